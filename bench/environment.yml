@@ -1,0 +1,12 @@
+# The tools that headrace is measured against. `make bench` creates it in .conda-peers/.
+name: headrace-peers
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pyarrow
+  - polars
+  - python-duckdb
+  - scikit-learn
+  - vowpalwabbit
+  - setuptools<80

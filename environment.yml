@@ -1,0 +1,33 @@
+# Everything that building, testing and linting need. `make` creates it in .conda/.
+name: headrace
+channels:
+  - conda-forge
+dependencies:
+  # Toolchain
+  - gxx=15
+  - cmake=4
+  - ninja=1
+  - ccache=4
+  # Libraries
+  - libarrow=25
+  - libparquet=25
+  - libhwy=1
+  - xxhash=0.8
+  - cli11=2
+  - nlohmann_json=3
+  - fast_float=8
+  - simdjson=4
+  # Tests
+  - gtest=1
+  - python=3.12
+  - pytest
+  - pytest-xdist
+  - numpy=2
+  - pyarrow-core=25
+  - scikit-learn=1
+  - pandas=3
+  - minio-server
+  # Linters
+  - clang-tools=22
+  - ruff
+  - mypy

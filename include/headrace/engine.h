@@ -1,0 +1,15 @@
+// One function for each command. Each throws headrace::Error on failure, and then leaves earlier outputs as they were.
+#pragma once
+
+#include "headrace/observer.h"
+#include "headrace/options.h"
+#include "headrace/results.h"
+
+namespace headrace {
+
+TrainResult train(const TrainOptions& options, const Observer& observer = {});
+PredictResult predict(const PredictOptions& options, const Observer& observer = {});
+EvaluateResult evaluate(const EvaluateOptions& options, const Observer& observer = {});
+CacheResult manage_cache(const CacheOptions& options, const Observer& observer = {});
+
+}  // namespace headrace

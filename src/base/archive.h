@@ -1,0 +1,144 @@
+// Binary serialisation. A type takes part by listing its members once: `void fields(auto& archive) { archive(a, b); }`.
+// Numbers are little-endian, and a string, vector or map is a 64-bit count followed by its items.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <map>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "base/hash.h"
+
+namespace headrace {
+
+static_assert(std::endian::native == std::endian::little);
+
+using Bytes = std::vector<std::byte>;
+using ByteView = std::span<const std::byte>;
+
+/// Stored bytes are not what their writer wrote. The owner of the format rebuilds them, or tells the user.
+class Corrupt : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+inline void expect_intact(bool condition, const char* problem) {
+  if (!condition) throw Corrupt(problem);
+}
+
+template <class T>
+concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+
+class ArchiveWriter {
+ public:
+  void operator()(const auto&... values) { (put(values), ...); }
+  void append(ByteView raw) { bytes_.insert(bytes_.end(), raw.begin(), raw.end()); }
+  [[nodiscard]] Bytes take() { return std::move(bytes_); }
+
+ private:
+  template <class T>
+  void put(const T& value) {
+    if constexpr (Scalar<T>) {
+      bytes_.resize(bytes_.size() + sizeof(T));
+      std::memcpy(bytes_.data() + bytes_.size() - sizeof(T), &value, sizeof(T));
+    } else if constexpr (requires { value.second; }) {
+      (*this)(value.first, value.second);
+    } else if constexpr (requires { typename T::value_type; }) {
+      put(uint64_t{value.size()});
+      if constexpr (Scalar<typename T::value_type>) {
+        append(std::as_bytes(std::span(value)));
+      } else {
+        for (const auto& item : value) put(item);
+      }
+    } else {
+      const_cast<T&>(value).fields(*this);  // `fields` serves both directions, and a writer changes nothing.
+    }
+  }
+
+  Bytes bytes_;
+};
+
+/// Reads what ArchiveWriter wrote. Throws Corrupt, and never reads or allocates far past its input.
+class ArchiveReader {
+ public:
+  explicit ArchiveReader(ByteView bytes) : rest_(bytes) {}
+
+  void operator()(auto&... values) { (get(values), ...); }
+  [[nodiscard]] bool done() const { return rest_.empty(); }
+
+  ByteView take(size_t size) {
+    expect_intact(size <= rest_.size(), "it is cut short");
+    const ByteView taken = rest_.first(size);
+    rest_ = rest_.subspan(size);
+    return taken;
+  }
+
+ private:
+  size_t count(size_t least_item_size) {
+    uint64_t items = 0;
+    get(items);
+    expect_intact(items <= rest_.size() / least_item_size, "it is cut short");
+    return items;
+  }
+
+  void get(bool& value) { value = take(1)[0] != std::byte{0}; }
+
+  template <class Key, class Value>
+  void get(std::map<Key, Value>& map) {
+    map.clear();
+    for (size_t left = count(1); left > 0; --left) {
+      Key key{};
+      get(key);
+      get(map[key]);
+    }
+  }
+
+  template <class T>
+  void get(T& value) {
+    if constexpr (Scalar<T>) {
+      std::memcpy(&value, take(sizeof(T)).data(), sizeof(T));
+    } else if constexpr (requires { value.second; }) {
+      (*this)(value.first, value.second);
+    } else if constexpr (requires { typename T::value_type; }) {
+      using Item = typename T::value_type;
+      if constexpr (Scalar<Item>) {
+        value.resize(count(sizeof(Item)));
+        const ByteView raw = take(value.size() * sizeof(Item));
+        if (!raw.empty()) std::memcpy(value.data(), raw.data(), raw.size());
+      } else {
+        value.clear();
+        for (size_t left = count(1); left > 0; --left) get(value.emplace_back());
+      }
+    } else {
+      value.fields(*this);
+    }
+  }
+
+  ByteView rest_;
+};
+
+[[nodiscard]] Bytes serialise(const auto&... values) {
+  ArchiveWriter writer;
+  writer(values...);
+  return writer.take();
+}
+
+template <class T>
+[[nodiscard]] T deserialise(ByteView bytes) {
+  T value{};
+  ArchiveReader reader(bytes);
+  reader(value);
+  expect_intact(reader.done(), "it has bytes past its end");
+  return value;
+}
+
+[[nodiscard]] Digest digest_of(const auto&... values) { return digest_bytes(serialise(values...)); }
+
+}  // namespace headrace

@@ -1,0 +1,61 @@
+// Text for people: sizes, counts, quoted values and spelling suggestions.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/format.h"
+
+namespace headrace {
+
+inline constexpr uint64_t kKiB = 1024;
+inline constexpr uint64_t kMiB = 1024 * kKiB;
+inline constexpr uint64_t kGiB = 1024 * kMiB;
+
+/// "512 MiB", "1.5 GiB".
+[[nodiscard]] std::string format_bytes(uint64_t bytes);
+/// "10,000,000".
+[[nodiscard]] std::string format_count(uint64_t count);
+/// "1 file", "2,000 files".
+[[nodiscard]] std::string plural(uint64_t count, std::string_view noun);
+/// "0.42 s", "3 min 20 s", "2 h 5 min", "3 days".
+[[nodiscard]] std::string format_duration(double seconds);
+/// The shortest text that reads back as `value`. Whole numbers have no point or exponent.
+[[nodiscard]] std::string format_number(double value);
+
+/// Reads "512MiB", "2G", "1.5 GB" or a plain count of bytes. KB, MB, GB and TB are powers of ten.
+[[nodiscard]] std::optional<uint64_t> parse_bytes(std::string_view text);
+/// Reads "90s", "30m", "12h", "7d", "2w" or plain seconds.
+[[nodiscard]] std::optional<double> parse_duration(std::string_view text);
+
+/// The length of the valid UTF-8 character that `text` starts with, or 0.
+[[nodiscard]] size_t utf8_length(std::string_view text);
+/// `text` with control characters and invalid UTF-8 written as escapes, so that it is safe on a terminal.
+[[nodiscard]] std::string printable(std::string_view text);
+/// Printable, shortened where it is long, and in double quotes.
+[[nodiscard]] std::string quote(std::string_view text);
+/// `"a", "b" and 7 more`.
+[[nodiscard]] std::string quote_list(std::span<const std::string> items, size_t most = 8);
+
+/// The candidate that `word` is most likely a misspelling of, or "" if none is close.
+[[nodiscard]] std::string nearest(std::string_view word, std::span<const std::string> candidates);
+
+[[nodiscard]] std::string lower(std::string_view text);
+[[nodiscard]] std::vector<std::string> split(std::string_view text, char separator);
+/// Whether `text` fits `pattern`, where `*` stands for any run of characters and `?` for any one.
+[[nodiscard]] bool matches(std::string_view pattern, std::string_view text);
+
+/// `text` without the spaces and tabs around it.
+constexpr std::string_view trim(std::string_view text) {
+  while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
+  while (!text.empty() && (text.back() == ' ' || text.back() == '\t')) text.remove_suffix(1);
+  return text;
+}
+
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+}  // namespace headrace

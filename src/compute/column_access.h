@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+
+#include "compute/kernels.h"
+
+namespace headrace {
+
+/// Gives a block's columns as plain arrays, whatever their encoding. Each result lasts until the next call.
+class ColumnAccess {
+ public:
+  explicit ColumnAccess(const Kernels& kernels) : kernels_(kernels) {}
+
+  const double* numbers(const ColumnView& column, size_t count) {
+    if (column.encoding == Encoding::kDouble) return static_cast<const double*>(column.data);
+    kernels_.widen(column, count, numbers_.data());
+    return numbers_.data();
+  }
+  const double* numbers(const ColumnView& column, size_t count, RowList rows) {
+    return take_rows(numbers(column, count), count, rows, numbers_.data());
+  }
+
+  const uint32_t* hashes(const ColumnView& column, size_t count, RowList rows) {
+    if (column.encoding == Encoding::kHash) return take_rows(column.words(), count, rows, hashes_.data());
+    hashes_.fill(kMissingCategory);
+    return hashes_.data();
+  }
+
+  /// A hash of each cell, of any kind. Numbers hash as float32, and missing cells as kMissingCategory.
+  const uint32_t* cell_hashes(const ColumnView& column, size_t count) {
+    if (column.encoding == Encoding::kHash) return column.words();
+    if (column.encoding != Encoding::kSparse) {
+      kernels_.hash_numbers(numbers(column, count), count, hashes_.data());
+      return hashes_.data();
+    }
+    for (size_t row = 0; row < count; ++row) {
+      hashes_[row] = 0;
+      for (const SparseValue& item : column.sparse(row)) hashes_[row] += mix32(item.hash + number_hash(item.value));
+    }
+    return hashes_.data();
+  }
+
+  /// Each cell as a number: a category gives its hash, and a missing cell NaN.
+  const double* keys(const ColumnView& column, size_t count) {
+    if (column.encoding != Encoding::kHash) return numbers(column, count);
+    std::transform(column.words(), column.words() + count, numbers_.begin(),
+                   [](uint32_t hash) { return hash == kMissingCategory ? kMissingNumber : hash; });
+    return numbers_.data();
+  }
+
+ private:
+  const Kernels& kernels_;
+  std::array<double, kMaxBlockRows> numbers_{};
+  std::array<uint32_t, kMaxBlockRows> hashes_{};
+};
+
+}  // namespace headrace

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "data/block.h"
+
+namespace headrace {
+
+struct NumberRange {
+  double min = INFINITY;
+  double max = -INFINITY;
+  size_t missing = 0;
+  bool whole = true;       ///< Every value is an integer.
+  bool fits_float = true;  ///< Every value is a float32.
+};
+
+/// With v = clamp((x - origin) * unit, low, high), the linear term is v - shift, and the tamed term is
+/// sign(v) * log(1 + |v| * knee) * tamed_unit - tamed_shift. Both are 0 where x is missing.
+struct NumberScale {
+  double origin = 0;
+  double unit = 1;
+  float low = 0;
+  float high = 0;
+  float shift = 0;
+  float knee = 0;  ///< 0 if the column has no tamed term.
+  float tamed_unit = 0;
+  float tamed_shift = 0;
+
+  void fields(auto& archive) { archive(origin, unit, low, high, shift, knee, tamed_unit, tamed_shift); }
+};
+
+inline constexpr uint32_t kMissingSlot = 0;
+inline constexpr uint32_t kUnknownSlot = 1;
+inline constexpr uint32_t kFirstKnownSlot = 2;
+
+/// A minimal perfect hash: category h, if it is known, is `keys[place(h)]`.
+struct VocabularyView {
+  static constexpr uint32_t kMultiplier = 0x9e3779b1U;
+
+  const uint32_t* keys;
+  uint32_t size;
+  const uint32_t* seeds;
+  uint32_t buckets;
+
+  [[nodiscard]] uint32_t place(uint32_t hash) const {
+    return reduce((hash ^ seeds[reduce(hash, buckets)]) * kMultiplier, size);
+  }
+};
+
+/// A weight beside the sum that its optimiser keeps, so that both arrive in one cache line.
+struct Weight {
+  float value;
+  float sum;
+};
+
+/// Rows of several float columns, each `stride` after the last.
+struct DenseView {
+  const float* data;
+  size_t stride;
+  size_t columns;
+  size_t rows;
+};
+
+/// Rows are shuffled in runs of this many, whose cells fill one cache line.
+inline constexpr size_t kGranule = 16;
+
+/// Margins are summed in fixed point, where the order of additions cannot matter.
+inline constexpr float kFixedOne = 0x1p20F;
+inline constexpr float kLargestPartialMargin = 1000;
+
+/// The inner loops. Each back end fills this table; a row's result never depends on the other rows.
+struct Kernels {
+  const char* name;
+
+  /// Applies `canonical_number` in place.
+  void (*canonicalise)(double* numbers, size_t count);
+  NumberRange (*range)(const double* numbers, size_t count);
+  /// Encodes as kByte, kShort, kInt or kFloat. The numbers must fit.
+  void (*narrow)(const double* numbers, size_t count, Encoding encoding, double base, void* out);
+  /// Decodes a column of numbers in any encoding.
+  void (*widen)(const ColumnView& column, size_t count, double* out);
+
+  /// Applies `number_hash`.
+  void (*hash_numbers)(const double* numbers, size_t count, uint32_t* out);
+  /// For each cell that is not missing, adds m = mix32(cell ^ salt) to `low` and m * (salt | 1) to `high`.
+  void (*hash_cells)(const uint32_t* cells, size_t count, uint32_t salt, uint32_t* low, uint32_t* high);
+
+  /// `tamed` and `missing` may be null.
+  void (*standardise)(const double* numbers, size_t count, const NumberScale& scale, float* linear, float* tamed,
+                      float* missing);
+  void (*exact_slots)(const uint32_t* hashes, size_t count, const VocabularyView& vocabulary, uint32_t* out);
+  /// kMissingSlot, or 1 + reduce(hash, size - 1).
+  void (*hashed_slots)(const uint32_t* hashes, size_t count, uint32_t size, uint32_t* out);
+
+  /// Copies run i of kGranule 4-byte cells to `starts[i]`, a multiple of kGranule in an array aligned to a cache line.
+  /// The stores pass the caches by, so call `finish_scatter` before another thread reads them.
+  void (*scatter)(const void* cells, size_t runs, const uint32_t* starts, void* out);
+  void (*finish_scatter)();
+
+  /// margins[r] += the sum over c of dense[c][r] * weights[c * step].
+  void (*dense_margins)(const DenseView& dense, const float* weights, size_t step, float* margins);
+  /// out[c] = the sum over r of dense[c][r] * gradients[r].
+  void (*dense_gradients)(const DenseView& dense, const float* gradients, float* out);
+  /// margins[r] += weights[slots[r] * step], in a table of `size` slots.
+  void (*table_margins)(const uint32_t* slots, size_t count, const float* weights, size_t step, size_t size,
+                        float* margins);
+  /// An AdaGrad step for each row: sum += g * g, value -= rate * g / sqrt(sum + prior). Rows within a run of
+  /// kUpdateRun see the sums as they were at its start.
+  void (*table_update)(const uint32_t* slots, size_t count, const float* gradients, float rate, float prior,
+                       Weight* table);
+  /// sums[r] += round(clamp(margins[r], kLargestPartialMargin) * kFixedOne), and margins[r] = 0.
+  void (*add_fixed)(float* margins, size_t count, uint32_t* sums);
+
+  /// Replaces each x with exp(x), where x is at most 0.
+  void (*exponentiate)(float* values, size_t count);
+  /// Writes weight * (sigmoid(margin) - label) to `gradients`, and returns the weighted sum of the log loss.
+  double (*logistic)(const float* margins, const float* labels, const float* weights, size_t count, float* gradients);
+};
+
+inline constexpr size_t kUpdateRun = 32;
+
+/// Plain loops, which define what every other back end must compute.
+[[nodiscard]] const Kernels& reference_kernels();
+
+}  // namespace headrace

@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "compute/kernels.h"
+
+namespace headrace {
+namespace {
+
+void canonicalise(double* numbers, size_t count) { std::transform(numbers, numbers + count, numbers, canonical_number); }
+
+NumberRange range(const double* numbers, size_t count) {
+  NumberRange result;
+  for (const double x : std::span(numbers, count)) {
+    if (std::isnan(x)) {
+      ++result.missing;
+      continue;
+    }
+    result.min = std::min(result.min, x);
+    result.max = std::max(result.max, x);
+    result.whole &= x == std::trunc(x);
+    result.fits_float &= x == static_cast<float>(x);
+  }
+  return result;
+}
+
+template <class Code>
+void to_codes(const double* numbers, size_t count, double base, void* out) {
+  std::transform(numbers, numbers + count, static_cast<Code*>(out), [&](double x) {
+    return std::isnan(x) ? std::numeric_limits<Code>::max() : static_cast<Code>(x - base);
+  });
+}
+
+void narrow(const double* numbers, size_t count, Encoding encoding, double base, void* out) {
+  switch (encoding) {
+    case Encoding::kByte: to_codes<uint8_t>(numbers, count, base, out); break;
+    case Encoding::kShort: to_codes<uint16_t>(numbers, count, base, out); break;
+    case Encoding::kInt: to_codes<int32_t>(numbers, count, base, out); break;
+    default:
+      std::transform(numbers, numbers + count, static_cast<float*>(out), [](double x) { return static_cast<float>(x); });
+  }
+}
+
+template <class Code>
+void from_codes(const ColumnView& column, size_t count, double* out) {
+  const auto* codes = static_cast<const Code*>(column.data);
+  std::transform(codes, codes + count, out, [&](Code code) {
+    return code == std::numeric_limits<Code>::max() ? kMissingNumber : column.base + code;
+  });
+}
+
+void widen(const ColumnView& column, size_t count, double* out) {
+  switch (column.encoding) {
+    case Encoding::kByte: from_codes<uint8_t>(column, count, out); break;
+    case Encoding::kShort: from_codes<uint16_t>(column, count, out); break;
+    case Encoding::kInt: from_codes<int32_t>(column, count, out); break;
+    case Encoding::kFloat: std::copy_n(static_cast<const float*>(column.data), count, out); break;
+    case Encoding::kDouble: std::copy_n(static_cast<const double*>(column.data), count, out); break;
+    default: std::fill_n(out, count, kMissingNumber);
+  }
+}
+
+void hash_numbers(const double* numbers, size_t count, uint32_t* out) {
+  std::transform(numbers, numbers + count, out, number_hash);
+}
+
+void hash_cells(const uint32_t* cells, size_t count, uint32_t salt, uint32_t* low, uint32_t* high) {
+  for (size_t i = 0; i < count; ++i) {
+    const uint32_t mixed = cells[i] == kMissingCategory ? 0 : mix32(cells[i] ^ salt);
+    low[i] += mixed;
+    high[i] += mixed * (salt | 1U);
+  }
+}
+
+void standardise(const double* numbers, size_t count, const NumberScale& scale, float* linear, float* tamed,
+                 float* missing) {
+  for (size_t i = 0; i < count; ++i) {
+    const bool absent = std::isnan(numbers[i]);
+    const auto v = static_cast<float>(std::clamp<double>((numbers[i] - scale.origin) * scale.unit, scale.low, scale.high));
+    linear[i] = absent ? 0 : v - scale.shift;
+    if (missing != nullptr) missing[i] = absent ? 1 : 0;
+    if (tamed == nullptr) continue;
+    const float logarithm = std::copysign(std::log(1 + std::abs(v) * scale.knee), v);
+    tamed[i] = absent ? 0 : logarithm * scale.tamed_unit - scale.tamed_shift;
+  }
+}
+
+void exact_slots(const uint32_t* hashes, size_t count, const VocabularyView& vocabulary, uint32_t* out) {
+  std::transform(hashes, hashes + count, out, [&](uint32_t hash) {
+    if (hash == kMissingCategory) return kMissingSlot;
+    const uint32_t place = vocabulary.place(hash);
+    return vocabulary.keys[place] == hash ? kFirstKnownSlot + place : kUnknownSlot;
+  });
+}
+
+void hashed_slots(const uint32_t* hashes, size_t count, uint32_t size, uint32_t* out) {
+  std::transform(hashes, hashes + count, out,
+                 [&](uint32_t hash) { return hash == kMissingCategory ? kMissingSlot : 1 + reduce(hash, size - 1); });
+}
+
+void scatter(const void* cells, size_t runs, const uint32_t* starts, void* out) {
+  for (size_t run = 0; run < runs; ++run) {
+    std::memcpy(static_cast<uint32_t*>(out) + starts[run], static_cast<const uint32_t*>(cells) + run * kGranule, kGranule * sizeof(uint32_t));
+  }
+}
+
+void dense_margins(const DenseView& dense, const float* weights, size_t step, float* margins) {
+  for (size_t c = 0; c < dense.columns; ++c) {
+    for (size_t r = 0; r < dense.rows; ++r) margins[r] += dense.data[c * dense.stride + r] * weights[c * step];
+  }
+}
+
+void dense_gradients(const DenseView& dense, const float* gradients, float* out) {
+  for (size_t c = 0; c < dense.columns; ++c) {
+    out[c] = 0;
+    for (size_t r = 0; r < dense.rows; ++r) out[c] += dense.data[c * dense.stride + r] * gradients[r];
+  }
+}
+
+void table_margins(const uint32_t* slots, size_t count, const float* weights, size_t step, size_t /*size*/,
+                   float* margins) {
+  for (size_t r = 0; r < count; ++r) margins[r] += weights[slots[r] * step];
+}
+
+void table_update(const uint32_t* slots, size_t count, const float* gradients, float rate, float prior, Weight* table) {
+  std::array<float, kUpdateRun> sums{};
+  for (size_t first = 0; first < count; first += kUpdateRun) {
+    const size_t run = std::min(kUpdateRun, count - first);
+    for (size_t i = 0; i < run; ++i) sums[i] = table[slots[first + i]].sum;
+    for (size_t i = 0; i < run; ++i) {
+      const float g = gradients[first + i];
+      table[slots[first + i]].value -= rate * g / std::sqrt(sums[i] + g * g + prior);
+      table[slots[first + i]].sum += g * g;
+    }
+  }
+}
+
+void add_fixed(float* margins, size_t count, uint32_t* sums) {
+  for (size_t r = 0; r < count; ++r) {
+    const float bounded = std::clamp(margins[r], -kLargestPartialMargin, kLargestPartialMargin);
+    sums[r] += static_cast<uint32_t>(std::lrint(bounded * kFixedOne));
+    margins[r] = 0;
+  }
+}
+
+void exponentiate(float* values, size_t count) {
+  std::transform(values, values + count, values, [](float x) { return std::exp(x); });
+}
+
+double logistic(const float* margins, const float* labels, const float* weights, size_t count, float* gradients) {
+  double loss = 0;
+  for (size_t r = 0; r < count; ++r) {
+    const float m = margins[r];
+    const float small = std::exp(-std::abs(m));
+    gradients[r] = weights[r] * ((m < 0 ? small : 1) / (1 + small) - labels[r]);
+    loss += weights[r] * (std::log1p(small) + std::max(m, 0.0F) - m * labels[r]);
+  }
+  return loss;
+}
+
+}  // namespace
+
+const Kernels& reference_kernels() {
+  static constexpr Kernels kKernels{"reference",   canonicalise,    range,         narrow,       widen,
+                                    hash_numbers,  hash_cells,      standardise,   exact_slots,  hashed_slots, scatter, [] {},
+                                    dense_margins, dense_gradients, table_margins, table_update, add_fixed,
+                                    exponentiate,  logistic};
+  return kKernels;
+}
+
+}  // namespace headrace

@@ -1,0 +1,89 @@
+#include "data/batch.h"
+
+#include "base/archive.h"
+
+namespace headrace {
+
+std::string_view ValueNames::text(size_t index) const {
+  expect_intact(index < ends_.size(), "a name is missing");
+  const size_t start = index == 0 ? 0 : ends_[index - 1];
+  expect_intact(start <= ends_[index] && ends_[index] <= texts_.size(), "a name is out of bounds");
+  return std::string_view(texts_).substr(start, ends_[index] - start);
+}
+
+std::string_view ValueNames::find(uint32_t hash) const {
+  const auto found = std::ranges::find(hashes_, hash);
+  return found == hashes_.end() ? std::string_view() : text(found - hashes_.begin());
+}
+
+void ValueNames::merge(const ValueNames& other) {
+  if (other.limit_ == 0) *this = ValueNames();
+  for (size_t i = 0; i < other.size(); ++i) note(other.hash(i), other.text(i));
+}
+
+void ValueNames::add(uint32_t hash, std::string_view text) {
+  constexpr size_t kBytesPerName = 32;
+  if (!seen_.insert(hash)) return;
+  if (hashes_.size() == limit_ || texts_.size() + text.size() > limit_ * kBytesPerName) {
+    *this = ValueNames();
+    return;
+  }
+  hashes_.push_back(hash);
+  texts_ += text;
+  ends_.push_back(static_cast<uint32_t>(texts_.size()));
+}
+
+void BatchColumn::append_missing(size_t count) {
+  switch (kind) {
+    case CellKind::kNumber: numbers.insert(numbers.end(), count, kMissingNumber); break;
+    case CellKind::kCategory: hashes.insert(hashes.end(), count, kMissingCategory); break;
+    case CellKind::kSparse: offsets.insert(offsets.end(), count, static_cast<uint32_t>(values.size())); break;
+  }
+}
+
+void BatchColumn::append(const BatchColumn& other, size_t first, size_t count) {
+  const auto copy = [](auto& to, const auto& from, size_t begin, size_t end) {
+    to.insert(to.end(), from.data() + begin, from.data() + end);
+  };
+  if (kind == CellKind::kNumber) copy(numbers, other.numbers, first, first + count);
+  if (kind == CellKind::kCategory) copy(hashes, other.hashes, first, first + count);
+  for (size_t row = first; kind == CellKind::kSparse && row < first + count; ++row) {
+    copy(values, other.values, other.offsets[row], other.offsets[row + 1]);
+    end_cell();
+  }
+}
+
+void BatchColumn::truncate(size_t rows) {
+  numbers.resize(std::min(numbers.size(), rows));
+  hashes.resize(std::min(hashes.size(), rows));
+  offsets.resize(std::min(offsets.size(), rows + 1));
+  values.resize(offsets.back());
+}
+
+Batch::Batch(const Schema& schema, size_t name_limit) : columns(schema.size()) {
+  for (size_t i = 0; i < schema.size(); ++i) {
+    columns[i].kind = kind_of(schema[i].type);
+    columns[i].names = ValueNames(name_limit);
+  }
+}
+
+void Batch::clear() {
+  rows = 0;
+  for (BatchColumn& column : columns) column.truncate(0);
+}
+
+void Batch::view(size_t first, size_t count, Block& block) const {
+  block.rows = count;
+  block.columns.clear();
+  for (const BatchColumn& column : columns) {
+    switch (column.kind) {
+      case CellKind::kNumber: block.columns.push_back({Encoding::kDouble, 0, column.numbers.data() + first}); break;
+      case CellKind::kCategory: block.columns.push_back({Encoding::kHash, 0, column.hashes.data() + first}); break;
+      case CellKind::kSparse:
+        block.columns.push_back({Encoding::kSparse, 0, column.offsets.data() + first, column.values.data()});
+        break;
+    }
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,112 @@
+// Transformed rows, as learners and the predictor take them.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "data/schema.h"
+#include "data/cells.h"
+#include "runtime/pages.h"
+
+namespace headrace {
+
+/// One side of a cross: a dense column, a table or a sparse column of the features.
+struct Factor {
+  CellKind kind = CellKind::kNumber;
+  uint32_t index = 0;
+
+  auto operator<=>(const Factor&) const = default;
+  void fields(auto& archive) { archive(kind, index); }
+};
+
+/// Hashed products of two features. They are worked out as they are needed, and never stored.
+struct Cross {
+  Factor left;
+  Factor right;
+  uint32_t slots = 0;
+
+  void fields(auto& archive) { archive(left, right, slots); }
+};
+
+struct FeatureShape {
+  size_t dense = 0;
+  std::vector<uint32_t> tables;  ///< The slots of each categorical feature.
+  std::vector<uint32_t> sparse;  ///< The slots of each sparse feature.
+  std::vector<Cross> crosses;
+
+  /// What a row takes in a FeatureBuffer, in 4-byte words, without its sparse values.
+  [[nodiscard]] size_t row_words() const { return dense + tables.size() + 4 * sparse.size() + 2; }
+};
+
+/// Here a SparseValue's `hash` is its slot.
+using SparseCell = std::span<const SparseValue>;
+
+/// A columnar view: column c of each array starts `stride` * c from the first.
+struct Features {
+  size_t rows = 0;
+  size_t stride = 0;
+  float* dense = nullptr;
+  uint32_t* slots = nullptr;
+  SparseCell* sparse = nullptr;
+  float* labels = nullptr;  ///< A class's index, or a standardised value. NaN for a class that training never saw.
+  float* weights = nullptr;
+
+  [[nodiscard]] Features slice(size_t first, size_t count) const {
+    return {count, stride, dense + first, slots + first, sparse + first, labels + first, weights + first};
+  }
+  [[nodiscard]] float* dense_column(size_t index) const { return dense + index * stride; }
+  [[nodiscard]] uint32_t* slot_column(size_t index) const { return slots + index * stride; }
+  [[nodiscard]] SparseCell* sparse_column(size_t index) const { return sparse + index * stride; }
+
+  /// Calls `visit(slot, value)` for each value that a row has in `factor`.
+  void for_each_value(const Factor& factor, size_t row, auto visit) const {
+    switch (factor.kind) {
+      case CellKind::kNumber: visit(0U, dense_column(factor.index)[row]); break;
+      case CellKind::kCategory: visit(slot_column(factor.index)[row], 1.0F); break;
+      case CellKind::kSparse:
+        for (const SparseValue& item : sparse_column(factor.index)[row]) visit(item.hash, item.value);
+        break;
+    }
+  }
+  void for_each_value(const Cross& cross, size_t row, auto visit) const {
+    const bool with_itself = cross.left == cross.right;
+    for_each_value(cross.left, row, [&](uint32_t left, float left_value) {
+      const uint32_t salt = mix32(left + 1);
+      for_each_value(cross.right, row, [&](uint32_t right, float right_value) {
+        if (!with_itself || left <= right) visit(reduce(mix32(salt + right), cross.slots), left_value * right_value);
+      });
+    });
+  }
+};
+
+class FeatureBuffer {
+ public:
+  FeatureBuffer(const FeatureShape& shape, size_t rows, size_t sparse_values)
+      : stride_(stride_for(rows)),
+        dense_((shape.dense + 2) * stride_),
+        slots_(std::max<size_t>(shape.tables.size(), 1) * stride_),
+        sparse_(std::max<size_t>(shape.sparse.size(), 1) * stride_),
+        values_(sparse_values) {}
+
+  [[nodiscard]] static uint64_t bytes(const FeatureShape& shape, size_t rows, size_t sparse_values) {
+    return shape.row_words() * 4 * stride_for(rows) + sparse_values * sizeof(SparseValue);
+  }
+
+  [[nodiscard]] Features view(size_t rows) const {
+    return {rows, stride_, dense_.data() + 2 * stride_, slots_.data(), sparse_.data(), dense_.data(), dense_.data() + stride_};
+  }
+  /// Where the sparse cells' values go.
+  [[nodiscard]] std::span<SparseValue> values() const { return values_.span(); }
+
+ private:
+  /// An odd number of cache lines, so that the columns do not all fall into the same cache sets.
+  static size_t stride_for(size_t rows) { return ((rows + 15) / 16 | 1U) * 16; }
+
+  size_t stride_;
+  Pages<float> dense_;
+  Pages<uint32_t> slots_;
+  Pages<SparseCell> sparse_;
+  Pages<SparseValue> values_;
+};
+
+}  // namespace headrace

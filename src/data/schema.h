@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headrace {
+
+/// The numbers are stored in model files: only append.
+enum class ColumnType : uint8_t {
+  kNull = 0,  ///< No value was seen.
+  kBoolean = 1,
+  kInteger = 2,
+  kFloat = 3,
+  kTime = 4,    ///< Seconds since 1970, in UTC.
+  kString = 5,  ///< Each cell is one category.
+  kText = 6,    ///< Each cell is a bag of words.
+  kList = 7,    ///< Each cell is a set of named values.
+  kUnusable = 8,
+};
+
+/// How a block holds a column.
+enum class CellKind : uint8_t { kNumber, kCategory, kSparse };
+
+constexpr CellKind kind_of(ColumnType type) {
+  if (type == ColumnType::kString) return CellKind::kCategory;
+  return type == ColumnType::kText || type == ColumnType::kList ? CellKind::kSparse : CellKind::kNumber;
+}
+
+[[nodiscard]] std::string_view type_name(ColumnType type);
+/// Reads a type as users write it in --types.
+[[nodiscard]] std::optional<ColumnType> parse_type(std::string_view name);
+/// The type that holds values of both, if there is one.
+[[nodiscard]] std::optional<ColumnType> common_type(ColumnType a, ColumnType b);
+
+struct Column {
+  std::string name;
+  ColumnType type = ColumnType::kNull;
+  bool na_is_value = false;  ///< The text `NA` is a category here, as among country codes.
+
+  void fields(auto& archive) { archive(name, type, na_is_value); }
+};
+
+/// Columns sorted by name, so that their order in a file changes nothing.
+using Schema = std::vector<Column>;
+
+[[nodiscard]] size_t count_kind(const Schema& schema, CellKind kind);
+[[nodiscard]] std::vector<std::string> column_names(const Schema& schema);
+/// The column of that name or, failing that, the only one that differs from it in letter case alone.
+[[nodiscard]] std::optional<size_t> find_column(const Schema& schema, std::string_view name);
+/// As `find_column`, but throws a usage Error that names `option` and suggests the nearest column.
+[[nodiscard]] size_t require_column(const Schema& schema, std::string_view name, std::string_view option);
+
+}  // namespace headrace

@@ -1,0 +1,61 @@
+// What the core needs of a data source. io/ implements it.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/hash.h"
+#include "data/batch.h"
+
+namespace headrace {
+
+/// The columns of one file. Files with the same columns share one.
+struct FileColumns {
+  Schema schema;                ///< In the table's order, each with the type that it is decoded as.
+  std::vector<size_t> indices;  ///< Where each stands in the table's schema.
+  size_t width = 0;             ///< The count that sets the file's block and partition sizes.
+};
+
+struct TableFile {
+  std::string name;  ///< As the user would recognise it.
+  std::shared_ptr<const FileColumns> columns;
+  /// Covers everything that the file's blocks depend on.
+  Digest key;
+  /// Why the file would need decoding, by comparison with the last run that used its path.
+  std::string change;
+  /// 0 for a stream, such as a compressed file, whose length is found by reading it from the start.
+  size_t partitions = 0;
+  uint64_t bytes = 0;
+  uint64_t reader_bytes = 0;  ///< The most memory that a reader of this file holds.
+};
+
+/// Reads one file's partitions: runs of `partition_rows` records each.
+class RowReader {
+ public:
+  virtual ~RowReader() = default;
+  /// Starts a partition, which must be later than any started before. Returns false if the file has no such one.
+  virtual bool start(size_t partition) = 0;
+  /// Refills `batch` with `rows` rows, or fewer where the partition ends. Returns false if there were none.
+  virtual bool read(Batch& batch, size_t rows) = 0;
+  /// Throws unless all that was read came from the contents that the file's key covers.
+  virtual void check_unchanged() = 0;
+  /// Whether the partition that was just read to its end was the last.
+  [[nodiscard]] virtual bool at_end() = 0;
+  /// How many malformed records this partition has passed over.
+  [[nodiscard]] virtual uint64_t bad_rows() const { return 0; }
+};
+
+/// Files that are read as one table. Thread-safe.
+class Table {
+ public:
+  virtual ~Table() = default;
+  [[nodiscard]] virtual const Schema& schema() const = 0;
+  /// Those that have rows, sorted by path.
+  [[nodiscard]] virtual const std::vector<TableFile>& files() const = 0;
+  [[nodiscard]] virtual std::unique_ptr<RowReader> open(size_t file) const = 0;
+  /// A number in a boolean, integer or float column, as the source spells it.
+  [[nodiscard]] virtual std::string spell(size_t column, double value) const = 0;
+};
+
+}  // namespace headrace

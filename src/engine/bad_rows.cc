@@ -1,0 +1,48 @@
+#include "engine/bad_rows.h"
+
+#include "base/text.h"
+
+namespace headrace {
+
+BadRowsFile::BadRowsFile(Context& context, const ReadOptions& options, const std::string& output)
+    : context_(context),
+      location_(!options.bad_rows_file.empty() ? options.bad_rows_file
+                : output == "-" || is_url(output) ? "headrace.bad-rows.csv"
+                                                  : output + ".bad-rows.csv") {}
+
+std::string BadRowsFile::line(const std::string& file, const BadRow& row) const {
+  std::string text;
+  csv_.append_cell(file, text);
+  text += formatted(",{},", row.line);
+  csv_.append_cell(row.problem, text);
+  text += ',';
+  csv_.append_cell(row.text, text);
+  return text + '\n';
+}
+
+void BadRowsFile::append(std::string_view lines, uint64_t count) {
+  if (count == 0) return;
+  if (!destination_) destination_.emplace(context_, location_).append("file,line,problem,row\n");
+  destination_->append(lines);
+  count_ += count;
+}
+
+void BadRowsFile::append_from(const FileTable& table, const Dataset& dataset) {
+  for (const auto& [file, partitions] : dataset.partitions_with_bad_rows()) {
+    const TableFile& about = table.files()[file];
+    const auto reader = table.open(file, {}, [&](const BadRow& row) { append(line(about.name, row), 1); });
+    Batch batch(about.columns->schema);
+    for (const size_t partition : partitions) {
+      reader->start(partition);
+      while (reader->read(batch, batch_rows(about.columns->width))) context_.check_cancelled();
+    }
+  }
+}
+
+void BadRowsFile::commit() {
+  if (!destination_) return;
+  destination_->commit();
+  context_.warn("bad_rows", formatted("skipped {}, listed in {}", plural(count_, "bad row"), display_name(location_)));
+}
+
+}  // namespace headrace

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "engine/job.h"
+#include "io/output/csv_text.h"
+#include "io/output/destination.h"
+
+namespace headrace {
+
+/// The side file of --bad-rows skip: each skipped record, with its file, line and problem. It is made only if there is
+/// one.
+class BadRowsFile {
+ public:
+  /// Unless `options` name a file, it goes beside `output`.
+  BadRowsFile(Context& context, const ReadOptions& options, const std::string& output);
+
+  /// A line of the file. Thread-safe.
+  [[nodiscard]] std::string line(const std::string& file, const BadRow& row) const;
+  void append(std::string_view lines, uint64_t count);
+  /// The cache keeps only a count of bad rows, so this reads the partitions that have any once more.
+  void append_from(const FileTable& table, const Dataset& dataset);
+  /// Also warns.
+  void commit();
+
+  [[nodiscard]] uint64_t count() const { return count_; }
+
+ private:
+  Context& context_;
+  const std::string location_;
+  const CsvText csv_{',', false};
+  std::optional<Destination> destination_;
+  uint64_t count_ = 0;
+};
+
+}  // namespace headrace

@@ -1,0 +1,36 @@
+// Every option, declared once, for whatever front end sets options from text.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "headrace/options.h"
+
+namespace headrace {
+
+struct Option {
+  enum class Arity : uint8_t {
+    kFlag,
+    kOne,
+    kRepeated,  ///< One value each time, any number of times.
+    kMany,      ///< Several values at once, as when a shell expands a glob.
+  };
+
+  std::string name;   ///< Without dashes.
+  std::string value;  ///< What to call its value in help.
+  std::string help;
+  Arity arity = Arity::kOne;
+  /// Takes one value, which a flag ignores. Throws a usage Error that says what is allowed.
+  std::function<void(const std::string&)> set;
+  std::string group = "Options";
+};
+
+// The setters write into `options`.
+[[nodiscard]] std::vector<Option> options_of(TrainOptions& options);
+[[nodiscard]] std::vector<Option> options_of(PredictOptions& options);
+[[nodiscard]] std::vector<Option> options_of(EvaluateOptions& options);
+/// Those of `options.action`.
+[[nodiscard]] std::vector<Option> options_of(CacheOptions& options);
+
+}  // namespace headrace

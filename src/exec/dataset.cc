@@ -1,0 +1,174 @@
+#include "exec/dataset.h"
+
+
+#include "base/text.h"
+#include "exec/tasks.h"
+#include "runtime/machine.h"
+
+namespace headrace {
+namespace {
+
+/// With more partitions than this open at once, each read opens its file anew, to stay within the process's limit.
+constexpr size_t kMostOpenFiles = 256;
+constexpr uint64_t kBytesPerPartition = 1024;
+/// A window and a model with default settings, whose true sizes are known only after the data is read.
+constexpr uint64_t kOrdinaryLearnerBytes = 104 * kMiB;
+
+uint64_t bookkeeping_bytes(const Table& table) {
+  uint64_t partitions = 0;
+  for (const TableFile& file : table.files()) partitions += file.partitions > 0 ? file.partitions : file.bytes / kMiB + 1;
+  return partitions * kBytesPerPartition + summary_bytes(table.schema());
+}
+
+}  // namespace
+
+Dataset::Dataset(Context& context, Store& store, const Table& table, SplitRule rule)
+    : context_(context),
+      store_(store),
+      table_(table),
+      rule_(std::move(rule)),
+      loader_bytes_(PartitionLoader::bytes(table)) {
+  context.budget().expect_more(loader_bytes_ + bookkeeping_bytes(table) + kOrdinaryLearnerBytes);
+  memory_ = context.budget().reserve(loader_bytes_ + bookkeeping_bytes(table), "reading the data");
+  summarise();
+}
+
+void Dataset::resplit(SplitRule rule) {
+  rule_ = std::move(rule);
+  summarise();
+}
+
+void Dataset::summarise() {
+  const std::vector<TableFile>& files = table_.files();
+  const std::vector<ReadTask> tasks = read_tasks(table_, context_.pool().size());
+  double bytes = 0;
+  for (size_t f = 0; f < files.size(); ++f) {
+    bytes += static_cast<double>(files[f].bytes);
+    // Held before anything is built, so that making room for one file never evicts another of this job.
+    for (size_t p = 0; p < files[f].partitions || (files[f].partitions == 0 && store_.find(blocks_id(files[f], p))); ++p) {
+      store_.hold(blocks_id(files[f], p));
+      store_.hold(summary_id(files[f], rule_, {f, p}));
+    }
+  }
+  context_.begin("reading", bytes);
+
+  summary_ = {};
+  partitions_.clear();
+  totals_ = {};
+  SummaryMerger merger(table_.schema());
+  std::vector<size_t> task_files;
+  std::ranges::transform(tasks, std::back_inserter(task_files), &ReadTask::file);
+  with_loaders(task_files, [&](size_t t, PartitionLoader& loader) {
+    const ReadTask& task = tasks[t];
+    for (size_t p = task.first; p < task.end; ++p) {
+      const auto [stats, summary] = loader.summarise(p, rule_);
+      const std::scoped_lock lock(mutex_);
+      merger.add(summary, files[task.file].columns->indices);
+      if (stats.bad_rows > 0) with_bad_rows_[task.file].insert(p);
+      if (stats.rows.total() > 0) partitions_.push_back({task.file, p, stats});
+      if (stats.is_last) break;
+    }
+  });
+  summary_ = merger.finish();
+  std::ranges::sort(partitions_, {}, [](const Partition& p) { return std::pair(p.file, p.index); });
+  for (const Partition& partition : partitions_) {
+    totals_.rows.merge(partition.stats.rows);
+    totals_.label.merge(partition.stats.label);
+    totals_.sparse_values += partition.stats.sparse_values;
+    totals_.most_sparse_values = std::max(totals_.most_sparse_values, partition.stats.most_sparse_values);
+  }
+}
+
+void Dataset::with_loaders(const std::vector<size_t>& task_files,
+                           const std::function<void(size_t, PartitionLoader&)>& body) {
+  if (task_files.empty()) return;
+  const uint64_t wanted = std::min<uint64_t>(context_.pool().size(), task_files.size()) - 1;
+  const uint64_t extra = std::min(wanted, context_.budget().available() / loader_bytes_);
+  const Reservation memory = context_.budget().reserve(extra * loader_bytes_, "reading the data");
+  context_.timed("read", [&] {
+    context_.pool().for_each(task_files.size(), static_cast<unsigned>(extra + 1), [&](size_t task, unsigned) {
+      PartitionLoader loader(context_, store_, table_, task_files[task]);
+      body(task, loader);
+      const std::scoped_lock lock(mutex_);
+      if (loader.decoded()) decoded_files_.insert(task_files[task]);
+    });
+  });
+  release_free_memory();
+}
+
+void Dataset::rebuild(const std::map<size_t, std::set<size_t>>& partitions_by_file, bool splits) {
+  std::vector<size_t> task_files;
+  std::vector<std::vector<size_t>> task_partitions;
+  for (const auto& [file, partitions] : partitions_by_file) {
+    const size_t most = table_.files()[file].partitions == 0 ? SIZE_MAX : partitions.size() / context_.pool().size() + 1;
+    for (const size_t partition : partitions) {
+      if (task_files.empty() || task_files.back() != file || task_partitions.back().size() == most) {
+        task_files.push_back(file);
+        task_partitions.emplace_back();
+      }
+      task_partitions.back().push_back(partition);
+    }
+  }
+  with_loaders(task_files, [&](size_t task, PartitionLoader& loader) {
+    for (const size_t partition : task_partitions[task]) {
+      if (splits) {
+        std::ignore = loader.summarise(partition, rule_);
+      } else {
+        loader.build_blocks(partition);
+      }
+    }
+  });
+}
+
+std::vector<OpenPartition> Dataset::open(std::span<const uint32_t> indices) {
+  std::vector<OpenPartition> opened(indices.size());
+  for (int attempt = 0; attempt < kMostRepairs; ++attempt) {
+    std::map<size_t, std::set<size_t>> without_blocks;
+    std::map<size_t, std::set<size_t>> without_split;
+    for (size_t i = 0; i < indices.size(); ++i) {
+      const Partition& partition = partitions_[indices[i]];
+      const TableFile& file = table_.files()[partition.file];
+      OpenPartition& open = opened[i];
+      if (!open.blocks) open.blocks = store_.find(blocks_id(file, partition.index), indices.size() <= kMostOpenFiles);
+      if (!open.blocks) without_blocks[partition.file].insert(partition.index);
+      if (open.partition != nullptr) continue;
+      if (auto split = store_.find_value<PartitionSplit>(summary_id(file, rule_, {partition.file, partition.index}))) {
+        open.split = std::move(*split);
+        open.partition = &partition;
+      } else {
+        without_split[partition.file].insert(partition.index);
+      }
+    }
+    if (without_blocks.empty() && without_split.empty()) return opened;
+    if (attempt == 0 && !without_blocks.empty() && store_.recycle_span_scratch()) {
+      for (OpenPartition& open : opened) open.blocks.reset();
+      continue;
+    }
+    rebuild(without_blocks, false);
+    rebuild(without_split, true);
+  }
+  throw Corrupt("entries vanish from the cache as soon as they are written");
+}
+
+void Dataset::expect_passes() {
+  const bool will_decode = std::ranges::any_of(partitions_, [&](const Partition& partition) {
+    return !store_.find(blocks_id(table_.files()[partition.file], partition.index));
+  });
+  store_.memory().open(will_decode ? loader_bytes_ * (context_.pool().size() - 1) : 0);
+}
+
+void Dataset::report(CacheReport& report) const {
+  report.files_built += decoded_files_.size();
+  report.files_reused += table_.files().size() - decoded_files_.size();
+  std::set<size_t> damaged;
+  for (const Partition& partition : partitions_) {
+    if (store_.was_damaged(blocks_id(table_.files()[partition.file], partition.index))) damaged.insert(partition.file);
+  }
+  for (const size_t f : decoded_files_) {
+    const TableFile& file = table_.files()[f];
+    report.reasons.push_back(formatted("{}: {}", Path(file.name).filename().string(),
+                                         damaged.contains(f) ? "its cache entry was damaged" : file.change));
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "exec/partition_loader.h"
+
+namespace headrace {
+
+struct Partition {
+  size_t file = 0;
+  size_t index = 0;
+  PartitionStats stats;
+};
+
+/// A partition that is ready to be read.
+struct OpenPartition {
+  const Partition* partition = nullptr;
+  EntryHandle blocks;
+  PartitionSplit split;
+};
+
+/// A table, decoded into the store and split.
+class Dataset {
+ public:
+  /// Reads whatever the store lacks, and summarises every partition.
+  Dataset(Context& context, Store& store, const Table& table, SplitRule rule);
+
+  /// Splits again by another rule, from the blocks.
+  void resplit(SplitRule rule);
+
+  [[nodiscard]] const Table& table() const { return table_; }
+  [[nodiscard]] Store& store() const { return store_; }
+  [[nodiscard]] const SplitRule& rule() const { return rule_; }
+  [[nodiscard]] const Summary& summary() const { return summary_; }
+  /// Those that have rows, in file order.
+  [[nodiscard]] const std::vector<Partition>& partitions() const { return partitions_; }
+  [[nodiscard]] const PartitionStats& totals() const { return totals_; }
+  /// By file.
+  [[nodiscard]] const std::map<size_t, std::set<size_t>>& partitions_with_bad_rows() const { return with_bad_rows_; }
+
+  /// Opens some of `partitions()`, first decoding those that the store does not hold.
+  [[nodiscard]] std::vector<OpenPartition> open(std::span<const uint32_t> indices);
+  /// Lets the memory tier fill up, for a job that will make several passes.
+  void expect_passes();
+
+  /// Adds what was decoded, and why, to `report`.
+  void report(CacheReport& report) const;
+
+ private:
+  void summarise();
+  void rebuild(const std::map<size_t, std::set<size_t>>& partitions_by_file, bool splits);
+  /// Runs `body(task, loader)` on as many threads as the budget has room for.
+  void with_loaders(const std::vector<size_t>& task_files, const std::function<void(size_t, PartitionLoader&)>& body);
+
+  Context& context_;
+  Store& store_;
+  const Table& table_;
+  SplitRule rule_;
+  const uint64_t loader_bytes_;
+  /// Includes one loader throughout, since any partition may have to be rebuilt at any time.
+  Reservation memory_;
+  Summary summary_;
+  std::vector<Partition> partitions_;
+  PartitionStats totals_;
+  std::mutex mutex_;
+  std::set<size_t> decoded_files_;
+  std::map<size_t, std::set<size_t>> with_bad_rows_;
+};
+
+}  // namespace headrace

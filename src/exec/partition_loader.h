@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "data/table.h"
+#include "prep/summary.h"
+#include "store/store.h"
+
+namespace headrace {
+
+/// How often in a row an entry may turn out damaged or gone before the job gives up on the disk.
+inline constexpr int kMostRepairs = 16;
+
+[[nodiscard]] EntryId blocks_id(const TableFile& file, size_t partition);
+[[nodiscard]] EntryId summary_id(const TableFile& file, const SplitRule& rule, PartitionPlace place);
+
+/// The last chunk of a blocks entry, after one chunk for each block.
+struct PartitionTail {
+  std::vector<ValueNames> names;
+  uint64_t bad_rows = 0;
+  bool is_last = false;
+
+  void fields(auto& archive) { archive(names, bad_rows, is_last); }
+};
+
+/// Gets the partitions of one file from the store, decoding only what it lacks. Ask for them in rising order, so that
+/// one reader serves for all. Use one for each thread.
+class PartitionLoader {
+ public:
+  PartitionLoader(Context& context, Store& store, const Table& table, size_t file);
+
+  /// Makes sure that a partition's blocks are in the store.
+  void build_blocks(size_t partition);
+  /// Makes sure that a partition's split is in the store, as the first chunk of its summary entry. A cold run makes
+  /// the blocks in the same go.
+  [[nodiscard]] std::pair<PartitionStats, Summary> summarise(size_t partition, const SplitRule& rule);
+
+  /// Whether any partition had to be decoded.
+  [[nodiscard]] bool decoded() const { return reader_ != nullptr; }
+
+  /// The most memory that a loader of this table holds.
+  [[nodiscard]] static uint64_t bytes(const Table& table);
+
+ private:
+  using Visitor = std::function<void(const Block&)>;
+
+  [[nodiscard]] std::string describe(size_t partition) const;
+  PartitionTail decode(size_t partition, EntryWriter& writer, const Visitor& visit);
+  PartitionTail visit_blocks(size_t partition, const Visitor& visit);
+  [[nodiscard]] std::pair<PartitionStats, Summary> try_summarise(size_t partition, const SplitRule& rule);
+
+  Context& context_;
+  Store& store_;
+  const Table& table_;
+  const size_t index_;
+  const TableFile& file_;
+  std::unique_ptr<RowReader> reader_;
+  size_t next_partition_ = 0;
+};
+
+}  // namespace headrace

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <arrow/result.h>
+
+#include <stdexcept>
+
+namespace headrace {
+
+/// A failure inside Arrow. Whoever knows which file it concerns turns it into an Error.
+class ArrowFailure : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Carries one of our exceptions through Arrow, from a stream that we lent it back to `check`.
+struct CarriedException final : arrow::StatusDetail {
+  std::exception_ptr exception = std::current_exception();
+
+  [[nodiscard]] const char* type_id() const override { return "headrace"; }
+  [[nodiscard]] std::string ToString() const override { return "headrace"; }
+};
+
+inline void check(const arrow::Status& status) {
+  if (status.ok()) return;
+  if (const auto* carried = dynamic_cast<const CarriedException*>(status.detail().get())) {
+    std::rethrow_exception(carried->exception);
+  }
+  if (status.IsOutOfMemory()) throw std::bad_alloc();
+  throw ArrowFailure(status.message());
+}
+
+template <class T>
+T check(arrow::Result<T> result) {
+  check(result.status());
+  return result.MoveValueUnsafe();
+}
+
+/// Runs `body` for Arrow, which expects a status instead of an exception.
+template <class Result>
+Result for_arrow(auto body) {
+  try {
+    return body();
+  } catch (const std::exception& error) {
+    return arrow::Status(arrow::StatusCode::IOError, error.what(), std::make_shared<CarriedException>());
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "io/source_reader.h"
+
+namespace headrace {
+
+// Each probe fills in the columns, the partitions and what a reader will need.
+
+void probe_parquet(Context& context, const SourceFile& file, FileLayout& layout);
+[[nodiscard]] std::shared_ptr<arrow::Schema> parquet_schema(const SourceFile& file);
+[[nodiscard]] std::unique_ptr<SourceReader> open_parquet(ReadJob job);
+
+/// Arrow's IPC file (Feather 2) and stream formats.
+void probe_ipc(Context& context, const SourceFile& file, FileLayout& layout);
+[[nodiscard]] std::shared_ptr<arrow::Schema> ipc_schema(const SourceFile& file);
+[[nodiscard]] std::unique_ptr<SourceReader> open_ipc(ReadJob job);
+
+}  // namespace headrace

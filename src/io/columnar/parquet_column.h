@@ -1,0 +1,38 @@
+#pragma once
+
+#include <parquet/metadata.h>
+#include <parquet/types.h>
+
+#include <memory>
+
+#include "io/source/source.h"
+#include "io/text/cell_converter.h"
+
+namespace headrace {
+
+/// Working space that the column decoders of one reader share.
+struct DecodeScratch {
+  std::vector<int16_t> levels;
+  std::vector<int32_t> indices;
+  std::vector<uint64_t> values;
+};
+
+/// Decodes a flat column of plain numbers or text straight from its pages into cells. A dictionary's entries are
+/// converted once, which spares most of the hashing, and no Arrow array is made.
+class ColumnDecoder {
+ public:
+  virtual ~ColumnDecoder() = default;
+  virtual void append(size_t rows, BatchColumn& out) = 0;
+
+  /// Whether a column of this Arrow type can be decoded so into cells of this kind.
+  [[nodiscard]] static bool supports(const parquet::ColumnDescriptor& column, const arrow::DataType& type, CellKind kind);
+  /// Starts `skip` rows into the chunk, without reading the pages before.
+  [[nodiscard]] static std::unique_ptr<ColumnDecoder> open(const SourceFile& file, const parquet::ColumnDescriptor& column,
+                                                           const parquet::ColumnChunkMetaData& chunk, uint64_t skip,
+                                                           const CellConverter& converter, DecodeScratch& scratch);
+};
+
+/// The most memory that reading a column chunk takes, page by page, judging by its metadata.
+[[nodiscard]] uint64_t decoding_bytes(const SourceFile& file, const parquet::ColumnChunkMetaData& chunk);
+
+}  // namespace headrace

@@ -1,0 +1,300 @@
+#include "io/file_table.h"
+
+#include <arrow/array/builder_binary.h>
+#include <arrow/array/util.h>
+#include <arrow/scalar.h>
+
+#include "compute/kernels.h"
+#include "io/arrow_status.h"
+#include "io/columnar/arrow_cells.h"
+#include "io/columnar/columnar_formats.h"
+#include "io/probe.h"
+#include "io/source/discovery.h"
+#include "io/text/column_profile.h"
+
+namespace headrace {
+namespace {
+
+constexpr uint64_t kBytesPerFile = 2 * kKiB;
+
+std::string path_value(const Source& source, const FileColumn& column) {
+  return std::ranges::find(source.path_values, column.column.name, &std::pair<std::string, std::string>::first)->second;
+}
+
+/// Completes a format's reader: it adds the columns that come from the path, and makes numbers canonical.
+class MemberReader final : public SourceReader {
+ public:
+  MemberReader(const ReadJob& job, std::vector<const FileColumn*> kept)
+      : job_(job), nulls_(job.options), kept_(std::move(kept)), inner_(open_reader(job)) {}
+
+  bool start(size_t partition) override { return inner_->start(partition); }
+  void check_unchanged() override { inner_->check_unchanged(); }
+  [[nodiscard]] bool at_end() override { return inner_->at_end(); }
+  [[nodiscard]] uint64_t bad_rows() const override { return inner_->bad_rows(); }
+
+  bool read(Batch& batch, size_t rows) override {
+    if (!inner_->read(batch, rows)) return false;
+    rows_ = static_cast<int64_t>(batch.rows);
+    for (size_t c = 0; c < job_.plans.size(); ++c) {
+      BatchColumn& column = batch.columns[c];
+      if (job_.plans[c].is_from_path()) {
+        const CellConverter converter(job_.plans[c], nulls_);
+        const std::string text = path_value(job_.source, job_.plans[c].source);
+        for (size_t row = 0; row < batch.rows; ++row) {
+          if (!converter.append_text(text, column)) throw converter.complaint("the path of " + job_.source.name, text);
+        }
+      }
+      job_.context.kernels().canonicalise(column.numbers.data(), column.numbers.size());
+    }
+    return true;
+  }
+
+  [[nodiscard]] std::vector<std::shared_ptr<arrow::Array>> take_kept() override {
+    std::vector<std::shared_ptr<arrow::Array>> arrays = inner_->take_kept();
+    for (size_t k = 0; k < kept_.size(); ++k) {
+      if (kept_[k] != nullptr && kept_[k]->field[0] != FileColumn::kFromPath) continue;
+      const std::string text = kept_[k] == nullptr ? "" : path_value(job_.source, *kept_[k]);
+      arrays.insert(arrays.begin() + static_cast<ptrdiff_t>(k),
+                    check(text.empty() ? arrow::MakeArrayOfNull(arrow::utf8(), rows_) : arrow::MakeArrayFromScalar(arrow::StringScalar(text), rows_)));
+    }
+    return arrays;
+  }
+
+ private:
+  const ReadJob job_;
+  const NullWords nulls_;
+  const std::vector<const FileColumn*> kept_;  ///< Null where the file lacks the column.
+  const std::unique_ptr<SourceReader> inner_;
+  int64_t rows_ = 0;
+};
+
+std::shared_ptr<arrow::DataType> text_column_type(const FileColumn& item) {
+  if (item.column.type == ColumnType::kNull) return arrow::null();
+  if (item.column.type == ColumnType::kInteger) return arrow::int64();
+  return item.column.type == ColumnType::kFloat && item.spelling.decimal == '.' && item.note.empty() ? arrow::float64() : arrow::utf8();
+}
+
+std::shared_ptr<arrow::DataType> holding_both(const std::shared_ptr<arrow::DataType>& a, const std::shared_ptr<arrow::DataType>& b) {
+  if (a->id() == arrow::Type::NA || a->Equals(b)) return b;
+  if (b->id() == arrow::Type::NA) return a;
+  if (arrow::is_integer(a->id()) && arrow::is_integer(b->id())) return arrow::int64();
+  return arrow::is_numeric(a->id()) && arrow::is_numeric(b->id()) ? arrow::float64() : arrow::utf8();
+}
+
+}  // namespace
+
+FileTable::FileTable(Context& context, Store& store, const std::vector<std::string>& locations, ReadOptions options,
+                     const ColumnRequest& request, TableUse use)
+    : context_(context), options_(std::move(options)) {
+  context.timed("probe", [&] {
+    for (Source& source : find_sources(context, locations)) members_.push_back({.source = std::move(source)});
+    memory_ = context.budget().reserve(members_.size() * kBytesPerFile, "the list of files");
+    probe(store, use == TableUse::kCached);
+  });
+  pass_over_empty_files(use == TableUse::kCached);
+  add_path_columns();
+  schema_ = resolve_schema(context, groups_, options_, request);
+  describe_files();
+}
+
+void FileTable::probe(Store& store, bool needs_keys) {
+  context_.pool().for_each(members_.size(), context_.pool().size(), [&](size_t m, unsigned) {
+    context_.check_cancelled();
+    members_[m].source.observe(context_);
+  });
+  uint64_t most_bytes = 0;
+  double total_size = 0;
+  for (const Member& member : members_) {
+    most_bytes = std::max(most_bytes, probe_bytes(member.source));
+    total_size += static_cast<double>(member.source.size());
+  }
+  const Crew crew = context_.budget().reserve_crew(most_bytes, std::min<size_t>(context_.pool().size(), members_.size()), "reading the data");
+  context_.begin("checking", total_size);
+  const Digest reading = reading_digest(options_);
+  std::mutex mutex;
+  std::map<Digest, size_t> known;
+  context_.pool().for_each(members_.size(), crew.count, [&](size_t m, unsigned) {
+    Member& member = members_[m];
+    const std::function<FileLayout()> make = [&] { return probe_file(context_, member.source, options_); };
+    if (needs_keys) {
+      member.freshness = Freshness(context_, store, member.source);
+      const EntryId id{EntryKind::kLayout, digest_of(member.freshness.content(), format_ending(member.source.name), reading)};
+      member.layout = store.get_or_build_value(id, member.source.name, make);
+    } else {
+      member.layout = make();
+    }
+    // Thousands of files mostly have the same columns, and one copy of them is enough.
+    std::vector<FileColumn> columns = std::exchange(member.layout.columns, {});
+    std::vector<std::string> path_keys;
+    for (const auto& [key, value] : member.source.path_values) path_keys.push_back(key);
+    const Digest signature = digest_of(columns, path_keys, member.layout.width, member.layout.format);
+    context_.advance(static_cast<double>(member.source.size()), 0);
+    const std::scoped_lock lock(mutex);
+    member.group = known.try_emplace(signature, groups_.size()).first->second;
+    if (member.group == groups_.size()) groups_.push_back({.columns = std::move(columns)});
+  });
+}
+
+void FileTable::pass_over_empty_files(bool needs_rows) {
+  const Member& first = members_.front();
+  const bool any_rows = std::ranges::any_of(members_, [](const Member& member) { return member.layout.has_rows; });
+  const bool any_columns = !groups_[first.group].columns.empty();
+  if (!any_rows && (needs_rows || !any_columns)) {
+    const char* what = any_columns ? "has column names but no rows" : "is empty";
+    throw Error(ErrorKind::kData, "empty_file", formatted("{} {}{}", first.source.name, what, members_.size() > 1 ? ", and no other file has rows" : ""),
+                "Check the path, and that the file was written in full.");
+  }
+  if (!any_rows) members_.resize(1);
+  std::map<std::string, size_t> warned;
+  std::vector<std::string> hollow;
+  for (const Member& member : members_) {
+    if (member.source.size() == 0) hollow.push_back(member.source.name);
+    for (const auto& [code, message] : member.layout.warnings) {
+      if (member.layout.has_rows && ++warned[code] <= 3) context_.warn(code, formatted("{}: {}", member.source.name, message));
+    }
+  }
+  if (!hollow.empty()) context_.warn("empty_file", formatted("passed over, as empty: {}", quote_list(hollow, 4)));
+  if (any_rows) std::erase_if(members_, [](const Member& member) { return !member.layout.has_rows; });
+
+  // The groups were found by racing threads. Put those still in use into file order.
+  std::vector<ColumnGroup> ordered;
+  std::map<size_t, size_t> places;
+  for (Member& member : members_) {
+    const auto [place, is_new] = places.try_emplace(member.group, ordered.size());
+    if (is_new) ordered.push_back({.columns = std::move(groups_[member.group].columns), .first_file = member.source.name});
+    member.group = place->second;
+    ++ordered[member.group].files;
+  }
+  groups_ = std::move(ordered);
+}
+
+void FileTable::add_path_columns() {
+  const NullWords nulls(options_);
+  std::map<std::string, ColumnProfile> profiles;
+  for (const Member& member : members_) {
+    for (const auto& [key, value] : member.source.path_values) {
+      // month=01 is a number, though zip=00501 is not.
+      profiles[key].add(value.size() == 2 && has_leading_zero(value) ? value.substr(1) : value, 0, nulls);
+    }
+  }
+  for (const Member& member : members_) {
+    ColumnGroup& group = groups_[member.group];
+    if (group.first_file != member.source.name) continue;
+    for (const auto& [key, value] : member.source.path_values) {
+      if (find_file_column(group.columns, key) != nullptr) continue;
+      FileLayout inferred;
+      FileColumn& item = inferred.columns.emplace_back();
+      item.column.name = key;
+      item.field = {FileColumn::kFromPath};
+      ColumnProfile::conclude({&profiles.at(key), 1}, options_, ',', inferred);
+      group.columns.push_back(std::move(inferred.columns[0]));
+    }
+  }
+}
+
+void FileTable::describe_files() {
+  sources_of_columns_.resize(schema_.size());
+  std::vector<std::shared_ptr<FileColumns>> shared;
+  std::vector<Digest> plan_digests;
+  for (ColumnGroup& group : groups_) {
+    FileColumns& columns = *shared.emplace_back(std::make_shared<FileColumns>());
+    for (ColumnPlan& plan : group.plans) {
+      plan.inferred &= !plan.is_from_path();
+      const size_t index = find_column(schema_, plan.target.name).value();
+      columns.schema.push_back(plan.target);
+      columns.indices.push_back(index);
+      const ColumnPlan*& first = sources_of_columns_[index];
+      if (first == nullptr || first->source.column.type == ColumnType::kNull) first = &plan;
+    }
+    plan_digests.push_back(digest_of(group.plans, reading_digest(options_)));
+  }
+  for (const Member& member : members_) {
+    const FileLayout& layout = member.layout;
+    FileColumns& columns = *shared[member.group];
+    columns.width = layout.width;
+    std::vector<std::string> path_values;
+    for (const ColumnPlan& plan : groups_[member.group].plans) {
+      if (plan.is_from_path()) path_values.push_back(path_value(member.source, plan.source));
+    }
+    const Digest key = digest_of(member.freshness.content(), layout.format, plan_digests[member.group], path_values);
+    const uint64_t sparse_bytes = count_kind(columns.schema, CellKind::kSparse) == 0 ? 0 : 4 * layout.row_bytes * batch_rows(layout.width);
+    files_.push_back({member.source.name, shared[member.group], key, member.freshness.change(key), layout.partitions,
+                      member.source.size(), layout.reader_bytes + std::min(sparse_bytes, 64 * member.source.size())});
+  }
+  if (!members_.front().layout.has_rows) files_.clear();
+}
+
+std::string FileTable::spell(size_t column, double value) const {
+  const FileColumn& source = sources_of_columns_[column]->source;
+  if (schema_[column].type == ColumnType::kBoolean && (value == 0 || value == 1)) {
+    const std::string& text = value == 1 ? source.spelling.true_text : source.spelling.false_text;
+    return !text.empty() ? text : value == 1 ? "true" : "false";
+  }
+  const bool is_whole = value == std::floor(value);
+  if (!is_whole && value == static_cast<float>(value)) return formatted("{}", static_cast<float>(value));
+  return format_number(value) + (schema_[column].type == ColumnType::kFloat && is_whole && std::abs(value) < 1e18 ? ".0" : "");
+}
+
+std::unique_ptr<SourceReader> FileTable::open(size_t file, const std::vector<std::string>& kept, std::function<void(const BadRow&)> on_bad_row) const {
+  const Member& member = members_.at(file);
+  const ColumnGroup& group = groups_[member.group];
+  ReadJob job{context_, member.source, member.layout, options_, group.plans, {}, std::move(on_bad_row)};
+  std::vector<const FileColumn*> columns;
+  for (const std::string& name : kept) {
+    const FileColumn* column = columns.emplace_back(find_file_column(group.columns, name));
+    if (column != nullptr && column->field[0] != FileColumn::kFromPath) job.kept.push_back(column);
+  }
+  return std::make_unique<MemberReader>(job, std::move(columns));
+}
+
+std::vector<std::shared_ptr<arrow::Field>> FileTable::kept_fields(const std::vector<std::string>& names) const {
+  std::vector<std::shared_ptr<arrow::Field>> fields(names.size());
+  for (size_t m = 0; m < members_.size() && !names.empty(); ++m) {
+    const Member& member = members_[m];
+    std::shared_ptr<arrow::Schema> typed;
+    if (member.layout.format <= Format::kArrow) {
+      const SourceFile file(context_, member.source);
+      typed = file.explaining([&] { return member.layout.format == Format::kParquet ? parquet_schema(file) : ipc_schema(file); });
+    }
+    for (size_t k = 0; k < names.size(); ++k) {
+      const FileColumn* column = find_file_column(groups_[member.group].columns, names[k]);
+      if (column == nullptr) continue;
+      const auto type = typed && column->field[0] != FileColumn::kFromPath ? type_at(*typed, *column) : text_column_type(*column);
+      fields[k] = fields[k] ? fields[k]->WithType(holding_both(fields[k]->type(), type)) : arrow::field(column->column.name, type);
+    }
+  }
+  for (size_t k = 0; k < names.size(); ++k) {
+    if (fields[k]) continue;
+    Schema all;
+    for (const FileColumn& item : groups_.front().columns) all.push_back(item.column);
+    std::ranges::sort(all, {}, &Column::name);
+    std::ignore = require_column(all, names[k], "--keep");
+  }
+  return fields;
+}
+
+bool FileTable::has_implied_roles() const {
+  return std::ranges::all_of(members_, [](const Member& member) { return member.layout.format >= Format::kLibsvm; });
+}
+
+uint64_t FileTable::largest_row_bytes() const {
+  uint64_t largest = 1;
+  for (const Member& member : members_) largest = std::max(largest, member.layout.row_bytes);
+  return largest;
+}
+
+void FileTable::check_not_among_files(const std::string& output) const {
+  const std::optional<FileStamp> stamp = stamp_of(output);
+  for (const Member& member : members_) {
+    if (member.source.remote ? member.source.name != display_name(output) : member.source.stamp != stamp) continue;
+    throw Error(ErrorKind::kUsage, "bad_output", formatted("-o: {} is one of the input files", display_name(output)),
+                "Write to another name or folder, so that it is not lost.");
+  }
+}
+
+void FileTable::remember(Store& store) {
+  context_.pool().for_each(files_.size(), context_.pool().size(),
+                           [&](size_t m, unsigned) { members_[m].freshness.remember(store, members_[m].source, files_[m].key); });
+}
+
+}  // namespace headrace

@@ -1,0 +1,16 @@
+// Limits on input. They lie well above real use, and are listed in docs/files.md.
+#pragma once
+
+#include "base/text.h"
+
+namespace headrace {
+
+/// Of one record in a text file, and so of one cell.
+inline constexpr size_t kMaxRowBytes = 8 * kMiB;
+inline constexpr size_t kMaxColumns = 32768;
+inline constexpr size_t kMaxNesting = 32;
+/// A compressed file may grow this many times, once it is past kExpansionAllowance.
+inline constexpr uint64_t kMaxExpansion = 1000;
+inline constexpr uint64_t kExpansionAllowance = 256 * kMiB;
+
+}  // namespace headrace

@@ -1,0 +1,165 @@
+#include "io/output/table_writer.h"
+
+#include <arrow/array/builder_binary.h>
+#include <arrow/array/builder_primitive.h>
+#include <arrow/array/util.h>
+#include <arrow/io/interfaces.h>
+#include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
+#include <arrow/util/compression.h>
+#include <parquet/arrow/writer.h>
+
+#include <charconv>
+
+#include "io/arrow_status.h"
+#include "io/columnar/arrow_cells.h"
+#include "io/source/discovery.h"
+
+namespace headrace {
+namespace {
+
+constexpr uint64_t kRowGroupBytes = 12 * kMiB;
+
+class DestinationStream final : public arrow::io::OutputStream {
+ public:
+  DestinationStream(Destination& destination, std::exception_ptr& failure) : destination_(destination), failure_(failure) {}
+
+  arrow::Status Write(const void* data, int64_t size) override {
+    try {
+      if (!failure_) destination_.append(ByteView(static_cast<const std::byte*>(data), size));
+    } catch (const std::exception&) {
+      failure_ = std::current_exception();  // Parquet's writer would keep only its text.
+    }
+    position_ += size;
+    return arrow::Status::OK();
+  }
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  [[nodiscard]] bool closed() const override { return false; }
+  [[nodiscard]] arrow::Result<int64_t> Tell() const override { return position_; }
+
+ private:
+  Destination& destination_;
+  std::exception_ptr& failure_;
+  int64_t position_ = 0;
+};
+
+/// Null if some cell's text is not just such a number.
+template <class Type>
+std::shared_ptr<arrow::Array> parse_all(const arrow::Array& array) {
+  static const NullWords kNulls{ReadOptions()};
+  arrow::NumericBuilder<Type> builder;
+  check(builder.Reserve(array.length()));
+  for (int64_t row = 0; row < array.length(); ++row) {
+    const std::string text = array.IsNull(row) ? "" : text_at(array, row);
+    if (kNulls.has(text)) {
+      builder.UnsafeAppendNull();
+      continue;
+    }
+    typename Type::c_type value{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    const bool rounds = std::is_floating_point_v<decltype(value)> && text.size() > 15 && text.find_first_of(".eE") == std::string::npos;
+    if (error != std::errc{} || end != text.data() + text.size() || has_leading_zero(text) || rounds) return nullptr;
+    builder.UnsafeAppend(value);
+  }
+  return check(builder.Finish());
+}
+
+std::shared_ptr<arrow::Array> convert(const std::shared_ptr<arrow::Array>& array, const std::shared_ptr<arrow::DataType>& type) {
+  if (array->type()->Equals(type)) return array;
+  if (array->null_count() == array->length()) return check(arrow::MakeArrayOfNull(type, array->length()));
+  if (type->id() == arrow::Type::INT64) return parse_all<arrow::Int64Type>(*array);
+  if (type->id() == arrow::Type::DOUBLE) return parse_all<arrow::DoubleType>(*array);
+  if (type->id() != arrow::Type::STRING) return nullptr;
+  arrow::StringBuilder builder;
+  for (int64_t row = 0; row < array->length(); ++row) check(array->IsNull(row) ? builder.AppendNull() : builder.Append(text_at(*array, row)));
+  return check(builder.Finish());
+}
+
+}  // namespace
+
+bool TableWriter::is_parquet(const std::string& location) {
+  const std::string name = lower(display_name(location));
+  const std::string ending = format_ending(name);
+  if (name.ends_with(".parquet") || name.ends_with(".pq")) return true;
+  const bool plain_or_known = name.ends_with(ending) || name.ends_with(".gz") || name.ends_with(".zst");
+  if (location == "-" || ((ending == "csv" || ending == "tsv" || ending == "txt") && plain_or_known)) return false;
+  throw Error(ErrorKind::kUsage, "bad_output", formatted("-o: cannot tell the format of {} from its name", quote(display_name(location))),
+              "End it in .parquet, .csv or .tsv. The last two may be followed by .gz or .zst.");
+}
+
+TableWriter::TableWriter(Context& context, const std::string& location, std::shared_ptr<arrow::Schema> schema, bool raw_csv)
+    : context_(context),
+      location_(display_name(location)),
+      schema_(std::move(schema)),
+      destination_(context, location),
+      csv_(format_ending(location_) == "tsv" ? '\t' : ',', raw_csv) {
+  if (!is_parquet(location)) {
+    std::string header;
+    csv_.append_header(*schema_, header);
+    destination_.append(compressed(std::move(header)));
+    return;
+  }
+  parquet::WriterProperties::Builder properties;
+  properties.compression(arrow::Compression::SNAPPY);
+  for (const auto& field : schema_->fields()) {
+    // Scores are all different, and neither a dictionary nor compression shrinks them.
+    if (field->type()->id() == arrow::Type::DOUBLE) properties.disable_dictionary(field->name())->compression(field->name(), arrow::Compression::UNCOMPRESSED);
+  }
+  parquet_ = check(parquet::arrow::FileWriter::Open(*schema_, arrow::default_memory_pool(), std::make_shared<DestinationStream>(destination_, failure_),
+                                                    properties.build(), parquet::ArrowWriterProperties::Builder().store_schema()->build()));
+}
+
+TableWriter::~TableWriter() = default;
+
+TableWriter::Piece TableWriter::encode(std::vector<std::shared_ptr<arrow::Array>> columns) const {
+  const int64_t rows = columns.at(0)->length();
+  arrow::FieldVector fields = schema_->fields();
+  for (size_t c = 0; c < columns.size(); ++c) {
+    if (parquet_) columns[c] = convert(columns[c], fields[c]->type());
+    if (!columns[c]) throw NeedsText(static_cast<int>(c));
+    if (!parquet_) fields[c] = fields[c]->WithType(columns[c]->type());
+  }
+  const auto batch = arrow::RecordBatch::Make(parquet_ ? schema_ : arrow::schema(fields), rows, std::move(columns));
+  if (parquet_) return {batch, "", static_cast<uint64_t>(arrow::util::TotalBufferSize(*batch))};
+  std::string text;
+  csv_.append_rows(*batch, text);
+  text = compressed(std::move(text));
+  const uint64_t bytes = text.capacity();
+  return {nullptr, std::move(text), bytes};
+}
+
+// Each piece is compressed by itself, so that threads share the work. Both formats allow such members end to end.
+std::string TableWriter::compressed(std::string text) const {
+  const std::string name = lower(location_);
+  if (!name.ends_with(".gz") && !name.ends_with(".zst")) return text;
+  const auto codec = check(arrow::util::Codec::Create(name.ends_with(".gz") ? arrow::Compression::GZIP : arrow::Compression::ZSTD, 3));
+  const auto* input = reinterpret_cast<const uint8_t*>(text.data());
+  std::string output(codec->MaxCompressedLen(std::ssize(text), input), '\0');
+  output.resize(check(codec->Compress(std::ssize(text), input, std::ssize(output), reinterpret_cast<uint8_t*>(output.data()))));
+  return output;
+}
+
+void TableWriter::write(const Piece& piece) {
+  if (!parquet_) {
+    destination_.append(piece.text);
+    return;
+  }
+  if (group_bytes_ >= kRowGroupBytes) {
+    check(parquet_->NewBufferedRowGroup());
+    group_bytes_ = 0;
+  }
+  group_bytes_ += piece.bytes;
+  check(parquet_->WriteRecordBatch(*piece.batch));
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void TableWriter::commit() {
+  if (parquet_) check(parquet_->Close());
+  if (failure_) std::rethrow_exception(failure_);
+  destination_.commit();
+  if (csv_.escaped() == 0) return;
+  context_.warn("formula_escaped", formatted("in {}, an apostrophe was put before {} that a spreadsheet would run as a formula. "
+                                             "To write text exactly, pass --raw-csv or write Parquet.", location_, plural(csv_.escaped(), "cell")));
+}
+
+}  // namespace headrace

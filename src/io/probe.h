@@ -1,0 +1,19 @@
+#pragma once
+
+#include "io/source_reader.h"
+
+namespace headrace {
+
+/// Works out a file's format, dialect, columns and partitions. The result follows from its bytes, the ending of its
+/// name, and `options`.
+[[nodiscard]] FileLayout probe_file(Context& context, const Source& source, const ReadOptions& options);
+
+/// The most memory that probing an ordinary file takes.
+[[nodiscard]] uint64_t probe_bytes(const Source& source);
+
+/// Covers the options that a layout, or a decoded cell, depends on.
+[[nodiscard]] Digest reading_digest(const ReadOptions& options);
+
+[[nodiscard]] std::unique_ptr<SourceReader> open_reader(ReadJob job);
+
+}  // namespace headrace

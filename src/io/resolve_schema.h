@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "headrace/options.h"
+#include "io/layout.h"
+#include "runtime/context.h"
+
+namespace headrace {
+
+/// Files that have the same columns.
+struct ColumnGroup {
+  std::vector<FileColumn> columns;
+  std::string first_file;
+  size_t files = 0;
+  std::vector<ColumnPlan> plans;  ///< Set by `resolve_schema`, in the schema's order.
+};
+
+/// Which columns a table is to have.
+struct ColumnRequest {
+  /// A model's inputs: just these columns, as these types. One of type kNull keeps the type that the files give it.
+  std::optional<Schema> wanted;
+  /// Of those, the ones that may be absent.
+  std::vector<std::string> optional;
+  /// Columns that will not be used, and so need not be unambiguous.
+  std::vector<std::string> unused;
+};
+
+/// Matches the files' columns by name, finds the type that each has across all of them, and plans how to read them.
+[[nodiscard]] Schema resolve_schema(Context& context, std::vector<ColumnGroup>& groups, const ReadOptions& options,
+                                    const ColumnRequest& request);
+
+/// The column of that name or, failing that, the only one that differs from it in letter case alone.
+[[nodiscard]] const FileColumn* find_file_column(const std::vector<FileColumn>& columns, std::string_view name);
+
+}  // namespace headrace

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "io/source/source.h"
+
+namespace headrace {
+
+/// Expands files, folders, globs, URLs and `-` (standard input) into files, sorted by path and without repeats.
+/// In a folder, hidden files, Spark's marker files and files of unknown kinds are passed over.
+[[nodiscard]] std::vector<Source> find_sources(Context& context, const std::vector<std::string>& locations);
+
+/// One file, taken literally.
+[[nodiscard]] Source single_source(const Context& context, const std::string& location);
+
+/// The lower-case ending that tells a file's format: "csv" for `a.CSV.gz`.
+[[nodiscard]] std::string format_ending(const std::string& name);
+
+/// Whether the name ends as those of data files do.
+[[nodiscard]] bool has_table_ending(const std::string& name);
+
+}  // namespace headrace

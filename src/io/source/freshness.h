@@ -1,0 +1,39 @@
+#pragma once
+
+#include "io/source/source.h"
+#include "store/store.h"
+
+namespace headrace {
+
+/// Knows a source's contents by their hash, and what the last run found at the same path.
+///
+/// A hash is remembered under the file's device, inode, size, mtime and ctime. As in git, a file that had changed
+/// within two seconds of being hashed is hashed again. A remote file's ETag stands in for its hash.
+class Freshness {
+ public:
+  Freshness() = default;
+  /// `source` has been observed.
+  Freshness(const Context& context, Store& store, const Source& source);
+
+  [[nodiscard]] const Digest& content() const { return current_.content; }
+  /// Why blocks of this key are not in the cache, supposing that they are not.
+  [[nodiscard]] std::string change(const Digest& key) const;
+  /// Records the file, and the key that it is read under, for the next run.
+  void remember(Store& store, const Source& source, const Digest& key);
+
+ private:
+  struct Record {
+    FileStamp stamp;
+    bool settled = false;
+    Digest content;
+    Digest key;
+
+    bool operator==(const Record&) const = default;
+    void fields(auto& archive) { archive(stamp, settled, content, key); }
+  };
+
+  std::optional<Record> previous_;
+  Record current_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,32 @@
+// Object stores and HDFS, through Arrow's file systems.
+#pragma once
+
+#include <arrow/filesystem/type_fwd.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "runtime/context.h"
+
+namespace headrace {
+
+[[nodiscard]] bool is_url(std::string_view location);
+/// `location` as it may be shown or stored: printable and, if it is a URL, without credentials or options.
+[[nodiscard]] std::string display_name(std::string_view location);
+
+struct RemotePath {
+  std::shared_ptr<arrow::fs::FileSystem> file_system;
+  std::string path;
+  std::string scheme;  ///< Such as "s3://".
+
+  [[nodiscard]] std::string name() const;
+};
+
+[[nodiscard]] RemotePath resolve_url(const std::string& url);
+
+/// Runs `request` until it succeeds, pausing longer each time, unless its failure is one that will not pass.
+/// Then it throws an Error that says what it was `doing`.
+void with_retries(const Context& context, const std::string& doing, const std::function<void()>& request);
+
+}  // namespace headrace

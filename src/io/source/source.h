@@ -1,0 +1,69 @@
+#pragma once
+
+#include <arrow/io/type_fwd.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/source/remote.h"
+#include "runtime/file.h"
+
+namespace headrace {
+
+/// A file to read, wherever it is.
+struct Source {
+  std::string name;  ///< Safe to show.
+  Path path;
+  std::optional<RemotePath> remote;
+  std::shared_ptr<File> spool;  ///< Holds what came through a pipe.
+  /// From the `key=value` folders above it.
+  std::vector<std::pair<std::string, std::string>> path_values;
+
+  // Set by `observe`. All later reads are checked against them.
+  FileStamp stamp;
+  std::string version;  ///< A remote file's ETag, or its size and time.
+
+  /// Notes which version of the file the job is to read.
+  void observe(const Context& context);
+  [[nodiscard]] uint64_t size() const { return stamp.size; }
+};
+
+/// An open Source. Failures throw an Error that names it. Use one for each thread.
+class SourceFile {
+ public:
+  SourceFile(const Context& context, const Source& source);
+  ~SourceFile();
+
+  [[nodiscard]] const Source& source() const { return source_; }
+  /// Fills `into` unless the file ends first. Returns the bytes read.
+  [[nodiscard]] size_t read(uint64_t offset, std::span<std::byte> into) const;
+  [[nodiscard]] std::string head(size_t size) const;
+  /// How much to ask for at once: more where each request is a round trip.
+  [[nodiscard]] size_t read_size() const;
+  /// Throws if the file is no longer the version that was observed.
+  void check_unchanged() const;
+
+  /// This file for Arrow's readers. It must not outlive this object.
+  [[nodiscard]] std::shared_ptr<arrow::io::RandomAccessFile> as_arrow() const;
+
+  /// Runs `body`, and turns a library's complaint about the contents into an Error that names the file.
+  decltype(auto) explaining(auto&& body) const {
+    try {
+      return body();
+    } catch (...) {
+      explain();
+    }
+  }
+
+ private:
+  [[noreturn]] void explain() const;
+
+  const Context& context_;
+  const Source& source_;
+  File file_;
+  std::shared_ptr<arrow::io::RandomAccessFile> remote_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+
+#include "base/text.h"
+#include "data/batch.h"
+#include "headrace/options.h"
+#include "io/layout.h"
+#include "io/text/parse_values.h"
+
+namespace headrace {
+
+/// The spellings of a missing value. They are the same in every format, so that a table means the same in each.
+class NullWords {
+ public:
+  explicit NullWords(const ReadOptions& options);
+
+  [[nodiscard]] bool has(std::string_view text) const {
+    return text.size() <= longest_ && (text.empty() || (starts_[static_cast<unsigned char>(text[0])] && listed(text)));
+  }
+  /// Also the marks that mean "missing" only among numbers, booleans and times.
+  [[nodiscard]] bool has_among_numbers(std::string_view text) const;
+
+ private:
+  [[nodiscard]] bool listed(std::string_view text) const;
+
+  std::vector<std::string> words_;
+  bool is_default_;
+  size_t longest_ = 0;
+  std::array<bool, 256> starts_{};
+};
+
+/// Appends one column's cells to a batch, whatever type they arrive in. A method that returns false has appended
+/// nothing, since the value does not fit the column's type; `complaint` then says so.
+class CellConverter {
+ public:
+  CellConverter(const ColumnPlan& plan, const NullWords& nulls) : plan_(plan), nulls_(nulls) {}
+
+  [[nodiscard]] const ColumnPlan& plan() const { return plan_; }
+
+  /// For a column of categories.
+  [[nodiscard]] uint32_t category(std::string_view text, ValueNames& names) const {
+    text = trim(text);
+    if (nulls_.has(text) && !(plan_.target.na_is_value && text == "NA")) return kMissingCategory;
+    const uint32_t hash = category_hash(text);
+    names.note(hash, text);
+    return hash;
+  }
+
+  /// For a column of numbers, booleans or times. The caller makes the numbers canonical.
+  [[nodiscard]] bool number(std::string_view text, double& value) const {
+    const bool is_plain = plan_.target.type != ColumnType::kTime && !nulls_.has(text) &&
+                          parse_small_integer(text, value) && (text[0] != '0' || text.size() == 1);
+    return is_plain || uncommon_number(trim(text), value);
+  }
+
+  [[nodiscard]] bool append_text(std::string_view text, BatchColumn& out) const;
+  [[nodiscard]] bool append_number(double value, BatchColumn& out) const;
+  [[nodiscard]] bool append_boolean(bool value, BatchColumn& out) const;
+
+  /// The error for a cell that did not fit. `place` is its file and line or row.
+  [[nodiscard]] Error complaint(const std::string& place, std::string_view text) const;
+
+ private:
+  [[nodiscard]] bool uncommon_number(std::string_view text, double& value) const;
+
+  const ColumnPlan& plan_;
+  const NullWords& nulls_;
+};
+
+}  // namespace headrace

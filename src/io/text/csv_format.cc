@@ -1,0 +1,177 @@
+#include <arrow/csv/parser.h>
+
+#include <numeric>
+
+#include "io/limits.h"
+#include "io/text/column_profile.h"
+#include "io/text/csv_dialect.h"
+#include "io/text/csv_record.h"
+#include "io/text/text_formats.h"
+#include "io/text/text_reader.h"
+
+namespace headrace {
+namespace {
+
+/// Types are inferred from this many cells, or from kLeastSampleRows rows if that is more.
+constexpr size_t kSampleCells = 200'000;
+constexpr size_t kLeastSampleRows = 200;
+
+bool all_empty(const std::vector<std::string>& cells) { return std::ranges::all_of(cells, &std::string::empty); }
+
+bool repeats_header(std::string_view record, const Dialect& dialect) {
+  if (record.starts_with("\ufeff")) record.remove_prefix(3);
+  return dialect.fields_per_record > 1 && record == dialect.header;
+}
+
+class CsvReader final : public TextReader {
+ public:
+  explicit CsvReader(ReadJob job)
+      : TextReader(std::move(job)), dialect_(job_.layout.dialect), skips_blank_rows_(job_.options.skip_blank_rows.value_or(true)) {
+    options_.delimiter = dialect_.separator;
+    options_.quoting = dialect_.quote != '\0';
+    options_.quote_char = dialect_.quote;
+    options_.newlines_in_values = true;
+  }
+
+ private:
+  bool parse_chunk(const TextChunk& chunk, Batch& batch) override {
+    if (chunk.irregular || dialect_.separator == ' ' || may_have_non_rows(chunk)) return false;
+    arrow::csv::BlockParser parser(options_, static_cast<int32_t>(dialect_.fields_per_record), -1, static_cast<int32_t>(chunk.records + 1));
+    uint32_t parsed = 0;
+    if (!parser.ParseFinal(chunk.text, &parsed).ok() || static_cast<size_t>(parser.num_rows()) != chunk.records) return false;
+    const auto each_cell = [&](const FileColumn& column, auto visit) {
+      std::ignore = parser.VisitColumn(static_cast<int32_t>(column.field[0]), [&](const uint8_t* data, uint32_t size, bool quoted) {
+        visit(std::string_view(reinterpret_cast<const char*>(data), size), quoted);
+        return arrow::Status::OK();
+      });
+    };
+    bool fits = true;
+    for (size_t c = 0; fits && c < converters_.size(); ++c) {
+      const CellConverter& converter = converters_[c];
+      const FileColumn& source = converter.plan().source;
+      BatchColumn& out = batch.columns[c];
+      if (converter.plan().is_from_path()) continue;
+      if (out.kind == CellKind::kCategory) {
+        out.hashes.resize(batch.rows + chunk.records);
+        each_cell(source, [&, next = &out.hashes[batch.rows]](std::string_view text, bool) mutable { *next++ = converter.category(text, out.names); });
+      } else if (out.kind == CellKind::kNumber) {
+        out.numbers.resize(batch.rows + chunk.records);
+        each_cell(source, [&, next = &out.numbers[batch.rows]](std::string_view text, bool) mutable { fits &= converter.number(text, *next++); });
+      } else {
+        each_cell(source, [&](std::string_view text, bool) { fits &= converter.append_text(text, out); });
+      }
+    }
+    for (size_t k = 0; fits && k < job_.kept.size(); ++k) {
+      each_cell(*job_.kept[k], [&](std::string_view text, bool quoted) { keep(k, quoted ? text : trim(text)); });
+    }
+    return fits;
+  }
+
+  /// Whether any line might be the header again, or separators alone. A line that only starts like one costs a look.
+  [[nodiscard]] bool may_have_non_rows(const TextChunk& chunk) const {
+    const auto is_filler = [&](char c) { return c == dialect_.separator || c == dialect_.quote || c == ' ' || c == '\r'; };
+    for (size_t start = 0; start < chunk.text.size();) {
+      const size_t end = std::min(chunk.text.find(dialect_.newline, start), chunk.text.size());
+      std::string_view line = chunk.text.substr(start, end - start);
+      if (line.ends_with('\r')) line.remove_suffix(1);
+      if (!line.empty() && (std::ranges::all_of(line, is_filler) || repeats_header(line, dialect_))) return true;
+      start = end + 1;
+    }
+    return false;
+  }
+
+  bool parse_record(std::string_view record, uint64_t line, Batch& batch) override {
+    if (split_record(record, dialect_, cells_) == QuoteFault::kRunaway) {
+      throw Error(ErrorKind::kData, "bad_quote",
+                  formatted("{}, column {}: a quote opens and does not close at the end of a cell", place(line), cells_.size()),
+                  "Close it or write it twice, or pass --quote none if quotes are ordinary characters in this file.");
+    }
+    if (repeats_header(record, dialect_)) return false;
+    if (all_empty(cells_) && dialect_.fields_per_record > 1) {
+      if (skips_blank_rows_ || cells_.size() != dialect_.fields_per_record) return false;
+      job_.context.warn("blank_rows", formatted("{} has rows whose cells are all empty, and each gets a prediction. To "
+                                                "leave them out, pass --blank-rows skip.", job_.source.name));
+    }
+    if (cells_.size() != dialect_.fields_per_record) {
+      throw Error(ErrorKind::kData, "bad_row",
+                  formatted("{}: the row has {}, but the file has {}", place(line), plural(cells_.size(), "cell"),
+                            plural(dialect_.fields_per_record, "column")),
+                  formatted("Fix the row, and put quotes around cells that hold {}. If the file was misread, pass "
+                            "--separator, --quote or --skip-rows.", quote({&dialect_.separator, 1})));
+    }
+    for (size_t c = 0; c < converters_.size(); ++c) {
+      if (converters_[c].plan().is_from_path()) continue;
+      const std::string& cell = cells_[converters_[c].plan().source.field[0]];
+      if (!converters_[c].append_text(cell, batch.columns[c])) throw converters_[c].complaint(place(line), cell);
+    }
+    for (size_t k = 0; k < job_.kept.size(); ++k) keep(k, cells_[job_.kept[k]->field[0]]);
+    return true;
+  }
+
+  const Dialect& dialect_;
+  const bool skips_blank_rows_;
+  arrow::csv::ParseOptions options_ = arrow::csv::ParseOptions::Defaults();
+  std::vector<std::string> cells_;
+};
+
+/// Profiles the first rows, and goes on through the file for as long as any column is undecided.
+std::vector<ColumnProfile> profile_columns(const TextProbe& probe) {
+  const Dialect& dialect = probe.layout.dialect;
+  const NullWords nulls(probe.options);
+  const size_t sample = std::max(kLeastSampleRows, kSampleCells / dialect.fields_per_record);
+  std::vector<ColumnProfile> profiles(dialect.fields_per_record);
+  std::vector<size_t> open(profiles.size());
+  std::iota(open.begin(), open.end(), 0);
+  std::vector<std::string> cells;
+  size_t rows = 0;
+  probe.scan([&](std::string_view record, uint64_t line) {
+    split_record(record, dialect, cells);
+    if (cells.size() == profiles.size() && !repeats_header(record, dialect)) {
+      for (const size_t c : open) profiles[c].add(cells[c], line, nulls);
+    }
+    if (++rows % sample == 0) std::erase_if(open, [&](size_t c) { return !profiles[c].is_open(); });
+    return !open.empty();
+  });
+  return profiles;
+}
+
+}  // namespace
+
+void probe_csv(TextProbe& probe) {
+  FileLayout& layout = probe.layout;
+  ReadOptions options = probe.options;
+  const auto pass_over = [&](size_t records) {
+    RecordCutter cutter(probe.file, layout.dialect, probe.start);
+    cutter.skip(records);
+    probe.start = cutter.position();
+  };
+  if (const size_t end = probe.head.text.find_first_of("\r\n"); probe.head.text.starts_with("sep=") && end == 5) {
+    options.separator = options.separator.value_or(probe.head.text[4]);  // Excel's hint.
+    probe.head.text.remove_prefix(end);
+    pass_over(1);
+  }
+  detect_separator(probe.head, options, layout.dialect);
+  const CsvShape shape = detect_header(probe.head, options, layout.dialect);
+  if (shape.names.empty()) return;
+  pass_over(shape.records_before_data);
+  if (shape.titles > 0) {
+    layout.warnings.emplace_back("title_rows", formatted("the table starts below {} of other text. If that is wrong, pass --skip-rows.", plural(shape.titles, "line")));
+  }
+  if (!shape.has_header && !options.header) {
+    layout.warnings.emplace_back("no_header", "the first row looks like data, so the columns are called column_1, column_2 and so on. If it holds names, pass --header yes.");
+  }
+  for (uint32_t i = 0; i < shape.names.size(); ++i) {
+    layout.columns.push_back({.column = {shape.has_header ? shape.names[i] : formatted("column_{}", i + 1)}, .field = {i}});
+  }
+  if (layout.columns.size() > kMaxColumns) return;  // settle_names refuses it.
+  ColumnProfile::conclude(profile_columns(probe), options, layout.dialect.separator, layout);
+  std::erase_if(layout.columns, [](const FileColumn& item) { return item.column.name.empty() && item.column.type == ColumnType::kNull; });
+  if (layout.columns.size() > 1 && layout.columns[0].column.name.empty() && layout.columns[0].field[0] == 0) {
+    layout.columns[0].is_feature = false;
+    layout.warnings.emplace_back("row_names", "the first column has no name, as when pandas or R writes row names, so it is not a feature. To use it, give it a name.");
+  }
+}
+
+std::unique_ptr<SourceReader> open_csv(ReadJob job) { return std::make_unique<CsvReader>(std::move(job)); }
+
+}  // namespace headrace

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "io/layout.h"
+
+namespace headrace {
+
+enum class QuoteFault : uint8_t {
+  kNone,
+  kTextAfterQuote,  ///< As in `"5" disk`, which is read as it stands.
+  kRunaway,         ///< A quote that never closes, or that closes in mid-cell on a later line.
+};
+
+/// Splits one record into cells, without their quotes or the padding outside them. It is slower than Arrow's parser,
+/// and serves where that cannot: detection, irregular quoting, and saying exactly what is wrong with a row.
+QuoteFault split_record(std::string_view record, const Dialect& dialect, std::vector<std::string>& cells);
+
+}  // namespace headrace

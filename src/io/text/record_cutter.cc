@@ -1,0 +1,130 @@
+#include "io/text/record_cutter.h"
+
+#include <algorithm>
+
+#include "io/limits.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kChunkBytes = 192 * kKiB;
+constexpr size_t kNone = std::string_view::npos;
+
+/// Where the quoted cell whose text starts at `from` closes.
+size_t closing_quote(std::string_view text, size_t from, const Dialect& dialect, RecordExtent& extent) {
+  for (size_t at = from; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == dialect.quote) {
+      if (at + 1 == text.size() || text[at + 1] != dialect.quote) return at;
+      ++at;
+    } else if (c == '\\' && dialect.backslash_escapes) {
+      extent.irregular = true;
+      at += at + 1 < text.size() && text[at + 1] != dialect.newline ? 1 : 0;
+    } else if (c == dialect.newline) {
+      ++extent.lines;
+    }
+  }
+  return kNone;
+}
+
+}  // namespace
+
+RecordExtent measure_record(std::string_view text, const Dialect& dialect) {
+  RecordExtent extent;
+  size_t end = std::min(text.find(dialect.newline), text.size());
+  size_t at = dialect.quote == '\0' ? kNone : text.substr(0, end).find(dialect.quote);
+  while (at < end) {
+    // A quote opens a cell only at its start, though padding may come first.
+    size_t start = at;
+    while (start > 0 && text[start - 1] == ' ' && dialect.separator != ' ') --start;
+    if (start == 0 || text[start - 1] == dialect.separator) {
+      extent.irregular |= start != at;
+      at = closing_quote(text, at + 1, dialect, extent);
+      if (at == kNone) return {text.size(), extent.lines, false, false, true, true};
+      if (at > end) end = std::min(text.find(dialect.newline, at), text.size());
+      extent.irregular |= at + 1 < end && text[at + 1] != dialect.separator && text[at + 1] != '\r';
+    }
+    at = at + 2 < end && text[at + 1] != dialect.quote && text[at + 2] == dialect.quote ? at + 2 : text.substr(0, end).find(dialect.quote, at + 1);
+  }
+  extent.complete = end < text.size();
+  extent.size = end + (extent.complete ? 1 : 0);
+  // The control character is the end-of-file mark of DOS.
+  extent.blank = std::ranges::all_of(text.substr(0, end), [](char c) { return c == ' ' || c == '\r' || c == '\x1a'; });
+  return extent;
+}
+
+RecordCutter::RecordCutter(const SourceFile& file, const Dialect& dialect, TextPosition start)
+    : file_(file), dialect_(dialect), stream_(file, dialect) {
+  seek(start);
+}
+
+void RecordCutter::seek(TextPosition position) {
+  stream_.seek(position.offset);
+  position_ = position;
+  begin_ = end_ = 0;
+}
+
+TextChunk RecordCutter::next(size_t most) {
+  TextChunk chunk = cut(most);
+  chunk.text = to_utf8(chunk.text, dialect_.encoding, transcoded_);
+  return chunk;
+}
+
+size_t RecordCutter::skip(size_t count) {
+  size_t done = 0;
+  for (size_t step = 1; done < count && step > 0; done += step) step = cut(count - done).records;
+  return done;
+}
+
+bool RecordCutter::at_end() {
+  const TextChunk chunk = cut(1);
+  begin_ -= chunk.text.size();
+  position_ = {position_.offset - chunk.text.size(), chunk.first_line};
+  return chunk.records == 0;
+}
+
+TextChunk RecordCutter::cut(size_t most) {
+  TextChunk chunk{{}, 0, position_.line, false};
+  size_t size = 0;
+  bool ended = false;
+  while (chunk.records < most && (size < kChunkBytes || chunk.records == 0)) {
+    const RecordExtent extent = measure_record(unread().substr(size), dialect_);
+    if (extent.size > kMaxRowBytes) {
+      throw Error(ErrorKind::kData, "row_too_long",
+                  formatted("{}, line {}: the row is longer than the limit of {}", file_.source().name, position_.line, format_bytes(kMaxRowBytes)),
+                  extent.open_quote ? "A quote opens there and does not close. Fix it, or pass --quote none."
+                                    : "Check the file's line ends. Parquet can hold larger cells.");
+    }
+    if (!extent.complete && !ended) {
+      if (chunk.records > 0) break;
+      ended = !refill();
+      continue;
+    }
+    if (extent.size == 0) break;
+    position_ = {position_.offset + extent.size, position_.line + extent.lines};
+    if (extent.blank && chunk.records == 0) {
+      begin_ += extent.size;
+      chunk.first_line = position_.line;
+      continue;
+    }
+    size += extent.size;
+    chunk.records += extent.blank ? 0 : 1;
+    chunk.irregular |= extent.irregular;
+  }
+  chunk.text = unread().substr(0, size);
+  begin_ += size;
+  return chunk;
+}
+
+bool RecordCutter::refill() {
+  std::ranges::copy(unread(), buffer_.begin());
+  end_ -= std::exchange(begin_, 0);
+  // Doubling keeps the repeated measuring of one long row in proportion to its length.
+  const size_t least = std::clamp<uint64_t>(file_.source().size() * 4, 64, std::max(2 * kChunkBytes, file_.read_size()));
+  if (buffer_.size() < std::max(least, 2 * end_)) buffer_.resize(std::max(least, std::min(2 * end_, kMaxRowBytes + kChunkBytes)));
+  const size_t before = end_;
+  for (size_t count = 1; end_ < buffer_.size() && count > 0; end_ += count) count = stream_.read(std::span(buffer_).subspan(end_));
+  return end_ > before;
+}
+
+}  // namespace headrace

@@ -1,0 +1,223 @@
+// LIBSVM:        label [qid:N] index:value ... [# comment]
+// Vowpal Wabbit: [label [weight]] ['tag]|namespace[:scale] name[:value] ... |namespace ...
+#include <fast_float/fast_float.h>
+
+#include <set>
+
+#include "io/limits.h"
+#include "io/text/text_formats.h"
+#include "io/text/text_reader.h"
+
+namespace headrace {
+namespace {
+
+/// The first columns of every such file. Each namespace follows.
+enum Field : uint8_t { kLabel, kWeight, kTag, kFirstNamespace };
+
+constexpr size_t kNone = std::string_view::npos;
+
+bool is_space(char c) { return c == ' ' || c == '\t'; }
+
+std::string_view take_word(std::string_view& text) {
+  const auto* const start = std::ranges::find_if_not(text, is_space);
+  const auto* const end = std::find_if(start, text.end(), is_space);
+  text = {end, text.end()};
+  return {start, end};
+}
+
+bool parse_value(std::string_view text, double& value) {
+  if (parse_small_integer(text, value)) return true;
+  if (text.starts_with('+')) text.remove_prefix(1);
+  const auto result = fast_float::from_chars(text.data(), text.data() + text.size(), value);
+  return result.ptr == text.data() + text.size() && result.ec != std::errc::invalid_argument;
+}
+
+/// The name that opens the text after a `|`, with any scale.
+std::string_view take_namespace(std::string_view& section) {
+  return section.empty() || is_space(section[0]) ? std::string_view() : take_word(section);
+}
+
+std::string column_name(std::string_view space) {
+  if (space.empty()) return "features";
+  return space == "label" || space == "weight" || space == "tag" ? "|" + std::string(space) : std::string(space);
+}
+
+/// Calls `visit` with the text after each `|`.
+void for_each_section(std::string_view record, auto visit) {
+  for (size_t bar = record.find('|'); bar != kNone;) {
+    const size_t next = record.find('|', bar + 1);
+    visit(record.substr(bar + 1, next == kNone ? kNone : next - bar - 1));
+    bar = next;
+  }
+}
+
+void refuse_other_tasks(std::string_view header, const Source& source, uint64_t line) {
+  const std::string_view first = take_word(header);
+  const auto colons = std::ranges::count(first, ':');
+  const char* kind = first == "shared" || first == "ccb" || first == "slates" || first == "ca" ? "multi-line (ADF, CCB or slates)"
+                     : first.starts_with('\'')  ? nullptr
+                     : colons >= 2              ? "contextual bandit"
+                     : colons == 1              ? "cost-sensitive"
+                     : first.find(',') != kNone ? "multi-label"
+                                                : nullptr;
+  if (kind == nullptr) return;
+  throw Error(ErrorKind::kData, "unsupported_format",
+              formatted("{}, line {}: {} starts a {} example, which headrace does not learn from", source.name, line, quote(first), kind),
+              "It reads examples of one line, with one label for classification or regression.");
+}
+
+class SparseReader final : public TextReader {
+ public:
+  explicit SparseReader(ReadJob job) : TextReader(std::move(job)) {
+    for (size_t c = 0; c < job_.plans.size(); ++c) {
+      const ColumnPlan& plan = job_.plans[c];
+      if (plan.is_from_path() || plan.source.field[0] < kFirstNamespace) continue;
+      if (plan.target.type != ColumnType::kList) throw converters_[c].complaint(job_.source.name, "a namespace");
+      namespaces_.emplace(plan.source.column.name, c);
+    }
+    for (const FileColumn* kept : job_.kept) {
+      if (kept->field[0] < kFirstNamespace) continue;
+      throw Error(ErrorKind::kUsage, "bad_option", formatted("--keep: {} is a namespace", quote(kept->column.name)),
+                  "Of this format, label, weight and tag can be kept.");
+    }
+  }
+
+ private:
+  bool parse_record(std::string_view record, uint64_t line, Batch& batch) override {
+    line_ = line;
+    header_ = {"", "1", ""};
+    if (job_.layout.format == Format::kVw) {
+      parse_vw(record, batch);
+    } else if (!parse_libsvm(record, batch)) {
+      return false;
+    }
+    for (size_t c = 0; c < converters_.size(); ++c) {
+      if (converters_[c].plan().is_from_path()) continue;
+      const uint32_t field = converters_[c].plan().source.field[0];
+      if (field >= kFirstNamespace) {
+        batch.columns[c].end_cell();
+      } else if (!converters_[c].append_text(header_.at(field), batch.columns[c])) {
+        throw converters_[c].complaint(place(line), header_.at(field));
+      }
+    }
+    for (size_t k = 0; k < job_.kept.size(); ++k) keep(k, header_.at(job_.kept[k]->field[0]));
+    return true;
+  }
+
+  bool parse_libsvm(std::string_view record, Batch& batch) {
+    record = trim(record.substr(0, record.find('#')));
+    if (record.empty()) return false;
+    const auto next_word = [&] {
+      std::string_view rest = record;
+      return take_word(rest);
+    };
+    if (next_word().find(':') == kNone) header_[kLabel] = take_word(record);
+    refuse_other_tasks(header_[kLabel], job_.source, line_);
+    if (next_word().starts_with("qid:")) header_[kTag] = take_word(record).substr(4);
+    add_features(record, "", 1, batch);
+    return true;
+  }
+
+  void parse_vw(std::string_view record, Batch& batch) {
+    const size_t bar = record.find('|');
+    if (bar == kNone) throw bad_row("it has no |", "An example is `label |namespace features`.");
+    std::string_view header = record.substr(0, bar);
+    refuse_other_tasks(header, job_.source, line_);
+    // A word that touches the bar is a tag, as is one that starts with an apostrophe.
+    size_t numbers = 0;
+    for (std::string_view word = take_word(header); !word.empty(); word = take_word(header)) {
+      if (word.starts_with('\'') || header.empty()) {
+        header_[kTag] = word.substr(word.starts_with('\'') ? 1 : 0);
+      } else if (numbers < 2) {
+        header_.at(numbers++) = word;
+      } else if (double base = 0; !parse_value(word, base) || base != 0) {
+        throw bad_row(formatted("{} is a base prediction, which headrace does not use", quote(word)), "Make it a feature.");
+      }
+    }
+    for_each_section(record, [&](std::string_view section) {
+      const std::string_view space = take_namespace(section);
+      const size_t colon = space.find(':');
+      add_features(section, space.substr(0, colon), colon == kNone ? 1 : value_of(space, colon), batch);
+    });
+  }
+
+  void add_features(std::string_view text, std::string_view space, double scale, Batch& batch) {
+    const auto column = namespaces_.find(column_name(space));
+    if (column == namespaces_.end()) return;
+    BatchColumn& out = batch.columns[column->second];
+    const bool needs_values = job_.layout.format == Format::kLibsvm;
+    for (const char* at = text.data(); at < text.data() + text.size(); ++at) {
+      const char* start = at;
+      size_t colon = kNone;
+      for (; at < text.data() + text.size() && !is_space(*at); ++at) colon = *at == ':' ? at - start : colon;
+      const std::string_view word(start, at);
+      if (word.empty()) continue;
+      if (colon == 0 || (colon == kNone && needs_values)) throw bad_row(formatted("{} is not name:value", quote(word)), "Fix it.");
+      out.push_value(category_hash(word.substr(0, colon)), colon == kNone ? scale : scale * value_of(word, colon));
+    }
+  }
+
+  [[nodiscard]] double value_of(std::string_view word, size_t colon) const {
+    if (double value = 0; parse_value(word.substr(colon + 1), value)) return value;
+    throw bad_row(formatted("in {}, what follows the colon is not a number", quote(word)), "Write a category as name=value.");
+  }
+
+  [[nodiscard]] Error bad_row(const std::string& problem, const std::string& remedy) const {
+    return {ErrorKind::kData, "bad_row", formatted("{}: {}", place(line_), problem), remedy};
+  }
+
+  std::map<std::string, size_t> namespaces_;
+  std::array<std::string_view, kFirstNamespace> header_;
+  uint64_t line_ = 0;
+};
+
+}  // namespace
+
+std::optional<Format> detect_sparse_format(std::string_view first_line) {
+  std::string_view rest = first_line.substr(0, first_line.find('|'));
+  const bool has_bar = rest.size() < first_line.size();
+  const bool spaced = rest.empty() ? first_line.find(' ') != kNone : rest.find(' ') != kNone;
+  const std::string_view label = take_word(rest);
+  double value = 0;
+  const bool numeric = parse_value(label.substr(0, label.find_first_of(":,")), value);
+  if (has_bar) {
+    const bool starts_example = numeric || label.empty() || label == "shared" || label.starts_with('\'');
+    return starts_example && spaced && rest.find(',') == kNone ? std::optional(Format::kVw) : std::nullopt;
+  }
+  const std::string_view pair = take_word(rest);
+  const size_t colon = pair.find(':');
+  const bool is_pair = colon != kNone && (pair.starts_with("qid:") || parse_value(pair.substr(0, colon), value)) &&
+                       parse_value(pair.substr(colon + 1), value);
+  return numeric && is_pair ? std::optional(Format::kLibsvm) : std::nullopt;
+}
+
+void probe_sparse_text(TextProbe& probe) {
+  const bool is_vw = probe.layout.format == Format::kVw;
+  std::set<std::string, std::less<>> spaces;
+  bool whole_labels = true;
+  // A namespace may first occur anywhere, so all of a VW file is read.
+  probe.scan([&](std::string_view record, uint64_t line) {
+    std::string_view header = record.substr(0, record.find(is_vw ? '|' : '#'));
+    if (is_vw) refuse_other_tasks(header, probe.file.source(), line);
+    whole_labels &= take_word(header).find('.') == kNone;
+    if (!is_vw) return line < 1000;
+    for_each_section(record, [&](std::string_view section) {
+      const std::string_view space = take_namespace(section);
+      if (const std::string_view name = space.substr(0, space.find(':')); !spaces.contains(name)) spaces.emplace(name);
+    });
+    return spaces.size() <= kMaxColumns;
+  });
+  std::vector<FileColumn>& columns = probe.layout.columns;
+  columns.push_back({.column = {"label", whole_labels ? ColumnType::kInteger : ColumnType::kFloat}, .field = {kLabel}});
+  if (is_vw) columns.push_back({.column = {"weight", ColumnType::kFloat}, .field = {kWeight}, .is_feature = false});
+  columns.push_back({.column = {is_vw ? "tag" : "qid", ColumnType::kString, true}, .field = {kTag}, .is_feature = false});
+  std::set<std::string> names;
+  for (const std::string& space : spaces) names.insert(column_name(space));
+  if (!is_vw) names.insert(column_name(""));
+  for (const std::string& name : names) columns.push_back({.column = {name, ColumnType::kList}, .field = {kFirstNamespace}});
+  for (FileColumn& item : columns) item.spelling.grouped = false;
+}
+
+std::unique_ptr<SourceReader> open_sparse_text(ReadJob job) { return std::make_unique<SparseReader>(std::move(job)); }
+
+}  // namespace headrace

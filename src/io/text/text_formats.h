@@ -1,0 +1,34 @@
+#pragma once
+
+#include "io/source_reader.h"
+#include "io/text/record_cutter.h"
+
+namespace headrace {
+
+/// A text file that is being probed. `layout.dialect` has its compression, encoding and line end.
+struct TextProbe {
+  Context& context;
+  const SourceFile& file;
+  const ReadOptions& options;
+  TextChunk head;      ///< Its first lines.
+  TextPosition start;  ///< Of `head`. A probe moves it to the first record of data.
+  FileLayout& layout;
+
+  /// Calls `visit(record, line)` for each record from `start` on, until it returns false.
+  void scan(const std::function<bool(std::string_view, uint64_t)>& visit) const;
+};
+
+// Each probe fills in the dialect and the columns.
+
+void probe_csv(TextProbe& probe);
+[[nodiscard]] std::unique_ptr<SourceReader> open_csv(ReadJob job);
+
+void probe_json_lines(TextProbe& probe);
+[[nodiscard]] std::unique_ptr<SourceReader> open_json_lines(ReadJob job);
+
+/// LIBSVM and Vowpal Wabbit text.
+[[nodiscard]] std::optional<Format> detect_sparse_format(std::string_view first_line);
+void probe_sparse_text(TextProbe& probe);
+[[nodiscard]] std::unique_ptr<SourceReader> open_sparse_text(ReadJob job);
+
+}  // namespace headrace

@@ -1,0 +1,90 @@
+#include "io/text/text_reader.h"
+
+#include "io/arrow_status.h"
+
+namespace headrace {
+
+TextReader::TextReader(ReadJob job)
+    : job_(std::move(job)),
+      nulls_(job_.options),
+      file_(job_.context, job_.source),
+      cutter_(file_, job_.layout.dialect, job_.layout.starts.at(0)),
+      partition_records_(partition_rows(job_.layout.width)),
+      kept_(job_.kept.size()) {
+  for (const ColumnPlan& plan : job_.plans) converters_.emplace_back(plan, nulls_);
+}
+
+bool TextReader::start(size_t partition) {
+  records_left_ = partition_records_;
+  bad_rows_ = 0;
+  if (job_.layout.partitions > 0) {
+    if (partition < job_.layout.partitions) cutter_.seek(job_.layout.starts.at(partition));
+    return partition < job_.layout.partitions;
+  }
+  return file_.explaining([&] {
+    constexpr size_t kStep = 16384;
+    for (size_t step = 1; records_passed_ < partition * partition_records_ && step > 0; records_passed_ += step) {
+      step = cutter_.skip(std::min(kStep, partition * partition_records_ - records_passed_));
+      job_.context.check_cancelled();
+    }
+    return !cutter_.at_end();
+  });
+}
+
+bool TextReader::at_end() {
+  return file_.explaining([&] { return cutter_.at_end(); });
+}
+
+bool TextReader::read(Batch& batch, size_t rows) {
+  batch.clear();
+  file_.explaining([&] {
+    while (batch.rows < rows && records_left_ > 0) {
+      const TextChunk chunk = cutter_.next(std::min(rows - batch.rows, records_left_));
+      if (chunk.records == 0) break;
+      records_left_ -= chunk.records;
+      records_passed_ += chunk.records;
+      if (parse_chunk(chunk, batch)) {
+        batch.rows += chunk.records;
+      } else {
+        parse_records(chunk, batch);
+      }
+    }
+  });
+  return batch.rows > 0;
+}
+
+void TextReader::parse_records(const TextChunk& chunk, Batch& batch) {
+  const auto roll_back = [&] {
+    for (BatchColumn& column : batch.columns) column.truncate(batch.rows);
+  };
+  roll_back();
+  for_each_record(chunk, job_.layout.dialect, [&](std::string_view record, uint64_t line) {
+    try {
+      batch.rows += parse_record(record, line, batch) ? 1 : 0;
+    } catch (const Error& error) {
+      // A runaway quote swallows an unknown number of good rows, so it is never passed over.
+      if (error.code() != "bad_cell" && error.code() != "bad_row") throw;
+      const std::string message = error.what();
+      if (!job_.options.skip_bad_rows) throw Error(error.kind(), error.code(), message + " To go on without such rows, pass --bad-rows skip.");
+      ++bad_rows_;
+      roll_back();
+      const size_t start = place(line).size() + 2;
+      if (job_.on_bad_row) job_.on_bad_row({line, message.substr(start, message.find('\n') - start), record});
+    }
+  });
+}
+
+std::string TextReader::place(uint64_t line) const { return formatted("{}, line {}", job_.source.name, line); }
+
+void TextReader::keep(size_t index, std::string_view text) {
+  check(text.empty() ? kept_[index].AppendNull() : kept_[index].Append(text));
+}
+
+std::vector<std::shared_ptr<arrow::Array>> TextReader::take_kept() {
+  std::vector<std::shared_ptr<arrow::Array>> arrays;
+  arrays.reserve(kept_.size());
+  for (arrow::ArrayBuilder& builder : kept_) arrays.push_back(check(builder.Finish()));
+  return arrays;
+}
+
+}  // namespace headrace

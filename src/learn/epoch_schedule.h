@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+
+#include "prep/split.h"
+
+namespace headrace {
+
+/// Decides what a gradient learner does next. Given a number of epochs, it makes just those, over all training rows.
+/// Otherwise it learns from the fit rows until the validation rows stop improving, goes back to the best epoch, and
+/// then learns from the validation rows too.
+class EpochSchedule {
+ public:
+  enum class Step : uint8_t { kLearnAll, kLearnFit, kValidate, kLearnValidation, kDone };
+  /// What to do with the weights after a pass.
+  enum class Action : uint8_t { kNothing, kKeepAsBest, kRestoreBest };
+
+  /// `patience` is how many epochs in a row may fail to improve.
+  EpochSchedule(std::optional<uint32_t> epochs, const RowCounts& rows, uint32_t patience) : patience_(patience) {
+    const bool can_validate = rows.of(Side::kValidation) >= kFewestValidationRows && rows.of(Side::kFit) > 0;
+    epochs_ = epochs.value_or(can_validate ? kMostEpochs : kBlindEpochs);
+    step_ = epochs || !can_validate ? Step::kLearnAll : Step::kLearnFit;
+  }
+
+  [[nodiscard]] Step step() const { return step_; }
+  [[nodiscard]] uint32_t epoch() const { return epoch_; }
+  [[nodiscard]] uint32_t most_epochs() const { return epochs_; }
+  /// Epochs since the last one that improved.
+  [[nodiscard]] uint32_t stalls() const { return stalls_; }
+
+  void add_loss(double loss) { loss_ += loss; }
+
+  Action finish_pass() {
+    if (step_ == Step::kValidate) return judge();
+    if (step_ == Step::kLearnFit) {
+      step_ = Step::kValidate;
+    } else if (step_ == Step::kLearnValidation || ++epoch_ == epochs_) {
+      step_ = Step::kDone;
+    }
+    return Action::kNothing;
+  }
+
+ private:
+  static constexpr uint32_t kMostEpochs = 200;
+  static constexpr uint32_t kBlindEpochs = 30;
+  static constexpr uint64_t kFewestValidationRows = 50;
+  static constexpr double kLeastGain = 2e-4;
+
+  Action judge() {
+    const bool best = loss_ < best_loss_;
+    stalls_ = loss_ < best_loss_ * (1 - kLeastGain) ? 0 : stalls_ + 1;
+    if (best) best_loss_ = loss_;
+    loss_ = 0;
+    const bool stop = ++epoch_ == epochs_ || stalls_ > patience_;
+    step_ = stop ? Step::kLearnValidation : Step::kLearnFit;
+    return best ? Action::kKeepAsBest : stop ? Action::kRestoreBest : Action::kNothing;
+  }
+
+  double loss_ = 0;
+  double best_loss_ = INFINITY;
+  uint32_t patience_;
+  uint32_t epochs_ = 0;
+  uint32_t epoch_ = 0;
+  uint32_t stalls_ = 0;
+  Step step_ = Step::kLearnAll;
+};
+
+}  // namespace headrace

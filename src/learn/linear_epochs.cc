@@ -1,0 +1,54 @@
+#include "learn/linear_epochs.h"
+
+namespace headrace {
+
+using Step = EpochSchedule::Step;
+
+EpochTrainer::EpochTrainer(Context& context, LinearLayout layout, const Target& target, const RowCounts& rows,
+                           const LinearOptions& options)
+    : LinearTrainer(context, std::move(layout), target, rows, options),
+      // A small validation set is noisy, and passes over a small table are cheap.
+      schedule_(options.epochs, rows, rows.training() < 1'000'000 ? 2 : 0),
+      best_(schedule_.step() == Step::kLearnFit ? weights_.size() : 0) {}
+
+std::optional<Pass> EpochTrainer::pass() const {
+  Pass pass = epoch_pass(schedule_.epoch(), TrainingRows::kAll);
+  switch (schedule_.step()) {
+    case Step::kLearnAll: return pass;
+    case Step::kLearnFit: return Pass{pass.name, TrainingRows::kFit, pass.shuffle_seed};
+    case Step::kValidate: return Pass{"validating", TrainingRows::kValidation, std::nullopt};
+    case Step::kLearnValidation: return Pass{"finishing", TrainingRows::kValidation, pass.shuffle_seed};
+    case Step::kDone: break;
+  }
+  return std::nullopt;
+}
+
+void EpochTrainer::consume(const Features& window) {
+  if (schedule_.step() == Step::kValidate) {
+    schedule_.add_loss(measure(window));
+  } else if (schedule_.step() == Step::kLearnAll) {
+    descend(window, rows_.training() * schedule_.most_epochs());
+  } else {
+    descend(window, std::nullopt);
+  }
+}
+
+void EpochTrainer::finish_pass() {
+  penalise();
+  const EpochSchedule::Action action = schedule_.finish_pass();
+  if (action == EpochSchedule::Action::kKeepAsBest) {
+    for (size_t i = 0; i < best_.size(); ++i) best_[i] = weights_[i].value;
+  } else if (action == EpochSchedule::Action::kRestoreBest) {
+    for (size_t i = 0; i < best_.size(); ++i) weights_[i].value = best_[i];
+  }
+  if (schedule_.step() == Step::kDone) best_ = {};
+}
+
+StateRegions EpochTrainer::state() {
+  StateRegions regions = shared_state();
+  regions.push_back(region(schedule_));
+  regions.push_back(std::as_writable_bytes(best_.span()));
+  return regions;
+}
+
+}  // namespace headrace

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "learn/epoch_schedule.h"
+#include "learn/linear_trainer.h"
+
+namespace headrace {
+
+/// AdaGrad for a given number of epochs, or with early stopping.
+class EpochTrainer final : public LinearTrainer {
+ public:
+  EpochTrainer(Context& context, LinearLayout layout, const Target& target, const RowCounts& rows,
+               const LinearOptions& options);
+
+  [[nodiscard]] std::optional<Pass> pass() const override;
+  void consume(const Features& window) override;
+  void finish_pass() override;
+  [[nodiscard]] bool repeats() const override { return schedule_.most_epochs() > 1; }
+  [[nodiscard]] StateRegions state() override;
+
+ private:
+  EpochSchedule schedule_;
+  Pages<float> best_;
+};
+
+}  // namespace headrace

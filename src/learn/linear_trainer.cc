@@ -1,0 +1,159 @@
+#include "learn/linear_trainer.h"
+
+#include <array>
+
+#include "base/text.h"
+#include "learn/linear_epochs.h"
+#include "learn/linear_finish.h"
+
+#include "base/format.h"
+
+namespace headrace {
+namespace {
+
+float knob(const char* n, float d) { const char* v = getenv(n); return v ? atof(v) : d; }
+/// AdaGrad starts as if it had seen this much squared gradient, which damps a rare value's first steps.
+const float kPrior = knob("K_PRIOR", 4);
+const float kDenseRate = knob("K_DENSE", 0.2F);
+const float kSmallTableRate = knob("K_SMALL", 0.1F);
+const float kLargeTableRate = knob("K_LARGE", 0.1F);
+const float kSparseRate = knob("K_SPARSE", 0.2F);
+const float kBatchK = knob("K_BATCH", 2);
+const float kDecayK = knob("K_DECAY", 0.8);
+const float kDecayL = knob("K_DECAYL", 0);
+
+/// The values are copied once: to keep the best epoch's, or else to hand them over.
+constexpr size_t kBytesPerWeight = sizeof(Weight) + sizeof(float);
+
+bool is_finished(size_t weights, const LinearOptions& options) {
+  return !options.epochs && weights <= FinishingTrainer::kMostWeights;
+}
+
+void adagrad(Weight& weight, float gradient, float rate) {
+  weight.sum += gradient * gradient;
+  weight.value -= rate * gradient / std::sqrt(weight.sum + kPrior);
+}
+
+}  // namespace
+
+LinearTrainer::LinearTrainer(Context& context, LinearLayout layout, const Target& target, const RowCounts& rows,
+                             const LinearOptions& options)
+    : context_(context),
+      layout_(std::move(layout)),
+      task_(target.task),
+      rows_(rows),
+      options_(options),
+      memory_(context.budget().reserve(layout_.size() * kBytesPerWeight, "the model")),
+      weights_(layout_.size()),
+      sweep_(context, layout_, target.task, weights_.data()) {
+  for (size_t k = 0; k < layout_.outputs() && !target.shares.empty(); ++k) {
+    const double odds = task_ == Task::kBinary ? target.shares[1] / target.shares[0]
+                                               : target.shares[k] * static_cast<double>(layout_.outputs());
+    weights_[layout_.start(layout_.terms().front(), k)].value = static_cast<float>(std::log(odds));
+  }
+}
+
+std::vector<float> LinearTrainer::weights() const {
+  std::vector<float> values(weights_.size());
+  std::ranges::transform(weights_.span(), values.begin(), &Weight::value);
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+    throw Error(ErrorKind::kData, "diverged", "training diverged, so no model was saved",
+                "Look for extreme weights or labels, or pass a smaller --param rate.");
+  }
+  return values;
+}
+
+float LinearTrainer::rate_of(const Term& term) const {
+  const auto rate = static_cast<float>(options_.rate);
+  if (term.kind == Term::Kind::kBias) return rate * kDenseRate;
+  // Every dense weight moves at every step, so the more there are, the less each may.
+  if (term.kind == Term::Kind::kDense) {
+    return rate * kDenseRate * std::min(1.0F, 4 / std::sqrt(static_cast<float>(layout_.shape().dense)));
+  }
+  if (term.kind == Term::Kind::kTable) return rate * (is_small(term) ? kSmallTableRate : kLargeTableRate);
+  return rate * (term.kind == Term::Kind::kSparse ? kSparseRate : kLargeTableRate);
+}
+
+void LinearTrainer::step(const Term& term, Weight* weights, const Features& batch, const float* gradients,
+                         float decay) const {
+  const float rate = rate_of(term);
+  if (is_small(term)) {
+    // Squaring the batch's summed gradient, not each row's, damps any swing that frozen margins set off.
+    std::array<float, kSmallTermSize> sums;
+    sum_gradients(context_.kernels(), term, batch, gradients, sums.data());
+    for (size_t i = 0; i < term.size; ++i) adagrad(weights[i], sums[i], rate * decay);
+  } else if (term.kind == Term::Kind::kTable) {
+    context_.kernels().table_update(batch.slot_column(term.index), batch.rows, gradients, rate * (1 - kDecayL * (1 - decay)), kPrior, weights);
+  } else {
+    layout_.for_each_value(term, batch, [=](size_t row, size_t weight, float value) {
+      adagrad(weights[weight], gradients[row] * value, rate);
+    });
+  }
+}
+
+void LinearTrainer::descend(const Features& window, std::optional<uint64_t> horizon) {
+  const bool penalised = options_.l1 || options_.l2;
+  // Penalties visit every weight, so they wait until the rows have cost about as much.
+  const size_t stretch = penalised ? std::max<size_t>(1024, layout_.size() / layout_.terms().size() / layout_.outputs()) : window.rows;
+  for (size_t first = 0; first < window.rows; first += stretch) {
+    const Features rows = window.slice(first, std::min(stretch, window.rows - first));
+    // Early steps are large, so early batches must be small.
+    const auto batch_size = [&](size_t done) {
+      return (static_cast<size_t>(kBatchK * std::sqrt(static_cast<double>(row_counts_.seen + done))) / 16 + 1) * 16;
+    };
+    sweep_.run(rows, batch_size, [&](const Term& term, Weight* weights, const Features& batch, const float* gradients) {
+      const auto seen = static_cast<float>(row_counts_.seen + (batch.labels - rows.labels));
+      const float progress = horizon ? seen / static_cast<float>(*horizon) : 0;
+      step(term, weights, batch, gradients, 1 - kDecayK * progress);
+    });
+    row_counts_.seen += rows.rows;
+    row_counts_.unpenalised += rows.rows;
+    if (row_counts_.unpenalised >= stretch) penalise();
+  }
+}
+
+void LinearTrainer::penalise() {
+  const auto rows = static_cast<double>(std::exchange(row_counts_.unpenalised, 0));
+  if (!options_.l1 && !options_.l2) return;
+  const auto l1 = static_cast<float>(options_.l1.value_or(0) * rows);
+  const auto l2 = static_cast<float>(options_.l2.value_or(0) * rows);
+  const std::span terms = std::span(layout_.terms()).subspan(1);  // The bias goes free.
+  const unsigned threads = layout_.size() > 65536 ? context_.pool().size() : 1;
+  context_.pool().for_each(terms.size() * layout_.outputs(), threads, [&](size_t job, unsigned) {
+    const Term& term = terms[job % terms.size()];
+    const float rate = rate_of(term);
+    for (Weight& weight : weights_.span().subspan(layout_.start(term, job / terms.size()), term.size)) {
+      const float step = rate / std::sqrt(weight.sum + kPrior);
+      const float size = std::max(0.0F, std::abs(weight.value) - step * l1) / (1 + step * l2);
+      weight.value = size < 1e-20F ? 0 : std::copysign(size, weight.value);
+    }
+  });
+}
+
+double LinearTrainer::measure(const Features& window, const LinearSweep::Backward& backward,
+                              LinearSweep::Derivative derivative) {
+  return sweep_.run(window, [](size_t) { return SIZE_MAX; }, backward, derivative);
+}
+
+Pass LinearTrainer::epoch_pass(uint32_t epoch, TrainingRows rows) const {
+  const std::string of = options_.epochs ? formatted(" of {}", *options_.epochs) : "";
+  return {formatted("epoch {}{}", epoch + 1, of), rows, combine(options_.seed, epoch)};
+}
+
+StateRegions LinearTrainer::shared_state() { return {std::as_writable_bytes(weights_.span()), region(row_counts_)}; }
+
+uint64_t linear_trainer_bytes(const FeatureShape& shape, const Target& target, const LinearOptions& options) {
+  const size_t size = LinearLayout(shape, target.outputs()).size();
+  return size * kBytesPerWeight + (is_finished(size, options) ? FinishingTrainer::finish_bytes(size) : 0) + 4 * kMiB;
+}
+
+std::unique_ptr<LinearTrainer> make_linear_trainer(Context& context, const FeatureShape& shape, const Target& target,
+                                                   const RowCounts& rows, const LinearOptions& options) {
+  LinearLayout layout(shape, target.outputs());
+  if (!is_finished(layout.size(), options)) {
+    return std::make_unique<EpochTrainer>(context, std::move(layout), target, rows, options);
+  }
+  return std::make_unique<FinishingTrainer>(context, std::move(layout), target, rows, options);
+}
+
+}  // namespace headrace

@@ -1,0 +1,120 @@
+#include "prep/binder.h"
+
+#include <chrono>
+
+namespace headrace {
+namespace {
+
+template <class Cell>
+void place(const Kernels& kernels, const Cell* cells, size_t count, const Placement& placement, Cell* column) {
+  size_t run = 0;
+  if (placement.granule == kGranule) {
+    run = count / kGranule;
+    kernels.scatter(cells, run, placement.starts.data(), column);
+  } else if (placement.granule == 1) {
+    for (; run < count; ++run) column[placement.starts[run]] = cells[run];
+  }
+  for (size_t first = run * placement.granule; first < count; first += placement.granule) {
+    std::copy_n(cells + first, std::min(placement.granule, count - first), column + placement.starts[run++]);
+  }
+}
+
+uint32_t calendar_slot(double time, CalendarPart part) {
+  namespace chrono = std::chrono;
+  if (!(std::abs(time) < 1e12)) return kMissingSlot;
+  const chrono::sys_seconds moment{chrono::seconds(static_cast<int64_t>(std::floor(time)))};
+  const auto day = chrono::floor<chrono::days>(moment);
+  if (part == CalendarPart::kMonth) return kFirstKnownSlot + unsigned{chrono::year_month_day(day).month()} - 1;
+  if (part == CalendarPart::kWeekday) return kFirstKnownSlot + chrono::weekday(day).iso_encoding() - 1;
+  return kFirstKnownSlot + static_cast<uint32_t>(chrono::floor<chrono::hours>(moment - day).count());
+}
+
+/// Leaves values up to 1 alone, and grows by their logarithm from there.
+float tame(float value) { return std::abs(value) <= 1 ? value : std::copysign(1 + std::log(std::abs(value)), value); }
+
+}  // namespace
+
+Binder::Binder(const Kernels& kernels, const Transforms& transforms, const Schema& schema, const LabelBinding& labels)
+    : kernels_(kernels), transforms_(transforms), weight_unit_(labels.weight_unit), access_(kernels) {
+  for (const Column& input : transforms.inputs) inputs_.push_back(find_column(schema, input.name));
+  if (!labels.weight.empty()) weight_ = find_column(schema, labels.weight);
+  if (labels.target != nullptr) {
+    target_ = find_column(schema, labels.target->column.name);
+    coder_.emplace(*labels.target, schema[target_.value()].type);
+  }
+}
+
+void Binder::bind(const Block& block, RowList rows, const Placement& placement, const Features& out,
+                  SparseValue* values) {
+  bind_numbers(block, rows, placement, out);
+  bind_categories(block, rows, placement, out);
+  bind_sparse(block, rows, placement, out, values);
+  bind_labels(block, rows, placement, out);
+  kernels_.finish_scatter();
+}
+
+void Binder::bind_numbers(const Block& block, RowList rows, const Placement& placement, const Features& out) {
+  size_t dense = 0;
+  for (const NumberFeature& feature : transforms_.numbers) {
+    float* tamed = feature.is_tamed() ? floats_[1].data() : nullptr;
+    float* missing = feature.flags_missing ? floats_[2].data() : nullptr;
+    kernels_.standardise(access_.numbers(column(block, inputs_[feature.input]), block.rows, rows), rows.size(),
+                         feature.scale, floats_[0].data(), tamed, missing);
+    for (const float* term : {floats_[0].data(), tamed, missing}) {
+      if (term != nullptr) place(kernels_, term, rows.size(), placement, out.dense_column(dense++));
+    }
+  }
+}
+
+void Binder::bind_categories(const Block& block, RowList rows, const Placement& placement, const Features& out) {
+  for (size_t i = 0; i < transforms_.categories.size(); ++i) {
+    const CategoryFeature& feature = transforms_.categories[i];
+    const ColumnView cells = column(block, inputs_[feature.input]);
+    if (feature.part != CalendarPart::kNone) {
+      const double* times = access_.numbers(cells, block.rows, rows);
+      for (size_t r = 0; r < rows.size(); ++r) slots_[r] = calendar_slot(times[r], feature.part);
+    } else if (feature.is_hashed()) {
+      kernels_.hashed_slots(access_.hashes(cells, block.rows, rows), rows.size(), feature.slots, slots_.data());
+    } else {
+      kernels_.exact_slots(access_.hashes(cells, block.rows, rows), rows.size(), feature.vocabulary.view(), slots_.data());
+    }
+    place(kernels_, slots_.data(), rows.size(), placement, out.slot_column(i));
+  }
+}
+
+void Binder::bind_sparse(const Block& block, RowList rows, const Placement& placement, const Features& out,
+                         SparseValue* values) {
+  for (size_t i = 0; i < transforms_.sparse.size(); ++i) {
+    const SparseFeature& feature = transforms_.sparse[i];
+    const VocabularyView vocabulary = feature.vocabulary.view();
+    const ColumnView cells = column(block, inputs_[feature.input]);
+    for (size_t r = 0; r < rows.size(); ++r) {
+      const SparseValue* first = values;
+      for (const SparseValue& item : cells.sparse(rows[r])) {
+        if (vocabulary.size == 0) {
+          *values++ = {reduce(item.hash, feature.slots), tame(item.value)};
+        } else if (const uint32_t slot = vocabulary.place(item.hash); vocabulary.keys[slot] == item.hash) {
+          *values++ = {slot, tame(std::clamp(item.value * feature.scales[slot], -1e30F, 1e30F))};
+        }
+      }
+      out.sparse_column(i)[placement.starts[r / placement.granule] + r % placement.granule] = {first, values};
+    }
+  }
+}
+
+void Binder::bind_labels(const Block& block, RowList rows, const Placement& placement, const Features& out) {
+  float* terms = floats_[0].data();
+  if (weight_) {
+    const double* weights = access_.numbers(column(block, weight_), block.rows, rows);
+    std::transform(weights, weights + rows.size(), terms, [&](double w) { return static_cast<float>(w * weight_unit_); });
+  } else {
+    std::fill_n(terms, rows.size(), 1.0F);
+  }
+  place(kernels_, terms, rows.size(), placement, out.weights);
+  if (!coder_) return;
+  std::array<double, kMaxBlockRows> taken;
+  coder_->code(take_rows(access_.keys(column(block, target_), block.rows), block.rows, rows, taken.data()), rows.size(), terms);
+  place(kernels_, terms, rows.size(), placement, out.labels);
+}
+
+}  // namespace headrace

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+
+#include "compute/column_access.h"
+#include "prep/target.h"
+#include "prep/transforms.h"
+
+namespace headrace {
+
+/// Where a block's rows go: each run of `granule` rows starts at the next of `starts`. If that is kGranule, whole
+/// runs start at multiples of it.
+struct Placement {
+  size_t granule = kMaxBlockRows;
+  std::span<const uint32_t> starts;
+};
+
+/// How to fill in labels and weights.
+struct LabelBinding {
+  const Target* target = nullptr;  ///< Null leaves the labels alone.
+  std::string weight;              ///< Empty gives every row a weight of 1.
+  double weight_unit = 1;
+};
+
+/// Applies transforms to the blocks of one table. Training and prediction both go through it. Use one for each thread.
+class Binder {
+ public:
+  /// `schema` describes the blocks. An input that it lacks is missing in every row.
+  Binder(const Kernels& kernels, const Transforms& transforms, const Schema& schema, const LabelBinding& labels = {});
+
+  /// Writes the features of `rows`. `values` must have room for the block's sparse values.
+  void bind(const Block& block, RowList rows, const Placement& placement, const Features& out, SparseValue* values);
+
+ private:
+  [[nodiscard]] static ColumnView column(const Block& block, std::optional<size_t> index) {
+    return index ? block.columns[*index] : ColumnView{};
+  }
+  void bind_numbers(const Block& block, RowList rows, const Placement& placement, const Features& out);
+  void bind_categories(const Block& block, RowList rows, const Placement& placement, const Features& out);
+  void bind_sparse(const Block& block, RowList rows, const Placement& placement, const Features& out, SparseValue* values);
+  void bind_labels(const Block& block, RowList rows, const Placement& placement, const Features& out);
+
+  const Kernels& kernels_;
+  const Transforms& transforms_;
+  std::vector<std::optional<size_t>> inputs_;
+  std::optional<size_t> target_;
+  std::optional<size_t> weight_;
+  std::optional<LabelCoder> coder_;
+  double weight_unit_;
+  ColumnAccess access_;
+  std::array<std::array<float, kMaxBlockRows>, 3> floats_{};
+  std::array<uint32_t, kMaxBlockRows> slots_{};
+};
+
+}  // namespace headrace

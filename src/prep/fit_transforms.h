@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "prep/summary.h"
+#include "prep/transforms.h"
+#include "runtime/context.h"
+
+namespace headrace {
+
+struct TransformOptions {
+  /// Places in the schema of the columns that may become features, in rising order.
+  std::vector<size_t> candidates;
+  /// Pairs of column names, where `*` and `?` are wildcards.
+  std::vector<std::pair<std::string, std::string>> crosses;
+  /// The slots that hashed features share.
+  uint64_t hashed_slots = 0;
+  bool tame_tails = true;
+};
+
+/// Leaves out, with a warning, the columns that are empty, constant or IDs.
+[[nodiscard]] Transforms fit_transforms(Context& context, const Schema& schema, const TrainingSummary& summary,
+                                        const TransformOptions& options);
+
+}  // namespace headrace

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "compute/kernels.h"
+
+namespace headrace {
+
+struct ScaleOptions {
+  bool tame_tails = true;   ///< Give a heavy-tailed column a logarithmic term beside its linear one.
+  bool extrapolate = true;  ///< Let values go somewhat beyond the range of the training rows.
+};
+
+/// Standardises a column from a sample of its values, missing ones included, and its exact range, where min < max.
+/// Values far beyond the bulk are clipped, so that one wild cell cannot flatten the rest.
+[[nodiscard]] NumberScale fit_number_scale(std::vector<double> sample, double min, double max, ScaleOptions options);
+
+}  // namespace headrace

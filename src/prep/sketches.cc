@@ -1,0 +1,139 @@
+#include "prep/sketches.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/archive.h"
+#include "data/cells.h"
+
+namespace headrace {
+
+void DistinctSketch::add(std::span<const uint32_t> hashes) {
+  // Nearly every hash is too large or already known. Sifting those out without branches is several times as fast.
+  std::array<uint32_t, 256> candidates;
+  for (size_t first = 0; first < hashes.size(); first += candidates.size()) {
+    const std::span run = hashes.subspan(first, std::min(candidates.size(), hashes.size() - first));
+    size_t count = 0;
+    const auto sift = [&](auto wanted) {
+      for (const uint32_t hash : run) {
+        candidates[count] = hash;
+        count += static_cast<size_t>(wanted(hash)) & static_cast<size_t>(hash != kMissingCategory);
+      }
+    };
+    if (ceiling_ < UINT32_MAX / 4) {
+      sift([ceiling = ceiling_](uint32_t hash) { return hash <= ceiling; });
+    } else {
+      sift([&](uint32_t hash) { return !index_.surely_contains(hash); });
+    }
+    for (size_t i = 0; i < count; ++i) add(candidates[i]);
+  }
+}
+
+void DistinctSketch::merge(const DistinctSketch& other) {
+  capacity_ = std::min(capacity_, other.capacity_);
+  ceiling_ = std::min(ceiling_, other.ceiling_);
+  for (const uint32_t hash : other.hashes_) add(hash);
+}
+
+void DistinctSketch::finish() {
+  prune();
+  std::ranges::sort(hashes_);
+  index_ = {};
+}
+
+double DistinctSketch::count() const {
+  const auto kept = static_cast<double>(hashes_.size());
+  return is_exact() ? kept : std::max(kept + 1, (kept - 1) * 0x1p32 / ceiling_);
+}
+
+void DistinctSketch::keep(uint32_t hash) {
+  hashes_.push_back(hash);
+  if (hashes_.size() < 2 * capacity_) return;
+  prune();
+  index_ = {};
+  for (const uint32_t kept : hashes_) index_.insert(kept);
+}
+
+void DistinctSketch::prune() {
+  std::erase_if(hashes_, [&](uint32_t hash) { return hash > ceiling_; });
+  if (hashes_.size() <= capacity_) return;
+  std::ranges::nth_element(hashes_, hashes_.begin() + static_cast<ptrdiff_t>(capacity_ - 1));
+  hashes_.resize(capacity_);
+  ceiling_ = hashes_.back();
+}
+
+ptrdiff_t RowSample::offer(uint64_t priority) {
+  if (heap_.size() < capacity_) {
+    heap_.emplace_back(priority, heap_.size());
+    cells_.resize(heap_.size() * columns_);
+  } else if (priority < heap_.front().first) {
+    std::ranges::pop_heap(heap_);
+    heap_.back().first = priority;
+  } else {
+    return -1;
+  }
+  const size_t slot = heap_.back().second;
+  std::ranges::push_heap(heap_);
+  std::fill_n(&cells_[slot * columns_], columns_, kMissingNumber);
+  return static_cast<ptrdiff_t>(slot);
+}
+
+void RowSample::merge(const RowSample& other, std::span<const size_t> indices) {
+  expect_intact(other.columns_ == indices.size() && other.cells_.size() == other.size() * other.columns_,
+                "a sample has the wrong shape");
+  for (const auto& [priority, from] : other.heap_) {
+    const ptrdiff_t slot = offer(priority);
+    if (slot < 0) continue;
+    for (size_t c = 0; c < indices.size(); ++c) set(slot, indices[c], other.cells_.at(from * other.columns_ + c));
+  }
+}
+
+void RowSample::finish() { std::ranges::sort(heap_); }
+
+std::vector<double> RowSample::column(size_t index) const {
+  std::vector<double> values;
+  values.reserve(size());
+  for (const auto& [priority, slot] : heap_) values.push_back(cells_[slot * columns_ + index]);
+  return values;
+}
+
+void OrderFreeSum::add(double term) {
+  int exponent = 0;
+  const double fraction = std::frexp(term, &exponent);
+  mantissas_[exponent - 32] += static_cast<uint64_t>(std::ldexp(fraction, 32));
+}
+
+double OrderFreeSum::value() const {
+  double sum = 0;
+  for (const auto& [exponent, mantissa] : mantissas_) sum += std::ldexp(static_cast<double>(mantissa), exponent);
+  return sum;
+}
+
+Moments Moments::of(std::span<const double> values, std::span<const double> weights) {
+  const auto weight_of = [&](size_t i) { return weights.empty() ? 1 : weights[i]; };
+  Moments moments;
+  for (size_t i = 0; i < values.size(); ++i) {
+    moments.weight += weight_of(i);
+    moments.mean += weight_of(i) * (values[i] - values[0]);
+  }
+  if (moments.weight == 0) return {};
+  moments.mean = values[0] + moments.mean / moments.weight;
+  for (size_t i = 0; i < values.size(); ++i) {
+    moments.squares += weight_of(i) * (values[i] - moments.mean) * (values[i] - moments.mean);
+  }
+  return moments;
+}
+
+void Moments::merge(const Moments& other) {
+  if (other.weight == 0) return;
+  const double gap = other.mean - mean;
+  const double share = other.weight / (weight + other.weight);
+  squares += other.squares + gap * gap * weight * share;
+  mean += gap * share;
+  weight += other.weight;
+}
+
+double Moments::deviation() const { return weight > 0 ? std::sqrt(squares / weight) : 0; }
+
+}  // namespace headrace

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "compute/column_access.h"
+#include "data/schema.h"
+
+namespace headrace {
+
+/// Fit and validation rows together are the training rows. Validation rows decide when to stop.
+enum class Side : uint8_t { kSkipped, kFit, kValidation, kTest };
+
+struct RowCounts {
+  std::array<uint64_t, 4> sides{};
+
+  [[nodiscard]] uint64_t of(Side side) const { return sides.at(static_cast<size_t>(side)); }
+  [[nodiscard]] uint64_t training() const { return of(Side::kFit) + of(Side::kValidation); }
+  [[nodiscard]] uint64_t total() const { return training() + of(Side::kTest) + of(Side::kSkipped); }
+  void merge(const RowCounts& other) {
+    for (size_t i = 0; i < sides.size(); ++i) sides[i] += other.sides[i];
+  }
+  void fields(auto& archive) { archive(sides[0], sides[1], sides[2], sides[3]); }
+};
+
+/// Everything that decides a row's side. Column names are as in the table's schema.
+struct SplitRule {
+  std::string target;
+  std::string weight;
+  double test_share = 0;
+  /// Hash each row's position instead of its values, for tables whose rows repeat too often to keep together.
+  bool by_position = false;
+
+  void fields(auto& archive) { archive(target, weight, test_share, by_position); }
+};
+
+/// Where a partition stands in a table.
+struct PartitionPlace {
+  size_t file = 0;  ///< Among the files that have rows.
+  size_t index = 0;
+  uint64_t first_row = 0;  ///< In its file, for errors.
+};
+
+/// Gives the rows of one partition their sides, block after block.
+///
+/// A row's side is a hash of its name and value pairs but the target's, without nulls, with numbers as float32. So it
+/// survives reordering, repartitioning and a change of format, and duplicates stay together. A row with no target, or
+/// with a weight that is missing or zero, is skipped.
+class Splitter {
+ public:
+  /// `schema` has the columns of the blocks to come. `file_name` is for errors.
+  Splitter(const Kernels& kernels, const SplitRule& rule, const Schema& schema, PartitionPlace place,
+           std::string file_name);
+
+  void assign(const Block& block);
+
+  // For the rows of the last block.
+  [[nodiscard]] std::span<const Side> sides() const { return {sides_.data(), rows_}; }
+  [[nodiscard]] std::span<const uint64_t> row_hashes() const { return {row_hashes_.data(), rows_}; }
+  /// As ColumnAccess::keys gives them.
+  [[nodiscard]] std::span<const double> labels() const { return {labels_.data(), rows_}; }
+  [[nodiscard]] std::span<const double> weights() const { return {weights_.data(), rows_}; }
+  [[nodiscard]] uint64_t first_row() const { return first_row_; }
+
+ private:
+  void hash_rows(const Block& block);
+  void load(const Block& block, const std::string& name, double fallback, std::vector<double>& out);
+
+  const Kernels& kernels_;
+  const SplitRule rule_;
+  const Schema& schema_;
+  const PartitionPlace place_;
+  const std::string file_name_;
+  ColumnAccess access_;
+  std::vector<uint32_t> salts_;
+  uint64_t first_row_ = 0;
+  size_t rows_ = 0;
+  std::vector<Side> sides_ = std::vector<Side>(kMaxBlockRows);
+  std::vector<uint64_t> row_hashes_ = std::vector<uint64_t>(kMaxBlockRows);
+  std::vector<double> labels_ = std::vector<double>(kMaxBlockRows);
+  std::vector<double> weights_ = std::vector<double>(kMaxBlockRows);
+};
+
+}  // namespace headrace

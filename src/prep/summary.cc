@@ -1,0 +1,221 @@
+#include "prep/summary.h"
+
+#include "base/archive.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kDistinctRowsKept = 1024;
+
+Summary empty_summary(const Schema& schema) {
+  Summary summary;
+  summary.training.columns.resize(schema.size(), {.distinct = DistinctSketch(sketch_size(schema)), .largest = {}});
+  summary.training.sample = RowSample(sample_rows(schema.size()), schema.size());
+  summary.distinct_rows = DistinctSketch(kDistinctRowsKept);
+  return summary;
+}
+
+void finish_sketches(Summary& summary) {
+  summary.distinct_rows.finish();
+  for (ColumnSummary& column : summary.training.columns) {
+    column.distinct.finish();
+    if (!column.distinct.is_exact()) column.largest.clear();
+  }
+}
+
+void note_magnitude(ColumnSummary& column, uint32_t name, float value) {
+  if (!column.distinct.is_exact()) return;
+  float& largest = column.largest[name];
+  largest = std::max(largest, std::abs(value));
+}
+
+}  // namespace
+
+void LabelCounts::add(double label, const Count& count) {
+  if (too_many) return;
+  Count& total = labels[label];
+  total.rows += count.rows;
+  total.weight += count.weight;
+  if (labels.size() > kMaxClasses) *this = {.labels = {}, .too_many = true};
+}
+
+Summariser::Summariser(const Kernels& kernels, const SplitRule& rule, const Schema& schema, PartitionPlace place,
+                       std::string file_name)
+    : kernels_(kernels),
+      schema_(schema),
+      splitter_(kernels, rule, schema, place, std::move(file_name)),
+      access_(kernels),
+      summary_(empty_summary(schema)) {}
+
+void Summariser::add(const Block& block) {
+  expect_intact(block.columns.size() == schema_.size(), "a block has the wrong columns");
+  splitter_.assign(block);
+  BlockStats& stats = split_.blocks.emplace_back();
+  record_sides(stats);
+  add_labels(stats);
+  for (size_t c = 0; c < schema_.size(); ++c) {
+    const ColumnView& column = block.columns[c];
+    if (column.encoding == Encoding::kSparse) stats.sparse_values += column.words()[block.rows] - column.words()[0];
+    if (!training_rows_.empty()) add_column(block, c);
+  }
+  split_.stats.sparse_values += stats.sparse_values;
+  split_.stats.most_sparse_values = std::max(split_.stats.most_sparse_values, stats.sparse_values);
+}
+
+void Summariser::record_sides(BlockStats& stats) {
+  const std::span<const Side> sides = splitter_.sides();
+  RowCounts counts;
+  split_.packed_sides.resize((splitter_.first_row() + sides.size() + 3) / 4);
+  training_rows_.resize(sides.size());
+  size_t training = 0;
+  for (size_t row = 0; row < sides.size(); ++row) {
+    const size_t position = splitter_.first_row() + row;
+    const auto side = static_cast<unsigned>(sides[row]);
+    split_.packed_sides[position / 4] |= side << (position % 4 * 2);
+    ++counts.sides[side];
+    training_rows_[training] = static_cast<uint16_t>(row);
+    training += (side ^ side >> 1) & 1U;  // kFit or kValidation
+    if (sides[row] != Side::kSkipped) summary_.distinct_rows.add(static_cast<uint32_t>(splitter_.row_hashes()[row]));
+  }
+  training_rows_.resize(training);
+  stats.rows = static_cast<uint16_t>(sides.size());
+  stats.fit = static_cast<uint16_t>(counts.of(Side::kFit));
+  stats.validation = static_cast<uint16_t>(counts.of(Side::kValidation));
+  stats.test = static_cast<uint16_t>(counts.of(Side::kTest));
+  split_.stats.rows.merge(counts);
+  summary_.training.rows += training;
+}
+
+void Summariser::add_labels(BlockStats& stats) {
+  const std::span<const double> labels = splitter_.labels();
+  const std::span<const double> weights = splitter_.weights();
+  // Tallying the block in a small table first spares a tree lookup for each row.
+  std::array<std::pair<double, LabelCounts::Count>, 64> tallies{};
+  const auto count_labels = [&](LabelCounts& counts, auto wanted) {
+    if (counts.too_many) return;
+    for (size_t row = 0; row < labels.size(); ++row) {
+      if (!wanted(splitter_.sides()[row])) continue;
+      auto& [label, tally] = tallies[mix64(std::bit_cast<uint64_t>(labels[row])) % tallies.size()];
+      if (label != labels[row] && tally.rows > 0) counts.add(label, std::exchange(tally, {}));
+      label = labels[row];
+      ++tally.rows;
+      tally.weight += weights[row];
+    }
+    for (auto& [label, tally] : tallies) {
+      if (tally.rows > 0) counts.add(label, std::exchange(tally, {}));
+    }
+  };
+  count_labels(summary_.training.labels, [](Side side) { return side == Side::kFit || side == Side::kValidation; });
+  if (stats.test > 0) count_labels(summary_.test_labels, [](Side side) { return side == Side::kTest; });
+
+  std::array<double, kMaxBlockRows> taken_labels;
+  std::array<double, kMaxBlockRows> taken_weights;
+  const size_t count = training_rows_.size();
+  const Moments moments =
+      Moments::of({take_rows(labels.data(), labels.size(), training_rows_, taken_labels.data()), count},
+                  {take_rows(weights.data(), weights.size(), training_rows_, taken_weights.data()), count});
+  split_.stats.label.merge(moments);
+  stats.label_rank = static_cast<float>(moments.mean);
+
+  sampled_.clear();
+  for (const uint16_t row : training_rows_) {
+    const uint64_t identity = splitter_.row_hashes()[row] + std::bit_cast<uint64_t>(labels[row]);
+    const ptrdiff_t slot = summary_.training.sample.offer(combine(identity, splitter_.first_row() + row));
+    if (slot >= 0) sampled_.emplace_back(row, slot);
+  }
+}
+
+void Summariser::add_column(const Block& block, size_t index) {
+  const ColumnView& column = block.columns[index];
+  ColumnSummary& summary = summary_.training.columns[index];
+  RowSample& sample = summary_.training.sample;
+  const size_t count = training_rows_.size();
+  switch (kind_of(schema_[index].type)) {
+    case CellKind::kNumber: {
+      const double* numbers = access_.numbers(column, block.rows);
+      for (const auto& [row, slot] : sampled_) sample.set(slot, index, numbers[row]);
+      const NumberRange range = kernels_.range(access_.numbers(column, block.rows, training_rows_), count);
+      summary.present += count - range.missing;
+      summary.min = std::min(summary.min, range.min);
+      summary.max = std::max(summary.max, range.max);
+      summary.whole &= range.whole;
+      break;
+    }
+    case CellKind::kCategory: {
+      for (const auto& [row, slot] : sampled_) {
+        sample.set(slot, index, column.hash(row) == kMissingCategory ? kMissingNumber : column.hash(row));
+      }
+      const std::span hashes(access_.hashes(column, block.rows, training_rows_), count);
+      summary.present += count - std::ranges::count(hashes, kMissingCategory);
+      summary.distinct.add(hashes);
+      break;
+    }
+    case CellKind::kSparse:
+      for (const uint16_t row : training_rows_) {
+        summary.present += column.sparse(row).empty() ? 0 : 1;
+        for (const SparseValue& item : column.sparse(row)) {
+          summary.distinct.add(item.hash);
+          note_magnitude(summary, item.hash, item.value);
+        }
+      }
+      break;
+  }
+}
+
+std::pair<PartitionSplit, Summary> Summariser::finish() {
+  finish_sketches(summary_);
+  return {std::move(split_), std::move(summary_)};
+}
+
+SummaryMerger::SummaryMerger(const Schema& schema) : summary_(empty_summary(schema)) {
+  summary_.names.resize(schema.size(), ValueNames(sketch_size(schema)));
+}
+
+void SummaryMerger::add(const Summary& partition, std::span<const size_t> indices) {
+  TrainingSummary& training = summary_.training;
+  expect_intact(partition.training.columns.size() == indices.size() && partition.names.size() == indices.size(),
+                "a summary has the wrong columns");
+  training.sample.merge(partition.training.sample, indices);
+  training.rows += partition.training.rows;
+  for (size_t c = 0; c < indices.size(); ++c) {
+    const ColumnSummary& part = partition.training.columns[c];
+    ColumnSummary& column = training.columns[indices[c]];
+    column.present += part.present;
+    column.min = std::min(column.min, part.min);
+    column.max = std::max(column.max, part.max);
+    column.whole &= part.whole;
+    column.distinct.merge(part.distinct);
+    for (const auto& [name, largest] : part.largest) note_magnitude(column, name, largest);
+    const ValueNames& names = partition.names[c];
+    for (size_t i = 0; i < names.size(); ++i) summary_.names[indices[c]].note(names.hash(i), names.text(i));
+  }
+  const auto merge_labels = [](LabelCounts& total, const LabelCounts& part) {
+    if (part.too_many) total = part;
+    for (const auto& [label, count] : part.labels) total.add(label, count);
+  };
+  merge_labels(training.labels, partition.training.labels);
+  merge_labels(summary_.test_labels, partition.test_labels);
+  for (const auto& [label, count] : partition.training.labels.labels) {
+    if (!training.labels.too_many) label_weights_[label].add(count.weight);
+  }
+  summary_.distinct_rows.merge(partition.distinct_rows);
+}
+
+Summary SummaryMerger::finish() {
+  finish_sketches(summary_);
+  summary_.training.sample.finish();
+  for (auto& [label, count] : summary_.training.labels.labels) count.weight = label_weights_[label].value();
+  return std::move(summary_);
+}
+
+size_t sketch_size(const Schema& schema) { return sketch_size(schema.size() - count_kind(schema, CellKind::kNumber)); }
+
+uint64_t summary_bytes(const Schema& schema) {
+  constexpr size_t kBytesPerDistinctValue = 128;  // In a sketch, among the names, and in their indices.
+  constexpr size_t kBytesPerColumn = 1024;
+  const size_t sketched = schema.size() - count_kind(schema, CellKind::kNumber);
+  return sketched * sketch_size(schema) * kBytesPerDistinctValue +
+         schema.size() * (sample_rows(schema.size()) * sizeof(double) + kBytesPerColumn);
+}
+
+}  // namespace headrace

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <map>
+
+#include "data/batch.h"
+#include "prep/sketches.h"
+#include "prep/split.h"
+
+namespace headrace {
+
+inline constexpr size_t kMaxClasses = 1000;
+
+struct ColumnSummary {
+  uint64_t present = 0;
+  double min = INFINITY;
+  double max = -INFINITY;
+  bool whole = true;
+  DistinctSketch distinct;            ///< Of categories, or of the names in sparse cells.
+  std::map<uint32_t, float> largest;  ///< The largest magnitude under each sparse name, while `distinct` is exact.
+
+  void fields(auto& archive) { archive(present, min, max, whole, distinct, largest); }
+};
+
+/// The rows and weight of each label, while there are at most kMaxClasses. Keys are as ColumnAccess::keys gives them.
+struct LabelCounts {
+  struct Count {
+    uint64_t rows = 0;
+    double weight = 0;
+    void fields(auto& archive) { archive(rows, weight); }
+  };
+
+  std::map<double, Count> labels;
+  bool too_many = false;
+
+  void add(double label, const Count& count);
+  void fields(auto& archive) { archive(labels, too_many); }
+};
+
+/// All that transforms are fitted on. No test row contributes to it.
+struct TrainingSummary {
+  uint64_t rows = 0;
+  std::vector<ColumnSummary> columns;
+  RowSample sample;
+  LabelCounts labels;
+
+  void fields(auto& archive) { archive(rows, columns, sample, labels); }
+};
+
+/// The bounded summary of a partition or of a table.
+struct Summary {
+  TrainingSummary training;
+  DistinctSketch distinct_rows;   ///< To tell whether rows repeat too often for a split by value.
+  LabelCounts test_labels;        ///< To check their spelling.
+  std::vector<ValueNames> names;  ///< For each column, to spell out the hashes above.
+
+  void fields(auto& archive) { archive(training, distinct_rows, test_labels, names); }
+};
+
+struct BlockStats {
+  uint16_t rows = 0;
+  uint16_t fit = 0;
+  uint16_t validation = 0;
+  uint16_t test = 0;
+  uint32_t sparse_values = 0;
+  float label_rank = 0;  ///< Rises with the mean training label. Scans spread blocks evenly over it.
+
+  void fields(auto& archive) { archive(rows, fit, validation, test, sparse_values, label_rank); }
+};
+
+/// A partition in a few numbers.
+struct PartitionStats {
+  RowCounts rows;
+  Moments label;  ///< Of the training rows.
+  uint64_t sparse_values = 0;
+  uint32_t most_sparse_values = 0;  ///< In any one block.
+  uint64_t bad_rows = 0;
+  bool is_last = false;
+
+  void fields(auto& archive) { archive(rows, label, sparse_values, most_sparse_values, bad_rows, is_last); }
+};
+
+/// What a scan needs to know of a partition's rows.
+struct PartitionSplit {
+  PartitionStats stats;
+  std::vector<BlockStats> blocks;
+  std::vector<uint8_t> packed_sides;  ///< Two bits for each row.
+
+  [[nodiscard]] Side side(size_t row) const { return static_cast<Side>(packed_sides[row / 4] >> (row % 4 * 2) & 3); }
+  void fields(auto& archive) { archive(stats, blocks, packed_sides); }
+};
+
+/// Splits and summarises one partition, block after block.
+class Summariser {
+ public:
+  Summariser(const Kernels& kernels, const SplitRule& rule, const Schema& schema, PartitionPlace place,
+             std::string file_name);
+
+  void add(const Block& block);
+  [[nodiscard]] std::pair<PartitionSplit, Summary> finish();
+
+ private:
+  void record_sides(BlockStats& stats);
+  void add_labels(BlockStats& stats);
+  void add_column(const Block& block, size_t index);
+
+  const Kernels& kernels_;
+  const Schema& schema_;
+  Splitter splitter_;
+  ColumnAccess access_;
+  PartitionSplit split_;
+  Summary summary_;
+  std::vector<uint16_t> training_rows_;
+  std::vector<std::pair<uint16_t, size_t>> sampled_;  ///< Row and slot.
+};
+
+/// Merges partitions' summaries into a table's. The order does not matter.
+class SummaryMerger {
+ public:
+  explicit SummaryMerger(const Schema& schema);
+
+  /// `indices` gives the place in the table's schema of each of the partition's columns.
+  void add(const Summary& partition, std::span<const size_t> indices);
+  [[nodiscard]] Summary finish();
+
+ private:
+  Summary summary_;
+  std::map<double, OrderFreeSum> label_weights_;
+};
+
+/// How many distinct values a summary of these columns keeps for each.
+[[nodiscard]] size_t sketch_size(const Schema& schema);
+/// The most memory that one summary of these columns holds.
+[[nodiscard]] uint64_t summary_bytes(const Schema& schema);
+
+}  // namespace headrace

@@ -1,0 +1,52 @@
+#include "prep/transforms.h"
+
+#include "base/archive.h"
+
+namespace headrace {
+
+FeatureShape Transforms::shape() const {
+  FeatureShape shape;
+  for (const NumberFeature& feature : numbers) shape.dense += feature.width();
+  for (const CategoryFeature& feature : categories) shape.tables.push_back(feature.slots);
+  for (const SparseFeature& feature : sparse) shape.sparse.push_back(feature.slots);
+  shape.crosses = crosses;
+  return shape;
+}
+
+void Transforms::validate() const {
+  const auto expect = [](bool condition) { expect_intact(condition, "its transforms are inconsistent"); };
+  const auto expect_input = [&](uint32_t input, CellKind kind) {
+    expect(input < inputs.size() && kind_of(inputs[input].type) == kind);
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    expect(inputs[i].type < ColumnType::kUnusable && (i == 0 || inputs[i - 1].name < inputs[i].name));
+  }
+  for (const NumberFeature& feature : numbers) {
+    expect_input(feature.input, CellKind::kNumber);
+    expect(feature.scale.low <= feature.scale.high);
+  }
+  for (const CategoryFeature& feature : categories) {
+    expect_input(feature.input, feature.part == CalendarPart::kNone ? CellKind::kCategory : CellKind::kNumber);
+    if (feature.part != CalendarPart::kNone) {
+      expect(feature.part <= CalendarPart::kHour && feature.slots == calendar_slots(feature.part));
+    } else if (feature.is_hashed()) {
+      expect(feature.slots >= 2);
+    } else {
+      expect(feature.slots == kFirstKnownSlot + feature.vocabulary.keys.size() && !feature.vocabulary.seeds.empty());
+    }
+  }
+  for (const SparseFeature& feature : sparse) {
+    expect_input(feature.input, CellKind::kSparse);
+    expect(feature.slots > 0 && feature.scales.size() == feature.vocabulary.keys.size());
+    expect(feature.vocabulary.empty() || (feature.slots == feature.scales.size() && !feature.vocabulary.seeds.empty()));
+  }
+  const std::array counts{shape().dense, categories.size(), sparse.size()};
+  for (const Cross& cross : crosses) {
+    expect(cross.slots > 0);
+    for (const Factor& factor : {cross.left, cross.right}) {
+      expect(static_cast<size_t>(factor.kind) < counts.size() && factor.index < counts.at(static_cast<size_t>(factor.kind)));
+    }
+  }
+}
+
+}  // namespace headrace

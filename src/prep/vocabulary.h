@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "compute/kernels.h"
+
+namespace headrace {
+
+/// Gives each of a set of hashes its own place in [0, size), by two lookups and no branch.
+struct Vocabulary {
+  std::vector<uint32_t> keys;
+  std::vector<uint32_t> seeds;
+
+  /// `hashes` must be distinct and sorted.
+  [[nodiscard]] static Vocabulary of(std::span<const uint32_t> hashes);
+  [[nodiscard]] bool empty() const { return keys.empty(); }
+  [[nodiscard]] VocabularyView view() const {
+    return {keys.data(), static_cast<uint32_t>(keys.size()), seeds.data(), static_cast<uint32_t>(seeds.size())};
+  }
+  void fields(auto& archive) { archive(keys, seeds); }
+};
+
+}  // namespace headrace

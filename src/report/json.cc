@@ -1,0 +1,111 @@
+#include <nlohmann/json.hpp>
+
+#include "report/report.h"
+
+namespace headrace {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// In ASCII, so that nothing from the data can act on a terminal.
+std::string dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
+
+Json json_of(const Metrics& metrics) {
+  Json json = Json::object();
+  for (const auto& [name, value] : metrics) json[name] = value;
+  return json;
+}
+
+Json json_of(const CacheReport& cache) {
+  Json json{{"files_built", cache.files_built}, {"files_reused", cache.files_reused}, {"reasons", cache.reasons}};
+  for (const auto& [name, tier] : cache.tiers) {
+    json["tiers"][name] = {{"hits", tier.hits},       {"misses", tier.misses},
+                           {"bytes", tier.bytes},     {"seconds", tier.seconds},
+                           {"written_bytes", tier.written_bytes}, {"write_seconds", tier.write_seconds}};
+  }
+  return json;
+}
+
+Json json_of(const std::vector<CacheEntry>& entries) {
+  Json json = Json::array();
+  for (const CacheEntry& entry : entries) {
+    json.push_back({{"key", entry.key}, {"kind", entry.kind}, {"source", entry.source}, {"bytes", entry.bytes},
+                    {"build_seconds", entry.build_seconds}, {"idle_seconds", entry.idle_seconds}, {"held", entry.held}});
+  }
+  return json;
+}
+
+Json json_of(const std::vector<Warning>& warnings) {
+  Json json = Json::array();
+  for (const Warning& warning : warnings) json.push_back({{"code", warning.code}, {"message", warning.message}});
+  return json;
+}
+
+Json start(const TargetReport& target, const ModelReport& model) {
+  Json json{{"task", task_name(target.task)}, {"target", target.column}};
+  if (target.task == Task::kBinary) json["positive"] = target.classes.at(1);
+  if (!target.classes.empty()) json["classes"] = target.classes;
+  json["model"] = {{"kind", model.kind}, {"path", model.path}, {"digest", model.digest}};
+  return json;
+}
+
+void add_scores(Json& json, const Scores& scores) {
+  json["metrics"] = json_of(scores.metrics);
+  json["baseline"] = json_of(scores.baseline);
+}
+
+std::string finish(Json& json, const RunReport& run) {
+  json["memory"] = {{"budget_bytes", run.budget_bytes}, {"peak_bytes", run.peak_bytes}};
+  json["profile"] = {{"seconds", run.seconds}, {"stages", Json::object()}};
+  for (const auto& [stage, seconds] : run.stages) json["profile"]["stages"][stage] = {{"seconds", seconds}};
+  json["warnings"] = json_of(run.warnings);
+  return dump(json);
+}
+
+}  // namespace
+
+std::string to_json(const TrainResult& result) {
+  Json json = start(result.target, result.model);
+  json["rows"] = {{"train", result.train_rows}, {"test", result.test.rows}, {"skipped", result.skipped_rows}};
+  json["features"] = result.features;
+  json["passes"] = result.passes;
+  add_scores(json, result.test);
+  json["cache"] = json_of(result.cache);
+  return finish(json, result.run);
+}
+
+std::string to_json(const EvaluateResult& result) {
+  Json json = start(result.target, result.model);
+  json["rows"] = {{"test", result.test.rows}, {"skipped", result.skipped_rows}};
+  add_scores(json, result.test);
+  json["cache"] = json_of(result.cache);
+  return finish(json, result.run);
+}
+
+std::string to_json(const PredictResult& result) {
+  Json json = start(result.target, result.model);
+  json["output"] = result.output;
+  json["rows"] = {{"predicted", result.rows}, {"skipped", result.skipped_rows}};
+  return finish(json, result.run);
+}
+
+std::string to_json(const CacheResult& result) {
+  using Action = CacheOptions::Action;
+  Json json{{"folder", result.folder}};
+  if (result.action == Action::kWhy) {
+    json["cache"] = json_of(result.forecast);
+  } else {
+    for (const auto& [kind, totals] : totals_by_kind(result.entries)) {
+      (kind.empty() ? json : json["kinds"][kind]).update(Json{{"count", totals.entries}, {"bytes", totals.bytes}, {"build_seconds", totals.build_seconds}});
+    }
+    json["limit_bytes"] = result.limit_bytes;
+  }
+  if (result.action == Action::kList) json["entries"] = json_of(result.entries);
+  if (result.action >= Action::kVerify) json[result.action == Action::kVerify ? "damaged" : "removed"] = json_of(result.removed);
+  json["warnings"] = json_of(result.run.warnings);
+  return dump(json);
+}
+
+std::string to_json(const Error& error) { return dump({{"error", {{"code", error.code()}, {"message", error.what()}}}}); }
+
+}  // namespace headrace

@@ -1,0 +1,36 @@
+// Results, as one JSON object for scripts or as a short summary for people.
+#pragma once
+
+#include <string>
+
+#include "headrace/observer.h"
+#include "headrace/results.h"
+
+namespace headrace {
+
+[[nodiscard]] std::string to_json(const TrainResult& result);
+[[nodiscard]] std::string to_json(const EvaluateResult& result);
+[[nodiscard]] std::string to_json(const PredictResult& result);
+[[nodiscard]] std::string to_json(const CacheResult& result);
+[[nodiscard]] std::string to_json(const Error& error);
+
+[[nodiscard]] std::string to_text(const TrainResult& result);
+[[nodiscard]] std::string to_text(const EvaluateResult& result);
+[[nodiscard]] std::string to_text(const PredictResult& result);
+[[nodiscard]] std::string to_text(const CacheResult& result);
+/// One line, with a bar of `bar_width` cells if that is not 0.
+[[nodiscard]] std::string to_text(const Progress& progress, size_t bar_width);
+
+[[nodiscard]] const char* task_name(Task task);
+
+/// The number and size of some entries.
+struct EntryTotals {
+  uint64_t entries = 0;
+  uint64_t bytes = 0;
+  double build_seconds = 0;
+};
+
+/// By kind, with the total of all kinds under "".
+[[nodiscard]] std::map<std::string, EntryTotals> totals_by_kind(const std::vector<CacheEntry>& entries);
+
+}  // namespace headrace

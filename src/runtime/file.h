@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <system_error>
+
+#include "base/archive.h"
+
+namespace headrace {
+
+using Path = std::filesystem::path;
+
+/// A failed file operation. The caller knows what the file is for, so it decides what the user is told.
+class FileError : public std::system_error {
+ public:
+  FileError(int number, const Path& path) : std::system_error(number, std::generic_category(), path.string()) {}
+  [[nodiscard]] std::string reason() const { return code().message(); }
+  [[nodiscard]] bool out_of_space() const;
+};
+
+/// What the file system knows of a file. Any write changes it, once the clock has moved on.
+struct FileStamp {
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  uint64_t size = 0;
+  int64_t modified_ns = 0;
+  int64_t changed_ns = 0;
+
+  bool operator==(const FileStamp&) const = default;
+  void fields(auto& archive) { archive(device, inode, size, modified_ns, changed_ns); }
+};
+
+[[nodiscard]] std::optional<FileStamp> stamp_of(const Path& path);
+/// The wall clock, in the unit of FileStamp.
+[[nodiscard]] int64_t now_ns();
+
+/// An open file. Reads and writes name their offset, so threads can share one. Failures throw FileError.
+class File {
+ public:
+  File() = default;
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  [[nodiscard]] static File open(const Path& path);
+  /// Opens for writing, without truncating. A new file gets `mode`. Symbolic links are refused.
+  [[nodiscard]] static File create(const Path& path, unsigned mode);
+  /// A private file in `folder` that has no name, and so ends with the process.
+  [[nodiscard]] static File temporary(const Path& folder);
+
+  [[nodiscard]] bool is_open() const { return descriptor_ >= 0; }
+  [[nodiscard]] const Path& path() const { return path_; }
+  /// A path that opens this very file, even if it has no name. Valid in this process, while the file is open.
+  [[nodiscard]] Path descriptor_path() const;
+  [[nodiscard]] FileStamp stamp() const;
+
+  /// Fills `into` unless the file ends first. Returns the bytes read.
+  [[nodiscard]] size_t read(uint64_t offset, std::span<std::byte> into) const;
+  /// Fills `into`, or throws Corrupt if the file ends first.
+  void read_exactly(uint64_t offset, std::span<std::byte> into) const;
+  [[nodiscard]] Bytes read_all() const;
+  /// Asks the kernel to start reading a range, without waiting for it.
+  void prefetch(uint64_t offset, uint64_t size) const;
+
+  void write(uint64_t offset, ByteView bytes) const;
+  void truncate() const;
+  void sync() const;
+  void set_mode(unsigned mode) const;
+  /// Takes an exclusive lock that lasts until the file is closed or the process dies.
+  [[nodiscard]] bool try_lock() const;
+  /// Whether `path()` still names this file.
+  [[nodiscard]] bool is_at_path() const;
+
+ private:
+  File(int descriptor, Path path);
+
+  int descriptor_ = -1;
+  Path path_;
+};
+
+/// A file that appears at its final path whole or not at all. Its draft is also its lock: one writer at a time holds a
+/// draft path, and the next writer takes over the draft of one that was killed.
+class DraftFile {
+ public:
+  /// Waits for the draft's lock, calling `while_waiting` now and then.
+  DraftFile(const Path& draft, unsigned mode, const std::function<void()>& while_waiting);
+  DraftFile(const DraftFile&) = delete;
+  DraftFile& operator=(const DraftFile&) = delete;
+  ~DraftFile();
+
+  [[nodiscard]] const File& file() const { return file_; }
+  void publish(const Path& final_path);
+
+ private:
+  File file_;
+};
+
+/// Removes `path` unless a living process holds its lock. Returns whether one does.
+bool remove_if_abandoned(const Path& path);
+
+}  // namespace headrace

@@ -1,0 +1,75 @@
+#include "runtime/machine.h"
+
+#include <malloc.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+
+namespace headrace {
+namespace {
+
+/// The cgroup folders whose limits bind this process: its own and every ancestor, for version 2 and for version 1.
+std::vector<std::filesystem::path> cgroup_folders(const std::string& controller) {
+  std::vector<std::filesystem::path> folders;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const std::vector<std::string> parts = split(line, ':');
+    if (parts.size() < 3 || (!parts[1].empty() && std::ranges::count(split(parts[1], ','), controller) == 0)) continue;
+    std::filesystem::path folder = std::filesystem::path("/sys/fs/cgroup") / parts[1];
+    folders.push_back(folder);
+    for (const auto& name : std::filesystem::path(parts[2]).relative_path()) folders.push_back(folder /= name);
+  }
+  return folders;
+}
+
+uint64_t status_bytes(std::string_view field) {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(field)) return std::stoull(line.substr(field.size())) * kKiB;
+  }
+  return 0;
+}
+
+}  // namespace
+
+uint64_t machine_memory() {
+  auto least = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  for (const auto& folder : cgroup_folders("memory")) {
+    for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+      if (uint64_t limit = 0; std::ifstream(folder / name) >> limit) least = std::min(least, limit);
+    }
+  }
+  return least;
+}
+
+unsigned machine_cores() {
+  cpu_set_t allowed{};
+  auto cores = static_cast<double>(sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                                        : sysconf(_SC_NPROCESSORS_ONLN));
+  for (const auto& folder : cgroup_folders("cpu")) {
+    double quota = 0;
+    double period = 0;
+    if (!(std::ifstream(folder / "cpu.max") >> quota >> period)) {
+      std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
+      std::ifstream(folder / "cpu.cfs_period_us") >> period;
+    }
+    if (quota > 0 && period > 0) cores = std::min(cores, std::ceil(quota / period));
+  }
+  return static_cast<unsigned>(std::max(cores, 1.0));
+}
+
+uint64_t resident_bytes() { return status_bytes("VmRSS:"); }
+
+uint64_t peak_resident_bytes() { return status_bytes("VmHWM:"); }
+
+void release_free_memory() { malloc_trim(0); }
+
+}  // namespace headrace

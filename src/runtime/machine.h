@@ -1,0 +1,18 @@
+// What this machine, and the container that we may be in, allow.
+#pragma once
+
+#include <cstdint>
+
+namespace headrace {
+
+/// Physical memory, or the tightest cgroup limit above this process if that is less.
+[[nodiscard]] uint64_t machine_memory();
+/// The cores that this process may use, by its affinity mask and its cgroup quota.
+[[nodiscard]] unsigned machine_cores();
+
+[[nodiscard]] uint64_t resident_bytes();
+[[nodiscard]] uint64_t peak_resident_bytes();
+/// Hands freed heap memory back to the kernel, so that it stops counting as resident.
+void release_free_memory();
+
+}  // namespace headrace

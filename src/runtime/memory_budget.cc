@@ -1,0 +1,73 @@
+#include "runtime/memory_budget.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "headrace/error.h"
+#include "runtime/machine.h"
+
+namespace headrace {
+
+Reservation::Reservation(Reservation&& other) noexcept
+    : budget_(std::exchange(other.budget_, nullptr)), bytes_(std::exchange(other.bytes_, 0)) {}
+
+Reservation& Reservation::operator=(Reservation&& other) noexcept {
+  std::swap(budget_, other.budget_);
+  std::swap(bytes_, other.bytes_);
+  return *this;
+}
+
+Reservation::~Reservation() {
+  if (budget_ != nullptr) budget_->release(bytes_);
+}
+
+uint64_t MemoryBudget::available() const {
+  const std::scoped_lock lock(mutex_);
+  return limit_ - std::min(used_, limit_);
+}
+
+Reservation MemoryBudget::reserve(uint64_t bytes, std::string_view purpose) {
+  if (bytes > available() && reclaim_) reclaim_();
+  // What earlier stages freed stays resident until it is handed back.
+  if (bytes >= kMiB) release_free_memory();
+  if (std::optional<Reservation> reservation = try_reserve(bytes, 0)) return std::move(*reservation);
+
+  const std::scoped_lock lock(mutex_);
+  constexpr uint64_t kStep = 32;
+  const uint64_t enough = (std::max(used_ + bytes, baseline_ + expected_) / kMiB / kStep + 1) * kStep;
+  throw Error(ErrorKind::kResources, "memory_budget",
+              formatted("a memory budget of {} is too small: {} needs {}, on top of {} already in use",
+                          format_bytes(limit_), purpose, format_bytes(bytes), format_bytes(used_)),
+              formatted("Pass --memory {}MiB or more.", enough));
+}
+
+Crew MemoryBudget::reserve_crew(uint64_t bytes_each, size_t most, std::string_view purpose) {
+  const uint64_t fitting = available() / std::max<uint64_t>(bytes_each, 1);
+  const auto count = static_cast<unsigned>(std::max<uint64_t>(std::min<uint64_t>(fitting, most), 1));
+  return {count, reserve(count * bytes_each, purpose)};
+}
+
+std::optional<Reservation> MemoryBudget::try_reserve(uint64_t bytes, uint64_t keep_free) {
+  const std::scoped_lock lock(mutex_);
+  if (used_ + bytes + keep_free > limit_) return std::nullopt;
+  used_ += bytes;
+  return Reservation(this, bytes);
+}
+
+void MemoryBudget::expect(uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  expected_ = std::max(expected_, bytes);
+}
+
+void MemoryBudget::expect_more(uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  expected_ = std::max(expected_, used_ - baseline_ + bytes);
+}
+
+void MemoryBudget::release(uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  used_ -= bytes;
+}
+
+}  // namespace headrace

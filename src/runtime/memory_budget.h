@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string_view>
+
+namespace headrace {
+
+class MemoryBudget;
+
+/// A share of the budget, given back when this is destroyed.
+class Reservation {
+ public:
+  Reservation() = default;
+  Reservation(Reservation&& other) noexcept;
+  Reservation& operator=(Reservation&& other) noexcept;
+  ~Reservation();
+
+  [[nodiscard]] uint64_t bytes() const { return bytes_; }
+
+ private:
+  friend class MemoryBudget;
+  Reservation(MemoryBudget* budget, uint64_t bytes) : budget_(budget), bytes_(bytes) {}
+
+  MemoryBudget* budget_ = nullptr;
+  uint64_t bytes_ = 0;
+};
+
+/// Room for a stage to run on `count` threads.
+struct Crew {
+  unsigned count = 0;
+  Reservation memory;
+};
+
+/// Caps the memory that a job holds. Each stage reserves before it allocates. Thread-safe.
+class MemoryBudget {
+ public:
+  /// `baseline` is what the process needs before any stage: code, libraries and stacks.
+  MemoryBudget(uint64_t limit, uint64_t baseline) : limit_(limit), baseline_(baseline), used_(baseline) {}
+
+  [[nodiscard]] uint64_t limit() const { return limit_; }
+  [[nodiscard]] uint64_t available() const;
+
+  /// Throws an Error that names `purpose` and a budget that would do, if `bytes` cannot be had even after reclaiming.
+  /// Call it between parallel stages, since reclaiming frees memory that workers may be reading.
+  [[nodiscard]] Reservation reserve(uint64_t bytes, std::string_view purpose);
+  /// Reserves for as many workers as fit, from one to `most`.
+  [[nodiscard]] Crew reserve_crew(uint64_t bytes_each, size_t most, std::string_view purpose);
+  /// Reserves only if `keep_free` bytes would still be left. Never reclaims.
+  [[nodiscard]] std::optional<Reservation> try_reserve(uint64_t bytes, uint64_t keep_free);
+
+  /// Says that the job's largest stage may need `bytes` above the baseline, so that a refusal at an earlier stage
+  /// advises a budget that is enough for all of them.
+  void expect(uint64_t bytes);
+  /// The same, for `bytes` on top of what is reserved now.
+  void expect_more(uint64_t bytes);
+  /// Names the function that frees optional memory when a reservation would otherwise fail.
+  void set_reclaimer(std::function<void()> reclaim) { reclaim_ = std::move(reclaim); }
+
+ private:
+  friend class Reservation;
+  void release(uint64_t bytes);
+
+  const uint64_t limit_;
+  const uint64_t baseline_;
+  mutable std::mutex mutex_;
+  uint64_t used_;
+  uint64_t expected_ = 0;
+  std::function<void()> reclaim_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,23 @@
+#include "runtime/pages.h"
+
+#include <sys/mman.h>
+
+#include <new>
+
+#include "base/text.h"
+
+namespace headrace {
+
+void* map_pages(size_t bytes) {
+  if (bytes == 0) return nullptr;
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+  if (bytes >= 2 * kMiB) madvise(start, bytes, MADV_HUGEPAGE);
+  return start;
+}
+
+void unmap_pages(void* start, size_t bytes) {
+  if (start != nullptr) munmap(start, bytes);
+}
+
+}  // namespace headrace

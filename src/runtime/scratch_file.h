@@ -1,0 +1,36 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "runtime/context.h"
+
+namespace headrace {
+
+/// Append-only temporary storage that ends with the process. When one of the context's scratch folders fills up, it
+/// goes on in the next. Thread-safe.
+class ScratchFile {
+ public:
+  explicit ScratchFile(const Context& context) : folders_(context.scratch_folders()), files_(folders_.size()) {}
+
+  /// Returns the address to read the bytes back from. Throws an Error of kind kResources if no folder takes them.
+  uint64_t append(ByteView bytes);
+  /// Reads all or part of what one `append` wrote.
+  void read(uint64_t address, std::span<std::byte> into) const;
+  void prefetch(uint64_t address, uint64_t size) const;
+  [[nodiscard]] uint64_t size() const;
+
+ private:
+  static constexpr int kOffsetBits = 56;
+  static constexpr uint64_t kOffsetMask = (uint64_t{1} << kOffsetBits) - 1;
+
+  const std::vector<Path> folders_;
+  std::vector<File> files_;
+  mutable std::mutex mutex_;
+  size_t current_ = 0;
+  uint64_t end_ = 0;
+  uint64_t size_ = 0;
+  std::string failures_;
+};
+
+}  // namespace headrace

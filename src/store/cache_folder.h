@@ -1,0 +1,55 @@
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "store/entry_format.h"
+
+namespace headrace {
+
+struct ListedEntry {
+  EntryId id;
+  uint64_t bytes = 0;
+  double idle_seconds = 0;
+  // From the entry's index, after `describe`. An entry whose index is unreadable saves no time.
+  std::string description;
+  double build_seconds = 0;
+};
+
+/// The cache's files, which several processes may share. It only ever touches names of its own making, inside one
+/// folder of its own: `entries/` holds finished entries, `drafts/` those being written, and `jobs/` a list of what each
+/// running job holds.
+class CacheFolder {
+ public:
+  explicit CacheFolder(const Path& cache_dir) : root_(cache_dir / "headrace-store") {}
+
+  /// Makes whichever folders are missing, private to the user. Throws FileError.
+  void create() const;
+  [[nodiscard]] const Path& root() const { return root_; }
+  [[nodiscard]] Path entry_path(const EntryId& id) const { return root_ / "entries" / file_name(id); }
+  [[nodiscard]] Path draft_path(const EntryId& id) const { return root_ / "drafts" / file_name(id); }
+  /// A new, locked file in which a job lists the entries that it holds. Throws FileError.
+  [[nodiscard]] File create_lease() const;
+
+  [[nodiscard]] std::vector<ListedEntry> list() const;
+  void describe(ListedEntry& entry) const;
+  /// Describes the entries, and orders them by the time that they save per byte, least first. Unused entries fade.
+  void rank(std::vector<ListedEntry>& entries) const;
+  /// Returns whether the entry is gone.
+  bool remove(const EntryId& id) const;  // NOLINT(modernize-use-nodiscard)
+
+  /// What running jobs hold.
+  [[nodiscard]] std::set<EntryId> held() const;
+  /// Removes the drafts and leases of processes that died.
+  void sweep() const;
+
+  /// Half of the space that the cache could take, given that it now takes `used`.
+  [[nodiscard]] uint64_t default_limit(uint64_t used) const;
+
+ private:
+  Path root_;
+};
+
+[[nodiscard]] uint64_t total_bytes(const std::vector<ListedEntry>& entries);
+
+}  // namespace headrace

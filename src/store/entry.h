@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/scratch_file.h"
+#include "store/disk_tier.h"
+
+namespace headrace {
+
+/// A list of checksummed chunks, in the disk cache or in a scratch file. Thread-safe.
+class Entry {
+ public:
+  /// An entry in the disk cache. Without an open `file`, each read opens `path`.
+  Entry(EntryIndex index, Path path, File file)
+      : index_(std::move(index)), path_(std::move(path)), file_(std::move(file)) {}
+  Entry(EntryIndex index, std::shared_ptr<ScratchFile> scratch)
+      : index_(std::move(index)), scratch_(std::move(scratch)) {}
+
+  [[nodiscard]] const EntryId& id() const { return index_.id; }
+  [[nodiscard]] bool is_cached() const { return scratch_ == nullptr; }
+  [[nodiscard]] size_t size() const { return index_.chunks.size(); }
+  [[nodiscard]] uint64_t chunk_bytes(size_t chunk) const { return index_.chunks.at(chunk).size; }
+
+  /// Returns a view into `buffer`, which only grows. Throws Corrupt if the chunk cannot be read as it was written.
+  ByteView read(size_t chunk, Bytes& buffer) const;
+  void prefetch(size_t chunk) const;
+
+  template <class T>
+  [[nodiscard]] T value(size_t chunk) const {
+    Bytes buffer;
+    return deserialise<T>(read(chunk, buffer));
+  }
+
+ private:
+  EntryIndex index_;
+  Path path_;
+  File file_;
+  std::shared_ptr<ScratchFile> scratch_;
+};
+
+using EntryHandle = std::shared_ptr<const Entry>;
+
+/// Takes an entry's chunks. They go to the disk cache for as long as it has room and works. Failing that, all of them
+/// go to `scratch`, or nowhere if that is null.
+class EntryWriter {
+ public:
+  /// If the cache accepts entries, this waits for any other process that is writing the same one.
+  EntryWriter(Context& context, DiskTier* disk, EntryIndex index, std::shared_ptr<ScratchFile> scratch);
+  EntryWriter(const EntryWriter&) = delete;
+  EntryWriter& operator=(const EntryWriter&) = delete;
+  ~EntryWriter();
+
+  void add(ByteView chunk);
+  [[nodiscard]] bool is_caching() const { return draft_.has_value(); }
+  /// Whether added chunks are kept anywhere.
+  [[nodiscard]] bool is_keeping() const { return is_caching() || scratch_ != nullptr; }
+
+  /// Null if the chunks went nowhere.
+  EntryHandle finish();
+  [[nodiscard]] uint64_t bytes() const { return size_; }
+  [[nodiscard]] double write_seconds() const { return write_seconds_; }
+
+ private:
+  bool write_draft(ByteView bytes);
+  void leave_cache();
+
+  DiskTier* disk_;
+  EntryIndex index_;
+  std::shared_ptr<ScratchFile> scratch_;
+  std::optional<DraftFile> draft_;
+  uint64_t size_ = 0;
+  uint64_t admitted_ = 0;
+  double write_seconds_ = 0;
+  Stopwatch started_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,59 @@
+// A cache entry on disk: its chunks, then its index, then a trailer of the index's size, the index's checksum and a
+// magic number that includes the format version.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/file.h"
+
+namespace headrace {
+
+enum class EntryKind : uint8_t {
+  kBlocks,   ///< A decoded partition.
+  kSummary,  ///< A partition's split, and the statistics of its training rows.
+  kLayout,   ///< A file's dialect, columns and partition boundaries.
+  kSource,   ///< What was last seen at a path.
+};
+
+struct EntryId {
+  EntryKind kind = EntryKind::kBlocks;
+  Digest key;
+
+  auto operator<=>(const EntryId&) const = default;
+  void fields(auto& archive) { archive(kind, key); }
+};
+
+[[nodiscard]] std::string_view kind_name(EntryKind kind);
+/// "0123...cdef.blocks"
+[[nodiscard]] std::string file_name(const EntryId& id);
+/// Nothing if headrace would not have written that name.
+[[nodiscard]] std::optional<EntryId> parse_file_name(std::string_view name);
+
+struct Chunk {
+  uint64_t address = 0;
+  uint64_t size = 0;
+  uint64_t checksum = 0;
+
+  void fields(auto& archive) { archive(address, size, checksum); }
+};
+
+struct EntryIndex {
+  EntryId id;
+  std::string description;
+  double build_seconds = 0;
+  std::vector<Chunk> chunks;
+
+  void fields(auto& archive) { archive(id, description, build_seconds, chunks); }
+};
+
+/// The bytes that follow the chunks.
+[[nodiscard]] Bytes encode_index(const EntryIndex& index);
+/// Throws Corrupt unless `file` is an entry of this version for `id`, with all its chunks within bounds.
+[[nodiscard]] EntryIndex read_index(const File& file, const EntryId& id);
+void check_chunk(const Chunk& chunk, ByteView bytes);
+/// Reads and checks every byte of an entry. Throws Corrupt or FileError.
+void verify_entry(const Path& path, const EntryId& id);
+
+}  // namespace headrace

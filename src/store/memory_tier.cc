@@ -1,0 +1,42 @@
+#include "store/memory_tier.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace headrace {
+
+std::optional<ByteView> MemoryTier::find(const Digest& key, size_t chunk) const {
+  if (!keep_free_) return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  const auto found = chunks_.find({key, chunk});
+  return found == chunks_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool MemoryTier::offer(const Digest& key, size_t chunk, ByteView bytes) {
+  if (!keep_free_) return false;
+  constexpr size_t kIndexBytes = 128;  // For each chunk in `chunks_`.
+  const size_t size = (bytes.size() + 63) / 64 * 64;
+  std::unique_lock lock(mutex_);
+  if (slabs_.empty() || slabs_.back().used + size > slabs_.back().bytes.size()) {
+    const size_t slab_size = std::max<size_t>(size, slabs_.empty() ? kMiB : 8 * kMiB);
+    const size_t index_bytes = slab_size / std::max<size_t>(size, 1024) * kIndexBytes;
+    std::optional<Reservation> memory = budget_.try_reserve(slab_size + index_bytes, *keep_free_);
+    if (!memory) return false;
+    slabs_.push_back({std::move(*memory), Pages<std::byte>(slab_size)});
+  }
+  const std::span place = slabs_.back().bytes.span().subspan(slabs_.back().used, bytes.size());
+  slabs_.back().used += size;
+  lock.unlock();
+  std::ranges::copy(bytes, place.begin());
+  lock.lock();
+  chunks_.emplace(std::pair(key, chunk), place);
+  return true;
+}
+
+void MemoryTier::clear() {
+  chunks_.clear();
+  slabs_.clear();
+}
+
+}  // namespace headrace

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "base/archive.h"
+#include "runtime/memory_budget.h"
+#include "runtime/pages.h"
+
+namespace headrace {
+
+/// Keeps chunks in whatever the budget has left. It admits until it is full and never replaces, so a cyclic scan of
+/// any size hits in proportion to what fits. Thread-safe, but for `clear`.
+class MemoryTier {
+ public:
+  explicit MemoryTier(MemoryBudget& budget) : budget_(budget) {}
+
+  /// Starts admitting, for a job that will read its chunks again. `keep_free` bytes of the budget are left alone.
+  void open(uint64_t keep_free) { keep_free_ = keep_free; }
+  /// The bytes stay valid until `clear`.
+  [[nodiscard]] std::optional<ByteView> find(const Digest& key, size_t chunk) const;
+  /// Returns whether the chunk was admitted.
+  bool offer(const Digest& key, size_t chunk, ByteView bytes);
+  void clear();
+
+ private:
+  struct Slab {
+    Reservation memory;
+    Pages<std::byte> bytes;
+    size_t used = 0;
+  };
+
+  MemoryBudget& budget_;
+  std::optional<uint64_t> keep_free_;
+  mutable std::mutex mutex_;
+  std::vector<Slab> slabs_;
+  std::map<std::pair<Digest, size_t>, ByteView> chunks_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,142 @@
+#include "store/store.h"
+
+#include "base/text.h"
+
+namespace headrace {
+namespace {
+
+constexpr uint64_t kSpanScratchBytes = 2 * kGiB;
+
+}  // namespace
+
+Store::Store(Context& context, const Path& cache_dir, std::optional<uint64_t> cache_limit)
+    : context_(context),
+      memory_(context.budget()),
+      disk_(cache_dir.empty() ? nullptr : std::make_unique<DiskTier>(context, cache_dir, cache_limit)),
+      job_scratch_(std::make_shared<ScratchFile>(context)),
+      span_scratch_(std::make_shared<ScratchFile>(context)) {
+  context_.budget().set_reclaimer([this] { memory_.clear(); });
+}
+
+Store::~Store() { context_.budget().set_reclaimer(nullptr); }
+
+void Store::hold(const EntryId& id) {
+  if (disk_) disk_->hold(id);
+}
+
+EntryHandle Store::find(const EntryId& id, bool keep_open) {
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto* entries : {&job_entries_, &span_entries_}) {
+      if (const auto found = entries->find(id); found != entries->end()) return found->second;
+    }
+    if (!disk_ || shunned_.contains(id)) return nullptr;
+  }
+  disk_->hold(id);
+  const Path path = disk_->folder().entry_path(id);
+  if (!stamp_of(path)) return nullptr;
+  try {
+    File file = File::open(path);
+    EntryIndex index = read_index(file, id);
+    return std::make_shared<Entry>(std::move(index), path, keep_open ? std::move(file) : File());
+  } catch (const Corrupt&) {
+    discard(id);
+  } catch (const FileError&) {
+    return nullptr;
+  }
+  return nullptr;
+}
+
+EntryHandle Store::get_or_build(const EntryId& id, const std::string& description, Fallback fallback,
+                                const Builder& build) {
+  if (EntryHandle entry = find(id)) return entry;
+  EntryWriter writer(context_, disk_.get(), {id, description, 0, {}}, scratch_for(fallback));
+  if (EntryHandle entry = writer.is_caching() ? find(id) : nullptr) return entry;
+  build(writer);
+  EntryHandle entry = writer.finish();
+
+  const std::scoped_lock lock(mutex_);
+  if (entry && entry->is_cached()) {
+    shunned_.erase(id);
+    fresh_.insert(id);
+    disk_report_.written_bytes += writer.bytes();
+    disk_report_.write_seconds += writer.write_seconds();
+  } else if (entry) {
+    (fallback == Fallback::kJob ? job_entries_ : span_entries_)[id] = entry;
+  }
+  return entry;
+}
+
+void Store::discard(const EntryId& id) {
+  const std::scoped_lock lock(mutex_);
+  damaged_.insert(id);
+  if (job_entries_.erase(id) + span_entries_.erase(id) > 0 || !disk_) return;
+  if (!disk_->folder().remove(id)) shunned_.insert(id);
+}
+
+bool Store::was_damaged(const EntryId& id) const {
+  const std::scoped_lock lock(mutex_);
+  return damaged_.contains(id);
+}
+
+void Store::put(const EntryId& id, const std::string& description, ByteView bytes) {
+  hold(id);
+  EntryWriter writer(context_, disk_.get(), {id, description, 0, {}}, nullptr);
+  writer.add(bytes);
+  writer.finish();
+}
+
+ByteView Store::read(const Entry& entry, size_t chunk, Bytes& buffer) {
+  const Stopwatch watch;
+  const std::optional<ByteView> remembered = memory_.find(entry.id().key, chunk);
+  const ByteView bytes = remembered ? *remembered : entry.read(chunk, buffer);
+  const double read_seconds = watch.seconds();
+  const bool admitted = !remembered && memory_.offer(entry.id().key, chunk, bytes);
+
+  const std::scoped_lock lock(mutex_);
+  if (admitted) {
+    memory_report_.written_bytes += bytes.size();
+    memory_report_.write_seconds += watch.seconds() - read_seconds;
+  }
+  if (!remembered) ++memory_report_.misses;
+  TierReport& tier = remembered ? memory_report_ : disk_report_;
+  if (remembered || (entry.is_cached() && !fresh_.contains(entry.id()))) {
+    ++tier.hits;
+    tier.bytes += bytes.size();
+    tier.seconds += read_seconds;
+  } else {
+    ++tier.misses;
+  }
+  return bytes;
+}
+
+void Store::prefetch(const Entry& entry, size_t chunk) const {
+  if (!memory_.find(entry.id().key, chunk)) entry.prefetch(chunk);
+}
+
+void Store::end_pass() {
+  const std::scoped_lock lock(mutex_);
+  fresh_.clear();
+}
+
+bool Store::recycle_span_scratch() {
+  const std::scoped_lock lock(mutex_);
+  if (span_scratch_->size() < kSpanScratchBytes) return false;
+  span_entries_.clear();
+  span_scratch_ = std::make_shared<ScratchFile>(context_);
+  return true;
+}
+
+std::map<std::string, TierReport> Store::report() const {
+  const std::scoped_lock lock(mutex_);
+  return {{"memory", memory_report_}, {"disk", disk_report_}};
+}
+
+std::shared_ptr<ScratchFile> Store::scratch_for(Fallback fallback) const {
+  const std::scoped_lock lock(mutex_);
+  if (fallback == Fallback::kJob) return job_scratch_;
+  const bool room = span_scratch_->size() < kSpanScratchBytes;
+  return fallback == Fallback::kSpan || (fallback == Fallback::kSpanIfRoom && room) ? span_scratch_ : nullptr;
+}
+
+}  // namespace headrace

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "headrace/results.h"
+#include "store/entry.h"
+#include "store/memory_tier.h"
+
+namespace headrace {
+
+/// Where an entry goes if the disk cache does not take it.
+enum class Fallback : uint8_t {
+  kNowhere,
+  kJob,         ///< Scratch space that lasts as long as the store.
+  kSpan,        ///< Scratch space that lasts until `recycle_span_scratch`.
+  kSpanIfRoom,  ///< The same while it holds less than a span, and otherwise nowhere.
+};
+
+/// Opaque, checksummed entries by key, in memory over disk over scratch files. Thread-safe.
+class Store {
+ public:
+  using Builder = std::function<void(EntryWriter&)>;
+
+  /// With an empty `cache_dir`, nothing outlives the store.
+  Store(Context& context, const Path& cache_dir, std::optional<uint64_t> cache_limit);
+  ~Store();
+
+  [[nodiscard]] bool has_disk() const { return disk_ != nullptr; }
+  [[nodiscard]] MemoryTier& memory() { return memory_; }
+  /// Keeps an entry, built or not, from eviction while this store lives. `find` holds what it looks for.
+  void hold(const EntryId& id);
+
+  /// Null if the entry is absent or its index is damaged. With `keep_open`, the handle keeps a file descriptor.
+  [[nodiscard]] EntryHandle find(const EntryId& id, bool keep_open = false);
+  /// Of several processes that ask at once, one builds while the others wait. Null if the entry went nowhere.
+  EntryHandle get_or_build(const EntryId& id, const std::string& description, Fallback fallback, const Builder& build);
+  /// Forgets an entry that turned out to be damaged, so that it is built again.
+  void discard(const EntryId& id);
+  [[nodiscard]] bool was_damaged(const EntryId& id) const;
+
+  /// An entry of one serialised value.
+  template <class T>
+  [[nodiscard]] std::optional<T> find_value(const EntryId& id) {
+    try {
+      if (const EntryHandle entry = find(id)) return entry->value<T>(0);
+    } catch (const Corrupt&) {
+      discard(id);
+    }
+    return std::nullopt;
+  }
+  template <class T>
+  [[nodiscard]] T get_or_build_value(const EntryId& id, const std::string& description, const std::function<T()>& build) {
+    std::optional<T> value = find_value<T>(id);
+    if (value) return std::move(*value);
+    get_or_build(id, description, Fallback::kNowhere,
+                 [&](EntryWriter& writer) { writer.add(serialise(value.emplace(build()))); });
+    if (!value) value = find_value<T>(id);
+    return value ? std::move(*value) : build();
+  }
+  /// Replaces an entry of one chunk, if the disk cache takes it.
+  void put(const EntryId& id, const std::string& description, ByteView bytes);
+
+  /// Reads a chunk through the tiers, and counts it. The view lasts until `buffer` changes or memory is reclaimed.
+  ByteView read(const Entry& entry, size_t chunk, Bytes& buffer);
+  /// Starts fetching a chunk that will soon be read.
+  void prefetch(const Entry& entry, size_t chunk) const;
+  /// Says that a pass over the data has ended. Until then, reading what this job built counts as a miss.
+  void end_pass();
+  /// Frees the span scratch space if it is full. Returns whether it did.
+  bool recycle_span_scratch();
+
+  [[nodiscard]] std::map<std::string, TierReport> report() const;
+
+ private:
+  [[nodiscard]] std::shared_ptr<ScratchFile> scratch_for(Fallback fallback) const;
+
+  Context& context_;
+  MemoryTier memory_;
+  std::unique_ptr<DiskTier> disk_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<ScratchFile> job_scratch_;
+  std::shared_ptr<ScratchFile> span_scratch_;
+  std::map<EntryId, EntryHandle> job_entries_;
+  std::map<EntryId, EntryHandle> span_entries_;
+  std::set<EntryId> fresh_;
+  std::set<EntryId> damaged_;
+  std::set<EntryId> shunned_;  ///< Damaged on disk, and not yet replaced there.
+  TierReport memory_report_;
+  TierReport disk_report_;
+};
+
+}  // namespace headrace
