@@ -2,6 +2,7 @@
 name: headrace
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   # Toolchain
   - gxx=15

@@ -2,6 +2,7 @@
 name: headrace-peers
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - python=3.12
   - pyarrow

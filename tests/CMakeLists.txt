@@ -1,0 +1,23 @@
+find_package(GTest CONFIG REQUIRED)
+
+file(GLOB core_test_sources CONFIGURE_DEPENDS core/*.cc)
+add_executable(core_tests ${core_test_sources})
+target_link_libraries(core_tests PRIVATE headrace_simd GTest::gtest_main)
+if(NOT HEADRACE_SANITIZE)
+  target_compile_options(core_tests PRIVATE -O1)
+endif()
+add_test(NAME core COMMAND core_tests)
+
+if(NOT HEADRACE_CORE_ONLY)
+  add_library(fault_injector MODULE fault_injector.cc)
+  set_target_properties(fault_injector PROPERTIES CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  target_link_libraries(fault_injector PRIVATE ${CMAKE_DL_LIBS})
+endif()
+
+if(HEADRACE_SANITIZE MATCHES fuzzer)
+  foreach(target csv text_formats model_file cache_entry)
+    add_executable(fuzz_${target} fuzz/${target}.cc)
+    target_link_libraries(fuzz_${target} PRIVATE headrace_engine Arrow::arrow_shared)
+    target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()

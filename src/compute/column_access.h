@@ -34,8 +34,9 @@ class ColumnAccess {
       return hashes_.data();
     }
     for (size_t row = 0; row < count; ++row) {
-      hashes_[row] = 0;
-      for (const SparseValue& item : column.sparse(row)) hashes_[row] += mix32(item.hash + number_hash(item.value));
+      uint32_t sum = 0;
+      for (const SparseValue& item : column.sparse(row)) sum += item.hash * ((std::bit_cast<uint32_t>(item.value) * kMixFirst >> 8 ^ std::bit_cast<uint32_t>(item.value)) | 1U);
+      hashes_[row] = sum;
     }
     return hashes_.data();
   }

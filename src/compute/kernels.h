@@ -15,6 +15,11 @@ struct NumberRange {
   bool fits_float = true;  ///< Every value is a float32.
 };
 
+struct Sifted {
+  size_t kept = 0;
+  size_t missing = 0;
+};
+
 /// With v = clamp((x - origin) * unit, low, high), the linear term is v - shift, and the tamed term is
 /// sign(v) * log(1 + |v| * knee) * tamed_unit - tamed_shift. Both are 0 where x is missing.
 struct NumberScale {
@@ -85,6 +90,10 @@ struct Kernels {
   void (*hash_numbers)(const double* numbers, size_t count, uint32_t* out);
   /// For each cell that is not missing, adds m = mix32(cell ^ salt) to `low` and m * (salt | 1) to `high`.
   void (*hash_cells)(const uint32_t* cells, size_t count, uint32_t salt, uint32_t* low, uint32_t* high);
+
+  /// Copies to `out`, which has room for `count` + 64, the hashes from 1 to `ceiling` that are not at
+  /// `known[hash & mask]`.
+  Sifted (*sift)(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask, uint32_t* out);
 
   /// `tamed` and `missing` may be null.
   void (*standardise)(const double* numbers, size_t count, const NumberScale& scale, float* linear, float* tamed,

@@ -73,6 +73,15 @@ void hash_cells(const uint32_t* cells, size_t count, uint32_t salt, uint32_t* lo
   }
 }
 
+Sifted sift(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask, uint32_t* out) {
+  Sifted result;
+  for (const uint32_t hash : std::span(hashes, count)) {
+    result.missing += hash == kMissingCategory ? 1 : 0;
+    if (hash != kMissingCategory && hash <= ceiling && known[hash & mask] != hash) out[result.kept++] = hash;
+  }
+  return result;
+}
+
 void standardise(const double* numbers, size_t count, const NumberScale& scale, float* linear, float* tamed,
                  float* missing) {
   for (size_t i = 0; i < count; ++i) {
@@ -163,7 +172,7 @@ double logistic(const float* margins, const float* labels, const float* weights,
 
 const Kernels& reference_kernels() {
   static constexpr Kernels kKernels{"reference",   canonicalise,    range,         narrow,       widen,
-                                    hash_numbers,  hash_cells,      standardise,   exact_slots,  hashed_slots, scatter, [] {},
+                                    hash_numbers,  hash_cells, sift, standardise,   exact_slots,  hashed_slots, scatter, [] {},
                                     dense_margins, dense_gradients, table_margins, table_update, add_fixed,
                                     exponentiate,  logistic};
   return kKernels;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,11 +41,27 @@ class ValueNames {
   std::string texts_;
 };
 
+/// Leaves new items as they are, since a reader that resizes a column is about to fill it.
+template <class T>
+struct UnfilledAllocator : std::allocator<T> {
+  template <class... Arguments>
+  void construct(T* item, Arguments&&... arguments) {
+    if constexpr (sizeof...(arguments) > 0) std::construct_at(item, std::forward<Arguments>(arguments)...);
+  }
+  template <class Other>
+  struct rebind {  // NOLINT(readability-identifier-naming)
+    using other = UnfilledAllocator<Other>;
+  };
+};
+
+template <class T>
+using Cells = std::vector<T, UnfilledAllocator<T>>;
+
 /// One column that a reader appends to. Only the members for its kind are used.
 struct BatchColumn {
   CellKind kind = CellKind::kNumber;
-  std::vector<double> numbers;
-  std::vector<uint32_t> hashes;
+  Cells<double> numbers;
+  Cells<uint32_t> hashes;
   std::vector<uint32_t> offsets{0};
   std::vector<SparseValue> values;
   ValueNames names;  ///< Outlives `Batch::clear`.

@@ -27,6 +27,8 @@ struct ColumnView {
   double base = 0;
   const void* data = nullptr;
   const SparseValue* values = nullptr;
+  /// If not 0, the partition has had at most this many distinct categories, up to and including this block.
+  size_t most_distinct = 0;
 
   [[nodiscard]] const uint32_t* words() const { return static_cast<const uint32_t*>(data); }
   [[nodiscard]] uint32_t hash(size_t row) const { return encoding == Encoding::kHash ? words()[row] : kMissingCategory; }

@@ -13,15 +13,17 @@ class HashIndex {
   /// A quick test that may miss a member, but never claims a stranger.
   [[nodiscard]] bool surely_contains(uint32_t hash) const { return slots_[hash & (slots_.size() - 1)] == hash; }
 
+  /// A power of two of them. Most members are at their hash modulo that.
+  [[nodiscard]] const std::vector<uint32_t>& slots() const { return slots_; }
+
   /// Returns whether `hash` was new.
   bool insert(uint32_t hash) {
     if (contains(hash)) return false;
-    if (++size_ * 4 > slots_.size()) {
-      std::vector<uint32_t> old(slots_.size() * 2);
-      old.swap(slots_);
-      for (const uint32_t member : old) {
-        if (member != 0) slots_[probe(member)] = member;
-      }
+    members_.push_back(hash);
+    if (members_.size() * 4 > slots_.size()) {
+      slots_.assign(slots_.size() * 2, 0);
+      // Frequent values tend to come first, and so keep the first choice of slot.
+      for (const uint32_t member : members_) slots_[probe(member)] = member;
     }
     slots_[probe(hash)] = hash;
     return true;
@@ -35,7 +37,7 @@ class HashIndex {
   }
 
   std::vector<uint32_t> slots_ = std::vector<uint32_t>(64);
-  size_t size_ = 0;
+  std::vector<uint32_t> members_;
 };
 
 }  // namespace headrace

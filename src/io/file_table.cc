@@ -101,6 +101,7 @@ void FileTable::probe(Store& store, bool needs_keys) {
   context_.pool().for_each(members_.size(), context_.pool().size(), [&](size_t m, unsigned) {
     context_.check_cancelled();
     members_[m].source.observe(context_);
+    if (needs_keys) members_[m].freshness = Freshness(store, members_[m].source);
   });
   uint64_t most_bytes = 0;
   double total_size = 0;
@@ -109,7 +110,8 @@ void FileTable::probe(Store& store, bool needs_keys) {
     total_size += static_cast<double>(member.source.size());
   }
   const Crew crew = context_.budget().reserve_crew(most_bytes, std::min<size_t>(context_.pool().size(), members_.size()), "reading the data");
-  context_.begin("checking", total_size);
+  hash_contents();
+  context_.begin("probing", total_size);
   const Digest reading = reading_digest(options_);
   std::mutex mutex;
   std::map<Digest, size_t> known;
@@ -117,7 +119,6 @@ void FileTable::probe(Store& store, bool needs_keys) {
     Member& member = members_[m];
     const std::function<FileLayout()> make = [&] { return probe_file(context_, member.source, options_); };
     if (needs_keys) {
-      member.freshness = Freshness(context_, store, member.source);
       const EntryId id{EntryKind::kLayout, digest_of(member.freshness.content(), format_ending(member.source.name), reading)};
       member.layout = store.get_or_build_value(id, member.source.name, make);
     } else {
@@ -132,6 +133,20 @@ void FileTable::probe(Store& store, bool needs_keys) {
     const std::scoped_lock lock(mutex);
     member.group = known.try_emplace(signature, groups_.size()).first->second;
     if (member.group == groups_.size()) groups_.push_back({.columns = std::move(columns)});
+  });
+}
+
+void FileTable::hash_contents() {
+  std::vector<std::pair<Member*, size_t>> segments;
+  double bytes = 0;
+  for (Member& member : members_) {
+    for (size_t s = 0; s < member.freshness.segments(); ++s) segments.emplace_back(&member, s);
+    bytes += member.freshness.segments() > 0 ? static_cast<double>(member.source.size()) : 0;
+  }
+  context_.begin("hashing", bytes);
+  context_.pool().for_each(segments.size(), context_.pool().size(), [&](size_t i, unsigned) {
+    const auto [member, segment] = segments[i];
+    context_.advance(static_cast<double>(member->freshness.hash_segment(context_, member->source, segment)), 0);
   });
 }
 

@@ -52,6 +52,7 @@ class FileTable final : public Table {
   };
 
   void probe(Store& store, bool needs_keys);
+  void hash_contents();
   void pass_over_empty_files(bool needs_rows);
   void add_path_columns();
   void describe_files();

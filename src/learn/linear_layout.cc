@@ -45,7 +45,16 @@ void LinearLayout::add_margins(const Kernels& kernels, const Term& term, const F
   } else if (term.kind == Term::Kind::kTable) {
     kernels.table_margins(rows.slot_column(term.index), rows.rows, weights, step, term.size, margins);
   } else {
-    for_each_value(term, rows, [=](size_t row, size_t weight, float value) { margins[row] += weights[weight * step] * value; });
+    for_each_run(term, rows, [&](const ValueRun& run) {
+      std::array<float, ValueRun::kCapacity> found{};
+      kernels.table_margins(run.slots.data(), run.size, weights, step, term.size, found.data());
+      for (size_t i = 0; i < run.size;) {
+        const uint32_t row = run.rows[i];
+        float sum = margins[row];
+        for (; i < run.size && run.rows[i] == row; ++i) sum += found[i] * run.values[i];
+        margins[row] = sum;
+      }
+    });
   }
 }
 

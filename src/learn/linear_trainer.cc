@@ -11,16 +11,18 @@
 namespace headrace {
 namespace {
 
-float knob(const char* n, float d) { const char* v = getenv(n); return v ? atof(v) : d; }
 /// AdaGrad starts as if it had seen this much squared gradient, which damps a rare value's first steps.
-const float kPrior = knob("K_PRIOR", 4);
-const float kDenseRate = knob("K_DENSE", 0.2F);
-const float kSmallTableRate = knob("K_SMALL", 0.1F);
-const float kLargeTableRate = knob("K_LARGE", 0.1F);
-const float kSparseRate = knob("K_SPARSE", 0.2F);
-const float kBatchK = knob("K_BATCH", 2);
-const float kDecayK = knob("K_DECAY", 0.8);
-const float kDecayL = knob("K_DECAYL", 0);
+constexpr float kPrior = 6;
+constexpr float kDenseRate = 0.3F;
+constexpr float kSmallTableRate = 0.15F;
+constexpr float kLargeTableRate = 0.1F;
+constexpr float kSparseRate = 0.12F;
+/// The share by which steps have shrunk when training ends, which settles their noise. A large table's rare values
+/// are still learning then, so theirs shrink less.
+constexpr float kSmallDecay = 0.9F;
+constexpr float kLargeDecay = 0.6F;
+/// A batch has this many rows for each square root of the rows seen.
+constexpr double kBatchGrowth = 2;
 
 /// The values are copied once: to keep the best epoch's, or else to hand them over.
 constexpr size_t kBytesPerWeight = sizeof(Weight) + sizeof(float);
@@ -75,18 +77,19 @@ float LinearTrainer::rate_of(const Term& term) const {
 }
 
 void LinearTrainer::step(const Term& term, Weight* weights, const Features& batch, const float* gradients,
-                         float decay) const {
-  const float rate = rate_of(term);
+                         float progress) const {
+  const float rate = rate_of(term) * (1 - progress * (is_small(term) ? kSmallDecay : kLargeDecay));
   if (is_small(term)) {
     // Squaring the batch's summed gradient, not each row's, damps any swing that frozen margins set off.
     std::array<float, kSmallTermSize> sums;
     sum_gradients(context_.kernels(), term, batch, gradients, sums.data());
-    for (size_t i = 0; i < term.size; ++i) adagrad(weights[i], sums[i], rate * decay);
+    for (size_t i = 0; i < term.size; ++i) adagrad(weights[i], sums[i], rate);
   } else if (term.kind == Term::Kind::kTable) {
-    context_.kernels().table_update(batch.slot_column(term.index), batch.rows, gradients, rate * (1 - kDecayL * (1 - decay)), kPrior, weights);
+    context_.kernels().table_update(batch.slot_column(term.index), batch.rows, gradients, rate, kPrior, weights);
   } else {
-    layout_.for_each_value(term, batch, [=](size_t row, size_t weight, float value) {
-      adagrad(weights[weight], gradients[row] * value, rate);
+    layout_.for_each_run(term, batch, [&](ValueRun& run) {
+      for (size_t i = 0; i < run.size; ++i) run.values[i] *= gradients[run.rows[i]];
+      context_.kernels().table_update(run.slots.data(), run.size, run.values.data(), rate, kPrior, weights);
     });
   }
 }
@@ -99,12 +102,12 @@ void LinearTrainer::descend(const Features& window, std::optional<uint64_t> hori
     const Features rows = window.slice(first, std::min(stretch, window.rows - first));
     // Early steps are large, so early batches must be small.
     const auto batch_size = [&](size_t done) {
-      return (static_cast<size_t>(kBatchK * std::sqrt(static_cast<double>(row_counts_.seen + done))) / 16 + 1) * 16;
+      return (static_cast<size_t>(kBatchGrowth * std::sqrt(static_cast<double>(row_counts_.seen + done))) / 16 + 1) * 16;
     };
     sweep_.run(rows, batch_size, [&](const Term& term, Weight* weights, const Features& batch, const float* gradients) {
       const auto seen = static_cast<float>(row_counts_.seen + (batch.labels - rows.labels));
       const float progress = horizon ? seen / static_cast<float>(*horizon) : 0;
-      step(term, weights, batch, gradients, 1 - kDecayK * progress);
+      step(term, weights, batch, gradients, progress);
     });
     row_counts_.seen += rows.rows;
     row_counts_.unpenalised += rows.rows;

@@ -46,7 +46,7 @@ class LinearTrainer : public Trainer {
 
  private:
   [[nodiscard]] float rate_of(const Term& term) const;
-  void step(const Term& term, Weight* weights, const Features& batch, const float* gradients, float decay) const;
+  void step(const Term& term, Weight* weights, const Features& batch, const float* gradients, float progress) const;
 
   LinearSweep sweep_;
   struct {

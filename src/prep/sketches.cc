@@ -9,25 +9,12 @@
 
 namespace headrace {
 
-void DistinctSketch::add(std::span<const uint32_t> hashes) {
-  // Nearly every hash is too large or already known. Sifting those out without branches is several times as fast.
-  std::array<uint32_t, 256> candidates;
-  for (size_t first = 0; first < hashes.size(); first += candidates.size()) {
-    const std::span run = hashes.subspan(first, std::min(candidates.size(), hashes.size() - first));
-    size_t count = 0;
-    const auto sift = [&](auto wanted) {
-      for (const uint32_t hash : run) {
-        candidates[count] = hash;
-        count += static_cast<size_t>(wanted(hash)) & static_cast<size_t>(hash != kMissingCategory);
-      }
-    };
-    if (ceiling_ < UINT32_MAX / 4) {
-      sift([ceiling = ceiling_](uint32_t hash) { return hash <= ceiling; });
-    } else {
-      sift([&](uint32_t hash) { return !index_.surely_contains(hash); });
-    }
-    for (size_t i = 0; i < count; ++i) add(candidates[i]);
-  }
+size_t DistinctSketch::add(const Kernels& kernels, std::span<const uint32_t> hashes) {
+  std::array<uint32_t, kMaxBlockRows + 64> candidates;
+  const std::vector<uint32_t>& known = index_.slots();
+  const Sifted sifted = kernels.sift(hashes.data(), hashes.size(), ceiling_, known.data(), static_cast<uint32_t>(known.size() - 1), candidates.data());
+  for (const uint32_t hash : std::span(candidates).first(sifted.kept)) add(hash);
+  return hashes.size() - sifted.missing;
 }
 
 void DistinctSketch::merge(const DistinctSketch& other) {
@@ -58,20 +45,20 @@ void DistinctSketch::keep(uint32_t hash) {
 void DistinctSketch::prune() {
   std::erase_if(hashes_, [&](uint32_t hash) { return hash > ceiling_; });
   if (hashes_.size() <= capacity_) return;
-  std::ranges::nth_element(hashes_, hashes_.begin() + static_cast<ptrdiff_t>(capacity_ - 1));
-  hashes_.resize(capacity_);
-  ceiling_ = hashes_.back();
+  // The order of arrival is kept, for the index's sake.
+  std::vector<uint32_t> ranked = hashes_;
+  std::ranges::nth_element(ranked, ranked.begin() + static_cast<ptrdiff_t>(capacity_ - 1));
+  ceiling_ = ranked[capacity_ - 1];
+  std::erase_if(hashes_, [&](uint32_t hash) { return hash > ceiling_; });
 }
 
-ptrdiff_t RowSample::offer(uint64_t priority) {
+ptrdiff_t RowSample::admit(uint64_t priority) {
   if (heap_.size() < capacity_) {
     heap_.emplace_back(priority, heap_.size());
     cells_.resize(heap_.size() * columns_);
-  } else if (priority < heap_.front().first) {
+  } else {
     std::ranges::pop_heap(heap_);
     heap_.back().first = priority;
-  } else {
-    return -1;
   }
   const size_t slot = heap_.back().second;
   std::ranges::push_heap(heap_);

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "compute/kernels.h"
 #include "data/hash_index.h"
 
 namespace headrace {
@@ -19,7 +20,8 @@ class DistinctSketch {
   void add(uint32_t hash) {
     if (hash <= ceiling_ && index_.insert(hash)) keep(hash);
   }
-  void add(std::span<const uint32_t> hashes);
+  /// Adds one block's cells, and returns how many were not missing.
+  size_t add(const Kernels& kernels, std::span<const uint32_t> hashes);
   void merge(const DistinctSketch& other);
   /// Call after the last addition, and before reading or storing.
   void finish();
@@ -49,7 +51,9 @@ class RowSample {
   RowSample(size_t capacity, size_t columns) : capacity_(capacity), columns_(columns) {}
 
   /// The slot for a row of this priority, or -1 if it is not wanted. Its cells start out missing.
-  [[nodiscard]] ptrdiff_t offer(uint64_t priority);
+  [[nodiscard]] ptrdiff_t offer(uint64_t priority) {
+    return heap_.size() < capacity_ || priority < heap_.front().first ? admit(priority) : -1;
+  }
   void set(size_t slot, size_t column, double value) { cells_[slot * columns_ + column] = value; }
   /// `indices` gives the place here of each of the other's columns.
   void merge(const RowSample& other, std::span<const size_t> indices);
@@ -63,6 +67,8 @@ class RowSample {
   void fields(auto& archive) { archive(capacity_, columns_, heap_, cells_); }
 
  private:
+  ptrdiff_t admit(uint64_t priority);
+
   uint64_t capacity_ = 0;
   uint64_t columns_ = 0;
   std::vector<std::pair<uint64_t, uint64_t>> heap_;  ///< Priority and slot.

@@ -146,19 +146,32 @@ void Summariser::add_column(const Block& block, size_t index) {
         sample.set(slot, index, column.hash(row) == kMissingCategory ? kMissingNumber : column.hash(row));
       }
       const std::span hashes(access_.hashes(column, block.rows, training_rows_), count);
-      summary.present += count - std::ranges::count(hashes, kMissingCategory);
-      summary.distinct.add(hashes);
-      break;
-    }
-    case CellKind::kSparse:
-      for (const uint16_t row : training_rows_) {
-        summary.present += column.sparse(row).empty() ? 0 : 1;
-        for (const SparseValue& item : column.sparse(row)) {
-          summary.distinct.add(item.hash);
-          note_magnitude(summary, item.hash, item.value);
-        }
+      if (column.most_distinct > 0 && summary.distinct.is_exact() && summary.distinct.hashes().size() == column.most_distinct) {
+        uint32_t present = 0;
+        for (const uint32_t hash : hashes) present += hash != kMissingCategory ? 1 : 0;
+        summary.present += present;
+      } else {
+        summary.present += summary.distinct.add(kernels_, hashes);
       }
       break;
+    }
+    case CellKind::kSparse: add_sparse(column, summary); break;
+  }
+}
+
+void Summariser::add_sparse(const ColumnView& column, ColumnSummary& summary) {
+  std::array<SparseValue, 256> noted{};  // Spares most values a look into the sketch and the map.
+  for (const uint16_t row : training_rows_) {
+    summary.present += column.sparse(row).empty() ? 0 : 1;
+    for (const SparseValue& item : column.sparse(row)) {
+      if (!summary.distinct.is_exact()) {
+        summary.distinct.add(item.hash);
+      } else if (SparseValue& last = noted[item.hash % noted.size()]; last.hash != item.hash || std::abs(item.value) > last.value) {
+        last = {item.hash, std::abs(item.value)};
+        summary.distinct.add(item.hash);
+        note_magnitude(summary, item.hash, item.value);
+      }
+    }
   }
 }
 

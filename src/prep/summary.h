@@ -102,6 +102,7 @@ class Summariser {
   void record_sides(BlockStats& stats);
   void add_labels(BlockStats& stats);
   void add_column(const Block& block, size_t index);
+  void add_sparse(const ColumnView& column, ColumnSummary& summary);
 
   const Kernels& kernels_;
   const Schema& schema_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/vector_kernels.cc"
@@ -36,6 +37,11 @@ struct Step {
   template <class D>
   HWY_INLINE auto load(D d, const TFromD<D>* from) const {
     return kPartial ? LoadN(d, from + first, count) : LoadU(d, from + first);
+  }
+  /// Clears the lanes past the end.
+  template <class D>
+  HWY_INLINE auto within(D d, MFromD<D> mask) const {
+    return kPartial ? And(mask, FirstN(d, count)) : mask;
   }
   template <class D>
   HWY_INLINE void store(VFromD<D> v, D d, TFromD<D>* to) const {
@@ -77,7 +83,7 @@ NumberRange range(const double* numbers, size_t count) {
   size_t present = 0;
   for_steps(kDoubles, count, [&](auto step) HWY_ATTR {
     const auto loaded = step.load(kDoubles, numbers);
-    const auto valid = AndNot(IsNaN(loaded), FirstN(kDoubles, step.count));
+    const auto valid = step.within(kDoubles, Eq(loaded, loaded));
     const auto x = IfThenElseZero(valid, loaded);
     present += CountTrue(kDoubles, valid);
     least = Min(least, IfThenElse(valid, x, infinity));
@@ -164,6 +170,28 @@ void hash_cells(const uint32_t* cells, size_t count, uint32_t salt, uint32_t* lo
   });
 }
 
+Sifted sift(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask, uint32_t* out) {
+  size_t kept = 0;
+  size_t present = 0;
+  const bool few_pass = ceiling < UINT32_MAX / 4;
+  for_steps(kWords, count, [&](auto step) HWY_ATTR {
+    const auto hash = step.load(kWords, hashes);
+    auto wanted = Ne(hash, Zero(kWords));
+    present += CountTrue(kWords, wanted);
+    wanted = And(wanted, Le(hash, Set(kWords, ceiling)));
+    if (!few_pass) wanted = And(wanted, Ne(GatherIndex(kWords, known, BitCast(kInts, And(hash, Set(kWords, mask)))), hash));
+    kept += CompressStore(hash, wanted, kWords, out + kept);
+  });
+  // Where few hashes pass the ceiling, it is quicker to look up only those.
+  const size_t passed = few_pass ? std::exchange(kept, 0) : 0;
+  for (size_t i = 0; i < passed; ++i) {
+    const uint32_t hash = out[i];
+    out[kept] = hash;
+    kept += known[hash & mask] != hash ? 1 : 0;
+  }
+  return {kept, count - present};
+}
+
 void standardise(const double* numbers, size_t count, const NumberScale& given, float* linear, float* tamed,
                  float* missing) {
   const NumberScale scale = given;  // A copy cannot alias the outputs, so it stays in registers.
@@ -186,6 +214,19 @@ void standardise(const double* numbers, size_t count, const NumberScale& given, 
 
 void exact_slots(const uint32_t* hashes, size_t count, const VocabularyView& given, uint32_t* out) {
   const VocabularyView vocabulary = given;
+  constexpr uint32_t kMostCompared = 20;  // Up to here, comparing with every key costs less than two gathers.
+  if (vocabulary.size <= kMostCompared) {
+    for_steps(kWords, count, [=](auto step) HWY_ATTR {
+      const auto hash = step.load(kWords, hashes);
+      auto slot = IfThenZeroElse(Eq(hash, Zero(kWords)), Set(kWords, kUnknownSlot));
+      auto code = Set(kWords, kFirstKnownSlot - kUnknownSlot);
+      for (uint32_t i = 0; i < vocabulary.size; ++i, code = Add(code, Set(kWords, 1))) {
+        slot = Add(slot, IfThenElseZero(Eq(hash, Set(kWords, vocabulary.keys[i])), code));
+      }
+      step.store(slot, kWords, out);
+    });
+    return;
+  }
   for_steps(kWords, count, [=](auto step) HWY_ATTR {
     const auto hash = step.load(kWords, hashes);
     const auto bucket = MulHigh(hash, Set(kWords, vocabulary.buckets));
@@ -345,7 +386,8 @@ const Kernels* kernel_table() {
                                 .widen = widen,
                                 .hash_numbers = hash_numbers,
                                 .hash_cells = hash_cells,
-                                .standardise = standardise,
+                                .sift = sift,
+.standardise = standardise,
                                 .exact_slots = exact_slots,
                                 .hashed_slots = hashed_slots,
                                 .scatter = scatter,

@@ -99,7 +99,7 @@ class TypedColumnDecoder final : public ColumnDecoder {
   }
 
   void append(size_t rows, BatchColumn& out) override {
-    std::vector<Cell>& cells = cells_of(out);
+    Cells<Cell>& cells = cells_of(out);
     const size_t start = cells.size();
     for (size_t done = 0; done < rows;) {
       if (page_rows_ == 0) next_page(out.names);
@@ -118,7 +118,7 @@ class TypedColumnDecoder final : public ColumnDecoder {
   }
 
  private:
-  static std::vector<Cell>& cells_of(BatchColumn& out) {
+  static Cells<Cell>& cells_of(BatchColumn& out) {
     if constexpr (kIsText) {
       return out.hashes;
     } else {
@@ -151,20 +151,30 @@ class TypedColumnDecoder final : public ColumnDecoder {
     if (present > 0 && coded_) {
       const auto* indices = reinterpret_cast<const uint32_t*>(scratch_.indices.data());
       expect_intact(std::cmp_equal(indices_->DecodeIndices(static_cast<int>(present), scratch_.indices.data()), present), "a page is cut short");
-      const size_t size = dictionary_.size();
+      // The sign bit gathers every index that is negative or too large, in a loop that vectorises.
+      const auto last = static_cast<uint32_t>(dictionary_.size() - 1);
+      uint32_t faults = last;
+      for (size_t i = 0; i < present; ++i) faults |= indices[i] | (last - indices[i]);
+      expect_intact(faults >> 31 == 0, "a page points outside its dictionary");
       const Cell* dictionary = dictionary_.data();
-      for (size_t i = 0; i < present; ++i) {
-        if (indices[i] >= size) throw Corrupt("a page points outside its dictionary");
-        cells[i] = dictionary[indices[i]];
-      }
+#pragma GCC unroll 8
+      for (size_t i = 0; i < present; ++i) cells[i] = dictionary[indices[i]];
     }
-    // Spreads the values out from the back. Masks stand in for a branch, which gaps would make unpredictable.
+    if (present < rows) spread(levels, rows, present, cells);
+  }
+
+  /// Moves the first `present` cells to the rows whose level is 1, without a branch, which gaps would make unpredictable.
+  static void spread(const int16_t* levels, size_t rows, size_t present, Cell* cells) {
+#pragma GCC unroll 4
+    for (size_t row = rows; row > 0; --row) {
+      present -= levels[row - 1];
+      cells[row - 1] = cells[present];
+    }
     using Bits = std::conditional_t<kIsText, uint32_t, uint64_t>;
     const Bits missing = kIsText ? kMissingCategory : static_cast<Bits>(std::bit_cast<uint64_t>(kMissingNumber));
-    for (size_t row = rows; row > present;) {
-      const auto level = static_cast<Bits>(levels[--row]);
-      present -= level;
-      cells[row] = std::bit_cast<Cell>(static_cast<Bits>((std::bit_cast<Bits>(cells[present]) & -level) | (missing & (level - 1))));
+    for (size_t row = 0; row < rows; ++row) {
+      const auto level = static_cast<Bits>(static_cast<uint16_t>(levels[row]));
+      cells[row] = std::bit_cast<Cell>(static_cast<Bits>((std::bit_cast<Bits>(cells[row]) & -level) | (missing & (level - 1))));
     }
   }
 
@@ -223,7 +233,7 @@ class TypedColumnDecoder final : public ColumnDecoder {
   parquet::LevelDecoder levels_;
   std::unique_ptr<parquet::DictDecoder<Type>> indices_;
   std::unique_ptr<parquet::TypedDecoder<Type>> values_;
-  std::vector<Cell> dictionary_;
+  Cells<Cell> dictionary_;
   ValueNames dictionary_names_;
 };
 

@@ -6,27 +6,17 @@ namespace headrace {
 namespace {
 
 constexpr int64_t kSettlingNs = 2'000'000'000;
+constexpr uint64_t kSegmentBytes = 64 * kMiB;
+constexpr uint64_t kHashingBytes = 128 * kKiB;
 
 EntryId record_id(const Source& source) {
   const bool named = source.remote || source.spool;
   return {EntryKind::kSource, digest_of(named ? source.name : std::filesystem::absolute(source.path).lexically_normal().string())};
 }
 
-Digest hash_contents(const Context& context, const Source& source) {
-  const SourceFile file(context, source);
-  StreamDigest digest;
-  Bytes buffer(std::min<uint64_t>(source.size(), 256 * kKiB));
-  for (uint64_t offset = 0; offset < source.size(); offset += buffer.size()) {
-    digest.add(std::span(buffer).first(file.read(offset, buffer)));
-    context.check_cancelled();
-  }
-  file.check_unchanged();
-  return digest.result();
-}
-
 }  // namespace
 
-Freshness::Freshness(const Context& context, Store& store, const Source& source)
+Freshness::Freshness(Store& store, const Source& source)
     : previous_(store.find_value<Record>(record_id(source))) {
   if (source.remote) {
     current_.content = digest_of(source.name, source.size(), source.version);
@@ -35,17 +25,32 @@ Freshness::Freshness(const Context& context, Store& store, const Source& source)
   } else {
     current_.stamp = source.stamp;
     current_.settled = !source.spool && now_ns() - source.stamp.changed_ns > kSettlingNs;
-    current_.content = hash_contents(context, source);
+    segments_.resize(source.size() / kSegmentBytes + 1);
   }
+}
+
+uint64_t Freshness::hash_segment(const Context& context, const Source& source, size_t segment) {
+  const SourceFile file(context, source);
+  const uint64_t size = std::min(kSegmentBytes, source.size() - segment * kSegmentBytes);
+  StreamDigest digest;
+  Bytes buffer(std::min(size, kHashingBytes));
+  for (uint64_t done = 0; done < size; done += buffer.size()) {
+    digest.add(std::span(buffer).first(file.read(segment * kSegmentBytes + done, buffer)));
+    context.check_cancelled();
+  }
+  file.check_unchanged();
+  segments_.at(segment) = digest.result();
+  return size;
 }
 
 std::string Freshness::change(const Digest& key) const {
   if (!previous_) return "new file";
-  if (previous_->content != current_.content) return "contents changed";
+  if (previous_->content != content()) return "contents changed";
   return previous_->key != key ? "column types or reader options changed" : "not in the cache";
 }
 
 void Freshness::remember(Store& store, const Source& source, const Digest& key) {
+  current_.content = content();
   current_.key = key;
   if (previous_ != current_) store.put(record_id(source), source.name, serialise(current_));
 }

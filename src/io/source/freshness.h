@@ -13,9 +13,14 @@ class Freshness {
  public:
   Freshness() = default;
   /// `source` has been observed.
-  Freshness(const Context& context, Store& store, const Source& source);
+  Freshness(Store& store, const Source& source);
 
-  [[nodiscard]] const Digest& content() const { return current_.content; }
+  /// How many segments of the file must be hashed before `content` is known. Threads can share them.
+  [[nodiscard]] size_t segments() const { return segments_.size(); }
+  /// Returns the segment's size.
+  uint64_t hash_segment(const Context& context, const Source& source, size_t segment);
+
+  [[nodiscard]] Digest content() const { return segments_.empty() ? current_.content : digest_of(segments_); }
   /// Why blocks of this key are not in the cache, supposing that they are not.
   [[nodiscard]] std::string change(const Digest& key) const;
   /// Records the file, and the key that it is read under, for the next run.
@@ -34,6 +39,7 @@ class Freshness {
 
   std::optional<Record> previous_;
   Record current_;
+  std::vector<Digest> segments_;
 };
 
 }  // namespace headrace

@@ -25,8 +25,38 @@ std::string_view take_word(std::string_view& text) {
   return {start, end};
 }
 
+/// The first space, tab or colon from `at` on. It looks at 16 bytes at a time, so most words take no branch.
+size_t word_end(std::string_view text, size_t at) {
+  using Chars = char __attribute__((vector_size(16)));
+  for (; at + sizeof(Chars) <= text.size(); at += sizeof(Chars)) {
+    Chars chars;
+    std::memcpy(&chars, &text[at], sizeof(chars));
+    const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>((chars == ' ') | (chars == '\t') | (chars == ':'));
+    if ((low | high) != 0) return at + (std::countr_zero(low) + (low == 0 ? std::countr_zero(high) : 0)) / 8;
+  }
+  while (at < text.size() && !is_space(text[at]) && text[at] != ':') ++at;
+  return at;
+}
+
+/// Up to 15 digits with at most one point, as most values are. Both integers are exact, so the quotient is rounded once.
+bool parse_short_decimal(std::string_view text, double& value) {
+  if (text.empty() || text.size() > 15 || text == ".") return false;
+  int64_t digits = 0;
+  int64_t unit = 0;
+  for (const char c : text) {
+    if (is_digit(c)) {
+      digits = digits * 10 + (c - '0');
+      unit *= 10;
+    } else if (c != '.' || std::exchange(unit, 1) != 0) {
+      return false;
+    }
+  }
+  value = static_cast<double>(digits) / static_cast<double>(std::max<int64_t>(unit, 1));
+  return true;
+}
+
 bool parse_value(std::string_view text, double& value) {
-  if (parse_small_integer(text, value)) return true;
+  if (parse_short_decimal(text, value)) return true;
   if (text.starts_with('+')) text.remove_prefix(1);
   const auto result = fast_float::from_chars(text.data(), text.data() + text.size(), value);
   return result.ptr == text.data() + text.size() && result.ec != std::errc::invalid_argument;
@@ -137,7 +167,8 @@ class SparseReader final : public TextReader {
     for_each_section(record, [&](std::string_view section) {
       const std::string_view space = take_namespace(section);
       const size_t colon = space.find(':');
-      add_features(section, space.substr(0, colon), colon == kNone ? 1 : value_of(space, colon), batch);
+      const double scale = colon == kNone ? 1 : value_of(space, colon);
+      if (std::abs(scale) > 0 && std::abs(scale) < kLargestNumber) add_features(section, space.substr(0, colon), scale, batch);
     });
   }
 
@@ -146,14 +177,20 @@ class SparseReader final : public TextReader {
     if (column == namespaces_.end()) return;
     BatchColumn& out = batch.columns[column->second];
     const bool needs_values = job_.layout.format == Format::kLibsvm;
-    for (const char* at = text.data(); at < text.data() + text.size(); ++at) {
-      const char* start = at;
-      size_t colon = kNone;
-      for (; at < text.data() + text.size() && !is_space(*at); ++at) colon = *at == ':' ? at - start : colon;
-      const std::string_view word(start, at);
-      if (word.empty()) continue;
-      if (colon == 0 || (colon == kNone && needs_values)) throw bad_row(formatted("{} is not name:value", quote(word)), "Fix it.");
-      out.push_value(category_hash(word.substr(0, colon)), colon == kNone ? scale : scale * value_of(word, colon));
+    const auto plain_value = static_cast<float>(scale);
+    for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+      end = word_end(text, start);
+      if (end == start && text[end] != ':') continue;
+      const uint32_t hash = category_hash({&text[start], end - start});
+      if (!needs_values && (end == text.size() || text[end] != ':')) {
+        out.values.push_back({hash, plain_value});
+        continue;
+      }
+      const size_t colon = end - start;
+      while (end < text.size() && text[end] == ':') end = word_end(text, end + 1);
+      const std::string_view word(&text[start], end - start);
+      if (colon == 0 || colon == word.size()) throw bad_row(formatted("{} is not name:value", quote(word)), "Fix it.");
+      out.push_value(hash, scale * value_of(word, colon));
     }
   }
 

@@ -1,0 +1,196 @@
+"""Measure headrace beside its peers on the click log, in one run, and check the targets.
+
+headrace is timed as a whole process, and its peak memory is the kernel's count. The peers time their training alone.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+HEADRACE = HERE.parent / "build/bin/headrace"
+SETTLING_SECONDS = 2.1  # A file that is younger than this is hashed again by every run.
+
+
+@dataclass
+class Measure:
+    seconds: float
+    peak_mib: float
+    log_loss: float | None = None
+    report: Any = None
+
+
+def preload(*paths: Path) -> None:
+    """Put files into the page cache and flush earlier writes, so that no contender waits for the disk."""
+    os.sync()
+    for path in paths:
+        for file in [path] if path.is_file() else [item for item in path.rglob("*") if item.is_file()]:
+            with file.open("rb", buffering=0) as stream:
+                while stream.read(1 << 22):
+                    pass
+
+
+def run_headrace(*arguments: object) -> Measure:
+    start = time.perf_counter()
+    process = subprocess.Popen([HEADRACE, *map(str, arguments), "--json", "--quiet"], stdout=subprocess.PIPE)
+    assert process.stdout is not None
+    output = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    if status != 0:
+        sys.exit(f"headrace failed: {output.decode()}")
+    return Measure(seconds, usage.ru_maxrss / 1024, report=json.loads(output))
+
+
+class Bench:
+    def __init__(self, data: Path, repeats: int) -> None:
+        self.data = data
+        self.repeats = repeats
+        self.cache = data / "cache"
+        self.model = data / "model.hrm"
+        self.results: dict[str, Measure] = {}
+        self.targets: list[tuple[str, float, str, float]] = []
+
+    def record(self, name: str, measure: Measure) -> Measure:
+        loss = "" if measure.log_loss is None else f"{measure.log_loss:.5f}"
+        print(f"| {name:<36} | {measure.seconds:7.2f} | {measure.peak_mib:8.0f} | {loss:>8} |", flush=True)
+        self.results[name] = measure
+        return measure
+
+    def peer(self, name: str, *inputs: Path) -> Measure:
+        preload(*inputs)
+        output = subprocess.check_output([sys.executable, HERE / "peers.py", name, self.data])
+        result = json.loads(output.splitlines()[-1])
+        return self.record(name, Measure(result["seconds"], result["peak_mib"], result.get("log_loss")))
+
+    def clear_cache(self) -> None:
+        shutil.rmtree(self.cache, ignore_errors=True)
+
+    def train(
+        self,
+        name: str,
+        source: Path,
+        before: Callable[[], None] = lambda: None,
+        options: Sequence[str] = ("--epochs", "1", "--split", "0"),
+        memory: str = "512MiB",
+        test: Path | None = None,
+    ) -> Measure:
+        """The median time and the highest peak of several runs, and the model's loss on the test file."""
+        runs = []
+        for _ in range(self.repeats):
+            before()
+            preload(source, self.cache)
+            common = ["--target", "label", "--memory", memory, "--cache-dir", self.cache, "-o", self.model]
+            runs.append(run_headrace("train", source, *common, *options))
+        scored = run_headrace("evaluate", self.model, test or self.data / "test.parquet", "--no-cache")
+        seconds = statistics.median(run.seconds for run in runs)
+        peak = max(run.peak_mib for run in runs)
+        return self.record(name, Measure(seconds, peak, scored.report["metrics"]["log_loss"], runs[-1].report))
+
+    def main_job(self) -> None:
+        train, work = self.data / "train", self.data / "peers"
+        cold = self.train("headrace, cold", train, self.clear_cache)
+        warm = self.train("headrace, warm", train)
+        self.train("headrace, warm, default options", train, options=())
+        small = self.train("headrace, cold, in 256 MiB", train, self.clear_cache, memory="256MiB")
+        self.record("headrace predict, to Parquet", run_headrace("predict", self.model, train, "-o", self.data / "scores.parquet", "--memory", "512MiB"))
+        sklearn = self.peer("sklearn", train)
+        self.peer("decode", train)
+        vw_text = self.peer("vw-text", train)
+        vw_cold = self.peer("vw-cold", work / "train.vw")
+        vw_warm = self.peer("vw-warm", work / "train.cache")
+        assert warm.log_loss is not None and vw_warm.log_loss is not None
+        self.targets += [
+            ("Warm: times as fast as vw-warm", vw_warm.seconds / warm.seconds, ">=", 10),
+            ("Cold: times as fast as vw-text and vw-cold", (vw_text.seconds + vw_cold.seconds) / cold.seconds, ">=", 10),
+            ("Cold: times as fast as sklearn", sklearn.seconds / cold.seconds, ">=", 3),
+            ("Log loss, against vw-warm's", warm.log_loss, "<=", vw_warm.log_loss),
+            ("Peak MiB in 512 MiB", max(cold.peak_mib, warm.peak_mib), "<=", 512),
+            ("Peak MiB in 256 MiB", small.peak_mib, "<=", 256),
+        ]
+
+    def caching(self) -> None:
+        import pyarrow.parquet as pq
+
+        train = self.data / "train"
+        cold = self.results.get("headrace, cold") or self.train("headrace, cold", train, self.clear_cache)
+        warm = self.results.get("headrace, warm") or self.train("headrace, warm", train)
+        full_size = run_headrace("cache", "stats", "--cache-dir", self.cache).report["bytes"]
+        part = sorted(train.iterdir())[7]
+        original = part.read_bytes()
+
+        def edit() -> None:
+            pq.write_table(pq.read_table(part).replace_schema_metadata({"edited": str(time.time())}), part)
+
+        try:
+            changed = self.train("headrace, one file of 20 changed", train, edit)
+        finally:
+            part.write_bytes(original)
+        time.sleep(SETTLING_SECONDS)
+        assert changed.report["cache"]["files_built"] == 1
+        options = ["--epochs", "3", "--split", "0", "--cache-size", str(full_size // 2)]
+        half = self.train("headrace, 3 epochs, half-size cache", train, self.clear_cache, options)
+        tiers = half.report["cache"]["tiers"]
+        reads = tiers["memory"]["hits"] + tiers["memory"]["misses"]
+        self.targets += [
+            ("One file changed: seconds", changed.seconds, "<=", warm.seconds + 0.15 * cold.seconds),
+            ("Half-size cache: hits after the first epoch", (reads - tiers["disk"]["misses"]) / (reads * 2 / 3), ">=", 0.4),
+        ]
+
+    def text_formats(self) -> None:
+        csv, work = self.data / "csv", self.data / "peers"
+        ours = self.train("headrace, cold, CSV", csv, self.clear_cache)
+        parse = self.peer("parse-csv", csv)
+        if "vw-cold" not in self.results:
+            self.peer("vw-text", self.data / "train")
+            self.peer("vw-cold", work / "train.vw")
+        text = self.train("headrace, cold, VW text", work / "train.vw", self.clear_cache, test=work / "test.vw")
+        self.targets += [
+            ("CSV: times pyarrow's parsing", ours.seconds / parse.seconds, "<=", 1.3),
+            ("CSV: peak MiB", ours.peak_mib, "<=", 512),
+            ("VW text: times as fast as vw-cold", self.results["vw-cold"].seconds / text.seconds, ">=", 4),
+        ]
+
+    def shapes(self) -> None:
+        subprocess.check_call([sys.executable, HERE / "shapes.py", self.data])
+        for source in sorted((self.data / "shapes").iterdir()):
+            self.clear_cache()
+            preload(source)
+            options = ["--target", "label", "--epochs", "1", "--memory", "256MiB", "--cache-dir", self.cache]
+            measure = self.record(source.name, run_headrace("train", source, *options, "-o", self.model))
+            self.targets.append((f"{source.name}: peak MiB", measure.peak_mib, "<=", 256))
+
+
+def main() -> None:
+    suites = {"main": Bench.main_job, "cache": Bench.caching, "text": Bench.text_formats, "shapes": Bench.shapes}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dir", type=Path, help="where the data goes: about 15 GB, and 20 GB more for shapes")
+    parser.add_argument("--suites", nargs="+", choices=suites, default=["main", "cache", "text"])
+    parser.add_argument("--repeats", type=int, default=3, help="runs of headrace for each median")
+    args = parser.parse_args()
+    if not (args.dir / "truth.json").exists():
+        subprocess.check_call([sys.executable, HERE / "clicks.py", args.dir, "--csv"], stdout=subprocess.DEVNULL)
+        time.sleep(SETTLING_SECONDS)
+
+    bench = Bench(args.dir.resolve(), args.repeats)
+    print(f"| {'Run':<36} | Seconds | Peak MiB | Log loss |\n| {'-' * 36} | ------: | -------: | -------: |")
+    for name in args.suites:
+        suites[name](bench)
+    bench.clear_cache()
+    print(f"\n| {'Target':<44} | Measured | Wanted     | Met |\n| {'-' * 44} | -------: | ---------- | --- |")
+    for name, value, relation, bound in bench.targets:
+        met = value >= bound if relation == ">=" else value <= bound
+        print(f"| {name:<44} | {value:8.5g} | {relation} {bound:<7.5g} | {'yes' if met else 'NO':<3} |")
+
+
+if __name__ == "__main__":
+    main()

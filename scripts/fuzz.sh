@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Builds the fuzz targets with ASan and UBSan, and runs them side by side. Findings land in build/fuzz/.
+# usage: fuzz.sh SECONDS
+set -euo pipefail
+cd "$(dirname "$0")/.."
+targets=(csv text_formats model_file cache_entry)
+
+[ -x build/fuzz-env/bin/clang++ ] || scripts/create-env.sh tests/fuzz/environment.yml "$PWD/build/fuzz-env"
+.conda/bin/cmake --preset fuzz
+.conda/bin/cmake --build --preset fuzz --target "${targets[@]/#/fuzz_}"
+
+runs=()
+for target in "${targets[@]}"; do
+  mkdir -p "build/fuzz/corpus/$target"
+  # Arrow is not built with the sanitizer, so their views of a vector's size differ.
+  ASAN_OPTIONS=detect_container_overflow=0 "build/fuzz/bin/fuzz_$target" -max_total_time="$1" -timeout=20 -max_len=8192 \
+    -artifact_prefix="build/fuzz/$target-" "build/fuzz/corpus/$target" tests/fixtures 2>"build/fuzz/$target.log" &
+  runs+=($!)
+done
+status=0
+for index in "${!runs[@]}"; do
+  wait "${runs[index]}" || status=1
+  echo "${targets[index]}: $(tail -n 1 "build/fuzz/${targets[index]}.log")"
+done
+exit "$status"

@@ -1,0 +1,46 @@
+"""Run clang-tidy on every C++ source, or on those given."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+ENV = ROOT / ".conda"
+
+
+def compiler_flags() -> list[str]:
+    """The include paths and definitions of the whole build, with GCC's own headers in place of clang's."""
+    flags = ["-std=c++20", "-w"]
+    for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
+        flags += [word for word in shlex.split(entry["command"]) if word[:2] in ("-I", "-D") and word not in flags]
+    search = subprocess.run([ENV / "bin/g++", "-E", "-v", "-xc++", os.devnull], capture_output=True, text=True)
+    folders = search.stderr.split("<...> search starts here:")[1].split("End of search list.")[0].split()
+    library = [folder for folder in folders if "c++" in folder]
+    system = [folder for folder in folders if "sysroot" in folder]
+    return [*flags, "-nostdlibinc", *(f"-isystem{folder}" for folder in [*library, ENV / "include"]), *(f"-idirafter{folder}" for folder in system)]
+
+
+def check(source: Path, flags: list[str]) -> bool:
+    result = subprocess.run([ENV / "bin/clang-tidy", "--quiet", source, "--", *flags], capture_output=True, text=True)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    sources = [Path(name) for name in sys.argv[1:]] or [
+        path for top in ("apps", "src", "tests") for path in sorted((ROOT / top).rglob("*.cc"))
+    ]
+    flags = compiler_flags()
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        passed = list(pool.map(lambda source: check(source, flags), sources))
+    print(f"clang-tidy: {sum(passed)} of {len(passed)} sources are clean")
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,126 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = ROOT / "build/bin/headrace"
+
+
+class Headrace:
+    def __init__(self, folder):
+        self.folder = folder
+        self.cache = folder / "cache"
+        (folder / "scratch").mkdir()
+        self.env = {
+            **{name: value for name, value in os.environ.items() if not name.startswith("AWS_")},
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "HEADRACE_CACHE_DIR": str(self.cache),
+            "TMPDIR": str(folder / "scratch"),
+        }
+
+    def start(self, *arguments, env=None, **options):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        return subprocess.Popen([PROGRAM, *map(str, arguments)], env={**self.env, **(env or {})}, text=True, **streams)
+
+    def run(self, *arguments, **options):
+        return finish(self.start(*arguments, **options))
+
+    def json(self, *arguments, **options):
+        return result_of(self.start(*arguments, "--json", **options))
+
+    def train(self, data, *arguments, target="y", **options):
+        return self.json("train", data, *(["--target", target] if target else []), *arguments, **options)
+
+    def digest(self, *arguments, **options):
+        return self.train(*arguments, **options)["model"]["digest"]
+
+    def predict(self, data, *arguments, model="model.hrm"):
+        self.json("predict", model, data, "-o", "predictions.parquet", *arguments)
+        return pd.read_parquet(self.folder / "predictions.parquet")
+
+    def fails(self, status, *arguments, **options):
+        """The message of a command that must exit with `status`."""
+        done = self.run(*arguments, "--json", **options)
+        assert done.returncode == status, done.stderr
+        message = json.loads(done.stdout)["error"]["message"]
+        assert message in done.stderr
+        return message
+
+    def paused(self, *arguments, calls, path, at, **options):
+        """A run that has stopped at a chosen system call, until it is sent SIGCONT."""
+        process = self.start(*arguments, "--json", env=fault("stop", at, calls, path), **options)
+        state = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        assert state.si_code == os.CLD_STOPPED, process.communicate()
+        return process
+
+    def peak_mib(self, *arguments):
+        """The peak resident memory of a run, as the kernel counts it."""
+        # A child's peak starts from its parent's size at the fork, so a small process stands in between.
+        script = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL)"
+        script += "; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+        command = [ROOT / ".conda/bin/python", "-S", "-c", script, PROGRAM, *map(str, arguments)]
+        return float(subprocess.check_output(command, env=self.env))
+
+    def entries(self, kind="*"):
+        return sorted(self.cache.glob(f"headrace-store/entries/*.{kind}"))
+
+
+def finish(process):
+    output, errors = process.communicate(timeout=300)
+    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+
+def result_of(process):
+    done = finish(process)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def fault(mode, at, calls="write,rename,sync", path=""):
+    """The environment for tests/fault_injector.cc."""
+    settings = {"FAULT_MODE": mode, "FAULT_AT": str(at), "FAULT_CALLS": calls, "FAULT_PATH": str(path)}
+    return {"LD_PRELOAD": str(ROOT / "build/lib/libfault_injector.so"), **settings}
+
+
+def warnings(result):
+    return {warning["code"]: warning["message"] for warning in result["warnings"]}
+
+
+def table(rows=2000, seed=0):
+    """Numbers, categories and gaps, with a label y that follows a logistic model."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "x": rng.normal(size=rows).round(4),
+            "count": rng.integers(0, 50, rows),
+            "city": rng.choice(["Oslo", "Lima", "Zürich", "New York"], rows),
+            "gappy": np.where(rng.random(rows) < 0.2, np.nan, rng.normal(size=rows).round(2)),
+        }
+    )
+    logit = 2 * frame.x + 1.5 * (frame.city == "Lima") + (frame["count"] - 25) / 25 - 1
+    frame["y"] = (rng.random(rows) < 1 / (1 + np.exp(-logit))).astype(int)
+    return frame
+
+
+def save(frame, path):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (frame.to_parquet if path.suffix == ".parquet" else frame.to_csv)(path, index=False)
+    return path
+
+
+def save_parts(frame, folder, parts, ending="parquet"):
+    for index, rows in enumerate(np.array_split(np.arange(len(frame)), parts)):
+        save(frame.iloc[rows], Path(folder) / f"part-{index:04}.{ending}")
+    return Path(folder)
+
+
+def with_users(frame, users, seed=0):
+    """Adds a category with too many values for a vocabulary, which moves the label."""
+    rng = np.random.default_rng(seed)
+    user = (users ** rng.random(len(frame))).astype(int)
+    return frame.assign(user=np.char.add("u", user.astype(str)), y=np.where(user % 7 == 3, 1, frame.y))

@@ -1,0 +1,170 @@
+"""S3, against a MinIO that the tests start on loopback, through a proxy that can count, throttle and cut."""
+
+import contextlib
+import io
+import os
+import socket
+import socketserver
+import subprocess
+import threading
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.fs
+import pytest
+from support import ROOT, save, save_parts, table
+
+pytestmark = pytest.mark.xdist_group("s3")
+KEY, SECRET = "test-key-id", "test-secret-value"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def minio(tmp_path_factory):
+    address, folder = f"127.0.0.1:{free_port()}", tmp_path_factory.mktemp("minio")
+    settings = {"MINIO_ROOT_USER": KEY, "MINIO_ROOT_PASSWORD": SECRET, "MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
+    command = [ROOT / ".conda/bin/minio", "server", "--quiet", "--address", address, folder / "data"]
+    server = subprocess.Popen(command, env={**os.environ, **settings, "HOME": str(folder), "MINIO_CI_CD": "1"}, stdout=subprocess.DEVNULL)
+    try:
+        for _ in range(600):
+            with contextlib.suppress(OSError), urllib.request.urlopen(f"http://{address}/minio/health/cluster"):
+                break
+            time.sleep(0.1)
+        files = pyarrow.fs.S3FileSystem(access_key=KEY, secret_key=SECRET, endpoint_override=f"http://{address}", region="us-east-1", allow_bucket_creation=True)
+        files.create_dir("bucket")
+        yield address, files
+    finally:
+        server.kill()
+        server.wait()
+
+
+class Relay(socketserver.BaseRequestHandler):
+    def handle(self):
+        proxy = self.server
+        with contextlib.suppress(OSError), socket.create_connection(proxy.upstream) as upstream:
+            cut = threading.Event()
+            threading.Thread(target=self.answer, args=(upstream, cut), daemon=True).start()
+            while (piece := self.request.recv(1 << 16)) and not proxy.dead:
+                if piece.startswith(b"GET") and b"\r\nrange:" in piece.lower():
+                    proxy.downloads += 1
+                    action = proxy.script(proxy.downloads)
+                    if action == "throttle":
+                        self.request.sendall(b"HTTP/1.1 503 Slow Down\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+                        break
+                    if action in ("cut", "die"):
+                        cut.set()
+                        proxy.dead = action == "die"
+                upstream.sendall(piece)
+
+    def answer(self, upstream, cut):
+        with contextlib.suppress(OSError):
+            while piece := upstream.recv(1 << 16):
+                self.request.sendall(piece[:-1] if cut.is_set() else piece)
+                if cut.is_set():
+                    break
+            self.request.shutdown(socket.SHUT_RDWR)
+
+
+class Proxy(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    downloads = 0
+    dead = False
+
+    def script(self, download):
+        return None
+
+    def get_request(self):
+        connection, address = super().get_request()
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection, address
+
+    def put(self, name, contents):
+        with self.files.open_output_stream(f"bucket/{name}", compression=None) as stream:
+            stream.write(contents)
+
+
+@pytest.fixture
+def s3(hr, minio):
+    with Proxy(("127.0.0.1", 0), Relay) as proxy:
+        address, proxy.files = minio
+        proxy.upstream = ("127.0.0.1", int(address.split(":")[1]))
+        endpoint = f"http://127.0.0.1:{proxy.server_address[1]}"
+        hr.env |= {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_ENDPOINT_URL": endpoint}
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield proxy
+        proxy.shutdown()
+
+
+def test_over_a_thousand_objects_and_a_warm_run_downloads_nothing(hr, s3):
+    local = save_parts(table(11_000), "many", 1100, "csv")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda path: s3.put(path, path.read_bytes()), local.iterdir()))
+    cold = hr.train("s3://bucket/many/")
+    assert (cold["cache"]["files_built"], cold["model"]["digest"]) == (1100, hr.digest(local))
+    s3.downloads = 0
+    assert hr.train("s3://bucket/many/part-*.csv")["model"] == cold["model"]
+    assert s3.downloads == 0
+
+
+def test_a_replaced_object_is_rebuilt(hr, s3):
+    frame = table()
+    s3.put("days/day=1/a.parquet", table(seed=1).to_parquet())
+    for labels in (frame.y, 1 - frame.y):
+        s3.put("days/day=2/b.csv", frame.assign(y=labels).to_csv(index=False).encode())
+        result = hr.train("s3://bucket/days")
+    assert result["cache"]["reasons"] == ["b.csv: contents changed"]
+    assert result["features"] == 5
+    assert result["model"]["digest"] == hr.digest("s3://bucket/days", "--no-cache")
+
+
+def test_models_and_outputs_go_to_s3_and_credentials_go_nowhere(hr, s3):
+    s3.put("secret/a.parquet", table().to_parquet())
+    data = f"s3://{KEY}:{SECRET}@bucket/secret/a.parquet"
+    runs = [
+        hr.run("train", data, "--target", "y", "-o", "s3://bucket/m.hrm", "--json"),
+        hr.run("predict", "s3://bucket/m.hrm", data, "-o", f"s3://{KEY}:{SECRET}@bucket/out.parquet"),
+        hr.run("train", data + ".absent", "--target", "y"),
+    ]
+    assert [done.returncode for done in runs] == [0, 0, 3]
+    model = s3.files.open_input_file("bucket/m.hrm").read()
+    Path("model.hrm").write_bytes(model)
+    written = pd.read_parquet(io.BytesIO(s3.files.open_input_file("bucket/out.parquet").read()))
+    assert written.equals(hr.predict(save(table(), "local.csv")))
+    for contents in [model, *(path.read_bytes() for path in hr.entries()), *((done.stdout + done.stderr).encode() for done in runs)]:
+        assert KEY.encode() not in contents and SECRET.encode() not in contents
+
+
+def test_a_missing_bucket_and_wrong_keys_are_explained(hr, s3):
+    s3.put("keys/a.parquet", table().to_parquet())
+    assert "s3://absent/data" in hr.fails(3, "train", "s3://absent/data", "--target", "y")
+    assert "absent" in hr.fails(3, "train", save(table(), "a.csv"), "--target", "y", "-o", "s3://absent/m.hrm")
+    message = hr.fails(3, "train", "s3://bucket/keys/a.parquet", "--target", "y", env={"AWS_SECRET_ACCESS_KEY": "wrong-secret"})
+    assert "credentials" in message and "wrong-secret" not in message
+
+
+@pytest.mark.parametrize("ending", ["parquet", "csv"])
+def test_throttled_and_dropped_reads_are_retried(hr, s3, ending):
+    local = save(table(20_000), f"flaky.{ending}")
+    s3.put(local, local.read_bytes())
+    s3.script = lambda download: {1: "throttle", 3: "cut", 5: "throttle", 6: "cut"}.get(download % 8)
+    assert hr.digest(f"s3://bucket/{local}") == hr.digest(local)
+    assert s3.downloads > 6
+
+
+def test_a_server_that_stops_in_mid_read_is_a_clear_error(hr, s3):
+    local = save(table(20_000), "dying.parquet")
+    s3.put(local, local.read_bytes())
+    s3.script = lambda download: "die" if download == 7 else None
+    message = hr.fails(3, "train", "s3://bucket/dying.parquet", "--target", "y")
+    assert "s3://bucket/dying.parquet" in message and "network" in message
+    assert not hr.entries("blocks")
+    s3.dead = False
+    assert hr.digest("s3://bucket/dying.parquet") == hr.digest(local)

@@ -1,0 +1,133 @@
+#include <numeric>
+
+#include "base/random.h"
+#include "compute/block_codec.h"
+#include "prep/vocabulary.h"
+#include "support.h"
+
+namespace headrace {
+namespace {
+
+using Floats = std::vector<float>;
+using Words = std::vector<uint32_t>;
+
+/// Every instruction set, at lengths that end in a whole and in a partial vector.
+class KernelsMatchReference : public testing::TestWithParam<std::tuple<const Kernels*, size_t>> {
+ protected:
+  template <class T>
+  std::vector<T> generate(auto make, size_t size = 0) {
+    std::vector<T> values(size > 0 ? size : count);
+    for (T& value : values) value = static_cast<T>(make());
+    return values;
+  }
+  Floats floats(double scale, size_t size = 0) {
+    return generate<float>([&] { return (random.unit() * 2 - 1) * scale; }, size);
+  }
+  std::vector<double> awkward_numbers() {
+    const std::vector<double> odd{NAN, INFINITY, -INFINITY, -0.0, 1e308, -1e308, 1e-320, 4095.99999, 1.7e9 + 0.25};
+    return generate<double>([&] { return random.below(3) == 0 ? odd[random.below(odd.size())] : (random.unit() - 0.5) * 1e4; });
+  }
+  std::vector<double> canonical_numbers() {
+    std::vector<double> numbers = awkward_numbers();
+    reference.canonicalise(numbers.data(), count);
+    return numbers;
+  }
+  /// Runs `body` on a copy of `output` with each table, and compares the results.
+  template <class T>
+  void expect_same(const std::vector<T>& output, auto body, double tolerance = 0) {
+    std::vector<T> wanted = output;
+    std::vector<T> got = output;
+    body(reference, wanted.data());
+    body(kernels, got.data());
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const auto value = static_cast<double>(wanted[i]);
+      if (std::isnan(value)) {
+        ASSERT_TRUE(std::isnan(static_cast<double>(got[i]))) << i;
+      } else {
+        ASSERT_NEAR(static_cast<double>(got[i]), value, tolerance * (1 + std::abs(value))) << i;
+      }
+    }
+  }
+
+  const Kernels& reference = reference_kernels();
+  const Kernels& kernels = *std::get<0>(GetParam());
+  const size_t count = std::get<1>(GetParam());
+  Random random{count};
+};
+
+TEST_P(KernelsMatchReference, OnNumbers) {
+  expect_same(awkward_numbers(), [&](const Kernels& k, double* out) { k.canonicalise(out, count); });
+  const std::vector<double> numbers = canonical_numbers();
+  expect_same(Words(count), [&](const Kernels& k, uint32_t* out) { k.hash_numbers(numbers.data(), count, out); });
+  const auto summary = [&](const Kernels& k) {
+    const NumberRange range = k.range(numbers.data(), count);
+    return std::tuple(range.min, range.max, range.missing, range.whole, range.fits_float);
+  };
+  EXPECT_EQ(summary(kernels), summary(reference));
+  const NumberScale scale{3, 0.01, -20, 30, 0.5F, 7, 0.8F, 0.1F};
+  expect_same(Floats(3 * count), [&](const Kernels& k, float* out) { k.standardise(numbers.data(), count, scale, out, out + count, out + 2 * count); }, 1e-6);
+}
+
+TEST_P(KernelsMatchReference, AndBlocksLoseNothing) {
+  for (const double spread : {0.0, 1.0, 254.0, 255.0, 65534.0, 65535.0, 2147483646.0, 2147483647.0, 1e15}) {
+    for (const double base : {-7.0, 0.5, 1.7e9 + 1}) {
+      std::vector<double> numbers = generate<double>([&] { return random.below(9) == 0 ? NAN : base + random.below(2) * spread; });
+      Bytes packed;
+      pack_block(kernels, {count, {{Encoding::kDouble, 0, numbers.data()}}}, packed);
+      Block block;
+      unpack_block(packed, block);
+      expect_same(numbers, [&](const Kernels& k, double* out) {
+        if (&k == &kernels) k.widen(block.columns.at(0), count, out);
+      });
+    }
+  }
+}
+
+TEST_P(KernelsMatchReference, OnCategories) {
+  for (const uint32_t size : {1U, 20U, 300U}) {
+    Words keys(size);
+    std::iota(keys.begin(), keys.end(), 1);
+    std::ranges::transform(keys, keys.begin(), mix32);
+    std::ranges::sort(keys);
+    const Vocabulary vocabulary = Vocabulary::of(keys);
+    const Words hashes = generate<uint32_t>([&] { return mix32(random.below(size + 5)); });
+    expect_same(Words(count), [&](const Kernels& k, uint32_t* out) { k.exact_slots(hashes.data(), count, vocabulary.view(), out); });
+    expect_same(Words(count), [&](const Kernels& k, uint32_t* out) { k.hashed_slots(hashes.data(), count, 100'003, out); });
+    expect_same(Words(2 * count, 5), [&](const Kernels& k, uint32_t* out) { k.hash_cells(hashes.data(), count, 77, out, out + count); });
+    Words known(64);
+    for (const uint32_t key : keys) known[key % 64] = key;
+    for (const uint32_t ceiling : {UINT32_MAX, UINT32_MAX / 5}) {
+      expect_same(Words(count + 66), [&](const Kernels& k, uint32_t* out) {
+        const Sifted sifted = k.sift(hashes.data(), count, ceiling, known.data(), 63, out + 2);
+        std::fill(out + 2 + sifted.kept, out + count + 66, 0);
+        out[0] = static_cast<uint32_t>(sifted.kept);
+        out[1] = static_cast<uint32_t>(sifted.missing);
+      });
+    }
+  }
+}
+
+TEST_P(KernelsMatchReference, OnLinearSteps) {
+  const Floats cells = floats(2, 7 * count);
+  const DenseView dense{cells.data(), count, 7, count};
+  const Floats gradients = floats(1);
+  for (const size_t size : {14, 20'000}) {
+    const Floats weights = floats(1, 2 * size);
+    const Words slots = generate<uint32_t>([&] { return random.below(size); });
+    expect_same(floats(1), [&](const Kernels& k, float* out) { k.dense_margins(dense, weights.data(), 2, out); }, 1e-5);
+    expect_same(floats(1), [&](const Kernels& k, float* out) { k.table_margins(slots.data(), count, weights.data(), 2, size, out); });
+    expect_same(Floats(2 * size, 1), [&](const Kernels& k, float* out) { k.table_update(slots.data(), count, gradients.data(), 0.1F, 2, reinterpret_cast<Weight*>(out)); }, 1e-5);
+  }
+  expect_same(Floats(7), [&](const Kernels& k, float* out) { k.dense_gradients(dense, gradients.data(), out); }, 1e-4);
+  expect_same(Words(count, 9), [&, margins = floats(2000)](const Kernels& k, uint32_t* out) { k.add_fixed(Floats(margins).data(), count, out); });
+  expect_same(generate<float>([&] { return -100 * random.unit(); }), [&](const Kernels& k, float* out) { k.exponentiate(out, count); }, 1e-6);
+  const Floats labels = generate<float>([&] { return random.below(2); });
+  expect_same(Floats(count + 1), [&, margins = floats(30), weights = Floats(count, 1.5F)](const Kernels& k, float* out) {
+    out[count] = static_cast<float>(k.logistic(margins.data(), labels.data(), weights.data(), count, out));
+  }, 1e-5);
+}
+
+INSTANTIATE_TEST_SUITE_P(All, KernelsMatchReference, testing::Combine(testing::ValuesIn(all_vector_kernels()), testing::Values(1, 37, 1024)));
+
+}  // namespace
+}  // namespace headrace

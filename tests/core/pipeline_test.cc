@@ -1,0 +1,115 @@
+// The core from end to end on generated rows, so that the sanitizers see all of it.
+#include "learn/linear_trainer.h"
+#include "learn/run_trainer.h"
+#include "model/model_file.h"
+#include "model/score_rows.h"
+#include "prep/fit_transforms.h"
+#include "support.h"
+
+namespace headrace {
+namespace {
+
+class GeneratedReader final : public RowReader {
+ public:
+  GeneratedReader(uint64_t file, size_t rows) : row_(file << 32), end_(row_ + rows) {}
+
+  bool start(size_t partition) override { return partition == 0; }
+  void check_unchanged() override {}
+  bool at_end() override { return true; }
+  bool read(Batch& batch, size_t rows) override {
+    for (batch.clear(); batch.rows < rows && row_ < end_; ++batch.rows, ++row_) {
+      const uint64_t bits = mix64(row_);
+      const uint32_t kind = bits % 5;
+      const uint32_t word = bits >> 8 & 7;
+      const double x = static_cast<double>(bits >> 16 & 1023) / 256 - 2;
+      batch.columns[0].hashes.push_back(mix32(kind + 1));
+      batch.columns[1].numbers.push_back(x + (kind == 0 ? 1 : 0) + (word == 0 ? 1 : 0) > static_cast<double>(bits >> 56) / 256 ? 1 : 0);
+      batch.columns[2].hashes.push_back(mix32((bits >> 28) % 6000));
+      batch.columns[3].push_value(mix32(word + 1), 2);
+      batch.columns[3].end_cell();
+      batch.columns[4].numbers.push_back(bits % 97 == 0 ? kMissingNumber : x);
+    }
+    return batch.rows > 0;
+  }
+
+ private:
+  uint64_t row_;
+  uint64_t end_;
+};
+
+class GeneratedTable final : public Table {
+ public:
+  GeneratedTable() {
+    const auto columns = std::make_shared<FileColumns>(schema_, std::vector<size_t>{0, 1, 2, 3, 4}, schema_.size());
+    for (uint64_t file = 0; file < 3; ++file) files_.push_back({"generated", columns, digest_of(file), "new file", 1, 1, kMiB});
+  }
+
+  [[nodiscard]] const Schema& schema() const override { return schema_; }
+  [[nodiscard]] const std::vector<TableFile>& files() const override { return files_; }
+  [[nodiscard]] std::unique_ptr<RowReader> open(size_t file) const override { return std::make_unique<GeneratedReader>(file, rows); }
+  [[nodiscard]] std::string spell(size_t /*column*/, double value) const override { return format_number(value); }
+
+  size_t rows = 0;
+
+ private:
+  Schema schema_{{"kind", ColumnType::kString}, {"label", ColumnType::kInteger}, {"user", ColumnType::kString},
+                 {"words", ColumnType::kList},  {"x", ColumnType::kFloat}};
+  std::vector<TableFile> files_;
+};
+
+class Pipeline : public WithFolder {
+ protected:
+  Model train(unsigned threads, bool cached, Task task, std::optional<uint32_t> epochs) {
+    Context job = context(threads);
+    Store store(job, cached ? folder : Path(), {});
+    Dataset dataset(job, store, table, {.target = "label", .test_share = 0.2});
+    Model model;
+    model.target = fit_target(table, dataset.summary(), dataset.totals().label, {.column = 1, .task = task});
+    model.transforms = fit_transforms(job, table.schema(), dataset.summary().training,
+                                      {.candidates = {0, 2, 3, 4}, .crosses = {{"kind", "words"}}, .hashed_slots = 8192});
+    const auto trainer = make_linear_trainer(job, model.transforms.shape(), model.target, dataset.totals().rows, {.epochs = epochs});
+    Scan scan(job, dataset, model.transforms, {.target = &model.target});
+    dataset.expect_passes();
+    run_trainer(job, scan, *trainer, {.path = folder / "checkpoint", .every_seconds = 1});
+    model.weights = trainer->weights();
+    scores = score_test_rows(job, dataset, model);
+    return model;
+  }
+
+  GeneratedTable table;
+  Scores scores;
+};
+
+TEST_F(Pipeline, ThreadsAndCacheNeverChangeTheModelOverSeveralWindows) {
+  table.rows = 60'000;
+  const Digest digest = train(1, false, Task::kBinary, 2).digest();
+  EXPECT_GT(scores.metrics.at(0).second, 0.95);
+  EXPECT_EQ(train(2, true, Task::kBinary, 2).digest(), digest);
+  EXPECT_EQ(train(5, true, Task::kBinary, 2).digest(), digest);
+}
+
+TEST_F(Pipeline, NorWithTheSecondOrderFinish) {
+  table.rows = 1200;
+  for (const Task task : {Task::kMulticlass, Task::kRegression}) {
+    EXPECT_EQ(train(1, false, task, std::nullopt).digest(), train(4, false, task, std::nullopt).digest());
+    EXPECT_LT(scores.metrics.at(0).second, 0.65 * scores.baseline.at(0).second);
+  }
+}
+
+TEST_F(Pipeline, AModelFileReadsBackWholeOrNotAtAll) {
+  table.rows = 200;
+  const Model model = train(1, false, Task::kBinary, 1);
+  ArchiveWriter file;
+  encode_model(model, [&](ByteView bytes) { file.append(bytes); });
+  Bytes bytes = file.take();
+  EXPECT_EQ(decode_model(bytes, "m").digest(), model.digest());
+  for (size_t at = 0; at < bytes.size(); at += 1 + at / 16) {
+    EXPECT_THROW(std::ignore = decode_model(std::span(bytes).first(at), "m"), Error);
+    bytes[at] ^= std::byte{4};
+    EXPECT_THROW(std::ignore = decode_model(bytes, "m"), Error);
+    bytes[at] ^= std::byte{4};
+  }
+}
+
+}  // namespace
+}  // namespace headrace

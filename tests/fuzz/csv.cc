@@ -1,0 +1,6 @@
+#include "fuzzing.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
+  headrace::read_as_file({data, size}, {.format = "csv", .skip_bad_rows = size % 2 == 0});
+  return 0;
+}
