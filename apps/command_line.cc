@@ -20,11 +20,13 @@ void declare(CLI::App& app, const Option& option, bool positional) {
   };
   CLI::Option* added = app.add_option(names, set_each, option.help);
   if (option.arity == Option::Arity::kMany) added->expected(1, -1)->allow_extra_args();
-  added->multi_option_policy(option.arity == Option::Arity::kOne ? CLI::MultiOptionPolicy::TakeLast : CLI::MultiOptionPolicy::TakeAll);
+  added->multi_option_policy(option.arity == Option::Arity::kOne ? CLI::MultiOptionPolicy::TakeLast
+                                                                 : CLI::MultiOptionPolicy::TakeAll);
   if (!positional) added->option_text(option.value)->group(option.group);
 }
 
-Error unknown(const std::string& kind, const std::string& word, const std::vector<std::string>& known, const std::string& help) {
+Error unknown(const std::string& kind, const std::string& word, const std::vector<std::string>& known,
+              const std::string& help) {
   std::string close = nearest(word, known);
   for (const std::string& name : known) {
     if (close.empty() && word.size() > 3 && name.starts_with(word)) close = name;
@@ -74,7 +76,8 @@ const Command* parse_command_line(int argc, const char* const* argv, const std::
   if (command == nullptr || !command->run) {
     for (const CLI::App* child : app->get_subcommands({})) known.push_back(child->get_name());
     if (!extras.empty()) throw unknown("command", extras[0], known, call);
-    throw Error(ErrorKind::kUsage, "missing_command", formatted("`{}` needs a command: {}", call, quote_list(known)), formatted("`{} --help` explains them.", call));
+    throw Error(ErrorKind::kUsage, "missing_command", formatted("`{}` needs a command: {}", call, quote_list(known)),
+                formatted("`{} --help` explains them.", call));
   }
   for (const Option& option : command->options) known.push_back("--" + option.name);
   for (const std::string& extra : extras) {
@@ -82,7 +85,8 @@ const Command* parse_command_line(int argc, const char* const* argv, const std::
   }
   for (const Option& argument : command->arguments) {
     if (app->count(argument.name) > 0) continue;
-    throw Error(ErrorKind::kUsage, "missing_argument", formatted("`{}` needs {}", call, argument.name), "For example: " + command->example);
+    throw Error(ErrorKind::kUsage, "missing_argument", formatted("`{}` needs {}", call, argument.name),
+                "For example: " + command->example);
   }
   return command;
 }

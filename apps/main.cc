@@ -24,23 +24,28 @@ void tune_allocator() {
 }
 
 Option data_argument(std::vector<std::string>& data) {
-  return {"DATA", "", "Files, folders, globs or URLs, or - for standard input", Option::Arity::kMany, [&](const std::string& location) { data.push_back(location); }};
+  return {"DATA", "", "Files, folders, globs or URLs, or - for standard input", Option::Arity::kMany,
+          [&](const std::string& location) { data.push_back(location); }};
 }
 
 Option model_argument(std::string& model) {
-  return {"MODEL", "", "A file that train wrote", Option::Arity::kOne, [&](const std::string& location) { model = location; }};
+  return {"MODEL", "", "A file that train wrote", Option::Arity::kOne,
+          [&](const std::string& location) { model = location; }};
 }
 
 class Program {
  public:
   Program() {
-    add("train", "Train a model, and score it on held-out rows", "headrace train 'clicks/*.parquet' --target label --memory 512MiB -o model.hrm",
-        {data_argument(train_.data)}, train_, train);
+    add("train", "Train a model, and score it on held-out rows",
+        "headrace train 'clicks/*.parquet' --target label --memory 512MiB -o model.hrm", {data_argument(train_.data)},
+        train_, train);
     add("predict", "Write a prediction for each row", "headrace predict model.hrm new.csv --keep id -o scores.csv",
         {model_argument(predict_.model), data_argument(predict_.data)}, predict_, predict);
     add("evaluate", "Score a model on labelled rows", "headrace evaluate model.hrm march.parquet",
         {model_argument(evaluate_.model), data_argument(evaluate_.data)}, evaluate_, evaluate);
-    commands_.push_back({.name = "cache", .summary = "Look into the cache, or shrink it", .example = "headrace cache why 'clicks/*.parquet'"});
+    commands_.push_back({.name = "cache",
+                         .summary = "Look into the cache, or shrink it",
+                         .example = "headrace cache why 'clicks/*.parquet'"});
     using enum CacheOptions::Action;
     add_cache(kList, "ls", "List the entries", "");
     add_cache(kStats, "stats", "Show the size of each kind of entry", "");
@@ -56,24 +61,32 @@ class Program {
 
  private:
   template <class Options, class Result>
-  void add(const std::string& name, const std::string& summary, const std::string& example, std::vector<Option> arguments,
-           Options& options, Result (*function)(const Options&, const Observer&)) {
+  void add(const std::string& name, const std::string& summary, const std::string& example,
+           std::vector<Option> arguments, Options& options, Result (*function)(const Options&, const Observer&)) {
     std::vector<Option> list = options_of(options);
-    list.push_back({"json", "", "Print the result as one JSON object", Option::Arity::kFlag, [this](const std::string&) { json_ = true; }, "Output"});
-    list.push_back({"quiet", "", "Print no progress or summary", Option::Arity::kFlag, [this](const std::string&) { quiet_ = true; }, "Output"});
+    list.push_back({"json", "", "Print the result as one JSON object", Option::Arity::kFlag,
+                    [this](const std::string&) { json_ = true; }, "Output"});
+    list.push_back({"quiet", "", "Print no progress or summary", Option::Arity::kFlag,
+                    [this](const std::string&) { quiet_ = true; }, "Output"});
     commands_.push_back({name, summary, example, std::move(arguments), std::move(list), [this, &options, function] {
-      bool rows_on_stdout = false;
-      if constexpr (requires { options.output; }) rows_on_stdout = options.output == "-";
-      if (rows_on_stdout && json_) throw Error(ErrorKind::kUsage, "missing_option", "with --json, standard output cannot take the rows too", "Pass -o FILE.");
-      const Result result = function(options, Console(quiet_).observer());
-      if (json_ || !quiet_) std::fputs((json_ ? to_json(result) : to_text(result)).c_str(), rows_on_stdout ? stderr : stdout);
-    }});
+                           bool rows_on_stdout = false;
+                           if constexpr (requires { options.output; }) rows_on_stdout = options.output == "-";
+                           if (rows_on_stdout && json_)
+                             throw Error(ErrorKind::kUsage, "missing_option",
+                                         "with --json, standard output cannot take the rows too", "Pass -o FILE.");
+                           const Result result = function(options, Console(quiet_).observer());
+                           if (json_ || !quiet_)
+                             std::fputs((json_ ? to_json(result) : to_text(result)).c_str(),
+                                        rows_on_stdout ? stderr : stdout);
+                         }});
   }
 
-  void add_cache(CacheOptions::Action action, const std::string& name, const std::string& summary, const std::string& arguments) {
+  void add_cache(CacheOptions::Action action, const std::string& name, const std::string& summary,
+                 const std::string& arguments) {
     CacheOptions& options = cache_.emplace_back(action);
     add("cache " + name, summary, "headrace cache " + name + arguments,
-        action == CacheOptions::Action::kWhy ? std::vector{data_argument(options.data)} : std::vector<Option>(), options, manage_cache);
+        action == CacheOptions::Action::kWhy ? std::vector{data_argument(options.data)} : std::vector<Option>(),
+        options, manage_cache);
   }
 
   TrainOptions train_;
@@ -92,21 +105,26 @@ int fail(const Error& error, std::span<char*> arguments) {
   return static_cast<int>(error.kind());
 }
 
+int run(int argc, char** argv) {
+  try {
+    Program program;
+    program.run(argc, argv);
+    return 0;
+  } catch (const Error& error) {
+    return fail(error, std::span(argv, argc));
+  } catch (const std::exception& error) {
+    return fail(Error(ErrorKind::kInternal, "internal", "internal fault: " + printable(error.what()),
+                      "This is a bug in headrace. Please report it, with the command that you ran."),
+                std::span(argv, argc));
+  }
+}
+
 }  // namespace
 }  // namespace headrace
 
 int main(int argc, char** argv) {
-  using headrace::Error;
-  try {
-    headrace::tune_allocator();
-    headrace::Program program;
-    program.run(argc, argv);
-    return 0;
-  } catch (const Error& error) {
-    return headrace::fail(error, std::span(argv, argc));
-  } catch (const std::exception& error) {
-    return headrace::fail(Error(headrace::ErrorKind::kInternal, "internal", "internal fault: " + headrace::printable(error.what()),
-                                "This is a bug in headrace. Please report it, with the command that you ran."),
-                          std::span(argv, argc));
-  }
+  headrace::tune_allocator();
+  const int status = headrace::run(argc, argv);
+  headrace::shut_down();
+  return status;
 }

@@ -102,7 +102,10 @@ class Bench:
         warm = self.train("headrace, warm", train)
         self.train("headrace, warm, default options", train, options=())
         small = self.train("headrace, cold, in 256 MiB", train, self.clear_cache, memory="256MiB")
-        self.record("headrace predict, to Parquet", run_headrace("predict", self.model, train, "-o", self.data / "scores.parquet", "--memory", "512MiB"))
+        self.record(
+            "headrace predict, to Parquet",
+            run_headrace("predict", self.model, train, "-o", self.data / "scores.parquet", "--memory", "512MiB"),
+        )
         sklearn = self.peer("sklearn", train)
         self.peer("decode", train)
         vw_text = self.peer("vw-text", train)
@@ -111,7 +114,12 @@ class Bench:
         assert warm.log_loss is not None and vw_warm.log_loss is not None
         self.targets += [
             ("Warm: times as fast as vw-warm", vw_warm.seconds / warm.seconds, ">=", 10),
-            ("Cold: times as fast as vw-text and vw-cold", (vw_text.seconds + vw_cold.seconds) / cold.seconds, ">=", 10),
+            (
+                "Cold: times as fast as vw-text and vw-cold",
+                (vw_text.seconds + vw_cold.seconds) / cold.seconds,
+                ">=",
+                10,
+            ),
             ("Cold: times as fast as sklearn", sklearn.seconds / cold.seconds, ">=", 3),
             ("Log loss, against vw-warm's", warm.log_loss, "<=", vw_warm.log_loss),
             ("Peak MiB in 512 MiB", max(cold.peak_mib, warm.peak_mib), "<=", 512),
@@ -143,7 +151,12 @@ class Bench:
         reads = tiers["memory"]["hits"] + tiers["memory"]["misses"]
         self.targets += [
             ("One file changed: seconds", changed.seconds, "<=", warm.seconds + 0.15 * cold.seconds),
-            ("Half-size cache: hits after the first epoch", (reads - tiers["disk"]["misses"]) / (reads * 2 / 3), ">=", 0.4),
+            (
+                "Half-size cache: hits after the first epoch",
+                (reads - tiers["disk"]["misses"]) / (reads * 2 / 3),
+                ">=",
+                0.4,
+            ),
         ]
 
     def text_formats(self) -> None:

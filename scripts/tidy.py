@@ -21,7 +21,12 @@ def compiler_flags() -> list[str]:
     folders = search.stderr.split("<...> search starts here:")[1].split("End of search list.")[0].split()
     library = [folder for folder in folders if "c++" in folder]
     system = [folder for folder in folders if "sysroot" in folder]
-    return [*flags, "-nostdlibinc", *(f"-isystem{folder}" for folder in [*library, ENV / "include"]), *(f"-idirafter{folder}" for folder in system)]
+    return [
+        *flags,
+        "-nostdlibinc",
+        *(f"-isystem{folder}" for folder in [*library, ENV / "include"]),
+        *(f"-idirafter{folder}" for folder in system),
+    ]
 
 
 def check(source: Path, flags: list[str]) -> bool:

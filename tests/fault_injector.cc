@@ -31,7 +31,8 @@ std::string path_of(int descriptor) {
 template <class Tear>
 bool fails(std::string_view call, std::string_view path, Tear tear) {
   static std::atomic<long> calls = 0;
-  if (setting("FAULT_CALLS").find(call) == std::string_view::npos || !path.starts_with(setting("FAULT_PATH"))) return false;
+  if (setting("FAULT_CALLS").find(call) == std::string_view::npos || !path.starts_with(setting("FAULT_PATH")))
+    return false;
   const long number = ++calls;
   const long at = std::stol(std::string(setting("FAULT_AT")));
   const std::string_view mode = setting("FAULT_MODE");
@@ -65,5 +66,7 @@ int rename(const char* from, const char* to) noexcept {
   return fails("rename", to, [] {}) ? -1 : real(rename, "rename")(from, to);
 }
 
-int fsync(int descriptor) { return fails("sync", path_of(descriptor), [] {}) ? -1 : real(fsync, "fsync")(descriptor); }
+int fsync(int descriptor) {
+  return fails("sync", path_of(descriptor), [] {}) ? -1 : real(fsync, "fsync")(descriptor);
+}
 }

@@ -12,4 +12,7 @@ PredictResult predict(const PredictOptions& options, const Observer& observer = 
 EvaluateResult evaluate(const EvaluateOptions& options, const Observer& observer = {});
 CacheResult manage_cache(const CacheOptions& options, const Observer& observer = {});
 
+/// A program that may have used s3:// must call this before `main` returns, as the AWS library requires.
+void shut_down();
+
 }  // namespace headrace

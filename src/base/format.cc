@@ -2,6 +2,8 @@
 
 namespace headrace {
 
-std::string format_erased(std::string_view pattern, std::format_args arguments) { return std::vformat(pattern, arguments); }
+std::string format_erased(std::string_view pattern, std::format_args arguments) {
+  return std::vformat(pattern, arguments);
+}
 
 }  // namespace headrace

@@ -85,8 +85,8 @@ std::string format_number(double value) {
 
 std::optional<uint64_t> parse_bytes(std::string_view text) {
   static const std::map<std::string, double> kUnits{
-      {"", 1},       {"b", 1},        {"k", 0x1p10}, {"kib", 0x1p10}, {"kb", 1e3}, {"m", 0x1p20},   {"mib", 0x1p20},
-      {"mb", 1e6},   {"g", 0x1p30},   {"gib", 0x1p30}, {"gb", 1e9},   {"t", 0x1p40}, {"tib", 0x1p40}, {"tb", 1e12}};
+      {"", 1},     {"b", 1},      {"k", 0x1p10},   {"kib", 0x1p10}, {"kb", 1e3},   {"m", 0x1p20},   {"mib", 0x1p20},
+      {"mb", 1e6}, {"g", 0x1p30}, {"gib", 0x1p30}, {"gb", 1e9},     {"t", 0x1p40}, {"tib", 0x1p40}, {"tb", 1e12}};
   const std::optional<double> bytes = parse_with_unit(text, kUnits);
   if (!bytes || *bytes > 0x1p62) return std::nullopt;
   return static_cast<uint64_t>(*bytes);

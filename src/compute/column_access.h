@@ -35,7 +35,9 @@ class ColumnAccess {
     }
     for (size_t row = 0; row < count; ++row) {
       uint32_t sum = 0;
-      for (const SparseValue& item : column.sparse(row)) sum += item.hash * ((std::bit_cast<uint32_t>(item.value) * kMixFirst >> 8 ^ std::bit_cast<uint32_t>(item.value)) | 1U);
+      for (const SparseValue& item : column.sparse(row))
+        sum += item.hash *
+               ((std::bit_cast<uint32_t>(item.value) * kMixFirst >> 8 ^ std::bit_cast<uint32_t>(item.value)) | 1U);
       hashes_[row] = sum;
     }
     return hashes_.data();

@@ -93,7 +93,8 @@ struct Kernels {
 
   /// Copies to `out`, which has room for `count` + 64, the hashes from 1 to `ceiling` that are not at
   /// `known[hash & mask]`.
-  Sifted (*sift)(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask, uint32_t* out);
+  Sifted (*sift)(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask,
+                 uint32_t* out);
 
   /// `tamed` and `missing` may be null.
   void (*standardise)(const double* numbers, size_t count, const NumberScale& scale, float* linear, float* tamed,

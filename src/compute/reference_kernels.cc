@@ -8,7 +8,9 @@
 namespace headrace {
 namespace {
 
-void canonicalise(double* numbers, size_t count) { std::transform(numbers, numbers + count, numbers, canonical_number); }
+void canonicalise(double* numbers, size_t count) {
+  std::transform(numbers, numbers + count, numbers, canonical_number);
+}
 
 NumberRange range(const double* numbers, size_t count) {
   NumberRange result;
@@ -38,7 +40,8 @@ void narrow(const double* numbers, size_t count, Encoding encoding, double base,
     case Encoding::kShort: to_codes<uint16_t>(numbers, count, base, out); break;
     case Encoding::kInt: to_codes<int32_t>(numbers, count, base, out); break;
     default:
-      std::transform(numbers, numbers + count, static_cast<float*>(out), [](double x) { return static_cast<float>(x); });
+      std::transform(numbers, numbers + count, static_cast<float*>(out),
+                     [](double x) { return static_cast<float>(x); });
   }
 }
 
@@ -73,7 +76,8 @@ void hash_cells(const uint32_t* cells, size_t count, uint32_t salt, uint32_t* lo
   }
 }
 
-Sifted sift(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask, uint32_t* out) {
+Sifted sift(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask,
+            uint32_t* out) {
   Sifted result;
   for (const uint32_t hash : std::span(hashes, count)) {
     result.missing += hash == kMissingCategory ? 1 : 0;
@@ -86,7 +90,8 @@ void standardise(const double* numbers, size_t count, const NumberScale& scale, 
                  float* missing) {
   for (size_t i = 0; i < count; ++i) {
     const bool absent = std::isnan(numbers[i]);
-    const auto v = static_cast<float>(std::clamp<double>((numbers[i] - scale.origin) * scale.unit, scale.low, scale.high));
+    const auto v =
+        static_cast<float>(std::clamp<double>((numbers[i] - scale.origin) * scale.unit, scale.low, scale.high));
     linear[i] = absent ? 0 : v - scale.shift;
     if (missing != nullptr) missing[i] = absent ? 1 : 0;
     if (tamed == nullptr) continue;
@@ -110,7 +115,8 @@ void hashed_slots(const uint32_t* hashes, size_t count, uint32_t size, uint32_t*
 
 void scatter(const void* cells, size_t runs, const uint32_t* starts, void* out) {
   for (size_t run = 0; run < runs; ++run) {
-    std::memcpy(static_cast<uint32_t*>(out) + starts[run], static_cast<const uint32_t*>(cells) + run * kGranule, kGranule * sizeof(uint32_t));
+    std::memcpy(static_cast<uint32_t*>(out) + starts[run], static_cast<const uint32_t*>(cells) + run * kGranule,
+                kGranule * sizeof(uint32_t));
   }
 }
 
@@ -171,10 +177,10 @@ double logistic(const float* margins, const float* labels, const float* weights,
 }  // namespace
 
 const Kernels& reference_kernels() {
-  static constexpr Kernels kKernels{"reference",   canonicalise,    range,         narrow,       widen,
-                                    hash_numbers,  hash_cells, sift, standardise,   exact_slots,  hashed_slots, scatter, [] {},
-                                    dense_margins, dense_gradients, table_margins, table_update, add_fixed,
-                                    exponentiate,  logistic};
+  static constexpr Kernels kKernels{"reference",   canonicalise, range,     narrow,        widen,
+                                    hash_numbers,  hash_cells,   sift,      standardise,   exact_slots,
+                                    hashed_slots,  scatter,      [] {},     dense_margins, dense_gradients,
+                                    table_margins, table_update, add_fixed, exponentiate,  logistic};
   return kKernels;
 }
 

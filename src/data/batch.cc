@@ -78,7 +78,9 @@ void Batch::view(size_t first, size_t count, Block& block) const {
   for (const BatchColumn& column : columns) {
     switch (column.kind) {
       case CellKind::kNumber: block.columns.push_back({Encoding::kDouble, 0, column.numbers.data() + first}); break;
-      case CellKind::kCategory: block.columns.push_back({Encoding::kHash, 0, column.hashes.data() + first, nullptr, column.names.size()}); break;
+      case CellKind::kCategory:
+        block.columns.push_back({Encoding::kHash, 0, column.hashes.data() + first, nullptr, column.names.size()});
+        break;
       case CellKind::kSparse:
         block.columns.push_back({Encoding::kSparse, 0, column.offsets.data() + first, column.values.data()});
         break;

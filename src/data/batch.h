@@ -72,7 +72,8 @@ struct BatchColumn {
   /// Drops the cells after the first `rows`, and any unfinished one.
   void truncate(size_t rows);
   void push_value(uint32_t hash, double value) {
-    if (value != 0 && std::isfinite(value)) values.push_back({hash, static_cast<float>(std::clamp(value, -kLargestNumber, kLargestNumber))});
+    if (value != 0 && std::isfinite(value))
+      values.push_back({hash, static_cast<float>(std::clamp(value, -kLargestNumber, kLargestNumber))});
   }
   /// Ends a sparse cell, which holds what was pushed to `values` since the last one.
   void end_cell() { offsets.push_back(static_cast<uint32_t>(values.size())); }

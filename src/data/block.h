@@ -31,7 +31,9 @@ struct ColumnView {
   size_t most_distinct = 0;
 
   [[nodiscard]] const uint32_t* words() const { return static_cast<const uint32_t*>(data); }
-  [[nodiscard]] uint32_t hash(size_t row) const { return encoding == Encoding::kHash ? words()[row] : kMissingCategory; }
+  [[nodiscard]] uint32_t hash(size_t row) const {
+    return encoding == Encoding::kHash ? words()[row] : kMissingCategory;
+  }
   [[nodiscard]] std::span<const SparseValue> sparse(size_t row) const {
     if (encoding != Encoding::kSparse) return {};
     return {values + words()[row], values + words()[row + 1]};

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "data/schema.h"
 #include "data/cells.h"
+#include "data/schema.h"
 #include "runtime/pages.h"
 
 namespace headrace {
@@ -93,7 +93,8 @@ class FeatureBuffer {
   }
 
   [[nodiscard]] Features view(size_t rows) const {
-    return {rows, stride_, dense_.data() + 2 * stride_, slots_.data(), sparse_.data(), dense_.data(), dense_.data() + stride_};
+    return {rows,           stride_,       dense_.data() + 2 * stride_, slots_.data(),
+            sparse_.data(), dense_.data(), dense_.data() + stride_};
   }
   /// Where the sparse cells' values go.
   [[nodiscard]] std::span<SparseValue> values() const { return values_.span(); }

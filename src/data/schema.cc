@@ -17,10 +17,10 @@ std::string_view type_name(ColumnType type) {
 std::optional<ColumnType> parse_type(std::string_view name) {
   using enum ColumnType;
   static const std::map<std::string, ColumnType> kTypes{
-      {"bool", kBoolean},  {"boolean", kBoolean}, {"int", kInteger},   {"integer", kInteger}, {"int64", kInteger},
-      {"float", kFloat},   {"double", kFloat},    {"number", kFloat},  {"time", kTime},       {"date", kTime},
-      {"datetime", kTime}, {"timestamp", kTime},  {"string", kString}, {"str", kString},      {"category", kString},
-      {"text", kText}};
+      {"bool", kBoolean},  {"boolean", kBoolean}, {"int", kInteger},     {"integer", kInteger},
+      {"int64", kInteger}, {"float", kFloat},     {"double", kFloat},    {"number", kFloat},
+      {"time", kTime},     {"date", kTime},       {"datetime", kTime},   {"timestamp", kTime},
+      {"string", kString}, {"str", kString},      {"category", kString}, {"text", kText}};
   const auto found = kTypes.find(lower(name));
   return found == kTypes.end() ? std::nullopt : std::optional(found->second);
 }

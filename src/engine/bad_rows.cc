@@ -6,7 +6,7 @@ namespace headrace {
 
 BadRowsFile::BadRowsFile(Context& context, const ReadOptions& options, const std::string& output)
     : context_(context),
-      location_(!options.bad_rows_file.empty() ? options.bad_rows_file
+      location_(!options.bad_rows_file.empty()    ? options.bad_rows_file
                 : output == "-" || is_url(output) ? "headrace.bad-rows.csv"
                                                   : output + ".bad-rows.csv") {}
 

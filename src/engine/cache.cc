@@ -49,7 +49,8 @@ std::vector<uint8_t> find_damaged(Context& context, const CacheFolder& folder, s
 
 CacheResult run_cache(const CacheOptions& options, const Observer& observer) {
   if (options.action == Action::kPrune && !options.older_than && !options.max_size) {
-    throw Error(ErrorKind::kUsage, "missing_option", "prune needs to know what to remove", "Pass --older-than 30d, --max-size 20GiB, or both.");
+    throw Error(ErrorKind::kUsage, "missing_option", "prune needs to know what to remove",
+                "Pass --older-than 30d, --max-size 20GiB, or both.");
   }
   Job job(options.run, observer, options.data, options.action == Action::kWhy);
   const CacheFolder folder(cache_dir_of(options.run));
@@ -60,24 +61,30 @@ CacheResult run_cache(const CacheOptions& options, const Observer& observer) {
   folder.rank(entries);
   if (options.action >= Action::kVerify) folder.sweep();
   const std::set<EntryId> held = folder.held();
-  const std::vector<uint8_t> damaged = options.action == Action::kVerify ? find_damaged(job.context, folder, entries) : std::vector<uint8_t>(entries.size());
-  const auto is_old = [&](const ListedEntry& entry) { return entry.idle_seconds >= options.older_than.value_or(INFINITY) && !held.contains(entry.id); };
+  const std::vector<uint8_t> damaged = options.action == Action::kVerify ? find_damaged(job.context, folder, entries)
+                                                                         : std::vector<uint8_t>(entries.size());
+  const auto is_old = [&](const ListedEntry& entry) {
+    return entry.idle_seconds >= options.older_than.value_or(INFINITY) && !held.contains(entry.id);
+  };
   uint64_t left = 0;
   for (const ListedEntry& entry : entries) left += is_old(entry) ? 0 : entry.bytes;
 
   for (size_t i = 0; i < entries.size(); ++i) {
     const ListedEntry& entry = entries[i];
-    const bool unwanted = options.action == Action::kClear || is_old(entry) || left > options.max_size.value_or(UINT64_MAX);
+    const bool unwanted =
+        options.action == Action::kClear || is_old(entry) || left > options.max_size.value_or(UINT64_MAX);
     const bool removes = damaged[i] != 0 || (unwanted && !held.contains(entry.id));
     if (removes && !folder.remove(entry.id)) {
-      throw Error(ErrorKind::kResources, "cache_unwritable", formatted("cannot remove entries from {}", result.folder), "Check its permissions.");
+      throw Error(ErrorKind::kResources, "cache_unwritable", formatted("cannot remove entries from {}", result.folder),
+                  "Check its permissions.");
     }
     if (removes && !is_old(entry)) left -= entry.bytes;
     (removes ? result.removed : result.entries)
-        .push_back({entry.id.key.hex(), std::string(kind_name(entry.id.kind)), printable(entry.description), entry.bytes,
-                    entry.build_seconds, entry.idle_seconds, held.contains(entry.id)});
+        .push_back({entry.id.key.hex(), std::string(kind_name(entry.id.kind)), printable(entry.description),
+                    entry.bytes, entry.build_seconds, entry.idle_seconds, held.contains(entry.id)});
   }
-  std::ranges::sort(result.entries, {}, [](const CacheEntry& entry) { return std::tie(entry.source, entry.kind, entry.key); });
+  std::ranges::sort(result.entries, {},
+                    [](const CacheEntry& entry) { return std::tie(entry.source, entry.kind, entry.key); });
   result.limit_bytes = options.run.cache_size.value_or(folder.default_limit(left));
   result.run = job.report();
   return result;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "headrace/engine.h"
 #include "io/output/destination.h"
 #include "io/source/discovery.h"
 #include "model/model_file.h"
@@ -50,7 +51,8 @@ Path cache_dir_of(const RunOptions& options) {
   return Path(home) / ".cache" / "headrace";
 }
 
-Job::Job(const RunOptions& options, const Observer& observer, const std::vector<std::string>& locations, bool uses_cache)
+Job::Job(const RunOptions& options, const Observer& observer, const std::vector<std::string>& locations,
+         bool uses_cache)
     : memory(options.memory.value_or(machine_memory() / 2)),
       context(resources_for(options, memory, locations), vector_kernels(), observer),
       store(context, options.no_cache || !uses_cache ? Path() : cache_dir_of(options), options.cache_size) {
@@ -70,6 +72,8 @@ CacheReport Job::cache_report(const std::vector<const Dataset*>& datasets) const
   return report;
 }
 
+void shut_down() { disconnect_remotes(); }
+
 void rethrow_explained() {
   try {
     throw;
@@ -78,10 +82,12 @@ void rethrow_explained() {
                 "If the machine has less free than --memory allows, lower it. Otherwise raise it.");
   } catch (const Corrupt& error) {
     throw Error(ErrorKind::kResources, "unreliable_disk",
-                formatted("what was written to the cache or to scratch space keeps reading back wrong: {}", printable(error.what())),
+                formatted("what was written to the cache or to scratch space keeps reading back wrong: {}",
+                          printable(error.what())),
                 "Check that disk, or pass another --cache-dir.");
   } catch (const FileError& error) {
-    throw Error(ErrorKind::kResources, "disk_error", printable(error.what()), "Check that disk, or pass another --cache-dir.");
+    throw Error(ErrorKind::kResources, "disk_error", printable(error.what()),
+                "Check that disk, or pass another --cache-dir.");
   }
 }
 

@@ -13,7 +13,8 @@ namespace headrace {
 /// The context and store of one command.
 struct Job {
   /// `locations` are those that it will read or write, so that the budget can allow for remote ones.
-  Job(const RunOptions& options, const Observer& observer, const std::vector<std::string>& locations, bool uses_cache = true);
+  Job(const RunOptions& options, const Observer& observer, const std::vector<std::string>& locations,
+      bool uses_cache = true);
 
   [[nodiscard]] RunReport report() const;
   [[nodiscard]] CacheReport cache_report(const std::vector<const Dataset*>& datasets) const;

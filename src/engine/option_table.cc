@@ -22,7 +22,9 @@ size_t choose(Text option, Text value, const std::vector<std::string>& choices) 
   const auto found = std::ranges::find(choices, lower(value));
   if (found != choices.end()) return found - choices.begin();
   const std::string close = nearest(value, choices);
-  throw bad_value(option, value, (close.empty() ? "" : formatted("Did you mean {}? ", quote(close))) + formatted("The choices are {}.", quote_list(choices, 20)));
+  throw bad_value(option, value,
+                  (close.empty() ? "" : formatted("Did you mean {}? ", quote(close))) +
+                      formatted("The choices are {}.", quote_list(choices, 20)));
 }
 
 /// Declares options, one line each.
@@ -58,7 +60,8 @@ class OptionList {
   template <class Number>
   void number(Text name, Text value, auto& target, Number least, Number most, Text help) {
     add(name, value, help, kOne, [=, &target](Text given) {
-      target = static_cast<Number>(parse_bounded("--" + name, given, static_cast<double>(least), static_cast<double>(most), std::is_integral_v<Number>));
+      target = static_cast<Number>(parse_bounded("--" + name, given, static_cast<double>(least),
+                                                 static_cast<double>(most), std::is_integral_v<Number>));
     });
   }
   void size(Text name, std::optional<uint64_t>& target, Text help) {
@@ -76,11 +79,16 @@ class OptionList {
   /// `allowed` lists the characters that make sense, or is empty for any. `none` gives '\0'.
   void character(Text name, std::optional<char>& target, Text allowed, bool may_be_none, Text help) {
     add(name, "CHAR", help, kOne, [=, &target](Text given) {
-      static const std::map<std::string, char> kWords{{"tab", '\t'},      {"\\t", '\t'}, {"space", ' '}, {"comma", ','},
-                                                      {"semicolon", ';'}, {"pipe", '|'}, {"point", '.'}, {"none", '\0'}};
+      static const std::map<std::string, char> kWords{{"tab", '\t'},  {"\\t", '\t'},      {"space", ' '},
+                                                      {"comma", ','}, {"semicolon", ';'}, {"pipe", '|'},
+                                                      {"point", '.'}, {"none", '\0'}};
       const char c = kWords.contains(given) ? kWords.at(given) : given.size() == 1 ? given[0] : '\n';
-      const bool fits = c == '\0' ? may_be_none : c != '\n' && c != '\r' && (allowed.empty() || allowed.find(c) != std::string::npos);
-      if (!fits) throw bad_value(name, given, allowed.empty() ? "Give one character, or its name, such as tab." : formatted("Give one of the characters in {}.", quote(allowed)));
+      const bool fits =
+          c == '\0' ? may_be_none : c != '\n' && c != '\r' && (allowed.empty() || allowed.find(c) != std::string::npos);
+      if (!fits)
+        throw bad_value(name, given,
+                        allowed.empty() ? "Give one character, or its name, such as tab."
+                                        : formatted("Give one of the characters in {}.", quote(allowed)));
       target = c;
     });
   }
@@ -92,34 +100,43 @@ class OptionList {
 
 std::pair<std::string, std::string> split_pair(Text option, Text item, char mark, Text example) {
   const size_t at = item.rfind(mark);
-  if (at == std::string::npos || at == 0 || at + 1 == item.size()) throw bad_value(option, item, formatted("Write it as in --{} {}.", option, example));
+  if (at == std::string::npos || at == 0 || at + 1 == item.size())
+    throw bad_value(option, item, formatted("Write it as in --{} {}.", option, example));
   return {std::string(trim(item.substr(0, at))), std::string(trim(item.substr(at + 1)))};
 }
 
 void add_reading(OptionList& list, ReadOptions& read, bool has_types) {
   list.group("Reading files (detected unless given)");
   if (has_types) {
-    list.items("types", "COL=TYPE,...", "Column types: bool, int, float, time, string (a category) or text (hashed words)", [&](Text item) {
-      const auto [name, type] = split_pair("types", item, '=', "zip=string,age=int");
-      if (!parse_type(type)) choose("types", type, {"bool", "int", "float", "time", "string", "text"});
-      read.types[name] = type;
-    });
+    list.items("types", "COL=TYPE,...",
+               "Column types: bool, int, float, time, string (a category) or text (hashed words)", [&](Text item) {
+                 const auto [name, type] = split_pair("types", item, '=', "zip=string,age=int");
+                 if (!parse_type(type)) choose("types", type, {"bool", "int", "float", "time", "string", "text"});
+                 read.types[name] = type;
+               });
   }
-  list.choice("format", "parquet|csv|tsv|jsonl|arrow|libsvm|vw", "The files' format", [&](size_t, Text name) { read.format = name; });
+  list.choice("format", "parquet|csv|tsv|jsonl|arrow|libsvm|vw", "The files' format",
+              [&](size_t, Text name) { read.format = name; });
   list.character("separator", read.separator, "", false, "What stands between cells, such as ';' or tab");
   list.character("quote", read.quote, "", true, "What encloses a cell, or none");
-  list.choice("header", "yes|no", "Whether the first row holds the names", [&](size_t index, Text) { read.header = index == 0; });
+  list.choice("header", "yes|no", "Whether the first row holds the names",
+              [&](size_t index, Text) { read.header = index == 0; });
   list.number<uint32_t>("skip-rows", "N", read.skip_rows, 0, 100'000, "Lines to pass over, above the header");
-  list.choice("encoding", "utf-8|utf-16le|utf-16be|windows-1252", "The text's encoding", [&](size_t, Text name) { read.encoding = name; });
+  list.choice("encoding", "utf-8|utf-16le|utf-16be|windows-1252", "The text's encoding",
+              [&](size_t, Text name) { read.encoding = name; });
   list.character("decimal", read.decimal, ".,", false, "The decimal mark: '.' or ','");
   list.character("thousands", read.thousands, ".,' ", true, "The mark between groups of digits, or none");
-  list.add("null", "A,B", "What means a missing value, beside a blank. Replaces NA, N/A, null, NaN, ? and the like", kRepeated, [&](Text given) {
-    if (!read.nulls) read.nulls.emplace();
-    for (Text word : split(given, ',')) read.nulls->emplace_back(trim(word));
-  });
-  list.choice("date-order", "dmy|mdy", "Whether 01/02/2026 starts with the day or the month", [&](size_t, Text name) { read.date_order = name; });
-  list.choice("blank-rows", "skip|keep", "Rows of separators alone. Only predict keeps them by default", [&](size_t index, Text) { read.skip_blank_rows = index == 0; });
-  list.choice("bad-rows", "stop|skip", "At a malformed row: stop, or skip it and list it in a side file", [&](size_t index, Text) { read.skip_bad_rows = index == 1; });
+  list.add("null", "A,B", "What means a missing value, beside a blank. Replaces NA, N/A, null, NaN, ? and the like",
+           kRepeated, [&](Text given) {
+             if (!read.nulls) read.nulls.emplace();
+             for (Text word : split(given, ',')) read.nulls->emplace_back(trim(word));
+           });
+  list.choice("date-order", "dmy|mdy", "Whether 01/02/2026 starts with the day or the month",
+              [&](size_t, Text name) { read.date_order = name; });
+  list.choice("blank-rows", "skip|keep", "Rows of separators alone. Only predict keeps them by default",
+              [&](size_t index, Text) { read.skip_blank_rows = index == 0; });
+  list.choice("bad-rows", "stop|skip", "At a malformed row: stop, or skip it and list it in a side file",
+              [&](size_t index, Text) { read.skip_bad_rows = index == 1; });
   list.text("bad-rows-file", "FILE", read.bad_rows_file, "That side file. Default: OUTPUT.bad-rows.csv");
 }
 
@@ -131,7 +148,9 @@ void add_resources(OptionList& list, RunOptions& run) {
   list.size("cache-size", run.cache_size, "The most disk for the cache. Default: half of the space open to it");
   list.flag("no-cache", run.no_cache, "Neither read nor write the cache");
   list.choice("device", "auto|cpu|cuda", "Where to compute", [](size_t, Text name) {
-    if (name == "cuda") throw Error(ErrorKind::kUsage, "no_device", "--device cuda: this headrace has no CUDA back end", "Pass --device cpu.");
+    if (name == "cuda")
+      throw Error(ErrorKind::kUsage, "no_device", "--device cuda: this headrace has no CUDA back end",
+                  "Pass --device cpu.");
   });
 }
 
@@ -145,22 +164,28 @@ std::vector<Option> options_of(TrainOptions& options) {
   OptionList list;
   list.text("target", "COL", options.target, "The column to predict");
   list.text("output", "MODEL", options.output, "Where to write the model. Default: model.hrm");
-  list.choice("task", "binary|multiclass|regression", "Default: inferred from the target", [&](size_t index, Text) { options.task = static_cast<Task>(index); });
-  list.text("positive", "VALUE", options.positive, "The label whose probability is given. Default: 1, true or yes, else the rarer");
+  list.choice("task", "binary|multiclass|regression", "Default: inferred from the target",
+              [&](size_t index, Text) { options.task = static_cast<Task>(index); });
+  list.text("positive", "VALUE", options.positive,
+            "The label whose probability is given. Default: 1, true or yes, else the rarer");
   list.names("drop", options.drop, "Columns not to learn from");
   list.text("weight", "COL", options.weight, "A column of row weights");
   list.items("cross", "A:B", "Add hashed pairs of two columns' features. * and ? are wildcards",
              [&](Text item) { options.crosses.push_back(split_pair("cross", item, ':', "user:item")); });
   list.group("Test rows");
-  list.add("test", "DATA", "Score on these files, and hold nothing out", kMany, [&](Text location) { options.test.push_back(location); });
+  list.add("test", "DATA", "Score on these files, and hold nothing out", kMany,
+           [&](Text location) { options.test.push_back(location); });
   list.number<double>("split", "SHARE", options.split, 0, 0.99, "The share of rows to hold out. Default: 0.2");
   list.group("Learning");
   list.choice("model", "linear", "The kind of model", [&](size_t, Text name) { options.model = name; });
-  list.number<uint32_t>("epochs", "N", options.epochs, 1, 100'000, "Make just N passes. Default: until it stops improving");
-  list.items("param", "NAME=VALUE", "l1, l2 (penalties on the mean loss), bits (2^bits hashed weights), rate (times the step size)", [&](Text item) {
-    const auto [name, value] = split_pair("param", item, '=', "l2=1e-6");
-    options.params[name] = value;
-  });
+  list.number<uint32_t>("epochs", "N", options.epochs, 1, 100'000,
+                        "Make just N passes. Default: until it stops improving");
+  list.items("param", "NAME=VALUE",
+             "l1, l2 (penalties on the mean loss), bits (2^bits hashed weights), rate (times the step size)",
+             [&](Text item) {
+               const auto [name, value] = split_pair("param", item, '=', "l2=1e-6");
+               options.params[name] = value;
+             });
   list.number<uint64_t>("seed", "N", options.seed, 0, uint64_t{1} << 53, "Seeds the order of the rows. Default: 0");
   list.flag("resume", options.resume, "Go on from MODEL.checkpoint");
   list.duration("checkpoint-every", options.checkpoint_seconds, "Default: 30s");

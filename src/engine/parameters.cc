@@ -12,9 +12,12 @@ namespace headrace {
 double parse_bounded(const std::string& what, const std::string& text, double least, double most, bool whole) {
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error == std::errc{} && end == text.data() + text.size() && value >= least && value <= most && (!whole || value == std::floor(value))) return value;
+  if (error == std::errc{} && end == text.data() + text.size() && value >= least && value <= most &&
+      (!whole || value == std::floor(value)))
+    return value;
   throw Error(ErrorKind::kUsage, "bad_option", formatted("{}: {} is not allowed", what, quote(text)),
-              formatted("Give {} from {} to {}.", whole ? "a whole number" : "a number", format_number(least), format_number(most)));
+              formatted("Give {} from {} to {}.", whole ? "a whole number" : "a number", format_number(least),
+                        format_number(most)));
 }
 
 std::optional<double> Parameters::number(const std::string& name, double least, double most) {
@@ -26,15 +29,18 @@ std::optional<double> Parameters::number(const std::string& name, double least, 
 std::optional<int64_t> Parameters::integer(const std::string& name, int64_t least, int64_t most) {
   known_.push_back(name);
   if (!values_.contains(name)) return std::nullopt;
-  return static_cast<int64_t>(parse_bounded("--param " + name, values_.at(name), static_cast<double>(least), static_cast<double>(most), true));
+  return static_cast<int64_t>(
+      parse_bounded("--param " + name, values_.at(name), static_cast<double>(least), static_cast<double>(most), true));
 }
 
 void Parameters::check_all_used(const std::string& model) const {
   for (const auto& [name, value] : values_) {
     if (std::ranges::count(known_, name) > 0) continue;
     const std::string close = nearest(name, known_);
-    throw Error(ErrorKind::kUsage, "unknown_parameter", formatted("--param: the {} model has no parameter {}", model, quote(name)),
-                (close.empty() ? "" : formatted("Did you mean {}? ", quote(close))) + formatted("It has {}.", quote_list(known_, 20)));
+    throw Error(ErrorKind::kUsage, "unknown_parameter",
+                formatted("--param: the {} model has no parameter {}", model, quote(name)),
+                (close.empty() ? "" : formatted("Did you mean {}? ", quote(close))) +
+                    formatted("It has {}.", quote_list(known_, 20)));
   }
 }
 

@@ -24,6 +24,7 @@ class Parameters {
 };
 
 /// Throws a usage Error that names `what`, unless `text` is a number within the bounds.
-[[nodiscard]] double parse_bounded(const std::string& what, const std::string& text, double least, double most, bool whole);
+[[nodiscard]] double parse_bounded(const std::string& what, const std::string& text, double least, double most,
+                                   bool whole);
 
 }  // namespace headrace

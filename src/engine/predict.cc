@@ -23,9 +23,13 @@ class PredictionColumns {
   /// If `typed`, labels that were numbers or booleans come out as such, and otherwise as the text that they were.
   PredictionColumns(const Target& target, bool all_probabilities, bool typed) : target_(target) {
     const ColumnType type = typed || target.task == Task::kRegression ? target.column.type : ColumnType::kString;
-    const bool spelled_as_boolean = std::ranges::all_of(target.labels, [](const std::string& label) { return lower(label) == "true" || lower(label) == "false"; });
+    const bool spelled_as_boolean = std::ranges::all_of(
+        target.labels, [](const std::string& label) { return lower(label) == "true" || lower(label) == "false"; });
     label_type_ = target.task == Task::kRegression || type == ColumnType::kFloat ? arrow::float64()
-                  : type == ColumnType::kInteger && std::ranges::all_of(target.keys, [](double key) { return key == std::floor(key) && std::abs(key) < 0x1p63; }) ? arrow::int64()
+                  : type == ColumnType::kInteger &&
+                          std::ranges::all_of(
+                              target.keys, [](double key) { return key == std::floor(key) && std::abs(key) < 0x1p63; })
+                      ? arrow::int64()
                   : type == ColumnType::kBoolean && spelled_as_boolean ? arrow::boolean()
                                                                        : arrow::utf8();
     fields_.push_back(arrow::field("prediction", label_type_));
@@ -41,7 +45,8 @@ class PredictionColumns {
   void append(const Predictions& predictions, std::vector<Array>& columns) const {
     if (target_.task != Task::kRegression) columns.push_back(labels(predictions.classes));
     columns.push_back(doubles(predictions.values));
-    for (const std::vector<double>& probabilities : predictions.class_probabilities) columns.push_back(doubles(probabilities));
+    for (const std::vector<double>& probabilities : predictions.class_probabilities)
+      columns.push_back(doubles(probabilities));
   }
 
  private:
@@ -58,7 +63,8 @@ class PredictionColumns {
       return check(builder.Finish());
     };
     switch (label_type_->id()) {
-      case arrow::Type::INT64: return build(arrow::Int64Builder(), [&](int32_t i) { return static_cast<int64_t>(target_.keys[i]); });
+      case arrow::Type::INT64:
+        return build(arrow::Int64Builder(), [&](int32_t i) { return static_cast<int64_t>(target_.keys[i]); });
       case arrow::Type::DOUBLE: return build(arrow::DoubleBuilder(), [&](int32_t i) { return numbers_[i]; });
       case arrow::Type::BOOL: return build(arrow::BooleanBuilder(), [&](int32_t i) { return target_.keys[i] != 0; });
       default: return build(arrow::StringBuilder(), [&](int32_t i) { return std::string_view(target_.labels[i]); });
@@ -86,12 +92,15 @@ uint64_t write_predictions(Context& context, const FileTable& table, const Model
     reader_bytes = std::max(reader_bytes, file.reader_bytes);
     total_bytes += static_cast<double>(file.bytes);
   }
-  const uint64_t output_row_bytes = (options.keep.empty() ? 0 : table.largest_row_bytes()) + 24 * columns.fields().size();
+  const uint64_t output_row_bytes =
+      (options.keep.empty() ? 0 : table.largest_row_bytes()) + 24 * columns.fields().size();
   const uint64_t worker_bytes = reader_bytes + Predictor::bytes(model) + 8 * kKeptBatchBytes;
   context.budget().expect_more(worker_bytes + 4 * kMiB);
   const Reservation least_backlog = context.budget().reserve(4 * kMiB, "writing the predictions");
-  const Crew crew = context.budget().reserve_crew(worker_bytes, std::min<size_t>(context.pool().size(), tasks.size()), "reading the data");
-  const Reservation backlog = context.budget().reserve(std::min(context.budget().available() / 2, crew.count * 64 * kMiB), "writing the predictions");
+  const Crew crew = context.budget().reserve_crew(worker_bytes, std::min<size_t>(context.pool().size(), tasks.size()),
+                                                  "reading the data");
+  const Reservation backlog = context.budget().reserve(
+      std::min(context.budget().available() / 2, crew.count * 64 * kMiB), "writing the predictions");
 
   OrderedSink<Piece> sink(least_backlog.bytes() + backlog.bytes(), [&](const Piece& piece) {
     if (piece.rows) writer.write(*piece.rows);
@@ -118,7 +127,8 @@ uint64_t write_predictions(Context& context, const FileTable& table, const Model
           rows += batch.rows;
           context.advance(0, batch.rows);
         }
-        if (file.partitions > 0) context.advance(static_cast<double>(file.bytes) / static_cast<double>(file.partitions), 0);
+        if (file.partitions > 0)
+          context.advance(static_cast<double>(file.bytes) / static_cast<double>(file.partitions), 0);
       }
       if (file.partitions == 0) context.advance(static_cast<double>(file.bytes), 0);
       reader->check_unchanged();
@@ -128,13 +138,15 @@ uint64_t write_predictions(Context& context, const FileTable& table, const Model
 }
 
 /// The kept columns, and then the predictions'.
-arrow::FieldVector output_fields(const FileTable& table, const PredictOptions& options, const PredictionColumns& columns) {
+arrow::FieldVector output_fields(const FileTable& table, const PredictOptions& options,
+                                 const PredictionColumns& columns) {
   arrow::FieldVector fields = table.kept_fields(options.keep);
   fields.insert(fields.end(), columns.fields().begin(), columns.fields().end());
   std::set<std::string> names;
   for (const auto& field : fields) {
     if (names.insert(field->name()).second) continue;
-    throw Error(ErrorKind::kUsage, "bad_option", formatted("--keep: the output would have two columns called {}", quote(field->name())),
+    throw Error(ErrorKind::kUsage, "bad_option",
+                formatted("--keep: the output would have two columns called {}", quote(field->name())),
                 "Leave it out of --keep, or rename it in the data.");
   }
   return fields;
@@ -150,7 +162,8 @@ PredictResult run_predict(const PredictOptions& options, const Observer& observe
   const Model& model = loaded.model;
   ReadOptions read = options.read;
   read.skip_blank_rows = read.skip_blank_rows.value_or(false);
-  const FileTable table(context, job.store, options.data, read, {.wanted = model.transforms.inputs}, TableUse::kStreamed);
+  const FileTable table(context, job.store, options.data, read, {.wanted = model.transforms.inputs},
+                        TableUse::kStreamed);
   table.check_not_among_files(options.output);
   const PredictionColumns columns(model.target, options.all_probabilities, is_parquet);
   arrow::FieldVector fields = output_fields(table, options, columns);
@@ -161,7 +174,8 @@ PredictResult run_predict(const PredictOptions& options, const Observer& observe
     try {
       TableWriter writer(context, options.output, arrow::schema(fields), options.raw_csv);
       BadRowsFile bad_rows(context, read, options.output);
-      result.rows = context.timed("predict", [&] { return write_predictions(context, table, model, options, columns, writer, bad_rows); });
+      result.rows = context.timed(
+          "predict", [&] { return write_predictions(context, table, model, options, columns, writer, bad_rows); });
       result.skipped_rows = bad_rows.count();
       bad_rows.commit();
       context.timed("save", [&] { writer.commit(); });

@@ -28,11 +28,13 @@ TestSet::TestSet(Job& job, const std::vector<std::string>& locations, const Read
       dataset(job.context, job.store, table, all_test(table, model)) {
   table.remember(job.store);
   if (dataset.totals().rows.of(Side::kTest) == 0) {
-    throw Error(ErrorKind::kData, "no_labels",
-                formatted("{}, column {}: no row has a label", table.files().front().name, quote(model.target.column.name)),
-                "Scores need the true labels. For rows without them, use `headrace predict`.");
+    throw Error(
+        ErrorKind::kData, "no_labels",
+        formatted("{}, column {}: no row has a label", table.files().front().name, quote(model.target.column.name)),
+        "Scores need the true labels. For rows without them, use `headrace predict`.");
   }
-  check_test_labels(job.context, model.target, table, find_column(table.schema(), model.target.column.name).value(), dataset.summary(), true);
+  check_test_labels(job.context, model.target, table, find_column(table.schema(), model.target.column.name).value(),
+                    dataset.summary(), true);
 }
 
 }  // namespace headrace

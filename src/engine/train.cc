@@ -46,7 +46,8 @@ void check_output(const Context& context, const TrainOptions& options) {
     const Destination trial(context, options.output);
     return;
   }
-  throw Error(ErrorKind::kUsage, "bad_output", formatted("-o: {} is no name for a model", quote(display_name(options.output))),
+  throw Error(ErrorKind::kUsage, "bad_output",
+              formatted("-o: {} is no name for a model", quote(display_name(options.output))),
               "train writes a model file, such as model.hrm. For predictions, use `headrace predict`.");
 }
 
@@ -58,14 +59,18 @@ SplitRule split_rule(const FileTable& table, const TrainOptions& options) {
   }
   const Column& target = schema[require_column(schema, options.target.empty() ? "label" : options.target, "--target")];
   if (kind_of(target.type) == CellKind::kSparse) {
-    throw Error(ErrorKind::kUsage, "bad_option", formatted("--target: {} has several values in each row", quote(target.name)), "Name a column of numbers or labels.");
+    throw Error(ErrorKind::kUsage, "bad_option",
+                formatted("--target: {} has several values in each row", quote(target.name)),
+                "Name a column of numbers or labels.");
   }
   SplitRule rule{.target = target.name, .test_share = options.split.value_or(options.test.empty() ? 0.2 : 0)};
   const bool implied_weight = table.has_implied_roles() && find_column(schema, "weight");
   if (options.weight.empty() && !implied_weight) return rule;
   const Column& weight = schema[require_column(schema, options.weight.empty() ? "weight" : options.weight, "--weight")];
   if (weight.type > ColumnType::kFloat || weight.name == target.name) {
-    throw Error(ErrorKind::kUsage, "bad_option", formatted("--weight: {} is {}", quote(weight.name), weight.name == target.name ? "the target" : "not a column of numbers"),
+    throw Error(ErrorKind::kUsage, "bad_option",
+                formatted("--weight: {} is {}", quote(weight.name),
+                          weight.name == target.name ? "the target" : "not a column of numbers"),
                 "Name a column that holds each row's weight.");
   }
   rule.weight = weight.name;
@@ -83,31 +88,37 @@ void settle_split(Context& context, Dataset& dataset) {
     dataset.resplit(rule);
     if (rule.test_share > 0) {
       context.warn("split_by_position", formatted("the average row occurs {} times, so rows are split by position, and "
-                                                  "copies of a row fall on both sides", format_count(std::llround(usable / distinct))));
+                                                  "copies of a row fall on both sides",
+                                                  format_count(std::llround(usable / distinct))));
     }
   }
   const std::string target = quote(dataset.rule().target);
   const std::string lacking = dataset.rule().weight.empty() ? "no label" : "no label or no weight";
   if (rows.training() == 0) {
     throw Error(ErrorKind::kData, "no_training_rows",
-                formatted("{}, column {}: there are no training rows ({} held out, {} with {})", dataset.table().files().front().name,
-                          target, format_count(rows.of(Side::kTest)), format_count(rows.of(Side::kSkipped)), lacking),
+                formatted("{}, column {}: there are no training rows ({} held out, {} with {})",
+                          dataset.table().files().front().name, target, format_count(rows.of(Side::kTest)),
+                          format_count(rows.of(Side::kSkipped)), lacking),
                 rows.of(Side::kTest) > 0 ? "Pass --split 0, or add rows." : "Check --target.");
   }
   if (rows.of(Side::kSkipped) > 0) {
-    context.warn("skipped_rows", formatted("skipped {} with {} in {}", plural(rows.of(Side::kSkipped), "row"), lacking, target));
+    context.warn("skipped_rows",
+                 formatted("skipped {} with {} in {}", plural(rows.of(Side::kSkipped), "row"), lacking, target));
   }
-  if (rows.of(Side::kTest) == 0 && dataset.rule().test_share > 0) context.warn("no_test_rows", "no row fell into the test set, so there are no scores");
+  if (rows.of(Side::kTest) == 0 && dataset.rule().test_share > 0)
+    context.warn("no_test_rows", "no row fell into the test set, so there are no scores");
 }
 
 /// A model that has everything but its weights.
-Model prepare_model(Context& context, const FileTable& table, const Dataset& dataset, const TrainOptions& options, TransformOptions transforms) {
+Model prepare_model(Context& context, const FileTable& table, const Dataset& dataset, const TrainOptions& options,
+                    TransformOptions transforms) {
   const Schema& schema = table.schema();
   const size_t target = find_column(schema, dataset.rule().target).value();
   std::set<std::optional<size_t>> excluded{target, find_column(schema, dataset.rule().weight)};
   for (const std::string& name : options.drop) {
     if (find_column(schema, name) == target) {
-      throw Error(ErrorKind::kUsage, "bad_option", formatted("--drop: {} is the target", quote(name)), "The target is never a feature, so it needs no dropping.");
+      throw Error(ErrorKind::kUsage, "bad_option", formatted("--drop: {} is the target", quote(name)),
+                  "The target is never a feature, so it needs no dropping.");
     }
     excluded.insert(find_column(schema, name));
   }
@@ -116,11 +127,13 @@ Model prepare_model(Context& context, const FileTable& table, const Dataset& dat
   }
   Model model;
   model.weight_column = dataset.rule().weight;
-  model.target = fit_target(table, dataset.summary(), dataset.totals().label, {target, options.task, options.positive});
+  model.target =
+      fit_target(context, table, dataset.summary(), dataset.totals().label, {target, options.task, options.positive});
   if (!options.params.contains("bits")) transforms.hashed_slots /= model.target.outputs();
   model.transforms = fit_transforms(context, schema, dataset.summary().training, transforms);
   if (model.transforms.inputs.empty()) {
-    throw Error(ErrorKind::kData, "no_features", formatted("{} has no column to learn from", table.files().front().name),
+    throw Error(ErrorKind::kData, "no_features",
+                formatted("{} has no column to learn from", table.files().front().name),
                 "Every column but the target is dropped, constant, empty or an ID. Check --drop and --separator.");
   }
   warn_of_leaks(context, schema, dataset.summary().training, model.target, model.transforms);
@@ -128,10 +141,12 @@ Model prepare_model(Context& context, const FileTable& table, const Dataset& dat
   return model;
 }
 
-CheckpointPlan checkpoint_plan(const Context& context, const Dataset& dataset, const Model& model, const TrainOptions& options) {
+CheckpointPlan checkpoint_plan(const Context& context, const Dataset& dataset, const Model& model,
+                               const TrainOptions& options) {
   std::vector<Digest> files;
   for (const TableFile& file : dataset.table().files()) files.push_back(file.key);
-  CheckpointPlan plan{.path = options.output + ".checkpoint", .every_seconds = options.checkpoint_seconds, .resume = options.resume};
+  CheckpointPlan plan{
+      .path = options.output + ".checkpoint", .every_seconds = options.checkpoint_seconds, .resume = options.resume};
   if (is_url(options.output)) {
     plan.path = context.scratch_folders().front() / (digest_of(display_name(options.output)).hex() + ".checkpoint");
   }
@@ -146,12 +161,15 @@ CheckpointPlan checkpoint_plan(const Context& context, const Dataset& dataset, c
 }
 
 /// Fills in the model's weights, and returns the number of passes that took.
-uint64_t fit(Context& context, Dataset& dataset, Model& model, const Settings& settings, const CheckpointPlan& checkpoints) {
+uint64_t fit(Context& context, Dataset& dataset, Model& model, const Settings& settings,
+             const CheckpointPlan& checkpoints) {
   const PartitionStats& totals = dataset.totals();
   const FeatureShape shape = model.transforms.shape();
-  context.budget().expect_more(Scan::bytes(dataset, shape) + linear_trainer_bytes(shape, model.target, settings.linear));
+  context.budget().expect_more(Scan::bytes(dataset, shape) +
+                               linear_trainer_bytes(shape, model.target, settings.linear));
   const auto trainer = make_linear_trainer(context, shape, model.target, totals.rows, settings.linear);
-  Scan scan(context, dataset, model.transforms, {&model.target, model.weight_column, static_cast<double>(totals.rows.training()) / totals.label.weight});
+  Scan scan(context, dataset, model.transforms,
+            {&model.target, model.weight_column, static_cast<double>(totals.rows.training()) / totals.label.weight});
   if (trainer->repeats()) dataset.expect_passes();
   const uint64_t passes = run_trainer(context, scan, *trainer, checkpoints);
   model.weights = trainer->weights();
@@ -172,7 +190,8 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   Dataset dataset(context, job.store, table, split_rule(table, options));
   table.remember(job.store);
   settle_split(context, dataset);
-  Model model = context.timed("prepare", [&] { return prepare_model(context, table, dataset, options, settings.transforms); });
+  Model model =
+      context.timed("prepare", [&] { return prepare_model(context, table, dataset, options, settings.transforms); });
   BadRowsFile bad_rows(context, options.read, options.output);
   bad_rows.append_from(table, dataset);
   std::optional<TestSet> test;
@@ -195,7 +214,8 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   result.model = model.report(display_name(options.output));
   result.features = model.transforms.inputs.size();
   result.train_rows = dataset.totals().rows.training();
-  result.skipped_rows = dataset.totals().rows.total() + (test ? test_rows.totals().rows.total() : 0) + bad_rows.count() - result.train_rows - result.test.rows;
+  result.skipped_rows = dataset.totals().rows.total() + (test ? test_rows.totals().rows.total() : 0) +
+                        bad_rows.count() - result.train_rows - result.test.rows;
   result.cache = job.cache_report({&dataset, test ? &test_rows : nullptr});
   result.run = job.report();
   return result;

@@ -1,6 +1,5 @@
 #include "exec/dataset.h"
 
-
 #include "base/text.h"
 #include "exec/tasks.h"
 #include "runtime/machine.h"
@@ -16,7 +15,8 @@ constexpr uint64_t kOrdinaryLearnerBytes = 104 * kMiB;
 
 uint64_t bookkeeping_bytes(const Table& table) {
   uint64_t partitions = 0;
-  for (const TableFile& file : table.files()) partitions += file.partitions > 0 ? file.partitions : file.bytes / kMiB + 1;
+  for (const TableFile& file : table.files())
+    partitions += file.partitions > 0 ? file.partitions : file.bytes / kMiB + 1;
   return partitions * kBytesPerPartition + summary_bytes(table.schema());
 }
 
@@ -45,7 +45,8 @@ void Dataset::summarise() {
   for (size_t f = 0; f < files.size(); ++f) {
     bytes += static_cast<double>(files[f].bytes);
     // Held before anything is built, so that making room for one file never evicts another of this job.
-    for (size_t p = 0; p < files[f].partitions || (files[f].partitions == 0 && store_.find(blocks_id(files[f], p))); ++p) {
+    for (size_t p = 0; p < files[f].partitions || (files[f].partitions == 0 && store_.find(blocks_id(files[f], p)));
+         ++p) {
       store_.hold(blocks_id(files[f], p));
       store_.hold(summary_id(files[f], rule_, {f, p}));
     }
@@ -100,7 +101,8 @@ void Dataset::rebuild(const std::map<size_t, std::set<size_t>>& partitions_by_fi
   std::vector<size_t> task_files;
   std::vector<std::vector<size_t>> task_partitions;
   for (const auto& [file, partitions] : partitions_by_file) {
-    const size_t most = table_.files()[file].partitions == 0 ? SIZE_MAX : partitions.size() / context_.pool().size() + 1;
+    const size_t most =
+        table_.files()[file].partitions == 0 ? SIZE_MAX : partitions.size() / context_.pool().size() + 1;
     for (const size_t partition : partitions) {
       if (task_files.empty() || task_files.back() != file || task_partitions.back().size() == most) {
         task_files.push_back(file);
@@ -167,7 +169,7 @@ void Dataset::report(CacheReport& report) const {
   for (const size_t f : decoded_files_) {
     const TableFile& file = table_.files()[f];
     report.reasons.push_back(formatted("{}: {}", Path(file.name).filename().string(),
-                                         damaged.contains(f) ? "its cache entry was damaged" : file.change));
+                                       damaged.contains(f) ? "its cache entry was damaged" : file.change));
   }
 }
 

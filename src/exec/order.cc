@@ -20,7 +20,8 @@ std::vector<uint32_t> balanced_order(std::span<const double> ranks, Random& rand
   // Multiples of the golden ratio spread neighbours as far apart as they can be.
   std::vector<double> keys(ranks.size());
   const double offset = random.unit();
-  for (size_t i = 0; i < ranks.size(); ++i) keys[by_rank[i]] = std::fmod(offset + static_cast<double>(i) * std::numbers::phi, 1);
+  for (size_t i = 0; i < ranks.size(); ++i)
+    keys[by_rank[i]] = std::fmod(offset + static_cast<double>(i) * std::numbers::phi, 1);
   std::ranges::stable_sort(by_rank, {}, [&](uint32_t item) { return keys[item]; });
   return by_rank;
 }
@@ -44,7 +45,8 @@ std::vector<uint32_t> interleave(std::span<const uint32_t> block_rows, size_t gr
   const auto for_each_run = [&](auto visit) {
     size_t run = 0;
     for (const uint32_t rows : block_rows) {
-      for (size_t first = 0; first < rows; first += granule) visit(run++, static_cast<uint32_t>(std::min(granule, rows - first)));
+      for (size_t first = 0; first < rows; first += granule)
+        visit(run++, static_cast<uint32_t>(std::min(granule, rows - first)));
     }
   };
   const size_t rounds = runs_of(std::ranges::max(block_rows));

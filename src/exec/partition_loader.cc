@@ -1,6 +1,5 @@
 #include "exec/partition_loader.h"
 
-
 #include "base/text.h"
 #include "compute/block_codec.h"
 
@@ -11,7 +10,8 @@ EntryId blocks_id(const TableFile& file, size_t partition) {
 }
 
 EntryId summary_id(const TableFile& file, const SplitRule& rule, PartitionPlace place) {
-  return {EntryKind::kSummary, digest_of(file.key, uint64_t{place.index}, rule, uint64_t{rule.by_position ? place.file : 0})};
+  return {EntryKind::kSummary,
+          digest_of(file.key, uint64_t{place.index}, rule, uint64_t{rule.by_position ? place.file : 0})};
 }
 
 PartitionLoader::PartitionLoader(Context& context, Store& store, const Table& table, size_t file)
@@ -113,14 +113,16 @@ std::pair<PartitionStats, Summary> PartitionLoader::try_summarise(size_t partiti
   }
 
   Summariser summariser(context_.kernels(), rule, file_.columns->schema, place, file_.name);
-  const double row_share = file_.partitions == 0 ? 0 : share / static_cast<double>(partition_rows(file_.columns->width));
+  const double row_share =
+      file_.partitions == 0 ? 0 : share / static_cast<double>(partition_rows(file_.columns->width));
   PartitionTail tail = visit_blocks(partition, [&](const Block& block) {
     summariser.add(block);
     context_.advance(row_share * static_cast<double>(block.rows), block.rows);
   });
   auto [split, summary] = summariser.finish();
   context_.advance(file_.partitions == 0 ? (tail.is_last ? share : 0)
-                                         : share - row_share * static_cast<double>(split.stats.rows.total()), 0);
+                                         : share - row_share * static_cast<double>(split.stats.rows.total()),
+                   0);
   split.stats.bad_rows = tail.bad_rows;
   split.stats.is_last = tail.is_last;
   summary.names = std::move(tail.names);

@@ -69,8 +69,8 @@ uint64_t worker_bytes(const Dataset& dataset) {
 }  // namespace
 
 uint64_t Scan::bytes(const Dataset& dataset, const FeatureShape& shape) {
-  return FeatureBuffer::bytes(shape, most_rows(dataset, shape), window_values(dataset)) +
-         span_bytes(dataset) + worker_bytes(dataset);
+  return FeatureBuffer::bytes(shape, most_rows(dataset, shape), window_values(dataset)) + span_bytes(dataset) +
+         worker_bytes(dataset);
 }
 
 Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, const LabelBinding& labels)
@@ -177,7 +177,8 @@ std::vector<Scan::Window> Scan::plan_windows(Sides sides, std::optional<uint64_t
   return windows;
 }
 
-Features Scan::load(const Window& window, const Window* next, Sides sides, std::optional<uint64_t> seed, size_t granule) {
+Features Scan::load(const Window& window, const Window* next, Sides sides, std::optional<uint64_t> seed,
+                    size_t granule) {
   std::vector<uint32_t> rows;
   std::vector<size_t> first_run{0};
   std::vector<size_t> first_value{0};
@@ -216,16 +217,18 @@ Features Scan::load(const Window& window, const Window* next, Sides sides, std::
   }
 }
 
-void Scan::load_block(const BlockRef& ref, Sides sides, const Placement& placement, SparseValue* values, Worker& worker) {
+void Scan::load_block(const BlockRef& ref, Sides sides, const Placement& placement, SparseValue* values,
+                      Worker& worker) {
   const OpenPartition& open = open_[ref.partition];
   const FileColumns& columns = *dataset_.table().files()[open.partition->file].columns;
   unpack_block(dataset_.store().read(*open.blocks, ref.block, worker.buffer), worker.stored);
-  expect_intact(worker.stored.columns.size() == columns.indices.size() &&
-                    worker.stored.rows == open.split.blocks[ref.block].rows,
-                "a block does not match its summary");
+  expect_intact(
+      worker.stored.columns.size() == columns.indices.size() && worker.stored.rows == open.split.blocks[ref.block].rows,
+      "a block does not match its summary");
   worker.block.rows = worker.stored.rows;
   worker.block.columns.assign(dataset_.table().schema().size(), {});
-  for (size_t c = 0; c < columns.indices.size(); ++c) worker.block.columns[columns.indices[c]] = worker.stored.columns[c];
+  for (size_t c = 0; c < columns.indices.size(); ++c)
+    worker.block.columns[columns.indices[c]] = worker.stored.columns[c];
 
   worker.rows.resize(worker.block.rows);
   std::iota(worker.rows.begin(), worker.rows.end(), 0);

@@ -57,7 +57,8 @@ class Scan {
   using Sides = unsigned;
   using Window = std::vector<BlockRef>;
 
-  void scan(const std::string& name, Sides sides, std::optional<uint64_t> seed, uint64_t windows_done, const Consumer& consume);
+  void scan(const std::string& name, Sides sides, std::optional<uint64_t> seed, uint64_t windows_done,
+            const Consumer& consume);
   [[nodiscard]] std::vector<std::vector<uint32_t>> plan_spans(Sides sides, std::optional<uint64_t> seed) const;
   [[nodiscard]] std::vector<Window> plan_windows(Sides sides, std::optional<uint64_t> seed) const;
   void open_span(const std::vector<uint32_t>& span);

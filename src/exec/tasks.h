@@ -22,7 +22,8 @@ inline std::vector<ReadTask> read_tasks(const Table& table, unsigned threads) {
   std::vector<ReadTask> tasks;
   for (size_t f = 0; f < table.files().size(); ++f) {
     const TableFile& file = table.files()[f];
-    const size_t step = std::clamp<size_t>(partitions / threads / 4, 1, kMostRows / partition_rows(file.columns->width));
+    const size_t step =
+        std::clamp<size_t>(partitions / threads / 4, 1, kMostRows / partition_rows(file.columns->width));
     if (file.partitions == 0) tasks.push_back({f, 0, SIZE_MAX});
     for (size_t first = 0; first < file.partitions; first += step) {
       tasks.push_back({f, first, std::min(first + step, file.partitions)});

@@ -55,7 +55,8 @@ class MemberReader final : public SourceReader {
       if (kept_[k] != nullptr && kept_[k]->field[0] != FileColumn::kFromPath) continue;
       const std::string text = kept_[k] == nullptr ? "" : path_value(job_.source, *kept_[k]);
       arrays.insert(arrays.begin() + static_cast<ptrdiff_t>(k),
-                    check(text.empty() ? arrow::MakeArrayOfNull(arrow::utf8(), rows_) : arrow::MakeArrayFromScalar(arrow::StringScalar(text), rows_)));
+                    check(text.empty() ? arrow::MakeArrayOfNull(arrow::utf8(), rows_)
+                                       : arrow::MakeArrayFromScalar(arrow::StringScalar(text), rows_)));
     }
     return arrays;
   }
@@ -71,10 +72,12 @@ class MemberReader final : public SourceReader {
 std::shared_ptr<arrow::DataType> text_column_type(const FileColumn& item) {
   if (item.column.type == ColumnType::kNull) return arrow::null();
   if (item.column.type == ColumnType::kInteger) return arrow::int64();
-  return item.column.type == ColumnType::kFloat && item.spelling.decimal == '.' && item.note.empty() ? arrow::float64() : arrow::utf8();
+  return item.column.type == ColumnType::kFloat && item.spelling.decimal == '.' && item.note.empty() ? arrow::float64()
+                                                                                                     : arrow::utf8();
 }
 
-std::shared_ptr<arrow::DataType> holding_both(const std::shared_ptr<arrow::DataType>& a, const std::shared_ptr<arrow::DataType>& b) {
+std::shared_ptr<arrow::DataType> holding_both(const std::shared_ptr<arrow::DataType>& a,
+                                              const std::shared_ptr<arrow::DataType>& b) {
   if (a->id() == arrow::Type::NA || a->Equals(b)) return b;
   if (b->id() == arrow::Type::NA) return a;
   if (arrow::is_integer(a->id()) && arrow::is_integer(b->id())) return arrow::int64();
@@ -109,7 +112,8 @@ void FileTable::probe(Store& store, bool needs_keys) {
     most_bytes = std::max(most_bytes, probe_bytes(member.source));
     total_size += static_cast<double>(member.source.size());
   }
-  const Crew crew = context_.budget().reserve_crew(most_bytes, std::min<size_t>(context_.pool().size(), members_.size()), "reading the data");
+  const Crew crew = context_.budget().reserve_crew(
+      most_bytes, std::min<size_t>(context_.pool().size(), members_.size()), "reading the data");
   hash_contents();
   context_.begin("probing", total_size);
   const Digest reading = reading_digest(options_);
@@ -119,7 +123,8 @@ void FileTable::probe(Store& store, bool needs_keys) {
     Member& member = members_[m];
     const std::function<FileLayout()> make = [&] { return probe_file(context_, member.source, options_); };
     if (needs_keys) {
-      const EntryId id{EntryKind::kLayout, digest_of(member.freshness.content(), format_ending(member.source.name), reading)};
+      const EntryId id{EntryKind::kLayout,
+                       digest_of(member.freshness.content(), format_ending(member.source.name), reading)};
       member.layout = store.get_or_build_value(id, member.source.name, make);
     } else {
       member.layout = make();
@@ -156,8 +161,10 @@ void FileTable::pass_over_empty_files(bool needs_rows) {
   const bool any_columns = !groups_[first.group].columns.empty();
   if (!any_rows && (needs_rows || !any_columns)) {
     const char* what = any_columns ? "has column names but no rows" : "is empty";
-    throw Error(ErrorKind::kData, "empty_file", formatted("{} {}{}", first.source.name, what, members_.size() > 1 ? ", and no other file has rows" : ""),
-                "Check the path, and that the file was written in full.");
+    throw Error(
+        ErrorKind::kData, "empty_file",
+        formatted("{} {}{}", first.source.name, what, members_.size() > 1 ? ", and no other file has rows" : ""),
+        "Check the path, and that the file was written in full.");
   }
   if (!any_rows) members_.resize(1);
   std::map<std::string, size_t> warned;
@@ -165,7 +172,8 @@ void FileTable::pass_over_empty_files(bool needs_rows) {
   for (const Member& member : members_) {
     if (member.source.size() == 0) hollow.push_back(member.source.name);
     for (const auto& [code, message] : member.layout.warnings) {
-      if (member.layout.has_rows && ++warned[code] <= 3) context_.warn(code, formatted("{}: {}", member.source.name, message));
+      if (member.layout.has_rows && ++warned[code] <= 3)
+        context_.warn(code, formatted("{}: {}", member.source.name, message));
     }
   }
   if (!hollow.empty()) context_.warn("empty_file", formatted("passed over, as empty: {}", quote_list(hollow, 4)));
@@ -176,7 +184,8 @@ void FileTable::pass_over_empty_files(bool needs_rows) {
   std::map<size_t, size_t> places;
   for (Member& member : members_) {
     const auto [place, is_new] = places.try_emplace(member.group, ordered.size());
-    if (is_new) ordered.push_back({.columns = std::move(groups_[member.group].columns), .first_file = member.source.name});
+    if (is_new)
+      ordered.push_back({.columns = std::move(groups_[member.group].columns), .first_file = member.source.name});
     member.group = place->second;
     ++ordered[member.group].files;
   }
@@ -232,7 +241,8 @@ void FileTable::describe_files() {
       if (plan.is_from_path()) path_values.push_back(path_value(member.source, plan.source));
     }
     const Digest key = digest_of(member.freshness.content(), layout.format, plan_digests[member.group], path_values);
-    const uint64_t sparse_bytes = count_kind(columns.schema, CellKind::kSparse) == 0 ? 0 : 4 * layout.row_bytes * batch_rows(layout.width);
+    const uint64_t sparse_bytes =
+        count_kind(columns.schema, CellKind::kSparse) == 0 ? 0 : 4 * layout.row_bytes * batch_rows(layout.width);
     files_.push_back({member.source.name, shared[member.group], key, member.freshness.change(key), layout.partitions,
                       member.source.size(), layout.reader_bytes + std::min(sparse_bytes, 64 * member.source.size())});
   }
@@ -247,10 +257,12 @@ std::string FileTable::spell(size_t column, double value) const {
   }
   const bool is_whole = value == std::floor(value);
   if (!is_whole && value == static_cast<float>(value)) return formatted("{}", static_cast<float>(value));
-  return format_number(value) + (schema_[column].type == ColumnType::kFloat && is_whole && std::abs(value) < 1e18 ? ".0" : "");
+  return format_number(value) +
+         (schema_[column].type == ColumnType::kFloat && is_whole && std::abs(value) < 1e18 ? ".0" : "");
 }
 
-std::unique_ptr<SourceReader> FileTable::open(size_t file, const std::vector<std::string>& kept, std::function<void(const BadRow&)> on_bad_row) const {
+std::unique_ptr<SourceReader> FileTable::open(size_t file, const std::vector<std::string>& kept,
+                                              std::function<void(const BadRow&)> on_bad_row) const {
   const Member& member = members_.at(file);
   const ColumnGroup& group = groups_[member.group];
   ReadJob job{context_, member.source, member.layout, options_, group.plans, {}, std::move(on_bad_row)};
@@ -269,13 +281,16 @@ std::vector<std::shared_ptr<arrow::Field>> FileTable::kept_fields(const std::vec
     std::shared_ptr<arrow::Schema> typed;
     if (member.layout.format <= Format::kArrow) {
       const SourceFile file(context_, member.source);
-      typed = file.explaining([&] { return member.layout.format == Format::kParquet ? parquet_schema(file) : ipc_schema(file); });
+      typed = file.explaining(
+          [&] { return member.layout.format == Format::kParquet ? parquet_schema(file) : ipc_schema(file); });
     }
     for (size_t k = 0; k < names.size(); ++k) {
       const FileColumn* column = find_file_column(groups_[member.group].columns, names[k]);
       if (column == nullptr) continue;
-      const auto type = typed && column->field[0] != FileColumn::kFromPath ? type_at(*typed, *column) : text_column_type(*column);
-      fields[k] = fields[k] ? fields[k]->WithType(holding_both(fields[k]->type(), type)) : arrow::field(column->column.name, type);
+      const auto type =
+          typed && column->field[0] != FileColumn::kFromPath ? type_at(*typed, *column) : text_column_type(*column);
+      fields[k] = fields[k] ? fields[k]->WithType(holding_both(fields[k]->type(), type))
+                            : arrow::field(column->column.name, type);
     }
   }
   for (size_t k = 0; k < names.size(); ++k) {
@@ -308,8 +323,9 @@ void FileTable::check_not_among_files(const std::string& output) const {
 }
 
 void FileTable::remember(Store& store) {
-  context_.pool().for_each(files_.size(), context_.pool().size(),
-                           [&](size_t m, unsigned) { members_[m].freshness.remember(store, members_[m].source, files_[m].key); });
+  context_.pool().for_each(files_.size(), context_.pool().size(), [&](size_t m, unsigned) {
+    members_[m].freshness.remember(store, members_[m].source, files_[m].key);
+  });
 }
 
 }  // namespace headrace

@@ -21,11 +21,13 @@ void settle_names(const std::string& file_name, FileLayout& layout) {
     if (!name.empty() && taken.insert(name).second) continue;
     const std::string base = name.empty() ? formatted("column_{}", item.field.front() + 1) : name;
     name = base;
-    for (size_t copy = 2; given.contains(name) || !taken.insert(name).second; ++copy) name = formatted("{}_{}", base, copy);
+    for (size_t copy = 2; given.contains(name) || !taken.insert(name).second; ++copy)
+      name = formatted("{}_{}", base, copy);
     renamed.push_back(name);
   }
   if (!renamed.empty()) {
-    layout.warnings.emplace_back("renamed_column", formatted("columns with an empty or repeated name are called {}", quote_list(renamed)));
+    layout.warnings.emplace_back(
+        "renamed_column", formatted("columns with an empty or repeated name are called {}", quote_list(renamed)));
   }
 }
 

@@ -53,7 +53,9 @@ struct Dialect {
   uint32_t fields_per_record = 0;
   std::string header;  ///< As it stands in the file, to pass over repeats of it.
 
-  void fields(auto& archive) { archive(compression, encoding, newline, separator, quote, backslash_escapes, fields_per_record, header); }
+  void fields(auto& archive) {
+    archive(compression, encoding, newline, separator, quote, backslash_escapes, fields_per_record, header);
+  }
 };
 
 /// A place in a file's decoded text.
@@ -73,10 +75,12 @@ struct FileLayout {
   uint64_t partitions = 0;           ///< As in TableFile.
   std::vector<TextPosition> starts;  ///< Of each partition of a text file, or of the first of a stream.
   uint64_t reader_bytes = 0;
-  uint64_t row_bytes = 0;  ///< A row's typical size.
+  uint64_t row_bytes = 0;                                     ///< A row's typical size.
   std::vector<std::pair<std::string, std::string>> warnings;  ///< Code, and a message that lacks the file's name.
 
-  void fields(auto& archive) { archive(format, dialect, columns, width, has_rows, partitions, starts, reader_bytes, row_bytes, warnings); }
+  void fields(auto& archive) {
+    archive(format, dialect, columns, width, has_rows, partitions, starts, reader_bytes, row_bytes, warnings);
+  }
 };
 
 /// How one of a file's columns is decoded.
@@ -87,7 +91,9 @@ struct ColumnPlan {
   bool inferred = true;
 
   [[nodiscard]] bool is_from_path() const { return source.field.front() == FileColumn::kFromPath; }
-  void fields(auto& archive) { archive(source.column, source.field, source.spelling, source.positional, target, inferred); }
+  void fields(auto& archive) {
+    archive(source.column, source.field, source.spelling, source.positional, target, inferred);
+  }
 };
 
 /// Gives empty names one, and numbers repeated ones. Throws if there are too many columns.

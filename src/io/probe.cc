@@ -20,10 +20,23 @@ Error refusal(const Source& source, const std::string& what, const std::string& 
 /// The format that --format, or else the name's ending, stands for.
 std::optional<Format> named_format(const Source& source, const ReadOptions& options) {
   using enum Format;
-  static const std::map<std::string, Format> kFormats{
-      {"parquet", kParquet}, {"parq", kParquet},   {"pq", kParquet},      {"arrow", kArrow},    {"arrows", kArrow}, {"feather", kArrow},
-      {"ipc", kArrow},       {"csv", kCsv},        {"tsv", kCsv},         {"psv", kCsv},        {"jsonl", kJsonLines}, {"ndjson", kJsonLines},
-      {"json", kJsonLines},  {"libsvm", kLibsvm},  {"svmlight", kLibsvm}, {"svm", kLibsvm},     {"vw", kVw}};
+  static const std::map<std::string, Format> kFormats{{"parquet", kParquet},
+                                                      {"parq", kParquet},
+                                                      {"pq", kParquet},
+                                                      {"arrow", kArrow},
+                                                      {"arrows", kArrow},
+                                                      {"feather", kArrow},
+                                                      {"ipc", kArrow},
+                                                      {"csv", kCsv},
+                                                      {"tsv", kCsv},
+                                                      {"psv", kCsv},
+                                                      {"jsonl", kJsonLines},
+                                                      {"ndjson", kJsonLines},
+                                                      {"json", kJsonLines},
+                                                      {"libsvm", kLibsvm},
+                                                      {"svmlight", kLibsvm},
+                                                      {"svm", kLibsvm},
+                                                      {"vw", kVw}};
   const auto found = kFormats.find(options.format.empty() ? format_ending(source.name) : options.format);
   return found == kFormats.end() ? std::nullopt : std::optional(found->second);
 }
@@ -31,11 +44,14 @@ std::optional<Format> named_format(const Source& source, const ReadOptions& opti
 Compression detect_compression(const Source& source, std::string_view magic) {
   if (magic.starts_with("\x1f\x8b")) return Compression::kGzip;
   if (magic.starts_with("\x28\xb5\x2f\xfd")) return Compression::kZstd;
-  if (magic.starts_with("BZh") && magic.size() > 4 && (magic.substr(4).starts_with("1AY&SY") || magic[4] == '\x17')) return Compression::kBzip2;
+  if (magic.starts_with("BZh") && magic.size() > 4 && (magic.substr(4).starts_with("1AY&SY") || magic[4] == '\x17'))
+    return Compression::kBzip2;
   if (magic.starts_with("PK\x03\x04") || magic.starts_with("\xd0\xcf\x11\xe0")) {
     throw refusal(source, "a ZIP archive or an Excel workbook", "Unpack it, or save the sheet as CSV.");
   }
-  if (magic.starts_with("\xfd" "7zXZ") || magic.starts_with("\x04\x22\x4d\x18")) {
+  if (magic.starts_with("\xfd"
+                        "7zXZ") ||
+      magic.starts_with("\x04\x22\x4d\x18")) {
     throw refusal(source, "compressed with xz or LZ4", "Decompress it, or use gzip, zstd or bzip2.");
   }
   return Compression::kNone;
@@ -47,7 +63,8 @@ std::string read_text(const SourceFile& file, const Dialect& dialect, uint64_t o
   stream.seek(offset);
   std::string text(TextStream::is_seekable(dialect) ? std::min<uint64_t>(size, file.source().size()) : size, '\0');
   size_t filled = 0;
-  for (size_t count = 1; filled < text.size() && count > 0; filled += count) count = stream.read(std::span(text).subspan(filled));
+  for (size_t count = 1; filled < text.size() && count > 0; filled += count)
+    count = stream.read(std::span(text).subspan(filled));
   text.resize(filled);
   return text;
 }
@@ -59,7 +76,8 @@ TextEncoding detect_encoding(std::string_view bytes, const ReadOptions& options)
   if (options.encoding == "utf-16le" || bytes.starts_with("\xff\xfe")) return TextEncoding::kUtf16Le;
   std::array<size_t, 2> zeros{};
   for (size_t i = 0; i < bytes.size(); ++i) zeros.at(i % 2) += bytes[i] == '\0' ? 1 : 0;
-  if (bytes.starts_with("\xfe\xff") || (zeros[0] * 4 > bytes.size() && zeros[1] * 16 < zeros[0])) return TextEncoding::kUtf16Be;
+  if (bytes.starts_with("\xfe\xff") || (zeros[0] * 4 > bytes.size() && zeros[1] * 16 < zeros[0]))
+    return TextEncoding::kUtf16Be;
   return zeros[1] * 4 > bytes.size() && zeros[0] * 16 < zeros[1] ? TextEncoding::kUtf16Le : TextEncoding::kUtf8;
 }
 
@@ -103,11 +121,15 @@ void probe_text(Context& context, const SourceFile& file, const ReadOptions& opt
   const Source& source = file.source();
   Dialect& dialect = layout.dialect;
   std::string start = read_text(file, dialect, 0, 16 * kKiB);
-  if (start.starts_with("PAR1") || start.starts_with("ARROW1")) throw refusal(source, "a compressed Parquet or Arrow file", "Decompress it first.");
+  if (start.starts_with("PAR1") || start.starts_with("ARROW1"))
+    throw refusal(source, "a compressed Parquet or Arrow file", "Decompress it first.");
   dialect.encoding = detect_encoding(start, options);
   start = read_text(file, dialect, 0, kHeadBytes);
-  if (std::ranges::count(start.substr(0, 4096), '\0') > 0) {
-    throw refusal(source, "not text, nor Parquet or Arrow", "Convert it to one of those, or pass --encoding if it is UTF-16.");
+  const auto controls = static_cast<size_t>(
+      std::ranges::count_if(start, [](char c) { return static_cast<unsigned char>(c) < '\t' && c != '\x01'; }));
+  if (controls * 64 > start.size()) {
+    throw refusal(source, "not text, nor Parquet or Arrow",
+                  "Convert it to one of those, or pass --encoding if it is UTF-16.");
   }
   // In a file whose lines end in \r, a quoted cell may still hold a \n.
   const size_t first_return = start.find('\r');
@@ -124,7 +146,8 @@ void probe_text(Context& context, const SourceFile& file, const ReadOptions& opt
     if (head.empty()) head = read_head(file, dialect, position.offset);
   }
   std::string transcoded;
-  TextProbe probe{context, file, options, {to_utf8(head, dialect.encoding, transcoded), 0, position.line}, position, layout};
+  TextProbe probe{context,  file,  options, {to_utf8(head, dialect.encoding, transcoded), 0, position.line},
+                  position, layout};
   layout.format = named_format(source, options).value_or(detect_text_format(head));
   const size_t lines = std::ranges::count(head, dialect.newline) + 1;
   size_t words_per_line = 0;
@@ -150,7 +173,8 @@ void TextProbe::scan(const std::function<bool(std::string_view, uint64_t)>& visi
   for (bool going = true; going; context.check_cancelled()) {
     const TextChunk chunk = cutter.next(SIZE_MAX);
     going = chunk.records > 0;
-    for_each_record(chunk, layout.dialect, [&](std::string_view record, uint64_t line) { going = going && visit(record, line); });
+    for_each_record(chunk, layout.dialect,
+                    [&](std::string_view record, uint64_t line) { going = going && visit(record, line); });
   }
 }
 
@@ -166,7 +190,8 @@ FileLayout probe_file(Context& context, const Source& source, const ReadOptions&
   file.explaining([&] {
     const std::string magic = file.head(16);
     layout.dialect.compression = detect_compression(source, magic);
-    std::optional<Format> format = layout.dialect.compression == Compression::kNone ? named_format(source, options) : std::nullopt;
+    std::optional<Format> format =
+        layout.dialect.compression == Compression::kNone ? named_format(source, options) : std::nullopt;
     if (magic.starts_with("PAR1") && (format != Format::kCsv || magic.find('\x15') != kNone)) format = Format::kParquet;
     if (magic.starts_with("ARROW1\0\0"sv) || magic.starts_with("\xff\xff\xff\xff")) format = Format::kArrow;
     if (format != Format::kParquet && format != Format::kArrow) {

@@ -57,10 +57,12 @@ Error ambiguity(const ColumnPlan& plan, const ColumnGroup& group) {
   const std::string place = formatted("{}, {}, column {}:{}", group.first_file, plan.source.note.substr(0, colon),
                                       quote(plan.source.column.name), plan.source.note.substr(colon + 1));
   if (plan.target.type == ColumnType::kTime) {
-    return {ErrorKind::kData, "ambiguous_date", place + " could start with the day or the month, and no other date settles it",
+    return {ErrorKind::kData, "ambiguous_date",
+            place + " could start with the day or the month, and no other date settles it",
             "Pass --date-order dmy or --date-order mdy."};
   }
-  return {ErrorKind::kData, "ambiguous_number", place + " could have a decimal mark or a thousands mark, and no other number settles it",
+  return {ErrorKind::kData, "ambiguous_number",
+          place + " could have a decimal mark or a thousands mark, and no other number settles it",
           "Pass --decimal '.' or --decimal ','."};
 }
 
@@ -96,13 +98,15 @@ bool plan_column(const Column& column, const Members& members, bool inferred, bo
 
 class Resolver {
  public:
-  Resolver(Context& context, std::vector<ColumnGroup>& groups) : context_(context), groups_(groups), columns_(match_by_name(groups)) {
+  Resolver(Context& context, std::vector<ColumnGroup>& groups)
+      : context_(context), groups_(groups), columns_(match_by_name(groups)) {
     for (const auto& [name, members] : columns_) found_.push_back({name});
   }
 
   Schema infer(const ReadOptions& options, const ColumnRequest& request) {
     std::map<size_t, ColumnType> forced;
-    for (const auto& [name, type] : options.types) forced[require_column(found_, name, "--types")] = parse_type(type).value();
+    for (const auto& [name, type] : options.types)
+      forced[require_column(found_, name, "--types")] = parse_type(type).value();
     std::set<size_t> unused;
     for (const std::string& name : request.unused) unused.insert(require_column(found_, name, "--drop"));
     for (size_t i = 0; i < found_.size(); ++i) {
@@ -110,8 +114,11 @@ class Resolver {
       const Members& members = columns_.at(name);
       Column column{name, forced.contains(i) ? forced[i] : shared_type(name, members), has_na_values(members)};
       if (column.type == ColumnType::kUnusable) {
-        const auto culprit = std::ranges::find(members, column.type, [](const auto& member) { return member.second->column.type; });
-        if (!unused.contains(i)) context_.warn("unusable_column", formatted("column {} is left out, because {}", quote(name), culprit->second->note));
+        const auto culprit =
+            std::ranges::find(members, column.type, [](const auto& member) { return member.second->column.type; });
+        if (!unused.contains(i))
+          context_.warn("unusable_column",
+                        formatted("column {} is left out, because {}", quote(name), culprit->second->note));
         continue;
       }
       if (!plan_column(column, members, !forced.contains(i), unused.contains(i))) {
@@ -129,7 +136,8 @@ class Resolver {
       const std::optional<size_t> index = find_column(found_, column.name);
       if (!index) {
         // A sparse row lists only what it has, so a small file may well lack a whole namespace.
-        if (std::ranges::count(request.optional, column.name) == 0 && column.type != ColumnType::kList) absent.push_back(column.name);
+        if (std::ranges::count(request.optional, column.name) == 0 && column.type != ColumnType::kList)
+          absent.push_back(column.name);
         continue;
       }
       const Members& members = columns_.at(found_[*index].name);
@@ -140,9 +148,11 @@ class Resolver {
     if (!absent.empty()) {
       const std::string close = nearest(absent[0], column_names(found_));
       throw Error(ErrorKind::kData, "missing_column",
-                  formatted("{} lacks {} that the model needs: {}", groups_[0].first_file, plural(absent.size(), "column"), quote_list(absent)),
+                  formatted("{} lacks {} that the model needs: {}", groups_[0].first_file,
+                            plural(absent.size(), "column"), quote_list(absent)),
                   close.empty() || find_column(*request.wanted, close)
-                      ? formatted("Add what is missing, with empty cells if it is unknown. The file has {}.", quote_list(column_names(found_)))
+                      ? formatted("Add what is missing, with empty cells if it is unknown. The file has {}.",
+                                  quote_list(column_names(found_)))
                       : formatted("If {} is meant, rename it.", quote(close)));
     }
     return finish();
@@ -187,13 +197,15 @@ class Resolver {
 
 }  // namespace
 
-Schema resolve_schema(Context& context, std::vector<ColumnGroup>& groups, const ReadOptions& options, const ColumnRequest& request) {
+Schema resolve_schema(Context& context, std::vector<ColumnGroup>& groups, const ReadOptions& options,
+                      const ColumnRequest& request) {
   Resolver resolver(context, groups);
   return request.wanted ? resolver.select(request) : resolver.infer(options, request);
 }
 
 const FileColumn* find_file_column(const std::vector<FileColumn>& columns, std::string_view name) {
-  const auto exact = std::ranges::find(columns, name, [](const FileColumn& item) -> std::string_view { return item.column.name; });
+  const auto exact =
+      std::ranges::find(columns, name, [](const FileColumn& item) -> std::string_view { return item.column.name; });
   if (exact != columns.end()) return &*exact;
   const auto same = [folded = lower(name)](const FileColumn& item) { return lower(item.column.name) == folded; };
   return std::ranges::count_if(columns, same) == 1 ? &*std::ranges::find_if(columns, same) : nullptr;

@@ -61,7 +61,8 @@ Cursor read_checkpoint(const File& file, const JobIdentity& job, Trainer& traine
 
 }  // namespace
 
-void save_checkpoint(const Context& context, const Path& path, const JobIdentity& job, Cursor cursor, Trainer& trainer) {
+void save_checkpoint(const Context& context, const Path& path, const JobIdentity& job, Cursor cursor,
+                     Trainer& trainer) {
   const StateRegions regions = trainer.state();
   Header header{job, cursor, {}};
   for (const ByteView bytes : regions) header.regions.emplace_back(bytes.size(), hash64(bytes));
@@ -81,7 +82,8 @@ void remove_checkpoint(const Path& path) {
 
 Cursor load_checkpoint(const Path& path, const JobIdentity& job, Trainer& trainer) {
   const auto unusable = [&](const std::string& reason) {
-    return Error(ErrorKind::kData, "bad_checkpoint", formatted("cannot resume from {}: {}", printable(path.string()), reason),
+    return Error(ErrorKind::kData, "bad_checkpoint",
+                 formatted("cannot resume from {}: {}", printable(path.string()), reason),
                  "Leave out --resume to start again.");
   };
   try {

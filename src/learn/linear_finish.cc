@@ -15,8 +15,11 @@ constexpr double kMostPrecision = 1e4;
 FinishingTrainer::FinishingTrainer(Context& context, LinearLayout layout, const Target& target, const RowCounts& rows,
                                    const LinearOptions& options)
     : LinearTrainer(context, std::move(layout), target, rows, options),
-      work_(static_cast<double>(rows.training() * layout_.outputs() * (layout_.shape().dense / 4 + layout_.terms().size()))),
-      rounds_(options.l1 || options.l2 ? 1 : work_ < kSmallWork ? 3 : 2),
+      work_(static_cast<double>(rows.training() * layout_.outputs() *
+                                (layout_.shape().dense / 4 + layout_.terms().size()))),
+      rounds_(options.l1 || options.l2 ? 1
+              : work_ < kSmallWork     ? 3
+                                       : 2),
       finish_memory_(context.budget().reserve(finish_bytes(layout_.size()), "the model")),
       lbfgs_(layout_.size()),
       totals_(layout_.size()) {}
@@ -45,7 +48,8 @@ void FinishingTrainer::consume(const Features& window) {
       });
     }
   };
-  progress_.loss += measure(window, accumulate, second ? LinearSweep::Derivative::kSecond : LinearSweep::Derivative::kFirst);
+  progress_.loss +=
+      measure(window, accumulate, second ? LinearSweep::Derivative::kSecond : LinearSweep::Derivative::kFirst);
 }
 
 void FinishingTrainer::finish_pass() {
@@ -64,7 +68,8 @@ void FinishingTrainer::finish_pass() {
 }
 
 void FinishingTrainer::start_round() {
-  std::ranges::transform(totals_, lbfgs_.curvature.begin(), [](double total) { return static_cast<float>(total + 1e-6); });
+  std::ranges::transform(totals_, lbfgs_.curvature.begin(),
+                         [](double total) { return static_cast<float>(total + 1e-6); });
   choose_penalties();
   const bool last = progress_.round + 1 == rounds_;
   const double tolerance = work_ < kSmallWork ? 1e-6 : 3e-5;
@@ -108,7 +113,8 @@ void FinishingTrainer::choose_penalties() {
       count += pinned(i);
       squares += lbfgs_.point[i] * lbfgs_.point[i];
     });
-    const double precision = progress_.round == 0 ? kFirstPrecision : std::clamp(count / squares, kLeastPrecision, kMostPrecision);
+    const double precision =
+        progress_.round == 0 ? kFirstPrecision : std::clamp(count / squares, kLeastPrecision, kMostPrecision);
     for_each_weight(group, [&](size_t i) { lbfgs_.l2[i] = static_cast<float>(precision * noise); });
   }
 }

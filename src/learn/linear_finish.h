@@ -14,7 +14,9 @@ class FinishingTrainer final : public LinearTrainer {
   /// Beyond this, L-BFGS's history costs more memory and time than it gains.
   static constexpr size_t kMostWeights = 1U << 18;
 
-  [[nodiscard]] static uint64_t finish_bytes(size_t weights) { return Lbfgs::bytes(weights) + weights * sizeof(double); }
+  [[nodiscard]] static uint64_t finish_bytes(size_t weights) {
+    return Lbfgs::bytes(weights) + weights * sizeof(double);
+  }
 
   FinishingTrainer(Context& context, LinearLayout layout, const Target& target, const RowCounts& rows,
                    const LinearOptions& options);

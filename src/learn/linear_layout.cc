@@ -30,7 +30,8 @@ LinearLayout::LinearLayout(FeatureShape shape, size_t outputs) : shape_(std::mov
     output_size_ += size;
   };
   add(Term::Kind::kBias, 0, 1);
-  for (size_t i = 0; i < shape_.dense; i += kDenseTermSize) add(Term::Kind::kDense, i, std::min(kDenseTermSize, shape_.dense - i));
+  for (size_t i = 0; i < shape_.dense; i += kDenseTermSize)
+    add(Term::Kind::kDense, i, std::min(kDenseTermSize, shape_.dense - i));
   for (size_t i = 0; i < shape_.tables.size(); ++i) add(Term::Kind::kTable, i, shape_.tables[i]);
   for (size_t i = 0; i < shape_.sparse.size(); ++i) add(Term::Kind::kSparse, i, shape_.sparse[i]);
   for (size_t i = 0; i < shape_.crosses.size(); ++i) add(Term::Kind::kCross, i, shape_.crosses[i].slots);

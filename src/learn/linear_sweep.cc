@@ -65,7 +65,8 @@ void LinearSweep::run_round(const Features& previous, const Features& next, cons
       if (job.round.load(std::memory_order_relaxed) == round || job.round.exchange(round) == round) return;
       if (threads > 1) job.owner.store(id, std::memory_order_relaxed);
       Weight* weights = weights_ + layout_.start(*job.term, job.output);
-      if (backward && previous.rows > 0) backward(*job.term, weights, previous, &derivatives_[job.output * largest_batch_]);
+      if (backward && previous.rows > 0)
+        backward(*job.term, weights, previous, &derivatives_[job.output * largest_batch_]);
       if (next.rows == 0) return;
       layout_.add_margins(context_.kernels(), *job.term, next, &weights->value, 2, worker.margins.data());
       context_.kernels().add_fixed(worker.margins.data(), next.rows, &worker.sums[job.output * largest_batch_]);
@@ -91,7 +92,8 @@ double LinearSweep::differentiate(const Features& batch, Derivative derivative) 
         uint32_t* sums = &worker.sums[k * largest_batch_ + first];
         for (size_t r = 0; r < rows.rows; ++r) total[r] += std::exchange(sums[r], 0);
       }
-      for (size_t r = 0; r < rows.rows; ++r) values[k][r] = static_cast<float>(static_cast<int32_t>(total[r])) / kFixedOne;
+      for (size_t r = 0; r < rows.rows; ++r)
+        values[k][r] = static_cast<float>(static_cast<int32_t>(total[r])) / kFixedOne;
     }
     losses.at(chunk) = margins_to_gradients(context_.kernels(), task_, rows, values);
     if (derivative == Derivative::kSecond) gradients_to_curvatures(task_, rows, values);

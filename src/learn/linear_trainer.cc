@@ -65,8 +65,8 @@ std::vector<float> LinearTrainer::weights() const {
   return values;
 }
 
-float LinearTrainer::rate_of(const Term& term) const {
-  const auto rate = static_cast<float>(options_.rate);
+float LinearTrainer::rate_of(const Term& term, float progress) const {
+  const float rate = static_cast<float>(options_.rate) * (1 - progress * (is_small(term) ? kSmallDecay : kLargeDecay));
   if (term.kind == Term::Kind::kBias) return rate * kDenseRate;
   // Every dense weight moves at every step, so the more there are, the less each may.
   if (term.kind == Term::Kind::kDense) {
@@ -78,12 +78,13 @@ float LinearTrainer::rate_of(const Term& term) const {
 
 void LinearTrainer::step(const Term& term, Weight* weights, const Features& batch, const float* gradients,
                          float progress) const {
-  const float rate = rate_of(term) * (1 - progress * (is_small(term) ? kSmallDecay : kLargeDecay));
+  const float rate = rate_of(term, progress);
   if (is_small(term)) {
     // Squaring the batch's summed gradient, not each row's, damps any swing that frozen margins set off.
     std::array<float, kSmallTermSize> sums;
     sum_gradients(context_.kernels(), term, batch, gradients, sums.data());
     for (size_t i = 0; i < term.size; ++i) adagrad(weights[i], sums[i], rate);
+    if (term.kind != Term::Kind::kBias) shrink({weights, term.size}, rate, batch.rows);
   } else if (term.kind == Term::Kind::kTable) {
     context_.kernels().table_update(batch.slot_column(term.index), batch.rows, gradients, rate, kPrior, weights);
   } else {
@@ -96,13 +97,15 @@ void LinearTrainer::step(const Term& term, Weight* weights, const Features& batc
 
 void LinearTrainer::descend(const Features& window, std::optional<uint64_t> horizon) {
   const bool penalised = options_.l1 || options_.l2;
-  // Penalties visit every weight, so they wait until the rows have cost about as much.
-  const size_t stretch = penalised ? std::max<size_t>(1024, layout_.size() / layout_.terms().size() / layout_.outputs()) : window.rows;
+  // Penalising a large term visits all its weights, so that waits until the rows have cost about as much.
+  const size_t stretch =
+      penalised ? std::max<size_t>(256, layout_.size() / layout_.terms().size() / layout_.outputs()) : window.rows;
   for (size_t first = 0; first < window.rows; first += stretch) {
     const Features rows = window.slice(first, std::min(stretch, window.rows - first));
     // Early steps are large, so early batches must be small.
     const auto batch_size = [&](size_t done) {
-      return (static_cast<size_t>(kBatchGrowth * std::sqrt(static_cast<double>(row_counts_.seen + done))) / 16 + 1) * 16;
+      return (static_cast<size_t>(kBatchGrowth * std::sqrt(static_cast<double>(row_counts_.seen + done))) / 16 + 1) *
+             16;
     };
     sweep_.run(rows, batch_size, [&](const Term& term, Weight* weights, const Features& batch, const float* gradients) {
       const auto seen = static_cast<float>(row_counts_.seen + (batch.labels - rows.labels));
@@ -111,25 +114,31 @@ void LinearTrainer::descend(const Features& window, std::optional<uint64_t> hori
     });
     row_counts_.seen += rows.rows;
     row_counts_.unpenalised += rows.rows;
+    row_counts_.progress = horizon ? static_cast<double>(row_counts_.seen) / static_cast<double>(*horizon) : 0;
     if (row_counts_.unpenalised >= stretch) penalise();
   }
 }
 
-void LinearTrainer::penalise() {
-  const auto rows = static_cast<double>(std::exchange(row_counts_.unpenalised, 0));
+void LinearTrainer::shrink(std::span<Weight> weights, float rate, uint64_t rows) const {
   if (!options_.l1 && !options_.l2) return;
-  const auto l1 = static_cast<float>(options_.l1.value_or(0) * rows);
-  const auto l2 = static_cast<float>(options_.l2.value_or(0) * rows);
-  const std::span terms = std::span(layout_.terms()).subspan(1);  // The bias goes free.
-  const unsigned threads = layout_.size() > 65536 ? context_.pool().size() : 1;
-  context_.pool().for_each(terms.size() * layout_.outputs(), threads, [&](size_t job, unsigned) {
+  const auto l1 = static_cast<float>(options_.l1.value_or(0) * static_cast<double>(rows));
+  const auto l2 = static_cast<float>(options_.l2.value_or(0) * static_cast<double>(rows));
+  for (Weight& weight : weights) {
+    const float step = rate / std::sqrt(weight.sum + kPrior);
+    const float size = std::max(0.0F, std::abs(weight.value) - step * l1) / (1 + step * l2);
+    weight.value = size < 1e-20F ? 0 : std::copysign(size, weight.value);
+  }
+}
+
+void LinearTrainer::penalise() {
+  const uint64_t rows = std::exchange(row_counts_.unpenalised, 0);
+  if (!options_.l1 && !options_.l2) return;
+  const std::vector<Term>& terms = layout_.terms();
+  context_.pool().for_each(terms.size() * layout_.outputs(), context_.pool().size(), [&](size_t job, unsigned) {
     const Term& term = terms[job % terms.size()];
-    const float rate = rate_of(term);
-    for (Weight& weight : weights_.span().subspan(layout_.start(term, job / terms.size()), term.size)) {
-      const float step = rate / std::sqrt(weight.sum + kPrior);
-      const float size = std::max(0.0F, std::abs(weight.value) - step * l1) / (1 + step * l2);
-      weight.value = size < 1e-20F ? 0 : std::copysign(size, weight.value);
-    }
+    if (is_small(term)) return;
+    shrink(weights_.span().subspan(layout_.start(term, job / terms.size()), term.size),
+           rate_of(term, static_cast<float>(row_counts_.progress)), rows);
   });
 }
 

@@ -28,7 +28,7 @@ class LinearTrainer : public Trainer {
 
   /// Takes steps over `window`. They shrink toward the end of `horizon` rows in all, if that is known.
   void descend(const Features& window, std::optional<uint64_t> horizon);
-  /// Applies what L1 and L2 are owed since they were last applied.
+  /// Applies the penalties that large terms are owed. Small ones pay at every step.
   void penalise();
   /// Returns the summed loss, without changing a weight's value.
   double measure(const Features& window, const LinearSweep::Backward& backward = {},
@@ -45,18 +45,22 @@ class LinearTrainer : public Trainer {
   Pages<Weight> weights_;
 
  private:
-  [[nodiscard]] float rate_of(const Term& term) const;
+  [[nodiscard]] float rate_of(const Term& term, float progress) const;
+  /// The proximal step of the penalties, for this many rows.
+  void shrink(std::span<Weight> weights, float rate, uint64_t rows) const;
   void step(const Term& term, Weight* weights, const Features& batch, const float* gradients, float progress) const;
 
   LinearSweep sweep_;
   struct {
     uint64_t seen = 0;
     uint64_t unpenalised = 0;
+    double progress = 0;  ///< The share of the horizon that has been seen.
   } row_counts_;
 };
 
 /// Roughly what `make_linear_trainer` will reserve.
-[[nodiscard]] uint64_t linear_trainer_bytes(const FeatureShape& shape, const Target& target, const LinearOptions& options);
+[[nodiscard]] uint64_t linear_trainer_bytes(const FeatureShape& shape, const Target& target,
+                                            const LinearOptions& options);
 
 /// With `epochs`, or for a large model, it is AdaGrad alone. Otherwise one pass of that starts L-BFGS off.
 [[nodiscard]] std::unique_ptr<LinearTrainer> make_linear_trainer(Context& context, const FeatureShape& shape,

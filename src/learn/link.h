@@ -19,7 +19,8 @@ inline size_t class_probabilities(const Outputs& margins, size_t row, std::span<
   size_t best = 0;
   for (size_t k = 1; k < margins.count; ++k) best = margins[k][row] > margins[best][row] ? k : best;
   double sum = 0;
-  for (size_t k = 0; k < margins.count; ++k) sum += probabilities[k] = std::exp(double{margins[k][row]} - margins[best][row]);
+  for (size_t k = 0; k < margins.count; ++k)
+    sum += probabilities[k] = std::exp(double{margins[k][row]} - margins[best][row]);
   for (double& probability : probabilities) probability /= sum;
   return best;
 }

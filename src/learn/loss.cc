@@ -14,7 +14,8 @@ double softmax(const Kernels& kernels, const Features& rows, const Outputs& valu
     for (size_t r = 0; r < count; ++r) largest[r] = std::max(largest[r], values[k][r]);
   }
   double loss = 0;
-  for (size_t r = 0; r < count; ++r) loss += rows.weights[r] * (largest[r] - values[static_cast<size_t>(rows.labels[r])][r]);
+  for (size_t r = 0; r < count; ++r)
+    loss += rows.weights[r] * (largest[r] - values[static_cast<size_t>(rows.labels[r])][r]);
   for (size_t k = 0; k < values.count; ++k) {
     for (size_t r = 0; r < count; ++r) values[k][r] -= largest[r];
     kernels.exponentiate(values[k], count);

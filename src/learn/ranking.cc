@@ -37,7 +37,8 @@ void Ranking::add(float score, bool positive, float weight) {
 std::vector<std::span<uint64_t>> Ranking::sort_buffer() {
   const size_t step = std::min(size_ / context_.pool().size() + 4096, kMostSortRows);
   std::vector<std::span<uint64_t>> pieces;
-  for (size_t first = 0; first < size_; first += step) pieces.push_back(buffer_.span().subspan(first, std::min(step, size_ - first)));
+  for (size_t first = 0; first < size_; first += step)
+    pieces.push_back(buffer_.span().subspan(first, std::min(step, size_ - first)));
   context_.pool().for_each(pieces.size(), context_.pool().size(), [&](size_t piece, unsigned) {
     context_.check_cancelled();
     std::ranges::sort(pieces[piece]);

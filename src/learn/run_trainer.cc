@@ -1,6 +1,5 @@
 #include "learn/run_trainer.h"
 
-
 #include "base/text.h"
 
 namespace headrace {
@@ -11,16 +10,17 @@ uint64_t run_trainer(Context& context, Scan& scan, Trainer& trainer, const Check
     cursor = load_checkpoint(checkpoints.path, checkpoints.job, trainer);
   } else if (checkpoints.resume) {
     context.warn("no_checkpoint", formatted("there is no checkpoint at {}, so training starts from the beginning",
-                                              printable(checkpoints.path.string())));
+                                            printable(checkpoints.path.string())));
   }
   Stopwatch since_saved;
   const auto save = [&] {
     try {
-      context.timed("checkpoint", [&] { save_checkpoint(context, checkpoints.path, checkpoints.job, cursor, trainer); });
+      context.timed("checkpoint",
+                    [&] { save_checkpoint(context, checkpoints.path, checkpoints.job, cursor, trainer); });
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kInterrupted) throw;
       context.warn("checkpoint_failed", formatted("training goes on without saving a checkpoint to {}, which failed",
-                                                    printable(checkpoints.path.string())));
+                                                  printable(checkpoints.path.string())));
     }
     since_saved = {};
   };

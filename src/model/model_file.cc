@@ -1,6 +1,5 @@
 #include "model/model_file.h"
 
-
 #include "base/text.h"
 #include "learn/linear_layout.h"
 
@@ -86,9 +85,10 @@ void check_model_prefix(ByteView bytes, const std::string& name) {
                 "Give the model first and then the data. A model is the file that `headrace train -o` wrote.");
   }
   if (version > kVersion) {
-    throw Error(ErrorKind::kData, "newer_model",
-                formatted("{} has format version {}, which is newer than this headrace reads ({})", name, version, kVersion),
-                "Upgrade headrace. If no newer one wrote the file, it is damaged.");
+    throw Error(
+        ErrorKind::kData, "newer_model",
+        formatted("{} has format version {}, which is newer than this headrace reads ({})", name, version, kVersion),
+        "Upgrade headrace. If no newer one wrote the file, it is damaged.");
   }
 }
 
@@ -97,7 +97,8 @@ Model decode_model(ByteView bytes, const std::string& name) {
   try {
     expect_intact(bytes.size() >= kPrefixBytes + sizeof(Digest), "it is cut short");
     const ByteView checked = bytes.first(bytes.size() - sizeof(Digest));
-    expect_intact(digest_bytes(checked) == deserialise<Digest>(bytes.last(sizeof(Digest))), "its checksum does not match");
+    expect_intact(digest_bytes(checked) == deserialise<Digest>(bytes.last(sizeof(Digest))),
+                  "its checksum does not match");
     return read_model(read_sections(checked.subspan(kPrefixBytes)));
   } catch (const Corrupt& error) {
     throw Error(ErrorKind::kData, "bad_model", formatted("{} is damaged: {}", name, error.what()),

@@ -34,7 +34,8 @@ Predictor::Predictor(const Kernels& kernels, const Model& model, const Schema& s
 }
 
 uint64_t Predictor::bytes(const Model& model) {
-  return Scorer::bytes(model) + FeatureBuffer::bytes(model.transforms.shape(), block_rows(model.transforms.inputs.size()), 0);
+  return Scorer::bytes(model) +
+         FeatureBuffer::bytes(model.transforms.shape(), block_rows(model.transforms.inputs.size()), 0);
 }
 
 Predictions Predictor::predict(const Batch& batch) {
@@ -49,7 +50,8 @@ Predictions Predictor::predict(const Batch& batch) {
   for (size_t first = 0; first < batch.rows; first += step_) {
     batch.view(first, std::min(step_, batch.rows - first), block_);
     const Features features = features_.view(block_.rows);
-    binder_.bind(block_, std::span(all_rows_).first(block_.rows), {kMaxBlockRows, {&start, 1}}, features, sparse_values_.data());
+    binder_.bind(block_, std::span(all_rows_).first(block_.rows), {kMaxBlockRows, {&start, 1}}, features,
+                 sparse_values_.data());
     append(scorer_.margins(features), block_.rows, predictions);
   }
   return predictions;

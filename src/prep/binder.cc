@@ -76,7 +76,8 @@ void Binder::bind_categories(const Block& block, RowList rows, const Placement& 
     } else if (feature.is_hashed()) {
       kernels_.hashed_slots(access_.hashes(cells, block.rows, rows), rows.size(), feature.slots, slots_.data());
     } else {
-      kernels_.exact_slots(access_.hashes(cells, block.rows, rows), rows.size(), feature.vocabulary.view(), slots_.data());
+      kernels_.exact_slots(access_.hashes(cells, block.rows, rows), rows.size(), feature.vocabulary.view(),
+                           slots_.data());
     }
     place(kernels_, slots_.data(), rows.size(), placement, out.slot_column(i));
   }
@@ -106,14 +107,16 @@ void Binder::bind_labels(const Block& block, RowList rows, const Placement& plac
   float* terms = floats_[0].data();
   if (weight_) {
     const double* weights = access_.numbers(column(block, weight_), block.rows, rows);
-    std::transform(weights, weights + rows.size(), terms, [&](double w) { return static_cast<float>(w * weight_unit_); });
+    std::transform(weights, weights + rows.size(), terms,
+                   [&](double w) { return static_cast<float>(w * weight_unit_); });
   } else {
     std::fill_n(terms, rows.size(), 1.0F);
   }
   place(kernels_, terms, rows.size(), placement, out.weights);
   if (!coder_) return;
   std::array<double, kMaxBlockRows> taken;
-  coder_->code(take_rows(access_.keys(column(block, target_), block.rows), block.rows, rows, taken.data()), rows.size(), terms);
+  coder_->code(take_rows(access_.keys(column(block, target_), block.rows), block.rows, rows, taken.data()), rows.size(),
+               terms);
   place(kernels_, terms, rows.size(), placement, out.labels);
 }
 

@@ -37,7 +37,8 @@ class Binder {
   }
   void bind_numbers(const Block& block, RowList rows, const Placement& placement, const Features& out);
   void bind_categories(const Block& block, RowList rows, const Placement& placement, const Features& out);
-  void bind_sparse(const Block& block, RowList rows, const Placement& placement, const Features& out, SparseValue* values);
+  void bind_sparse(const Block& block, RowList rows, const Placement& placement, const Features& out,
+                   SparseValue* values);
   void bind_labels(const Block& block, RowList rows, const Placement& placement, const Features& out);
 
   const Kernels& kernels_;

@@ -54,14 +54,14 @@ class Fitter {
     add_crosses();
     size_hashed_features();
     if (!empty_.empty()) {
-      context_.warn("constant_column", formatted("left out, as empty or constant in the training rows: {}",
-                                                   quote_list(empty_)));
+      context_.warn("constant_column",
+                    formatted("left out, as empty or constant in the training rows: {}", quote_list(empty_)));
     }
     if (!identifiers_.empty()) {
       context_.warn("id_column",
                     formatted("left out as an ID, since nearly every row has its own value: {}. If it is free "
-                                "text, pass --types {}=text.",
-                                quote_list(identifiers_), printable(identifiers_.front())));
+                              "text, pass --types {}=text.",
+                              quote_list(identifiers_), printable(identifiers_.front())));
     }
     return std::move(result_);
   }
@@ -99,9 +99,9 @@ class Fitter {
     const double span = summary_of(input).max - summary_of(input).min;
     const bool has_hours = std::ranges::any_of(summary_.sample.column(sources_[input]),
                                                [](double time) { return std::abs(std::fmod(time, kDay)) > 0; });
-    for (const auto& [part, wanted] : {std::pair(CalendarPart::kMonth, span > 31 * kDay),
-                                       std::pair(CalendarPart::kWeekday, span > kDay),
-                                       std::pair(CalendarPart::kHour, has_hours && span > 3600)}) {
+    for (const auto& [part, wanted] :
+         {std::pair(CalendarPart::kMonth, span > 31 * kDay), std::pair(CalendarPart::kWeekday, span > kDay),
+          std::pair(CalendarPart::kHour, has_hours && span > 3600)}) {
       if (wanted) result_.categories.push_back({input, part, calendar_slots(part), {}});
     }
   }
@@ -196,7 +196,8 @@ class Fitter {
     for (SparseFeature& feature : result_.sparse) {
       if (feature.slots == 0) demands.push_back({&feature.slots, 2 * room(summary_of(feature.input).distinct.count())});
     }
-    for (size_t i = 0; i < cross_values_.size(); ++i) demands.push_back({&result_.crosses[i].slots, room(cross_values_[i])});
+    for (size_t i = 0; i < cross_values_.size(); ++i)
+      demands.push_back({&result_.crosses[i].slots, room(cross_values_[i])});
     share_slots(std::move(demands), options_.hashed_slots);
   }
 

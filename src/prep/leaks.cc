@@ -1,6 +1,5 @@
 #include "prep/leaks.h"
 
-
 #include "base/text.h"
 
 namespace headrace {
@@ -73,7 +72,8 @@ void warn_of_leaks(Context& context, const Schema& schema, const TrainingSummary
     const Column& column = transforms.inputs[input];
     const std::vector<double> values = summary.sample.column(find_column(schema, column.name).value());
     Pairs pairs;
-    for (size_t i = 0; i < values.size(); ++i) pairs.emplace_back(std::isnan(values[i]) ? INFINITY : values[i], labels[i]);
+    for (size_t i = 0; i < values.size(); ++i)
+      pairs.emplace_back(std::isnan(values[i]) ? INFINITY : values[i], labels[i]);
     const bool is_number = kind_of(column.type) == CellKind::kNumber;
     if (target.task == Task::kRegression) {
       leaks[input] = is_number && tracks_number(pairs) ? 1 : 0;
@@ -86,8 +86,8 @@ void warn_of_leaks(Context& context, const Schema& schema, const TrainingSummary
     if (leaks[input] == 0) continue;
     const std::string& name = transforms.inputs[input].name;
     context.warn("leak", formatted("column {} gives away the target {} by itself, which suggests a leak. If it "
-                                     "will not be known when you predict, pass --drop {}.",
-                                     quote(name), quote(target.column.name), printable(name)));
+                                   "will not be known when you predict, pass --drop {}.",
+                                   quote(name), quote(target.column.name), printable(name)));
   }
 }
 

@@ -75,8 +75,8 @@ NumberScale fit_number_scale(std::vector<double> sample, double min, double max,
   const double mean = Moments::of(sample).mean;
   scale.shift = static_cast<float>(mean);
 
-  const size_t changes = std::inner_product(sample.begin() + 1, sample.end(), sample.begin(), size_t{0}, std::plus(),
-                                            std::not_equal_to());
+  const size_t changes =
+      std::inner_product(sample.begin() + 1, sample.end(), sample.begin(), size_t{0}, std::plus(), std::not_equal_to());
   if (options.tame_tails && changes >= 8 && kurtosis(sample, mean) > kHeavyKurtosis) add_tamed_term(sample, scale);
   return scale;
 }

@@ -12,7 +12,8 @@ namespace headrace {
 size_t DistinctSketch::add(const Kernels& kernels, std::span<const uint32_t> hashes) {
   std::array<uint32_t, kMaxBlockRows + 64> candidates;
   const std::vector<uint32_t>& known = index_.slots();
-  const Sifted sifted = kernels.sift(hashes.data(), hashes.size(), ceiling_, known.data(), static_cast<uint32_t>(known.size() - 1), candidates.data());
+  const Sifted sifted = kernels.sift(hashes.data(), hashes.size(), ceiling_, known.data(),
+                                     static_cast<uint32_t>(known.size() - 1), candidates.data());
   for (const uint32_t hash : std::span(candidates).first(sifted.kept)) add(hash);
   return hashes.size() - sifted.missing;
 }

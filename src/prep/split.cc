@@ -1,6 +1,5 @@
 #include "prep/split.h"
 
-
 #include "base/text.h"
 #include "headrace/error.h"
 
@@ -13,7 +12,12 @@ constexpr double kValidationShare = 0.1;
 
 Splitter::Splitter(const Kernels& kernels, const SplitRule& rule, const Schema& schema, PartitionPlace place,
                    std::string file_name)
-    : kernels_(kernels), rule_(rule), schema_(schema), place_(place), file_name_(std::move(file_name)), access_(kernels) {
+    : kernels_(kernels),
+      rule_(rule),
+      schema_(schema),
+      place_(place),
+      file_name_(std::move(file_name)),
+      access_(kernels) {
   for (const Column& column : schema) salts_.push_back(static_cast<uint32_t>(hash64(lower(column.name))));
 }
 
@@ -31,8 +35,8 @@ void Splitter::assign(const Block& block) {
     if (weights_[row] < 0) {
       const uint64_t number = place_.first_row + first_row_ + row + 1;
       throw Error(ErrorKind::kData, "negative_weight",
-                  formatted("{}, row {}, column {}: the weight {} is negative", file_name_, number,
-                              quote(rule_.weight), format_number(weights_[row])),
+                  formatted("{}, row {}, column {}: the weight {} is negative", file_name_, number, quote(rule_.weight),
+                            format_number(weights_[row])),
                   "Weights must be zero or more. Fix the cell, or leave out --weight.");
     }
     const uint64_t hash = rule_.by_position ? combine(partition_hash, first_row_ + row) : row_hashes_[row];

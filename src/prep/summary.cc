@@ -146,7 +146,8 @@ void Summariser::add_column(const Block& block, size_t index) {
         sample.set(slot, index, column.hash(row) == kMissingCategory ? kMissingNumber : column.hash(row));
       }
       const std::span hashes(access_.hashes(column, block.rows, training_rows_), count);
-      if (column.most_distinct > 0 && summary.distinct.is_exact() && summary.distinct.hashes().size() == column.most_distinct) {
+      if (column.most_distinct > 0 && summary.distinct.is_exact() &&
+          summary.distinct.hashes().size() == column.most_distinct) {
         uint32_t present = 0;
         for (const uint32_t hash : hashes) present += hash != kMissingCategory ? 1 : 0;
         summary.present += present;
@@ -166,7 +167,8 @@ void Summariser::add_sparse(const ColumnView& column, ColumnSummary& summary) {
     for (const SparseValue& item : column.sparse(row)) {
       if (!summary.distinct.is_exact()) {
         summary.distinct.add(item.hash);
-      } else if (SparseValue& last = noted[item.hash % noted.size()]; last.hash != item.hash || std::abs(item.value) > last.value) {
+      } else if (SparseValue& last = noted[item.hash % noted.size()];
+                 last.hash != item.hash || std::abs(item.value) > last.value) {
         last = {item.hash, std::abs(item.value)};
         summary.distinct.add(item.hash);
         note_magnitude(summary, item.hash, item.value);

@@ -19,10 +19,9 @@ std::vector<Class> classes_of(const Table& table, size_t column, const Summary& 
   const bool is_text = table.schema()[column].type == ColumnType::kString;
   std::vector<Class> classes;
   for (const auto& [key, count] : counts.labels) {
-    classes.push_back({key,
-                       is_text ? std::string(summary.names[column].find(static_cast<uint32_t>(key)))
-                               : table.spell(column, key),
-                       count.weight});
+    classes.push_back(
+        {key, is_text ? std::string(summary.names[column].find(static_cast<uint32_t>(key))) : table.spell(column, key),
+         count.weight});
   }
   if (is_text) std::ranges::sort(classes, {}, &Class::label);
   return classes;
@@ -76,7 +75,8 @@ std::string core_of(const std::string& label) {
 
 }  // namespace
 
-Target fit_target(const Table& table, const Summary& summary, const Moments& moments, const TargetOptions& options) {
+Target fit_target(Context& context, const Table& table, const Summary& summary, const Moments& moments,
+                  const TargetOptions& options) {
   const LabelCounts& counts = summary.training.labels;
   Target target;
   target.column = table.schema()[options.column];
@@ -86,7 +86,7 @@ Target fit_target(const Table& table, const Summary& summary, const Moments& mom
   if (classes.size() == 1) {
     throw Error(ErrorKind::kData, "one_class",
                 formatted("{}, column {}: every training row has the same label, {}", table.files().front().name, name,
-                            quote(classes[0].label)),
+                          quote(classes[0].label)),
                 "A model needs at least two classes or values to tell apart. Check --target, or add rows of another.");
   }
   if (options.positive && target.task != Task::kBinary) {
@@ -95,8 +95,9 @@ Target fit_target(const Table& table, const Summary& summary, const Moments& mom
   }
   if (target.task == Task::kRegression) {
     if (target.column.type == ColumnType::kString) {
-      throw Error(ErrorKind::kUsage, "bad_task", formatted("--task regression: the target {} is text", name),
-                  formatted("Pass --types {}=float to find the cells that are not numbers.", printable(target.column.name)));
+      throw Error(
+          ErrorKind::kUsage, "bad_task", formatted("--task regression: the target {} is text", name),
+          formatted("Pass --types {}=float to find the cells that are not numbers.", printable(target.column.name)));
     }
     target.mean = moments.mean;
     target.scale = moments.deviation() > 0 ? moments.deviation() : 1;
@@ -105,18 +106,27 @@ Target fit_target(const Table& table, const Summary& summary, const Moments& mom
   if (counts.too_many || classes[0].label.empty()) {
     throw Error(ErrorKind::kData, "too_many_classes",
                 formatted("the target {} has too many different labels: the most is {}", name,
-                            format_count(std::min(kMaxClasses, sketch_size(table.schema())))),
+                          format_count(std::min(kMaxClasses, sketch_size(table.schema())))),
                 formatted("Check --target. For a number, pass --task regression --types {}=float.",
-                            printable(target.column.name)));
+                          printable(target.column.name)));
   }
   if (target.task == Task::kBinary) {
     if (classes.size() > 2) {
       throw Error(ErrorKind::kUsage, "bad_task",
                   formatted("--task binary: the target {} has {} labels: {}", name, classes.size(),
-                              quote_list(labels_of(classes))),
+                            quote_list(labels_of(classes))),
                   "Pass --task multiclass, or leave out --task.");
     }
     if (positive_class(classes, options.positive) == 0) std::swap(classes[0], classes[1]);
+  }
+  std::map<std::string, std::string> cores;
+  for (const Class& item : classes) {
+    const auto [twin, is_new] = cores.try_emplace(core_of(item.label), item.label);
+    if (is_new || twin->first.size() < 2) continue;  // Single letters may well differ by case alone.
+    context.warn("similar_labels",
+                 formatted("the labels {} and {} count as different classes. If they are one, spell them alike.",
+                           quote(twin->second), quote(item.label)));
+    break;
   }
   double total = 0;
   for (const Class& item : classes) total += item.weight;
@@ -176,11 +186,11 @@ void check_test_labels(Context& context, const Target& target, const Table& tabl
   if (strict && (respelled || unknown_rows * 20 > rows)) {
     throw Error(ErrorKind::kData, "label_mismatch",
                 formatted("{}, column {}: the test rows have {}, but the training labels are {}",
-                            table.files().front().name, quote(target.column.name), seen, quote_list(target.labels)),
+                          table.files().front().name, quote(target.column.name), seen, quote_list(target.labels)),
                 "Spell the labels the same way in both.");
   }
   context.warn("unseen_label", formatted("the scores leave out {} with a label that no training row has: {}",
-                                           plural(unknown_rows, "test row"), seen));
+                                         plural(unknown_rows, "test row"), seen));
 }
 
 }  // namespace headrace

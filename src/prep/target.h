@@ -35,7 +35,7 @@ struct TargetOptions {
 };
 
 /// Infers the task and the positive label, unless they are given. Throws if the labels cannot serve the task.
-[[nodiscard]] Target fit_target(const Table& table, const Summary& summary, const Moments& moments,
+[[nodiscard]] Target fit_target(Context& context, const Table& table, const Summary& summary, const Moments& moments,
                                 const TargetOptions& options);
 
 /// Turns the cells of one table's target column into the labels that learners see.

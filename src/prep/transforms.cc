@@ -44,7 +44,8 @@ void Transforms::validate() const {
   for (const Cross& cross : crosses) {
     expect(cross.slots > 0);
     for (const Factor& factor : {cross.left, cross.right}) {
-      expect(static_cast<size_t>(factor.kind) < counts.size() && factor.index < counts.at(static_cast<size_t>(factor.kind)));
+      expect(static_cast<size_t>(factor.kind) < counts.size() &&
+             factor.index < counts.at(static_cast<size_t>(factor.kind)));
     }
   }
 }

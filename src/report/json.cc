@@ -19,9 +19,12 @@ Json json_of(const Metrics& metrics) {
 Json json_of(const CacheReport& cache) {
   Json json{{"files_built", cache.files_built}, {"files_reused", cache.files_reused}, {"reasons", cache.reasons}};
   for (const auto& [name, tier] : cache.tiers) {
-    json["tiers"][name] = {{"hits", tier.hits},       {"misses", tier.misses},
-                           {"bytes", tier.bytes},     {"seconds", tier.seconds},
-                           {"written_bytes", tier.written_bytes}, {"write_seconds", tier.write_seconds}};
+    json["tiers"][name] = {{"hits", tier.hits},
+                           {"misses", tier.misses},
+                           {"bytes", tier.bytes},
+                           {"seconds", tier.seconds},
+                           {"written_bytes", tier.written_bytes},
+                           {"write_seconds", tier.write_seconds}};
   }
   return json;
 }
@@ -29,8 +32,13 @@ Json json_of(const CacheReport& cache) {
 Json json_of(const std::vector<CacheEntry>& entries) {
   Json json = Json::array();
   for (const CacheEntry& entry : entries) {
-    json.push_back({{"key", entry.key}, {"kind", entry.kind}, {"source", entry.source}, {"bytes", entry.bytes},
-                    {"build_seconds", entry.build_seconds}, {"idle_seconds", entry.idle_seconds}, {"held", entry.held}});
+    json.push_back({{"key", entry.key},
+                    {"kind", entry.kind},
+                    {"source", entry.source},
+                    {"bytes", entry.bytes},
+                    {"build_seconds", entry.build_seconds},
+                    {"idle_seconds", entry.idle_seconds},
+                    {"held", entry.held}});
   }
   return json;
 }
@@ -96,16 +104,20 @@ std::string to_json(const CacheResult& result) {
     json["cache"] = json_of(result.forecast);
   } else {
     for (const auto& [kind, totals] : totals_by_kind(result.entries)) {
-      (kind.empty() ? json : json["kinds"][kind]).update(Json{{"count", totals.entries}, {"bytes", totals.bytes}, {"build_seconds", totals.build_seconds}});
+      (kind.empty() ? json : json["kinds"][kind])
+          .update(Json{{"count", totals.entries}, {"bytes", totals.bytes}, {"build_seconds", totals.build_seconds}});
     }
     json["limit_bytes"] = result.limit_bytes;
   }
   if (result.action == Action::kList) json["entries"] = json_of(result.entries);
-  if (result.action >= Action::kVerify) json[result.action == Action::kVerify ? "damaged" : "removed"] = json_of(result.removed);
+  if (result.action >= Action::kVerify)
+    json[result.action == Action::kVerify ? "damaged" : "removed"] = json_of(result.removed);
   json["warnings"] = json_of(result.run.warnings);
   return dump(json);
 }
 
-std::string to_json(const Error& error) { return dump({{"error", {{"code", error.code()}, {"message", error.what()}}}}); }
+std::string to_json(const Error& error) {
+  return dump({{"error", {{"code", error.code()}, {"message", error.what()}}}});
+}
 
 }  // namespace headrace

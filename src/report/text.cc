@@ -14,16 +14,21 @@ std::string line(std::string_view label, const std::string& text) { return forma
 std::string describe(const TargetReport& target) {
   std::string text = formatted("{}, predicting {}", task_name(target.task), quote(target.column));
   if (target.task == Task::kBinary) text += formatted("; probability is that of {}", quote(target.classes.at(1)));
-  if (target.task == Task::kMulticlass) text += formatted("; {} classes: {}", target.classes.size(), quote_list(target.classes, 4));
+  if (target.task == Task::kMulticlass)
+    text += formatted("; {} classes: {}", target.classes.size(), quote_list(target.classes, 4));
   return line("task", text);
 }
 
 std::string describe(const Scores& scores) {
   if (scores.metrics.empty()) return "";
-  const auto number = [](double value) { return std::abs(value) < 1e7 && (value == 0 || std::abs(value) >= 1e-3) ? formatted("{:.4f}", value) : formatted("{:.3e}", value); };
+  const auto number = [](double value) {
+    return std::abs(value) < 1e7 && (value == 0 || std::abs(value) >= 1e-3) ? formatted("{:.4f}", value)
+                                                                            : formatted("{:.3e}", value);
+  };
   std::string table = formatted("\n  {:<10} {:>12} {:>12}\n", "test score", "model", "constant");
   for (size_t i = 0; i < scores.metrics.size(); ++i) {
-    table += formatted("  {:<10} {:>12} {:>12}\n", scores.metrics[i].first, number(scores.metrics[i].second), number(scores.baseline[i].second));
+    table += formatted("  {:<10} {:>12} {:>12}\n", scores.metrics[i].first, number(scores.metrics[i].second),
+                       number(scores.baseline[i].second));
   }
   return table + "\n";
 }
@@ -38,7 +43,9 @@ std::string describe_files(const CacheReport& cache) {
   if (cache.reasons.empty() || (all_new && cache.files_reused == 0)) return text;
   constexpr size_t kShown = 3;
   for (size_t i = 0; i < std::min(cache.reasons.size(), kShown); ++i) text += (i == 0 ? " (" : "; ") + cache.reasons[i];
-  return text + (cache.reasons.size() > kShown ? formatted("; and {} more)", format_count(cache.reasons.size() - kShown)) : ")");
+  return text + (cache.reasons.size() > kShown
+                     ? formatted("; and {} more)", format_count(cache.reasons.size() - kShown))
+                     : ")");
 }
 
 std::string describe(const CacheReport& cache) {
@@ -46,31 +53,39 @@ std::string describe(const CacheReport& cache) {
   for (const auto& [name, tier] : cache.tiers) {
     if (tier.hits == 0 && tier.written_bytes == 0) continue;
     std::string use = formatted("{}: {}, {}", name, plural(tier.hits, "hit"), plural(tier.misses, "miss"));
-    if (tier.hits > 0) use += formatted(", {} read at {:.0f} us a block", format_bytes(tier.bytes), tier.seconds / static_cast<double>(tier.hits) * 1e6);
-    if (tier.written_bytes > 0) use += formatted(", {} written in {}", format_bytes(tier.written_bytes), format_duration(tier.write_seconds));
+    if (tier.hits > 0)
+      use += formatted(", {} read at {:.0f} us a block", format_bytes(tier.bytes),
+                       tier.seconds / static_cast<double>(tier.hits) * 1e6);
+    if (tier.written_bytes > 0)
+      use += formatted(", {} written in {}", format_bytes(tier.written_bytes), format_duration(tier.write_seconds));
     text += line("", use);
   }
   return text;
 }
 
 std::string describe(const RunReport& run) {
-  return line("memory", formatted("peak {} of a {} budget", format_bytes(run.peak_bytes), format_bytes(run.budget_bytes)));
+  return line("memory",
+              formatted("peak {} of a {} budget", format_bytes(run.peak_bytes), format_bytes(run.budget_bytes)));
 }
 
 std::string skipped(uint64_t rows) { return rows == 0 ? "" : formatted(", {} skipped", format_count(rows)); }
 
 std::string describe(const EntryTotals& totals) {
-  return formatted("{} {}, {}", format_count(totals.entries), totals.entries == 1 ? "entry" : "entries", format_bytes(totals.bytes));
+  return formatted("{} {}, {}", format_count(totals.entries), totals.entries == 1 ? "entry" : "entries",
+                   format_bytes(totals.bytes));
 }
 
 }  // namespace
 
-const char* task_name(Task task) { return std::array{"binary", "multiclass", "regression"}.at(static_cast<size_t>(task)); }
+const char* task_name(Task task) {
+  return std::array{"binary", "multiclass", "regression"}.at(static_cast<size_t>(task));
+}
 
 std::map<std::string, EntryTotals> totals_by_kind(const std::vector<CacheEntry>& entries) {
   std::map<std::string, EntryTotals> totals{{"", {}}};
   for (const CacheEntry& entry : entries) {
-    for (EntryTotals* sum : {&totals[""], &totals[entry.kind]}) *sum = {sum->entries + 1, sum->bytes + entry.bytes, sum->build_seconds + entry.build_seconds};
+    for (EntryTotals* sum : {&totals[""], &totals[entry.kind]})
+      *sum = {sum->entries + 1, sum->bytes + entry.bytes, sum->build_seconds + entry.build_seconds};
   }
   return totals;
 }
@@ -79,20 +94,22 @@ std::string to_text(const TrainResult& result) {
   return formatted("Trained a {} model on {} in {} ({})\n", result.model.kind, plural(result.features, "column"),
                    format_duration(result.run.seconds), plural(result.passes, "pass")) +
          describe(result.target) +
-         line("rows", formatted("{} train, {} test{}", format_count(result.train_rows), format_count(result.test.rows), skipped(result.skipped_rows))) +
+         line("rows", formatted("{} train, {} test{}", format_count(result.train_rows), format_count(result.test.rows),
+                                skipped(result.skipped_rows))) +
          describe(result.test) + describe(result.cache) + describe(result.run) +
          line("model", formatted("{} (digest {})", result.model.path, result.model.digest.substr(0, 12)));
 }
 
 std::string to_text(const EvaluateResult& result) {
-  return formatted("Scored {} in {}\n", result.model.path, format_duration(result.run.seconds)) + describe(result.target) +
-         line("rows", format_count(result.test.rows) + skipped(result.skipped_rows)) + describe(result.test) +
-         describe(result.cache) + describe(result.run);
+  return formatted("Scored {} in {}\n", result.model.path, format_duration(result.run.seconds)) +
+         describe(result.target) + line("rows", format_count(result.test.rows) + skipped(result.skipped_rows)) +
+         describe(result.test) + describe(result.cache) + describe(result.run);
 }
 
 std::string to_text(const PredictResult& result) {
-  return formatted("Wrote {} to {} in {}{}\n", plural(result.rows, "prediction"), result.output == "-" ? "standard output" : result.output,
-                   format_duration(result.run.seconds), skipped(result.skipped_rows)) +
+  return formatted("Wrote {} to {} in {}{}\n", plural(result.rows, "prediction"),
+                   result.output == "-" ? "standard output" : result.output, format_duration(result.run.seconds),
+                   skipped(result.skipped_rows)) +
          describe(result.target) + describe(result.run);
 }
 
@@ -101,26 +118,32 @@ std::string to_text(const CacheResult& result) {
   std::string text;
   if (result.action == Action::kWhy) {
     for (const std::string& reason : result.forecast.reasons) text += line("rebuild", reason);
-    return formatted("A run would reuse {} and rebuild {}\n{}", plural(result.forecast.files_reused, "file"), format_count(result.forecast.files_built), text);
+    return formatted("A run would reuse {} and rebuild {}\n{}", plural(result.forecast.files_reused, "file"),
+                     format_count(result.forecast.files_built), text);
   }
   const std::map<std::string, EntryTotals> totals = totals_by_kind(result.entries);
   if (result.action == Action::kList && !result.entries.empty()) {
     text = formatted("{:<12} {:<8} {:>9} {:>14}  {}\n", "KEY", "KIND", "SIZE", "IDLE", "SOURCE");
     for (const CacheEntry& entry : result.entries) {
-      text += formatted("{:<12} {:<8} {:>9} {:>14}  {}\n", entry.key.substr(0, 12), entry.kind, format_bytes(entry.bytes),
-                        entry.held ? "in use" : format_duration(entry.idle_seconds), entry.source);
+      text +=
+          formatted("{:<12} {:<8} {:>9} {:>14}  {}\n", entry.key.substr(0, 12), entry.kind, format_bytes(entry.bytes),
+                    entry.held ? "in use" : format_duration(entry.idle_seconds), entry.source);
     }
   } else if (result.action == Action::kVerify) {
-    for (const CacheEntry& entry : result.removed) text += line("damaged", formatted("{} of {}", entry.kind, entry.source));
-    text += result.removed.empty() ? "Every entry is intact\n" : "The damaged entries were removed, and will be rebuilt when they are needed\n";
+    for (const CacheEntry& entry : result.removed)
+      text += line("damaged", formatted("{} of {}", entry.kind, entry.source));
+    text += result.removed.empty() ? "Every entry is intact\n"
+                                   : "The damaged entries were removed, and will be rebuilt when they are needed\n";
   } else if (result.action > Action::kVerify) {
     text = formatted("Removed {}\n", describe(totals_by_kind(result.removed).at("")));
     const auto held = std::ranges::count(result.entries, true, &CacheEntry::held);
     if (held > 0) text += formatted("Kept {} that running jobs hold\n", format_count(held));
   }
-  text += formatted("{} holds {}, of at most {}\n", result.folder, describe(totals.at("")), format_bytes(result.limit_bytes));
+  text += formatted("{} holds {}, of at most {}\n", result.folder, describe(totals.at("")),
+                    format_bytes(result.limit_bytes));
   for (const auto& [kind, sum] : totals) {
-    if (result.action == Action::kStats && !kind.empty()) text += line(kind, formatted("{}, made in {}", describe(sum), format_duration(sum.build_seconds)));
+    if (result.action == Action::kStats && !kind.empty())
+      text += line(kind, formatted("{}, made in {}", describe(sum), format_duration(sum.build_seconds)));
   }
   return text;
 }
@@ -133,8 +156,11 @@ std::string to_text(const Progress& progress, size_t bar_width) {
   }
   text += formatted("{:3.0f}%", progress.fraction * 100);
   const double rate = static_cast<double>(progress.rows) / std::max(progress.seconds, 1e-3);
-  if (progress.rows > 0) text += rate >= 1e6 ? formatted("  {:.1f}M rows/s", rate / 1e6) : formatted("  {} rows/s", format_count(std::llround(rate)));
-  if (progress.fraction > 0) text += formatted("  {} left", format_duration(progress.seconds * (1 / progress.fraction - 1)));
+  if (progress.rows > 0)
+    text += rate >= 1e6 ? formatted("  {:.1f}M rows/s", rate / 1e6)
+                        : formatted("  {} rows/s", format_count(std::llround(rate)));
+  if (progress.fraction > 0)
+    text += formatted("  {} left", format_duration(progress.seconds * (1 / progress.fraction - 1)));
   return text;
 }
 

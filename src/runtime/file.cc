@@ -88,8 +88,9 @@ FileStamp File::stamp() const {
 size_t File::read(uint64_t offset, std::span<std::byte> into) const {
   size_t done = 0;
   while (done < into.size()) {
-    const ssize_t count = checked(
-        path_, [&] { return ::pread(descriptor_, &into[done], into.size() - done, static_cast<off_t>(offset + done)); });
+    const ssize_t count = checked(path_, [&] {
+      return ::pread(descriptor_, &into[done], into.size() - done, static_cast<off_t>(offset + done));
+    });
     if (count == 0) break;
     done += count;
   }

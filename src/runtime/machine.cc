@@ -52,8 +52,8 @@ uint64_t machine_memory() {
 
 unsigned machine_cores() {
   cpu_set_t allowed{};
-  auto cores = static_cast<double>(sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                                        : sysconf(_SC_NPROCESSORS_ONLN));
+  auto cores = static_cast<double>(
+      sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN));
   for (const auto& folder : cgroup_folders("cpu")) {
     double quota = 0;
     double period = 0;

@@ -38,7 +38,7 @@ Reservation MemoryBudget::reserve(uint64_t bytes, std::string_view purpose) {
   const uint64_t enough = (std::max(used_ + bytes, baseline_ + expected_) / kMiB / kStep + 1) * kStep;
   throw Error(ErrorKind::kResources, "memory_budget",
               formatted("a memory budget of {} is too small: {} needs {}, on top of {} already in use",
-                          format_bytes(limit_), purpose, format_bytes(bytes), format_bytes(used_)),
+                        format_bytes(limit_), purpose, format_bytes(bytes), format_bytes(used_)),
               formatted("Pass --memory {}MiB or more.", enough));
 }
 

@@ -1,6 +1,5 @@
 #include "runtime/output_file.h"
 
-
 #include "base/text.h"
 
 namespace headrace {
@@ -53,9 +52,10 @@ Error OutputFile::explain(const FileError& error) const {
   if (error.out_of_space() || draft_) {
     return {ErrorKind::kResources, "write_failed", message,
             formatted("It needs at least {}. Free that much, or give -o a path on another disk.",
-                        format_bytes(std::max(size_, kMiB)))};
+                      format_bytes(std::max(size_, kMiB)))};
   }
-  return {ErrorKind::kUsage, "bad_output", message, "Give -o a path in a folder that exists and that you may write to."};
+  return {ErrorKind::kUsage, "bad_output", message,
+          "Give -o a path in a folder that exists and that you may write to."};
 }
 
 }  // namespace headrace

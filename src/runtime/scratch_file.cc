@@ -1,6 +1,5 @@
 #include "runtime/scratch_file.h"
 
-
 #include "base/text.h"
 
 namespace headrace {

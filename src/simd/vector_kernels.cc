@@ -100,7 +100,8 @@ void to_codes(const double* numbers, size_t count, double base, void* out) {
   const Rebind<Code, decltype(kDoubles)> codes;
   for_steps(kDoubles, count, [&](auto step) HWY_ATTR {
     const auto x = step.load(kDoubles, numbers);
-    const auto offset = IfThenElse(IsNaN(x), Set(kDoubles, std::numeric_limits<Code>::max()), Sub(x, Set(kDoubles, base)));
+    const auto offset =
+        IfThenElse(IsNaN(x), Set(kDoubles, std::numeric_limits<Code>::max()), Sub(x, Set(kDoubles, base)));
     if constexpr (sizeof(Code) == 4) {
       step.store(DemoteTo(codes, offset), codes, static_cast<Code*>(out));
     } else {
@@ -170,7 +171,8 @@ void hash_cells(const uint32_t* cells, size_t count, uint32_t salt, uint32_t* lo
   });
 }
 
-Sifted sift(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask, uint32_t* out) {
+Sifted sift(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask,
+            uint32_t* out) {
   size_t kept = 0;
   size_t present = 0;
   const bool few_pass = ceiling < UINT32_MAX / 4;
@@ -179,7 +181,8 @@ Sifted sift(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32
     auto wanted = Ne(hash, Zero(kWords));
     present += CountTrue(kWords, wanted);
     wanted = And(wanted, Le(hash, Set(kWords, ceiling)));
-    if (!few_pass) wanted = And(wanted, Ne(GatherIndex(kWords, known, BitCast(kInts, And(hash, Set(kWords, mask)))), hash));
+    if (!few_pass)
+      wanted = And(wanted, Ne(GatherIndex(kWords, known, BitCast(kInts, And(hash, Set(kWords, mask)))), hash));
     kept += CompressStore(hash, wanted, kWords, out + kept);
   });
   // Where few hashes pass the ceiling, it is quicker to look up only those.
@@ -387,12 +390,12 @@ const Kernels* kernel_table() {
                                 .hash_numbers = hash_numbers,
                                 .hash_cells = hash_cells,
                                 .sift = sift,
-.standardise = standardise,
+                                .standardise = standardise,
                                 .exact_slots = exact_slots,
                                 .hashed_slots = hashed_slots,
                                 .scatter = scatter,
-.finish_scatter = hwy::FlushStream,
-.dense_margins = dense_margins,
+                                .finish_scatter = hwy::FlushStream,
+                                .dense_margins = dense_margins,
                                 .dense_gradients = dense_gradients,
                                 .table_margins = table_margins,
                                 .table_update = table_update,

@@ -57,7 +57,8 @@ EntryIndex read_index(const File& file, const EntryId& id) {
   auto index = deserialise<EntryIndex>(body);
   expect_intact(index.id == id, "it is stored under another entry's name");
   for (const Chunk& chunk : index.chunks) {
-    expect_intact(chunk.size <= place.address && chunk.address <= place.address - chunk.size, "a chunk is out of bounds");
+    expect_intact(chunk.size <= place.address && chunk.address <= place.address - chunk.size,
+                  "a chunk is out of bounds");
   }
   return index;
 }

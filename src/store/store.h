@@ -50,7 +50,8 @@ class Store {
     return std::nullopt;
   }
   template <class T>
-  [[nodiscard]] T get_or_build_value(const EntryId& id, const std::string& description, const std::function<T()>& build) {
+  [[nodiscard]] T get_or_build_value(const EntryId& id, const std::string& description,
+                                     const std::function<T()>& build) {
     std::optional<T> value = find_value<T>(id);
     if (value) return std::move(*value);
     get_or_build(id, description, Fallback::kNowhere,

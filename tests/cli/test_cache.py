@@ -55,7 +55,13 @@ def test_touched_copied_added_and_removed_files_cost_only_themselves(hr):
 def test_only_reader_options_decode_again(hr, rows):
     data = save(table(rows), "data.csv")
     hr.train(data)
-    for options in (["--drop", "x"], ["--split", "0.5"], ["--weight", "count"], ["--param", "l2=0.1"], ["--cross", "x:city"]):
+    for options in (
+        ["--drop", "x"],
+        ["--split", "0.5"],
+        ["--weight", "count"],
+        ["--param", "l2=0.1"],
+        ["--cross", "x:city"],
+    ):
         assert assert_fresh(hr, data, "--epochs", 1, *options)["files_built"] == 0
     assert assert_fresh(hr, data, "--epochs", 1, target="city")["files_built"] == 0
     for options in (["--types", "count=string"], ["--null", "Oslo"]):
@@ -63,7 +69,9 @@ def test_only_reader_options_decode_again(hr, rows):
 
 
 def test_another_separator_is_not_served_from_the_cache(hr):
-    Path("data.csv").write_text("y,a;b,c;y\n" + "".join(f"{n % 2},{n % 7};{n % 5},{n % 11};{n % 3}\n" for n in range(300)))
+    Path("data.csv").write_text(
+        "y,a;b,c;y\n" + "".join(f"{n % 2},{n % 7};{n % 5},{n % 11};{n % 3}\n" for n in range(300))
+    )
     tasks = [hr.train("data.csv", "--separator", mark, "--decimal", ",")["task"] for mark in ",;,"]
     assert tasks == ["binary", "multiclass", "binary"]
 
@@ -187,7 +195,12 @@ def test_cache_commands_touch_only_their_own_files(hr):
     hr.train(data)
     store = hr.cache / "headrace-store"
     assert all(stat.S_IMODE(path.stat().st_mode) & 0o077 == 0 for path in [store, *store.rglob("*")])
-    strangers = [hr.cache / "thesis.blocks", store / "entries/notes.txt", store / "drafts/mine", store / "jobs/cv.source"]
+    strangers = [
+        hr.cache / "thesis.blocks",
+        store / "entries/notes.txt",
+        store / "drafts/mine",
+        store / "jobs/cv.source",
+    ]
     for path in strangers:
         path.write_text("precious")
 
@@ -222,7 +235,13 @@ def test_after_any_steps_the_cached_run_equals_an_uncached_one(hr, seed):
 
     def write(path):
         frame = table(rng.choice([300, 1500]), seed=rng.randrange(5))
-        changes = [{}, {}, {"count": frame["count"] + 0.5}, {"count": "n" + frame["count"].astype(str)}, {"extra": frame.x > 0}]
+        changes = [
+            {},
+            {},
+            {"count": frame["count"] + 0.5},
+            {"count": "n" + frame["count"].astype(str)},
+            {"extra": frame.x > 0},
+        ]
         save(frame.assign(**rng.choice(changes)), path)
 
     def add():
@@ -239,7 +258,15 @@ def test_after_any_steps_the_cached_run_equals_an_uncached_one(hr, seed):
         lambda: hr.json("cache", "prune", "--max-size", rng.randrange(60_000)),
         lambda: hr.entries() and rng.choice(list(DAMAGE.values())[:3])(rng.choice(hr.entries())),
     ]
-    options = [[], [], ["--split", "0.4"], ["--drop", "x"], ["--types", "gappy=string"], ["--cache-size", "30KiB"], ["--null", "Lima"]]
+    options = [
+        [],
+        [],
+        ["--split", "0.4"],
+        ["--drop", "x"],
+        ["--types", "gappy=string"],
+        ["--cache-size", "30KiB"],
+        ["--null", "Lima"],
+    ]
     add()
     for _ in range(30):
         rng.choice(steps)()

@@ -62,7 +62,9 @@ def test_a_run_may_be_killed_at_any_point(hr, seed):
     while kills < 50:
         scene.reset()
         if kills % 5:
-            process = hr.start(*scene.command, env=fault("kill", rng.randrange(1, 130), "read,write,rename,sync", hr.folder))
+            process = hr.start(
+                *scene.command, env=fault("kill", rng.randrange(1, 130), "read,write,rename,sync", hr.folder)
+            )
         else:
             process = hr.start(*scene.command)
             time.sleep(rng.uniform(0, 0.08))

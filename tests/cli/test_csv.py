@@ -31,7 +31,10 @@ def with_column(name, spell, **options):
 
 def padded():
     rows = csv.reader(text().splitlines(keepends=True))
-    return "".join(" , ".join('"' + cell.replace('"', '""') + '"' if set(cell) & set('",\n') else cell for cell in row) + " \n" for row in rows)
+    return "".join(
+        " , ".join('"' + cell.replace('"', '""') + '"' if set(cell) & set('",\n') else cell for cell in row) + " \n"
+        for row in rows
+    )
 
 
 def twice(compress):
@@ -66,16 +69,32 @@ DIALECTS = {
     "quoted decimal commas": lambda: text(decimal=","),
     "thousands": lambda: with_column("price", "{:,.2f}".format),
     "currency": lambda: with_column("price", "${:,.2f}".format),
-    "german": lambda: with_column("price", lambda v: f"{v:,.2f} €".translate(str.maketrans(",.", ".,")), sep=";", decimal=","),
-    "french": lambda: with_column("price", lambda v: f"{v:,.2f}".translate(str.maketrans(",.", "\u202f,")), sep=";", decimal=","),
+    "german": lambda: with_column(
+        "price", lambda v: f"{v:,.2f} €".translate(str.maketrans(",.", ".,")), sep=";", decimal=","
+    ),
+    "french": lambda: with_column(
+        "price", lambda v: f"{v:,.2f}".translate(str.maketrans(",.", "\u202f,")), sep=";", decimal=","
+    ),
     "brackets": lambda: with_column("x", lambda v: f"({-v})" if v < 0 else v),
     "percent": lambda: with_column("x", lambda v: f"{v * 100:.2f}%"),
-    **{f"null {word}": lambda word=word: text(na_rep=word) for word in ["NA", "?", "null", "N/A", "NaN", "\\N", "None", "-"]},
+    **{
+        f"null {word}": lambda word=word: text(na_rep=word)
+        for word in ["NA", "?", "null", "N/A", "NaN", "\\N", "None", "-"]
+    },
     "yes and no": lambda: with_column("member", {True: "yes", False: "No"}),
     "ones and zeros": lambda: with_column("member", int),
     **{
         f"date {form}": lambda form=form: text(date_format=form)
-        for form in ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d-%b-%Y", "%B %d, %Y", "%Y-%m-%dT01:30:00+01:30", "%m/%d/%Y 12:00 AM"]
+        for form in [
+            "%d/%m/%Y",
+            "%m/%d/%y",
+            "%d.%m.%Y",
+            "%Y/%m/%d",
+            "%d-%b-%Y",
+            "%B %d, %Y",
+            "%Y-%m-%dT01:30:00+01:30",
+            "%m/%d/%Y 12:00 AM",
+        ]
     },
     "other column order": lambda: text(rich().iloc[:, ::-1]),
     "gzip": lambda: twice(gzip.compress),
@@ -107,9 +126,28 @@ def test_a_file_without_a_header_gets_numbered_columns(hr):
 
 
 def test_every_detection_has_an_override(hr):
-    Path("data.csv").write_bytes(("1:2:3:4:5\n" + text(table(), sep=":", quotechar="~", quoting=csv.QUOTE_ALL, decimal=",", na_rep="gone")).encode("cp1252"))
-    options = ["--skip-rows", 1, "--separator", ":", "--quote", "~", "--header", "yes", "--decimal", ",", "--thousands", "none"]
-    assert hr.digest("data.csv", *options, "--null", "gone", "--encoding", "windows-1252", "--format", "csv") == hr.digest(save(table(), "a.csv"))
+    Path("data.csv").write_bytes(
+        (
+            "1:2:3:4:5\n" + text(table(), sep=":", quotechar="~", quoting=csv.QUOTE_ALL, decimal=",", na_rep="gone")
+        ).encode("cp1252")
+    )
+    options = [
+        "--skip-rows",
+        1,
+        "--separator",
+        ":",
+        "--quote",
+        "~",
+        "--header",
+        "yes",
+        "--decimal",
+        ",",
+        "--thousands",
+        "none",
+    ]
+    assert hr.digest(
+        "data.csv", *options, "--null", "gone", "--encoding", "windows-1252", "--format", "csv"
+    ) == hr.digest(save(table(), "a.csv"))
 
 
 def test_repeated_empty_and_row_name_columns(hr):
@@ -122,7 +160,9 @@ def test_repeated_empty_and_row_name_columns(hr):
 
 
 def test_day_and_month_are_never_guessed(hr):
-    frame = table().assign(day=lambda f: pd.to_datetime({"year": 2025, "month": f["count"] % 12 + 1, "day": f["count"] % 11 + 1}))
+    frame = table().assign(
+        day=lambda f: pd.to_datetime({"year": 2025, "month": f["count"] % 12 + 1, "day": f["count"] % 11 + 1})
+    )
     Path("data.csv").write_text(text(frame, date_format="%d/%m/%Y"))
     message = hr.fails(3, "train", "data.csv", "--target", "y")
     assert "data.csv, line" in message and '"day"' in message and "--date-order" in message
@@ -154,7 +194,11 @@ def test_postal_codes_stay_text(hr):
     frame = table().assign(zip=lambda f: np.where(f.y == 1, "00501", np.where(f.x > 0, "501", "10001")))
     assert hr.train(save(frame, "data.csv"), "--drop", "x,count")["metrics"]["auc"] == 1
     hr.json("predict", "model.hrm", "data.csv", "--keep", "zip", "-o", "out.csv")
-    assert list(pd.read_csv("out.csv", dtype=str).zip) == list(hr.predict("data.csv", "--keep", "zip").zip) == list(frame.zip)
+    assert (
+        list(pd.read_csv("out.csv", dtype=str).zip)
+        == list(hr.predict("data.csv", "--keep", "zip").zip)
+        == list(frame.zip)
+    )
 
 
 def test_integers_for_a_million_rows_and_then_a_fraction(hr):
@@ -188,7 +232,9 @@ def test_a_bad_row_stops_the_run_or_goes_to_a_side_file(hr, rows, row, words):
     for _ in ("cold", "warm"):
         result = hr.train("data.csv", "--bad-rows", "skip", "--epochs", 1)
         assert result["rows"]["skipped"] == 1
-        assert pd.read_csv("model.hrm.bad-rows.csv")[["file", "line", "row"]].values.tolist() == [["data.csv", line, row]]
+        assert pd.read_csv("model.hrm.bad-rows.csv")[["file", "line", "row"]].values.tolist() == [
+            ["data.csv", line, row]
+        ]
         Path("model.hrm.bad-rows.csv").unlink()
     assert result["model"]["digest"] == hr.digest(save(frame, "clean.csv"), "--epochs", 1)
     assert hr.predict("data.csv", "--bad-rows", "skip", "--keep", "x").equals(hr.predict("clean.csv", "--keep", "x"))
@@ -204,9 +250,17 @@ def test_a_quote_that_never_closes_is_an_error_even_when_skipping(hr):
     ("name", "contents", "words"),
     [
         ("long.csv", lambda: b"a,y\n1,0\n" + b"x" * 9_000_000 + b",1\n", ["line 3", "8 MiB"]),
-        ("wide.csv", lambda: (",".join(f"c{i}" for i in range(40_000)) + "\n" + "1," * 39_999 + "1\n").encode(), ["32,768"]),
+        (
+            "wide.csv",
+            lambda: (",".join(f"c{i}" for i in range(40_000)) + "\n" + "1," * 39_999 + "1\n").encode(),
+            ["32,768"],
+        ),
         ("deep.jsonl", lambda: b'{"a":' * 100 + b"1" + b"}" * 100, ["line 1", "nested"]),
-        ("bomb.csv.zst", lambda: pa.compress(b"a,y\n1,0\n" + (b" " * 9999 + b"\n") * 40_000, "zstd", asbytes=True), ["expands"]),
+        (
+            "bomb.csv.zst",
+            lambda: pa.compress(b"a,y\n1,0\n" + (b" " * 9999 + b"\n") * 40_000, "zstd", asbytes=True),
+            ["expands"],
+        ),
         ("cut.csv.gz", lambda: gzip.compress(text().encode())[:-500], ["cut short"]),
         ("cut.parquet", lambda: table().to_parquet()[:-20], ["damaged"]),
         ("sheet.xlsx", lambda: b"PK\x03\x04" + bytes(100), ["Excel"]),
@@ -238,5 +292,12 @@ def test_csv_spectrum(hr, shared):
 
 def test_labels_spelled_differently_in_the_test_file(hr, shared):
     adult = shared / "adult"
-    message = hr.fails(3, "train", adult / "train.csv", "--target", "income", "--test", adult / "test_dotted_labels.csv")
+    message = hr.fails(
+        3, "train", adult / "train.csv", "--target", "income", "--test", adult / "test_dotted_labels.csv"
+    )
     assert '">50K."' in message and '">50K"' in message
+
+
+def test_a_row_of_totals_gets_a_warning(hr):
+    Path("data.csv").write_text(text(table()[["city", "x", "y"]]) + "Total,3.5,1\n")
+    assert list(warnings(hr.train("data.csv"))) == ["totals_row"]

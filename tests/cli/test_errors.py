@@ -77,7 +77,12 @@ def test_a_damaged_or_newer_model_is_refused(hr):
     hr.train(save(table(), "data.csv"))
     whole = Path("model.hrm").read_bytes()
     flipped = whole[:200] + bytes([whole[200] ^ 1]) + whole[201:]
-    for contents, word in [(whole[:-9], "damaged"), (flipped, "damaged"), (whole[:8] + b"\x63" + whole[9:], "newer"), (b"", "not a")]:
+    for contents, word in [
+        (whole[:-9], "damaged"),
+        (flipped, "damaged"),
+        (whole[:8] + b"\x63" + whole[9:], "newer"),
+        (b"", "not a"),
+    ]:
         Path("bad.hrm").write_bytes(contents)
         message = hr.fails(3, "evaluate", "bad.hrm", "data.csv")
         assert "bad.hrm" in message and word in message
@@ -103,7 +108,9 @@ def test_help_has_an_example(hr, command):
 def test_a_terminal_gets_a_progress_bar(hr):
     data = save(table(50_000), "data.parquet")
     ours, theirs = pty.openpty()
-    process = hr.paused("train", data, "--target", "y", "--epochs", 2, calls="read", path=hr.cache, at=10, stderr=theirs)
+    process = hr.paused(
+        "train", data, "--target", "y", "--epochs", 2, calls="read", path=hr.cache, at=10, stderr=theirs
+    )
     time.sleep(0.2)  # The bar is redrawn ten times a second.
     process.send_signal(signal.SIGCONT)
     os.close(theirs)
@@ -119,6 +126,8 @@ def test_a_terminal_gets_a_progress_bar(hr):
 def test_the_include_check_catches_an_upward_include(tmp_path):
     (tmp_path / "src/store").mkdir(parents=True)
     (tmp_path / "src/store/a.cc").write_text('#include "base/hash.h"\n#include "io/probe.h"\n#include <arrow/api.h>\n')
-    done = subprocess.run([sys.executable, ROOT / "scripts/check_includes.py", tmp_path], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, ROOT / "scripts/check_includes.py", tmp_path], capture_output=True, text=True
+    )
     assert done.returncode == 1
     assert [line.split()[-1] for line in done.stderr.splitlines()] == ["io/probe.h", "arrow/api.h"]

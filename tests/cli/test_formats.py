@@ -22,7 +22,9 @@ def parquet(**options):
 
 
 def retyped(**types):
-    return lambda data, path: pq.write_table(data.cast(pa.schema({f.name: types.get(f.name, f.type) for f in data.schema})), path)
+    return lambda data, path: pq.write_table(
+        data.cast(pa.schema({f.name: types.get(f.name, f.type) for f in data.schema})), path
+    )
 
 
 def json_lines(data):
@@ -30,17 +32,26 @@ def json_lines(data):
 
 
 WRITERS = {
-    "small pages and groups": parquet(row_group_size=777, data_page_size=200, write_batch_size=50, dictionary_pagesize_limit=300),
+    "small pages and groups": parquet(
+        row_group_size=777, data_page_size=200, write_batch_size=50, dictionary_pagesize_limit=300
+    ),
     "pages v2": parquet(data_page_version="2.0", compression="zstd"),
     "no dictionaries": parquet(use_dictionary=False, compression="none"),
-    "other encodings": parquet(use_dictionary=False, column_encoding={"count": "DELTA_BINARY_PACKED", "city": "DELTA_BYTE_ARRAY", "x": "BYTE_STREAM_SPLIT"}),
-    "narrow types": retyped(x=pa.float32(), count=pa.uint32(), y=pa.bool_(), city=pa.dictionary(pa.int8(), pa.string())),
+    "other encodings": parquet(
+        use_dictionary=False,
+        column_encoding={"count": "DELTA_BINARY_PACKED", "city": "DELTA_BYTE_ARRAY", "x": "BYTE_STREAM_SPLIT"},
+    ),
+    "narrow types": retyped(
+        x=pa.float32(), count=pa.uint32(), y=pa.bool_(), city=pa.dictionary(pa.int8(), pa.string())
+    ),
     "decimals": retyped(x=pa.decimal128(12, 4), city=pa.binary()),
     "arrow file": ipc,
     "arrow file, compressed": lambda data, path: ipc(data, path, compression="zstd"),
     "arrow stream": lambda data, path: ipc(data, path, pa.ipc.new_stream),
     "json lines": lambda data, path: Path(path).write_text(json_lines(data)),
-    "json lines with NaN": lambda data, path: Path(path).write_text("".join(json.dumps(row) + "\n" for row in data.to_pandas().to_dict("records"))),
+    "json lines with NaN": lambda data, path: Path(path).write_text(
+        "".join(json.dumps(row) + "\n" for row in data.to_pandas().to_dict("records"))
+    ),
     "json lines, gzip": lambda data, path: Path(path).write_bytes(gzip.compress(json_lines(data).encode())),
 }
 
@@ -50,13 +61,25 @@ def test_each_format_trains_to_the_same_model(hr, write):
     frame = table(5000)
     write(pa.Table.from_pandas(frame), "data")
     assert hr.digest("data") == hr.digest(save(frame, "data.csv"))
-    assert hr.predict("data", "--keep", "count").astype(float).equals(hr.predict("data.csv", "--keep", "count").astype(float))
+    assert (
+        hr.predict("data", "--keep", "count")
+        .astype(float)
+        .equals(hr.predict("data.csv", "--keep", "count").astype(float))
+    )
 
 
 def test_files_of_several_partitions_agree_in_every_format(hr):
     """With 300 columns a partition has 65,536 rows, so readers start in mid-file, mid-group and mid-page."""
     frame = with_users(table(140_000), 30_000)
-    frame = pd.concat([frame, pd.DataFrame({f"pad{i}": np.int8(i % 2) * frame.y.shift(i + 1, fill_value=0).astype("int8") for i in range(294)})], axis=1)
+    frame = pd.concat(
+        [
+            frame,
+            pd.DataFrame(
+                {f"pad{i}": np.int8(i % 2) * frame.y.shift(i + 1, fill_value=0).astype("int8") for i in range(294)}
+            ),
+        ],
+        axis=1,
+    )
     frame["flag"] = frame.x > 1
     data = pa.Table.from_pandas(frame)
     pq.write_table(data, "one-group.parquet")
@@ -98,7 +121,9 @@ def test_parquet_from_other_writers(hr, shared):
         for column in flat.column_names:
             assert out[column].cast(flat[column].type).to_pandas().equals(flat[column].to_pandas()), (name, column)
         if facts["rows"] > 0:
-            assert hr.digest("parquet", "--split", 0, "--epochs", 1, target="k") == hr.digest("arrow", "--split", 0, "--epochs", 1, target="k"), name
+            assert hr.digest("parquet", "--split", 0, "--epochs", 1, target="k") == hr.digest(
+                "arrow", "--split", 0, "--epochs", 1, target="k"
+            ), name
 
 
 def test_files_are_matched_by_name_and_get_one_type(hr):
@@ -115,7 +140,12 @@ def test_files_are_matched_by_name_and_get_one_type(hr):
     assert result["model"]["digest"] == wanted
     assert list(warnings(result)) == ["missing_column"]
     assert "mixed/d.csv" in warnings(result)["missing_column"] and '"city"' in warnings(result)["missing_column"]
-    assert hr.json("train", *sorted(Path("mixed").iterdir(), reverse=True), "mixed/*.csv", "--target", "y")["model"]["digest"] == wanted
+    assert (
+        hr.json("train", *sorted(Path("mixed").iterdir(), reverse=True), "mixed/*.csv", "--target", "y")["model"][
+            "digest"
+        ]
+        == wanted
+    )
 
 
 def test_wild_values_give_a_finite_model(hr):
@@ -132,13 +162,17 @@ def test_wild_values_give_a_finite_model(hr):
 
 
 def test_a_folder_as_spark_writes_it(hr):
-    frame = table(6000).assign(at=lambda f: pd.Timestamp("2025-03-01") + pd.to_timedelta(f["count"], "h"), month=lambda f: f["count"] % 3)
+    frame = table(6000).assign(
+        at=lambda f: pd.Timestamp("2025-03-01") + pd.to_timedelta(f["count"], "h"), month=lambda f: f["count"] % 3
+    )
     frame.loc[:200, "city"] = None
     for (city, month), rows in frame.fillna({"city": "__HIVE_DEFAULT_PARTITION__"}).groupby(["city", "month"]):
         folder = Path(f"spark/city={city.replace(' ', '%20')}/month={month:02}")
         folder.mkdir(parents=True)
         data = pa.Table.from_pandas(rows.drop(columns=["city", "month"]), preserve_index=False)
-        pq.write_table(data, folder / "part-00000.snappy.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+        pq.write_table(
+            data, folder / "part-00000.snappy.parquet", use_deprecated_int96_timestamps=True, store_schema=False
+        )
         (folder / ".part-00000.snappy.parquet.crc").write_bytes(b"crc")
     Path("spark/_SUCCESS").touch()
     save(frame, "spark/_temporary/0/part.parquet")
@@ -155,7 +189,10 @@ LABELS = RNG.integers(0, 2, 2000)
 DAYS = RNG.integers(0, 100, 2000) * 7 + np.where(LABELS == 1, 2, RNG.integers(3, 7, 2000))
 SIGNALS = {
     "weekday": pa.array(DAYS.astype("int32"), pa.date32()),
-    "hour": pa.array(RNG.integers(0, 700, 2000) * 86400 + np.where(LABELS == 1, 12, RNG.choice([3, 20], 2000)) * 3600, pa.timestamp("s")),
+    "hour": pa.array(
+        RNG.integers(0, 700, 2000) * 86400 + np.where(LABELS == 1, 12, RNG.choice([3, 20], 2000)) * 3600,
+        pa.timestamp("s"),
+    ),
     "time of day": pa.array((LABELS * 3600).astype("int32"), pa.time32("s")),
     "decimal": pa.array([decimal.Decimal(int(y)) / 100 for y in LABELS]),
     "struct": pa.array([{"inner": {"v": int(y)}} for y in LABELS]),
@@ -188,16 +225,23 @@ def test_an_unusable_column_is_named_with_the_reason(hr):
 
 def test_free_text_is_an_id_until_it_is_read_as_words(hr):
     rng = np.random.default_rng(0)
-    reviews = [f"Order {n}: {'GREAT, thanks' if y else 'awful.'} w{rng.integers(10**6)}" for n, y in enumerate(np.tile(LABELS, 4))]
+    reviews = [
+        f"Order {n}: {'GREAT, thanks' if y else 'awful.'} w{rng.integers(10**6)}"
+        for n, y in enumerate(np.tile(LABELS, 4))
+    ]
     data = save(pd.DataFrame({"review": reviews, "noise": rng.random(8000), "y": np.tile(LABELS, 4)}), "data.csv")
     assert "--types review=text" in warnings(hr.train(data))["id_column"]
     assert hr.train(data, "--types", "review=text")["metrics"]["accuracy"] == 1
-    assert list(hr.predict(save(pd.DataFrame({"review": ["great!", "Awful"], "noise": 0.5}), "new.csv")).prediction) == [1, 0]
+    assert list(
+        hr.predict(save(pd.DataFrame({"review": ["great!", "Awful"], "noise": 0.5}), "new.csv")).prediction
+    ) == [1, 0]
 
 
 def pairs(rows=4000):
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"user": rng.integers(0, 6, rows), "item": rng.integers(0, 6, rows), "noise": rng.random(rows)})
+    frame = pd.DataFrame(
+        {"user": rng.integers(0, 6, rows), "item": rng.integers(0, 6, rows), "noise": rng.random(rows)}
+    )
     return frame.assign(y=(frame.user + frame.item) % 2)
 
 
@@ -210,12 +254,18 @@ def test_crosses_learn_what_no_single_column_shows(hr, cross):
 
 
 def test_vowpal_wabbit_text(hr):
-    lines = [f"{2 * r.y - 1} 'r{r.Index}|user u{r.user} |item:2 i{r.item}:0.5 | noise:{r.noise:.3f}\n" for r in pairs().itertuples()]
+    lines = [
+        f"{2 * r.y - 1} 'r{r.Index}|user u{r.user} |item:2 i{r.item}:0.5 | noise:{r.noise:.3f}\n"
+        for r in pairs().itertuples()
+    ]
     Path("data.txt").write_text("".join(lines))
     result = hr.train("data.txt", "--cross", "u*:i*", target=None)
     assert (result["positive"], result["features"], result["metrics"]["auc"]) == ("1", 3, 1)
     Path("new.vw").write_text("'first |user u1 |item i2\nsecond|item i1 unseen |user u1\n")
-    assert hr.predict("new.vw", "--keep", "tag")[["tag", "prediction"]].values.tolist() == [["first", 1], ["second", -1]]
+    assert hr.predict("new.vw", "--keep", "tag")[["tag", "prediction"]].values.tolist() == [
+        ["first", 1],
+        ["second", -1],
+    ]
 
 
 def test_vowpal_wabbit_weights(hr):
@@ -226,7 +276,12 @@ def test_vowpal_wabbit_weights(hr):
 
 @pytest.mark.parametrize(
     ("line", "word"),
-    [("1:2:0.4 | a", "contextual bandit"), ("shared | a\n0:1:0.5 | b", "multi-line"), ("1:0 2:1 | a", "cost-sensitive"), ("1 | a:b", "not a number")],
+    [
+        ("1:2:0.4 | a", "contextual bandit"),
+        ("shared | a\n0:1:0.5 | b", "multi-line"),
+        ("1:0 2:1 | a", "cost-sensitive"),
+        ("1 | a:b", "not a number"),
+    ],
 )
 def test_other_vowpal_wabbit_examples_are_refused_by_name(hr, line, word):
     Path("data.vw").write_text("1 | a\n-1 | b\n" + line + "\n")
@@ -246,4 +301,6 @@ def test_libsvm_text_matches_the_same_table_as_csv(hr):
     assert result["task"] == "regression"
     assert result["metrics"]["rmse"] < 0.11
     hr.train(save(pd.DataFrame(x).add_prefix("x").assign(y=y), "data.csv"), "-o", "dense.hrm")
-    assert np.abs(hr.predict("data.txt").prediction - hr.predict("data.csv", model="dense.hrm").prediction).mean() < 0.02
+    assert (
+        np.abs(hr.predict("data.txt").prediction - hr.predict("data.csv", model="dense.hrm").prediction).mean() < 0.02
+    )

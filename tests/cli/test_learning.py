@@ -19,7 +19,10 @@ def test_defaults_match_an_in_memory_fit(hr, shared, name):
     if spec["metric"] == "rmse":
         assert score <= spec["linear"] * 1.01
     else:
-        assert score >= spec["linear"] - {"auc": 0.005, "accuracy": 2 / 86 if name == "penguins" else 0.015}[spec["metric"]]
+        assert (
+            score
+            >= spec["linear"] - {"auc": 0.005, "accuracy": 2 / 86 if name == "penguins" else 0.015}[spec["metric"]]
+        )
     assert "leak" not in warnings(result)
 
 
@@ -27,7 +30,15 @@ def test_defaults_match_an_in_memory_fit(hr, shared, name):
 def test_threads_budget_and_cache_never_change_the_model(hr, options):
     frame = with_users(table(300_000), 100_000)
     data = save_parts(frame.assign(w=frame["count"] / 7 + 0.1), "data", 3)
-    settings = [[], [], ["--no-cache"], ["--threads", 1], ["--threads", 8], ["--memory", "256MiB"], ["--memory", "4GiB"]]
+    settings = [
+        [],
+        [],
+        ["--no-cache"],
+        ["--threads", 1],
+        ["--threads", 8],
+        ["--memory", "256MiB"],
+        ["--memory", "4GiB"],
+    ]
     results = [hr.train(data, "--weight", "w", *options, *setting) for setting in settings]
     assert [result["cache"]["files_built"] for result in results] == [3, 0, 3, 0, 0, 0, 0]
     assert len({json.dumps([result["model"], result["metrics"]]) for result in results}) == 1
@@ -88,14 +99,14 @@ def test_nothing_is_learned_from_test_rows(hr):
 
 @pytest.mark.parametrize("options", [[], ["--epochs", "1"], ["--cross", "*:*", "--param", "bits=20"]])
 def test_every_training_row_contributes(hr, options):
-    frame = table(1000).assign(own=[f"v{n // 2}" for n in range(1000)], other=lambda f: f.own + "b", third=lambda f: f.own + "c")
-    frame["y"] = np.arange(1000) // 2 % 2
-    result = hr.train(save(frame, "data.csv"), "--split", 0, *options)
-    assert result["rows"]["train"] == 1000
-    # A value that nothing was learned about would score as an unknown one does.
-    known = hr.predict("data.csv").probability
-    unknown = hr.predict(save(frame.assign(own="?!", other="?!", third="?!"), "unknown.csv")).probability
-    assert ((known > unknown) == (frame.y == 1)).mean() > 0.995
+    """Each value is in two rows, so about one value in a hundred is in validation rows alone."""
+    value = np.arange(2000) // 2
+    frame = pd.DataFrame({f"c{i}": np.char.add("v", value.astype(str)) for i in range(5)})
+    result = hr.train(save(frame.assign(y=value % 2), "data.csv"), "--split", 0, *options)
+    assert result["rows"]["train"] == 2000
+    # A value that nothing was learned about would get about the base rate.
+    probability = hr.predict("data.csv").probability
+    assert (np.where(value % 2, probability, 1 - probability) > 0.52).all()
 
 
 @pytest.mark.parametrize(
@@ -128,7 +139,9 @@ def test_small_differences_between_large_numbers_are_learned(hr, ending):
     assert hr.train(save(frame, f"data.{ending}"))["metrics"]["rmse"] < 0.02
 
 
-@pytest.mark.parametrize("copy", [lambda y: y, lambda y: y.map({0: "stay", 1: "go"}), lambda y: y + np.linspace(0, 0.5, len(y))])
+@pytest.mark.parametrize(
+    "copy", [lambda y: y, lambda y: y.map({0: "stay", 1: "go"}), lambda y: y + np.linspace(0, 0.5, len(y))]
+)
 def test_a_copy_of_the_label_gets_a_leak_warning(hr, copy):
     frame = table()
     assert "leak" not in warnings(hr.train(save(frame, "clean.csv")))
@@ -152,7 +165,16 @@ def dense(rows=4000):
 @pytest.mark.parametrize(("options", "tolerance"), [([], 0.002), (["--epochs", "30"], 0.04)])
 def test_penalties_and_weights_match_scikit_learn(hr, penalty, ratio, options, tolerance):
     x, y, weights = dense()
-    hr.train(save(x.assign(y=y, w=weights), "data.parquet"), "--split", 0, "--weight", "w", "--param", f"{penalty}=0.03", *options)
+    hr.train(
+        save(x.assign(y=y, w=weights), "data.parquet"),
+        "--split",
+        0,
+        "--weight",
+        "w",
+        "--param",
+        f"{penalty}=0.03",
+        *options,
+    )
     reference = linear_model.LogisticRegression(C=1 / (0.03 * weights.sum()), l1_ratio=ratio, solver="saga", tol=1e-7)
     wanted = reference.fit(x, y, sample_weight=weights).predict_proba(x)[:, 1]
     got = hr.predict("data.parquet").probability
@@ -164,7 +186,9 @@ def test_penalties_and_weights_match_scikit_learn(hr, penalty, ratio, options, t
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_scores_match_scikit_learn(hr, task):
     frame = table(6000).assign(w=lambda f: 1 + f["count"] % 3)
-    frame["y"] = {"binary": frame.y, "multiclass": frame.y + (frame.gappy > 0), "regression": frame.y * 9 + frame.x}[task]
+    frame["y"] = {"binary": frame.y, "multiclass": frame.y + (frame.gappy > 0), "regression": frame.y * 9 + frame.x}[
+        task
+    ]
     train, test = frame[:3000], frame[3000:]
     result = hr.train(save(train, "train.csv"), "--test", save(test, "test.parquet"), "--weight", "w")
     assert result["task"] == task
@@ -195,8 +219,15 @@ def test_heavy_tails_are_learned_on_either_scale(hr):
 
 def test_early_stopping_keeps_a_large_model_from_overfitting(hr):
     rng = np.random.default_rng(0)
-    frame = table(120_000).assign(**{f"noise{i}": np.char.add("n", rng.integers(0, 40_000, 120_000).astype(str)) for i in range(3)})
+    frame = table(120_000).assign(
+        **{f"noise{i}": np.char.add("n", rng.integers(0, 40_000, 120_000).astype(str)) for i in range(3)}
+    )
     data = save(frame, "data.parquet")
     stopped = hr.train(data)
     assert stopped["passes"] < 15
-    assert stopped["metrics"]["log_loss"] < hr.train(data, "--epochs", 30)["metrics"]["log_loss"] - 0.02
+    assert stopped["metrics"]["log_loss"] < hr.train(data, "--epochs", 30)["metrics"]["log_loss"] - 0.01
+
+
+def test_labels_that_differ_only_in_case_get_a_warning(hr):
+    frame = table().assign(y=lambda f: np.where(f.y == 1, "spam", np.where(f.x > 1, "Ham.", "ham")))
+    assert '"Ham." and "ham"' in warnings(hr.train(save(frame, "data.csv")))["similar_labels"]

@@ -13,12 +13,14 @@ from support import table, warnings
 def long_table():
     rng = np.random.default_rng(0)
     columns = {f"x{i}": rng.random(3_000_000) + 5000 for i in range(10)}
-    return pa.table({**columns, "id": np.char.add("row ", np.arange(3_000_000).astype(str)), "y": columns["x0"] > 5000.5})
+    return pa.table(
+        {**columns, "id": np.char.add("row ", np.arange(3_000_000).astype(str)), "y": columns["x0"] > 5000.5}
+    )
 
 
 def wide_table():
     values = np.random.default_rng(0).standard_normal((5000, 5000), dtype=np.float32)
-    return pa.table({**{f"x{i}": column for i, column in enumerate(values)}, "y": values[0] > 0})
+    return pa.table({**{f"x{i}": column for i, column in enumerate(values)}, "y": values.sum(axis=0) > 0})
 
 
 def tiny_files():
@@ -42,7 +44,12 @@ def test_the_budget_holds_down_to_the_least_that_is_accepted(hr, write):
     write()
     command = ["train", "data", "--target", "y", "--epochs", 2, "--threads", 8]
     assert hr.peak_mib(*command, "--memory", "256MiB") <= 256
-    assert hr.peak_mib("predict", "model.hrm", "data", "--keep", "y", "-o", "out.parquet", "--threads", 8, "--memory", "256MiB") <= 256
+    assert (
+        hr.peak_mib(
+            "predict", "model.hrm", "data", "--keep", "y", "-o", "out.parquet", "--threads", 8, "--memory", "256MiB"
+        )
+        <= 256
+    )
     budget = 64
     while (done := hr.run(*command, "--memory", f"{budget}MiB")).returncode == 4:
         assert re.search(r"--memory \d+MiB", done.stderr)
@@ -54,8 +61,14 @@ def test_the_budget_holds_down_to_the_least_that_is_accepted(hr, write):
 
 
 def test_wide_parquet_read_in_groups_equals_the_same_table_read_whole(hr):
-    data = wide_table().append_column("city", pa.array(table(5000).city)).append_column("tags", pa.array([["a"], ["b", "c"]] * 2500))
+    data = (
+        wide_table()
+        .append_column("city", pa.array(table(5000).city))
+        .append_column("tags", pa.array([["a"], ["b", "c"]] * 2500))
+    )
     pq.write_table(data, "data.parquet")
     with pa.ipc.new_file("data.arrow", data.schema) as writer:
         writer.write_table(data)
-    assert hr.digest("data.parquet", "--epochs", 1, target="city") == hr.digest("data.arrow", "--epochs", 1, target="city")
+    assert hr.digest("data.parquet", "--epochs", 1, target="city") == hr.digest(
+        "data.arrow", "--epochs", 1, target="city"
+    )

@@ -15,7 +15,9 @@ def test_an_unseen_category_is_unknown_and_moves_no_other_row(hr):
     hr.train(save(frame, "train.parquet"), "--epochs", 1)
     new = frame.head(100)
     before = hr.predict(save(new, "new.csv")).probability
-    strangers = pd.concat([new.head(1).assign(city="Atlantis"), new.head(1).assign(city="Mu"), new.head(1).assign(user="nobody")])
+    strangers = pd.concat(
+        [new.head(1).assign(city="Atlantis"), new.head(1).assign(city="Mu"), new.head(1).assign(user="nobody")]
+    )
     after = hr.predict(save(pd.concat([strangers, new]), "more.csv")).probability
     assert after[0] == after[1]
     assert 0 < after[2] < 1
@@ -39,8 +41,14 @@ def test_types_order_and_extra_columns_do_not_matter(hr, types):
 def test_rows_come_out_in_input_order(hr, output):
     frame = table(60_000).assign(id=np.arange(60_000) + 2**62)
     hr.train(save(frame.head(1000), "train.csv"), "--drop", "id")
-    result = hr.json("predict", "model.hrm", save_parts(frame, "data", 9), "--keep", "id,city", "-o", output, "--threads", 4)
-    out = pd.read_parquet(output) if output.endswith("parquet") else pd.read_csv(output, sep="\t" if "tsv" in output else ",")
+    result = hr.json(
+        "predict", "model.hrm", save_parts(frame, "data", 9), "--keep", "id,city", "-o", output, "--threads", 4
+    )
+    out = (
+        pd.read_parquet(output)
+        if output.endswith("parquet")
+        else pd.read_csv(output, sep="\t" if "tsv" in output else ",")
+    )
     assert result["rows"]["predicted"] == 60_000
     assert list(out) == ["id", "city", "prediction", "probability"]
     assert out[["id", "city"]].equals(frame[["id", "city"]])
@@ -72,13 +80,21 @@ def test_formulas_are_escaped_in_csv_alone(hr):
 
 def test_kept_columns_keep_their_arrow_types(hr):
     hr.train(save(table(), "train.csv"))
-    extra = {"at": pa.array([1, None], pa.timestamp("us", "UTC")), "small": pa.array([1, 2], pa.uint8()), "tags": pa.array([["a"], []])}
+    extra = {
+        "at": pa.array([1, None], pa.timestamp("us", "UTC")),
+        "small": pa.array([1, 2], pa.uint8()),
+        "tags": pa.array([["a"], []]),
+    }
     data = pa.Table.from_pandas(table(2))
     for name, column in extra.items():
         data = data.append_column(name, column)
     pq.write_table(data, "data.parquet")
     hr.predict("data.parquet", "--keep", ",".join(extra))
-    assert pq.read_table("predictions.parquet").select(list(extra)).equals(pq.read_table("data.parquet").select(list(extra)))
+    assert (
+        pq.read_table("predictions.parquet")
+        .select(list(extra))
+        .equals(pq.read_table("data.parquet").select(list(extra)))
+    )
 
 
 def test_stored_files_of_format_version_1_still_work(hr):

@@ -32,13 +32,21 @@ def minio(tmp_path_factory):
     address, folder = f"127.0.0.1:{free_port()}", tmp_path_factory.mktemp("minio")
     settings = {"MINIO_ROOT_USER": KEY, "MINIO_ROOT_PASSWORD": SECRET, "MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
     command = [ROOT / ".conda/bin/minio", "server", "--quiet", "--address", address, folder / "data"]
-    server = subprocess.Popen(command, env={**os.environ, **settings, "HOME": str(folder), "MINIO_CI_CD": "1"}, stdout=subprocess.DEVNULL)
+    server = subprocess.Popen(
+        command, env={**os.environ, **settings, "HOME": str(folder), "MINIO_CI_CD": "1"}, stdout=subprocess.DEVNULL
+    )
     try:
         for _ in range(600):
             with contextlib.suppress(OSError), urllib.request.urlopen(f"http://{address}/minio/health/cluster"):
                 break
             time.sleep(0.1)
-        files = pyarrow.fs.S3FileSystem(access_key=KEY, secret_key=SECRET, endpoint_override=f"http://{address}", region="us-east-1", allow_bucket_creation=True)
+        files = pyarrow.fs.S3FileSystem(
+            access_key=KEY,
+            secret_key=SECRET,
+            endpoint_override=f"http://{address}",
+            region="us-east-1",
+            allow_bucket_creation=True,
+        )
         files.create_dir("bucket")
         yield address, files
     finally:
@@ -57,7 +65,9 @@ class Relay(socketserver.BaseRequestHandler):
                     proxy.downloads += 1
                     action = proxy.script(proxy.downloads)
                     if action == "throttle":
-                        self.request.sendall(b"HTTP/1.1 503 Slow Down\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+                        self.request.sendall(
+                            b"HTTP/1.1 503 Slow Down\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+                        )
                         break
                     if action in ("cut", "die"):
                         cut.set()
@@ -138,7 +148,11 @@ def test_models_and_outputs_go_to_s3_and_credentials_go_nowhere(hr, s3):
     Path("model.hrm").write_bytes(model)
     written = pd.read_parquet(io.BytesIO(s3.files.open_input_file("bucket/out.parquet").read()))
     assert written.equals(hr.predict(save(table(), "local.csv")))
-    for contents in [model, *(path.read_bytes() for path in hr.entries()), *((done.stdout + done.stderr).encode() for done in runs)]:
+    for contents in [
+        model,
+        *(path.read_bytes() for path in hr.entries()),
+        *((done.stdout + done.stderr).encode() for done in runs),
+    ]:
         assert KEY.encode() not in contents and SECRET.encode() not in contents
 
 
@@ -146,7 +160,9 @@ def test_a_missing_bucket_and_wrong_keys_are_explained(hr, s3):
     s3.put("keys/a.parquet", table().to_parquet())
     assert "s3://absent/data" in hr.fails(3, "train", "s3://absent/data", "--target", "y")
     assert "absent" in hr.fails(3, "train", save(table(), "a.csv"), "--target", "y", "-o", "s3://absent/m.hrm")
-    message = hr.fails(3, "train", "s3://bucket/keys/a.parquet", "--target", "y", env={"AWS_SECRET_ACCESS_KEY": "wrong-secret"})
+    message = hr.fails(
+        3, "train", "s3://bucket/keys/a.parquet", "--target", "y", env={"AWS_SECRET_ACCESS_KEY": "wrong-secret"}
+    )
     assert "credentials" in message and "wrong-secret" not in message
 
 

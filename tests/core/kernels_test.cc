@@ -25,7 +25,8 @@ class KernelsMatchReference : public testing::TestWithParam<std::tuple<const Ker
   }
   std::vector<double> awkward_numbers() {
     const std::vector<double> odd{NAN, INFINITY, -INFINITY, -0.0, 1e308, -1e308, 1e-320, 4095.99999, 1.7e9 + 0.25};
-    return generate<double>([&] { return random.below(3) == 0 ? odd[random.below(odd.size())] : (random.unit() - 0.5) * 1e4; });
+    return generate<double>(
+        [&] { return random.below(3) == 0 ? odd[random.below(odd.size())] : (random.unit() - 0.5) * 1e4; });
   }
   std::vector<double> canonical_numbers() {
     std::vector<double> numbers = awkward_numbers();
@@ -65,13 +66,19 @@ TEST_P(KernelsMatchReference, OnNumbers) {
   };
   EXPECT_EQ(summary(kernels), summary(reference));
   const NumberScale scale{3, 0.01, -20, 30, 0.5F, 7, 0.8F, 0.1F};
-  expect_same(Floats(3 * count), [&](const Kernels& k, float* out) { k.standardise(numbers.data(), count, scale, out, out + count, out + 2 * count); }, 1e-6);
+  expect_same(
+      Floats(3 * count),
+      [&](const Kernels& k, float* out) {
+        k.standardise(numbers.data(), count, scale, out, out + count, out + 2 * count);
+      },
+      1e-6);
 }
 
 TEST_P(KernelsMatchReference, AndBlocksLoseNothing) {
   for (const double spread : {0.0, 1.0, 254.0, 255.0, 65534.0, 65535.0, 2147483646.0, 2147483647.0, 1e15}) {
     for (const double base : {-7.0, 0.5, 1.7e9 + 1}) {
-      std::vector<double> numbers = generate<double>([&] { return random.below(9) == 0 ? NAN : base + random.below(2) * spread; });
+      std::vector<double> numbers =
+          generate<double>([&] { return random.below(9) == 0 ? NAN : base + random.below(2) * spread; });
       Bytes packed;
       pack_block(kernels, {count, {{Encoding::kDouble, 0, numbers.data()}}}, packed);
       Block block;
@@ -91,9 +98,12 @@ TEST_P(KernelsMatchReference, OnCategories) {
     std::ranges::sort(keys);
     const Vocabulary vocabulary = Vocabulary::of(keys);
     const Words hashes = generate<uint32_t>([&] { return mix32(random.below(size + 5)); });
-    expect_same(Words(count), [&](const Kernels& k, uint32_t* out) { k.exact_slots(hashes.data(), count, vocabulary.view(), out); });
-    expect_same(Words(count), [&](const Kernels& k, uint32_t* out) { k.hashed_slots(hashes.data(), count, 100'003, out); });
-    expect_same(Words(2 * count, 5), [&](const Kernels& k, uint32_t* out) { k.hash_cells(hashes.data(), count, 77, out, out + count); });
+    expect_same(Words(count),
+                [&](const Kernels& k, uint32_t* out) { k.exact_slots(hashes.data(), count, vocabulary.view(), out); });
+    expect_same(Words(count),
+                [&](const Kernels& k, uint32_t* out) { k.hashed_slots(hashes.data(), count, 100'003, out); });
+    expect_same(Words(2 * count, 5),
+                [&](const Kernels& k, uint32_t* out) { k.hash_cells(hashes.data(), count, 77, out, out + count); });
     Words known(64);
     for (const uint32_t key : keys) known[key % 64] = key;
     for (const uint32_t ceiling : {UINT32_MAX, UINT32_MAX / 5}) {
@@ -115,19 +125,34 @@ TEST_P(KernelsMatchReference, OnLinearSteps) {
     const Floats weights = floats(1, 2 * size);
     const Words slots = generate<uint32_t>([&] { return random.below(size); });
     expect_same(floats(1), [&](const Kernels& k, float* out) { k.dense_margins(dense, weights.data(), 2, out); }, 1e-5);
-    expect_same(floats(1), [&](const Kernels& k, float* out) { k.table_margins(slots.data(), count, weights.data(), 2, size, out); });
-    expect_same(Floats(2 * size, 1), [&](const Kernels& k, float* out) { k.table_update(slots.data(), count, gradients.data(), 0.1F, 2, reinterpret_cast<Weight*>(out)); }, 1e-5);
+    expect_same(floats(1), [&](const Kernels& k, float* out) {
+      k.table_margins(slots.data(), count, weights.data(), 2, size, out);
+    });
+    expect_same(
+        Floats(2 * size, 1),
+        [&](const Kernels& k, float* out) {
+          k.table_update(slots.data(), count, gradients.data(), 0.1F, 2, reinterpret_cast<Weight*>(out));
+        },
+        1e-5);
   }
   expect_same(Floats(7), [&](const Kernels& k, float* out) { k.dense_gradients(dense, gradients.data(), out); }, 1e-4);
-  expect_same(Words(count, 9), [&, margins = floats(2000)](const Kernels& k, uint32_t* out) { k.add_fixed(Floats(margins).data(), count, out); });
-  expect_same(generate<float>([&] { return -100 * random.unit(); }), [&](const Kernels& k, float* out) { k.exponentiate(out, count); }, 1e-6);
+  expect_same(Words(count, 9), [&, margins = floats(2000)](const Kernels& k, uint32_t* out) {
+    k.add_fixed(Floats(margins).data(), count, out);
+  });
+  expect_same(
+      generate<float>([&] { return -100 * random.unit(); }),
+      [&](const Kernels& k, float* out) { k.exponentiate(out, count); }, 1e-6);
   const Floats labels = generate<float>([&] { return random.below(2); });
-  expect_same(Floats(count + 1), [&, margins = floats(30), weights = Floats(count, 1.5F)](const Kernels& k, float* out) {
-    out[count] = static_cast<float>(k.logistic(margins.data(), labels.data(), weights.data(), count, out));
-  }, 1e-5);
+  expect_same(
+      Floats(count + 1),
+      [&, margins = floats(30), weights = Floats(count, 1.5F)](const Kernels& k, float* out) {
+        out[count] = static_cast<float>(k.logistic(margins.data(), labels.data(), weights.data(), count, out));
+      },
+      1e-5);
 }
 
-INSTANTIATE_TEST_SUITE_P(All, KernelsMatchReference, testing::Combine(testing::ValuesIn(all_vector_kernels()), testing::Values(1, 37, 1024)));
+INSTANTIATE_TEST_SUITE_P(All, KernelsMatchReference,
+                         testing::Combine(testing::ValuesIn(all_vector_kernels()), testing::Values(1, 37, 1024)));
 
 }  // namespace
 }  // namespace headrace

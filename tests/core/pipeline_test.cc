@@ -23,7 +23,8 @@ class GeneratedReader final : public RowReader {
       const uint32_t word = bits >> 8 & 7;
       const double x = static_cast<double>(bits >> 16 & 1023) / 256 - 2;
       batch.columns[0].hashes.push_back(mix32(kind + 1));
-      batch.columns[1].numbers.push_back(x + (kind == 0 ? 1 : 0) + (word == 0 ? 1 : 0) > static_cast<double>(bits >> 56) / 256 ? 1 : 0);
+      batch.columns[1].numbers.push_back(
+          x + (kind == 0 ? 1 : 0) + (word == 0 ? 1 : 0) > static_cast<double>(bits >> 56) / 256 ? 1 : 0);
       batch.columns[2].hashes.push_back(mix32((bits >> 28) % 6000));
       batch.columns[3].push_value(mix32(word + 1), 2);
       batch.columns[3].end_cell();
@@ -41,19 +42,25 @@ class GeneratedTable final : public Table {
  public:
   GeneratedTable() {
     const auto columns = std::make_shared<FileColumns>(schema_, std::vector<size_t>{0, 1, 2, 3, 4}, schema_.size());
-    for (uint64_t file = 0; file < 3; ++file) files_.push_back({"generated", columns, digest_of(file), "new file", 1, 1, kMiB});
+    for (uint64_t file = 0; file < 3; ++file)
+      files_.push_back({"generated", columns, digest_of(file), "new file", 1, 1, kMiB});
   }
 
   [[nodiscard]] const Schema& schema() const override { return schema_; }
   [[nodiscard]] const std::vector<TableFile>& files() const override { return files_; }
-  [[nodiscard]] std::unique_ptr<RowReader> open(size_t file) const override { return std::make_unique<GeneratedReader>(file, rows); }
+  [[nodiscard]] std::unique_ptr<RowReader> open(size_t file) const override {
+    return std::make_unique<GeneratedReader>(file, rows);
+  }
   [[nodiscard]] std::string spell(size_t /*column*/, double value) const override { return format_number(value); }
 
   size_t rows = 0;
 
  private:
-  Schema schema_{{"kind", ColumnType::kString}, {"label", ColumnType::kInteger}, {"user", ColumnType::kString},
-                 {"words", ColumnType::kList},  {"x", ColumnType::kFloat}};
+  Schema schema_{{"kind", ColumnType::kString},
+                 {"label", ColumnType::kInteger},
+                 {"user", ColumnType::kString},
+                 {"words", ColumnType::kList},
+                 {"x", ColumnType::kFloat}};
   std::vector<TableFile> files_;
 };
 
@@ -64,10 +71,12 @@ class Pipeline : public WithFolder {
     Store store(job, cached ? folder : Path(), {});
     Dataset dataset(job, store, table, {.target = "label", .test_share = 0.2});
     Model model;
-    model.target = fit_target(table, dataset.summary(), dataset.totals().label, {.column = 1, .task = task});
-    model.transforms = fit_transforms(job, table.schema(), dataset.summary().training,
-                                      {.candidates = {0, 2, 3, 4}, .crosses = {{"kind", "words"}}, .hashed_slots = 8192});
-    const auto trainer = make_linear_trainer(job, model.transforms.shape(), model.target, dataset.totals().rows, {.epochs = epochs});
+    model.target = fit_target(job, table, dataset.summary(), dataset.totals().label, {.column = 1, .task = task});
+    model.transforms =
+        fit_transforms(job, table.schema(), dataset.summary().training,
+                       {.candidates = {0, 2, 3, 4}, .crosses = {{"kind", "words"}}, .hashed_slots = 8192});
+    const auto trainer =
+        make_linear_trainer(job, model.transforms.shape(), model.target, dataset.totals().rows, {.epochs = epochs});
     Scan scan(job, dataset, model.transforms, {.target = &model.target});
     dataset.expect_passes();
     run_trainer(job, scan, *trainer, {.path = folder / "checkpoint", .every_seconds = 1});

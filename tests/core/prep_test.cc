@@ -14,10 +14,12 @@ namespace {
 // Models store these hashes, and users rely on a row keeping its side. Neither may ever change.
 TEST(Golden, CategoryHashes) {
   std::vector<uint32_t> hashes;
-  for (const char* text : {"a", "Private", "68fd1e64", "00501", "7", "-2.5", "sixteen letters!", "more than sixteen letters"}) {
+  for (const char* text :
+       {"a", "Private", "68fd1e64", "00501", "7", "-2.5", "sixteen letters!", "more than sixteen letters"}) {
     hashes.push_back(category_hash(text));
   }
-  EXPECT_EQ(hashes, (std::vector<uint32_t>{2443161152, 1119023724, 2215968533, 3999103789, 1727308904, 2004905491, 2786127145, 2440482479}));
+  EXPECT_EQ(hashes, (std::vector<uint32_t>{2443161152, 1119023724, 2215968533, 3999103789, 1727308904, 2004905491,
+                                           2786127145, 2440482479}));
 }
 
 TEST(Golden, Split) {
@@ -73,7 +75,8 @@ TEST(Order, EveryStretchOfSortedBlocksIsBalanced) {
   const std::vector<uint32_t> order = balanced_order(ranks, random);
   EXPECT_EQ(std::set(order.begin(), order.end()).size(), ranks.size());
   for (size_t first = 0; first < 1000; first += 100) {
-    const auto positives = std::ranges::count_if(std::span(order).subspan(first, 100), [](uint32_t item) { return item < 200; });
+    const auto positives =
+        std::ranges::count_if(std::span(order).subspan(first, 100), [](uint32_t item) { return item < 200; });
     EXPECT_NEAR(static_cast<double>(positives), 20, 3);
   }
 }

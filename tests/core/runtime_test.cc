@@ -12,7 +12,8 @@ TEST(ThreadPool, RunsEachIndexOnceOnTheAllowedWorkers) {
   for (size_t round = 0; round < 500; ++round) {
     std::vector<int> runs(round % 37);
     const auto workers = static_cast<unsigned>(round % 8 + 1);
-    pool.for_each(runs.size(), workers, [&](size_t index, unsigned worker) { runs[index] += worker < workers ? 1 : 100; });
+    pool.for_each(runs.size(), workers,
+                  [&](size_t index, unsigned worker) { runs[index] += worker < workers ? 1 : 100; });
     ASSERT_EQ(runs, std::vector<int>(runs.size(), 1));
   }
 }

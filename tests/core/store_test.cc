@@ -18,7 +18,9 @@ class StoreTest : public WithFolder {
       writer.add(contents(number + 1, size));
     });
   }
-  [[nodiscard]] bool on_disk(uint64_t number) const { return std::filesystem::exists(CacheFolder(folder).entry_path(id(number))); }
+  [[nodiscard]] bool on_disk(uint64_t number) const {
+    return std::filesystem::exists(CacheFolder(folder).entry_path(id(number)));
+  }
 
   std::atomic<int> builds = 0;
 };
@@ -89,7 +91,8 @@ TEST_F(StoreTest, MemoryTierGivesWayToTheBudget) {
   store.memory().open(0);
   Bytes buffer;
   for (int pass = 0; pass < 2; ++pass) {
-    for (uint64_t n = 0; n < 40; ++n) EXPECT_TRUE(std::ranges::equal(store.read(*get(store, n, kMiB), 0, buffer), contents(n, kMiB)));
+    for (uint64_t n = 0; n < 40; ++n)
+      EXPECT_TRUE(std::ranges::equal(store.read(*get(store, n, kMiB), 0, buffer), contents(n, kMiB)));
   }
   EXPECT_EQ(store.report().at("memory").hits, 17U);
   EXPECT_EQ(job.budget().reserve(19 * kMiB, "x").bytes(), 19 * kMiB);

@@ -39,12 +39,14 @@ ColumnType scalar_type(const arrow::DataType& type) {
   if (id == Id::NA) return ColumnType::kNull;
   if (id == Id::BOOL) return ColumnType::kBoolean;
   if (arrow::is_integer(id)) return ColumnType::kInteger;
-  if (arrow::is_floating(id) || arrow::is_decimal(id) || arrow::is_time(id) || id == Id::DURATION) return ColumnType::kFloat;
+  if (arrow::is_floating(id) || arrow::is_decimal(id) || arrow::is_time(id) || id == Id::DURATION)
+    return ColumnType::kFloat;
   if (arrow::is_date(id) || id == Id::TIMESTAMP) return ColumnType::kTime;
   return is_text(id) ? ColumnType::kString : ColumnType::kUnusable;
 }
 
-void add_columns(const arrow::Field& field, const std::string& name, std::vector<uint32_t> place, std::vector<FileColumn>& columns) {
+void add_columns(const arrow::Field& field, const std::string& name, std::vector<uint32_t> place,
+                 std::vector<FileColumn>& columns) {
   const arrow::DataType& type = value_type(*field.type());
   if (field.type()->id() == Id::STRUCT && place.size() < kMaxNesting) {
     place.push_back(0);
@@ -56,7 +58,8 @@ void add_columns(const arrow::Field& field, const std::string& name, std::vector
   }
   FileColumn item{.column = {name, scalar_type(type), is_text(type.id())}, .field = std::move(place)};
   if (type.id() == Id::MAP || arrow::is_list(type.id())) {
-    const arrow::DataType& items = type.id() == Id::MAP ? *as<arrow::MapType>(type).item_type() : *type.field(0)->type();
+    const arrow::DataType& items =
+        type.id() == Id::MAP ? *as<arrow::MapType>(type).item_type() : *type.field(0)->type();
     if (scalar_type(items) != ColumnType::kUnusable) item.column.type = ColumnType::kList;
     item.positional = scalar_type(items) == ColumnType::kFloat ||
                       (type.id() == Id::FIXED_SIZE_LIST && kind_of(scalar_type(items)) == CellKind::kNumber);
@@ -67,14 +70,21 @@ void add_columns(const arrow::Field& field, const std::string& name, std::vector
   columns.push_back(std::move(item));
 }
 
-double seconds_per(arrow::TimeUnit::type unit) { return std::array{1.0, 1e3, 1e6, 1e9}.at(unit); }
+int64_t per_second(arrow::TimeUnit::type unit) { return std::array{1, 1000, 1'000'000, 1'000'000'000}.at(unit); }
 
 /// Calls `use` with a function from a row to its value, if the array holds numbers or times.
 template <class Result>
 std::optional<Result> with_numbers(const arrow::Array& array, auto use) {
   const arrow::DataType& type = *array.type();
-  const auto plain = [&]<class T>(T, double divisor = 1) {
-    return use([values = array.data()->GetValues<T>(1), divisor](int64_t row) { return static_cast<double>(values[row]) / divisor; });
+  const auto plain = [&]<class T>(T) {
+    return use([values = array.data()->GetValues<T>(1)](int64_t row) { return static_cast<double>(values[row]); });
+  };
+  // Whole seconds are split off first, so that the same time gives the same number in any unit.
+  const auto seconds = [&]<class T>(T, int64_t unit) {
+    return use([values = array.data()->GetValues<T>(1), unit](int64_t row) {
+      const int64_t whole = values[row] / unit;
+      return static_cast<double>(whole) + static_cast<double>(values[row] % unit) / static_cast<double>(unit);
+    });
   };
   const auto decimal = [&]<class T>(T) {
     return use([&array, scale = as<arrow::DecimalType>(type).scale()](int64_t row) {
@@ -93,17 +103,19 @@ std::optional<Result> with_numbers(const arrow::Array& array, auto use) {
     case Id::FLOAT: return plain(float{});
     case Id::DOUBLE: return plain(double{});
     case Id::DATE32: return use([&array](int64_t row) { return as<arrow::Date32Array>(array).Value(row) * 86400.0; });
-    case Id::DATE64: return plain(int64_t{}, 1e3);
-    case Id::TIMESTAMP: return plain(int64_t{}, seconds_per(as<arrow::TimestampType>(type).unit()));
-    case Id::DURATION: return plain(int64_t{}, seconds_per(as<arrow::DurationType>(type).unit()));
-    case Id::TIME32: return plain(int32_t{}, seconds_per(as<arrow::TimeType>(type).unit()));
-    case Id::TIME64: return plain(int64_t{}, seconds_per(as<arrow::TimeType>(type).unit()));
+    case Id::DATE64: return seconds(int64_t{}, 1000);
+    case Id::TIMESTAMP: return seconds(int64_t{}, per_second(as<arrow::TimestampType>(type).unit()));
+    case Id::DURATION: return seconds(int64_t{}, per_second(as<arrow::DurationType>(type).unit()));
+    case Id::TIME32: return seconds(int32_t{}, per_second(as<arrow::TimeType>(type).unit()));
+    case Id::TIME64: return seconds(int64_t{}, per_second(as<arrow::TimeType>(type).unit()));
     case Id::DECIMAL32: return decimal(arrow::Decimal32());
     case Id::DECIMAL64: return decimal(arrow::Decimal64());
     case Id::DECIMAL128: return decimal(arrow::Decimal128());
     case Id::DECIMAL256: return decimal(arrow::Decimal256());
     case Id::HALF_FLOAT:
-      return use([&array](int64_t row) { return arrow::util::Float16::FromBits(as<arrow::HalfFloatArray>(array).Value(row)).ToDouble(); });
+      return use([&array](int64_t row) {
+        return arrow::util::Float16::FromBits(as<arrow::HalfFloatArray>(array).Value(row)).ToDouble();
+      });
     default: return std::nullopt;
   }
 }
@@ -112,7 +124,8 @@ std::string_view view_at(const arrow::Array& array, int64_t row) {
   const Id::type id = array.type_id();
   if (arrow::is_binary_like(id)) return as<arrow::BinaryArray>(array).GetView(row);
   if (arrow::is_large_binary_like(id)) return as<arrow::LargeBinaryArray>(array).GetView(row);
-  return id == Id::FIXED_SIZE_BINARY ? as<arrow::FixedSizeBinaryArray>(array).GetView(row) : as<arrow::BinaryViewArray>(array).GetView(row);
+  return id == Id::FIXED_SIZE_BINARY ? as<arrow::FixedSizeBinaryArray>(array).GetView(row)
+                                     : as<arrow::BinaryViewArray>(array).GetView(row);
 }
 
 uint32_t hash_at(const arrow::Array& array, int64_t row) {
@@ -157,9 +170,12 @@ Appender appender_for(const arrow::Array& array, const CellConverter& converter,
     };
   }
   if (is_text(id)) return [&](int64_t row) { return converter.append_text(view_at(array, row), out); };
-  if (id == Id::BOOL) return [&](int64_t row) { return converter.append_boolean(as<arrow::BooleanArray>(array).Value(row), out); };
+  if (id == Id::BOOL)
+    return [&](int64_t row) { return converter.append_boolean(as<arrow::BooleanArray>(array).Value(row), out); };
   if (out.kind == CellKind::kNumber || arrow::is_decimal(id)) {
-    const auto append = [&](auto get) { return Appender([get, &converter, &out](int64_t row) { return converter.append_number(get(row), out); }); };
+    const auto append = [&](auto get) {
+      return Appender([get, &converter, &out](int64_t row) { return converter.append_number(get(row), out); });
+    };
     if (std::optional<Appender> appender = with_numbers<Appender>(array, append)) return *appender;
   }
   if (converter.plan().target.type == ColumnType::kList) {
@@ -175,14 +191,16 @@ Appender appender_for(const arrow::Array& array, const CellConverter& converter,
 template <class T>
 std::string numeral_at(const arrow::Array& array, int64_t row) {
   std::array<char, 32> digits{};
-  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), array.data()->GetValues<T>(1)[row]).ptr};
+  return {digits.data(),
+          std::to_chars(digits.data(), digits.data() + digits.size(), array.data()->GetValues<T>(1)[row]).ptr};
 }
 
 }  // namespace
 
 std::vector<FileColumn> columns_of(const arrow::Schema& schema) {
   std::vector<FileColumn> columns;
-  for (int i = 0; i < schema.num_fields(); ++i) add_columns(*schema.field(i), schema.field(i)->name(), {static_cast<uint32_t>(i)}, columns);
+  for (int i = 0; i < schema.num_fields(); ++i)
+    add_columns(*schema.field(i), schema.field(i)->name(), {static_cast<uint32_t>(i)}, columns);
   return columns;
 }
 
@@ -210,7 +228,8 @@ std::string text_at(const arrow::Array& array, int64_t row) {
 void append_array(const arrow::Array& array, const CellConverter& converter, BatchColumn& out,
                   const std::function<std::string(int64_t)>& place) {
   const auto append_all = [&](auto get) {
-    for (int64_t row = 0; row < array.length(); ++row) out.numbers.push_back(array.IsNull(row) ? kMissingNumber : get(row));
+    for (int64_t row = 0; row < array.length(); ++row)
+      out.numbers.push_back(array.IsNull(row) ? kMissingNumber : get(row));
     return true;
   };
   if (out.kind == CellKind::kNumber && with_numbers<bool>(array, append_all)) return;

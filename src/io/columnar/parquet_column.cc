@@ -32,7 +32,8 @@ class PageStream final : public arrow::io::InputStream {
   void expect_skip() { skipping_ = true; }
 
   arrow::Result<std::string_view> Peek(int64_t size) override {
-    return for_arrow<arrow::Result<std::string_view>>([&] { return fetch(std::min<uint64_t>(size, end_ + 128 - std::min(position_, end_))); });
+    return for_arrow<arrow::Result<std::string_view>>(
+        [&] { return fetch(std::min<uint64_t>(size, end_ + 128 - std::min(position_, end_))); });
   }
   arrow::Result<std::shared_ptr<arrow::Buffer>> Read(int64_t size) override {
     return for_arrow<arrow::Result<std::shared_ptr<arrow::Buffer>>>([&] {
@@ -41,7 +42,9 @@ class PageStream final : public arrow::io::InputStream {
       return std::make_shared<arrow::Buffer>(bytes);
     });
   }
-  arrow::Result<int64_t> Read(int64_t /*size*/, void* /*out*/) override { return arrow::Status::Invalid("pages are not copied"); }
+  arrow::Result<int64_t> Read(int64_t /*size*/, void* /*out*/) override {
+    return arrow::Status::Invalid("pages are not copied");
+  }
   arrow::Status Close() override { return arrow::Status::OK(); }
   [[nodiscard]] bool closed() const override { return false; }
   [[nodiscard]] arrow::Result<int64_t> Tell() const override { return static_cast<int64_t>(position_); }
@@ -60,7 +63,8 @@ class PageStream final : public arrow::io::InputStream {
       start_ = position_;
       filled_ = kept + file_.read(start_ + kept, std::span(buffer_).subspan(kept, wanted - kept));
     }
-    return {reinterpret_cast<const char*>(buffer_.data()) + (position_ - start_), std::min(size, start_ + filled_ - position_)};
+    return {reinterpret_cast<const char*>(buffer_.data()) + (position_ - start_),
+            std::min(size, start_ + filled_ - position_)};
   }
 
   const SourceFile& file_;
@@ -79,8 +83,9 @@ class TypedColumnDecoder final : public ColumnDecoder {
   using Cell = std::conditional_t<kIsText, uint32_t, double>;
 
  public:
-  TypedColumnDecoder(const SourceFile& file, const parquet::ColumnDescriptor& column, const parquet::ColumnChunkMetaData& chunk,
-                     uint64_t skip, const CellConverter& converter, DecodeScratch& scratch)
+  TypedColumnDecoder(const SourceFile& file, const parquet::ColumnDescriptor& column,
+                     const parquet::ColumnChunkMetaData& chunk, uint64_t skip, const CellConverter& converter,
+                     DecodeScratch& scratch)
       : column_(column), converter_(converter), scratch_(scratch), skip_(skip) {
     scratch.levels.resize(kRun);
     scratch.indices.resize(kRun);
@@ -103,7 +108,7 @@ class TypedColumnDecoder final : public ColumnDecoder {
     const size_t start = cells.size();
     for (size_t done = 0; done < rows;) {
       if (page_rows_ == 0) next_page(out.names);
-      const size_t count = std::min({skip_ > 0 ? skip_ : rows - done, page_rows_, kRun});
+      const size_t count = std::min({skip_ > 0 ? skip_ : kRun, rows - done, page_rows_, kRun});
       cells.resize(start + done + count);
       decode(count, &cells[start + done], out.names);
       page_rows_ -= count;
@@ -114,7 +119,8 @@ class TypedColumnDecoder final : public ColumnDecoder {
       }
     }
     // Each partition starts with no names, though the dictionary may have been read for an earlier one.
-    if (kIsText && out.names.limit() > 0 && out.names.size() < dictionary_names_.size()) out.names.merge(dictionary_names_);
+    if (kIsText && out.names.limit() > 0 && out.names.size() < dictionary_names_.size())
+      out.names.merge(dictionary_names_);
   }
 
  private:
@@ -142,7 +148,8 @@ class TypedColumnDecoder final : public ColumnDecoder {
     const int16_t* levels = scratch_.levels.data();
     size_t present = rows;
     if (column_.max_definition_level() > 0) {
-      expect_intact(std::cmp_equal(levels_.Decode(static_cast<int>(rows), scratch_.levels.data()), rows), "a page is cut short");
+      expect_intact(std::cmp_equal(levels_.Decode(static_cast<int>(rows), scratch_.levels.data()), rows),
+                    "a page is cut short");
       int16_t sum = 0;
       for (size_t i = 0; i < rows; ++i) sum = static_cast<int16_t>(sum + levels[i]);
       present = sum;
@@ -150,7 +157,9 @@ class TypedColumnDecoder final : public ColumnDecoder {
     if (present > 0 && !coded_) decode_values(*values_, present, cells, names);
     if (present > 0 && coded_) {
       const auto* indices = reinterpret_cast<const uint32_t*>(scratch_.indices.data());
-      expect_intact(std::cmp_equal(indices_->DecodeIndices(static_cast<int>(present), scratch_.indices.data()), present), "a page is cut short");
+      expect_intact(
+          std::cmp_equal(indices_->DecodeIndices(static_cast<int>(present), scratch_.indices.data()), present),
+          "a page is cut short");
       // The sign bit gathers every index that is negative or too large, in a loop that vectorises.
       const auto last = static_cast<uint32_t>(dictionary_.size() - 1);
       uint32_t faults = last;
@@ -163,7 +172,8 @@ class TypedColumnDecoder final : public ColumnDecoder {
     if (present < rows) spread(levels, rows, present, cells);
   }
 
-  /// Moves the first `present` cells to the rows whose level is 1, without a branch, which gaps would make unpredictable.
+  /// Moves the first `present` cells to the rows whose level is 1, without a branch, which gaps would make
+  /// unpredictable.
   static void spread(const int16_t* levels, size_t rows, size_t present, Cell* cells) {
 #pragma GCC unroll 4
     for (size_t row = rows; row > 0; --row) {
@@ -174,7 +184,8 @@ class TypedColumnDecoder final : public ColumnDecoder {
     const Bits missing = kIsText ? kMissingCategory : static_cast<Bits>(std::bit_cast<uint64_t>(kMissingNumber));
     for (size_t row = 0; row < rows; ++row) {
       const auto level = static_cast<Bits>(static_cast<uint16_t>(levels[row]));
-      cells[row] = std::bit_cast<Cell>(static_cast<Bits>((std::bit_cast<Bits>(cells[row]) & -level) | (missing & (level - 1))));
+      cells[row] =
+          std::bit_cast<Cell>(static_cast<Bits>((std::bit_cast<Bits>(cells[row]) & -level) | (missing & (level - 1))));
     }
   }
 
@@ -209,12 +220,15 @@ class TypedColumnDecoder final : public ColumnDecoder {
       const auto& second = static_cast<const parquet::DataPageV2&>(page);
       level_bytes = int64_t{second.repetition_levels_byte_length()} + second.definition_levels_byte_length();
       expect_intact(level_bytes <= page.size(), "a page is cut short");
-      if (max_level > 0) levels_.SetDataV2(second.definition_levels_byte_length(), max_level, page.num_values(), page.data() + second.repetition_levels_byte_length());
+      if (max_level > 0)
+        levels_.SetDataV2(second.definition_levels_byte_length(), max_level, page.num_values(),
+                          page.data() + second.repetition_levels_byte_length());
     } else if (max_level > 0) {
-      level_bytes = levels_.SetData(static_cast<const parquet::DataPageV1&>(page).definition_level_encoding(), max_level,
-                                    page.num_values(), page.data(), page.size());
+      level_bytes = levels_.SetData(static_cast<const parquet::DataPageV1&>(page).definition_level_encoding(),
+                                    max_level, page.num_values(), page.data(), page.size());
     }
-    coded_ = page.encoding() == parquet::Encoding::RLE_DICTIONARY || page.encoding() == parquet::Encoding::PLAIN_DICTIONARY;
+    coded_ =
+        page.encoding() == parquet::Encoding::RLE_DICTIONARY || page.encoding() == parquet::Encoding::PLAIN_DICTIONARY;
     if (coded_ && !indices_) indices_ = parquet::MakeDictDecoder<Type>(&column_);
     if (!coded_) values_ = parquet::MakeTypedDecoder<Type>(page.encoding(), &column_);
     parquet::Decoder& decoder = coded_ ? static_cast<parquet::Decoder&>(*indices_) : *values_;
@@ -242,16 +256,20 @@ class TypedColumnDecoder final : public ColumnDecoder {
 bool ColumnDecoder::supports(const parquet::ColumnDescriptor& column, const arrow::DataType& type, CellKind kind) {
   if (column.max_repetition_level() > 0 || column.max_definition_level() > 1) return false;
   const arrow::Type::type id = type.id();
-  if (column.physical_type() == parquet::Type::BYTE_ARRAY) return kind == CellKind::kCategory && !arrow::is_decimal(id) && !arrow::is_nested(id);
-  return kind == CellKind::kNumber && (arrow::is_signed_integer(id) || id == arrow::Type::UINT8 || id == arrow::Type::UINT16 ||
-                                       id == arrow::Type::FLOAT || id == arrow::Type::DOUBLE);
+  if (column.physical_type() == parquet::Type::BYTE_ARRAY)
+    return kind == CellKind::kCategory && !arrow::is_decimal(id) && !arrow::is_nested(id);
+  return kind == CellKind::kNumber &&
+         (arrow::is_signed_integer(id) || id == arrow::Type::UINT8 || id == arrow::Type::UINT16 ||
+          id == arrow::Type::FLOAT || id == arrow::Type::DOUBLE);
 }
 
 std::unique_ptr<ColumnDecoder> ColumnDecoder::open(const SourceFile& file, const parquet::ColumnDescriptor& column,
                                                    const parquet::ColumnChunkMetaData& chunk, uint64_t skip,
                                                    const CellConverter& converter, DecodeScratch& scratch) {
   expect_intact(first_page(chunk) >= 0 && chunk.total_compressed_size() >= 0, "a column is out of bounds");
-  const auto make = [&]<class Type>(Type) { return std::make_unique<TypedColumnDecoder<Type>>(file, column, chunk, skip, converter, scratch); };
+  const auto make = [&]<class Type>(Type) {
+    return std::make_unique<TypedColumnDecoder<Type>>(file, column, chunk, skip, converter, scratch);
+  };
   switch (column.physical_type()) {
     case parquet::Type::INT32: return make(parquet::Int32Type());
     case parquet::Type::INT64: return make(parquet::Int64Type());
@@ -270,7 +288,8 @@ uint64_t decoding_bytes(const SourceFile& file, const parquet::ColumnChunkMetaDa
   }
   // Where the writer did not count its pages, the chunk may be a single one.
   const double page = std::min(size, 2 * size / std::max(pages, 1.0));
-  const double dictionary = std::min(size, static_cast<double>(chunk.data_page_offset() - first_page(chunk)) * std::max(size / stored, 2.0));
+  const double dictionary =
+      std::min(size, static_cast<double>(chunk.data_page_offset() - first_page(chunk)) * std::max(size / stored, 2.0));
   const double ahead = std::min(stored, static_cast<double>(2 * read_ahead(file)));
   return static_cast<uint64_t>(std::min(2 * std::max(page, dictionary) + 2 * dictionary + ahead, 0x1p50)) + 8 * kKiB;
 }

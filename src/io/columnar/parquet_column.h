@@ -25,9 +25,11 @@ class ColumnDecoder {
   virtual void append(size_t rows, BatchColumn& out) = 0;
 
   /// Whether a column of this Arrow type can be decoded so into cells of this kind.
-  [[nodiscard]] static bool supports(const parquet::ColumnDescriptor& column, const arrow::DataType& type, CellKind kind);
+  [[nodiscard]] static bool supports(const parquet::ColumnDescriptor& column, const arrow::DataType& type,
+                                     CellKind kind);
   /// Starts `skip` rows into the chunk, without reading the pages before.
-  [[nodiscard]] static std::unique_ptr<ColumnDecoder> open(const SourceFile& file, const parquet::ColumnDescriptor& column,
+  [[nodiscard]] static std::unique_ptr<ColumnDecoder> open(const SourceFile& file,
+                                                           const parquet::ColumnDescriptor& column,
                                                            const parquet::ColumnChunkMetaData& chunk, uint64_t skip,
                                                            const CellConverter& converter, DecodeScratch& scratch);
 };

@@ -28,7 +28,8 @@ std::unique_ptr<parquet::arrow::FileReader> open_file(const SourceFile& file, si
   arrow_properties.set_pre_buffer(false);
   arrow_properties.set_batch_size(static_cast<int64_t>(batch_rows));
   arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);  // Nanoseconds end in 2262.
-  return check(parquet::arrow::FileReader::Make(arrow::default_memory_pool(), parquet::ParquetFileReader::Open(file.as_arrow(), properties), arrow_properties));
+  return check(parquet::arrow::FileReader::Make(
+      arrow::default_memory_pool(), parquet::ParquetFileReader::Open(file.as_arrow(), properties), arrow_properties));
 }
 
 std::shared_ptr<arrow::Schema> schema_of(parquet::arrow::FileReader& reader) {
@@ -51,7 +52,8 @@ class ParquetReader final : public SourceReader {
         reader_(file_.explaining([&] { return open_file(file_, block_rows(job_.layout.width)); })),
         metadata_(reader_->parquet_reader()->metadata()),
         kept_(job_) {
-    for (int g = 0; g < metadata_->num_row_groups(); ++g) group_starts_.push_back(group_starts_.back() + metadata_->RowGroup(g)->num_rows());
+    for (int g = 0; g < metadata_->num_row_groups(); ++g)
+      group_starts_.push_back(group_starts_.back() + metadata_->RowGroup(g)->num_rows());
   }
 
   bool start(size_t partition) override {
@@ -72,7 +74,8 @@ class ParquetReader final : public SourceReader {
         } else {
           append(*direct_, count, [&](size_t c) -> BatchColumn& { return batch.columns[c]; });
         }
-        for (size_t left = count; kept_cursor_ && left > 0; kept_.add(*kept_cursor_)) left -= advance(*kept_cursor_, left);
+        for (size_t left = count; kept_cursor_ && left > 0; kept_.add(*kept_cursor_))
+          left -= advance(*kept_cursor_, left);
         batch.rows += count;
         row_ += count;
       }
@@ -105,7 +108,9 @@ class ParquetReader final : public SourceReader {
     size_t loaded_piece = SIZE_MAX;
   };
 
-  [[nodiscard]] const parquet::arrow::SchemaField& field(size_t index) const { return reader_->manifest().schema_fields.at(index); }
+  [[nodiscard]] const parquet::arrow::SchemaField& field(size_t index) const {
+    return reader_->manifest().schema_fields.at(index);
+  }
 
   static size_t advance(ArrowCursor& cursor, size_t most) {
     const size_t count = cursor.advance(most);
@@ -119,7 +124,8 @@ class ParquetReader final : public SourceReader {
     for (const int index : fields) add_leaves(field(index), leaves);
     const std::shared_ptr<arrow::RecordBatchReader> batches = check(reader_->GetRecordBatchReader({group_}, leaves));
     ArrowCursor cursor([batches] { return check(batches->Next()); }, fields);
-    for (uint64_t skip = row_ - group_starts_[group_]; skip > 0; job_.context.check_cancelled()) skip -= advance(cursor, skip);
+    for (uint64_t skip = row_ - group_starts_[group_]; skip > 0; job_.context.check_cancelled())
+      skip -= advance(cursor, skip);
     return cursor;
   }
 
@@ -148,8 +154,9 @@ class ParquetReader final : public SourceReader {
     for (size_t done = 0; columns.cursor && done < rows;) {
       const size_t count = advance(*columns.cursor, rows - done);
       for (const size_t c : columns.others) {
-        append_array(*columns.cursor->column(job_.plans[c].source), {job_.plans[c], nulls_}, out(c),
-                     [&](int64_t row) { return formatted("{}, row {}", job_.source.name, columns.row + done + row + 1); });
+        append_array(*columns.cursor->column(job_.plans[c].source), {job_.plans[c], nulls_}, out(c), [&](int64_t row) {
+          return formatted("{}, row {}", job_.source.name, columns.row + done + row + 1);
+        });
       }
       done += count;
     }
@@ -189,7 +196,8 @@ class ParquetReader final : public SourceReader {
     if (groups.size() == 1) {
       direct_ = open_columns(groups[0]);
     } else {
-      run_end_ = std::min(run_end_, row_ + std::max(kStagedCells / job_.plans.size(), partition_rows(job_.layout.width)));
+      run_end_ =
+          std::min(run_end_, row_ + std::max(kStagedCells / job_.plans.size(), partition_rows(job_.layout.width)));
       stage(std::move(groups), batch);
     }
     if (!job_.kept.empty()) kept_cursor_ = open_cursor(job_.kept);
@@ -199,12 +207,14 @@ class ParquetReader final : public SourceReader {
     Stage& stage = stage_.emplace(job_.context);
     stage.groups = std::move(groups);
     stage.first_row = row_;
-    for (const BatchColumn& column : batch.columns) stage.loaded.push_back({.kind = column.kind, .names = ValueNames(column.names.limit())});
+    for (const BatchColumn& column : batch.columns)
+      stage.loaded.push_back({.kind = column.kind, .names = ValueNames(column.names.limit())});
     for (const std::vector<size_t>& group : stage.groups) {
       Columns columns = open_columns(group);
       auto& pieces = stage.pieces.emplace_back();
       while (columns.row < run_end_) {
-        append(columns, std::min(batch_rows(job_.layout.width), run_end_ - columns.row), [&](size_t c) -> BatchColumn& { return stage.loaded[c]; });
+        append(columns, std::min(batch_rows(job_.layout.width), run_end_ - columns.row),
+               [&](size_t c) -> BatchColumn& { return stage.loaded[c]; });
         ArchiveWriter writer;
         for (const size_t c : group) {
           writer(stage.loaded[c]);
@@ -264,7 +274,8 @@ void probe_parquet(Context& context, const SourceFile& file, FileLayout& layout)
   }
   // A probe has room for an ordinary footer already.
   const uint64_t footer_bytes = footer * kFooterExpansion;
-  const Reservation memory = context.budget().reserve(footer_bytes > 16 * kMiB ? footer_bytes : 0, "the metadata of " + file.source().name);
+  const Reservation memory =
+      context.budget().reserve(footer_bytes > 16 * kMiB ? footer_bytes : 0, "the metadata of " + file.source().name);
   const auto reader = open_file(file);
   const auto metadata = reader->parquet_reader()->metadata();
   layout.columns = columns_of(*schema_of(*reader));
@@ -281,7 +292,8 @@ void probe_parquet(Context& context, const SourceFile& file, FileLayout& layout)
       const uint64_t needed = decoding_bytes(file, *chunk);
       all += needed;
       largest = std::max(largest, needed);
-      bytes += std::max<int64_t>({chunk->total_uncompressed_size(), std::min<int64_t>(chunk->num_values(), int64_t{1} << 48) * 4, 0});
+      bytes += std::max<int64_t>(
+          {chunk->total_uncompressed_size(), std::min<int64_t>(chunk->num_values(), int64_t{1} << 48) * 4, 0});
     }
     layout.reader_bytes = std::max(layout.reader_bytes, std::min(all, std::max(kSideBySideBytes, largest)));
   }

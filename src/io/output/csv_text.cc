@@ -15,7 +15,8 @@ bool is_formula(std::string_view text) {
   if (text.starts_with('\t') || text.starts_with('\r')) return true;
   text = trim(text);
   if (text.empty() || std::string_view("=+-@").find(text[0]) == std::string_view::npos) return false;
-  return text[0] == '=' || text[0] == '@' || (text.size() > 1 && !parse_number(text, '.', true) && !parse_number(text, ',', true));
+  return text[0] == '=' || text[0] == '@' ||
+         (text.size() > 1 && !parse_number(text, '.', true) && !parse_number(text, ',', true));
 }
 
 /// The shortest text that reads back the same, with a point so that it reads back as a float.
@@ -31,7 +32,9 @@ void append_double(double value, std::string& out) {
 void CsvText::append_cell(std::string_view text, std::string& out) const {
   const bool escapes = !raw_ && is_formula(text);
   if (escapes) ++escaped_;
-  const auto special = [&](char c) { return c == separator_ || c == '"' || c == '\n' || c == '\r' || c == ';' || c == '\t'; };
+  const auto special = [&](char c) {
+    return c == separator_ || c == '"' || c == '\n' || c == '\r' || c == ';' || c == '\t';
+  };
   const bool quotes = std::ranges::any_of(text, special) || trim(text).size() != text.size();
   if (quotes) out += '"';
   if (escapes) out += '\'';

@@ -33,7 +33,8 @@ void Destination::append(ByteView bytes) {
     for (size_t size = 0; !bytes.empty(); bytes = bytes.subspan(size)) {
       size = std::min<size_t>(bytes.size(), kMiB);
       const uint64_t address = spool_->append(bytes.first(size));
-      const bool joins = !pieces_.empty() && pieces_.back().first + pieces_.back().second == address && pieces_.back().second < kMiB;
+      const bool joins =
+          !pieces_.empty() && pieces_.back().first + pieces_.back().second == address && pieces_.back().second < kMiB;
       if (!joins) pieces_.emplace_back(address, 0);
       pieces_.back().second += size;
     }

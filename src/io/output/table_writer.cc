@@ -22,7 +22,8 @@ constexpr uint64_t kRowGroupBytes = 12 * kMiB;
 
 class DestinationStream final : public arrow::io::OutputStream {
  public:
-  DestinationStream(Destination& destination, std::exception_ptr& failure) : destination_(destination), failure_(failure) {}
+  DestinationStream(Destination& destination, std::exception_ptr& failure)
+      : destination_(destination), failure_(failure) {}
 
   arrow::Status Write(const void* data, int64_t size) override {
     try {
@@ -57,21 +58,24 @@ std::shared_ptr<arrow::Array> parse_all(const arrow::Array& array) {
     }
     typename Type::c_type value{};
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    const bool rounds = std::is_floating_point_v<decltype(value)> && text.size() > 15 && text.find_first_of(".eE") == std::string::npos;
+    const bool rounds =
+        std::is_floating_point_v<decltype(value)> && text.size() > 15 && text.find_first_of(".eE") == std::string::npos;
     if (error != std::errc{} || end != text.data() + text.size() || has_leading_zero(text) || rounds) return nullptr;
     builder.UnsafeAppend(value);
   }
   return check(builder.Finish());
 }
 
-std::shared_ptr<arrow::Array> convert(const std::shared_ptr<arrow::Array>& array, const std::shared_ptr<arrow::DataType>& type) {
+std::shared_ptr<arrow::Array> convert(const std::shared_ptr<arrow::Array>& array,
+                                      const std::shared_ptr<arrow::DataType>& type) {
   if (array->type()->Equals(type)) return array;
   if (array->null_count() == array->length()) return check(arrow::MakeArrayOfNull(type, array->length()));
   if (type->id() == arrow::Type::INT64) return parse_all<arrow::Int64Type>(*array);
   if (type->id() == arrow::Type::DOUBLE) return parse_all<arrow::DoubleType>(*array);
   if (type->id() != arrow::Type::STRING) return nullptr;
   arrow::StringBuilder builder;
-  for (int64_t row = 0; row < array->length(); ++row) check(array->IsNull(row) ? builder.AppendNull() : builder.Append(text_at(*array, row)));
+  for (int64_t row = 0; row < array->length(); ++row)
+    check(array->IsNull(row) ? builder.AppendNull() : builder.Append(text_at(*array, row)));
   return check(builder.Finish());
 }
 
@@ -83,11 +87,13 @@ bool TableWriter::is_parquet(const std::string& location) {
   if (name.ends_with(".parquet") || name.ends_with(".pq")) return true;
   const bool plain_or_known = name.ends_with(ending) || name.ends_with(".gz") || name.ends_with(".zst");
   if (location == "-" || ((ending == "csv" || ending == "tsv" || ending == "txt") && plain_or_known)) return false;
-  throw Error(ErrorKind::kUsage, "bad_output", formatted("-o: cannot tell the format of {} from its name", quote(display_name(location))),
+  throw Error(ErrorKind::kUsage, "bad_output",
+              formatted("-o: cannot tell the format of {} from its name", quote(display_name(location))),
               "End it in .parquet, .csv or .tsv. The last two may be followed by .gz or .zst.");
 }
 
-TableWriter::TableWriter(Context& context, const std::string& location, std::shared_ptr<arrow::Schema> schema, bool raw_csv)
+TableWriter::TableWriter(Context& context, const std::string& location, std::shared_ptr<arrow::Schema> schema,
+                         bool raw_csv)
     : context_(context),
       location_(display_name(location)),
       schema_(std::move(schema)),
@@ -103,10 +109,12 @@ TableWriter::TableWriter(Context& context, const std::string& location, std::sha
   properties.compression(arrow::Compression::SNAPPY);
   for (const auto& field : schema_->fields()) {
     // Scores are all different, and neither a dictionary nor compression shrinks them.
-    if (field->type()->id() == arrow::Type::DOUBLE) properties.disable_dictionary(field->name())->compression(field->name(), arrow::Compression::UNCOMPRESSED);
+    if (field->type()->id() == arrow::Type::DOUBLE)
+      properties.disable_dictionary(field->name())->compression(field->name(), arrow::Compression::UNCOMPRESSED);
   }
-  parquet_ = check(parquet::arrow::FileWriter::Open(*schema_, arrow::default_memory_pool(), std::make_shared<DestinationStream>(destination_, failure_),
-                                                    properties.build(), parquet::ArrowWriterProperties::Builder().store_schema()->build()));
+  parquet_ = check(parquet::arrow::FileWriter::Open(
+      *schema_, arrow::default_memory_pool(), std::make_shared<DestinationStream>(destination_, failure_),
+      properties.build(), parquet::ArrowWriterProperties::Builder().store_schema()->build()));
 }
 
 TableWriter::~TableWriter() = default;
@@ -132,10 +140,12 @@ TableWriter::Piece TableWriter::encode(std::vector<std::shared_ptr<arrow::Array>
 std::string TableWriter::compressed(std::string text) const {
   const std::string name = lower(location_);
   if (!name.ends_with(".gz") && !name.ends_with(".zst")) return text;
-  const auto codec = check(arrow::util::Codec::Create(name.ends_with(".gz") ? arrow::Compression::GZIP : arrow::Compression::ZSTD, 3));
+  const auto codec =
+      check(arrow::util::Codec::Create(name.ends_with(".gz") ? arrow::Compression::GZIP : arrow::Compression::ZSTD, 3));
   const auto* input = reinterpret_cast<const uint8_t*>(text.data());
   std::string output(codec->MaxCompressedLen(std::ssize(text), input), '\0');
-  output.resize(check(codec->Compress(std::ssize(text), input, std::ssize(output), reinterpret_cast<uint8_t*>(output.data()))));
+  output.resize(
+      check(codec->Compress(std::ssize(text), input, std::ssize(output), reinterpret_cast<uint8_t*>(output.data()))));
   return output;
 }
 
@@ -158,8 +168,10 @@ void TableWriter::commit() {
   if (failure_) std::rethrow_exception(failure_);
   destination_.commit();
   if (csv_.escaped() == 0) return;
-  context_.warn("formula_escaped", formatted("in {}, an apostrophe was put before {} that a spreadsheet would run as a formula. "
-                                             "To write text exactly, pass --raw-csv or write Parquet.", location_, plural(csv_.escaped(), "cell")));
+  context_.warn("formula_escaped",
+                formatted("in {}, an apostrophe was put before {} that a spreadsheet would run as a formula. "
+                          "To write text exactly, pass --raw-csv or write Parquet.",
+                          location_, plural(csv_.escaped(), "cell")));
 }
 
 }  // namespace headrace

@@ -32,7 +32,8 @@ std::string join(const std::string& folder, const std::string& name) {
 }
 
 bool is_hidden(const std::string& name) {
-  return name.starts_with('.') || (name.starts_with('_') && name.find('=') == std::string::npos) || name == "headrace-store";
+  return name.starts_with('.') || (name.starts_with('_') && name.find('=') == std::string::npos) ||
+         name == "headrace-store";
 }
 
 bool may_be_data(const std::string& name) {
@@ -79,7 +80,8 @@ std::shared_ptr<File> spool(const Context& context, int descriptor, const std::s
       if (size > 0) break;
     }
   }
-  throw Error(ErrorKind::kResources, "no_scratch_space", formatted("cannot keep a copy of {}: {}", name, printable(failure)),
+  throw Error(ErrorKind::kResources, "no_scratch_space",
+              formatted("cannot keep a copy of {}: {}", name, printable(failure)),
               "Point --cache-dir or TMPDIR at a disk with room for it, or pass a file.");
 }
 
@@ -145,7 +147,8 @@ class Finder {
       arrow::fs::FileSelector selector;
       selector.base_dir = folder;
       with_retries(context_, "list " + name_, [&] {
-        for (const auto& info : check(remote_->file_system->GetFileInfo(selector))) items.push_back({info.path(), info.IsDirectory()});
+        for (const auto& info : check(remote_->file_system->GetFileInfo(selector)))
+          items.push_back({info.path(), info.IsDirectory()});
       });
       return items;
     }
@@ -155,7 +158,8 @@ class Finder {
         items.push_back({join(folder, entry.path().filename()), entry.is_directory(ignored)});
       }
     } catch (const fs::filesystem_error& error) {
-      throw Error(ErrorKind::kData, "unreadable_file", formatted("cannot list {}: {}", printable(folder), error.code().message()),
+      throw Error(ErrorKind::kData, "unreadable_file",
+                  formatted("cannot list {}: {}", printable(folder), error.code().message()),
                   "Check the folder's permissions.");
     }
     std::ranges::sort(items, {}, &Item::path);
@@ -205,7 +209,8 @@ class Finder {
       const std::string name = base_name(child.path);
       if (name == "_delta_log") {
         context_.warn("delta_table", formatted("{} is a Delta table, whose log is not read, so deleted and replaced "
-                                               "rows may be included. Export it as plain Parquet.", name_));
+                                               "rows may be included. Export it as plain Parquet.",
+                                               name_));
       }
       if (is_hidden(name)) continue;
       if (child.is_folder || may_be_data(name)) {
@@ -226,7 +231,8 @@ class Finder {
       source.remote = RemotePath{remote_->file_system, path, remote_->scheme};
       source.name = source.remote->name();
     } else if (fs::is_fifo(path, ignored)) {
-      const std::unique_ptr<FILE, int (*)(FILE*)> pipe(::fdopen(::open(path.c_str(), O_RDONLY | O_NONBLOCK), "r"), ::fclose);
+      const std::unique_ptr<FILE, int (*)(FILE*)> pipe(::fdopen(::open(path.c_str(), O_RDONLY | O_NONBLOCK), "r"),
+                                                       ::fclose);
       if (pipe) source.spool = spool(context_, ::fileno(pipe.get()), source.name);
       if (pipe) source.path = source.spool->descriptor_path();
     }
@@ -252,9 +258,9 @@ std::string format_ending(const std::string& name) {
 }
 
 bool has_table_ending(const std::string& name) {
-  static const std::set<std::string> kEndings{"parquet", "parq",  "pq",    "csv",    "tsv",     "tab", "psv",
-                                              "txt",     "dat",   "data",  "json",   "jsonl",   "ndjson", "arrow",
-                                              "arrows",  "feather", "ipc", "svm",    "libsvm",  "svmlight", "vw"};
+  static const std::set<std::string> kEndings{"parquet", "parq",    "pq",   "csv",  "tsv",    "tab",      "psv",
+                                              "txt",     "dat",     "data", "json", "jsonl",  "ndjson",   "arrow",
+                                              "arrows",  "feather", "ipc",  "svm",  "libsvm", "svmlight", "vw"};
   return kEndings.contains(format_ending(name));
 }
 
@@ -269,7 +275,8 @@ std::vector<Source> find_sources(Context& context, const std::vector<std::string
       continue;
     }
     for (Source& source : Finder(context, location).find()) {
-      const std::string place = source.remote || source.spool ? source.name : fs::absolute(source.path).lexically_normal().string();
+      const std::string place =
+          source.remote || source.spool ? source.name : fs::absolute(source.path).lexically_normal().string();
       sources.try_emplace(place, std::move(source));
     }
   }

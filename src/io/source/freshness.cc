@@ -11,13 +11,13 @@ constexpr uint64_t kHashingBytes = 128 * kKiB;
 
 EntryId record_id(const Source& source) {
   const bool named = source.remote || source.spool;
-  return {EntryKind::kSource, digest_of(named ? source.name : std::filesystem::absolute(source.path).lexically_normal().string())};
+  return {EntryKind::kSource,
+          digest_of(named ? source.name : std::filesystem::absolute(source.path).lexically_normal().string())};
 }
 
 }  // namespace
 
-Freshness::Freshness(Store& store, const Source& source)
-    : previous_(store.find_value<Record>(record_id(source))) {
+Freshness::Freshness(Store& store, const Source& source) : previous_(store.find_value<Record>(record_id(source))) {
   if (source.remote) {
     current_.content = digest_of(source.name, source.size(), source.version);
   } else if (previous_ && previous_->settled && previous_->stamp == source.stamp) {

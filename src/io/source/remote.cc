@@ -30,10 +30,7 @@ size_t host_start(std::string_view url) {
 
 std::shared_ptr<arrow::fs::FileSystem> connect_to_s3(const std::string& url) {
   static std::once_flag once;
-  std::call_once(once, [] {
-    check(arrow::fs::EnsureS3Initialized());
-    std::ignore = std::atexit([] { std::ignore = arrow::fs::EnsureS3Finalized(); });
-  });
+  std::call_once(once, [] { check(arrow::fs::EnsureS3Initialized()); });
   const auto variable = [](const char* name, const char* fallback) {
     const char* value = std::getenv(name);
     if (value == nullptr) value = std::getenv(fallback);
@@ -79,7 +76,8 @@ RemotePath resolve_url(const std::string& url) {
   remote.scheme = url.substr(0, url.find("://") + 3);
   const std::string known = "s3:// s3a:// gs:// gcs:// abfs:// abfss:// hdfs:// viewfs:// file://";
   if (std::ranges::count(split(known, ' '), remote.scheme) == 0) {
-    throw Error(ErrorKind::kUsage, "bad_url", formatted("{}: headrace does not read {} URLs", display_name(url), remote.scheme),
+    throw Error(ErrorKind::kUsage, "bad_url",
+                formatted("{}: headrace does not read {} URLs", display_name(url), remote.scheme),
                 "Use a local path, or s3://, gs://, abfs:// or hdfs://.");
   }
   // The path is kept from the URL parser, since it may hold wildcards, spaces and percent signs.
@@ -96,14 +94,19 @@ RemotePath resolve_url(const std::string& url) {
   } catch (const ArrowFailure& failure) {
     // Arrow may quote the URL, with any secret in it.
     const bool has_secrets = display_name(url) != printable(url);
-    throw Error(ErrorKind::kData, "remote_failed",
-                formatted("cannot connect to {}{}", display_name(url), has_secrets ? "" : ": " + printable(failure.what())),
-                "Check the URL, the network and your credentials.");
+    throw Error(
+        ErrorKind::kData, "remote_failed",
+        formatted("cannot connect to {}{}", display_name(url), has_secrets ? "" : ": " + printable(failure.what())),
+        "Check the URL, the network and your credentials.");
   }
   while (remote.path.ends_with('/')) remote.path.pop_back();
   remote.path += url.substr(slash, query - slash);
   while (remote.path.size() > 1 && remote.path.ends_with('/')) remote.path.pop_back();
   return remote;
+}
+
+void disconnect_remotes() {
+  if (arrow::fs::IsS3Initialized()) std::ignore = arrow::fs::EnsureS3Finalized();
 }
 
 void with_retries(const Context& context, const std::string& doing, const std::function<void()>& request) {
@@ -113,15 +116,21 @@ void with_retries(const Context& context, const std::string& doing, const std::f
       return;
     } catch (const ArrowFailure& failure) {
       const std::string message = failure.what();
-      const bool denied = mentions(message, {"ACCESS_DENIED", "SIGNATURE", "ACCESS_KEY", "Forbidden", "403", "Permission"});
+      const bool denied =
+          mentions(message, {"ACCESS_DENIED", "SIGNATURE", "ACCESS_KEY", "Forbidden", "403", "Permission"});
       const bool absent = mentions(message, {"NO_SUCH", "NOT_FOUND", "does not exist", "No such"});
       if (denied || absent || attempt == kAttempts) {
-        throw Error(ErrorKind::kData, denied ? "access_denied" : absent ? "missing_file" : "remote_failed",
-                    formatted("cannot {}: {}", doing, printable(message)),
-                    denied   ? "Check your credentials (for S3: AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE)."
-                    : absent ? "Check the bucket's name and the path."
-                             : formatted("It failed {} times. Check the network and the server, and run again: what "
-                                         "is already cached is kept.", attempt));
+        throw Error(
+            ErrorKind::kData,
+            denied   ? "access_denied"
+            : absent ? "missing_file"
+                     : "remote_failed",
+            formatted("cannot {}: {}", doing, printable(message)),
+            denied   ? "Check your credentials (for S3: AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE)."
+            : absent ? "Check the bucket's name and the path."
+                     : formatted("It failed {} times. Check the network and the server, and run again: what "
+                                 "is already cached is kept.",
+                                 attempt));
       }
     }
     for (int slice = 0; slice < 1 << attempt; ++slice) {

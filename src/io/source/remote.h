@@ -25,6 +25,8 @@ struct RemotePath {
 
 [[nodiscard]] RemotePath resolve_url(const std::string& url);
 
+void disconnect_remotes();
+
 /// Runs `request` until it succeeds, pausing longer each time, unless its failure is one that will not pass.
 /// Then it throws an Error that says what it was `doing`.
 void with_retries(const Context& context, const std::string& doing, const std::function<void()>& request);

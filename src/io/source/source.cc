@@ -53,14 +53,16 @@ class ArrowView final : public arrow::io::RandomAccessFile {
   }
   arrow::Result<int64_t> Read(int64_t size, void* out) override {
     return for_arrow<arrow::Result<int64_t>>([&] {
-      const auto count = static_cast<int64_t>(file_.read(position_, {static_cast<std::byte*>(out), static_cast<size_t>(size)}));
+      const auto count =
+          static_cast<int64_t>(file_.read(position_, {static_cast<std::byte*>(out), static_cast<size_t>(size)}));
       position_ += count;
       return count;
     });
   }
   arrow::Result<std::shared_ptr<arrow::Buffer>> Read(int64_t size) override {
     ARROW_ASSIGN_OR_RAISE(const int64_t total, GetSize());
-    ARROW_ASSIGN_OR_RAISE(auto buffer, arrow::AllocateResizableBuffer(std::max<int64_t>(0, std::min(size, total - position_))));
+    ARROW_ASSIGN_OR_RAISE(auto buffer,
+                          arrow::AllocateResizableBuffer(std::max<int64_t>(0, std::min(size, total - position_))));
     ARROW_ASSIGN_OR_RAISE(const int64_t count, Read(buffer->size(), buffer->mutable_data()));
     ARROW_RETURN_NOT_OK(buffer->Resize(count, false));
     return buffer;
@@ -93,7 +95,8 @@ SourceFile::SourceFile(const Context& context, const Source& source) : context_(
   if (source.remote) {
     arrow::fs::FileInfo info(source.remote->path, arrow::fs::FileType::File);
     info.set_size(static_cast<int64_t>(source.size()));
-    with_retries(context, "read " + source.name, [&] { remote_ = check(source.remote->file_system->OpenInputFile(info)); });
+    with_retries(context, "read " + source.name,
+                 [&] { remote_ = check(source.remote->file_system->OpenInputFile(info)); });
     return;
   }
   try {
@@ -135,8 +138,9 @@ std::string SourceFile::head(size_t size) const {
 size_t SourceFile::read_size() const { return remote_ ? 4 * kMiB : 16 * kKiB; }
 
 void SourceFile::check_unchanged() const {
-  const bool same = source_.remote ? remote_version(context_, *source_.remote) == std::pair(source_.size(), source_.version)
-                                   : file_.stamp() == source_.stamp;
+  const bool same = source_.remote
+                        ? remote_version(context_, *source_.remote) == std::pair(source_.size(), source_.version)
+                        : file_.stamp() == source_.stamp;
   if (same) return;
   throw Error(ErrorKind::kData, "source_changed", formatted("{} changed while it was being read", source_.name),
               "Wait until it has been written, and run again. Nothing of it was cached.");

@@ -6,7 +6,9 @@ namespace {
 /// Each distinct run of letters and digits, in lower case. Their values shrink in a long text, so that it weighs no
 /// more than a short one.
 void append_words(std::string_view text, BatchColumn& out) {
-  const auto in_word = [](char c) { return is_digit(c) || c < 0 || c >= '\x7f' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z'); };
+  const auto in_word = [](char c) {
+    return is_digit(c) || c < 0 || c >= '\x7f' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+  };
   const std::string folded = lower(text);
   std::vector<uint32_t> words;
   for (auto start = folded.begin(); (start = std::find_if(start, folded.end(), in_word)) != folded.end();) {
@@ -48,7 +50,8 @@ bool CellConverter::uncommon_number(std::string_view text, double& value) const 
     if (spelling.date_orders == kEitherOrder && parsed != parse_time(text, kMonthFirst)) return false;
   } else {
     if (plan_.target.type == ColumnType::kBoolean) parsed = parse_boolean(text, true);
-    if (!parsed && !(plan_.inferred && has_leading_zero(text))) parsed = parse_number(text, spelling.decimal, spelling.grouped);
+    if (!parsed && !(plan_.inferred && has_leading_zero(text)))
+      parsed = parse_number(text, spelling.decimal, spelling.grouped);
   }
   value = parsed.value_or(0);
   return parsed.has_value();
@@ -88,9 +91,13 @@ Error CellConverter::complaint(const std::string& place, std::string_view text) 
                         : type == ColumnType::kTime  ? "is not a date or time"
                         : type == ColumnType::kList  ? "is not a list"
                                                      : "is not a number";
-  std::string remedy = plan_.inferred ? formatted("The column's other values are. Fix the cell, or pass --types {}=string "
-                                                  "to read them all as categories, or --null to call it missing.", name)
-                                      : formatted("The column has to be read as {}. Fix the cell, or pass --null to call it missing.", type_name(type));
+  std::string remedy =
+      plan_.inferred ? formatted(
+                           "The column's other values are. Fix the cell, or pass --types {}=string "
+                           "to read them all as categories, or --null to call it missing.",
+                           name)
+                     : formatted("The column has to be read as {}. Fix the cell, or pass --null to call it missing.",
+                                 type_name(type));
   const char other_decimal = plan_.source.spelling.decimal == '.' ? ',' : '.';
   if (type == ColumnType::kTime && (parse_time(text, kDayFirst) || parse_time(text, kMonthFirst))) {
     problem = "does not settle, or does not follow, the order of day and month";

@@ -24,7 +24,8 @@ void ColumnProfile::add(std::string_view text, uint64_t line, const NullWords& n
   } else if (const std::optional<bool> truth = parse_boolean(text, false)) {
     ++booleans_;
     if (std::string& spelling = *truth ? true_text_ : false_text_; spelling.empty()) spelling = text;
-  } else if (const auto day_first = parse_time(text, kDayFirst), month_first = parse_time(text, kMonthFirst); day_first || month_first) {
+  } else if (const auto day_first = parse_time(text, kDayFirst), month_first = parse_time(text, kMonthFirst);
+             day_first || month_first) {
     ++times_;
     day_first_only_ += month_first ? 0 : 1;
     month_first_only_ += day_first ? 0 : 1;
@@ -34,8 +35,8 @@ void ColumnProfile::add(std::string_view text, uint64_t line, const NullWords& n
   }
 }
 
-void ColumnProfile::add_number(std::string_view text, std::optional<double> with_point, std::optional<double> with_comma,
-                               uint64_t line) {
+void ColumnProfile::add_number(std::string_view text, std::optional<double> with_point,
+                               std::optional<double> with_comma, uint64_t line) {
   ++numbers_;
   leading_zero_ |= has_leading_zero(text);
   point_only_ += with_comma ? 0 : 1;
@@ -76,32 +77,39 @@ void ColumnProfile::conclude(std::span<const ColumnProfile> profiles, const Read
   const bool has_points = std::ranges::count(profiles, '.', &ColumnProfile::own_decimal) > 0;
   const bool has_commas = std::ranges::count(profiles, ',', &ColumnProfile::own_decimal) > 0;
   char given = options.decimal.value_or('\0');
-  if (given == '\0' && (options.thousands == ',' || options.thousands == '.')) given = options.thousands == ',' ? '.' : ',';
+  if (given == '\0' && (options.thousands == ',' || options.thousands == '.'))
+    given = options.thousands == ',' ? '.' : ',';
   const char common = has_points == has_commas ? '\0' : has_points ? '.' : ',';
 
   for (size_t i = 0; i < profiles.size(); ++i) {
     const ColumnProfile& profile = profiles[i];
     FileColumn& item = layout.columns[i];
     item.column.type = profile.type();
-    item.column.na_is_value = !options.nulls && item.column.type == ColumnType::kString && profile.codes_ == profile.values_;
+    item.column.na_is_value =
+        !options.nulls && item.column.type == ColumnType::kString && profile.codes_ == profile.values_;
     const char decimal = given != '\0' ? given : profile.own_decimal() != '\0' ? profile.own_decimal() : common;
     item.spelling.decimal = decimal != '\0' ? decimal : '.';
     item.spelling.grouped = options.thousands != '\0';
-    item.spelling.date_orders = options.date_order.empty() ? profile.date_orders() : uint8_t{options.date_order == "dmy" ? kDayFirst : kMonthFirst};
+    item.spelling.date_orders = options.date_order.empty()
+                                    ? profile.date_orders()
+                                    : uint8_t{options.date_order == "dmy" ? kDayFirst : kMonthFirst};
     if (item.column.type == ColumnType::kBoolean) {
       item.spelling.true_text = profile.true_text_;
       item.spelling.false_text = profile.false_text_;
     }
     // 1.234 is a plain decimal unless semicolons suggest a locale where it is a thousand and more.
-    const bool doubtful_number = item.column.type == ColumnType::kFloat && decimal == '\0' && (profile.doubtful_comma_ || separator == ';');
-    if (doubtful_number || (item.column.type == ColumnType::kTime && item.spelling.date_orders == kEitherOrder)) item.note = profile.doubt_;
+    const bool doubtful_number =
+        item.column.type == ColumnType::kFloat && decimal == '\0' && (profile.doubtful_comma_ || separator == ';');
+    if (doubtful_number || (item.column.type == ColumnType::kTime && item.spelling.date_orders == kEitherOrder))
+      item.note = profile.doubt_;
     const uint64_t typed = std::max(profile.numbers_, profile.times_);
     if (item.column.type == ColumnType::kString && !profile.leading_zero_ && typed * 4 >= profile.values_ * 3 &&
         !profile.first_word_.empty()) {
       layout.warnings.emplace_back(
-          "mixed_column", formatted("column {} is mostly {}, but is read as text because of cells such as {}. If those "
-                                    "mean a missing value, pass them to --null.",
-                                    quote(item.column.name), typed == profile.numbers_ ? "numbers" : "dates", profile.first_word_));
+          "mixed_column",
+          formatted("column {} is mostly {}, but is read as text because of cells such as {}. If those "
+                    "mean a missing value, pass them to --null.",
+                    quote(item.column.name), typed == profile.numbers_ ? "numbers" : "dates", profile.first_word_));
     }
   }
 }

@@ -18,10 +18,12 @@ class ColumnProfile {
 
   /// Fills in the type, spelling and note of each column of a file, and warns where numbers are read as text.
   /// Columns that could have either decimal mark follow those that can have only one.
-  static void conclude(std::span<const ColumnProfile> profiles, const ReadOptions& options, char separator, FileLayout& layout);
+  static void conclude(std::span<const ColumnProfile> profiles, const ReadOptions& options, char separator,
+                       FileLayout& layout);
 
  private:
-  void add_number(std::string_view text, std::optional<double> with_point, std::optional<double> with_comma, uint64_t line);
+  void add_number(std::string_view text, std::optional<double> with_point, std::optional<double> with_comma,
+                  uint64_t line);
   /// Whether all but a few stray values are among `count`. The strays then get an error of their own.
   [[nodiscard]] bool nearly_all(uint64_t count) const;
   [[nodiscard]] uint8_t date_orders() const;

@@ -58,7 +58,8 @@ std::tuple<bool, double, double> fit_of(const std::vector<Record>& records, cons
   double cells = 0;
   for (const Record& record : records) {
     // A row that breaks the quoting counts for half, so that one alone does not turn quoting off.
-    if (record.cells.size() == width && record.fault != QuoteFault::kRunaway) regular += record.fault == QuoteFault::kNone ? 1 : 0.5;
+    if (record.cells.size() == width && record.fault != QuoteFault::kRunaway)
+      regular += record.fault == QuoteFault::kNone ? 1 : 0.5;
     for (const std::string& cell : std::span(record.cells).first(std::min<size_t>(record.cells.size(), 40))) {
       const bool wrapped = cell.size() > 1 && cell.front() == cell.back() && (cell[0] == '"' || cell[0] == '\'');
       typed += wrapped ? -1 : is_typed(cell) ? 1 : 0;
@@ -132,9 +133,11 @@ CsvShape detect_header(const TextChunk& head, const ReadOptions& options, Dialec
   const NullWords nulls(options);
   const size_t width = usual_width(records);
   size_t first = 0;
-  while (!options.skip_rows && first < std::min(kMostTitles, records.size() - 1) && is_title(records[first], width)) ++first;
+  while (!options.skip_rows && first < std::min(kMostTitles, records.size() - 1) && is_title(records[first], width))
+    ++first;
   // A row as wide as the rest is a title only if a header follows it. Otherwise it is a header or data with gaps.
-  const auto padded = std::ranges::find_if(records, [&](const Record& r) { return r.cells.size() == width && r.filled() > 0; });
+  const auto padded =
+      std::ranges::find_if(records, [&](const Record& r) { return r.cells.size() == width && r.filled() > 0; });
   if (padded < records.begin() + static_cast<ptrdiff_t>(first) &&
       (std::ranges::any_of(records[first].cells, is_typed) || options.header == false)) {
     first = padded - records.begin();
@@ -154,9 +157,11 @@ CsvShape detect_header(const TextChunk& head, const ReadOptions& options, Dialec
       // Either every row ends in a separator, or starts with a row name, as R writes them.
       const bool trailing = all_rows([](const Record& r) { return r.cells.back().empty(); });
       std::set<std::string> starts;
-      const bool named = dialect.separator != ',' && all_rows([&](const Record& r) { return starts.insert(r.cells[0]).second; });
+      const bool named =
+          dialect.separator != ',' && all_rows([&](const Record& r) { return starts.insert(r.cells[0]).second; });
       if (trailing || named) shape.names.emplace(trailing ? shape.names.end() : shape.names.begin());
-    } else if (shape.names.back().empty() && all_rows([&](const Record& r) { return r.cells.size() + 1 == shape.names.size(); })) {
+    } else if (shape.names.back().empty() &&
+               all_rows([&](const Record& r) { return r.cells.size() + 1 == shape.names.size(); })) {
       shape.names.pop_back();
     }
   }

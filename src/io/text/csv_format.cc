@@ -26,7 +26,9 @@ bool repeats_header(std::string_view record, const Dialect& dialect) {
 class CsvReader final : public TextReader {
  public:
   explicit CsvReader(ReadJob job)
-      : TextReader(std::move(job)), dialect_(job_.layout.dialect), skips_blank_rows_(job_.options.skip_blank_rows.value_or(true)) {
+      : TextReader(std::move(job)),
+        dialect_(job_.layout.dialect),
+        skips_blank_rows_(job_.options.skip_blank_rows.value_or(true)) {
     options_.delimiter = dialect_.separator;
     options_.quoting = dialect_.quote != '\0';
     options_.quote_char = dialect_.quote;
@@ -36,14 +38,17 @@ class CsvReader final : public TextReader {
  private:
   bool parse_chunk(const TextChunk& chunk, Batch& batch) override {
     if (chunk.irregular || dialect_.separator == ' ' || may_have_non_rows(chunk)) return false;
-    arrow::csv::BlockParser parser(options_, static_cast<int32_t>(dialect_.fields_per_record), -1, static_cast<int32_t>(chunk.records + 1));
+    arrow::csv::BlockParser parser(options_, static_cast<int32_t>(dialect_.fields_per_record), -1,
+                                   static_cast<int32_t>(chunk.records + 1));
     uint32_t parsed = 0;
-    if (!parser.ParseFinal(chunk.text, &parsed).ok() || static_cast<size_t>(parser.num_rows()) != chunk.records) return false;
+    if (!parser.ParseFinal(chunk.text, &parsed).ok() || static_cast<size_t>(parser.num_rows()) != chunk.records)
+      return false;
     const auto each_cell = [&](const FileColumn& column, auto visit) {
-      std::ignore = parser.VisitColumn(static_cast<int32_t>(column.field[0]), [&](const uint8_t* data, uint32_t size, bool quoted) {
-        visit(std::string_view(reinterpret_cast<const char*>(data), size), quoted);
-        return arrow::Status::OK();
-      });
+      std::ignore = parser.VisitColumn(static_cast<int32_t>(column.field[0]),
+                                       [&](const uint8_t* data, uint32_t size, bool quoted) {
+                                         visit(std::string_view(reinterpret_cast<const char*>(data), size), quoted);
+                                         return arrow::Status::OK();
+                                       });
     };
     bool fits = true;
     for (size_t c = 0; fits && c < converters_.size(); ++c) {
@@ -53,10 +58,14 @@ class CsvReader final : public TextReader {
       if (converter.plan().is_from_path()) continue;
       if (out.kind == CellKind::kCategory) {
         out.hashes.resize(batch.rows + chunk.records);
-        each_cell(source, [&, next = &out.hashes[batch.rows]](std::string_view text, bool) mutable { *next++ = converter.category(text, out.names); });
+        each_cell(source, [&, next = &out.hashes[batch.rows]](std::string_view text, bool) mutable {
+          *next++ = converter.category(text, out.names);
+        });
       } else if (out.kind == CellKind::kNumber) {
         out.numbers.resize(batch.rows + chunk.records);
-        each_cell(source, [&, next = &out.numbers[batch.rows]](std::string_view text, bool) mutable { fits &= converter.number(text, *next++); });
+        each_cell(source, [&, next = &out.numbers[batch.rows]](std::string_view text, bool) mutable {
+          fits &= converter.number(text, *next++);
+        });
       } else {
         each_cell(source, [&](std::string_view text, bool) { fits &= converter.append_text(text, out); });
       }
@@ -69,7 +78,9 @@ class CsvReader final : public TextReader {
 
   /// Whether any line might be the header again, or separators alone. A line that only starts like one costs a look.
   [[nodiscard]] bool may_have_non_rows(const TextChunk& chunk) const {
-    const auto is_filler = [&](char c) { return c == dialect_.separator || c == dialect_.quote || c == ' ' || c == '\r'; };
+    const auto is_filler = [&](char c) {
+      return c == dialect_.separator || c == dialect_.quote || c == ' ' || c == '\r';
+    };
     for (size_t start = 0; start < chunk.text.size();) {
       const size_t end = std::min(chunk.text.find(dialect_.newline, start), chunk.text.size());
       std::string_view line = chunk.text.substr(start, end - start);
@@ -82,22 +93,25 @@ class CsvReader final : public TextReader {
 
   bool parse_record(std::string_view record, uint64_t line, Batch& batch) override {
     if (split_record(record, dialect_, cells_) == QuoteFault::kRunaway) {
-      throw Error(ErrorKind::kData, "bad_quote",
-                  formatted("{}, column {}: a quote opens and does not close at the end of a cell", place(line), cells_.size()),
-                  "Close it or write it twice, or pass --quote none if quotes are ordinary characters in this file.");
+      throw Error(
+          ErrorKind::kData, "bad_quote",
+          formatted("{}, column {}: a quote opens and does not close at the end of a cell", place(line), cells_.size()),
+          "Close it or write it twice, or pass --quote none if quotes are ordinary characters in this file.");
     }
     if (repeats_header(record, dialect_)) return false;
     if (all_empty(cells_) && dialect_.fields_per_record > 1) {
       if (skips_blank_rows_ || cells_.size() != dialect_.fields_per_record) return false;
       job_.context.warn("blank_rows", formatted("{} has rows whose cells are all empty, and each gets a prediction. To "
-                                                "leave them out, pass --blank-rows skip.", job_.source.name));
+                                                "leave them out, pass --blank-rows skip.",
+                                                job_.source.name));
     }
     if (cells_.size() != dialect_.fields_per_record) {
       throw Error(ErrorKind::kData, "bad_row",
                   formatted("{}: the row has {}, but the file has {}", place(line), plural(cells_.size(), "cell"),
                             plural(dialect_.fields_per_record, "column")),
                   formatted("Fix the row, and put quotes around cells that hold {}. If the file was misread, pass "
-                            "--separator, --quote or --skip-rows.", quote({&dialect_.separator, 1})));
+                            "--separator, --quote or --skip-rows.",
+                            quote({&dialect_.separator, 1})));
     }
     for (size_t c = 0; c < converters_.size(); ++c) {
       if (converters_[c].plan().is_from_path()) continue;
@@ -135,6 +149,21 @@ std::vector<ColumnProfile> profile_columns(const TextProbe& probe) {
   return profiles;
 }
 
+/// Whether the last line starts as a spreadsheet's row of totals does.
+bool ends_in_totals(const TextProbe& probe) {
+  const Dialect& dialect = probe.layout.dialect;
+  if (!TextStream::is_seekable(dialect) || probe.file.source().remote) return false;
+  std::string tail(std::min<uint64_t>(probe.file.source().size(), 64 * kKiB), '\0');
+  std::ignore = probe.file.read(probe.file.source().size() - tail.size(), std::as_writable_bytes(std::span(tail)));
+  tail = lower(tail.substr(0, tail.find_last_not_of("\r\n ") + 1));
+  const size_t last_line = tail.rfind(dialect.newline) + 1;
+  std::vector<std::string> cells;
+  split_record(std::string_view(tail).substr(last_line), dialect, cells);
+  const auto first = std::ranges::find_if_not(cells, &std::string::empty);
+  if (first == cells.end() || tail.find(*first) < last_line) return false;
+  return std::ranges::count(split("total,totals,total:,grand total,sum", ','), *first) > 0;
+}
+
 }  // namespace
 
 void probe_csv(TextProbe& probe) {
@@ -155,20 +184,33 @@ void probe_csv(TextProbe& probe) {
   if (shape.names.empty()) return;
   pass_over(shape.records_before_data);
   if (shape.titles > 0) {
-    layout.warnings.emplace_back("title_rows", formatted("the table starts below {} of other text. If that is wrong, pass --skip-rows.", plural(shape.titles, "line")));
+    layout.warnings.emplace_back(
+        "title_rows", formatted("the table starts below {} of other text. If that is wrong, pass --skip-rows.",
+                                plural(shape.titles, "line")));
   }
   if (!shape.has_header && !options.header) {
-    layout.warnings.emplace_back("no_header", "the first row looks like data, so the columns are called column_1, column_2 and so on. If it holds names, pass --header yes.");
+    layout.warnings.emplace_back("no_header",
+                                 "the first row looks like data, so the columns are called column_1, column_2 and so "
+                                 "on. If it holds names, pass --header yes.");
+  }
+  if (ends_in_totals(probe)) {
+    layout.warnings.emplace_back(
+        "totals_row", "the last row looks like a row of totals, but is read as data. If it is one, remove it.");
   }
   for (uint32_t i = 0; i < shape.names.size(); ++i) {
-    layout.columns.push_back({.column = {shape.has_header ? shape.names[i] : formatted("column_{}", i + 1)}, .field = {i}});
+    layout.columns.push_back(
+        {.column = {shape.has_header ? shape.names[i] : formatted("column_{}", i + 1)}, .field = {i}});
   }
   if (layout.columns.size() > kMaxColumns) return;  // settle_names refuses it.
   ColumnProfile::conclude(profile_columns(probe), options, layout.dialect.separator, layout);
-  std::erase_if(layout.columns, [](const FileColumn& item) { return item.column.name.empty() && item.column.type == ColumnType::kNull; });
+  std::erase_if(layout.columns, [](const FileColumn& item) {
+    return item.column.name.empty() && item.column.type == ColumnType::kNull;
+  });
   if (layout.columns.size() > 1 && layout.columns[0].column.name.empty() && layout.columns[0].field[0] == 0) {
     layout.columns[0].is_feature = false;
-    layout.warnings.emplace_back("row_names", "the first column has no name, as when pandas or R writes row names, so it is not a feature. To use it, give it a name.");
+    layout.warnings.emplace_back("row_names",
+                                 "the first column has no name, as when pandas or R writes row names, so it is not a "
+                                 "feature. To use it, give it a name.");
   }
 }
 

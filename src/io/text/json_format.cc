@@ -143,7 +143,8 @@ class JsonReader final : public TextReader {
       if (const std::optional<size_t> kept = use->second.kept) kept_values_[*kept] = text_of(value);
     });
     if (!problem.empty()) {
-      throw Error(ErrorKind::kData, "bad_row", formatted("{}: {}", place(line), problem), "Write one JSON object on each line.");
+      throw Error(ErrorKind::kData, "bad_row", formatted("{}: {}", place(line), problem),
+                  "Write one JSON object on each line.");
     }
     for (size_t c = 0; c < converters_.size(); ++c) {
       const std::optional<Element>& value = values_[c];
@@ -161,8 +162,10 @@ class JsonReader final : public TextReader {
   static bool append(Element value, const CellConverter& converter, BatchColumn& out) {
     if (value.is_string()) return converter.append_text(value.get_string().value_unsafe(), out);
     if (value.is_bool()) return converter.append_boolean(value.get_bool().value_unsafe(), out);
-    if (value.is_number() && out.kind == CellKind::kNumber) return converter.append_number(value.get_double().value_unsafe(), out);
-    if (!value.is_array() || converter.plan().target.type != ColumnType::kList) return converter.append_text(text_of(value), out);
+    if (value.is_number() && out.kind == CellKind::kNumber)
+      return converter.append_number(value.get_double().value_unsafe(), out);
+    if (!value.is_array() || converter.plan().target.type != ColumnType::kList)
+      return converter.append_text(text_of(value), out);
     double position = 0;
     for (const Element item : simdjson::dom::array(value)) {
       if (converter.plan().source.positional && item.is_number()) {
@@ -191,7 +194,8 @@ void probe_json_lines(TextProbe& probe) {
   JsonRecord json;
   std::string first_problem;
   probe.scan([&](std::string_view record, uint64_t line) {
-    const std::string problem = json.parse(record, [&](const std::string& name, Element value) { keys[name].add(value, line, nulls); });
+    const std::string problem =
+        json.parse(record, [&](const std::string& name, Element value) { keys[name].add(value, line, nulls); });
     if (first_problem.empty() && !problem.empty()) first_problem = formatted("line {}: {}", line, problem);
     return keys.size() <= kMaxColumns && (!keys.empty() || line < 100);
   });

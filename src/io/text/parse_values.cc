@@ -35,7 +35,8 @@ std::string_view take_digits(std::string_view& text) {
 }
 
 std::optional<double> parse_plain(std::string_view text, char decimal) {
-  const fast_float::parse_options options(fast_float::chars_format::general | fast_float::chars_format::allow_leading_plus, decimal);
+  const fast_float::parse_options options(
+      fast_float::chars_format::general | fast_float::chars_format::allow_leading_plus, decimal);
   double value = 0;
   const char* end = text.data() + text.size();
   const auto result = fast_float::from_chars_advanced(text.data(), end, value, options);
@@ -110,12 +111,14 @@ std::optional<std::chrono::sys_days> take_date(std::string_view& text, DateOrder
   } else if (day.digits == 0 || (!named && order == kMonthFirst)) {
     std::swap(day, month);
   }
-  if (day.digits == 0 || day.digits > 2 || month.digits > 2 || (year.digits != 2 && year.digits != 4)) return std::nullopt;
+  if (day.digits == 0 || day.digits > 2 || month.digits > 2 || (year.digits != 2 && year.digits != 4))
+    return std::nullopt;
   if (year.digits == 2) {
     if (!named && marks[0] != '/' && day.digits + month.digits < 4) return std::nullopt;  // A version, such as 1.2.10.
     year.value += year.value < 69 ? 2000 : 1900;
   }
-  const std::chrono::year_month_day date{std::chrono::year(year.value), std::chrono::month(month.value), std::chrono::day(day.value)};
+  const std::chrono::year_month_day date{std::chrono::year(year.value), std::chrono::month(month.value),
+                                         std::chrono::day(day.value)};
   return date.ok() ? std::optional(std::chrono::sys_days(date)) : std::nullopt;
 }
 
@@ -145,7 +148,8 @@ std::optional<double> parse_clock(std::string_view text) {
   const std::optional<DatePart> zone = take_prefix(text, {"+", "-"}) ? take_integer(text, 4) : std::nullopt;
   const std::optional<DatePart> zone_minutes = take_prefix(text, {":"}) ? take_integer(text, 2) : DatePart{};
   if (!zone || !zone_minutes || !text.empty()) return std::nullopt;
-  const int minutes = zone->digits == 4 ? zone->value / 100 * 60 + zone->value % 100 : zone->value * 60 + zone_minutes->value;
+  const int minutes =
+      zone->digits == 4 ? zone->value / 100 * 60 + zone->value % 100 : zone->value * 60 + zone_minutes->value;
   return seconds - sign * minutes * 60;
 }
 

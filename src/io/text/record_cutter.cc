@@ -44,7 +44,9 @@ RecordExtent measure_record(std::string_view text, const Dialect& dialect) {
       if (at > end) end = std::min(text.find(dialect.newline, at), text.size());
       extent.irregular |= at + 1 < end && text[at + 1] != dialect.separator && text[at + 1] != '\r';
     }
-    at = at + 2 < end && text[at + 1] != dialect.quote && text[at + 2] == dialect.quote ? at + 2 : text.substr(0, end).find(dialect.quote, at + 1);
+    at = at + 2 < end && text[at + 1] != dialect.quote && text[at + 2] == dialect.quote
+             ? at + 2
+             : text.substr(0, end).find(dialect.quote, at + 1);
   }
   extent.complete = end < text.size();
   extent.size = end + (extent.complete ? 1 : 0);
@@ -91,7 +93,8 @@ TextChunk RecordCutter::cut(size_t most) {
     const RecordExtent extent = measure_record(unread().substr(size), dialect_);
     if (extent.size > kMaxRowBytes) {
       throw Error(ErrorKind::kData, "row_too_long",
-                  formatted("{}, line {}: the row is longer than the limit of {}", file_.source().name, position_.line, format_bytes(kMaxRowBytes)),
+                  formatted("{}, line {}: the row is longer than the limit of {}", file_.source().name, position_.line,
+                            format_bytes(kMaxRowBytes)),
                   extent.open_quote ? "A quote opens there and does not close. Fix it, or pass --quote none."
                                     : "Check the file's line ends. Parquet can hold larger cells.");
     }
@@ -120,10 +123,13 @@ bool RecordCutter::refill() {
   std::ranges::copy(unread(), buffer_.begin());
   end_ -= std::exchange(begin_, 0);
   // Doubling keeps the repeated measuring of one long row in proportion to its length.
-  const size_t least = std::clamp<uint64_t>(file_.source().size() * 4, 64, std::max(2 * kChunkBytes, file_.read_size()));
-  if (buffer_.size() < std::max(least, 2 * end_)) buffer_.resize(std::max(least, std::min(2 * end_, kMaxRowBytes + kChunkBytes)));
+  const size_t least =
+      std::clamp<uint64_t>(file_.source().size() * 4, 64, std::max(2 * kChunkBytes, file_.read_size()));
+  if (buffer_.size() < std::max(least, 2 * end_))
+    buffer_.resize(std::max(least, std::min(2 * end_, kMaxRowBytes + kChunkBytes)));
   const size_t before = end_;
-  for (size_t count = 1; end_ < buffer_.size() && count > 0; end_ += count) count = stream_.read(std::span(buffer_).subspan(end_));
+  for (size_t count = 1; end_ < buffer_.size() && count > 0; end_ += count)
+    count = stream_.read(std::span(buffer_).subspan(end_));
   return end_ > before;
 }
 

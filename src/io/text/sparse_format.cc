@@ -38,7 +38,8 @@ size_t word_end(std::string_view text, size_t at) {
   return at;
 }
 
-/// Up to 15 digits with at most one point, as most values are. Both integers are exact, so the quotient is rounded once.
+/// Up to 15 digits with at most one point, as most values are. Both integers are exact, so the quotient is rounded
+/// once.
 bool parse_short_decimal(std::string_view text, double& value) {
   if (text.empty() || text.size() > 15 || text == ".") return false;
   int64_t digits = 0;
@@ -84,7 +85,8 @@ void for_each_section(std::string_view record, auto visit) {
 void refuse_other_tasks(std::string_view header, const Source& source, uint64_t line) {
   const std::string_view first = take_word(header);
   const auto colons = std::ranges::count(first, ':');
-  const char* kind = first == "shared" || first == "ccb" || first == "slates" || first == "ca" ? "multi-line (ADF, CCB or slates)"
+  const char* kind = first == "shared" || first == "ccb" || first == "slates" || first == "ca"
+                         ? "multi-line (ADF, CCB or slates)"
                      : first.starts_with('\'')  ? nullptr
                      : colons >= 2              ? "contextual bandit"
                      : colons == 1              ? "cost-sensitive"
@@ -92,7 +94,8 @@ void refuse_other_tasks(std::string_view header, const Source& source, uint64_t 
                                                 : nullptr;
   if (kind == nullptr) return;
   throw Error(ErrorKind::kData, "unsupported_format",
-              formatted("{}, line {}: {} starts a {} example, which headrace does not learn from", source.name, line, quote(first), kind),
+              formatted("{}, line {}: {} starts a {} example, which headrace does not learn from", source.name, line,
+                        quote(first), kind),
               "It reads examples of one line, with one label for classification or regression.");
 }
 
@@ -161,14 +164,16 @@ class SparseReader final : public TextReader {
       } else if (numbers < 2) {
         header_.at(numbers++) = word;
       } else if (double base = 0; !parse_value(word, base) || base != 0) {
-        throw bad_row(formatted("{} is a base prediction, which headrace does not use", quote(word)), "Make it a feature.");
+        throw bad_row(formatted("{} is a base prediction, which headrace does not use", quote(word)),
+                      "Make it a feature.");
       }
     }
     for_each_section(record, [&](std::string_view section) {
       const std::string_view space = take_namespace(section);
       const size_t colon = space.find(':');
       const double scale = colon == kNone ? 1 : value_of(space, colon);
-      if (std::abs(scale) > 0 && std::abs(scale) < kLargestNumber) add_features(section, space.substr(0, colon), scale, batch);
+      if (std::abs(scale) > 0 && std::abs(scale) < kLargestNumber)
+        add_features(section, space.substr(0, colon), scale, batch);
     });
   }
 
@@ -196,7 +201,8 @@ class SparseReader final : public TextReader {
 
   [[nodiscard]] double value_of(std::string_view word, size_t colon) const {
     if (double value = 0; parse_value(word.substr(colon + 1), value)) return value;
-    throw bad_row(formatted("in {}, what follows the colon is not a number", quote(word)), "Write a category as name=value.");
+    throw bad_row(formatted("in {}, what follows the colon is not a number", quote(word)),
+                  "Write a category as name=value.");
   }
 
   [[nodiscard]] Error bad_row(const std::string& problem, const std::string& remedy) const {
@@ -247,11 +253,13 @@ void probe_sparse_text(TextProbe& probe) {
   std::vector<FileColumn>& columns = probe.layout.columns;
   columns.push_back({.column = {"label", whole_labels ? ColumnType::kInteger : ColumnType::kFloat}, .field = {kLabel}});
   if (is_vw) columns.push_back({.column = {"weight", ColumnType::kFloat}, .field = {kWeight}, .is_feature = false});
-  columns.push_back({.column = {is_vw ? "tag" : "qid", ColumnType::kString, true}, .field = {kTag}, .is_feature = false});
+  columns.push_back(
+      {.column = {is_vw ? "tag" : "qid", ColumnType::kString, true}, .field = {kTag}, .is_feature = false});
   std::set<std::string> names;
   for (const std::string& space : spaces) names.insert(column_name(space));
   if (!is_vw) names.insert(column_name(""));
-  for (const std::string& name : names) columns.push_back({.column = {name, ColumnType::kList}, .field = {kFirstNamespace}});
+  for (const std::string& name : names)
+    columns.push_back({.column = {name, ColumnType::kList}, .field = {kFirstNamespace}});
   for (FileColumn& item : columns) item.spelling.grouped = false;
 }
 

@@ -65,7 +65,8 @@ void TextReader::parse_records(const TextChunk& chunk, Batch& batch) {
       // A runaway quote swallows an unknown number of good rows, so it is never passed over.
       if (error.code() != "bad_cell" && error.code() != "bad_row") throw;
       const std::string message = error.what();
-      if (!job_.options.skip_bad_rows) throw Error(error.kind(), error.code(), message + " To go on without such rows, pass --bad-rows skip.");
+      if (!job_.options.skip_bad_rows)
+        throw Error(error.kind(), error.code(), message + " To go on without such rows, pass --bad-rows skip.");
       ++bad_rows_;
       roll_back();
       const size_t start = place(line).size() + 2;

@@ -41,7 +41,8 @@ TextStream::~TextStream() = default;
 void TextStream::seek(uint64_t offset) {
   if (seekable_) byte_offset_ = text_offset_ = offset;
   std::array<char, 4096> passed{};
-  while (text_offset_ < offset && read(std::span(passed).first(std::min<uint64_t>(passed.size(), offset - text_offset_))) > 0) {
+  while (text_offset_ < offset &&
+         read(std::span(passed).first(std::min<uint64_t>(passed.size(), offset - text_offset_))) > 0) {
   }
 }
 
@@ -70,14 +71,16 @@ size_t TextStream::decompress(std::span<char> into) {
       if (unread_.empty()) return 0;
       check(decompressor_->Reset());  // Compressed files may be joined end to end.
     }
-    const auto step = check(decompressor_->Decompress(std::ssize(unread_), reinterpret_cast<const uint8_t*>(unread_.data()),
-                                                      std::ssize(into), reinterpret_cast<uint8_t*>(into.data())));
+    const auto step =
+        check(decompressor_->Decompress(std::ssize(unread_), reinterpret_cast<const uint8_t*>(unread_.data()),
+                                        std::ssize(into), reinterpret_cast<uint8_t*>(into.data())));
     unread_ = unread_.subspan(step.bytes_read);
     expanded_ += step.bytes_written;
     if (expanded_ > std::max(kExpansionAllowance, kMaxExpansion * byte_offset_)) {
-      throw Error(ErrorKind::kData, "expansion_limit",
-                  formatted("{} expands to more than {} times its size", file_.source().name, format_count(kMaxExpansion)),
-                  "Real tables do not. If you trust it, decompress it first.");
+      throw Error(
+          ErrorKind::kData, "expansion_limit",
+          formatted("{} expands to more than {} times its size", file_.source().name, format_count(kMaxExpansion)),
+          "Real tables do not. If you trust it, decompress it first.");
     }
     if (step.bytes_written > 0) return step.bytes_written;
     if (step.bytes_read == 0 && !decompressor_->IsFinished()) throw ArrowFailure("its compressed data is cut short");
@@ -93,13 +96,15 @@ size_t TextStream::read_utf16(std::span<char> into) {
     if (undecoded_.empty()) return 0;
     const size_t high = encoding_ == TextEncoding::kUtf16Le ? 1 : 0;
     const auto unit = [&](size_t at) -> char32_t {
-      return static_cast<unsigned char>(undecoded_[at + high]) << 8 | static_cast<unsigned char>(undecoded_[at + 1 - high]);
+      return static_cast<unsigned char>(undecoded_[at + high]) << 8 |
+             static_cast<unsigned char>(undecoded_[at + 1 - high]);
     };
     size_t at = 0;
     for (; at + 2 <= undecoded_.size(); at += 2) {
       char32_t code = unit(at);
       if (code >> 10 == 0x36 && at + 4 > undecoded_.size()) break;
-      if (code >> 10 == 0x36 && unit(at + 2) >> 10 == 0x37) code = 0x10000 + ((code & 0x3ff) << 10 | (unit(at += 2) & 0x3ff));
+      if (code >> 10 == 0x36 && unit(at + 2) >> 10 == 0x37)
+        code = 0x10000 + ((code & 0x3ff) << 10 | (unit(at += 2) & 0x3ff));
       append_utf8(code >> 11 == 0x1b ? U'\ufffd' : code, decoded_);
     }
     undecoded_.erase(0, at);
