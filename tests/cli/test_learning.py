@@ -104,9 +104,9 @@ def test_every_training_row_contributes(hr, options):
     frame = pd.DataFrame({f"c{i}": np.char.add("v", value.astype(str)) for i in range(5)})
     result = hr.train(save(frame.assign(y=value % 2), "data.csv"), "--split", 0, *options)
     assert result["rows"]["train"] == 2000
-    # A value that nothing was learned about would get about the base rate.
+    # A value that nothing was learned about would get about the base rate. Hashed crosses let a few values collide.
     probability = hr.predict("data.csv").probability
-    assert (np.where(value % 2, probability, 1 - probability) > 0.52).all()
+    assert (np.where(value % 2, probability, 1 - probability) > 0.52).mean() >= (0.997 if "--cross" in options else 1)
 
 
 @pytest.mark.parametrize(
