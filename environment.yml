@@ -28,7 +28,9 @@ dependencies:
   - scikit-learn=1
   - pandas=3
   - minio-server
-  # Linters
+  # Linters and the fuzzer
+  - clangxx=22
+  - compiler-rt=22
   - clang-tools=22
   - ruff
   - mypy

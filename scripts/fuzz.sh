@@ -5,7 +5,6 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 targets=(csv text_formats model_file cache_entry)
 
-[ -x build/fuzz-env/bin/clang++ ] || scripts/create-env.sh tests/fuzz/environment.yml "$PWD/build/fuzz-env"
 .conda/bin/cmake --preset fuzz
 .conda/bin/cmake --build --preset fuzz --target "${targets[@]/#/fuzz_}"
 

@@ -65,7 +65,7 @@ struct TrainResult {
   ModelReport model;
   uint64_t train_rows = 0;
   uint64_t skipped_rows = 0;
-  uint64_t features = 0;
+  std::vector<std::pair<std::string, std::string>> features;  ///< Each column that the model uses, and its type.
   uint64_t passes = 0;
   Scores test;
   CacheReport cache;

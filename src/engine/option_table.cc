@@ -71,9 +71,9 @@ class OptionList {
   }
   void duration(Text name, auto& target, Text help) {
     add(name, "TIME", help, kOne, [=, &target](Text given) {
-      const std::optional<double> seconds = parse_duration(given);
-      if (!seconds) throw bad_value(name, given, "Give a time such as 90s, 12h or 30d.");
-      target = *seconds;
+      const double seconds = parse_duration(given).value_or(-1);
+      if (seconds < 0) throw bad_value(name, given, "Give a time such as 90s, 12h or 30d.");
+      target = seconds;
     });
   }
   /// `allowed` lists the characters that make sense, or is empty for any. `none` gives '\0'.

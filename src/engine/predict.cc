@@ -160,7 +160,7 @@ PredictResult run_predict(const PredictOptions& options, const Observer& observe
   Context& context = job.context;
   const LoadedModel loaded = load_model(context, options.model);
   const Model& model = loaded.model;
-  ReadOptions read = options.read;
+  ReadOptions read = model.conventions.under(options.read);
   read.skip_blank_rows = read.skip_blank_rows.value_or(false);
   const FileTable table(context, job.store, options.data, read, {.wanted = model.transforms.inputs},
                         TableUse::kStreamed);

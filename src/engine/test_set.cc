@@ -24,7 +24,7 @@ SplitRule all_test(const Table& table, const Model& model) {
 }  // namespace
 
 TestSet::TestSet(Job& job, const std::vector<std::string>& locations, const ReadOptions& options, const Model& model)
-    : table(job.context, job.store, locations, options, request_for(model), TableUse::kCached),
+    : table(job.context, job.store, locations, model.conventions.under(options), request_for(model), TableUse::kCached),
       dataset(job.context, job.store, table, all_test(table, model)) {
   table.remember(job.store);
   if (dataset.totals().rows.of(Side::kTest) == 0) {

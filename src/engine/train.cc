@@ -17,6 +17,7 @@ namespace {
 
 /// With rows that repeat this often on average, keeping duplicates together would hold out whole kinds of row.
 constexpr double kMostRepeats = 10;
+constexpr double kMostLabelsPerInput = 1.2;
 
 struct Settings {
   LinearOptions linear;
@@ -82,14 +83,21 @@ void settle_split(Context& context, Dataset& dataset) {
   const auto usable = static_cast<double>(rows.total() - rows.of(Side::kSkipped));
   // The row hash has 32 bits in the sketch, so it cannot count beyond about four billion.
   const double distinct = dataset.summary().distinct_rows.count();
-  if (usable > 0 && distinct < 1e9 && usable >= kMostRepeats * distinct) {
-    SplitRule rule = dataset.rule();
-    rule.by_position = true;
+  SplitRule rule = dataset.rule();
+  rule.by_position = usable > 0 && distinct < 1e9 && usable >= kMostRepeats * distinct;
+  // Equal inputs with different labels are separate events, not copies. Keeping them together would leave validation
+  // rows with nothing in common with the others, and training would stop too soon.
+  const TrainingSummary& training = dataset.summary().training;
+  rule.validates_by_position =
+      rule.by_position || training.examples.count() > kMostLabelsPerInput * training.inputs.count();
+  if (rule.validates_by_position) {
     dataset.resplit(rule);
-    if (rule.test_share > 0) {
-      context.warn("split_by_position", formatted("the average row occurs {} times, so rows are split by position, and "
-                                                  "copies of a row fall on both sides",
-                                                  format_count(std::llround(usable / distinct))));
+    if (rule.by_position && rule.test_share > 0) {
+      context.warn(
+          "split_by_position",
+          formatted("apart from its label, the average row occurs {} times, so rows are split by position, and "
+                    "copies of a row fall on both sides",
+                    format_count(std::llround(usable / distinct))));
     }
   }
   const std::string target = quote(dataset.rule().target);
@@ -127,8 +135,10 @@ Model prepare_model(Context& context, const FileTable& table, const Dataset& dat
   }
   Model model;
   model.weight_column = dataset.rule().weight;
+  model.conventions = ValueConventions::of(options.read);
   model.target =
       fit_target(context, table, dataset.summary(), dataset.totals().label, {target, options.task, options.positive});
+  transforms.keep_extremes = model.target.task == Task::kRegression;
   if (!options.params.contains("bits")) transforms.hashed_slots /= model.target.outputs();
   model.transforms = fit_transforms(context, schema, dataset.summary().training, transforms);
   if (model.transforms.inputs.empty()) {
@@ -197,6 +207,10 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   std::optional<TestSet> test;
   if (!options.test.empty()) {
     test.emplace(job, options.test, options.read, model);
+    if (const std::optional<std::string> shared = test->table.first_copy_of(table)) {
+      context.warn("test_is_training",
+                   formatted("{} is among the training files too, so the test scores are too good", *shared));
+    }
     bad_rows.append_from(test->table, test->dataset);
   }
 
@@ -212,7 +226,7 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
 
   result.target = model.target_report();
   result.model = model.report(display_name(options.output));
-  result.features = model.transforms.inputs.size();
+  for (const Column& input : model.transforms.inputs) result.features.emplace_back(input.name, type_name(input.type));
   result.train_rows = dataset.totals().rows.training();
   result.skipped_rows = dataset.totals().rows.total() + (test ? test_rows.totals().rows.total() : 0) +
                         bad_rows.count() - result.train_rows - result.test.rows;

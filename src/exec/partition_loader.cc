@@ -10,8 +10,8 @@ EntryId blocks_id(const TableFile& file, size_t partition) {
 }
 
 EntryId summary_id(const TableFile& file, const SplitRule& rule, PartitionPlace place) {
-  return {EntryKind::kSummary,
-          digest_of(file.key, uint64_t{place.index}, rule, uint64_t{rule.by_position ? place.file : 0})};
+  return {EntryKind::kSummary, digest_of(file.key, uint64_t{place.index}, rule,
+                                         uint64_t{rule.by_position || rule.validates_by_position ? place.file : 0})};
 }
 
 PartitionLoader::PartitionLoader(Context& context, Store& store, const Table& table, size_t file)

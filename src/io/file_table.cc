@@ -241,10 +241,11 @@ void FileTable::describe_files() {
       if (plan.is_from_path()) path_values.push_back(path_value(member.source, plan.source));
     }
     const Digest key = digest_of(member.freshness.content(), layout.format, plan_digests[member.group], path_values);
-    const uint64_t sparse_bytes =
-        count_kind(columns.schema, CellKind::kSparse) == 0 ? 0 : 4 * layout.row_bytes * batch_rows(layout.width);
+    const uint64_t sparse_bytes = count_kind(columns.schema, CellKind::kSparse) == 0
+                                      ? 0
+                                      : 4 * layout.row_bytes * std::min(layout.most_rows, batch_rows(layout.width));
     files_.push_back({member.source.name, shared[member.group], key, member.freshness.change(key), layout.partitions,
-                      member.source.size(), layout.reader_bytes + std::min(sparse_bytes, 64 * member.source.size())});
+                      member.source.size(), layout.reader_bytes + sparse_bytes});
   }
   if (!members_.front().layout.has_rows) files_.clear();
 }
@@ -311,6 +312,15 @@ uint64_t FileTable::largest_row_bytes() const {
   uint64_t largest = 1;
   for (const Member& member : members_) largest = std::max(largest, member.layout.row_bytes);
   return largest;
+}
+
+std::optional<std::string> FileTable::first_copy_of(const FileTable& other) const {
+  std::set<Digest> contents;
+  for (const Member& member : other.members_) contents.insert(member.freshness.content());
+  for (const Member& member : members_) {
+    if (contents.contains(member.freshness.content())) return member.source.name;
+  }
+  return std::nullopt;
 }
 
 void FileTable::check_not_among_files(const std::string& output) const {

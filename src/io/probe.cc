@@ -109,6 +109,10 @@ void find_partitions(const TextProbe& probe) {
     layout.starts.push_back(probe.start);
     return;
   }
+  const size_t step = partition_rows(layout.width) / TextProbe::kMarkRecords;
+  size_t mark = 0;
+  for (; layout.has_rows && mark + step < probe.marks.size(); mark += step) layout.starts.push_back(probe.marks[mark]);
+  if (mark > 0) cutter.seek(probe.marks[mark]);
   while (layout.has_rows && !cutter.at_end()) {
     layout.starts.push_back(cutter.position());
     cutter.skip(partition_rows(layout.width));
@@ -162,17 +166,22 @@ void probe_text(Context& context, const SourceFile& file, const ReadOptions& opt
   settle_names(source.name, layout);
   layout.width = layout.columns.size() + words_per_line;
   layout.row_bytes = head.size() / lines + 1;
+  if (TextStream::is_seekable(dialect)) layout.most_rows = source.size() / layout.row_bytes + 1;
   layout.reader_bytes = probe_bytes(source) + (dialect.compression == Compression::kNone ? 0 : 10 * kMiB);
   find_partitions(probe);
 }
 
 }  // namespace
 
-void TextProbe::scan(const std::function<bool(std::string_view, uint64_t)>& visit) const {
+void TextProbe::scan(const std::function<bool(std::string_view, uint64_t)>& visit) {
   RecordCutter cutter(file, layout.dialect, start);
+  size_t records = 0;
   for (bool going = true; going; context.check_cancelled()) {
-    const TextChunk chunk = cutter.next(SIZE_MAX);
+    const TextPosition position = cutter.position();
+    const TextChunk chunk = cutter.next(kMarkRecords - records % kMarkRecords);
     going = chunk.records > 0;
+    if (going && records % kMarkRecords == 0) marks.push_back(position);
+    records += chunk.records;
     for_each_record(chunk, layout.dialect,
                     [&](std::string_view record, uint64_t line) { going = going && visit(record, line); });
   }

@@ -16,7 +16,8 @@ FinishingTrainer::FinishingTrainer(Context& context, LinearLayout layout, const 
                                    const LinearOptions& options)
     : LinearTrainer(context, std::move(layout), target, rows, options),
       work_(static_cast<double>(rows.training() * layout_.outputs() *
-                                (layout_.shape().dense / 4 + layout_.terms().size()))),
+                                (layout_.shape().dense + 4 * layout_.terms().size())) /
+            4),
       rounds_(options.l1 || options.l2 ? 1
               : work_ < kSmallWork     ? 3
                                        : 2),
@@ -113,6 +114,8 @@ void FinishingTrainer::choose_penalties() {
       count += pinned(i);
       squares += lbfgs_.point[i] * lbfgs_.point[i];
     });
+    // Dense features overlap, most of all across classes, so judging each alone counts too many as pinned down.
+    if (group[0].kind == Term::Kind::kDense) count /= task_ == Task::kMulticlass ? 4 : 2;
     const double precision =
         progress_.round == 0 ? kFirstPrecision : std::clamp(count / squares, kLeastPrecision, kMostPrecision);
     for_each_weight(group, [&](size_t i) { lbfgs_.l2[i] = static_cast<float>(precision * noise); });

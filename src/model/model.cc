@@ -4,6 +4,22 @@
 
 namespace headrace {
 
+ValueConventions ValueConventions::of(const ReadOptions& options) {
+  const auto text = [](std::optional<char> mark) { return mark ? std::string(1, *mark) : ""; };
+  return {options.nulls.has_value(), options.nulls.value_or(std::vector<std::string>()), text(options.decimal),
+          text(options.thousands), options.date_order};
+}
+
+ReadOptions ValueConventions::under(ReadOptions options) const {
+  if (has_nulls && !options.nulls) options.nulls = nulls;
+  if (!options.decimal && !options.thousands) {
+    if (!decimal.empty()) options.decimal = decimal[0];
+    if (!thousands.empty()) options.thousands = thousands[0];
+  }
+  if (options.date_order.empty()) options.date_order = date_order;
+  return options;
+}
+
 Digest Model::digest() const {
   // How the source typed its numbers, or spelled its nulls, changes nothing that was learned.
   const auto generalise = [](Column& column) {

@@ -9,12 +9,27 @@
 
 namespace headrace {
 
+/// The options of training that say what the data's values mean. They are the defaults wherever the model is used.
+struct ValueConventions {
+  bool has_nulls = false;
+  std::vector<std::string> nulls;
+  std::string decimal;    ///< One character, or empty if it was not given.
+  std::string thousands;  ///< Likewise.
+  std::string date_order;
+
+  [[nodiscard]] static ValueConventions of(const ReadOptions& options);
+  /// `options`, with what they leave unset filled in.
+  [[nodiscard]] ReadOptions under(ReadOptions options) const;
+  void fields(auto& archive) { archive(has_nulls, nulls, decimal, thousands, date_order); }
+};
+
 /// Everything needed to turn raw rows into predictions.
 struct Model {
   Transforms transforms;
   Target target;
   std::vector<float> weights;  ///< As LinearLayout places them.
   std::string weight_column;   ///< Whose values weigh the rows in scores, if it was given.
+  ValueConventions conventions;
 
   /// Covers the schema, transforms and parameters, and nothing else.
   [[nodiscard]] Digest digest() const;

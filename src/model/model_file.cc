@@ -47,6 +47,7 @@ Model read_model(const Sections& sections) {
   model.target.labels = deserialise<std::vector<std::string>>(required(sections, "labels"));
   validate(model.target);
   model.weight_column = deserialise<std::string>(required(sections, "weight_column"));
+  model.conventions = deserialise<ValueConventions>(required(sections, "conventions"));
   const ByteView weights = required(sections, "linear");
   const size_t count = LinearLayout(model.transforms.shape(), model.target.outputs()).size();
   expect_intact(weights.size() == count * sizeof(float), "its weights do not match its transforms");
@@ -72,6 +73,7 @@ void encode_model(const Model& model, const std::function<void(ByteView)>& write
   section("target", serialise(model.target));
   section("labels", serialise(model.target.labels));
   section("weight_column", serialise(model.weight_column));
+  section("conventions", serialise(model.conventions));
   section("linear", std::as_bytes(std::span(model.weights)));
   write(serialise(checksum.result()));
 }

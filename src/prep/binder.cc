@@ -95,7 +95,8 @@ void Binder::bind_sparse(const Block& block, RowList rows, const Placement& plac
         if (vocabulary.size == 0) {
           *values++ = {reduce(item.hash, feature.slots), tame(item.value)};
         } else if (const uint32_t slot = vocabulary.place(item.hash); vocabulary.keys[slot] == item.hash) {
-          *values++ = {slot, tame(std::clamp(item.value * feature.scales[slot], -1e30F, 1e30F))};
+          const auto [origin, unit] = feature.scales[slot];
+          *values++ = {slot, tame(std::clamp((item.value - origin) * unit, -1e30F, 1e30F))};
         }
       }
       out.sparse_column(i)[placement.starts[r / placement.granule] + r % placement.granule] = {first, values};

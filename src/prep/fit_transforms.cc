@@ -124,7 +124,15 @@ class Fitter {
     feature.vocabulary = Vocabulary::of(summary.distinct.hashes());
     feature.slots = static_cast<uint32_t>(feature.vocabulary.keys.size());
     for (const uint32_t name : feature.vocabulary.keys) {
-      feature.scales.push_back(1 / std::max(summary.largest.at(name), 1e-30F));
+      // Values far from zero, such as years, are moved close to it, or their differences would vanish. They stay clear
+      // of it, since zero stands for absence.
+      const auto [min, max] = summary.ranges.at(name);
+      const float spread = max - min;
+      const float origin = spread == 0         ? 0
+                           : min > 4 * spread  ? min - spread / 4
+                           : max < -4 * spread ? max + spread / 4
+                                               : 0;
+      feature.scales.emplace_back(origin, 1 / std::max({std::abs(min - origin), std::abs(max - origin), 1e-30F}));
     }
   }
 
@@ -132,8 +140,9 @@ class Fitter {
     const ColumnSummary& summary = summary_of(feature.input);
     if (summary.min == summary.max) return;  // Only its gaps carry anything.
     const bool is_time = result_.inputs[feature.input].type == ColumnType::kTime;
-    feature.scale = fit_number_scale(summary_.sample.column(sources_[feature.input]), summary.min, summary.max,
-                                     {.tame_tails = options_.tame_tails && !is_time, .extrapolate = !is_time});
+    feature.scale =
+        fit_number_scale(summary_.sample.column(sources_[feature.input]), summary.min, summary.max,
+                         {.tame_tails = !is_time, .extrapolate = !is_time, .keep_extremes = options_.keep_extremes});
   }
 
   /// The features of the inputs that `pattern` names, each with its number of distinct values.

@@ -16,7 +16,7 @@ struct TransformOptions {
   std::vector<std::pair<std::string, std::string>> crosses;
   /// The slots that hashed features share.
   uint64_t hashed_slots = 0;
-  bool tame_tails = true;
+  bool keep_extremes = false;  ///< As in ScaleOptions.
 };
 
 /// Leaves out, with a warning, the columns that are empty, constant or IDs.

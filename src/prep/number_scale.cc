@@ -11,6 +11,8 @@ namespace {
 /// Values are clipped at this many times the reach of the bulk: about 25 standard deviations of a normal column.
 constexpr double kClipReaches = 10;
 constexpr double kHeavyKurtosis = 10;
+/// Further out than this many times the usual clip, a value is taken for a mistake even in a heavy tail.
+constexpr double kExtremeClips = 300;
 
 /// `sorted` is not empty. Rounding down means that the largest of several values never counts as a quantile.
 double quantile(const std::vector<double>& sorted, double share) {
@@ -53,7 +55,7 @@ NumberScale fit_number_scale(std::vector<double> sample, double min, double max,
   std::ranges::sort(sample);
   if (sample.empty() || sample.front() == sample.back()) {  // The column varies too rarely for the sample to show it.
     const double origin = sample.empty() ? min : sample.front();
-    return {.origin = origin, .unit = 1 / (max - min), .low = -1, .high = 1};
+    return {.origin = origin, .unit = 1 / (max - min), .low = -kClipReaches, .high = kClipReaches};
   }
   const double median = quantile(sample, 0.5);
   const auto reach = [&](double direction) {
@@ -77,7 +79,12 @@ NumberScale fit_number_scale(std::vector<double> sample, double min, double max,
 
   const size_t changes =
       std::inner_product(sample.begin() + 1, sample.end(), sample.begin(), size_t{0}, std::plus(), std::not_equal_to());
-  if (options.tame_tails && changes >= 8 && kurtosis(sample, mean) > kHeavyKurtosis) add_tamed_term(sample, scale);
+  if (!options.tame_tails || kurtosis(sample, mean) <= kHeavyKurtosis) return scale;
+  if (changes >= 8) add_tamed_term(sample, scale);
+  if (options.keep_extremes && max - median < kExtremeClips * clip && median - min < kExtremeClips * clip) {
+    scale.low = std::min(scale.low, static_cast<float>(kClipReaches * (min - scale.origin) * scale.unit));
+    scale.high = std::max(scale.high, static_cast<float>(kClipReaches * (max - scale.origin) * scale.unit));
+  }
   return scale;
 }
 

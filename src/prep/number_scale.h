@@ -9,6 +9,8 @@ namespace headrace {
 struct ScaleOptions {
   bool tame_tails = true;   ///< Give a heavy-tailed column a logarithmic term beside its linear one.
   bool extrapolate = true;  ///< Let values go somewhat beyond the range of the training rows.
+  /// Clip a heavy tail far further out. A squared error is mostly that of the extreme rows.
+  bool keep_extremes = false;
 };
 
 /// Standardises a column from a sample of its values, missing ones included, and its exact range, where min < max.

@@ -39,8 +39,10 @@ void Splitter::assign(const Block& block) {
                             format_number(weights_[row])),
                   "Weights must be zero or more. Fix the cell, or leave out --weight.");
     }
+    const uint64_t inner_hash =
+        rule_.validates_by_position ? combine(partition_hash, first_row_ + row) : row_hashes_[row];
     const uint64_t hash = rule_.by_position ? combine(partition_hash, first_row_ + row) : row_hashes_[row];
-    const Side training = static_cast<uint32_t>(hash) < kValidationBelow ? Side::kValidation : Side::kFit;
+    const Side training = static_cast<uint32_t>(inner_hash) < kValidationBelow ? Side::kValidation : Side::kFit;
     const Side side = (hash >> 32) < test_below ? Side::kTest : training;
     sides_[row] = weights_[row] > 0 && !std::isnan(labels_[row]) ? side : Side::kSkipped;
   }

@@ -31,8 +31,10 @@ struct SplitRule {
   double test_share = 0;
   /// Hash each row's position instead of its values, for tables whose rows repeat too often to keep together.
   bool by_position = false;
+  /// The same for choosing validation rows alone.
+  bool validates_by_position = false;
 
-  void fields(auto& archive) { archive(target, weight, test_share, by_position); }
+  void fields(auto& archive) { archive(target, weight, test_share, by_position, validates_by_position); }
 };
 
 /// Where a partition stands in a table.

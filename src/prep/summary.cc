@@ -9,24 +9,25 @@ constexpr size_t kDistinctRowsKept = 1024;
 
 Summary empty_summary(const Schema& schema) {
   Summary summary;
-  summary.training.columns.resize(schema.size(), {.distinct = DistinctSketch(sketch_size(schema)), .largest = {}});
+  summary.training.columns.resize(schema.size(), {.distinct = DistinctSketch(sketch_size(schema))});
   summary.training.sample = RowSample(sample_rows(schema.size()), schema.size());
-  summary.distinct_rows = DistinctSketch(kDistinctRowsKept);
+  summary.distinct_rows = summary.training.inputs = summary.training.examples = DistinctSketch(kDistinctRowsKept);
   return summary;
 }
 
 void finish_sketches(Summary& summary) {
-  summary.distinct_rows.finish();
+  for (DistinctSketch* rows : {&summary.distinct_rows, &summary.training.inputs, &summary.training.examples})
+    rows->finish();
   for (ColumnSummary& column : summary.training.columns) {
     column.distinct.finish();
-    if (!column.distinct.is_exact()) column.largest.clear();
+    if (!column.distinct.is_exact()) column.ranges.clear();
   }
 }
 
-void note_magnitude(ColumnSummary& column, uint32_t name, float value) {
-  if (!column.distinct.is_exact()) return;
-  float& largest = column.largest[name];
-  largest = std::max(largest, std::abs(value));
+ValueRange widen_range(ColumnSummary& column, uint32_t name, ValueRange values) {
+  if (!column.distinct.is_exact()) return values;
+  ValueRange& range = column.ranges[name];
+  return range = {std::min(range.min, values.min), std::max(range.max, values.max)};
 }
 
 }  // namespace
@@ -119,8 +120,11 @@ void Summariser::add_labels(BlockStats& stats) {
 
   sampled_.clear();
   for (const uint16_t row : training_rows_) {
-    const uint64_t identity = splitter_.row_hashes()[row] + std::bit_cast<uint64_t>(labels[row]);
-    const ptrdiff_t slot = summary_.training.sample.offer(combine(identity, splitter_.first_row() + row));
+    const uint64_t input = splitter_.row_hashes()[row];
+    const uint64_t example = mix64(input + std::bit_cast<uint64_t>(labels[row]));
+    summary_.training.inputs.add(static_cast<uint32_t>(input));
+    summary_.training.examples.add(static_cast<uint32_t>(example));
+    const ptrdiff_t slot = summary_.training.sample.offer(mix64(example + splitter_.first_row() + row));
     if (slot >= 0) sampled_.emplace_back(row, slot);
   }
 }
@@ -161,17 +165,17 @@ void Summariser::add_column(const Block& block, size_t index) {
 }
 
 void Summariser::add_sparse(const ColumnView& column, ColumnSummary& summary) {
-  std::array<SparseValue, 256> noted{};  // Spares most values a look into the sketch and the map.
+  std::array<std::pair<uint32_t, ValueRange>, 256> noted{};  // Spares most values a look into the sketch and the map.
   for (const uint16_t row : training_rows_) {
     summary.present += column.sparse(row).empty() ? 0 : 1;
     for (const SparseValue& item : column.sparse(row)) {
       if (!summary.distinct.is_exact()) {
         summary.distinct.add(item.hash);
-      } else if (SparseValue& last = noted[item.hash % noted.size()];
-                 last.hash != item.hash || std::abs(item.value) > last.value) {
-        last = {item.hash, std::abs(item.value)};
+      } else if (auto& [name, range] = noted[item.hash % noted.size()];
+                 name != item.hash || item.value < range.min || item.value > range.max) {
         summary.distinct.add(item.hash);
-        note_magnitude(summary, item.hash, item.value);
+        name = item.hash;
+        range = widen_range(summary, item.hash, {item.value, item.value});
       }
     }
   }
@@ -200,7 +204,7 @@ void SummaryMerger::add(const Summary& partition, std::span<const size_t> indice
     column.max = std::max(column.max, part.max);
     column.whole &= part.whole;
     column.distinct.merge(part.distinct);
-    for (const auto& [name, largest] : part.largest) note_magnitude(column, name, largest);
+    for (const auto& [name, range] : part.ranges) widen_range(column, name, range);
     const ValueNames& names = partition.names[c];
     for (size_t i = 0; i < names.size(); ++i) summary_.names[indices[c]].note(names.hash(i), names.text(i));
   }
@@ -213,6 +217,8 @@ void SummaryMerger::add(const Summary& partition, std::span<const size_t> indice
   for (const auto& [label, count] : partition.training.labels.labels) {
     if (!training.labels.too_many) label_weights_[label].add(count.weight);
   }
+  training.inputs.merge(partition.training.inputs);
+  training.examples.merge(partition.training.examples);
   summary_.distinct_rows.merge(partition.distinct_rows);
 }
 

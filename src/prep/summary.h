@@ -10,15 +10,22 @@ namespace headrace {
 
 inline constexpr size_t kMaxClasses = 1000;
 
+struct ValueRange {
+  float min = INFINITY;
+  float max = -INFINITY;
+
+  void fields(auto& archive) { archive(min, max); }
+};
+
 struct ColumnSummary {
   uint64_t present = 0;
   double min = INFINITY;
   double max = -INFINITY;
   bool whole = true;
-  DistinctSketch distinct;            ///< Of categories, or of the names in sparse cells.
-  std::map<uint32_t, float> largest;  ///< The largest magnitude under each sparse name, while `distinct` is exact.
+  DistinctSketch distinct;                ///< Of categories, or of the names in sparse cells.
+  std::map<uint32_t, ValueRange> ranges;  ///< Of the values under each sparse name, while `distinct` is exact.
 
-  void fields(auto& archive) { archive(present, min, max, whole, distinct, largest); }
+  void fields(auto& archive) { archive(present, min, max, whole, distinct, ranges); }
 };
 
 /// The rows and weight of each label, while there are at most kMaxClasses. Keys are as ColumnAccess::keys gives them.
@@ -42,8 +49,10 @@ struct TrainingSummary {
   std::vector<ColumnSummary> columns;
   RowSample sample;
   LabelCounts labels;
+  DistinctSketch inputs;    ///< Of rows without their labels.
+  DistinctSketch examples;  ///< Of rows with them.
 
-  void fields(auto& archive) { archive(rows, columns, sample, labels); }
+  void fields(auto& archive) { archive(rows, columns, sample, labels, inputs, examples); }
 };
 
 /// The bounded summary of a partition or of a table.

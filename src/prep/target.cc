@@ -83,6 +83,12 @@ Target fit_target(Context& context, const Table& table, const Summary& summary, 
   target.task = options.task.value_or(infer_task(target.column, summary.training.columns[options.column], counts));
   const std::string name = quote(target.column.name);
   std::vector<Class> classes = classes_of(table, options.column, summary, counts);
+  const bool is_inexact = std::ranges::any_of(classes, [](const Class& item) { return std::abs(item.key) >= 0x1p53; });
+  if (is_inexact && target.task != Task::kRegression) {
+    throw Error(ErrorKind::kData, "inexact_label",
+                formatted("the target {} has labels too large to tell apart as numbers", name),
+                formatted("Pass --types {}=string.", printable(target.column.name)));
+  }
   if (classes.size() == 1) {
     throw Error(ErrorKind::kData, "one_class",
                 formatted("{}, column {}: every training row has the same label, {}", table.files().front().name, name,
@@ -115,7 +121,7 @@ Target fit_target(Context& context, const Table& table, const Summary& summary, 
       throw Error(ErrorKind::kUsage, "bad_task",
                   formatted("--task binary: the target {} has {} labels: {}", name, classes.size(),
                             quote_list(labels_of(classes))),
-                  "Pass --task multiclass, or leave out --task.");
+                  "Leave out --task to have it inferred, or give the column two labels.");
     }
     if (positive_class(classes, options.positive) == 0) std::swap(classes[0], classes[1]);
   }

@@ -42,8 +42,9 @@ struct CategoryFeature {
 struct SparseFeature {
   uint32_t input = 0;
   uint32_t slots = 0;
-  Vocabulary vocabulary;      ///< Empty if the names are hashed.
-  std::vector<float> scales;  ///< For each name in the vocabulary.
+  Vocabulary vocabulary;  ///< Empty if the names are hashed.
+  /// For each name in the vocabulary: the origin and the unit of its values.
+  std::vector<std::pair<float, float>> scales;
 
   void fields(auto& archive) { archive(input, slots, vocabulary, scales); }
 };

@@ -75,7 +75,8 @@ std::string finish(Json& json, const RunReport& run) {
 std::string to_json(const TrainResult& result) {
   Json json = start(result.target, result.model);
   json["rows"] = {{"train", result.train_rows}, {"test", result.test.rows}, {"skipped", result.skipped_rows}};
-  json["features"] = result.features;
+  json["features"] = result.features.size();
+  for (const auto& [name, type] : result.features) json["types"][name] = type;
   json["passes"] = result.passes;
   add_scores(json, result.test);
   json["cache"] = json_of(result.cache);

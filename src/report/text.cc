@@ -68,6 +68,17 @@ std::string describe(const RunReport& run) {
               formatted("peak {} of a {} budget", format_bytes(run.peak_bytes), format_bytes(run.budget_bytes)));
 }
 
+/// How the columns were read, so that a number that was taken for text shows.
+std::string describe_types(const std::vector<std::pair<std::string, std::string>>& features) {
+  std::map<std::string, std::vector<std::string>> names;
+  for (const auto& [name, type] : features)
+    names[type == "int" || type == "float" ? "number" : type == "string" ? "category" : type].push_back(name);
+  std::string text;
+  for (const auto& [type, columns] : names)
+    text += line(text.empty() ? "columns" : "", formatted("{}: {}", type, quote_list(columns, 5)));
+  return text;
+}
+
 std::string skipped(uint64_t rows) { return rows == 0 ? "" : formatted(", {} skipped", format_count(rows)); }
 
 std::string describe(const EntryTotals& totals) {
@@ -91,9 +102,9 @@ std::map<std::string, EntryTotals> totals_by_kind(const std::vector<CacheEntry>&
 }
 
 std::string to_text(const TrainResult& result) {
-  return formatted("Trained a {} model on {} in {} ({})\n", result.model.kind, plural(result.features, "column"),
+  return formatted("Trained a {} model on {} in {} ({})\n", result.model.kind, plural(result.features.size(), "column"),
                    format_duration(result.run.seconds), plural(result.passes, "pass")) +
-         describe(result.target) +
+         describe(result.target) + describe_types(result.features) +
          line("rows", formatted("{} train, {} test{}", format_count(result.train_rows), format_count(result.test.rows),
                                 skipped(result.skipped_rows))) +
          describe(result.test) + describe(result.cache) + describe(result.run) +

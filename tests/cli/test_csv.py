@@ -301,3 +301,41 @@ def test_labels_spelled_differently_in_the_test_file(hr, shared):
 def test_a_row_of_totals_gets_a_warning(hr):
     Path("data.csv").write_text(text(table()[["city", "x", "y"]]) + "Total,3.5,1\n")
     assert list(warnings(hr.train("data.csv"))) == ["totals_row"]
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_two_stray_quotes_never_swallow_the_rows_between(hr, separator):
+    frame = table(900).assign(city=lambda f: f.city.mask(f.index == 400, '"hi there').mask(f.index == 700, 'so 5"'))
+    Path("data.csv").write_text(text(frame, sep=separator, quoting=csv.QUOTE_NONE, quotechar="~"))
+    message = hr.fails(3, "train", "data.csv", "--target", "y")
+    assert "line 402" in message and "--quote none" in message
+    assert hr.digest("data.csv", "--quote", "none") == hr.digest(save(frame, "data.parquet"))
+
+
+def test_na_among_longer_codes_is_a_value_where_blanks_mark_the_gaps(hr):
+    frame = table().assign(city=lambda f: f.city.map({"Lima": "NA", "Oslo": "EMEA", "Zürich": "APAC"}))
+    assert hr.digest(save(frame, "data.csv")) == hr.digest(save(frame, "data.parquet"))
+
+
+@pytest.mark.parametrize(
+    ("spell", "kind"),
+    [
+        (lambda n: f"{1980 + n // 12}-{n % 12 + 1:02}", "time"),
+        (lambda n: f"{pd.Timestamp('2020-01-01') + pd.Timedelta(days=n):%d%b%Y}", "time"),
+        (lambda n: f"{n // 60:02}:{n % 60:02}:00", "float"),
+        (lambda n: f" $({500 - n}.50)", "float"),
+    ],
+    ids=["months", "SAS dates", "times of day", "accounting"],
+)
+def test_other_spellings_are_not_taken_for_categories(hr, spell, kind):
+    result = hr.train(save(pd.DataFrame({"x": map(spell, range(400)), "y": range(400)}), "data.csv"))
+    assert result["types"] == {"x": kind}
+    assert result["metrics"]["r2"] > 0.999
+
+
+def test_a_model_remembers_how_values_were_written(hr):
+    frame = table().assign(day=lambda f: pd.to_datetime({"year": 2025, "month": f["count"] % 12 + 1, "day": 3}))
+    frame["x"] = (frame.x.abs() + 1).round(3)
+    Path("data.csv").write_text(text(frame, sep=";", decimal=",", na_rep="-999", date_format="%d/%m/%Y"))
+    hr.train("data.csv", "--null=-999", "--decimal", ",", "--date-order", "dmy")
+    assert hr.predict("data.csv").equals(hr.predict(save(frame, "data.parquet")))

@@ -289,6 +289,12 @@ def test_other_vowpal_wabbit_examples_are_refused_by_name(hr, line, word):
     assert "data.vw, line 3" in message and word in message
 
 
+def test_sparse_values_far_from_zero_are_learned(hr):
+    years = np.random.default_rng(0).integers(1990, 2011, 3000)
+    Path("data.svm").write_text("".join(f"{int(year > 2000)} 1:{year} 2:{n % 700}\n" for n, year in enumerate(years)))
+    assert hr.train("data.svm", target=None)["metrics"]["log_loss"] < 0.15
+
+
 def test_libsvm_text_matches_the_same_table_as_csv(hr):
     from sklearn.datasets import dump_svmlight_file
 

@@ -97,7 +97,7 @@ def test_nothing_is_learned_from_test_rows(hr):
         assert (result["model"]["digest"] == without["model"]["digest"]) == (result in held_out)
 
 
-@pytest.mark.parametrize("options", [[], ["--epochs", "1"], ["--cross", "*:*", "--param", "bits=20"]])
+@pytest.mark.parametrize("options", [[], ["--epochs", "4"], ["--cross", "*:*", "--param", "bits=20"]])
 def test_every_training_row_contributes(hr, options):
     """Each value is in two rows, so about one value in a hundred is in validation rows alone."""
     value = np.arange(2000) // 2
@@ -231,3 +231,29 @@ def test_early_stopping_keeps_a_large_model_from_overfitting(hr):
 def test_labels_that_differ_only_in_case_get_a_warning(hr):
     frame = table().assign(y=lambda f: np.where(f.y == 1, "spam", np.where(f.x > 1, "Ham.", "ham")))
     assert '"Ham." and "ham"' in warnings(hr.train(save(frame, "data.csv")))["similar_labels"]
+
+
+def test_regression_follows_a_heavy_tail_to_its_end(hr):
+    rng = np.random.default_rng(0)
+    amount = np.exp(rng.normal(0, 2.5, 50_000))
+    frame = pd.DataFrame({"amount": amount, "y": amount + rng.normal(size=len(amount))})
+    assert hr.train(save(frame, "data.parquet"))["metrics"]["rmse"] < 1.05
+
+
+def test_inputs_that_repeat_do_not_stop_training_early(hr):
+    rng = np.random.default_rng(0)
+    user = rng.zipf(1.15, 40_000) % 20_000
+    label = np.where(rng.random(40_000) < 0.7, user % 30, rng.integers(0, 30, 40_000))
+    frame = pd.DataFrame({"user": np.char.add("u", user.astype(str)), "y": np.char.add("k", label.astype(str))})
+    job = [save(frame[:28_000], "train.parquet"), "--test", save(frame[28_000:], "test.parquet")]
+    assert hr.train(*job)["metrics"]["log_loss"] < hr.train(*job, "--epochs", 30)["metrics"]["log_loss"]
+
+
+def test_labels_too_large_for_a_float_are_never_merged(hr):
+    frame = table().assign(y=lambda f: f.y + 1234567890123458782)
+    assert "--types y=string" in hr.fails(3, "train", save(frame, "data.parquet"), "--target", "y")
+    assert hr.train("data.parquet", "--types", "y=string")["classes"] == ["1234567890123458782", "1234567890123458783"]
+
+
+def test_testing_on_a_training_file_gets_a_warning(hr):
+    assert "b.csv" in warnings(hr.train(save(table(), "a.csv"), "--test", save(table(), "b.csv")))["test_is_training"]

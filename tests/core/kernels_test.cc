@@ -35,7 +35,7 @@ class KernelsMatchReference : public testing::TestWithParam<std::tuple<const Ker
   }
   /// Runs `body` on a copy of `output` with each table, and compares the results.
   template <class T>
-  void expect_same(const std::vector<T>& output, auto body, double tolerance = 0) {
+  void expect_same(const std::vector<T>& output, const auto& body, double tolerance = 0) {
     std::vector<T> wanted = output;
     std::vector<T> got = output;
     body(reference, wanted.data());

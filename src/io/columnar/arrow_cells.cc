@@ -27,7 +27,8 @@ const To& as(const From& from) {
 
 const arrow::DataType& value_type(const arrow::DataType& type) {
   if (type.id() == Id::EXTENSION) return value_type(*as<arrow::ExtensionType>(type).storage_type());
-  return type.id() == Id::DICTIONARY ? value_type(*as<arrow::DictionaryType>(type).value_type()) : type;
+  if (type.id() == Id::DICTIONARY) return value_type(*as<arrow::DictionaryType>(type).value_type());
+  return type;  // NOLINT(bugprone-return-const-ref-from-parameter): types belong to their schema.
 }
 
 bool is_text(Id::type id) {
@@ -135,8 +136,8 @@ uint32_t hash_at(const arrow::Array& array, int64_t row) {
 template <class ListArray>
 Appender list_appender(const ListArray& lists, bool positional, BatchColumn& out) {
   constexpr bool kIsMap = std::is_same_v<ListArray, arrow::MapArray>;
-  std::shared_ptr<arrow::Array> items = lists.values();
-  if constexpr (kIsMap) items = lists.items();
+  const arrow::Array* items = lists.values().get();
+  if constexpr (kIsMap) items = lists.items().get();
   using Getter = std::function<double(int64_t)>;
   const Getter number = with_numbers<Getter>(*items, [](auto get) { return Getter(get); }).value_or(nullptr);
   return [=, &lists, &out](int64_t row) {

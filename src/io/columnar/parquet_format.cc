@@ -299,6 +299,7 @@ void probe_parquet(Context& context, const SourceFile& file, FileLayout& layout)
   }
   const size_t step = partition_rows(layout.columns.size());
   layout.has_rows = rows > 0;
+  layout.most_rows = rows;
   layout.partitions = (rows + step - 1) / step;
   layout.row_bytes = bytes / std::max<uint64_t>(rows, 1) + 1;
   layout.reader_bytes += footer_bytes + kMiB;

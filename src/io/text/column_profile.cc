@@ -5,12 +5,17 @@ namespace headrace {
 void ColumnProfile::add(std::string_view text, uint64_t line, const NullWords& nulls) {
   text = trim(text);
   if (nulls.has_among_numbers(text)) {
+    has_blank_ |= text.empty();
+    has_na_ |= text == "NA";
     marks_ += nulls.has(text) ? 0 : 1;
     return;
   }
   ++values_;
   const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
-  codes_ += text.size() == 2 && is_capital(text[0]) && is_capital(text[1]) ? 1 : 0;
+  if (std::ranges::all_of(text, is_capital)) {
+    ++capitals_;
+    codes_ += text.size() == 2 ? 1 : 0;
+  }
   if (double value = 0; parse_small_integer(text, value)) {
     add_number(text, value, value, line);
     return;
@@ -19,7 +24,7 @@ void ColumnProfile::add(std::string_view text, uint64_t line, const NullWords& n
   const std::optional<double> with_point = parse_number(text, '.', true);
   const std::optional<double> with_comma = parse_number(text, ',', true);
   if (with_point || with_comma) {
-    fractional_ |= text.find_first_of(".,eE%") != std::string_view::npos;
+    fractional_ |= text.find_first_of(".,eE%:") != std::string_view::npos;
     add_number(text, with_point, with_comma, line);
   } else if (const std::optional<bool> truth = parse_boolean(text, false)) {
     ++booleans_;
@@ -85,8 +90,7 @@ void ColumnProfile::conclude(std::span<const ColumnProfile> profiles, const Read
     const ColumnProfile& profile = profiles[i];
     FileColumn& item = layout.columns[i];
     item.column.type = profile.type();
-    item.column.na_is_value =
-        !options.nulls && item.column.type == ColumnType::kString && profile.codes_ == profile.values_;
+    item.column.na_is_value = !options.nulls && item.column.type == ColumnType::kString && profile.is_na_a_code();
     const char decimal = given != '\0' ? given : profile.own_decimal() != '\0' ? profile.own_decimal() : common;
     item.spelling.decimal = decimal != '\0' ? decimal : '.';
     item.spelling.grouped = options.thousands != '\0';

@@ -28,6 +28,10 @@ class ColumnProfile {
   [[nodiscard]] bool nearly_all(uint64_t count) const;
   [[nodiscard]] uint8_t date_orders() const;
   [[nodiscard]] char own_decimal() const;
+  /// Among two-letter codes it is Namibia. Among longer ones it is North America, if blanks mark the missing values.
+  [[nodiscard]] bool is_na_a_code() const {
+    return codes_ == values_ || (capitals_ == values_ && has_blank_ && has_na_);
+  }
 
   uint64_t values_ = 0;
   uint64_t marks_ = 0;  ///< Such as "-", which is missing among numbers but a value among words.
@@ -38,7 +42,10 @@ class ColumnProfile {
   uint64_t times_ = 0;
   uint64_t day_first_only_ = 0;
   uint64_t month_first_only_ = 0;
-  uint64_t codes_ = 0;  ///< Of two capital letters.
+  uint64_t codes_ = 0;     ///< Of two capital letters.
+  uint64_t capitals_ = 0;  ///< Of capital letters alone.
+  bool has_blank_ = false;
+  bool has_na_ = false;
   bool fractional_ = false;
   bool leading_zero_ = false;
   bool doubtful_comma_ = false;

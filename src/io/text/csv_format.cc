@@ -98,6 +98,15 @@ class CsvReader final : public TextReader {
           formatted("{}, column {}: a quote opens and does not close at the end of a cell", place(line), cells_.size()),
           "Close it or write it twice, or pass --quote none if quotes are ordinary characters in this file.");
     }
+    if (!job_.options.quote && joins_whole_rows(record, dialect_)) {
+      throw Error(
+          ErrorKind::kData, "bad_quote",
+          formatted("{}: a quoted cell runs on over {} that look like whole rows", place(line),
+                    plural(std::ranges::count(record, dialect_.newline), "more line")),
+          formatted(
+              "Pass --quote none if quotes are ordinary characters in this file, or --quote '{}' if it is one cell.",
+              dialect_.quote));
+    }
     if (repeats_header(record, dialect_)) return false;
     if (all_empty(cells_) && dialect_.fields_per_record > 1) {
       if (skips_blank_rows_ || cells_.size() != dialect_.fields_per_record) return false;
@@ -129,7 +138,7 @@ class CsvReader final : public TextReader {
 };
 
 /// Profiles the first rows, and goes on through the file for as long as any column is undecided.
-std::vector<ColumnProfile> profile_columns(const TextProbe& probe) {
+std::vector<ColumnProfile> profile_columns(TextProbe& probe) {
   const Dialect& dialect = probe.layout.dialect;
   const NullWords nulls(probe.options);
   const size_t sample = std::max(kLeastSampleRows, kSampleCells / dialect.fields_per_record);

@@ -106,7 +106,7 @@ struct KeyProfile {
     } else if (lists > 0) {
       type = ColumnType::kList;
       item.positional = fractional;
-    } else if (numbers > 0 && (strays || type == ColumnType::kInteger || type == ColumnType::kFloat)) {
+    } else if ((numbers > 0 && strays) || type == ColumnType::kInteger || type == ColumnType::kFloat) {
       type = fractional || type == ColumnType::kFloat ? ColumnType::kFloat : ColumnType::kInteger;
     } else if (booleans > 0 && strings.values() == 0) {
       type = ColumnType::kBoolean;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <chrono>
+#include <memory>
 
 #include "base/text.h"
 
@@ -38,8 +39,8 @@ std::optional<double> parse_plain(std::string_view text, char decimal) {
   const fast_float::parse_options options(
       fast_float::chars_format::general | fast_float::chars_format::allow_leading_plus, decimal);
   double value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = fast_float::from_chars_advanced(text.data(), end, value, options);
+  const char* end = std::to_address(text.end());
+  const auto result = fast_float::from_chars_advanced(std::to_address(text.begin()), end, value, options);
   return result.ptr == end && result.ec != std::errc::invalid_argument ? std::optional(value) : std::nullopt;
 }
 
@@ -92,7 +93,9 @@ std::optional<std::chrono::sys_days> take_date(std::string_view& text, DateOrder
   for (size_t i = 0; i < 3; ++i) {
     if (i > 0) {
       marks.at(i - 1) = text.empty() ? '\0' : text[0];
-      if (!take_prefix(text, {", ", ". ", "-", "/", ".", " "})) return std::nullopt;
+      // A month's name needs nothing to set it off, as in 05Jan2020.
+      const bool by_name = !text.empty() && (is_letter(text[0]) || parts.at(i - 1).digits == 0);
+      if (!take_prefix(text, {", ", ". ", "-", "/", ".", " "}) && !by_name) return std::nullopt;
     }
     if (const std::optional<DatePart> part = take_integer(text, 4)) {
       parts.at(i) = *part;
@@ -114,7 +117,8 @@ std::optional<std::chrono::sys_days> take_date(std::string_view& text, DateOrder
   if (day.digits == 0 || day.digits > 2 || month.digits > 2 || (year.digits != 2 && year.digits != 4))
     return std::nullopt;
   if (year.digits == 2) {
-    if (!named && marks[0] != '/' && day.digits + month.digits < 4) return std::nullopt;  // A version, such as 1.2.10.
+    // 1.2.10 is a version, and 21-03-15 may as well start with its year.
+    if (!named && (marks[0] == '-' || (marks[0] == '.' && day.digits + month.digits < 4))) return std::nullopt;
     year.value += year.value < 69 ? 2000 : 1900;
   }
   const std::chrono::year_month_day date{std::chrono::year(year.value), std::chrono::month(month.value),
@@ -126,7 +130,7 @@ std::optional<std::chrono::sys_days> take_date(std::string_view& text, DateOrder
 std::optional<double> parse_clock(std::string_view text) {
   const std::optional<DatePart> hour = take_integer(text, 2);
   const std::optional<DatePart> minute = take_prefix(text, {":"}) ? take_integer(text, 2) : std::nullopt;
-  if (!hour || !minute || hour->value > 24 || minute->value > 59) return std::nullopt;
+  if (!hour || !minute || hour->value > 24 || minute->digits != 2 || minute->value > 59) return std::nullopt;
   double seconds = hour->value * 3600 + minute->value * 60;
   if (take_prefix(text, {":"})) {
     const size_t length = std::min(text.find_first_not_of("0123456789.,"), text.size());
@@ -160,6 +164,8 @@ std::optional<double> parse_number(std::string_view text, char decimal, bool gro
   if (text.size() > 48 || text.empty() || is_letter(text[0])) return std::nullopt;
   const std::initializer_list<std::string_view> currencies{"$", "\u20ac", "\u00a3", "\u00a5", "\u20b9"};
   const auto take_minus = [&] { return take_prefix(text, {"-", "\u2212"}); };
+  if (text.find(':') != std::string_view::npos) return parse_clock(text);
+  if (text.ends_with(')') && take_prefix(text, currencies)) text = trim(text);
   bool negative = text.ends_with(')') ? take_prefix(text, {"("}) && take_suffix(text, {")"}) : take_minus();
   const bool percent = take_suffix(text, {"%"});
   if (!percent && !take_prefix(text, currencies)) take_suffix(text, currencies);
@@ -184,6 +190,8 @@ std::optional<bool> parse_boolean(std::string_view text, bool lenient) {
 
 std::optional<double> parse_time(std::string_view text, DateOrders order) {
   if (text.size() < 6 || text.size() > 64) return std::nullopt;
+  const bool is_month = text.size() == 7 && text[4] == '-' && (text.starts_with("19") || text.starts_with("20"));
+  if (is_month) return parse_time(std::string(text) + "-01", order);
   const std::optional<std::chrono::sys_days> day = take_date(text, order);
   if (!day) return std::nullopt;
   const double midnight = static_cast<double>(day->time_since_epoch().count()) * 86400;

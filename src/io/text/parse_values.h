@@ -9,6 +9,7 @@
 namespace headrace {
 
 /// Plain numerals, and those with grouped digits, a currency sign, a percent sign or an accountant's brackets.
+/// A time of day is its seconds since midnight.
 [[nodiscard]] std::optional<double> parse_number(std::string_view text, char decimal, bool grouped);
 /// Whether a numeral starts like a postal code, such as 00501.
 [[nodiscard]] bool has_leading_zero(std::string_view text);

@@ -29,6 +29,17 @@ size_t closing_quote(std::string_view text, size_t from, const Dialect& dialect,
 
 }  // namespace
 
+bool joins_whole_rows(std::string_view record, const Dialect& dialect) {
+  size_t lines = 0;
+  for (size_t start = 0, end = 0; start < record.size(); start = end + 1, ++lines) {
+    end = std::min(record.find(dialect.newline, start), record.size());
+    if (std::ranges::count(record.substr(start, end - start), dialect.separator) + 1 != dialect.fields_per_record)
+      return false;
+  }
+  const size_t separators = (lines - 1) * (dialect.fields_per_record - 1);
+  return lines > 1 && separators >= (dialect.separator == '\t' ? 1 : 8);
+}
+
 RecordExtent measure_record(std::string_view text, const Dialect& dialect) {
   RecordExtent extent;
   size_t end = std::min(text.find(dialect.newline), text.size());
@@ -48,6 +59,7 @@ RecordExtent measure_record(std::string_view text, const Dialect& dialect) {
              ? at + 2
              : text.substr(0, end).find(dialect.quote, at + 1);
   }
+  extent.irregular |= extent.lines > 1 && joins_whole_rows(text.substr(0, end), dialect);
   extent.complete = end < text.size();
   extent.size = end + (extent.complete ? 1 : 0);
   // The control character is the end-of-file mark of DOS.

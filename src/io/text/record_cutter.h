@@ -16,6 +16,10 @@ struct RecordExtent {
 
 [[nodiscard]] RecordExtent measure_record(std::string_view text, const Dialect& dialect);
 
+/// Whether a record of several lines looks like as many whole rows, joined by two stray quotes. Text has commas often
+/// and tabs seldom, so the former take more evidence.
+[[nodiscard]] bool joins_whole_rows(std::string_view record, const Dialect& dialect);
+
 /// Whole records, as UTF-8. Blank lines are among them, but do not count.
 struct TextChunk {
   std::string_view text;

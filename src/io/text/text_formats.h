@@ -14,8 +14,12 @@ struct TextProbe {
   TextPosition start;  ///< Of `head`. A probe moves it to the first record of data.
   FileLayout& layout;
 
+  /// Where every kMarkRecords-th record starts, as far as `scan` has come. Partitions start at such marks.
+  std::vector<TextPosition> marks;
+  static constexpr size_t kMarkRecords = 1024;
+
   /// Calls `visit(record, line)` for each record from `start` on, until it returns false.
-  void scan(const std::function<bool(std::string_view, uint64_t)>& visit) const;
+  void scan(const std::function<bool(std::string_view, uint64_t)>& visit);
 };
 
 // Each probe fills in the dialect and the columns.
