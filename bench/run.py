@@ -127,8 +127,6 @@ class Bench:
         ]
 
     def caching(self) -> None:
-        import pyarrow.parquet as pq
-
         train = self.data / "train"
         cold = self.results.get("headrace, cold") or self.train("headrace, cold", train, self.clear_cache)
         warm = self.results.get("headrace, warm") or self.train("headrace, warm", train)
@@ -137,7 +135,10 @@ class Bench:
         original = part.read_bytes()
 
         def edit() -> None:
-            pq.write_table(pq.read_table(part).replace_schema_metadata({"edited": str(time.time())}), part)
+            # In a process of its own, since a child's peak memory starts from its parent's.
+            script = "import sys, time, pyarrow.parquet as pq; table = pq.read_table(sys.argv[1]); "
+            script += "pq.write_table(table.replace_schema_metadata({'edited': str(time.time())}), sys.argv[1])"
+            subprocess.check_call([sys.executable, "-c", script, part])
 
         try:
             changed = self.train("headrace, one file of 20 changed", train, edit)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -11,7 +12,10 @@ class HashIndex {
  public:
   [[nodiscard]] bool contains(uint32_t hash) const { return hash == 0 || slots_[probe(hash)] == hash; }
   /// A quick test that may miss a member, but never claims a stranger.
-  [[nodiscard]] bool surely_contains(uint32_t hash) const { return slots_[hash & (slots_.size() - 1)] == hash; }
+  [[nodiscard]] bool surely_contains(uint32_t hash) const {
+    const size_t mask = slots_.size() - 1;
+    return std::min(slots_[hash & mask] ^ hash, slots_[(hash + 1) & mask] ^ hash) == 0;
+  }
 
   /// A power of two of them. Most members are at their hash modulo that.
   [[nodiscard]] const std::vector<uint32_t>& slots() const { return slots_; }

@@ -1,6 +1,7 @@
 #include "learn/linear_layout.h"
 
 #include <array>
+#include <utility>
 
 namespace headrace {
 namespace {
@@ -45,18 +46,54 @@ void LinearLayout::add_margins(const Kernels& kernels, const Term& term, const F
     kernels.dense_margins(dense_view(term, rows), weights, step, margins);
   } else if (term.kind == Term::Kind::kTable) {
     kernels.table_margins(rows.slot_column(term.index), rows.rows, weights, step, term.size, margins);
+  } else if (term.kind == Term::Kind::kSparse) {
+    constexpr size_t kRowsAhead = 3;
+    const SparseCell* cells = rows.sparse_column(term.index);
+    for (size_t row = 0; row < rows.rows; ++row) {
+      const SparseCell ahead =
+          term.size > kSmallTermSize && row + kRowsAhead < rows.rows ? cells[row + kRowsAhead] : SparseCell();
+      for (const SparseValue& item : ahead) __builtin_prefetch(weights + item.hash * step);
+      float sum = 0;
+      for (const SparseValue& item : cells[row]) sum += weights[item.hash * step] * item.value;
+      margins[row] += sum;
+    }
   } else {
-    for_each_run(term, rows, [&](const ValueRun& run) {
-      std::array<float, ValueRun::kCapacity> found{};
-      kernels.table_margins(run.slots.data(), run.size, weights, step, term.size, found.data());
-      for (size_t i = 0; i < run.size;) {
-        const uint32_t row = run.rows[i];
-        float sum = margins[row];
-        for (; i < run.size && run.rows[i] == row; ++i) sum += found[i] * run.values[i];
-        margins[row] = sum;
-      }
-    });
+    for_each_value(term, rows,
+                   [=](size_t row, size_t weight, float value) { margins[row] += weights[weight * step] * value; });
   }
+}
+
+void LinearLayout::update_values(const Kernels& kernels, const Term& term, const Features& rows, const float* gradients,
+                                 float rate, float prior, Weight* weights) const {
+  constexpr size_t kRun = 2048;
+  std::array<uint32_t, kRun> slots;
+  std::array<float, kRun> products;
+  size_t size = 0;
+  const auto flush = [&] {
+    kernels.table_update(slots.data(), std::exchange(size, 0), products.data(), rate, prior, weights);
+  };
+  for (size_t row = 0; row < rows.rows; ++row) {
+    const float gradient = gradients[row];
+    if (term.kind == Term::Kind::kCross) {
+      rows.for_each_value(shape_.crosses[term.index], row, [&](uint32_t slot, float value) {
+        slots[size] = slot;
+        products[size] = gradient * value;
+        if (++size == kRun) flush();
+      });
+      continue;
+    }
+    for (SparseCell rest = rows.sparse_column(term.index)[row]; !rest.empty();) {
+      const size_t count = std::min(rest.size(), kRun - size);
+      for (size_t i = 0; i < count; ++i) {
+        slots[size + i] = rest[i].hash;
+        products[size + i] = gradient * rest[i].value;
+      }
+      rest = rest.subspan(count);
+      size += count;
+      if (size == kRun) flush();
+    }
+  }
+  flush();
 }
 
 void sum_gradients(const Kernels& kernels, const Term& term, const Features& rows, const float* gradients, float* out) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <utility>
 #include <vector>
 
 #include "compute/kernels.h"
@@ -17,15 +15,6 @@ struct Term {
   size_t index = 0;   ///< Of its (first) column among those of its kind.
   size_t offset = 0;  ///< Of its first weight, within one output's.
   size_t size = 0;
-};
-
-struct ValueRun {
-  static constexpr size_t kCapacity = 1024;
-
-  size_t size = 0;
-  std::array<uint32_t, kCapacity> rows;
-  std::array<uint32_t, kCapacity> slots;
-  std::array<float, kCapacity> values;
 };
 
 inline constexpr size_t kDenseTermSize = 16;
@@ -67,21 +56,9 @@ class LinearLayout {
     }
   }
 
-  /// The same values in runs, as the table kernels take them: `visit(run)`.
-  void for_each_run(const Term& term, const Features& rows, auto visit) const {
-    ValueRun run;
-    size_t size = 0;
-    for_each_value(term, rows, [&](size_t row, size_t weight, float value) {
-      run.rows[size] = static_cast<uint32_t>(row);
-      run.slots[size] = static_cast<uint32_t>(weight);
-      run.values[size] = value;
-      if (++size < ValueRun::kCapacity) return;
-      run.size = std::exchange(size, 0);
-      visit(run);
-    });
-    run.size = size;
-    visit(run);
-  }
+  /// Takes an AdaGrad step, as the kernel `table_update` does, for each value of a sparse term or a cross.
+  void update_values(const Kernels& kernels, const Term& term, const Features& rows, const float* gradients, float rate,
+                     float prior, Weight* weights) const;
 
   [[nodiscard]] static DenseView dense_view(const Term& term, const Features& rows) {
     return {rows.dense_column(term.index), rows.stride, term.size, rows.rows};

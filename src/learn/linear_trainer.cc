@@ -88,10 +88,7 @@ void LinearTrainer::step(const Term& term, Weight* weights, const Features& batc
   } else if (term.kind == Term::Kind::kTable) {
     context_.kernels().table_update(batch.slot_column(term.index), batch.rows, gradients, rate, kPrior, weights);
   } else {
-    layout_.for_each_run(term, batch, [&](ValueRun& run) {
-      for (size_t i = 0; i < run.size; ++i) run.values[i] *= gradients[run.rows[i]];
-      context_.kernels().table_update(run.slots.data(), run.size, run.values.data(), rate, kPrior, weights);
-    });
+    layout_.update_values(context_.kernels(), term, batch, gradients, rate, kPrior, weights);
   }
 }
 

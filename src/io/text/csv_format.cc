@@ -30,14 +30,36 @@ class CsvReader final : public TextReader {
         dialect_(job_.layout.dialect),
         skips_blank_rows_(job_.options.skip_blank_rows.value_or(true)) {
     options_.delimiter = dialect_.separator;
-    options_.quoting = dialect_.quote != '\0';
     options_.quote_char = dialect_.quote;
     options_.newlines_in_values = true;
   }
 
  private:
+  struct Cell {
+    const char* text;
+    uint32_t size;
+    uint32_t row;
+  };
+
+  /// `cells` lie in one buffer, in order.
+  bool convert(std::span<const Cell> cells, const CellConverter& converter, BatchColumn& out, size_t first_row) const {
+    if (out.kind == CellKind::kCategory) {
+      uint32_t* hashes = &out.hashes[first_row];
+      for (const Cell& cell : cells) hashes[cell.row] = converter.category({cell.text, cell.size}, out.names);
+      return true;
+    }
+    double* numbers = &out.numbers[first_row];
+    const bool digits_are_numbers = !job_.options.nulls && converter.plan().target.type != ColumnType::kTime;
+    return std::ranges::all_of(cells, [&](const Cell& cell) {
+      const bool is_short = digits_are_numbers && cell.size <= 8 && cells.back().text - cell.text >= 8;
+      return (is_short && parse_padded_digits(cell.text, cell.size, numbers[cell.row])) ||
+             converter.number({cell.text, cell.size}, numbers[cell.row]);
+    });
+  }
+
   bool parse_chunk(const TextChunk& chunk, Batch& batch) override {
     if (chunk.irregular || dialect_.separator == ' ' || may_have_non_rows(chunk)) return false;
+    options_.quoting = dialect_.quote != '\0' && chunk.text.find(dialect_.quote) != std::string_view::npos;
     arrow::csv::BlockParser parser(options_, static_cast<int32_t>(dialect_.fields_per_record), -1,
                                    static_cast<int32_t>(chunk.records + 1));
     uint32_t parsed = 0;
@@ -56,16 +78,17 @@ class CsvReader final : public TextReader {
       const FileColumn& source = converter.plan().source;
       BatchColumn& out = batch.columns[c];
       if (converter.plan().is_from_path()) continue;
-      if (out.kind == CellKind::kCategory) {
-        out.hashes.resize(batch.rows + chunk.records);
-        each_cell(source, [&, next = &out.hashes[batch.rows]](std::string_view text, bool) mutable {
-          *next++ = converter.category(text, out.names);
+      if (out.kind != CellKind::kSparse) {
+        // Setting the empty cells aside first, without a branch, spares the loops below a misprediction for each.
+        filled_.resize(chunk.records + 1);
+        Cell* next = filled_.data();
+        uint32_t row = 0;
+        each_cell(source, [&](std::string_view text, bool) {
+          *next = {text.data(), static_cast<uint32_t>(text.size()), row++};
+          next += text.empty() ? 0 : 1;
         });
-      } else if (out.kind == CellKind::kNumber) {
-        out.numbers.resize(batch.rows + chunk.records);
-        each_cell(source, [&, next = &out.numbers[batch.rows]](std::string_view text, bool) mutable {
-          fits &= converter.number(text, *next++);
-        });
+        out.append_missing(chunk.records);
+        fits = convert({filled_.data(), next}, converter, out, batch.rows);
       } else {
         each_cell(source, [&](std::string_view text, bool) { fits &= converter.append_text(text, out); });
       }
@@ -135,6 +158,7 @@ class CsvReader final : public TextReader {
   const bool skips_blank_rows_;
   arrow::csv::ParseOptions options_ = arrow::csv::ParseOptions::Defaults();
   std::vector<std::string> cells_;
+  std::vector<Cell> filled_;
 };
 
 /// Profiles the first rows, and goes on through the file for as long as any column is undecided.

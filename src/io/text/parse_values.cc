@@ -178,7 +178,9 @@ std::optional<double> parse_number(std::string_view text, char decimal, bool gro
   return value ? std::optional((negative ? -*value : *value) / (percent ? 100 : 1)) : std::nullopt;
 }
 
-bool has_leading_zero(std::string_view text) { return text.size() > 1 && text[0] == '0' && is_digit(text[1]); }
+bool has_leading_zero(std::string_view text) {
+  return text.size() > 1 && text[0] == '0' && is_digit(text[1]) && text.find(':') == std::string_view::npos;
+}
 
 std::optional<bool> parse_boolean(std::string_view text, bool lenient) {
   if (text.size() > 5) return std::nullopt;

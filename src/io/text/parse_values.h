@@ -1,6 +1,7 @@
 // Numbers, booleans and times, as people write them. Each function takes text without padding.
 #pragma once
 
+#include <cstring>
 #include <optional>
 #include <string_view>
 
@@ -32,6 +33,20 @@ inline bool parse_small_integer(std::string_view text, double& value) {
   }
   value = static_cast<double>(sign != 0 ? -digits : digits);
   return true;
+}
+
+/// The same for 1 to 8 digits with no leading zero, without a branch on their number. It reads 8 bytes from `text`.
+inline bool parse_padded_digits(const char* text, size_t size, double& value) {
+  constexpr uint64_t kEachByte = 0x0101'0101'0101'0101;
+  uint64_t word = 0;
+  std::memcpy(&word, text, sizeof(word));
+  word = (word ^ '0' * kEachByte) << (64 - 8 * size);
+  const bool is_plain = ((word | (word + 0x76 * kEachByte)) & 0x80 * kEachByte) == 0;
+  word = (word * 10 + (word >> 8)) & 0x00ff'00ff'00ff'00ff;
+  word = (word * 100 + (word >> 16)) & 0x0000'ffff'0000'ffff;
+  value = static_cast<int32_t>(word * 10000 + (word >> 32));
+  return (static_cast<unsigned>(is_plain) &
+          (static_cast<unsigned>(text[0] != '0') | static_cast<unsigned>(size == 1))) != 0;
 }
 
 }  // namespace headrace

@@ -25,18 +25,43 @@ std::string_view take_word(std::string_view& text) {
   return {start, end};
 }
 
-/// The first space, tab or colon from `at` on. It looks at 16 bytes at a time, so most words take no branch.
-size_t word_end(std::string_view text, size_t at) {
-  using Chars = char __attribute__((vector_size(16)));
-  for (; at + sizeof(Chars) <= text.size(); at += sizeof(Chars)) {
-    Chars chars;
-    std::memcpy(&chars, &text[at], sizeof(chars));
-    const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>((chars == ' ') | (chars == '\t') | (chars == ':'));
-    if ((low | high) != 0) return at + (std::countr_zero(low) + (low == 0 ? std::countr_zero(high) : 0)) / 8;
+/// Finds the spaces, tabs and colons of a text in turn. It marks 64 bytes at a time, so a word's length costs no
+/// branch.
+class WordEnds {
+ public:
+  explicit WordEnds(std::string_view text) : text_(text) { mark(); }
+
+  /// The text's size, after the last.
+  size_t next() {
+    while (marks_ == 0) {
+      if ((first_ += kSpan) >= text_.size()) return text_.size();
+      mark();
+    }
+    return first_ + std::countr_zero(std::exchange(marks_, marks_ & (marks_ - 1)));
   }
-  while (at < text.size() && !is_space(text[at]) && text[at] != ':') ++at;
-  return at;
-}
+
+ private:
+  static constexpr size_t kSpan = 64;
+
+  void mark() {
+    using Chars = char __attribute__((vector_size(16)));
+    std::array<Chars, kSpan / sizeof(Chars)> parts{};
+    if (first_ + kSpan <= text_.size()) {
+      std::memcpy(parts.data(), &text_[first_], kSpan);
+    } else {
+      text_.copy(reinterpret_cast<char*>(parts.data()), kSpan, first_);
+    }
+    for (Chars& chars : parts) chars = std::bit_cast<Chars>((chars == ' ') | (chars == '\t') | (chars == ':'));
+    // The multiplication gathers one bit of each byte into the top byte.
+    for (const uint64_t word : std::bit_cast<std::array<uint64_t, kSpan / 8>>(parts)) {
+      marks_ = marks_ >> 8 | (((word & 0x8040'2010'0804'0201) * 0x0101'0101'0101'0101) & 0xff00'0000'0000'0000);
+    }
+  }
+
+  std::string_view text_;
+  size_t first_ = 0;
+  uint64_t marks_ = 0;
+};
 
 /// Up to 15 digits with at most one point, as most values are. Both integers are exact, so the quotient is rounded
 /// once.
@@ -182,9 +207,10 @@ class SparseReader final : public TextReader {
     if (column == namespaces_.end()) return;
     BatchColumn& out = batch.columns[column->second];
     const bool needs_values = job_.layout.format == Format::kLibsvm;
+    WordEnds ends(text);
     const auto plain_value = static_cast<float>(scale);
     for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-      end = word_end(text, start);
+      end = ends.next();
       if (end == start && text[end] != ':') continue;
       const uint32_t hash = category_hash({&text[start], end - start});
       if (!needs_values && (end == text.size() || text[end] != ':')) {
@@ -192,7 +218,7 @@ class SparseReader final : public TextReader {
         continue;
       }
       const size_t colon = end - start;
-      while (end < text.size() && text[end] == ':') end = word_end(text, end + 1);
+      while (end < text.size() && text[end] == ':') end = ends.next();
       const std::string_view word(&text[start], end - start);
       if (colon == 0 || colon == word.size()) throw bad_row(formatted("{} is not name:value", quote(word)), "Fix it.");
       out.push_value(hash, scale * value_of(word, colon));
