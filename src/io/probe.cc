@@ -131,7 +131,7 @@ void probe_text(Context& context, const SourceFile& file, const ReadOptions& opt
   start = read_text(file, dialect, 0, kHeadBytes);
   const auto controls = static_cast<size_t>(
       std::ranges::count_if(start, [](char c) { return static_cast<unsigned char>(c) < '\t' && c != '\x01'; }));
-  if (controls * 64 > start.size()) {
+  if (controls * 64 > start.size() && start.find('\0') != kNone) {
     throw refusal(source, "not text, nor Parquet or Arrow",
                   "Convert it to one of those, or pass --encoding if it is UTF-16.");
   }
