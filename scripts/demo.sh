@@ -12,7 +12,7 @@ show() {
 }
 
 if [ ! -f new.csv ]; then
-  echo "Generating 10 million rows in $PWD/clicks: 658 MB as Parquet, 2.1 GB as CSV would be"
+  echo "Generating 10 million rows in $PWD/clicks: 658 MB as Parquet, and 1.2 GiB once decoded"
   "$root/.conda/bin/python" "$root/bench/clicks.py" . --demo >/dev/null
 fi
 headrace cache clear --quiet

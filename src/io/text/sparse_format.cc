@@ -34,7 +34,8 @@ class WordEnds {
   /// The text's size, after the last.
   size_t next() {
     while (marks_ == 0) {
-      if ((first_ += kSpan) >= text_.size()) return text_.size();
+      first_ += kSpan;
+      if (first_ >= text_.size()) return text_.size();
       mark();
     }
     return first_ + std::countr_zero(std::exchange(marks_, marks_ & (marks_ - 1)));
