@@ -27,8 +27,6 @@ class EpochSchedule {
   [[nodiscard]] Step step() const { return step_; }
   [[nodiscard]] uint32_t epoch() const { return epoch_; }
   [[nodiscard]] uint32_t most_epochs() const { return epochs_; }
-  /// Epochs since the last one that improved.
-  [[nodiscard]] uint32_t stalls() const { return stalls_; }
 
   void add_loss(double loss) { loss_ += loss; }
 
@@ -63,7 +61,7 @@ class EpochSchedule {
   uint32_t patience_;
   uint32_t epochs_ = 0;
   uint32_t epoch_ = 0;
-  uint32_t stalls_ = 0;
+  uint32_t stalls_ = 0;  ///< Epochs since the last one that improved.
   Step step_ = Step::kLearnAll;
 };
 

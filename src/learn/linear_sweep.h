@@ -22,8 +22,6 @@ class LinearSweep {
 
   LinearSweep(Context& context, const LinearLayout& layout, Task task, Weight* weights);
 
-  [[nodiscard]] size_t largest_batch() const { return largest_batch_; }
-
   /// Returns the summed loss, each batch's from before its own backward step. `backward` may be empty.
   /// `batch_size` gets the number of rows done so far.
   double run(const Features& rows, const std::function<size_t(size_t)>& batch_size, const Backward& backward,
