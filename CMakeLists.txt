@@ -35,9 +35,12 @@ function(headrace_library name)
   target_include_directories(${name} PUBLIC include src)
 endfunction()
 
+set(standard_headers <algorithm> <chrono> <cmath> <filesystem> <format> <functional> <map> <memory> <mutex> <set> <thread>)
+
 headrace_library(headrace_core base runtime data compute store prep exec learn model)
 target_include_directories(headrace_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(headrace_core PUBLIC Threads::Threads)
+target_precompile_headers(headrace_core PRIVATE ${standard_headers})
 
 headrace_library(headrace_simd simd)
 target_link_libraries(headrace_simd PUBLIC headrace_core PRIVATE hwy::hwy)
@@ -52,16 +55,31 @@ if(NOT HEADRACE_CORE_ONLY)
   find_package(FastFloat CONFIG REQUIRED)
   find_package(simdjson CONFIG REQUIRED)
   find_package(nlohmann_json CONFIG REQUIRED)
+  find_package(tomlplusplus CONFIG REQUIRED)
+  find_package(AdbcDriverManager CONFIG REQUIRED)
 
-  headrace_library(headrace_engine io report engine)
+  headrace_library(headrace_io io)
+  target_link_libraries(headrace_io PUBLIC headrace_simd Arrow::arrow_shared Parquet::parquet_shared
+    PRIVATE FastFloat::fast_float simdjson::simdjson)
+  target_precompile_headers(headrace_io PRIVATE ${standard_headers} <arrow/array.h> <arrow/type.h>)
+
+  # These plan and print, and would take twice as long to build with more optimisation.
+  headrace_library(headrace_engine sql report engine)
+  target_compile_options(headrace_engine PRIVATE -O1)
   target_link_libraries(headrace_engine PUBLIC headrace_simd
-    PRIVATE Arrow::arrow_shared Parquet::parquet_shared FastFloat::fast_float simdjson::simdjson
-            nlohmann_json::nlohmann_json)
+    PRIVATE headrace_io nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+  target_precompile_headers(headrace_engine PRIVATE ${standard_headers} <nlohmann/json.hpp>)
 
   file(GLOB cli_sources CONFIGURE_DEPENDS apps/*.cc)
   add_executable(headrace ${cli_sources})
+  target_compile_options(headrace PRIVATE -O1)
   target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
   target_link_libraries(headrace PRIVATE headrace_engine CLI11::CLI11)
+
+  add_executable(headrace-sql apps/sql_worker/main.cc)
+  target_include_directories(headrace-sql PRIVATE src)
+  target_link_libraries(headrace-sql PRIVATE AdbcDriverManager::adbc_driver_manager_shared Threads::Threads)
+  add_dependencies(headrace headrace-sql)
 endif()
 
 if(HEADRACE_TESTS)

@@ -18,6 +18,11 @@ dependencies:
   - nlohmann_json=3
   - fast_float=8
   - simdjson=4
+  - tomlplusplus=3
+  - libduckdb=1.5
+  - libadbc-driver-manager=1
+  - libxgboost=3=cpu*
+  - onednn=3
   # Tests
   - gtest=1
   - python=3.12
@@ -28,6 +33,7 @@ dependencies:
   - scikit-learn=1
   - pandas=3
   - minio-server
+  - onnxruntime=1=*cpu
   # Linters and the fuzzer
   - clangxx=22
   - compiler-rt=22

@@ -3,19 +3,23 @@
 #include <CLI/CLI.hpp>
 
 #include "base/text.h"
+#include "engine/job_file.h"
 #include "headrace/error.h"
 
 namespace headrace {
 namespace {
 
-void declare(CLI::App& app, const Option& option, bool positional) {
+/// The values on the command line, in order. They are set after those of a job file.
+using Settings = std::vector<std::pair<const Option*, std::string>>;
+
+void declare(CLI::App& app, const Option& option, bool positional, Settings& settings) {
   const std::string names = positional ? option.name : (option.name == "output" ? "-o,--" : "--") + option.name;
   if (option.arity == Option::Arity::kFlag) {
-    app.add_flag_callback(names, [&option] { option.set(""); }, option.help)->group(option.group);
+    app.add_flag_callback(names, [&] { settings.emplace_back(&option, ""); }, option.help)->group(option.group);
     return;
   }
-  const auto set_each = [&option](const CLI::results_t& values) {
-    for (const std::string& value : values) option.set(value);
+  const auto set_each = [&](const CLI::results_t& values) {
+    for (const std::string& value : values) settings.emplace_back(&option, value);
     return true;
   };
   CLI::Option* added = app.add_option(names, set_each, option.help);
@@ -35,6 +39,29 @@ Error unknown(const std::string& kind, const std::string& word, const std::vecto
           close.empty() ? formatted("`{} --help` lists them.", help) : formatted("Did you mean {}?", close)};
 }
 
+/// Returns the names of the options that were set.
+std::set<std::string> apply(const Command& command, const Settings& settings, const std::string& job_file) {
+  std::set<std::string> given;
+  for (const auto& [option, value] : settings) {
+    given.insert(option->name);
+    if (option->has_pairs()) given.insert(option->name + " " + value.substr(0, value.find('=')));
+  }
+  if (!job_file.empty()) {
+    // The ways to choose test rows exclude each other, so one on the command line overrides all in the file.
+    std::set<std::string> overridden = given;
+    const std::array<std::string, 3> splits{"split", "test", "test-where"};
+    if (std::ranges::any_of(splits, [&](const std::string& name) { return given.contains(name); }))
+      overridden.insert(splits.begin(), splits.end());
+    std::vector<const Option*> options;
+    for (const auto* list : {&command.arguments, &command.options}) {
+      for (const Option& option : *list) options.push_back(&option);
+    }
+    given.merge(apply_job_file(job_file, options, overridden));
+  }
+  for (const auto& [option, value] : settings) option->set(value);
+  return given;
+}
+
 }  // namespace
 
 const Command* parse_command_line(int argc, const char* const* argv, const std::vector<Command>& commands) {
@@ -44,6 +71,8 @@ const Command* parse_command_line(int argc, const char* const* argv, const std::
   root.get_formatter()->column_width(32);
   root.footer("Example:\n  " + commands.front().example);
   std::map<const CLI::App*, const Command*> leaves;
+  Settings settings;
+  std::string job_file;
   for (const Command& command : commands) {
     CLI::App* app = &root;
     for (const std::string& word : split(command.name, ' ')) {
@@ -51,8 +80,12 @@ const Command* parse_command_line(int argc, const char* const* argv, const std::
       app = existing != nullptr ? existing : app->add_subcommand(word)->require_subcommand(0, 1);
     }
     app->description(command.summary)->footer("Example:\n  " + command.example);
-    for (const Option& argument : command.arguments) declare(*app, argument, true);
-    for (const Option& option : command.options) declare(*app, option, false);
+    for (const Option& argument : command.arguments) declare(*app, argument, true, settings);
+    for (const Option& option : command.options) declare(*app, option, false, settings);
+    if (command.run)
+      app->add_option("--config", job_file, "A TOML file of these options. A flag overrides it")
+          ->option_text("FILE")
+          ->group("Job file");
     leaves[app] = &command;
   }
   try {
@@ -80,11 +113,15 @@ const Command* parse_command_line(int argc, const char* const* argv, const std::
                 formatted("`{} --help` explains them.", call));
   }
   for (const Option& option : command->options) known.push_back("--" + option.name);
+  known.emplace_back("--config");
   for (const std::string& extra : extras) {
     if (extra != "--") throw unknown("option", extra.substr(0, extra.find('=')), known, call);
   }
+  const std::set<std::string> given = apply(*command, settings, job_file);
   for (const Option& argument : command->arguments) {
-    if (app->count(argument.name) > 0) continue;
+    if (given.contains(argument.name) ||
+        (argument.name == "DATA" && (given.contains("sql") || given.contains("QUERY"))))
+      continue;
     throw Error(ErrorKind::kUsage, "missing_argument", formatted("`{}` needs {}", call, argument.name),
                 "For example: " + command->example);
   }

@@ -12,7 +12,7 @@ struct Command {
   std::string name;  ///< Such as "train" or "cache ls".
   std::string summary;
   std::string example;
-  std::vector<Option> arguments;  ///< The positional ones, all of them required.
+  std::vector<Option> arguments;  ///< The positional ones. All are required, but for DATA beside a query.
   std::vector<Option> options;
   std::function<void()> run;
 };

@@ -24,14 +24,38 @@ void tune_allocator() {
 }
 
 Option data_argument(std::vector<std::string>& data) {
-  return {"DATA", "", "Files, folders, globs or URLs, or - for standard input", Option::Arity::kMany,
-          [&](const std::string& location) { data.push_back(location); }};
+  return {"DATA",
+          "",
+          "Files, folders, globs or URLs, or - for standard input",
+          Option::Arity::kMany,
+          [&](const std::string& location) { data.push_back(location); },
+          "",
+          Option::Content::kPath};
 }
 
 Option model_argument(std::string& model) {
-  return {"MODEL", "", "A file that train wrote", Option::Arity::kOne,
-          [&](const std::string& location) { model = location; }};
+  return {"MODEL",
+          "",
+          "A file that train wrote",
+          Option::Arity::kOne,
+          [&](const std::string& location) { model = location; },
+          "",
+          Option::Content::kPath};
 }
+
+Option query_argument(std::string& query) {
+  return {"QUERY",
+          "",
+          "One SELECT in DuckDB's dialect, or @FILE. DATA, if given, is its table `data`",
+          Option::Arity::kOne,
+          [&](const std::string& text) { query = text; },
+          "",
+          Option::Content::kQuery};
+}
+
+/// A table that was asked for is printed even under --quiet.
+std::string quiet_text(const SqlResult& result) { return result.output.empty() ? rows_text(result) : ""; }
+std::string quiet_text(const auto& /*result*/) { return ""; }
 
 class Program {
  public:
@@ -43,6 +67,11 @@ class Program {
         {model_argument(predict_.model), data_argument(predict_.data)}, predict_, predict);
     add("evaluate", "Score a model on labelled rows", "headrace evaluate model.hrm march.parquet",
         {model_argument(evaluate_.model), data_argument(evaluate_.data)}, evaluate_, evaluate);
+    add("sql", "Run a query within the memory budget, and print or write its rows",
+        "headrace sql 'SELECT carrier, avg(arr_delay) FROM flights GROUP BY 1' --table flights=flights/",
+        {query_argument(sql_.sql), data_argument(sql_.data)}, sql_, run_sql);
+    add("prepare", "Write split and transformed rows as Parquet, for other trainers",
+        "headrace prepare sales/ --target churned -o prepared/", {data_argument(prepare_.data)}, prepare_, prepare);
     commands_.push_back({.name = "cache",
                          .summary = "Look into the cache, or shrink it",
                          .example = "headrace cache why 'clicks/*.parquet'"});
@@ -75,9 +104,11 @@ class Program {
                              throw Error(ErrorKind::kUsage, "missing_option",
                                          "with --json, standard output cannot take the rows too", "Pass -o FILE.");
                            const Result result = function(options, Console(quiet_).observer());
-                           if (json_ || !quiet_)
-                             std::fputs((json_ ? to_json(result) : to_text(result)).c_str(),
-                                        rows_on_stdout ? stderr : stdout);
+                           std::fputs((json_    ? to_json(result)
+                                       : quiet_ ? quiet_text(result)
+                                                : to_text(result))
+                                          .c_str(),
+                                      rows_on_stdout ? stderr : stdout);
                          }});
   }
 
@@ -92,6 +123,8 @@ class Program {
   TrainOptions train_;
   PredictOptions predict_;
   EvaluateOptions evaluate_;
+  SqlOptions sql_;
+  PrepareOptions prepare_;
   std::list<CacheOptions> cache_;
   bool json_ = false;
   bool quiet_ = false;

@@ -10,4 +10,6 @@ dependencies:
   - python-duckdb
   - scikit-learn
   - vowpalwabbit
+  - xgboost=*=*cpu*
+  - pytorch=*=cpu*
   - setuptools<80

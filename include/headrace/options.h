@@ -39,6 +39,13 @@ struct RunOptions {
   bool no_cache = false;
 };
 
+/// Which rows a command works on, beside DATA.
+struct QueryOptions {
+  std::string sql;  ///< A query, or @ and a file that holds one. DATA, if there is any, is its table `data`.
+  std::map<std::string, std::vector<std::string>> tables;
+  std::string where;  ///< An SQL condition on the rows of DATA, or of the query's result.
+};
+
 struct TrainOptions {
   std::vector<std::string> data;  ///< Files, folders, globs or URLs.
   std::string target;
@@ -63,6 +70,31 @@ struct TrainOptions {
 
   ReadOptions read;
   RunOptions run;
+
+  QueryOptions query;
+  std::string test_where;
+  std::string split_key;   ///< Rows that share its value stay on one side.
+  std::string split_time;  ///< The latest rows are the test rows.
+  bool stratify = false;
+  bool refit = false;  ///< After scoring, train the model that is saved on all rows.
+};
+
+/// `output` is a folder. What concerns learning is not used.
+struct PrepareOptions : TrainOptions {
+  PrepareOptions() { output.clear(); }
+};
+
+struct SqlOptions {
+  std::string sql;  ///< As in QueryOptions.
+  std::vector<std::string> data;
+  std::map<std::string, std::vector<std::string>> tables;
+  std::string output;  ///< A file, a folder, or - for CSV on standard output. Without one, the first rows are returned.
+  std::vector<std::string> partition_by;
+  std::optional<uint64_t> partition_size;
+  uint32_t max_rows = 100;
+  bool raw_csv = false;
+  ReadOptions read;
+  RunOptions run;
 };
 
 struct PredictOptions {
@@ -74,6 +106,7 @@ struct PredictOptions {
   bool raw_csv = false;
   ReadOptions read;
   RunOptions run;
+  QueryOptions query;
 };
 
 struct EvaluateOptions {
@@ -81,6 +114,7 @@ struct EvaluateOptions {
   std::vector<std::string> data;
   ReadOptions read;
   RunOptions run;
+  QueryOptions query;
 };
 
 struct CacheOptions {

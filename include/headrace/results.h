@@ -41,6 +41,33 @@ struct RunReport {
   std::vector<Warning> warnings;
 };
 
+struct JoinReport {
+  std::string table;  ///< On the right.
+  std::string kind;   ///< inner, left, right, full, semi, anti or asof.
+  std::vector<std::string> keys;
+  uint64_t rows = 0;  ///< On the left, after the conditions of WHERE that concern only that side.
+  uint64_t matched_rows = 0;
+  uint64_t duplicate_keys = 0;  ///< Keys that several rows on the right have.
+  uint64_t added_rows = 0;      ///< What those add to the result.
+  /// The duplicate keys that add most, each with its rows on the right.
+  std::vector<std::pair<std::string, uint64_t>> skewed_keys;
+  bool estimated = false;  ///< From a sample of the left side.
+
+  [[nodiscard]] double match_rate() const {
+    return rows == 0 ? 0 : static_cast<double>(matched_rows) / static_cast<double>(rows);
+  }
+};
+
+struct QueryReport {
+  enum class Caching : uint8_t { kPerFile, kWhole, kNone };
+
+  uint64_t rows = 0;
+  Caching caching = Caching::kWhole;
+  std::string reason;  ///< Why it is not cached for each file.
+  CacheReport cache;   ///< Its files are the results that were computed or reused.
+  std::vector<JoinReport> joins;
+};
+
 /// What a model predicts.
 struct TargetReport {
   Task task = Task::kBinary;
@@ -70,6 +97,37 @@ struct TrainResult {
   Scores test;
   CacheReport cache;
   RunReport run;
+  std::optional<QueryReport> query;
+
+  /// If it is set, `model` was trained on all rows, and the scores are those of another that saw no test row.
+  struct Refit {
+    uint64_t rows = 0;
+    std::string scored_digest;
+  };
+  std::optional<Refit> refit;
+};
+
+struct PrepareResult {
+  TargetReport target;
+  std::string output;
+  std::vector<std::string> columns;
+  uint64_t train_rows = 0;
+  uint64_t test_rows = 0;
+  uint64_t skipped_rows = 0;
+  std::optional<QueryReport> query;
+  CacheReport cache;
+  RunReport run;
+};
+
+struct SqlResult {
+  std::vector<std::pair<std::string, std::string>> columns;  ///< Name and SQL type.
+  uint64_t rows = 0;
+  std::vector<std::vector<std::optional<std::string>>> first_rows;  ///< As text, if there is no output.
+  std::string output;
+  uint64_t files = 0;
+  uint64_t skipped_rows = 0;
+  QueryReport query;
+  RunReport run;
 };
 
 struct EvaluateResult {
@@ -79,6 +137,7 @@ struct EvaluateResult {
   Scores test;
   CacheReport cache;
   RunReport run;
+  std::optional<QueryReport> query;
 };
 
 struct PredictResult {
@@ -88,6 +147,7 @@ struct PredictResult {
   uint64_t rows = 0;
   uint64_t skipped_rows = 0;
   RunReport run;
+  std::optional<QueryReport> query;
 };
 
 struct CacheEntry {

@@ -174,6 +174,12 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::string join(std::span<const std::string> items, std::string_view separator) {
+  std::string text;
+  for (size_t i = 0; i < items.size(); ++i) text.append(i == 0 ? "" : separator).append(items[i]);
+  return text;
+}
+
 bool matches(std::string_view pattern, std::string_view text) {
   size_t p = 0;
   size_t star = std::string_view::npos;

@@ -46,6 +46,7 @@ inline constexpr uint64_t kGiB = 1024 * kMiB;
 
 [[nodiscard]] std::string lower(std::string_view text);
 [[nodiscard]] std::vector<std::string> split(std::string_view text, char separator);
+[[nodiscard]] std::string join(std::span<const std::string> items, std::string_view separator);
 /// Whether `text` fits `pattern`, where `*` stands for any run of characters and `?` for any one.
 [[nodiscard]] bool matches(std::string_view pattern, std::string_view text);
 

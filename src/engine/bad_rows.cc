@@ -6,9 +6,10 @@ namespace headrace {
 
 BadRowsFile::BadRowsFile(Context& context, const ReadOptions& options, const std::string& output)
     : context_(context),
-      location_(!options.bad_rows_file.empty()    ? options.bad_rows_file
-                : output == "-" || is_url(output) ? "headrace.bad-rows.csv"
-                                                  : output + ".bad-rows.csv") {}
+      location_(!options.bad_rows_file.empty() ? options.bad_rows_file
+                : output == "-" || is_url(output)
+                    ? "headrace.bad-rows.csv"
+                    : output.substr(0, output.find_last_not_of('/') + 1) + ".bad-rows.csv") {}
 
 std::string BadRowsFile::line(const std::string& file, const BadRow& row) const {
   std::string text;
@@ -27,8 +28,8 @@ void BadRowsFile::append(std::string_view lines, uint64_t count) {
   count_ += count;
 }
 
-void BadRowsFile::append_from(const FileTable& table, const Dataset& dataset) {
-  for (const auto& [file, partitions] : dataset.partitions_with_bad_rows()) {
+void BadRowsFile::append_from(const FileTable& table, const std::map<size_t, std::set<size_t>>& partitions_by_file) {
+  for (const auto& [file, partitions] : partitions_by_file) {
     const TableFile& about = table.files()[file];
     const auto reader = table.open(file, {}, [&](const BadRow& row) { append(line(about.name, row), 1); });
     Batch batch(about.columns->schema);

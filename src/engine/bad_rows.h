@@ -17,7 +17,7 @@ class BadRowsFile {
   [[nodiscard]] std::string line(const std::string& file, const BadRow& row) const;
   void append(std::string_view lines, uint64_t count);
   /// The cache keeps only a count of bad rows, so this reads the partitions that have any once more.
-  void append_from(const FileTable& table, const Dataset& dataset);
+  void append_from(const FileTable& table, const std::map<size_t, std::set<size_t>>& partitions_by_file);
   /// Also warns.
   void commit();
 

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "engine/job.h"
 #include "headrace/engine.h"
+#include "io/source/discovery.h"
 
 namespace headrace {
 namespace {
@@ -21,7 +22,8 @@ bool is_cached(Store& store, const TableFile& file) {
 }
 
 CacheReport forecast(Job& job, const CacheOptions& options) {
-  const FileTable table(job.context, job.store, options.data, options.read, {}, TableUse::kCached);
+  const FileTable table(job.context, job.store, find_sources(job.context, options.data), options.read, {},
+                        TableUse::kCached);
   CacheReport report;
   for (const TableFile& file : table.files()) {
     const bool cached = is_cached(job.store, file);

@@ -55,12 +55,13 @@ Job::Job(const RunOptions& options, const Observer& observer, const std::vector<
          bool uses_cache)
     : memory(options.memory.value_or(machine_memory() / 2)),
       context(resources_for(options, memory, locations), vector_kernels(), observer),
-      store(context, options.no_cache || !uses_cache ? Path() : cache_dir_of(options), options.cache_size) {
+      store(context, options.no_cache || !uses_cache ? Path() : cache_dir_of(options), options.cache_size),
+      files(context, store) {
   context.budget().expect(kOrdinaryJobBytes);
 }
 
 RunReport Job::report() const {
-  return {memory, peak_resident_bytes(), context.seconds(), context.stage_seconds(), context.warnings()};
+  return {memory, context.peak_bytes(), context.seconds(), context.stage_seconds(), context.warnings()};
 }
 
 CacheReport Job::cache_report(const std::vector<const Dataset*>& datasets) const {
@@ -70,6 +71,18 @@ CacheReport Job::cache_report(const std::vector<const Dataset*>& datasets) const
   }
   if (!report.enabled) report.reasons.clear();
   return report;
+}
+
+std::string read_small_text(const std::string& path) {
+  try {
+    std::string text(4 * kMiB, '\0');
+    text.resize(File::open(path).read(0, std::as_writable_bytes(std::span(text))));
+    if (text.size() == 4 * kMiB) throw FileError(EFBIG, path);
+    return text.substr(text.starts_with("\ufeff") ? 3 : 0);
+  } catch (const FileError& error) {
+    throw Error(ErrorKind::kUsage, "missing_file", formatted("cannot read {}: {}", printable(path), error.reason()),
+                "Check the path.");
+  }
 }
 
 void shut_down() { disconnect_remotes(); }

@@ -4,6 +4,7 @@
 #include "headrace/results.h"
 #include "io/file_table.h"
 #include "model/model.h"
+#include "store/file_store.h"
 
 namespace headrace {
 
@@ -22,7 +23,11 @@ struct Job {
   const uint64_t memory;
   Context context;
   Store store;
+  FileStore files;
 };
+
+/// The text of a query or a job file, without a byte order mark. Throws a usage Error if it cannot be read.
+[[nodiscard]] std::string read_small_text(const std::string& path);
 
 /// Rethrows the current exception, as an Error if it is a failure of the machine.
 [[noreturn]] void rethrow_explained();

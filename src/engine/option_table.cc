@@ -42,6 +42,12 @@ class OptionList {
   void text(Text name, Text value, auto& target, Text help) {
     add(name, value, help, kOne, [&target](Text given) { target = given; });
   }
+  void path(Text name, Text value, std::string& target, Text help) {
+    text(name, value, target, help);
+    holds(Option::Content::kPath);
+  }
+  /// Of the option that was last added.
+  void holds(Option::Content content) { options_.back().content = content; }
   /// Items are separated by commas, or given by repeating the option.
   void items(Text name, Text value, Text help, const std::function<void(Text)>& add_item) {
     add(name, value, help, kRepeated, [=](Text given) {
@@ -105,16 +111,14 @@ std::pair<std::string, std::string> split_pair(Text option, Text item, char mark
   return {std::string(trim(item.substr(0, at))), std::string(trim(item.substr(at + 1)))};
 }
 
-void add_reading(OptionList& list, ReadOptions& read, bool has_types) {
+void add_reading(OptionList& list, ReadOptions& read) {
   list.group("Reading files (detected unless given)");
-  if (has_types) {
-    list.items("types", "COL=TYPE,...",
-               "Column types: bool, int, float, time, string (a category) or text (hashed words)", [&](Text item) {
-                 const auto [name, type] = split_pair("types", item, '=', "zip=string,age=int");
-                 if (!parse_type(type)) choose("types", type, {"bool", "int", "float", "time", "string", "text"});
-                 read.types[name] = type;
-               });
-  }
+  list.items("types", "COL=TYPE,...",
+             "Column types: bool, int, float, time, string (a category) or text (hashed words)", [&](Text item) {
+               const auto [name, type] = split_pair("types", item, '=', "zip=string,age=int");
+               if (!parse_type(type)) choose("types", type, {"bool", "int", "float", "time", "string", "text"});
+               read.types[name] = type;
+             });
   list.choice("format", "parquet|csv|tsv|jsonl|arrow|libsvm|vw", "The files' format",
               [&](size_t, Text name) { read.format = name; });
   list.character("separator", read.separator, "", false, "What stands between cells, such as ';' or tab");
@@ -137,14 +141,14 @@ void add_reading(OptionList& list, ReadOptions& read, bool has_types) {
               [&](size_t index, Text) { read.skip_blank_rows = index == 0; });
   list.choice("bad-rows", "stop|skip", "At a malformed row: stop, or skip it and list it in a side file",
               [&](size_t index, Text) { read.skip_bad_rows = index == 1; });
-  list.text("bad-rows-file", "FILE", read.bad_rows_file, "That side file. Default: OUTPUT.bad-rows.csv");
+  list.path("bad-rows-file", "FILE", read.bad_rows_file, "That side file. Default: OUTPUT.bad-rows.csv");
 }
 
 void add_resources(OptionList& list, RunOptions& run) {
   list.group("Resources");
   list.size("memory", run.memory, "The most memory to use. Default: half of what the machine or its cgroup allows");
   list.number<unsigned>("threads", "N", run.threads, 1, 1024, "Default: one for each core");
-  list.text("cache-dir", "DIR", run.cache_dir, "Default: $HEADRACE_CACHE_DIR, else $XDG_CACHE_HOME/headrace");
+  list.path("cache-dir", "DIR", run.cache_dir, "Default: $HEADRACE_CACHE_DIR, else $XDG_CACHE_HOME/headrace");
   list.size("cache-size", run.cache_size, "The most disk for the cache. Default: half of the space open to it");
   list.flag("no-cache", run.no_cache, "Neither read nor write the cache");
   list.choice("device", "auto|cpu|cuda", "Where to compute", [](size_t, Text name) {
@@ -152,6 +156,51 @@ void add_resources(OptionList& list, RunOptions& run) {
       throw Error(ErrorKind::kUsage, "no_device", "--device cuda: this headrace has no CUDA back end",
                   "Pass --device cpu.");
   });
+}
+
+void add_tables(OptionList& list, std::map<std::string, std::vector<std::string>>& tables) {
+  list.add("table", "NAME=DATA", "A table for the query. Repeat a name to give it more files", kRepeated,
+           [&](Text given) {
+             const size_t at = given.find('=');
+             if (at == 0 || at == std::string::npos || at + 1 == given.size())
+               throw bad_value("table", given, "Write it as in --table flights=flights/.");
+             tables[std::string(trim(given.substr(0, at)))].push_back(given.substr(at + 1));
+           });
+  list.holds(Option::Content::kNamedPath);
+}
+
+void add_query(OptionList& list, QueryOptions& query) {
+  list.group("Choosing rows");
+  list.text("sql", "QUERY|@FILE", query.sql, "Use a query's result. DATA, if given, is its table `data`");
+  list.holds(Option::Content::kQuery);
+  add_tables(list, query.tables);
+  list.text("where", "CONDITION", query.where, "Use only these rows, such as \"day >= '2026-01-01'\"");
+}
+
+void add_target(OptionList& list, TrainOptions& options) {
+  list.text("target", "COL", options.target, "The column to predict");
+  list.choice("task", "binary|multiclass|regression", "Default: inferred from the target",
+              [&](size_t index, Text) { options.task = static_cast<Task>(index); });
+  list.text("positive", "VALUE", options.positive,
+            "The label whose probability is given. Default: 1, true or yes, else the rarer");
+  list.names("drop", options.drop, "Columns not to learn from");
+  list.text("weight", "COL", options.weight, "A column of row weights");
+}
+
+void add_split(OptionList& list, TrainOptions& options) {
+  list.group("Test rows");
+  list.add("test", "DATA", "Take them from these files, and hold nothing out", kMany,
+           [&](Text location) { options.test.push_back(location); });
+  list.holds(Option::Content::kPath);
+  list.number<double>("split", "SHARE", options.split, 0, 0.99, "The share of rows to hold out. Default: 0.2");
+  list.text("test-where", "CONDITION", options.test_where, "Hold out these rows, such as 'month >= 10'");
+  list.text("split-time", "COL", options.split_time, "Hold out the latest rows");
+  list.text("split-key", "COL", options.split_key, "Keep rows that share this column on one side");
+  list.flag("stratify", options.stratify, "Hold out the same share of each class");
+}
+
+void add_raw_csv(OptionList& list, bool& target) {
+  list.flag("raw-csv", target, "Do not escape text that a spreadsheet would run as a formula");
 }
 
 void add_unused_seed(OptionList& list) {
@@ -162,20 +211,13 @@ void add_unused_seed(OptionList& list) {
 
 std::vector<Option> options_of(TrainOptions& options) {
   OptionList list;
-  list.text("target", "COL", options.target, "The column to predict");
-  list.text("output", "MODEL", options.output, "Where to write the model. Default: model.hrm");
-  list.choice("task", "binary|multiclass|regression", "Default: inferred from the target",
-              [&](size_t index, Text) { options.task = static_cast<Task>(index); });
-  list.text("positive", "VALUE", options.positive,
-            "The label whose probability is given. Default: 1, true or yes, else the rarer");
-  list.names("drop", options.drop, "Columns not to learn from");
-  list.text("weight", "COL", options.weight, "A column of row weights");
+  list.path("output", "MODEL", options.output, "Where to write the model. Default: model.hrm");
+  add_target(list, options);
   list.items("cross", "A:B", "Add hashed pairs of two columns' features. * and ? are wildcards",
              [&](Text item) { options.crosses.push_back(split_pair("cross", item, ':', "user:item")); });
-  list.group("Test rows");
-  list.add("test", "DATA", "Score on these files, and hold nothing out", kMany,
-           [&](Text location) { options.test.push_back(location); });
-  list.number<double>("split", "SHARE", options.split, 0, 0.99, "The share of rows to hold out. Default: 0.2");
+  add_query(list, options.query);
+  add_split(list, options);
+  list.flag("refit", options.refit, "Score on the test rows, and then save a model that is trained on all rows");
   list.group("Learning");
   list.choice("model", "linear", "The kind of model", [&](size_t, Text name) { options.model = name; });
   list.number<uint32_t>("epochs", "N", options.epochs, 1, 100'000,
@@ -189,18 +231,19 @@ std::vector<Option> options_of(TrainOptions& options) {
   list.number<uint64_t>("seed", "N", options.seed, 0, uint64_t{1} << 53, "Seeds the order of the rows. Default: 0");
   list.flag("resume", options.resume, "Go on from MODEL.checkpoint");
   list.duration("checkpoint-every", options.checkpoint_seconds, "Default: 30s");
-  add_reading(list, options.read, true);
+  add_reading(list, options.read);
   add_resources(list, options.run);
   return list.take();
 }
 
 std::vector<Option> options_of(PredictOptions& options) {
   OptionList list;
-  list.text("output", "FILE", options.output, "A .parquet, .csv or .tsv file. Default: CSV on standard output");
+  list.path("output", "FILE", options.output, "A .parquet, .csv or .tsv file. Default: CSV on standard output");
   list.names("keep", options.keep, "Input columns to copy to the output");
   list.flag("all-probabilities", options.all_probabilities, "Add a probability_LABEL column for every class");
-  list.flag("raw-csv", options.raw_csv, "Do not escape text that a spreadsheet would run as a formula");
-  add_reading(list, options.read, false);
+  add_raw_csv(list, options.raw_csv);
+  add_query(list, options.query);
+  add_reading(list, options.read);
   add_resources(list, options.run);
   add_unused_seed(list);
   return list.take();
@@ -208,7 +251,35 @@ std::vector<Option> options_of(PredictOptions& options) {
 
 std::vector<Option> options_of(EvaluateOptions& options) {
   OptionList list;
-  add_reading(list, options.read, false);
+  add_query(list, options.query);
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+  add_unused_seed(list);
+  return list.take();
+}
+
+std::vector<Option> options_of(PrepareOptions& options) {
+  OptionList list;
+  list.path("output", "DIR", options.output, "The folder for train.parquet and test.parquet");
+  add_target(list, options);
+  add_query(list, options.query);
+  add_split(list, options);
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+  add_unused_seed(list);
+  return list.take();
+}
+
+std::vector<Option> options_of(SqlOptions& options) {
+  OptionList list;
+  add_tables(list, options.tables);
+  list.path("output", "FILE|DIR", options.output,
+            "A .parquet, .csv or .tsv file, a folder, or - for CSV. Default: print a table");
+  list.names("partition-by", options.partition_by, "Make a key=value folder for each value of these columns");
+  list.size("partition-size", options.partition_size, "About how large a folder's files may be. Default: 128MiB");
+  list.number<uint32_t>("max-rows", "N", options.max_rows, 0, 10'000, "The most rows to print. Default: 100");
+  add_raw_csv(list, options.raw_csv);
+  add_reading(list, options.read);
   add_resources(list, options.run);
   add_unused_seed(list);
   return list.take();
@@ -224,7 +295,7 @@ std::vector<Option> options_of(CacheOptions& options) {
     for (const char* name : {"target", "drop", "weight", "split", "model"}) {
       list.add(name, "...", "As for train. It never causes a rebuild", kRepeated, [](Text) {});
     }
-    add_reading(list, options.read, true);
+    add_reading(list, options.read);
   }
   add_resources(list, options.run);
   add_unused_seed(list);

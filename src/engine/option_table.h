@@ -17,6 +17,9 @@ struct Option {
     kMany,      ///< Several values at once, as when a shell expands a glob.
   };
 
+  /// Where a value has a path, which a job file gives relative to itself.
+  enum class Content : uint8_t { kText, kPath, kQuery, kNamedPath };
+
   std::string name;   ///< Without dashes.
   std::string value;  ///< What to call its value in help.
   std::string help;
@@ -24,12 +27,18 @@ struct Option {
   /// Takes one value, which a flag ignores. Throws a usage Error that says what is allowed.
   std::function<void(const std::string&)> set;
   std::string group = "Options";
+  Content content = Content::kText;
+
+  /// Whether its values are NAME=VALUE.
+  [[nodiscard]] bool has_pairs() const { return arity == Arity::kRepeated && value.find('=') != std::string::npos; }
 };
 
 // The setters write into `options`.
 [[nodiscard]] std::vector<Option> options_of(TrainOptions& options);
 [[nodiscard]] std::vector<Option> options_of(PredictOptions& options);
 [[nodiscard]] std::vector<Option> options_of(EvaluateOptions& options);
+[[nodiscard]] std::vector<Option> options_of(PrepareOptions& options);
+[[nodiscard]] std::vector<Option> options_of(SqlOptions& options);
 /// Those of `options.action`.
 [[nodiscard]] std::vector<Option> options_of(CacheOptions& options);
 

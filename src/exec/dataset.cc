@@ -22,10 +22,12 @@ uint64_t bookkeeping_bytes(const Table& table) {
 
 }  // namespace
 
-Dataset::Dataset(Context& context, Store& store, const Table& table, SplitRule rule)
+Dataset::Dataset(Context& context, Store& store, const Table& table, SplitRule rule, const RowMarks* marks)
     : context_(context),
       store_(store),
       table_(table),
+      no_marks_(context),
+      marks_(marks != nullptr ? *marks : no_marks_),
       rule_(std::move(rule)),
       loader_bytes_(PartitionLoader::bytes(table)) {
   context.budget().expect_more(loader_bytes_ + bookkeeping_bytes(table) + kOrdinaryLearnerBytes);
@@ -48,7 +50,7 @@ void Dataset::summarise() {
     for (size_t p = 0; p < files[f].partitions || (files[f].partitions == 0 && store_.find(blocks_id(files[f], p)));
          ++p) {
       store_.hold(blocks_id(files[f], p));
-      store_.hold(summary_id(files[f], rule_, {f, p}));
+      store_.hold(summary_id(files[f], rule_, marks_, {f, p}));
     }
   }
   context_.begin("reading", bytes);
@@ -62,6 +64,7 @@ void Dataset::summarise() {
   with_loaders(task_files, [&](size_t t, PartitionLoader& loader) {
     const ReadTask& task = tasks[t];
     for (size_t p = task.first; p < task.end; ++p) {
+      if (marks_.excludes(task.file, p)) continue;
       const auto [stats, summary] = loader.summarise(p, rule_);
       const std::scoped_lock lock(mutex_);
       merger.add(summary, files[task.file].columns->indices);
@@ -80,6 +83,39 @@ void Dataset::summarise() {
   }
 }
 
+void Dataset::for_each_row_key(const PartitionLoader::KeyMaker& make, const std::function<void(uint64_t)>& take) {
+  uint64_t most_rows = 0;
+  for (const Partition& partition : partitions_) most_rows = std::max(most_rows, partition.stats.rows.total());
+  const Crew crew =
+      context_.budget().reserve_crew(most_rows * sizeof(uint64_t), std::min(context_.pool().size(), 16U), "splitting");
+  context_.begin("splitting", static_cast<double>(partitions_.size()));
+  for (size_t first = 0; first < partitions_.size(); first += crew.count) {
+    const auto round = std::span(partitions_).subspan(first, std::min<size_t>(crew.count, partitions_.size() - first));
+    std::vector<size_t> files;
+    std::ranges::transform(round, std::back_inserter(files), &Partition::file);
+    std::vector<std::vector<uint64_t>> keys(round.size());
+    with_loaders(files,
+                 [&](size_t i, PartitionLoader& loader) { keys[i] = loader.row_keys(round[i].index, rule_, make); });
+    for (const std::vector<uint64_t>& part : keys) {
+      std::ranges::for_each(part, std::cref(take));
+      context_.advance(1, part.size());
+    }
+  }
+}
+
+Digest Dataset::split_digest() const {
+  std::vector<EntryId> ids;
+  for (const Partition& partition : partitions_)
+    ids.push_back(summary_id(table_.files()[partition.file], rule_, marks_, {partition.file, partition.index}));
+  return digest_of(ids);
+}
+
+uint64_t Dataset::skipped_rows() const {
+  uint64_t rows = totals_.rows.of(Side::kSkipped);
+  for (const Partition& partition : partitions_) rows -= marks_.tally(partition.file, partition.index).out;
+  return rows;
+}
+
 void Dataset::with_loaders(const std::vector<size_t>& task_files,
                            const std::function<void(size_t, PartitionLoader&)>& body) {
   if (task_files.empty()) return;
@@ -88,7 +124,7 @@ void Dataset::with_loaders(const std::vector<size_t>& task_files,
   const Reservation memory = context_.budget().reserve(extra * loader_bytes_, "reading the data");
   context_.timed("read", [&] {
     context_.pool().for_each(task_files.size(), static_cast<unsigned>(extra + 1), [&](size_t task, unsigned) {
-      PartitionLoader loader(context_, store_, table_, task_files[task]);
+      PartitionLoader loader(context_, store_, table_, marks_, task_files[task]);
       body(task, loader);
       const std::scoped_lock lock(mutex_);
       if (loader.decoded()) decoded_files_.insert(task_files[task]);
@@ -134,7 +170,8 @@ std::vector<OpenPartition> Dataset::open(std::span<const uint32_t> indices) {
       if (!open.blocks) open.blocks = store_.find(blocks_id(file, partition.index), indices.size() <= kMostOpenFiles);
       if (!open.blocks) without_blocks[partition.file].insert(partition.index);
       if (open.partition != nullptr) continue;
-      if (auto split = store_.find_value<PartitionSplit>(summary_id(file, rule_, {partition.file, partition.index}))) {
+      if (auto split =
+              store_.find_value<PartitionSplit>(summary_id(file, rule_, marks_, {partition.file, partition.index}))) {
         open.split = std::move(*split);
         open.partition = &partition;
       } else {
@@ -161,11 +198,13 @@ void Dataset::expect_passes() {
 
 void Dataset::report(CacheReport& report) const {
   report.files_built += decoded_files_.size();
-  report.files_reused += table_.files().size() - decoded_files_.size();
+  std::set<size_t> reused;
   std::set<size_t> damaged;
   for (const Partition& partition : partitions_) {
+    if (!decoded_files_.contains(partition.file)) reused.insert(partition.file);
     if (store_.was_damaged(blocks_id(table_.files()[partition.file], partition.index))) damaged.insert(partition.file);
   }
+  report.files_reused += reused.size();
   for (const size_t f : decoded_files_) {
     const TableFile& file = table_.files()[f];
     report.reasons.push_back(formatted("{}: {}", Path(file.name).filename().string(),

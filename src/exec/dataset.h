@@ -24,15 +24,22 @@ struct OpenPartition {
 /// A table, decoded into the store and split.
 class Dataset {
  public:
-  /// Reads whatever the store lacks, and summarises every partition.
-  Dataset(Context& context, Store& store, const Table& table, SplitRule rule);
+  /// Reads whatever the store lacks, and summarises every partition that `marks` leave a row of.
+  Dataset(Context& context, Store& store, const Table& table, SplitRule rule, const RowMarks* marks = nullptr);
 
   /// Splits again by another rule, from the blocks.
   void resplit(SplitRule rule);
+  /// Makes numbers from each partition's rows on all threads, and passes them to `take` on this one, in row order.
+  void for_each_row_key(const PartitionLoader::KeyMaker& make, const std::function<void(uint64_t)>& take);
+  /// Covers every row and its side.
+  [[nodiscard]] Digest split_digest() const;
 
   [[nodiscard]] const Table& table() const { return table_; }
   [[nodiscard]] Store& store() const { return store_; }
   [[nodiscard]] const SplitRule& rule() const { return rule_; }
+  [[nodiscard]] const RowMarks& marks() const { return marks_; }
+  /// The rows that pass the conditions, but lack a label, a weight or a time.
+  [[nodiscard]] uint64_t skipped_rows() const;
   [[nodiscard]] const Summary& summary() const { return summary_; }
   /// Those that have rows, in file order.
   [[nodiscard]] const std::vector<Partition>& partitions() const { return partitions_; }
@@ -57,6 +64,8 @@ class Dataset {
   Context& context_;
   Store& store_;
   const Table& table_;
+  const RowMarks no_marks_;
+  const RowMarks& marks_;
   SplitRule rule_;
   const uint64_t loader_bytes_;
   /// Includes one loader throughout, since any partition may have to be rebuilt at any time.

@@ -4,18 +4,32 @@
 #include "compute/block_codec.h"
 
 namespace headrace {
+namespace {
+
+auto with_repairs(const auto& attempt) {
+  for (int count = 1;; ++count) {
+    try {
+      return attempt();
+    } catch (const Corrupt&) {
+      if (count == kMostRepairs) throw;
+    }
+  }
+}
+
+}  // namespace
 
 EntryId blocks_id(const TableFile& file, size_t partition) {
   return {EntryKind::kBlocks, digest_of(file.key, uint64_t{partition})};
 }
 
-EntryId summary_id(const TableFile& file, const SplitRule& rule, PartitionPlace place) {
-  return {EntryKind::kSummary, digest_of(file.key, uint64_t{place.index}, rule,
-                                         uint64_t{rule.by_position || rule.validates_by_position ? place.file : 0})};
+EntryId summary_id(const TableFile& file, const SplitRule& rule, const RowMarks& marks, PartitionPlace place) {
+  return {EntryKind::kSummary,
+          digest_of(file.key, uint64_t{place.index}, rule, marks.tally(place.file, place.index).digest,
+                    uint64_t{rule.by_position || rule.validates_by_position ? place.file : 0})};
 }
 
-PartitionLoader::PartitionLoader(Context& context, Store& store, const Table& table, size_t file)
-    : context_(context), store_(store), table_(table), index_(file), file_(table.files()[file]) {}
+PartitionLoader::PartitionLoader(Context& context, Store& store, const Table& table, const RowMarks& marks, size_t file)
+    : context_(context), store_(store), table_(table), marks_(marks), index_(file), file_(table.files()[file]) {}
 
 uint64_t PartitionLoader::bytes(const Table& table) {
   uint64_t most = 0;
@@ -23,7 +37,8 @@ uint64_t PartitionLoader::bytes(const Table& table) {
   const size_t columns = table.schema().size();
   const uint64_t batch = batch_rows(columns) * columns * sizeof(double);
   // A summary and, while it is stored, its serialised form.
-  return most + 2 * batch + summary_bytes(table.schema()) + 2 * sample_rows(columns) * columns * sizeof(double);
+  return most + partition_rows(columns) * sizeof(Mark) + 2 * batch + summary_bytes(table.schema()) +
+         2 * sample_rows(columns) * columns * sizeof(double);
 }
 
 std::string PartitionLoader::describe(size_t partition) const {
@@ -89,18 +104,30 @@ PartitionTail PartitionLoader::visit_blocks(size_t partition, const Visitor& vis
 }
 
 std::pair<PartitionStats, Summary> PartitionLoader::summarise(size_t partition, const SplitRule& rule) {
-  for (int attempt = 1;; ++attempt) {
-    try {
-      return try_summarise(partition, rule);
-    } catch (const Corrupt&) {
-      if (attempt == kMostRepairs) throw;
-    }
-  }
+  return with_repairs([&] { return try_summarise(partition, rule); });
+}
+
+PartitionPlace PartitionLoader::place_of(size_t partition, std::span<const Mark> marks) const {
+  return {index_, partition, partition * partition_rows(file_.columns->width), marks};
+}
+
+std::vector<uint64_t> PartitionLoader::row_keys(size_t partition, const SplitRule& rule, const KeyMaker& make) {
+  const std::vector<Mark> marks = marks_.load(index_, partition);
+  return with_repairs([&] {
+    Splitter splitter(context_.kernels(), rule, file_.columns->schema, place_of(partition, marks), file_.name);
+    std::vector<uint64_t> keys;
+    keys.reserve(partition_rows(file_.columns->width));
+    visit_blocks(partition, [&](const Block& block) {
+      expect_intact(block.columns.size() == file_.columns->schema.size(), "a block has the wrong columns");
+      splitter.assign(block);
+      make(splitter, keys);
+    });
+    return keys;
+  });
 }
 
 std::pair<PartitionStats, Summary> PartitionLoader::try_summarise(size_t partition, const SplitRule& rule) {
-  const PartitionPlace place{index_, partition, partition * partition_rows(file_.columns->width)};
-  const EntryId id = summary_id(file_, rule, place);
+  const EntryId id = summary_id(file_, rule, marks_, {index_, partition});
   const double share = static_cast<double>(file_.bytes) / static_cast<double>(std::max<size_t>(file_.partitions, 1));
   try {
     if (const EntryHandle entry = store_.find(id, true); entry && entry->size() == 2) {
@@ -112,7 +139,8 @@ std::pair<PartitionStats, Summary> PartitionLoader::try_summarise(size_t partiti
     store_.discard(id);
   }
 
-  Summariser summariser(context_.kernels(), rule, file_.columns->schema, place, file_.name);
+  const std::vector<Mark> marks = marks_.load(index_, partition);
+  Summariser summariser(context_.kernels(), rule, file_.columns->schema, place_of(partition, marks), file_.name);
   const double row_share =
       file_.partitions == 0 ? 0 : share / static_cast<double>(partition_rows(file_.columns->width));
   PartitionTail tail = visit_blocks(partition, [&](const Block& block) {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "data/table.h"
+#include "exec/row_marks.h"
 #include "prep/summary.h"
 #include "store/store.h"
 
@@ -13,7 +14,8 @@ namespace headrace {
 inline constexpr int kMostRepairs = 16;
 
 [[nodiscard]] EntryId blocks_id(const TableFile& file, size_t partition);
-[[nodiscard]] EntryId summary_id(const TableFile& file, const SplitRule& rule, PartitionPlace place);
+[[nodiscard]] EntryId summary_id(const TableFile& file, const SplitRule& rule, const RowMarks& marks,
+                                 PartitionPlace place);
 
 /// The last chunk of a blocks entry, after one chunk for each block.
 struct PartitionTail {
@@ -28,13 +30,17 @@ struct PartitionTail {
 /// one reader serves for all. Use one for each thread.
 class PartitionLoader {
  public:
-  PartitionLoader(Context& context, Store& store, const Table& table, size_t file);
+  PartitionLoader(Context& context, Store& store, const Table& table, const RowMarks& marks, size_t file);
 
   /// Makes sure that a partition's blocks are in the store.
   void build_blocks(size_t partition);
   /// Makes sure that a partition's split is in the store, as the first chunk of its summary entry. A cold run makes
   /// the blocks in the same go.
   [[nodiscard]] std::pair<PartitionStats, Summary> summarise(size_t partition, const SplitRule& rule);
+
+  /// Appends numbers for the rows that a splitter has just assigned, at most one for each.
+  using KeyMaker = std::function<void(const Splitter&, std::vector<uint64_t>&)>;
+  [[nodiscard]] std::vector<uint64_t> row_keys(size_t partition, const SplitRule& rule, const KeyMaker& make);
 
   /// Whether any partition had to be decoded.
   [[nodiscard]] bool decoded() const { return reader_ != nullptr; }
@@ -46,6 +52,7 @@ class PartitionLoader {
   using Visitor = std::function<void(const Block&)>;
 
   [[nodiscard]] std::string describe(size_t partition) const;
+  [[nodiscard]] PartitionPlace place_of(size_t partition, std::span<const Mark> marks) const;
   PartitionTail decode(size_t partition, EntryWriter& writer, const Visitor& visit);
   PartitionTail visit_blocks(size_t partition, const Visitor& visit);
   [[nodiscard]] std::pair<PartitionStats, Summary> try_summarise(size_t partition, const SplitRule& rule);
@@ -53,6 +60,7 @@ class PartitionLoader {
   Context& context_;
   Store& store_;
   const Table& table_;
+  const RowMarks& marks_;
   const size_t index_;
   const TableFile& file_;
   std::unique_ptr<RowReader> reader_;

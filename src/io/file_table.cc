@@ -7,19 +7,14 @@
 #include "compute/kernels.h"
 #include "io/arrow_status.h"
 #include "io/columnar/arrow_cells.h"
-#include "io/columnar/columnar_formats.h"
+#include "io/path_columns.h"
 #include "io/probe.h"
 #include "io/source/discovery.h"
-#include "io/text/column_profile.h"
 
 namespace headrace {
 namespace {
 
 constexpr uint64_t kBytesPerFile = 2 * kKiB;
-
-std::string path_value(const Source& source, const FileColumn& column) {
-  return std::ranges::find(source.path_values, column.column.name, &std::pair<std::string, std::string>::first)->second;
-}
 
 /// Completes a format's reader: it adds the columns that come from the path, and makes numbers canonical.
 class MemberReader final : public SourceReader {
@@ -39,7 +34,7 @@ class MemberReader final : public SourceReader {
       BatchColumn& column = batch.columns[c];
       if (job_.plans[c].is_from_path()) {
         const CellConverter converter(job_.plans[c], nulls_);
-        const std::string text = path_value(job_.source, job_.plans[c].source);
+        const std::string text = path_value(job_.source, job_.plans[c].source.column.name);
         for (size_t row = 0; row < batch.rows; ++row) {
           if (!converter.append_text(text, column)) throw converter.complaint("the path of " + job_.source.name, text);
         }
@@ -53,7 +48,7 @@ class MemberReader final : public SourceReader {
     std::vector<std::shared_ptr<arrow::Array>> arrays = inner_->take_kept();
     for (size_t k = 0; k < kept_.size(); ++k) {
       if (kept_[k] != nullptr && kept_[k]->field[0] != FileColumn::kFromPath) continue;
-      const std::string text = kept_[k] == nullptr ? "" : path_value(job_.source, *kept_[k]);
+      const std::string text = kept_[k] == nullptr ? "" : path_value(job_.source, kept_[k]->column.name);
       arrays.insert(arrays.begin() + static_cast<ptrdiff_t>(k),
                     check(text.empty() ? arrow::MakeArrayOfNull(arrow::utf8(), rows_)
                                        : arrow::MakeArrayFromScalar(arrow::StringScalar(text), rows_)));
@@ -86,13 +81,13 @@ std::shared_ptr<arrow::DataType> holding_both(const std::shared_ptr<arrow::DataT
 
 }  // namespace
 
-FileTable::FileTable(Context& context, Store& store, const std::vector<std::string>& locations, ReadOptions options,
+FileTable::FileTable(Context& context, Store& store, std::vector<Source> sources, ReadOptions options,
                      const ColumnRequest& request, TableUse use)
     : context_(context), options_(std::move(options)) {
   context.timed("probe", [&] {
-    for (Source& source : find_sources(context, locations)) members_.push_back({.source = std::move(source)});
+    for (Source& source : sources) members_.push_back({.source = std::move(source)});
     memory_ = context.budget().reserve(members_.size() * kBytesPerFile, "the list of files");
-    probe(store, use == TableUse::kCached);
+    probe(store, use != TableUse::kStreamed);
   });
   pass_over_empty_files(use == TableUse::kCached);
   add_path_columns();
@@ -193,25 +188,13 @@ void FileTable::pass_over_empty_files(bool needs_rows) {
 }
 
 void FileTable::add_path_columns() {
-  const NullWords nulls(options_);
-  std::map<std::string, ColumnProfile> profiles;
-  for (const Member& member : members_) {
-    for (const auto& [key, value] : member.source.path_values) {
-      // month=01 is a number, though zip=00501 is not.
-      profiles[key].add(value.size() == 2 && has_leading_zero(value) ? value.substr(1) : value, 0, nulls);
-    }
-  }
+  PathColumns columns(options_);
+  for (const Member& member : members_) columns.add(member.source);
   for (const Member& member : members_) {
     ColumnGroup& group = groups_[member.group];
     if (group.first_file != member.source.name) continue;
     for (const auto& [key, value] : member.source.path_values) {
-      if (find_file_column(group.columns, key) != nullptr) continue;
-      FileLayout inferred;
-      FileColumn& item = inferred.columns.emplace_back();
-      item.column.name = key;
-      item.field = {FileColumn::kFromPath};
-      ColumnProfile::conclude({&profiles.at(key), 1}, options_, ',', inferred);
-      group.columns.push_back(std::move(inferred.columns[0]));
+      if (find_file_column(group.columns, key) == nullptr) group.columns.push_back(columns.column(key));
     }
   }
 }
@@ -238,14 +221,15 @@ void FileTable::describe_files() {
     columns.width = layout.width;
     std::vector<std::string> path_values;
     for (const ColumnPlan& plan : groups_[member.group].plans) {
-      if (plan.is_from_path()) path_values.push_back(path_value(member.source, plan.source));
+      if (plan.is_from_path()) path_values.push_back(path_value(member.source, plan.source.column.name));
     }
     const Digest key = digest_of(member.freshness.content(), layout.format, plan_digests[member.group], path_values);
     const uint64_t sparse_bytes = count_kind(columns.schema, CellKind::kSparse) == 0
                                       ? 0
                                       : 4 * layout.row_bytes * std::min(layout.most_rows, batch_rows(layout.width));
-    files_.push_back({member.source.name, shared[member.group], key, member.freshness.change(key), layout.partitions,
-                      member.source.size(), layout.reader_bytes + sparse_bytes});
+    files_.push_back({member.source.name, shared[member.group], key,
+                      member.source.origin ? member.source.origin->change : member.freshness.change(key),
+                      layout.partitions, member.source.size(), layout.reader_bytes + sparse_bytes});
   }
   if (!members_.front().layout.has_rows) files_.clear();
 }
@@ -262,14 +246,28 @@ std::string FileTable::spell(size_t column, double value) const {
          (schema_[column].type == ColumnType::kFloat && is_whole && std::abs(value) < 1e18 ? ".0" : "");
 }
 
+ReadJob FileTable::read_job(size_t file) const {
+  const Member& member = members_.at(file);
+  return {context_, member.source, member.layout, options_, groups_[member.group].plans, {}, nullptr};
+}
+
+Schema FileTable::all_columns() const {
+  std::map<std::string, Column> columns;
+  for (const ColumnGroup& group : groups_) {
+    for (const FileColumn& item : group.columns) columns.emplace(item.column.name, item.column);
+  }
+  Schema all;
+  for (const auto& [name, column] : columns) all.push_back(column);
+  return all;
+}
+
 std::unique_ptr<SourceReader> FileTable::open(size_t file, const std::vector<std::string>& kept,
                                               std::function<void(const BadRow&)> on_bad_row) const {
-  const Member& member = members_.at(file);
-  const ColumnGroup& group = groups_[member.group];
-  ReadJob job{context_, member.source, member.layout, options_, group.plans, {}, std::move(on_bad_row)};
+  ReadJob job = read_job(file);
+  job.on_bad_row = std::move(on_bad_row);
   std::vector<const FileColumn*> columns;
   for (const std::string& name : kept) {
-    const FileColumn* column = columns.emplace_back(find_file_column(group.columns, name));
+    const FileColumn* column = columns.emplace_back(find_file_column(file_columns(file), name));
     if (column != nullptr && column->field[0] != FileColumn::kFromPath) job.kept.push_back(column);
   }
   return std::make_unique<MemberReader>(job, std::move(columns));
@@ -279,12 +277,7 @@ std::vector<std::shared_ptr<arrow::Field>> FileTable::kept_fields(const std::vec
   std::vector<std::shared_ptr<arrow::Field>> fields(names.size());
   for (size_t m = 0; m < members_.size() && !names.empty(); ++m) {
     const Member& member = members_[m];
-    std::shared_ptr<arrow::Schema> typed;
-    if (member.layout.format <= Format::kArrow) {
-      const SourceFile file(context_, member.source);
-      typed = file.explaining(
-          [&] { return member.layout.format == Format::kParquet ? parquet_schema(file) : ipc_schema(file); });
-    }
+    const std::shared_ptr<arrow::Schema> typed = stored_schema(read_job(m));
     for (size_t k = 0; k < names.size(); ++k) {
       const FileColumn* column = find_file_column(groups_[member.group].columns, names[k]);
       if (column == nullptr) continue;
@@ -295,11 +288,7 @@ std::vector<std::shared_ptr<arrow::Field>> FileTable::kept_fields(const std::vec
     }
   }
   for (size_t k = 0; k < names.size(); ++k) {
-    if (fields[k]) continue;
-    Schema all;
-    for (const FileColumn& item : groups_.front().columns) all.push_back(item.column);
-    std::ranges::sort(all, {}, &Column::name);
-    std::ignore = require_column(all, names[k], "--keep");
+    if (!fields[k]) std::ignore = require_column(all_columns(), names[k], "--keep");
   }
   return fields;
 }
@@ -324,12 +313,7 @@ std::optional<std::string> FileTable::first_copy_of(const FileTable& other) cons
 }
 
 void FileTable::check_not_among_files(const std::string& output) const {
-  const std::optional<FileStamp> stamp = stamp_of(output);
-  for (const Member& member : members_) {
-    if (member.source.remote ? member.source.name != display_name(output) : member.source.stamp != stamp) continue;
-    throw Error(ErrorKind::kUsage, "bad_output", formatted("-o: {} is one of the input files", display_name(output)),
-                "Write to another name or folder, so that it is not lost.");
-  }
+  for (const Member& member : members_) member.source.check_not_replaced_by(output);
 }
 
 void FileTable::remember(Store& store) {

@@ -8,14 +8,15 @@ namespace headrace {
 
 enum class TableUse : uint8_t {
   kCached,    ///< The files are hashed, so that their keys are valid. There must be rows.
+  kQueried,   ///< The same, but there need be no rows.
   kStreamed,  ///< The files are read once, past the cache.
 };
 
 /// Files of any supported formats, read as one table. Every command reads through this.
 class FileTable final : public Table {
  public:
-  /// Finds and probes the files.
-  FileTable(Context& context, Store& store, const std::vector<std::string>& locations, ReadOptions options,
+  /// Probes the files, of which there is at least one.
+  FileTable(Context& context, Store& store, std::vector<Source> sources, ReadOptions options,
             const ColumnRequest& request, TableUse use);
 
   [[nodiscard]] const Schema& schema() const override { return schema_; }
@@ -26,6 +27,15 @@ class FileTable final : public Table {
   /// A reader that also gives the columns named in `kept`, and passes skipped records to `on_bad_row`.
   [[nodiscard]] std::unique_ptr<SourceReader> open(size_t file, const std::vector<std::string>& kept,
                                                    std::function<void(const BadRow&)> on_bad_row) const;
+
+  /// How a file is read. With no rows in any file, file 0 still gives the columns.
+  [[nodiscard]] ReadJob read_job(size_t file) const;
+  /// A file's own columns, in its order, and then those from its path.
+  [[nodiscard]] const std::vector<FileColumn>& file_columns(size_t file) const {
+    return groups_[members_.at(file).group].columns;
+  }
+  /// The names of the columns in the files, whether or not they were requested.
+  [[nodiscard]] Schema all_columns() const;
 
   /// What a kept column is called in the files, and the type that holds its values in all of them. Text formats give
   /// their cells as text, so for them the type is only what the first rows suggest.

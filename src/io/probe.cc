@@ -224,6 +224,13 @@ Digest reading_digest(const ReadOptions& options) {
                    options.skip_blank_rows.value_or(true), options.skip_bad_rows);
 }
 
+std::shared_ptr<arrow::Schema> stored_schema(const ReadJob& job) {
+  if (job.layout.format > Format::kArrow) return nullptr;
+  const SourceFile file(job.context, job.source);
+  return file.explaining(
+      [&] { return job.layout.format == Format::kParquet ? parquet_outline(file).first : ipc_schema(file); });
+}
+
 std::unique_ptr<SourceReader> open_reader(ReadJob job) {
   switch (job.layout.format) {
     case Format::kParquet: return open_parquet(std::move(job));

@@ -14,6 +14,9 @@ namespace headrace {
 /// Covers the options that a layout, or a decoded cell, depends on.
 [[nodiscard]] Digest reading_digest(const ReadOptions& options);
 
+/// The file's own types, or null for a text format.
+[[nodiscard]] std::shared_ptr<arrow::Schema> stored_schema(const ReadJob& job);
+
 [[nodiscard]] std::unique_ptr<SourceReader> open_reader(ReadJob job);
 
 }  // namespace headrace

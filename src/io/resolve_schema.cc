@@ -105,8 +105,10 @@ class Resolver {
 
   Schema infer(const ReadOptions& options, const ColumnRequest& request) {
     std::map<size_t, ColumnType> forced;
-    for (const auto& [name, type] : options.types)
-      forced[require_column(found_, name, "--types")] = parse_type(type).value();
+    for (const auto& [name, type] : options.types) {
+      if (!request.shares_types || find_column(found_, name))
+        forced[require_column(found_, name, "--types")] = parse_type(type).value();
+    }
     std::set<size_t> unused;
     for (const std::string& name : request.unused) unused.insert(require_column(found_, name, "--drop"));
     for (size_t i = 0; i < found_.size(); ++i) {
@@ -141,7 +143,8 @@ class Resolver {
         continue;
       }
       const Members& members = columns_.at(found_[*index].name);
-      if (column.type == ColumnType::kNull) column.type = shared_type(column.name, members);
+      if (column.type == ColumnType::kNull)
+        column = {column.name, shared_type(column.name, members), has_na_values(members)};
       plan_column(column, members, false, false);
       add(column, members, true);
     }

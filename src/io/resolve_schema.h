@@ -25,6 +25,8 @@ struct ColumnRequest {
   std::vector<std::string> optional;
   /// Columns that will not be used, and so need not be unambiguous.
   std::vector<std::string> unused;
+  /// The options' types are meant for several tables, so this one may lack some of their columns.
+  bool shares_types = false;
 };
 
 /// Matches the files' columns by name, finds the type that each has across all of them, and plans how to read them.

@@ -1,17 +1,14 @@
 #pragma once
 
-#include <vector>
-
-#include "runtime/pages.h"
-#include "runtime/scratch_file.h"
+#include "runtime/external_sort.h"
 
 namespace headrace {
 
-/// Exact ranking scores of a binary classifier, for any number of rows, by an external sort.
+/// Exact ranking scores of a binary classifier, for any number of rows.
 class Ranking {
  public:
   /// Takes what the budget has to spare, up to the room for `rows`.
-  Ranking(Context& context, uint64_t rows);
+  Ranking(Context& context, uint64_t rows) : rows_(context, rows, "scoring") {}
 
   void add(float score, bool positive, float weight);
 
@@ -26,20 +23,7 @@ class Ranking {
   [[nodiscard]] Areas areas();
 
  private:
-  struct Run {
-    uint64_t address;
-    size_t size;
-  };
-
-  std::vector<std::span<uint64_t>> sort_buffer();
-  void spill();
-
-  Context& context_;
-  Reservation memory_;
-  Pages<uint64_t> buffer_;
-  size_t size_ = 0;
-  ScratchFile scratch_;
-  std::vector<Run> runs_;
+  ExternalSort rows_;
 };
 
 }  // namespace headrace

@@ -42,6 +42,7 @@ uint64_t run_trainer(Context& context, Scan& scan, Trainer& trainer, const Check
     if (error.kind() == ErrorKind::kInterrupted && between_windows) save();
     throw;
   }
+  if (checkpoints.saves_at_end) save();
   return cursor.passes;
 }
 

@@ -9,6 +9,7 @@ struct CheckpointPlan {
   JobIdentity job;
   double every_seconds = 0;
   bool resume = false;
+  bool saves_at_end = false;  ///< For a job that has more to do.
 };
 
 /// Gives `trainer` the passes that it asks for, saving its state between windows now and then, and when interrupted.

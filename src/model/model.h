@@ -23,6 +23,14 @@ struct ValueConventions {
   void fields(auto& archive) { archive(has_nulls, nulls, decimal, thousands, date_order); }
 };
 
+/// The query that a model was trained on. It is for people to read, and is never run.
+struct QueryRecord {
+  std::string text;
+  std::map<std::string, std::string> types;  ///< Given for its tables. They are the defaults for later queries.
+
+  void fields(auto& archive) { archive(text, types); }
+};
+
 /// Everything needed to turn raw rows into predictions.
 struct Model {
   Transforms transforms;
@@ -30,6 +38,7 @@ struct Model {
   std::vector<float> weights;  ///< As LinearLayout places them.
   std::string weight_column;   ///< Whose values weigh the rows in scores, if it was given.
   ValueConventions conventions;
+  QueryRecord query;
 
   /// Covers the schema, transforms and parameters, and nothing else.
   [[nodiscard]] Digest digest() const;

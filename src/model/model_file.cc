@@ -48,6 +48,9 @@ Model read_model(const Sections& sections) {
   validate(model.target);
   model.weight_column = deserialise<std::string>(required(sections, "weight_column"));
   model.conventions = deserialise<ValueConventions>(required(sections, "conventions"));
+  if (sections.contains("query")) model.query = deserialise<QueryRecord>(sections.at("query"));
+  for (const auto& [name, type] : model.query.types)
+    expect_intact(parse_type(type).has_value(), "it names an unknown type");
   const ByteView weights = required(sections, "linear");
   const size_t count = LinearLayout(model.transforms.shape(), model.target.outputs()).size();
   expect_intact(weights.size() == count * sizeof(float), "its weights do not match its transforms");
@@ -74,6 +77,7 @@ void encode_model(const Model& model, const std::function<void(ByteView)>& write
   section("labels", serialise(model.target.labels));
   section("weight_column", serialise(model.weight_column));
   section("conventions", serialise(model.conventions));
+  if (!model.query.text.empty()) section("query", serialise(model.query));
   section("linear", std::as_bytes(std::span(model.weights)));
   write(serialise(checksum.result()));
 }

@@ -1,14 +1,10 @@
 #include "prep/split.h"
 
+#include "base/archive.h"
 #include "base/text.h"
 #include "headrace/error.h"
 
 namespace headrace {
-namespace {
-
-constexpr double kValidationShare = 0.1;
-
-}  // namespace
 
 Splitter::Splitter(const Kernels& kernels, const SplitRule& rule, const Schema& schema, PartitionPlace place,
                    std::string file_name)
@@ -28,23 +24,65 @@ void Splitter::assign(const Block& block) {
   load(block, rule_.target, 0, labels_);
   load(block, rule_.weight, 1, weights_);
 
+  std::array<uint64_t, kMaxBlockRows> hashes;
+  std::copy_n(row_hashes_.begin(), rows_, hashes.begin());
+  if (!rule_.cuts.key.empty()) hash_keys(block, hashes);
   const uint64_t partition_hash = combine(place_.file, place_.index);
   const auto test_below = static_cast<uint64_t>(rule_.test_share * 0x1p32);
   constexpr auto kValidationBelow = static_cast<uint32_t>(kValidationShare * 0x1p32);
+  expect_intact(place_.marks.empty() || first_row_ + rows_ <= place_.marks.size(), "a row has no mark");
   for (size_t row = 0; row < rows_; ++row) {
-    if (weights_[row] < 0) {
+    if (weights_[row] < 0 && (place_.marks.empty() || place_.marks[first_row_ + row] != Mark::kOut)) {
       const uint64_t number = place_.first_row + first_row_ + row + 1;
       throw Error(ErrorKind::kData, "negative_weight",
                   formatted("{}, row {}, column {}: the weight {} is negative", file_name_, number, quote(rule_.weight),
                             format_number(weights_[row])),
                   "Weights must be zero or more. Fix the cell, or leave out --weight.");
     }
-    const uint64_t inner_hash =
-        rule_.validates_by_position ? combine(partition_hash, first_row_ + row) : row_hashes_[row];
-    const uint64_t hash = rule_.by_position ? combine(partition_hash, first_row_ + row) : row_hashes_[row];
+    const uint64_t inner_hash = rule_.validates_by_position ? combine(partition_hash, first_row_ + row) : hashes[row];
+    draws_[row] = (rule_.by_position ? inner_hash : hashes[row]) >> 32;
+    const auto stratum =
+        rule_.cuts.strata.empty() ? rule_.cuts.strata.end() : rule_.cuts.strata.find(stratum_of(labels_[row]));
     const Side training = static_cast<uint32_t>(inner_hash) < kValidationBelow ? Side::kValidation : Side::kFit;
-    const Side side = (hash >> 32) < test_below ? Side::kTest : training;
+    const Side side =
+        draws_[row] < (stratum == rule_.cuts.strata.end() ? test_below : stratum->second) ? Side::kTest : training;
     sides_[row] = weights_[row] > 0 && !std::isnan(labels_[row]) ? side : Side::kSkipped;
+  }
+  if (!rule_.cuts.time.empty()) apply_cuts(block);
+  if (!place_.marks.empty()) apply_marks();
+}
+
+void Splitter::hash_keys(const Block& block, std::span<uint64_t> hashes) {
+  const std::optional<size_t> column = find_column(schema_, rule_.cuts.key);
+  if (!column) return;
+  const bool is_text = kind_of(schema_[*column].type) == CellKind::kCategory;
+  const double* keys = access_.keys(block.columns[*column], rows_);
+  for (size_t row = 0; row < rows_; ++row) {
+    if (std::isnan(keys[row])) continue;  // Rows without a key share nothing.
+    // Small numbers hash as their text does. Large ids would collide as float32.
+    hashes[row] = combine(0, is_text                        ? static_cast<uint64_t>(keys[row])
+                             : std::abs(keys[row]) < 0x1p24 ? number_hash(keys[row])
+                                                            : std::bit_cast<uint64_t>(keys[row]));
+  }
+}
+
+void Splitter::apply_cuts(const Block& block) {
+  const SplitCuts& cuts = rule_.cuts;
+  load(block, cuts.time, 0, times_);
+  for (size_t row = 0; row < rows_; ++row) {
+    if (cuts.skips_undated && std::isnan(times_[row])) sides_[row] = Side::kSkipped;
+    if (!is_training(sides_[row])) continue;
+    if (std::isfinite(cuts.validation_from))
+      sides_[row] = times_[row] >= cuts.validation_from ? Side::kValidation : Side::kFit;
+    if (times_[row] >= cuts.test_from) sides_[row] = Side::kTest;
+  }
+}
+
+void Splitter::apply_marks() {
+  for (size_t row = 0; row < rows_; ++row) {
+    const Mark mark = place_.marks[first_row_ + row];
+    if (mark != Mark::kIn && sides_[row] != Side::kSkipped)
+      sides_[row] = mark == Mark::kOut ? Side::kSkipped : Side::kTest;
   }
 }
 

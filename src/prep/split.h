@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,13 @@ namespace headrace {
 
 /// Fit and validation rows together are the training rows. Validation rows decide when to stop.
 enum class Side : uint8_t { kSkipped, kFit, kValidation, kTest };
+
+constexpr bool is_training(Side side) { return side == Side::kFit || side == Side::kValidation; }
+
+inline constexpr double kValidationShare = 0.1;
+
+/// What the user's conditions say of a row.
+enum class Mark : uint8_t { kOut, kIn, kTest };
 
 struct RowCounts {
   std::array<uint64_t, 4> sides{};
@@ -24,24 +32,48 @@ struct RowCounts {
   void fields(auto& archive) { archive(sides[0], sides[1], sides[2], sides[3]); }
 };
 
-/// Everything that decides a row's side. Column names are as in the table's schema.
+/// What a split goes by, beside the hash of the row.
+struct SplitCuts {
+  std::string key;  ///< Hash this column alone.
+  std::string time;
+  bool skips_undated = false;
+  /// Rows from this time on are test rows.
+  double test_from = INFINITY;
+  /// If it is finite, training rows from this time on are the validation rows.
+  double validation_from = INFINITY;
+  /// By `stratum_of` the label: the draw below which a row is a test row.
+  std::map<uint32_t, uint32_t> strata;
+
+  bool operator==(const SplitCuts&) const = default;
+  void fields(auto& archive) { archive(key, time, skips_undated, test_from, validation_from, strata); }
+};
+
+inline uint32_t stratum_of(double label) { return static_cast<uint32_t>(mix64(std::bit_cast<uint64_t>(label))); }
+
+/// Everything that decides a row's side, beside its mark. Column names are as in the table's schema.
 struct SplitRule {
   std::string target;
   std::string weight;
   double test_share = 0;
   /// Hash each row's position instead of its values, for tables whose rows repeat too often to keep together.
   bool by_position = false;
-  /// The same for choosing validation rows alone.
+  /// The same for choosing validation rows. `by_position` implies it.
   bool validates_by_position = false;
+  SplitCuts cuts;
 
-  void fields(auto& archive) { archive(target, weight, test_share, by_position, validates_by_position); }
+  /// For digests only. Checkpoints hold the digest of a rule without cuts, so that may not change.
+  void fields(auto& archive) {
+    archive(target, weight, test_share, by_position, validates_by_position);
+    if (cuts != SplitCuts()) archive(cuts);
+  }
 };
 
 /// Where a partition stands in a table.
 struct PartitionPlace {
   size_t file = 0;  ///< Among the files that have rows.
   size_t index = 0;
-  uint64_t first_row = 0;  ///< In its file, for errors.
+  uint64_t first_row = 0;       ///< In its file, for errors.
+  std::span<const Mark> marks;  ///< One for each row, or none if all are kIn.
 };
 
 /// Gives the rows of one partition their sides, block after block.
@@ -63,10 +95,16 @@ class Splitter {
   /// As ColumnAccess::keys gives them.
   [[nodiscard]] std::span<const double> labels() const { return {labels_.data(), rows_}; }
   [[nodiscard]] std::span<const double> weights() const { return {weights_.data(), rows_}; }
+  [[nodiscard]] std::span<const double> times() const { return {times_.data(), rows_}; }
+  /// The part of the hash that decides on test rows.
+  [[nodiscard]] std::span<const uint32_t> draws() const { return {draws_.data(), rows_}; }
   [[nodiscard]] uint64_t first_row() const { return first_row_; }
 
  private:
   void hash_rows(const Block& block);
+  void hash_keys(const Block& block, std::span<uint64_t> hashes);
+  void apply_cuts(const Block& block);
+  void apply_marks();
   void load(const Block& block, const std::string& name, double fallback, std::vector<double>& out);
 
   const Kernels& kernels_;
@@ -81,6 +119,8 @@ class Splitter {
   std::vector<Side> sides_ = std::vector<Side>(kMaxBlockRows);
   std::vector<uint64_t> row_hashes_ = std::vector<uint64_t>(kMaxBlockRows);
   std::vector<double> labels_ = std::vector<double>(kMaxBlockRows);
+  std::vector<double> times_ = std::vector<double>(kMaxBlockRows);
+  std::vector<uint32_t> draws_ = std::vector<uint32_t>(kMaxBlockRows);
   std::vector<double> weights_ = std::vector<double>(kMaxBlockRows);
 };
 

@@ -106,7 +106,7 @@ void Summariser::add_labels(BlockStats& stats) {
       if (tally.rows > 0) counts.add(label, std::exchange(tally, {}));
     }
   };
-  count_labels(summary_.training.labels, [](Side side) { return side == Side::kFit || side == Side::kValidation; });
+  count_labels(summary_.training.labels, is_training);
   if (stats.test > 0) count_labels(summary_.test_labels, [](Side side) { return side == Side::kTest; });
 
   std::array<double, kMaxBlockRows> taken_labels;

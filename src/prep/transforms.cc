@@ -13,6 +13,21 @@ FeatureShape Transforms::shape() const {
   return shape;
 }
 
+FeatureNames Transforms::feature_names() const {
+  FeatureNames names;
+  for (const NumberFeature& feature : numbers) {
+    const std::string& name = inputs[feature.input].name;
+    names.dense.push_back(name);
+    if (feature.is_tamed()) names.dense.push_back(name + "_log");
+    if (feature.flags_missing) names.dense.push_back(name + "_missing");
+  }
+  for (const CategoryFeature& feature : categories)
+    names.tables.push_back(inputs[feature.input].name +
+                           std::array{"", "_month", "_weekday", "_hour"}.at(static_cast<size_t>(feature.part)));
+  for (const SparseFeature& feature : sparse) names.sparse.push_back(inputs[feature.input].name);
+  return names;
+}
+
 void Transforms::validate() const {
   const auto expect = [](bool condition) { expect_intact(condition, "its transforms are inconsistent"); };
   const auto expect_input = [&](uint32_t input, CellKind kind) {

@@ -49,6 +49,13 @@ struct SparseFeature {
   void fields(auto& archive) { archive(input, slots, vocabulary, scales); }
 };
 
+/// For each kind of feature, in the order of FeatureShape: its column's name, with a suffix where that gives several.
+struct FeatureNames {
+  std::vector<std::string> dense;
+  std::vector<std::string> tables;
+  std::vector<std::string> sparse;
+};
+
 /// How raw columns become features.
 struct Transforms {
   Schema inputs;
@@ -58,6 +65,7 @@ struct Transforms {
   std::vector<Cross> crosses;
 
   [[nodiscard]] FeatureShape shape() const;
+  [[nodiscard]] FeatureNames feature_names() const;
   /// Throws Corrupt unless every index and size is consistent, as it is after fitting.
   void validate() const;
   void fields(auto& archive) { archive(inputs, numbers, categories, sparse, crosses); }

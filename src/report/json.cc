@@ -49,10 +49,47 @@ Json json_of(const std::vector<Warning>& warnings) {
   return json;
 }
 
-Json start(const TargetReport& target, const ModelReport& model) {
+Json json_of(const JoinReport& join) {
+  Json skewed = Json::array();
+  for (const auto& [key, rows] : join.skewed_keys) skewed.push_back({{"key", key}, {"rows", rows}});
+  return {{"table", join.table},
+          {"kind", join.kind},
+          {"keys", join.keys},
+          {"rows", join.rows},
+          {"matched_rows", join.matched_rows},
+          {"match_rate", join.match_rate()},
+          {"duplicate_keys", join.duplicate_keys},
+          {"added_rows", join.added_rows},
+          {"skewed_keys", skewed},
+          {"estimated", join.estimated}};
+}
+
+void add_query(Json& json, const std::optional<QueryReport>& query) {
+  if (!query) return;
+  json["query"] = {{"rows", query->rows},
+                   {"cached", std::array{"per_file", "whole", "no"}.at(static_cast<size_t>(query->caching))},
+                   {"results_built", query->cache.files_built},
+                   {"results_reused", query->cache.files_reused}};
+  if (!query->reason.empty()) json["query"]["reason"] = query->reason;
+  json["joins"] = Json::array();
+  for (const JoinReport& join : query->joins) json["joins"].push_back(json_of(join));
+}
+
+Json cell_json(const std::optional<std::string>& text, const std::string& type) {
+  if (!text) return nullptr;
+  const Json value = type == "BOOLEAN" || is_numeric_type(type) ? Json::parse(*text, nullptr, false) : Json();
+  return value.is_number() || value.is_boolean() ? value : Json(*text);
+}
+
+Json start(const TargetReport& target) {
   Json json{{"task", task_name(target.task)}, {"target", target.column}};
   if (target.task == Task::kBinary) json["positive"] = target.classes.at(1);
   if (!target.classes.empty()) json["classes"] = target.classes;
+  return json;
+}
+
+Json start(const TargetReport& target, const ModelReport& model) {
+  Json json = start(target);
   json["model"] = {{"kind", model.kind}, {"path", model.path}, {"digest", model.digest}};
   return json;
 }
@@ -78,6 +115,8 @@ std::string to_json(const TrainResult& result) {
   json["features"] = result.features.size();
   for (const auto& [name, type] : result.features) json["types"][name] = type;
   json["passes"] = result.passes;
+  if (result.refit) json["refit"] = {{"rows", result.refit->rows}, {"scored_digest", result.refit->scored_digest}};
+  add_query(json, result.query);
   add_scores(json, result.test);
   json["cache"] = json_of(result.cache);
   return finish(json, result.run);
@@ -86,6 +125,7 @@ std::string to_json(const TrainResult& result) {
 std::string to_json(const EvaluateResult& result) {
   Json json = start(result.target, result.model);
   json["rows"] = {{"test", result.test.rows}, {"skipped", result.skipped_rows}};
+  add_query(json, result.query);
   add_scores(json, result.test);
   json["cache"] = json_of(result.cache);
   return finish(json, result.run);
@@ -95,6 +135,32 @@ std::string to_json(const PredictResult& result) {
   Json json = start(result.target, result.model);
   json["output"] = result.output;
   json["rows"] = {{"predicted", result.rows}, {"skipped", result.skipped_rows}};
+  add_query(json, result.query);
+  return finish(json, result.run);
+}
+
+std::string to_json(const PrepareResult& result) {
+  Json json = start(result.target);
+  json["output"] = result.output;
+  json["rows"] = {{"train", result.train_rows}, {"test", result.test_rows}, {"skipped", result.skipped_rows}};
+  json["columns"] = result.columns;
+  add_query(json, result.query);
+  json["cache"] = json_of(result.cache);
+  return finish(json, result.run);
+}
+
+std::string to_json(const SqlResult& result) {
+  Json json{{"rows", result.rows}, {"skipped_rows", result.skipped_rows}, {"columns", Json::array()}};
+  for (const auto& [name, type] : result.columns) json["columns"].push_back({{"name", name}, {"type", type}});
+  json.update(result.output.empty() ? Json{{"data", Json::array()}}
+                                    : Json{{"output", result.output}, {"files", result.files}});
+  for (const auto& row : result.first_rows) {
+    Json& record = json["data"].emplace_back();
+    for (size_t c = 0; c < row.size(); ++c)
+      record[result.columns[c].first] = cell_json(row[c], result.columns[c].second);
+  }
+  add_query(json, result.query);
+  json["cache"] = json_of(result.query.cache);
   return finish(json, result.run);
 }
 

@@ -11,17 +11,25 @@ namespace headrace {
 [[nodiscard]] std::string to_json(const TrainResult& result);
 [[nodiscard]] std::string to_json(const EvaluateResult& result);
 [[nodiscard]] std::string to_json(const PredictResult& result);
+[[nodiscard]] std::string to_json(const PrepareResult& result);
+[[nodiscard]] std::string to_json(const SqlResult& result);
 [[nodiscard]] std::string to_json(const CacheResult& result);
 [[nodiscard]] std::string to_json(const Error& error);
 
 [[nodiscard]] std::string to_text(const TrainResult& result);
 [[nodiscard]] std::string to_text(const EvaluateResult& result);
 [[nodiscard]] std::string to_text(const PredictResult& result);
+[[nodiscard]] std::string to_text(const PrepareResult& result);
+[[nodiscard]] std::string to_text(const SqlResult& result);
+/// The table alone.
+[[nodiscard]] std::string rows_text(const SqlResult& result);
 [[nodiscard]] std::string to_text(const CacheResult& result);
 /// One line, with a bar of `bar_width` cells if that is not 0.
 [[nodiscard]] std::string to_text(const Progress& progress, size_t bar_width);
 
 [[nodiscard]] const char* task_name(Task task);
+/// Whether values of an SQL type are written as numerals.
+[[nodiscard]] bool is_numeric_type(const std::string& type);
 
 /// The number and size of some entries.
 struct EntryTotals {

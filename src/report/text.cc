@@ -68,6 +68,40 @@ std::string describe(const RunReport& run) {
               formatted("peak {} of a {} budget", format_bytes(run.peak_bytes), format_bytes(run.budget_bytes)));
 }
 
+std::string describe(const JoinReport& join) {
+  const char* about = join.estimated ? "about " : "";
+  std::string text = formatted("{}{}: {}{:.2f}% of {} match", printable(join.table),
+                               join.keys.empty() ? "" : " on " + printable(headrace::join(join.keys, ", ")), about,
+                               100 * join.match_rate(), plural(join.rows, "row"));
+  if (join.duplicate_keys > 0)
+    text += formatted("; {}, adding {}{}", plural(join.duplicate_keys, "duplicate key"), about,
+                      plural(join.added_rows, "row"));
+  return line("join", text);
+}
+
+std::string describe(const std::optional<QueryReport>& query) {
+  if (!query) return "";
+  using Caching = QueryReport::Caching;
+  std::string text = plural(query->rows, "row") + "; ";
+  if (query->caching == Caching::kPerFile) {
+    text += formatted("run on {}, reused for {}", plural(query->cache.files_built, "file"),
+                      format_count(query->cache.files_reused));
+  } else {
+    text += formatted("{}, because {}",
+                      query->caching == Caching::kNone ? "not cached"
+                      : query->cache.files_reused > 0  ? "reused whole"
+                                                       : "run and cached whole",
+                      query->reason);
+  }
+  text = line("query", text);
+  for (const JoinReport& join : query->joins) text += describe(join);
+  return text;
+}
+
+size_t characters(std::string_view text) {
+  return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
+}
+
 /// How the columns were read, so that a number that was taken for text shows.
 std::string describe_types(const std::vector<std::pair<std::string, std::string>>& features) {
   std::map<std::string, std::vector<std::string>> names;
@@ -92,6 +126,11 @@ const char* task_name(Task task) {
   return std::array{"binary", "multiclass", "regression"}.at(static_cast<size_t>(task));
 }
 
+bool is_numeric_type(const std::string& type) {
+  return type.ends_with("INT") || type.ends_with("INTEGER") || type == "FLOAT" || type == "DOUBLE" ||
+         (type.starts_with("DECIMAL") && type.ends_with(')'));
+}
+
 std::map<std::string, EntryTotals> totals_by_kind(const std::vector<CacheEntry>& entries) {
   std::map<std::string, EntryTotals> totals{{"", {}}};
   for (const CacheEntry& entry : entries) {
@@ -104,24 +143,73 @@ std::map<std::string, EntryTotals> totals_by_kind(const std::vector<CacheEntry>&
 std::string to_text(const TrainResult& result) {
   return formatted("Trained a {} model on {} in {} ({})\n", result.model.kind, plural(result.features.size(), "column"),
                    format_duration(result.run.seconds), plural(result.passes, "pass")) +
-         describe(result.target) + describe_types(result.features) +
+         describe(result.target) + describe(result.query) + describe_types(result.features) +
          line("rows", formatted("{} train, {} test{}", format_count(result.train_rows), format_count(result.test.rows),
                                 skipped(result.skipped_rows))) +
          describe(result.test) + describe(result.cache) + describe(result.run) +
-         line("model", formatted("{} (digest {})", result.model.path, result.model.digest.substr(0, 12)));
+         line("model", formatted("{} (digest {})", result.model.path, result.model.digest.substr(0, 12))) +
+         (result.refit
+              ? line("refit",
+                     formatted(
+                         "that model was trained again on all {}. The scores are those of one that saw no test row.",
+                         plural(result.refit->rows, "row")))
+              : "");
+}
+
+std::string to_text(const PrepareResult& result) {
+  return formatted("Wrote {} to {} in {}\n", plural(result.columns.size(), "column"), result.output,
+                   format_duration(result.run.seconds)) +
+         describe(result.target) + describe(result.query) +
+         line("rows", formatted("{} train, {} test{}", format_count(result.train_rows), format_count(result.test_rows),
+                                skipped(result.skipped_rows))) +
+         describe(result.cache) + describe(result.run);
+}
+
+std::string rows_text(const SqlResult& result) {
+  std::vector<std::string> lines(result.first_rows.size() + 2);
+  for (size_t c = 0; c < result.columns.size(); ++c) {
+    std::vector<std::string> cells{printable(result.columns[c].first), ""};
+    for (const auto& row : result.first_rows) cells.push_back(printable(row[c].value_or("NULL")));
+    const size_t width = characters(std::ranges::max(cells, {}, characters));
+    cells[1].assign(width, '-');
+    for (size_t r = 0; r < cells.size(); ++r) {
+      const std::string padding(std::min<size_t>(width - characters(cells[r]), 80), ' ');
+      lines[r] += (c == 0 ? "" : "  ") + (is_numeric_type(result.columns[c].second)
+                                              ? padding + cells[r]
+                                              : cells[r] + (c + 1 < result.columns.size() ? padding : ""));
+    }
+  }
+  return join(lines, "\n") + "\n";
+}
+
+std::string to_text(const SqlResult& result) {
+  const std::string time = format_duration(result.run.seconds) + skipped(result.skipped_rows);
+  if (!result.output.empty()) {
+    return formatted("Wrote {} to {}{} in {}\n", plural(result.rows, "row"),
+                     result.output == "-" ? "standard output" : result.output,
+                     result.files > 1 ? formatted(" ({})", plural(result.files, "file")) : "", time) +
+           describe(result.query) + describe(result.run);
+  }
+  std::string text = rows_text(result) + formatted("\n{} in {}", plural(result.rows, "row"), time);
+  text += result.first_rows.size() < result.rows
+              ? formatted("; these are the first {}. For all, pass -o FILE.\n", format_count(result.first_rows.size()))
+              : "\n";
+  for (const JoinReport& join : result.query.joins) text += describe(join);
+  return text;
 }
 
 std::string to_text(const EvaluateResult& result) {
   return formatted("Scored {} in {}\n", result.model.path, format_duration(result.run.seconds)) +
-         describe(result.target) + line("rows", format_count(result.test.rows) + skipped(result.skipped_rows)) +
-         describe(result.test) + describe(result.cache) + describe(result.run);
+         describe(result.target) + describe(result.query) +
+         line("rows", format_count(result.test.rows) + skipped(result.skipped_rows)) + describe(result.test) +
+         describe(result.cache) + describe(result.run);
 }
 
 std::string to_text(const PredictResult& result) {
   return formatted("Wrote {} to {} in {}{}\n", plural(result.rows, "prediction"),
                    result.output == "-" ? "standard output" : result.output, format_duration(result.run.seconds),
                    skipped(result.skipped_rows)) +
-         describe(result.target) + describe(result.run);
+         describe(result.target) + describe(result.query) + describe(result.run);
 }
 
 std::string to_text(const CacheResult& result) {
@@ -161,6 +249,7 @@ std::string to_text(const CacheResult& result) {
 
 std::string to_text(const Progress& progress, size_t bar_width) {
   std::string text = formatted("{:<12} ", progress.stage);
+  if (progress.fraction == 0 && progress.rows == 0) return text + format_duration(progress.seconds);
   if (bar_width > 0) {
     const auto filled = static_cast<size_t>(progress.fraction * static_cast<double>(bar_width));
     text += "[" + std::string(filled, '=') + std::string(bar_width - filled, ' ') + "] ";

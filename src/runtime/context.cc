@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/machine.h"
+
 namespace headrace {
 
 Context::Context(const Resources& resources, const Kernels& kernels, Observer observer)
@@ -49,6 +51,16 @@ void Context::advance(double amount, uint64_t rows) {
 std::map<std::string, double> Context::stage_seconds() const {
   const std::scoped_lock lock(mutex_);
   return stage_seconds_;
+}
+
+void Context::note_child_peak(uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  peak_with_child_ = std::max(peak_with_child_, resident_bytes() + bytes);
+}
+
+uint64_t Context::peak_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return std::max(peak_with_child_, peak_resident_bytes());
 }
 
 Context::StageTimer::~StageTimer() {

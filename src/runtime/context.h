@@ -62,6 +62,11 @@ class Context {
   [[nodiscard]] std::map<std::string, double> stage_seconds() const;
   [[nodiscard]] double seconds() const { return started_.seconds(); }
 
+  /// Counts a child process's peak resident memory, on top of what this process holds now.
+  void note_child_peak(uint64_t bytes);
+  /// Of this process and its children together.
+  [[nodiscard]] uint64_t peak_bytes() const;
+
  private:
   struct StageTimer {
     Context& context;
@@ -84,6 +89,7 @@ class Context {
   double progress_total_ = 1;
   Stopwatch progress_started_;
   double reported_at_ = 0;
+  uint64_t peak_with_child_ = 0;
 };
 
 }  // namespace headrace

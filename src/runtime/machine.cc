@@ -30,8 +30,8 @@ std::vector<std::filesystem::path> cgroup_folders(const std::string& controller)
   return folders;
 }
 
-uint64_t status_bytes(std::string_view field) {
-  std::ifstream status("/proc/self/status");
+uint64_t status_bytes(std::string_view field, int process = 0) {
+  std::ifstream status("/proc/" + (process == 0 ? "self" : std::to_string(process)) + "/status");
   for (std::string line; std::getline(status, line);) {
     if (line.starts_with(field)) return std::stoull(line.substr(field.size())) * kKiB;
   }
@@ -68,7 +68,7 @@ unsigned machine_cores() {
 
 uint64_t resident_bytes() { return status_bytes("VmRSS:"); }
 
-uint64_t peak_resident_bytes() { return status_bytes("VmHWM:"); }
+uint64_t peak_resident_bytes(int process) { return status_bytes("VmHWM:", process); }
 
 void release_free_memory() { malloc_trim(0); }
 

@@ -11,7 +11,8 @@ namespace headrace {
 [[nodiscard]] unsigned machine_cores();
 
 [[nodiscard]] uint64_t resident_bytes();
-[[nodiscard]] uint64_t peak_resident_bytes();
+/// Of this process, or of the one with that id.
+[[nodiscard]] uint64_t peak_resident_bytes(int process = 0);
 /// Hands freed heap memory back to the kernel, so that it stops counting as resident.
 void release_free_memory();
 

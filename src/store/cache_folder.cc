@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/text.h"
+#include "runtime/work_folder.h"
 
 namespace headrace {
 namespace {
@@ -104,6 +105,7 @@ std::set<EntryId> CacheFolder::held() const {
 }
 
 void CacheFolder::sweep() const {
+  WorkFolder::sweep(root_.parent_path());
   for (const char* name : {"drafts", "jobs"}) {
     for (const auto& [id, path] : own_files(root_ / name)) remove_if_abandoned(path);
   }

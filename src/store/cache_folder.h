@@ -40,7 +40,7 @@ class CacheFolder {
 
   /// What running jobs hold.
   [[nodiscard]] std::set<EntryId> held() const;
-  /// Removes the drafts and leases of processes that died.
+  /// Removes the drafts, leases and work folders of processes that died.
   void sweep() const;
 
   /// Half of the space that the cache could take, given that it now takes `used`.

@@ -9,10 +9,10 @@ namespace headrace {
 namespace {
 
 /// Raise the version when anything that an entry holds changes in layout or meaning.
-constexpr uint64_t kFormatVersion = 1;
+constexpr uint64_t kFormatVersion = 2;
 constexpr uint64_t kMagic = 0x4352'4848ULL | kFormatVersion << 32;
 constexpr size_t kTrailerBytes = 3 * sizeof(uint64_t);
-constexpr std::array<std::string_view, 4> kKindNames{"blocks", "summary", "layout", "source"};
+constexpr std::array<std::string_view, 6> kKindNames{"blocks", "summary", "layout", "source", "table", "result"};
 
 }  // namespace
 
@@ -40,8 +40,20 @@ Bytes encode_index(const EntryIndex& index) {
   return writer.take();
 }
 
-EntryIndex read_index(const File& file, const EntryId& id) {
+Bytes read_footer(const File& file) {
   const uint64_t size = file.stamp().size;
+  uint32_t length = 0;
+  expect_intact(size >= 12, "it is cut short");
+  file.read_exactly(size - 8, std::as_writable_bytes(std::span(&length, 1)));
+  expect_intact(length <= std::min<uint64_t>(size - 12, size / 1024 + (1U << 24)), "it is cut short");
+  Bytes footer(length + 8);
+  file.read_exactly(size - footer.size(), footer);
+  return footer;
+}
+
+EntryIndex read_index(const File& file, const EntryId& id) {
+  const Bytes footer = id.kind >= EntryKind::kTable ? read_footer(file) : Bytes();
+  const uint64_t size = file.stamp().size - footer.size();
   expect_intact(size >= kTrailerBytes, "it is cut short");
   std::array<std::byte, kTrailerBytes> trailer{};
   file.read_exactly(size - kTrailerBytes, trailer);
@@ -59,6 +71,10 @@ EntryIndex read_index(const File& file, const EntryId& id) {
   for (const Chunk& chunk : index.chunks) {
     expect_intact(chunk.size <= place.address && chunk.address <= place.address - chunk.size,
                   "a chunk is out of bounds");
+  }
+  if (!footer.empty()) {
+    expect_intact(index.chunks.size() >= 2, "a chunk is missing");
+    check_chunk(index.chunks[index.chunks.size() - 2], footer);
   }
   return index;
 }

@@ -15,6 +15,10 @@ enum class EntryKind : uint8_t {
   kSummary,  ///< A partition's split, and the statistics of its training rows.
   kLayout,   ///< A file's dialect, columns and partition boundaries.
   kSource,   ///< What was last seen at a path.
+  // These two are Parquet files as well. Their last chunks are the file's footer and a note, and the footer stands once
+  // more after the trailer.
+  kTable,   ///< A partition of a table in another format, for SQL to read.
+  kResult,  ///< A query's result.
 };
 
 struct EntryId {
@@ -52,6 +56,8 @@ struct EntryIndex {
 [[nodiscard]] Bytes encode_index(const EntryIndex& index);
 /// Throws Corrupt unless `file` is an entry of this version for `id`, with all its chunks within bounds.
 [[nodiscard]] EntryIndex read_index(const File& file, const EntryId& id);
+/// A Parquet file's metadata, with the length and the magic number that follow it. Throws Corrupt.
+[[nodiscard]] Bytes read_footer(const File& file);
 void check_chunk(const Chunk& chunk, ByteView bytes);
 /// Reads and checks every byte of an entry. Throws Corrupt or FileError.
 void verify_entry(const Path& path, const EntryId& id);

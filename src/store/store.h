@@ -27,6 +27,8 @@ class Store {
   ~Store();
 
   [[nodiscard]] bool has_disk() const { return disk_ != nullptr; }
+  /// Null without a disk cache.
+  [[nodiscard]] DiskTier* disk() { return disk_.get(); }
   [[nodiscard]] MemoryTier& memory() { return memory_; }
   /// Keeps an entry, built or not, from eviction while this store lives. `find` holds what it looks for.
   void hold(const EntryId& id);

@@ -7,7 +7,8 @@ namespace headrace {
 // Each probe fills in the columns, the partitions and what a reader will need.
 
 void probe_parquet(Context& context, const SourceFile& file, FileLayout& layout);
-[[nodiscard]] std::shared_ptr<arrow::Schema> parquet_schema(const SourceFile& file);
+/// Its schema and its number of rows.
+[[nodiscard]] std::pair<std::shared_ptr<arrow::Schema>, uint64_t> parquet_outline(const SourceFile& file);
 [[nodiscard]] std::unique_ptr<SourceReader> open_parquet(ReadJob job);
 
 /// Arrow's IPC file (Feather 2) and stream formats.

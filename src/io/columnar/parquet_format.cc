@@ -305,7 +305,13 @@ void probe_parquet(Context& context, const SourceFile& file, FileLayout& layout)
   layout.reader_bytes += footer_bytes + kMiB;
 }
 
-std::shared_ptr<arrow::Schema> parquet_schema(const SourceFile& file) { return schema_of(*open_file(file)); }
+std::pair<std::shared_ptr<arrow::Schema>, uint64_t> parquet_outline(const SourceFile& file) {
+  const auto reader = open_file(file);
+  const auto metadata = reader->parquet_reader()->metadata();
+  uint64_t rows = 0;  // Some writers get the file's own count wrong.
+  for (int g = 0; g < metadata->num_row_groups(); ++g) rows += metadata->RowGroup(g)->num_rows();
+  return {schema_of(*reader), rows};
+}
 
 std::unique_ptr<SourceReader> open_parquet(ReadJob job) { return std::make_unique<ParquetReader>(std::move(job)); }
 

@@ -27,7 +27,7 @@ bool has_wildcard(std::string_view text) { return text.find_first_of("*?[") != s
 
 std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-std::string join(const std::string& folder, const std::string& name) {
+std::string in_folder(const std::string& folder, const std::string& name) {
   return folder.empty() || folder.ends_with('/') ? folder + name : folder + "/" + name;
 }
 
@@ -155,7 +155,7 @@ class Finder {
     try {
       for (const fs::directory_entry& entry : fs::directory_iterator(folder.empty() ? "." : folder)) {
         std::error_code ignored;
-        items.push_back({join(folder, entry.path().filename()), entry.is_directory(ignored)});
+        items.push_back({in_folder(folder, entry.path().filename()), entry.is_directory(ignored)});
       }
     } catch (const fs::filesystem_error& error) {
       throw Error(ErrorKind::kData, "unreadable_file",
@@ -183,7 +183,7 @@ class Finder {
       if (!item.is_folder && parts.size() == 1) take(item);
     };
     if (!has_wildcard(parts[0])) {
-      if (const std::optional<Item> item = look_up(join(folder, parts[0]))) follow(*item);
+      if (const std::optional<Item> item = look_up(in_folder(folder, parts[0]))) follow(*item);
       return;
     }
     if (!is_first_visit(folder, parts.size())) return;

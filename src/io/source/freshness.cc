@@ -17,8 +17,11 @@ EntryId record_id(const Source& source) {
 
 }  // namespace
 
-Freshness::Freshness(Store& store, const Source& source) : previous_(store.find_value<Record>(record_id(source))) {
-  if (source.remote) {
+Freshness::Freshness(Store& store, const Source& source)
+    : previous_(source.origin ? std::nullopt : store.find_value<Record>(record_id(source))) {
+  if (source.origin) {
+    current_.content = source.origin->content;
+  } else if (source.remote) {
     current_.content = digest_of(source.name, source.size(), source.version);
   } else if (previous_ && previous_->settled && previous_->stamp == source.stamp) {
     current_ = *previous_;
@@ -46,13 +49,13 @@ uint64_t Freshness::hash_segment(const Context& context, const Source& source, s
 std::string Freshness::change(const Digest& key) const {
   if (!previous_) return "new file";
   if (previous_->content != content()) return "contents changed";
-  return previous_->key != key ? "column types or reader options changed" : "not in the cache";
+  return previous_->key != key ? "column types or reader options changed" : kNotCached;
 }
 
 void Freshness::remember(Store& store, const Source& source, const Digest& key) {
   current_.content = content();
   current_.key = key;
-  if (previous_ != current_) store.put(record_id(source), source.name, serialise(current_));
+  if (!source.origin && previous_ != current_) store.put(record_id(source), source.name, serialise(current_));
 }
 
 }  // namespace headrace

@@ -5,6 +5,9 @@
 
 namespace headrace {
 
+/// The reason to build a file that is as the last run found it.
+inline constexpr const char* kNotCached = "not in the cache";
+
 /// Knows a source's contents by their hash, and what the last run found at the same path.
 ///
 /// A hash is remembered under the file's device, inode, size, mtime and ctime. As in git, a file that had changed

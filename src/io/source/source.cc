@@ -81,14 +81,30 @@ void Source::observe(const Context& context) {
     return;
   }
   try {
-    stamp = File::open(path).stamp();
+    stamp = File::open(readable_path()).stamp();
   } catch (const FileError& error) {
     throw unreadable(*this, error);
   }
   // A write within the same tick of the file system's clock would leave the stamp as it is, so wait for the next.
   const int64_t tick = stamp.changed_ns % 1'000'000'000 == 0 ? 2'000'000'000 : 12'000'000;
   const int64_t wait = stamp.changed_ns + tick - now_ns();
-  if (!spool && wait > 0 && wait <= tick) std::this_thread::sleep_for(std::chrono::nanoseconds(wait));
+  if (!spool && !origin && wait > 0 && wait <= tick) std::this_thread::sleep_for(std::chrono::nanoseconds(wait));
+}
+
+void Source::check_not_replaced_by(const std::string& output) const {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const bool is_folder = !remote && !output.empty() && fs::is_directory(output, ignored);
+  const bool is_replaced =
+      remote ? name == display_name(output)
+      : is_folder
+          ? !origin &&
+                fs::weakly_canonical(path, ignored).string().starts_with((fs::canonical(output, ignored) / "").string())
+          : fs::equivalent(path, output, ignored);
+  if (!is_replaced) return;
+  throw Error(ErrorKind::kUsage, "bad_output",
+              formatted("-o: {} {} one of the input files", display_name(output), is_folder ? "holds" : "is"),
+              "Write to another name or folder, so that it is not lost.");
 }
 
 SourceFile::SourceFile(const Context& context, const Source& source) : context_(context), source_(source) {
@@ -100,7 +116,7 @@ SourceFile::SourceFile(const Context& context, const Source& source) : context_(
     return;
   }
   try {
-    file_ = File::open(source.path);
+    file_ = File::open(source.readable_path());
   } catch (const FileError& error) {
     throw unreadable(source, error);
   }
@@ -138,6 +154,7 @@ std::string SourceFile::head(size_t size) const {
 size_t SourceFile::read_size() const { return remote_ ? 4 * kMiB : 16 * kKiB; }
 
 void SourceFile::check_unchanged() const {
+  if (source_.origin) return;  // A cache entry's times change whenever a job uses it.
   const bool same = source_.remote
                         ? remote_version(context_, *source_.remote) == std::pair(source_.size(), source_.version)
                         : file_.stamp() == source_.stamp;

@@ -21,12 +21,23 @@ struct Source {
   /// From the `key=value` folders above it.
   std::vector<std::pair<std::string, std::string>> path_values;
 
+  /// Set for a file that headrace made, and that nothing changes.
+  struct Origin {
+    Digest content;              ///< Stands in for the hash of its bytes.
+    std::string change;          ///< Why it had to be made.
+    std::shared_ptr<File> file;  ///< If it is open, it is read even once `path` is gone.
+  };
+  std::optional<Origin> origin;
+
   // Set by `observe`. All later reads are checked against them.
   FileStamp stamp;
   std::string version;  ///< A remote file's ETag, or its size and time.
 
   /// Notes which version of the file the job is to read.
   void observe(const Context& context);
+  /// Throws if writing a file or folder at `output` would replace this file.
+  void check_not_replaced_by(const std::string& output) const;
+  [[nodiscard]] Path readable_path() const { return origin && origin->file ? origin->file->descriptor_path() : path; }
   [[nodiscard]] uint64_t size() const { return stamp.size; }
 };
 

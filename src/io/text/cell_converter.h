@@ -18,6 +18,7 @@ class NullWords {
   [[nodiscard]] bool has(std::string_view text) const {
     return text.size() <= longest_ && (text.empty() || (starts_[static_cast<unsigned char>(text[0])] && listed(text)));
   }
+  [[nodiscard]] const std::vector<std::string>& words() const { return words_; }
   /// Also the marks that mean "missing" only among numbers, booleans and times.
   [[nodiscard]] bool has_among_numbers(std::string_view text) const;
 

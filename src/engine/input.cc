@@ -1,0 +1,109 @@
+#include "engine/input.h"
+
+#include "base/text.h"
+#include "io/source/discovery.h"
+#include "sql/conditions.h"
+
+namespace headrace {
+
+std::vector<std::string> locations_of(std::vector<std::string> data, const QueryOptions& query) {
+  for (const auto& [name, locations] : query.tables) data.insert(data.end(), locations.begin(), locations.end());
+  const std::string text = query.sql.starts_with('@') ? read_small_text(query.sql.substr(1)) : query.sql;
+  for (const std::string& part : split(text, '\'')) {
+    if (is_url(part)) data.push_back(part);
+  }
+  return data;
+}
+
+std::vector<std::string> locations_of(const TrainOptions& options) {
+  std::vector<std::string> locations = locations_of(options.data, options.query);
+  locations.insert(locations.end(), options.test.begin(), options.test.end());
+  locations.push_back(options.output);
+  return locations;
+}
+
+sql::QueryRequest query_request(const std::vector<std::string>& data, const QueryOptions& query,
+                                const ReadOptions& read) {
+  sql::QueryRequest request{query.sql, "the query", query.tables, read};
+  if (!data.empty()) request.tables["data"].insert(request.tables["data"].end(), data.begin(), data.end());
+  if (!query.sql.starts_with('@')) return request;
+  request.what = printable(query.sql.substr(1));
+  request.text = read_small_text(query.sql.substr(1));
+  return request;
+}
+
+Input::Input(Job& job, InputRequest request) : database_(job.context, job.files), marks_(job.context) {
+  if (request.query.sql.empty() && !request.query.tables.empty()) {
+    throw Error(ErrorKind::kUsage, "missing_option", "--table names a table for a query, and there is none",
+                "Pass --sql, or give the files as DATA.");
+  }
+  if (request.query.sql.empty() && request.data.empty())
+    throw Error(ErrorKind::kUsage, "missing_argument", "the command needs DATA",
+                "Name files or folders, or pass --sql with --table.");
+  sql::Conditions conditions(database_, request.query.where, request.test_where);
+  rising_column_ = conditions.rising_column();
+  std::vector<Source> sources =
+      request.query.sql.empty() ? find_sources(job.context, request.data) : run_query(job, request);
+  for (const Source& source : sources) source.check_not_replaced_by(request.output);
+  conditions.prune(sources, request.read);
+  database_.narrow();
+  const std::set<std::string> tested = conditions.columns();
+  if (request.columns.wanted) {
+    Schema& wanted = *request.columns.wanted;
+    for (const std::string& name : tested) {
+      if (find_column(wanted, name)) continue;
+      wanted.insert(std::ranges::lower_bound(wanted, name, {}, &Column::name), {name});
+      request.columns.optional.push_back(name);
+    }
+  }
+  if (tested.empty()) database_.stop();
+  const bool needs_keys = !request.query.where.empty() && request.use == TableUse::kStreamed;
+  table_.emplace(job.context, job.store, std::move(sources), request.read, request.columns,
+                 needs_keys ? TableUse::kQueried : request.use);
+  conditions.mark(job.context, job.files, *table_, marks_);
+}
+
+std::vector<Source> Input::run_query(Job& job, InputRequest& request) {
+  sql::QueryRequest query = query_request(request.data, request.query, request.read);
+  query_text_ = query.text;
+  query_.emplace(job.context, job.store, job.files, database_, std::move(query));
+  query_->check_not_among_files(request.output);
+  if (!request.target.empty()) query_->warn_of_leaks(request.target, request.splits_by_time || !rising_column_.empty());
+
+  // The result is typed already, so only what says how to take its values still applies to it.
+  ReadOptions read{.format = "parquet", .nulls = request.read.nulls};
+  Schema columns;
+  for (const sql::ResultColumn& column : query_->columns()) columns.push_back({column.name});
+  std::ranges::sort(columns, {}, &Column::name);
+  const auto check_known = [&](const std::string& name, const char* option) {
+    if (name.find('.') == std::string::npos)
+      std::ignore = require_column(columns, name, option);  // Else a struct's member.
+  };
+  if (!request.target.empty()) check_known(request.target, "--target");
+  for (const std::string& name : request.columns.unused) check_known(name, "--drop");
+  for (const auto& [name, type] : request.read.types) {
+    const auto tables = query_->tables();
+    const bool is_in_table = std::ranges::any_of(
+        tables, [&](const auto& table) { return find_column(table.first->all_columns(), name).has_value(); });
+    if (!is_in_table && !request.columns.wanted) check_known(name, "--types");
+    if (!is_in_table || find_column(columns, name)) read.types[name] = type;
+  }
+  request.read = read;
+
+  std::vector<Source> sources = query_->run();
+  if (query_->report().rows == 0 && request.use == TableUse::kCached)
+    throw Error(ErrorKind::kData, "no_rows", "the query gives no rows",
+                "Check its WHERE and its joins. `headrace sql` shows what each join matches.");
+  return sources;
+}
+
+std::optional<QueryReport> Input::query_report() const {
+  return query_ ? std::optional(query_->report()) : std::nullopt;
+}
+
+void Input::list_bad_rows(BadRowsFile& file) const {
+  if (!query_) return;
+  for (const auto& [table, partitions] : query_->tables()) file.append_from(*table, partitions);
+}
+
+}  // namespace headrace

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "engine/bad_rows.h"
+#include "sql/query.h"
+
+namespace headrace {
+
+struct InputRequest {
+  std::vector<std::string> data;
+  QueryOptions query;
+  std::string test_where;
+  ReadOptions read;
+  ColumnRequest columns;
+  TableUse use = TableUse::kCached;
+  std::string output;  ///< May not replace any of the input.
+  /// For the leak warning.
+  std::string target;
+  bool splits_by_time = false;
+};
+
+/// Every location that these options name.
+[[nodiscard]] std::vector<std::string> locations_of(std::vector<std::string> data, const QueryOptions& query);
+[[nodiscard]] std::vector<std::string> locations_of(const TrainOptions& options);
+/// Reads an @FILE. DATA, if there is any, becomes the table `data`.
+[[nodiscard]] sql::QueryRequest query_request(const std::vector<std::string>& data, const QueryOptions& query,
+                                              const ReadOptions& read);
+
+/// The rows that a command works on: files or a query's result, with what the conditions say of each.
+class Input {
+ public:
+  Input(Job& job, InputRequest request);
+
+  [[nodiscard]] FileTable& table() { return table_.value(); }
+  [[nodiscard]] const FileTable& table() const { return table_.value(); }
+  [[nodiscard]] const RowMarks& marks() const { return marks_; }
+  /// Empty without a query.
+  [[nodiscard]] const std::string& query_text() const { return query_text_; }
+  [[nodiscard]] std::optional<QueryReport> query_report() const;
+  /// The column, if --test-where takes the rows at or above some value of one. Otherwise "".
+  [[nodiscard]] const std::string& rising_column() const { return rising_column_; }
+  /// Lists the rows that were skipped in a query's tables.
+  void list_bad_rows(BadRowsFile& file) const;
+
+ private:
+  std::vector<Source> run_query(Job& job, InputRequest& request);
+
+  sql::Database database_;
+  std::optional<sql::Query> query_;
+  std::optional<FileTable> table_;
+  RowMarks marks_;
+  std::string query_text_;
+  std::string rising_column_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,249 @@
+#include "engine/training_data.h"
+
+#include "base/text.h"
+#include "exec/split_cuts.h"
+#include "prep/leaks.h"
+
+namespace headrace {
+namespace {
+
+/// With rows that repeat this often on average, keeping duplicates together would hold out whole kinds of row.
+constexpr double kMostRepeats = 10;
+constexpr double kMostLabelsPerInput = 1.2;
+
+double test_share(const TrainOptions& options) {
+  return options.split.value_or(options.test.empty() && options.test_where.empty() ? 0.2 : 0);
+}
+
+Error bad_column(const char* option, const Column& column, const char* problem, const std::string& remedy) {
+  return {ErrorKind::kUsage, "bad_option", formatted("{}: {} {}", option, quote(column.name), problem), remedy};
+}
+
+}  // namespace
+
+void check_split_options(const TrainOptions& options) {
+  const auto at_most_one = [](const std::vector<std::pair<const char*, bool>>& choices, const char* clash) {
+    std::vector<std::string> given;
+    for (const auto& [name, is_given] : choices) {
+      if (is_given) given.emplace_back(name);
+    }
+    if (given.size() > 1)
+      throw Error(ErrorKind::kUsage, "bad_option", formatted("{} and {} {}", given[0], given[1], clash),
+                  "Give one of them.");
+  };
+  at_most_one({{"--test", !options.test.empty()},
+               {"--test-where", !options.test_where.empty()},
+               {options.split ? "--split" : "--stratify", options.split.value_or(options.stratify ? 1 : 0) > 0}},
+              "both choose the test rows");
+  at_most_one({{"--split-key", !options.split_key.empty()},
+               {"--split-time", !options.split_time.empty()},
+               {"--stratify", options.stratify}},
+              "would split the rows in different ways");
+}
+
+TrainingData::TrainingData(Job& job, const TrainOptions& options)
+    : context_(job.context),
+      options_(options),
+      input_(job, {options.data,
+                   options.query,
+                   options.test_where,
+                   options.read,
+                   {.unused = options.drop},
+                   TableUse::kCached,
+                   options.output,
+                   options.target,
+                   !options.split_time.empty()}),
+      dataset_(job.context, job.store, input_.table(), first_rule(), &input_.marks()) {
+  input_.table().remember(job.store);
+  if (dataset_.totals().rows.training() > 0) {
+    settle_positions();
+    settle_cuts();
+  }
+  check_split();
+  warn_of_dated_rows();
+}
+
+SplitRule TrainingData::first_rule() const {
+  const FileTable& table = input_.table();
+  const Schema& schema = table.schema();
+  if (options_.target.empty() && !table.has_implied_roles()) {
+    throw Error(ErrorKind::kUsage, "missing_option", "--target is needed: it names the column to predict",
+                formatted("The columns are {}.", quote_list(column_names(schema), 20)));
+  }
+  const Column& target =
+      schema[require_column(schema, options_.target.empty() ? "label" : options_.target, "--target")];
+  if (kind_of(target.type) == CellKind::kSparse)
+    throw bad_column("--target", target, "has several values in each row", "Name a column of numbers or labels.");
+  SplitRule rule{.target = target.name, .test_share = options_.split_time.empty() ? test_share(options_) : 0};
+  if (!options_.weight.empty() || (table.has_implied_roles() && find_column(schema, "weight"))) {
+    const Column& weight =
+        schema[require_column(schema, options_.weight.empty() ? "weight" : options_.weight, "--weight")];
+    if (weight.type > ColumnType::kFloat || weight.name == target.name) {
+      throw bad_column("--weight", weight, weight.name == target.name ? "is the target" : "is not a column of numbers",
+                       "Name a column that holds each row's weight.");
+    }
+    rule.weight = weight.name;
+  }
+  if (!options_.split_key.empty()) {
+    const Column& key = schema[require_column(schema, options_.split_key, "--split-key")];
+    if (kind_of(key.type) == CellKind::kSparse || key.name == target.name) {
+      throw bad_column("--split-key", key, key.name == target.name ? "is the target" : "has several values in each row",
+                       "Name a column such as a customer's id.");
+    }
+    rule.cuts.key = key.name;
+  } else if (!options_.split_time.empty()) {
+    const Column& time = schema[require_column(schema, options_.split_time, "--split-time")];
+    if (kind_of(time.type) != CellKind::kNumber) {
+      throw bad_column("--split-time", time, "holds neither times nor numbers",
+                       formatted("If it holds dates, pass --types {}=time.", printable(time.name)));
+    }
+    rule.cuts = {.time = time.name, .skips_undated = test_share(options_) > 0};
+  } else if (const std::optional<size_t> rising = find_column(schema, input_.rising_column());
+             rising && kind_of(schema[*rising].type) == CellKind::kNumber && schema[*rising].name != target.name) {
+    rule.cuts.time = schema[*rising].name;
+  }
+  return rule;
+}
+
+void TrainingData::settle_positions() {
+  SplitRule rule = dataset_.rule();
+  if (!rule.cuts.key.empty()) return;
+  const RowCounts& rows = dataset_.totals().rows;
+  const auto usable = static_cast<double>(rows.total() - rows.of(Side::kSkipped));
+  // The row hash has 32 bits in the sketch, so it cannot count beyond about four billion.
+  const double distinct = dataset_.summary().distinct_rows.count();
+  rule.by_position = distinct < 1e9 && usable >= kMostRepeats * distinct;
+  // Equal inputs with different labels are separate events, not copies. Keeping them together would leave validation
+  // rows with nothing in common with the others, and training would stop too soon.
+  const TrainingSummary& training = dataset_.summary().training;
+  rule.validates_by_position =
+      rule.by_position || training.examples.count() > kMostLabelsPerInput * training.inputs.count();
+  if (!rule.validates_by_position) return;
+  dataset_.resplit(rule);
+  if (rule.by_position && rule.test_share > 0) {
+    context_.warn("split_by_position",
+                  formatted("apart from its label, the average row occurs {} times, so rows are split by position, and "
+                            "copies of a row fall on both sides",
+                            format_count(std::llround(usable / distinct))));
+  }
+}
+
+void TrainingData::settle_cuts() {
+  SplitRule rule = dataset_.rule();
+  if (!rule.cuts.time.empty()) {
+    const double share = options_.split_time.empty() ? 0 : test_share(options_);
+    rule.cuts = cut_by_time(context_, dataset_, share);
+    if (share > 0 && std::isinf(rule.cuts.test_from)) {
+      throw Error(ErrorKind::kData, "bad_split",
+                  formatted("--split-time: every row has the same {}", quote(rule.cuts.time)),
+                  "Name a column of times that differ.");
+    }
+  } else if (options_.stratify && rule.test_share > 0) {
+    const LabelCounts& labels = dataset_.summary().training.labels;
+    if (labels.too_many || options_.task == Task::kRegression) {
+      throw Error(ErrorKind::kUsage, "bad_option",
+                  formatted("--stratify needs classes, and {} has too many values", quote(rule.target)),
+                  "Leave out --stratify.");
+    }
+    rule.cuts = cut_by_label(context_, dataset_);
+  }
+  if (rule.cuts != dataset_.rule().cuts) dataset_.resplit(rule);
+}
+
+void TrainingData::check_split() const {
+  const RowCounts& rows = dataset_.totals().rows;
+  const SplitRule& rule = dataset_.rule();
+  const std::string lacking = std::string("no label") + (rule.weight.empty() ? "" : " or no weight") +
+                              (rule.cuts.skips_undated ? " or no time" : "");
+  const std::string& file = dataset_.table().files().front().name;
+  if (rows.total() == 0 && input_.marks().excluded_rows() > 0) {
+    throw Error(ErrorKind::kData, "no_rows",
+                formatted("--where leaves none of the {}", plural(input_.marks().excluded_rows(), "row")),
+                "Check the condition. `headrace sql` shows the values that a column has.");
+  }
+  if (rows.training() == 0) {
+    throw Error(
+        ErrorKind::kData, "no_training_rows",
+        formatted("{}, column {}: there are no training rows ({} held out, {} with {})", file, quote(rule.target),
+                  format_count(rows.of(Side::kTest)), format_count(dataset_.skipped_rows()), lacking),
+        rows.of(Side::kTest) == 0     ? "Check --target."
+        : options_.test_where.empty() ? "Pass --split 0, or add rows."
+                                      : "Check --test-where.");
+  }
+  if (dataset_.skipped_rows() > 0)
+    context_.warn("skipped_rows", formatted("skipped {} with {} in {}", plural(dataset_.skipped_rows(), "row"), lacking,
+                                            quote(rule.target)));
+  if (rows.of(Side::kTest) == 0 && (rule.test_share > 0 || !options_.test_where.empty()))
+    context_.warn("no_test_rows", "no row fell into the test set, so there are no scores");
+  const double share =
+      static_cast<double>(rows.of(Side::kTest)) / static_cast<double>(rows.of(Side::kTest) + rows.training());
+  const std::string& column = rule.cuts.key.empty() ? rule.cuts.time : rule.cuts.key;
+  if (!column.empty() && share > 0 && test_share(options_) > 0 && std::abs(share - test_share(options_)) > 0.15) {
+    context_.warn("uneven_split",
+                  formatted("{:.0f}% of the rows are test rows, since those that share a {} stay together", 100 * share,
+                            quote(column)));
+  }
+}
+
+void TrainingData::warn_of_dated_rows() const {
+  if (dataset_.rule().test_share == 0 || !options_.split_key.empty()) return;
+  const Schema& schema = dataset_.table().schema();
+  std::string dated;
+  std::set<std::string> parts;
+  for (size_t c = 0; c < schema.size(); ++c) {
+    const ColumnSummary& summary = dataset_.summary().training.columns[c];
+    if (summary.min >= summary.max || schema[c].name == dataset_.rule().target) continue;
+    const std::string name = lower(schema[c].name);
+    if (schema[c].type == ColumnType::kTime || name == "timestamp" || name == "date") dated = schema[c].name;
+    if (name == "year" || name == "month" || name == "day") parts.insert(schema[c].name);
+  }
+  if (dated.empty() && parts.size() < 2) return;
+  context_.warn("random_split",
+                formatted("the rows are dated by {}, but split at random, so the scores may be better than those on "
+                          "later rows. To test on the latest, pass --split-time {}.",
+                          dated.empty() ? quote_list(std::vector(parts.begin(), parts.end())) : quote(dated),
+                          printable(dated.empty() ? *parts.rbegin() : dated)));
+}
+
+Model TrainingData::prepare_model(TransformOptions transforms) const {
+  const FileTable& table = input_.table();
+  const Schema& schema = table.schema();
+  const size_t target = find_column(schema, dataset_.rule().target).value();
+  // No test row has a key that training saw, so there is nothing to learn from it.
+  std::set<std::optional<size_t>> excluded{target, find_column(schema, dataset_.rule().weight),
+                                           find_column(schema, dataset_.rule().cuts.key)};
+  for (const std::string& name : options_.drop) {
+    if (find_column(schema, name) == target) {
+      throw Error(ErrorKind::kUsage, "bad_option", formatted("--drop: {} is the target", quote(name)),
+                  "The target is never a feature, so it needs no dropping.");
+    }
+    excluded.insert(find_column(schema, name));
+  }
+  for (size_t c = 0; c < schema.size(); ++c) {
+    if (!excluded.contains(c) && table.is_feature(c)) transforms.candidates.push_back(c);
+  }
+  Model model;
+  model.weight_column = dataset_.rule().weight;
+  model.conventions = ValueConventions::of(options_.read);
+  if (!input_.query_text().empty()) model.query = {input_.query_text(), options_.read.types};
+  model.target = fit_target(context_, table, dataset_.summary(), dataset_.totals().label,
+                            {target, options_.task, options_.positive});
+  transforms.keep_extremes = model.target.task == Task::kRegression;
+  if (!options_.params.contains("bits")) transforms.hashed_slots /= model.target.outputs();
+  model.transforms = fit_transforms(context_, schema, dataset_.summary().training, transforms);
+  if (model.transforms.inputs.empty()) {
+    throw Error(ErrorKind::kData, "no_features",
+                formatted("{} has no column to learn from", table.files().front().name),
+                "Every column but the target is dropped, constant, empty or an ID. Check --drop and --separator.");
+  }
+  warn_of_leaks(context_, schema, dataset_.summary().training, model.target, model.transforms);
+  check_test_labels(context_, model.target, table, target, dataset_.summary(), false);
+  return model;
+}
+
+void TrainingData::list_bad_rows(BadRowsFile& file) const {
+  input_.list_bad_rows(file);
+  file.append_from(input_.table(), dataset_.partitions_with_bad_rows());
+}
+
+}  // namespace headrace

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "engine/input.h"
+#include "prep/fit_transforms.h"
+
+namespace headrace {
+
+/// Throws a usage Error if the options ask for two splits at once.
+void check_split_options(const TrainOptions& options);
+
+/// The rows of a training job, read and split as its options say.
+class TrainingData {
+ public:
+  TrainingData(Job& job, const TrainOptions& options);
+
+  [[nodiscard]] const Input& input() const { return input_; }
+  [[nodiscard]] Dataset& dataset() { return dataset_; }
+  /// A model that has everything but its parameters.
+  [[nodiscard]] Model prepare_model(TransformOptions transforms) const;
+  void list_bad_rows(BadRowsFile& file) const;
+
+ private:
+  [[nodiscard]] SplitRule first_rule() const;
+  void settle_positions();
+  void settle_cuts();
+  void check_split() const;
+  void warn_of_dated_rows() const;
+
+  Context& context_;
+  const TrainOptions& options_;
+  Input input_;
+  Dataset dataset_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+
+#include "prep/split.h"
+#include "runtime/scratch_file.h"
+
+namespace headrace {
+
+/// What conditions say of each row of a table. Without any, every row is kIn. Reading is thread-safe.
+class RowMarks {
+ public:
+  /// A partition's marks in a few numbers.
+  struct Tally {
+    Digest digest;  ///< Zero if every row is kIn.
+    uint64_t rows = 0;
+    uint64_t out = 0;
+    uint64_t address = 0;
+  };
+
+  explicit RowMarks(const Context& context) : scratch_(context) {}
+
+  void set(size_t file, size_t partition, std::span<const Mark> marks);
+
+  [[nodiscard]] Tally tally(size_t file, size_t partition) const;
+  /// Empty if every row is kIn.
+  [[nodiscard]] std::vector<Mark> load(size_t file, size_t partition) const;
+  /// Whether the partition has rows, and all of them are kOut, so that it need not be read.
+  [[nodiscard]] bool excludes(size_t file, size_t partition) const;
+  /// The rows that are kOut.
+  [[nodiscard]] uint64_t excluded_rows() const { return excluded_rows_; }
+  [[nodiscard]] Digest digest() const;
+
+ private:
+  ScratchFile scratch_;
+  std::map<std::pair<size_t, size_t>, Tally> tallies_;
+  uint64_t excluded_rows_ = 0;
+};
+
+}  // namespace headrace

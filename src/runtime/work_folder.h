@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "runtime/file.h"
+
+namespace headrace {
+
+/// A private, hidden folder for files that need names, such as another process's. It is removed with this object or,
+/// if the process is killed, by the next one that makes a work folder in the same place. Thread-safe.
+class WorkFolder {
+ public:
+  /// In the first of `parents` that takes it. Throws an Error of kind kResources if none does.
+  explicit WorkFolder(const std::vector<Path>& parents);
+  WorkFolder(const WorkFolder&) = delete;
+  WorkFolder& operator=(const WorkFolder&) = delete;
+  ~WorkFolder();
+
+  [[nodiscard]] const Path& path() const { return path_; }
+  /// A path in the folder that has not been given out before.
+  [[nodiscard]] Path new_path(const std::string& ending) { return path_ / (std::to_string(next_++) + ending); }
+
+  /// Removes the work folders in `parent` whose processes have died.
+  static void sweep(const Path& parent);
+
+ private:
+  Path path_;
+  File lock_;
+  std::atomic<uint64_t> next_ = 0;
+};
+
+}  // namespace headrace

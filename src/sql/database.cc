@@ -1,0 +1,267 @@
+#include "sql/database.h"
+
+#include "base/text.h"
+
+namespace headrace::sql {
+namespace {
+
+/// DuckDB's code and catalog, and what the watchdog may miss between two looks.
+constexpr uint64_t kIdleBytes = 56 * kMiB;
+constexpr uint64_t kNarrowBytes = 72 * kMiB;
+constexpr uint64_t kSlackPerThread = 6 * kMiB;
+/// Left to this process while a query runs: parse trees, answers and checksums.
+constexpr uint64_t kParentBytes = 8 * kMiB;
+constexpr uint64_t kBytesPerThread = 96 * kMiB;
+/// DuckDB is told that it has this share of its room, since it overshoots.
+constexpr double kEngineShare = 0.6;
+constexpr int kMostSetbacks = 4;
+
+std::string enclosed(std::string_view text, char mark) {
+  std::string out(1, mark);
+  for (const char c : text) out.append(c == mark ? 2 : 1, c);
+  return out + mark;
+}
+
+bool mentions(const std::string& message, std::initializer_list<std::string_view> phrases) {
+  return std::ranges::any_of(phrases,
+                             [&](std::string_view phrase) { return message.find(phrase) != std::string::npos; });
+}
+
+bool is_disk_full(const std::string& message) {
+  return mentions(message,
+                  {"No space left on device", "Disk quota exceeded", "File too large", "max_temp_directory_size"});
+}
+
+bool is_out_of_memory(const std::string& message) {
+  return !is_disk_full(message) && (message.starts_with("Out of Memory") || mentions(message, {"bad_alloc"}));
+}
+
+}  // namespace
+
+std::string literal(std::string_view text) { return enclosed(text, '\''); }
+
+std::string identifier(std::string_view name) { return enclosed(name, '"'); }
+
+std::string read_parquet(std::span<const Path> paths, bool unify_types) {
+  std::vector<std::string> patterns;
+  for (const Path& path : paths) {
+    std::string pattern;
+    for (const char c : std::filesystem::absolute(path).string())
+      pattern += c == '*' || c == '?' || c == '[' ? std::string{'[', c, ']'} : std::string{c};
+    patterns.push_back(literal(pattern));
+  }
+  return formatted("read_parquet([{}], hive_partitioning = false, union_by_name = {})", join(patterns, ", "),
+                   unify_types);
+}
+
+std::string by_position(const std::string& query, size_t columns) {
+  std::vector<std::string> names;
+  for (size_t c = 1; c <= columns; ++c) names.push_back(formatted("c{}", c));
+  return formatted("({}) AS t({})", query, join(names, ", "));
+}
+
+void Database::widen() {
+  if (is_wide_) return;
+  memory_ = {};
+  const uint64_t spare = context_.budget().available();
+  context_.budget().expect_more(kIdleBytes + 2 * kBytesPerThread);
+  memory_ = context_.budget().reserve(std::max(spare, kNarrowBytes + 2 * kParentBytes) - kParentBytes, "SQL");
+  is_wide_ = true;
+  engine_share_ = kEngineShare;
+  if (const char* share = std::getenv("HR_SHARE")) engine_share_ = std::atof(share);
+  threads_ = std::clamp<unsigned>((memory_.bytes() - kIdleBytes) / kBytesPerThread, 1, context_.pool().size());
+  if (worker_) retrying([&] { apply_limits(); });
+}
+
+void Database::stop() {
+  worker_.reset();
+  memory_ = {};
+  is_wide_ = false;
+  threads_ = 1;
+  setbacks_ = 0;
+}
+
+uint64_t Database::engine_bytes() const {
+  const auto room = static_cast<double>(memory_.bytes() - kIdleBytes);
+  return std::max(16 * kMiB, static_cast<uint64_t>(room * engine_share_));
+}
+
+void Database::apply_limits() {
+  const std::string folder = is_wide_ ? files_.work_folder().path().string() : "";
+  worker_.value().request(Message::kLimit, formatted("{} {}", memory_.bytes() - threads_ * kSlackPerThread, folder));
+  worker_.value().request(Message::kRun,
+                          formatted("SET memory_limit = '{}B'; SET threads = {}; SET preserve_insertion_order = {}",
+                                    engine_bytes(), is_serial_ ? 1 : threads_, keeps_order_));
+  // DuckDB refuses to set this again, even to the same folder, once it has spilled.
+  const std::string spill = is_wide_ ? folder + "/spill" : "";
+  if (value("SELECT current_setting('temp_directory')") != spill)
+    worker_.value().request(Message::kRun, "SET temp_directory = " + literal(spill));
+}
+
+void Database::start() {
+  if (memory_.bytes() == 0) {
+    context_.budget().expect_more(kIdleBytes + 2 * kBytesPerThread);
+    memory_ = context_.budget().reserve(kNarrowBytes, "SQL");
+  }
+  worker_.emplace(context_).request(
+      Message::kRun,
+      "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_external_file_cache = false; "
+      "SET allocator_flush_threshold = '8MiB'; SET allocator_bulk_deallocation_flush_threshold = '8MiB'; "
+      "SET disabled_filesystems = 'HTTPFileSystem,S3FileSystem'; SET max_expression_depth = 4000");
+  if (const char* more = std::getenv("HR_SET")) worker_.value().request(Message::kRun, more);
+  apply_limits();
+  for (const auto& [view, query] : views_)
+    worker_.value().request(Message::kRun, formatted("CREATE VIEW {} AS {}", identifier(view), query));
+}
+
+bool Database::tighten(bool passed_limit) {
+  if (std::getenv("HR_DEBUG")) fprintf(stderr, "setback %d at %f\n", passed_limit, context_.seconds());
+  if (!is_wide_) {
+    widen();
+    return true;
+  }
+  if (++setbacks_ > kMostSetbacks) return false;
+  if (passed_limit) {
+    engine_share_ *= 0.7;
+    if (setbacks_ > 1) threads_ = (threads_ + 1) / 2;
+    return true;
+  }
+  if (threads_ == 1 || is_serial_) return engine_share_ == kEngineShare && (engine_share_ = 0.85) > 0;
+  threads_ = setbacks_ < 3 ? threads_ / 2 : 1;
+  return true;
+}
+
+void Database::retrying(const std::function<void()>& attempt, bool shows_text) {
+  while (true) {
+    bool passed_limit = false;
+    try {
+      if (!worker_) start();
+      attempt();
+      return;
+    } catch (const OverLimit&) {
+      passed_limit = true;
+      context_.note_child_peak(memory_.bytes() - threads_ * kSlackPerThread);
+    } catch (const QueryFailure& failure) {
+      if (!is_out_of_memory(failure.what())) throw explain(failure.what(), shows_text);
+    }
+    worker_.reset();
+    std::error_code ignored;
+    if (is_wide_) std::filesystem::remove_all(files_.work_folder().path() / "spill", ignored);
+    if (tighten(passed_limit)) continue;
+    throw Error(
+        ErrorKind::kResources, "memory_budget",
+        formatted("the query does not fit in a memory budget of {}", format_bytes(context_.budget().limit())),
+        formatted("Pass --memory {}MiB or more, or select fewer columns. Sorts, joins and groups spill to disk, "
+                  "but list, string_agg, median, quantile and mode hold all their values in memory.",
+                  2 * context_.budget().limit() / kMiB));
+  }
+}
+
+Error Database::explain(const std::string& message, bool shows_text) const {
+  std::vector<std::string> lines;
+  for (const std::string& line : split(shows_text ? message : message.substr(0, message.find("\n\nLINE ")), '\n')) {
+    if (!trim(line).empty()) lines.push_back(printable(line.substr(0, 400)));
+  }
+  lines.resize(std::min<size_t>(lines.size(), 16));
+  const std::string text = join(lines, "\n  ");
+  if (is_disk_full(message)) {
+    return {ErrorKind::kResources, "no_scratch_space",
+            formatted("the disk filled up while the query ran: {}", lines.at(0)),
+            "Pass a --cache-dir on a disk with room for about three times the query's input, or a larger --memory so "
+            "that less spills."};
+  }
+  if (mentions(message, {"extension", "has been disabled"}) && !message.starts_with("Parser")) {
+    return {ErrorKind::kUsage, "bad_query", formatted("the query needs an extension of DuckDB: {}", lines.at(0)),
+            "headrace downloads none. Give files of any format, and URLs, as --table NAME=DATA."};
+  }
+  for (const std::string_view kind : {"Parser", "Binder", "Catalog", "Syntax", "Not implemented", "Parameter"}) {
+    if (message.starts_with(kind)) return {ErrorKind::kUsage, "bad_query", text};
+  }
+  if (message.starts_with("INTERNAL") || message.starts_with("FATAL") || !mentions(message, {"Error"}))
+    return {ErrorKind::kInternal, "sql_crashed", "DuckDB failed: " + text, "Please report it, with the query."};
+  return {ErrorKind::kData, "query_failed", "the query failed: " + text,
+          message.starts_with("Conversion") ? "Fix the value, set the column's type with --types, or use TRY_CAST."
+                                            : "Check the files that it reads, and the values that it names."};
+}
+
+void Database::define(const std::string& view, const std::string& query) {
+  views_.erase(view);
+  retrying([&] {
+    worker_.value().request(Message::kRun, formatted("CREATE OR REPLACE VIEW {} AS {}", identifier(view), query));
+  });
+  views_[view] = query;
+}
+
+void Database::set_manner(bool keeps_order, bool is_serial) {
+  if (keeps_order == keeps_order_ && is_serial == is_serial_) return;
+  keeps_order_ = keeps_order;
+  is_serial_ = is_serial;
+  retrying([&] { apply_limits(); });
+}
+
+std::vector<Database::Row> Database::rows(const std::string& query) {
+  std::vector<Row> rows;
+  retrying([&] {
+    rows.clear();
+    worker_.value().request(Message::kRun, query, [&](ByteView bytes) {
+      for (const auto& cells : deserialise<std::vector<std::vector<std::string>>>(bytes)) {
+        Row& row = rows.emplace_back();
+        for (const std::string& cell : cells)
+          row.push_back(cell.empty() ? std::nullopt : std::optional(cell.substr(1)));
+      }
+    });
+  });
+  return rows;
+}
+
+void Database::bytes(const std::string& query, const Worker::Receiver& receive) {
+  uint64_t passed_on = 0;
+  retrying([&] {
+    uint64_t seen = 0;
+    // A long IN list would become a join, which loses the rows' order.
+    worker_.value().request(Message::kRun, "SET disabled_optimizers = 'in_clause'");
+    worker_.value().request(Message::kRun, query, [&](ByteView bytes) {
+      seen += bytes.size();
+      if (seen > passed_on) receive(bytes.last(std::min<uint64_t>(bytes.size(), seen - passed_on)));
+      passed_on = std::max(passed_on, seen);
+    });
+  });
+}
+
+uint64_t Database::copy(const std::string& query, size_t columns, const Path& path) {
+  widen();
+  uint64_t count = 0;
+  retrying([&] {
+    // Each thread holds a row group or two, at about 16 bytes for a cell, and DuckDB cannot spill them.
+    uint64_t group_rows = std::clamp<uint64_t>(engine_bytes() / threads_ / (columns * 16 * 8), 2048, 122880);
+    if (const char* more = std::getenv("HR_ROWS")) group_rows = std::atoi(more);
+    const std::string statement = formatted("COPY ({}) TO {} (FORMAT parquet, ROW_GROUP_SIZE {}, USE_TMP_FILE false)",
+                                            query, literal(path.string()), group_rows);
+    worker_.value().request(Message::kRun, statement, [&](ByteView bytes) {
+      count = std::stoull(deserialise<std::vector<std::vector<std::string>>>(bytes).at(0).at(0));
+    });
+  });
+  return count;
+}
+
+std::vector<ResultColumn> Database::describe(const std::string& query) {
+  std::vector<ResultColumn> columns;
+  for (const Row& row : rows("DESCRIBE " + query)) columns.push_back({row.at(0).value(), row.at(1).value()});
+  return columns;
+}
+
+void Database::check(const std::string& query) {
+  retrying([&] { worker_.value().request(Message::kPrepare, query); }, true);
+}
+
+bool Database::binds(const std::string& query) {
+  try {
+    check(query);
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != "bad_query" && error.code() != "query_failed") throw;
+    return false;
+  }
+}
+
+}  // namespace headrace::sql

@@ -1,0 +1,98 @@
+#include "sql/partitions.h"
+
+#include <arrow/util/uri.h>
+
+#include <cmath>
+
+#include "data/schema.h"
+
+namespace headrace::sql {
+namespace {
+
+constexpr uint64_t kMostFolders = 10'000;
+
+/// The places of the keys among the columns.
+std::vector<size_t> find_keys(const std::vector<ResultColumn>& columns, const std::vector<std::string>& keys) {
+  Schema schema;
+  for (const ResultColumn& column : columns) schema.push_back({column.name});
+  std::ranges::sort(schema, {}, &Column::name);
+  std::vector<size_t> places;
+  for (const std::string& key : keys) {
+    const size_t place =
+        std::ranges::find(columns, schema[require_column(schema, key, "--partition-by")].name, &ResultColumn::name) -
+        columns.begin();
+    if (std::ranges::count(places, place) == 0) places.push_back(place);
+  }
+  if (places.size() < columns.size()) return places;
+  throw Error(ErrorKind::kUsage, "bad_option", "--partition-by leaves no column for the files",
+              "Select at least one more column.");
+}
+
+}  // namespace
+
+std::pair<uint64_t, uint64_t> write_partitions(Context& context, FileStore& files, Database& database,
+                                               const std::string& query, const std::vector<ResultColumn>& columns,
+                                               const Partitioning& partitioning, OutputFolder& folder) {
+  const std::vector<size_t> places = find_keys(columns, partitioning.keys);
+  std::vector<std::string> keys;
+  std::vector<std::string> names;
+  std::vector<std::string> kept;
+  std::string values;
+  for (const size_t place : places)
+    values += formatted(", {}::VARCHAR", keys.emplace_back(formatted("c{}", place + 1)));
+  for (size_t c = 0; c < columns.size(); ++c) {
+    names.push_back(formatted("c{}", c + 1));
+    if (std::ranges::count(places, c) == 0)
+      kept.push_back(formatted("t.c{} AS {}", c + 1, identifier(columns[c].name)));
+  }
+  const std::string all = "SELECT * FROM " + by_position(query, columns.size());
+  database.set_manner(true, false);
+  if (!keys.empty() && std::stoull(database.value(formatted("SELECT count(*) FROM (SELECT DISTINCT {} FROM ({}))",
+                                                            join(keys, ", "), all))) > kMostFolders) {
+    throw Error(ErrorKind::kUsage, "too_many_partitions",
+                formatted("--partition-by would make more than {} folders", format_count(kMostFolders)),
+                "Partition by something coarser, such as the month, or by --partition-size alone.");
+  }
+
+  // One sorted file, cut into ranges, needs no memory for each open partition, and shows how large the rows are.
+  const Path sorted = files.work_folder().new_path(".parquet");
+  context.begin("sorting", 1);
+  const uint64_t total =
+      database.copy(keys.empty() ? all : formatted("{} ORDER BY {}", all, join(keys, ", ")), columns.size(), sorted);
+  const std::string source = formatted("{} AS t", read_parquet({&sorted, 1}));
+  const double row_bytes = static_cast<double>(std::filesystem::file_size(sorted)) / static_cast<double>(total + 1);
+  std::vector<Database::Row> groups{{"0", std::to_string(total)}};
+  if (!keys.empty() && total > 0)
+    groups = database.rows(formatted("SELECT min(file_row_number), count(*){} FROM {} GROUP BY {} ORDER BY 1", values,
+                                     source, join(keys, ", ")));
+
+  uint64_t written = 0;
+  context.begin("writing", static_cast<double>(total));
+  for (const Database::Row& group : groups) {
+    Path parent;
+    for (size_t k = 2; k < group.size(); ++k) {
+      parent /= formatted("{}={}", arrow::util::UriEscape(columns[places[k - 2]].name),
+                          group[k] ? arrow::util::UriEscape(*group[k]) : "__HIVE_DEFAULT_PARTITION__");
+    }
+    const uint64_t first = std::stoull(group[0].value());
+    const uint64_t rows = std::stoull(group[1].value());
+    const auto wanted = static_cast<uint64_t>(
+        std::ceil(static_cast<double>(rows) * row_bytes / static_cast<double>(partitioning.file_bytes)));
+    const uint64_t parts = std::max<uint64_t>(std::min(wanted, rows), 1);
+    for (uint64_t part = 0; part < parts; ++part, ++written) {
+      const auto start = [&](uint64_t index) {
+        return first + static_cast<uint64_t>(static_cast<__uint128_t>(rows) * index / parts);
+      };
+      const uint64_t count =
+          database.copy(formatted("SELECT {} FROM {} WHERE file_row_number >= {} AND file_row_number < {}",
+                                  join(kept, ", "), source, start(part), start(part + 1)),
+                        kept.size(),
+                        folder.add(parent / formatted("part-{:0{}}.parquet", part,
+                                                      std::max<size_t>(5, std::to_string(parts).size()))));
+      context.advance(static_cast<double>(count), count);
+    }
+  }
+  return {total, written};
+}
+
+}  // namespace headrace::sql

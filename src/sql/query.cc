@@ -1,0 +1,315 @@
+#include "sql/query.h"
+
+#include <random>
+
+#include "sql/joins.h"
+#include "sql/query_inputs.h"
+#include "sql/repeatable.h"
+#include "sql/target_leak.h"
+
+namespace headrace::sql {
+namespace {
+
+using Use = QueryRequest::Use;
+
+/// Above this many rows on its left, a join is measured on a sample of them.
+constexpr uint64_t kMostMeasuredRows = 1U << 21;
+constexpr uint64_t kSampleRows = 1U << 18;
+
+/// What is kept with a result.
+struct ResultNote {
+  uint64_t rows = 0;
+  std::vector<JoinCounts> joins;
+  /// Not zero if another run of the query might give other rows, so that nothing decoded from them is mixed with these.
+  Digest nonce;
+
+  void fields(auto& archive) { archive(rows, joins, nonce); }
+};
+
+Digest new_nonce() {
+  std::random_device random;
+  return digest_of(random(), random(), now_ns());
+}
+
+/// Casts the types that Parquet, or whoever reads the result, would get wrong.
+std::string for_storage(const std::string& query, const std::vector<ResultColumn>& columns, Use use,
+                        bool wide_integers) {
+  std::vector<std::string> cells;
+  for (const ResultColumn& column : columns) {
+    std::string cell = formatted("t.c{}", cells.size() + 1);
+    const bool is_opaque =
+        column.type == "UUID" || column.type == "INTERVAL" || column.type == "BIT" || column.type == "BIGNUM";
+    if (column.type.ends_with("HUGEINT")) cell += wide_integers ? "::DECIMAL(38, 0)" : "::BIGINT";
+    if (is_opaque && use != Use::kParquet)
+      cell = column.type == "INTERVAL" && use == Use::kModel ? formatted("epoch({})", cell) : cell + "::VARCHAR";
+    cells.push_back(formatted("{} AS {}", cell, identifier(column.name)));
+  }
+  return formatted("SELECT {} FROM {}", join(cells, ", "), by_position(query, columns.size()));
+}
+
+}  // namespace
+
+class Query::State {
+ public:
+  State(Context& context, Store& store, FileStore& files, Database& database, QueryRequest given)
+      : request(std::move(given)),
+        functions(database),
+        query(database, functions, request.text, request.what),
+        inputs(context, store, files, database, request, query),
+        context_(context),
+        files_(files),
+        database_(database) {
+    database.check(query.text());
+    columns = database.describe(select_all(query.text()));
+    check_types();
+    choose_caching();
+  }
+
+  std::optional<std::string> as_plain_scan() {
+    const bool filters = any_part(query.tree(), [](const Json& part) { return has(part, "where_clause"); });
+    if (!query.is_plain_scan(query.tree()) || filters || !query.volatility().empty()) return std::nullopt;
+    report.caching = QueryReport::Caching::kNone;
+    report.reason = "it only scans, which is as quick as reading it back";
+    prepare_tables({});
+    inputs.remember();
+    return for_storage(select_all(query.text()), columns, request.use, true);
+  }
+
+  std::vector<Source> run() {
+    const Digest common = digest_of(functions.version(), query.tree().dump(), request.use, inputs.digest(per_file_));
+    std::vector<Part> parts(per_file_ != nullptr ? per_file_->table.files().size() : 1);
+    const bool is_kept = report.caching != QueryReport::Caching::kNone;
+    const Crew crew = context_.budget().reserve_crew(2 * kMiB, std::min(context_.pool().size(), 2U), "SQL");
+    context_.pool().for_each(parts.size(), crew.count, [&](size_t p, unsigned) {
+      parts[p].id = {EntryKind::kResult,
+                     per_file_ != nullptr ? digest_of(common, per_file_->table.files()[p].key) : common};
+      if (is_kept) parts[p].stored = files_.find(parts[p].id, FileStore::Check::kEveryByte);
+    });
+    std::vector<size_t> missing;
+    for (size_t p = 0; p < parts.size(); ++p) {
+      if (!parts[p].stored) missing.push_back(p);
+    }
+    if (!missing.empty()) {
+      prepare_tables(per_file_ != nullptr ? std::optional(missing) : std::nullopt);
+      context_.timed("sql", [&] { build(parts, missing); });
+    }
+    inputs.remember();
+    return finish(parts);
+  }
+
+  const QueryRequest request;
+  const Functions functions;
+  const ParsedQuery query;
+  QueryInputs inputs;
+  std::vector<ResultColumn> columns;
+  QueryReport report;
+
+  Context& context() { return context_; }
+  Database& database() { return database_; }
+
+ private:
+  struct Part {
+    EntryId id;
+    std::optional<StoredFile> stored;
+  };
+
+  /// Where the result is not read again, --types can only mean columns of the tables.
+  void check_types() const {
+    if (request.use == Use::kModel) return;
+    std::set<std::string> names;
+    for (const NamedTable& table : inputs.tables()) {
+      for (const Column& column : table.table.all_columns()) names.insert(column.name);
+    }
+    Schema all;
+    for (const std::string& name : names) all.push_back({name});
+    for (const auto& [name, type] : request.read.types) {
+      if (std::ranges::count(names, lower(name), lower) == 0) std::ignore = require_column(all, name, "--types");
+    }
+  }
+
+  /// It follows from the query and the data alone, since the model depends on where the result's files end.
+  void choose_caching() {
+    for (NamedTable& table : inputs.tables()) {
+      if (main_ == nullptr || table.bytes() > main_->bytes()) main_ = &table;
+    }
+    for (NamedTable& table : inputs.tables()) {  // A growing table may still be smaller than what it is joined to.
+      if (main_->table.files().size() == 1 && table.table.files().size() > 1 &&
+          query.obstacle_to_rows(lower(table.name)).empty())
+        main_ = &table;
+    }
+    report.reason = inputs.is_untracked() ? "what it reads cannot be told from its text" : query.volatility();
+    report.caching = report.reason.empty() ? QueryReport::Caching::kWhole : QueryReport::Caching::kNone;
+    if (main_ == nullptr || main_->table.files().empty()) {
+      main_ = nullptr;
+      if (report.reason.empty()) report.reason = "it reads no --table";
+      return;
+    }
+    const std::string obstacle = query.obstacle_to_rows(lower(main_->name));
+    const uint64_t count = main_->table.files().size();
+    const uint64_t each = main_->bytes() / count;
+    // Each file's run reads the lookup tables again. That pays for training, which comes back day after day.
+    const uint64_t most_lookup_bytes = std::max(4 * kMiB, request.use == Use::kModel ? 8 * each : each / 4);
+    if (report.reason.empty()) {
+      report.reason =
+          !obstacle.empty() ? obstacle
+          : inputs.bytes(main_) > most_lookup_bytes && count > 1
+              ? formatted("its other tables are too large to read again for each file of {}", quote(main_->name))
+          : count > 1000 && each < 64 * kKiB
+              ? formatted("{} has too many tiny files to query one by one", quote(main_->name))
+              : "";
+    }
+    if (!obstacle.empty()) main_ = nullptr;
+    if (!report.reason.empty()) return;
+    report.caching = QueryReport::Caching::kPerFile;
+    per_file_ = main_;
+  }
+
+  /// Checks the staged copies that are about to be read: of the main table, only those of `main_files`, if given.
+  void prepare_tables(const std::optional<std::vector<size_t>>& main_files) {
+    database_.narrow();
+    for (NamedTable& table : inputs.tables())
+      table.view.verify(&table == main_ && main_files ? *main_files : table.view.all_files());
+    database_.widen();
+    for (NamedTable& table : inputs.tables())
+      table.define(database_,
+                   &table == main_ && main_files ? std::vector{main_files->front()} : table.view.all_files());
+  }
+
+  double define_sample(const std::string& name, const std::string& view) {
+    for (const NamedTable& table : inputs.tables()) {
+      const uint64_t rows = lower(table.name) == name ? table.view.rows(table.shown) : 0;
+      if (rows <= kMostMeasuredRows) continue;
+      database_.define(view, table.view.select_sample(table.shown, kSampleRows));
+      return static_cast<double>(rows) / std::stod(database_.value("SELECT count(*) FROM " + identifier(view)));
+    }
+    return 1;
+  }
+
+  Bytes run_once(const RepeatableQuery& repeatable, JoinMeter& meter, const Path& path) {
+    ResultNote note;
+    const bool is_numbered = !repeatable.numbered_table.empty();
+    const std::vector<size_t> shown = main_ != nullptr ? main_->shown : std::vector<size_t>();
+    database_.set_manner(false, false);
+    note.joins =
+        meter.measure([&](const std::string& table, const std::string& view) { return define_sample(table, view); },
+                      [&](const JoinCounts& join) {
+                        if (join.explodes() && warned_.insert(join.index).second) warn_of_join(context_, join);
+                      });
+    if (is_numbered) main_->define(database_, shown, true);
+    database_.set_manner(repeatable.keeps_order, repeatable.is_serial);
+    const auto copy = [&](bool wide_integers) {
+      return database_.copy(for_storage(repeatable.text, columns, request.use, wide_integers), columns.size(), path);
+    };
+    try {
+      note.rows = copy(false);
+    } catch (const Error& error) {
+      inputs.check_unchanged();
+      if (std::string_view(error.what()).find("INT128 with value") == std::string_view::npos) throw;
+      note.rows = copy(true);
+    }
+    inputs.check_unchanged();
+    if (repeatable.is_serial || report.caching == QueryReport::Caching::kNone) note.nonce = new_nonce();
+    return serialise(note);
+  }
+
+  void build(std::vector<Part>& parts, const std::vector<size_t>& missing) {
+    JoinMeter meter(database_, query);
+    const std::vector<size_t> shown = main_ != nullptr ? main_->shown : std::vector<size_t>();
+    const RepeatableQuery repeatable = make_repeatable(
+        database_, functions, query, columns, request.use == Use::kModel, main_ != nullptr ? lower(main_->name) : "",
+        [&](bool numbered) { main_->define(database_, shown, numbered); });
+    context_.begin("querying", static_cast<double>(missing.size()));
+    for (const size_t p : missing) {
+      const auto make = [&](const Path& path) {
+        if (main_ != nullptr) main_->define(database_, per_file_ != nullptr ? std::vector{p} : shown);
+        return run_once(repeatable, meter, path);
+      };
+      if (report.caching == QueryReport::Caching::kNone) {
+        const Path path = files_.work_folder().new_path(".parquet");
+        parts[p].stored = {path, make(path), true};
+      } else {
+        parts[p].stored = files_.get_or_build(parts[p].id, name_of(p), FileStore::Check::kEveryByte, make);
+      }
+      context_.advance(1, 0);
+    }
+  }
+
+  [[nodiscard]] std::string name_of(size_t part) const {
+    return per_file_ != nullptr ? "the query's rows from " + per_file_->table.files()[part].name : "the query's result";
+  }
+
+  [[nodiscard]] std::string change_of(size_t part, const std::vector<std::string>& changes) const {
+    if (report.caching == QueryReport::Caching::kNone) return "never reused, as " + report.reason;
+    if (per_file_ != nullptr && per_file_->table.files()[part].change != kNotCached)
+      return per_file_->table.files()[part].change;
+    if (changes.empty()) return "not in the cache for this query and these files";
+    return changes.size() == 1 ? changes[0]
+                               : formatted("{}, and {}", changes[0], plural(changes.size() - 1, "other change"));
+  }
+
+  std::vector<Source> finish(const std::vector<Part>& parts) {
+    std::vector<Source> sources;
+    std::map<uint64_t, JoinCounts> joins;
+    const std::vector<std::string> changes = inputs.changes(per_file_);
+    for (size_t p = 0; p < parts.size(); ++p) {
+      const StoredFile& stored = parts[p].stored.value();
+      const auto note = deserialise<ResultNote>(stored.note);
+      report.rows += note.rows;
+      ++(stored.is_new ? report.cache.files_built : report.cache.files_reused);
+      const std::string change = stored.is_new ? change_of(p, changes) : kNotCached;
+      if (stored.is_new)
+        report.cache.reasons.push_back(formatted("{}: {}", Path(name_of(p)).filename().string(), change));
+      for (const JoinCounts& join : note.joins) {
+        if (const auto [total, is_first] = joins.try_emplace(join.index, join); !is_first) total->second.merge(join);
+      }
+      sources.push_back({.name = name_of(p),
+                         .path = stored.path,
+                         .origin = Source::Origin{digest_of(parts[p].id.key, note.nonce), change}});
+      // An open file outlives its entry, should the cache be removed during the job.
+      if (parts.size() <= 128) sources.back().origin->file = std::make_shared<File>(File::open(stored.path));
+    }
+    for (const auto& [index, join] : joins) {
+      if (!warned_.contains(index)) warn_of_join(context_, join);
+      report.joins.push_back(join);
+    }
+    return sources;
+  }
+
+  Context& context_;
+  FileStore& files_;
+  Database& database_;
+  /// The table from one of whose rows each row of the result follows, if there is one.
+  NamedTable* main_ = nullptr;
+  NamedTable* per_file_ = nullptr;  ///< The same, if the query runs on each of its files.
+  std::set<uint64_t> warned_;
+};
+
+Query::Query(Context& context, Store& store, FileStore& files, Database& database, QueryRequest request)
+    : state_(std::make_unique<State>(context, store, files, database, std::move(request))) {}
+
+Query::~Query() = default;
+
+const std::vector<ResultColumn>& Query::columns() const { return state_->columns; }
+
+const QueryReport& Query::report() const { return state_->report; }
+
+std::vector<std::pair<const FileTable*, std::map<size_t, std::set<size_t>>>> Query::tables() const {
+  std::vector<std::pair<const FileTable*, std::map<size_t, std::set<size_t>>>> tables;
+  for (const NamedTable& table : state_->inputs.tables())
+    tables.emplace_back(&table.table, table.view.partitions_with_bad_rows());
+  return tables;
+}
+
+void Query::check_not_among_files(const std::string& output) const { state_->inputs.check_not_among_files(output); }
+
+void Query::warn_of_leaks(const std::string& target, bool by_time) const {
+  warn_of_target_leaks(state_->context(), state_->database(), state_->functions, state_->query, target, by_time);
+}
+
+std::optional<std::string> Query::as_plain_scan() { return state_->as_plain_scan(); }
+
+void Query::check_unchanged() const { state_->inputs.check_unchanged(); }
+
+std::vector<Source> Query::run() { return state_->run(); }
+
+}  // namespace headrace::sql

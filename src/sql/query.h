@@ -1,0 +1,50 @@
+#pragma once
+
+#include "headrace/results.h"
+#include "io/file_table.h"
+#include "sql/database.h"
+
+namespace headrace::sql {
+
+struct QueryRequest {
+  enum class Use : uint8_t {
+    kModel,  ///< The rows get an order that follows from the data alone.
+    kParquet,
+    kText,
+  };
+
+  std::string text;
+  std::string what;  ///< What to call the text in an error.
+  std::map<std::string, std::vector<std::string>> tables;
+  ReadOptions read;
+  Use use = Use::kModel;
+};
+
+/// A query over tables, whose result is cached under its parse tree and the contents of all that it reads.
+class Query {
+ public:
+  /// Opens the tables, and throws if the query is not valid on them.
+  Query(Context& context, Store& store, FileStore& files, Database& database, QueryRequest request);
+  ~Query();
+
+  [[nodiscard]] const std::vector<ResultColumn>& columns() const;
+  [[nodiscard]] const QueryReport& report() const;
+  /// Each table that it reads, with the partitions that have skipped rows, by file.
+  [[nodiscard]] std::vector<std::pair<const FileTable*, std::map<size_t, std::set<size_t>>>> tables() const;
+  /// Throws if writing to `output` would replace a file that it reads.
+  void check_not_among_files(const std::string& output) const;
+  void warn_of_leaks(const std::string& target, bool by_time) const;
+
+  /// If it only picks columns or first rows, and so is as quick to run as to read back: SQL that gives its rows.
+  [[nodiscard]] std::optional<std::string> as_plain_scan();
+  /// Throws if a file that it reads has changed since it was opened.
+  void check_unchanged() const;
+  /// Runs whatever the cache lacks. Returns the result as Parquet files, in order.
+  [[nodiscard]] std::vector<Source> run();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace headrace::sql

@@ -1,0 +1,161 @@
+#include "sql/query_inputs.h"
+
+#include "io/source/discovery.h"
+#include "sql/repeatable.h"
+
+namespace headrace::sql {
+namespace {
+
+std::string no_rows_of(const std::vector<ResultColumn>& columns) {
+  std::vector<std::string> cells;
+  for (const ResultColumn& column : columns)
+    cells.push_back(formatted("NULL::{} AS {}", column.type, identifier(column.name)));
+  return formatted("SELECT {} LIMIT 0", join(cells, ", "));
+}
+
+Error unknown_table(const std::string& name, const QueryRequest& request) {
+  std::vector<std::string> names;
+  for (const auto& [known, locations] : request.tables) names.push_back(known);
+  const std::string close = nearest(name, names);
+  return {ErrorKind::kUsage, "unknown_table", formatted("{}: there is no table {}", request.what, quote(name)),
+          (close.empty() ? "" : formatted("Did you mean {}? ", quote(close))) +
+              formatted("To give it, pass --table {}=PATH.{}", printable(name),
+                        names.empty() ? "" : formatted(" The tables are {}.", quote_list(names)))};
+}
+
+}  // namespace
+
+NamedTable::NamedTable(Context& context, Store& store, FileStore& files, std::string view_name,
+                       const std::vector<std::string>& locations, const ReadOptions& options)
+    : name(std::move(view_name)),
+      table(context, store, find_sources(context, locations), options, {.shares_types = true}, TableUse::kQueried),
+      view(context, files, table) {
+  if (table.has_implied_roles()) {
+    context.warn("unusable_column",
+                 formatted("of table {}, SQL sees only the label, weight and tag, and no features", quote(name)));
+  }
+}
+
+void NamedTable::define(Database& database, std::span<const size_t> chosen, bool numbered) {
+  shown.assign(chosen.begin(), chosen.end());
+  if (table.files().empty()) {
+    columns.clear();
+    for (const FileColumn& item : table.file_columns(0)) {
+      static constexpr std::array kTypes{"VARCHAR", "BOOLEAN", "BIGINT", "DOUBLE", "TIMESTAMP"};
+      columns.push_back({item.column.name,
+                         kTypes.at(item.column.type <= ColumnType::kTime ? static_cast<size_t>(item.column.type) : 0)});
+    }
+    database.define(name, no_rows_of(columns));
+    return;
+  }
+  if (columns.empty()) columns = database.describe(view.select(view.all_files()));
+  const bool differs = shown.size() < table.files().size() && database.describe(view.select(shown)) != columns;
+  const std::string rows = view.select(shown, numbered);
+  database.define(name, differs ? formatted("({}) UNION ALL BY NAME ({})", no_rows_of(columns), rows) : rows);
+}
+
+uint64_t NamedTable::bytes() const {
+  uint64_t total = 0;
+  for (const TableFile& file : table.files()) total += file.bytes;
+  return total;
+}
+
+QueryInputs::QueryInputs(Context& context, Store& store, FileStore& files, Database& database,
+                         const QueryRequest& request, const ParsedQuery& query)
+    : context_(context), store_(store) {
+  std::map<std::string, std::pair<std::string, std::vector<std::string>>>
+      given;  // By lower case, as SQL matches names.
+  const auto give = [&](const std::string& name, const std::vector<std::string>& locations) {
+    if (given.try_emplace(lower(name), name, locations).first->second.first == name) return;
+    throw Error(ErrorKind::kUsage, "bad_option",
+                formatted("two tables are called {}, but for letter case", quote(name)),
+                "Give each its own name with --table.");
+  };
+  for (const auto& [name, locations] : request.tables) give(name, locations);
+  std::set<std::string> read;
+  for (const std::string& name : query.tables()) {
+    read.insert(lower(name));
+    if (std::ranges::any_of(request.tables, [&](const auto& table) { return lower(table.first) == lower(name); }))
+      continue;
+    if (name.find_first_of("./") == std::string::npos) throw unknown_table(name, request);
+    give(name, {name});
+  }
+  for (const auto& [folded, table] : given) {
+    if (read.contains(folded) || query.reads_unknown()) {
+      database.narrow();
+      tables_.emplace_back(context, store, files, table.first, table.second, request.read);
+    } else {
+      context.warn("unused_table", formatted("the query does not read the table {}", quote(table.first)));
+    }
+  }
+  for (const std::string& pattern : query.files()) add_files(database, pattern);
+  for (NamedTable& table : tables_) table.define(database, table.view.all_files());
+}
+
+void QueryInputs::add_files(Database& database, const std::string& pattern) {
+  if (is_url(pattern)) {
+    throw Error(ErrorKind::kUsage, "bad_query",
+                formatted("DuckDB's own readers cannot reach {}", display_name(pattern)),
+                "Give it as --table NAME=URL, and use that name in the query.");
+  }
+  const std::vector<Database::Row> paths =
+      database.rows(formatted("SELECT file FROM glob({}) ORDER BY file", literal(pattern)));
+  is_untracked_ |= paths.empty();
+  for (const Database::Row& row : paths) {
+    if (!std::filesystem::is_regular_file(row[0].value())) {
+      is_untracked_ = true;
+      continue;
+    }
+    Source source = single_source(context_, row[0].value());
+    Freshness freshness(store_, source);
+    for (size_t segment = 0; segment < freshness.segments(); ++segment)
+      freshness.hash_segment(context_, source, segment);
+    files_.emplace_back(std::move(source), std::move(freshness));
+  }
+}
+
+Digest QueryInputs::digest(const NamedTable* except) const {
+  Digest digest;
+  for (const NamedTable& table : tables_) {
+    digest = digest_of(digest, lower(table.name), table.columns);
+    for (const TableFile& file : table.table.files()) digest = &table == except ? digest : digest_of(digest, file.key);
+  }
+  for (const auto& [source, freshness] : files_) digest = digest_of(digest, source.path.string(), freshness.content());
+  return digest;
+}
+
+uint64_t QueryInputs::bytes(const NamedTable* except) const {
+  uint64_t total = 0;
+  for (const NamedTable& table : tables_) total += &table == except ? 0 : table.bytes();
+  for (const auto& [source, freshness] : files_) total += source.size();
+  return total;
+}
+
+std::vector<std::string> QueryInputs::changes(const NamedTable* except) const {
+  std::vector<std::string> changes;
+  const auto add = [&](const std::string& name, const std::string& change) {
+    if (change != kNotCached) changes.push_back(formatted("{}: {}", Path(name).filename().string(), change));
+  };
+  for (const NamedTable& table : tables_) {
+    for (const TableFile& file : table.table.files()) add(file.name, &table == except ? kNotCached : file.change);
+  }
+  for (const auto& [source, freshness] : files_) add(source.name, freshness.change({}));
+  return changes;
+}
+
+void QueryInputs::check_unchanged() const {
+  for (const NamedTable& table : tables_) table.view.check_unchanged(table.shown);
+  for (const auto& [source, freshness] : files_) SourceFile(context_, source).check_unchanged();
+}
+
+void QueryInputs::check_not_among_files(const std::string& output) const {
+  for (const NamedTable& table : tables_) table.table.check_not_among_files(output);
+  for (const auto& [source, freshness] : files_) source.check_not_replaced_by(output);
+}
+
+void QueryInputs::remember() {
+  for (NamedTable& table : tables_) table.table.remember(store_);
+  for (auto& [source, freshness] : files_) freshness.remember(store_, source, {});
+}
+
+}  // namespace headrace::sql

@@ -1,0 +1,143 @@
+#include "sql/syntax.h"
+
+#include "base/text.h"
+
+namespace headrace::sql {
+namespace {
+
+Json parse_all(Database& database, const std::string& text, const std::string& what) {
+  for (size_t at = 0, size = 0; at < text.size(); at += size) {
+    size = utf8_length(std::string_view(text).substr(at));
+    if (size == 0 || text[at] == '\0')
+      throw Error(ErrorKind::kUsage, "bad_query", formatted("{} is not UTF-8 text", what), "Save it as UTF-8.");
+  }
+  std::string answer = database.value(formatted("SELECT json_serialize_sql({})", literal(text)));
+  constexpr std::string_view kInfinity = "Infinity}";  // JSON has no such number.
+  for (const std::string prefix : {"\"value\":", "\"value\":-"}) {
+    for (size_t at = 0; (at = answer.find(prefix + std::string(kInfinity), at)) != std::string::npos;)
+      answer.replace(at + prefix.size(), kInfinity.size(), "1.7976931348623157e308}");
+  }
+  Json tree = Json::parse(answer);
+  walk(tree, [](Json& part) {
+    part.erase("query_location");
+    return true;
+  });
+  return tree;
+}
+
+Json select_from(const Json& item, const Json& source) {
+  return {{"type", "SELECT_NODE"},
+          {"cte_map", {{"map", Json::array()}}},
+          {"select_list", Json::array({item})},
+          {"from_table", source},
+          {"aggregate_handling", "STANDARD_HANDLING"}};
+}
+
+}  // namespace
+
+Json parse_query(Database& database, const std::string& text, const std::string& what) {
+  const Json tree = parse_all(database, text, what);
+  if (text_of(tree, "error_type") == "parser") {
+    std::string place;
+    if (const std::string position = text_of(tree, "position"); !position.empty()) {
+      const std::string before = text.substr(0, std::stoul(position));
+      place =
+          formatted(", line {}, column {}", std::ranges::count(before, '\n') + 1, before.size() - before.rfind('\n'));
+    }
+    throw Error(
+        ErrorKind::kUsage, "bad_query", formatted("{}{}: {}", what, place, printable(text_of(tree, "error_message"))),
+        lower(text).ends_with(".sql") ? formatted("For a query in a file, write @{}.", printable(text))
+                                      : "The dialect is DuckDB's. Text takes 'single' quotes, and names \"double\".");
+  }
+  if (!has(tree, "statements") || tree["statements"].size() != 1) {
+    throw Error(
+        ErrorKind::kUsage, "bad_query", formatted("{} must be one SELECT statement", what),
+        "Put earlier steps in a WITH clause, and give a PIVOT its values with IN (...). To write a file, pass -o.");
+  }
+  return tree["statements"][0]["node"];
+}
+
+Json parse_expression(Database& database, const std::string& text, const std::string& what) {
+  const Json tree = parse_all(database, "SELECT 1 WHERE " + text, what);
+  if (has(tree, "statements") && tree["statements"].size() == 1) {
+    const Json& node = tree["statements"][0]["node"];
+    const auto is_given = [&](const char* key) { return has(node, key); };
+    if (is_given("where_clause") &&
+        std::ranges::none_of(std::array{"modifiers", "group_sets", "having", "qualify", "sample"}, is_given))
+      return node["where_clause"];
+  }
+  const std::string problem =
+      text_of(tree, "error_type") == "parser" ? text_of(tree, "error_message") : "it goes on after its end";
+  throw Error(ErrorKind::kUsage, "bad_query",
+              formatted("{}: {} is not a condition: {}", what, quote(text), printable(problem)),
+              "Write it as after WHERE in SQL, such as \"day >= '2026-01-01' AND country = 'NO'\".");
+}
+
+std::string query_text(Database& database, const Json& node) {
+  Json tree{{"statements", Json::array({{{"node", node}}})}};
+  // DuckDB writes a DOUBLE constant as if it were a DECIMAL.
+  walk(tree, [](Json& part) {
+    if (text_of(part, "class") != "CONSTANT") return true;
+    if (text_of(part["value"]["type"], "id") != "DOUBLE") return false;
+    Json cast{{"class", "CAST"},
+              {"type", "OPERATOR_CAST"},
+              {"alias", part["alias"]},
+              {"child", part},
+              {"cast_type", part["value"]["type"]},
+              {"try_cast", false}};
+    part = std::move(cast);
+    return false;
+  });
+  return database.value(formatted("SELECT json_deserialize_sql({})", literal(tree.dump())));
+}
+
+std::string expression_text(Database& database, const Json& expression) {
+  return query_text(database, select_from(expression, {{"type", "EMPTY"}})).substr(std::strlen("SELECT "));
+}
+
+std::string source_text(Database& database, const Json& source) {
+  const Json column{{"class", "COLUMN_REF"}, {"type", "COLUMN_REF"}, {"column_names", {"x"}}};
+  return query_text(database, select_from(column, source)).substr(std::strlen("SELECT x FROM "));
+}
+
+std::string text_of(const Json& tree, const char* key) {
+  const auto found = tree.find(key);
+  return found != tree.end() && found->is_string() ? found->get<std::string>() : "";
+}
+
+bool has(const Json& tree, const char* key) { return tree.contains(key) && !tree[key].empty(); }
+
+bool any_part(const Json& tree, const std::function<bool(const Json&)>& test, bool within_scope) {
+  bool found = false;
+  walk(tree, [&](const Json& part) {
+    found = found || test(part);
+    return !found && !(within_scope && part.contains("node"));
+  });
+  return found;
+}
+
+std::vector<Json> conjuncts(const Json& condition) {
+  if (condition.is_null()) return {};
+  if (text_of(condition, "type") != "CONJUNCTION_AND") return std::vector<Json>(1, condition);
+  std::vector<Json> all;
+  for (const Json& child : condition["children"]) std::ranges::move(conjuncts(child), std::back_inserter(all));
+  return all;
+}
+
+std::set<std::string> column_references(const Json& tree) {
+  std::set<std::string> names;
+  walk(tree, [&](const Json& part) {
+    if (text_of(part, "class") == "COLUMN_REF") names.insert(lower(part["column_names"].back().get<std::string>()));
+    return true;
+  });
+  return names;
+}
+
+const Json* find_modifier(const Json& node, std::string_view type) {
+  for (const Json& modifier : node["modifiers"]) {
+    if (text_of(modifier, "type") == type) return &modifier;
+  }
+  return nullptr;
+}
+
+}  // namespace headrace::sql

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "runtime/context.h"
+#include "sql/protocol.h"
+
+namespace headrace::sql {
+
+/// DuckDB's own message.
+class QueryFailure : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The worker ended itself, since it would have passed its limit.
+class OverLimit : public std::exception {};
+
+/// The child process that runs DuckDB. It ends with this object, or with this process.
+class Worker {
+ public:
+  using Receiver = std::function<void(ByteView)>;
+
+  explicit Worker(Context& context);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  /// Passes on the rows or bytes of the answer. After anything but a QueryFailure, the worker is of no more use.
+  void request(Message message, const std::string& text, const Receiver& receive = {});
+
+ private:
+  void read(std::span<std::byte> into);
+  [[noreturn]] void explain_death();
+
+  Context& context_;
+  int socket_ = -1;
+  int process_ = 0;
+};
+
+}  // namespace headrace::sql
