@@ -39,7 +39,7 @@ set(standard_headers <algorithm> <chrono> <cmath> <filesystem> <format> <functio
 
 headrace_library(headrace_core base runtime data compute store prep exec learn model)
 target_include_directories(headrace_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(headrace_core PUBLIC Threads::Threads)
+target_link_libraries(headrace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_precompile_headers(headrace_core PRIVATE ${standard_headers})
 
 headrace_library(headrace_simd simd)
@@ -58,13 +58,13 @@ if(NOT HEADRACE_CORE_ONLY)
   find_package(tomlplusplus CONFIG REQUIRED)
   find_package(AdbcDriverManager CONFIG REQUIRED)
 
-  headrace_library(headrace_io io)
+  headrace_library(headrace_io io dnn trees)
   target_link_libraries(headrace_io PUBLIC headrace_simd Arrow::arrow_shared Parquet::parquet_shared
-    PRIVATE FastFloat::fast_float simdjson::simdjson)
+    PRIVATE FastFloat::fast_float simdjson::simdjson nlohmann_json::nlohmann_json)
   target_precompile_headers(headrace_io PRIVATE ${standard_headers} <arrow/array.h> <arrow/type.h>)
 
   # These plan and print, and would take twice as long to build with more optimisation.
-  headrace_library(headrace_engine sql report engine)
+  headrace_library(headrace_engine sql export report engine)
   target_compile_options(headrace_engine PRIVATE -O1)
   target_link_libraries(headrace_engine PUBLIC headrace_simd
     PRIVATE headrace_io nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

@@ -67,6 +67,11 @@ class Program {
         {model_argument(predict_.model), data_argument(predict_.data)}, predict_, predict);
     add("evaluate", "Score a model on labelled rows", "headrace evaluate model.hrm march.parquet",
         {model_argument(evaluate_.model), data_argument(evaluate_.data)}, evaluate_, evaluate);
+    add("inspect", "Show what a model is, what it was trained on, and which columns matter",
+        "headrace inspect model.hrm", {model_argument(inspect_.model)}, inspect_, inspect);
+    add("export", "Write a model as ONNX, or trees in XGBoost's format",
+        "headrace export model.hrm --format onnx -o model.onnx", {model_argument(export_.model)}, export_,
+        export_model);
     add("sql", "Run a query within the memory budget, and print or write its rows",
         "headrace sql 'SELECT carrier, avg(arr_delay) FROM flights GROUP BY 1' --table flights=flights/",
         {query_argument(sql_.sql), data_argument(sql_.data)}, sql_, run_sql);
@@ -123,6 +128,8 @@ class Program {
   TrainOptions train_;
   PredictOptions predict_;
   EvaluateOptions evaluate_;
+  InspectOptions inspect_;
+  ExportOptions export_;
   SqlOptions sql_;
   PrepareOptions prepare_;
   std::list<CacheOptions> cache_;

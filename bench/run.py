@@ -18,6 +18,13 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 HEADRACE = HERE.parent / "build/bin/headrace"
+QUERIES = {
+    "sort": "SELECT label, i1, i2, c1, c3, c4 FROM clicks ORDER BY c3, i1",
+    "group-by": "SELECT c3, count(*) AS n, avg(label) AS rate, sum(i1) AS total FROM clicks GROUP BY c3",
+    "join": "SELECT a.label, a.i1, a.c1, a.c3, b.* EXCLUDE (c3) FROM clicks a JOIN "
+    "(SELECT c3, c4, c12, count(*) AS n, max(i2) AS top FROM clicks GROUP BY ALL) b USING (c3, c4, c12)",
+    "wide sort": "SELECT * FROM clicks ORDER BY c3, i1",
+}
 SETTLING_SECONDS = 2.1  # A file that is younger than this is hashed again by every run.
 
 
@@ -70,7 +77,7 @@ class Bench:
         preload(*inputs)
         output = subprocess.check_output([sys.executable, HERE / "peers.py", name, self.data])
         result = json.loads(output.splitlines()[-1])
-        return self.record(name, Measure(result["seconds"], result["peak_mib"], result.get("log_loss")))
+        return self.record(name, Measure(result["seconds"], result["peak_mib"], result.get("log_loss"), result))
 
     def clear_cache(self) -> None:
         shutil.rmtree(self.cache, ignore_errors=True)
@@ -174,6 +181,77 @@ class Bench:
             ("VW text: times as fast as vw-cold", self.results["vw-cold"].seconds / text.seconds, ">=", 4),
         ]
 
+    def duckdb_alone(self, query: str) -> Measure:
+        """The first of several settings, the fastest first, that finishes with a peak of at most 512 MiB."""
+        for limit, threads in (("320MiB", 2), ("256MiB", 2), ("200MiB", 2), ("256MiB", 1), ("200MiB", 1)):
+            os.sync()
+            command = [sys.executable, str(HERE / "duckdb_alone.py"), str(self.data), query, limit, str(threads)]
+            done = subprocess.run(command, capture_output=True)
+            if done.returncode == 0 and (measure := Measure(**json.loads(done.stdout))).peak_mib <= 512:
+                return measure
+        sys.exit(f"DuckDB alone cannot run this in 512 MiB: {query}")
+
+    def queries(self, names: Sequence[str] = ("sort", "group-by", "join")) -> None:
+        options = ["--table", f"clicks={self.data / 'train'}", "--memory", "512MiB", "--cache-dir", self.cache]
+        for name in names:
+            self.clear_cache()
+            preload(self.data / "train")
+            ours = run_headrace("sql", QUERIES[name], *options, "-o", self.data / "result.parquet")
+            ours.peak_mib = ours.report["memory"]["peak_bytes"] / 2**20  # Of both processes together.
+            self.record(f"headrace sql, {name}", ours)
+            alone = self.record(f"DuckDB alone, {name}", self.duckdb_alone(QUERIES[name]))
+            self.targets += [(f"{name}: times DuckDB's", ours.seconds / alone.seconds, "<=", 1.2), (f"{name}: peak MiB", ours.peak_mib, "<=", 512)]
+
+    def trees(self) -> None:
+        options = ["--model", "trees", "--param", "rounds=50,depth=6,bins=256", "--split", "0"]
+        ours = self.train("headrace trees, cold, in 1 GiB", self.data / "train", self.clear_cache, options, "1GiB")
+        peer = self.peer("xgboost", self.data / "train")
+        assert ours.log_loss is not None and peer.log_loss is not None
+        self.targets += [
+            ("Trees: times xgboost's", ours.seconds / peer.seconds, "<=", 1.1),
+            ("Trees: log loss", ours.log_loss, "<=", peer.log_loss),
+            ("Trees: peak MiB", ours.peak_mib, "<=", 1024),
+        ]
+
+    def network(self) -> None:
+        train, once = self.data / "train", ["--epochs", "1", "--split", "0"]
+        linear = self.results.get("headrace, warm") or self.train("headrace, cold", train, self.clear_cache)
+        full, half = (self.train(f"headrace mlp, warm, {name}", train, options=[*once, "--model", "mlp", "--param", f"precision={name}"]) for name in ("fp32", "bf16"))
+        peer = self.peer("pytorch", train)
+        assert linear.log_loss is not None and full.log_loss is not None and half.log_loss is not None
+        self.targets += [
+            ("MLP: log loss, against linear's", full.log_loss, "<=", linear.log_loss),
+            ("MLP: times as fast as pytorch", peer.seconds / full.seconds, ">=", 2),
+            ("MLP: bf16, times as fast as fp32", full.seconds / half.seconds, ">=", 1),
+            ("MLP: bf16's change in log loss", abs(half.log_loss - full.log_loss), "<=", 0.001),
+            ("MLP: peak MiB", full.peak_mib, "<=", 512),
+        ]
+
+    def geometry(self) -> None:
+        train = self.data / "train"
+        options = ["--drop", "label", "--split", "0", "--memory", "512MiB", "--cache-dir", self.cache, "-o", self.model]
+        for name, size, factor in (("kmeans", "k=8", 3), ("pca", "components=5", 5)):
+            peer = self.peer(name, train)
+            self.clear_cache()
+            for state in ("cold", "warm"):
+                preload(train, self.cache)
+                ours = self.record(f"headrace {name}, {state}", run_headrace("train", train, "--model", name, "--param", size, *options))
+                self.targets.append((f"{name}, {state}: times as fast as sklearn", peer.seconds / ours.seconds, ">=", factor))
+            if name == "kmeans":
+                self.targets.append(("kmeans: inertia, times sklearn's", ours.report["metrics"]["inertia"] / peer.report["score"], "<=", 1))
+
+    def updates(self) -> None:
+        train = self.data / "train"
+        once = self.results.get("headrace, warm") or self.train("headrace, cold", train, self.clear_cache)
+        first, *later = sorted(train.iterdir())
+        options = ["--split", "0", "--epochs", "1", "--cache-dir", self.cache, "-o", self.model]
+        runs = [run_headrace("train", first, "--target", "label", *options)]
+        runs += [run_headrace("train", day, "--init", self.model, *options) for day in later]
+        loss = run_headrace("evaluate", self.model, self.data / "test.parquet", "--no-cache").report["metrics"]["log_loss"]
+        self.record("headrace, 20 daily updates", Measure(sum(run.seconds for run in runs), max(run.peak_mib for run in runs), loss))
+        assert once.log_loss is not None
+        self.targets.append(("Daily updates: log loss", loss, "<=", once.log_loss + 0.002))
+
     def shapes(self) -> None:
         subprocess.check_call([sys.executable, HERE / "shapes.py", self.data])
         for source in sorted((self.data / "shapes").iterdir()):
@@ -185,10 +263,14 @@ class Bench:
 
 
 def main() -> None:
-    suites = {"main": Bench.main_job, "cache": Bench.caching, "text": Bench.text_formats, "shapes": Bench.shapes}
+    suites: dict[str, Callable[[Bench], None]] = {
+        "main": Bench.main_job, "cache": Bench.caching, "text": Bench.text_formats, "sql": Bench.queries, "trees": Bench.trees,
+        "mlp": Bench.network, "geometry": Bench.geometry, "updates": Bench.updates,
+        "wide-sort": lambda bench: bench.queries(["wide sort"]), "shapes": Bench.shapes,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dir", type=Path, help="where the data goes: about 15 GB, and 20 GB more for shapes")
-    parser.add_argument("--suites", nargs="+", choices=suites, default=["main", "cache", "text"])
+    parser.add_argument("--suites", nargs="+", choices=suites, default=list(suites)[:-2])
     parser.add_argument("--repeats", type=int, default=3, help="runs of headrace for each median")
     args = parser.parse_args()
     if not (args.dir / "truth.json").exists():

@@ -10,7 +10,12 @@
 namespace headrace {
 
 /// The numbers are stored in model files: only append.
-enum class Task : uint8_t { kBinary = 0, kMulticlass = 1, kRegression = 2 };
+enum class Task : uint8_t { kBinary = 0, kMulticlass = 1, kRegression = 2, kClustering = 3, kProjection = 4 };
+
+enum class Balance : uint8_t { kNone, kWeights, kResample };
+
+/// Rows by their side of a model's split.
+enum class RowChoice : uint8_t { kAll, kTrain, kTest };
 
 /// How to read files. Whatever is left unset is detected.
 struct ReadOptions {
@@ -77,6 +82,11 @@ struct TrainOptions {
   std::string split_time;  ///< The latest rows are the test rows.
   bool stratify = false;
   bool refit = false;  ///< After scoring, train the model that is saved on all rows.
+
+  Balance balance = Balance::kNone;
+  std::string threshold;  ///< "0.1", "precision=0.9", "recall=0.8", "top=1%" or "f1".
+  double sample = 1;      ///< The share of the training rows to learn from.
+  std::string init;       ///< A model to go on from.
 };
 
 /// `output` is a folder. What concerns learning is not used.
@@ -107,6 +117,8 @@ struct PredictOptions {
   ReadOptions read;
   RunOptions run;
   QueryOptions query;
+  RowChoice rows = RowChoice::kAll;
+  std::string test_where;  ///< For `rows`, if the model was trained with one.
 };
 
 struct EvaluateOptions {
@@ -115,6 +127,21 @@ struct EvaluateOptions {
   ReadOptions read;
   RunOptions run;
   QueryOptions query;
+  RowChoice rows = RowChoice::kAll;
+  std::string test_where;  ///< As in PredictOptions.
+  std::string by;          ///< A column to score each value of.
+};
+
+struct InspectOptions {
+  std::string model;
+  RunOptions run;
+};
+
+struct ExportOptions {
+  std::string model;
+  std::string format;  ///< onnx or xgboost.
+  std::string output;
+  RunOptions run;
 };
 
 struct CacheOptions {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -73,18 +74,62 @@ struct TargetReport {
   Task task = Task::kBinary;
   std::string column;
   std::vector<std::string> classes;  ///< For a binary task, the positive one is second.
+  std::optional<double> threshold;
 };
 
 struct ModelReport {
   std::string kind;
   std::string path;
   std::string digest;  ///< Of the schema, transforms and parameters.
+  std::string size;    ///< Such as "120 rounds, 9,114 nodes".
+};
+
+/// Here and below, rows count by their weights.
+struct ClassScore {
+  double rows = 0;
+  double precision = 0;
+  double recall = 0;
+  double f1 = 0;
+};
+
+/// The rows whose probability lies in a range: that of the positive class or, among many, of the answer.
+struct CalibrationBin {
+  double low = 0;
+  double high = 0;
+  double rows = 0;
+  double predicted = 0;  ///< Their mean probability.
+  double observed = 0;   ///< How often it came true.
 };
 
 struct Scores {
   uint64_t rows = 0;
   Metrics metrics;
   Metrics baseline;  ///< Of always answering the training rows' mean or class shares.
+  std::vector<std::pair<std::string, std::vector<double>>>
+      series;  ///< Scores with a number for each cluster or component.
+  std::vector<ClassScore> classes;
+  std::vector<ClassScore> baseline_classes;
+  std::vector<std::vector<double>> confusion;  ///< By true class, and then by answer.
+  std::vector<CalibrationBin> calibration;
+
+  /// Unless the rows do not define it.
+  void add(const std::string& name, double model, double constant) {
+    if (!std::isfinite(model)) return;
+    metrics.emplace_back(name, model);
+    baseline.emplace_back(name, constant);
+  }
+};
+
+struct GroupScores {
+  std::optional<std::string> value;  ///< Nothing for the rows where it is missing.
+  Scores scores;
+};
+
+/// One combination of parameters in a search.
+struct CandidateReport {
+  std::map<std::string, std::string> params;
+  double loss = 0;  ///< Log loss or squared error on the validation rows. NaN if it diverged.
+  bool chosen = false;
 };
 
 struct TrainResult {
@@ -105,6 +150,9 @@ struct TrainResult {
     std::string scored_digest;
   };
   std::optional<Refit> refit;
+  std::optional<uint64_t> sampled_rows;  ///< Of `train_rows`, those that --sample or --balance left.
+  std::vector<CandidateReport> search;
+  uint64_t updates = 0;  ///< How often the model has been continued.
 };
 
 struct PrepareResult {
@@ -138,6 +186,39 @@ struct EvaluateResult {
   CacheReport cache;
   RunReport run;
   std::optional<QueryReport> query;
+  std::string by;
+  std::vector<GroupScores> groups;
+};
+
+struct FeatureReport {
+  std::string name;
+  std::string type;
+  std::string transform;
+  std::optional<double> importance;  ///< Its share of that of all features.
+};
+
+struct InspectResult {
+  TargetReport target;
+  ModelReport model;
+  std::vector<FeatureReport> features;  ///< The most important first.
+  uint64_t crosses = 0;
+  std::vector<Metrics> vectors;  ///< Each centre in the columns' units, or each component's loadings.
+  std::map<std::string, std::string> options;
+  std::string query;
+  uint64_t rows = 0;  ///< That it was trained on, over all updates.
+  uint64_t files = 0;
+  std::string fingerprint;  ///< Of those files' contents.
+  uint64_t updates = 0;
+  Scores scores;
+};
+
+struct ExportResult {
+  ModelReport model;
+  std::string format;
+  std::string output;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  RunReport run;
 };
 
 struct PredictResult {

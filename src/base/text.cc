@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <ctime>
 #include <map>
 #include <numeric>
 
@@ -76,6 +77,14 @@ std::string format_duration(double seconds) {
   if (seconds < 3600) return formatted("{} min {} s", whole / 60, whole % 60);
   if (seconds < 2 * 86400) return formatted("{} h {} min", whole / 3600, whole / 60 % 60);
   return plural(whole / 86400, "day");
+}
+
+std::string format_time(double seconds) {
+  const auto whole = static_cast<std::time_t>(std::floor(seconds));
+  std::tm parts{};
+  std::array<char, 64> text{};
+  return {text.data(),
+          std::strftime(text.data(), text.size(), whole % 86400 == 0 ? "%F" : "%F %T", ::gmtime_r(&whole, &parts))};
 }
 
 std::string format_number(double value) {

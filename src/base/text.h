@@ -24,6 +24,8 @@ inline constexpr uint64_t kGiB = 1024 * kMiB;
 [[nodiscard]] std::string plural(uint64_t count, std::string_view noun);
 /// "0.42 s", "3 min 20 s", "2 h 5 min", "3 days".
 [[nodiscard]] std::string format_duration(double seconds);
+/// Seconds since 1970 as "2026-01-31" or "2026-01-31 08:30:00".
+[[nodiscard]] std::string format_time(double seconds);
 /// The shortest text that reads back as `value`. Whole numbers have no point or exponent.
 [[nodiscard]] std::string format_number(double value);
 

@@ -67,6 +67,32 @@ struct DenseView {
   size_t rows;
 };
 
+struct MatrixView {
+  const float* data;
+  size_t rows;
+  size_t columns;
+  size_t row_step;
+  size_t column_step;
+
+  /// Of rows that lie end to end.
+  [[nodiscard]] static MatrixView of(const float* data, size_t rows, size_t columns) {
+    return {data, rows, columns, columns, 1};
+  }
+  [[nodiscard]] MatrixView transposed() const { return {data, columns, rows, column_step, row_step}; }
+};
+
+struct AdamStep {
+  static constexpr float kFirstDecay = 0.9F;
+  static constexpr float kSecondDecay = 0.99F;
+  static constexpr float kEpsilon = 1e-8F;
+  /// Smaller moments and weights become zero, since denormal numbers are slow.
+  static constexpr float kLeast = 1e-18F;
+
+  float scale;  ///< Of the gradients.
+  float l2;
+  float rate;  ///< With the correction for the moments' start at zero.
+};
+
 /// Rows are shuffled in runs of this many, whose cells fill one cache line.
 inline constexpr size_t kGranule = 16;
 
@@ -126,6 +152,16 @@ struct Kernels {
   void (*exponentiate)(float* values, size_t count);
   /// Writes weight * (sigmoid(margin) - label) to `gradients`, and returns the weighted sum of the log loss.
   double (*logistic)(const float* margins, const float* labels, const float* weights, size_t count, float* gradients);
+
+  /// Adds a times b to `out`, whose rows are `out_step` apart. Each cell takes its terms in order. `b.column_step`
+  /// is 1.
+  void (*multiply)(const MatrixView& a, const MatrixView& b, float* out, size_t out_step);
+  /// With g = gradient * scale + weight * l2, moves the running means of g and of g * g, and then the weight by
+  /// -rate * first / (sqrt(second) + kEpsilon).
+  void (*adam)(const AdamStep& step, const float* gradients, size_t count, float* first, float* second, float* weights);
+  /// For each point r, writes the first k with the highest scores[k][r], and its squared distance from centre k.
+  void (*nearest)(const MatrixView& scores, const DenseView& points, const float* centres, uint32_t* best,
+                  float* distances);
 };
 
 inline constexpr size_t kUpdateRun = 32;

@@ -174,13 +174,47 @@ double logistic(const float* margins, const float* labels, const float* weights,
   return loss;
 }
 
+void multiply(const MatrixView& a, const MatrixView& b, float* out, size_t out_step) {
+  for (size_t i = 0; i < a.rows; ++i) {
+    for (size_t k = 0; k < a.columns; ++k) {
+      for (size_t j = 0; j < b.columns; ++j)
+        out[i * out_step + j] += a.data[i * a.row_step + k * a.column_step] * b.data[k * b.row_step + j];
+    }
+  }
+}
+
+void adam(const AdamStep& step, const float* gradients, size_t count, float* first, float* second, float* weights) {
+  const auto flushed = [](float x) { return std::abs(x) < AdamStep::kLeast ? 0 : x; };
+  for (size_t i = 0; i < count; ++i) {
+    const float gradient = flushed(gradients[i] * step.scale + weights[i] * step.l2);
+    first[i] = flushed(first[i] * AdamStep::kFirstDecay + gradient * (1 - AdamStep::kFirstDecay));
+    second[i] = flushed(second[i] * AdamStep::kSecondDecay + gradient * gradient * (1 - AdamStep::kSecondDecay));
+    weights[i] = flushed(weights[i] - step.rate * first[i] / (std::sqrt(second[i]) + AdamStep::kEpsilon));
+  }
+}
+
+void nearest(const MatrixView& scores, const DenseView& points, const float* centres, uint32_t* best,
+             float* distances) {
+  for (size_t r = 0; r < points.rows; ++r) {
+    best[r] = 0;
+    for (uint32_t k = 1; k < scores.rows; ++k) {
+      if (scores.data[k * scores.row_step + r] > scores.data[best[r] * scores.row_step + r]) best[r] = k;
+    }
+    distances[r] = 0;
+    for (size_t c = 0; c < points.columns; ++c) {
+      const float gap = points.data[c * points.stride + r] - centres[best[r] * points.columns + c];
+      distances[r] += gap * gap;
+    }
+  }
+}
+
 }  // namespace
 
 const Kernels& reference_kernels() {
-  static constexpr Kernels kKernels{"reference",   canonicalise, range,     narrow,        widen,
-                                    hash_numbers,  hash_cells,   sift,      standardise,   exact_slots,
-                                    hashed_slots,  scatter,      [] {},     dense_margins, dense_gradients,
-                                    table_margins, table_update, add_fixed, exponentiate,  logistic};
+  static constexpr Kernels kKernels{
+      "reference",  canonicalise, range,        narrow,   widen,    hash_numbers,  hash_cells,      sift,
+      standardise,  exact_slots,  hashed_slots, scatter,  [] {},    dense_margins, dense_gradients, table_margins,
+      table_update, add_fixed,    exponentiate, logistic, multiply, adam,          nearest};
   return kKernels;
 }
 

@@ -1,32 +1,70 @@
-#include "engine/bad_rows.h"
+#include "base/text.h"
 #include "engine/test_set.h"
 #include "headrace/engine.h"
 #include "model/score_rows.h"
 
 namespace headrace {
+namespace {
+
+void warn_of_training_rows(Context& context, const FileTable& table, const Model& model, bool found_rows) {
+  const std::vector<Digest> contents = table.contents();
+  const auto shared = std::ranges::find_if(
+      contents, [&](const Digest& file) { return std::ranges::binary_search(model.record.files, file); });
+  if (shared == contents.end() && !found_rows) return;
+  context.warn(
+      "scoring_training_rows",
+      formatted("{} rows that the model was trained on, so the scores are too good. {}",
+                shared == contents.end() ? "the data has" : table.files()[shared - contents.begin()].name + " has",
+                model.held_rows_out() ? "Pass --rows test to score the others." : "Score it on other rows."));
+}
+
+EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& observer) {
+  std::vector<std::string> locations = locations_of(options.data, options.query);
+  locations.push_back(options.model);
+  Job job(options.run, observer, locations);
+  const LoadedModel loaded = load_model(job.context, options.model);
+  const Model& model = loaded.model;
+  if (!options.by.empty() && !model.target.is_supervised())
+    throw Error(ErrorKind::kUsage, "bad_option", "--by needs a model with a target",
+                "Choose each group's rows with --where.");
+  TestSet test(job, model,
+               {.data = options.data, .query = options.query, .test_where = options.test_where, .read = options.read},
+               options.rows, options.by);
+  const Schema& schema = test.input->table().schema();
+  if (!options.by.empty() &&
+      kind_of(schema[require_column(find_column(schema, options.by) ? schema : test.input->table().all_columns(),
+                                    options.by, "--by")]
+                  .type) == CellKind::kSparse)
+    throw Error(ErrorKind::kUsage, "bad_option",
+                formatted("--by: {} has several values in each row", quote(options.by)),
+                "Name a column of labels or numbers.");
+  BadRowsFile bad_rows(job.context, options.read, "-");
+  test.list_bad_rows(bad_rows);
+
+  const bool is_training = options.rows == RowChoice::kTrain;
+  ScoredRows scored = score_rows(job.context, test.dataset, model,
+                                 {is_training ? std::optional(TrainingRows::kAll) : std::nullopt, options.by,
+                                  !is_training, options.rows == RowChoice::kAll});
+  if (options.rows == RowChoice::kAll)
+    warn_of_training_rows(job.context, test.input->table(), model, scored.has_training_rows);
+  bad_rows.commit();
+  const RowCounts& rows = test.dataset.totals().rows;
+  return {.target = model.target_report(),
+          .model = model.report(display_name(options.model)),
+          .skipped_rows = test.dataset.skipped_rows() + (is_training ? rows.training() : rows.of(Side::kTest)) -
+                          scored.scores.rows + bad_rows.count(),
+          .test = std::move(scored.scores),
+          .cache = job.cache_report({&test.dataset}),
+          .run = job.report(),
+          .query = test.input->query_report(),
+          .by = options.by,
+          .groups = std::move(scored.groups)};
+}
+
+}  // namespace
 
 EvaluateResult evaluate(const EvaluateOptions& options, const Observer& observer) {
-  return run_guarded([&] {
-    EvaluateResult result;
-    std::vector<std::string> locations = locations_of(options.data, options.query);
-    locations.push_back(options.model);
-    Job job(options.run, observer, locations);
-    const LoadedModel loaded = load_model(job.context, options.model);
-    const Model& model = loaded.model;
-    TestSet test(job, options.data, options.query, options.read, model);
-    BadRowsFile bad_rows(job.context, options.read, "-");
-    test.list_bad_rows(bad_rows);
-    result.test = score_test_rows(job.context, test.dataset, model);
-    bad_rows.commit();
-    result.target = model.target_report();
-    result.model = model.report(display_name(options.model));
-    result.skipped_rows =
-        test.dataset.skipped_rows() + test.dataset.totals().rows.of(Side::kTest) - result.test.rows + bad_rows.count();
-    result.query = test.input->query_report();
-    result.cache = job.cache_report({&test.dataset});
-    result.run = job.report();
-    return result;
-  });
+  return run_guarded([&] { return run_evaluate(options, observer); });
 }
 
 }  // namespace headrace

@@ -18,7 +18,7 @@ std::vector<std::string> locations_of(std::vector<std::string> data, const Query
 std::vector<std::string> locations_of(const TrainOptions& options) {
   std::vector<std::string> locations = locations_of(options.data, options.query);
   locations.insert(locations.end(), options.test.begin(), options.test.end());
-  locations.push_back(options.output);
+  locations.insert(locations.end(), {options.output, options.init});
   return locations;
 }
 
@@ -48,13 +48,8 @@ Input::Input(Job& job, InputRequest request) : database_(job.context, job.files)
   conditions.prune(sources, request.read);
   database_.narrow();
   const std::set<std::string> tested = conditions.columns();
-  if (request.columns.wanted) {
-    Schema& wanted = *request.columns.wanted;
-    for (const std::string& name : tested) {
-      if (find_column(wanted, name)) continue;
-      wanted.insert(std::ranges::lower_bound(wanted, name, {}, &Column::name), {name});
-      request.columns.optional.push_back(name);
-    }
+  for (const std::string& name : tested) {
+    if (!request.columns.with_others) request.columns.want_if_present({name});
   }
   if (tested.empty()) database_.stop();
   const bool needs_keys = !request.query.where.empty() && request.use == TableUse::kStreamed;

@@ -199,6 +199,12 @@ void add_split(OptionList& list, TrainOptions& options) {
   list.flag("stratify", options.stratify, "Hold out the same share of each class");
 }
 
+void add_sides(OptionList& list, RowChoice& rows, std::string& test_where) {
+  list.choice("rows", "all|train|test", "One side of the model's split of these rows. Default: all",
+              [&](size_t index, Text) { rows = static_cast<RowChoice>(index); });
+  list.text("test-where", "CONDITION", test_where, "For --rows: the condition that the model was trained with");
+}
+
 void add_raw_csv(OptionList& list, bool& target) {
   list.flag("raw-csv", target, "Do not escape text that a spreadsheet would run as a formula");
 }
@@ -219,16 +225,35 @@ std::vector<Option> options_of(TrainOptions& options) {
   add_split(list, options);
   list.flag("refit", options.refit, "Score on the test rows, and then save a model that is trained on all rows");
   list.group("Learning");
-  list.choice("model", "linear", "The kind of model", [&](size_t, Text name) { options.model = name; });
+  list.choice("model", "linear|trees|mlp|kmeans|pca", "Default: linear. The last two take no target",
+              [&](size_t, Text name) { options.model = name; });
   list.number<uint32_t>("epochs", "N", options.epochs, 1, 100'000,
                         "Make just N passes. Default: until it stops improving");
-  list.items("param", "NAME=VALUE",
-             "l1, l2 (penalties on the mean loss), bits (2^bits hashed weights), rate (times the step size)",
-             [&](Text item) {
-               const auto [name, value] = split_pair("param", item, '=', "l2=1e-6");
-               options.params[name] = value;
-             });
+  list.add(
+      "param", "NAME=VALUE",
+      "linear: l1, l2, rate, bits. trees: rounds, depth, bins, rate, l1, l2, min_child_weight, subsample, colsample. "
+      "mlp: hidden, embedding, precision, batch, rate, l2, bits. kmeans: k. pca: components, method. Several values, "
+      "as in l2=1e-6,1e-4, are compared on validation rows",
+      kRepeated, [&](Text given) {
+        std::string* values = nullptr;
+        for (Text item : split(given, ',')) {
+          if (trim(item).empty()) continue;
+          if (values != nullptr && item.find('=') == std::string::npos) {
+            *values += "," + item;
+          } else {
+            const auto [name, value] = split_pair("param", item, '=', "l2=1e-6");
+            values = &(options.params[name] = value);
+          }
+        }
+      });
   list.number<uint64_t>("seed", "N", options.seed, 0, uint64_t{1} << 53, "Seeds the order of the rows. Default: 0");
+  list.choice("balance", "none|weights|resample",
+              "Even out the classes while learning. Probabilities are corrected back",
+              [&](size_t index, Text) { options.balance = static_cast<Balance>(index); });
+  list.text("threshold", "GOAL", options.threshold,
+            "When to answer positive: 0.1, or precision=0.9, recall=0.8, top=1% or f1 on validation rows");
+  list.number<double>("sample", "SHARE", options.sample, 1e-9, 1, "Learn from this share of the training rows");
+  list.path("init", "MODEL", options.init, "Go on from this model, with its transforms, on these rows alone");
   list.flag("resume", options.resume, "Go on from MODEL.checkpoint");
   list.duration("checkpoint-every", options.checkpoint_seconds, "Default: 30s");
   add_reading(list, options.read);
@@ -243,6 +268,7 @@ std::vector<Option> options_of(PredictOptions& options) {
   list.flag("all-probabilities", options.all_probabilities, "Add a probability_LABEL column for every class");
   add_raw_csv(list, options.raw_csv);
   add_query(list, options.query);
+  add_sides(list, options.rows, options.test_where);
   add_reading(list, options.read);
   add_resources(list, options.run);
   add_unused_seed(list);
@@ -251,8 +277,27 @@ std::vector<Option> options_of(PredictOptions& options) {
 
 std::vector<Option> options_of(EvaluateOptions& options) {
   OptionList list;
+  list.text("by", "COL", options.by, "Also score the rows of each value of this column");
   add_query(list, options.query);
+  add_sides(list, options.rows, options.test_where);
   add_reading(list, options.read);
+  add_resources(list, options.run);
+  add_unused_seed(list);
+  return list.take();
+}
+
+std::vector<Option> options_of(InspectOptions& options) {
+  OptionList list;
+  add_resources(list, options.run);
+  add_unused_seed(list);
+  return list.take();
+}
+
+std::vector<Option> options_of(ExportOptions& options) {
+  OptionList list;
+  list.choice("format", "onnx|xgboost", "XGBoost's is for trees: JSON, or UBJSON for a .ubj file",
+              [&](size_t, Text name) { options.format = name; });
+  list.path("output", "FILE", options.output, "Where to write it");
   add_resources(list, options.run);
   add_unused_seed(list);
   return list.take();

@@ -39,6 +39,8 @@ struct Option {
 [[nodiscard]] std::vector<Option> options_of(EvaluateOptions& options);
 [[nodiscard]] std::vector<Option> options_of(PrepareOptions& options);
 [[nodiscard]] std::vector<Option> options_of(SqlOptions& options);
+[[nodiscard]] std::vector<Option> options_of(InspectOptions& options);
+[[nodiscard]] std::vector<Option> options_of(ExportOptions& options);
 /// Those of `options.action`.
 [[nodiscard]] std::vector<Option> options_of(CacheOptions& options);
 

@@ -33,6 +33,20 @@ std::optional<int64_t> Parameters::integer(const std::string& name, int64_t leas
       parse_bounded("--param " + name, values_.at(name), static_cast<double>(least), static_cast<double>(most), true));
 }
 
+std::optional<std::string> Parameters::text(const std::string& name) {
+  known_.push_back(name);
+  return values_.contains(name) ? std::optional(values_.at(name)) : std::nullopt;
+}
+
+std::optional<size_t> Parameters::choice(const std::string& name, const std::vector<std::string>& choices) {
+  const std::optional<std::string> value = text(name);
+  if (!value) return std::nullopt;
+  if (const auto found = std::ranges::find(choices, lower(*value)); found != choices.end())
+    return found - choices.begin();
+  throw Error(ErrorKind::kUsage, "bad_option", formatted("--param {}: {} is not allowed", name, quote(*value)),
+              formatted("The choices are {}.", quote_list(choices)));
+}
+
 void Parameters::check_all_used(const std::string& model) const {
   for (const auto& [name, value] : values_) {
     if (std::ranges::count(known_, name) > 0) continue;

@@ -15,6 +15,9 @@ class Parameters {
   /// Throws a usage Error if it is given, and is not a number within the bounds.
   [[nodiscard]] std::optional<double> number(const std::string& name, double least, double most);
   [[nodiscard]] std::optional<int64_t> integer(const std::string& name, int64_t least, int64_t most);
+  [[nodiscard]] std::optional<std::string> text(const std::string& name);
+  /// The place of its value among `choices`.
+  [[nodiscard]] std::optional<size_t> choice(const std::string& name, const std::vector<std::string>& choices);
   /// Throws a usage Error if one was given that nothing has asked for.
   void check_all_used(const std::string& model) const;
 

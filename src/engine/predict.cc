@@ -17,32 +17,30 @@ using Array = std::shared_ptr<arrow::Array>;
 class PredictionColumns {
  public:
   /// If `typed`, labels that were numbers or booleans come out as such, and otherwise as the text that they were.
-  PredictionColumns(const Target& target, bool all_probabilities, bool typed) : target_(target) {
-    const ColumnType type = typed || target.task == Task::kRegression ? target.column.type : ColumnType::kString;
+  PredictionColumns(const Model& model, bool all_probabilities, bool typed) : target_(model.target) {
+    const Target& target = model.target;
+    const ColumnType type = typed ? target.column.type : ColumnType::kString;
     const bool spelled_as_boolean = std::ranges::all_of(
         target.labels, [](const std::string& label) { return lower(label) == "true" || lower(label) == "false"; });
-    label_type_ = target.task == Task::kRegression || type == ColumnType::kFloat ? arrow::float64()
+    label_type_ = type == ColumnType::kFloat ? arrow::float64()
                   : type == ColumnType::kInteger &&
                           std::ranges::all_of(
                               target.keys, [](double key) { return key == std::floor(key) && std::abs(key) < 0x1p63; })
                       ? arrow::int64()
                   : type == ColumnType::kBoolean && spelled_as_boolean ? arrow::boolean()
                                                                        : arrow::utf8();
-    fields_.push_back(arrow::field("prediction", label_type_));
-    if (target.task != Task::kRegression) fields_.push_back(arrow::field("probability", arrow::float64()));
-    for (const std::string& label : target.labels) {
-      if (all_probabilities) fields_.push_back(arrow::field("probability_" + label, arrow::float64()));
-      numbers_.push_back(std::strtod(label.c_str(), nullptr));
-    }
+    if (!target.labels.empty()) fields_.push_back(arrow::field("prediction", label_type_));
+    if (target.task == Task::kClustering) fields_.push_back(arrow::field("cluster", arrow::int64()));
+    for (const std::string& name : Predictor::number_names(model, all_probabilities))
+      fields_.push_back(arrow::field(name, arrow::float64()));
+    for (const std::string& label : target.labels) numbers_.push_back(std::strtod(label.c_str(), nullptr));
   }
 
   [[nodiscard]] const arrow::FieldVector& fields() const { return fields_; }
 
   void append(const Predictions& predictions, std::vector<Array>& columns) const {
-    if (target_.task != Task::kRegression) columns.push_back(labels(predictions.classes));
-    columns.push_back(doubles(predictions.values));
-    for (const std::vector<double>& probabilities : predictions.class_probabilities)
-      columns.push_back(doubles(probabilities));
+    if (fields_.size() > predictions.numbers.size()) columns.push_back(labels(predictions.classes));
+    for (const std::vector<double>& numbers : predictions.numbers) columns.push_back(doubles(numbers));
   }
 
  private:
@@ -58,6 +56,7 @@ class PredictionColumns {
       for (const int32_t index : classes) check(builder.Append(value(index)));
       return check(builder.Finish());
     };
+    if (target_.task == Task::kClustering) return build(arrow::Int64Builder(), [](int32_t i) { return int64_t{i}; });
     switch (label_type_->id()) {
       case arrow::Type::INT64:
         return build(arrow::Int64Builder(), [&](int32_t i) { return static_cast<int64_t>(target_.keys[i]); });
@@ -92,22 +91,28 @@ PredictResult run_predict(const PredictOptions& options, const Observer& observe
   const bool is_parquet = TableWriter::is_parquet(options.output);
   std::vector<std::string> locations = locations_of(options.data, options.query);
   locations.insert(locations.end(), {options.model, options.output});
-  Job job(options.run, observer, locations, /*uses_cache=*/!options.query.sql.empty() || !options.query.where.empty());
+  Job job(options.run, observer, locations,
+          /*uses_cache=*/!options.query.sql.empty() || !options.query.where.empty() || options.rows != RowChoice::kAll);
   Context& context = job.context;
   const LoadedModel loaded = load_model(context, options.model);
   const Model& model = loaded.model;
   ReadOptions read = options.read;
-  read.skip_blank_rows = read.skip_blank_rows.value_or(!options.query.sql.empty());
-  const auto input = open_for_model(job, model,
-                                    {options.data,
-                                     options.query,
-                                     "",
-                                     read,
-                                     {.wanted = model.transforms.inputs},
-                                     TableUse::kStreamed,
-                                     options.output});
+  read.skip_blank_rows = read.skip_blank_rows.value_or(!options.query.sql.empty() || options.rows != RowChoice::kAll);
+  InputRequest request{options.data,      options.query, options.test_where, read, {.wanted = model.transforms.inputs},
+                       TableUse::kCached, options.output};
+  std::unique_ptr<Input> input;
+  RowMarks side_marks(context);
+  const bool sides = options.rows != RowChoice::kAll || !options.test_where.empty();
+  if (sides) {
+    TestSet split(job, model, std::move(request), options.rows);
+    split.mark_side(options.rows, side_marks);
+    input = std::move(split.input);
+  } else {
+    request.use = TableUse::kStreamed;
+    input = open_for_model(job, model, std::move(request));
+  }
   const FileTable& table = input->table();
-  const PredictionColumns columns(model.target, options.all_probabilities, is_parquet);
+  const PredictionColumns columns(model, options.all_probabilities, is_parquet);
   arrow::FieldVector fields = output_fields(table, options, columns);
   const Reservation writing = context.budget().reserve(is_parquet ? TableWriter::kBytes : 0, "writing the predictions");
 
@@ -125,8 +130,9 @@ PredictResult run_predict(const PredictOptions& options, const Observer& observe
       TableWriter writer(context, options.output, arrow::schema(fields), options.raw_csv);
       BadRowsFile bad_rows(context, read, options.output);
       input->list_bad_rows(bad_rows);
-      result.rows = context.timed("predict",
-                                  [&] { return write_rows(context, table, input->marks(), output, writer, bad_rows); });
+      result.rows = context.timed("predict", [&] {
+        return write_rows(context, table, sides ? side_marks : input->marks(), output, writer, bad_rows);
+      });
       result.skipped_rows = bad_rows.count();
       bad_rows.commit();
       context.timed("save", [&] { writer.commit(); });

@@ -5,23 +5,49 @@
 namespace headrace {
 namespace {
 
-ColumnRequest request_for(const Model& model) {
-  Schema wanted = model.transforms.inputs;
-  Column label = model.target.column;
-  // Classes that were numbers keep this file's own type, so that words in their place can be shown as labels.
-  if (model.target.task != Task::kRegression && label.type != ColumnType::kString) label.type = ColumnType::kNull;
-  wanted.push_back(label);
-  if (!model.weight_column.empty()) wanted.push_back({model.weight_column, ColumnType::kFloat});
-  std::ranges::sort(wanted, {}, &Column::name);
-  return {.wanted = wanted, .optional = {model.weight_column}};
+InputRequest for_rows(InputRequest request, const Model& model, RowChoice rows, const std::string& extra) {
+  const auto refuse = [](const std::string& message, const std::string& remedy) {
+    throw Error(ErrorKind::kUsage, "bad_option", message, remedy);
+  };
+  const TrainingRecord& record = model.record;
+  if (rows == RowChoice::kAll) {
+    if (!request.test_where.empty())
+      refuse("--test-where says which rows --rows means, and there is no --rows",
+             "Pass --rows test, or choose rows with --where.");
+    request.columns = labelled_columns(model);
+  } else if (record.rows == 0) {
+    refuse("--rows: the headrace that trained this model did not store its split", "Train it again.");
+  } else if (record.options.contains("test-where") && request.test_where.empty()) {
+    refuse("--rows: the model's test rows were chosen by a condition, and SQL from a model file is never run",
+           formatted("If you trust it, pass it again: --test-where {}",
+                     printable(sql::literal(record.options.at("test-where")))));
+  } else if (rows == RowChoice::kTest && !model.held_rows_out()) {
+    refuse("--rows test: the model was trained on all rows of its files", "Score it on other files.");
+  } else {
+    request.columns = {.wanted = record.schema};
+  }
+  request.columns.want_if_present({extra});
+  return request;
 }
 
-SplitRule all_test(const Table& table, const Model& model) {
+SplitRule rule_for(const Table& table, const Model& model, RowChoice rows) {
+  if (rows != RowChoice::kAll) return model.record.split;
   const bool weighted = !model.weight_column.empty() && find_column(table.schema(), model.weight_column);
   return {.target = model.target.column.name, .weight = weighted ? model.weight_column : "", .test_share = 1};
 }
 
 }  // namespace
+
+ColumnRequest labelled_columns(const Model& model) {
+  ColumnRequest request{.wanted = model.transforms.inputs};
+  Column label = model.target.column;
+  // Classes that were numbers keep this file's own type, so that words in their place can be shown as labels.
+  if (model.target.task != Task::kRegression && label.type != ColumnType::kString) label.type = ColumnType::kNull;
+  request.want_if_present(label);
+  request.optional.clear();
+  request.want_if_present({model.weight_column, ColumnType::kFloat});
+  return request;
+}
 
 std::unique_ptr<Input> open_for_model(Job& job, const Model& model, InputRequest request) {
   const bool has_query = !request.query.sql.empty();
@@ -41,23 +67,40 @@ std::unique_ptr<Input> open_for_model(Job& job, const Model& model, InputRequest
   }
 }
 
-TestSet::TestSet(Job& job, const std::vector<std::string>& data, const QueryOptions& query, const ReadOptions& read,
-                 const Model& model, const std::string& output)
-    : input(open_for_model(
-          job, model, {.data = data, .query = query, .read = read, .columns = request_for(model), .output = output})),
-      dataset(job.context, job.store, input->table(), all_test(input->table(), model), &input->marks()) {
+TestSet::TestSet(Job& job, const Model& model, InputRequest request, RowChoice rows, const std::string& extra)
+    : input(open_for_model(job, model, for_rows(std::move(request), model, rows, extra))),
+      dataset(job.context, job.store, input->table(), rule_for(input->table(), model, rows), &input->marks()) {
   FileTable& table = input->table();
   table.remember(job.store);
   if (dataset.totals().rows.total() == 0 && input->marks().excluded_rows() > 0)
     throw Error(ErrorKind::kData, "no_rows", "--where leaves none of the rows to score", "Check the condition.");
-  if (dataset.totals().rows.of(Side::kTest) == 0) {
+  const RowCounts& counts = dataset.totals().rows;
+  if (counts.of(Side::kSkipped) < counts.total() &&
+      (rows == RowChoice::kTrain ? counts.training() : counts.of(Side::kTest)) == 0)
+    throw Error(ErrorKind::kData, "no_rows", "--rows: no row falls on that side of the model's split",
+                "Give the files that it was trained on.");
+  if (counts.of(Side::kSkipped) == counts.total()) {
     throw Error(
         ErrorKind::kData, "no_labels",
         formatted("{}, column {}: no row has a label", table.files().front().name, quote(model.target.column.name)),
         "Scores need the true labels. For rows without them, use `headrace predict`.");
   }
+  if (!model.target.is_supervised()) return;
   check_test_labels(job.context, model.target, table, find_column(table.schema(), model.target.column.name).value(),
-                    dataset.summary(), true);
+                    dataset.summary(), rows == RowChoice::kAll);
+}
+
+void TestSet::mark_side(RowChoice rows, RowMarks& marks) {
+  marks.copy_excluded(input->marks());
+  for (uint32_t index = 0; index < dataset.partitions().size(); ++index) {
+    const OpenPartition open = std::move(dataset.open({&index, 1})[0]);
+    std::vector<Mark> chosen(open.split.stats.rows.total());
+    for (size_t r = 0; r < chosen.size(); ++r)
+      chosen[r] = (rows == RowChoice::kTest ? open.split.side(r) == Side::kTest : is_training(open.split.side(r)))
+                      ? Mark::kIn
+                      : Mark::kOut;
+    marks.set(open.partition->file, open.partition->index, chosen);
+  }
 }
 
 void TestSet::list_bad_rows(BadRowsFile& file) const {
@@ -71,9 +114,12 @@ std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, co
   const bool is_queried = !options.query.sql.empty() && !options.data.empty();
   ReadOptions read = options.read;
   read.types.clear();
-  auto test = std::make_unique<TestSet>(job, options.test,
-                                        is_queried ? options.query : QueryOptions{.where = options.query.where}, read,
-                                        model, options.output);
+  auto test = std::make_unique<TestSet>(
+      job, model,
+      InputRequest{.data = options.test,
+                   .query = is_queried ? options.query : QueryOptions{.where = options.query.where},
+                   .read = read,
+                   .output = options.output});
   if (const std::optional<std::string> shared = test->input->table().first_copy_of(training.table()))
     job.context.warn("test_is_training",
                      formatted("{} is among the training files too, so the test scores are too good", *shared));

@@ -7,11 +7,18 @@ namespace headrace {
 /// Opens rows to be read as `wanted` columns of a model, and says so if the model was trained on a query.
 [[nodiscard]] std::unique_ptr<Input> open_for_model(Job& job, const Model& model, InputRequest request);
 
-/// Rows that are all test rows, read as a model's inputs. Throws if their labels do not match the model's.
-struct TestSet {
-  TestSet(Job& job, const std::vector<std::string>& data, const QueryOptions& query, const ReadOptions& read,
-          const Model& model, const std::string& output = "");
+/// A model's inputs, its target, and its weights if the files have them.
+[[nodiscard]] ColumnRequest labelled_columns(const Model& model);
 
+/// Labelled rows, read as a model's inputs. Throws if their labels do not match the model's.
+struct TestSet {
+  /// For kAll, every row is a test row. Otherwise they are split as the model's training data was. `extra` names one
+  /// more column to read.
+  TestSet(Job& job, const Model& model, InputRequest request, RowChoice rows = RowChoice::kAll,
+          const std::string& extra = "");
+
+  /// Marks the rows of one side as kIn, and all others as kOut.
+  void mark_side(RowChoice rows, RowMarks& marks);
   void list_bad_rows(BadRowsFile& file) const;
 
   std::unique_ptr<Input> input;

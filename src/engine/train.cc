@@ -1,35 +1,13 @@
 #include "base/text.h"
-#include "engine/parameters.h"
+#include "engine/fit.h"
 #include "engine/test_set.h"
 #include "engine/training_data.h"
 #include "headrace/engine.h"
 #include "io/source/discovery.h"
-#include "learn/linear_trainer.h"
-#include "learn/run_trainer.h"
-#include "model/score_rows.h"
+#include "model/describe_training.h"
 
 namespace headrace {
 namespace {
-
-struct Settings {
-  LinearOptions linear;
-  TransformOptions transforms;
-};
-
-Settings read_settings(const TrainOptions& options) {
-  check_split_options(options);
-  Parameters parameters(options.params);
-  Settings settings;
-  settings.linear = {.epochs = options.epochs,
-                     .l1 = parameters.number("l1", 0, 1e6),
-                     .l2 = parameters.number("l2", 0, 1e6),
-                     .rate = parameters.number("rate", 1e-6, 1e3).value_or(1),
-                     .seed = options.seed};
-  settings.transforms.hashed_slots = uint64_t{1} << parameters.integer("bits", 8, 30).value_or(22);
-  settings.transforms.crosses = options.crosses;
-  parameters.check_all_used(options.model);
-  return settings;
-}
 
 /// Refuses an output that would replace the data, or that cannot be written, before any time is spent.
 void check_output(const Context& context, const TrainOptions& options) {
@@ -42,62 +20,59 @@ void check_output(const Context& context, const TrainOptions& options) {
               "train writes a model file, such as model.hrm. For predictions, use `headrace predict`.");
 }
 
-CheckpointPlan checkpoint_plan(const Dataset& dataset, const Model& model, const TrainOptions& options,
-                               const Path& path) {
-  std::vector<Digest> files;
-  for (const TableFile& file : dataset.table().files()) files.push_back(file.key);
-  CheckpointPlan plan{.path = path,
-                      .every_seconds = options.checkpoint_seconds,
-                      .resume = options.resume,
-                      .saves_at_end = options.refit};
-  plan.job = {{"the data or how it is read", digest_of(files)},
-              {"the target, weights or split", digest_of(dataset.rule(), model.target)},
-              {"--where or --test-where", dataset.marks().digest()},
-              {"the features", digest_of(model.transforms)},
-              {"--model", digest_of(options.model)},
-              {"--epochs", digest_of(options.epochs.value_or(0))},
-              {"--param", digest_of(options.params)},
-              {"--seed", digest_of(options.seed)}};
-  return plan;
-}
-
-/// Fills in the model's weights, and returns the number of passes that took.
-uint64_t fit(Context& context, Dataset& dataset, Model& model, const Settings& settings,
-             const CheckpointPlan& checkpoints) {
-  const PartitionStats& totals = dataset.totals();
-  const FeatureShape shape = model.transforms.shape();
-  context.budget().expect_more(Scan::bytes(dataset, shape) +
-                               linear_trainer_bytes(shape, model.target, settings.linear));
-  const auto trainer = make_linear_trainer(context, shape, model.target, totals.rows, settings.linear);
-  Scan scan(context, dataset, model.transforms,
-            {&model.target, model.weight_column, static_cast<double>(totals.rows.training()) / totals.label.weight});
-  if (trainer->repeats()) dataset.expect_passes();
-  const uint64_t passes = run_trainer(context, scan, *trainer, checkpoints);
-  model.weights = trainer->weights();
-  return passes;
+/// The options that shape a model, for people to read.
+std::map<std::string, std::string> options_text(const TrainOptions& options) {
+  std::vector<std::string> crosses;
+  for (const auto& [left, right] : options.crosses) crosses.push_back(left + ":" + right);
+  std::vector<std::string> types;
+  for (const auto& [name, type] : options.read.types) types.push_back(name + "=" + type);
+  std::map<std::string, std::string> text{
+      {"drop", join(options.drop, ",")},
+      {"weight", options.weight},
+      {"cross", join(crosses, ",")},
+      {"types", join(types, ",")},
+      {"where", options.query.where},
+      {"split", options.split ? format_number(*options.split) : ""},
+      {"test-where", options.test_where},
+      {"split-key", options.split_key},
+      {"split-time", options.split_time},
+      {"stratify", options.stratify ? "yes" : ""},
+      {"epochs", options.epochs ? std::to_string(*options.epochs) : ""},
+      {"seed", std::to_string(options.seed)},
+      {"balance", std::array{"", "weights", "resample"}.at(static_cast<size_t>(options.balance))},
+      {"threshold", options.threshold},
+      {"sample", options.sample < 1 ? format_number(options.sample) : ""}};
+  std::erase_if(text, [](const auto& item) { return item.second.empty(); });
+  return text;
 }
 
 /// Trains and scores one model. Its checkpoint stays until the model is saved.
-Model train_model(Job& job, const TrainOptions& options, const Settings& settings, const Path& checkpoint,
-                  BadRowsFile* bad_rows, TrainResult& result) {
+LoadedModel train_model(Job& job, const FitRequest& request, BadRowsFile* bad_rows, TrainResult& result) {
   Context& context = job.context;
-  TrainingData data(job, options);
+  const TrainOptions& options = request.options;
+  TrainingData data(job, options, needs_target(request.settings.kind), request.start);
   Dataset& dataset = data.dataset();
-  Model model = context.timed("prepare", [&] { return data.prepare_model(settings.transforms); });
+  Model model =
+      context.timed("prepare", [&] { return data.prepare_model(request.settings.transforms, request.settings.kind); });
   const std::unique_ptr<TestSet> test = open_test_set(job, options, data.input(), model);
   if (bad_rows != nullptr) data.list_bad_rows(*bad_rows);
   if (bad_rows != nullptr && test) test->list_bad_rows(*bad_rows);
 
-  result.passes = fit(context, dataset, model, settings, checkpoint_plan(dataset, model, options, checkpoint));
-  const Reservation weights = context.budget().reserve(model.weights.size() * sizeof(float), "the model");
+  model.record.options = options_text(options);
+  Reservation memory = fit(job, dataset, request, model, result);
+  context.timed("prepare", [&] { describe_training(context, dataset, model); });
   Dataset& test_rows = test ? test->dataset : dataset;
-  result.test = score_test_rows(context, test_rows, model);
+  result.test = score_rows(context, test_rows, model, {.warns = true}).scores;
   result.train_rows = dataset.totals().rows.training();
   result.skipped_rows = dataset.skipped_rows() + (test ? test_rows.skipped_rows() : 0) +
                         test_rows.totals().rows.of(Side::kTest) - result.test.rows;
+  if (result.test.rows == 0 && !model.target.is_supervised()) {
+    result.test = score_rows(context, dataset, model, {.training = TrainingRows::kAll}).scores;
+    result.test.rows = 0;
+  }
   result.cache = job.cache_report({&dataset, test ? &test_rows : nullptr});
   result.query = data.input().query_report();
-  return model;
+  return {std::move(model), std::move(memory)};
 }
 
 /// The same job with no row held out.
@@ -108,15 +83,19 @@ TrainOptions on_all_rows(TrainOptions options) {
   }
   std::ranges::move(std::exchange(options.test, {}), std::back_inserter(options.data));
   options.test_where.clear();
-  options.stratify = false;
+  options.stratify = options.refit = false;
   options.split = 0;
   return options;
 }
 
 TrainResult run_train(const TrainOptions& options, const Observer& observer) {
-  const Settings settings = read_settings(options);
+  check_split_options(options);
   Job job(options.run, observer, locations_of(options));
   Context& context = job.context;
+  const std::optional<LoadedModel> earlier =
+      options.init.empty() ? std::nullopt : std::optional(load_model(context, options.init));
+  const Model* start = earlier ? &earlier->model : nullptr;
+  LearnerSettings settings = read_settings(options, start);
   check_output(context, options);
   TrainOptions refit = options.refit ? on_all_rows(options) : TrainOptions();
   const Path checkpoint = is_url(options.output) ? context.scratch_folders().front() /
@@ -126,16 +105,20 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
 
   TrainResult result;
   BadRowsFile bad_rows(context, options.read, options.output);
-  Model model = train_model(job, options, settings, checkpoint, &bad_rows, result);
+  LoadedModel trained = train_model(job, {options, settings, start, checkpoint}, &bad_rows, result);
+  Model& model = trained.model;
   if (options.refit && result.test.rows > 0) {
     TrainResult::Refit& summary = result.refit.emplace(0, model.digest().hex());
-    model = {};
-    refit.refit = false;
+    trained = {};
     refit.resume = options.resume && stamp_of(refit_checkpoint);
+    const auto chosen = std::ranges::find(result.search, true, &CandidateReport::chosen);
+    if (chosen != result.search.end()) settings.candidates = {settings.candidates[chosen - result.search.begin()]};
     TrainResult second;
-    model = train_model(job, refit, settings, refit_checkpoint, nullptr, second);
+    trained = train_model(job, {refit, settings, start, refit_checkpoint}, nullptr, second);
     summary.rows = second.train_rows;
+    model.record.options["refit"] = "yes";
   }
+  std::tie(model.record.metrics, model.record.baseline) = std::pair(result.test.metrics, result.test.baseline);
   bad_rows.commit();
   context.timed("save", [&] { save_model(context, model, options.output); });
   remove_checkpoint(checkpoint);
@@ -144,6 +127,7 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   result.target = model.target_report();
   result.model = model.report(display_name(options.output));
   for (const Column& input : model.transforms.inputs) result.features.emplace_back(input.name, type_name(input.type));
+  result.updates = model.record.updates;
   result.skipped_rows += bad_rows.count();
   result.run = job.report();
   return result;

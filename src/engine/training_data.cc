@@ -1,6 +1,7 @@
 #include "engine/training_data.h"
 
 #include "base/text.h"
+#include "engine/test_set.h"
 #include "exec/split_cuts.h"
 #include "prep/leaks.h"
 
@@ -13,6 +14,25 @@ constexpr double kMostLabelsPerInput = 1.2;
 
 double test_share(const TrainOptions& options) {
   return options.split.value_or(options.test.empty() && options.test_where.empty() ? 0.2 : 0);
+}
+
+InputRequest input_request(const TrainOptions& options, const Model* start) {
+  InputRequest request{options.data,
+                       options.query,
+                       options.test_where,
+                       options.read,
+                       {.unused = options.drop},
+                       TableUse::kCached,
+                       options.output,
+                       options.target,
+                       !options.split_time.empty()};
+  if (start == nullptr) return request;
+  request.read = start->conventions.under(options.read);
+  request.columns = labelled_columns(*start);
+  request.columns.with_others = true;
+  for (const auto& [name, type] : options.read.types) request.columns.want_if_present({name, parse_type(type).value()});
+  if (!options.query.sql.empty()) request.read.types.insert(start->query.types.begin(), start->query.types.end());
+  return request;
 }
 
 Error bad_column(const char* option, const Column& column, const char* problem, const std::string& remedy) {
@@ -41,18 +61,12 @@ void check_split_options(const TrainOptions& options) {
               "would split the rows in different ways");
 }
 
-TrainingData::TrainingData(Job& job, const TrainOptions& options)
+TrainingData::TrainingData(Job& job, const TrainOptions& options, bool has_target, const Model* start)
     : context_(job.context),
       options_(options),
-      input_(job, {options.data,
-                   options.query,
-                   options.test_where,
-                   options.read,
-                   {.unused = options.drop},
-                   TableUse::kCached,
-                   options.output,
-                   options.target,
-                   !options.split_time.empty()}),
+      has_target_(has_target),
+      start_(start),
+      input_(job, input_request(options, start)),
       dataset_(job.context, job.store, input_.table(), first_rule(), &input_.marks()) {
   input_.table().remember(job.store);
   if (dataset_.totals().rows.training() > 0) {
@@ -66,18 +80,26 @@ TrainingData::TrainingData(Job& job, const TrainOptions& options)
 SplitRule TrainingData::first_rule() const {
   const FileTable& table = input_.table();
   const Schema& schema = table.schema();
-  if (options_.target.empty() && !table.has_implied_roles()) {
+  const std::string named = start_ != nullptr ? start_->target.column.name : options_.target;
+  if (start_ != nullptr && !options_.target.empty() && lower(options_.target) != lower(named))
+    throw Error(ErrorKind::kUsage, "bad_option",
+                formatted("--init: that model predicts {}, not {}", quote(named), quote(options_.target)),
+                "Leave out --target.");
+  if (has_target_ && named.empty() && !table.has_implied_roles()) {
     throw Error(ErrorKind::kUsage, "missing_option", "--target is needed: it names the column to predict",
                 formatted("The columns are {}.", quote_list(column_names(schema), 20)));
   }
-  const Column& target =
-      schema[require_column(schema, options_.target.empty() ? "label" : options_.target, "--target")];
+  const Column target =
+      has_target_ ? schema[require_column(schema, named.empty() ? "label" : named, "--target")] : Column();
   if (kind_of(target.type) == CellKind::kSparse)
     throw bad_column("--target", target, "has several values in each row", "Name a column of numbers or labels.");
   SplitRule rule{.target = target.name, .test_share = options_.split_time.empty() ? test_share(options_) : 0};
-  if (!options_.weight.empty() || (table.has_implied_roles() && find_column(schema, "weight"))) {
+  const std::string implied_weight = start_ != nullptr           ? start_->weight_column
+                                     : table.has_implied_roles() ? "weight"
+                                                                 : "";
+  if (!options_.weight.empty() || find_column(schema, implied_weight)) {
     const Column& weight =
-        schema[require_column(schema, options_.weight.empty() ? "weight" : options_.weight, "--weight")];
+        schema[require_column(schema, options_.weight.empty() ? implied_weight : options_.weight, "--weight")];
     if (weight.type > ColumnType::kFloat || weight.name == target.name) {
       throw bad_column("--weight", weight, weight.name == target.name ? "is the target" : "is not a column of numbers",
                        "Name a column that holds each row's weight.");
@@ -186,7 +208,7 @@ void TrainingData::check_split() const {
 }
 
 void TrainingData::warn_of_dated_rows() const {
-  if (dataset_.rule().test_share == 0 || !options_.split_key.empty()) return;
+  if (!has_target_ || dataset_.rule().test_share == 0 || !options_.split_key.empty()) return;
   const Schema& schema = dataset_.table().schema();
   std::string dated;
   std::set<std::string> parts;
@@ -205,15 +227,77 @@ void TrainingData::warn_of_dated_rows() const {
                           printable(dated.empty() ? *parts.rbegin() : dated)));
 }
 
-Model TrainingData::prepare_model(TransformOptions transforms) const {
+Model TrainingData::prepare_model(TransformOptions transforms, ModelKind kind) const {
+  Model model = start_ != nullptr ? continued_model() : new_model(std::move(transforms), kind);
+  const FileTable& table = input_.table();
+  model.weight_column = dataset_.rule().weight;
+  if (!input_.query_text().empty()) model.query.text = input_.query_text();
+  if (!input_.query_text().empty()) model.query.types.insert(options_.read.types.begin(), options_.read.types.end());
+  TrainingRecord& record = model.record;
+  record.rows += dataset_.totals().rows.training();
+  std::ranges::copy(table.contents(), std::back_inserter(record.files));
+  std::ranges::sort(record.files);
+  record.schema = table.schema();
+  record.split = dataset_.rule();
+  if (has_target_)
+    check_test_labels(context_, model.target, table, find_column(table.schema(), dataset_.rule().target).value(),
+                      dataset_.summary(), false);
+  return model;
+}
+
+Model TrainingData::continued_model() const {
+  const FileTable& table = input_.table();
+  Model model{
+      .transforms = start_->transforms,
+      .target = start_->target,
+      .threshold = start_->threshold,
+      .conventions = start_->conventions,
+      .query = start_->query,
+      .record = {.rows = start_->record.rows, .updates = start_->record.updates + 1, .files = start_->record.files},
+      .vocabularies = start_->vocabularies};
+  if (options_.task.value_or(model.target.task) != model.target.task)
+    throw Error(ErrorKind::kUsage, "bad_option", "--init keeps the model's task", "Leave out --task.");
+  if (has_target_)
+    check_known_labels(model.target, table, find_column(table.schema(), dataset_.rule().target).value(),
+                       dataset_.summary());
+  const std::vector<Digest> contents = table.contents();
+  for (size_t f = 0; f < contents.size(); ++f) {
+    if (!std::ranges::binary_search(model.record.files, contents[f])) continue;
+    context_.warn(
+        "rows_seen_before",
+        formatted("the model was already trained on {}, whose rows now count again. Give --init only the new files.",
+                  table.files()[f].name));
+    break;
+  }
+  std::vector<std::string> grown;
+  for (const CategoryFeature& feature : model.transforms.categories) {
+    const std::string& name = model.transforms.inputs[feature.input].name;
+    if (feature.vocabulary.empty()) continue;
+    const VocabularyView known = feature.vocabulary.view();
+    const DistinctSketch& values =
+        dataset_.summary().training.columns[find_column(table.schema(), name).value()].distinct;
+    if (values.is_exact() &&
+        std::ranges::any_of(values.hashes(), [&](uint32_t hash) { return known.keys[known.place(hash)] != hash; }))
+      grown.push_back(name);
+  }
+  if (!grown.empty()) {
+    context_.warn("new_categories",
+                  formatted("--init keeps the model's transforms, so the new values of {} are learned together, as one "
+                            "unknown value. To tell them apart, train on all files.",
+                            quote_list(grown)));
+  }
+  return model;
+}
+
+Model TrainingData::new_model(TransformOptions transforms, ModelKind kind) const {
   const FileTable& table = input_.table();
   const Schema& schema = table.schema();
-  const size_t target = find_column(schema, dataset_.rule().target).value();
+  const std::optional<size_t> target = find_column(schema, dataset_.rule().target);
   // No test row has a key that training saw, so there is nothing to learn from it.
   std::set<std::optional<size_t>> excluded{target, find_column(schema, dataset_.rule().weight),
                                            find_column(schema, dataset_.rule().cuts.key)};
   for (const std::string& name : options_.drop) {
-    if (find_column(schema, name) == target) {
+    if (target && find_column(schema, name) == target) {
       throw Error(ErrorKind::kUsage, "bad_option", formatted("--drop: {} is the target", quote(name)),
                   "The target is never a feature, so it needs no dropping.");
     }
@@ -223,21 +307,20 @@ Model TrainingData::prepare_model(TransformOptions transforms) const {
     if (!excluded.contains(c) && table.is_feature(c)) transforms.candidates.push_back(c);
   }
   Model model;
-  model.weight_column = dataset_.rule().weight;
   model.conventions = ValueConventions::of(options_.read);
-  if (!input_.query_text().empty()) model.query = {input_.query_text(), options_.read.types};
-  model.target = fit_target(context_, table, dataset_.summary(), dataset_.totals().label,
-                            {target, options_.task, options_.positive});
+  model.target = target ? fit_target(context_, table, dataset_.summary(), dataset_.totals().label,
+                                     {*target, options_.task, options_.positive})
+                        : Target{kind == ModelKind::kPca ? Task::kProjection : Task::kClustering};
   transforms.keep_extremes = model.target.task == Task::kRegression;
-  if (!options_.params.contains("bits")) transforms.hashed_slots /= model.target.outputs();
+  if (transforms.shares_slots_among_outputs) transforms.hashed_slots /= model.target.outputs();
   model.transforms = fit_transforms(context_, schema, dataset_.summary().training, transforms);
   if (model.transforms.inputs.empty()) {
-    throw Error(ErrorKind::kData, "no_features",
-                formatted("{} has no column to learn from", table.files().front().name),
-                "Every column but the target is dropped, constant, empty or an ID. Check --drop and --separator.");
+    throw Error(
+        ErrorKind::kData, "no_features", formatted("{} has no column to learn from", table.files().front().name),
+        target ? "Every column but the target is dropped, constant, empty or an ID. Check --drop and --separator."
+               : "It takes columns of numbers that vary. Check --drop, --types and --separator.");
   }
-  warn_of_leaks(context_, schema, dataset_.summary().training, model.target, model.transforms);
-  check_test_labels(context_, model.target, table, target, dataset_.summary(), false);
+  if (target) warn_of_leaks(context_, schema, dataset_.summary().training, model.target, model.transforms);
   return model;
 }
 

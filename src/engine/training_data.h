@@ -11,16 +11,19 @@ void check_split_options(const TrainOptions& options);
 /// The rows of a training job, read and split as its options say.
 class TrainingData {
  public:
-  TrainingData(Job& job, const TrainOptions& options);
+  /// With `start`, the rows are read as that model's inputs.
+  TrainingData(Job& job, const TrainOptions& options, bool has_target = true, const Model* start = nullptr);
 
   [[nodiscard]] const Input& input() const { return input_; }
   [[nodiscard]] Dataset& dataset() { return dataset_; }
   /// A model that has everything but its parameters.
-  [[nodiscard]] Model prepare_model(TransformOptions transforms) const;
+  [[nodiscard]] Model prepare_model(TransformOptions transforms, ModelKind kind = ModelKind::kLinear) const;
   void list_bad_rows(BadRowsFile& file) const;
 
  private:
   [[nodiscard]] SplitRule first_rule() const;
+  [[nodiscard]] Model new_model(TransformOptions transforms, ModelKind kind) const;
+  [[nodiscard]] Model continued_model() const;
   void settle_positions();
   void settle_cuts();
   void check_split() const;
@@ -28,6 +31,8 @@ class TrainingData {
 
   Context& context_;
   const TrainOptions& options_;
+  const bool has_target_;
+  const Model* start_;
   Input input_;
   Dataset dataset_;
 };

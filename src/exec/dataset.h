@@ -40,6 +40,10 @@ class Dataset {
   [[nodiscard]] const RowMarks& marks() const { return marks_; }
   /// The rows that pass the conditions, but lack a label, a weight or a time.
   [[nodiscard]] uint64_t skipped_rows() const;
+  /// What makes the training rows' mean weight 1.
+  [[nodiscard]] double weight_unit() const {
+    return static_cast<double>(totals_.rows.training()) / totals_.label.weight;
+  }
   [[nodiscard]] const Summary& summary() const { return summary_; }
   /// Those that have rows, in file order.
   [[nodiscard]] const std::vector<Partition>& partitions() const { return partitions_; }

@@ -11,6 +11,12 @@ void RowMarks::set(size_t file, size_t partition, std::span<const Mark> marks) {
   tallies_[{file, partition}] = tally;
 }
 
+void RowMarks::copy_excluded(const RowMarks& other) {
+  for (const auto& [place, tally] : other.tallies_) {
+    if (tally.out == tally.rows) excluded_rows_ += (tallies_[place] = tally).out;
+  }
+}
+
 RowMarks::Tally RowMarks::tally(size_t file, size_t partition) const {
   const auto found = tallies_.find({file, partition});
   return found == tallies_.end() ? Tally() : found->second;

@@ -21,6 +21,8 @@ class RowMarks {
   explicit RowMarks(const Context& context) : scratch_(context) {}
 
   void set(size_t file, size_t partition, std::span<const Mark> marks);
+  /// Takes over the partitions that `other` excludes.
+  void copy_excluded(const RowMarks& other);
 
   [[nodiscard]] Tally tally(size_t file, size_t partition) const;
   /// Empty if every row is kIn.

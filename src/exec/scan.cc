@@ -76,10 +76,12 @@ uint64_t Scan::bytes(const Dataset& dataset, const FeatureShape& shape) {
 Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, const LabelBinding& labels)
     : context_(context),
       dataset_(dataset),
-      window_rows_(target_rows(dataset, transforms.shape())),
-      memory_(context.budget().reserve(bytes(dataset, transforms.shape()) - worker_bytes(dataset), "shuffling")),
+      window_rows_(target_rows(dataset, labels.extend(transforms.shape()))),
+      memory_(context.budget().reserve(bytes(dataset, labels.extend(transforms.shape())) - worker_bytes(dataset),
+                                       "shuffling")),
       crew_(context.budget().reserve_crew(worker_bytes(dataset), context.pool().size(), "shuffling")),
-      buffer_(transforms.shape(), most_rows(dataset, transforms.shape()), window_values(dataset)) {
+      buffer_(labels.extend(transforms.shape()), most_rows(dataset, labels.extend(transforms.shape())),
+              window_values(dataset)) {
   for (unsigned i = 0; i < crew_.count; ++i) {
     workers_.push_back({Binder(context.kernels(), transforms, dataset.table().schema(), labels), {}, {}, {}, {}});
   }
@@ -87,7 +89,9 @@ Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, con
 
 void Scan::run(const Pass& pass, uint64_t windows_done, const Consumer& consume) {
   const Sides fit = pass.rows == TrainingRows::kValidation ? 0 : bit(Side::kFit);
-  const Sides validation = pass.rows == TrainingRows::kFit ? 0 : bit(Side::kValidation);
+  const bool only_measures = pass.rows == TrainingRows::kValidation && !pass.shuffle_seed;
+  const Sides validation =
+      pass.rows == TrainingRows::kFit || (spares_validation_ && !only_measures) ? 0 : bit(Side::kValidation);
   scan(pass.name, fit | validation, pass.shuffle_seed, windows_done, consume);
 }
 

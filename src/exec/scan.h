@@ -32,6 +32,8 @@ class Scan {
   /// Starts after `windows_done` windows, to resume a pass.
   void run(const Pass& pass, uint64_t windows_done, const Consumer& consume);
   void run_test_rows(const Consumer& consume);
+  /// From now on, validation rows come only in passes that measure them: those of just them, in file order.
+  void spare_validation() { spares_validation_ = true; }
 
   [[nodiscard]] size_t window_rows() const { return window_rows_ + kMaxBlockRows; }
   /// The memory that a scan takes on one thread.
@@ -72,6 +74,7 @@ class Scan {
   Crew crew_;
   FeatureBuffer buffer_;
   std::vector<Worker> workers_;
+  bool spares_validation_ = false;
   std::vector<uint32_t> span_;
   std::vector<OpenPartition> open_;
   /// Set while the buffer holds all the rows of these sides in file order, as it does when the data is small.

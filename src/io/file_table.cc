@@ -303,6 +303,12 @@ uint64_t FileTable::largest_row_bytes() const {
   return largest;
 }
 
+std::vector<Digest> FileTable::contents() const {
+  std::vector<Digest> digests;
+  for (const Member& member : members_) digests.push_back(member.freshness.content());
+  return digests;
+}
+
 std::optional<std::string> FileTable::first_copy_of(const FileTable& other) const {
   std::set<Digest> contents;
   for (const Member& member : other.members_) contents.insert(member.freshness.content());

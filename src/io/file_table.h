@@ -47,6 +47,8 @@ class FileTable final : public Table {
   [[nodiscard]] bool is_feature(size_t column) const { return sources_of_columns_[column]->source.is_feature; }
   [[nodiscard]] uint64_t largest_row_bytes() const;
 
+  /// The hash of each file.
+  [[nodiscard]] std::vector<Digest> contents() const;
   /// The name of the first file whose contents are also among the other's.
   [[nodiscard]] std::optional<std::string> first_copy_of(const FileTable& other) const;
   /// Throws if writing to `output` would replace one of the files.

@@ -134,7 +134,14 @@ class Resolver {
 
   Schema select(const ColumnRequest& request) {
     std::vector<std::string> absent;
-    for (Column column : request.wanted.value()) {
+    Schema wanted = request.wanted.value();
+    for (const auto& [name, members] : columns_) {
+      if (request.with_others && !find_column(*request.wanted, name) &&
+          shared_type(name, members) != ColumnType::kUnusable)
+        wanted.push_back({name});
+    }
+    std::ranges::sort(wanted, {}, &Column::name);
+    for (Column& column : wanted) {
       const std::optional<size_t> index = find_column(found_, column.name);
       if (!index) {
         // A sparse row lists only what it has, so a small file may well lack a whole namespace.
@@ -199,6 +206,12 @@ class Resolver {
 };
 
 }  // namespace
+
+void ColumnRequest::want_if_present(const Column& column) {
+  if (!wanted || column.name.empty() || find_column(*wanted, column.name)) return;
+  wanted->insert(std::ranges::lower_bound(*wanted, column.name, {}, &Column::name), column);
+  optional.push_back(column.name);
+}
 
 Schema resolve_schema(Context& context, std::vector<ColumnGroup>& groups, const ReadOptions& options,
                       const ColumnRequest& request) {

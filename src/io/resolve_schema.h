@@ -27,6 +27,11 @@ struct ColumnRequest {
   std::vector<std::string> unused;
   /// The options' types are meant for several tables, so this one may lack some of their columns.
   bool shares_types = false;
+  /// Beside `wanted`, the files' other usable columns, as they are.
+  bool with_others = false;
+
+  /// Adds an optional column to `wanted`, if there is such a list and it lacks the column.
+  void want_if_present(const Column& column);
 };
 
 /// Matches the files' columns by name, finds the type that each has across all of them, and plans how to read them.

@@ -21,7 +21,10 @@ struct Header {
   void fields(auto& archive) { archive(job, cursor, regions); }
 };
 
-Cursor read_checkpoint(const File& file, const JobIdentity& job, Trainer& trainer) {
+/// Gives the memory to read into, given the size of the first region.
+using RegionMaker = std::function<StateRegions(uint64_t)>;
+
+Cursor read_checkpoint(const File& file, const JobIdentity& job, const RegionMaker& make_regions) {
   const std::string name = printable(file.path().string());
   std::array<std::byte, kPrefixBytes> prefix{};
   file.read_exactly(0, prefix);
@@ -47,7 +50,8 @@ Cursor read_checkpoint(const File& file, const JobIdentity& job, Trainer& traine
                 formatted("cannot resume from {}, because this has changed since it was saved: {}", name, changes),
                 "Run the same command on the same data, or leave out --resume to start again.");
   }
-  const StateRegions regions = trainer.state();
+  expect_intact(!header.regions.empty() && header.regions[0].first <= file.stamp().size, "it is cut short");
+  const StateRegions regions = make_regions(header.regions[0].first);
   expect_intact(regions.size() == header.regions.size(), "it holds another learner's state");
   uint64_t offset = kPrefixBytes + size;
   for (size_t i = 0; i < regions.size(); ++i) {
@@ -59,11 +63,25 @@ Cursor read_checkpoint(const File& file, const JobIdentity& job, Trainer& traine
   return header.cursor;
 }
 
+Cursor load(const Path& path, const JobIdentity& job, const RegionMaker& make_regions) {
+  const auto unusable = [&](const std::string& reason) {
+    return Error(ErrorKind::kData, "bad_checkpoint",
+                 formatted("cannot resume from {}: {}", printable(path.string()), reason),
+                 "Leave out --resume to start again.");
+  };
+  try {
+    return read_checkpoint(File::open(path), job, make_regions);
+  } catch (const Corrupt& error) {
+    throw unusable(error.what());
+  } catch (const FileError& error) {
+    throw unusable(error.reason());
+  }
+}
+
 }  // namespace
 
 void save_checkpoint(const Context& context, const Path& path, const JobIdentity& job, Cursor cursor,
-                     Trainer& trainer) {
-  const StateRegions regions = trainer.state();
+                     const StateRegions& regions) {
   Header header{job, cursor, {}};
   for (const ByteView bytes : regions) header.regions.emplace_back(bytes.size(), hash64(bytes));
   const Bytes encoded = serialise(header);
@@ -80,19 +98,17 @@ void remove_checkpoint(const Path& path) {
   remove_if_abandoned(OutputFile::draft_path(path));
 }
 
-Cursor load_checkpoint(const Path& path, const JobIdentity& job, Trainer& trainer) {
-  const auto unusable = [&](const std::string& reason) {
-    return Error(ErrorKind::kData, "bad_checkpoint",
-                 formatted("cannot resume from {}: {}", printable(path.string()), reason),
-                 "Leave out --resume to start again.");
-  };
-  try {
-    return read_checkpoint(File::open(path), job, trainer);
-  } catch (const Corrupt& error) {
-    throw unusable(error.what());
-  } catch (const FileError& error) {
-    throw unusable(error.reason());
-  }
+Cursor load_checkpoint(const Path& path, const JobIdentity& job, const StateRegions& regions) {
+  return load(path, job, [&](uint64_t) { return regions; });
+}
+
+Bytes load_checkpoint_bytes(const Path& path, const JobIdentity& job) {
+  Bytes bytes;
+  load(path, job, [&](uint64_t size) {
+    bytes.resize(size);
+    return StateRegions{bytes};
+  });
+  return bytes;
 }
 
 }  // namespace headrace

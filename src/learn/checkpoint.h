@@ -18,12 +18,15 @@ struct Cursor {
   void fields(auto& archive) { archive(passes, windows); }
 };
 
-void save_checkpoint(const Context& context, const Path& path, const JobIdentity& job, Cursor cursor, Trainer& trainer);
+void save_checkpoint(const Context& context, const Path& path, const JobIdentity& job, Cursor cursor,
+                     const StateRegions& regions);
 
 /// Also removes the draft of a run that was killed while saving.
 void remove_checkpoint(const Path& path);
 
-/// Puts the trainer into its saved state. Throws an Error if the checkpoint is damaged, newer, or of another job.
-[[nodiscard]] Cursor load_checkpoint(const Path& path, const JobIdentity& job, Trainer& trainer);
+/// Fills the regions with their saved state. Throws an Error if the checkpoint is damaged, newer, or of another job.
+[[nodiscard]] Cursor load_checkpoint(const Path& path, const JobIdentity& job, const StateRegions& regions);
+/// The same for a state of one region, of any size.
+[[nodiscard]] Bytes load_checkpoint_bytes(const Path& path, const JobIdentity& job);
 
 }  // namespace headrace

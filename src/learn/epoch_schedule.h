@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "prep/split.h"
+#include "base/format.h"
+#include "exec/scan.h"
 
 namespace headrace {
 
@@ -19,11 +20,29 @@ class EpochSchedule {
 
   /// `patience` is how many epochs in a row may fail to improve.
   EpochSchedule(std::optional<uint32_t> epochs, const RowCounts& rows, uint32_t patience) : patience_(patience) {
-    const bool can_validate = rows.of(Side::kValidation) >= kFewestValidationRows && rows.of(Side::kFit) > 0;
-    epochs_ = epochs.value_or(can_validate ? kMostEpochs : kBlindEpochs);
-    step_ = epochs || !can_validate ? Step::kLearnAll : Step::kLearnFit;
+    epochs_ = epochs.value_or(can_validate(rows) ? kMostEpochs : kBlindEpochs);
+    step_ = epochs || !can_validate(rows) ? Step::kLearnAll : Step::kLearnFit;
   }
 
+  [[nodiscard]] static bool can_validate(const RowCounts& rows) {
+    return rows.of(Side::kValidation) >= kFewestValidationRows && rows.of(Side::kFit) > 0;
+  }
+  [[nodiscard]] static Pass epoch_pass(uint32_t epoch, uint64_t seed, std::optional<uint32_t> epochs) {
+    return {formatted("epoch {}{}", epoch + 1, epochs ? formatted(" of {}", *epochs) : ""), TrainingRows::kAll,
+            combine(seed, epoch)};
+  }
+
+  [[nodiscard]] std::optional<Pass> pass(uint64_t seed, std::optional<uint32_t> epochs) const {
+    Pass pass = epoch_pass(epoch_, seed, epochs);
+    switch (step_) {
+      case Step::kLearnAll: return pass;
+      case Step::kLearnFit: return Pass{pass.name, TrainingRows::kFit, pass.shuffle_seed};
+      case Step::kValidate: return Pass{"validating", TrainingRows::kValidation, std::nullopt};
+      case Step::kLearnValidation: return Pass{"finishing", TrainingRows::kValidation, pass.shuffle_seed};
+      case Step::kDone: break;
+    }
+    return std::nullopt;
+  }
   [[nodiscard]] Step step() const { return step_; }
   [[nodiscard]] uint32_t epoch() const { return epoch_; }
   [[nodiscard]] uint32_t most_epochs() const { return epochs_; }

@@ -4,24 +4,13 @@ namespace headrace {
 
 using Step = EpochSchedule::Step;
 
-EpochTrainer::EpochTrainer(Context& context, LinearLayout layout, const Target& target, const RowCounts& rows,
-                           const LinearOptions& options)
-    : LinearTrainer(context, std::move(layout), target, rows, options),
+EpochTrainer::EpochTrainer(Context& context, const Problem& problem, const LinearOptions& options)
+    : LinearTrainer(context, problem, options),
       // A small validation set is noisy, and passes over a small table are cheap.
-      schedule_(options.epochs, rows, rows.training() < 1'000'000 ? 2 : 0),
+      schedule_(problem.epochs, rows_, rows_.training() < 1'000'000 ? 2 : 0),
       best_(schedule_.step() == Step::kLearnFit ? weights_.size() : 0) {}
 
-std::optional<Pass> EpochTrainer::pass() const {
-  Pass pass = epoch_pass(schedule_.epoch(), TrainingRows::kAll);
-  switch (schedule_.step()) {
-    case Step::kLearnAll: return pass;
-    case Step::kLearnFit: return Pass{pass.name, TrainingRows::kFit, pass.shuffle_seed};
-    case Step::kValidate: return Pass{"validating", TrainingRows::kValidation, std::nullopt};
-    case Step::kLearnValidation: return Pass{"finishing", TrainingRows::kValidation, pass.shuffle_seed};
-    case Step::kDone: break;
-  }
-  return std::nullopt;
-}
+std::optional<Pass> EpochTrainer::pass() const { return schedule_.pass(seed_, epochs_); }
 
 void EpochTrainer::consume(const Features& window) {
   if (schedule_.step() == Step::kValidate) {
@@ -47,7 +36,7 @@ void EpochTrainer::finish_pass() {
 StateRegions EpochTrainer::state() {
   StateRegions regions = shared_state();
   regions.push_back(region(schedule_));
-  regions.push_back(std::as_writable_bytes(best_.span()));
+  regions.push_back(region(best_));
   return regions;
 }
 

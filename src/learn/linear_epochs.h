@@ -8,8 +8,7 @@ namespace headrace {
 /// AdaGrad for a given number of epochs, or with early stopping.
 class EpochTrainer final : public LinearTrainer {
  public:
-  EpochTrainer(Context& context, LinearLayout layout, const Target& target, const RowCounts& rows,
-               const LinearOptions& options);
+  EpochTrainer(Context& context, const Problem& problem, const LinearOptions& options);
 
   [[nodiscard]] std::optional<Pass> pass() const override;
   void consume(const Features& window) override;

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "learn/epoch_schedule.h"
+
 namespace headrace {
 namespace {
 
@@ -12,10 +14,9 @@ constexpr double kMostPrecision = 1e4;
 
 }  // namespace
 
-FinishingTrainer::FinishingTrainer(Context& context, LinearLayout layout, const Target& target, const RowCounts& rows,
-                                   const LinearOptions& options)
-    : LinearTrainer(context, std::move(layout), target, rows, options),
-      work_(static_cast<double>(rows.training() * layout_.outputs() *
+FinishingTrainer::FinishingTrainer(Context& context, const Problem& problem, const LinearOptions& options)
+    : LinearTrainer(context, problem, options),
+      work_(static_cast<double>(rows_.training() * layout_.outputs() *
                                 (layout_.shape().dense + 4 * layout_.terms().size())) /
             4),
       rounds_(options.l1 || options.l2 ? 1
@@ -27,7 +28,7 @@ FinishingTrainer::FinishingTrainer(Context& context, LinearLayout layout, const 
 
 std::optional<Pass> FinishingTrainer::pass() const {
   if (progress_.stage == Stage::kDone) return std::nullopt;
-  if (progress_.stage == Stage::kWarmUp) return epoch_pass(0, TrainingRows::kAll);
+  if (progress_.stage == Stage::kWarmUp) return EpochSchedule::epoch_pass(0, seed_, epochs_);
   return Pass{"refining", TrainingRows::kAll, std::nullopt};
 }
 

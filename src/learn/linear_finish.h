@@ -18,8 +18,7 @@ class FinishingTrainer final : public LinearTrainer {
     return Lbfgs::bytes(weights) + weights * sizeof(double);
   }
 
-  FinishingTrainer(Context& context, LinearLayout layout, const Target& target, const RowCounts& rows,
-                   const LinearOptions& options);
+  FinishingTrainer(Context& context, const Problem& problem, const LinearOptions& options);
 
   [[nodiscard]] std::optional<Pass> pass() const override;
   void consume(const Features& window) override;

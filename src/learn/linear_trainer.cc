@@ -6,8 +6,6 @@
 #include "learn/linear_epochs.h"
 #include "learn/linear_finish.h"
 
-#include "base/format.h"
-
 namespace headrace {
 namespace {
 
@@ -25,10 +23,13 @@ constexpr float kLargeDecay = 0.6F;
 constexpr double kBatchGrowth = 2;
 
 /// The values are copied once: to keep the best epoch's, or else to hand them over.
-constexpr size_t kBytesPerWeight = sizeof(Weight) + sizeof(float);
+constexpr size_t kBytesPerWeight = sizeof(Weight) + sizeof(float) + 1;
+/// What a weight is taken to have seen, in a model that does not say.
+constexpr float kUnknownEvidence = 100;
 
-bool is_finished(size_t weights, const LinearOptions& options) {
-  return !options.epochs && weights <= FinishingTrainer::kMostWeights;
+bool is_finished(const Problem& problem) {
+  return !problem.epochs &&
+         LinearLayout(problem.shape, problem.target.outputs()).size() <= FinishingTrainer::kMostWeights;
 }
 
 void adagrad(Weight& weight, float gradient, float rate) {
@@ -38,31 +39,32 @@ void adagrad(Weight& weight, float gradient, float rate) {
 
 }  // namespace
 
-LinearTrainer::LinearTrainer(Context& context, LinearLayout layout, const Target& target, const RowCounts& rows,
-                             const LinearOptions& options)
+LinearTrainer::LinearTrainer(Context& context, const Problem& problem, const LinearOptions& options)
     : context_(context),
-      layout_(std::move(layout)),
-      task_(target.task),
-      rows_(rows),
+      layout_(problem.shape, problem.target.outputs()),
+      task_(problem.target.task),
+      rows_(problem.rows),
+      epochs_(problem.epochs),
+      seed_(problem.seed),
       options_(options),
       memory_(context.budget().reserve(layout_.size() * kBytesPerWeight, "the model")),
       weights_(layout_.size()),
-      sweep_(context, layout_, target.task, weights_.data()) {
-  for (size_t k = 0; k < layout_.outputs() && !target.shares.empty(); ++k) {
-    const double odds = task_ == Task::kBinary ? target.shares[1] / target.shares[0]
-                                               : target.shares[k] * static_cast<double>(layout_.outputs());
-    weights_[layout_.start(layout_.terms().front(), k)].value = static_cast<float>(std::log(odds));
+      sweep_(context, layout_, task_, weights_.data()) {
+  const std::vector<float> priors = problem.prior_margins();
+  for (size_t k = 0; k < priors.size(); ++k) weights_[layout_.start(layout_.terms().front(), k)].value = priors[k];
+  for (size_t i = 0; problem.start != nullptr && i < weights_.size(); ++i) {
+    const float value = problem.start->weights[i];
+    const bool is_known = problem.start->evidence.size() == weights_.size();
+    weights_[i] = {value, is_known ? unpack_evidence(problem.start->evidence[i]) : value != 0 ? kUnknownEvidence : 0};
   }
 }
 
-std::vector<float> LinearTrainer::weights() const {
-  std::vector<float> values(weights_.size());
-  std::ranges::transform(weights_.span(), values.begin(), &Weight::value);
-  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
-    throw Error(ErrorKind::kData, "diverged", "training diverged, so no model was saved",
-                "Look for extreme weights or labels, or pass a smaller --param rate.");
-  }
-  return values;
+Learned LinearTrainer::learned() const {
+  Learned learned{.weights = std::vector<float>(weights_.size()), .evidence = std::vector<uint8_t>(weights_.size())};
+  std::ranges::transform(weights_.span(), learned.weights.begin(), &Weight::value);
+  std::ranges::transform(weights_.span(), learned.evidence.begin(), pack_evidence, &Weight::sum);
+  if (!std::ranges::all_of(learned.weights, [](float value) { return std::isfinite(value); })) throw diverged();
+  return learned;
 }
 
 float LinearTrainer::rate_of(const Term& term, float progress) const {
@@ -144,25 +146,16 @@ double LinearTrainer::measure(const Features& window, const LinearSweep::Backwar
   return sweep_.run(window, [](size_t) { return SIZE_MAX; }, backward, derivative);
 }
 
-Pass LinearTrainer::epoch_pass(uint32_t epoch, TrainingRows rows) const {
-  const std::string of = options_.epochs ? formatted(" of {}", *options_.epochs) : "";
-  return {formatted("epoch {}{}", epoch + 1, of), rows, combine(options_.seed, epoch)};
+StateRegions LinearTrainer::shared_state() { return {region(weights_), region(row_counts_)}; }
+
+uint64_t linear_trainer_bytes(const Problem& problem) {
+  const size_t size = LinearLayout(problem.shape, problem.target.outputs()).size();
+  return size * kBytesPerWeight + (is_finished(problem) ? FinishingTrainer::finish_bytes(size) : 0) + 4 * kMiB;
 }
 
-StateRegions LinearTrainer::shared_state() { return {std::as_writable_bytes(weights_.span()), region(row_counts_)}; }
-
-uint64_t linear_trainer_bytes(const FeatureShape& shape, const Target& target, const LinearOptions& options) {
-  const size_t size = LinearLayout(shape, target.outputs()).size();
-  return size * kBytesPerWeight + (is_finished(size, options) ? FinishingTrainer::finish_bytes(size) : 0) + 4 * kMiB;
-}
-
-std::unique_ptr<LinearTrainer> make_linear_trainer(Context& context, const FeatureShape& shape, const Target& target,
-                                                   const RowCounts& rows, const LinearOptions& options) {
-  LinearLayout layout(shape, target.outputs());
-  if (!is_finished(layout.size(), options)) {
-    return std::make_unique<EpochTrainer>(context, std::move(layout), target, rows, options);
-  }
-  return std::make_unique<FinishingTrainer>(context, std::move(layout), target, rows, options);
+std::unique_ptr<Trainer> make_linear_trainer(Context& context, const Problem& problem, const LinearOptions& options) {
+  if (!is_finished(problem)) return std::make_unique<EpochTrainer>(context, problem, options);
+  return std::make_unique<FinishingTrainer>(context, problem, options);
 }
 
 }  // namespace headrace

@@ -8,23 +8,19 @@
 namespace headrace {
 
 struct LinearOptions {
-  std::optional<uint32_t> epochs;
   /// The objective is the mean loss + l1 * |w| + l2 / 2 * w^2. Without them, the data decides how much to shrink.
   std::optional<double> l1;
   std::optional<double> l2;
   double rate = 1;  ///< Multiplies every step size.
-  uint64_t seed = 0;
 };
 
 /// What the two linear trainers share: the weights, and AdaGrad steps on them.
 class LinearTrainer : public Trainer {
  public:
-  /// The trained weights, as LinearLayout places them. Throws if training diverged.
-  [[nodiscard]] std::vector<float> weights() const;
+  [[nodiscard]] Learned learned() const final;
 
  protected:
-  LinearTrainer(Context& context, LinearLayout layout, const Target& target, const RowCounts& rows,
-                const LinearOptions& options);
+  LinearTrainer(Context& context, const Problem& problem, const LinearOptions& options);
 
   /// Takes steps over `window`. They shrink toward the end of `horizon` rows in all, if that is known.
   void descend(const Features& window, std::optional<uint64_t> horizon);
@@ -33,13 +29,14 @@ class LinearTrainer : public Trainer {
   /// Returns the summed loss, without changing a weight's value.
   double measure(const Features& window, const LinearSweep::Backward& backward = {},
                  LinearSweep::Derivative derivative = LinearSweep::Derivative::kFirst);
-  [[nodiscard]] Pass epoch_pass(uint32_t epoch, TrainingRows rows) const;
   [[nodiscard]] StateRegions shared_state();
 
   Context& context_;
   const LinearLayout layout_;
   const Task task_;
   const RowCounts rows_;
+  const std::optional<uint32_t> epochs_;
+  const uint64_t seed_;
   const LinearOptions options_;
   Reservation memory_;
   Pages<Weight> weights_;
@@ -59,12 +56,10 @@ class LinearTrainer : public Trainer {
 };
 
 /// Roughly what `make_linear_trainer` will reserve.
-[[nodiscard]] uint64_t linear_trainer_bytes(const FeatureShape& shape, const Target& target,
-                                            const LinearOptions& options);
+[[nodiscard]] uint64_t linear_trainer_bytes(const Problem& problem);
 
 /// With `epochs`, or for a large model, it is AdaGrad alone. Otherwise one pass of that starts L-BFGS off.
-[[nodiscard]] std::unique_ptr<LinearTrainer> make_linear_trainer(Context& context, const FeatureShape& shape,
-                                                                 const Target& target, const RowCounts& rows,
-                                                                 const LinearOptions& options);
+[[nodiscard]] std::unique_ptr<Trainer> make_linear_trainer(Context& context, const Problem& problem,
+                                                           const LinearOptions& options);
 
 }  // namespace headrace

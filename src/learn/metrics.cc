@@ -3,71 +3,118 @@
 #include "learn/link.h"
 
 namespace headrace {
+namespace {
 
-ScoreSums ScoreSums::of(const Target& target, const Features& rows, const Outputs& margins) {
-  ScoreSums sums;
-  const size_t commonest = std::ranges::max_element(target.shares) - target.shares.begin();
-  std::vector<double> surprises;
-  for (const double share : target.shares) surprises.push_back(-std::log(share));
+constexpr size_t kCalibrationBins = 10;
+
+double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+ClassScore class_score(double right, double answered, double actual) {
+  return {actual, ratio(right, answered), ratio(right, actual), ratio(2 * right, answered + actual)};
+}
+
+}  // namespace
+
+void score_each(const Target& target, std::optional<double> threshold, const Features& rows, const Outputs& margins,
+                RowScore* out) {
   std::vector<double> probabilities(target.keys.size());
   for (size_t r = 0; r < rows.rows; ++r) {
     const double label = rows.labels[r];
-    const double weight = rows.weights[r];
     if (std::isnan(label)) continue;
-    ++sums.rows;
-    sums.weight += weight;
     if (target.task == Task::kRegression) {
-      const double error = (margins[0][r] - label) * target.scale;
-      const double baseline_error = label * target.scale;
-      sums.loss += weight * error * error;
-      sums.merit += weight * std::abs(error);
-      sums.baseline_loss += weight * baseline_error * baseline_error;
-      sums.baseline_merit += weight * std::abs(baseline_error);
-      sums.label.merge({weight, baseline_error, 0});
+      out[r] = {(margins[0][r] - label) * target.scale, margins[0][r]};
       continue;
     }
-    const auto truth = static_cast<size_t>(label);
-    const size_t answer = class_probabilities(margins, r, probabilities);
-    sums.loss -= weight * std::log(std::max(probabilities[truth], 1e-16));
-    sums.merit += answer == truth ? weight : 0;
-    sums.baseline_loss += weight * surprises[truth];
-    sums.baseline_merit += commonest == truth ? weight : 0;
-    sums.label.merge({weight, label, 0});
+    const size_t answer = class_probabilities(margins, r, threshold, probabilities);
+    out[r] = {-std::log(std::max(probabilities[static_cast<size_t>(label)], 1e-16)), margins[0][r],
+              static_cast<float>(probabilities[target.task == Task::kBinary ? 1 : answer]),
+              static_cast<uint32_t>(answer)};
   }
-  return sums;
 }
 
-void ScoreSums::merge(const ScoreSums& other) {
-  rows += other.rows;
-  weight += other.weight;
-  loss += other.loss;
-  baseline_loss += other.baseline_loss;
-  merit += other.merit;
-  baseline_merit += other.baseline_merit;
-  label.merge(other.label);
+ScoreSums::ScoreSums(const Target& target, std::optional<double> threshold, bool in_detail) : target_(target) {
+  if (target.task == Task::kRegression) return;
+  constant_answer_ = threshold ? size_t{target.shares[1] >= *threshold}
+                               : std::ranges::max_element(target.shares) - target.shares.begin();
+  for (const double share : target.shares) surprises_.push_back(-std::log(share));
+  confusion_.resize(in_detail ? target.keys.size() * target.keys.size() : 0);
+  bins_.resize(in_detail ? kCalibrationBins : 0);
 }
 
-Scores make_scores(const Target& target, const ScoreSums& sums, std::optional<Ranking>& ranking) {
-  Scores scores{sums.rows, {}, {}};
-  const auto add = [&](const char* name, double model, double baseline) {
-    if (!std::isfinite(model)) return;
-    scores.metrics.emplace_back(name, model);
-    scores.baseline.emplace_back(name, baseline);
-  };
-  if (target.task == Task::kRegression) {
-    add("rmse", std::sqrt(sums.loss / sums.weight), std::sqrt(sums.baseline_loss / sums.weight));
-    add("mae", sums.merit / sums.weight, sums.baseline_merit / sums.weight);
-    add("r2", 1 - sums.loss / sums.label.squares, 1 - sums.baseline_loss / sums.label.squares);
+void ScoreSums::add(float label, float weight, const RowScore& score) {
+  const bool is_regression = target_.task == Task::kRegression;
+  const size_t truth = is_regression ? 0 : static_cast<size_t>(label);
+  const double value = is_regression ? label * target_.scale : label;
+  const double loss = is_regression ? score.loss * score.loss : score.loss;
+  const double baseline_loss = is_regression ? value * value : surprises_[truth];
+  ++rows_;
+  weight_ += weight;
+  loss_ += weight * loss;
+  baseline_loss_ += weight * baseline_loss;
+  squared_gains_ += weight * (baseline_loss - loss) * weight * (baseline_loss - loss);
+  merit_ += weight * (is_regression ? std::abs(score.loss) : static_cast<double>(score.answer == truth));
+  baseline_merit_ += weight * (is_regression ? std::abs(value) : static_cast<double>(constant_answer_ == truth));
+  label_.merge({weight, value, 0});
+  if (bins_.empty()) return;
+  confusion_[truth * target_.keys.size() + score.answer] += weight;
+  CalibrationBin& bin = bins_[score.confidence < 1 ? static_cast<size_t>(double{score.confidence} * kCalibrationBins)
+                                                   : kCalibrationBins - 1];
+  bin.rows += weight;
+  bin.predicted += double{weight} * score.confidence;
+  bin.observed += weight * static_cast<double>(truth == (target_.task == Task::kBinary ? 1 : score.answer));
+}
+
+bool ScoreSums::beats_constant() const {
+  const double gain = baseline_loss_ - loss_;
+  // With heavy tails, a few rows make up most of any gain, however large.
+  return gain > 2 * std::sqrt(std::max(0.0, squared_gains_ - gain * gain / static_cast<double>(rows_))) ||
+         gain > baseline_loss_ / 4;
+}
+
+Scores ScoreSums::scores(const std::optional<Ranking::Areas>& areas) const {
+  Scores scores{rows_};
+  if (target_.task == Task::kRegression) {
+    scores.add("rmse", std::sqrt(loss_ / weight_), std::sqrt(baseline_loss_ / weight_));
+    scores.add("mae", merit_ / weight_, baseline_merit_ / weight_);
+    scores.add("r2", 1 - loss_ / label_.squares, 1 - baseline_loss_ / label_.squares);
     return scores;
   }
-  if (ranking) {
-    const Ranking::Areas areas = ranking->areas();
-    add("auc", areas.roc, 0.5);
-    add("pr_auc", areas.precision_recall, sums.label.mean);
+  if (areas) {
+    scores.add("auc", areas->roc, 0.5);
+    scores.add("pr_auc", areas->precision_recall, label_.mean);
   }
-  add("log_loss", sums.loss / sums.weight, sums.baseline_loss / sums.weight);
-  add("accuracy", sums.merit / sums.weight, sums.baseline_merit / sums.weight);
+  scores.add("log_loss", loss_ / weight_, baseline_loss_ / weight_);
+  scores.add("accuracy", merit_ / weight_, baseline_merit_ / weight_);
+  if (!bins_.empty() && rows_ > 0) add_details(scores);
   return scores;
+}
+
+void ScoreSums::add_details(Scores& scores) const {
+  const size_t classes = target_.keys.size();
+  for (size_t k = 0; k < classes; ++k) {
+    const auto row = std::span(confusion_).subspan(k * classes, classes);
+    scores.confusion.emplace_back(row.begin(), row.end());
+    double answered = 0;
+    double actual = 0;
+    for (size_t other = 0; other < classes; ++other) {
+      answered += confusion_[other * classes + k];
+      actual += row[other];
+    }
+    scores.classes.push_back(class_score(row[k], answered, actual));
+    scores.baseline_classes.push_back(k == constant_answer_ ? class_score(actual, weight_, actual)
+                                                            : class_score(0, 0, actual));
+  }
+  double error = 0;
+  for (size_t b = 0; b < bins_.size(); ++b) {
+    const CalibrationBin& bin = bins_[b];
+    error += std::abs(bin.predicted - bin.observed) / weight_;
+    if (bin.rows > 0)
+      scores.calibration.push_back({static_cast<double>(b) / kCalibrationBins,
+                                    static_cast<double>(b + 1) / kCalibrationBins, bin.rows, bin.predicted / bin.rows,
+                                    bin.observed / bin.rows});
+  }
+  const size_t stated = target_.task == Task::kBinary ? 1 : constant_answer_;
+  scores.add("calibration_error", error, std::abs(target_.shares[stated] - scores.classes[stated].rows / weight_));
 }
 
 }  // namespace headrace

@@ -4,26 +4,48 @@
 
 namespace headrace {
 
-uint64_t run_trainer(Context& context, Scan& scan, Trainer& trainer, const CheckpointPlan& checkpoints) {
-  Cursor cursor;
-  if (checkpoints.resume && stamp_of(checkpoints.path)) {
-    cursor = load_checkpoint(checkpoints.path, checkpoints.job, trainer);
-  } else if (checkpoints.resume) {
-    context.warn("no_checkpoint", formatted("there is no checkpoint at {}, so training starts from the beginning",
-                                            printable(checkpoints.path.string())));
+bool Checkpointer::can_resume() {
+  if (!plan_.resume || stamp_of(plan_.path)) return plan_.resume;
+  context_.warn("no_checkpoint", formatted("there is no checkpoint at {}, so training starts from the beginning",
+                                           printable(plan_.path.string())));
+  return false;
+}
+
+void Checkpointer::save(Cursor cursor, const StateRegions& regions) {
+  if (plan_.path.empty()) return;
+  try {
+    context_.timed("checkpoint", [&] { save_checkpoint(context_, plan_.path, plan_.job, cursor, regions); });
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kInterrupted) throw;
+    context_.warn("checkpoint_failed", formatted("training goes on without saving a checkpoint to {}, which failed",
+                                                 printable(plan_.path.string())));
   }
-  Stopwatch since_saved;
-  const auto save = [&] {
-    try {
-      context.timed("checkpoint",
-                    [&] { save_checkpoint(context, checkpoints.path, checkpoints.job, cursor, trainer); });
-    } catch (const Error& error) {
-      if (error.kind() == ErrorKind::kInterrupted) throw;
-      context.warn("checkpoint_failed", formatted("training goes on without saving a checkpoint to {}, which failed",
-                                                  printable(checkpoints.path.string())));
+  since_saved_ = {};
+}
+
+uint64_t run_trainers(Context& context, Scan& scan, std::span<const std::unique_ptr<Trainer>> trainers) {
+  for (uint64_t passes = 0;; ++passes) {
+    std::optional<Pass> shared;
+    std::vector<Trainer*> sharing;
+    for (const auto& trainer : trainers) {
+      const std::optional<Pass> pass = trainer->pass();
+      if (!shared) shared = pass;
+      if (pass && pass->rows == shared->rows && pass->shuffle_seed == shared->shuffle_seed)
+        sharing.push_back(trainer.get());
     }
-    since_saved = {};
-  };
+    if (!shared) return passes;
+    scan.run(*shared, 0, [&](const Features& window, uint64_t) {
+      for (Trainer* trainer : sharing) context.timed("learn", [&] { trainer->consume(window); });
+    });
+    for (Trainer* trainer : sharing) context.timed("learn", [&] { trainer->finish_pass(); });
+  }
+}
+
+uint64_t run_trainer(Context& context, Scan& scan, Trainer& trainer, const CheckpointPlan& checkpoints) {
+  Checkpointer checkpointer(context, checkpoints);
+  Cursor cursor =
+      checkpointer.can_resume() ? load_checkpoint(checkpoints.path, checkpoints.job, trainer.state()) : Cursor();
+  const auto save = [&] { checkpointer.save(cursor, trainer.state()); };
 
   bool between_windows = true;
   try {
@@ -33,9 +55,11 @@ uint64_t run_trainer(Context& context, Scan& scan, Trainer& trainer, const Check
         context.timed("learn", [&] { trainer.consume(window); });
         between_windows = true;
         cursor.windows = windows_done;
-        if (since_saved.seconds() >= checkpoints.every_seconds) save();
+        if (checkpointer.is_due()) save();
       });
+      between_windows = false;
       context.timed("learn", [&] { trainer.finish_pass(); });
+      between_windows = true;
       cursor = {cursor.passes + 1, 0};
     }
   } catch (const Error& error) {

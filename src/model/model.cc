@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include "base/archive.h"
+#include "base/text.h"
 
 namespace headrace {
 
@@ -30,7 +31,21 @@ Digest Model::digest() const {
   Target general_target = target;
   std::ranges::for_each(general_transforms.inputs, generalise);
   generalise(general_target.column);
-  return digest_of(general_transforms, general_target, digest_bytes(std::as_bytes(std::span(weights))));
+  Digest digest =
+      digest_of(general_transforms, general_target, digest_bytes(std::as_bytes(std::span(learned.weights))));
+  if (learned.kind != ModelKind::kLinear) digest = digest_of(digest, learned.kind, learned.sizes, learned.forest);
+  return threshold ? digest_of(digest, *threshold) : digest;
+}
+
+ModelReport Model::report(const std::string& path) const {
+  std::string size = plural(learned.weights.size(), "weight");
+  if (learned.kind == ModelKind::kTrees)
+    size = formatted("{}, {}", plural(learned.forest.rounds(), "round"), plural(learned.forest.nodes.size(), "node"));
+  if (!target.is_supervised())
+    size = plural(learned.sizes[0], learned.kind == ModelKind::kPca ? "component" : "cluster");
+  for (size_t l = 1; l < learned.sizes.size(); ++l)
+    size += formatted("{}{}", l == 1 ? ", hidden layers of " : " and ", learned.sizes[l]);
+  return {std::string(kind_name(learned.kind)), path, digest().hex(), size};
 }
 
 }  // namespace headrace

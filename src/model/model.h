@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "headrace/results.h"
+#include "learn/learned.h"
+#include "model/training_record.h"
 #include "prep/target.h"
 #include "prep/transforms.h"
 
@@ -35,15 +36,29 @@ struct QueryRecord {
 struct Model {
   Transforms transforms;
   Target target;
-  std::vector<float> weights;  ///< As LinearLayout places them.
-  std::string weight_column;   ///< Whose values weigh the rows in scores, if it was given.
+  Learned learned;
+  std::optional<double> threshold;  ///< The probability from which a binary task's answer is the positive class.
+  std::string weight_column;        ///< Whose values weigh the rows in scores, if it was given.
   ValueConventions conventions;
   QueryRecord query;
+  TrainingRecord record;
+  /// For each table, the text of each value of its vocabulary. None where that is not known.
+  std::vector<std::vector<std::string>> vocabularies;
 
   /// Covers the schema, transforms and parameters, and nothing else.
   [[nodiscard]] Digest digest() const;
-  [[nodiscard]] ModelReport report(const std::string& path) const { return {"linear", path, digest().hex()}; }
-  [[nodiscard]] TargetReport target_report() const { return {target.task, target.column.name, target.labels}; }
+  [[nodiscard]] uint64_t bytes() const {
+    return learned.weights.size() * sizeof(float) + learned.evidence.size() + learned.forest.bytes();
+  }
+  /// Whether some rows of its training files were test rows.
+  [[nodiscard]] bool held_rows_out() const {
+    return record.split.test_share > 0 || std::isfinite(record.split.cuts.test_from) ||
+           record.options.contains("test-where");
+  }
+  [[nodiscard]] ModelReport report(const std::string& path) const;
+  [[nodiscard]] TargetReport target_report() const {
+    return {target.task, target.column.name, target.labels, threshold};
+  }
 };
 
 }  // namespace headrace

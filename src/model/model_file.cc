@@ -1,13 +1,12 @@
 #include "model/model_file.h"
 
 #include "base/text.h"
-#include "learn/linear_layout.h"
 
 namespace headrace {
 namespace {
 
 constexpr uint64_t kMagic = 0x0a1a'0a0d'4d52'4889ULL;  // "\x89HRM\r\n\x1a\n", which a transfer as text would alter.
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 constexpr size_t kPrefixBytes = sizeof(kMagic) + sizeof(kVersion);
 
 using Sections = std::map<std::string, ByteView>;
@@ -31,12 +30,65 @@ ByteView required(const Sections& sections, const std::string& name) {
 
 void validate(const Target& target) {
   const size_t classes = target.keys.size();
-  const bool fits_task = target.task == Task::kRegression ? classes == 0
+  const bool fits_task = target.task >= Task::kRegression ? classes == 0 && target.task <= Task::kProjection
                          : target.task == Task::kBinary   ? classes == 2
                                                           : target.task == Task::kMulticlass && classes >= 2;
   expect_intact(fits_task && classes <= kMaxClasses && target.shares.size() == classes &&
                     target.labels.size() == classes && target.column.type <= ColumnType::kString,
                 "its target is inconsistent");
+}
+
+template <class Item>
+std::vector<Item> items_of(ByteView bytes) {
+  expect_intact(bytes.size() % sizeof(Item) == 0, "a section is cut short");
+  std::vector<Item> items(bytes.size() / sizeof(Item));
+  std::ranges::copy(bytes, reinterpret_cast<std::byte*>(items.data()));
+  return items;
+}
+
+template <class T>
+void read_optional(const Sections& sections, const std::string& name, T& value) {
+  if (sections.contains(name)) value = deserialise<T>(sections.at(name));
+}
+
+Learned read_learned(const Sections& sections) {
+  const auto name = std::ranges::find_if(kModelKindNames,
+                                         [&](std::string_view kind) { return sections.contains(std::string(kind)); });
+  expect_intact(name != kModelKindNames.end(), "a section is missing");
+  Learned learned{static_cast<ModelKind>(name - kModelKindNames.begin())};
+  read_optional(sections, "sizes", learned.sizes);
+  read_optional(sections, "trees", learned.forest);
+  if (learned.kind != ModelKind::kTrees) learned.weights = items_of<float>(sections.at(std::string(*name)));
+  if (sections.contains("evidence")) learned.evidence = items_of<uint8_t>(sections.at("evidence"));
+  return learned;
+}
+
+/// Checks that the parts fit each other.
+void validate(const Model& model) {
+  const auto expect = [](bool condition) { expect_intact(condition, "its parts do not fit each other"); };
+  const Transforms& transforms = model.transforms;
+  const FeatureShape shape = transforms.shape();
+  const ModelKind kind = model.learned.kind;
+  validate(model.learned, shape, model.target.outputs());
+  expect(needs_target(kind) ? model.target.is_supervised()
+                            : model.target.task == (kind == ModelKind::kPca ? Task::kProjection : Task::kClustering));
+  expect(!model.threshold || model.target.task == Task::kBinary);
+  for (const NumberFeature& feature : transforms.numbers)
+    expect(kind == ModelKind::kTrees ? feature.flags_missing && !feature.is_tamed()
+                                     : needs_target(kind) || feature.width() == 1);
+  for (const auto& [name, type] : model.query.types) expect(parse_type(type).has_value());
+  const TrainingRecord& record = model.record;
+  const FeatureProfile blank(shape);
+  expect(record.profile.rows == 0 ||
+         (record.profile.sums.size() == blank.sums.size() && record.profile.squares.size() == blank.squares.size() &&
+          record.profile.slots.size() == blank.slots.size()));
+  expect(record.metrics.size() == record.baseline.size() && std::ranges::is_sorted(record.schema, {}, &Column::name) &&
+         record.split.test_share >= 0 && record.split.test_share <= 1);
+  for (const Column& column : record.schema) expect(column.type < ColumnType::kUnusable);
+  expect(model.vocabularies.empty() || model.vocabularies.size() == transforms.categories.size());
+  for (size_t t = 0; t < model.vocabularies.size(); ++t)
+    expect(model.vocabularies[t].empty() ||
+           model.vocabularies[t].size() == transforms.categories[t].vocabulary.keys.size());
 }
 
 Model read_model(const Sections& sections) {
@@ -48,14 +100,12 @@ Model read_model(const Sections& sections) {
   validate(model.target);
   model.weight_column = deserialise<std::string>(required(sections, "weight_column"));
   model.conventions = deserialise<ValueConventions>(required(sections, "conventions"));
-  if (sections.contains("query")) model.query = deserialise<QueryRecord>(sections.at("query"));
-  for (const auto& [name, type] : model.query.types)
-    expect_intact(parse_type(type).has_value(), "it names an unknown type");
-  const ByteView weights = required(sections, "linear");
-  const size_t count = LinearLayout(model.transforms.shape(), model.target.outputs()).size();
-  expect_intact(weights.size() == count * sizeof(float), "its weights do not match its transforms");
-  model.weights.resize(count);
-  std::memcpy(model.weights.data(), weights.data(), weights.size());
+  read_optional(sections, "query", model.query);
+  read_optional(sections, "record", model.record);
+  read_optional(sections, "vocabularies", model.vocabularies);
+  if (sections.contains("threshold")) model.threshold = deserialise<double>(sections.at("threshold"));
+  model.learned = read_learned(sections);
+  validate(model);
   return model;
 }
 
@@ -78,7 +128,17 @@ void encode_model(const Model& model, const std::function<void(ByteView)>& write
   section("weight_column", serialise(model.weight_column));
   section("conventions", serialise(model.conventions));
   if (!model.query.text.empty()) section("query", serialise(model.query));
-  section("linear", std::as_bytes(std::span(model.weights)));
+  const Learned& learned = model.learned;
+  if (model.threshold) section("threshold", serialise(*model.threshold));
+  section("record", serialise(model.record));
+  section("vocabularies", serialise(model.vocabularies));
+  section("sizes", serialise(learned.sizes));
+  if (learned.kind == ModelKind::kTrees) {
+    section("trees", serialise(learned.forest));
+  } else {
+    section(std::string(kind_name(learned.kind)), std::as_bytes(std::span(learned.weights)));
+  }
+  section("evidence", std::as_bytes(std::span(learned.evidence)));
   write(serialise(checksum.result()));
 }
 

@@ -35,10 +35,15 @@ float tame(float value) { return std::abs(value) <= 1 ? value : std::copysign(1 
 }  // namespace
 
 Binder::Binder(const Kernels& kernels, const Transforms& transforms, const Schema& schema, const LabelBinding& labels)
-    : kernels_(kernels), transforms_(transforms), weight_unit_(labels.weight_unit), access_(kernels) {
+    : kernels_(kernels),
+      transforms_(transforms),
+      class_weights_(labels.class_weights),
+      weight_unit_(labels.weight_unit),
+      access_(kernels) {
   for (const Column& input : transforms.inputs) inputs_.push_back(find_column(schema, input.name));
   if (!labels.weight.empty()) weight_ = find_column(schema, labels.weight);
-  if (labels.target != nullptr) {
+  if (!labels.group.empty()) group_ = find_column(schema, labels.group);
+  if (labels.target != nullptr && labels.target->is_supervised()) {
     target_ = find_column(schema, labels.target->column.name);
     coder_.emplace(*labels.target, schema[target_.value()].type);
   }
@@ -50,6 +55,7 @@ void Binder::bind(const Block& block, RowList rows, const Placement& placement, 
   bind_categories(block, rows, placement, out);
   bind_sparse(block, rows, placement, out, values);
   bind_labels(block, rows, placement, out);
+  if (group_) bind_group(block, rows, placement, out);
   kernels_.finish_scatter();
 }
 
@@ -113,12 +119,26 @@ void Binder::bind_labels(const Block& block, RowList rows, const Placement& plac
   } else {
     std::fill_n(terms, rows.size(), 1.0F);
   }
+  if (coder_) {
+    float* labels = floats_[1].data();
+    std::array<double, kMaxBlockRows> taken;
+    coder_->code(take_rows(access_.keys(column(block, target_), block.rows), block.rows, rows, taken.data()),
+                 rows.size(), labels);
+    place(kernels_, labels, rows.size(), placement, out.labels);
+    for (size_t r = 0; r < rows.size() && !class_weights_.empty(); ++r)
+      terms[r] *= class_weights_[static_cast<size_t>(labels[r])];
+  }
   place(kernels_, terms, rows.size(), placement, out.weights);
-  if (!coder_) return;
-  std::array<double, kMaxBlockRows> taken;
-  coder_->code(take_rows(access_.keys(column(block, target_), block.rows), block.rows, rows, taken.data()), rows.size(),
-               terms);
-  place(kernels_, terms, rows.size(), placement, out.labels);
+}
+
+void Binder::bind_group(const Block& block, RowList rows, const Placement& placement, const Features& out) {
+  const double* keys = access_.keys(column(block, group_), block.rows);
+  for (size_t half = 0; half < 2; ++half) {
+    for (size_t r = 0; r < rows.size(); ++r)
+      slots_[r] = static_cast<uint32_t>(
+          std::bit_cast<uint64_t>(std::isnan(keys[rows[r]]) ? kMissingNumber : keys[rows[r]]) >> (32 * half));
+    place(kernels_, slots_.data(), rows.size(), placement, out.slot_column(transforms_.categories.size() + half));
+  }
 }
 
 }  // namespace headrace

@@ -20,6 +20,14 @@ struct LabelBinding {
   const Target* target = nullptr;  ///< Null leaves the labels alone.
   std::string weight;              ///< Empty gives every row a weight of 1.
   double weight_unit = 1;
+  std::vector<float> class_weights;  ///< If there are any, they multiply the rows' weights.
+  /// A column whose cells, as ColumnAccess::keys gives them, fill two more slot columns: the low half and the high.
+  std::string group;
+
+  [[nodiscard]] FeatureShape extend(FeatureShape shape) const {
+    shape.tables.resize(shape.tables.size() + (group.empty() ? 0 : 2));
+    return shape;
+  }
 };
 
 /// Applies transforms to the blocks of one table. Training and prediction both go through it. Use one for each thread.
@@ -39,6 +47,7 @@ class Binder {
   void bind_categories(const Block& block, RowList rows, const Placement& placement, const Features& out);
   void bind_sparse(const Block& block, RowList rows, const Placement& placement, const Features& out,
                    SparseValue* values);
+  void bind_group(const Block& block, RowList rows, const Placement& placement, const Features& out);
   void bind_labels(const Block& block, RowList rows, const Placement& placement, const Features& out);
 
   const Kernels& kernels_;
@@ -46,6 +55,8 @@ class Binder {
   std::vector<std::optional<size_t>> inputs_;
   std::optional<size_t> target_;
   std::optional<size_t> weight_;
+  std::optional<size_t> group_;
+  std::vector<float> class_weights_;
   std::optional<LabelCoder> coder_;
   double weight_unit_;
   ColumnAccess access_;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr double kDay = 86400;
 constexpr size_t kMaxCrosses = 4096;
+constexpr size_t kMostFrequentValues = 254;
 
 /// A hashed feature, and the slots that would make collisions in it rare.
 struct Demand {
@@ -42,6 +43,22 @@ bool is_identifier(const ColumnSummary& column, const std::vector<double>& sampl
   return std::ranges::unique(values).size() <= values.size() / 100;
 }
 
+/// The commonest hashes among those that a sample has more than once, in rising order.
+std::vector<uint32_t> frequent_values(const std::vector<double>& sample) {
+  std::map<uint32_t, size_t> counts;
+  for (const double hash : sample) {
+    if (!std::isnan(hash)) ++counts[static_cast<uint32_t>(hash)];
+  }
+  std::vector<uint32_t> hashes;
+  for (const auto& [hash, count] : counts) {
+    if (count > 1) hashes.push_back(hash);
+  }
+  std::ranges::stable_sort(hashes, std::greater(), [&](uint32_t hash) { return counts[hash]; });
+  hashes.resize(std::min(hashes.size(), kMostFrequentValues));
+  std::ranges::sort(hashes);
+  return hashes;
+}
+
 class Fitter {
  public:
   Fitter(Context& context, const Schema& schema, const TrainingSummary& summary, const TransformOptions& options)
@@ -63,6 +80,9 @@ class Fitter {
                               "text, pass --types {}=text.",
                               quote_list(identifiers_), printable(identifiers_.front())));
     }
+    if (!not_numbers_.empty())
+      context_.warn("not_a_number_column",
+                    formatted("left out, since this model takes only numbers: {}", quote_list(not_numbers_)));
     return std::move(result_);
   }
 
@@ -75,7 +95,11 @@ class Fitter {
     const bool has_gaps = summary.present < summary_.rows;
     const bool varies = kind == CellKind::kNumber ? summary.min < summary.max
                                                   : kind == CellKind::kSparse || summary.distinct.count() > 1;
-    if (summary.present == 0 || (!varies && !has_gaps)) {
+    if (options_.style == FeatureStyle::kNumbers && kind != CellKind::kNumber) {
+      not_numbers_.push_back(schema_[column].name);
+      return;
+    }
+    if (summary.present == 0 || (!varies && (!has_gaps || options_.style == FeatureStyle::kNumbers))) {
       empty_.push_back(schema_[column].name);
       return;
     }
@@ -94,8 +118,8 @@ class Fitter {
   }
 
   void add_number(uint32_t input, bool has_gaps) {
-    result_.numbers.push_back({input, {}, has_gaps});
-    if (result_.inputs[input].type != ColumnType::kTime) return;
+    result_.numbers.push_back({input, {}, has_gaps || options_.style == FeatureStyle::kForTrees});
+    if (result_.inputs[input].type != ColumnType::kTime || options_.style == FeatureStyle::kNumbers) return;
     const double span = summary_of(input).max - summary_of(input).min;
     const bool has_hours = std::ranges::any_of(summary_.sample.column(sources_[input]),
                                                [](double time) { return std::abs(std::fmod(time, kDay)) > 0; });
@@ -110,10 +134,13 @@ class Fitter {
     CategoryFeature& feature = result_.categories.emplace_back();
     feature.input = input;
     const DistinctSketch& distinct = summary_of(input).distinct;
-    if (!distinct.is_exact()) return;
-    feature.vocabulary = Vocabulary::of(distinct.hashes());
-    feature.slots = kFirstKnownSlot + static_cast<uint32_t>(distinct.hashes().size());
-    result_.inputs[input].na_is_value = std::ranges::binary_search(distinct.hashes(), category_hash("NA"));
+    if (!distinct.is_exact() && options_.style != FeatureStyle::kForTrees) return;
+    const std::vector<uint32_t> known =
+        distinct.is_exact() ? distinct.hashes() : frequent_values(summary_.sample.column(sources_[input]));
+    if (known.empty()) return;
+    feature.vocabulary = Vocabulary::of(known);
+    feature.slots = kFirstKnownSlot + static_cast<uint32_t>(known.size());
+    result_.inputs[input].na_is_value = std::ranges::binary_search(known, category_hash("NA"));
   }
 
   void add_sparse(uint32_t input) {
@@ -138,6 +165,12 @@ class Fitter {
 
   void fit_scale(NumberFeature& feature) const {
     const ColumnSummary& summary = summary_of(feature.input);
+    if (options_.style != FeatureStyle::kScaled) {
+      feature.scale = options_.style == FeatureStyle::kForTrees
+                          ? plain_scale(summary.min, summary.max)
+                          : rough_scale(summary_.sample.column(sources_[feature.input]), summary.min, summary.max);
+      return;
+    }
     if (summary.min == summary.max) return;  // Only its gaps carry anything.
     const bool is_time = result_.inputs[feature.input].type == ColumnType::kTime;
     feature.scale =
@@ -219,6 +252,7 @@ class Fitter {
   std::vector<double> cross_values_;
   std::vector<std::string> empty_;
   std::vector<std::string> identifiers_;
+  std::vector<std::string> not_numbers_;
 };
 
 }  // namespace

@@ -9,6 +9,13 @@
 
 namespace headrace {
 
+/// What a learner wants of its features.
+enum class FeatureStyle : uint8_t {
+  kScaled,    ///< Standardised, clipped and tamed.
+  kForTrees,  ///< Numbers as they are, each with a missing flag, and no more categories than a tree can split.
+  kNumbers,   ///< Numbers alone, not clipped, on a rough scale for `standardise_exactly` to settle.
+};
+
 struct TransformOptions {
   /// Places in the schema of the columns that may become features, in rising order.
   std::vector<size_t> candidates;
@@ -16,7 +23,9 @@ struct TransformOptions {
   std::vector<std::pair<std::string, std::string>> crosses;
   /// The slots that hashed features share.
   uint64_t hashed_slots = 0;
-  bool keep_extremes = false;  ///< As in ScaleOptions.
+  bool keep_extremes = false;               ///< As in ScaleOptions.
+  bool shares_slots_among_outputs = false;  ///< For the caller, which knows their number.
+  FeatureStyle style = FeatureStyle::kScaled;
 };
 
 /// Leaves out, with a warning, the columns that are empty, constant or IDs.

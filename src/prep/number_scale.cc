@@ -50,6 +50,18 @@ void add_tamed_term(std::vector<double> values, NumberScale& scale) {
 
 }  // namespace
 
+NumberScale plain_scale(double min, double max) {
+  const bool is_far = std::min(std::abs(min), std::abs(max)) > std::max(kFloatPrecisionLimit, 1000 * (max - min));
+  return {.origin = is_far ? min : 0, .low = -1e29F, .high = 1e29F};
+}
+
+NumberScale rough_scale(std::vector<double> sample, double min, double max) {
+  std::erase_if(sample, [](double x) { return std::isnan(x); });
+  std::ranges::sort(sample);
+  return {
+      .origin = sample.empty() ? min : quantile(sample, 0.5), .unit = 1 / (max - min), .low = -1e15F, .high = 1e15F};
+}
+
 NumberScale fit_number_scale(std::vector<double> sample, double min, double max, ScaleOptions options) {
   std::erase_if(sample, [](double x) { return std::isnan(x); });
   std::ranges::sort(sample);

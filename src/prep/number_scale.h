@@ -17,4 +17,9 @@ struct ScaleOptions {
 /// Values far beyond the bulk are clipped, so that one wild cell cannot flatten the rest.
 [[nodiscard]] NumberScale fit_number_scale(std::vector<double> sample, double min, double max, ScaleOptions options);
 
+/// Leaves numbers as they are, unless they lie so far from zero that float32 would blur them.
+[[nodiscard]] NumberScale plain_scale(double min, double max);
+/// Brings numbers near zero, and clips only where their squares would overflow. `min` is below `max`.
+[[nodiscard]] NumberScale rough_scale(std::vector<double> sample, double min, double max);
+
 }  // namespace headrace

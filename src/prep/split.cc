@@ -50,6 +50,7 @@ void Splitter::assign(const Block& block) {
   }
   if (!rule_.cuts.time.empty()) apply_cuts(block);
   if (!place_.marks.empty()) apply_marks();
+  if (rule_.sampling != Sampling()) apply_sampling();
 }
 
 void Splitter::hash_keys(const Block& block, std::span<uint64_t> hashes) {
@@ -83,6 +84,16 @@ void Splitter::apply_marks() {
     const Mark mark = place_.marks[first_row_ + row];
     if (mark != Mark::kIn && sides_[row] != Side::kSkipped)
       sides_[row] = mark == Mark::kOut ? Side::kSkipped : Side::kTest;
+  }
+}
+
+void Splitter::apply_sampling() {
+  const Sampling& sampling = rule_.sampling;
+  for (size_t row = 0; row < rows_; ++row) {
+    const auto found = sampling.class_shares.find(stratum_of(labels_[row]));
+    const double share = sampling.share * (found == sampling.class_shares.end() ? 1 : found->second);
+    const uint64_t draw = combine(row_hashes_[row], place_.first_row + first_row_ + row) >> 11;
+    if (is_training(sides_[row]) && static_cast<double>(draw) >= share * 0x1p53) sides_[row] = Side::kSkipped;
   }
 }
 

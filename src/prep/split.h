@@ -50,6 +50,15 @@ struct SplitCuts {
 
 inline uint32_t stratum_of(double label) { return static_cast<uint32_t>(mix64(std::bit_cast<uint64_t>(label))); }
 
+/// Which training rows are learned from. The others are skipped.
+struct Sampling {
+  double share = 1;
+  std::map<uint32_t, double> class_shares;  ///< By `stratum_of` the label. They multiply `share`.
+
+  bool operator==(const Sampling&) const = default;
+  void fields(auto& archive) { archive(share, class_shares); }
+};
+
 /// Everything that decides a row's side, beside its mark. Column names are as in the table's schema.
 struct SplitRule {
   std::string target;
@@ -60,11 +69,13 @@ struct SplitRule {
   /// The same for choosing validation rows. `by_position` implies it.
   bool validates_by_position = false;
   SplitCuts cuts;
+  Sampling sampling;
 
   /// For digests only. Checkpoints hold the digest of a rule without cuts, so that may not change.
   void fields(auto& archive) {
     archive(target, weight, test_share, by_position, validates_by_position);
     if (cuts != SplitCuts()) archive(cuts);
+    if (sampling != Sampling()) archive(sampling);
   }
 };
 
@@ -105,6 +116,7 @@ class Splitter {
   void hash_keys(const Block& block, std::span<uint64_t> hashes);
   void apply_cuts(const Block& block);
   void apply_marks();
+  void apply_sampling();
   void load(const Block& block, const std::string& name, double fallback, std::vector<double>& out);
 
   const Kernels& kernels_;

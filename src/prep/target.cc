@@ -171,6 +171,20 @@ void LabelCoder::code(const double* keys, size_t count, float* out) const {
   });
 }
 
+void check_known_labels(const Target& target, const Table& table, size_t column, const Summary& summary) {
+  if (target.task == Task::kRegression) return;
+  const LabelCoder coder(target, table.schema()[column].type);
+  std::vector<Class> unknown = classes_of(table, column, summary, summary.training.labels);
+  std::erase_if(unknown, [&](const Class& item) { return !std::isnan(coder.code(item.key)); });
+  if (unknown.empty() && !summary.training.labels.too_many) return;
+  throw Error(
+      ErrorKind::kData, "label_mismatch",
+      formatted("{}, column {}: the rows have {}, but the model's labels are {}", table.files().front().name,
+                quote(target.column.name), unknown.empty() ? "very many labels" : quote_list(labels_of(unknown)),
+                quote_list(target.labels)),
+      "Spell the labels the same way. For a new class, train on all files without --init.");
+}
+
 void check_test_labels(Context& context, const Target& target, const Table& table, size_t column,
                        const Summary& summary, bool strict) {
   if (target.task == Task::kRegression) return;

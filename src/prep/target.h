@@ -22,6 +22,7 @@ struct Target {
   double scale = 1;
   std::vector<std::string> labels;  ///< Each class as the user spelled it.
 
+  [[nodiscard]] bool is_supervised() const { return task <= Task::kRegression; }
   /// How many scores a model gives for each row.
   [[nodiscard]] size_t outputs() const { return task == Task::kMulticlass ? keys.size() : 1; }
   /// The spellings are left out: they are no part of what was learned.
@@ -52,6 +53,9 @@ class LabelCoder {
   const Target& target_;
   std::vector<std::pair<double, float>> classes_;  ///< Sorted by key.
 };
+
+/// Throws if a training row has a label that is none of the classes, as may happen when a model is continued.
+void check_known_labels(const Target& target, const Table& table, size_t column, const Summary& summary);
 
 /// Checks the test rows' labels against the classes. A few unknown ones get a warning. If `strict`, as for rows from
 /// another source, any that look like another spelling of the classes are an error that shows both.

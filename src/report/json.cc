@@ -81,8 +81,14 @@ Json cell_json(const std::optional<std::string>& text, const std::string& type) 
   return value.is_number() || value.is_boolean() ? value : Json(*text);
 }
 
+Json json_of(const ModelReport& model) {
+  return {{"kind", model.kind}, {"path", model.path}, {"digest", model.digest}, {"size", model.size}};
+}
+
 Json start(const TargetReport& target) {
-  Json json{{"task", task_name(target.task)}, {"target", target.column}};
+  Json json{{"task", task_name(target.task)}};
+  if (!target.column.empty()) json["target"] = target.column;
+  if (target.threshold) json["threshold"] = *target.threshold;
   if (target.task == Task::kBinary) json["positive"] = target.classes.at(1);
   if (!target.classes.empty()) json["classes"] = target.classes;
   return json;
@@ -90,13 +96,35 @@ Json start(const TargetReport& target) {
 
 Json start(const TargetReport& target, const ModelReport& model) {
   Json json = start(target);
-  json["model"] = {{"kind", model.kind}, {"path", model.path}, {"digest", model.digest}};
+  json["model"] = json_of(model);
   return json;
 }
 
-void add_scores(Json& json, const Scores& scores) {
+/// A sum of weights, as an integer where it is one.
+Json count_json(double count) {
+  return count == std::floor(count) && count < 0x1p53 ? Json(static_cast<uint64_t>(count)) : Json(count);
+}
+
+Json json_of(const ClassScore& score) {
+  return {{"rows", count_json(score.rows)}, {"precision", score.precision}, {"recall", score.recall}, {"f1", score.f1}};
+}
+
+void add_scores(Json& json, const Scores& scores, const TargetReport& target) {
   json["metrics"] = json_of(scores.metrics);
   json["baseline"] = json_of(scores.baseline);
+  for (const auto& [name, values] : scores.series) json["metrics"][name] = values;
+  for (size_t k = 0; k < scores.classes.size(); ++k) {
+    Json& each = json["per_class"][target.classes[k]] = json_of(scores.classes[k]);
+    each["baseline"] = json_of(scores.baseline_classes[k]);
+    std::ranges::transform(scores.confusion[k], std::back_inserter(json["confusion"].emplace_back(Json::array())),
+                           count_json);
+  }
+  for (const CalibrationBin& bin : scores.calibration)
+    json["calibration"].push_back({{"low", bin.low},
+                                   {"high", bin.high},
+                                   {"rows", count_json(bin.rows)},
+                                   {"predicted", bin.predicted},
+                                   {"observed", bin.observed}});
 }
 
 std::string finish(Json& json, const RunReport& run) {
@@ -115,9 +143,14 @@ std::string to_json(const TrainResult& result) {
   json["features"] = result.features.size();
   for (const auto& [name, type] : result.features) json["types"][name] = type;
   json["passes"] = result.passes;
+  if (result.sampled_rows) json["sampled_rows"] = *result.sampled_rows;
+  if (result.updates > 0) json["updates"] = result.updates;
+  for (const CandidateReport& candidate : result.search)
+    json["search"].push_back(
+        {{"params", candidate.params}, {"validation_loss", candidate.loss}, {"chosen", candidate.chosen}});
   if (result.refit) json["refit"] = {{"rows", result.refit->rows}, {"scored_digest", result.refit->scored_digest}};
   add_query(json, result.query);
-  add_scores(json, result.test);
+  add_scores(json, result.test, result.target);
   json["cache"] = json_of(result.cache);
   return finish(json, result.run);
 }
@@ -126,8 +159,45 @@ std::string to_json(const EvaluateResult& result) {
   Json json = start(result.target, result.model);
   json["rows"] = {{"test", result.test.rows}, {"skipped", result.skipped_rows}};
   add_query(json, result.query);
-  add_scores(json, result.test);
+  add_scores(json, result.test, result.target);
+  if (!result.by.empty()) json["by"] = result.by;
+  for (const GroupScores& group : result.groups) {
+    Json& item = json["groups"].emplace_back(
+        Json{{"value", group.value ? Json(*group.value) : Json()}, {"rows", group.scores.rows}});
+    add_scores(item, group.scores, result.target);
+  }
   json["cache"] = json_of(result.cache);
+  return finish(json, result.run);
+}
+
+std::string to_json(const InspectResult& result) {
+  Json json = start(result.target, result.model);
+  for (const FeatureReport& feature : result.features) {
+    json["features"].push_back({{"name", feature.name}, {"type", feature.type}, {"transform", feature.transform}});
+    if (feature.importance)
+      json["importance"][feature.name] = json["features"].back()["importance"] = *feature.importance;
+  }
+  json["crosses"] = result.crosses;
+  for (const Metrics& vector : result.vectors)
+    json[result.target.task == Task::kClustering ? "centres" : "components"].push_back(json_of(vector));
+  json["options"] = result.options;
+  if (!result.query.empty()) json["sql"] = result.query;
+  if (result.rows > 0)
+    json["data"] = {{"rows", result.rows},
+                    {"files", result.files},
+                    {"fingerprint", result.fingerprint},
+                    {"updates", result.updates}};
+  add_scores(json, result.scores, result.target);
+  json["warnings"] = Json::array();
+  return dump(json);
+}
+
+std::string to_json(const ExportResult& result) {
+  Json json{{"model", json_of(result.model)},
+            {"format", result.format},
+            {"output", result.output},
+            {"inputs", result.inputs},
+            {"outputs", result.outputs}};
   return finish(json, result.run);
 }
 

@@ -11,6 +11,8 @@ namespace headrace {
 [[nodiscard]] std::string to_json(const TrainResult& result);
 [[nodiscard]] std::string to_json(const EvaluateResult& result);
 [[nodiscard]] std::string to_json(const PredictResult& result);
+[[nodiscard]] std::string to_json(const InspectResult& result);
+[[nodiscard]] std::string to_json(const ExportResult& result);
 [[nodiscard]] std::string to_json(const PrepareResult& result);
 [[nodiscard]] std::string to_json(const SqlResult& result);
 [[nodiscard]] std::string to_json(const CacheResult& result);
@@ -19,6 +21,8 @@ namespace headrace {
 [[nodiscard]] std::string to_text(const TrainResult& result);
 [[nodiscard]] std::string to_text(const EvaluateResult& result);
 [[nodiscard]] std::string to_text(const PredictResult& result);
+[[nodiscard]] std::string to_text(const InspectResult& result);
+[[nodiscard]] std::string to_text(const ExportResult& result);
 [[nodiscard]] std::string to_text(const PrepareResult& result);
 [[nodiscard]] std::string to_text(const SqlResult& result);
 /// The table alone.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "report/report.h"
+#include "report/score_tables.h"
 
 namespace headrace {
 namespace {
@@ -12,25 +13,12 @@ namespace {
 std::string line(std::string_view label, const std::string& text) { return formatted("  {:<8} {}\n", label, text); }
 
 std::string describe(const TargetReport& target) {
-  std::string text = formatted("{}, predicting {}", task_name(target.task), quote(target.column));
+  std::string text = task_name(target.task) + (target.column.empty() ? "" : ", predicting " + quote(target.column));
   if (target.task == Task::kBinary) text += formatted("; probability is that of {}", quote(target.classes.at(1)));
+  if (target.threshold) text += formatted(", which is the answer from {:.4g}", *target.threshold);
   if (target.task == Task::kMulticlass)
     text += formatted("; {} classes: {}", target.classes.size(), quote_list(target.classes, 4));
   return line("task", text);
-}
-
-std::string describe(const Scores& scores) {
-  if (scores.metrics.empty()) return "";
-  const auto number = [](double value) {
-    return std::abs(value) < 1e7 && (value == 0 || std::abs(value) >= 1e-3) ? formatted("{:.4f}", value)
-                                                                            : formatted("{:.3e}", value);
-  };
-  std::string table = formatted("\n  {:<10} {:>12} {:>12}\n", "test score", "model", "constant");
-  for (size_t i = 0; i < scores.metrics.size(); ++i) {
-    table += formatted("  {:<10} {:>12} {:>12}\n", scores.metrics[i].first, number(scores.metrics[i].second),
-                       number(scores.baseline[i].second));
-  }
-  return table + "\n";
 }
 
 /// "19 files reused, 1 rebuilt (part-0007.parquet: contents changed)"
@@ -61,6 +49,10 @@ std::string describe(const CacheReport& cache) {
     text += line("", use);
   }
   return text;
+}
+
+std::string describe(const ModelReport& model) {
+  return formatted("{} ({}; digest {})", model.path, model.size, model.digest.substr(0, 12));
 }
 
 std::string describe(const RunReport& run) {
@@ -98,10 +90,6 @@ std::string describe(const std::optional<QueryReport>& query) {
   return text;
 }
 
-size_t characters(std::string_view text) {
-  return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
-}
-
 /// How the columns were read, so that a number that was taken for text shows.
 std::string describe_types(const std::vector<std::pair<std::string, std::string>>& features) {
   std::map<std::string, std::vector<std::string>> names;
@@ -123,7 +111,7 @@ std::string describe(const EntryTotals& totals) {
 }  // namespace
 
 const char* task_name(Task task) {
-  return std::array{"binary", "multiclass", "regression"}.at(static_cast<size_t>(task));
+  return std::array{"binary", "multiclass", "regression", "clustering", "projection"}.at(static_cast<size_t>(task));
 }
 
 bool is_numeric_type(const std::string& type) {
@@ -141,19 +129,50 @@ std::map<std::string, EntryTotals> totals_by_kind(const std::vector<CacheEntry>&
 }
 
 std::string to_text(const TrainResult& result) {
-  return formatted("Trained a {} model on {} in {} ({})\n", result.model.kind, plural(result.features.size(), "column"),
-                   format_duration(result.run.seconds), plural(result.passes, "pass")) +
+  return formatted("{} {} {} model on {} in {} ({})\n", result.updates > 0 ? "Updated" : "Trained",
+                   result.model.kind == "mlp" ? "an" : "a", result.model.kind, plural(result.features.size(), "column"),
+                   format_duration(result.run.seconds),
+                   plural(result.passes, result.model.kind == "trees" ? "round" : "pass")) +
          describe(result.target) + describe(result.query) + describe_types(result.features) +
-         line("rows", formatted("{} train, {} test{}", format_count(result.train_rows), format_count(result.test.rows),
-                                skipped(result.skipped_rows))) +
-         describe(result.test) + describe(result.cache) + describe(result.run) +
-         line("model", formatted("{} (digest {})", result.model.path, result.model.digest.substr(0, 12))) +
+         line("rows",
+              formatted(
+                  "{} train{}, {} test{}", format_count(result.train_rows),
+                  result.sampled_rows ? formatted(" ({} of them sampled)", format_count(*result.sampled_rows)) : "",
+                  format_count(result.test.rows), skipped(result.skipped_rows))) +
+         search_table(result.search) +
+         score_table(result.test, result.test.rows > 0 ? "test score" : "training score") +
+         (result.target.threshold ? class_table(result.test, result.target) : "") + describe(result.cache) +
+         describe(result.run) + line("model", describe(result.model)) +
          (result.refit
               ? line("refit",
                      formatted(
                          "that model was trained again on all {}. The scores are those of one that saw no test row.",
                          plural(result.refit->rows, "row")))
               : "");
+}
+
+std::string to_text(const InspectResult& result) {
+  std::string text = line(result.model.kind, describe(result.model)) + describe(result.target);
+  if (result.rows > 0) {
+    text += line("data", formatted("{} in {} (fingerprint {}){}", plural(result.rows, "training row"),
+                                   plural(result.files, "file"), result.fingerprint.substr(0, 12),
+                                   result.updates > 0 ? ", over " + plural(result.updates, "update") : ""));
+  }
+  const char* label = "options";
+  for (const auto& [name, value] : result.options)
+    text += line(std::exchange(label, ""),
+                 printable(formatted("--{}{}{}", name, name.starts_with("param ") ? "=" : " ", value)));
+  label = "query";
+  for (const std::string& part : split(result.query, '\n'))
+    text += part.empty() ? "" : line(std::exchange(label, ""), printable(part));
+  if (result.crosses > 0) text += line("crosses", plural(result.crosses, "pair") + " of features");
+  return text + score_table(result.scores, "score") + feature_table(result);
+}
+
+std::string to_text(const ExportResult& result) {
+  return formatted("Wrote {} as {} to {}\n", result.model.path, result.format == "onnx" ? "ONNX" : "XGBoost's format",
+                   result.output) +
+         line("inputs", quote_list(result.inputs, 12)) + line("outputs", quote_list(result.outputs, 12));
 }
 
 std::string to_text(const PrepareResult& result) {
@@ -166,20 +185,12 @@ std::string to_text(const PrepareResult& result) {
 }
 
 std::string rows_text(const SqlResult& result) {
-  std::vector<std::string> lines(result.first_rows.size() + 2);
-  for (size_t c = 0; c < result.columns.size(); ++c) {
-    std::vector<std::string> cells{printable(result.columns[c].first), ""};
-    for (const auto& row : result.first_rows) cells.push_back(printable(row[c].value_or("NULL")));
-    const size_t width = characters(std::ranges::max(cells, {}, characters));
-    cells[1].assign(width, '-');
-    for (size_t r = 0; r < cells.size(); ++r) {
-      const std::string padding(std::min<size_t>(width - characters(cells[r]), 80), ' ');
-      lines[r] += (c == 0 ? "" : "  ") + (is_numeric_type(result.columns[c].second)
-                                              ? padding + cells[r]
-                                              : cells[r] + (c + 1 < result.columns.size() ? padding : ""));
-    }
+  TextTable table;
+  for (const auto& [name, type] : result.columns) table.add_column(name, is_numeric_type(type));
+  for (const auto& row : result.first_rows) {
+    for (const auto& cell : row) table.add(cell.value_or("NULL"));
   }
-  return join(lines, "\n") + "\n";
+  return table.text("", true);
 }
 
 std::string to_text(const SqlResult& result) {
@@ -201,8 +212,10 @@ std::string to_text(const SqlResult& result) {
 std::string to_text(const EvaluateResult& result) {
   return formatted("Scored {} in {}\n", result.model.path, format_duration(result.run.seconds)) +
          describe(result.target) + describe(result.query) +
-         line("rows", format_count(result.test.rows) + skipped(result.skipped_rows)) + describe(result.test) +
-         describe(result.cache) + describe(result.run);
+         line("rows", format_count(result.test.rows) + skipped(result.skipped_rows)) +
+         score_table(result.test, "score") + class_table(result.test, result.target) +
+         confusion_table(result.test, result.target) + calibration_table(result.test) +
+         group_table(result.by, result.groups) + describe(result.cache) + describe(result.run);
 }
 
 std::string to_text(const PredictResult& result) {

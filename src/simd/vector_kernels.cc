@@ -379,6 +379,91 @@ double logistic(const float* margins, const float* labels, const float* weights,
   return ReduceSum(kFloats, loss);
 }
 
+/// kRows rows of the product, and one or two vectors of its columns, summed in registers.
+template <size_t kRows, size_t kVectors, class AnyStep>
+HWY_INLINE void multiply_tile(const MatrixView& a, size_t row, const MatrixView& b, AnyStep step, float* out,
+                              size_t out_step) {
+  const size_t lanes = Lanes(kFloats);
+  std::array<std::array<VFromD<decltype(kFloats)>, kVectors>, kRows> sums;
+  out += row * out_step;
+  for (size_t i = 0; i < kRows; ++i) {
+    for (size_t v = 0; v < kVectors; ++v) sums[i][v] = step.load(kFloats, out + i * out_step + v * lanes);
+  }
+  const float* left = a.data + row * a.row_step;
+  const float* right = b.data;
+  for (size_t k = 0; k < a.columns; ++k, left += a.column_step, right += b.row_step) {
+    std::array<VFromD<decltype(kFloats)>, kVectors> terms;
+    for (size_t v = 0; v < kVectors; ++v) terms[v] = step.load(kFloats, right + v * lanes);
+    for (size_t i = 0; i < kRows; ++i) {
+      const auto factor = Set(kFloats, left[i * a.row_step]);
+      for (size_t v = 0; v < kVectors; ++v) sums[i][v] = MulAdd(factor, terms[v], sums[i][v]);
+    }
+  }
+  for (size_t i = 0; i < kRows; ++i) {
+    for (size_t v = 0; v < kVectors; ++v) step.store(sums[i][v], kFloats, out + i * out_step + v * lanes);
+  }
+}
+
+template <size_t kRows>
+HWY_INLINE size_t multiply_rows(const MatrixView& a, size_t row, const MatrixView& b, float* out, size_t out_step) {
+  const size_t lanes = Lanes(kFloats);
+  for (; row + kRows <= a.rows; row += kRows) {
+    size_t first = 0;
+    for (; first + 2 * lanes <= b.columns; first += 2 * lanes)
+      multiply_tile<kRows, 2>(a, row, b, Step<false>{first, lanes}, out, out_step);
+    for (; first < b.columns; first += lanes)
+      multiply_tile<kRows, 1>(a, row, b, Step<true>{first, std::min(lanes, b.columns - first)}, out, out_step);
+  }
+  return row;
+}
+
+void multiply(const MatrixView& a, const MatrixView& b, float* out, size_t out_step) {
+  multiply_rows<1>(a, multiply_rows<4>(a, 0, b, out, out_step), b, out, out_step);
+}
+
+void adam(const AdamStep& adam_step, const float* gradients, size_t count, float* first, float* second,
+          float* weights) {
+  const auto times = [](auto x, float factor) HWY_ATTR { return Mul(x, Set(kFloats, factor)); };
+  const auto flushed = [](auto x) HWY_ATTR { return IfThenZeroElse(Lt(Abs(x), Set(kFloats, AdamStep::kLeast)), x); };
+  for_steps(kFloats, count, [&](auto step) HWY_ATTR {
+    const auto weight = step.load(kFloats, weights);
+    const auto gradient =
+        flushed(Add(times(step.load(kFloats, gradients), adam_step.scale), times(weight, adam_step.l2)));
+    const auto mean = flushed(
+        Add(times(step.load(kFloats, first), AdamStep::kFirstDecay), times(gradient, 1 - AdamStep::kFirstDecay)));
+    const auto square = flushed(Add(times(step.load(kFloats, second), AdamStep::kSecondDecay),
+                                    times(Mul(gradient, gradient), 1 - AdamStep::kSecondDecay)));
+    step.store(mean, kFloats, first);
+    step.store(square, kFloats, second);
+    step.store(
+        flushed(Sub(weight, Div(times(mean, adam_step.rate), Add(Sqrt(square), Set(kFloats, AdamStep::kEpsilon))))),
+        kFloats, weights);
+  });
+}
+
+void nearest(const MatrixView& scores, const DenseView& points, const float* centres, uint32_t* best,
+             float* distances) {
+  for_steps(kFloats, points.rows, [&](auto step) HWY_ATTR {
+    auto highest = step.load(kFloats, scores.data);
+    auto index = Zero(kInts);
+    for (size_t k = 1; k < scores.rows; ++k) {
+      const auto score = step.load(kFloats, scores.data + k * scores.row_step);
+      const auto is_higher = Gt(score, highest);
+      highest = IfThenElse(is_higher, score, highest);
+      index = IfThenElse(RebindMask(kInts, is_higher), Set(kInts, static_cast<int32_t>(k)), index);
+    }
+    step.store(BitCast(kWords, index), kWords, best);
+    const auto starts = Mul(index, Set(kInts, static_cast<int32_t>(points.columns)));
+    auto sum = Zero(kFloats);
+    for (size_t c = 0; c < points.columns; ++c) {
+      const auto gap =
+          Sub(step.load(kFloats, points.data + c * points.stride), GatherIndex(kFloats, centres + c, starts));
+      sum = MulAdd(gap, gap, sum);
+    }
+    step.store(sum, kFloats, distances);
+  });
+}
+
 }  // namespace
 
 const Kernels* kernel_table() {
@@ -401,7 +486,10 @@ const Kernels* kernel_table() {
                                 .table_update = table_update,
                                 .add_fixed = add_fixed,
                                 .exponentiate = exponentiate,
-                                .logistic = logistic};
+                                .logistic = logistic,
+                                .multiply = multiply,
+                                .adam = adam,
+                                .nearest = nearest};
   return &kKernels;
 }
 

@@ -151,6 +151,35 @@ TEST_P(KernelsMatchReference, OnLinearSteps) {
       1e-5);
 }
 
+TEST_P(KernelsMatchReference, OnMatrices) {
+  constexpr size_t kRows = 7;
+  constexpr size_t kInner = 5;
+  const Floats left = floats(1, kRows * kInner);
+  const Floats right = floats(1, kInner * count);
+  const MatrixView b = MatrixView::of(right.data(), kInner, count);
+  for (const MatrixView& a :
+       {MatrixView::of(left.data(), kRows, kInner), MatrixView::of(left.data(), kInner, kRows).transposed()})
+    expect_same(
+        floats(1, kRows * (count + 1)), [&](const Kernels& k, float* out) { k.multiply(a, b, out, count + 1); }, 1e-5);
+
+  const Floats scores = floats(1, kRows * count);
+  expect_same(
+      Floats(2 * count),
+      [&](const Kernels& k, float* out) {
+        Words best(count);
+        k.nearest(MatrixView::of(scores.data(), kRows, count), {right.data(), count, kInner, count}, left.data(),
+                  best.data(), out);
+        std::ranges::copy(best, out + count);
+      },
+      1e-5);
+  expect_same(
+      Floats(3 * count, 0.5F),
+      [&](const Kernels& k, float* out) {
+        k.adam({.scale = 0.5F, .l2 = 0.1F, .rate = 0.01F}, right.data(), count, out, out + count, out + 2 * count);
+      },
+      1e-6);
+}
+
 INSTANTIATE_TEST_SUITE_P(All, KernelsMatchReference,
                          testing::Combine(testing::ValuesIn(all_vector_kernels()), testing::Values(1, 37, 1024)));
 

@@ -76,12 +76,12 @@ class Pipeline : public WithFolder {
         fit_transforms(job, table.schema(), dataset.summary().training,
                        {.candidates = {0, 2, 3, 4}, .crosses = {{"kind", "words"}}, .hashed_slots = 8192});
     const auto trainer =
-        make_linear_trainer(job, model.transforms.shape(), model.target, dataset.totals().rows, {.epochs = epochs});
+        make_linear_trainer(job, {model.transforms.shape(), model.target, dataset.totals().rows, epochs}, {});
     Scan scan(job, dataset, model.transforms, {.target = &model.target});
     dataset.expect_passes();
     run_trainer(job, scan, *trainer, {.path = folder / "checkpoint", .every_seconds = 1});
-    model.weights = trainer->weights();
-    scores = score_test_rows(job, dataset, model);
+    model.learned = trainer->learned();
+    scores = score_rows(job, dataset, model, {}).scores;
     return model;
   }
 

@@ -1,0 +1,273 @@
+#include "engine/fit.h"
+
+#include <numeric>
+
+#include "base/text.h"
+#include "dnn/onednn.h"
+#include "learn/kmeans_trainer.h"
+#include "learn/standardise.h"
+
+namespace headrace {
+namespace {
+
+/// --balance resample keeps at least this many rows of a class.
+constexpr double kFewestResampledRows = 1000;
+constexpr size_t kUsualComponents = 10;
+
+class Fitter {
+ public:
+  Fitter(Job& job, Dataset& dataset, const FitRequest& request, Model& model)
+      : job_(job),
+        context_(job.context),
+        dataset_(dataset),
+        options_(request.options),
+        settings_(request.settings),
+        request_(request),
+        model_(model),
+        whole_rule_(dataset.rule()),
+        problem_{model.transforms.shape(), model.target, {}, options_.epochs, options_.seed} {}
+
+  Reservation run(TrainResult& result) {
+    check_sizes();
+    if (!model_.target.is_supervised() && request_.start == nullptr) {
+      dataset_.expect_passes();
+      standardise_exactly(context_, dataset_, model_.transforms);
+      problem_.shape = model_.transforms.shape();
+      ++passes_;
+    }
+    const CheckpointPlan checkpoints = checkpoint_plan();
+    rebalance();
+    if (dataset_.rule().sampling != Sampling()) result.sampled_rows = problem_.rows.training();
+    Reservation start_memory;
+    if (request_.start != nullptr) {
+      start_memory = context_.budget().reserve(request_.start->bytes(), "the model");
+      start_ = request_.start->learned;
+      shift_margins(start_, problem_.shape, shifts(1));
+      problem_.start = &start_;
+      // An update is one pass, as early stopping would judge it by the new rows alone.
+      if (settings_.kind != ModelKind::kTrees) problem_.epochs = options_.epochs.value_or(1);
+    }
+    const Reservation library =
+        context_.budget().reserve(settings_.kind == ModelKind::kMlp ? kOneDnnBytes : 0, "the network");
+    const bool chooses_threshold = settings_.threshold && settings_.threshold->kind != ThresholdGoal::Kind::kGiven;
+    if ((chooses_threshold || settings_.candidates.size() > 1) &&
+        std::min(problem_.rows.of(Side::kValidation), problem_.rows.of(Side::kFit)) < 5) {
+      throw Error(ErrorKind::kData, "no_validation_rows",
+                  formatted("{} are too few to set some aside for choosing {}",
+                            plural(problem_.rows.training(), "training row"),
+                            chooses_threshold ? "a threshold" : "among values of --param"),
+                  "Give just one number for it.");
+    }
+
+    const Candidate& chosen = settings_.candidates[settings_.candidates.size() > 1 ? search(result.search) : 0];
+    for (const auto& [name, value] : chosen.params) model_.record.options["param " + name] = value;
+    model_.learned = learn(chosen, chooses_threshold, checkpoints);
+    shift_margins(model_.learned, problem_.shape, shifts(-1));
+    Reservation memory = context_.budget().reserve(model_.bytes(), "the model");
+    if (dataset_.rule().sampling != Sampling()) dataset_.resplit(whole_rule_);
+    if (settings_.threshold) model_.threshold = choose_threshold(context_, dataset_, model_, *settings_.threshold);
+    result.passes = passes_;
+    return memory;
+  }
+
+ private:
+  void check_sizes() const {
+    const auto refuse = [](const std::string& message, const std::string& remedy) {
+      throw Error(ErrorKind::kUsage, "bad_option", message, remedy);
+    };
+    const Task task = model_.target.task;
+    if (settings_.threshold && task != Task::kBinary) refuse("--threshold is for binary tasks", "Leave it out.");
+    if (options_.balance != Balance::kNone && task == Task::kRegression)
+      refuse("--balance is for classes, and this is a regression", "Leave it out, or weigh rows with --weight.");
+    const auto& options = settings_.candidates[0].options;
+    if (const auto* pca = std::get_if<PcaOptions>(&options);
+        pca != nullptr && pca->components > model_.transforms.numbers.size())
+      refuse(formatted("--param components: there are only {} of numbers",
+                       plural(model_.transforms.numbers.size(), "column")),
+             "Ask for no more than that.");
+    const uint64_t rows = dataset_.totals().rows.training();
+    if (const auto* kmeans = std::get_if<KmeansOptions>(&options);
+        kmeans != nullptr && request_.start == nullptr && kmeans->clusters > rows)
+      refuse(formatted("--param k: there are only {}", plural(rows, "training row")), "Ask for fewer clusters.");
+  }
+
+  [[nodiscard]] CheckpointPlan checkpoint_plan() const {
+    std::vector<Digest> files;
+    for (const TableFile& file : dataset_.table().files()) files.push_back(file.key);
+    return {.path = request_.checkpoint,
+            .job = {{"the data or how it is read", digest_of(files)},
+                    {"the target, weights or split", digest_of(dataset_.rule(), model_.target)},
+                    {"--where or --test-where", dataset_.marks().digest()},
+                    {"the features", digest_of(model_.transforms)},
+                    {"--model", digest_of(std::string(kind_name(settings_.kind)))},
+                    {"--epochs", digest_of(options_.epochs.value_or(0))},
+                    {"--param", digest_of(options_.params)},
+                    {"--balance, --sample or --threshold",
+                     digest_of(options_.balance, options_.sample, options_.threshold)},
+                    {"--init", request_.start != nullptr ? request_.start->digest() : Digest()},
+                    {"--seed", digest_of(options_.seed)}},
+            .every_seconds = options_.checkpoint_seconds,
+            .resume = options_.resume,
+            .saves_at_end = options_.refit};
+  }
+
+  /// Applies --sample and --balance.
+  void rebalance() {
+    SplitRule rule = whole_rule_;
+    rule.sampling.share = options_.sample;
+    Target& target = problem_.target;
+    factors_.assign(target.keys.size(), 1);
+    if (options_.balance != Balance::kNone) {
+      const LabelCoder coder(
+          model_.target, dataset_.table().schema()[find_column(dataset_.table().schema(), rule.target).value()].type);
+      const auto& counts = dataset_.summary().training.labels.labels;
+      double rarest = INFINITY;
+      for (const auto& [label, count] : counts) rarest = std::min(rarest, static_cast<double>(count.rows));
+      for (const auto& [label, count] : counts) {
+        double& factor = factors_.at(static_cast<size_t>(coder.code(label)));
+        factor = options_.balance == Balance::kWeights
+                     ? dataset_.totals().label.weight / count.weight / static_cast<double>(counts.size())
+                     : std::min(1.0, std::max(rarest, kFewestResampledRows) / static_cast<double>(count.rows));
+        if (options_.balance == Balance::kResample && factor < 1)
+          rule.sampling.class_shares[stratum_of(label)] = factor;
+      }
+      const double total = std::inner_product(factors_.begin(), factors_.end(), target.shares.begin(), 0.0);
+      for (size_t k = 0; k < factors_.size(); ++k) target.shares[k] *= factors_[k] / total;
+    }
+    if (rule.sampling != Sampling()) dataset_.resplit(rule);
+    problem_.rows = dataset_.totals().rows;
+    if (problem_.rows.training() == 0)
+      throw Error(ErrorKind::kData, "no_training_rows", "--sample leaves no training row", "Pass a larger share.");
+    labels_ = {&model_.target, rule.weight, dataset_.weight_unit()};
+    if (options_.balance == Balance::kWeights) labels_.class_weights.assign(factors_.begin(), factors_.end());
+  }
+
+  /// What balancing adds to each margin, times `sign`.
+  [[nodiscard]] std::vector<float> shifts(double sign) const {
+    if (options_.balance == Balance::kNone) return {};
+    std::vector<float> shifts;
+    for (const double factor : factors_) shifts.push_back(static_cast<float>(sign * std::log(factor)));
+    return model_.target.task == Task::kBinary ? std::vector{shifts[1] - shifts[0]} : shifts;
+  }
+
+  [[nodiscard]] PcaOptions settled(PcaOptions options) const {
+    if (options.components == 0) options.components = std::min(kUsualComponents, problem_.shape.dense);
+    return options;
+  }
+
+  [[nodiscard]] uint64_t trainer_bytes(const Candidate& candidate) const {
+    switch (settings_.kind) {
+      case ModelKind::kMlp: return mlp_trainer_bytes(problem_, std::get<MlpOptions>(candidate.options));
+      case ModelKind::kKmeans:
+        return kmeans_trainer_bytes(problem_, std::get<KmeansOptions>(candidate.options).clusters,
+                                    context_.pool().size());
+      case ModelKind::kPca: return pca_trainer_bytes(problem_, settled(std::get<PcaOptions>(candidate.options)));
+      default: return linear_trainer_bytes(problem_);
+    }
+  }
+
+  [[nodiscard]] std::unique_ptr<Trainer> make_trainer(const Candidate& candidate) const {
+    switch (settings_.kind) {
+      case ModelKind::kMlp: return make_mlp_trainer(context_, problem_, std::get<MlpOptions>(candidate.options));
+      case ModelKind::kKmeans:
+        return make_kmeans_trainer(context_, problem_, std::get<KmeansOptions>(candidate.options).clusters);
+      case ModelKind::kPca:
+        return make_pca_trainer(context_, problem_, settled(std::get<PcaOptions>(candidate.options)));
+      default: return make_linear_trainer(context_, problem_, std::get<LinearOptions>(candidate.options));
+    }
+  }
+
+  TreeResult boost(const Candidate& candidate, bool spares_validation, const CheckpointPlan& checkpoints) {
+    TreeResult result = train_trees(context_,
+                                    {dataset_, model_.transforms, labels_, problem_, spares_validation,
+                                     [&]() -> WorkFolder& { return job_.files.work_folder(); }},
+                                    std::get<TreeOptions>(candidate.options), checkpoints);
+    passes_ += result.rounds;
+    return result;
+  }
+
+  Learned learn(const Candidate& candidate, bool spares_validation, const CheckpointPlan& checkpoints) {
+    if (settings_.kind == ModelKind::kTrees) return boost(candidate, spares_validation, checkpoints).learned;
+    context_.budget().expect_more(Scan::bytes(dataset_, problem_.shape) + trainer_bytes(candidate));
+    Scan scan(context_, dataset_, model_.transforms, labels_);
+    const std::unique_ptr<Trainer> trainer = make_trainer(candidate);
+    if (spares_validation) scan.spare_validation();
+    if (trainer->repeats()) dataset_.expect_passes();
+    passes_ += run_trainer(context_, scan, *trainer, checkpoints);
+    return trainer->learned();
+  }
+
+  /// Trains some candidates side by side on the fit rows, as many from `first` as the budget has room for.
+  std::vector<std::unique_ptr<Trainer>> train_together(size_t first) {
+    context_.budget().expect_more(Scan::bytes(dataset_, problem_.shape) +
+                                  2 * trainer_bytes(settings_.candidates[first]));
+    job_.store.memory().clear();
+    Scan scan(context_, dataset_, model_.transforms, labels_);
+    scan.spare_validation();
+    std::vector<std::unique_ptr<Trainer>> trainers;
+    for (size_t c = first; c < settings_.candidates.size(); ++c) {
+      if (c > first && context_.budget().available() < trainer_bytes(settings_.candidates[c]) + 32 * kMiB) break;
+      trainers.push_back(make_trainer(settings_.candidates[c]));
+    }
+    dataset_.expect_passes();
+    passes_ += run_trainers(context_, scan, trainers);
+    return trainers;
+  }
+
+  /// Returns the candidate with the lowest loss on the validation rows.
+  size_t search(std::vector<CandidateReport>& reports) {
+    const auto judge = [&](const std::function<double()>& loss) {
+      CandidateReport& report = reports.emplace_back(settings_.candidates[reports.size()].params, NAN);
+      try {
+        report.loss = loss();
+      } catch (const Error& error) {
+        if (error.code() != "diverged") throw;
+      }
+    };
+    while (reports.size() < settings_.candidates.size()) {
+      if (settings_.kind == ModelKind::kTrees) {
+        const Candidate& candidate = settings_.candidates[reports.size()];
+        judge([&] { return validation_loss(boost(candidate, true, {}).learned); });
+        continue;
+      }
+      for (std::unique_ptr<Trainer>& trainer : train_together(reports.size())) {
+        judge([&] { return validation_loss(std::exchange(trainer, nullptr)->learned()); });
+      }
+    }
+    const auto best = std::ranges::min_element(
+        reports, {}, [](const CandidateReport& report) { return std::isnan(report.loss) ? INFINITY : report.loss; });
+    best->chosen = true;
+    return best - reports.begin();
+  }
+
+  double validation_loss(Learned learned) {
+    model_.learned = std::move(learned);
+    const double loss = score_rows(context_, dataset_, model_,
+                                   {.training = TrainingRows::kValidation, .class_weights = labels_.class_weights})
+                            .mean_loss;
+    model_.learned = {};
+    return loss;
+  }
+
+  Job& job_;
+  Context& context_;
+  Dataset& dataset_;
+  const TrainOptions& options_;
+  const LearnerSettings& settings_;
+  const FitRequest& request_;
+  Model& model_;
+  const SplitRule whole_rule_;
+  Problem problem_;
+  Learned start_;
+  LabelBinding labels_;
+  std::vector<double> factors_;  ///< By which each class counts for more than it does in the data.
+  uint64_t passes_ = 0;
+};
+
+}  // namespace
+
+Reservation fit(Job& job, Dataset& dataset, const FitRequest& request, Model& model, TrainResult& result) {
+  return Fitter(job, dataset, request, model).run(result);
+}
+
+}  // namespace headrace

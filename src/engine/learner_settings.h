@@ -1,0 +1,35 @@
+#pragma once
+
+#include <variant>
+
+#include "learn/linear_trainer.h"
+#include "learn/mlp_trainer.h"
+#include "learn/pca_trainer.h"
+#include "model/score_rows.h"
+#include "prep/fit_transforms.h"
+#include "trees/tree_trainer.h"
+
+namespace headrace {
+
+struct KmeansOptions {
+  size_t clusters = 0;
+};
+
+/// One combination of the values of --param.
+struct Candidate {
+  std::map<std::string, std::string> params;
+  std::variant<LinearOptions, TreeOptions, MlpOptions, KmeansOptions, PcaOptions> options;
+};
+
+/// What the options say of learning.
+struct LearnerSettings {
+  ModelKind kind = ModelKind::kLinear;
+  std::vector<Candidate> candidates;  ///< More than one make a search.
+  TransformOptions transforms;
+  std::optional<ThresholdGoal> threshold;
+};
+
+/// Throws a usage Error for an option that the model does not take. `start` is the model of --init, or null.
+[[nodiscard]] LearnerSettings read_settings(const TrainOptions& options, const Model* start);
+
+}  // namespace headrace

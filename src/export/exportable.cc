@@ -1,0 +1,31 @@
+#include "base/text.h"
+#include "export/export.h"
+
+namespace headrace {
+
+void check_exportable(const Model& model, const std::string& format) {
+  const Transforms& transforms = model.transforms;
+  const auto refuse = [&](const std::string& reason, const std::string& remedy) {
+    throw Error(ErrorKind::kUsage, "cannot_export",
+                formatted("this model cannot be exported to {}: {}", format, reason),
+                remedy + " Or score rows with `headrace predict`.");
+  };
+  if (!transforms.crosses.empty())
+    refuse("its crosses are hashed, and that format lacks headrace's hash", "Train it without --cross.");
+  std::vector<std::string> hashed;
+  for (const SparseFeature& feature : transforms.sparse) hashed.push_back(transforms.inputs[feature.input].name);
+  for (size_t t = 0; t < transforms.categories.size(); ++t) {
+    if (transforms.categories[t].part == CalendarPart::kNone &&
+        (t >= model.vocabularies.size() || model.vocabularies[t].empty()))
+      hashed.push_back(transforms.inputs[transforms.categories[t].input].name);
+  }
+  if (hashed.empty()) return;
+  if (model.record.rows == 0)
+    refuse("the headrace that trained it did not store its categories' texts", "Train it again.");
+  refuse(formatted("it knows {} only by hashes, as it does any words, lists, and categories of very many or very long "
+                   "values, and that format lacks headrace's hash",
+                   quote_list(hashed)),
+         formatted("Train it with --drop {}.", printable(join(hashed, ","))));
+}
+
+}  // namespace headrace

@@ -1,0 +1,286 @@
+#include "learn/mlp_trainer.h"
+
+#include <numeric>
+
+#include "base/random.h"
+#include "base/text.h"
+#include "learn/epoch_schedule.h"
+#include "learn/mlp_layout.h"
+
+namespace headrace {
+namespace {
+
+using Step = EpochSchedule::Step;
+
+double tune(const char* name, double usual) { return std::getenv(name) ? std::atof(std::getenv(name)) : usual; }
+const double kAdamRate = tune("HR_ADAM", 6e-3);
+const float kEmbeddingRate = tune("HR_EMB", 0.03F);
+/// AdaGrad starts as if it had seen this much squared gradient, which damps a rare value's first steps.
+const float kPrior = tune("HR_PRIOR", 0.02F);
+/// Evidence is stored for sums from 1 up.
+constexpr float kEvidenceUnit = 1000;
+constexpr size_t kMostAdamSlots = 1024;
+constexpr double kWarmUpSteps = 30;
+constexpr size_t kAdamRun = 8192;
+
+/// The sizes of the work. They follow from the model and the data, never from threads or budget.
+struct Plan {
+  Plan(const Problem& problem, const MlpOptions& options)
+      : layout(problem.shape, problem.target.outputs(), options.sizes),
+        batch(options.batch.value_or(std::clamp<size_t>(std::bit_floor(problem.rows.training() / 128), 16, 2048))),
+        tile(std::min(fit_cells(1U << 18, layout.activations(), 16, 256), batch >= 64 ? (batch + 1) / 2 : batch)),
+        tiles((batch + tile - 1) / tile),
+        lanes(std::min(tiles, fit_cells(1U << 23, layout.layer_weights(), 1, 8))),
+        embedded(layout.layers()[0].inputs - problem.shape.dense) {
+    for (size_t t = 0; t < layout.tables().size(); ++t) {
+      const size_t slots = layout.tables()[t].slots;
+      size_t& used = uses_adam(t) ? adam_weights : sums;
+      states.push_back(std::exchange(used, used + slots * (uses_adam(t) ? layout.embedding() : 1)));
+    }
+  }
+
+  [[nodiscard]] bool uses_adam(size_t table) const {
+    return table < layout.shape().tables.size() && layout.tables()[table].slots <= kMostAdamSlots;
+  }
+  /// The weights are there twice: to keep the best epoch's, or else to hand them over.
+  [[nodiscard]] uint64_t bytes() const {
+    return (2 * layout.size() + 3 * adam_weights + 2 * sums + lanes * layout.layer_weights() +
+            tiles * tile * embedded) *
+           sizeof(float);
+  }
+
+  MlpLayout layout;
+  size_t batch;
+  size_t tile;   ///< Gradients are accumulated over this many rows at a time.
+  size_t tiles;  ///< In a batch.
+  size_t lanes;  ///< Each sums the gradients of its own tiles, on one thread at a time.
+  size_t embedded;
+  size_t adam_weights = layout.layer_weights();
+  size_t sums = 0;
+  std::vector<size_t> states;  ///< Where each table's moments or sums start.
+};
+
+class MlpTrainer final : public Trainer {
+ public:
+  MlpTrainer(Context& context, const Problem& problem, const MlpOptions& options)
+      : context_(context),
+        problem_(problem),
+        options_(options),
+        plan_(problem, options),
+        layout_(plan_.layout),
+        memory_(context.budget().reserve(plan_.bytes(), "the network")),
+        crew_(context.budget().reserve_crew(MlpTile::bytes(layout_, plan_.tile),
+                                            std::min<size_t>(context.pool().size(), plan_.lanes), "the network")),
+        schedule_(problem.epochs, problem.rows,
+                  problem.rows.training() < 100'000     ? 10
+                  : problem.rows.training() < 1'000'000 ? 2
+                                                        : 0),
+        weights_(layout_.size()),
+        best_(schedule_.step() == Step::kLearnFit ? layout_.size() : 0),
+        moments_(2 * plan_.adam_weights),
+        sums_(plan_.sums),
+        lane_gradients_(plan_.lanes * layout_.layer_weights()),
+        table_gradients_(plan_.adam_weights),
+        embedding_gradients_(plan_.tiles * plan_.tile * plan_.embedded) {
+    for (unsigned i = 0; i < crew_.count; ++i)
+      tiles_.emplace_back(context.kernels(), layout_, problem.target.task, plan_.tile, options.multipliers());
+    initialise();
+  }
+
+  [[nodiscard]] std::optional<Pass> pass() const override {
+    return has_diverged_ ? std::nullopt : schedule_.pass(problem_.seed, problem_.epochs);
+  }
+  [[nodiscard]] bool repeats() const override { return schedule_.most_epochs() > 1; }
+
+  void consume(const Features& window) override {
+    const bool learns = schedule_.step() != Step::kValidate;
+    const Stopwatch watch;
+    for (size_t first = 0; first < window.rows && !has_diverged_; first += plan_.batch) {
+      const Features batch = window.slice(first, std::min(plan_.batch, window.rows - first));
+      const double loss = run(batch, learns);
+      has_diverged_ = !std::isfinite(loss);
+      progress_.loss += loss;
+      progress_.weight += std::reduce(batch.weights, batch.weights + batch.rows, 0.0);
+      if (learns && !has_diverged_) step(batch);
+      if (context_.cancelled() && watch.seconds() > 0.4) context_.check_cancelled();
+    }
+  }
+
+  void finish_pass() override {
+    // No sound network does this much worse than a constant on the rows that it learns from.
+    const double constant = std::log(static_cast<double>(std::max<size_t>(problem_.target.keys.size(), 2)));
+    const bool is_epoch = schedule_.step() == Step::kLearnAll || schedule_.step() == Step::kLearnFit;
+    has_diverged_ |= is_epoch && progress_.loss > (problem_.start == nullptr ? 10 : 1000) * constant * progress_.weight;
+    if (schedule_.step() == Step::kValidate) schedule_.add_loss(progress_.loss);
+    progress_ = {.steps = progress_.steps};
+    const EpochSchedule::Action action = schedule_.finish_pass();
+    if (action == EpochSchedule::Action::kKeepAsBest) std::ranges::copy(weights_.span(), best_.data());
+    if (action == EpochSchedule::Action::kRestoreBest) std::ranges::copy(best_.span(), weights_.data());
+    if (schedule_.step() == Step::kDone) best_ = {};
+  }
+
+  [[nodiscard]] StateRegions state() override {
+    return {region(weights_),  region(best_),     region(moments_),     region(sums_),
+            region(schedule_), region(progress_), region(has_diverged_)};
+  }
+
+  [[nodiscard]] Learned learned() const override {
+    Learned learned{ModelKind::kMlp, {weights_.span().begin(), weights_.span().end()}, options_.sizes};
+    if (has_diverged_ || !std::ranges::all_of(learned.weights, [](float weight) { return std::isfinite(weight); }))
+      throw diverged();
+    for (const float sum : sums_.span()) learned.evidence.push_back(pack_evidence(sum * kEvidenceUnit));
+    return learned;
+  }
+
+ private:
+  void initialise() {
+    if (const Learned* start = problem_.start) {
+      std::ranges::copy(start->weights, weights_.data());
+      for (size_t i = 0; i < sums_.size() && start->evidence.size() == sums_.size(); ++i)
+        sums_[i] = unpack_evidence(start->evidence[i]) / kEvidenceUnit;
+      return;
+    }
+    // Embeddings start at zero, where those of unseen values then stay.
+    Random random(problem_.seed);
+    for (const MlpLayout::Layer& layer : layout_.layers()) {
+      const double reach = std::sqrt(6.0 / static_cast<double>(layer.inputs + layer.outputs));
+      for (size_t i = layer.offset; i < layer.biases(); ++i)
+        weights_[i] = static_cast<float>((2 * random.unit() - 1) * reach);
+      std::fill_n(&weights_[layer.biases()], layer.outputs,
+                  0.01F);  // At zero, ReLU would pass no gradient to embeddings.
+    }
+    std::ranges::copy(problem_.prior_margins(), &weights_[layout_.layers().back().biases()]);
+  }
+
+  double run(const Features& batch, bool learns) {
+    const size_t tiles = (batch.rows + plan_.tile - 1) / plan_.tile;
+    std::vector<double> losses(tiles);
+    context_.pool().for_each(std::min(plan_.lanes, tiles), crew_.count, [&](size_t lane, unsigned worker) {
+      for (size_t t = lane; t < tiles; t += plan_.lanes) {
+        const size_t first = t * plan_.tile;
+        losses[t] =
+            tiles_[worker].forward(batch.slice(first, std::min(plan_.tile, batch.rows - first)), weights_.data());
+        if (learns)
+          tiles_[worker].backward(weights_.data(), &lane_gradients_[lane * layout_.layer_weights()], t != lane,
+                                  embedding_gradients_.data() + first * plan_.embedded);
+      }
+    });
+    return std::accumulate(losses.begin(), losses.end(), 0.0);
+  }
+
+  /// Steps shrink to nothing over the whole run if its length is known, and otherwise over each epoch.
+  [[nodiscard]] double pace() const {
+    const auto seen = static_cast<double>(progress_.rows);
+    const double warmth = std::min(1.0, static_cast<double>(progress_.steps) / kWarmUpSteps) * options_.rate *
+                          (problem_.start != nullptr ? 0.3 : 1);
+    if (schedule_.step() == Step::kLearnAll)
+      return warmth *
+             (1 - (schedule_.epoch() + seen / static_cast<double>(problem_.rows.training())) / schedule_.most_epochs());
+    const bool finishes = schedule_.step() == Step::kLearnValidation;
+    const double left = 1 - seen / static_cast<double>(problem_.rows.of(finishes ? Side::kValidation : Side::kFit));
+    return warmth * left * (finishes ? 0.1 : 1) / (1 + schedule_.epoch() / 16.0);
+  }
+
+  void step(const Features& batch) {
+    const auto steps = static_cast<double>(++progress_.steps);
+    const double pace = this->pace();
+    const AdamStep adam{
+        .scale = 1 / static_cast<float>(plan_.batch),
+        .l2 = static_cast<float>(options_.l2),
+        .rate = static_cast<float>(kAdamRate * pace * std::sqrt(1 - std::pow(AdamStep::kSecondDecay, steps)) /
+                                   (1 - std::pow(AdamStep::kFirstDecay, steps)))};
+    progress_.rows += batch.rows;
+    const size_t lanes = std::min(plan_.lanes, (batch.rows + plan_.tile - 1) / plan_.tile);
+    const size_t tables = layout_.tables().size();
+    const size_t runs = (layout_.layer_weights() + kAdamRun - 1) / kAdamRun;
+    context_.pool().for_each(tables + runs, context_.pool().size(), [&](size_t job, unsigned) {
+      if (job < tables) {
+        step_table(job, batch, adam, static_cast<float>(pace));
+        return;
+      }
+      const size_t first = (job - tables) * kAdamRun;
+      const size_t count = std::min(kAdamRun, layout_.layer_weights() - first);
+      float* total = &lane_gradients_[first];
+      for (size_t lane = 1; lane < lanes; ++lane)
+        std::transform(total, total + count, total + lane * layout_.layer_weights(), total, std::plus());
+      context_.kernels().adam(adam, total, count, &moments_[first], &moments_[plan_.adam_weights + first],
+                              &weights_[first]);
+    });
+  }
+
+  void step_table(size_t table, const Features& batch, const AdamStep& adam, float pace) {
+    const auto update = [&](auto size) {
+      float* weights = &weights_[layout_.tables()[table].offset];
+      const float* gradients = embedding_gradients_.data() + table * size;
+      const size_t state = plan_.states[table];
+      const size_t width = plan_.embedded;
+      if (plan_.uses_adam(table)) {
+        const std::span total = table_gradients_.span().subspan(state, layout_.tables()[table].slots * size);
+        std::ranges::fill(total, 0.0F);
+        layout_.for_each_value(table, batch, [&](size_t row, size_t slot, float) {
+          for (size_t e = 0; e < size; ++e) total[slot * size + e] += gradients[row * width + e];
+        });
+        context_.kernels().adam(adam, total.data(), total.size(), &moments_[state],
+                                &moments_[plan_.adam_weights + state], weights);
+        return;
+      }
+      float* sums = &sums_[state];
+      const float rate = kEmbeddingRate * (0.4F + 0.6F * std::min(pace, 1.0F)) * static_cast<float>(options_.rate);
+      layout_.for_each_value(table, batch, [&](size_t, size_t slot, float) {
+        __builtin_prefetch(sums + slot);
+        __builtin_prefetch(weights + slot * size);
+      });
+      layout_.for_each_value(table, batch, [&](size_t row, size_t slot, float value) {
+        const float* __restrict gradient = gradients + row * width;
+        float* __restrict embedding = weights + slot * size;
+        float squares = 0;
+        for (size_t e = 0; e < size; ++e) squares += gradient[e] * gradient[e];
+        sums[slot] += squares * value * value / static_cast<float>(size);
+        const float length = rate * value / std::sqrt(sums[slot] + kPrior);
+        for (size_t e = 0; e < size; ++e) embedding[e] -= length * gradient[e];
+      });
+    };
+    if (layout_.embedding() == 8) {
+      update(std::integral_constant<size_t, 8>());
+    } else {
+      update(layout_.embedding());
+    }
+  }
+
+  Context& context_;
+  const Problem problem_;
+  const MlpOptions options_;
+  const Plan plan_;
+  const MlpLayout& layout_;
+  const Reservation memory_;
+  const Crew crew_;
+  std::vector<MlpTile> tiles_;
+  bool has_diverged_ = false;
+  EpochSchedule schedule_;
+  Pages<float> weights_;
+  Pages<float> best_;
+  Pages<float> moments_;
+  Pages<float> sums_;
+  Pages<float> lane_gradients_;
+  Pages<float> table_gradients_;
+  Pages<float> embedding_gradients_;
+  struct {
+    uint64_t steps = 0;
+    uint64_t rows = 0;  ///< This and the sums below are of the current pass.
+    double loss = 0;
+    double weight = 0;
+  } progress_;
+};
+
+}  // namespace
+
+uint64_t mlp_trainer_bytes(const Problem& problem, const MlpOptions& options) {
+  const Plan plan(problem, options);
+  return plan.bytes() + MlpTile::bytes(plan.layout, plan.tile);
+}
+
+std::unique_ptr<Trainer> make_mlp_trainer(Context& context, const Problem& problem, const MlpOptions& options) {
+  return std::make_unique<MlpTrainer>(context, problem, options);
+}
+
+}  // namespace headrace

@@ -1,0 +1,33 @@
+#include "model/training_record.h"
+
+namespace headrace {
+
+void FeatureProfile::add(const Features& features) {
+  rows += features.rows;
+  for (size_t c = 0; c < sums.size(); ++c) {
+    for (const double value : std::span(features.dense_column(c), features.rows)) {
+      sums[c] += value;
+      squares[c] += value * value;
+    }
+  }
+  for (size_t t = 0; t < slots.size() / kSlots; ++t) {
+    for (const size_t slot : std::span(features.slot_column(t), features.rows))
+      ++slots[t * kSlots + std::min(slot, kSlots - 1)];
+  }
+}
+
+void print_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, uint64_t* prints) {
+  constexpr size_t kMostColumns = 16;  // Of each kind. They are enough to tell rows apart.
+  std::array<uint32_t, kMaxBlockRows> cells;
+  std::array<uint32_t, kMaxBlockRows> low{};
+  std::array<uint32_t, kMaxBlockRows> high{};
+  for (uint32_t c = 0; c < std::min(shape.dense, kMostColumns); ++c) {
+    std::memcpy(cells.data(), rows.dense_column(c), rows.rows * sizeof(float));
+    kernels.hash_cells(cells.data(), rows.rows, mix32(c + 1), low.data(), high.data());
+  }
+  for (uint32_t t = 0; t < std::min(shape.tables.size(), kMostColumns); ++t)
+    kernels.hash_cells(rows.slot_column(t), rows.rows, mix32(~t), low.data(), high.data());
+  for (size_t r = 0; r < rows.rows; ++r) prints[r] = mix64(uint64_t{high[r]} << 32 | low[r]);
+}
+
+}  // namespace headrace

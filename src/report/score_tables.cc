@@ -1,0 +1,180 @@
+#include "report/score_tables.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace headrace {
+namespace {
+
+/// Beyond these, the JSON has the rest.
+constexpr size_t kMostRows = 60;
+constexpr size_t kMostColumns = 12;
+
+size_t characters(std::string_view text) {
+  return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
+}
+
+TextTable table_of(const std::string& first, std::initializer_list<const char*> numbers) {
+  TextTable table;
+  table.add_column(first, false);
+  for (const char* name : numbers) table.add_column(name);
+  return table;
+}
+
+std::string finish(const TextTable& table, size_t rows = 0) {
+  return table.text("  ", false) +
+         (rows > kMostRows ? formatted("  and {} more, which --json lists\n\n", format_count(rows - kMostRows)) : "\n");
+}
+
+std::string count(double weight) {
+  return weight == std::floor(weight) && weight < 1e18 ? format_count(static_cast<uint64_t>(weight))
+                                                       : formatted("{:.6g}", weight);
+}
+
+}  // namespace
+
+void TextTable::add_column(const std::string& name, bool is_number) {
+  is_number_.push_back(is_number);
+  add(name);
+}
+
+void TextTable::add(const std::string& text) { cells_.push_back(printable(text)); }
+
+void TextTable::add(double number) {
+  const bool is_plain = std::abs(number) < 1e7 && (number == 0 || std::abs(number) >= 1e-4);
+  add(std::isnan(number) ? "-" : is_plain ? formatted("{:.4f}", number) : formatted("{:.3e}", number));
+}
+
+std::string TextTable::text(const std::string& indent, bool underlines) const {
+  const size_t columns = is_number_.size();
+  std::vector<size_t> widths(columns);
+  for (size_t i = 0; i < cells_.size(); ++i)
+    widths[i % columns] = std::max(widths[i % columns], std::min<size_t>(characters(cells_[i]), 80));
+  std::vector<std::string> cells = cells_;
+  for (size_t c = 0; underlines && c < columns; ++c)
+    cells.emplace(cells.begin() + static_cast<ptrdiff_t>(columns + c), widths[c], '-');
+  std::string text;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const size_t c = i % columns;
+    const std::string padding(widths[c] - std::min(widths[c], characters(cells[i])), ' ');
+    text += (c == 0 ? indent : "  ") + (is_number_[c] ? padding : "") + cells[i] +
+            (c + 1 == columns ? "\n"
+             : is_number_[c]  ? ""
+                              : padding);
+  }
+  return text;
+}
+
+std::string score_table(const Scores& scores, const std::string& title) {
+  if (scores.metrics.empty()) return "";
+  TextTable table = table_of(title, {"       model", "    constant"});
+  for (size_t i = 0; i < scores.metrics.size(); ++i) {
+    table.add(scores.metrics[i].first);
+    table.add(scores.metrics[i].second);
+    table.add(scores.baseline[i].second);
+  }
+  std::string text = "\n" + table.text("  ", false);
+  for (const auto& [name, values] : scores.series) {
+    text += "  " + name + ":";
+    for (size_t i = 0; i < std::min(values.size(), kMostColumns); ++i)
+      text += " " + (values[i] < 1 ? formatted("{:.4f}", values[i]) : count(values[i]));
+    text += values.size() > kMostColumns ? " ...\n" : "\n";
+  }
+  return text + "\n";
+}
+
+std::string class_table(const Scores& scores, const TargetReport& target) {
+  if (scores.classes.empty()) return "";
+  TextTable table = table_of("class", {"rows", "precision", "recall", "f1", "constant's f1"});
+  for (size_t k = 0; k < std::min(scores.classes.size(), kMostRows); ++k) {
+    const ClassScore& score = scores.classes[k];
+    table.add(target.classes[k]);
+    table.add(count(score.rows));
+    for (const double number : {score.precision, score.recall, score.f1, scores.baseline_classes[k].f1})
+      table.add(number);
+  }
+  return finish(table, scores.classes.size());
+}
+
+std::string confusion_table(const Scores& scores, const TargetReport& target) {
+  if (scores.confusion.empty() || scores.confusion.size() > kMostColumns) return "";
+  TextTable table = table_of("true \\ predicted", {});
+  for (const std::string& label : target.classes) table.add_column(label);
+  for (size_t k = 0; k < scores.confusion.size(); ++k) {
+    table.add(target.classes[k]);
+    for (const double weight : scores.confusion[k]) table.add(count(weight));
+  }
+  return finish(table);
+}
+
+std::string calibration_table(const Scores& scores) {
+  if (scores.calibration.empty()) return "";
+  TextTable table = table_of("probability", {"rows", "predicted", "observed"});
+  for (const CalibrationBin& bin : scores.calibration) {
+    table.add(formatted("{:.1f} to {:.1f}", bin.low, bin.high));
+    table.add(count(bin.rows));
+    table.add(bin.predicted);
+    table.add(bin.observed);
+  }
+  return finish(table);
+}
+
+std::string group_table(const std::string& column, const std::vector<GroupScores>& groups) {
+  if (groups.empty()) return "";
+  const Metrics& all = std::ranges::max_element(groups, {}, [](const GroupScores& group) {
+                         return group.scores.metrics.size();
+                       })->scores.metrics;
+  TextTable table = table_of(column, {"rows"});
+  for (const auto& [name, value] : all) table.add_column(name + " (constant)");
+  for (const GroupScores& group : std::span(groups).first(std::min(groups.size(), kMostRows))) {
+    const Scores& scores = group.scores;
+    table.add(group.value.value_or("(missing)"));
+    table.add(format_count(scores.rows));
+    for (const auto& [name, value] : all) {
+      const size_t i =
+          std::ranges::find(scores.metrics, name, &std::pair<std::string, double>::first) - scores.metrics.begin();
+      table.add(i == scores.metrics.size()
+                    ? "-"
+                    : formatted("{:.4f} ({:.4f})", scores.metrics[i].second, scores.baseline[i].second));
+    }
+  }
+  return finish(table, groups.size());
+}
+
+std::string search_table(const std::vector<CandidateReport>& candidates) {
+  if (candidates.empty()) return "";
+  TextTable table = table_of("candidate", {"validation loss"});
+  for (const CandidateReport& candidate : candidates) {
+    std::vector<std::string> params;
+    for (const auto& [name, value] : candidate.params) params.push_back(name + "=" + value);
+    table.add(join(params, " ") + (candidate.chosen ? " (chosen)" : ""));
+    table.add(std::isnan(candidate.loss) ? "diverged" : formatted("{:.6g}", candidate.loss));
+  }
+  return "\n" + table.text("  ", false);
+}
+
+std::string feature_table(const InspectResult& result) {
+  TextTable table = table_of("column", {"importance"});
+  table.add_column("type", false);
+  table.add_column("transform", false);
+  for (const FeatureReport& feature : std::span(result.features).first(std::min(result.features.size(), kMostRows))) {
+    table.add(feature.name);
+    table.add(feature.importance ? formatted("{:.1f}%", 100 * *feature.importance) : "-");
+    table.add(feature.type);
+    table.add(feature.transform);
+  }
+  std::string text = (result.scores.metrics.empty() ? "\n" : "") + finish(table, result.features.size());
+  if (result.vectors.empty()) return text;
+  const bool are_centres = result.target.task == Task::kClustering;
+  TextTable vectors = table_of(are_centres ? "centre" : "loading", {});
+  const size_t shown = std::min(result.vectors.size(), kMostColumns);
+  for (size_t k = 0; k < shown; ++k) vectors.add_column(are_centres ? std::to_string(k) : formatted("pc{}", k + 1));
+  for (size_t c = 0; c < std::min(result.vectors[0].size(), kMostRows); ++c) {
+    vectors.add(result.vectors[0][c].first);
+    for (size_t k = 0; k < shown; ++k) vectors.add(result.vectors[k][c].second);
+  }
+  return text + finish(vectors, result.vectors[0].size());
+}
+
+}  // namespace headrace

@@ -1,0 +1,30 @@
+// Tables for the terminal. Each is empty if there is nothing to show, and otherwise ends in a blank line.
+#pragma once
+
+#include "headrace/results.h"
+
+namespace headrace {
+
+/// Cells in aligned columns, safe to print.
+class TextTable {
+ public:
+  void add_column(const std::string& name, bool is_number = true);
+  /// The next cell, row after row.
+  void add(const std::string& text);
+  void add(double number);
+  [[nodiscard]] std::string text(const std::string& indent, bool underlines) const;
+
+ private:
+  std::vector<bool> is_number_;
+  std::vector<std::string> cells_;
+};
+
+[[nodiscard]] std::string score_table(const Scores& scores, const std::string& title);
+[[nodiscard]] std::string class_table(const Scores& scores, const TargetReport& target);
+[[nodiscard]] std::string confusion_table(const Scores& scores, const TargetReport& target);
+[[nodiscard]] std::string calibration_table(const Scores& scores);
+[[nodiscard]] std::string group_table(const std::string& column, const std::vector<GroupScores>& groups);
+[[nodiscard]] std::string search_table(const std::vector<CandidateReport>& candidates);
+[[nodiscard]] std::string feature_table(const InspectResult& result);
+
+}  // namespace headrace

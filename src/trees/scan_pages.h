@@ -1,0 +1,51 @@
+#pragma once
+
+#include <semaphore>
+#include <thread>
+
+#include "exec/scan.h"
+#include "trees/xgboost.h"
+
+namespace headrace {
+
+/// A scan's windows as pages. A scan pushes and XGBoost pulls, so the scan runs on a thread of its own, in turns with
+/// the caller's.
+class ScanPages final : public xgboost::PageSource {
+ public:
+  /// The pages' margins are those of `start`.
+  ScanPages(Context& context, Scan& scan, TrainingRows rows, const TreeInputs& inputs, const Forest& start,
+            bool is_weighted);
+  ~ScanPages() override { restart(); }
+
+  /// The most rows in a page.
+  [[nodiscard]] static size_t page_rows(const TreeInputs& inputs, size_t outputs) {
+    return fit_cells(1U << 23, inputs.width() + outputs, 256, 1U << 18);
+  }
+
+  void restart() override;
+  [[nodiscard]] std::optional<xgboost::Page> next() override;
+
+ private:
+  struct Stopped {};
+
+  void produce();
+  void fill(const Features& rows);
+
+  Context& context_;
+  Scan& scan_;
+  const TrainingRows rows_;
+  const TreeInputs& inputs_;
+  const Forest& start_;
+  const bool is_weighted_;
+  Pages<float> values_;
+  Pages<float> margins_;
+  std::optional<xgboost::Page> page_;
+  std::exception_ptr failure_;
+  bool is_stopping_ = false;
+  bool has_ended_ = false;
+  std::binary_semaphore wanted_{0};
+  std::binary_semaphore ready_{0};
+  std::thread producer_;
+};
+
+}  // namespace headrace
