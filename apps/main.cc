@@ -15,9 +15,11 @@ namespace headrace {
 namespace {
 
 /// Settings for the whole process, which a library may not make.
-void tune_allocator() {
+void tune_process() {
   // Arrow's own allocators keep what is freed, where the budget cannot have it back.
   setenv("ARROW_DEFAULT_MEMORY_POOL", "system", 0);
+  // XGBoost's threads would spin for milliseconds at every barrier, which is ruinous when cores are shared.
+  setenv("GOMP_SPINCOUNT", "2000", 0);
   // Readers come and go, and reusing their buffers spares a page fault for every 4 KiB.
   mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
   mallopt(M_TRIM_THRESHOLD, 64 * kMiB);
@@ -163,7 +165,7 @@ int run(int argc, char** argv) {
 }  // namespace headrace
 
 int main(int argc, char** argv) {
-  headrace::tune_allocator();
+  headrace::tune_process();
   const int status = headrace::run(argc, argv);
   headrace::shut_down();
   return status;

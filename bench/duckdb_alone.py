@@ -18,6 +18,7 @@ def main() -> None:
     database.execute("SET enable_progress_bar = false")
     start = time.perf_counter()
     database.read_parquet(str(data / "train/*.parquet")).create_view("clicks")
+    database.read_parquet(str(data / "users.parquet")).create_view("users")
     try:
         database.sql(query).write_parquet(str(data / "result.parquet"))
     except duckdb.OutOfMemoryException:

@@ -18,11 +18,11 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 HEADRACE = HERE.parent / "build/bin/headrace"
+USERS = "SELECT c3, c4, c12, count(*) AS n, max(i2) AS top FROM clicks GROUP BY ALL"  # The join's other table
 QUERIES = {
     "sort": "SELECT label, i1, i2, c1, c3, c4 FROM clicks ORDER BY c3, i1",
     "group-by": "SELECT c3, count(*) AS n, avg(label) AS rate, sum(i1) AS total FROM clicks GROUP BY c3",
-    "join": "SELECT a.label, a.i1, a.c1, a.c3, b.* EXCLUDE (c3) FROM clicks a JOIN "
-    "(SELECT c3, c4, c12, count(*) AS n, max(i2) AS top FROM clicks GROUP BY ALL) b USING (c3, c4, c12)",
+    "join": "SELECT label, i1, c1, users.* FROM clicks JOIN users USING (c3, c4, c12)",
     "wide sort": "SELECT * FROM clicks ORDER BY c3, i1",
 }
 SETTLING_SECONDS = 2.1  # A file that is younger than this is hashed again by every run.
@@ -193,14 +193,19 @@ class Bench:
 
     def queries(self, names: Sequence[str] = ("sort", "group-by", "join")) -> None:
         options = ["--table", f"clicks={self.data / 'train'}", "--memory", "512MiB", "--cache-dir", self.cache]
+        run_headrace("sql", USERS, *options, "-o", self.data / "users.parquet")
         for name in names:
+            users = ["--table", f"users={self.data / 'users.parquet'}"] if "users" in QUERIES[name] else []
             self.clear_cache()
             preload(self.data / "train")
-            ours = run_headrace("sql", QUERIES[name], *options, "-o", self.data / "result.parquet")
+            ours = run_headrace("sql", QUERIES[name], *options, *users, "-o", self.data / "result.parquet")
             ours.peak_mib = ours.report["memory"]["peak_bytes"] / 2**20  # Of both processes together.
             self.record(f"headrace sql, {name}", ours)
             alone = self.record(f"DuckDB alone, {name}", self.duckdb_alone(QUERIES[name]))
-            self.targets += [(f"{name}: times DuckDB's", ours.seconds / alone.seconds, "<=", 1.2), (f"{name}: peak MiB", ours.peak_mib, "<=", 512)]
+            self.targets += [
+                (f"{name}: times DuckDB's", ours.seconds / alone.seconds, "<=", 1.2),
+                (f"{name}: peak MiB", ours.peak_mib, "<=", 512),
+            ]
 
     def trees(self) -> None:
         options = ["--model", "trees", "--param", "rounds=50,depth=6,bins=256", "--split", "0"]
@@ -216,7 +221,12 @@ class Bench:
     def network(self) -> None:
         train, once = self.data / "train", ["--epochs", "1", "--split", "0"]
         linear = self.results.get("headrace, warm") or self.train("headrace, cold", train, self.clear_cache)
-        full, half = (self.train(f"headrace mlp, warm, {name}", train, options=[*once, "--model", "mlp", "--param", f"precision={name}"]) for name in ("fp32", "bf16"))
+        full, half = (
+            self.train(
+                f"headrace mlp, warm, {name}", train, options=[*once, "--model", "mlp", "--param", f"precision={name}"]
+            )
+            for name in ("fp32", "bf16")
+        )
         peer = self.peer("pytorch", train)
         assert linear.log_loss is not None and full.log_loss is not None and half.log_loss is not None
         self.targets += [
@@ -235,10 +245,22 @@ class Bench:
             self.clear_cache()
             for state in ("cold", "warm"):
                 preload(train, self.cache)
-                ours = self.record(f"headrace {name}, {state}", run_headrace("train", train, "--model", name, "--param", size, *options))
-                self.targets.append((f"{name}, {state}: times as fast as sklearn", peer.seconds / ours.seconds, ">=", factor))
+                ours = self.record(
+                    f"headrace {name}, {state}",
+                    run_headrace("train", train, "--model", name, "--param", size, *options),
+                )
+                self.targets.append(
+                    (f"{name}, {state}: times as fast as sklearn", peer.seconds / ours.seconds, ">=", factor)
+                )
             if name == "kmeans":
-                self.targets.append(("kmeans: inertia, times sklearn's", ours.report["metrics"]["inertia"] / peer.report["score"], "<=", 1))
+                self.targets.append(
+                    (
+                        "kmeans: inertia, times sklearn's",
+                        ours.report["metrics"]["inertia"] / peer.report["score"],
+                        "<=",
+                        1,
+                    )
+                )
 
     def updates(self) -> None:
         train = self.data / "train"
@@ -247,8 +269,13 @@ class Bench:
         options = ["--split", "0", "--epochs", "1", "--cache-dir", self.cache, "-o", self.model]
         runs = [run_headrace("train", first, "--target", "label", *options)]
         runs += [run_headrace("train", day, "--init", self.model, *options) for day in later]
-        loss = run_headrace("evaluate", self.model, self.data / "test.parquet", "--no-cache").report["metrics"]["log_loss"]
-        self.record("headrace, 20 daily updates", Measure(sum(run.seconds for run in runs), max(run.peak_mib for run in runs), loss))
+        loss = run_headrace("evaluate", self.model, self.data / "test.parquet", "--no-cache").report["metrics"][
+            "log_loss"
+        ]
+        self.record(
+            "headrace, 20 daily updates",
+            Measure(sum(run.seconds for run in runs), max(run.peak_mib for run in runs), loss),
+        )
         assert once.log_loss is not None
         self.targets.append(("Daily updates: log loss", loss, "<=", once.log_loss + 0.002))
 
@@ -264,9 +291,16 @@ class Bench:
 
 def main() -> None:
     suites: dict[str, Callable[[Bench], None]] = {
-        "main": Bench.main_job, "cache": Bench.caching, "text": Bench.text_formats, "sql": Bench.queries, "trees": Bench.trees,
-        "mlp": Bench.network, "geometry": Bench.geometry, "updates": Bench.updates,
-        "wide-sort": lambda bench: bench.queries(["wide sort"]), "shapes": Bench.shapes,
+        "main": Bench.main_job,
+        "cache": Bench.caching,
+        "text": Bench.text_formats,
+        "sql": Bench.queries,
+        "trees": Bench.trees,
+        "mlp": Bench.network,
+        "geometry": Bench.geometry,
+        "updates": Bench.updates,
+        "wide-sort": lambda bench: bench.queries(["wide sort"]),
+        "shapes": Bench.shapes,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dir", type=Path, help="where the data goes: about 15 GB, and 20 GB more for shapes")

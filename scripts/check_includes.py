@@ -7,7 +7,9 @@ from pathlib import Path
 # Lowest first. A folder may include itself and those before it.
 CORE = ["headrace", "base", "runtime", "data", "compute", "store", "prep", "exec", "learn", "model"]
 LAYERS = [*CORE, "simd", "io", "dnn", "trees", "sql", "export", "report", "engine", "apps"]
-THIRD_PARTY = re.compile(r"(arrow|parquet|hwy|CLI|nlohmann|fast_float|arrow-adbc|oneapi|xgboost|toml\+\+)/|simdjson|xxh")
+THIRD_PARTY = re.compile(
+    r"(arrow|parquet|hwy|CLI|nlohmann|fast_float|arrow-adbc|oneapi|xgboost|toml\+\+)/|simdjson|xxh"
+)
 EXCEPTIONS = {("src/base/hash.cc", "xxhash.h")}
 
 

@@ -37,7 +37,6 @@ struct Api {
   HEADRACE_IMPORT(dnnl_primitive_destroy);
   HEADRACE_IMPORT(dnnl_primitive_execute);
   HEADRACE_IMPORT(dnnl_get_effective_cpu_isa);
-  HEADRACE_IMPORT(dnnl_sgemm);
   void (*set_threads)(int) = library.function<void(int)>("omp_set_num_threads");
 };
 
@@ -79,13 +78,6 @@ class OneDnnMultiplier final : public Multiplier {
 
   void multiply(const MatrixView& a, const MatrixView& b, float* out, bool adds) override {
     api().set_threads(1);
-    static const bool gemm = std::getenv("HR_GEMM") != nullptr;
-    if (gemm) {
-      check(api().dnnl_sgemm(a.column_step == 1 ? 'N' : 'T', b.column_step == 1 ? 'N' : 'T', a.rows, b.columns,
-                             a.columns, 1, a.data, std::max(a.row_step, a.column_step), b.data,
-                             std::max(b.row_step, b.column_step), adds ? 1 : 0, out, b.columns));
-      return;
-    }
     Product& product = products_[{a.rows, a.columns, b.columns, a.row_step, b.row_step, adds ? 1U : 0U}];
     if (!product.primitive) product = make_product(a, b, adds);
     const std::array<void*, 3> data{operand(a, buffers_[0]), operand(b, buffers_[1]), out};

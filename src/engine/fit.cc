@@ -40,8 +40,8 @@ class Fitter {
     if (dataset_.rule().sampling != Sampling()) result.sampled_rows = problem_.rows.training();
     Reservation start_memory;
     if (request_.start != nullptr) {
-      start_memory = context_.budget().reserve(request_.start->bytes(), "the model");
-      start_ = request_.start->learned;
+      start_memory = context_.budget().reserve(model_.bytes(), "the model");
+      start_ = std::exchange(model_.learned, {});
       shift_margins(start_, problem_.shape, shifts(1));
       problem_.start = &start_;
       // An update is one pass, as early stopping would judge it by the new rows alone.

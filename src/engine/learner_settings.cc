@@ -58,7 +58,7 @@ MlpOptions mlp_options(Parameters& parameters, const Model* start) {
   }
   if (const auto batch = parameters.integer("batch", 1, 65536)) options.batch = *batch;
   options.rate = parameters.number("rate", 1e-6, 1e12).value_or(options.rate);
-  options.l2 = parameters.number("l2", 0, 1e6).value_or(options.l2);
+  options.l2 = parameters.number("l2", 0, 1e6);
   const std::optional<size_t> precision = parameters.choice("precision", {"fp32", "bf16"});
   options.multipliers = onednn_multipliers(precision ? precision == 1 : has_native_bf16());
   return options;

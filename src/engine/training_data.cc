@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/test_set.h"
 #include "exec/split_cuts.h"
+#include "model/growth.h"
 #include "prep/leaks.h"
 
 namespace headrace {
@@ -228,7 +229,7 @@ void TrainingData::warn_of_dated_rows() const {
 }
 
 Model TrainingData::prepare_model(TransformOptions transforms, ModelKind kind) const {
-  Model model = start_ != nullptr ? continued_model() : new_model(std::move(transforms), kind);
+  Model model = start_ != nullptr ? continued_model(transforms) : new_model(std::move(transforms), kind);
   const FileTable& table = input_.table();
   model.weight_column = dataset_.rule().weight;
   if (!input_.query_text().empty()) model.query.text = input_.query_text();
@@ -245,11 +246,13 @@ Model TrainingData::prepare_model(TransformOptions transforms, ModelKind kind) c
   return model;
 }
 
-Model TrainingData::continued_model() const {
+Model TrainingData::continued_model(const TransformOptions& transforms) const {
   const FileTable& table = input_.table();
+  const Reservation memory = context_.budget().reserve(start_->bytes(), "the model");
   Model model{
       .transforms = start_->transforms,
       .target = start_->target,
+      .learned = start_->learned,
       .threshold = start_->threshold,
       .conventions = start_->conventions,
       .query = start_->query,
@@ -269,22 +272,13 @@ Model TrainingData::continued_model() const {
                   table.files()[f].name));
     break;
   }
-  std::vector<std::string> grown;
-  for (const CategoryFeature& feature : model.transforms.categories) {
-    const std::string& name = model.transforms.inputs[feature.input].name;
-    if (feature.vocabulary.empty()) continue;
-    const VocabularyView known = feature.vocabulary.view();
-    const DistinctSketch& values =
-        dataset_.summary().training.columns[find_column(table.schema(), name).value()].distinct;
-    if (values.is_exact() &&
-        std::ranges::any_of(values.hashes(), [&](uint32_t hash) { return known.keys[known.place(hash)] != hash; }))
-      grown.push_back(name);
-  }
-  if (!grown.empty()) {
-    context_.warn("new_categories",
-                  formatted("--init keeps the model's transforms, so the new values of {} are learned together, as one "
-                            "unknown value. To tell them apart, train on all files.",
-                            quote_list(grown)));
+  const std::vector<std::string> crowded = grow_tables(
+      context_, dataset_,
+      transforms.hashed_slots / (transforms.shares_slots_among_outputs ? model.target.outputs() : 1), model);
+  if (!crowded.empty()) {
+    context_.warn("new_categories", formatted("this model has no room for some new values of {}, so they are learned "
+                                              "together, as one unknown value. To tell them apart, train on all files.",
+                                              quote_list(crowded)));
   }
   return model;
 }

@@ -16,14 +16,14 @@ class TrainingData {
 
   [[nodiscard]] const Input& input() const { return input_; }
   [[nodiscard]] Dataset& dataset() { return dataset_; }
-  /// A model that has everything but its parameters.
+  /// A model that has everything but its parameters. One that is continued has those to start from.
   [[nodiscard]] Model prepare_model(TransformOptions transforms, ModelKind kind = ModelKind::kLinear) const;
   void list_bad_rows(BadRowsFile& file) const;
 
  private:
   [[nodiscard]] SplitRule first_rule() const;
   [[nodiscard]] Model new_model(TransformOptions transforms, ModelKind kind) const;
-  [[nodiscard]] Model continued_model() const;
+  [[nodiscard]] Model continued_model(const TransformOptions& transforms) const;
   void settle_positions();
   void settle_cuts();
   void check_split() const;

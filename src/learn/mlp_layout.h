@@ -36,6 +36,13 @@ class MlpLayout {
   /// The layers' weights come first, and are this many.
   [[nodiscard]] size_t layer_weights() const { return layers_.back().biases() + layers_.back().outputs; }
   [[nodiscard]] size_t size() const { return size_; }
+  /// Counted over all tables.
+  [[nodiscard]] size_t first_slot(size_t table) const {
+    return (tables_[table].offset - tables_[0].offset) / embedding_;
+  }
+  [[nodiscard]] size_t slots() const {
+    return tables_.empty() ? 0 : first_slot(tables_.size() - 1) + tables_.back().slots;
+  }
   /// The inputs and all layers' outputs, for one row.
   [[nodiscard]] size_t activations() const;
 

@@ -12,11 +12,10 @@ namespace {
 
 using Step = EpochSchedule::Step;
 
-double tune(const char* name, double usual) { return std::getenv(name) ? std::atof(std::getenv(name)) : usual; }
-const double kAdamRate = tune("HR_ADAM", 6e-3);
-const float kEmbeddingRate = tune("HR_EMB", 0.03F);
+constexpr double kAdamRate = 6e-3;
+constexpr float kEmbeddingRate = 0.03F;
 /// AdaGrad starts as if it had seen this much squared gradient, which damps a rare value's first steps.
-const float kPrior = tune("HR_PRIOR", 0.02F);
+constexpr float kPrior = 0.02F;
 /// Evidence is stored for sums from 1 up.
 constexpr float kEvidenceUnit = 1000;
 constexpr size_t kMostAdamSlots = 1024;
@@ -33,9 +32,8 @@ struct Plan {
         lanes(std::min(tiles, fit_cells(1U << 23, layout.layer_weights(), 1, 8))),
         embedded(layout.layers()[0].inputs - problem.shape.dense) {
     for (size_t t = 0; t < layout.tables().size(); ++t) {
-      const size_t slots = layout.tables()[t].slots;
-      size_t& used = uses_adam(t) ? adam_weights : sums;
-      states.push_back(std::exchange(used, used + slots * (uses_adam(t) ? layout.embedding() : 1)));
+      moments.push_back(adam_weights);
+      if (uses_adam(t)) adam_weights += layout.tables()[t].slots * layout.embedding();
     }
   }
 
@@ -44,7 +42,7 @@ struct Plan {
   }
   /// The weights are there twice: to keep the best epoch's, or else to hand them over.
   [[nodiscard]] uint64_t bytes() const {
-    return (2 * layout.size() + 3 * adam_weights + 2 * sums + lanes * layout.layer_weights() +
+    return (2 * layout.size() + 3 * adam_weights + 2 * layout.slots() + lanes * layout.layer_weights() +
             tiles * tile * embedded) *
            sizeof(float);
   }
@@ -56,8 +54,7 @@ struct Plan {
   size_t lanes;  ///< Each sums the gradients of its own tiles, on one thread at a time.
   size_t embedded;
   size_t adam_weights = layout.layer_weights();
-  size_t sums = 0;
-  std::vector<size_t> states;  ///< Where each table's moments or sums start.
+  std::vector<size_t> moments;  ///< Where each table's start.
 };
 
 class MlpTrainer final : public Trainer {
@@ -78,7 +75,7 @@ class MlpTrainer final : public Trainer {
         weights_(layout_.size()),
         best_(schedule_.step() == Step::kLearnFit ? layout_.size() : 0),
         moments_(2 * plan_.adam_weights),
-        sums_(plan_.sums),
+        sums_(layout_.slots()),
         lane_gradients_(plan_.lanes * layout_.layer_weights()),
         table_gradients_(plan_.adam_weights),
         embedding_gradients_(plan_.tiles * plan_.tile * plan_.embedded) {
@@ -186,7 +183,8 @@ class MlpTrainer final : public Trainer {
     const double pace = this->pace();
     const AdamStep adam{
         .scale = 1 / static_cast<float>(plan_.batch),
-        .l2 = static_cast<float>(options_.l2),
+        .l2 = static_cast<float>(
+            options_.l2.value_or(std::clamp(50 / static_cast<double>(problem_.rows.training()), 1e-6, 1e-4))),
         .rate = static_cast<float>(kAdamRate * pace * std::sqrt(1 - std::pow(AdamStep::kSecondDecay, steps)) /
                                    (1 - std::pow(AdamStep::kFirstDecay, steps)))};
     progress_.rows += batch.rows;
@@ -212,7 +210,7 @@ class MlpTrainer final : public Trainer {
     const auto update = [&](auto size) {
       float* weights = &weights_[layout_.tables()[table].offset];
       const float* gradients = embedding_gradients_.data() + table * size;
-      const size_t state = plan_.states[table];
+      const size_t state = plan_.moments[table];
       const size_t width = plan_.embedded;
       if (plan_.uses_adam(table)) {
         const std::span total = table_gradients_.span().subspan(state, layout_.tables()[table].slots * size);
@@ -224,7 +222,7 @@ class MlpTrainer final : public Trainer {
                                 &moments_[plan_.adam_weights + state], weights);
         return;
       }
-      float* sums = &sums_[state];
+      float* sums = &sums_[layout_.first_slot(table)];
       const float rate = kEmbeddingRate * (0.4F + 0.6F * std::min(pace, 1.0F)) * static_cast<float>(options_.rate);
       layout_.for_each_value(table, batch, [&](size_t, size_t slot, float) {
         __builtin_prefetch(sums + slot);

@@ -9,7 +9,7 @@ struct MlpOptions {
   std::vector<uint32_t> sizes{8, 128, 64};  ///< As in Learned.
   std::optional<size_t> batch;              ///< By default it grows with the data.
   double rate = 1;                          ///< Multiplies every step size.
-  double l2 = 1e-6;
+  std::optional<double> l2;                 ///< By default it shrinks as the data grows.
   MultiplierFactory multipliers;
 };
 

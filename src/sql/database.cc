@@ -13,7 +13,9 @@ constexpr uint64_t kSlackPerThread = 6 * kMiB;
 constexpr uint64_t kParentBytes = 8 * kMiB;
 constexpr uint64_t kBytesPerThread = 96 * kMiB;
 /// DuckDB is told that it has this share of its room, since it overshoots.
-constexpr double kEngineShare = 0.6;
+constexpr double kEngineShare = 0.65;
+/// What is tried when one thread does not fit in that.
+constexpr double kLastEngineShare = 0.85;
 constexpr int kMostSetbacks = 4;
 
 std::string enclosed(std::string_view text, char mark) {
@@ -68,7 +70,6 @@ void Database::widen() {
   memory_ = context_.budget().reserve(std::max(spare, kNarrowBytes + 2 * kParentBytes) - kParentBytes, "SQL");
   is_wide_ = true;
   engine_share_ = kEngineShare;
-  if (const char* share = std::getenv("HR_SHARE")) engine_share_ = std::atof(share);
   threads_ = std::clamp<unsigned>((memory_.bytes() - kIdleBytes) / kBytesPerThread, 1, context_.pool().size());
   if (worker_) retrying([&] { apply_limits(); });
 }
@@ -108,14 +109,12 @@ void Database::start() {
       "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_external_file_cache = false; "
       "SET allocator_flush_threshold = '8MiB'; SET allocator_bulk_deallocation_flush_threshold = '8MiB'; "
       "SET disabled_filesystems = 'HTTPFileSystem,S3FileSystem'; SET max_expression_depth = 4000");
-  if (const char* more = std::getenv("HR_SET")) worker_.value().request(Message::kRun, more);
   apply_limits();
   for (const auto& [view, query] : views_)
     worker_.value().request(Message::kRun, formatted("CREATE VIEW {} AS {}", identifier(view), query));
 }
 
 bool Database::tighten(bool passed_limit) {
-  if (std::getenv("HR_DEBUG")) fprintf(stderr, "setback %d at %f\n", passed_limit, context_.seconds());
   if (!is_wide_) {
     widen();
     return true;
@@ -126,7 +125,7 @@ bool Database::tighten(bool passed_limit) {
     if (setbacks_ > 1) threads_ = (threads_ + 1) / 2;
     return true;
   }
-  if (threads_ == 1 || is_serial_) return engine_share_ == kEngineShare && (engine_share_ = 0.85) > 0;
+  if (threads_ == 1 || is_serial_) return std::exchange(engine_share_, kLastEngineShare) == kEngineShare;
   threads_ = setbacks_ < 3 ? threads_ / 2 : 1;
   return true;
 }
@@ -233,8 +232,7 @@ uint64_t Database::copy(const std::string& query, size_t columns, const Path& pa
   uint64_t count = 0;
   retrying([&] {
     // Each thread holds a row group or two, at about 16 bytes for a cell, and DuckDB cannot spill them.
-    uint64_t group_rows = std::clamp<uint64_t>(engine_bytes() / threads_ / (columns * 16 * 8), 2048, 122880);
-    if (const char* more = std::getenv("HR_ROWS")) group_rows = std::atoi(more);
+    const uint64_t group_rows = std::clamp<uint64_t>(engine_bytes() / threads_ / (columns * 16 * 8), 2048, 122880);
     const std::string statement = formatted("COPY ({}) TO {} (FORMAT parquet, ROW_GROUP_SIZE {}, USE_TMP_FILE false)",
                                             query, literal(path.string()), group_rows);
     worker_.value().request(Message::kRun, statement, [&](ByteView bytes) {

@@ -2,11 +2,11 @@
 
 namespace headrace {
 
-ScanPages::ScanPages(Context& context, Scan& scan, TrainingRows rows, const TreeInputs& inputs, const Forest& start,
+ScanPages::ScanPages(Context& context, Scan& scan, Pass pass, const TreeInputs& inputs, const Forest& start,
                      bool is_weighted)
     : context_(context),
       scan_(scan),
-      rows_(rows),
+      pass_(std::move(pass)),
       inputs_(inputs),
       start_(start),
       is_weighted_(is_weighted),
@@ -37,17 +37,19 @@ std::optional<xgboost::Page> ScanPages::next() {
 
 void ScanPages::produce() {
   const size_t step = page_rows(inputs_, start_.base.size());
+  uint64_t rows = 0;
   try {
-    scan_.run({"binning", rows_, std::nullopt}, 0, [&](const Features& window, uint64_t) {
+    scan_.run(pass_, 0, [&](const Features& window, uint64_t) {
       for (size_t first = 0; first < window.rows; first += step) {
-        fill(window.slice(first, std::min(step, window.rows - first)));
+        fill(window.slice(first, std::min(step, window.rows - first)), rows);
+        rows += page_->rows;
         ready_.release();
         wanted_.acquire();
-        if (is_stopping_) throw Stopped();
+        if (is_stopping_ || (pass_.shuffle_seed && rows >= kSampleRows)) throw Stopped();
       }
     });
   } catch (const Stopped&) {
-    return;
+    if (is_stopping_) return;
   } catch (...) {
     failure_ = std::current_exception();
   }
@@ -55,7 +57,7 @@ void ScanPages::produce() {
   ready_.release();
 }
 
-void ScanPages::fill(const Features& rows) {
+void ScanPages::fill(const Features& rows, uint64_t rows_before) {
   constexpr size_t kRun = 256;
   const size_t outputs = start_.base.size();
   context_.pool().for_each((rows.rows + kRun - 1) / kRun, context_.pool().size(), [&](size_t run, unsigned) {
@@ -63,6 +65,10 @@ void ScanPages::fill(const Features& rows) {
     const size_t count = std::min(kRun, rows.rows - first);
     float* values = &values_[first * inputs_.width()];
     inputs_.fill(rows.slice(first, count), values);
+    for (size_t i = 0; pass_.shuffle_seed && i < count * inputs_.width(); ++i) {
+      if (const uint32_t slots = inputs_.categories(i % inputs_.width()); slots > 0)
+        values[i] = static_cast<float>((rows_before + first + i / inputs_.width()) % slots);
+    }
     std::vector<float> margins(outputs * count);
     start_.predict(values, inputs_.width(), count, {margins.data(), count, outputs});
     for (size_t i = 0; i < margins.size(); ++i) margins_[(first + i % count) * outputs + i / count] = margins[i];

@@ -12,9 +12,11 @@ namespace headrace {
 /// the caller's.
 class ScanPages final : public xgboost::PageSource {
  public:
-  /// The pages' margins are those of `start`.
-  ScanPages(Context& context, Scan& scan, TrainingRows rows, const TreeInputs& inputs, const Forest& start,
-            bool is_weighted);
+  static constexpr uint64_t kSampleRows = 1U << 19;
+
+  /// The pages' margins are those of `start`. A shuffled pass gives a sample to find the bins from: it ends after about
+  /// kSampleRows, and its categories just count through their slots, so that it lacks none.
+  ScanPages(Context& context, Scan& scan, Pass pass, const TreeInputs& inputs, const Forest& start, bool is_weighted);
   ~ScanPages() override { restart(); }
 
   /// The most rows in a page.
@@ -29,11 +31,11 @@ class ScanPages final : public xgboost::PageSource {
   struct Stopped {};
 
   void produce();
-  void fill(const Features& rows);
+  void fill(const Features& rows, uint64_t rows_before);
 
   Context& context_;
   Scan& scan_;
-  const TrainingRows rows_;
+  const Pass pass_;
   const TreeInputs& inputs_;
   const Forest& start_;
   const bool is_weighted_;

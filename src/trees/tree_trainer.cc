@@ -9,7 +9,8 @@ namespace headrace {
 namespace {
 
 /// Up to this many cells, XGBoost's bins stay in memory. It follows from the data alone, as the trees must.
-constexpr uint64_t kMostResidentCells = 1U << 23;
+constexpr uint64_t kMostResidentCells = 1U << 22;
+constexpr uint64_t kSampleRows = ScanPages::kSampleRows;
 constexpr uint32_t kMostRounds = 2000;
 constexpr uint32_t kBlindRounds = 100;
 constexpr double kLeastGain = 2e-4;
@@ -32,15 +33,19 @@ struct Plan {
   }
 
   [[nodiscard]] bool is_external() const { return rows * inputs.width() > kMostResidentCells; }
+  /// On a small table, threads would mostly wait for each other.
+  [[nodiscard]] unsigned threads(Context& context) const {
+    return std::clamp<uint64_t>(rows * inputs.width() >> 19, 1, context.pool().size());
+  }
   /// Labels, weights, margins, gradients, and each row's place in the tree.
-  [[nodiscard]] uint64_t row_bytes() const { return 36 + (outputs == 1 ? 16 : 32 * outputs); }
+  [[nodiscard]] uint64_t row_bytes() const { return 32 + (outputs == 1 ? 16 : 32 * outputs); }
   /// The library, its pages and sketches, its histograms, and the trees, which both it and we keep.
   [[nodiscard]] uint64_t fixed_bytes(unsigned threads) const {
     const uint64_t page_cells =
         std::min<uint64_t>(rows, ScanPages::page_rows(inputs, outputs)) * (inputs.width() + outputs);
     const uint64_t trees = std::min(rounds, 500U) * outputs * std::min<uint64_t>(nodes, 64) * 96;
-    return 32 * kMiB + (is_external() ? page_cells * 20 : page_cells * 4 + rows * inputs.width() * 12) +
-           inputs.width() * 128 * kKiB + bins * 16 * (std::min<uint64_t>(nodes, 1024) + 4 * threads) + trees;
+    return 32 * kMiB + page_cells * 20 + inputs.width() * 128 * kKiB +
+           bins * 16 * (std::min<uint64_t>(nodes, 1024) + 4 * threads) + trees;
   }
 
   TreeInputs inputs;
@@ -59,7 +64,7 @@ Reservation reserve(Context& context, const TreeJob& job, const Plan& plan) {
   MemoryBudget& budget = context.budget();
   job.dataset.store().memory().clear();
   const uint64_t scan = Scan::bytes(job.dataset, job.problem.shape);
-  const uint64_t fixed = plan.fixed_bytes(context.pool().size());
+  const uint64_t fixed = plan.fixed_bytes(plan.threads(context));
   const uint64_t needed = fixed + plan.rows * plan.row_bytes();
   if (needed + scan <= budget.available()) return budget.reserve(needed, "the trees");
   const uint64_t enough = ((budget.limit() - budget.available() + needed + scan) / kMiB / 32 + 1) * 32;
@@ -100,8 +105,6 @@ std::map<std::string, std::string> parameters_of(const Plan& plan, const TreeOpt
                                                                  {"colsample_bynode", options.column_share}})
     parameters[name] = format_number(value);
   if (task == Task::kMulticlass) parameters["num_class"] = std::to_string(plan.outputs);
-  if (const char* more = std::getenv("HR_XGB"))
-    for (const auto& item : split(more, ',')) parameters[split(item, '=')[0]] = split(item, '=')[1];
   return parameters;
 }
 
@@ -141,22 +144,25 @@ TreeResult train_trees(Context& context, const TreeJob& job, const TreeOptions& 
   std::optional<xgboost::Matrix> validation;
   context.timed("bin", [&] {
     Scan scan(context, job.dataset, job.transforms, job.labels);
-    const auto build = [&](std::optional<xgboost::Matrix>& matrix, TrainingRows rows,
-                           const xgboost::Matrix* reference) {
-      ScanPages pages(context, scan, rows, plan.inputs, progress.forest,
+    const auto build = [&](std::optional<xgboost::Matrix>& matrix, const Pass& pass, const xgboost::Matrix* reference) {
+      ScanPages pages(context, scan, pass, plan.inputs, progress.forest,
                       !job.labels.weight.empty() || !job.labels.class_weights.empty());
       matrix.emplace(pages, plan.inputs,
-                     xgboost::MatrixOptions{plan.outputs, options.bins, context.pool().size(),
+                     xgboost::MatrixOptions{plan.outputs, options.bins, plan.threads(context),
                                             plan.is_external() ? job.work_folder().new_path("-pages") : Path()},
                      reference);
     };
-    build(training, plan.validates ? TrainingRows::kFit : TrainingRows::kAll, nullptr);
-    if (plan.validates) build(validation, TrainingRows::kValidation, &*training);
+    const TrainingRows learned_rows = plan.validates ? TrainingRows::kFit : TrainingRows::kAll;
+    // Finding the bins' edges takes XGBoost longer than ten rounds do, and a large sample shows them as well.
+    std::optional<xgboost::Matrix> sample;
+    if (plan.rows > 2 * kSampleRows) build(sample, {"sampling", learned_rows, job.problem.seed}, nullptr);
+    build(training, {"binning", learned_rows, std::nullopt}, sample ? &*sample : nullptr);
+    if (plan.validates) build(validation, {"binning", TrainingRows::kValidation, std::nullopt}, &*training);
   });
   release_free_memory();
 
   xgboost::Booster booster(*training, validation ? &*validation : nullptr,
-                           parameters_of(plan, options, job.problem.target.task, context.pool().size()));
+                           parameters_of(plan, options, job.problem.target.task, plan.threads(context)));
   const uint64_t first_bytes = progress.forest.bytes();
   std::vector<Reservation> growth;
   context.begin("boosting", plan.rounds);

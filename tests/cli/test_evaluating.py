@@ -31,9 +31,13 @@ def test_detailed_scores_match_scikit_learn(hr, target):
     for key, wanted in (("per_class", answers), ("baseline", commonest)):
         scores = [result["per_class"][label].get(key, result["per_class"][label]) for label in labels]
         table_of = [[score[name] for score in scores] for name in ("precision", "recall", "f1", "rows")]
-        np.testing.assert_allclose(table_of, metrics.precision_recall_fscore_support(truth, wanted, labels=labels, zero_division=0))
+        np.testing.assert_allclose(
+            table_of, metrics.precision_recall_fscore_support(truth, wanted, labels=labels, zero_division=0)
+        )
     observed, predicted = calibration_curve(frame.y if target == "y" else truth == answers, got.probability, n_bins=10)
-    np.testing.assert_allclose([[item["observed"], item["predicted"]] for item in result["calibration"]], np.c_[observed, predicted], atol=1e-6)
+    np.testing.assert_allclose(
+        [[item["observed"], item["predicted"]] for item in result["calibration"]], np.c_[observed, predicted], atol=1e-6
+    )
     assert not result["warnings"]
     assert "true \\ predicted" in hr.run("evaluate", "model.hrm", "test.csv").stdout
 
@@ -57,7 +61,9 @@ def test_each_group_is_scored_beside_the_constant(hr, column):
     assert 'Did you mean "shop"' in hr.fails(2, "evaluate", "model.hrm", "test.csv", "--by", "shp")
 
 
-@pytest.mark.parametrize("split", [[], ["--stratify"], ["--split-key", "count"], ["--split-time", "id"], ["--test-where", "x > 1"]])
+@pytest.mark.parametrize(
+    "split", [[], ["--stratify"], ["--split-key", "count"], ["--split-time", "id"], ["--test-where", "x > 1"]]
+)
 def test_rows_selects_a_side_of_the_models_split(hr, split):
     frame = table().assign(id=range(2000))
     save(frame, "t.csv")
@@ -94,7 +100,11 @@ def test_inspect_says_what_a_model_is(hr, model):
     save(frame, "t.csv")
     trained = hr.train("t.csv", "--model", model, "--seed", 3, "--sql", "SELECT * FROM data", "--param", "l2=0.001")
     about = hr.json("inspect", "model.hrm")
-    assert (about["model"], about["metrics"], about["baseline"]) == (trained["model"], trained["metrics"], trained["baseline"])
+    assert (about["model"], about["metrics"], about["baseline"]) == (
+        trained["model"],
+        trained["metrics"],
+        trained["baseline"],
+    )
     assert {feature["name"]: feature["type"] for feature in about["features"]} == trained["types"]
     assert list(about["importance"])[0] == "x" and list(about["importance"])[-1] == "gappy"
     assert sum(about["importance"].values()) == pytest.approx(1)
@@ -121,7 +131,11 @@ def mixed(seed):
 @pytest.mark.parametrize(
     "options",
     [
-        *(["--model", model, *task] for model in ("linear", "trees", "mlp") for task in (["--target", "y", "--threshold", 0.3], ["--target", "city"], ["--target", "level"])),
+        *(
+            ["--model", model, *task]
+            for model in ("linear", "trees", "mlp")
+            for task in (["--target", "y", "--threshold", 0.3], ["--target", "city"], ["--target", "level"])
+        ),
         ["--model", "kmeans"],
         ["--model", "pca", "--param", "components=3"],
     ],
@@ -135,7 +149,10 @@ def test_onnx_runtime_reproduces_the_exported_model(hr, options):
     hr.json("train", "t.parquet", *options, "--epochs", 8)
     exported = hr.json("export", "model.hrm", "--format", "onnx", "-o", "m.onnx")
     frame["when"] = (frame.when - pd.Timestamp(0)).dt.total_seconds()
-    feed = {name: frame[[name]].fillna("").to_numpy(object) if name == "city" else frame[[name]].to_numpy(float) for name in exported["inputs"]}
+    feed = {
+        name: frame[[name]].fillna("").to_numpy(object) if name == "city" else frame[[name]].to_numpy(float)
+        for name in exported["inputs"]
+    }
     got = onnxruntime.InferenceSession("m.onnx").run(exported["outputs"], feed)
     wanted = hr.predict("new.parquet")
     assert exported["outputs"] == list(wanted.columns)
@@ -154,7 +171,9 @@ def xgboost_predictions(path, rows):
     library.XGBoosterCreate(None, ctypes.c_uint64(0), ctypes.byref(booster))
     assert library.XGBoosterLoadModel(booster, path.encode()) == 0, library.XGBGetLastError()
     outputs = map(ctypes.byref, (shape, ctypes.c_uint64(), values))
-    status = library.XGBoosterPredictFromDense(booster, json.dumps(rows.__array_interface__).encode(), config, None, *outputs)
+    status = library.XGBoosterPredictFromDense(
+        booster, json.dumps(rows.__array_interface__).encode(), config, None, *outputs
+    )
     assert status == 0, library.XGBGetLastError()
     return np.ctypeslib.as_array(values, (shape[0], shape[1])).copy()
 
@@ -168,7 +187,9 @@ def test_xgboost_reproduces_the_exported_trees(hr, target):
     names = hr.json("export", "model.hrm", "--format", "xgboost", "-o", "m.json")["inputs"]
     hr.json("export", "model.hrm", "--format", "xgboost", "-o", "m.ubj")
     codes = json.loads(json.loads(Path("m.json").read_text())["learner"]["attributes"]["categories"])
-    rows = np.ascontiguousarray(frame.assign(**{name: frame[name].map(values) for name, values in codes.items()})[names], "float32")
+    rows = np.ascontiguousarray(
+        frame.assign(**{name: frame[name].map(values) for name, values in codes.items()})[names], "float32"
+    )
     wanted = hr.predict("t.csv").iloc[:, -1]
     for path in ("m.json", "m.ubj"):
         np.testing.assert_allclose(xgboost_predictions(path, rows).max(axis=1), wanted, rtol=1e-5, atol=1e-5)

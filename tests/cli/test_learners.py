@@ -35,7 +35,10 @@ def test_defaults_match_an_in_memory_fit(hr, shared, name, model):
     if spec["metric"] == "rmse":
         assert score <= spec[model] * 1.03
     else:
-        assert score >= spec[model] - {"auc": 0.005, "accuracy": 2.01 / 86 if name == "penguins" else 0.015}[spec["metric"]]
+        assert (
+            score
+            >= spec[model] - {"auc": 0.005, "accuracy": 2.01 / 86 if name == "penguins" else 0.015}[spec["metric"]]
+        )
 
 
 @pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "linear"])
@@ -64,7 +67,9 @@ def test_nothing_is_learned_from_test_rows_and_rows_are_predicted_alone(hr, lear
     assert hr.json(*command)["model"]["digest"] == digest
     save(frame, "t.parquet")
     save(frame.iloc[[1234, 7]], "two.csv")
-    pd.testing.assert_frame_equal(hr.predict("two.csv"), hr.predict("t.parquet").iloc[[1234, 7]].reset_index(drop=True), check_exact=True)
+    pd.testing.assert_frame_equal(
+        hr.predict("two.csv"), hr.predict("t.parquet").iloc[[1234, 7]].reset_index(drop=True), check_exact=True
+    )
 
 
 @pytest.mark.parametrize("model", ["trees", "mlp"])
@@ -72,7 +77,9 @@ def test_interactions_words_and_many_categories_are_learned(hr, model):
     rng = np.random.default_rng(0)
     rows = 20_000
     x, shop, good = rng.normal(size=rows), rng.integers(0, 300, rows), rng.random(rows) < 0.5
-    frame = pd.DataFrame({"x": x, "shop": np.char.add("s", shop.astype(str)), "note": np.where(good, "a fine day", "a poor day")})
+    frame = pd.DataFrame(
+        {"x": x, "shop": np.char.add("s", shop.astype(str)), "note": np.where(good, "a fine day", "a poor day")}
+    )
     save(frame.assign(y=((x > 0.3) ^ good) | (shop % 5 == 0)), "t.csv")
     assert hr.train("t.csv", "--model", model, "--types", "note=text")["metrics"]["accuracy"] > 0.98
 
@@ -93,33 +100,55 @@ def test_trees_too_large_for_the_budget_are_refused_with_remedies_that_work(hr):
 
 def test_a_network_is_sized_before_it_starts(hr):
     save(with_users(table(30_000), 20_000), "t.parquet")
-    command = ["train", "t.parquet", "--target", "y", "--model", "mlp", "--param", "hidden=2048x1024", "--epochs", 1, "--sample", 0.05]
+    command = [
+        "train",
+        "t.parquet",
+        "--target",
+        "y",
+        "--model",
+        "mlp",
+        "--param",
+        "hidden=2048x1024",
+        "--epochs",
+        1,
+        "--sample",
+        0.05,
+    ]
     memory = re.search(r"--memory (\d+)MiB", hr.fails(4, *command, "--memory", "160MiB")).group(1)
     assert hr.peak_mib(*command, "--memory", f"{memory}MiB") < int(memory)
 
 
 def test_bf16_is_close_to_fp32_and_divergence_is_never_saved(hr):
     save(table(60_000), "t.parquet")
-    low, high = (hr.train("t.parquet", "--model", "mlp", "--epochs", 1, "--param", f"precision={name}") for name in ("bf16", "fp32"))
+    low, high = (
+        hr.train("t.parquet", "--model", "mlp", "--epochs", 1, "--param", f"precision={name}")
+        for name in ("bf16", "fp32")
+    )
     assert low["model"]["digest"] != high["model"]["digest"]
     assert low["metrics"]["log_loss"] == pytest.approx(high["metrics"]["log_loss"], abs=0.001)
     earlier = Path("model.hrm").read_bytes()
     for rate in (1e4, 1e12):
-        assert "diverged" in hr.fails(3, "train", "t.parquet", "--target", "y", "--model", "mlp", "--param", f"rate={rate}")
+        assert "diverged" in hr.fails(
+            3, "train", "t.parquet", "--target", "y", "--model", "mlp", "--param", f"rate={rate}"
+        )
     assert Path("model.hrm").read_bytes() == earlier
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(30_000, 12), (700, 1100)])
 def test_pca_matches_the_svd(hr, rows, columns):
     rng = np.random.default_rng(0)
-    values = rng.normal(size=(rows, 6)) * [9, 7, 5, 4, 3, 2] @ rng.normal(size=(6, columns)) + rng.normal(size=(rows, columns))
+    values = rng.normal(size=(rows, 6)) * [9, 7, 5, 4, 3, 2] @ rng.normal(size=(6, columns)) + rng.normal(
+        size=(rows, columns)
+    )
     frame = pd.DataFrame(values * rng.uniform(0.01, 100, columns) + rng.uniform(0, 50, columns)).add_prefix("c")
     frame["c0"] = np.exp(frame.c0 / frame.c0.std() * 2)
     frame.loc[::9, "c1"] = np.nan
     save_parts(frame.assign(name="a"), "data", 2)
     result = hr.json("train", "data", "--model", "pca", "--param", "components=4", "--split", 0)
     left, singular, _ = np.linalg.svd(standardised(frame), full_matrices=False)
-    np.testing.assert_allclose(result["metrics"]["explained_variance_ratio"], (singular**2 / (singular**2).sum())[:4], atol=1e-5)
+    np.testing.assert_allclose(
+        result["metrics"]["explained_variance_ratio"], (singular**2 / (singular**2).sum())[:4], atol=1e-5
+    )
     got = hr.predict("data")
     assert list(got.columns) == ["pc1", "pc2", "pc3", "pc4"] and (result["passes"] == 2) == (columns < 1024)
     wanted = (left * singular)[:, :4]
@@ -129,7 +158,11 @@ def test_pca_matches_the_svd(hr, rows, columns):
 @pytest.mark.parametrize("kind", ["blobs", "sorted", "tails"])
 def test_kmeans_comes_within_two_percent_of_scikit_learn(hr, kind):
     values, blob = make_blobs(3000 if kind == "blobs" else 120_000, n_features=6, centers=12, random_state=1)
-    values = {"blobs": values, "sorted": values[np.argsort(blob)], "tails": np.exp(np.random.default_rng(0).normal(size=values.shape) * 1.3)}[kind]
+    values = {
+        "blobs": values,
+        "sorted": values[np.argsort(blob)],
+        "tails": np.exp(np.random.default_rng(0).normal(size=values.shape) * 1.3),
+    }[kind]
     frame = pd.DataFrame(values).add_prefix("c")
     save_parts(frame, "data", 4)
     inertia = hr.json("train", "data", "--model", "kmeans", "--param", "k=12", "--split", 0)["metrics"]["inertia"]
@@ -137,19 +170,25 @@ def test_kmeans_comes_within_two_percent_of_scikit_learn(hr, kind):
     got = hr.predict("data")
     points = pd.DataFrame(standardised(frame))
     assert got.cluster.nunique() == 12 and (got.distance**2).sum() == pytest.approx(inertia, rel=1e-5)
-    assert ((points - points.groupby(got.cluster).transform("mean")) ** 2).sum(axis=None) == pytest.approx(inertia, rel=1e-3)
+    assert ((points - points.groupby(got.cluster).transform("mean")) ** 2).sum(axis=None) == pytest.approx(
+        inertia, rel=1e-3
+    )
 
 
 def test_no_cluster_is_empty(hr):
     save(pd.DataFrame({"x": [0] * 50_000 + [1, 2, 3, 1000]}), "t.csv")
-    assert hr.json("train", "t.csv", "--model", "kmeans", "--param", "k=5", "--split", 0)["metrics"]["cluster_sizes"] == [50_000, 1, 1, 1, 1]
+    assert hr.json("train", "t.csv", "--model", "kmeans", "--param", "k=5", "--split", 0)["metrics"][
+        "cluster_sizes"
+    ] == [50_000, 1, 1, 1, 1]
     assert "fewer than 6" in hr.fails(3, "train", "t.csv", "--model", "kmeans", "--param", "k=6", "--split", 0)
 
 
 def rare(rows=60_000, seed=0):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(rows, 3))
-    return pd.DataFrame(x, columns=list("abc")).assign(y=(rng.random(rows) < 1 / (1 + np.exp(5.5 - 2 * x[:, 0] - x[:, 1]))).astype(int))
+    return pd.DataFrame(x, columns=list("abc")).assign(
+        y=(rng.random(rows) < 1 / (1 + np.exp(5.5 - 2 * x[:, 0] - x[:, 1]))).astype(int)
+    )
 
 
 @pytest.mark.parametrize("balance", ["weights", "resample"])
@@ -159,7 +198,11 @@ def test_balanced_probabilities_are_corrected_back(hr, model, balance):
     save(frame, "t.parquet")
     plain = hr.train("t.parquet", "--model", model)
     result = hr.train("t.parquet", "--model", model, "--balance", balance)
-    assert result["rows"] == plain["rows"] and result["baseline"] == plain["baseline"] and result["model"] != plain["model"]
+    assert (
+        result["rows"] == plain["rows"]
+        and result["baseline"] == plain["baseline"]
+        and result["model"] != plain["model"]
+    )
     assert ("sampled_rows" in result) == (balance == "resample")
     assert hr.predict("t.parquet", "--rows", "test").probability.mean() == pytest.approx(frame.y.mean(), rel=0.3)
     assert result["metrics"]["auc"] > 0.9
@@ -171,21 +214,30 @@ def test_row_weights_count(hr, model):
     save(frame.assign(w=np.where(frame.y == 1, 4.0, 1.0)), "t.csv")
     hr.train("t.csv", "--model", model, "--weight", "w")
     weights = np.where(frame.y == 1, 4, 1)
-    assert np.average(hr.predict("t.csv").probability, weights=weights) == pytest.approx(np.average(frame.y, weights=weights), abs=0.02)
+    assert np.average(hr.predict("t.csv").probability, weights=weights) == pytest.approx(
+        np.average(frame.y, weights=weights), abs=0.02
+    )
 
 
 def test_a_threshold_is_chosen_on_validation_rows_and_stored(hr):
     save(table(60_000), "t.parquet")
     fresh = table(30_000, seed=1)
     save(fresh, "fresh.parquet")
-    measures = {"precision=0.9": (precision_score, 0.9), "recall=80%": (recall_score, 0.8), "top=5%": (lambda _, called: called.mean(), 0.05)}
+    measures = {
+        "precision=0.9": (precision_score, 0.9),
+        "recall=80%": (recall_score, 0.8),
+        "top=5%": (lambda _, called: called.mean(), 0.05),
+    }
     for goal, (measure, wanted) in measures.items():
         result = hr.train("t.parquet", "--threshold", goal, "--balance", "weights")
         got = hr.predict("fresh.parquet")
         assert list(got.prediction) == list((got.probability >= result["threshold"]).astype(int))
         assert measure(fresh.y, got.prediction) == pytest.approx(wanted, abs=0.02)
     assert hr.train("t.parquet", "--threshold", 0.1)["threshold"] == hr.json("inspect", "model.hrm")["threshold"] == 0.1
-    tested = [hr.train("t.parquet", "--test", name, "--threshold", "f1")["threshold"] for name in ("fresh.parquet", save(table(seed=5), "o.csv"))]
+    tested = [
+        hr.train("t.parquet", "--test", name, "--threshold", "f1")["threshold"]
+        for name in ("fresh.parquet", save(table(seed=5), "o.csv"))
+    ]
     assert tested[0] == tested[1]
 
 
@@ -209,15 +261,29 @@ def test_an_update_keeps_the_transforms_and_learns_from_new_rows(hr, model):
     save(new, "new.csv")
     hr.train("old.csv", "--model", model, "--epochs", 5, "-o", "old.hrm")
     result = hr.json("train", "new.csv", "--init", "old.hrm")
-    assert result["model"]["kind"] == model and '"city"' in warnings(result)["new_categories"]
+    assert result["model"]["kind"] == model and ("new_categories" in warnings(result)) == (model == "trees")
     before, after = (hr.predict("new.csv", model=name).probability for name in ("old.hrm", "model.hrm"))
     assert after[:4000].mean() > before[:4000].mean() + 0.2
     assert roc_auc_score(new.y[4001:], after[4001:]) > roc_auc_score(new.y[4001:], before[4001:]) - 0.01
-    transforms = [{f["name"]: f["transform"] for f in hr.json("inspect", name)["features"]} for name in ("old.hrm", "model.hrm")]
-    assert transforms[0] == transforms[1]
+    transforms = [
+        {f["name"]: f["transform"] for f in hr.json("inspect", name)["features"]} for name in ("old.hrm", "model.hrm")
+    ]
+    assert transforms[1] == transforms[0] | {"city": "4 known values" if model == "trees" else "5 known values"}
     assert "rows_seen_before" in warnings(hr.json("train", "old.csv", "--init", "old.hrm"))
     save(new.assign(y=new.y * 2), "other.csv")
     assert "without --init" in hr.fails(3, "train", "other.csv", "--init", "old.hrm")
+
+
+@pytest.mark.parametrize("model", ["linear", "mlp"])
+def test_growing_the_tables_for_an_update_moves_no_prediction(hr, model):
+    save(with_users(table(40_000), 500_000), "old.parquet")
+    new = with_users(table(40_000, seed=1), 500_000, seed=1)
+    save(new.assign(city=new.city.mask(new.x > 1, "Pisa" + new["count"].astype(str))), "new.parquet")
+    first = hr.train("old.parquet", "--model", model, "--epochs", 1, "-o", "old.hrm", target="count")
+    for start in ("old.hrm", "model.hrm"):
+        grown = hr.json("train", "new.parquet", "--init", start, "--param", "rate=1e-6")
+    assert "hashed into" in str(hr.json("inspect", "model.hrm")) and grown["model"]["size"] != first["model"]["size"]
+    np.testing.assert_allclose(hr.predict("new.parquet"), hr.predict("new.parquet", model="old.hrm"), atol=0.01)
 
 
 def test_kmeans_updates_move_each_centre_by_the_new_rows_share(hr):
@@ -225,12 +291,21 @@ def test_kmeans_updates_move_each_centre_by_the_new_rows_share(hr):
         save(pd.DataFrame({"x": np.r_[np.linspace(-1, 1, 3000), np.linspace(99, 101, 1000)] + shift}), f"{name}.csv")
     hr.json("train", "old.csv", "--model", "kmeans", "--param", "k=2", "--split", 0)
     hr.json("train", "new.csv", "--init", "model.hrm", "--split", 0)
-    assert [centre["x"] for centre in hr.json("inspect", "model.hrm")["centres"]] == pytest.approx([0.5, 100.5], abs=0.03)
+    assert [centre["x"] for centre in hr.json("inspect", "model.hrm")["centres"]] == pytest.approx(
+        [0.5, 100.5], abs=0.03
+    )
     hr.json("train", "old.csv", "--model", "pca")
     assert "cannot continue" in hr.fails(2, "train", "new.csv", "--init", "model.hrm")
 
 
-@pytest.mark.parametrize(("options", "best"), [(["--epochs", 1, "--param", "l2=10,1e-5,1"], "l2=1e-5"), (["--model", "mlp", "--epochs", 1, "--param", "rate=1e12,1,1e-5"], "rate=1"), (["--model", "trees", "--param", "rate=1e-4,0.3,rounds=10"], "rate=0.3,rounds=10")])
+@pytest.mark.parametrize(
+    ("options", "best"),
+    [
+        (["--epochs", 1, "--param", "l2=10,1e-5,1"], "l2=1e-5"),
+        (["--model", "mlp", "--epochs", 1, "--param", "rate=1e12,1,1e-5"], "rate=1"),
+        (["--model", "trees", "--param", "rate=1e-4,0.3,rounds=10"], "rate=0.3,rounds=10"),
+    ],
+)
 def test_a_search_chooses_on_validation_rows(hr, options, best):
     frame = table(20_000)
     save(frame, "t.csv")
@@ -243,7 +318,18 @@ def test_a_search_chooses_on_validation_rows(hr, options, best):
 
 def test_a_search_gives_the_same_result_in_any_budget(hr):
     save(with_users(table(30_000), 20_000), "t.parquet")
-    options = ["--model", "mlp", "--epochs", 1, "--sample", 0.03, "--param", "hidden=1024x1024/1024x1000/1000x1024", "--threads", 1]
+    options = [
+        "--model",
+        "mlp",
+        "--epochs",
+        1,
+        "--sample",
+        0.03,
+        "--param",
+        "hidden=1500x1024/1500x1000/1400x1024",
+        "--threads",
+        1,
+    ]
     roomy, tight = (hr.train("t.parquet", *options, "--memory", size) for size in ("2GiB", "256MiB"))
     assert (roomy["search"], roomy["model"]) == (tight["search"], tight["model"]) and roomy["passes"] < tight["passes"]
 

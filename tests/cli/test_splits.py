@@ -36,7 +36,9 @@ def test_conditions_choose_just_their_rows(hr, source):
     frame = numbered()
     everywhere(frame)
     listed = list(range(0, 50, 2))
-    train, test = sides(hr, frame, *source, "--where", f"count IN {tuple(listed)} AND day < '2026-03-01'", "--test-where", "gappy > 0.5")
+    train, test = sides(
+        hr, frame, *source, "--where", f"count IN {tuple(listed)} AND day < '2026-03-01'", "--test-where", "gappy > 0.5"
+    )
     chosen = frame[frame["count"].isin(listed) & (frame.day < "2026-03-01")]
     assert set(test.id) == set(chosen[chosen.gappy > 0.5].id)
     assert set(train.id) == set(chosen.id) - set(test.id)
@@ -44,11 +46,26 @@ def test_conditions_choose_just_their_rows(hr, source):
 
 def test_marks_follow_rows_across_partitions_and_bad_rows(hr):
     frame = numbered(5000)
-    wide = pd.concat([frame, pd.DataFrame(np.ones((5000, 16_500), "int8")).add_prefix("c")], axis=1)  # 1,024 rows to a partition
+    wide = pd.concat(
+        [frame, pd.DataFrame(np.ones((5000, 16_500), "int8")).add_prefix("c")], axis=1
+    )  # 1,024 rows to a partition
     lines = wide.to_csv(index=False).splitlines()
     lines[1500] = "a short row"
     Path("t.csv").write_text("\n".join(lines))
-    result = hr.json("train", "t.csv", "--target", "y", "--bad-rows", "skip", "--where", "id > 1100 AND id <= 4000", "--test-where", "y = 1 AND x > 1", "--epochs", 1)
+    result = hr.json(
+        "train",
+        "t.csv",
+        "--target",
+        "y",
+        "--bad-rows",
+        "skip",
+        "--where",
+        "id > 1100 AND id <= 4000",
+        "--test-where",
+        "y = 1 AND x > 1",
+        "--epochs",
+        1,
+    )
     kept = frame[(frame.id > 1100) & (frame.id <= 4000) & (frame.id != 1500)]
     held = int(((kept.y == 1) & (kept.x > 1)).sum())
     assert result["rows"] == {"train": len(kept) - held, "test": held, "skipped": 1}
@@ -58,7 +75,13 @@ def test_marks_follow_rows_across_partitions_and_bad_rows(hr):
 def test_a_new_condition_decodes_nothing_and_is_not_stale(hr):
     save_parts(numbered(), "parts", 3)
     hr.train("parts", "--test-where", "x > 1")
-    for options in (["--test-where", "x > 0.5"], ["--where", "x > 0"], ["--split-time", "day"], ["--stratify"], ["--split-key", "count"]):
+    for options in (
+        ["--test-where", "x > 0.5"],
+        ["--where", "x > 0"],
+        ["--split-time", "day"],
+        ["--stratify"],
+        ["--split-key", "count"],
+    ):
         result = hr.train("parts", *options)
         assert result["cache"]["files_built"] == 0
         assert result["model"]["digest"] == hr.digest("parts", *options, "--no-cache", "--threads", 1)
@@ -116,8 +139,18 @@ def test_early_stopping_follows_the_split(hr, options):
     """Each user's rows share a time and a label that nothing else predicts, so only random validation rows improve."""
     rng = np.random.default_rng(0)
     user = np.repeat(np.arange(20_000), 4)
-    frame = pd.DataFrame({"user": [f"u{u}" for u in user], "t": user % 100, "x": rng.normal(size=len(user)), "y": rng.integers(0, 2, 20_000)[user]})
-    save(frame.assign(twin=frame.user + "b", third=frame.user + "c", fourth=frame.user + "d", fifth=frame.user + "e"), "t.parquet")
+    frame = pd.DataFrame(
+        {
+            "user": [f"u{u}" for u in user],
+            "t": user % 100,
+            "x": rng.normal(size=len(user)),
+            "y": rng.integers(0, 2, 20_000)[user],
+        }
+    )
+    save(
+        frame.assign(twin=frame.user + "b", third=frame.user + "c", fourth=frame.user + "d", fifth=frame.user + "e"),
+        "t.parquet",
+    )
     assert hr.train("t.parquet", *options)["passes"] < 20 < hr.train("t.parquet")["passes"]
 
 
@@ -127,7 +160,10 @@ def test_nothing_is_learned_from_test_rows(hr):
     for options in (["--test-where", "day >= '2026-03-22'"], ["--split-time", "day"]):
         save(frame, "t.parquet")
         before = hr.digest("t.parquet", *options)
-        save(frame.assign(x=frame.x.mask(late, 1e6), user=frame.user.mask(late, "new"), y=frame.y.mask(late, 1)), "t.parquet")
+        save(
+            frame.assign(x=frame.x.mask(late, 1e6), user=frame.user.mask(late, "new"), y=frame.y.mask(late, 1)),
+            "t.parquet",
+        )
         assert hr.digest("t.parquet", *options) == before
 
 
@@ -141,7 +177,11 @@ def test_a_random_split_of_dated_rows_is_warned_of(hr):
 def test_refit_scores_one_model_and_saves_another(hr):
     save(table(), "a.csv")
     save(table(seed=1), "b.csv")
-    for split, everything in (([], ["a.csv"]), (["--test-where", "x > 1 OR x < -2"], ["a.csv"]), (["--test", "b.csv"], ["a.csv", "b.csv"])):
+    for split, everything in (
+        ([], ["a.csv"]),
+        (["--test-where", "x > 1 OR x < -2"], ["a.csv"]),
+        (["--test", "b.csv"], ["a.csv", "b.csv"]),
+    ):
         scored = hr.train("a.csv", *split)
         refit = hr.train("a.csv", *split, "--refit")
         assert (refit["metrics"], refit["rows"]) == (scored["metrics"], scored["rows"])
@@ -180,7 +220,10 @@ def test_prepared_rows_train_another_learner_as_well(hr):
     assert list(train.columns) == ["count", "gappy", "gappy_missing", "x", "city", "y"]
     assert abs(train.x.mean()) < 0.05 and abs(train.x.std() - 1) < 0.05 and not train.isna().any(axis=None)
     names = json.loads(Path("ready/_features.json").read_text())["features"]["city"]["values"]
-    assert pd.concat([train, test]).city.astype(str).map(names).value_counts().to_dict() == frame.city.value_counts().to_dict()
+    assert (
+        pd.concat([train, test]).city.astype(str).map(names).value_counts().to_dict()
+        == frame.city.value_counts().to_dict()
+    )
     inputs = [pd.get_dummies(side.drop(columns="y"), columns=["city"]) for side in (train, test)]
     scores = LogisticRegression().fit(inputs[0], train.y).decision_function(inputs[1])
     assert roc_auc_score(test.y, scores) == pytest.approx(ours["metrics"]["auc"], abs=0.002)
@@ -196,7 +239,9 @@ def test_a_job_file_has_paths_relative_to_itself_and_flags_override_it(hr):
     flags = ["job/t.csv", "--param", "rate=0.5"]
     result = hr.json("train", "--config", "job/job.toml")
     assert Path("job/m.hrm").exists() and not hr.entries()
-    assert result["model"]["digest"] == hr.digest(*flags, "--drop", "gappy,city", "--test-where", "x > 1", "--param", "l2=1e-3")
+    assert result["model"]["digest"] == hr.digest(
+        *flags, "--drop", "gappy,city", "--test-where", "x > 1", "--param", "l2=1e-3"
+    )
     overrides = ["--drop", "gappy", "--split", 0.5, "--param", "l2=0.1"]
     assert hr.json("train", "--config", "job/job.toml", *overrides)["model"]["digest"] == hr.digest(*flags, *overrides)
 
@@ -204,7 +249,7 @@ def test_a_job_file_has_paths_relative_to_itself_and_flags_override_it(hr):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ('data = "t.csv"\ntraget = "y"', "line 2, column 1: there is no option \"traget\"\n  Did you mean target?"),
+        ('data = "t.csv"\ntraget = "y"', 'line 2, column 1: there is no option "traget"\n  Did you mean target?'),
         ("target = y", "line 1"),
         ('\nmemory = "lots"', "line 2, column 10: --memory"),
         ('stratify = "yes"', "true or false"),

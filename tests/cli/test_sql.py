@@ -88,10 +88,16 @@ def test_editing_a_lookup_table_rebuilds_what_depends_on_it(hr):
     first = hr.train("parts", "--sql", JOIN, *cities())
     second = hr.train("parts", "--sql", JOIN, *cities(size=4))
     assert second["cache"]["reasons"] == [f"part-000{i}.parquet: cities.csv: contents changed" for i in range(3)]
-    assert first["model"]["digest"] != second["model"]["digest"] == hr.digest("parts", "--sql", JOIN, *cities(4), "--no-cache")
+    assert (
+        first["model"]["digest"]
+        != second["model"]["digest"]
+        == hr.digest("parts", "--sql", JOIN, *cities(4), "--no-cache")
+    )
 
 
-@pytest.mark.parametrize("source", ["'n.csv'", "read_csv('n.csv')", "read_csv(['n*.csv'])", "read_csv('n' || '.csv')", "n.csv"])
+@pytest.mark.parametrize(
+    "source", ["'n.csv'", "read_csv('n.csv')", "read_csv(['n*.csv'])", "read_csv('n' || '.csv')", "n.csv"]
+)
 def test_a_file_named_inside_a_query_is_never_stale(hr, source):
     for value in (1, 2):
         Path("n.csv").write_text(f"a,b\n{value},x\n")
@@ -171,11 +177,15 @@ def test_files_are_matched_by_name_with_one_type_and_their_folders(hr):
 def test_a_late_fraction_widens_a_column_and_a_late_word_names_its_line(hr):
     lines = ["n,t", *["1,2024-01-01"] * 150_000]
     Path("t.csv").write_text("\n".join([*lines, "2.5,2024-01-01 06:30:00.25"]))
-    assert rows(hr, "SELECT sum(n) AS n, max(t) AS t FROM data", "t.csv") == [{"n": 150002.5, "t": "2024-01-01 06:30:00.25"}]
+    assert rows(hr, "SELECT sum(n) AS n, max(t) AS t FROM data", "t.csv") == [
+        {"n": 150002.5, "t": "2024-01-01 06:30:00.25"}
+    ]
     Path("t.csv").write_text("\n".join([*lines, "many,2024-01-01"]))
     assert 't.csv, line 150002, column "n"' in hr.fails(3, "sql", "SELECT sum(n) FROM data", "t.csv")
     for _ in range(2):
-        assert rows(hr, "SELECT count(t) AS n FROM data", "t.csv", "--bad-rows", "skip", "--bad-rows-file", "bad.csv") == [{"n": 150000}]
+        assert rows(
+            hr, "SELECT count(t) AS n FROM data", "t.csv", "--bad-rows", "skip", "--bad-rows-file", "bad.csv"
+        ) == [{"n": 150000}]
         assert list(pd.read_csv("bad.csv").line) == [150002]
         os.remove("bad.csv")
 
@@ -211,7 +221,9 @@ def test_a_bad_query_is_explained(hr, query, status, words):
 def large_groups(groups=3000):
     rng = np.random.default_rng(1)
     count = 600_000
-    frame = pd.DataFrame({"g": rng.integers(0, groups, count), "v": rng.normal(size=count) * 10.0 ** rng.integers(-3, 9, count)})
+    frame = pd.DataFrame(
+        {"g": rng.integers(0, groups, count), "v": rng.normal(size=count) * 10.0 ** rng.integers(-3, 9, count)}
+    )
     save_parts(frame, "parts", 6)
     return frame
 
@@ -228,7 +240,11 @@ def large_groups(groups=3000):
 )
 def test_threads_and_budget_do_not_change_a_querys_model(hr, query):
     large_groups()
-    settings = [("--threads", 1, "--memory", "256MiB"), ("--threads", 4, "--memory", "2GiB"), ("--threads", 3, "--memory", "1GiB")]
+    settings = [
+        ("--threads", 1, "--memory", "256MiB"),
+        ("--threads", 4, "--memory", "2GiB"),
+        ("--threads", 3, "--memory", "1GiB"),
+    ]
     assert len({hr.digest("parts", "--sql", query, "--epochs", 1, "--no-cache", *options) for options in settings}) == 1
 
 
@@ -250,13 +266,21 @@ def test_the_join_report_counts_matches_and_names_the_keys_that_multiply_rows(hr
     save(left, "left.csv")
     save(right, "right.csv")
     joined = left[left.x > 0].merge(right, on="city")
-    for source in ("data d JOIN r USING (city) WHERE", "data d, r WHERE r.city = d.city AND", "data NATURAL JOIN r WHERE"):
+    for source in (
+        "data d JOIN r USING (city) WHERE",
+        "data d, r WHERE r.city = d.city AND",
+        "data NATURAL JOIN r WHERE",
+    ):
         result = hr.json("sql", f"SELECT n FROM {source} x > 0", "left.csv", "--table", "r=right.csv")
         (join,) = result["joins"]
         assert join["rows"] == (left.x > 0).sum()
         assert join["matched_rows"] == left[left.x > 0].city.isin(right.city).sum()
         assert join["matched_rows"] + join["added_rows"] == len(joined) == result["rows"]
-        assert join["skewed_keys"] == [{"key": "Oslo", "rows": 40}, {"key": "Lima", "rows": 2}, {"key": "Paris", "rows": 3}]
+        assert join["skewed_keys"] == [
+            {"key": "Oslo", "rows": 40},
+            {"key": "Lima", "rows": 2},
+            {"key": "Paris", "rows": 3},
+        ]
         assert '"Oslo" (40 rows)' in warnings(result)["join_explosion"]
 
 
@@ -275,7 +299,10 @@ def test_the_warning_comes_before_a_join_explodes(hr):
         ("SELECT x, y, avg(y) OVER (PARTITION BY city) AS rate FROM data", True),
         ("SELECT x, y, rate FROM data JOIN (SELECT city, avg(y) AS rate FROM data GROUP BY 1) USING (city)", True),
         ("SELECT count, x > 0 AS y, max(x) OVER (PARTITION BY count) AS top FROM data", True),
-        ("SELECT x, y, n FROM data JOIN (SELECT count, count(*) AS n FROM data WHERE y = 1 GROUP BY 1) USING (count)", True),
+        (
+            "SELECT x, y, n FROM data JOIN (SELECT count, count(*) AS n FROM data WHERE y = 1 GROUP BY 1) USING (count)",
+            True,
+        ),
         ("SELECT x, y, avg(x) OVER (PARTITION BY city) AS m FROM data", False),
         ("SELECT avg(x) AS x, min(y) AS y FROM data GROUP BY round(x, 2)", False),
     ],
@@ -321,7 +348,9 @@ def test_partitions_are_even_and_lose_nothing(hr):
     result = hr.json("sql", "FROM data", "tiny", "-o", "sized", "--partition-size", "200KiB")
     sizes = [path.stat().st_size for path in Path("sized").glob("*.parquet")]
     assert result["files"] == len(sizes) > 2 and min(sizes) > 130 * 1024 and max(sizes) < 240 * 1024
-    pd.testing.assert_frame_equal(pd.concat(map(pd.read_parquet, sorted(Path("sized").glob("*.parquet"))), ignore_index=True), frame)
+    pd.testing.assert_frame_equal(
+        pd.concat(map(pd.read_parquet, sorted(Path("sized").glob("*.parquet"))), ignore_index=True), frame
+    )
 
     assert hr.json("sql", "FROM data", "tiny", "-o", "sized", "--partition-by", "city,y")["files"] == 12
     assert not list(Path("sized").glob("*.parquet"))
@@ -372,7 +401,12 @@ SORT = f"SELECT * FROM {LARGE} ORDER BY text"
 
 
 @pytest.mark.parametrize(
-    "query", [SORT, f"SELECT text, count(*) FROM {LARGE} GROUP BY 1", f"SELECT a.text, b.text FROM {LARGE} a JOIN {LARGE} b USING (id)"]
+    "query",
+    [
+        SORT,
+        f"SELECT text, count(*) FROM {LARGE} GROUP BY 1",
+        f"SELECT a.text, b.text FROM {LARGE} a JOIN {LARGE} b USING (id)",
+    ],
 )
 def test_a_query_beyond_the_budget_spills_and_finishes(hr, query):
     process = hr.start("sql", query, "-o", "out.parquet", "--memory", "256MiB", "--json")
@@ -385,7 +419,9 @@ def test_a_query_beyond_the_budget_spills_and_finishes(hr, query):
 
 
 def test_a_query_that_cannot_fit_says_so_within_the_budget(hr):
-    process = hr.start("sql", "SELECT length(string_agg(repeat(range::VARCHAR, 100))) FROM range(2000000)", "--memory", "256MiB")
+    process = hr.start(
+        "sql", "SELECT length(string_agg(repeat(range::VARCHAR, 100))) FROM range(2000000)", "--memory", "256MiB"
+    )
     assert tree_peak_mib(process) < 256
     done = finish(process)
     assert done.returncode == 4 and "--memory 512MiB" in done.stderr
@@ -401,7 +437,15 @@ def test_a_full_spill_disk_is_exit_code_4_and_harms_nothing(hr):
 
 def spilling(hr):
     """A run, and its child, which has stopped at its first write."""
-    process = hr.start("sql", SORT, "-o", "out.parquet", "--memory", "256MiB", env=fault("stop", 1, "write", hr.cache / ".headrace-work-"))
+    process = hr.start(
+        "sql",
+        SORT,
+        "-o",
+        "out.parquet",
+        "--memory",
+        "256MiB",
+        env=fault("stop", 1, "write", hr.cache / ".headrace-work-"),
+    )
     assert process.stderr.readline() == "fault\n"
     (child,) = children(process)
     while state_of(child) != "T":
