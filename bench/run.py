@@ -90,10 +90,11 @@ class Bench:
         options: Sequence[str] = ("--epochs", "1", "--split", "0"),
         memory: str = "512MiB",
         test: Path | None = None,
+        is_slow: bool = False,
     ) -> Measure:
         """The median time and the highest peak of several runs, and the model's loss on the test file."""
         runs = []
-        for _ in range(self.repeats):
+        for _ in range(1 if is_slow else self.repeats):
             before()
             preload(source, self.cache)
             common = ["--target", "label", "--memory", memory, "--cache-dir", self.cache, "-o", self.model]
@@ -209,7 +210,9 @@ class Bench:
 
     def trees(self) -> None:
         options = ["--model", "trees", "--param", "rounds=50,depth=6,bins=256", "--split", "0"]
-        ours = self.train("headrace trees, cold, in 1 GiB", self.data / "train", self.clear_cache, options, "1GiB")
+        ours = self.train(
+            "headrace trees, cold, in 1 GiB", self.data / "train", self.clear_cache, options, "1GiB", is_slow=True
+        )
         peer = self.peer("xgboost", self.data / "train")
         assert ours.log_loss is not None and peer.log_loss is not None
         self.targets += [
@@ -223,7 +226,10 @@ class Bench:
         linear = self.results.get("headrace, warm") or self.train("headrace, cold", train, self.clear_cache)
         full, half = (
             self.train(
-                f"headrace mlp, warm, {name}", train, options=[*once, "--model", "mlp", "--param", f"precision={name}"]
+                f"headrace mlp, warm, {name}",
+                train,
+                options=[*once, "--model", "mlp", "--param", f"precision={name}"],
+                is_slow=True,
             )
             for name in ("fp32", "bf16")
         )

@@ -58,6 +58,14 @@ struct Features {
   [[nodiscard]] uint32_t* slot_column(size_t index) const { return slots + index * stride; }
   [[nodiscard]] SparseCell* sparse_column(size_t index) const { return sparse + index * stride; }
 
+  /// Writes a sparse feature as `size` dense cells for each row. The rows start `step` apart.
+  void spread_sparse(size_t index, size_t size, float* out, size_t step) const {
+    for (size_t row = 0; row < rows; ++row, out += step) {
+      std::fill_n(out, size, 0.0F);
+      for (const SparseValue& item : sparse_column(index)[row]) out[item.hash] += item.value;
+    }
+  }
+
   /// Calls `visit(slot, value)` for each value that a row has in `factor`.
   void for_each_value(const Factor& factor, size_t row, auto visit) const {
     switch (factor.kind) {

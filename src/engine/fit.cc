@@ -4,8 +4,10 @@
 
 #include "base/text.h"
 #include "dnn/onednn.h"
+#include "learn/epoch_schedule.h"
 #include "learn/kmeans_trainer.h"
 #include "learn/standardise.h"
+#include "model/score_rows.h"
 
 namespace headrace {
 namespace {
@@ -44,6 +46,7 @@ class Fitter {
       start_ = std::exchange(model_.learned, {});
       shift_margins(start_, problem_.shape, shifts(1));
       problem_.start = &start_;
+      problem_.earlier_rows = request_.start->record.rows;
       // An update is one pass, as early stopping would judge it by the new rows alone.
       if (settings_.kind != ModelKind::kTrees) problem_.epochs = options_.epochs.value_or(1);
     }
@@ -59,12 +62,16 @@ class Fitter {
                   "Give just one number for it.");
     }
 
+    // Trees fit the heavy rows closely, and so overshoot a correction that is right for smoother models.
+    const bool recalibrates = settings_.kind == ModelKind::kTrees && options_.balance != Balance::kNone &&
+                              EpochSchedule::can_validate(problem_.rows);
     const Candidate& chosen = settings_.candidates[settings_.candidates.size() > 1 ? search(result.search) : 0];
     for (const auto& [name, value] : chosen.params) model_.record.options["param " + name] = value;
-    model_.learned = learn(chosen, chooses_threshold, checkpoints);
+    model_.learned = learn(chosen, chooses_threshold || recalibrates, checkpoints);
     shift_margins(model_.learned, problem_.shape, shifts(-1));
     Reservation memory = context_.budget().reserve(model_.bytes(), "the model");
     if (dataset_.rule().sampling != Sampling()) dataset_.resplit(whole_rule_);
+    if (recalibrates) match_class_shares();
     if (settings_.threshold) model_.threshold = choose_threshold(context_, dataset_, model_, *settings_.threshold);
     result.passes = passes_;
     return memory;
@@ -88,7 +95,8 @@ class Fitter {
     const uint64_t rows = dataset_.totals().rows.training();
     if (const auto* kmeans = std::get_if<KmeansOptions>(&options);
         kmeans != nullptr && request_.start == nullptr && kmeans->clusters > rows)
-      refuse(formatted("--param k: there are only {}", plural(rows, "training row")), "Ask for fewer clusters.");
+      refuse(formatted("{} cannot make {}", plural(rows, "training row"), plural(kmeans->clusters, "cluster")),
+             "Pass a smaller --param k.");
   }
 
   [[nodiscard]] CheckpointPlan checkpoint_plan() const {
@@ -144,10 +152,24 @@ class Fitter {
 
   /// What balancing adds to each margin, times `sign`.
   [[nodiscard]] std::vector<float> shifts(double sign) const {
-    if (options_.balance == Balance::kNone) return {};
+    return options_.balance == Balance::kNone ? std::vector<float>() : shifts_for(factors_, sign);
+  }
+
+  [[nodiscard]] std::vector<float> shifts_for(const std::vector<double>& factors, double sign) const {
     std::vector<float> shifts;
-    for (const double factor : factors_) shifts.push_back(static_cast<float>(sign * std::log(factor)));
+    for (const double factor : factors) shifts.push_back(static_cast<float>(sign * std::log(factor)));
     return model_.target.task == Task::kBinary ? std::vector{shifts[1] - shifts[0]} : shifts;
+  }
+
+  /// Moves the margins until the validation rows' mean probabilities are the classes' true shares.
+  void match_class_shares() {
+    for (int attempt = 0; attempt < 8; ++attempt) {
+      std::vector<double> factors = mean_probabilities(context_, dataset_, model_);
+      std::ranges::transform(model_.target.shares, factors, factors.begin(),
+                             [](double share, double mean) { return std::clamp(share / mean, 1e-3, 1e3); });
+      if (std::ranges::all_of(factors, [](double factor) { return std::abs(factor - 1) < 0.02; })) return;
+      shift_margins(model_.learned, problem_.shape, shifts_for(factors, 1));
+    }
   }
 
   [[nodiscard]] PcaOptions settled(PcaOptions options) const {

@@ -5,7 +5,7 @@
 #include "learn/linear_trainer.h"
 #include "learn/mlp_trainer.h"
 #include "learn/pca_trainer.h"
-#include "model/score_rows.h"
+#include "model/thresholds.h"
 #include "prep/fit_transforms.h"
 #include "trees/tree_trainer.h"
 

@@ -56,8 +56,7 @@ class SqlJob {
     database_.widen();
     database_.set_manner(true, false);
     if (sources_.empty()) result_.rows = std::stoull(database_.value(formatted("SELECT count(*) FROM ({})", rows_)));
-    result_.first_rows =
-        database_.rows(formatted("SELECT COLUMNS(*)::VARCHAR FROM ({} LIMIT {})", rows_, options_.max_rows));
+    result_.first_rows = database_.rows(formatted("{} LIMIT {}", rows_, options_.max_rows));
     query_.check_unchanged();
   }
 
@@ -115,7 +114,7 @@ class SqlJob {
  private:
   [[nodiscard]] sql::QueryRequest request(Shape shape) const {
     sql::QueryRequest request = query_request(options_.data, {options_.sql, options_.tables}, options_.read);
-    request.use = shape == Shape::kText ? Use::kText : Use::kParquet;
+    request.use = shape == Shape::kText ? Use::kText : shape == Shape::kPrinted ? Use::kPrinted : Use::kParquet;
     return request;
   }
 

@@ -5,6 +5,7 @@
 #include "headrace/engine.h"
 #include "io/source/discovery.h"
 #include "model/describe_training.h"
+#include "model/score_rows.h"
 
 namespace headrace {
 namespace {

@@ -25,7 +25,9 @@ void check_exportable(const Model& model, const std::string& format) {
   refuse(formatted("it knows {} only by hashes, as it does any words, lists, and categories of very many or very long "
                    "values, and that format lacks headrace's hash",
                    quote_list(hashed)),
-         formatted("Train it with --drop {}.", printable(join(hashed, ","))));
+         hashed.size() == transforms.inputs.size()
+             ? "Train it on columns of numbers or plain categories."
+             : formatted("Train it with --drop {}.", printable(join(hashed, ","))));
 }
 
 }  // namespace headrace

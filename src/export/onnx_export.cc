@@ -111,10 +111,10 @@ class Exporter {
       const Tensor size = is_number ? graph_.node("Abs", {x}) : "";
       present.push_back(is_number ? op("Less", size, INFINITY) : "");
       // As `canonical_number` does.
-      values.push_back(
-          is_number ? graph_.node("Where", {op("Less", size, kFloatPrecisionLimit),
-                                            graph_.cast(op_float(graph_.cast(x, Type::kFloat)), Type::kDouble), x})
-                    : x);
+      values.push_back(is_number
+                           ? graph_.node("Where", {op("Less", size, kFloatPrecisionLimit),
+                                                   graph_.cast(pinned(graph_.cast(x, Type::kFloat)), Type::kDouble), x})
+                           : x);
     }
     for (const NumberFeature& feature : transforms.numbers)
       add_number(feature, values[feature.input], present[feature.input]);
@@ -135,7 +135,7 @@ class Exporter {
   }
 
   /// Changes nothing, but keeps an optimiser from cancelling the casts around it.
-  Tensor op_float(const Tensor& x) { return graph_.node("Neg", {graph_.node("Neg", {x})}); }
+  Tensor pinned(const Tensor& x) { return graph_.node("Neg", {graph_.node("Neg", {x})}); }
 
   /// Weight i of each of `count` vectors that start `step` apart, as a matrix with a column for each.
   Tensor columns_of(size_t first, size_t size, size_t step, size_t count) {

@@ -1,6 +1,7 @@
 // The few ONNX messages that an export needs, in Protocol Buffers' wire format. Field numbers are from onnx.proto.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <variant>

@@ -1,4 +1,5 @@
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/text.h"
 #include "export/export.h"
@@ -30,8 +31,8 @@ Json tree_json(const Model& model, const TreeInputs& inputs, size_t tree) {
     const bool is_set = node.categories != TreeNode::kNone;
     const int64_t left = node.is_leaf() ? -1 : static_cast<int64_t>(node.left - root);
     const auto value = static_cast<float>(node.is_leaf() ? offset + model.target.scale * node.value
-                                          : is_set ? 0
-                                                   : model.transforms.numbers[node.input].scale.origin + node.value);
+                                          : is_set       ? 0
+                                                         : node.value);
     const bool missing_goes_left = is_set ? !forest.sends_right(node, kMissingSlot) : TreeInputs::kMissing < node.value;
     const Json cells{{"left_children", left},
                      {"right_children", left < 0 ? left : left + 1},
@@ -56,8 +57,21 @@ Json tree_json(const Model& model, const TreeInputs& inputs, size_t tree) {
   return json;
 }
 
+/// XGBoost's Python package takes only distinct names without brackets or <.
+std::vector<std::string> input_names(const FeatureNames& names) {
+  std::vector<std::string> wanted;
+  for (size_t i = 0; i < names.dense.size(); i += 2) wanted.push_back(names.dense[i]);
+  wanted.insert(wanted.end(), names.tables.begin(), names.tables.end());
+  std::set<std::string> taken;
+  for (std::string& name : wanted) {
+    std::ranges::replace_if(name, [](char c) { return c == '[' || c == ']' || c == '<'; }, '_');
+    while (!taken.insert(name).second) name += '_';
+  }
+  return wanted;
+}
+
 /// For each category or part of a time, the code of each value.
-nlohmann::json category_codes(const Model& model, const std::vector<std::string>& names) {
+nlohmann::json category_codes(const Model& model, std::span<const std::string> names) {
   nlohmann::json codes = nlohmann::json::object();
   for (size_t t = 0; t < names.size(); ++t) {
     const CategoryFeature& feature = model.transforms.categories[t];
@@ -82,10 +96,13 @@ Exported to_xgboost(Context& context, const Model& model, bool as_text) {
   check_exportable(model, "XGBoost's format");
   const Forest& forest = model.learned.forest;
   const TreeInputs inputs(model.transforms.shape());
-  const FeatureNames names = model.transforms.feature_names();
-  Exported result{.outputs = {model.target.task == Task::kRegression ? "prediction" : "probability"}};
-  for (size_t i = 0; i < inputs.numbers(); ++i) result.inputs.push_back(names.dense[2 * i]);
-  result.inputs.insert(result.inputs.end(), names.tables.begin(), names.tables.end());
+  Exported result{.inputs = input_names(model.transforms.feature_names()),
+                  .outputs = {model.target.task == Task::kRegression ? "prediction" : "probability"}};
+  const auto tables = std::span(result.inputs).subspan(inputs.numbers());
+  nlohmann::json origins = nlohmann::json::object();
+  for (size_t i = 0; i < inputs.numbers(); ++i) {
+    if (const double origin = model.transforms.numbers[i].scale.origin; origin != 0) origins[result.inputs[i]] = origin;
+  }
   std::vector<std::string> types(inputs.numbers(), "float");
   types.resize(inputs.width(), "c");
 
@@ -106,29 +123,40 @@ Exported to_xgboost(Context& context, const Model& model, bool as_text) {
   const auto text = [](const nlohmann::json& json) {
     return json.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
   };
-  const Json json{
-      {"version", {3, 0, 0}},
-      {"learner",
-       {{"attributes",
-         {{"categories", text(category_codes(model, names.tables))}, {"classes", text(model.target.labels)}}},
-        {"feature_names", result.inputs},
-        {"feature_types", types},
-        {"objective", objective},
-        {"gradient_booster", {{"name", "gbtree"}, {"model", std::move(booster)}}},
-        {"learner_model_param",
-         {{"base_score", task == Task::kBinary ? "0.5" : "0"},
-          {"boost_from_average", "0"},
-          {"num_class", classes},
-          {"num_feature", std::to_string(inputs.width())},
-          {"num_target", "1"}}}}}};
+  const Json json{{"version", {3, 0, 0}},
+                  {"learner",
+                   {{"attributes",
+                     {{"categories", text(category_codes(model, tables))},
+                      {"origins", text(origins)},
+                      {"threshold", format_number(model.threshold.value_or(0.5))},
+                      {"classes", text(model.target.labels)}}},
+                    {"feature_names", result.inputs},
+                    {"feature_types", types},
+                    {"objective", objective},
+                    {"gradient_booster", {{"name", "gbtree"}, {"model", std::move(booster)}}},
+                    {"learner_model_param",
+                     {{"base_score", task == Task::kBinary ? "0.5" : "0"},
+                      {"boost_from_average", "0"},
+                      {"num_class", classes},
+                      {"num_feature", std::to_string(inputs.width())},
+                      {"num_target", "1"}}}}}};
   result.bytes = json.dump(-1, ' ', false, Json::error_handler_t::replace);
   if (!as_text) result.bytes = xgboost::to_binary(result.bytes);
-  if (!names.tables.empty()) {
+  if (!origins.empty()) {
+    context.warn("shifted_inputs",
+                 formatted("XGBoost reads float32, which would blur some large numbers. Subtract these from their "
+                           "columns first, as the model's `origins` attribute also says: {}",
+                           text(origins)));
+  }
+  if (model.threshold)
+    context.warn("threshold_not_applied",
+                 "XGBoost gives only probabilities. The threshold is in the model's `threshold` attribute.");
+  if (!tables.empty()) {
     context.warn(
         "category_codes",
         formatted(
             "XGBoost takes codes for {}. The model's `categories` attribute lists them, and any other value is {}.",
-            quote_list(names.tables), kUnknownSlot));
+            quote_list(tables), kUnknownSlot));
   }
   return result;
 }

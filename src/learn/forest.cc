@@ -20,13 +20,8 @@ void TreeInputs::fill(const Features& rows, float* out) const {
   for (size_t t = 0; t < shape_.tables.size(); ++t, ++column) {
     for (size_t r = 0; r < rows.rows; ++r) out[r * width_ + column] = static_cast<float>(rows.slot_column(t)[r]);
   }
-  for (size_t s = 0; s < shape_.sparse.size(); column += shape_.sparse[s++]) {
-    for (size_t r = 0; r < rows.rows; ++r) {
-      float* cells = out + r * width_ + column;
-      std::fill_n(cells, shape_.sparse[s], 0.0F);
-      for (const SparseValue& item : rows.sparse_column(s)[r]) cells[item.hash] += item.value;
-    }
-  }
+  for (size_t s = 0; s < shape_.sparse.size(); column += shape_.sparse[s++])
+    rows.spread_sparse(s, shape_.sparse[s], out + column, width_);
 }
 
 void Forest::predict(const float* inputs, size_t width, size_t rows, const Outputs& margins) const {

@@ -22,9 +22,16 @@ void to_outputs(const float* values, size_t rows, const Outputs& margins) {
 MlpLayout::MlpLayout(FeatureShape shape, size_t outputs, std::span<const uint32_t> sizes)
     : shape_(std::move(shape)), embedding_(sizes[0]) {
   for (const uint32_t slots : shape_.tables) tables_.push_back({slots});
-  for (const uint32_t slots : shape_.sparse) tables_.push_back({slots});
+  for (uint32_t s = 0; s < shape_.sparse.size(); ++s) {
+    if (shape_.sparse[s] <= kMostDirectSlots) {
+      direct_ += shape_.sparse[s];
+    } else {
+      wide_sparse_.push_back(s);
+      tables_.push_back({shape_.sparse[s]});
+    }
+  }
   for (const Cross& cross : shape_.crosses) tables_.push_back({cross.slots});
-  size_t inputs = shape_.dense + tables_.size() * embedding_;
+  size_t inputs = direct_ + tables_.size() * embedding_;
   for (size_t l = 1; l <= sizes.size(); ++l) {
     layers_.push_back({inputs, l < sizes.size() ? sizes[l] : outputs, size_});
     inputs = layers_.back().outputs;
@@ -45,9 +52,14 @@ void MlpLayout::gather(const Features& rows, const float* weights, float* inputs
   for (size_t c = 0; c < shape_.dense; ++c) {
     for (size_t r = 0; r < rows.rows; ++r) inputs[r * width + c] = rows.dense_column(c)[r];
   }
+  for (size_t s = 0, first = shape_.dense; s < shape_.sparse.size(); ++s) {
+    if (shape_.sparse[s] > kMostDirectSlots) continue;
+    rows.spread_sparse(s, shape_.sparse[s], inputs + first, width);
+    first += shape_.sparse[s];
+  }
   for (size_t t = 0; t < tables_.size(); ++t) {
     const float* table = weights + tables_[t].offset;
-    float* out = inputs + shape_.dense + t * embedding_;
+    float* out = inputs + direct_ + t * embedding_;
     if (constexpr size_t kUsual = 8; t < shape_.tables.size() && embedding_ == kUsual) {
       for (size_t r = 0; r < rows.rows; ++r)
         std::memcpy(out + r * width, table + rows.slot_column(t)[r] * kUsual, kUsual * sizeof(float));
@@ -126,7 +138,7 @@ void MlpTile::backward(const float* weights, float* layer_gradients, bool adds, 
     for (size_t r = 0; r < rows_; ++r) {
       for (size_t k = 0; k < layer.outputs; ++k) biases[k] += gradients.data[r * layer.outputs + k];
     }
-    const size_t fixed = l == 0 ? layout_.shape().dense : 0;  // Dense features need no gradient.
+    const size_t fixed = l == 0 ? layout_.direct() : 0;  // Those inputs need no gradient.
     if (fixed == layer.inputs) return;
     multiplier_->multiply(
         gradients,

@@ -10,10 +10,13 @@ namespace headrace {
 /// Where a network's weights lie: each layer's matrix, of one row for each of its inputs, and its biases; and then an
 /// embedding for each slot of each table, sparse feature and cross.
 ///
-/// The first layer takes the dense features and then one embedding for each of those, where a sparse feature's is the
-/// sum over its values. Every layer but the last is followed by ReLU.
+/// The first layer takes the dense features, each slot of the narrow sparse features, and then one embedding for each
+/// other feature, where a sparse one's is the sum over its values. Every layer but the last is followed by ReLU.
 class MlpLayout {
  public:
+  /// A sparse feature of at most this many slots needs no embedding.
+  static constexpr uint32_t kMostDirectSlots = 256;
+
   struct Layer {
     size_t inputs = 0;
     size_t outputs = 0;
@@ -33,6 +36,8 @@ class MlpLayout {
   [[nodiscard]] const std::vector<Layer>& layers() const { return layers_; }
   [[nodiscard]] const std::vector<Table>& tables() const { return tables_; }
   [[nodiscard]] size_t embedding() const { return embedding_; }
+  /// The first layer's inputs that are no embeddings.
+  [[nodiscard]] size_t direct() const { return direct_; }
   /// The layers' weights come first, and are this many.
   [[nodiscard]] size_t layer_weights() const { return layers_.back().biases() + layers_.back().outputs; }
   [[nodiscard]] size_t size() const { return size_; }
@@ -55,10 +60,10 @@ class MlpLayout {
     const size_t sparse = table - shape_.tables.size();
     if (table < shape_.tables.size()) {
       for (size_t row = 0; row < rows.rows; ++row) visit(row, rows.slot_column(table)[row], 1.0F);
-    } else if (sparse < shape_.sparse.size()) {
-      each_row(Factor{CellKind::kSparse, static_cast<uint32_t>(sparse)});
+    } else if (sparse < wide_sparse_.size()) {
+      each_row(Factor{CellKind::kSparse, wide_sparse_[sparse]});
     } else {
-      each_row(shape_.crosses[sparse - shape_.sparse.size()]);
+      each_row(shape_.crosses[sparse - wide_sparse_.size()]);
     }
   }
 
@@ -71,6 +76,8 @@ class MlpLayout {
  private:
   FeatureShape shape_;
   size_t embedding_;
+  size_t direct_ = shape_.dense;
+  std::vector<uint32_t> wide_sparse_;
   std::vector<Layer> layers_;
   std::vector<Table> tables_;
   size_t size_ = 0;

@@ -30,7 +30,7 @@ struct Plan {
         tile(std::min(fit_cells(1U << 18, layout.activations(), 16, 256), batch >= 64 ? (batch + 1) / 2 : batch)),
         tiles((batch + tile - 1) / tile),
         lanes(std::min(tiles, fit_cells(1U << 23, layout.layer_weights(), 1, 8))),
-        embedded(layout.layers()[0].inputs - problem.shape.dense) {
+        embedded(layout.layers()[0].inputs - layout.direct()) {
     for (size_t t = 0; t < layout.tables().size(); ++t) {
       moments.push_back(adam_weights);
       if (uses_adam(t)) adam_weights += layout.tables()[t].slots * layout.embedding();

@@ -19,6 +19,7 @@ struct Problem {
   std::optional<uint32_t> epochs;
   uint64_t seed = 0;
   const Learned* start = nullptr;  ///< An earlier model of the same shape, to go on from.
+  uint64_t earlier_rows = 0;       ///< That it has seen, if that is known.
 
   /// For each output, the margin of the best constant.
   [[nodiscard]] std::vector<float> prior_margins() const {

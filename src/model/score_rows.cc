@@ -5,63 +5,12 @@
 #include "base/text.h"
 #include "learn/metrics.h"
 #include "model/describe_training.h"
-#include "model/predictor.h"
+#include "model/evaluation.h"
 
 namespace headrace {
 namespace {
 
 constexpr size_t kMostGroups = 1000;
-
-/// A pass that evaluates a model, on all threads.
-class Evaluation {
- public:
-  /// Gets a part of a window, the place of its first row in that, and its outputs.
-  using PartVisitor = std::function<void(const Features&, size_t, const Outputs&)>;
-
-  Evaluation(Context& context, Dataset& dataset, const Model& model, const ScoreRequest& request)
-      : context_(context),
-        scan_(context, dataset, model.transforms,
-              {.target = &model.target,
-               .weight = dataset.rule().weight,
-               .class_weights = request.class_weights,
-               .group = request.by}),
-        memory_(context.budget().reserve(scan_.window_rows() * (sizeof(RowScore) + sizeof(uint64_t)) +
-                                             24 * model.target.keys.size() * model.target.keys.size(),
-                                         "scoring")),
-        crew_(context.budget().reserve_crew(Scorer::bytes(model), context.pool().size(), "scoring")),
-        scorers_(crew_.count, Scorer(context.kernels(), model)) {}
-
-  [[nodiscard]] size_t window_rows() const { return scan_.window_rows(); }
-
-  /// `after` gets each window, on this thread, once all its parts are done.
-  void run(std::optional<TrainingRows> training, const PartVisitor& visit,
-           const std::function<void(const Features&)>& after) {
-    const auto consume = [&](const Features& window, uint64_t) {
-      context_.timed("score", [&] {
-        context_.pool().for_each(
-            (window.rows + kMaxBlockRows - 1) / kMaxBlockRows, crew_.count, [&](size_t part, unsigned worker) {
-              context_.check_cancelled();
-              const size_t first = part * kMaxBlockRows;
-              const Features rows = window.slice(first, std::min(kMaxBlockRows, window.rows - first));
-              visit(rows, first, scorers_[worker].margins(rows));
-            });
-        after(window);
-      });
-    };
-    if (training) {
-      scan_.run({"scoring", *training, std::nullopt}, 0, consume);
-    } else {
-      scan_.run_test_rows(consume);
-    }
-  }
-
- private:
-  Context& context_;
-  Scan scan_;
-  Reservation memory_;
-  Crew crew_;
-  std::vector<Scorer> scorers_;
-};
 
 uint64_t count_rows(const Dataset& dataset, std::optional<TrainingRows> training) {
   const RowCounts& rows = dataset.totals().rows;
@@ -201,14 +150,11 @@ void score_predictions(Context& context, Dataset& dataset, const Model& model, c
 Scores score_geometry(const Model& model, const ScoreRequest& request, Evaluation& evaluation, Inspection& inspection) {
   const bool is_kmeans = model.learned.kind == ModelKind::kKmeans;
   const size_t count = model.learned.sizes.at(0);
-  // For each cluster or component, and then the squared distances and lengths.
-  std::vector<double> sums(count + 2);
-  std::vector<std::vector<double>> parts(evaluation.window_rows() / kMaxBlockRows + 1);
   Scores scores;
-  evaluation.run(
-      request.training,
-      [&](const Features& rows, size_t first, const Outputs& outputs) {
-        std::vector<double>& part = parts[first / kMaxBlockRows] = std::vector<double>(sums.size());
+  // For each cluster or component, and then the squared distances and lengths.
+  const std::vector<double> sums = evaluation.sum(
+      request.training, count + 2,
+      [&](const Features& rows, size_t first, const Outputs& outputs, std::span<double> part) {
         const auto weighted = [&](const float* values, auto term) {
           return std::transform_reduce(values, values + rows.rows, rows.weights, 0.0, std::plus(), term);
         };
@@ -222,10 +168,6 @@ Scores score_geometry(const Model& model, const ScoreRequest& request, Evaluatio
       [&](const Features& window) {
         inspection.add(window);
         scores.rows += window.rows;
-        for (std::vector<double>& part : parts) {
-          std::ranges::transform(part, sums, sums.begin(), std::plus());
-          part.clear();
-        }
       });
   const double total = sums[count + 1];
   std::vector<double> each(sums.begin(), sums.end() - 2);
@@ -239,8 +181,6 @@ Scores score_geometry(const Model& model, const ScoreRequest& request, Evaluatio
   scores.series.emplace_back("explained_variance_ratio", each);
   return scores;
 }
-
-double probability_of(double margin) { return 1 / (1 + std::exp(-margin)); }
 
 }  // namespace
 
@@ -258,53 +198,6 @@ ScoredRows score_rows(Context& context, Dataset& dataset, const Model& model, co
   if (request.warns) warn_of_drift(context, model, inspection.profile());
   result.has_training_rows = inspection.has_training_rows();
   return result;
-}
-
-double choose_threshold(Context& context, Dataset& dataset, const Model& model, const ThresholdGoal& goal) {
-  using Kind = ThresholdGoal::Kind;
-  if (goal.kind == Kind::kGiven) return goal.value;
-  Evaluation evaluation(context, dataset, model, {});
-  Ranking ranking(context, dataset.totals().rows.of(Side::kValidation));
-  std::vector<float> margins(evaluation.window_rows());
-  std::array<double, 2> totals{};
-  evaluation.run(
-      TrainingRows::kValidation,
-      [&](const Features& rows, size_t first, const Outputs& outputs) {
-        std::copy_n(outputs[0], rows.rows, &margins[first]);
-      },
-      [&](const Features& window) {
-        for (size_t r = 0; r < window.rows; ++r) {
-          ranking.add(margins[r], window.labels[r] == 1, window.weights[r]);
-          totals.at(window.labels[r] == 1 ? 1 : 0) += window.weights[r];
-        }
-      });
-
-  double best = -INFINITY;
-  double best_precision = 0;
-  std::optional<float> lowest;  // The lowest margin that is called positive.
-  std::optional<float> next;    // The one below it.
-  double positive = 0;
-  double called = 0;
-  ranking.descend([&](const Ranking::Level& level) {
-    if (lowest && !next) next = level.score;
-    positive += level.positive;
-    called += level.positive + level.negative;
-    best_precision = std::max(best_precision, positive / called);
-    const double merit = goal.kind == Kind::kPrecision ? (positive >= goal.value * called ? positive : -INFINITY)
-                         : goal.kind == Kind::kRecall  ? (positive >= goal.value * totals[1] ? -called : -INFINITY)
-                         : goal.kind == Kind::kTop     ? -std::abs(called - goal.value * (totals[0] + totals[1]))
-                                                       : positive / (called + totals[1]);
-    if (merit <= best) return;
-    std::tie(best, lowest, next) = std::tuple(merit, level.score, std::nullopt);
-  });
-  if (!lowest || (totals[1] == 0 && goal.kind != Kind::kTop)) {
-    throw Error(ErrorKind::kData, "unreachable_threshold",
-                totals[1] == 0 ? "--threshold: no validation row is positive"
-                               : formatted("--threshold: on the validation rows, the precision never passes {:.3f}",
-                                           best_precision),
-                "Ask for less, or give a probability, such as --threshold 0.3.");
-  }
-  return probability_of((double{*lowest} + next.value_or(*lowest - 1)) / 2);
 }
 
 }  // namespace headrace

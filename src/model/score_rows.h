@@ -25,17 +25,4 @@ struct ScoredRows {
 [[nodiscard]] ScoredRows score_rows(Context& context, Dataset& dataset, const Model& model,
                                     const ScoreRequest& request);
 
-/// What a binary classifier's threshold is to achieve.
-struct ThresholdGoal {
-  enum class Kind : uint8_t { kGiven, kPrecision, kRecall, kTop, kF1 };
-
-  Kind kind = Kind::kGiven;
-  double value = 0;
-};
-
-/// The probability from which rows are called positive, chosen on the validation rows. Throws if no threshold can
-/// reach the goal.
-[[nodiscard]] double choose_threshold(Context& context, Dataset& dataset, const Model& model,
-                                      const ThresholdGoal& goal);
-
 }  // namespace headrace

@@ -147,7 +147,10 @@ class Fitter {
     SparseFeature& feature = result_.sparse.emplace_back();
     feature.input = input;
     const ColumnSummary& summary = summary_of(input);
-    if (!summary.distinct.is_exact()) return;
+    // In trees, each name is a dense column.
+    if (!summary.distinct.is_exact() ||
+        (options_.style == FeatureStyle::kForTrees && summary.distinct.hashes().size() > options_.hashed_slots))
+      return;
     feature.vocabulary = Vocabulary::of(summary.distinct.hashes());
     feature.slots = static_cast<uint32_t>(feature.vocabulary.keys.size());
     for (const uint32_t name : feature.vocabulary.keys) {

@@ -78,7 +78,7 @@ std::string score_table(const Scores& scores, const std::string& title) {
   for (const auto& [name, values] : scores.series) {
     text += "  " + name + ":";
     for (size_t i = 0; i < std::min(values.size(), kMostColumns); ++i)
-      text += " " + (values[i] < 1 ? formatted("{:.4f}", values[i]) : count(values[i]));
+      text += " " + (name != "cluster_sizes" ? formatted("{:.4f}", values[i]) : count(values[i]));
     text += values.size() > kMostColumns ? " ...\n" : "\n";
   }
   return text + "\n";
@@ -172,7 +172,9 @@ std::string feature_table(const InspectResult& result) {
   for (size_t k = 0; k < shown; ++k) vectors.add_column(are_centres ? std::to_string(k) : formatted("pc{}", k + 1));
   for (size_t c = 0; c < std::min(result.vectors[0].size(), kMostRows); ++c) {
     vectors.add(result.vectors[0][c].first);
-    for (size_t k = 0; k < shown; ++k) vectors.add(result.vectors[k][c].second);
+    for (size_t k = 0; k < shown; ++k)
+      vectors.add(
+          formatted("{:.{}f}", result.vectors[k][c].second, std::abs(result.vectors[k][c].second) < 1e4 ? 4 : 0));
   }
   return text + finish(vectors, result.vectors[0].size());
 }

@@ -23,6 +23,7 @@ class SharedLibrary {
 };
 
 /// Declares a member that has the name and the type of a C function, in a struct whose `library` comes first.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define HEADRACE_IMPORT(name) decltype(&::name) name = library.function<decltype(::name)>(#name)
 
 }  // namespace headrace

@@ -14,6 +14,11 @@ std::vector<Json> parse_condition(Database& database, const std::string& text, c
     throw Error(ErrorKind::kUsage, "bad_query", formatted("{} cannot have a subquery", option),
                 "Compute it as a column with --sql, and test that column.");
   }
+  if (any_part(tree, [](const Json& part) {
+        return std::ranges::count(std::array{"STAR", "POSITIONAL_REFERENCE", "PARAMETER"}, text_of(part, "class")) > 0;
+      }))
+    throw Error(ErrorKind::kUsage, "bad_query", formatted("{} must name each column, and give each value", option),
+                "Use no COLUMNS(...), #1 or ? in it.");
   return conjuncts(tree);
 }
 
@@ -23,6 +28,7 @@ std::set<std::string> possible_columns(const Json& tree) {
   walk(tree, [&](const Json& part) {
     if (text_of(part, "class") == "COLUMN_REF" && lower(part["column_names"][0].get<std::string>()) != "current_date")
       names.insert(lower(part["column_names"][0].get<std::string>()));
+    if (!dot_call_column(part).empty()) names.insert(dot_call_column(part));
     return true;
   });
   return names;

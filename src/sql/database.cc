@@ -158,7 +158,8 @@ void Database::retrying(const std::function<void()>& attempt, bool shows_text) {
 
 Error Database::explain(const std::string& message, bool shows_text) const {
   std::vector<std::string> lines;
-  for (const std::string& line : split(shows_text ? message : message.substr(0, message.find("\n\nLINE ")), '\n')) {
+  for (std::string& line : split(shows_text ? message : message.substr(0, message.find("\n\nLINE ")), '\n')) {
+    std::ranges::replace(line, '\t', ' ');
     if (!trim(line).empty()) lines.push_back(printable(line.substr(0, 400)));
   }
   lines.resize(std::min<size_t>(lines.size(), 16));
@@ -174,8 +175,16 @@ Error Database::explain(const std::string& message, bool shows_text) const {
             "headrace downloads none. Give files of any format, and URLs, as --table NAME=DATA."};
   }
   for (const std::string_view kind : {"Parser", "Binder", "Catalog", "Syntax", "Not implemented", "Parameter"}) {
-    if (message.starts_with(kind)) return {ErrorKind::kUsage, "bad_query", text};
+    if (message.starts_with(kind))
+      return {
+          ErrorKind::kUsage, "bad_query", text,
+          mentions(message, {"Referenced table"})
+              ? "If it is a column whose name has a dot, as JSON's nested keys do, write it in quotes: \"user.age\"."
+              : ""};
   }
+  if (mentions(message, {"negative intervals"}))
+    return {ErrorKind::kData, "query_failed", "Parquet cannot hold a negative interval",
+            "Select epoch(...) of it, which gives seconds."};
   if (message.starts_with("INTERNAL") || message.starts_with("FATAL") || !mentions(message, {"Error"}))
     return {ErrorKind::kInternal, "sql_crashed", "DuckDB failed: " + text, "Please report it, with the query."};
   return {ErrorKind::kData, "query_failed", "the query failed: " + text,

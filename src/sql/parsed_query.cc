@@ -72,6 +72,9 @@ void ParsedQuery::resolve(const Json& tree, Scope scope) {
     }
   }
   const std::string type = text_of(tree, "type");
+  if (text_of(tree, "class") == "PARAMETER")
+    throw Error(ErrorKind::kUsage, "bad_query", "a query cannot have parameters such as ? or $1",
+                "Write the value in its place.");
   if (type == "BASE_TABLE") note_table(tree, scope);
   if (type == "TABLE_FUNCTION") note_table_function(tree["function"]);
   if (type == "SHOW_REF" && !has(tree, "query")) reads_unknown_ = true;
@@ -90,6 +93,7 @@ void ParsedQuery::resolve(const Json& tree, Scope scope) {
 void ParsedQuery::note_table(const Json& source, const Scope& scope) {
   const std::string name = text_of(source, "table_name");
   if (!text_of(source, "schema_name").empty()) {
+    unquoted_files_.insert(text_of(source, "schema_name") + "." + name);
     reads_unknown_ = true;  // Such as an unquoted data.csv, or one of DuckDB's own views.
     return;
   }
@@ -137,8 +141,9 @@ std::string ParsedQuery::own_obstacle(const Json& node) const {
           node["select_list"], [](const Json& part) { return text_of(part, "class") == "WINDOW"; }, true) ||
       has(node, "qualify"))
     return "it has a window function";
+  // An aggregate in a subquery belongs to this node if it takes only this node's columns.
   if (has(node, "group_sets") || has(node, "having") || text_of(node, "aggregate_handling") != "STANDARD_HANDLING" ||
-      any_part(node["select_list"], spans_rows, true) || any_part(node["modifiers"], spans_rows, true))
+      any_part(node["select_list"], spans_rows) || any_part(node["modifiers"], spans_rows, true))
     return "it aggregates";
   if (find_modifier(node, "DISTINCT_MODIFIER") != nullptr) return "it has DISTINCT";
   return has(node, "sample") ? "it samples" : "";
@@ -164,13 +169,27 @@ std::string ParsedQuery::obstacle_in(const Json& tree, const std::string& table)
                                         : (kind == "INNER" || kind == "RIGHT") && manner != "ASOF";
   if (!keeps_rows_apart || manner == "POSITIONAL")
     return formatted("a join needs all rows of {} at once", quote(table));
-  // On the right, a subquery may refer to the left side, and then so may what it aggregates.
   return obstacle_in(tree[is_left ? "left" : "right"], table);
 }
 
 std::string ParsedQuery::obstacle_to_rows(const std::string& table) const {
   if (reads(tree_, table) > 1) return formatted("it reads {} more than once", quote(table));
   return obstacle_in(tree_, table);
+}
+
+bool ParsedQuery::inherits_order(const Json& node) const {
+  if (!own_obstacle(node).empty()) return false;
+  const Json& source = node["from_table"];
+  const Json* inner = ctes_.contains(&source)                 ? ctes_.at(&source)
+                      : text_of(source, "type") == "SUBQUERY" ? &source["subquery"]["node"]
+                                                              : nullptr;
+  return inner != nullptr && (find_modifier(*inner, "ORDER_MODIFIER") != nullptr || inherits_order(*inner));
+}
+
+bool ParsedQuery::can_follow_rows(const std::string& table) const {
+  if (text_of(tree_, "type") != "SELECT_NODE" || reads(tree_, table) != 1) return false;
+  return !has(tree_, "modifiers") && !has(tree_, "group_sets") && !has(tree_, "sample") &&
+         text_of(tree_, "aggregate_handling") == "STANDARD_HANDLING";
 }
 
 bool ParsedQuery::is_plain_scan(const Json& node) const {
@@ -182,7 +201,14 @@ bool ParsedQuery::is_plain_scan(const Json& node) const {
   };
   if (any_part(node["select_list"], is_join) || any_part(node["where_clause"], is_join)) return false;
   const Json& source = node["from_table"];
-  if (has(source, "sample") || ctes_.contains(&source)) return false;
+  if (has(source, "sample")) return false;
+  if (const auto cte = ctes_.find(&source); cte != ctes_.end()) {
+    // DuckDB inlines a CTE that is used once. Threads fill any other in no order.
+    const bool is_inlined =
+        std::ranges::count(ctes_ | std::views::values, cte->second) == 1 &&
+        !any_part(tree_, [](const Json& part) { return text_of(part, "materialized") == "CTE_MATERIALIZE_ALWAYS"; });
+    return is_inlined && is_plain_scan(*cte->second);
+  }
   if (text_of(source, "type") == "SUBQUERY") return is_plain_scan(source["subquery"]["node"]);
   const std::string type = text_of(source, "type");
   return type == "BASE_TABLE" || type == "TABLE_FUNCTION" || type == "EMPTY" || type == "EXPRESSION_LIST";

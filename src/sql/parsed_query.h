@@ -37,7 +37,9 @@ class ParsedQuery {
   [[nodiscard]] const std::set<std::string>& tables() const { return tables_; }
   /// The paths and globs that it gives to functions such as read_csv.
   [[nodiscard]] const std::set<std::string>& files() const { return files_; }
-  /// Whether it may read what neither of those lists.
+  /// Names such as an unquoted data.csv, which DuckDB takes for a file if there is one.
+  [[nodiscard]] const std::set<std::string>& unquoted_files() const { return unquoted_files_; }
+  /// Whether it may read what the first two do not list.
   [[nodiscard]] bool reads_unknown() const { return reads_unknown_; }
   /// Why its result may never be reused, or "".
   [[nodiscard]] const std::string& volatility() const { return volatility_; }
@@ -48,6 +50,10 @@ class ParsedQuery {
   [[nodiscard]] std::string table_of(const Json& source) const;
   /// What keeps each row of the result from following from one row of `table`, such as "it sorts". "" if nothing does.
   [[nodiscard]] std::string obstacle_to_rows(const std::string& table) const;
+  /// Whether one more column, of `table`, would leave the result's rows as they are, if it binds.
+  [[nodiscard]] bool can_follow_rows(const std::string& table) const;
+  /// Whether `node` passes on the rows of a subquery that has ORDER BY, in their order.
+  [[nodiscard]] bool inherits_order(const Json& node) const;
   /// Whether the rows of `node` come in an order that no thread count changes, since it only scans, filters and
   /// projects.
   [[nodiscard]] bool is_plain_scan(const Json& node) const;
@@ -67,6 +73,7 @@ class ParsedQuery {
   std::map<const Json*, const Json*> ctes_;  ///< From a reference to the node that defines it.
   std::set<std::string> tables_;
   std::set<std::string> files_;
+  std::set<std::string> unquoted_files_;
   bool reads_unknown_ = false;
   std::string volatility_;
   std::vector<std::pair<const Json*, Scope>> selects_;

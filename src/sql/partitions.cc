@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "data/schema.h"
+#include "io/text/cell_converter.h"
 
 namespace headrace::sql {
 namespace {
@@ -26,6 +26,28 @@ std::vector<size_t> find_keys(const std::vector<ResultColumn>& columns, const st
   if (places.size() < columns.size()) return places;
   throw Error(ErrorKind::kUsage, "bad_option", "--partition-by leaves no column for the files",
               "Select at least one more column.");
+}
+
+/// Folder names carry no type, so readers take some text for something else.
+void warn_of_misread_text(Context& context, const ResultColumn& column, const std::vector<Database::Row>& groups,
+                          size_t cell) {
+  const NullWords nulls{ReadOptions()};
+  const auto is_number = [&](const Database::Row& group) {
+    return !group[cell] || (parse_number(*group[cell], '.', true) && !has_leading_zero(*group[cell]));
+  };
+  const auto is_lost = [&](const Database::Row& group) {
+    return group[cell] && (nulls.has(*group[cell]) || trim(*group[cell]) != *group[cell]);
+  };
+  if (column.type != "VARCHAR") return;
+  if (const auto lost = std::ranges::find_if(groups, is_lost); lost != groups.end()) {
+    context.warn("partition_value",
+                 formatted("in a folder's name, {} of {} will read back as missing, or without its spaces",
+                           quote((*lost)[cell].value()), quote(column.name)));
+  } else if (std::ranges::all_of(groups, is_number)) {
+    context.warn("partition_value",
+                 formatted("{} is text, but its folders will read back as numbers unless you pass --types {}=string",
+                           quote(column.name), printable(column.name)));
+  }
 }
 
 }  // namespace
@@ -66,6 +88,7 @@ std::pair<uint64_t, uint64_t> write_partitions(Context& context, FileStore& file
     groups = database.rows(formatted("SELECT min(file_row_number), count(*){} FROM {} GROUP BY {} ORDER BY 1", values,
                                      source, join(keys, ", ")));
 
+  for (size_t k = 2; k < groups[0].size(); ++k) warn_of_misread_text(context, columns[places[k - 2]], groups, k);
   uint64_t written = 0;
   context.begin("writing", static_cast<double>(total));
   for (const Database::Row& group : groups) {

@@ -38,7 +38,14 @@ std::string for_storage(const std::string& query, const std::vector<ResultColumn
   for (const ResultColumn& column : columns) {
     std::string cell = formatted("t.c{}", cells.size() + 1);
     const bool is_opaque =
-        column.type == "UUID" || column.type == "INTERVAL" || column.type == "BIT" || column.type == "BIGNUM";
+        column.type == "UUID" || column.type == "INTERVAL" || column.type == "BIT" || column.type == "BIGNUM" ||
+        (use == Use::kText &&
+         (column.type.find("UUID") != std::string::npos || column.type.find("INTERVAL") != std::string::npos ||
+          column.type.starts_with("UNION") || column.type.starts_with("TIME") || column.type == "DATE"));
+    if (use == Use::kPrinted) {
+      cells.push_back(formatted("{}::VARCHAR AS {}", cell, identifier(column.name)));
+      continue;
+    }
     if (column.type.ends_with("HUGEINT")) cell += wide_integers ? "::DECIMAL(38, 0)" : "::BIGINT";
     if (is_opaque && use != Use::kParquet)
       cell = column.type == "INTERVAL" && use == Use::kModel ? formatted("epoch({})", cell) : cell + "::VARCHAR";
@@ -158,7 +165,6 @@ class Query::State {
               ? formatted("{} has too many tiny files to query one by one", quote(main_->name))
               : "";
     }
-    if (!obstacle.empty()) main_ = nullptr;
     if (!report.reason.empty()) return;
     report.caching = QueryReport::Caching::kPerFile;
     per_file_ = main_;
@@ -278,9 +284,9 @@ class Query::State {
   Context& context_;
   FileStore& files_;
   Database& database_;
-  /// The table from one of whose rows each row of the result follows, if there is one.
+  /// The table whose rows the result's may follow.
   NamedTable* main_ = nullptr;
-  NamedTable* per_file_ = nullptr;  ///< The same, if the query runs on each of its files.
+  NamedTable* per_file_ = nullptr;  ///< The same table, if the query runs on each of its files.
   std::set<uint64_t> warned_;
 };
 
@@ -300,7 +306,11 @@ std::vector<std::pair<const FileTable*, std::map<size_t, std::set<size_t>>>> Que
   return tables;
 }
 
-void Query::check_not_among_files(const std::string& output) const { state_->inputs.check_not_among_files(output); }
+void Query::check_not_among_files(const std::string& output) const {
+  state_->inputs.check_not_among_files(output);
+  for (const std::string& name : state_->query.unquoted_files())
+    Source{.name = name, .path = name}.check_not_replaced_by(output);
+}
 
 void Query::warn_of_leaks(const std::string& target, bool by_time) const {
   warn_of_target_leaks(state_->context(), state_->database(), state_->functions, state_->query, target, by_time);

@@ -11,6 +11,7 @@ struct QueryRequest {
     kModel,  ///< The rows get an order that follows from the data alone.
     kParquet,
     kText,
+    kPrinted,  ///< Every column is text.
   };
 
   std::string text;

@@ -114,6 +114,13 @@ class Rewriter {
     const Json* distinct = find_modifier(tree_, "DISTINCT_MODIFIER");
     const bool chooses = has_limit(tree_) || (distinct != nullptr && has(*distinct, "distinct_on_targets"));
     if (query_.is_plain_scan(query_.tree())) return true;
+    // An order of our own would change which rows an outer LIMIT takes from a sorted subquery.
+    const bool sorts_within = std::ranges::any_of(
+        query_.selects(), [](const auto& select) { return find_modifier(*select.first, "ORDER_MODIFIER") != nullptr; });
+    if (!is_sorted && (query_.inherits_order(query_.tree()) || (chooses && sorts_within))) {
+      is_serial_ |= orders_rows_ || chooses;
+      return query_.inherits_order(query_.tree());
+    }
     if (!(orders_rows_ ? is_sorted || chooses : is_sorted && chooses)) return is_sorted;
     Json& modifiers = tree_["modifiers"];
     const auto place = modifiers.begin() + (distinct != nullptr ? 1 : 0);
@@ -184,7 +191,7 @@ class Rewriter {
     if (is_window && kRanks.contains(name)) return;
     is_serial_ |= counts_rows;
     // DuckDB 1.5 answers an unfiltered min or max of text from Parquet's statistics, cut to eight bytes.
-    if ((name == "min" || name == "max") && !is_window && !has(call, "filter") &&
+    if ((name == "min" || name == "max") && !is_window && !has(call, "filter") && has(call, "children") &&
         has_type(call, "'varchar': true, 'blob': true"))
       call["filter"] = pattern("true");
     if (kOrderFree.contains(name)) return;
@@ -237,7 +244,8 @@ RepeatableQuery make_repeatable(Database& database, const Functions& functions, 
     text = query.text();
     result.is_serial = true;
     is_ordered = find_modifier(query.tree(), "ORDER_MODIFIER") != nullptr;
-  } else if (orders_rows && !is_ordered && !main_table.empty() && rewriter.carry_row_number(main_table)) {
+  } else if (orders_rows && !is_ordered && !main_table.empty() && query.can_follow_rows(main_table) &&
+             rewriter.carry_row_number(main_table)) {
     number(true);
     if (agrees(database, rewriter.text(), columns, 1)) {
       text = rewriter.text();

@@ -288,7 +288,13 @@ Stager::Stager(const FileTable& table, size_t file, const std::set<std::string>&
   }
   for (const FileColumn& column : table.file_columns(file)) {
     const bool is_namespace = job.layout.format >= Format::kLibsvm && column.column.type == ColumnType::kList;
-    if (state_->stored || column.field[0] == FileColumn::kFromPath || is_namespace) continue;
+    // A JSON object that is sometimes null would hide its own keys.
+    const auto is_member = [&](const FileColumn& other) {
+      return other.column.name.starts_with(column.column.name + ".");
+    };
+    const bool is_object = job.layout.format == Format::kJsonLines && column.column.type == ColumnType::kNull &&
+                           std::ranges::any_of(table.file_columns(file), is_member);
+    if (state_->stored || column.field[0] == FileColumn::kFromPath || is_namespace || is_object) continue;
     const ColumnPlan* plan = plan_at(job, column.field);
     Output& output =
         all.emplace_back(column.column.name, plan == nullptr ? Form::kText : form_of(plan->target.type), column);

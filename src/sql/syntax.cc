@@ -124,10 +124,16 @@ std::vector<Json> conjuncts(const Json& condition) {
   return all;
 }
 
+std::string dot_call_column(const Json& expression) {
+  const std::string name = expression.contains("function_name") ? lower(text_of(expression, "schema")) : "";
+  return name == "main" ? "" : name;
+}
+
 std::set<std::string> column_references(const Json& tree) {
   std::set<std::string> names;
   walk(tree, [&](const Json& part) {
     if (text_of(part, "class") == "COLUMN_REF") names.insert(lower(part["column_names"].back().get<std::string>()));
+    if (!dot_call_column(part).empty()) names.insert(dot_call_column(part));
     return true;
   });
   return names;

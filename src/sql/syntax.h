@@ -35,6 +35,8 @@ void walk(Tree& tree, const auto& visit) {
 [[nodiscard]] bool any_part(const Json& tree, const std::function<bool(const Json&)>& test, bool within_scope = false);
 /// The operands of an expression's outermost ANDs. None for null.
 [[nodiscard]] std::vector<Json> conjuncts(const Json& condition);
+/// For a call written as `x.abs()`, that column in lower case. Otherwise "".
+[[nodiscard]] std::string dot_call_column(const Json& expression);
 /// In lower case, the last name of each column reference.
 [[nodiscard]] std::set<std::string> column_references(const Json& tree);
 /// The node's first modifier of a type, or null.

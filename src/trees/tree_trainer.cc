@@ -13,6 +13,11 @@ constexpr uint64_t kMostResidentCells = 1U << 22;
 constexpr uint64_t kSampleRows = ScanPages::kSampleRows;
 constexpr uint32_t kMostRounds = 2000;
 constexpr uint32_t kBlindRounds = 100;
+/// With fewer, a split by any set of values fits mostly noise, so the values are split by their arbitrary order.
+constexpr uint64_t kFewestRowsPerValue = 30;
+constexpr uint32_t kBlindUpdateRounds = 10;
+/// Set aside for the trees at the start. More is reserved as they grow.
+constexpr uint64_t kForestStep = 8 * kMiB;
 constexpr double kLeastGain = 2e-4;
 
 struct Plan {
@@ -26,10 +31,19 @@ struct Plan {
     rounds = given.value_or(stops_early ? kMostRounds : kBlindRounds);
     const uint64_t work = rows * outputs * inputs.width();
     rate = options.rate.value_or(given ? 0.3 : work > 50'000'000 ? 0.3 : work > 5'000'000 ? 0.2 : 0.1);
+    if (job.problem.start != nullptr && !given && !stops_early) {
+      // Too few new rows to judge by: the steps add up to their share of all rows.
+      rounds = kBlindUpdateRounds;
+      rate = options.rate.value_or(static_cast<double>(rows) / static_cast<double>(rows + job.problem.earlier_rows) /
+                                   rounds);
+    }
     patience = static_cast<uint32_t>(std::clamp(3 / rate, 10.0, 100.0));
-    for (size_t i = 0; i < inputs.width(); ++i)
-      bins += inputs.categories(i) > 0 ? inputs.categories(i) : std::min<uint64_t>(options.bins, rows);
-    nodes = std::min<uint64_t>(uint64_t{2} << options.depth, 2 * rows);
+    for (size_t i = 0; i < inputs.width(); ++i) {
+      is_set.push_back(inputs.categories(i) > 0 &&
+                       inputs.categories(i) <= std::max<uint64_t>(rows / kFewestRowsPerValue, 16));
+      bins += is_set.back() ? inputs.categories(i) : std::min<uint64_t>(options.bins, rows);
+    }
+    nodes = std::min<uint64_t>(uint64_t{1} << options.depth, 2 * rows);
   }
 
   [[nodiscard]] bool is_external() const { return rows * inputs.width() > kMostResidentCells; }
@@ -43,9 +57,8 @@ struct Plan {
   [[nodiscard]] uint64_t fixed_bytes(unsigned threads) const {
     const uint64_t page_cells =
         std::min<uint64_t>(rows, ScanPages::page_rows(inputs, outputs)) * (inputs.width() + outputs);
-    const uint64_t trees = std::min(rounds, 500U) * outputs * std::min<uint64_t>(nodes, 64) * 96;
-    return 32 * kMiB + page_cells * 20 + inputs.width() * 128 * kKiB +
-           bins * 16 * (std::min<uint64_t>(nodes, 1024) + 4 * threads) + trees;
+    return 32 * kMiB + page_cells * 20 + inputs.width() * std::min(128 * kKiB, 32 * rows) +
+           bins * 16 * (std::min<uint64_t>(nodes, 1024) + 4 * threads) + kForestStep;
   }
 
   TreeInputs inputs;
@@ -57,7 +70,8 @@ struct Plan {
   double rate;
   uint32_t patience;
   uint64_t bins = 0;
-  uint64_t nodes;
+  uint64_t nodes;  ///< That have a histogram.
+  std::vector<bool> is_set;
 };
 
 Reservation reserve(Context& context, const TreeJob& job, const Plan& plan) {
@@ -81,9 +95,8 @@ Reservation reserve(Context& context, const TreeJob& job, const Plan& plan) {
           format_bytes(fixed + scan)),
       share > 0
           ? formatted("Pass --memory {}MiB, or --sample {:.2g} to train on that share of the rows.", enough, share)
-          : formatted(
-                "Pass --memory {}MiB. A smaller one may do with --sample 0.1, which trains on a tenth of the rows.",
-                enough));
+          : formatted("Pass --memory {}MiB. With fewer columns or bins, a smaller depth, or --sample, less may do.",
+                      enough));
 }
 
 std::map<std::string, std::string> parameters_of(const Plan& plan, const TreeOptions& options, Task task,
@@ -148,7 +161,7 @@ TreeResult train_trees(Context& context, const TreeJob& job, const TreeOptions& 
       ScanPages pages(context, scan, pass, plan.inputs, progress.forest,
                       !job.labels.weight.empty() || !job.labels.class_weights.empty());
       matrix.emplace(pages, plan.inputs,
-                     xgboost::MatrixOptions{plan.outputs, options.bins, plan.threads(context),
+                     xgboost::MatrixOptions{plan.is_set, plan.outputs, options.bins, plan.threads(context),
                                             plan.is_external() ? job.work_folder().new_path("-pages") : Path()},
                      reference);
     };
@@ -163,6 +176,9 @@ TreeResult train_trees(Context& context, const TreeJob& job, const TreeOptions& 
 
   xgboost::Booster booster(*training, validation ? &*validation : nullptr,
                            parameters_of(plan, options, job.problem.target.task, plan.threads(context)));
+  // An update that only makes things worse adds nothing.
+  if (job.problem.start != nullptr && plan.stops_early && progress.rounds == 0)
+    progress.judge(booster.validation_loss(), true);
   const uint64_t first_bytes = progress.forest.bytes();
   std::vector<Reservation> growth;
   context.begin("boosting", plan.rounds);
@@ -174,8 +190,10 @@ TreeResult train_trees(Context& context, const TreeJob& job, const TreeOptions& 
       ++progress.rounds;
       progress.judge(plan.validates ? booster.validation_loss() : NAN, plan.stops_early);
       // XGBoost's copy of a node is three times ours.
-      while (4 * (progress.forest.bytes() - first_bytes) > (growth.size() + 1) * 8 * kMiB)
-        growth.push_back(context.budget().reserve(8 * kMiB, "more trees"));
+      while (4 * (progress.forest.bytes() - first_bytes) > (growth.size() + 1) * kForestStep) {
+        context.budget().expect_more(4 * progress.forest.bytes());
+        growth.push_back(context.budget().reserve(kForestStep, "more trees"));
+      }
       if (checkpointer.is_due() || context.cancelled()) save();
       context.advance(plan.stops_early ? 0 : 1, plan.rows);
     }
@@ -185,7 +203,7 @@ TreeResult train_trees(Context& context, const TreeJob& job, const TreeOptions& 
   if (progress.best_rounds == 0 ||
       !std::ranges::all_of(progress.forest.nodes, [](const TreeNode& node) { return std::isfinite(node.value); }))
     throw diverged();
-  return {{.kind = ModelKind::kTrees, .forest = std::move(progress.forest)}, progress.rounds, progress.best_loss};
+  return {{.kind = ModelKind::kTrees, .forest = std::move(progress.forest)}, progress.rounds};
 }
 
 }  // namespace headrace

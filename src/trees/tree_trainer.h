@@ -30,7 +30,6 @@ struct TreeJob {
 struct TreeResult {
   Learned learned;
   uint64_t rounds = 0;  ///< That were run.
-  double validation_loss = NAN;
 };
 
 /// Boosts with XGBoost, from pages on disk unless the data is small. Before it starts, it throws an Error that offers

@@ -83,15 +83,21 @@ void append_tree(const Json& tree, const TreeInputs& inputs, Forest& forest) {
     node.gain = number("loss_changes");
     order.insert(order.end(), {tree["left_children"][id].get<size_t>(), tree["right_children"][id].get<size_t>()});
     if (inputs.categories(node.input) == 0) continue;
-    node.value = 0;
+    const float least_on_right = std::exchange(node.value, 0);
     node.categories = static_cast<uint32_t>(forest.category_bits.size());
     forest.category_bits.resize(node.categories + (inputs.categories(node.input) + 31) / 32);
+    const auto send_right = [&](uint32_t slot) {
+      forest.category_bits.at(node.categories + slot / 32) |= 1U << (slot % 32);
+    };
+    if (!category_lists.contains(id)) {
+      for (uint32_t slot = 0; slot < inputs.categories(node.input); ++slot) {
+        if (static_cast<float>(slot) >= least_on_right) send_right(slot);
+      }
+      continue;
+    }
     const size_t first = tree["categories_segments"][category_lists.at(id)];
     const size_t count = tree["categories_sizes"][category_lists.at(id)];
-    for (size_t c = first; c < first + count; ++c) {
-      const uint32_t slot = tree["categories"][c];
-      forest.category_bits.at(node.categories + slot / 32) |= 1U << (slot % 32);
-    }
+    for (size_t c = first; c < first + count; ++c) send_right(tree["categories"][c]);
   }
 }
 
@@ -124,7 +130,7 @@ struct Matrix::Feed {
 Matrix::Matrix(PageSource& source, const TreeInputs& inputs, const MatrixOptions& options, const Matrix* reference)
     : feed_(std::make_shared<Feed>(&source, inputs.width(), options.outputs)) {
   check(api().XGBSetGlobalConfig(formatted(R"({{"verbosity": 0, "nthread": {}}})", options.threads).c_str()));
-  for (size_t i = 0; i < inputs.width(); ++i) feed_->types.push_back(inputs.categories(i) > 0 ? "c" : "q");
+  for (size_t i = 0; i < inputs.width(); ++i) feed_->types.push_back(options.is_set[i] ? "c" : "q");
   void* handle = nullptr;
   check(api().XGProxyDMatrixCreate(&handle));
   feed_->proxy.reset(handle, api().XGDMatrixFree);

@@ -29,6 +29,7 @@ class PageSource {
 };
 
 struct MatrixOptions {
+  std::vector<bool> is_set;  ///< For each input: whether it is a category that any set of values may split.
   size_t outputs = 1;
   uint32_t bins = 0;
   unsigned threads = 1;

@@ -167,7 +167,8 @@ def xgboost_predictions(path, rows):
     library = ctypes.CDLL(ROOT / ".conda/lib/libxgboost.so")
     library.XGBGetLastError.restype = ctypes.c_char_p
     booster, shape, values = ctypes.c_void_p(), ctypes.POINTER(ctypes.c_uint64)(), ctypes.POINTER(ctypes.c_float)()
-    config = b'{"type": 0, "training": false, "iteration_begin": 0, "iteration_end": 0, "strict_shape": true, "missing": NaN, "cache_id": 0}'
+    settings = {"type": 0, "training": False, "iteration_begin": 0, "iteration_end": 0, "strict_shape": True}
+    config = json.dumps({**settings, "missing": np.nan, "cache_id": 0}).encode()
     library.XGBoosterCreate(None, ctypes.c_uint64(0), ctypes.byref(booster))
     assert library.XGBoosterLoadModel(booster, path.encode()) == 0, library.XGBGetLastError()
     outputs = map(ctypes.byref, (shape, ctypes.c_uint64(), values))
@@ -182,11 +183,15 @@ def xgboost_predictions(path, rows):
 def test_xgboost_reproduces_the_exported_trees(hr, target):
     frame = table(3000).assign(kind=lambda rows: np.where(rows.x > 1, "high", np.where(rows.city == "Lima", "a", "b")))
     frame.loc[::20, "city"] = None
+    frame["at [s]"] = 1_700_000_000 + (frame.pop("x") * 100).round()
+    frame["shop"] = [f"s{row % 200}" for row in range(3000)]
     save(frame, "t.csv")
     hr.train("t.csv", "--model", "trees", "--param", "rounds=10", target=target)
     names = hr.json("export", "model.hrm", "--format", "xgboost", "-o", "m.json")["inputs"]
     hr.json("export", "model.hrm", "--format", "xgboost", "-o", "m.ubj")
-    codes = json.loads(json.loads(Path("m.json").read_text())["learner"]["attributes"]["categories"])
+    attributes = json.loads(Path("m.json").read_text())["learner"]["attributes"]
+    codes = json.loads(attributes["categories"])
+    frame["at _s_"] = frame["at [s]"] - json.loads(attributes["origins"])["at _s_"]
     rows = np.ascontiguousarray(
         frame.assign(**{name: frame[name].map(values) for name, values in codes.items()})[names], "float32"
     )

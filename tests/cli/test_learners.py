@@ -196,8 +196,9 @@ def rare(rows=60_000, seed=0):
 def test_balanced_probabilities_are_corrected_back(hr, model, balance):
     frame = rare()
     save(frame, "t.parquet")
-    plain = hr.train("t.parquet", "--model", model)
-    result = hr.train("t.parquet", "--model", model, "--balance", balance)
+    options = ["--model", model, *(["--param", "rounds=100"] if (model, balance) == ("trees", "weights") else [])]
+    plain = hr.train("t.parquet", *options)
+    result = hr.train("t.parquet", *options, "--balance", balance)
     assert (
         result["rows"] == plain["rows"]
         and result["baseline"] == plain["baseline"]
@@ -284,6 +285,32 @@ def test_growing_the_tables_for_an_update_moves_no_prediction(hr, model):
         grown = hr.json("train", "new.parquet", "--init", start, "--param", "rate=1e-6")
     assert "hashed into" in str(hr.json("inspect", "model.hrm")) and grown["model"]["size"] != first["model"]["size"]
     np.testing.assert_allclose(hr.predict("new.parquet"), hr.predict("new.parquet", model="old.hrm"), atol=0.01)
+
+
+@pytest.mark.parametrize("rows", [30, 300, 1000])
+def test_a_small_update_does_not_harm_trees(hr, rows):
+    save(table(20_000), "old.csv")
+    save(table(rows, seed=1), "new.csv")
+    options = ["--test", save(table(20_000, seed=2), "test.csv")]
+    before = hr.train("old.csv", "--model", "trees", *options)["metrics"]["log_loss"]
+    assert hr.json("train", "new.csv", "--init", "model.hrm", *options)["metrics"]["log_loss"] < before + 0.01
+
+
+def test_a_thin_category_of_noise_does_not_ruin_trees(hr):
+    frame = table(9000).assign(noise=np.char.add("n", np.random.default_rng(1).integers(0, 500, 9000).astype(str)))
+    options = [save(frame[:4500], "t.csv"), "--test", save(frame[4500:], "test.csv"), "--model", "trees"]
+    assert hr.train(*options)["metrics"]["auc"] > hr.train(*options, "--drop", "noise")["metrics"]["auc"] - 0.015
+
+
+def test_the_network_learns_as_well_from_libsvm(hr):
+    x = np.random.default_rng(0).normal(size=(10_000, 20)).round(3)
+    labels = ((x**2).sum(axis=1) > 19).astype(int)
+    lines = (
+        " ".join([str(label), *(f"{i + 1}:{value}" for i, value in enumerate(row))])
+        for label, row in zip(labels, x, strict=True)
+    )
+    Path("t.svm").write_text("\n".join(lines))
+    assert hr.train("t.svm", "--model", "mlp", target=None)["metrics"]["auc"] > 0.95
 
 
 def test_kmeans_updates_move_each_centre_by_the_new_rows_share(hr):

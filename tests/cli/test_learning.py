@@ -203,6 +203,10 @@ def test_scores_match_scikit_learn(hr, task):
         "mae": (metrics.mean_absolute_error, "prediction"),
         "r2": (metrics.r2_score, "prediction"),
     }
+    if task != "regression":
+        came_true = test.y.to_numpy() == (1 if task == "binary" else out.prediction)
+        gaps = ((out.probability - came_true) * test.w.to_numpy()).groupby(out.probability // 0.1).sum()
+        assert result["metrics"].pop("calibration_error") == pytest.approx(gaps.abs().sum() / test.w.sum(), abs=1e-6)
     assert len(result["metrics"]) == {"binary": 4, "multiclass": 2, "regression": 3}[task]
     for name, score in result["metrics"].items():
         scorer, columns = scorers[name]

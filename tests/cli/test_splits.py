@@ -45,29 +45,14 @@ def test_conditions_choose_just_their_rows(hr, source):
 
 
 def test_marks_follow_rows_across_partitions_and_bad_rows(hr):
-    frame = numbered(5000)
-    wide = pd.concat(
-        [frame, pd.DataFrame(np.ones((5000, 16_500), "int8")).add_prefix("c")], axis=1
-    )  # 1,024 rows to a partition
-    lines = wide.to_csv(index=False).splitlines()
-    lines[1500] = "a short row"
-    Path("t.csv").write_text("\n".join(lines))
-    result = hr.json(
-        "train",
-        "t.csv",
-        "--target",
-        "y",
-        "--bad-rows",
-        "skip",
-        "--where",
-        "id > 1100 AND id <= 4000",
-        "--test-where",
-        "y = 1 AND x > 1",
-        "--epochs",
-        1,
-    )
-    kept = frame[(frame.id > 1100) & (frame.id <= 4000) & (frame.id != 1500)]
-    held = int(((kept.y == 1) & (kept.x > 1)).sum())
+    ids = np.arange(3_200_000)
+    lines = [f"{i},{int(i % 3 == 0)}" for i in ids]
+    lines[1_500_000] = "a short row"
+    Path("t.csv").write_text("\n".join(["id,y", *lines]))
+    conditions = ["--where", "id > 1100000 AND id <= 2500000", "--test-where", "id % 30 = 0"]
+    result = hr.train("t.csv", "--bad-rows", "skip", *conditions, "--epochs", 1)
+    kept = ids[(ids > 1_100_000) & (ids <= 2_500_000) & (ids != 1_500_000)]
+    held = int((kept % 30 == 0).sum())
     assert result["rows"] == {"train": len(kept) - held, "test": held, "skipped": 1}
     assert result["baseline"]["accuracy"] == 0
 
@@ -198,6 +183,7 @@ def test_refit_scores_one_model_and_saves_another(hr):
         (["--where", "x >"], 2, "is not a condition"),
         (["--where", "true; SELECT 1"], 2, "is not a condition"),
         (["--where", "x > avg(x)"], 2, "--where"),
+        (["--where", "x > 0 AND #1 < 10"], 2, "must name each column"),
         (["--where", "x > 99"], 3, "none of the 2,000 rows"),
         (["--test-where", "x < 99"], 3, "no training rows"),
         (["--test-where", "x > 1", "--split", 0.1], 2, "both choose"),
@@ -233,8 +219,8 @@ def test_a_job_file_has_paths_relative_to_itself_and_flags_override_it(hr):
     save(table(), "job/t.csv")
     Path("job/q.sql").write_text("SELECT * FROM t")
     Path("job/job.toml").write_text(
-        'sql = "@q.sql"\ntarget = "y"\ndrop = ["gappy", "city"]\ntest_where = "x > 1"\noutput = "m.hrm"\nno-cache = true\n'
-        '[table]\nt = "t.csv"\n[param]\nl2 = 1e-3\nrate = 0.5\n'
+        'sql = "@q.sql"\ntarget = "y"\ndrop = ["gappy", "city"]\ntest_where = "x > 1"\noutput = "m.hrm"\n'
+        'no-cache = true\n[table]\nt = "t.csv"\n[param]\nl2 = 1e-3\nrate = 0.5\n'
     )
     flags = ["job/t.csv", "--param", "rate=0.5"]
     result = hr.json("train", "--config", "job/job.toml")

@@ -209,6 +209,7 @@ def test_names_and_paths_are_never_taken_for_sql(hr):
         ("SELECT 1; INSTALL httpfs", 2, "one SELECT"),
         ("SELECT * FROM read_xlsx('t.csv')", 2, "downloads none"),
         ("SELECT city::INT FROM data", 3, "TRY_CAST"),
+        ("SELECT $1", 2, "parameters"),
         ("@absent.sql", 2, "absent.sql"),
     ],
 )
@@ -234,7 +235,7 @@ def large_groups(groups=3000):
         "SELECT sum(v) AS s, avg(v) FILTER (v > 0) AS m, g % 2 AS y FROM data GROUP BY g",
         "SELECT stddev(v) AS s, first(v) AS f, g % 2 AS y FROM data GROUP BY g",
         "SELECT v, sum(v) OVER (PARTITION BY g) AS s, g % 2 AS y FROM data",
-        "SELECT a.v, b.s, g % 2 AS y FROM data a JOIN (SELECT g, sum(v) AS s FROM data GROUP BY g) b USING (g) ORDER BY y",
+        "SELECT v, s, g % 2 AS y FROM data JOIN (SELECT g, sum(v) AS s FROM data GROUP BY g) USING (g) ORDER BY y",
         "SELECT g, count(*) AS n, g % 2 AS y FROM data GROUP BY g LIMIT 500",
     ],
 )
@@ -255,7 +256,8 @@ def test_float_sums_are_exact(hr):
     assert list(got.columns) == ["g", "sum(v)", "mean", "n"] and got.n.dtype == np.int64
     np.testing.assert_allclose(got["sum(v)"], exact, rtol=1e-15)
     np.testing.assert_allclose(got["mean"], exact / frame.groupby("g").size(), rtol=1e-15)
-    extremes = "SELECT sum(v) AS s FROM (VALUES (1, 1e-300), (1, 2e-300), (2, 1e300), (3, 'inf'::DOUBLE), (4, NULL)) t(g, v) GROUP BY g ORDER BY g"
+    values = "(1, 1e-300), (1, 2e-300), (2, 1e300), (3, 'inf'::DOUBLE), (4, NULL)"
+    extremes = f"SELECT sum(v) AS s FROM (VALUES {values}) t(g, v) GROUP BY g ORDER BY g"
     assert [row["s"] for row in rows(hr, extremes)] == [1e-300 + 2e-300, 1e300, "inf", None]
     assert rows(hr, "SELECT sum(9223372036854775807) AS c FROM range(4)")[0]["c"] == pytest.approx(2.0**65)
 
@@ -300,7 +302,7 @@ def test_the_warning_comes_before_a_join_explodes(hr):
         ("SELECT x, y, rate FROM data JOIN (SELECT city, avg(y) AS rate FROM data GROUP BY 1) USING (city)", True),
         ("SELECT count, x > 0 AS y, max(x) OVER (PARTITION BY count) AS top FROM data", True),
         (
-            "SELECT x, y, n FROM data JOIN (SELECT count, count(*) AS n FROM data WHERE y = 1 GROUP BY 1) USING (count)",
+            "SELECT x, y, n FROM data JOIN (SELECT count, count(*) n FROM data WHERE y = 1 GROUP BY 1) USING (count)",
             True,
         ),
         ("SELECT x, y, avg(x) OVER (PARTITION BY city) AS m FROM data", False),
@@ -323,6 +325,41 @@ def test_a_model_takes_a_query_or_joined_rows_and_never_runs_its_own(hr):
     scores = hr.json("evaluate", "model.hrm", "--sql", JOIN, "--table", "data=parts", *cities())["metrics"]
     assert scores == pytest.approx(hr.json("evaluate", "model.hrm", "joined.parquet")["metrics"])
     assert "never run" in hr.fails(3, "predict", "model.hrm", "parts", "-o", "p.csv")
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted"),
+    [
+        ("WITH a AS (FROM data ORDER BY id DESC) SELECT * FROM a LIMIT 3", [1999, 1998, 1997]),
+        ("FROM (FROM data ORDER BY id DESC)", range(1999, -1, -1)),
+        ("WITH a AS (FROM data) SELECT * FROM a WHERE id > 5", range(6, 2000)),
+        ("SELECT *, avg(x) OVER (PARTITION BY city) AS m FROM data", range(2000)),
+    ],
+)
+def test_predictions_come_in_the_order_that_a_query_implies(hr, query, wanted):
+    save_parts(table().assign(id=range(2000)), "parts", 3)
+    hr.train("parts", "--drop", "id")
+    assert list(hr.predict("parts", "--sql", query, "--keep", "id").id) == list(wanted)
+
+
+def test_uncommon_forms_and_types_keep_their_values(hr):
+    save_parts(pd.DataFrame({"x": range(9)}), "parts", 3)
+    assert (
+        rows(hr, "SELECT (SELECT max(data.x)) AS a FROM data", "parts")
+        == rows(hr, "SELECT x.max() AS a FROM data", "parts")
+        == [{"a": 8}]
+    )
+    assert rows(hr, "SELECT TIMESTAMP '2026-01-01' - TIMESTAMP '2026-01-02' AS gap WHERE true") == [{"gap": "-1 day"}]
+    hr.json("sql", "SELECT ['a,b', NULL] AS l, MAP {'k': [1.5::DOUBLE]} AS m", "-o", "out.csv")
+    assert list(map(json.loads, pd.read_csv("out.csv").iloc[0])) == [["a,b", None], {"k": [1.5]}]
+    Path("j.jsonl").write_text('{"u": {"age": 30}}\n{"u": null}\n')
+    assert rows(hr, "FROM data", "j.jsonl") == [{"u.age": 30}, {"u.age": None}]
+    assert '"user.age"' in hr.fails(2, "sql", "SELECT u.age FROM data", "j.jsonl")
+    assert "input files" in hr.fails(2, "sql", "SELECT count(*) FROM out.csv", "-o", "out.csv")
+    for values in ("('1.10', 1), ('1.1', 2)", "('N/A', 1), ('b', 2)"):
+        assert "partition_value" in warnings(
+            hr.json("sql", f"FROM (VALUES {values}) t(k, v)", "-o", "keyed", "--partition-by", "k")
+        )
 
 
 def test_results_are_printed_or_written(hr):

@@ -27,7 +27,7 @@ TEST_P(Network, GradientsMatchFiniteDifferences) {
   constexpr size_t kRows = 5;
   constexpr size_t kTileRows = 8;
   const auto [task, outputs] = GetParam();
-  const FeatureShape shape{.dense = 3, .tables = {4, 6}, .sparse = {5}};
+  const FeatureShape shape{.dense = 3, .tables = {4, 6}, .sparse = {300, 5}};
   const MlpLayout layout(shape, outputs, std::array<uint32_t, 3>{2, 7, 4});
   Random random(outputs);
   const auto number = [&] { return static_cast<float>(2 * random.unit() - 1); };
@@ -38,6 +38,7 @@ TEST_P(Network, GradientsMatchFiniteDifferences) {
     for (size_t t = 0; t < shape.tables.size(); ++t) rows.slot_column(t)[r] = random.below(shape.tables[t]);
     for (SparseValue& item : buffer.values().subspan(2 * r, 2)) item = {random.below(5), number()};
     rows.sparse_column(0)[r] = buffer.values().subspan(2 * r, 2);
+    rows.sparse_column(1)[r] = buffer.values().subspan(2 * r, 1);
     rows.labels[r] =
         task == Task::kRegression ? number() : static_cast<float>(random.below(std::max<size_t>(outputs, 2)));
     rows.weights[r] = 1.5F + number();

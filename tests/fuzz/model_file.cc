@@ -12,6 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
   file(digest_bytes(body));
   try {
     const Model model = decode_model(file.take(), "input");
+    if (Predictor::bytes(model) > kGiB) return 0;  // The budget refuses it.
     Batch batch(model.transforms.inputs);
     for (batch.rows = 0; batch.rows < 3; ++batch.rows) {
       for (BatchColumn& column : batch.columns) {
