@@ -197,12 +197,17 @@ class Bench:
         run_headrace("sql", USERS, *options, "-o", self.data / "users.parquet")
         for name in names:
             users = ["--table", f"users={self.data / 'users.parquet'}"] if "users" in QUERIES[name] else []
-            self.clear_cache()
-            preload(self.data / "train")
-            ours = run_headrace("sql", QUERIES[name], *options, *users, "-o", self.data / "result.parquet")
-            ours.peak_mib = ours.report["memory"]["peak_bytes"] / 2**20  # Of both processes together.
-            self.record(f"headrace sql, {name}", ours)
-            alone = self.record(f"DuckDB alone, {name}", self.duckdb_alone(QUERIES[name]))
+            pairs = []
+            for _ in range(1 if name == "wide sort" else self.repeats):
+                self.clear_cache()
+                preload(self.data / "train")
+                run = run_headrace("sql", QUERIES[name], *options, *users, "-o", self.data / "result.parquet")
+                run.peak_mib = run.report["memory"]["peak_bytes"] / 2**20  # Of both processes together.
+                pairs.append((run, self.duckdb_alone(QUERIES[name])))
+            ours, alone = (
+                self.record(f"{who}, {name}", sorted(runs, key=lambda run: run.seconds)[len(runs) // 2])
+                for who, runs in zip(("headrace sql", "DuckDB alone"), zip(*pairs, strict=True), strict=True)
+            )
             self.targets += [
                 (f"{name}: times DuckDB's", ours.seconds / alone.seconds, "<=", 1.2),
                 (f"{name}: peak MiB", ours.peak_mib, "<=", 512),

@@ -2,6 +2,7 @@
 
 #include <oneapi/dnnl/dnnl.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <stdexcept>
@@ -69,9 +70,9 @@ uint32_t rounded_bits(float value) {
 
 class OneDnnMultiplier final : public Multiplier {
  public:
-  explicit OneDnnMultiplier(bool bf16)
+  OneDnnMultiplier(bool bf16, bool is_native)
       : rounds_(bf16),
-        type_(bf16 && has_native_bf16() ? dnnl_bf16 : dnnl_f32),
+        type_(is_native ? dnnl_bf16 : dnnl_f32),
         engine_(create(api().dnnl_engine_destroy, api().dnnl_engine_create, dnnl_cpu, size_t{0})),
         stream_(create(api().dnnl_stream_destroy, api().dnnl_stream_create, engine_.get(),
                        unsigned{dnnl_stream_in_order})) {}
@@ -146,15 +147,49 @@ class OneDnnMultiplier final : public Multiplier {
   std::array<std::vector<uint32_t>, 2> buffers_;
 };
 
+/// Whether a multiplier gets small products right, in each of the layouts that training uses.
+bool passes_check(Multiplier& multiplier) {
+  constexpr size_t kRows = 16;
+  constexpr size_t kInner = 23;
+  std::array<float, kRows * kInner> values{};
+  for (size_t i = 0; i < values.size(); ++i) values.at(i) = static_cast<float>(i * 7 % 11);  // Exact in bf16.
+  const auto view = [&](size_t rows, size_t columns, bool is_turned) {
+    return is_turned ? MatrixView::of(values.data(), columns, rows).transposed()
+                     : MatrixView::of(values.data(), rows, columns);
+  };
+  for (size_t variant = 0; variant < 6; ++variant) {
+    const MatrixView a = view(kRows, kInner, variant % 3 == 1);
+    const MatrixView b = view(kInner, variant < 3 ? 1 : kRows, variant % 3 == 2);
+    std::vector<float> out(a.rows * b.columns, 1);
+    multiplier.multiply(a, b, out.data(), true);
+    for (size_t i = 0; i < out.size() * kInner; ++i) {
+      const size_t cell = i / kInner;
+      out[cell] -= a.data[cell / b.columns * a.row_step + i % kInner * a.column_step] *
+                   b.data[i % kInner * b.row_step + cell % b.columns * b.column_step];
+    }
+    if (std::ranges::count(out, 1.0F) != std::ssize(out)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool has_native_bf16() {
-  constexpr unsigned kWanted = dnnl_cpu_isa_avx512_core_bf16;
-  return (static_cast<unsigned>(api().dnnl_get_effective_cpu_isa()) & kWanted) == kWanted;
+  static const bool kWorks = [] {
+    constexpr unsigned kWanted = dnnl_cpu_isa_avx512_core_bf16;
+    if ((static_cast<unsigned>(api().dnnl_get_effective_cpu_isa()) & kWanted) != kWanted) return false;
+    try {
+      OneDnnMultiplier native(true, true);
+      return passes_check(native);
+    } catch (const std::runtime_error&) {
+      return false;
+    }
+  }();
+  return kWorks;
 }
 
 MultiplierFactory onednn_multipliers(bool bf16) {
-  return [bf16] { return std::make_unique<OneDnnMultiplier>(bf16); };
+  return [bf16] { return std::make_unique<OneDnnMultiplier>(bf16, bf16 && has_native_bf16()); };
 }
 
 }  // namespace headrace

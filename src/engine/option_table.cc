@@ -209,8 +209,11 @@ void add_raw_csv(OptionList& list, bool& target) {
   list.flag("raw-csv", target, "Do not escape text that a spreadsheet would run as a formula");
 }
 
-void add_unused_seed(OptionList& list) {
+/// Ends the options of a command that trains nothing.
+std::vector<Option> finish_without_seed(OptionList& list, RunOptions& run) {
+  add_resources(list, run);
   list.add("seed", "N", "Accepted by every command. This one draws no random numbers", kOne, [](Text) {});
+  return list.take();
 }
 
 }  // namespace
@@ -270,9 +273,7 @@ std::vector<Option> options_of(PredictOptions& options) {
   add_query(list, options.query);
   add_sides(list, options.rows, options.test_where);
   add_reading(list, options.read);
-  add_resources(list, options.run);
-  add_unused_seed(list);
-  return list.take();
+  return finish_without_seed(list, options.run);
 }
 
 std::vector<Option> options_of(EvaluateOptions& options) {
@@ -281,16 +282,12 @@ std::vector<Option> options_of(EvaluateOptions& options) {
   add_query(list, options.query);
   add_sides(list, options.rows, options.test_where);
   add_reading(list, options.read);
-  add_resources(list, options.run);
-  add_unused_seed(list);
-  return list.take();
+  return finish_without_seed(list, options.run);
 }
 
 std::vector<Option> options_of(InspectOptions& options) {
   OptionList list;
-  add_resources(list, options.run);
-  add_unused_seed(list);
-  return list.take();
+  return finish_without_seed(list, options.run);
 }
 
 std::vector<Option> options_of(ExportOptions& options) {
@@ -298,9 +295,7 @@ std::vector<Option> options_of(ExportOptions& options) {
   list.choice("format", "onnx|xgboost", "XGBoost's is for trees: JSON, or UBJSON for a .ubj file",
               [&](size_t, Text name) { options.format = name; });
   list.path("output", "FILE", options.output, "Where to write it");
-  add_resources(list, options.run);
-  add_unused_seed(list);
-  return list.take();
+  return finish_without_seed(list, options.run);
 }
 
 std::vector<Option> options_of(PrepareOptions& options) {
@@ -310,9 +305,7 @@ std::vector<Option> options_of(PrepareOptions& options) {
   add_query(list, options.query);
   add_split(list, options);
   add_reading(list, options.read);
-  add_resources(list, options.run);
-  add_unused_seed(list);
-  return list.take();
+  return finish_without_seed(list, options.run);
 }
 
 std::vector<Option> options_of(SqlOptions& options) {
@@ -325,9 +318,7 @@ std::vector<Option> options_of(SqlOptions& options) {
   list.number<uint32_t>("max-rows", "N", options.max_rows, 0, 10'000, "The most rows to print. Default: 100");
   add_raw_csv(list, options.raw_csv);
   add_reading(list, options.read);
-  add_resources(list, options.run);
-  add_unused_seed(list);
-  return list.take();
+  return finish_without_seed(list, options.run);
 }
 
 std::vector<Option> options_of(CacheOptions& options) {
@@ -342,9 +333,7 @@ std::vector<Option> options_of(CacheOptions& options) {
     }
     add_reading(list, options.read);
   }
-  add_resources(list, options.run);
-  add_unused_seed(list);
-  return list.take();
+  return finish_without_seed(list, options.run);
 }
 
 }  // namespace headrace

@@ -51,10 +51,9 @@ ColumnRequest labelled_columns(const Model& model) {
 
 std::unique_ptr<Input> open_for_model(Job& job, const Model& model, InputRequest request) {
   const bool has_query = !request.query.sql.empty();
-  if (!has_query && !request.read.types.empty()) {
-    throw Error(ErrorKind::kUsage, "bad_option", "here, --types is for the tables of --sql",
-                "Leave it out: the model knows its columns' types.");
-  }
+  if (!has_query && !std::exchange(request.read.types, {}).empty())
+    job.context.warn("types_unused",
+                     "--types is only for the tables of --sql here, since the model knows its columns' types");
   request.read = model.conventions.under(request.read);
   if (has_query) request.read.types.insert(model.query.types.begin(), model.query.types.end());
   try {

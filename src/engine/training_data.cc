@@ -192,8 +192,9 @@ void TrainingData::check_split() const {
                                       : "Check --test-where.");
   }
   if (dataset_.skipped_rows() > 0)
-    context_.warn("skipped_rows", formatted("skipped {} with {} in {}", plural(dataset_.skipped_rows(), "row"), lacking,
-                                            quote(rule.target)));
+    context_.warn("skipped_rows",
+                  formatted("skipped {} with {}", plural(dataset_.skipped_rows(), "row"),
+                            has_target_ ? formatted("{} in {}", lacking, quote(rule.target)) : "no weight or no time"));
   if (rows.of(Side::kTest) == 0 && (rule.test_share > 0 || !options_.test_where.empty()))
     context_.warn("no_test_rows", "no row fell into the test set, so there are no scores");
   const double share =

@@ -14,7 +14,7 @@ using Use = QueryRequest::Use;
 
 /// Above this many rows on its left, a join is measured on a sample of them.
 constexpr uint64_t kMostMeasuredRows = 1U << 21;
-constexpr uint64_t kSampleRows = 1U << 18;
+constexpr uint64_t kSampleRows = 1U << 16;
 
 /// What is kept with a result.
 struct ResultNote {

@@ -388,6 +388,17 @@ def test_stored_models_of_format_version_2_still_work(hr, learner):
     assert hr.json("inspect", fixtures / f"v2-{learner}.hrm")["data"]["rows"] > 0
 
 
+@pytest.mark.parametrize(("learner", "params"), [("trees", "rounds=3"), ("mlp", "hidden=4,embedding=2,precision=fp32")])
+def test_stored_checkpoints_still_resume(hr, learner, params):
+    fixtures = ROOT / "tests/fixtures"
+    Path("model.hrm.checkpoint").write_bytes((fixtures / f"v1-{learner}.checkpoint").read_bytes())
+    assert "no_checkpoint" not in warnings(
+        hr.train(fixtures / "v1-rows.jsonl", "--model", learner, "--param", params, "--resume")
+    )
+    wanted = pd.read_csv(fixtures / "v2-predictions.csv")[learner]
+    np.testing.assert_allclose(hr.predict(fixtures / "v1-rows.jsonl").probability, wanted, atol=1e-3)
+
+
 def test_a_model_of_format_version_1_can_be_inspected_and_continued(hr):
     fixtures = ROOT / "tests/fixtures"
     assert hr.json("inspect", fixtures / "v1.hrm")["model"]["kind"] == "linear"

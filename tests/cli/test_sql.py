@@ -286,6 +286,17 @@ def test_the_join_report_counts_matches_and_names_the_keys_that_multiply_rows(hr
         assert '"Oslo" (40 rows)' in warnings(result)["join_explosion"]
 
 
+def test_a_large_join_is_measured_on_a_sample(hr):
+    keys = np.random.default_rng(0).integers(0, 1000, 3_000_000)
+    save_parts(pd.DataFrame({"k": keys}), "parts", 2)
+    save(pd.DataFrame({"k": [*range(750), 7, 7]}), "right.parquet")
+    (join,) = hr.json("sql", "SELECT count(*) FROM data JOIN r USING (k)", "parts", "--table", "r=right.parquet")[
+        "joins"
+    ]
+    assert join["estimated"] and join["rows"] == len(keys) and join["skewed_keys"] == [{"key": "7", "rows": 3}]
+    assert join["match_rate"] == pytest.approx(0.75, abs=0.01)
+
+
 def test_the_warning_comes_before_a_join_explodes(hr):
     save(pd.DataFrame({"k": ["hot"] * 300_000, "v": range(300_000)}), "t.parquet")
     process = hr.start("sql", "SELECT max(xor(a.v, b.v)) FROM data a JOIN data b USING (k)", "t.parquet")
