@@ -21,7 +21,7 @@ bool is_read_in_place(const ReadJob& job) {
 }
 
 std::string cell_of(const arrow::Field& field, size_t position, const ReadOptions& options, bool is_typed) {
-  const std::string cell = formatted("t.c{}", position);
+  std::string cell = formatted("t.c{}", position);
   const arrow::DataType& type = field.type()->id() == arrow::Type::DICTIONARY
                                     ? *static_cast<const arrow::DictionaryType&>(*field.type()).value_type()
                                     : *field.type();
