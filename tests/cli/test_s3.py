@@ -135,6 +135,16 @@ def test_a_replaced_object_is_rebuilt(hr, s3):
     assert result["model"]["digest"] == hr.digest("s3://bucket/days", "--no-cache")
 
 
+def test_a_query_reads_objects_and_notices_a_replaced_one(hr, s3):
+    s3.put("queried/day=1/a.parquet", table(100).to_parquet())
+    for rows in (20, 30):
+        s3.put("queried/day=2/b.csv", table(rows).to_csv(index=False).encode())
+        query = "SELECT day, count(x) AS n FROM 's3://bucket/queried' GROUP BY 1 ORDER BY 1"
+        assert hr.json("sql", query)["data"] == [{"day": 1, "n": 100}, {"day": 2, "n": rows}]
+    s3.downloads = 0
+    assert hr.json("sql", query)["cache"]["files_reused"] == 1 and s3.downloads == 0
+
+
 def test_models_and_outputs_go_to_s3_and_credentials_go_nowhere(hr, s3):
     s3.put("secret/a.parquet", table().to_parquet())
     data = f"s3://{KEY}:{SECRET}@bucket/secret/a.parquet"
