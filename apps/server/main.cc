@@ -1,0 +1,37 @@
+// The process that `headrace serve` becomes, so that no other command loads protobuf, and this one no Arrow. Its first
+// argument is a descriptor that holds the parsed options, and any others are only for `ps` to show.
+#include <malloc.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "base/text.h"
+#include "report/report.h"
+#include "runtime/file.h"
+#include "serve/serve.h"
+
+int main(int argc, char** argv) {
+  using namespace headrace;  // NOLINT(google-build-using-namespace)
+  // Large buffers go back to the kernel as soon as they are freed, where the budget can have them again.
+  mallopt(M_MMAP_THRESHOLD, 256 * kKiB);
+  std::signal(SIGPIPE, SIG_IGN);
+  ServeOptions options;
+  bool json = false;
+  bool quiet = false;
+  try {
+    const std::string descriptor = argc > 1 ? argv[1] : "";
+    ArchiveReader(File::open("/proc/self/fd/" + descriptor).read_all())(options, json, quiet);
+  } catch (const std::exception&) {
+    std::fputs("error: this program is for `headrace serve` to start\n", stderr);
+    return static_cast<int>(ErrorKind::kUsage);
+  }
+  try {
+    return serve::run_server(options, json, quiet);
+  } catch (const std::exception& failure) {
+    const auto* known = dynamic_cast<const Error*>(&failure);
+    const Error error = known != nullptr ? *known : Error(ErrorKind::kInternal, "internal", failure.what());
+    std::fprintf(stderr, "error: %s\n", error.what());
+    if (json) std::fputs(to_json(error).c_str(), stdout);
+    return static_cast<int>(error.kind());
+  }
+}

@@ -1,0 +1,56 @@
+#include "serve/connection.h"
+
+namespace headrace::serve {
+
+void Loop::flush_soon() {
+  constexpr std::chrono::microseconds kOwnShare(500);
+  if (std::exchange(will_flush, true)) return;
+  events.post([this, kOwnShare] {
+    will_flush = false;
+    service.batcher.flush(kOwnShare);
+  });
+}
+
+void Loop::sweep() {
+  for (const Clock::time_point now = Clock::now(); Connection* connection : connections)
+    connection->check_deadlines(now);
+  events.after(0.1, [this] { sweep(); });
+}
+
+Connection::Connection(Loop& on, std::shared_ptr<net::Tls> tls, std::optional<Reservation> memory)
+    : loop(on), service(on.service), channel(on.events, std::move(tls)), memory_(std::move(memory)) {
+  loop.connections.insert(this);
+}
+
+Connection::~Connection() {
+  loop.connections.erase(this);
+  --loop.load;
+  if (!is_admitted()) --service.connections.turned_away;
+  --service.connections.open;
+}
+
+void Connection::open(int socket) {
+  deadline = Clock::now() + (is_admitted() ? timeout() : kLingerTime);
+  channel.adopt(socket, [self = shared_from_this()](const std::string& problem) {
+    if (problem.empty()) self->start();
+  });
+}
+
+Refusal Connection::not_admitted() {
+  return {Status::kUnavailable, "the server has as many connections as --max-connections and --memory allow"};
+}
+
+void Connection::linger() {
+  channel.end_writing();
+  deadline = Clock::now() + (service.is_draining ? kLastCall : kLingerTime);
+  discarded_.resize(8 * kKiB);
+  discard();
+}
+
+void Connection::discard() {
+  channel.read_some(discarded_, [self = shared_from_this()](size_t bytes) {
+    if (bytes > 0) self->discard();
+  });
+}
+
+}  // namespace headrace::serve

@@ -1,0 +1,247 @@
+// gRPC over nghttp2. gRPC's own server buffers a whole message before anyone sees its size, and under a memory quota it
+// drops every client to make room for one.
+#include <nghttp2/nghttp2.h>
+
+#include "net/http_parser.h"
+#include "serve/connection.h"
+#include "serve/grpc_call.h"
+
+namespace headrace::serve {
+namespace {
+
+constexpr uint32_t kMostCalls = 256;
+/// How far a client may be ahead of the server, in one call and in all.
+constexpr uint32_t kCallWindow = kMiB;
+constexpr uint32_t kConnectionWindow = 16 * kMiB;
+constexpr size_t kWriteBytes = 16 * kKiB;
+
+std::string_view view_of(const uint8_t* bytes, size_t size) { return {reinterpret_cast<const char*>(bytes), size}; }
+
+nghttp2_nv field(std::string_view name, std::string_view value) {
+  const auto bytes = [](std::string_view text) { return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data())); };
+  return {bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE};
+}
+
+class GrpcConnection final : public Connection {
+ public:
+  using Connection::Connection;
+  ~GrpcConnection() override { nghttp2_session_del(session_); }
+
+  void check_deadlines(Clock::time_point now) override {
+    if (now > std::min(deadline, write_deadline_)) return channel.close();
+    if (session_ == nullptr || has_ended_) return;
+    if (service.is_draining && !last_call_) {
+      last_call_ = now + kLastCall;
+      deadline = std::min(deadline, now + kLastCall + 2 * timeout());
+      nghttp2_submit_shutdown_notice(session_);
+    }
+    const bool is_closing = last_call_ && now > *last_call_;
+    if (is_closing && !std::exchange(has_said_goodbye_, true))
+      nghttp2_submit_goaway(session_, 0, nghttp2_session_get_last_proc_stream_id(session_), NGHTTP2_NO_ERROR, nullptr,
+                            0);
+    for (const auto& [id, stream] : streams_) {
+      if (now > stream->call.deadline()) nghttp2_submit_rst_stream(session_, 0, id, NGHTTP2_CANCEL);
+      if (!is_closing || !stream->call.is_idle()) continue;
+      stream->call.refuse(Refusal(Status::kUnavailable, "the server is stopping"));
+      touched_.push_back(id);
+    }
+    if (!touched_.empty() || nghttp2_session_want_write(session_) != 0) pump_soon();
+  }
+
+ private:
+  struct Stream {
+    explicit Stream(Service& served) : call(served) {}
+
+    GrpcCall call;
+    bool has_responded = false;
+    /// While another thread has its request, these keep it and the connection alive, and on this loop.
+    std::shared_ptr<Stream> self;
+    std::shared_ptr<Connection> connection;
+  };
+
+  static GrpcConnection& of(void* self) { return *static_cast<GrpcConnection*>(self); }
+  [[nodiscard]] GrpcCall* call_of(int32_t id) const {
+    const auto found = streams_.find(id);
+    return found == streams_.end() ? nullptr : &found->second->call;
+  }
+
+  static int on_begin_headers(nghttp2_session*, const nghttp2_frame* frame, void* self) {
+    if (frame->headers.cat == NGHTTP2_HCAT_REQUEST)
+      of(self).streams_[frame->hd.stream_id] = std::make_shared<Stream>(of(self).service);
+    return 0;
+  }
+  static int on_header(nghttp2_session*, const nghttp2_frame* frame, const uint8_t* name, size_t name_size,
+                       const uint8_t* value, size_t value_size, uint8_t, void* self) {
+    GrpcCall* call = frame->headers.cat == NGHTTP2_HCAT_REQUEST ? of(self).call_of(frame->hd.stream_id) : nullptr;
+    if (call != nullptr) call->add_header(view_of(name, name_size), view_of(value, value_size));
+    return 0;
+  }
+  static int on_data(nghttp2_session* session, uint8_t, int32_t id, const uint8_t* bytes, size_t size, void* self) {
+    nghttp2_session_consume_connection(session, size);
+    if (GrpcCall* call = of(self).call_of(id)) call->receive(view_of(bytes, size));
+    of(self).touched_.push_back(id);
+    return 0;
+  }
+  static int on_frame(nghttp2_session*, const nghttp2_frame* frame, void* self) {
+    GrpcCall* call = of(self).call_of(frame->hd.stream_id);
+    if (call == nullptr || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA)) return 0;
+    if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST)
+      call->begin(of(self).is_admitted(), of(self).not_admitted_);
+    if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0) call->end_input();
+    of(self).touched_.push_back(frame->hd.stream_id);
+    return 0;
+  }
+  /// A client that is still sending once it has its status is told to stop.
+  static int on_sent(nghttp2_session* session, const nghttp2_frame* frame, void*) {
+    const bool has_ended = frame->hd.type == NGHTTP2_HEADERS && (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
+    if (has_ended && nghttp2_session_get_stream_remote_close(session, frame->hd.stream_id) == 0)
+      nghttp2_submit_rst_stream(session, 0, frame->hd.stream_id, NGHTTP2_NO_ERROR);
+    return 0;
+  }
+  static int on_close(nghttp2_session*, int32_t id, uint32_t, void* self) {
+    of(self).streams_.erase(id);
+    return 0;
+  }
+  static nghttp2_ssize give_output(nghttp2_session* session, int32_t id, uint8_t* out, size_t room, uint32_t* flags,
+                                   nghttp2_data_source*, void* self) {
+    Stream& stream = *of(self).streams_.at(id);
+    const size_t count = stream.call.take_output({out, room});
+    if (!stream.call.has_output() && stream.call.ending() && !stream.self) {
+      const GrpcCall::Ending& ending = *stream.call.ending();
+      const std::array trailers{field("grpc-status", ending.code), field("grpc-message", ending.message)};
+      nghttp2_submit_trailer(session, id, trailers.data(), ending.message.empty() ? 1 : 2);
+      *flags = NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
+    } else if (count == 0) {
+      return NGHTTP2_ERR_DEFERRED;
+    } else if (!stream.call.has_output()) {
+      of(self).touched_.push_back(id);
+    }
+    return static_cast<nghttp2_ssize>(count);
+  }
+
+  void start() override {
+    nghttp2_session_callbacks* callbacks = nullptr;
+    nghttp2_option* options = nullptr;
+    if (nghttp2_session_callbacks_new(&callbacks) == 0 && nghttp2_option_new(&options) == 0) {
+      nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
+      nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+      nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+      nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
+      nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_sent);
+      nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
+      nghttp2_option_set_no_auto_window_update(options, 1);
+      nghttp2_session_server_new2(&session_, callbacks, this, options);
+    }
+    nghttp2_option_del(options);
+    nghttp2_session_callbacks_del(callbacks);
+    if (session_ == nullptr) return;
+    const std::array<nghttp2_settings_entry, 3> settings{{{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMostCalls},
+                                                          {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kCallWindow},
+                                                          {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, net::kMaxHeadBytes}}};
+    nghttp2_submit_settings(session_, 0, settings.data(), settings.size());
+    nghttp2_session_set_local_window_size(session_, 0, 0, kConnectionWindow);
+    write();
+    read();
+  }
+
+  void read() {
+    channel.read_some(incoming_, [this, self = shared_from_this()](size_t bytes) {
+      const auto* received = reinterpret_cast<const uint8_t*>(incoming_.data());
+      if (bytes == 0 || (!has_ended_ && nghttp2_session_mem_recv2(session_, received, bytes) < 0)) {
+        has_ended_ = true;
+        return channel.close();
+      }
+      if (!has_ended_) pump();
+      read();
+    });
+  }
+
+  /// Answers that are ready together then go out together.
+  void pump_soon() {
+    if (std::exchange(will_pump_, true)) return;
+    loop.events.post([this, self = shared_from_this()] {
+      will_pump_ = false;
+      if (!has_ended_) pump();
+    });
+  }
+
+  void pump() {
+    for (const int32_t id : std::exchange(touched_, {})) {
+      if (const auto found = streams_.find(id); found != streams_.end()) advance(id, found->second);
+    }
+    const bool has_settings =
+        nghttp2_session_get_local_settings(session_, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE) == kCallWindow;
+    if (is_admitted() && !last_call_ && has_settings)
+      deadline = streams_.empty() ? Clock::now() + kIdleTime : Clock::time_point::max();
+    write();
+  }
+
+  void advance(int32_t id, const std::shared_ptr<Stream>& stream) {
+    GrpcCall& call = stream->call;
+    const std::optional<Outcome> outcome = call.advance([this, id, waiting = stream.get()] {
+      loop.events.post([this, id, waiting] {
+        const auto held = std::pair(std::move(waiting->connection), std::move(waiting->self));
+        waiting->call.resume();
+        touched_.push_back(id);
+        pump_soon();
+      });
+    });
+    if (outcome == Outcome::kAnswered) call.resume();
+    if (outcome == Outcome::kQueued) loop.flush_soon();
+    if (outcome > Outcome::kAnswered)
+      std::tie(stream->self, stream->connection) = std::pair(stream, shared_from_this());
+    if (const size_t credit = call.take_credit(); credit > 0) nghttp2_session_consume_stream(session_, id, credit);
+    if (!call.has_output() && !call.ending()) return;
+    if (std::exchange(stream->has_responded, true)) {
+      nghttp2_session_resume_data(session_, id);
+      return;
+    }
+    const std::array headers{field(":status", "200"), field("content-type", "application/grpc"),
+                             field("grpc-accept-encoding", "identity,deflate,gzip")};
+    const nghttp2_data_provider2 output{.source = {}, .read_callback = give_output};
+    nghttp2_submit_response2(session_, id, headers.data(), headers.size(), &output);
+  }
+
+  void write() {
+    if (!outgoing_.empty()) return;
+    const uint8_t* bytes = nullptr;
+    for (nghttp2_ssize size = 0;
+         outgoing_.size() < kWriteBytes && (size = nghttp2_session_mem_send2(session_, &bytes)) > 0;)
+      outgoing_ += view_of(bytes, size);
+    if (outgoing_.empty()) {
+      if (nghttp2_session_want_read(session_) != 0 || std::exchange(has_ended_, true)) return;
+      channel.end_writing();
+      deadline = Clock::now() + kLastCall;
+      return;
+    }
+    write_deadline_ = Clock::now() + timeout();
+    channel.write(outgoing_, "", [this, self = shared_from_this()](size_t written) {
+      write_deadline_ = Clock::time_point::max();
+      outgoing_.clear();
+      if (outgoing_.capacity() > kWriteBytes / 4) outgoing_.shrink_to_fit();
+      if (written == 0) channel.close();
+      if (written > 0 && !has_ended_) pump();
+    });
+  }
+
+  nghttp2_session* session_ = nullptr;
+  const Refusal not_admitted_ = not_admitted();
+  std::map<int32_t, std::shared_ptr<Stream>> streams_;
+  std::vector<int32_t> touched_;  ///< The streams that may have something to do.
+  std::array<char, 16 * kKiB> incoming_{};
+  std::string outgoing_;  ///< Empty unless it is being written.
+  Clock::time_point write_deadline_ = Clock::time_point::max();
+  std::optional<Clock::time_point> last_call_;
+  bool has_said_goodbye_ = false;
+  bool has_ended_ = false;
+  bool will_pump_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<Connection> make_grpc_connection(Loop& loop, std::shared_ptr<net::Tls> tls,
+                                                 std::optional<Reservation> memory) {
+  return std::make_shared<GrpcConnection>(loop, std::move(tls), std::move(memory));
+}
+
+}  // namespace headrace::serve

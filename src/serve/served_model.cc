@@ -1,0 +1,96 @@
+#include "serve/served_model.h"
+
+#include <nlohmann/json.hpp>
+
+#include "simd/vector_kernels.h"
+
+namespace headrace::serve {
+namespace {
+
+std::string bytes_of(auto value) { return {reinterpret_cast<const char*>(&value), sizeof(value)}; }
+
+ServedModel::Label label_of(ColumnType type, const std::string& text, double key) {
+  if (type == ColumnType::kBoolean) return {key != 0 ? "true" : "false", bytes_of(key != 0)};
+  if (type == ColumnType::kInteger)
+    return {std::to_string(static_cast<int64_t>(key)), bytes_of(static_cast<int64_t>(key))};
+  if (type == ColumnType::kString) return {json_string(text), bytes_of(static_cast<uint32_t>(text.size())) + text};
+  const double number = std::strtod(text.c_str(), nullptr);
+  return {nlohmann::json(number).dump(), bytes_of(number)};
+}
+
+/// The decimal mark that the options give or imply, or '\0'.
+char decimal_of(const ReadOptions& read) {
+  return read.decimal.value_or(read.thousands == ',' ? '.' : read.thousands == '.' ? ',' : '\0');
+}
+
+ColumnPlan plan_of(const Column& column, const ReadOptions& read, char decimal, uint8_t order) {
+  return {{.column = column, .field = {0}, .spelling = {decimal, read.thousands != '\0', order}}, column, false};
+}
+
+}  // namespace
+
+ServedModel::ServedModel(std::string model_name, std::string model_version, Model weights, const ServeOptions& options,
+                         std::shared_ptr<Statistics> statistics, Reservation memory)
+    : name(std::move(model_name)),
+      version(std::move(model_version)),
+      queue(std::make_shared<ModelQueue>(vector_kernels(), std::move(weights), options.all_probabilities,
+                                         std::move(statistics))),
+      digest(model().digest()),
+      outputs(Predictor::outputs(model(), options.all_probabilities)),
+      response_start(formatted(R"({{"model_name":{},"model_version":"{}")", json_string(name), version)),
+      memory_(std::move(memory)),
+      read_(model().conventions.under(options.read)),
+      nulls_(read_) {
+  const char decimal = decimal_of(read_);
+  for (size_t i = 0; i < inputs().size(); ++i) {
+    const Column& column = inputs()[i];
+    plans_.push_back(
+        plan_of(column, read_, decimal == '\0' ? '.' : decimal, read_.date_order == "mdy" ? kMonthFirst : kDayFirst));
+    const bool is_open = column.type == ColumnType::kTime ? read_.date_order.empty() : decimal == '\0';
+    other_plans_.push_back(is_open ? std::optional(plan_of(column, read_, ',', kMonthFirst)) : std::nullopt);
+    places_[column.name] = i;
+    if (const auto [place, is_new] = folded_places_.emplace(lower(column.name), i); !is_new) place->second.reset();
+  }
+  const Target& target = model().target;
+  size_t longest_label = 0;
+  for (size_t k = 0; k < target.labels.size(); ++k) {
+    labels.push_back(label_of(outputs[0].type, target.labels[k], target.keys[k]));
+    longest_label = std::max(longest_label, labels.back().json.size());
+  }
+  // A cell is decoded, packed and batched, and an answer is computed, handed out and written. Buffers grow by doubling.
+  row_bytes = 40 * inputs().size() + 2 * longest_label;
+  for (const Column& output : outputs)
+    row_bytes += 16 + 2 * (output_json.emplace_back(json_string(output.name)).size() + 26);
+}
+
+uint64_t ServedModel::bytes(const Model& model, unsigned threads) {
+  return model.bytes() + 2 * serialise(model.transforms, model.target.labels).size() +
+         model.transforms.inputs.size() * 4 * sizeof(ColumnPlan) + threads * ModelQueue::lane_bytes(model);
+}
+
+std::optional<size_t> ServedModel::find_input(std::string_view input) const {
+  if (const auto exact = places_.find(input); exact != places_.end()) return exact->second;
+  const auto folded = folded_places_.find(lower(trim(input)));
+  return folded == folded_places_.end() ? std::nullopt : folded->second;
+}
+
+std::optional<CellConverter> ServedModel::other_converter(size_t input) const {
+  if (!other_plans_[input]) return std::nullopt;
+  return CellConverter(*other_plans_[input], nulls_);
+}
+
+std::string_view datatype_of(ColumnType type) {
+  switch (type) {
+    case ColumnType::kBoolean: return "BOOL";
+    case ColumnType::kInteger: return "INT64";
+    case ColumnType::kNull:
+    case ColumnType::kFloat: return "FP64";
+    default: return "BYTES";
+  }
+}
+
+std::string json_string(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace headrace::serve

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "batching/batcher.h"
+#include "io/text/cell_converter.h"
+
+namespace headrace::serve {
+
+/// One version of a model, ready for requests. Those under way keep it alive once it is replaced.
+class ServedModel {
+ public:
+  struct Label {
+    std::string json;
+    std::string binary;  ///< As an element of a tensor.
+  };
+
+  /// `memory` is held for as long as this is.
+  ServedModel(std::string name, std::string version, Model model, const ServeOptions& options,
+              std::shared_ptr<Statistics> statistics, Reservation memory);
+  ServedModel(const ServedModel&) = delete;
+  ServedModel& operator=(const ServedModel&) = delete;
+  /// With the buffers of `threads` threads.
+  [[nodiscard]] static uint64_t bytes(const Model& model, unsigned threads);
+
+  [[nodiscard]] const Model& model() const { return queue->model(); }
+  [[nodiscard]] const Schema& inputs() const { return model().transforms.inputs; }
+  /// As `find_column` would.
+  [[nodiscard]] std::optional<size_t> find_input(std::string_view input) const;
+  [[nodiscard]] CellConverter converter(size_t input) const { return {plans_[input], nulls_}; }
+  /// Takes a decimal comma, or the month first, where `converter` takes a point or the day first. There is none if that
+  /// is settled.
+  [[nodiscard]] std::optional<CellConverter> other_converter(size_t input) const;
+  [[nodiscard]] uint64_t reserved_bytes() const { return memory_.bytes(); }
+  /// Whether an output's answers are places in `labels`.
+  [[nodiscard]] bool holds_labels(size_t output) const { return output == 0 && !labels.empty(); }
+
+  const std::string name;
+  const std::string version;
+  const std::shared_ptr<ModelQueue> queue;
+  const Digest digest;
+  const std::vector<Column> outputs;
+  std::vector<Label> labels;
+  std::vector<std::string> output_json;  ///< Each name, as a JSON string.
+  std::string response_start;            ///< A JSON object's opening, with the name and the version.
+  uint64_t row_bytes = 0;                ///< The most that a row takes on its way through, beside its sparse values.
+
+ private:
+  const Reservation memory_;
+  const ReadOptions read_;
+  const NullWords nulls_;
+  std::vector<ColumnPlan> plans_;
+  std::vector<std::optional<ColumnPlan>> other_plans_;
+  std::unordered_map<std::string_view, size_t> places_;
+  std::unordered_map<std::string, std::optional<size_t>> folded_places_;
+};
+
+/// The protocol's name for the type in which a column is best sent.
+[[nodiscard]] std::string_view datatype_of(ColumnType type);
+/// With its quotes. Invalid UTF-8 is replaced.
+[[nodiscard]] std::string json_string(std::string_view text);
+
+}  // namespace headrace::serve

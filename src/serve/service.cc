@@ -1,0 +1,143 @@
+#include "serve/service.h"
+
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+
+#include "net/credentials.h"
+#include "net/http_parser.h"
+#include "runtime/machine.h"
+#include "serve/json_requests.h"
+
+namespace headrace::serve {
+namespace {
+
+/// Beyond what is resident at the start: code that is yet to be touched, and the allocator's slack.
+constexpr uint64_t kLateBaseline = 24 * kMiB;
+
+std::array<unsigned char, 32> hash_of(std::string_view token) {
+  std::array<unsigned char, 32> hash{};
+  SHA256(reinterpret_cast<const unsigned char*>(token.data()), token.size(), hash.data());
+  return hash;
+}
+
+std::optional<std::array<unsigned char, 32>> hash_of_token(const ServeOptions& options) {
+  const std::string token = net::bearer_token(options.token_file);
+  return token.empty() ? std::nullopt : std::optional(hash_of(token));
+}
+
+Reservation reserve_cache(const RunOptions& run, MemoryBudget& budget) {
+  const uint64_t bytes = run.no_cache ? 0 : run.cache_size.value_or(16 * kMiB);
+  budget.expect(bytes + 2 * kLeastRequestBytes);
+  return budget.reserve(bytes, "the response cache");
+}
+
+}  // namespace
+
+Service::Service(ServeOptions given, bool quiet, net::EventLoop& keeper)
+    : options(std::move(given)),
+      threads(options.run.threads.value_or(machine_cores())),
+      log(quiet),
+      budget(options.run.memory.value_or(machine_memory() / 2),
+             resident_bytes() + kLateBaseline + threads * JsonRequests::kBytes),
+      keeper_(keeper),
+      token_hash_(hash_of_token(options)),
+      cache_memory_(reserve_cache(options.run, budget)),
+      cache_(cache_memory_.bytes()),
+      repository(options, threads, budget, log),
+      batcher({threads, options.max_batch, duration_of(options.batch_delay), options.max_queue,
+               duration_of(options.timeout)}) {
+  std::ignore = budget.reserve(kLeastRequestBytes, "handling requests");
+  if (options.batch_delay > options.timeout)
+    throw Error(ErrorKind::kUsage, "bad_option", "--batch-delay is longer than --timeout", "Raise --timeout too.");
+  refresh();
+}
+
+void Service::refresh() {
+  repository.refresh();
+  uint64_t held = kMiB;  // By a few connections.
+  for (const Repository::Listing& item : repository.list()) held += item.model ? item.model->reserved_bytes() : 0;
+  request_budget.most = spare_bytes_ - std::min(held, spare_bytes_);
+}
+
+void Service::decompress(std::string_view encoding, std::string& body, Allowance& memory) const {
+  if (encoding == "identity") return;
+  if (lower(encoding) != "gzip" && lower(encoding) != "deflate")
+    throw Refusal(Status::kUnknownEncoding, formatted("the encoding {} is neither gzip nor deflate", quote(encoding)));
+  uint64_t size = 0;
+  std::optional<std::string> whole = net::inflated(body, [&](size_t more) {
+    size += more;
+    if (size > options.max_body) throw body_too_large(options.max_body);
+    memory.take(2 * more);
+  });
+  if (!whole) throw Refusal(formatted("the body is not valid {}", encoding));
+  body = std::move(*whole);
+}
+
+void Service::authorise(std::optional<std::string_view> header) const {
+  constexpr std::string_view kScheme = "bearer ";
+  if (!token_hash_) return;
+  if (header && lower(header->substr(0, kScheme.size())) == kScheme) {
+    const std::array<unsigned char, 32> hash = hash_of(trim(header->substr(kScheme.size())));
+    if (CRYPTO_memcmp(hash.data(), token_hash_->data(), hash.size()) == 0) return;
+  }
+  throw Refusal(Status::kUnauthorised, "the server needs its token, in the header `Authorization: Bearer TOKEN`");
+}
+
+bool Service::start(Inference& inference, net::Action done) {
+  Ticket& ticket = inference.ticket;
+  const ServedModel& model = *inference.model;
+  if (inference.rows() == 0) return true;
+  if (cache_.is_on()) {
+    const Clock::time_point start = Clock::now();
+    ticket.answers.resize(inference.rows() * model.queue->width());
+    inference.was_cached = cache_.find(model.digest, ticket.rows, ticket.answers);
+    inference.lookup = Clock::now() - start;
+    if (inference.was_cached) return true;
+  }
+  ticket.done = [this, &inference, done = std::move(done)] {
+    if (cache_.is_on() && !inference.ticket.failed)
+      cache_.insert(inference.model->digest, inference.ticket.rows, inference.ticket.answers);
+    done();
+  };
+  if (batcher.submit(model.queue, ticket)) return false;
+  throw Refusal(Status::kQueueFull, formatted("too many requests are waiting for {}. Try again.", quote(model.name)));
+}
+
+void Service::manage(std::string name, bool loads, const std::vector<std::string>& parameters,
+                     std::function<void(const Refusal*)> done) {
+  if (!options.allow_load)
+    throw Refusal(Status::kForbidden, "loading and unloading on request are off. Serve with --allow-load.");
+  for (const std::string& parameter : parameters) {
+    if (parameter == "config" || parameter.starts_with("file:"))
+      throw Refusal(formatted("the parameter {} is not supported. Put the model into the folder.", quote(parameter)));
+  }
+  keeper_.post([this, name = std::move(name), loads, done = std::move(done)] {
+    std::optional<Refusal> refusal;
+    try {
+      loads ? repository.load(name) : repository.unload(name);
+    } catch (const std::exception& error) {
+      refusal = Refusal::of(error);
+    }
+    done(refusal ? &*refusal : nullptr);
+  });
+}
+
+void Service::log_request(std::string_view method, std::string_view path, Status status,
+                          Clock::time_point started) const {
+  if (!options.log_requests) return;
+  Log::write(formatted("{} {} {} {:.3f} ms", printable(method.substr(0, 16)),
+                       printable(path.substr(0, std::min<size_t>(path.find('?'), 256))), static_cast<int>(status),
+                       static_cast<double>(nanoseconds(Clock::now() - started)) * 1e-6));
+}
+
+void Service::count_refusal(Status status) {
+  const std::scoped_lock lock(mutex_);
+  ++refusals_[status];
+}
+
+std::map<Status, uint64_t> Service::refusals() const {
+  const std::scoped_lock lock(mutex_);
+  return refusals_;
+}
+
+}  // namespace headrace::serve
