@@ -1,0 +1,21 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.cc)
+nanobind_add_module(_engine NB_SUPPRESS_WARNINGS ${binding_sources})
+compile_by_folder(_engine)
+target_link_libraries(_engine PRIVATE headrace_program Arrow::arrow_shared)
+target_link_options(_engine PRIVATE LINKER:--exclude-libs,ALL)
+add_dependencies(_engine headrace-sql headrace-serve)
+
+# The package can be imported from the build folder too.
+set(package ${PROJECT_BINARY_DIR}/python/headrace)
+set_target_properties(_engine PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package} ${PROJECT_BINARY_DIR}/bin)
+file(CREATE_LINK ${Python_EXECUTABLE} ${PROJECT_BINARY_DIR}/bin/headrace-python SYMBOLIC)
+file(GLOB package_files CONFIGURE_DEPENDS headrace/*.py headrace/*.pyi headrace/py.typed)
+foreach(file ${package_files} ${PROJECT_BINARY_DIR}/bin/headrace-sql ${PROJECT_BINARY_DIR}/bin/headrace-serve)
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,116 @@
+#include <arrow/c/abi.h>
+
+#include "binding.h"
+#include "headrace/engine.h"
+
+namespace headrace::python {
+namespace {
+
+constexpr const char* kStreamCapsule = "arrow_array_stream";
+
+/// Moves the stream into a capsule of Arrow's PyCapsule interface.
+nb::object capsule_of(ArrowArrayStream* stream) {
+  const auto release = [](void* pointer) noexcept {
+    const std::unique_ptr<ArrowArrayStream> owned(static_cast<ArrowArrayStream*>(pointer));
+    if (owned->release != nullptr) owned->release(owned.get());
+  };
+  return nb::capsule(new ArrowArrayStream(std::exchange(*stream, {})), kStreamCapsule, release);
+}
+
+nb::list describe(const Command& command) {
+  nb::list options;
+  for (const auto* list : {&command.arguments, &command.options}) {
+    for (const Option& option : *list) {
+      options.append(
+          nb::make_tuple(option.name, option.value, option.help,
+                         std::array{"flag", "one", "repeated", "many"}.at(static_cast<size_t>(option.arity)),
+                         std::array{"text", "path", "query", "named_path"}.at(static_cast<size_t>(option.content))));
+    }
+  }
+  return options;
+}
+
+nb::dict describe_commands() {
+  Commands commands;
+  BatchOptions batches;
+  commands.list().push_back(batches_command(batches));
+  nb::dict described;
+  for (const Command& command : commands.list()) {
+    if (command.resources != nullptr) described[command.name.c_str()] = describe(command);
+  }
+  return described;
+}
+
+/// Without an output, a model is returned, and rows are posted.
+nb::object run(const std::string& name, const Request& request, Watch& watch, bool streams, nb::handle connect) {
+  Commands commands;
+  const auto command = std::ranges::find(commands.list(), name, &Command::name);
+  if (command == commands.list().end()) throw nb::key_error(name.c_str());
+  if (!request.apply(*command).contains("output") && command->output != nullptr) {
+    command->output->clear();
+    command->resources->in_memory.streams_rows = streams;
+    command->resources->in_memory.take_rows = [&](ArrowArrayStream* rows) {
+      watch.send("rows", [&] { return capsule_of(rows); });
+    };
+  }
+  command->resources->connect = connector_of(connect);
+  const Outcome outcome = unlocked([&] { return command->run(watch.observer()); });
+  const bool has_page = outcome.html && (outcome.model || command->output == nullptr || !command->output->empty());
+  return nb::make_tuple(outcome.json, lenient_str(outcome.text), lenient_str(has_page ? outcome.html() : ""),
+                        outcome.model ? nb::cast(ModelObject{outcome.model}) : nb::none());
+}
+
+}  // namespace
+
+std::set<std::string> Request::apply(const Command& command) const {
+  std::vector<Setting> given;
+  for (const auto& [name, value, is_item] : settings) {
+    for (const auto* list : {&command.arguments, &command.options}) {
+      const auto option = std::ranges::find(*list, name, &Option::name);
+      if (option != list->end()) given.push_back({&*option, text_of(value), is_item});
+    }
+  }
+  RunOptions& resources = *command.resources;
+  resources.shares_process = true;
+  for (const auto& [name, table] : tables)
+    resources.in_memory.tables[name] = {static_cast<ArrowArrayStream*>(table.first.data(kStreamCapsule)), table.second};
+  for (const auto& [name, model] : models) resources.in_memory.models[name] = model.handle;
+  return configure(command, given, text_of(job_file));
+}
+
+void bind_commands(nb::module_& module) {
+  nb::class_<ModelObject>(module, "Model")
+      .def_static("from_bytes",
+                  [](const nb::bytes& bytes) {
+                    const std::string_view view(bytes.c_str(), bytes.size());
+                    return ModelObject{unlocked([&] { return model_from_bytes(view); })};
+                  })
+      .def("to_bytes",
+           [](const ModelObject& model) {
+             const std::string bytes = unlocked([&] { return model_to_bytes(*model.handle); });
+             return nb::bytes(bytes.data(), bytes.size());
+           })
+      .def_static(
+          "read",
+          [](const nb::bytes& location, Watch& watch) {
+            const std::string text = text_of(location);
+            return ModelObject{unlocked([&] { return read_model(text, {.shares_process = true}, watch.observer()); })};
+          })
+      .def("write", [](const ModelObject& model, const nb::bytes& location, Watch& watch) {
+        const std::string text = text_of(location);
+        unlocked([&] { write_model(*model.handle, text, {.shares_process = true}, watch.observer()); });
+      });
+  nb::class_<Request>(module, "Request")
+      .def(nb::init<decltype(Request::settings), nb::bytes, decltype(Request::tables), decltype(Request::models)>());
+  module.def("commands", describe_commands);
+  module.def("run", run);
+  module.def("main", [](const std::vector<nb::bytes>& arguments, nb::handle connect) {
+    std::vector<std::string> texts;
+    std::ranges::transform(arguments, std::back_inserter(texts), text_of);
+    std::vector<char*> words;
+    for (std::string& text : texts) words.push_back(text.data());
+    return unlocked([&] { return run_program(static_cast<int>(words.size()), words.data(), connector_of(connect)); });
+  });
+}
+
+}  // namespace headrace::python

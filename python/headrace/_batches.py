@@ -1,0 +1,124 @@
+"""The input pipeline by itself, for a training loop of the user's own."""
+
+import weakref
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _engine, _options
+from ._errors import UsageError
+from ._job import Job, wait
+from ._options import Data
+from ._request import Request, documented
+
+# What PyTorch's losses ignore.
+_UNKNOWN_CLASS = -100
+
+
+class SparseBatch(NamedTuple):
+    """Words or a list, as torch.nn.EmbeddingBag takes them: a row's codes start at its offset."""
+
+    codes: NDArray[np.int32]
+    offsets: NDArray[np.int32]
+    values: NDArray[np.float32]
+
+
+class Batch(NamedTuple):
+    """Each array is contiguous, writable and the caller's to keep, and crosses DLPack without a copy."""
+
+    dense: NDArray[np.float32]
+    categories: NDArray[np.int32]
+    sparse: dict[str, SparseBatch]
+    label: NDArray[Any] | None
+    weight: NDArray[np.float32]
+
+
+class Batches:
+    """Each iteration is one epoch. A new one ends any that is unfinished."""
+
+    def __init__(self, request: Request, shuffle: bool, drop_last: bool) -> None:
+        self._watch = _engine.Watch()
+        native = request.native()
+        source = wait(lambda watch: request.reading(lambda: _engine.Batches(native, watch)), request.quiet, self._watch)
+        self._source: _engine.Batches | None = source
+        self._shuffle, self._drop_last = shuffle, drop_last
+        self._job: weakref.ref[Job[None]] | None = None
+        self.batch_size = source.batch_size
+        self.epoch = 0
+        """The next iteration's. With the seed, it sets the order."""
+        self.rows, self.dense_names, self.category_sizes, self.sparse_sizes, self.classes, self._is_multiclass = (
+            source.layout()
+        )
+
+    def __len__(self) -> int:
+        return self.rows // self.batch_size if self._drop_last else -(-self.rows // self.batch_size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        source, epoch = self._source, self.epoch if self._shuffle else None
+        if source is None:
+            raise UsageError("these batches are closed\n  Call headrace.batches() again.", "closed")
+        self._stop()
+        self.epoch += 1
+        job = Job(lambda _: source.run(epoch), quiet=True, watch=self._watch)
+        self._job = current = weakref.ref(job)
+        for piece in job.pieces():
+            for batch in self._cut(*piece):
+                yield batch
+                if self._job is not current:
+                    raise UsageError(
+                        "these batches were closed or started again during this epoch\n"
+                        "  For two loops at once, call headrace.batches() for each.",
+                        "closed",
+                    )
+
+    def close(self) -> None:
+        """Gives back the memory, which otherwise happens when this is dropped."""
+        self._stop()
+        self._source = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        features = (
+            f"{len(self.dense_names)} dense, {len(self.category_sizes)} categorical, {len(self.sparse_sizes)} sparse"
+        )
+        return f"<headrace.Batches: {self.rows:,} rows in {len(self):,} batches; features: {features}>"
+
+    def _stop(self) -> None:
+        if job := self._job and self._job():
+            job.stop()
+        self._job = None
+
+    def _cut(self, dense: Any, categories: Any, sparse: Any, label: Any, weight: Any) -> Iterator[Batch]:
+        label = np.nan_to_num(label, nan=_UNKNOWN_CLASS).astype(np.int64) if self._is_multiclass else label
+        for first in range(0, len(weight) - (self.batch_size - 1 if self._drop_last else 0), self.batch_size):
+            rows = slice(first, min(first + self.batch_size, len(weight)))
+            bags = {}
+            for name, (codes, offsets, values) in zip(self.sparse_sizes, sparse, strict=True):
+                cells = slice(offsets[first], offsets[rows.stop])
+                bags[name] = SparseBatch(codes[cells], offsets[rows] - cells.start, values[cells])
+            yield Batch(dense[rows], categories[rows], bags, None if label is None else label[rows], weight[rows])
+
+
+@documented("batches")
+def batches(
+    data: Data = None,
+    target: str | None = None,
+    *,
+    batch_size: int | None = None,
+    shuffle: bool | None = None,
+    drop_last: bool = False,
+    **options: Unpack[_options.Batches],
+) -> Batches:
+    """Split, transformed and prefetched batches from the cache, as NumPy arrays.
+
+    They are of the training rows, shuffled, or with rows="test" of the test rows, in order.
+    """
+    request = Request("batches", {"DATA": data, "target": target, "batch_size": batch_size, **options})
+    return Batches(request, options.get("rows") != "test" if shuffle is None else shuffle, drop_last)

@@ -1,0 +1,77 @@
+"""What a function's code reads from outside itself."""
+
+import dis
+import functools
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator
+from types import CodeType
+from typing import NamedTuple
+
+_LIBRARY_FOLDERS = tuple(
+    os.path.join(folder, "") for folder in (sysconfig.get_path("stdlib"), os.path.dirname(__file__))
+)
+_READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_FROM_DICT_OR_GLOBALS", "LOAD_FROM_DICT_OR_DEREF"}
+_ADDING_METHODS = {"append", "appendleft", "extend", "add"}
+
+
+class Uses(NamedTuple):
+    variables: list[str]
+    """The globals and enclosing variables whose values may reach the result."""
+    only_added_to: set[str]
+    """Those of them whose only use is as in `name.append(...)`."""
+    names: list[str]
+    """Every name, among them those of attributes."""
+    imports: list[tuple[str, int, tuple[str, ...]]]
+    """Each module that it imports, with its relative level and the names taken from it."""
+
+
+def is_users(module_name: str | None, file: str | None = None) -> bool:
+    """Whether code is the user's own, and not Python's or that of an installed package."""
+    module = sys.modules.get(module_name or "")
+    file = file or getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), None)
+    if file is None:
+        return module_name == "__main__" or (module_name or "").partition(".")[0] not in sys.stdlib_module_names
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
+    return not (installed or file.startswith((*_LIBRARY_FOLDERS, "<frozen")))
+
+
+@functools.lru_cache(maxsize=1024)
+def uses_of(code: CodeType) -> Uses:
+    variables, collections, names, imports = set[str](), set[str](), set[str](), []
+    for part in _with_nested(code):
+        names.update(part.co_names, (value for value in part.co_consts if isinstance(value, str)))
+        steps = [step for step in dis.get_instructions(part) if step.opname != "EXTENDED_ARG"]
+        for index, step in enumerate(steps):
+            following = steps[index + 1 : index + 4]
+            if step.opname == "IMPORT_NAME":
+                imports.append((step.argval, steps[index - 2].argval, steps[index - 1].argval or ()))
+            elif step.opname not in _READS or _is_counted(step.argval, following):
+                continue
+            elif following[0].opname == "LOAD_ATTR" and following[0].argval in _ADDING_METHODS:
+                collections.add(step.argval)
+            else:
+                variables.add(step.argval)
+    return Uses(sorted(variables | collections), collections - variables, sorted(names), imports)
+
+
+def _with_nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for value in code.co_consts:
+        if isinstance(value, CodeType):
+            yield from _with_nested(value)
+
+
+def _is_counted(name: str, following: list[dis.Instruction]) -> bool:
+    """Whether it is loaded just for `name += 1`, `name["key"] += 1`, `name.n += 1` or `name[key] = x`."""
+    kinds = [step.opname for step in following]
+    if kinds[:2] == ["LOAD_CONST", "BINARY_OP"]:
+        return (
+            following[1].argrepr == "+=" and kinds[2] in ("STORE_GLOBAL", "STORE_DEREF") and following[2].argval == name
+        )
+    is_stored_in = (
+        kinds[0] in ("LOAD_CONST", "LOAD_FAST", "LOAD_DEREF")
+        and "STORE_SUBSCR" in kinds[1 : 2 + (kinds[1:2] == ["LOAD_ATTR"])]
+    )
+    return is_stored_in or kinds[:2] == ["COPY", "LOAD_ATTR"] or kinds == ["LOAD_CONST", "COPY", "COPY"]

@@ -1,0 +1,293 @@
+"""The driver's side of a Dask cluster. The engine says what runs where, and Dask runs it, moves it and retries it."""
+
+import collections
+import contextlib
+import socket
+import time
+import uuid
+import weakref
+from collections.abc import Generator, Iterable, Mapping
+from concurrent.futures import CancelledError
+from typing import Any
+
+import distributed
+from dask.delayed import delayed
+from distributed.comm.addressing import get_address_host, get_address_host_port
+
+from . import _worker
+from ._errors import Error, from_engine
+
+type Events = Generator[tuple[Any, ...]]
+type TaskSpec = tuple[bytes, str, list[str]]
+"""Its input, its worker, and the parts of frames that it reads."""
+
+_PREFIX = "headrace"
+_POLL_SECONDS = 0.1
+_CONNECT_SECONDS = 10
+_TURN_SECONDS = 0.5
+_MOST_INLINE_BYTES = 1 << 20
+# How long the scheduler may take to notice that a worker has died, after its team has.
+_NOTICE_SECONDS = 5
+_MOST_RESENDS = 10
+
+
+class DaskCluster:
+    """One job. Its rounds are generators of what the engine's Cluster reports: waiting, done, result, post and lost."""
+
+    def __init__(self, address: str, client: Any, frames: Mapping[str, Any]) -> None:
+        self._owns_client = client is None
+        try:
+            if client is None:  # A client whose address is malformed takes long to close.
+                get_address_host_port(address)
+            self._client = client or distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            message = f"cannot reach a Dask scheduler at {address}: {error}"
+            raise from_engine(2, "no_scheduler", f"{message}\n  Give its address as in tcp://host:8786.") from None
+        self._frames = frames
+        self._id = f"{_PREFIX}-{uuid.uuid4().hex}"
+        self._job = b""
+        self._places: dict[str, tuple[str, ...]] = {}
+        self._parts: dict[str, Any] = {}
+        self._table: tuple[bytes, Any] | None = None
+        self._futures: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._keys = 0
+        self._bytes_sent = self._bytes_received = 0
+
+    def start(self, job: bytes) -> None:
+        self._job = job
+        # A stolen task would decode its rows again on the thief, which costs far more than Dask can know.
+        self._client.run_on_scheduler(
+            lambda prefix: __import__("distributed.stealing").stealing.fast_tasks.add(prefix), _PREFIX
+        )
+
+    def close(self) -> None:
+        self._parts.clear()
+        self._table = None
+        with contextlib.suppress(Exception):
+            _release(self._futures)  # A traceback may keep them, and Dask would keep their results.
+            self._client.run(_worker.stop, self._id, True, on_error="ignore")
+            self._client.run_on_scheduler(
+                lambda key, dask_scheduler: dask_scheduler.task_metadata.pop(key, None) and None, self._id
+            )
+        if self._owns_client:
+            self._client.close()
+
+    def workers(self) -> list[str]:
+        alive = list(self._client.nthreads())
+        if new := [address for address in alive if address not in self._places]:
+            self._meet(new)
+        return sorted((address for address in alive if address in self._places), key=self._places.__getitem__)
+
+    def host(self) -> str:
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+            peer = next(iter(self._places))
+            probe.connect(
+                ("127.0.0.1" if peer.startswith("inproc") else get_address_host(peer), 1)
+            )  # It sends nothing.
+            return str(probe.getsockname()[0])
+
+    def parts_of(self, location: str) -> list[str]:
+        if location not in self._frames:
+            return []
+        prefix = f"{location} partition "
+        if f"{prefix}0" not in self._parts:
+            parts = [delayed(_worker.as_parquet)(part) for part in self._frames[location].to_delayed()]
+            self._parts.update({f"{prefix}{index}": part for index, part in enumerate(self._client.compute(parts))})
+        return [name for name in self._parts if name.startswith(prefix)]
+
+    def traffic(self) -> tuple[int, int, dict[str, tuple[float, int]]]:
+        workers = self._client.run(_worker.traffic, self._id, on_error="ignore")
+        return self._bytes_sent, self._bytes_received, {name: counts for name, counts in workers.items() if counts}
+
+    def merged(self, work: str, table: bytes, shared: Any, tasks: list[TaskSpec]) -> Events:
+        for _ in range(_MOST_RESENDS):
+            submit = self._submitter(work, table, shared, len(tasks))
+            level = [(submit(number, task), task[1]) for number, task in enumerate(tasks)]
+            pending = [future for future, _ in level]
+            while len(level) > 1:
+                pairs = zip(level[::2], level[1::2], strict=True)
+                level = [
+                    (self._submit(_worker.Merge(work), left, right, worker=worker), worker)
+                    for (left, worker), (right, _) in pairs
+                ]
+            del submit
+            with contextlib.suppress(CancelledError):  # `shared` was lost, or the client has reconnected.
+                yield from self._collect(level[0][0], pending, len(tasks))
+                return
+        raise _lost_too_often()
+
+    def each(self, work: str, table: bytes, shared: Any, tasks: list[TaskSpec]) -> Events:
+        """Only a few run ahead, so that results do not pile up on the workers."""
+        done, ahead = 0, 2 * len(self._places)
+        for _ in range(_MOST_RESENDS):
+            submit = self._submitter(work, table, shared, len(tasks))
+            running: collections.deque[Any] = collections.deque()
+            with contextlib.suppress(CancelledError):
+                while done < len(tasks):
+                    running.extend(
+                        submit(n, tasks[n]) for n in range(done + len(running), min(done + ahead, len(tasks)))
+                    )
+                    yield from self._collect(running.popleft(), [], done)
+                    done += 1
+                return
+        raise _lost_too_often()
+
+    def together(self, work: str, table: bytes, shared: Any, tasks: list[TaskSpec]) -> Events:
+        """Teams take turns, since two that each had some of the workers would wait for each other for ever."""
+        turn = distributed.Semaphore(1, f"{_PREFIX}-team", self._client.scheduler, self._client.loop)
+        while not turn.acquire(timeout=_TURN_SECONDS):
+            self._check_connected()
+            yield "waiting", 0
+        try:
+            yield from self._as_team(work, table, shared, tasks)
+        finally:
+            if self._client.status == "running":
+                turn.release()
+
+    def _as_team(self, work: str, table: bytes, shared: Any, tasks: list[TaskSpec]) -> Events:
+        team = {worker for _, worker, _ in tasks}
+        submit = self._submitter(work, table, shared, len(tasks), may_move=False)
+        futures = [submit(number, task) for number, task in enumerate(tasks)]
+        posted = self._client.get_metadata([self._id, "posted"], None)
+        failed_at = None
+        try:
+            while not all(future.status == "finished" for future in futures):
+                _pause_for(next((future for future in futures if not future.done()), futures[0]))
+                if (latest := self._client.get_metadata([self._id, "posted"], None)) != posted:
+                    posted = latest
+                    yield "post", self._client.get_metadata([self._id, "post"])
+                yield "waiting", 0
+                if not team <= set(self._client.nthreads()) or any(future.cancelled() for future in futures):
+                    yield ("lost",)
+                # When one fails, so do the others. The cause is the one that does not just blame the connection.
+                errors = [future.exception() for future in futures if future.status == "error"]
+                if causes := [
+                    error for error in errors if getattr(error, "code", "") not in ("collective_failed", "interrupted")
+                ]:
+                    raise _explained(causes[0])
+                if errors and time.monotonic() > (failed_at := failed_at or time.monotonic()) + _NOTICE_SECONDS:
+                    raise errors[0]
+                time.sleep(_POLL_SECONDS if errors else 0)
+            for future in futures:
+                yield from self._collect(future, [], 0)
+        finally:
+            if not all(future.status == "finished" for future in futures):
+                _release(futures)
+                self._client.run(_worker.stop, self._id, False, on_error="ignore")
+
+    def _check_connected(self) -> None:
+        if self._client.status in ("closing", "closed"):
+            raise ConnectionError("the connection to the scheduler was lost")
+
+    def _meet(self, addresses: list[str]) -> None:
+        """Checks their versions, and notes where their caches are."""
+
+        def introduce(dask_worker: Any) -> tuple[str, ...]:  # It goes by value, so it needs no headrace there.
+            import os
+            import socket
+
+            try:
+                version = __import__("headrace").__version__
+            except ImportError:
+                version = ""
+            return version, socket.gethostname(), os.environ.get("HEADRACE_CACHE_DIR", ""), str(dask_worker.name)
+
+        ours = __import__("headrace").__version__
+        for address, (version, *place) in self._client.run(introduce, workers=addresses, on_error="ignore").items():
+            if version != ours:
+                found = f"headrace {version}" if version else "no headrace"
+                message = f"the worker {address} has {found}, and the driver has {ours}"
+                raise from_engine(2, "version_mismatch", f"{message}\n  Install the same version on every machine.")
+            self._places[address] = tuple(place)
+
+    def _submit(self, function: Any, *arguments: Any, worker: str = "", may_move: bool = True, rank: int = 0) -> Any:
+        """Lower ranks run first. Merges come before all tasks, and those in order, so that few results wait at once."""
+        self._keys += 1
+        place = {"workers": [worker], "allow_other_workers": may_move} if worker else {}
+        future = self._client.submit(function, *arguments, key=(self._id, self._keys), priority=1 / (1 + rank), **place)
+        self._futures.add(future)
+        return future
+
+    def _submitter(self, work: str, table: bytes, shared: Any, count: int, may_move: bool = True) -> Any:
+        """Sends what the tasks have in common, and returns a function that submits one of them."""
+        if self._table is None or self._table[0] != table or self._table[1].cancelled():
+            self._table = table, self._submit(_worker.Constant(table))
+            self._bytes_sent += len(table)
+        table_future = self._table[1]
+        is_inline = shared.nbytes * count <= _MOST_INLINE_BYTES
+        scattered = None if is_inline else self._scatter(shared)
+        inline = shared.tobytes() if is_inline else b""
+
+        def submit(number: int, spec: TaskSpec) -> Any:
+            data, worker, part_names = spec
+            self._bytes_sent += len(data) + len(inline)
+            task = _worker.Task(self._id, self._job, work, number, data, part_names, inline)
+            return self._submit(
+                task,
+                table_future,
+                scattered,
+                *map(self._parts.get, part_names),
+                worker=worker,
+                may_move=may_move,
+                rank=1 + number,
+            )
+
+        return submit
+
+    def _scatter(self, shared: Any) -> Any:
+        """To one worker, from which it spreads to the others."""
+        self._bytes_sent += shared.nbytes
+        for _ in range(_MOST_RESENDS):
+            with contextlib.suppress(OSError):  # That worker has just died.
+                future = self._client.scatter(shared, hash=False, direct=self._is_direct())
+                self._futures.add(future)
+                return future
+            time.sleep(_POLL_SECONDS)
+        raise _lost_too_often()
+
+    def _is_direct(self) -> bool | None:
+        """Workers on this machine can surely be reached without the scheduler."""
+        return all(place[0] == socket.gethostname() for place in self._places.values()) or None
+
+    def _collect(self, future: Any, pending: list[Any], total: int) -> Events:
+        """Waits for a reply. The futures of `pending` are dropped as they finish, since each holds a result."""
+        while not future.done():
+            pending[:] = [other for other in pending if not other.done()]
+            self._check_connected()
+            yield "waiting", total - len(pending)
+            _pause_for(future)
+        pending.clear()
+        try:
+            result, notes = self._client.gather(future, direct=self._is_direct())
+        except CancelledError:
+            raise
+        except Exception as error:
+            raise _explained(error) from None
+        self._bytes_received += memoryview(result).nbytes
+        for note in notes:
+            yield "done", *note
+        yield "result", result
+
+
+def _release(futures: Iterable[Any]) -> None:
+    """Not `Client.cancel`: if it meets a task that is already released, the scheduler drops the whole client."""
+    for future in list(futures):
+        future.release()
+
+
+def _pause_for(future: Any) -> None:
+    with contextlib.suppress(TimeoutError, CancelledError):
+        future.exception(_POLL_SECONDS)
+
+
+def _lost_too_often() -> BaseException:
+    return from_engine(4, "worker_lost", "the cluster keeps losing workers\n  Look at their logs, and run again.")
+
+
+def _explained(error: BaseException) -> BaseException:
+    if isinstance(error, distributed.KilledWorker):
+        remedy = "If they ran out of memory, pass a --memory that each has free."
+        return from_engine(4, "worker_lost", f"one task has lost several workers\n  {remedy}")
+    if isinstance(error, Error) and error._for_engine is None:
+        return from_engine(3, error.code, str(error))
+    return error

@@ -1,0 +1,194 @@
+"""Whatever holds a table in Python, as an Arrow stream."""
+
+import itertools
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ._errors import DataError, UsageError
+
+# What has to be copied is converted this many cells at a time, so that the engine can keep to its budget.
+_SLICE_CELLS = 1 << 19
+_CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
+
+
+def is_a(value: object, module: str, name: str) -> bool:
+    """`isinstance`, for a class of a package that need not be installed."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def stream_of(data: Any, keyword: str) -> tuple[Any, bool]:
+    """Something with `__arrow_c_stream__`, and whether its batches are views of memory that `data` holds anyway."""
+    if is_a(data, "pandas", "DataFrame"):
+        columns = [_with_plain_categories(column) for _, column in data.items()]
+        return _from_columns([str(name) for name in data.columns], columns, keyword)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _from_columns(data.dtype.names, [data[name] for name in data.dtype.names], keyword)
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return _from_columns([f"x{index}" for index in range(data.shape[1])], list(data.T), keyword)
+    if is_a(data, "dask.dataframe", "DataFrame"):
+        return stream_of((part.compute() for part in data.to_delayed()), keyword)
+    if is_a(data, "polars", "LazyFrame"):
+        return data.collect_batches(), False
+    if is_a(data, "pyarrow.dataset", "Dataset"):
+        return data.scanner(batch_readahead=1, fragment_readahead=1).to_reader(), False
+    if is_a(data, "pandas", "Series") or is_a(data, "polars", "Series") or isinstance(data, pa.ChunkedArray):
+        raise UsageError(
+            f"{keyword} is one column or row, not a table\n  For one row, pass frame.iloc[[0]].", "bad_table"
+        )
+    if hasattr(data, "__arrow_c_stream__"):
+        return data, isinstance(data, pa.Table | pa.RecordBatch) or is_a(data, "polars", "DataFrame")
+    if isinstance(data, Iterator):
+        readers = (reader_over(stream_of(piece, keyword)[0]) for piece in data)
+        first = next(readers)
+        batches = (
+            _with_schema(batch, first.schema) for reader in itertools.chain([first], readers) for batch in reader
+        )
+        return pa.RecordBatchReader.from_batches(first.schema, batches), False
+    try:
+        if isinstance(data, Mapping):
+            return pa.table(dict(data)), True
+        if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+            return pa.Table.from_struct_array(pa.array(data, from_pandas=True)), True
+    except _CONVERSION_ERRORS as error:
+        raise DataError(
+            f"{keyword} is not a table: {error}\n  Give a dict of columns, or a list of records.", "bad_table"
+        ) from None
+    raise UsageError(
+        f"{keyword} cannot be a {type(data).__name__}\n"
+        "  Give paths, a frame, a two-dimensional array, records, or anything with __arrow_c_stream__.",
+        "bad_table",
+    )
+
+
+def reader_over(stream: Any) -> pa.RecordBatchReader:
+    """A reader is not wrapped again, since that would lose the type of what it raises."""
+    return stream if isinstance(stream, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(stream)
+
+
+def watched(stream: Any, failures: list[Exception]) -> pa.RecordBatchReader:
+    """Only an exception's text crosses an Arrow stream, so this keeps the exception."""
+    reader = reader_over(stream)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        try:
+            yield from reader
+        except Exception as error:
+            failures.append(error)
+            raise
+
+    return pa.RecordBatchReader.from_batches(reader.schema, batches())
+
+
+def with_columns(stream: Any, names: Sequence[str], added: Mapping[str, np.ndarray]) -> pa.RecordBatchReader:
+    """Renames the stream's columns, and adds some."""
+    reader = reader_over(stream)
+    fields = [*zip(names, reader.schema.types, strict=True)]
+    schema = pa.schema(fields + [(name, pa.from_numpy_dtype(values.dtype)) for name, values in added.items()])
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        first = 0
+        for batch in reader:
+            slices = [pa.array(values[first : first + len(batch)]) for values in added.values()]
+            yield pa.RecordBatch.from_arrays(batch.columns + slices, schema=schema)
+            first += len(batch)
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def _with_schema(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    def mismatch(problem: str) -> DataError:
+        return DataError(
+            f"a piece differs from the first: {problem}\n  Give all the same columns and types.", "bad_table"
+        )
+
+    if sorted(batch.schema.names) != sorted(schema.names):
+        raise mismatch(f"it has the columns {batch.schema.names}")
+    columns = []
+    for field in schema:
+        try:
+            columns.append(batch[field.name].cast(field.type))
+        except _CONVERSION_ERRORS:
+            raise mismatch(f'column "{field.name}" is {batch[field.name].type}, not {field.type}') from None
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _with_plain_categories(column: Any) -> Any:
+    """Intervals, as pd.cut gives them, and periods are names here."""
+    is_coded = column.dtype == "category" and column.cat.categories.dtype.name.startswith(("interval", "period"))
+    return column.cat.rename_categories(str) if is_coded else column
+
+
+def _is_shared(column: Any) -> bool:
+    """Whether Arrow can use the column's own memory, but for a bit for each row."""
+    if isinstance(column.dtype, np.dtype):
+        return column.dtype.kind in "biufMm" and np.asarray(column).flags.contiguous
+    return (
+        column.dtype.kind in "biufMm" or column.dtype == "category" or getattr(column.dtype, "storage", "") == "pyarrow"
+    )
+
+
+def _from_columns(names: Sequence[str], columns: Sequence[Any], keyword: str) -> tuple[Any, bool]:
+    def converting(name: str, convert: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return convert(*arguments, from_pandas=True)
+        except _CONVERSION_ERRORS as error:
+            remedy = "Give its values one type, as astype(str) does, or leave it out of the table."
+            raise DataError(f'{keyword}, column "{name}": {error}\n  {remedy}', "bad_table") from None
+
+    def rows_of(column: Any, first: int, end: int) -> Any:
+        return getattr(column, "iloc", column)[first:end]
+
+    def type_of(name: str, column: Any) -> pa.DataType:
+        if column.dtype == object:
+            return converting(name, pa.infer_type, np.asarray(column))
+        return converting(name, pa.array, rows_of(column, 0, 1)).type
+
+    if all(map(_is_shared, columns)):
+        return pa.table(
+            [converting(name, pa.array, column) for name, column in zip(names, columns, strict=True)], names
+        ), True
+    schema = pa.schema([(name, type_of(name, column)) for name, column in zip(names, columns, strict=True)])
+    step = max(_SLICE_CELLS // len(columns), 256)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for first in range(0, len(columns[0]), step):
+            arrays = [
+                converting(field.name, pa.array, rows_of(column, first, first + step), field.type)
+                for field, column in zip(schema, columns, strict=True)
+            ]
+            yield from pa.Table.from_arrays(arrays, schema=schema).to_batches()
+
+    return pa.RecordBatchReader.from_batches(schema, batches()), False
+
+
+class _Piece:
+    def __init__(self, capsule: object) -> None:
+        self._capsule = capsule
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._capsule
+
+
+def table_of(capsule: object) -> pa.Table:
+    """Rows that the engine has returned."""
+    return pa.RecordBatchReader.from_stream(_Piece(capsule)).read_all()
+
+
+def reader_of(capsules: Iterator[object]) -> pa.RecordBatchReader:
+    """Rows that the engine streams. The first piece has none."""
+    schema = table_of(next(capsules)).schema
+    return pa.RecordBatchReader.from_batches(
+        schema, (batch for capsule in capsules for batch in table_of(capsule).to_batches())
+    )
+
+
+def with_time_index(data: Any) -> Any:
+    """A pandas frame's index of times becomes a column. Other indices are never data."""
+    if is_a(data, "pandas", "DataFrame") and is_a(data.index, "pandas", "DatetimeIndex"):
+        name = data.index.name or "time"
+        return data if name in data.columns else data.reset_index(names=name)
+    return data
