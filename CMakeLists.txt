@@ -1,8 +1,22 @@
 cmake_minimum_required(VERSION 3.25)
+
+# pip need not have been run from an activated environment, so look in the one that its Python belongs to.
+if(SKBUILD)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import sys; print(sys.base_prefix, end='')" OUTPUT_VARIABLE environment)
+  list(APPEND CMAKE_PREFIX_PATH ${environment})
+  # Unless the user has set CXX, the build back end sets it to a bare g++.
+  if("$ENV{CXX}" MATCHES "^(g\\+\\+( |$)|$)" AND NOT CMAKE_CXX_COMPILER AND EXISTS ${environment}/bin/g++)
+    set(CMAKE_CXX_COMPILER ${environment}/bin/g++)
+  endif()
+endif()
+
 project(headrace VERSION 0.1.0 LANGUAGES CXX)
 
 option(HEADRACE_CORE_ONLY "Build the core and its tests alone, without Arrow" OFF)
 option(HEADRACE_TESTS "Build the tests" ON)
+option(HEADRACE_PYTHON "Build the Python module" ON)
+option(HEADRACE_CUDA "Build the CUDA back end, if there is an nvcc" ON)
+option(HEADRACE_BUNDLE "Install copies of the libraries that headrace needs" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -13,6 +27,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 # Without contraction, a row's arithmetic does not depend on how the compiler splits a loop.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
@@ -26,6 +41,8 @@ find_package(Threads REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
+include(cmake/unity.cmake)
+
 # A library of every source file in the given folders of src/.
 function(headrace_library name)
   list(TRANSFORM ARGN PREPEND src/)
@@ -33,14 +50,12 @@ function(headrace_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC include src)
+  compile_by_folder(${name})
 endfunction()
 
-set(standard_headers <algorithm> <chrono> <cmath> <filesystem> <format> <functional> <map> <memory> <mutex> <set> <thread>)
-
-headrace_library(headrace_core base runtime data compute store prep exec learn model)
+headrace_library(headrace_core base runtime data compute store prep device exec learn model analyze batching)
 target_include_directories(headrace_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(headrace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
-target_precompile_headers(headrace_core PRIVATE ${standard_headers})
 
 headrace_library(headrace_simd simd)
 target_link_libraries(headrace_simd PUBLIC headrace_core PRIVATE hwy::hwy)
@@ -61,25 +76,58 @@ if(NOT HEADRACE_CORE_ONLY)
   headrace_library(headrace_io io dnn trees)
   target_link_libraries(headrace_io PUBLIC headrace_simd Arrow::arrow_shared Parquet::parquet_shared
     PRIVATE FastFloat::fast_float simdjson::simdjson nlohmann_json::nlohmann_json)
-  target_precompile_headers(headrace_io PRIVATE ${standard_headers} <arrow/array.h> <arrow/type.h>)
+
+  find_path(BOOST_INCLUDE_DIR boost/beast.hpp REQUIRED)
+  find_package(OpenSSL REQUIRED)
+  find_package(ZLIB REQUIRED)
+  headrace_library(headrace_net net)
+  target_include_directories(headrace_net SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
+  target_compile_options(headrace_net PRIVATE -O2)
+  target_link_libraries(headrace_net PUBLIC headrace_core PRIVATE OpenSSL::SSL ZLIB::ZLIB)
 
   # These plan and print, and would take twice as long to build with more optimisation.
   headrace_library(headrace_engine sql export report engine)
   target_compile_options(headrace_engine PRIVATE -O1)
+  target_compile_definitions(headrace_engine PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
   target_link_libraries(headrace_engine PUBLIC headrace_simd
-    PRIVATE headrace_io nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
-  target_precompile_headers(headrace_engine PRIVATE ${standard_headers} <nlohmann/json.hpp>)
+    PRIVATE headrace_io headrace_net nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
   file(GLOB cli_sources CONFIGURE_DEPENDS apps/*.cc)
-  add_executable(headrace ${cli_sources})
-  target_compile_options(headrace PRIVATE -O1)
-  target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(headrace PRIVATE headrace_engine CLI11::CLI11)
+  list(FILTER cli_sources EXCLUDE REGEX /main.cc$)
+  add_library(headrace_program STATIC ${cli_sources})
+  target_compile_options(headrace_program PRIVATE -O1)
+  compile_by_folder(headrace_program)
+  target_include_directories(headrace_program INTERFACE apps)
+  target_link_libraries(headrace_program PUBLIC headrace_engine PRIVATE CLI11::CLI11)
+  add_executable(headrace apps/main.cc)
+  target_link_libraries(headrace PRIVATE headrace_program)
 
   add_executable(headrace-sql apps/sql_worker/main.cc)
   target_include_directories(headrace-sql PRIVATE src)
   target_link_libraries(headrace-sql PRIVATE AdbcDriverManager::adbc_driver_manager_shared Threads::Threads)
-  add_dependencies(headrace headrace-sql)
+  include(cmake/server.cmake)
+  add_dependencies(headrace headrace-sql headrace-serve)
+  if(HEADRACE_CUDA AND NOT HEADRACE_SANITIZE)
+    include(cmake/cuda.cmake)
+  endif()
+  set(cuda_version 12000)  # The oldest that the back end builds with.
+  if(TARGET headrace_cuda)
+    add_dependencies(headrace headrace_cuda)
+    math(EXPR cuda_version "${CUDAToolkit_VERSION_MAJOR} * 1000 + ${CUDAToolkit_VERSION_MINOR} * 10")
+  endif()
+  set_source_files_properties(src/engine/doctor/gpu_findings.cc PROPERTIES
+    COMPILE_DEFINITIONS HEADRACE_CUDA_VERSION=${cuda_version})
+
+  # For other programs. It exports only what include/ declares.
+  add_library(headrace_shared SHARED src/engine/faults.h)
+  set_target_properties(headrace_shared PROPERTIES OUTPUT_NAME headrace EXPORT_NAME headrace SOVERSION 0.1 LINKER_LANGUAGE CXX)
+  target_compile_features(headrace_shared PUBLIC cxx_std_20)
+  target_link_libraries(headrace_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,headrace_engine>)
+
+  if(HEADRACE_PYTHON)
+    add_subdirectory(python)
+  endif()
+  include(cmake/install.cmake)
 endif()
 
 if(HEADRACE_TESTS)

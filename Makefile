@@ -6,30 +6,43 @@ export AWS_EC2_METADATA_DISABLED := true
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := true
 
+VERSION = $(shell awk '/^project.headrace/ { print $$3 }' CMakeLists.txt)
 BENCH_DIR ?= build/bench
 FUZZ_SECONDS ?= 600
+PREFIX ?= $(HOME)/.local
+ROUTES ?= make pip conda
 
-.PHONY: all demo test sanitize lint format bench fuzz clean
+.PHONY: all demo test sanitize lint format bench fuzz install package check-install gpu-check clean
 
 all: build/build.ninja
-	$(ENV)/bin/cmake --build --preset release --target headrace
+	$(ENV)/bin/cmake --build --preset release --target headrace _engine
+	$(ENV)/bin/python -m compileall -q build/python
 
 $(ENV)/.ready: environment.yml
 	scripts/create-env.sh $< $(ENV)
+	touch $@
+
+$(ENV)/.clients: tests/requirements.txt $(ENV)/.ready
+	$(ENV)/bin/pip install --quiet --no-deps --requirement $<
 	touch $@
 
 $(PEERS)/.ready: bench/environment.yml
 	scripts/create-env.sh $< $(PEERS)
 	touch $@
 
+$(PEERS)/torch/.ready: bench/torch-environment.yml $(PEERS)/.ready
+	scripts/create-env.sh $< $(@D)
+	touch $@
+
 build/build.ninja: $(ENV)/.ready CMakePresets.json
 	$(ENV)/bin/cmake --preset release
+	echo $(CURDIR)/build/python >"$$($(ENV)/bin/python -c 'import site; print(site.getsitepackages()[0])')/headrace.pth"
 	touch $@
 
 demo: all
 	scripts/demo.sh
 
-test: build/build.ninja
+test: build/build.ninja $(ENV)/.clients
 	$(ENV)/bin/cmake --build --preset release
 	build/bin/core_tests --gtest_brief=1
 	$(ENV)/bin/pytest -n auto
@@ -43,7 +56,7 @@ sanitize: $(ENV)/.ready
 	$(ENV)/bin/cmake --build --preset tsan
 	$$(setarch -R true 2>/dev/null && echo setarch -R) build/tsan/bin/core_tests --gtest_brief=1
 
-CXX_FILES = $(shell find apps include src tests -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find apps examples include python src tests -name '*.cc' -o -name '*.cu' -o -name '*.h')
 
 lint: build/build.ninja
 	$(ENV)/bin/clang-format --dry-run --Werror $(CXX_FILES)
@@ -51,17 +64,33 @@ lint: build/build.ninja
 	$(ENV)/bin/ruff format --check
 	$(ENV)/bin/mypy
 	$(ENV)/bin/python scripts/check_includes.py
+	$(ENV)/bin/python scripts/check_private_names.py
 	$(ENV)/bin/python scripts/tidy.py
 
 format: $(ENV)/.ready
 	$(ENV)/bin/clang-format -i $(CXX_FILES)
 	$(ENV)/bin/ruff format
 
-bench: all $(PEERS)/.ready
+bench: all $(PEERS)/torch/.ready
 	$(PEERS)/bin/python bench/run.py $(BENCH_DIR) $(BENCH_ARGS)
 
 fuzz: $(ENV)/.ready
-	scripts/fuzz.sh $(FUZZ_SECONDS)
+	scripts/fuzz.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+install: build/build.ninja
+	$(ENV)/bin/cmake --build --preset release --target headrace headrace_shared
+	$(ENV)/bin/cmake --install build --component native --strip --prefix "$(abspath $(PREFIX))"
+
+package: $(ENV)/.ready
+	HEADRACE_VERSION=$(VERSION) $(ENV)/bin/rattler-build build --recipe packaging/recipe.yaml --channel conda-forge --output-dir dist
+
+check-install:
+	scripts/check-install.sh $(ROUTES)
+
+# With the machine's own compiler and CMake.
+gpu-check: export PATH := $(subst $(ENV)/bin:,,$(PATH))
+gpu-check:
+	scripts/gpu-check.sh $(GPU_CHECK_ROWS)
 
 clean:
 	rm -rf build

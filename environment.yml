@@ -23,16 +23,37 @@ dependencies:
   - libadbc-driver-manager=1
   - libxgboost=3=cpu*
   - onednn=3
+  # The server
+  - libboost-headers=1
+  - libnghttp2=1
+  - libprotobuf
+  - prometheus-cpp=1
+  - openssl=3
+  - zlib=1
+  # The Python package
+  - python=3.12
+  - nanobind=2
+  - scikit-build-core=1
+  - pip
+  - numpy=2
+  - pyarrow=25
+  # Packaging
+  - rattler-build
   # Tests
   - gtest=1
-  - python=3.12
   - pytest
   - pytest-xdist
-  - numpy=2
-  - pyarrow-core=25
   - scikit-learn=1
   - pandas=3
+  - polars=1
+  - dask-core
+  - distributed
+  - ipykernel
   - minio-server
+  - python-rapidjson
+  - geventhttpclient
+  - ml_dtypes
+  - prometheus_client
   - onnxruntime=1=*cpu
   # Linters and the fuzzer
   - clangxx=22

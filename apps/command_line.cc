@@ -3,16 +3,12 @@
 #include <CLI/CLI.hpp>
 
 #include "base/text.h"
-#include "engine/job_file.h"
-#include "headrace/error.h"
+#include "headrace/engine.h"
 
 namespace headrace {
 namespace {
 
-/// The values on the command line, in order. They are set after those of a job file.
-using Settings = std::vector<std::pair<const Option*, std::string>>;
-
-void declare(CLI::App& app, const Option& option, bool positional, Settings& settings) {
+void declare(CLI::App& app, const Option& option, bool positional, std::vector<Setting>& settings) {
   const std::string names = positional ? option.name : (option.name == "output" ? "-o,--" : "--") + option.name;
   if (option.arity == Option::Arity::kFlag) {
     app.add_flag_callback(names, [&] { settings.emplace_back(&option, ""); }, option.help)->group(option.group);
@@ -39,39 +35,16 @@ Error unknown(const std::string& kind, const std::string& word, const std::vecto
           close.empty() ? formatted("`{} --help` lists them.", help) : formatted("Did you mean {}?", close)};
 }
 
-/// Returns the names of the options that were set.
-std::set<std::string> apply(const Command& command, const Settings& settings, const std::string& job_file) {
-  std::set<std::string> given;
-  for (const auto& [option, value] : settings) {
-    given.insert(option->name);
-    if (option->has_pairs()) given.insert(option->name + " " + value.substr(0, value.find('=')));
-  }
-  if (!job_file.empty()) {
-    // The ways to choose test rows exclude each other, so one on the command line overrides all in the file.
-    std::set<std::string> overridden = given;
-    const std::array<std::string, 3> splits{"split", "test", "test-where"};
-    if (std::ranges::any_of(splits, [&](const std::string& name) { return given.contains(name); }))
-      overridden.insert(splits.begin(), splits.end());
-    std::vector<const Option*> options;
-    for (const auto* list : {&command.arguments, &command.options}) {
-      for (const Option& option : *list) options.push_back(&option);
-    }
-    given.merge(apply_job_file(job_file, options, overridden));
-  }
-  for (const auto& [option, value] : settings) option->set(value);
-  return given;
-}
-
 }  // namespace
 
 const Command* parse_command_line(int argc, const char* const* argv, const std::vector<Command>& commands) {
   CLI::App root("Train models on tables that do not fit in memory, with one command.", "headrace");
-  root.set_version_flag("--version", "headrace " HEADRACE_VERSION);
+  root.set_version_flag("--version", std::string("headrace ") + version());
   root.allow_extras()->require_subcommand(0, 1)->get_formatter()->enable_footer_formatting(false);
   root.get_formatter()->column_width(32);
   root.footer("Example:\n  " + commands.front().example);
   std::map<const CLI::App*, const Command*> leaves;
-  Settings settings;
+  std::vector<Setting> settings;
   std::string job_file;
   for (const Command& command : commands) {
     CLI::App* app = &root;
@@ -82,7 +55,7 @@ const Command* parse_command_line(int argc, const char* const* argv, const std::
     app->description(command.summary)->footer("Example:\n  " + command.example);
     for (const Option& argument : command.arguments) declare(*app, argument, true, settings);
     for (const Option& option : command.options) declare(*app, option, false, settings);
-    if (command.run)
+    if (command.resources != nullptr)
       app->add_option("--config", job_file, "A TOML file of these options. A flag overrides it")
           ->option_text("FILE")
           ->group("Job file");
@@ -106,7 +79,7 @@ const Command* parse_command_line(int argc, const char* const* argv, const std::
   std::vector<std::string> known;
   const std::vector<std::string> extras = root.remaining(true);
   const Command* command = leaves.contains(app) ? leaves[app] : nullptr;
-  if (command == nullptr || !command->run) {
+  if (command == nullptr || command->is_group()) {
     for (const CLI::App* child : app->get_subcommands({})) known.push_back(child->get_name());
     if (!extras.empty()) throw unknown("command", extras[0], known, call);
     throw Error(ErrorKind::kUsage, "missing_command", formatted("`{}` needs a command: {}", call, quote_list(known)),
@@ -117,14 +90,7 @@ const Command* parse_command_line(int argc, const char* const* argv, const std::
   for (const std::string& extra : extras) {
     if (extra != "--") throw unknown("option", extra.substr(0, extra.find('=')), known, call);
   }
-  const std::set<std::string> given = apply(*command, settings, job_file);
-  for (const Option& argument : command->arguments) {
-    if (given.contains(argument.name) ||
-        (argument.name == "DATA" && (given.contains("sql") || given.contains("QUERY"))))
-      continue;
-    throw Error(ErrorKind::kUsage, "missing_argument", formatted("`{}` needs {}", call, argument.name),
-                "For example: " + command->example);
-  }
+  configure(*command, settings, job_file);
   return command;
 }
 

@@ -5,19 +5,35 @@ import sys
 from pathlib import Path
 
 # Lowest first. A folder may include itself and those before it.
-CORE = ["headrace", "base", "runtime", "data", "compute", "store", "prep", "exec", "learn", "model"]
-LAYERS = [*CORE, "simd", "io", "dnn", "trees", "sql", "export", "report", "engine", "apps"]
+CORE = [
+    "headrace",
+    "base",
+    "runtime",
+    "data",
+    "compute",
+    "store",
+    "prep",
+    "device",
+    "exec",
+    "learn",
+    "model",
+    "analyze",
+    "batching",
+]
+LAYERS = [*CORE, "simd", "cuda", "io", "dnn", "trees", "sql", "export", "net", "report", "engine", "serve", "apps"]
 THIRD_PARTY = re.compile(
-    r"(arrow|parquet|hwy|CLI|nlohmann|fast_float|arrow-adbc|oneapi|xgboost|toml\+\+)/|simdjson|xxh"
+    r"(arrow|parquet|hwy|CLI|nlohmann|fast_float|arrow-adbc|oneapi|xgboost|toml\+\+|boost|nghttp2|openssl|cub|nvtx3)/|simdjson|xxh|cuda_|cublas"
 )
-EXCEPTIONS = {("src/base/hash.cc", "xxhash.h")}
+EXCEPTIONS = {("src/base/hash.cc", "xxhash.h"), ("src/base/hash_avx2.cc", "xxhash.h")}
 
 
 def faults(root: Path) -> list[str]:
     found = []
-    for path in sorted(p for top in ("include", "src", "apps") for p in (root / top).rglob("*") if p.is_file()):
+    for path in sorted(
+        p for top in ("include", "src", "apps", "python/binding") for p in (root / top).rglob("*") if p.is_file()
+    ):
         name = path.relative_to(root)
-        layer = "apps" if name.parts[0] == "apps" else name.parts[1]
+        layer = "apps" if name.parts[0] in ("apps", "python") else name.parts[1]
         if layer not in LAYERS:
             found.append(f"{name}: {layer}/ is not a known layer")
             continue

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Builds the fuzz targets with ASan and UBSan, and runs them side by side. Findings land in build/fuzz/.
-# usage: fuzz.sh SECONDS
+# usage: fuzz.sh SECONDS [TARGET...]
 set -euo pipefail
 cd "$(dirname "$0")/.."
-targets=(csv text_formats model_file cache_entry)
+targets=("${@:2}")
+[[ $# -gt 1 ]] || targets=(csv text_formats model_file cache_entry http_request tensors records grpc_message)
 
 .conda/bin/cmake --preset fuzz
 .conda/bin/cmake --build --preset fuzz --target "${targets[@]/#/fuzz_}"
@@ -13,7 +14,7 @@ for target in "${targets[@]}"; do
   mkdir -p "build/fuzz/corpus/$target"
   # Arrow is not built with the sanitizer, so their views of a vector's size differ.
   ASAN_OPTIONS=detect_container_overflow=0 "build/fuzz/bin/fuzz_$target" -max_total_time="$1" -timeout=20 -max_len=8192 \
-    -artifact_prefix="build/fuzz/$target-" "build/fuzz/corpus/$target" tests/fixtures 2>"build/fuzz/$target.log" &
+    -artifact_prefix="build/fuzz/$target-" "build/fuzz/corpus/$target" tests/fixtures tests/fuzz/requests 2>"build/fuzz/$target.log" &
   runs+=($!)
 done
 status=0

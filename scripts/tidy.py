@@ -10,13 +10,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 ENV = ROOT / ".conda"
+COMMON_HEADERS = """algorithm array atomic chrono cmath condition_variable deque filesystem format functional map memory
+    mutex numeric optional ranges set span string thread variant vector"""
 
 
 def compiler_flags() -> list[str]:
     """The include paths and definitions of the whole build, with GCC's own headers in place of clang's."""
-    flags = ["-std=c++20", "-w"]
+    flags = ["-std=c++20", "-w", '-DSEEDS=""']  # Only the fuzzer's build defines that.
     for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
-        flags += [word for word in shlex.split(entry["command"]) if word[:2] in ("-I", "-D") and word not in flags]
+        words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
+        flags += [word for word in words if word.startswith(("-I", "-D", "-isystem")) and word not in flags]
     search = subprocess.run([ENV / "bin/g++", "-E", "-v", "-xc++", os.devnull], capture_output=True, text=True)
     folders = search.stderr.split("<...> search starts here:")[1].split("End of search list.")[0].split()
     library = [folder for folder in folders if "c++" in folder]
@@ -29,6 +32,15 @@ def compiler_flags() -> list[str]:
     ]
 
 
+def precompiled(flags: list[str]) -> list[str]:
+    """Parsing the standard library takes nearly half the time of a check, so that is done once."""
+    header, compiled = ROOT / "build/tidy.h", ROOT / "build/tidy.pch"
+    header.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS.split()))
+    options = ["--no-default-config", "-xc++-header", "-fpch-instantiate-templates"]
+    subprocess.check_call([ENV / "bin/clang++", *options, header, "-o", compiled, *flags])
+    return [*flags, "-include-pch", str(compiled)]
+
+
 def check(source: Path, flags: list[str]) -> bool:
     result = subprocess.run([ENV / "bin/clang-tidy", "--quiet", source, "--", *flags], capture_output=True, text=True)
     if result.returncode != 0:
@@ -38,9 +50,9 @@ def check(source: Path, flags: list[str]) -> bool:
 
 def main() -> int:
     sources = [Path(name) for name in sys.argv[1:]] or [
-        path for top in ("apps", "src", "tests") for path in sorted((ROOT / top).rglob("*.cc"))
+        path for top in ("apps", "examples", "python", "src", "tests") for path in sorted((ROOT / top).rglob("*.cc"))
     ]
-    flags = compiler_flags()
+    flags = precompiled(compiler_flags())
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed = list(pool.map(lambda source: check(source, flags), sources))
     print(f"clang-tidy: {sum(passed)} of {len(passed)} sources are clean")

@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "headrace/api.h"
+
 namespace headrace {
 
 /// Whose move it is after a failure. The values are the program's exit codes.
@@ -11,7 +13,7 @@ enum class ErrorKind { kInternal = 1, kUsage = 2, kData = 3, kResources = 4, kIn
 
 /// Every failure that headrace reports. `what()` gives the place and the cause and then, on an indented line, the
 /// remedy.
-class Error : public std::runtime_error {
+class HEADRACE_API Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, std::string code, const std::string& message, const std::string& remedy = {})
       : std::runtime_error(remedy.empty() ? message : message + "\n  " + remedy), kind_(kind), code_(std::move(code)) {}

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "headrace/in_memory.h"
+
 namespace headrace {
 
 /// The numbers are stored in model files: only append.
@@ -33,15 +35,34 @@ struct ReadOptions {
   std::optional<bool> skip_blank_rows;            ///< Rows of separators alone. Only `predict` keeps them by default.
   bool skip_bad_rows = false;
   std::string bad_rows_file;  ///< Where skipped rows go. By default, beside the output.
+
+  void fields(auto& archive) {
+    archive(types, format, separator, quote, header, skip_rows, encoding, decimal, thousands, nulls, date_order,
+            skip_blank_rows, skip_bad_rows);
+  }
 };
 
-/// What a job may use. None of it changes a result.
+class Cluster;
+
+enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda };
+
+/// What a job may use. The sizes and the cache change no result.
 struct RunOptions {
   std::optional<uint64_t> memory;  ///< Bytes. By default, half of what the machine or its cgroup allows.
   std::optional<unsigned> threads;
   std::string cache_dir;
   std::optional<uint64_t> cache_size;
   bool no_cache = false;
+  /// The budget is for what the job adds to the process. Otherwise it is for the whole process.
+  bool shares_process = false;
+  InMemory in_memory;
+  /// The address of a Dask scheduler. The sizes and the cache are then each worker's.
+  std::string scheduler;
+  /// Reaches that scheduler. The Python package provides it.
+  std::function<std::unique_ptr<Cluster>(const std::string&)> connect;
+  DeviceChoice device = DeviceChoice::kAuto;  ///< Where `train` learns.
+  std::optional<uint64_t> gpu_memory;         ///< Bytes. By default, 80% of what is free.
+  std::string trace;                          ///< A file for each thread's stages, which Perfetto opens.
 };
 
 /// Which rows a command works on, beside DATA.
@@ -54,7 +75,7 @@ struct QueryOptions {
 struct TrainOptions {
   std::vector<std::string> data;  ///< Files, folders, globs or URLs.
   std::string target;
-  std::string output = "model.hrm";
+  std::string output = "model.hrm";  ///< If it is empty, the model is only returned, and there are no checkpoints.
 
   std::optional<Task> task;
   std::optional<std::string> positive;
@@ -87,11 +108,23 @@ struct TrainOptions {
   std::string threshold;  ///< "0.1", "precision=0.9", "recall=0.8", "top=1%" or "f1".
   double sample = 1;      ///< The share of the training rows to learn from.
   std::string init;       ///< A model to go on from.
+  /// Labels that are classes even if no training row has them, so that later updates may.
+  std::vector<std::string> classes;
+  std::string report;  ///< An HTML file.
 };
 
 /// `output` is a folder. What concerns learning is not used.
 struct PrepareOptions : TrainOptions {
   PrepareOptions() { output.clear(); }
+};
+
+/// For `Batches`. What concerns learning is not used, nor is `output`.
+struct BatchOptions : TrainOptions {
+  BatchOptions() { output.clear(); }
+
+  uint32_t batch_size = 4096;
+  bool test_rows = false;  ///< Instead of the training rows.
+  uint32_t bits = 20;      ///< Hashed features share 2^bits codes.
 };
 
 struct SqlOptions {
@@ -130,6 +163,7 @@ struct EvaluateOptions {
   RowChoice rows = RowChoice::kAll;
   std::string test_where;  ///< As in PredictOptions.
   std::string by;          ///< A column to score each value of.
+  std::string report;      ///< An HTML file.
 };
 
 struct InspectOptions {
@@ -141,6 +175,53 @@ struct ExportOptions {
   std::string model;
   std::string format;  ///< onnx or xgboost.
   std::string output;
+  RunOptions run;
+};
+
+/// For the program's `serve`, which runs in a process of its own.
+struct ServeOptions {
+  std::vector<std::string> models;  ///< Files, or folders of NAME.hrm and NAME/VERSION/model.hrm.
+  std::string host = "127.0.0.1";
+  uint16_t http_port = 8000;  ///< 0 is any free one.
+  uint16_t grpc_port = 8001;
+  bool no_grpc = false;
+  bool all_probabilities = false;
+  uint32_t max_batch = 1024;  ///< Rows.
+  double batch_delay = 0;     ///< Seconds.
+  uint64_t max_body = uint64_t{16} << 20;
+  uint32_t max_rows = 100'000;
+  uint32_t max_connections = 4096;
+  uint32_t max_queue = 1024;
+  double timeout = 10;
+  std::string tls_cert;
+  std::string tls_key;
+  std::string token_file;
+  bool allow_load = false;
+  bool log_requests = false;
+  ReadOptions read;  ///< Only what says how text spells values.
+  RunOptions run;    ///< The cache is the response cache.
+
+  void fields(auto& archive) {
+    archive(models, host, http_port, grpc_port, no_grpc, all_probabilities, max_batch, batch_delay, max_body, max_rows,
+            max_connections, max_queue, timeout, tls_cert, tls_key, token_file, allow_load, log_requests, read,
+            run.memory, run.threads, run.cache_size, run.no_cache);
+  }
+};
+
+struct BenchOptions {
+  std::string url;    ///< Of a server's HTTP side.
+  std::string model;  ///< May be empty if the server has only one.
+  std::vector<std::string> data;
+  std::vector<uint32_t> concurrency;  ///< Connections, for one level each. By default 1, 8 and 64.
+  std::vector<double> rates;          ///< Requests a second, on each of those, or on 64 connections.
+  uint32_t batch = 1;                 ///< Rows in a request.
+  uint32_t rows = 100'000;            ///< The most to take from the data.
+  double duration = 5;                ///< Seconds for each level, after those of `warm_up`.
+  double warm_up = 1;
+  bool binary = false;
+  std::string token_file;
+  std::string tls_ca;
+  ReadOptions read;
   RunOptions run;
 };
 

@@ -9,11 +9,31 @@
 
 #include "headrace/error.h"
 #include "headrace/options.h"
+#include "headrace/profile.h"
 
 namespace headrace {
 
 /// Named scores, in the order in which to show them.
 using Metrics = std::vector<std::pair<std::string, double>>;
+
+/// Pairs of x and y, for a plot.
+using Points = std::vector<std::pair<double, double>>;
+
+/// Wall seconds, by the kind of work.
+struct WorkKinds {
+  double compute = 0;
+  double pipeline = 0;
+  double storage = 0;
+  double sql = 0;
+  double first_run = 0;  ///< Of those, what the cache spares a later run.
+
+  void add(const WorkKinds& other, double factor = 1) {
+    for (const auto kind :
+         {&WorkKinds::compute, &WorkKinds::pipeline, &WorkKinds::storage, &WorkKinds::sql, &WorkKinds::first_run})
+      this->*kind += factor * other.*kind;
+  }
+  void fields(auto& archive) { archive(compute, pipeline, storage, sql, first_run); }
+};
 
 /// Counts are of blocks that passes over the data asked for.
 struct TierReport {
@@ -23,6 +43,8 @@ struct TierReport {
   double seconds = 0;  ///< Spent on the hits, summed over threads.
   uint64_t written_bytes = 0;
   double write_seconds = 0;
+
+  void fields(auto& archive) { archive(hits, misses, bytes, seconds, written_bytes, write_seconds); }
 };
 
 struct CacheReport {
@@ -33,6 +55,40 @@ struct CacheReport {
   std::map<std::string, TierReport> tiers;
 };
 
+/// One worker's part in a job. Its three times add up to the job's.
+struct WorkerReport {
+  uint64_t tasks = 0;
+  double compute_seconds = 0;
+  double transfer_seconds = 0;
+  double waiting_seconds = 0;
+  uint64_t bytes_sent = 0;
+  uint64_t cache_hits = 0;
+  uint64_t cache_misses = 0;
+  uint64_t budget_bytes = 0;
+  uint64_t peak_bytes = 0;  ///< What the job added to its process.
+  WorkKinds kinds;
+};
+
+struct ClusterReport {
+  std::map<std::string, WorkerReport> workers;  ///< By address.
+  uint64_t shards = 0;
+  uint64_t rounds = 0;
+  uint64_t driver_bytes_sent = 0;
+  uint64_t driver_bytes_received = 0;
+};
+
+/// A GPU's memory pool as the job ends.
+struct GpuReport {
+  std::string name;
+  uint64_t limit_bytes = 0;
+  uint64_t reserved_bytes = 0;
+  uint64_t used_bytes = 0;
+  uint64_t largest_free_bytes = 0;
+  uint64_t peak_used_bytes = 0;
+  uint64_t sent_bytes = 0;      ///< Of blocks, and of the lists that shuffle and split them.
+  uint64_t stranded_bytes = 0;  ///< The most that was free, in pieces too small for a block that wanted room.
+};
+
 /// What every job reports.
 struct RunReport {
   uint64_t budget_bytes = 0;
@@ -40,6 +96,9 @@ struct RunReport {
   double seconds = 0;
   std::map<std::string, double> stages;  ///< Wall seconds.
   std::vector<Warning> warnings;
+  std::optional<ClusterReport> cluster;
+  std::optional<GpuReport> gpu;
+  Profile profile;
 };
 
 struct JoinReport {
@@ -54,6 +113,9 @@ struct JoinReport {
   std::vector<std::pair<std::string, uint64_t>> skewed_keys;
   bool estimated = false;  ///< From a sample of the left side.
 
+  void fields(auto& archive) {
+    archive(table, kind, keys, rows, matched_rows, duplicate_keys, added_rows, skewed_keys, estimated);
+  }
   [[nodiscard]] double match_rate() const {
     return rows == 0 ? 0 : static_cast<double>(matched_rows) / static_cast<double>(rows);
   }
@@ -75,6 +137,7 @@ struct TargetReport {
   std::string column;
   std::vector<std::string> classes;  ///< For a binary task, the positive one is second.
   std::optional<double> threshold;
+  std::string type;  ///< Of the column.
 };
 
 struct ModelReport {
@@ -99,6 +162,17 @@ struct CalibrationBin {
   double rows = 0;
   double predicted = 0;  ///< Their mean probability.
   double observed = 0;   ///< How often it came true.
+
+  void fields(auto& archive) { archive(low, high, rows, predicted, observed); }
+};
+
+/// What one threshold of a binary classifier gives.
+struct TradeOff {
+  double recall = 0;
+  double false_alarms = 0;  ///< As a share of the negative rows.
+  double precision = 0;
+
+  void fields(auto& archive) { archive(recall, false_alarms, precision); }
 };
 
 struct Scores {
@@ -111,6 +185,8 @@ struct Scores {
   std::vector<ClassScore> baseline_classes;
   std::vector<std::vector<double>> confusion;  ///< By true class, and then by answer.
   std::vector<CalibrationBin> calibration;
+  std::vector<TradeOff> trade_offs;  ///< Enough of them for a plot, from the highest threshold down.
+  Points sampled_predictions;        ///< Of a regression: predicted, and actual.
 
   /// Unless the rows do not define it.
   void add(const std::string& name, double model, double constant) {
@@ -130,6 +206,13 @@ struct CandidateReport {
   std::map<std::string, std::string> params;
   double loss = 0;  ///< Log loss or squared error on the validation rows. NaN if it diverged.
   bool chosen = false;
+};
+
+struct LearningCurve {
+  Points training;
+  Points validation;
+  std::string steps;    ///< What x counts.
+  std::string measure;  ///< What y is.
 };
 
 struct TrainResult {
@@ -153,6 +236,9 @@ struct TrainResult {
   std::optional<uint64_t> sampled_rows;  ///< Of `train_rows`, those that --sample or --balance left.
   std::vector<CandidateReport> search;
   uint64_t updates = 0;  ///< How often the model has been continued.
+  ModelHandle trained;
+  LearningCurve curve;
+  Metrics importance;
 };
 
 struct PrepareResult {
@@ -188,6 +274,7 @@ struct EvaluateResult {
   std::optional<QueryReport> query;
   std::string by;
   std::vector<GroupScores> groups;
+  Metrics importance;
 };
 
 struct FeatureReport {
@@ -195,6 +282,8 @@ struct FeatureReport {
   std::string type;
   std::string transform;
   std::optional<double> importance;  ///< Its share of that of all features.
+  /// For k-means and PCA: the mean and the standard deviation that it is standardised with.
+  std::optional<std::pair<double, double>> moments;
 };
 
 struct InspectResult {
@@ -210,6 +299,7 @@ struct InspectResult {
   std::string fingerprint;  ///< Of those files' contents.
   uint64_t updates = 0;
   Scores scores;
+  RunReport run;
 };
 
 struct ExportResult {
@@ -229,6 +319,34 @@ struct PredictResult {
   uint64_t skipped_rows = 0;
   RunReport run;
   std::optional<QueryReport> query;
+};
+
+/// How a server fared under one load.
+struct BenchLevel {
+  uint32_t concurrency = 0;
+  std::optional<double> rate;                ///< If it was fixed. Latencies then count from when a request was due.
+  uint64_t requests = 0;                     ///< That were answered.
+  std::map<std::string, uint64_t> failures;  ///< By HTTP status, or as "connection" or "unsent".
+  double requests_per_second = 0;
+  Metrics latency;  ///< p50, p90, p99 and max, in milliseconds.
+  /// From the server's statistics.
+  std::optional<double> mean_batch_rows;
+  std::optional<double> cache_hit_share;
+};
+
+struct BenchResult {
+  std::string url;
+  /// What the server says of itself and of the model: its versions, digest, precision and batching.
+  std::vector<std::pair<std::string, std::string>> server;
+  std::vector<std::pair<std::string, std::string>> model;
+  std::string version;  ///< Of the headrace that measured.
+  uint32_t batch = 0;
+  uint64_t distinct_requests = 0;
+  bool binary = false;
+  double duration = 0;
+  double warm_up = 0;
+  std::vector<BenchLevel> levels;
+  RunReport run;
 };
 
 struct CacheEntry {

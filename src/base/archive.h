@@ -1,5 +1,6 @@
 // Binary serialisation. A type takes part by listing its members once: `void fields(auto& archive) { archive(a, b); }`.
-// Numbers are little-endian, and a string, vector or map is a 64-bit count followed by its items.
+// Numbers are little-endian, and a string, vector or map is a 64-bit count followed by its items. An optional is a
+// byte, and then any value.
 #pragma once
 
 #include <bit>
@@ -7,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 #include <map>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -38,6 +40,10 @@ concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 
 class ArchiveWriter {
  public:
+  ArchiveWriter() = default;
+  /// It appends to `start`, whose room it uses.
+  explicit ArchiveWriter(Bytes start) : bytes_(std::move(start)) {}
+
   void operator()(const auto&... values) { (put(values), ...); }
   void append(ByteView raw) { bytes_.insert(bytes_.end(), raw.begin(), raw.end()); }
   [[nodiscard]] Bytes take() { return std::move(bytes_); }
@@ -50,6 +56,9 @@ class ArchiveWriter {
       std::memcpy(bytes_.data() + bytes_.size() - sizeof(T), &value, sizeof(T));
     } else if constexpr (requires { value.second; }) {
       (*this)(value.first, value.second);
+    } else if constexpr (requires { value.has_value(); }) {
+      put(value.has_value());
+      if (value) put(*value);
     } else if constexpr (requires { typename T::value_type; }) {
       put(uint64_t{value.size()});
       if constexpr (Scalar<typename T::value_type>) {
@@ -71,6 +80,7 @@ class ArchiveReader {
   explicit ArchiveReader(ByteView bytes) : rest_(bytes) {}
 
   void operator()(auto&... values) { (get(values), ...); }
+  [[nodiscard]] ByteView rest() const { return rest_; }
   [[nodiscard]] bool done() const { return rest_.empty(); }
 
   ByteView take(size_t size) {
@@ -89,6 +99,12 @@ class ArchiveReader {
   }
 
   void get(bool& value) { value = take(1)[0] != std::byte{0}; }
+
+  template <class T>
+  void get(std::optional<T>& value) {
+    value.reset();
+    if (take(1)[0] != std::byte{0}) get(value.emplace(T{}));
+  }
 
   template <class Key, class Value>
   void get(std::map<Key, Value>& map) {

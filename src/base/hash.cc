@@ -7,9 +7,16 @@
 
 namespace headrace {
 
+uint64_t hash64_with_avx2(const void* data, size_t size);
+
 std::string Digest::hex() const { return formatted("{:016x}{:016x}", high, low); }
 
-uint64_t hash64(std::span<const std::byte> bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+uint64_t hash64(std::span<const std::byte> bytes) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return hash64_with_avx2(bytes.data(), bytes.size());
+#endif
+  return XXH3_64bits(bytes.data(), bytes.size());
+}
 
 uint64_t hash64(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
 

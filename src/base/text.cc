@@ -102,8 +102,9 @@ std::optional<uint64_t> parse_bytes(std::string_view text) {
 }
 
 std::optional<double> parse_duration(std::string_view text) {
-  static const std::map<std::string, double> kUnits{{"", 1},     {"s", 1},     {"m", 60},       {"min", 60},
-                                                    {"h", 3600}, {"d", 86400}, {"days", 86400}, {"w", 604800}};
+  static const std::map<std::string, double> kUnits{{"", 1},         {"us", 1e-6}, {"ms", 1e-3}, {"s", 1},
+                                                    {"m", 60},       {"min", 60},  {"h", 3600},  {"d", 86400},
+                                                    {"days", 86400}, {"w", 604800}};
   return parse_with_unit(text, kUnits);
 }
 

@@ -31,7 +31,7 @@ inline constexpr uint64_t kGiB = 1024 * kMiB;
 
 /// Reads "512MiB", "2G", "1.5 GB" or a plain count of bytes. KB, MB, GB and TB are powers of ten.
 [[nodiscard]] std::optional<uint64_t> parse_bytes(std::string_view text);
-/// Reads "90s", "30m", "12h", "7d", "2w" or plain seconds.
+/// Reads "500us", "2ms", "90s", "30m", "12h", "7d", "2w" or plain seconds.
 [[nodiscard]] std::optional<double> parse_duration(std::string_view text);
 
 /// The length of the valid UTF-8 character that `text` starts with, or 0.

@@ -15,11 +15,6 @@ using BlockHeader = std::array<uint32_t, 2>;
 
 constexpr size_t padded(size_t size) { return (size + 7) / 8 * 8; }
 
-size_t cell_bytes(Encoding encoding, size_t rows) {
-  constexpr std::array<size_t, 8> kWidths{0, 1, 2, 4, 4, 8, 4, 4};
-  return kWidths.at(static_cast<size_t>(encoding)) * (rows + (encoding == Encoding::kSparse ? 1 : 0));
-}
-
 Encoding narrowest(const NumberRange& range, size_t rows) {
   if (range.missing == rows) return Encoding::kMissing;
   if (range.whole && range.max - range.min < UINT8_MAX) return Encoding::kByte;
@@ -69,6 +64,11 @@ ColumnHeader pack_column(const Kernels& kernels, const ColumnView& column, size_
 }
 
 }  // namespace
+
+size_t cell_bytes(Encoding encoding, size_t rows) {
+  constexpr std::array<size_t, 8> kWidths{0, 1, 2, 4, 4, 8, 4, 4};
+  return kWidths.at(static_cast<size_t>(encoding)) * (rows + (encoding == Encoding::kSparse ? 1 : 0));
+}
 
 void pack_block(const Kernels& kernels, const Block& block, Bytes& out) {
   const BlockHeader counts{static_cast<uint32_t>(block.rows), static_cast<uint32_t>(block.columns.size())};

@@ -7,6 +7,9 @@
 
 namespace headrace {
 
+/// Of a column, without padding or sparse values.
+[[nodiscard]] size_t cell_bytes(Encoding encoding, size_t rows);
+
 /// Replaces `out` with `block`, whose numbers are doubles, giving each column the smallest encoding that loses nothing.
 void pack_block(const Kernels& kernels, const Block& block, Bytes& out);
 

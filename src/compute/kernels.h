@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "compute/steps.h"
 #include "data/block.h"
 
 namespace headrace {
@@ -32,12 +33,22 @@ struct NumberScale {
   float tamed_unit = 0;
   float tamed_shift = 0;
 
+  [[nodiscard]] HEADRACE_ANYWHERE float clipped(double x) const {
+    return static_cast<float>(std::clamp<double>((x - origin) * unit, low, high));
+  }
+  [[nodiscard]] HEADRACE_ANYWHERE float tamed(float v) const {
+    return std::copysign(std::log(1 + std::abs(v) * knee), v) * tamed_unit - tamed_shift;
+  }
   void fields(auto& archive) { archive(origin, unit, low, high, shift, knee, tamed_unit, tamed_shift); }
 };
 
 inline constexpr uint32_t kMissingSlot = 0;
 inline constexpr uint32_t kUnknownSlot = 1;
 inline constexpr uint32_t kFirstKnownSlot = 2;
+
+HEADRACE_ANYWHERE inline uint32_t hashed_slot(uint32_t hash, uint32_t slots) {
+  return hash == kMissingCategory ? kMissingSlot : 1 + reduce(hash, slots - 1);
+}
 
 /// A minimal perfect hash: category h, if it is known, is `keys[place(h)]`.
 struct VocabularyView {
@@ -48,15 +59,13 @@ struct VocabularyView {
   const uint32_t* seeds;
   uint32_t buckets;
 
-  [[nodiscard]] uint32_t place(uint32_t hash) const {
+  [[nodiscard]] HEADRACE_ANYWHERE uint32_t place(uint32_t hash) const {
     return reduce((hash ^ seeds[reduce(hash, buckets)]) * kMultiplier, size);
   }
-};
-
-/// A weight beside the sum that its optimiser keeps, so that both arrive in one cache line.
-struct Weight {
-  float value;
-  float sum;
+  [[nodiscard]] HEADRACE_ANYWHERE uint32_t slot(uint32_t hash) const {
+    if (hash == kMissingCategory) return kMissingSlot;
+    return keys[place(hash)] == hash ? kFirstKnownSlot + place(hash) : kUnknownSlot;
+  }
 };
 
 /// Rows of several float columns, each `stride` after the last.
@@ -79,18 +88,6 @@ struct MatrixView {
     return {data, rows, columns, columns, 1};
   }
   [[nodiscard]] MatrixView transposed() const { return {data, columns, rows, column_step, row_step}; }
-};
-
-struct AdamStep {
-  static constexpr float kFirstDecay = 0.9F;
-  static constexpr float kSecondDecay = 0.99F;
-  static constexpr float kEpsilon = 1e-8F;
-  /// Smaller moments and weights become zero, since denormal numbers are slow.
-  static constexpr float kLeast = 1e-18F;
-
-  float scale;  ///< Of the gradients.
-  float l2;
-  float rate;  ///< With the correction for the moments' start at zero.
 };
 
 /// Rows are shuffled in runs of this many, whose cells fill one cache line.
@@ -126,7 +123,7 @@ struct Kernels {
   void (*standardise)(const double* numbers, size_t count, const NumberScale& scale, float* linear, float* tamed,
                       float* missing);
   void (*exact_slots)(const uint32_t* hashes, size_t count, const VocabularyView& vocabulary, uint32_t* out);
-  /// kMissingSlot, or 1 + reduce(hash, size - 1).
+  /// Applies `hashed_slot`.
   void (*hashed_slots)(const uint32_t* hashes, size_t count, uint32_t size, uint32_t* out);
 
   /// Copies run i of kGranule 4-byte cells to `starts[i]`, a multiple of kGranule in an array aligned to a cache line.
@@ -142,9 +139,10 @@ struct Kernels {
   void (*table_margins)(const uint32_t* slots, size_t count, const float* weights, size_t step, size_t size,
                         float* margins);
   /// An AdaGrad step for each row: sum += g * g, value -= rate * g / sqrt(sum + prior). Rows within a run of
-  /// kUpdateRun see the sums as they were at its start.
-  void (*table_update)(const uint32_t* slots, size_t count, const float* gradients, float rate, float prior,
-                       Weight* table);
+  /// kUpdateRun see the sums as they were at its start. `upcoming` more slots follow the `count`, and will be read
+  /// next.
+  void (*table_update)(const uint32_t* slots, size_t count, size_t upcoming, const float* gradients, float rate,
+                       float prior, Weight* table);
   /// sums[r] += round(clamp(margins[r], kLargestPartialMargin) * kFixedOne), and margins[r] = 0.
   void (*add_fixed)(float* margins, size_t count, uint32_t* sums);
 

@@ -90,27 +90,19 @@ void standardise(const double* numbers, size_t count, const NumberScale& scale, 
                  float* missing) {
   for (size_t i = 0; i < count; ++i) {
     const bool absent = std::isnan(numbers[i]);
-    const auto v =
-        static_cast<float>(std::clamp<double>((numbers[i] - scale.origin) * scale.unit, scale.low, scale.high));
+    const float v = scale.clipped(numbers[i]);
     linear[i] = absent ? 0 : v - scale.shift;
     if (missing != nullptr) missing[i] = absent ? 1 : 0;
-    if (tamed == nullptr) continue;
-    const float logarithm = std::copysign(std::log(1 + std::abs(v) * scale.knee), v);
-    tamed[i] = absent ? 0 : logarithm * scale.tamed_unit - scale.tamed_shift;
+    if (tamed != nullptr) tamed[i] = absent ? 0 : scale.tamed(v);
   }
 }
 
 void exact_slots(const uint32_t* hashes, size_t count, const VocabularyView& vocabulary, uint32_t* out) {
-  std::transform(hashes, hashes + count, out, [&](uint32_t hash) {
-    if (hash == kMissingCategory) return kMissingSlot;
-    const uint32_t place = vocabulary.place(hash);
-    return vocabulary.keys[place] == hash ? kFirstKnownSlot + place : kUnknownSlot;
-  });
+  std::transform(hashes, hashes + count, out, [&](uint32_t hash) { return vocabulary.slot(hash); });
 }
 
 void hashed_slots(const uint32_t* hashes, size_t count, uint32_t size, uint32_t* out) {
-  std::transform(hashes, hashes + count, out,
-                 [&](uint32_t hash) { return hash == kMissingCategory ? kMissingSlot : 1 + reduce(hash, size - 1); });
+  std::transform(hashes, hashes + count, out, [&](uint32_t hash) { return hashed_slot(hash, size); });
 }
 
 void scatter(const void* cells, size_t runs, const uint32_t* starts, void* out) {
@@ -138,7 +130,8 @@ void table_margins(const uint32_t* slots, size_t count, const float* weights, si
   for (size_t r = 0; r < count; ++r) margins[r] += weights[slots[r] * step];
 }
 
-void table_update(const uint32_t* slots, size_t count, const float* gradients, float rate, float prior, Weight* table) {
+void table_update(const uint32_t* slots, size_t count, size_t /*upcoming*/, const float* gradients, float rate,
+                  float prior, Weight* table) {
   std::array<float, kUpdateRun> sums{};
   for (size_t first = 0; first < count; first += kUpdateRun) {
     const size_t run = std::min(kUpdateRun, count - first);
@@ -184,13 +177,7 @@ void multiply(const MatrixView& a, const MatrixView& b, float* out, size_t out_s
 }
 
 void adam(const AdamStep& step, const float* gradients, size_t count, float* first, float* second, float* weights) {
-  const auto flushed = [](float x) { return std::abs(x) < AdamStep::kLeast ? 0 : x; };
-  for (size_t i = 0; i < count; ++i) {
-    const float gradient = flushed(gradients[i] * step.scale + weights[i] * step.l2);
-    first[i] = flushed(first[i] * AdamStep::kFirstDecay + gradient * (1 - AdamStep::kFirstDecay));
-    second[i] = flushed(second[i] * AdamStep::kSecondDecay + gradient * gradient * (1 - AdamStep::kSecondDecay));
-    weights[i] = flushed(weights[i] - step.rate * first[i] / (std::sqrt(second[i]) + AdamStep::kEpsilon));
-  }
+  for (size_t i = 0; i < count; ++i) step.apply(gradients[i], first[i], second[i], weights[i]);
 }
 
 void nearest(const MatrixView& scores, const DenseView& points, const float* centres, uint32_t* best,

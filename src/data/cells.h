@@ -27,6 +27,9 @@ inline double canonical_number(double x) {
   return std::clamp(x, -kLargestNumber, kLargestNumber);
 }
 
+/// The same without the rounding.
+inline double exact_number(double x) { return std::isfinite(x) ? x + 0.0 : kMissingNumber; }
+
 /// Only a NaN has these bits, so no number hashes to kMissingCategory.
 inline constexpr uint32_t kNumberSalt = 0x7fc0beefU;
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/anywhere.h"
 #include "data/cells.h"
 #include "data/schema.h"
 #include "runtime/pages.h"
@@ -54,9 +55,9 @@ struct Features {
   [[nodiscard]] Features slice(size_t first, size_t count) const {
     return {count, stride, dense + first, slots + first, sparse + first, labels + first, weights + first};
   }
-  [[nodiscard]] float* dense_column(size_t index) const { return dense + index * stride; }
-  [[nodiscard]] uint32_t* slot_column(size_t index) const { return slots + index * stride; }
-  [[nodiscard]] SparseCell* sparse_column(size_t index) const { return sparse + index * stride; }
+  [[nodiscard]] HEADRACE_ANYWHERE float* dense_column(size_t index) const { return dense + index * stride; }
+  [[nodiscard]] HEADRACE_ANYWHERE uint32_t* slot_column(size_t index) const { return slots + index * stride; }
+  [[nodiscard]] HEADRACE_ANYWHERE SparseCell* sparse_column(size_t index) const { return sparse + index * stride; }
 
   /// Writes a sparse feature as `size` dense cells for each row. The rows start `step` apart.
   void spread_sparse(size_t index, size_t size, float* out, size_t step) const {
@@ -67,7 +68,8 @@ struct Features {
   }
 
   /// Calls `visit(slot, value)` for each value that a row has in `factor`.
-  void for_each_value(const Factor& factor, size_t row, auto visit) const {
+  template <class Visit>
+  HEADRACE_ANYWHERE void for_each_value(const Factor& factor, size_t row, Visit visit) const {
     switch (factor.kind) {
       case CellKind::kNumber: visit(0U, dense_column(factor.index)[row]); break;
       case CellKind::kCategory: visit(slot_column(factor.index)[row], 1.0F); break;
@@ -76,8 +78,9 @@ struct Features {
         break;
     }
   }
-  void for_each_value(const Cross& cross, size_t row, auto visit) const {
-    const bool with_itself = cross.left == cross.right;
+  template <class Visit>
+  HEADRACE_ANYWHERE void for_each_value(const Cross& cross, size_t row, Visit visit) const {
+    const bool with_itself = cross.left.kind == cross.right.kind && cross.left.index == cross.right.index;
     for_each_value(cross.left, row, [&](uint32_t left, float left_value) {
       const uint32_t salt = mix32(left + 1);
       for_each_value(cross.right, row, [&](uint32_t right, float right_value) {

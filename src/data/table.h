@@ -28,6 +28,10 @@ struct TableFile {
   size_t partitions = 0;
   uint64_t bytes = 0;
   uint64_t reader_bytes = 0;  ///< The most memory that a reader of this file holds.
+  uint64_t likely_rows = 0;
+  // These two are for a cluster.
+  bool is_derived = false;  ///< Each worker that reads it has to make it first.
+  std::string lent_part;    ///< The part of a distributed table that it is made from, if any.
 };
 
 /// Reads one file's partitions: runs of `partition_rows` records each.
@@ -54,6 +58,8 @@ class Table {
   /// Those that have rows, sorted by path.
   [[nodiscard]] virtual const std::vector<TableFile>& files() const = 0;
   [[nodiscard]] virtual std::unique_ptr<RowReader> open(size_t file) const = 0;
+  /// What a cluster's workers open it from. Empty if it is read here.
+  [[nodiscard]] virtual std::span<const std::byte> description() const { return {}; }
   /// A number in a boolean, integer or float column, as the source spells it.
   [[nodiscard]] virtual std::string spell(size_t column, double value) const = 0;
 };

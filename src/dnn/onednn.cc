@@ -15,6 +15,7 @@ namespace {
 
 struct Api {
   SharedLibrary library{"libdnnl.so.3"};
+  HEADRACE_IMPORT(dnnl_version);
   HEADRACE_IMPORT(dnnl_engine_create);
   HEADRACE_IMPORT(dnnl_engine_destroy);
   HEADRACE_IMPORT(dnnl_stream_create);
@@ -62,16 +63,10 @@ Owned<Object> create(dnnl_status_t (*destroy)(Object*), auto make, auto... argum
   return {object, destroy};
 }
 
-/// To the nearest, and to even at a tie.
-uint32_t rounded_bits(float value) {
-  const auto bits = std::bit_cast<uint32_t>(value);
-  return (bits + 0x7fffU + (bits >> 16 & 1U)) >> 16;
-}
-
 class OneDnnMultiplier final : public Multiplier {
  public:
-  OneDnnMultiplier(bool bf16, bool is_native)
-      : rounds_(bf16),
+  OneDnnMultiplier(Precision precision, bool is_native)
+      : precision_(precision),
         type_(is_native ? dnnl_bf16 : dnnl_f32),
         engine_(create(api().dnnl_engine_destroy, api().dnnl_engine_create, dnnl_cpu, size_t{0})),
         stream_(create(api().dnnl_stream_destroy, api().dnnl_stream_create, engine_.get(),
@@ -98,14 +93,18 @@ class OneDnnMultiplier final : public Multiplier {
   };
 
   void* operand(const MatrixView& matrix, std::vector<uint32_t>& buffer) const {
-    if (!rounds_) return const_cast<float*>(matrix.data);
+    if (precision_ == Precision::kFp32) return const_cast<float*>(matrix.data);
     const size_t size = matrix.rows * matrix.columns;
     buffer.resize(std::max(buffer.size(), size));
     if (type_ == dnnl_bf16) {
       std::transform(matrix.data, matrix.data + size, reinterpret_cast<uint16_t*>(buffer.data()),
-                     [](float x) { return static_cast<uint16_t>(rounded_bits(x)); });
+                     [](float x) { return to_bf16(x); });
+    } else if (precision_ == Precision::kFp16) {
+      std::transform(matrix.data, matrix.data + size, buffer.data(),
+                     [](float x) { return std::bit_cast<uint32_t>(from_fp16(to_fp16(x))); });
     } else {
-      std::transform(matrix.data, matrix.data + size, buffer.data(), [](float x) { return rounded_bits(x) << 16; });
+      std::transform(matrix.data, matrix.data + size, buffer.data(),
+                     [](float x) { return uint32_t{to_bf16(x)} << 16; });
     }
     return buffer.data();
   }
@@ -139,7 +138,7 @@ class OneDnnMultiplier final : public Multiplier {
     return product;
   }
 
-  const bool rounds_;
+  const Precision precision_;
   const dnnl_data_type_t type_;
   const Owned<dnnl_engine> engine_;
   const Owned<dnnl_stream> stream_;
@@ -174,12 +173,17 @@ bool passes_check(Multiplier& multiplier) {
 
 }  // namespace
 
+std::string onednn_version() {
+  const dnnl_version_t* version = api().dnnl_version();
+  return formatted("{}.{}.{}", version->major, version->minor, version->patch);
+}
+
 bool has_native_bf16() {
   static const bool kWorks = [] {
     constexpr unsigned kWanted = dnnl_cpu_isa_avx512_core_bf16;
     if ((static_cast<unsigned>(api().dnnl_get_effective_cpu_isa()) & kWanted) != kWanted) return false;
     try {
-      OneDnnMultiplier native(true, true);
+      OneDnnMultiplier native(Precision::kBf16, true);
       return passes_check(native);
     } catch (const std::runtime_error&) {
       return false;
@@ -188,8 +192,10 @@ bool has_native_bf16() {
   return kWorks;
 }
 
-MultiplierFactory onednn_multipliers(bool bf16) {
-  return [bf16] { return std::make_unique<OneDnnMultiplier>(bf16, bf16 && has_native_bf16()); };
+MultiplierFactory onednn_multipliers(Precision precision) {
+  return [precision] {
+    return std::make_unique<OneDnnMultiplier>(precision, precision == Precision::kBf16 && has_native_bf16());
+  };
 }
 
 }  // namespace headrace

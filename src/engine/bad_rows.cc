@@ -7,7 +7,7 @@ namespace headrace {
 BadRowsFile::BadRowsFile(Context& context, const ReadOptions& options, const std::string& output)
     : context_(context),
       location_(!options.bad_rows_file.empty() ? options.bad_rows_file
-                : output == "-" || is_url(output)
+                : output.empty() || output == "-" || is_url(output)
                     ? "headrace.bad-rows.csv"
                     : output.substr(0, output.find_last_not_of('/') + 1) + ".bad-rows.csv") {}
 
@@ -23,9 +23,13 @@ std::string BadRowsFile::line(const std::string& file, const BadRow& row) const 
 
 void BadRowsFile::append(std::string_view lines, uint64_t count) {
   if (count == 0) return;
+  count_ += count;
+  if (location_.empty()) {
+    if (collects_) lines_ += lines;
+    return;
+  }
   if (!destination_) destination_.emplace(context_, location_).append("file,line,problem,row\n");
   destination_->append(lines);
-  count_ += count;
 }
 
 void BadRowsFile::append_from(const FileTable& table, const std::map<size_t, std::set<size_t>>& partitions_by_file) {

@@ -12,6 +12,8 @@ class BadRowsFile {
  public:
   /// Unless `options` name a file, it goes beside `output`.
   BadRowsFile(Context& context, const ReadOptions& options, const std::string& output);
+  /// It writes nothing. For a cluster's worker, it `collects` the `lines`.
+  explicit BadRowsFile(Context& context, bool collects = true) : context_(context), collects_(collects) {}
 
   /// A line of the file. Thread-safe.
   [[nodiscard]] std::string line(const std::string& file, const BadRow& row) const;
@@ -21,13 +23,16 @@ class BadRowsFile {
   /// Also warns.
   void commit();
 
+  [[nodiscard]] const std::string& lines() const { return lines_; }
   [[nodiscard]] uint64_t count() const { return count_; }
 
  private:
   Context& context_;
+  const bool collects_ = false;
   const std::string location_;
   const CsvText csv_{',', false};
   std::optional<Destination> destination_;
+  std::string lines_;
   uint64_t count_ = 0;
 };
 

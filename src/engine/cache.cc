@@ -50,6 +50,8 @@ std::vector<uint8_t> find_damaged(Context& context, const CacheFolder& folder, s
 }
 
 CacheResult run_cache(const CacheOptions& options, const Observer& observer) {
+  refuse_cluster(options.run, "cache",
+                 "Each worker has a cache of its own. From Python, reach them as in client.run(headrace.cache.stats).");
   if (options.action == Action::kPrune && !options.older_than && !options.max_size) {
     throw Error(ErrorKind::kUsage, "missing_option", "prune needs to know what to remove",
                 "Pass --older-than 30d, --max-size 20GiB, or both.");

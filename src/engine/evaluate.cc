@@ -1,7 +1,10 @@
 #include "base/text.h"
+#include "engine/model_store.h"
+#include "engine/side_files.h"
 #include "engine/test_set.h"
 #include "headrace/engine.h"
 #include "model/score_rows.h"
+#include "report/report.h"
 
 namespace headrace {
 namespace {
@@ -20,10 +23,11 @@ void warn_of_training_rows(Context& context, const FileTable& table, const Model
 
 EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& observer) {
   std::vector<std::string> locations = locations_of(options.data, options.query);
-  locations.push_back(options.model);
-  Job job(options.run, observer, locations);
-  const LoadedModel loaded = load_model(job.context, options.model);
-  const Model& model = loaded.model;
+  locations.insert(locations.end(), {options.model, options.report});
+  Job job(options.run, observer, locations, true, Job::cluster_of(options.run));
+  check_report(job.context, options.report);
+  const LoadedModel loaded = load_model(job, options.model);
+  const Model& model = *loaded.model;
   if (!options.by.empty() && !model.target.is_supervised())
     throw Error(ErrorKind::kUsage, "bad_option", "--by needs a model with a target",
                 "Choose each group's rows with --where.");
@@ -49,16 +53,20 @@ EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& obse
     warn_of_training_rows(job.context, test.input->table(), model, scored.has_training_rows);
   bad_rows.commit();
   const RowCounts& rows = test.dataset.totals().rows;
-  return {.target = model.target_report(),
-          .model = model.report(display_name(options.model)),
-          .skipped_rows = test.dataset.skipped_rows() + (is_training ? rows.training() : rows.of(Side::kTest)) -
-                          scored.scores.rows + bad_rows.count(),
-          .test = std::move(scored.scores),
-          .cache = job.cache_report({&test.dataset}),
-          .run = job.report(),
-          .query = test.input->query_report(),
-          .by = options.by,
-          .groups = std::move(scored.groups)};
+  EvaluateResult result{.target = model.target_report(),
+                        .model = model.report(display_name(options.model)),
+                        .skipped_rows = test.dataset.skipped_rows() +
+                                        (is_training ? rows.training() : rows.of(Side::kTest)) - scored.scores.rows +
+                                        bad_rows.count(),
+                        .test = std::move(scored.scores),
+                        .cache = job.cache_report({&test.dataset}),
+                        .run = job.report(),
+                        .query = test.input->query_report(),
+                        .by = options.by,
+                        .groups = std::move(scored.groups),
+                        .importance = model.record.importance};
+  save_report(job.context, options.report, [&] { return to_page(to_html(result)); });
+  return result;
 }
 
 }  // namespace

@@ -4,8 +4,10 @@
 
 #include "base/text.h"
 #include "dnn/onednn.h"
+#include "engine/gpu_choice.h"
+#include "engine/lesson.h"
 #include "learn/epoch_schedule.h"
-#include "learn/kmeans_trainer.h"
+#include "learn/replicas.h"
 #include "learn/standardise.h"
 #include "model/score_rows.h"
 
@@ -14,7 +16,6 @@ namespace {
 
 /// --balance resample keeps at least this many rows of a class.
 constexpr double kFewestResampledRows = 1000;
-constexpr size_t kUsualComponents = 10;
 
 class Fitter {
  public:
@@ -31,6 +32,9 @@ class Fitter {
 
   Reservation run(TrainResult& result) {
     check_sizes();
+    // More passes would rule out, beyond recall, the classes that have no row yet.
+    if (model_.target.keys.size() > dataset_.summary().training.labels.labels.size() && request_.start == nullptr)
+      problem_.epochs = options_.epochs.value_or(1);
     if (!model_.target.is_supervised() && request_.start == nullptr) {
       dataset_.expect_passes();
       standardise_exactly(context_, dataset_, model_.transforms);
@@ -39,6 +43,8 @@ class Fitter {
     }
     const CheckpointPlan checkpoints = checkpoint_plan();
     rebalance();
+    count_replicas();
+    choose_device();
     if (dataset_.rule().sampling != Sampling()) result.sampled_rows = problem_.rows.training();
     Reservation start_memory;
     if (request_.start != nullptr) {
@@ -46,6 +52,7 @@ class Fitter {
       start_ = std::exchange(model_.learned, {});
       shift_margins(start_, problem_.shape, shifts(1));
       problem_.start = &start_;
+      problem_.is_update = true;
       problem_.earlier_rows = request_.start->record.rows;
       // An update is one pass, as early stopping would judge it by the new rows alone.
       if (settings_.kind != ModelKind::kTrees) problem_.epochs = options_.epochs.value_or(1);
@@ -67,17 +74,47 @@ class Fitter {
                               EpochSchedule::can_validate(problem_.rows);
     const Candidate& chosen = settings_.candidates[settings_.candidates.size() > 1 ? search(result.search) : 0];
     for (const auto& [name, value] : chosen.params) model_.record.options["param " + name] = value;
+    CurveRecorder recorder(settings_.kind == ModelKind::kTrees ? 1 : problem_.rows.training());
+    problem_.curve = &recorder;
     model_.learned = learn(chosen, chooses_threshold || recalibrates, checkpoints);
+    problem_.curve = nullptr;
+    result.curve = labelled(recorder.curve());
     shift_margins(model_.learned, problem_.shape, shifts(-1));
     Reservation memory = context_.budget().reserve(model_.bytes(), "the model");
     if (dataset_.rule().sampling != Sampling()) dataset_.resplit(whole_rule_);
     if (recalibrates) match_class_shares();
     if (settings_.threshold) model_.threshold = choose_threshold(context_, dataset_, model_, *settings_.threshold);
     result.passes = passes_;
+    note_evidence(chosen);
     return memory;
   }
 
  private:
+  /// With a regression's losses in the target's units.
+  [[nodiscard]] LearningCurve labelled(LearningCurve curve) const {
+    const Target& target = model_.target;
+    curve.steps = settings_.kind == ModelKind::kTrees ? "rounds" : "passes over the training rows";
+    curve.measure = !target.is_supervised()            ? "squared distance"
+                    : target.task == Task::kRegression ? "RMSE"
+                                                       : "log loss";
+    for (Points* points : {&curve.training, &curve.validation}) {
+      for (auto& [step, loss] : *points)
+        loss = target.task == Task::kRegression ? std::sqrt(2 * loss) * target.scale : loss;
+    }
+    return curve;
+  }
+
+  void note_evidence(const Candidate& chosen) const {
+    Profiler& profiler = context_.profiler();
+    const auto* mlp = std::get_if<MlpOptions>(&chosen.options);
+    profiler.raise("passes", static_cast<double>(passes_));
+    profiler.raise("training_rows", static_cast<double>(problem_.rows.training()));
+    if (options_.sample < 1) profiler.raise("sampled_share", options_.sample);
+    if (settings_.kind == ModelKind::kTrees) profiler.raise("tree_rounds", static_cast<double>(passes_));
+    if (!problem_.epochs && settings_.kind != ModelKind::kTrees) profiler.raise("stops_by_itself", 1);
+    if (mlp != nullptr && mlp->precision == Precision::kFp32 && has_native_bf16()) profiler.raise("could_use_bf16", 1);
+  }
+
   void check_sizes() const {
     const auto refuse = [](const std::string& message, const std::string& remedy) {
       throw Error(ErrorKind::kUsage, "bad_option", message, remedy);
@@ -113,6 +150,7 @@ class Fitter {
                     {"--balance, --sample or --threshold",
                      digest_of(options_.balance, options_.sample, options_.threshold)},
                     {"--init", request_.start != nullptr ? request_.start->digest() : Digest()},
+                    {"--scheduler", digest_of(dataset_.spread() != nullptr && settings_.kind != ModelKind::kTrees)},
                     {"--seed", digest_of(options_.seed)}},
             .every_seconds = options_.checkpoint_seconds,
             .resume = options_.resume,
@@ -150,6 +188,30 @@ class Fitter {
     if (options_.balance == Balance::kWeights) labels_.class_weights.assign(factors_.begin(), factors_.end());
   }
 
+  /// A cluster's workers must all compute alike, so they take GPUs only when told to.
+  void choose_device() {
+    if (options_.run.device != DeviceChoice::kAuto || dataset_.spread() != nullptr ||
+        settings_.kind == ModelKind::kTrees)
+      return;
+    // A network does some tens of times the linear model's work for each cell.
+    const double work = settings_.kind == ModelKind::kMlp ? 16 : 1;
+    uint64_t bytes = 0;
+    for (const Candidate& candidate : settings_.candidates) bytes += gpu_bytes(context_, problem_, candidate.options);
+    open_gpu_if_worthwhile(context_, options_.run,
+                           work * static_cast<double>(problem_.rows.training() * problem_.shape.row_words()), bytes);
+  }
+
+  void count_replicas() {
+    Spread* spread = dataset_.spread();
+    if (spread != nullptr && settings_.kind == ModelKind::kTrees) spread->ignore_labels();
+    problem_.replicas = spread != nullptr ? spread->shards() : 0;
+    if (spread == nullptr || !spread->is_narrowed()) return;
+    context_.warn("few_shards",
+                  formatted("the labels are so unevenly spread over the files that only {} can learn at once. To use "
+                            "more workers, write the rows in a mixed order, or as smaller files.",
+                            plural(spread->shards(), "shard")));
+  }
+
   /// What balancing adds to each margin, times `sign`.
   [[nodiscard]] std::vector<float> shifts(double sign) const {
     return options_.balance == Balance::kNone ? std::vector<float>() : shifts_for(factors_, sign);
@@ -172,37 +234,21 @@ class Fitter {
     }
   }
 
-  [[nodiscard]] PcaOptions settled(PcaOptions options) const {
-    if (options.components == 0) options.components = std::min(kUsualComponents, problem_.shape.dense);
-    return options;
-  }
-
   [[nodiscard]] uint64_t trainer_bytes(const Candidate& candidate) const {
-    switch (settings_.kind) {
-      case ModelKind::kMlp: return mlp_trainer_bytes(problem_, std::get<MlpOptions>(candidate.options));
-      case ModelKind::kKmeans:
-        return kmeans_trainer_bytes(problem_, std::get<KmeansOptions>(candidate.options).clusters,
-                                    context_.pool().size());
-      case ModelKind::kPca: return pca_trainer_bytes(problem_, settled(std::get<PcaOptions>(candidate.options)));
-      default: return linear_trainer_bytes(problem_);
-    }
+    return headrace::trainer_bytes(context_, problem_, candidate.options);
   }
 
-  [[nodiscard]] std::unique_ptr<Trainer> make_trainer(const Candidate& candidate) const {
-    switch (settings_.kind) {
-      case ModelKind::kMlp: return make_mlp_trainer(context_, problem_, std::get<MlpOptions>(candidate.options));
-      case ModelKind::kKmeans:
-        return make_kmeans_trainer(context_, problem_, std::get<KmeansOptions>(candidate.options).clusters);
-      case ModelKind::kPca:
-        return make_pca_trainer(context_, problem_, settled(std::get<PcaOptions>(candidate.options)));
-      default: return make_linear_trainer(context_, problem_, std::get<LinearOptions>(candidate.options));
-    }
+  /// Empty unless the rows are on a cluster.
+  [[nodiscard]] Bytes lesson(const Candidate& candidate) const {
+    return dataset_.spread() == nullptr
+               ? Bytes()
+               : Lesson{model_.transforms, model_.target, labels_, problem_, candidate.options}.encode();
   }
 
   TreeResult boost(const Candidate& candidate, bool spares_validation, const CheckpointPlan& checkpoints) {
     TreeResult result = train_trees(context_,
                                     {dataset_, model_.transforms, labels_, problem_, spares_validation,
-                                     [&]() -> WorkFolder& { return job_.files.work_folder(); }},
+                                     [&]() -> WorkFolder& { return job_.files.work_folder(); }, lesson(candidate)},
                                     std::get<TreeOptions>(candidate.options), checkpoints);
     passes_ += result.rounds;
     return result;
@@ -210,9 +256,15 @@ class Fitter {
 
   Learned learn(const Candidate& candidate, bool spares_validation, const CheckpointPlan& checkpoints) {
     if (settings_.kind == ModelKind::kTrees) return boost(candidate, spares_validation, checkpoints).learned;
+    if (Spread* spread = dataset_.spread()) {
+      context_.budget().expect_more((1 + ReplicaRound::kMessagesHeld) * trainer_bytes(candidate));
+      const std::unique_ptr<Trainer> trainer = make_trainer(context_, problem_, candidate.options);
+      passes_ += run_replicas(context_, *spread, *trainer, {lesson(candidate), spares_validation}, checkpoints);
+      return trainer->learned();
+    }
     context_.budget().expect_more(Scan::bytes(dataset_, problem_.shape) + trainer_bytes(candidate));
     Scan scan(context_, dataset_, model_.transforms, labels_);
-    const std::unique_ptr<Trainer> trainer = make_trainer(candidate);
+    const std::unique_ptr<Trainer> trainer = make_trainer(context_, problem_, candidate.options);
     if (spares_validation) scan.spare_validation();
     if (trainer->repeats()) dataset_.expect_passes();
     passes_ += run_trainer(context_, scan, *trainer, checkpoints);
@@ -229,7 +281,7 @@ class Fitter {
     std::vector<std::unique_ptr<Trainer>> trainers;
     for (size_t c = first; c < settings_.candidates.size(); ++c) {
       if (c > first && context_.budget().available() < trainer_bytes(settings_.candidates[c]) + 32 * kMiB) break;
-      trainers.push_back(make_trainer(settings_.candidates[c]));
+      trainers.push_back(make_trainer(context_, problem_, settings_.candidates[c].options));
     }
     dataset_.expect_passes();
     passes_ += run_trainers(context_, scan, trainers);
@@ -247,9 +299,9 @@ class Fitter {
       }
     };
     while (reports.size() < settings_.candidates.size()) {
-      if (settings_.kind == ModelKind::kTrees) {
+      if (settings_.kind == ModelKind::kTrees || dataset_.spread() != nullptr) {
         const Candidate& candidate = settings_.candidates[reports.size()];
-        judge([&] { return validation_loss(boost(candidate, true, {}).learned); });
+        judge([&] { return validation_loss(learn(candidate, true, {})); });
         continue;
       }
       for (std::unique_ptr<Trainer>& trainer : train_together(reports.size())) {

@@ -1,8 +1,8 @@
 #include "engine/input.h"
 
 #include "base/text.h"
+#include "engine/cluster_input.h"
 #include "io/source/discovery.h"
-#include "sql/conditions.h"
 
 namespace headrace {
 
@@ -18,7 +18,7 @@ std::vector<std::string> locations_of(std::vector<std::string> data, const Query
 std::vector<std::string> locations_of(const TrainOptions& options) {
   std::vector<std::string> locations = locations_of(options.data, options.query);
   locations.insert(locations.end(), options.test.begin(), options.test.end());
-  locations.insert(locations.end(), {options.output, options.init});
+  locations.insert(locations.end(), {options.output, options.init, options.report});
   return locations;
 }
 
@@ -32,6 +32,11 @@ sql::QueryRequest query_request(const std::vector<std::string>& data, const Quer
   return request;
 }
 
+Error no_rows_from_query() {
+  return {ErrorKind::kData, "no_rows", "the query gives no rows",
+          "Check its WHERE and its joins. `headrace sql` shows what each join matches."};
+}
+
 Input::Input(Job& job, InputRequest request) : database_(job.context, job.files), marks_(job.context) {
   if (request.query.sql.empty() && !request.query.tables.empty()) {
     throw Error(ErrorKind::kUsage, "missing_option", "--table names a table for a query, and there is none",
@@ -42,6 +47,16 @@ Input::Input(Job& job, InputRequest request) : database_(job.context, job.files)
                 "Name files or folders, or pass --sql with --table.");
   sql::Conditions conditions(database_, request.query.where, request.test_where);
   rising_column_ = conditions.rising_column();
+  if (job.context.workers() != nullptr) {
+    ClusterInput found = open_on_cluster(job, database_, conditions, std::move(request));
+    const TableDescription& about = found.table;
+    table_.emplace(job.context, about.stand_ins(), about.probes, about.read, about.columns, about.use)
+        .describe_as(serialise(about));
+    query_text_ = about.query ? about.query->text : "";
+    cluster_query_ = std::move(found.query);
+    cluster_bad_rows_ = {std::move(found.bad_rows), found.bad_row_count};
+    return;
+  }
   std::vector<Source> sources =
       request.query.sql.empty() ? find_sources(job.context, request.data) : run_query(job, request);
   for (const Source& source : sources) source.check_not_replaced_by(request.output);
@@ -52,10 +67,24 @@ Input::Input(Job& job, InputRequest request) : database_(job.context, job.files)
     if (!request.columns.with_others) request.columns.want_if_present({name});
   }
   if (tested.empty()) database_.stop();
+  // A condition needs its columns' types, also where the command has no other use for them.
+  std::vector<std::string> chosen;
+  const auto choose = tested.empty() ? nullptr : request.columns.choose;
+  if (choose) {
+    request.columns.choose = [&](const Schema& all) {
+      std::vector<std::string> names = chosen = choose(all);
+      for (const Column& column : all) {
+        if (tested.contains(lower(column.name)) || tested.contains(lower(split(column.name, '.').front())))
+          names.push_back(column.name);
+      }
+      return names;
+    };
+  }
   const bool needs_keys = !request.query.where.empty() && request.use == TableUse::kStreamed;
   table_.emplace(job.context, job.store, std::move(sources), request.read, request.columns,
                  needs_keys ? TableUse::kQueried : request.use);
   conditions.mark(job.context, job.files, *table_, marks_);
+  if (choose) table_->keep_only(chosen);
 }
 
 std::vector<Source> Input::run_query(Job& job, InputRequest& request) {
@@ -86,17 +115,14 @@ std::vector<Source> Input::run_query(Job& job, InputRequest& request) {
   request.read = read;
 
   std::vector<Source> sources = query_->run();
-  if (query_->report().rows == 0 && request.use == TableUse::kCached)
-    throw Error(ErrorKind::kData, "no_rows", "the query gives no rows",
-                "Check its WHERE and its joins. `headrace sql` shows what each join matches.");
+  if (query_->report().rows == 0 && request.use == TableUse::kCached) throw no_rows_from_query();
   return sources;
 }
 
-std::optional<QueryReport> Input::query_report() const {
-  return query_ ? std::optional(query_->report()) : std::nullopt;
-}
+std::optional<QueryReport> Input::query_report() const { return query_ ? query_->report() : cluster_query_; }
 
 void Input::list_bad_rows(BadRowsFile& file) const {
+  file.append(cluster_bad_rows_.first, cluster_bad_rows_.second);
   if (!query_) return;
   for (const auto& [table, partitions] : query_->tables()) file.append_from(*table, partitions);
 }

@@ -25,6 +25,8 @@ struct InputRequest {
 [[nodiscard]] sql::QueryRequest query_request(const std::vector<std::string>& data, const QueryOptions& query,
                                               const ReadOptions& read);
 
+[[nodiscard]] Error no_rows_from_query();
+
 /// The rows that a command works on: files or a query's result, with what the conditions say of each.
 class Input {
  public:
@@ -32,6 +34,7 @@ class Input {
 
   [[nodiscard]] FileTable& table() { return table_.value(); }
   [[nodiscard]] const FileTable& table() const { return table_.value(); }
+  /// On a cluster, the workers have them instead.
   [[nodiscard]] const RowMarks& marks() const { return marks_; }
   /// Empty without a query.
   [[nodiscard]] const std::string& query_text() const { return query_text_; }
@@ -50,6 +53,9 @@ class Input {
   RowMarks marks_;
   std::string query_text_;
   std::string rising_column_;
+  // On a cluster, these stand for `query_`.
+  std::optional<QueryReport> cluster_query_;
+  std::pair<std::string, uint64_t> cluster_bad_rows_;
 };
 
 }  // namespace headrace

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "engine/job.h"
+#include "engine/model_store.h"
 #include "export/export.h"
 #include "headrace/engine.h"
 #include "io/output/destination.h"
@@ -28,8 +28,11 @@ std::vector<FeatureReport> describe_features(const Model& model) {
   for (const Column& input : transforms.inputs)
     features.push_back({input.name, std::string(type_name(input.type)), "",
                         importance.contains(input.name) ? std::optional(importance.at(input.name)) : std::nullopt});
-  for (const NumberFeature& feature : transforms.numbers)
+  for (const NumberFeature& feature : transforms.numbers) {
     features[feature.input].transform = describe(feature, model.learned.kind);
+    if (!model.target.is_supervised())
+      features[feature.input].moments = {feature.scale.origin, 1.0 / feature.scale.unit};
+  }
   const auto slots = [](const auto& feature, const char* noun) {
     return feature.vocabulary.empty() ? formatted("hashed into {}", plural(feature.slots, "slot"))
                                       : plural(feature.vocabulary.keys.size(), noun);
@@ -66,8 +69,8 @@ std::vector<Metrics> describe_vectors(const Model& model) {
 InspectResult inspect(const InspectOptions& options, const Observer& observer) {
   return run_guarded([&] {
     Job job(options.run, observer, {options.model}, /*uses_cache=*/false);
-    const LoadedModel loaded = load_model(job.context, options.model);
-    const Model& model = loaded.model;
+    const LoadedModel loaded = load_model(job, options.model);
+    const Model& model = *loaded.model;
     const TrainingRecord& record = model.record;
     return InspectResult{.target = model.target_report(),
                          .model = model.report(display_name(options.model)),
@@ -80,7 +83,8 @@ InspectResult inspect(const InspectOptions& options, const Observer& observer) {
                          .files = record.files.size(),
                          .fingerprint = record.files.empty() ? "" : digest_of(record.files).hex(),
                          .updates = record.updates,
-                         .scores = {.metrics = record.metrics, .baseline = record.baseline}};
+                         .scores = {.metrics = record.metrics, .baseline = record.baseline},
+                         .run = job.report()};
   });
 }
 
@@ -91,9 +95,10 @@ ExportResult export_model(const ExportOptions& options, const Observer& observer
       throw Error(ErrorKind::kUsage, "missing_option", "export needs a format and a file",
                   "Pass --format onnx -o model.onnx, or --format xgboost -o model.json.");
     Job job(options.run, observer, {options.model, options.output}, /*uses_cache=*/false);
-    single_source(job.context, options.model).check_not_replaced_by(options.output);
-    const LoadedModel loaded = load_model(job.context, options.model);
-    const Model& model = loaded.model;
+    if (!job.in_memory.models.contains(options.model))
+      single_source(job.context, options.model).check_not_replaced_by(options.output);
+    const LoadedModel loaded = load_model(job, options.model);
+    const Model& model = *loaded.model;
     const Reservation memory = job.context.budget().reserve(
         (is_onnx ? 12 : 32) * (model.learned.forest.bytes() + model.bytes() / 2) + 8 * kMiB, "the export");
     const Exported exported =

@@ -4,10 +4,13 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "device/gpu.h"
+#include "engine/evidence.h"
+#include "engine/gpu_choice.h"
+#include "engine/side_files.h"
+#include "engine/verdict.h"
 #include "headrace/engine.h"
-#include "io/output/destination.h"
-#include "io/source/discovery.h"
-#include "model/model_file.h"
+#include "io/source/lent_table.h"
 #include "runtime/machine.h"
 #include "simd/vector_kernels.h"
 
@@ -18,8 +21,6 @@ namespace {
 constexpr uint64_t kLateBaseline = 20 * kMiB;
 constexpr uint64_t kRemoteBaseline = 40 * kMiB;
 constexpr uint64_t kBytesPerThread = 128 * kKiB;
-/// What a job on an ordinary table needs above the baseline, for advice given before the table is known.
-constexpr uint64_t kOrdinaryJobBytes = 176 * kMiB;
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -27,9 +28,12 @@ std::string variable(const char* name) {
 }
 
 Resources resources_for(const RunOptions& options, uint64_t memory, const std::vector<std::string>& locations) {
+  // First, so that what the driver takes is part of the baseline.
+  if (options.device == DeviceChoice::kCuda && options.scheduler.empty()) require_gpu();
   Resources resources{.memory = memory, .threads = options.threads.value_or(machine_cores())};
-  resources.baseline_memory = resident_bytes() + kLateBaseline + resources.threads * kBytesPerThread +
-                              (std::ranges::any_of(locations, is_url) ? kRemoteBaseline : 0);
+  (options.shares_process ? resources.outside_memory : resources.baseline_memory) = resident_bytes();
+  resources.baseline_memory += kLateBaseline + resources.threads * kBytesPerThread +
+                               (std::ranges::any_of(locations, is_url) ? kRemoteBaseline : 0);
   // The cache's disk comes first, since /tmp is often small, or held in memory.
   if (!options.no_cache || !options.cache_dir.empty()) resources.scratch_folders.push_back(cache_dir_of(options));
   if (!variable("TMPDIR").empty()) {
@@ -52,20 +56,60 @@ Path cache_dir_of(const RunOptions& options) {
 }
 
 Job::Job(const RunOptions& options, const Observer& observer, const std::vector<std::string>& locations,
-         bool uses_cache)
-    : memory(options.memory.value_or(machine_memory() / 2)),
+         bool uses_cache, std::unique_ptr<Cluster> on)
+    : cluster(std::move(on)),
+      in_memory(options.in_memory),
+      memory(options.memory.value_or(machine_memory() / 2)),
       context(resources_for(options, memory, locations), vector_kernels(), observer),
       store(context, options.no_cache || !uses_cache ? Path() : cache_dir_of(options), options.cache_size),
-      files(context, store) {
+      files(context, store),
+      trace(options.trace),
+      trace_memory(start_trace(context, trace, locations)) {
+  if (options.no_cache && uses_cache) context.profiler().raise("cache_off", 1);
   context.budget().expect(kOrdinaryJobBytes);
+  for (const auto& [name, table] : in_memory.tables)
+    context.lend(name, std::make_shared<Source>(take_table(context, name, table)));
+  if (!cluster) return;
+  WorkerOptions sent{{options.memory, options.threads, options.cache_dir, options.cache_size, options.no_cache},
+                     std::ranges::any_of(locations, is_url)};
+  sent.run.device = options.device;
+  sent.run.gpu_memory = options.gpu_memory;
+  if (!options.cache_dir.empty()) sent.run.cache_dir = std::filesystem::absolute(options.cache_dir);
+  context.drive(workers.emplace(context, *cluster, serialise(sent)));
+}
+
+std::unique_ptr<Cluster> Job::cluster_of(const RunOptions& options) {
+  if (options.scheduler.empty()) return nullptr;
+  if (options.connect) return options.connect(options.scheduler);
+  throw Error(ErrorKind::kUsage, "no_dask", "--scheduler needs the Python package, which drives Dask",
+              "Use it, or the program.");
+}
+
+void refuse_cluster(const RunOptions& options, const std::string& command, const std::string& remedy) {
+  if (!options.scheduler.empty())
+    throw Error(ErrorKind::kUsage, "not_on_cluster", command + " does not run on a cluster", remedy);
 }
 
 RunReport Job::report() const {
-  return {memory, context.peak_bytes(), context.seconds(), context.stage_seconds(), context.warnings()};
+  RunReport run{memory,
+                context.peak_bytes(),
+                context.seconds(),
+                {},
+                context.warnings(),
+                workers ? std::optional(workers->report()) : std::nullopt,
+                context.gpu() != nullptr ? std::optional(context.gpu()->report()) : std::nullopt};
+  run.profile = context.profiler().profile(run.seconds);
+  for (const auto& [name, stage] : run.profile.stages) run.stages[name] = stage.seconds;
+  complete_evidence(run, static_cast<unsigned>(context.profiler().lanes().size()));
+  run.profile.diagnosis = diagnose(run.profile.evidence);
+  save_trace(context, trace, run.profile);
+  return run;
 }
 
 CacheReport Job::cache_report(const std::vector<const Dataset*>& datasets) const {
-  CacheReport report{.enabled = store.has_disk(), .tiers = store.report()};
+  CacheReport report =
+      workers ? workers->cache_report() : CacheReport{.enabled = store.has_disk(), .tiers = store.report()};
+  if (context.gpu() != nullptr) report.tiers["gpu"] = context.gpu()->tier().report();
   for (const Dataset* dataset : datasets) {
     if (dataset != nullptr) dataset->report(report);
   }
@@ -85,43 +129,8 @@ std::string read_small_text(const std::string& path) {
   }
 }
 
+const char* version() { return HEADRACE_VERSION; }
+
 void shut_down() { disconnect_remotes(); }
-
-void rethrow_explained() {
-  try {
-    throw;
-  } catch (const std::bad_alloc&) {
-    throw Error(ErrorKind::kResources, "out_of_memory", "ran out of memory",
-                "If the machine has less free than --memory allows, lower it. Otherwise raise it.");
-  } catch (const Corrupt& error) {
-    throw Error(ErrorKind::kResources, "unreliable_disk",
-                formatted("what was written to the cache or to scratch space keeps reading back wrong: {}",
-                          printable(error.what())),
-                "Check that disk, or pass another --cache-dir.");
-  } catch (const FileError& error) {
-    throw Error(ErrorKind::kResources, "disk_error", printable(error.what()),
-                "Check that disk, or pass another --cache-dir.");
-  }
-}
-
-LoadedModel load_model(Context& context, const std::string& location) {
-  const Source source = single_source(context, location);
-  const SourceFile file(context, source);
-  // Someone who gives the data in the model's place should hear that, not that it is too large.
-  const std::string head = file.head(64);
-  check_model_prefix(std::as_bytes(std::span(head)), source.name);
-  context.budget().expect(2 * source.size() + kOrdinaryJobBytes / 2);
-  Reservation memory = context.budget().reserve(source.size(), "the model");
-  const Reservation reading = context.budget().reserve(source.size(), "reading the model");
-  const Pages<std::byte> bytes(source.size());
-  return {decode_model(bytes.span().first(file.read(0, bytes.span())), source.name), std::move(memory)};
-}
-
-void save_model(const Context& context, const Model& model, const std::string& location) {
-  Destination destination(context, location);
-  encode_model(model, [&](ByteView bytes) { destination.append(bytes); });
-  context.check_cancelled();
-  destination.commit();
-}
 
 }  // namespace headrace

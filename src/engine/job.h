@@ -1,52 +1,60 @@
 #pragma once
 
+#include "engine/faults.h"
 #include "exec/dataset.h"
 #include "headrace/results.h"
 #include "io/file_table.h"
 #include "model/model.h"
+#include "runtime/workers.h"
 #include "store/file_store.h"
 
 namespace headrace {
 
+/// What a job on an ordinary table needs above the baseline, for advice given before the table is known.
+inline constexpr uint64_t kOrdinaryJobBytes = uint64_t{176} << 20;
+
 /// --cache-dir, else $HEADRACE_CACHE_DIR, else `headrace` in the user's cache folder.
 [[nodiscard]] Path cache_dir_of(const RunOptions& options);
 
+/// What a cluster's workers are told of a job.
+struct WorkerOptions {
+  RunOptions run;
+  bool is_remote = false;  ///< It reads or writes URLs.
+
+  void fields(auto& archive) {
+    archive(run.memory, run.threads, run.cache_dir, run.cache_size, run.no_cache, run.device, run.gpu_memory,
+            is_remote);
+  }
+};
+
+/// Throws a usage Error if the options name a cluster.
+void refuse_cluster(const RunOptions& options, const std::string& command, const std::string& remedy);
+
 /// The context and store of one command.
 struct Job {
-  /// `locations` are those that it will read or write, so that the budget can allow for remote ones.
+  /// `locations` are those that it will read or write, so that the budget can allow for remote ones. `options` must
+  /// outlive the job.
   Job(const RunOptions& options, const Observer& observer, const std::vector<std::string>& locations,
-      bool uses_cache = true);
+      bool uses_cache = true, std::unique_ptr<Cluster> on = nullptr);
+  /// Null unless the options name one.
+  [[nodiscard]] static std::unique_ptr<Cluster> cluster_of(const RunOptions& options);
 
+  /// Ends the profile, and saves any trace.
   [[nodiscard]] RunReport report() const;
   [[nodiscard]] CacheReport cache_report(const std::vector<const Dataset*>& datasets) const;
 
+  const std::unique_ptr<Cluster> cluster;
+  const InMemory& in_memory;
   const uint64_t memory;
   Context context;
   Store store;
   FileStore files;
+  std::optional<Workers> workers;
+  const std::string trace;
+  const Reservation trace_memory;
 };
 
 /// The text of a query or a job file, without a byte order mark. Throws a usage Error if it cannot be read.
 [[nodiscard]] std::string read_small_text(const std::string& path);
-
-/// Rethrows the current exception, as an Error if it is a failure of the machine.
-[[noreturn]] void rethrow_explained();
-
-auto run_guarded(const auto& command) {
-  try {
-    return command();
-  } catch (...) {
-    rethrow_explained();
-  }
-}
-
-/// A model with the memory that it takes.
-struct LoadedModel {
-  Model model;
-  Reservation memory;
-};
-
-[[nodiscard]] LoadedModel load_model(Context& context, const std::string& location);
-void save_model(const Context& context, const Model& model, const std::string& location);
 
 }  // namespace headrace

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "dnn/onednn.h"
+#include "engine/faults.h"
 #include "engine/parameters.h"
 
 namespace headrace {
@@ -10,10 +11,6 @@ namespace {
 using Values = std::map<std::string, std::string>;
 
 constexpr size_t kMostCandidates = 64;
-
-Error refusal(const std::string& message, const std::string& remedy) {
-  return {ErrorKind::kUsage, "bad_option", message, remedy};
-}
 
 std::vector<Values> combinations(const Values& params) {
   std::vector<Values> all(1);
@@ -25,7 +22,7 @@ std::vector<Values> combinations(const Values& params) {
     }
     all = std::move(longer);
     if (all.size() > kMostCandidates)
-      throw refusal(formatted("--param lists more than {} combinations", kMostCandidates), "Give fewer values.");
+      throw bad_option(formatted("--param lists more than {} combinations", kMostCandidates), "Give fewer values.");
   }
   return all;
 }
@@ -54,13 +51,15 @@ MlpOptions mlp_options(Parameters& parameters, const Model* start) {
     for (const std::string& width : split(*hidden, ','))
       options.sizes.push_back(parse_bounded("--param hidden", std::string(trim(width)), 1, kMostLayerWidth, true));
     if (options.sizes.size() > kMostLayers)
-      throw refusal("--param hidden has too many layers", formatted("Give at most {}.", kMostLayers - 1));
+      throw bad_option("--param hidden has too many layers", formatted("Give at most {}.", kMostLayers - 1));
   }
   if (const auto batch = parameters.integer("batch", 1, 65536)) options.batch = *batch;
   options.rate = parameters.number("rate", 1e-6, 1e12).value_or(options.rate);
   options.l2 = parameters.number("l2", 0, 1e6);
-  const std::optional<size_t> precision = parameters.choice("precision", {"fp32", "bf16"});
-  options.multipliers = onednn_multipliers(precision ? precision == 1 : has_native_bf16());
+  const std::optional<size_t> precision = parameters.choice("precision", {"fp32", "bf16", "fp16"});
+  if (precision) options.precision = options.gpu_precision = static_cast<Precision>(*precision);
+  if (!precision && has_native_bf16()) options.precision = Precision::kBf16;
+  options.multipliers = onednn_multipliers(options.precision);
   return options;
 }
 
@@ -93,8 +92,8 @@ Candidate read_candidate(const Values& values, const Model* start, LearnerSettin
   }
   parameters.check_all_used(std::string(kind_name(settings.kind)));
   if (start != nullptr && (sizes != start->learned.sizes || values.contains("bits")))
-    throw refusal("--init keeps the model's sizes, and --param asks for others",
-                  "Leave out k, hidden, embedding and bits, or train a new model.");
+    throw bad_option("--init keeps the model's sizes, and --param asks for others",
+                     "Leave out k, hidden, embedding and bits, or train a new model.");
   return candidate;
 }
 
@@ -106,8 +105,8 @@ ThresholdGoal read_threshold(const std::string& text) {
   const size_t start = text.find('=') + 1;
   const auto kind = kKinds.find(lower(text.substr(0, start)));
   if (kind == kKinds.end())
-    throw refusal(formatted("--threshold: {} is not allowed", quote(text)),
-                  "Give 0.1, precision=0.9, recall=0.8, top=1% or f1.");
+    throw bad_option(formatted("--threshold: {} is not allowed", quote(text)),
+                     "Give 0.1, precision=0.9, recall=0.8, top=1% or f1.");
   const bool is_percent = text.ends_with('%');
   const double unit = is_percent ? 100 : 1;
   return {kind->second,
@@ -118,14 +117,16 @@ ThresholdGoal read_threshold(const std::string& text) {
 ModelKind read_kind(const TrainOptions& options, const Model* start) {
   const auto found = std::ranges::find(kModelKindNames, options.model);
   if (found == kModelKindNames.end())
-    throw refusal(formatted("there is no model {}", quote(options.model)), "Give linear, trees, mlp, kmeans or pca.");
+    throw bad_option(formatted("there is no model {}", quote(options.model)),
+                     "Give linear, trees, mlp, kmeans or pca.");
   const auto kind = static_cast<ModelKind>(found - kModelKindNames.begin());
   if (start == nullptr) return kind;
   if (start->learned.kind == ModelKind::kPca)
-    throw refusal("--init cannot continue a PCA model", "Train it again on all files. Only the new ones are decoded.");
+    throw bad_option("--init cannot continue a PCA model",
+                     "Train it again on all files. Only the new ones are decoded.");
   if (kind != ModelKind::kLinear && kind != start->learned.kind)
-    throw refusal(formatted("--init: that model is {}, not {}", kind_name(start->learned.kind), options.model),
-                  "Leave out --model.");
+    throw bad_option(formatted("--init: that model is {}, not {}", kind_name(start->learned.kind), options.model),
+                     "Leave out --model.");
   return start->learned.kind;
 }
 
@@ -134,14 +135,16 @@ ModelKind read_kind(const TrainOptions& options, const Model* start) {
 LearnerSettings read_settings(const TrainOptions& options, const Model* start) {
   LearnerSettings settings{.kind = read_kind(options, start)};
   const auto refuse = [&](bool is_given, const char* option, const std::string& reason) {
-    if (is_given) throw refusal(formatted("{} does not apply: {}", option, reason), formatted("Leave out {}.", option));
+    if (is_given)
+      throw bad_option(formatted("{} does not apply: {}", option, reason), formatted("Leave out {}.", option));
   };
   if (!needs_target(settings.kind)) {
     const std::string reason = formatted("{} has no target", kind_name(settings.kind));
     if (!options.target.empty())
-      throw refusal("--target does not apply: " + reason,
-                    formatted("To leave that column out, pass --drop {}.", printable(options.target)));
+      throw bad_option("--target does not apply: " + reason,
+                       formatted("To leave that column out, pass --drop {}.", printable(options.target)));
     refuse(options.task || options.positive, options.task ? "--task" : "--positive", reason);
+    refuse(!options.classes.empty(), "--classes", reason);
     refuse(options.stratify, "--stratify", reason);
     refuse(options.balance != Balance::kNone, "--balance", reason);
     refuse(!options.threshold.empty(), "--threshold", reason);
@@ -152,11 +155,16 @@ LearnerSettings read_settings(const TrainOptions& options, const Model* start) {
          "--init keeps the model's features");
   for (const Values& values : combinations(options.params))
     settings.candidates.push_back(read_candidate(values, start, settings));
+  for (Candidate& candidate : settings.candidates) {
+    if (auto* trees = std::get_if<TreeOptions>(&candidate.options))
+      trees->wants_gpu = options.run.device == DeviceChoice::kCuda;
+  }
   if (settings.candidates.size() > 1 && !needs_target(settings.kind))
-    throw refusal("without a target, there is no score to choose among values of --param",
-                  "Train once for each, and compare the results.");
+    throw bad_option("without a target, there is no score to choose among values of --param",
+                     "Train once for each, and compare the results.");
   if (options.params.contains("bits") && options.params.at("bits").find(',') != std::string::npos)
-    throw refusal("--param bits changes the features, so one scan cannot compare its values", "Train once for each.");
+    throw bad_option("--param bits changes the features, so one scan cannot compare its values",
+                     "Train once for each.");
   settings.transforms.crosses = options.crosses;
   settings.transforms.style = !needs_target(settings.kind)         ? FeatureStyle::kNumbers
                               : settings.kind == ModelKind::kTrees ? FeatureStyle::kForTrees

@@ -13,12 +13,16 @@ namespace headrace {
 
 struct KmeansOptions {
   size_t clusters = 0;
+
+  void fields(auto& archive) { archive(clusters); }
 };
+
+using LearnerOptions = std::variant<LinearOptions, TreeOptions, MlpOptions, KmeansOptions, PcaOptions>;
 
 /// One combination of the values of --param.
 struct Candidate {
   std::map<std::string, std::string> params;
-  std::variant<LinearOptions, TreeOptions, MlpOptions, KmeansOptions, PcaOptions> options;
+  LearnerOptions options;
 };
 
 /// What the options say of learning.

@@ -1,114 +1,31 @@
 #include "engine/option_table.h"
 
-#include <algorithm>
-
-#include "base/text.h"
 #include "data/schema.h"
-#include "engine/parameters.h"
-#include "headrace/error.h"
+#include "engine/option_list.h"
 
 namespace headrace {
 namespace {
 
-using Text = const std::string&;
+using Text = OptionList::Text;
 using enum Option::Arity;
-
-Error bad_value(Text option, Text value, Text remedy) {
-  return {ErrorKind::kUsage, "bad_option", formatted("--{}: {} is not allowed", option, quote(value)), remedy};
-}
-
-/// The place of `value` among `choices`.
-size_t choose(Text option, Text value, const std::vector<std::string>& choices) {
-  const auto found = std::ranges::find(choices, lower(value));
-  if (found != choices.end()) return found - choices.begin();
-  const std::string close = nearest(value, choices);
-  throw bad_value(option, value,
-                  (close.empty() ? "" : formatted("Did you mean {}? ", quote(close))) +
-                      formatted("The choices are {}.", quote_list(choices, 20)));
-}
-
-/// Declares options, one line each.
-class OptionList {
- public:
-  [[nodiscard]] std::vector<Option> take() { return std::move(options_); }
-  void group(std::string name) { group_ = std::move(name); }
-
-  void add(Text name, Text value, Text help, Option::Arity arity, std::function<void(Text)> set) {
-    options_.push_back({name, value, help, arity, std::move(set), group_});
-  }
-  void flag(Text name, bool& target, Text help) {
-    add(name, "", help, kFlag, [&target](Text) { target = true; });
-  }
-  void text(Text name, Text value, auto& target, Text help) {
-    add(name, value, help, kOne, [&target](Text given) { target = given; });
-  }
-  void path(Text name, Text value, std::string& target, Text help) {
-    text(name, value, target, help);
-    holds(Option::Content::kPath);
-  }
-  /// Of the option that was last added.
-  void holds(Option::Content content) { options_.back().content = content; }
-  /// Items are separated by commas, or given by repeating the option.
-  void items(Text name, Text value, Text help, const std::function<void(Text)>& add_item) {
-    add(name, value, help, kRepeated, [=](Text given) {
-      for (Text item : split(given, ',')) {
-        if (!trim(item).empty()) add_item(std::string(trim(item)));
-      }
-    });
-  }
-  void names(Text name, std::vector<std::string>& target, Text help) {
-    items(name, "A,B", help, [&target](Text item) { target.push_back(item); });
-  }
-  /// `set` gets the place of the choice, and its text.
-  void choice(Text name, Text choices, Text help, const std::function<void(size_t, Text)>& set) {
-    add(name, choices, help, kOne, [=](Text given) { set(choose(name, given, split(choices, '|')), lower(given)); });
-  }
-  template <class Number>
-  void number(Text name, Text value, auto& target, Number least, Number most, Text help) {
-    add(name, value, help, kOne, [=, &target](Text given) {
-      target = static_cast<Number>(parse_bounded("--" + name, given, static_cast<double>(least),
-                                                 static_cast<double>(most), std::is_integral_v<Number>));
-    });
-  }
-  void size(Text name, std::optional<uint64_t>& target, Text help) {
-    add(name, "SIZE", help, kOne, [=, &target](Text given) {
-      if (target = parse_bytes(given); !target) throw bad_value(name, given, "Give a size such as 512MiB or 4GiB.");
-    });
-  }
-  void duration(Text name, auto& target, Text help) {
-    add(name, "TIME", help, kOne, [=, &target](Text given) {
-      const double seconds = parse_duration(given).value_or(-1);
-      if (seconds < 0) throw bad_value(name, given, "Give a time such as 90s, 12h or 30d.");
-      target = seconds;
-    });
-  }
-  /// `allowed` lists the characters that make sense, or is empty for any. `none` gives '\0'.
-  void character(Text name, std::optional<char>& target, Text allowed, bool may_be_none, Text help) {
-    add(name, "CHAR", help, kOne, [=, &target](Text given) {
-      static const std::map<std::string, char> kWords{{"tab", '\t'},  {"\\t", '\t'},      {"space", ' '},
-                                                      {"comma", ','}, {"semicolon", ';'}, {"pipe", '|'},
-                                                      {"point", '.'}, {"none", '\0'}};
-      const char c = kWords.contains(given) ? kWords.at(given) : given.size() == 1 ? given[0] : '\n';
-      const bool fits =
-          c == '\0' ? may_be_none : c != '\n' && c != '\r' && (allowed.empty() || allowed.find(c) != std::string::npos);
-      if (!fits)
-        throw bad_value(name, given,
-                        allowed.empty() ? "Give one character, or its name, such as tab."
-                                        : formatted("Give one of the characters in {}.", quote(allowed)));
-      target = c;
-    });
-  }
-
- private:
-  std::vector<Option> options_;
-  std::string group_ = "Options";
-};
 
 std::pair<std::string, std::string> split_pair(Text option, Text item, char mark, Text example) {
   const size_t at = item.rfind(mark);
   if (at == std::string::npos || at == 0 || at + 1 == item.size())
     throw bad_value(option, item, formatted("Write it as in --{} {}.", option, example));
   return {std::string(trim(item.substr(0, at))), std::string(trim(item.substr(at + 1)))};
+}
+
+void add_spelling(OptionList& list, ReadOptions& read) {
+  list.character("decimal", read.decimal, ".,", false, "The decimal mark: '.' or ','");
+  list.character("thousands", read.thousands, ".,' ", true, "The mark between groups of digits, or none");
+  list.add("null", "A,B", "What means a missing value, beside a blank. Replaces NA, N/A, null, NaN, ? and the like",
+           kRepeated, [&](Text given) {
+             if (!read.nulls) read.nulls.emplace();
+             for (Text word : split(given, ',')) read.nulls->emplace_back(trim(word));
+           });
+  list.choice("date-order", "dmy|mdy", "Whether 01/02/2026 starts with the day or the month",
+              [&](size_t, Text name) { read.date_order = name; });
 }
 
 void add_reading(OptionList& list, ReadOptions& read) {
@@ -128,15 +45,7 @@ void add_reading(OptionList& list, ReadOptions& read) {
   list.number<uint32_t>("skip-rows", "N", read.skip_rows, 0, 100'000, "Lines to pass over, above the header");
   list.choice("encoding", "utf-8|utf-16le|utf-16be|windows-1252", "The text's encoding",
               [&](size_t, Text name) { read.encoding = name; });
-  list.character("decimal", read.decimal, ".,", false, "The decimal mark: '.' or ','");
-  list.character("thousands", read.thousands, ".,' ", true, "The mark between groups of digits, or none");
-  list.add("null", "A,B", "What means a missing value, beside a blank. Replaces NA, N/A, null, NaN, ? and the like",
-           kRepeated, [&](Text given) {
-             if (!read.nulls) read.nulls.emplace();
-             for (Text word : split(given, ',')) read.nulls->emplace_back(trim(word));
-           });
-  list.choice("date-order", "dmy|mdy", "Whether 01/02/2026 starts with the day or the month",
-              [&](size_t, Text name) { read.date_order = name; });
+  add_spelling(list, read);
   list.choice("blank-rows", "skip|keep", "Rows of separators alone. Only predict keeps them by default",
               [&](size_t index, Text) { read.skip_blank_rows = index == 0; });
   list.choice("bad-rows", "stop|skip", "At a malformed row: stop, or skip it and list it in a side file",
@@ -144,18 +53,34 @@ void add_reading(OptionList& list, ReadOptions& read) {
   list.path("bad-rows-file", "FILE", read.bad_rows_file, "That side file. Default: OUTPUT.bad-rows.csv");
 }
 
-void add_resources(OptionList& list, RunOptions& run) {
+void add_device(OptionList& list, RunOptions& run) {
+  list.add("device", "auto|cpu|cuda", "Where train learns. auto takes a GPU for large jobs", kOne, [&](Text name) {
+    run.device =
+        static_cast<DeviceChoice>(choose("device", lower(name) == "gpu" ? "cuda" : name, {"auto", "cpu", "cuda"}));
+  });
+  list.size("gpu-memory", run.gpu_memory,
+            "The most GPU memory, for the model and cached blocks. Default: 80% of what is free", kMiB, kGiB * kMiB);
+}
+
+void add_limits(OptionList& list, RunOptions& run) {
   list.group("Resources");
   list.size("memory", run.memory, "The most memory to use. Default: half of what the machine or its cgroup allows");
   list.number<unsigned>("threads", "N", run.threads, 1, 1024, "Default: one for each core");
+}
+
+void add_resources(OptionList& list, RunOptions& run) {
+  add_limits(list, run);
   list.path("cache-dir", "DIR", run.cache_dir, "Default: $HEADRACE_CACHE_DIR, else $XDG_CACHE_HOME/headrace");
   list.size("cache-size", run.cache_size, "The most disk for the cache. Default: half of the space open to it");
   list.flag("no-cache", run.no_cache, "Neither read nor write the cache");
-  list.choice("device", "auto|cpu|cuda", "Where to compute", [](size_t, Text name) {
-    if (name == "cuda")
-      throw Error(ErrorKind::kUsage, "no_device", "--device cuda: this headrace has no CUDA back end",
-                  "Pass --device cpu.");
-  });
+  list.add("scheduler", "ADDRESS",
+           "Run train, evaluate or predict on this Dask cluster. The options above are then each worker's", kOne,
+           [&](Text address) {
+             if (address.empty()) throw bad_value("scheduler", address, "Give an address such as tcp://host:8786.");
+             run.scheduler = address;
+           });
+  add_device(list, run);
+  list.path("trace", "FILE", run.trace, "Write what each thread did, and when, as JSON that Perfetto opens");
 }
 
 void add_tables(OptionList& list, std::map<std::string, std::vector<std::string>>& tables) {
@@ -183,6 +108,7 @@ void add_target(OptionList& list, TrainOptions& options) {
               [&](size_t index, Text) { options.task = static_cast<Task>(index); });
   list.text("positive", "VALUE", options.positive,
             "The label whose probability is given. Default: 1, true or yes, else the rarer");
+  list.names("classes", options.classes, "Labels to make room for, though no training row may have them yet");
   list.names("drop", options.drop, "Columns not to learn from");
   list.text("weight", "COL", options.weight, "A column of row weights");
 }
@@ -205,14 +131,31 @@ void add_sides(OptionList& list, RowChoice& rows, std::string& test_where) {
   list.text("test-where", "CONDITION", test_where, "For --rows: the condition that the model was trained with");
 }
 
+void add_seed(OptionList& list, uint64_t& seed) {
+  list.number<uint64_t>("seed", "N", seed, 0, uint64_t{1} << 53, "Seeds the order of the rows. Default: 0");
+}
+
 void add_raw_csv(OptionList& list, bool& target) {
   list.flag("raw-csv", target, "Do not escape text that a spreadsheet would run as a formula");
+}
+
+void add_table_output(OptionList& list, std::string& output, bool& raw_csv) {
+  list.path("output", "FILE", output, "A .parquet, .csv or .tsv file. Default: CSV on standard output");
+  add_raw_csv(list, raw_csv);
+}
+
+void add_report(OptionList& list, std::string& report) {
+  list.path("report", "FILE.html", report, "Also write a page of plots, which works offline");
+}
+
+void add_unused_seed(OptionList& list) {
+  list.add("seed", "N", "Accepted by every command. This one draws no random numbers", kOne, [](Text) {});
 }
 
 /// Ends the options of a command that trains nothing.
 std::vector<Option> finish_without_seed(OptionList& list, RunOptions& run) {
   add_resources(list, run);
-  list.add("seed", "N", "Accepted by every command. This one draws no random numbers", kOne, [](Text) {});
+  add_unused_seed(list);
   return list.take();
 }
 
@@ -220,7 +163,12 @@ std::vector<Option> finish_without_seed(OptionList& list, RunOptions& run) {
 
 std::vector<Option> options_of(TrainOptions& options) {
   OptionList list;
-  list.path("output", "MODEL", options.output, "Where to write the model. Default: model.hrm");
+  list.add("output", "MODEL", "Where to write the model. Default: model.hrm", kOne, [&](Text location) {
+    if (location.empty()) throw bad_value("output", location, "Name a file, such as model.hrm.");
+    options.output = location;
+  });
+  list.holds(Option::Content::kPath);
+  add_report(list, options.report);
   add_target(list, options);
   list.items("cross", "A:B", "Add hashed pairs of two columns' features. * and ? are wildcards",
              [&](Text item) { options.crosses.push_back(split_pair("cross", item, ':', "user:item")); });
@@ -249,7 +197,7 @@ std::vector<Option> options_of(TrainOptions& options) {
           }
         }
       });
-  list.number<uint64_t>("seed", "N", options.seed, 0, uint64_t{1} << 53, "Seeds the order of the rows. Default: 0");
+  add_seed(list, options.seed);
   list.choice("balance", "none|weights|resample",
               "Even out the classes while learning. Probabilities are corrected back",
               [&](size_t index, Text) { options.balance = static_cast<Balance>(index); });
@@ -264,12 +212,27 @@ std::vector<Option> options_of(TrainOptions& options) {
   return list.take();
 }
 
+std::vector<Option> options_of(PlanOptions& options) {
+  OptionList list;
+  list.duration("deadline", options.deadline, "How long the job may take, such as 2h", 0.001);
+  list.path("machines", "FILE", options.machines,
+            "A table of machines to rank: name, memory, and any of cores, gpu_memory, interconnect and price");
+  std::vector<Option> all = list.take();
+  std::ranges::move(options_of(static_cast<TrainOptions&>(options)), std::back_inserter(all));
+  return all;
+}
+
+std::vector<Option> options_of(DoctorOptions& options) {
+  OptionList list;
+  list.path("profile", "FILE", options.profile, "Instead, give the verdict on what a job printed with --json");
+  return finish_without_seed(list, options.run);
+}
+
 std::vector<Option> options_of(PredictOptions& options) {
   OptionList list;
-  list.path("output", "FILE", options.output, "A .parquet, .csv or .tsv file. Default: CSV on standard output");
+  add_table_output(list, options.output, options.raw_csv);
   list.names("keep", options.keep, "Input columns to copy to the output");
   list.flag("all-probabilities", options.all_probabilities, "Add a probability_LABEL column for every class");
-  add_raw_csv(list, options.raw_csv);
   add_query(list, options.query);
   add_sides(list, options.rows, options.test_where);
   add_reading(list, options.read);
@@ -279,8 +242,73 @@ std::vector<Option> options_of(PredictOptions& options) {
 std::vector<Option> options_of(EvaluateOptions& options) {
   OptionList list;
   list.text("by", "COL", options.by, "Also score the rows of each value of this column");
+  add_report(list, options.report);
   add_query(list, options.query);
   add_sides(list, options.rows, options.test_where);
+  add_reading(list, options.read);
+  return finish_without_seed(list, options.run);
+}
+
+std::vector<Option> options_of(DescribeOptions& options) {
+  OptionList list;
+  list.text("target", "COL", options.target, "Also show how each column relates to this one");
+  list.names("columns", options.columns, "Default: all");
+  add_report(list, options.report);
+  add_query(list, options.query);
+  add_reading(list, options.read);
+  return finish_without_seed(list, options.run);
+}
+
+std::vector<Option> options_of(AnomalyOptions& options) {
+  OptionList list;
+  add_table_output(list, options.output, options.raw_csv);
+  list.choice("method", "zscore|iqr|mad|density|seasonal", "Default: mad",
+              [&](size_t index, Text) { options.method = static_cast<AnomalyMethod>(index); });
+  list.names("columns", options.columns, "Those to score. Default: all that hold numbers");
+  list.number<double>("rate", "SHARE", options.rate, 0, 1, "Flag this share of the rows");
+  list.number<double>("threshold", "SCORE", options.threshold, 0, 1e300,
+                      "Or those above this score. Default: by method, 3, 1.5, 3.5, 1.5 or 5");
+  add_report(list, options.report);
+  list.group("For seasonal");
+  list.text("time", "COL", options.time, "Default: the only column of times, else the order of the rows");
+  list.names("by", options.by, "Columns whose values tell the series apart");
+  list.items("period", "TIME,...", "Such as 1d,7d, or numbers of the time's units. Default: they are found",
+             [&](Text item) { options.periods.push_back(item); });
+  list.group("For density");
+  list.number<uint32_t>("neighbours", "N", options.neighbours, 1, 10'000, "Default: 20");
+  list.number<uint32_t>("sample-rows", "N", options.sample_rows, 2, 1U << 30,
+                        "The rows that all are compared with. Default: 10000");
+  list.flag("no-scaling", options.no_scaling,
+            "Measure distances in the columns' own units, not in standard deviations");
+  list.number<uint64_t>("seed", "N", options.seed, 0, uint64_t{1} << 53, "Seeds the choice of those rows. Default: 0");
+  add_query(list, options.query);
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+  return list.take();
+}
+
+std::vector<Option> options_of(GraphOptions& options) {
+  OptionList list;
+  add_table_output(list, options.output, options.raw_csv);
+  list.text("source", "COL", options.source, "The node that each edge leaves");
+  list.text("dest", "COL", options.dest, "The node that it reaches");
+  list.text("weight", "COL", options.weight, "Each edge's strength or, for paths, its length");
+  list.flag("undirected", options.is_undirected, "Each row is an edge both ways");
+  list.items("compute", "A,B",
+             "Of degree, pagerank, components, triangles, cores, communities, bfs and paths. Default: the first three",
+             [&](Text item) {
+               static const std::map<std::string, std::string> kOtherNames{
+                   {"degrees", "degree"},        {"component", "components"}, {"core", "cores"},
+                   {"community", "communities"}, {"sssp", "paths"},           {"distance", "paths"}};
+               const std::string name = kOtherNames.contains(lower(item)) ? kOtherNames.at(lower(item)) : item;
+               options.measures.push_back(static_cast<GraphMeasure>(
+                   choose("compute", name, {kGraphMeasureNames.begin(), kGraphMeasureNames.end()})));
+             });
+  list.text("start", "NODE", options.start, "Where bfs and paths start");
+  list.number<double>("damping", "SHARE", options.damping, 0, 0.99, "PageRank's. Default: 0.85");
+  list.number<uint32_t>("iterations", "N", options.iterations, 1, 100'000,
+                        "Just this many, for pagerank and communities. Default: until they settle");
+  add_query(list, options.query);
   add_reading(list, options.read);
   return finish_without_seed(list, options.run);
 }
@@ -308,6 +336,21 @@ std::vector<Option> options_of(PrepareOptions& options) {
   return finish_without_seed(list, options.run);
 }
 
+std::vector<Option> options_of(BatchOptions& options) {
+  OptionList list;
+  add_target(list, options);
+  list.number<uint32_t>("batch-size", "N", options.batch_size, 1, 1U << 24, "Default: 4096");
+  list.choice("rows", "train|test", "Which side of the split. Default: train",
+              [&](size_t index, Text) { options.test_rows = index == 1; });
+  list.number<uint32_t>("bits", "N", options.bits, 8, 30, "Hashed features share 2^N codes. Default: 20");
+  add_seed(list, options.seed);
+  add_query(list, options.query);
+  add_split(list, options);
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+  return list.take();
+}
+
 std::vector<Option> options_of(SqlOptions& options) {
   OptionList list;
   add_tables(list, options.tables);
@@ -317,6 +360,70 @@ std::vector<Option> options_of(SqlOptions& options) {
   list.size("partition-size", options.partition_size, "About how large a folder's files may be. Default: 128MiB");
   list.number<uint32_t>("max-rows", "N", options.max_rows, 0, 10'000, "The most rows to print. Default: 100");
   add_raw_csv(list, options.raw_csv);
+  add_reading(list, options.read);
+  return finish_without_seed(list, options.run);
+}
+
+std::vector<Option> options_of(ServeOptions& options) {
+  OptionList list;
+  list.text("host", "ADDRESS", options.host, "Where to listen. Default: 127.0.0.1, which only this machine reaches");
+  list.number<uint16_t>("http-port", "N", options.http_port, 0, UINT16_MAX, "Default: 8000. 0 is any free one");
+  list.number<uint16_t>("grpc-port", "N", options.grpc_port, 0, UINT16_MAX, "Default: 8001");
+  list.flag("no-grpc", options.no_grpc, "Serve HTTP alone");
+  list.flag("all-probabilities", options.all_probabilities, "Add a probability_LABEL output for every class");
+  list.flag("log-requests", options.log_requests, "Log each request's route, status and time, but never its rows");
+  list.group("Batching");
+  list.number<uint32_t>("max-batch", "ROWS", options.max_batch, 1, 1U << 24, "The most to join. Default: 1024");
+  list.duration("batch-delay", options.batch_delay, "How long a request may wait for others, such as 2ms. Default: 0",
+                0, 60);
+  list.group("Access");
+  list.path("token-file", "FILE", options.token_file,
+            "Require this bearer token. Default: $HEADRACE_TOKEN, if it is set");
+  list.path("tls-cert", "FILE", options.tls_cert, "A certificate chain in PEM, for both protocols");
+  list.path("tls-key", "FILE", options.tls_key, "Its private key");
+  list.flag("allow-load", options.allow_load, "Let clients load and unload the models that are in the folder");
+  list.group("Limits");
+  list.size("max-body", options.max_body, "Of a request. Default: 16MiB", kKiB, kGiB);
+  list.number<uint32_t>("max-rows", "N", options.max_rows, 1, 1U << 30, "In a request. Default: 100000");
+  list.number<uint32_t>("max-connections", "N", options.max_connections, 1, 1U << 20, "Default: 4096");
+  list.number<uint32_t>("max-queue", "N", options.max_queue, 1, 1U << 24,
+                        "Requests that wait for a model. Default: 1024");
+  list.duration("timeout", options.timeout, "For a request to arrive, to queue, or to be read. Default: 10s", 0.01,
+                86400);
+  list.group("Values that arrive as text (as in training unless given)");
+  add_spelling(list, options.read);
+  add_limits(list, options.run);
+  list.size("cache-size", options.run.cache_size, "The memory for the response cache. Default: 16MiB");
+  list.flag("no-cache", options.run.no_cache, "Cache no responses");
+  list.path("cache-dir", "DIR", options.run.cache_dir, "Accepted by every command. This one keeps nothing on disk");
+  list.choice("device", "auto|cpu|cuda", "The server computes on the CPU", [](size_t, Text name) {
+    if (name == "cuda")
+      throw Error(ErrorKind::kUsage, "no_device", "the server does not use CUDA",
+                  "Leave out --device. Any model serves on the CPU.");
+  });
+  add_unused_seed(list);
+  return list.take();
+}
+
+std::vector<Option> options_of(BenchOptions& options) {
+  OptionList list;
+  list.text("model", "NAME", options.model, "Default: the server's only one");
+  list.add("data", "DATA", "The rows to send", kMany, [&](Text location) { options.data.push_back(location); });
+  list.holds(Option::Content::kPath);
+  list.items(
+      "concurrency", "N,...", "Connections that each send as fast as they are answered. Default: 1,8,64",
+      [&](Text item) {
+        options.concurrency.push_back(static_cast<uint32_t>(parse_bounded("--concurrency", item, 1, 100'000, true)));
+      });
+  list.items("rate", "N,...", "Send this many requests a second instead, and count the time that they queue",
+             [&](Text item) { options.rates.push_back(parse_bounded("--rate", item, 0.1, 1e7, false)); });
+  list.number<uint32_t>("batch", "ROWS", options.batch, 1, 1U << 24, "In a request. Default: 1");
+  list.number<uint32_t>("rows", "N", options.rows, 1, 1U << 30, "The most to take from the data. Default: 100000");
+  list.flag("binary", options.binary, "Send and ask for binary tensors, not JSON");
+  list.duration("duration", options.duration, "Of each level. Default: 5s", 0.01, 86400);
+  list.duration("warm-up", options.warm_up, "Before each level, and not counted. Default: 1s", 0, 86400);
+  list.path("token-file", "FILE", options.token_file, "The server's bearer token. Default: $HEADRACE_TOKEN");
+  list.path("tls-ca", "FILE", options.tls_ca, "The certificate to trust. Default: the system's");
   add_reading(list, options.read);
   return finish_without_seed(list, options.run);
 }

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "headrace/options.h"
+#include "headrace/analysis.h"
+#include "headrace/planning.h"
 
 namespace headrace {
 
@@ -28,6 +29,8 @@ struct Option {
   std::function<void(const std::string&)> set;
   std::string group = "Options";
   Content content = Content::kText;
+  /// Where `set` cuts its value at commas, this takes one item as it is.
+  std::function<void(const std::string&)> add_item;
 
   /// Whether its values are NAME=VALUE.
   [[nodiscard]] bool has_pairs() const { return arity == Arity::kRepeated && value.find('=') != std::string::npos; }
@@ -38,9 +41,17 @@ struct Option {
 [[nodiscard]] std::vector<Option> options_of(PredictOptions& options);
 [[nodiscard]] std::vector<Option> options_of(EvaluateOptions& options);
 [[nodiscard]] std::vector<Option> options_of(PrepareOptions& options);
+[[nodiscard]] std::vector<Option> options_of(BatchOptions& options);
 [[nodiscard]] std::vector<Option> options_of(SqlOptions& options);
 [[nodiscard]] std::vector<Option> options_of(InspectOptions& options);
 [[nodiscard]] std::vector<Option> options_of(ExportOptions& options);
+[[nodiscard]] std::vector<Option> options_of(ServeOptions& options);
+[[nodiscard]] std::vector<Option> options_of(BenchOptions& options);
+[[nodiscard]] std::vector<Option> options_of(DescribeOptions& options);
+[[nodiscard]] std::vector<Option> options_of(AnomalyOptions& options);
+[[nodiscard]] std::vector<Option> options_of(GraphOptions& options);
+[[nodiscard]] std::vector<Option> options_of(PlanOptions& options);
+[[nodiscard]] std::vector<Option> options_of(DoctorOptions& options);
 /// Those of `options.action`.
 [[nodiscard]] std::vector<Option> options_of(CacheOptions& options);
 

@@ -7,7 +7,7 @@
 #include "engine/training_data.h"
 #include "exec/scan.h"
 #include "headrace/engine.h"
-#include "io/arrow_status.h"
+#include "io/output/arrays.h"
 #include "io/output/table_writer.h"
 #include "runtime/output_folder.h"
 
@@ -19,20 +19,13 @@ using Json = nlohmann::ordered_json;
 
 template <class Builder>
 Array array_of(const auto* values, size_t rows) {
-  Builder builder;
-  check(builder.Reserve(static_cast<int64_t>(rows)));
-  for (size_t r = 0; r < rows; ++r) {
-    check(std::isnan(static_cast<float>(values[r]))
-              ? builder.AppendNull()
-              : builder.Append(static_cast<typename Builder::value_type>(values[r])));
-  }
-  return check(builder.Finish());
+  return number_array<Builder>(rows, [&](size_t r) { return values[r]; });
 }
 
 Array map_array(const SparseCell* cells, size_t rows) {
   const auto slots = std::make_shared<arrow::Int32Builder>();
   const auto values = std::make_shared<arrow::FloatBuilder>();
-  arrow::MapBuilder builder(arrow::default_memory_pool(), slots, values);
+  arrow::MapBuilder builder(arrow::system_memory_pool(), slots, values);
   for (const SparseCell& cell : std::span(cells, rows)) {
     check(builder.Append());
     std::map<uint32_t, float> sums;  // Hashed names may share a slot.
@@ -131,6 +124,7 @@ uint64_t write_side(Context& context, Dataset& dataset, const Model& model, cons
 
 PrepareResult run_prepare(const PrepareOptions& options, const Observer& observer) {
   check_split_options(options);
+  refuse_cluster(options.run, "prepare", "Leave out --scheduler.");
   if (options.output.empty())
     throw Error(ErrorKind::kUsage, "missing_option", "prepare needs a folder to write to", "Pass -o DIR.");
   Job job(options.run, observer, locations_of(options));

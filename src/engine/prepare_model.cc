@@ -82,8 +82,12 @@ Model TrainingData::new_model(TransformOptions transforms, ModelKind kind) const
   }
   Model model;
   model.conventions = ValueConventions::of(options_.read);
+  model.conventions.vectors.emplace();
+  for (const size_t c : transforms.candidates) {
+    if (table.is_vector(c)) model.conventions.vectors->push_back(schema[c].name);
+  }
   model.target = target ? fit_target(context_, table, dataset_.summary(), dataset_.totals().label,
-                                     {*target, options_.task, options_.positive})
+                                     {*target, options_.task, options_.positive, options_.classes})
                         : Target{kind == ModelKind::kPca ? Task::kProjection : Task::kClustering};
   transforms.keep_extremes = model.target.task == Task::kRegression;
   if (transforms.shares_slots_among_outputs) transforms.hashed_slots /= model.target.outputs();

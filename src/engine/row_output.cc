@@ -4,7 +4,6 @@
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
 
-#include "exec/tasks.h"
 #include "io/arrow_status.h"
 #include "runtime/ordered_sink.h"
 
@@ -28,9 +27,20 @@ void keep_marked(std::span<const Mark> marks, RowOutput::Arrays& arrays) {
 
 }  // namespace
 
-uint64_t write_rows(Context& context, const FileTable& table, const RowMarks& marks, const RowOutput& output,
-                    TableWriter& writer, BadRowsFile& bad_rows) {
-  const std::vector<ReadTask> tasks = read_tasks(table, context.pool().size());
+void write_widening(arrow::FieldVector fields, const std::function<void(const arrow::FieldVector&)>& write) {
+  while (true) {
+    try {
+      write(fields);
+      return;
+    } catch (const NeedsText& late) {
+      auto& field = fields.at(late.column);
+      field = field->WithType(field->type()->id() == arrow::Type::INT64 ? arrow::float64() : arrow::utf8());
+    }
+  }
+}
+
+uint64_t write_rows(Context& context, const FileTable& table, const std::vector<ReadTask>& tasks, const RowMarks& marks,
+                    const RowOutput& output, TableWriter& writer, BadRowsFile& bad_rows) {
   uint64_t reader_bytes = 0;
   double total_bytes = 0;
   for (const TableFile& file : table.files()) {
@@ -43,15 +53,18 @@ uint64_t write_rows(Context& context, const FileTable& table, const RowMarks& ma
   const Reservation least_backlog = context.budget().reserve(4 * kMiB, "writing the rows");
   const Crew crew = context.budget().reserve_crew(worker_bytes, std::min<size_t>(context.pool().size(), tasks.size()),
                                                   "reading the data");
-  const Reservation backlog =
-      context.budget().reserve(std::min(context.budget().available() / 2, crew.count * 64 * kMiB), "writing the rows");
+  const uint64_t spare =
+      context.budget().available() / (writer.is_returning() ? 8 : 2);  // Returned rows need room too.
+  const Reservation backlog = context.budget().reserve(std::min(spare, crew.count * 64 * kMiB), "writing the rows");
 
   OrderedSink<Piece> sink(least_backlog.bytes() + backlog.bytes(), [&](const Piece& piece) {
+    const InStage writing("write");
     if (piece.rows) writer.write(*piece.rows);
     bad_rows.append(piece.bad_row, piece.rows ? 0 : 1);
   });
   std::atomic<uint64_t> rows = 0;
   context.begin(output.stage, total_bytes);
+  const Stopwatch watch;
   context.pool().for_each(tasks.size(), crew.count, [&](size_t t, unsigned) {
     sink.run(t, [&] {
       const TableFile& file = table.files()[tasks[t].file];
@@ -63,6 +76,7 @@ uint64_t write_rows(Context& context, const FileTable& table, const RowMarks& ma
       const size_t step = std::clamp<size_t>(kKeptBatchBytes / output_row_bytes, 1, batch_rows(file.columns->width));
       for (size_t p = tasks[t].first; p < tasks[t].end && reader->start(p); ++p) {
         const std::vector<Mark> partition_marks = marks.load(tasks[t].file, p);
+        uint64_t written = 0;
         for (size_t first = 0; !marks.excludes(tasks[t].file, p) && reader->read(batch, step); first += batch.rows) {
           RowOutput::Arrays arrays = reader->take_kept();
           if (extend) extend(batch, arrays);
@@ -70,7 +84,10 @@ uint64_t write_rows(Context& context, const FileTable& table, const RowMarks& ma
             expect_intact(first + batch.rows <= partition_marks.size(), "a row has no mark");
             keep_marked(std::span(partition_marks).subspan(first, batch.rows), arrays);
           }
+          if (output.annotate) output.annotate(tasks[t].file, p, written, arrays);
+          written += arrays.at(0)->length();
           rows += arrays.at(0)->length();
+          const InStage writing("write");
           TableWriter::Piece piece = writer.encode(std::move(arrays));
           const uint64_t bytes = piece.bytes + kKiB;
           sink.push(t, {std::move(piece), ""}, bytes);
@@ -83,6 +100,7 @@ uint64_t write_rows(Context& context, const FileTable& table, const RowMarks& ma
       reader->check_unchanged();
     });
   });
+  context.profiler().note_crew(crew.count, tasks.size(), worker_bytes, watch.seconds());
   return rows;
 }
 

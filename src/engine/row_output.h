@@ -17,10 +17,16 @@ struct RowOutput {
   uint64_t extender_bytes = 0;
   /// Called for each task, on its thread. May be empty.
   std::function<Extender(const TableFile&)> make_extender;
+  /// Appends columns for the rows that are left, given a file, a partition and how many of its rows were left before.
+  /// May be empty. Thread-safe.
+  std::function<void(size_t, size_t, uint64_t, Arrays&)> annotate;
 };
 
-/// Writes the rows that `marks` leave, in input order, and returns their number.
-uint64_t write_rows(Context& context, const FileTable& table, const RowMarks& marks, const RowOutput& output,
-                    TableWriter& writer, BadRowsFile& bad_rows);
+/// Calls `write` again with a wider type whenever a kept column's first rows suggested too narrow a one, which is rare.
+void write_widening(arrow::FieldVector fields, const std::function<void(const arrow::FieldVector&)>& write);
+
+/// Writes the rows of `tasks` that `marks` leave, in input order, and returns their number.
+uint64_t write_rows(Context& context, const FileTable& table, const std::vector<ReadTask>& tasks, const RowMarks& marks,
+                    const RowOutput& output, TableWriter& writer, BadRowsFile& bad_rows);
 
 }  // namespace headrace

@@ -1,8 +1,10 @@
+#include <arrow/record_batch.h>
 #include <arrow/type.h>
 
 #include "engine/input.h"
 #include "engine/row_output.h"
 #include "headrace/engine.h"
+#include "io/columnar/columnar_formats.h"
 #include "io/source/discovery.h"
 #include "sql/partitions.h"
 
@@ -13,7 +15,7 @@ using Use = sql::QueryRequest::Use;
 
 constexpr uint64_t kDefaultPartitionBytes = 128 * kMiB;
 
-enum class Shape : uint8_t { kPrinted, kParquet, kText, kFolder };
+enum class Shape : uint8_t { kPrinted, kParquet, kText, kFolder, kReturned };
 
 Shape shape_of(const SqlOptions& options) {
   const bool is_partitioned = !options.partition_by.empty() || options.partition_size;
@@ -23,6 +25,7 @@ Shape shape_of(const SqlOptions& options) {
   }
   if (options.partition_size && *options.partition_size < 4 * kKiB)
     throw Error(ErrorKind::kUsage, "bad_option", "--partition-size is too small", "Give a size such as 128MiB.");
+  if (options.run.in_memory.take_rows) return Shape::kReturned;
   if (options.output.empty()) return Shape::kPrinted;
   std::error_code ignored;
   if (is_partitioned || std::filesystem::is_directory(options.output, ignored) ||
@@ -94,9 +97,26 @@ class SqlJob {
     RowOutput output;
     for (const FileColumn& item : table.file_columns(0)) output.kept.push_back(item.column.name);
     TableWriter writer(job_.context, options_.output, arrow::schema(table.kept_fields(output.kept)), options_.raw_csv);
-    write_rows(job_.context, table, RowMarks(job_.context), output, writer, bad_rows);
+    write_rows(job_.context, table, read_tasks(table, job_.context.pool().size()), RowMarks(job_.context), output,
+               writer, bad_rows);
     writer.commit();
     result_.files = 1;
+  }
+
+  void return_rows() {
+    if (sources_.size() != 1) materialise();
+    database_.stop();
+    const Reservation memory =
+        job_.context.budget().reserve(8 * kMiB + result_.columns.size() * kMiB / 2, "reading the result");
+    sources_[0].observe(job_.context);
+    const SourceFile file(job_.context, sources_[0]);
+    ReturnedRows rows(job_.context, job_.in_memory, parquet_outline(file).first);
+    job_.context.begin("returning", static_cast<double>(result_.rows));
+    read_parquet_batches(file, 2 * kMiB, [&](std::shared_ptr<arrow::RecordBatch> batch) {
+      job_.context.advance(static_cast<double>(batch->num_rows()), batch->num_rows());
+      rows.add(std::move(batch));
+    });
+    rows.commit();
   }
 
   void list_bad_rows(BadRowsFile& file) {
@@ -142,6 +162,7 @@ class SqlJob {
 
 SqlResult run_sql(const SqlOptions& options, const Observer& observer) {
   return run_guarded([&] {
+    refuse_cluster(options.run, "sql", "Leave out --scheduler, or use a Dask DataFrame.");
     const Shape shape = shape_of(options);
     std::vector<std::string> locations = locations_of(options.data, {options.sql, options.tables});
     locations.push_back(options.output);
@@ -151,13 +172,14 @@ SqlResult run_sql(const SqlOptions& options, const Observer& observer) {
     if (shape == Shape::kParquet || shape == Shape::kText) std::ignore = Destination(job.context, options.output);
 
     SqlJob query(job, options, shape);
-    BadRowsFile bad_rows(job.context, options.read, options.output.empty() ? "-" : options.output);
+    BadRowsFile bad_rows(job.context, options.read, options.output);
     query.list_bad_rows(bad_rows);
     job.context.timed("save", [&] {
       switch (shape) {
         case Shape::kPrinted: query.print(); break;
         case Shape::kParquet: query.write_parquet(); break;
         case Shape::kText: query.write_text(bad_rows); break;
+        case Shape::kReturned: query.return_rows(); break;
         case Shape::kFolder: query.write_folder(*folder); break;
       }
     });

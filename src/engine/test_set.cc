@@ -55,6 +55,7 @@ std::unique_ptr<Input> open_for_model(Job& job, const Model& model, InputRequest
     job.context.warn("types_unused",
                      "--types is only for the tables of --sql here, since the model knows its columns' types");
   request.read = model.conventions.under(request.read);
+  request.columns.vectors = model.conventions.vectors.value_or(std::vector<std::string>());
   if (has_query) request.read.types.insert(model.query.types.begin(), model.query.types.end());
   try {
     return std::make_unique<Input>(job, std::move(request));
@@ -71,7 +72,7 @@ TestSet::TestSet(Job& job, const Model& model, InputRequest request, RowChoice r
       dataset(job.context, job.store, input->table(), rule_for(input->table(), model, rows), &input->marks()) {
   FileTable& table = input->table();
   table.remember(job.store);
-  if (dataset.totals().rows.total() == 0 && input->marks().excluded_rows() > 0)
+  if (dataset.totals().rows.total() == 0 && dataset.marks().excluded_rows() > 0)
     throw Error(ErrorKind::kData, "no_rows", "--where leaves none of the rows to score", "Check the condition.");
   const RowCounts& counts = dataset.totals().rows;
   if (counts.of(Side::kSkipped) < counts.total() &&
@@ -89,8 +90,13 @@ TestSet::TestSet(Job& job, const Model& model, InputRequest request, RowChoice r
                     dataset.summary(), rows == RowChoice::kAll);
 }
 
-void TestSet::mark_side(RowChoice rows, RowMarks& marks) {
-  marks.copy_excluded(input->marks());
+void TestSet::list_bad_rows(BadRowsFile& file) const {
+  input->list_bad_rows(file);
+  file.append_from(input->table(), dataset.partitions_with_bad_rows());
+}
+
+void mark_side(Dataset& dataset, RowChoice rows, RowMarks& marks) {
+  marks.copy_excluded(dataset.marks());
   for (uint32_t index = 0; index < dataset.partitions().size(); ++index) {
     const OpenPartition open = std::move(dataset.open({&index, 1})[0]);
     std::vector<Mark> chosen(open.split.stats.rows.total());
@@ -100,11 +106,6 @@ void TestSet::mark_side(RowChoice rows, RowMarks& marks) {
                       : Mark::kOut;
     marks.set(open.partition->file, open.partition->index, chosen);
   }
-}
-
-void TestSet::list_bad_rows(BadRowsFile& file) const {
-  input->list_bad_rows(file);
-  file.append_from(input->table(), dataset.partitions_with_bad_rows());
 }
 
 std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, const Input& training,

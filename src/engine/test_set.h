@@ -17,13 +17,14 @@ struct TestSet {
   TestSet(Job& job, const Model& model, InputRequest request, RowChoice rows = RowChoice::kAll,
           const std::string& extra = "");
 
-  /// Marks the rows of one side as kIn, and all others as kOut.
-  void mark_side(RowChoice rows, RowMarks& marks);
   void list_bad_rows(BadRowsFile& file) const;
 
   std::unique_ptr<Input> input;
   Dataset dataset;
 };
+
+/// Marks the rows of one side as kIn, and all others as kOut.
+void mark_side(Dataset& dataset, RowChoice rows, RowMarks& marks);
 
 /// The rows of --test. They go through the query in the place of DATA if there is both, and otherwise are taken as
 /// joined.

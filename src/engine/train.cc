@@ -1,25 +1,36 @@
 #include "base/text.h"
 #include "engine/fit.h"
+#include "engine/gpu_choice.h"
+#include "engine/model_store.h"
+#include "engine/side_files.h"
 #include "engine/test_set.h"
 #include "engine/training_data.h"
 #include "headrace/engine.h"
-#include "io/source/discovery.h"
 #include "model/describe_training.h"
 #include "model/score_rows.h"
+#include "report/report.h"
 
 namespace headrace {
 namespace {
 
-/// Refuses an output that would replace the data, or that cannot be written, before any time is spent.
-void check_output(const Context& context, const TrainOptions& options) {
-  if (options.output != "-" && !has_table_ending(options.output)) {
-    const Destination trial(context, options.output);
-    return;
+/// Refuses an output that cannot be written, before any time is spent. Returns where checkpoints go.
+Path check_output(const Context& context, const TrainOptions& options) {
+  if (options.output.empty()) {
+    if (!options.resume) return {};
+    throw Error(ErrorKind::kUsage, "missing_option", "--resume needs the model's file, beside which checkpoints lie",
+                "Give the same --output as before.");
   }
-  throw Error(ErrorKind::kUsage, "bad_output",
-              formatted("-o: {} is no name for a model", quote(display_name(options.output))),
-              "train writes a model file, such as model.hrm. For predictions, use `headrace predict`.");
+  check_model_name(options.output);
+  const Destination trial(context, options.output);
+  return is_url(options.output)
+             ? context.scratch_folders().front() / (digest_of(display_name(options.output)).hex() + ".checkpoint")
+             : Path(options.output + ".checkpoint");
 }
+
+struct TrainedModel {
+  Model model;
+  Reservation memory;
+};
 
 /// The options that shape a model, for people to read.
 std::map<std::string, std::string> options_text(const TrainOptions& options) {
@@ -29,6 +40,7 @@ std::map<std::string, std::string> options_text(const TrainOptions& options) {
   for (const auto& [name, type] : options.read.types) types.push_back(name + "=" + type);
   std::map<std::string, std::string> text{
       {"drop", join(options.drop, ",")},
+      {"classes", join(options.classes, ",")},
       {"weight", options.weight},
       {"cross", join(crosses, ",")},
       {"types", join(types, ",")},
@@ -48,7 +60,7 @@ std::map<std::string, std::string> options_text(const TrainOptions& options) {
 }
 
 /// Trains and scores one model. Its checkpoint stays until the model is saved.
-LoadedModel train_model(Job& job, const FitRequest& request, BadRowsFile* bad_rows, TrainResult& result) {
+TrainedModel train_model(Job& job, const FitRequest& request, BadRowsFile* bad_rows, TrainResult& result) {
   Context& context = job.context;
   const TrainOptions& options = request.options;
   TrainingData data(job, options, needs_target(request.settings.kind), request.start);
@@ -91,22 +103,22 @@ TrainOptions on_all_rows(TrainOptions options) {
 
 TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   check_split_options(options);
-  Job job(options.run, observer, locations_of(options));
+  Job job(options.run, observer, locations_of(options), true, Job::cluster_of(options.run));
   Context& context = job.context;
   const std::optional<LoadedModel> earlier =
-      options.init.empty() ? std::nullopt : std::optional(load_model(context, options.init));
-  const Model* start = earlier ? &earlier->model : nullptr;
+      options.init.empty() ? std::nullopt : std::optional(load_model(job, options.init));
+  const Model* start = earlier ? earlier->model.get() : nullptr;
   LearnerSettings settings = read_settings(options, start);
-  check_output(context, options);
+  const Path checkpoint = check_output(context, options);
+  check_report(context, options.report, options.output);
+  if (options.run.device == DeviceChoice::kCuda && !job.workers && settings.kind != ModelKind::kTrees)
+    open_gpu(context, options.run);
   TrainOptions refit = options.refit ? on_all_rows(options) : TrainOptions();
-  const Path checkpoint = is_url(options.output) ? context.scratch_folders().front() /
-                                                       (digest_of(display_name(options.output)).hex() + ".checkpoint")
-                                                 : Path(options.output + ".checkpoint");
-  const Path refit_checkpoint = checkpoint.string() + "-refit";
+  const Path refit_checkpoint = checkpoint.empty() ? "" : checkpoint.string() + "-refit";
 
   TrainResult result;
   BadRowsFile bad_rows(context, options.read, options.output);
-  LoadedModel trained = train_model(job, {options, settings, start, checkpoint}, &bad_rows, result);
+  TrainedModel trained = train_model(job, {options, settings, start, checkpoint}, &bad_rows, result);
   Model& model = trained.model;
   if (options.refit && result.test.rows > 0) {
     TrainResult::Refit& summary = result.refit.emplace(0, model.digest().hex());
@@ -121,16 +133,21 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   }
   std::tie(model.record.metrics, model.record.baseline) = std::pair(result.test.metrics, result.test.baseline);
   bad_rows.commit();
-  context.timed("save", [&] { save_model(context, model, options.output); });
-  remove_checkpoint(checkpoint);
-  remove_checkpoint(refit_checkpoint);
+  if (!options.output.empty()) {
+    context.timed("save", [&] { save_model(context, model, options.output); });
+    remove_checkpoint(checkpoint);
+    remove_checkpoint(refit_checkpoint);
+  }
 
   result.target = model.target_report();
   result.model = model.report(display_name(options.output));
   for (const Column& input : model.transforms.inputs) result.features.emplace_back(input.name, type_name(input.type));
   result.updates = model.record.updates;
   result.skipped_rows += bad_rows.count();
+  result.importance = model.record.importance;
+  result.trained = std::make_shared<Model>(std::move(model));
   result.run = job.report();
+  save_report(context, options.report, [&] { return to_page(to_html(result)); });
   return result;
 }
 

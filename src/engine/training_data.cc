@@ -161,7 +161,7 @@ void TrainingData::settle_cuts() {
     }
   } else if (options_.stratify && rule.test_share > 0) {
     const LabelCounts& labels = dataset_.summary().training.labels;
-    if (labels.too_many || options_.task == Task::kRegression) {
+    if (labels.too_many || dataset_.summary().test_labels.too_many || options_.task == Task::kRegression) {
       throw Error(ErrorKind::kUsage, "bad_option",
                   formatted("--stratify needs classes, and {} has too many values", quote(rule.target)),
                   "Leave out --stratify.");
@@ -177,9 +177,9 @@ void TrainingData::check_split() const {
   const std::string lacking = std::string("no label") + (rule.weight.empty() ? "" : " or no weight") +
                               (rule.cuts.skips_undated ? " or no time" : "");
   const std::string& file = dataset_.table().files().front().name;
-  if (rows.total() == 0 && input_.marks().excluded_rows() > 0) {
+  if (rows.total() == 0 && dataset_.marks().excluded_rows() > 0) {
     throw Error(ErrorKind::kData, "no_rows",
-                formatted("--where leaves none of the {}", plural(input_.marks().excluded_rows(), "row")),
+                formatted("--where leaves none of the {}", plural(dataset_.marks().excluded_rows(), "row")),
                 "Check the condition. `headrace sql` shows the values that a column has.");
   }
   if (rows.training() == 0) {

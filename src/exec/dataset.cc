@@ -1,7 +1,6 @@
 #include "exec/dataset.h"
 
 #include "base/text.h"
-#include "exec/tasks.h"
 #include "runtime/machine.h"
 
 namespace headrace {
@@ -26,13 +25,29 @@ Dataset::Dataset(Context& context, Store& store, const Table& table, SplitRule r
     : context_(context),
       store_(store),
       table_(table),
-      no_marks_(context),
-      marks_(marks != nullptr ? *marks : no_marks_),
+      own_marks_(context),
+      marks_(marks != nullptr && table.description().empty() ? *marks : own_marks_),
       rule_(std::move(rule)),
-      loader_bytes_(PartitionLoader::bytes(table)) {
-  context.budget().expect_more(loader_bytes_ + bookkeeping_bytes(table) + kOrdinaryLearnerBytes);
-  memory_ = context.budget().reserve(loader_bytes_ + bookkeeping_bytes(table), "reading the data");
+      loader_bytes_(PartitionLoader::bytes(table)),
+      spread_(table.description().empty() ? nullptr : std::make_unique<Spread>(context, table)) {
+  reserve_memory();
   summarise();
+}
+
+Dataset::Dataset(Context& context, Store& store, const Table& table, const RowMarks& marks)
+    : context_(context),
+      store_(store),
+      table_(table),
+      own_marks_(context),
+      marks_(marks),
+      loader_bytes_(PartitionLoader::bytes(table)) {
+  reserve_memory();
+}
+
+void Dataset::reserve_memory() {
+  const uint64_t bytes = (spread_ ? 2 * summary_bytes(table_.schema()) : loader_bytes_) + bookkeeping_bytes(table_);
+  context_.budget().expect_more(bytes + kOrdinaryLearnerBytes);
+  memory_ = context_.budget().reserve(bytes, "reading the data");
 }
 
 void Dataset::resplit(SplitRule rule) {
@@ -41,46 +56,70 @@ void Dataset::resplit(SplitRule rule) {
 }
 
 void Dataset::summarise() {
-  const std::vector<TableFile>& files = table_.files();
-  const std::vector<ReadTask> tasks = read_tasks(table_, context_.pool().size());
-  double bytes = 0;
-  for (size_t f = 0; f < files.size(); ++f) {
-    bytes += static_cast<double>(files[f].bytes);
-    // Held before anything is built, so that making room for one file never evicts another of this job.
-    for (size_t p = 0; p < files[f].partitions || (files[f].partitions == 0 && store_.find(blocks_id(files[f], p)));
-         ++p) {
-      store_.hold(blocks_id(files[f], p));
-      store_.hold(summary_id(files[f], rule_, marks_, {f, p}));
-    }
-  }
-  context_.begin("reading", bytes);
-
   summary_ = {};
-  partitions_.clear();
+  Survey found = spread_ ? spread_->survey(rule_) : read(read_tasks(table_, context_.pool().size()), false);
+  own_marks_.adopt(found.tallies);
+  summary_ = std::move(found.summary);
+  for (const Partition& partition : found.partitions) {
+    if (partition.stats.bad_rows > 0) with_bad_rows_[partition.file].insert(partition.index);
+  }
+  std::erase_if(found.partitions, [](const Partition& partition) { return partition.stats.rows.total() == 0; });
+  show(rule_, std::move(found.partitions));
+}
+
+Survey Dataset::survey(SplitRule rule, std::span<const Unit> units) {
+  rule_ = std::move(rule);
+  return read(read_tasks(table_, units), true);
+}
+
+void Dataset::show(SplitRule rule, std::vector<Partition> partitions) {
+  rule_ = std::move(rule);
+  partitions_ = std::move(partitions);
   totals_ = {};
-  SummaryMerger merger(table_.schema());
-  std::vector<size_t> task_files;
-  std::ranges::transform(tasks, std::back_inserter(task_files), &ReadTask::file);
-  with_loaders(task_files, [&](size_t t, PartitionLoader& loader) {
-    const ReadTask& task = tasks[t];
-    for (size_t p = task.first; p < task.end; ++p) {
-      if (marks_.excludes(task.file, p)) continue;
-      const auto [stats, summary] = loader.summarise(p, rule_);
-      const std::scoped_lock lock(mutex_);
-      merger.add(summary, files[task.file].columns->indices);
-      if (stats.bad_rows > 0) with_bad_rows_[task.file].insert(p);
-      if (stats.rows.total() > 0) partitions_.push_back({task.file, p, stats});
-      if (stats.is_last) break;
-    }
-  });
-  summary_ = merger.finish();
-  std::ranges::sort(partitions_, {}, [](const Partition& p) { return std::pair(p.file, p.index); });
   for (const Partition& partition : partitions_) {
     totals_.rows.merge(partition.stats.rows);
     totals_.label.merge(partition.stats.label);
     totals_.sparse_values += partition.stats.sparse_values;
     totals_.most_sparse_values = std::max(totals_.most_sparse_values, partition.stats.most_sparse_values);
   }
+}
+
+Survey Dataset::read(const std::vector<ReadTask>& tasks, bool for_driver) {
+  const std::vector<TableFile>& files = table_.files();
+  // Held before anything is built, so that making room for one file never evicts another of this job.
+  for (const auto& [f, first, end] : tasks) {
+    for (size_t p = first; p < end && (end != SIZE_MAX || store_.find(blocks_id(files[f], p))); ++p) {
+      store_.hold(blocks_id(files[f], p));
+      store_.hold(summary_id(files[f], rule_, marks_, {f, p}));
+    }
+  }
+  double bytes = 0;
+  for (const TableFile& file : files) bytes += static_cast<double>(file.bytes);
+  context_.begin("reading", bytes);
+
+  Survey found{table_.schema()};
+  SummaryMerger merger(table_.schema());
+  std::vector<size_t> task_files;
+  std::ranges::transform(tasks, std::back_inserter(task_files), &ReadTask::file);
+  with_loaders(task_files, [&](size_t t, PartitionLoader& loader) {
+    const ReadTask& task = tasks[t];
+    for (size_t p = task.first; p < task.end; ++p) {
+      if (const RowMarks::Tally tally = marks_.tally(task.file, p); for_driver && tally.rows > 0) {
+        const std::scoped_lock lock(mutex_);
+        found.tallies[{task.file, p}] = tally;
+      }
+      if (marks_.excludes(task.file, p)) continue;
+      const auto [stats, summary] = loader.summarise(p, rule_);
+      const std::scoped_lock lock(mutex_);
+      merger.add(summary, files[task.file].columns->indices);
+      found.partitions.push_back({task.file, p, stats});
+      if (for_driver) found.mixes[{task.file, p}] = LabelMix::of(summary.training.labels, stats.label);
+      if (stats.is_last) break;
+    }
+  });
+  found.summary = merger.finish();
+  std::ranges::sort(found.partitions, {}, [](const Partition& p) { return std::pair(p.file, p.index); });
+  return found;
 }
 
 void Dataset::for_each_row_key(const PartitionLoader::KeyMaker& make, const std::function<void(uint64_t)>& take) {
@@ -122,6 +161,7 @@ void Dataset::with_loaders(const std::vector<size_t>& task_files,
   const uint64_t wanted = std::min<uint64_t>(context_.pool().size(), task_files.size()) - 1;
   const uint64_t extra = std::min(wanted, context_.budget().available() / loader_bytes_);
   const Reservation memory = context_.budget().reserve(extra * loader_bytes_, "reading the data");
+  const Stopwatch watch;
   context_.timed("read", [&] {
     context_.pool().for_each(task_files.size(), static_cast<unsigned>(extra + 1), [&](size_t task, unsigned) {
       PartitionLoader loader(context_, store_, table_, marks_, task_files[task]);
@@ -130,6 +170,7 @@ void Dataset::with_loaders(const std::vector<size_t>& task_files,
       if (loader.decoded()) decoded_files_.insert(task_files[task]);
     });
   });
+  context_.profiler().note_crew(static_cast<unsigned>(extra + 1), wanted + 1, loader_bytes_, watch.seconds());
   release_free_memory();
 }
 
@@ -190,6 +231,7 @@ std::vector<OpenPartition> Dataset::open(std::span<const uint32_t> indices) {
 }
 
 void Dataset::expect_passes() {
+  if (spread_) return;
   const bool will_decode = std::ranges::any_of(partitions_, [&](const Partition& partition) {
     return !store_.find(blocks_id(table_.files()[partition.file], partition.index));
   });
@@ -197,15 +239,16 @@ void Dataset::expect_passes() {
 }
 
 void Dataset::report(CacheReport& report) const {
-  report.files_built += decoded_files_.size();
+  const std::set<size_t>& decoded = spread_ ? spread_->decoded_files() : decoded_files_;
+  report.files_built += decoded.size();
   std::set<size_t> reused;
   std::set<size_t> damaged;
   for (const Partition& partition : partitions_) {
-    if (!decoded_files_.contains(partition.file)) reused.insert(partition.file);
+    if (!decoded.contains(partition.file)) reused.insert(partition.file);
     if (store_.was_damaged(blocks_id(table_.files()[partition.file], partition.index))) damaged.insert(partition.file);
   }
   report.files_reused += reused.size();
-  for (const size_t f : decoded_files_) {
+  for (const size_t f : decoded) {
     const TableFile& file = table_.files()[f];
     report.reasons.push_back(formatted("{}: {}", Path(file.name).filename().string(),
                                        damaged.contains(f) ? "its cache entry was damaged" : file.change));

@@ -5,14 +5,10 @@
 #include <set>
 
 #include "exec/partition_loader.h"
+#include "exec/spread.h"
+#include "exec/tasks.h"
 
 namespace headrace {
-
-struct Partition {
-  size_t file = 0;
-  size_t index = 0;
-  PartitionStats stats;
-};
 
 /// A partition that is ready to be read.
 struct OpenPartition {
@@ -26,6 +22,17 @@ class Dataset {
  public:
   /// Reads whatever the store lacks, and summarises every partition that `marks` leave a row of.
   Dataset(Context& context, Store& store, const Table& table, SplitRule rule, const RowMarks* marks = nullptr);
+  /// For a cluster's worker. It has no rows until `show`.
+  Dataset(Context& context, Store& store, const Table& table, const RowMarks& marks);
+
+  /// Reads and splits some units, for the driver.
+  [[nodiscard]] Survey survey(SplitRule rule, std::span<const Unit> units);
+  /// Becomes just these partitions, as a survey with this rule found them. It has no summary.
+  void show(SplitRule rule, std::vector<Partition> partitions);
+  /// The files that were decoded since the last call.
+  [[nodiscard]] std::set<size_t> take_decoded_files() { return std::exchange(decoded_files_, {}); }
+  /// Null unless the rows are on a cluster. They are then reached only through it, or by `fold`.
+  [[nodiscard]] Spread* spread() const { return spread_.get(); }
 
   /// Splits again by another rule, from the blocks.
   void resplit(SplitRule rule);
@@ -61,6 +68,8 @@ class Dataset {
 
  private:
   void summarise();
+  [[nodiscard]] Survey read(const std::vector<ReadTask>& tasks, bool for_driver);
+  void reserve_memory();
   void rebuild(const std::map<size_t, std::set<size_t>>& partitions_by_file, bool splits);
   /// Runs `body(task, loader)` on as many threads as the budget has room for.
   void with_loaders(const std::vector<size_t>& task_files, const std::function<void(size_t, PartitionLoader&)>& body);
@@ -68,12 +77,13 @@ class Dataset {
   Context& context_;
   Store& store_;
   const Table& table_;
-  const RowMarks no_marks_;
+  RowMarks own_marks_;  ///< None or, on a cluster, the tallies of the workers'.
   const RowMarks& marks_;
   SplitRule rule_;
   const uint64_t loader_bytes_;
   /// Includes one loader throughout, since any partition may have to be rebuilt at any time.
   Reservation memory_;
+  std::unique_ptr<Spread> spread_;
   Summary summary_;
   std::vector<Partition> partitions_;
   PartitionStats totals_;

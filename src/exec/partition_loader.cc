@@ -4,20 +4,6 @@
 #include "compute/block_codec.h"
 
 namespace headrace {
-namespace {
-
-auto with_repairs(const auto& attempt) {
-  for (int count = 1;; ++count) {
-    try {
-      return attempt();
-    } catch (const Corrupt&) {
-      if (count == kMostRepairs) throw;
-    }
-  }
-}
-
-}  // namespace
-
 EntryId blocks_id(const TableFile& file, size_t partition) {
   return {EntryKind::kBlocks, digest_of(file.key, uint64_t{partition})};
 }
@@ -52,6 +38,7 @@ void PartitionLoader::build_blocks(size_t partition) {
 
 PartitionTail PartitionLoader::decode(size_t partition, EntryWriter& writer, const Visitor& visit) {
   if (!reader_ || partition < next_partition_) {
+    const InStage stage("decode");
     reader_.reset();
     reader_ = table_.open(index_);
   }
@@ -67,6 +54,7 @@ PartitionTail PartitionLoader::decode(size_t partition, EntryWriter& writer, con
       batch.view(first, std::min(step, batch.rows - first), block);
       visit(block);
       if (!writer.is_keeping()) continue;
+      const InStage stage("serialise");
       pack_block(context_.kernels(), block, packed);
       writer.add(packed);
     }
@@ -103,6 +91,22 @@ PartitionTail PartitionLoader::visit_blocks(size_t partition, const Visitor& vis
   }
 }
 
+PartitionTail PartitionLoader::read(size_t partition, bool keeps, const Visitor& visit) {
+  if (!keeps) {
+    EntryWriter nowhere(context_, nullptr, {}, nullptr);
+    return decode(partition, nowhere, visit);
+  }
+  size_t given = 0;
+  return with_repairs([&] {
+    size_t seen = 0;
+    return visit_blocks(partition, [&](const Block& block) {
+      if (seen++ < given) return;
+      visit(block);
+      ++given;
+    });
+  });
+}
+
 std::pair<PartitionStats, Summary> PartitionLoader::summarise(size_t partition, const SplitRule& rule) {
   return with_repairs([&] { return try_summarise(partition, rule); });
 }
@@ -127,6 +131,7 @@ std::vector<uint64_t> PartitionLoader::row_keys(size_t partition, const SplitRul
 }
 
 std::pair<PartitionStats, Summary> PartitionLoader::try_summarise(size_t partition, const SplitRule& rule) {
+  const InStage stage("summarise");
   const EntryId id = summary_id(file_, rule, marks_, {index_, partition});
   const double share = static_cast<double>(file_.bytes) / static_cast<double>(std::max<size_t>(file_.partitions, 1));
   try {

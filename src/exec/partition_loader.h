@@ -13,6 +13,17 @@ namespace headrace {
 /// How often in a row an entry may turn out damaged or gone before the job gives up on the disk.
 inline constexpr int kMostRepairs = 16;
 
+/// Tries again while `attempt` throws Corrupt, which it does once it has discarded what was damaged.
+auto with_repairs(const auto& attempt) {
+  for (int count = 1;; ++count) {
+    try {
+      return attempt();
+    } catch (const Corrupt&) {
+      if (count == kMostRepairs) throw;
+    }
+  }
+}
+
 [[nodiscard]] EntryId blocks_id(const TableFile& file, size_t partition);
 [[nodiscard]] EntryId summary_id(const TableFile& file, const SplitRule& rule, const RowMarks& marks,
                                  PartitionPlace place);
@@ -42,6 +53,10 @@ class PartitionLoader {
   using KeyMaker = std::function<void(const Splitter&, std::vector<uint64_t>&)>;
   [[nodiscard]] std::vector<uint64_t> row_keys(size_t partition, const SplitRule& rule, const KeyMaker& make);
 
+  using Visitor = std::function<void(const Block&)>;
+  /// Gives each block once, even if the entry has to be rebuilt on the way. Unless it `keeps`, it only decodes.
+  PartitionTail read(size_t partition, bool keeps, const Visitor& visit);
+
   /// Whether any partition had to be decoded.
   [[nodiscard]] bool decoded() const { return reader_ != nullptr; }
 
@@ -49,8 +64,6 @@ class PartitionLoader {
   [[nodiscard]] static uint64_t bytes(const Table& table);
 
  private:
-  using Visitor = std::function<void(const Block&)>;
-
   [[nodiscard]] std::string describe(size_t partition) const;
   [[nodiscard]] PartitionPlace place_of(size_t partition, std::span<const Mark> marks) const;
   PartitionTail decode(size_t partition, EntryWriter& writer, const Visitor& visit);

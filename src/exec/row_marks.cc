@@ -11,6 +11,12 @@ void RowMarks::set(size_t file, size_t partition, std::span<const Mark> marks) {
   tallies_[{file, partition}] = tally;
 }
 
+void RowMarks::adopt(const std::map<std::pair<size_t, size_t>, Tally>& tallies) {
+  tallies_ = tallies;
+  excluded_rows_ = 0;
+  for (const auto& [place, tally] : tallies) excluded_rows_ += tally.out;
+}
+
 void RowMarks::copy_excluded(const RowMarks& other) {
   for (const auto& [place, tally] : other.tallies_) {
     if (tally.out == tally.rows) excluded_rows_ += (tallies_[place] = tally).out;

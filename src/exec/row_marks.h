@@ -16,11 +16,15 @@ class RowMarks {
     uint64_t rows = 0;
     uint64_t out = 0;
     uint64_t address = 0;
+
+    void fields(auto& archive) { archive(digest, rows, out); }
   };
 
   explicit RowMarks(const Context& context) : scratch_(context) {}
 
   void set(size_t file, size_t partition, std::span<const Mark> marks);
+  /// Takes over what another machine found. Those marks cannot be loaded.
+  void adopt(const std::map<std::pair<size_t, size_t>, Tally>& tallies);
   /// Takes over the partitions that `other` excludes.
   void copy_excluded(const RowMarks& other);
 

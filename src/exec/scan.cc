@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "compute/block_codec.h"
+#include "device/feed.h"
 #include "exec/order.h"
 
 namespace headrace {
@@ -25,6 +26,17 @@ uint64_t selected(unsigned sides, uint64_t fit, uint64_t validation, uint64_t te
 
 uint64_t selected(unsigned sides, const RowCounts& rows) {
   return selected(sides, rows.of(Side::kFit), rows.of(Side::kValidation), rows.of(Side::kTest));
+}
+
+unsigned sides_of(const Pass& pass, bool spares_validation) {
+  const unsigned fit = pass.rows == TrainingRows::kValidation ? 0 : bit(Side::kFit);
+  const bool only_measures = pass.rows == TrainingRows::kValidation && !pass.shuffle_seed;
+  return fit | (pass.rows == TrainingRows::kFit || (spares_validation && !only_measures) ? 0 : bit(Side::kValidation));
+}
+
+/// A learner's first batches are small, so the first window is mixed row by row.
+size_t granule_of(std::optional<uint64_t> seed, bool is_first) {
+  return !seed ? kMaxBlockRows : is_first ? 1 : kGranule;
 }
 
 /// Groups of items, balanced by rank if there is a seed and otherwise in their given order.
@@ -76,6 +88,8 @@ uint64_t Scan::bytes(const Dataset& dataset, const FeatureShape& shape) {
 Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, const LabelBinding& labels)
     : context_(context),
       dataset_(dataset),
+      transforms_(transforms),
+      labels_(labels),
       window_rows_(target_rows(dataset, labels.extend(transforms.shape()))),
       memory_(context.budget().reserve(bytes(dataset, labels.extend(transforms.shape())) - worker_bytes(dataset),
                                        "shuffling")),
@@ -87,22 +101,55 @@ Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, con
   }
 }
 
-void Scan::run(const Pass& pass, uint64_t windows_done, const Consumer& consume) {
-  const Sides fit = pass.rows == TrainingRows::kValidation ? 0 : bit(Side::kFit);
-  const bool only_measures = pass.rows == TrainingRows::kValidation && !pass.shuffle_seed;
-  const Sides validation =
-      pass.rows == TrainingRows::kFit || (spares_validation_ && !only_measures) ? 0 : bit(Side::kValidation);
-  scan(pass.name, fit | validation, pass.shuffle_seed, windows_done, consume);
+Scan::~Scan() = default;
+
+uint64_t Scan::rows_in(const Pass& pass, bool spares_validation, const RowCounts& rows) {
+  return selected(sides_of(pass, spares_validation), rows);
 }
 
-void Scan::run_test_rows(const Consumer& consume) { scan("scoring", bit(Side::kTest), std::nullopt, 0, consume); }
+void Scan::run(const Pass& pass, uint64_t windows_done, const Consumer& consume) {
+  is_on_gpu_ = pass.is_on_gpu;
+  scan(pass.name, sides_of(pass, spares_validation_), pass.shuffle_seed, windows_done, consume);
+}
+
+void Scan::run_stretch(const Pass& pass, uint64_t first, uint64_t end, const Consumer& consume) {
+  const Sides sides = sides_of(pass, spares_validation_);
+  const std::optional<uint64_t> seed = pass.shuffle_seed;
+  is_on_gpu_ = pass.is_on_gpu;
+  resident_.reset();
+  uint64_t row = 0;
+  for (const std::vector<uint32_t>& span : plan_spans(sides, seed)) {
+    uint64_t span_end = row;
+    for (const uint32_t p : span) span_end += selected(sides, dataset_.partitions()[p].stats.rows);
+    if (row < end && span_end > first) open_span(span);
+    const std::vector<Window> windows =
+        row < end && span_end > first ? plan_windows(sides, derive(seed, ~row)) : std::vector<Window>();
+    for (size_t w = 0; w < windows.size(); ++w) {
+      const uint64_t start = row;
+      for (const BlockRef& ref : windows[w]) row += ref.rows;
+      const uint64_t from = std::max(start, first);
+      if (from >= std::min(row, end)) continue;
+      const Features features = load(windows[w], row < end && w + 1 < windows.size() ? &windows[w + 1] : nullptr, sides,
+                                     derive(seed, start), granule_of(seed, start == 0));
+      consume(features.slice(from - start, std::min(row, end) - from), 0);
+      context_.check_cancelled();
+    }
+    row = span_end;
+  }
+  dataset_.store().end_pass();
+}
+
+void Scan::run_test_rows(const Consumer& consume, std::optional<uint64_t> shuffle_seed) {
+  is_on_gpu_ = false;
+  scan("scoring", bit(Side::kTest), shuffle_seed, 0, consume);
+}
 
 void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> seed, uint64_t windows_done,
                 const Consumer& consume) {
   const uint64_t total = selected(sides, dataset_.totals().rows);
   context_.begin(name, static_cast<double>(total));
-  if (resident_ == sides && !seed && windows_done == 0) {
-    consume(buffer_.view(total), 1);
+  if (resident_ == std::pair(sides, is_on_gpu_) && !seed && windows_done == 0) {
+    consume(is_on_gpu_ ? feed_->window(total) : buffer_.view(total), 1);
     context_.advance(static_cast<double>(total), total);
     return;
   }
@@ -115,12 +162,10 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
       for (const BlockRef& ref : windows[w]) rows += ref.rows;
       const bool skipped = ++number <= windows_done;
       if (!skipped) {
-        // A learner's first batches are small, so the first window is mixed row by row.
-        const size_t granule = !seed ? kMaxBlockRows : number == 1 ? 1 : kGranule;
         resident_.reset();
-        const Features features =
-            load(windows[w], w + 1 < windows.size() ? &windows[w + 1] : nullptr, sides, derive(seed, number), granule);
-        if (!seed && rows == total) resident_ = sides;
+        const Features features = load(windows[w], w + 1 < windows.size() ? &windows[w + 1] : nullptr, sides,
+                                       derive(seed, number), granule_of(seed, number == 1));
+        if (!seed && rows == total) resident_ = {sides, is_on_gpu_};
         consume(features, number);
       }
       context_.advance(static_cast<double>(rows), skipped ? 0 : rows);
@@ -181,39 +226,45 @@ std::vector<Scan::Window> Scan::plan_windows(Sides sides, std::optional<uint64_t
   return windows;
 }
 
-Features Scan::load(const Window& window, const Window* next, Sides sides, std::optional<uint64_t> seed,
-                    size_t granule) {
-  std::vector<uint32_t> rows;
-  std::vector<size_t> first_run{0};
-  std::vector<size_t> first_value{0};
+Scan::Layout::Layout(const Window& window, std::optional<uint64_t> seed, size_t run_rows) : granule(run_rows) {
+  std::vector<uint32_t> counts;
   for (const BlockRef& ref : window) {
-    rows.push_back(ref.rows);
+    starts.push_back(static_cast<uint32_t>(std::exchange(rows, rows + ref.rows)));
+    counts.push_back(ref.rows);
     first_run.push_back(first_run.back() + (ref.rows + granule - 1) / granule);
     first_value.push_back(first_value.back() + ref.sparse_values);
   }
-  std::vector<uint32_t> starts(rows.size());
-  std::exclusive_scan(rows.begin(), rows.end(), starts.begin(), 0U);
-  const size_t total = starts.back() + rows.back();
-  if (Random random(seed.value_or(0)); seed) starts = interleave(rows, granule, random);
+  if (Random random(seed.value_or(0)); seed) starts = interleave(counts, granule, random);
+}
 
+Features Scan::load(const Window& window, const Window* next, Sides sides, std::optional<uint64_t> seed,
+                    size_t granule) {
+  const Layout layout(window, seed, granule);
   for (int attempt = 1;; ++attempt) {
     std::vector<uint8_t> failed(window.size());
+    const BlockReader read = [&](size_t i, unsigned worker) -> const Block* {
+      // The kernel fetches the next window from disk while this one is learned.
+      for (size_t n = i; next != nullptr && n < next->size(); n += window.size())
+        dataset_.store().prefetch(*open_[(*next)[n].partition].blocks, (*next)[n].block);
+      try {
+        return &read_block(window[i], workers_[worker]);
+      } catch (const Corrupt&) {
+        if (attempt == kMostRepairs) throw;
+        failed[i] = 1;
+        return nullptr;
+      }
+    };
+    const auto bind = [&](size_t i, unsigned id) {
+      Worker& worker = workers_[id];
+      const InStage stage("transform");
+      if (const Block* block = read(i, id))
+        worker.binder.bind(*block, select_rows(window[i], sides, worker), {granule, layout.starts_of(i)},
+                           buffer_.view(0), buffer_.values().data() + layout.first_value[i]);
+    };
     context_.timed("scan", [&] {
-      context_.pool().for_each(window.size(), crew_.count, [&](size_t i, unsigned worker) {
-        // The kernel fetches the next window from disk while this one is learned.
-        for (size_t n = i; next != nullptr && n < next->size(); n += window.size()) {
-          dataset_.store().prefetch(*open_[(*next)[n].partition].blocks, (*next)[n].block);
-        }
-        try {
-          load_block(window[i], sides, {granule, std::span(starts).subspan(first_run[i])},
-                     buffer_.values().data() + first_value[i], workers_[worker]);
-        } catch (const Corrupt&) {
-          if (attempt == kMostRepairs) throw;
-          failed[i] = 1;
-        }
-      });
+      is_on_gpu_ ? feed(window, sides, layout, read) : context_.pool().for_each(window.size(), crew_.count, bind);
     });
-    if (std::ranges::count(failed, 1) == 0) return buffer_.view(total);
+    if (std::ranges::count(failed, 1) == 0) return is_on_gpu_ ? feed_->window(layout.rows) : buffer_.view(layout.rows);
     for (size_t i = 0; i < window.size(); ++i) {
       if (failed[i] != 0) dataset_.store().discard(open_[window[i].partition].blocks->id());
     }
@@ -221,8 +272,27 @@ Features Scan::load(const Window& window, const Window* next, Sides sides, std::
   }
 }
 
-void Scan::load_block(const BlockRef& ref, Sides sides, const Placement& placement, SparseValue* values,
-                      Worker& worker) {
+void Scan::feed(const Window& window, Sides sides, const Layout& layout, const BlockReader& read) {
+  if (!feed_) {
+    feed_ = std::make_unique<Feed>(context_, transforms_, dataset_.table().schema(), labels_,
+                                   most_rows(dataset_, transforms_.shape()), window_values(dataset_));
+  }
+  std::vector<Feed::Parcel> parcels;
+  for (size_t i = 0; const BlockRef& ref : window) {
+    const OpenPartition& open = open_[ref.partition];
+    parcels.push_back({{open.blocks->id().key, ref.block},
+                       open.blocks->chunk_bytes(ref.block),
+                       ref.rows,
+                       ref.rows == open.split.blocks[ref.block].rows,
+                       layout.starts_of(i),
+                       layout.first_value[i]});
+    ++i;
+  }
+  feed_->load(parcels, layout.granule, crew_.count,
+              {read, [&](size_t i, unsigned worker) { return select_rows(window[i], sides, workers_[worker]); }});
+}
+
+const Block& Scan::read_block(const BlockRef& ref, Worker& worker) {
   const OpenPartition& open = open_[ref.partition];
   const FileColumns& columns = *dataset_.table().files()[open.partition->file].columns;
   unpack_block(dataset_.store().read(*open.blocks, ref.block, worker.buffer), worker.stored);
@@ -233,19 +303,22 @@ void Scan::load_block(const BlockRef& ref, Sides sides, const Placement& placeme
   worker.block.columns.assign(dataset_.table().schema().size(), {});
   for (size_t c = 0; c < columns.indices.size(); ++c)
     worker.block.columns[columns.indices[c]] = worker.stored.columns[c];
+  return worker.block;
+}
 
-  worker.rows.resize(worker.block.rows);
+RowList Scan::select_rows(const BlockRef& ref, Sides sides, Worker& worker) const {
+  const OpenPartition& open = open_[ref.partition];
+  const size_t rows = open.split.blocks[ref.block].rows;
+  worker.rows.resize(rows);
   std::iota(worker.rows.begin(), worker.rows.end(), 0);
-  if (ref.rows < worker.block.rows) {
-    const size_t first = ref.block * block_rows(columns.width);
-    size_t count = 0;
-    for (size_t row = 0; row < worker.block.rows; ++row) {
-      worker.rows[count] = static_cast<uint16_t>(row);
-      count += (sides & bit(open.split.side(first + row))) != 0 ? 1 : 0;
-    }
-    worker.rows.resize(count);
+  if (ref.rows == rows) return worker.rows;
+  const size_t first = ref.block * block_rows(dataset_.table().files()[open.partition->file].columns->width);
+  size_t count = 0;
+  for (size_t row = 0; row < rows; ++row) {
+    worker.rows[count] = static_cast<uint16_t>(row);
+    count += (sides & bit(open.split.side(first + row))) != 0 ? 1 : 0;
   }
-  worker.binder.bind(worker.block, worker.rows, placement, buffer_.view(0), values);
+  return std::span(worker.rows).first(count);
 }
 
 }  // namespace headrace

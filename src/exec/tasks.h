@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "data/table.h"
@@ -28,6 +29,26 @@ inline std::vector<ReadTask> read_tasks(const Table& table, unsigned threads) {
     for (size_t first = 0; first < file.partitions; first += step) {
       tasks.push_back({f, first, std::min(first + step, file.partitions)});
     }
+  }
+  return tasks;
+}
+
+/// What a worker caches as one piece: a partition or, where those cannot be read by themselves, a whole file.
+struct Unit {
+  static constexpr uint64_t kWholeFile = UINT64_MAX;
+
+  uint64_t file = 0;
+  uint64_t partition = 0;
+
+  void fields(auto& archive) { archive(file, partition); }
+};
+
+inline std::vector<ReadTask> read_tasks(const Table& table, std::span<const Unit> units) {
+  std::vector<ReadTask> tasks;
+  for (const auto& [file, partition] : units) {
+    const size_t count = table.files()[file].partitions;
+    tasks.push_back(partition == Unit::kWholeFile ? ReadTask{file, 0, count > 0 ? count : SIZE_MAX}
+                                                  : ReadTask{file, partition, partition + 1});
   }
   return tasks;
 }

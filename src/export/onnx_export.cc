@@ -279,8 +279,8 @@ class Exporter {
     const size_t count = model_.learned.sizes[0];
     const Tensor all = graph_.cast(
         graph_.node("MatMul", {concat(dense_), columns_of(0, shape_.dense, shape_.dense, count)}), Type::kDouble);
-    const std::vector<std::string> names = Predictor::number_names(model_, false);
-    for (size_t k = 0; k < count; ++k) output(names[k], Type::kDouble, column(all, static_cast<int64_t>(k)));
+    const std::vector<Column> outputs = Predictor::outputs(model_, false);
+    for (size_t k = 0; k < count; ++k) output(outputs[k].name, Type::kDouble, column(all, static_cast<int64_t>(k)));
   }
 
   const Model& model_;

@@ -19,15 +19,19 @@ constexpr uint64_t kBytesPerFile = 2 * kKiB;
 /// Completes a format's reader: it adds the columns that come from the path, and makes numbers canonical.
 class MemberReader final : public SourceReader {
  public:
-  MemberReader(const ReadJob& job, std::vector<const FileColumn*> kept)
-      : job_(job), nulls_(job.options), kept_(std::move(kept)), inner_(open_reader(job)) {}
+  MemberReader(const ReadJob& job, std::vector<const FileColumn*> kept, bool is_exact)
+      : is_exact_(is_exact), job_(job), nulls_(job.options), kept_(std::move(kept)), inner_(open_reader(job)) {}
 
-  bool start(size_t partition) override { return inner_->start(partition); }
+  bool start(size_t partition) override {
+    const InStage stage("decode");
+    return inner_->start(partition);
+  }
   void check_unchanged() override { inner_->check_unchanged(); }
   [[nodiscard]] bool at_end() override { return inner_->at_end(); }
   [[nodiscard]] uint64_t bad_rows() const override { return inner_->bad_rows(); }
 
   bool read(Batch& batch, size_t rows) override {
+    const InStage stage("decode");
     if (!inner_->read(batch, rows)) return false;
     rows_ = static_cast<int64_t>(batch.rows);
     for (size_t c = 0; c < job_.plans.size(); ++c) {
@@ -39,12 +43,14 @@ class MemberReader final : public SourceReader {
           if (!converter.append_text(text, column)) throw converter.complaint("the path of " + job_.source.name, text);
         }
       }
-      job_.context.kernels().canonicalise(column.numbers.data(), column.numbers.size());
+      if (is_exact_) std::ranges::transform(column.numbers, column.numbers.begin(), exact_number);
+      if (!is_exact_) job_.context.kernels().canonicalise(column.numbers.data(), column.numbers.size());
     }
     return true;
   }
 
   [[nodiscard]] std::vector<std::shared_ptr<arrow::Array>> take_kept() override {
+    const InStage stage("decode");
     std::vector<std::shared_ptr<arrow::Array>> arrays = inner_->take_kept();
     for (size_t k = 0; k < kept_.size(); ++k) {
       if (kept_[k] != nullptr && kept_[k]->field[0] != FileColumn::kFromPath) continue;
@@ -57,6 +63,7 @@ class MemberReader final : public SourceReader {
   }
 
  private:
+  const bool is_exact_;
   const ReadJob job_;
   const NullWords nulls_;
   const std::vector<const FileColumn*> kept_;  ///< Null where the file lacks the column.
@@ -83,71 +90,49 @@ std::shared_ptr<arrow::DataType> holding_both(const std::shared_ptr<arrow::DataT
 
 FileTable::FileTable(Context& context, Store& store, std::vector<Source> sources, ReadOptions options,
                      const ColumnRequest& request, TableUse use)
-    : context_(context), options_(std::move(options)) {
-  context.timed("probe", [&] {
-    for (Source& source : sources) members_.push_back({.source = std::move(source)});
-    memory_ = context.budget().reserve(members_.size() * kBytesPerFile, "the list of files");
-    probe(store, use != TableUse::kStreamed);
-  });
-  pass_over_empty_files(use == TableUse::kCached);
-  add_path_columns();
-  schema_ = resolve_schema(context, groups_, options_, request);
-  describe_files();
+    : context_(context),
+      options_(std::move(options)),
+      memory_(context.budget().reserve(sources.size() * kBytesPerFile, "the list of files")) {
+  Probes probes = context.timed(
+      "probe", [&] { return probe_files(context, store, sources, options_, use != TableUse::kStreamed); });
+  match(std::move(sources), std::move(probes), request, use);
 }
 
-void FileTable::probe(Store& store, bool needs_keys) {
-  context_.pool().for_each(members_.size(), context_.pool().size(), [&](size_t m, unsigned) {
-    context_.check_cancelled();
-    members_[m].source.observe(context_);
-    if (needs_keys) members_[m].freshness = Freshness(store, members_[m].source);
-  });
-  uint64_t most_bytes = 0;
-  double total_size = 0;
-  for (const Member& member : members_) {
-    most_bytes = std::max(most_bytes, probe_bytes(member.source));
-    total_size += static_cast<double>(member.source.size());
-  }
-  const Crew crew = context_.budget().reserve_crew(
-      most_bytes, std::min<size_t>(context_.pool().size(), members_.size()), "reading the data");
-  hash_contents();
-  context_.begin("probing", total_size);
-  const Digest reading = reading_digest(options_);
-  std::mutex mutex;
+FileTable::FileTable(Context& context, std::vector<Source> sources, Probes probes, ReadOptions options,
+                     const ColumnRequest& request, TableUse use)
+    : context_(context),
+      options_(std::move(options)),
+      memory_(context.budget().reserve(3 * sources.size() * kBytesPerFile, "the list of files")) {
+  match(std::move(sources), std::move(probes), request, use);
+}
+
+void FileTable::match(std::vector<Source> sources, Probes probes, const ColumnRequest& request, TableUse use) {
   std::map<Digest, size_t> known;
-  context_.pool().for_each(members_.size(), crew.count, [&](size_t m, unsigned) {
-    Member& member = members_[m];
-    const std::function<FileLayout()> make = [&] { return probe_file(context_, member.source, options_); };
-    if (needs_keys) {
-      const EntryId id{EntryKind::kLayout,
-                       digest_of(member.freshness.content(), format_ending(member.source.name), reading)};
-      member.layout = store.get_or_build_value(id, member.source.name, make);
-    } else {
-      member.layout = make();
-    }
-    // Thousands of files mostly have the same columns, and one copy of them is enough.
-    std::vector<FileColumn> columns = std::exchange(member.layout.columns, {});
+  for (size_t m = 0; m < sources.size(); ++m) {
+    Probes::Item& file = probes.files.at(m);
+    Member& member = members_.emplace_back(std::move(sources[m]), std::move(file.freshness), std::move(file.layout));
+    member.source.stamp = file.stamp;
+    member.source.version = file.version;
     std::vector<std::string> path_keys;
     for (const auto& [key, value] : member.source.path_values) path_keys.push_back(key);
-    const Digest signature = digest_of(columns, path_keys, member.layout.width, member.layout.format);
-    context_.advance(static_cast<double>(member.source.size()), 0);
-    const std::scoped_lock lock(mutex);
+    const Digest signature = digest_of(file.columns, path_keys, member.layout.width, member.layout.format);
     member.group = known.try_emplace(signature, groups_.size()).first->second;
-    if (member.group == groups_.size()) groups_.push_back({.columns = std::move(columns)});
-  });
+    if (member.group == groups_.size()) groups_.push_back({.columns = probes.column_lists.at(file.columns)});
+  }
+  pass_over_empty_files(use == TableUse::kCached);
+  add_path_columns();
+  schema_ = resolve_schema(context_, groups_, options_, request);
+  is_exact_ = request.is_exact;
+  request.choose ? keep_only(request.choose(schema_)) : describe_files();
+  note_evidence();
 }
 
-void FileTable::hash_contents() {
-  std::vector<std::pair<Member*, size_t>> segments;
-  double bytes = 0;
-  for (Member& member : members_) {
-    for (size_t s = 0; s < member.freshness.segments(); ++s) segments.emplace_back(&member, s);
-    bytes += member.freshness.segments() > 0 ? static_cast<double>(member.source.size()) : 0;
-  }
-  context_.begin("hashing", bytes);
-  context_.pool().for_each(segments.size(), context_.pool().size(), [&](size_t i, unsigned) {
-    const auto [member, segment] = segments[i];
-    context_.advance(static_cast<double>(member->freshness.hash_segment(context_, member->source, segment)), 0);
-  });
+void FileTable::keep_only(const std::vector<std::string>& names) {
+  const auto is_left_out = [&](const Column& column) { return std::ranges::find(names, column.name) == names.end(); };
+  std::erase_if(schema_, is_left_out);
+  for (ColumnGroup& group : groups_)
+    std::erase_if(group.plans, [&](const ColumnPlan& plan) { return is_left_out(plan.target); });
+  describe_files();
 }
 
 void FileTable::pass_over_empty_files(bool needs_rows) {
@@ -159,7 +144,8 @@ void FileTable::pass_over_empty_files(bool needs_rows) {
     throw Error(
         ErrorKind::kData, "empty_file",
         formatted("{} {}{}", first.source.name, what, members_.size() > 1 ? ", and no other file has rows" : ""),
-        "Check the path, and that the file was written in full.");
+        first.source.held ? "Check how that table was made."
+                          : "Check the path, and that the file was written in full.");
   }
   if (!any_rows) members_.resize(1);
   std::map<std::string, size_t> warned;
@@ -174,7 +160,7 @@ void FileTable::pass_over_empty_files(bool needs_rows) {
   if (!hollow.empty()) context_.warn("empty_file", formatted("passed over, as empty: {}", quote_list(hollow, 4)));
   if (any_rows) std::erase_if(members_, [](const Member& member) { return !member.layout.has_rows; });
 
-  // The groups were found by racing threads. Put those still in use into file order.
+  // Keep the groups that are still in use, in file order.
   std::vector<ColumnGroup> ordered;
   std::map<size_t, size_t> places;
   for (Member& member : members_) {
@@ -200,7 +186,8 @@ void FileTable::add_path_columns() {
 }
 
 void FileTable::describe_files() {
-  sources_of_columns_.resize(schema_.size());
+  files_.clear();
+  sources_of_columns_.assign(schema_.size(), nullptr);
   std::vector<std::shared_ptr<FileColumns>> shared;
   std::vector<Digest> plan_digests;
   for (ColumnGroup& group : groups_) {
@@ -214,6 +201,7 @@ void FileTable::describe_files() {
       if (first == nullptr || first->source.column.type == ColumnType::kNull) first = &plan;
     }
     plan_digests.push_back(digest_of(group.plans, reading_digest(options_)));
+    if (is_exact_) plan_digests.back() = digest_of(plan_digests.back(), is_exact_);
   }
   for (const Member& member : members_) {
     const FileLayout& layout = member.layout;
@@ -227,11 +215,27 @@ void FileTable::describe_files() {
     const uint64_t sparse_bytes = count_kind(columns.schema, CellKind::kSparse) == 0
                                       ? 0
                                       : 4 * layout.row_bytes * std::min(layout.most_rows, batch_rows(layout.width));
-    files_.push_back({member.source.name, shared[member.group], key,
-                      member.source.origin ? member.source.origin->change : member.freshness.change(key),
-                      layout.partitions, member.source.size(), layout.reader_bytes + sparse_bytes});
+    files_.push_back(
+        {member.source.name, shared[member.group], key,
+         member.source.origin ? member.source.origin->change : member.freshness.change(key), layout.partitions,
+         member.source.size(), layout.reader_bytes + sparse_bytes,
+         layout.most_rows != UINT64_MAX ? layout.most_rows : 3 * member.source.size() / (layout.row_bytes + 1),
+         member.source.origin.has_value(), member.source.lent_part});
   }
   if (!members_.front().layout.has_rows) files_.clear();
+}
+
+void FileTable::note_evidence() const {
+  Profiler& profiler = context_.profiler();
+  for (const Member& member : members_) {
+    if (member.source.origin) continue;
+    const auto bytes = static_cast<double>(member.source.size());
+    profiler.add("files", 1);
+    profiler.add("source_bytes", bytes);
+    if (member.layout.format < Format::kCsv) continue;
+    profiler.add("text_bytes", bytes);
+    if (member.layout.partitions == 0) profiler.raise("largest_stream_bytes", bytes);
+  }
 }
 
 std::string FileTable::spell(size_t column, double value) const {
@@ -270,19 +274,21 @@ std::unique_ptr<SourceReader> FileTable::open(size_t file, const std::vector<std
     const FileColumn* column = columns.emplace_back(find_file_column(file_columns(file), name));
     if (column != nullptr && column->field[0] != FileColumn::kFromPath) job.kept.push_back(column);
   }
-  return std::make_unique<MemberReader>(job, std::move(columns));
+  return std::make_unique<MemberReader>(job, std::move(columns), is_exact_);
 }
 
-std::vector<std::shared_ptr<arrow::Field>> FileTable::kept_fields(const std::vector<std::string>& names) const {
+std::vector<std::shared_ptr<arrow::Field>> FileTable::kept_fields(const std::vector<std::string>& names, bool guesses,
+                                                                  size_t most_files) const {
   std::vector<std::shared_ptr<arrow::Field>> fields(names.size());
-  for (size_t m = 0; m < members_.size() && !names.empty(); ++m) {
+  for (size_t m = 0; m < std::min(members_.size(), most_files) && !names.empty(); ++m) {
     const Member& member = members_[m];
     const std::shared_ptr<arrow::Schema> typed = stored_schema(read_job(m));
     for (size_t k = 0; k < names.size(); ++k) {
       const FileColumn* column = find_file_column(groups_[member.group].columns, names[k]);
       if (column == nullptr) continue;
-      const auto type =
-          typed && column->field[0] != FileColumn::kFromPath ? type_at(*typed, *column) : text_column_type(*column);
+      const auto type = typed && column->field[0] != FileColumn::kFromPath ? type_at(*typed, *column)
+                        : guesses                                          ? text_column_type(*column)
+                                                                           : arrow::utf8();
       fields[k] = fields[k] ? fields[k]->WithType(holding_both(fields[k]->type(), type))
                             : arrow::field(column->column.name, type);
     }
@@ -291,6 +297,20 @@ std::vector<std::shared_ptr<arrow::Field>> FileTable::kept_fields(const std::vec
     if (!fields[k]) std::ignore = require_column(all_columns(), names[k], "--keep");
   }
   return fields;
+}
+
+std::vector<std::string> FileTable::names_in_order() const {
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  for (const ColumnGroup& group : groups_) {
+    const std::set<std::string> earlier = seen;
+    for (const FileColumn& item : group.columns) {
+      if (earlier.contains(lower(item.column.name))) continue;
+      seen.insert(lower(item.column.name));
+      names.push_back(item.column.name);
+    }
+  }
+  return names;
 }
 
 bool FileTable::has_implied_roles() const {
@@ -322,9 +342,10 @@ void FileTable::check_not_among_files(const std::string& output) const {
   for (const Member& member : members_) member.source.check_not_replaced_by(output);
 }
 
-void FileTable::remember(Store& store) {
+void FileTable::remember(Store& store, bool keys) {
+  if (!description_.empty()) return;  // The workers have.
   context_.pool().for_each(files_.size(), context_.pool().size(), [&](size_t m, unsigned) {
-    members_[m].freshness.remember(store, members_[m].source, files_[m].key);
+    members_[m].freshness.remember(store, members_[m].source, keys ? files_[m].key : Digest());
   });
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
+#include "io/probes.h"
 #include "io/resolve_schema.h"
-#include "io/source/freshness.h"
-#include "io/source_reader.h"
 
 namespace headrace {
 
@@ -18,6 +17,17 @@ class FileTable final : public Table {
   /// Probes the files, of which there is at least one.
   FileTable(Context& context, Store& store, std::vector<Source> sources, ReadOptions options,
             const ColumnRequest& request, TableUse use);
+  /// The same, for files that were probed elsewhere.
+  FileTable(Context& context, std::vector<Source> sources, Probes probes, ReadOptions options,
+            const ColumnRequest& request, TableUse use);
+
+  /// Has a cluster's workers read it from now on.
+  void describe_as(Bytes description) { description_ = std::move(description); }
+  [[nodiscard]] ByteView description() const override { return description_; }
+  /// Drops the other columns. Rows and partitions stay as they are.
+  void keep_only(const std::vector<std::string>& names);
+  /// Replaces a stand-in with the file as this machine has it.
+  void supply(size_t file, Source source) { members_.at(file).source = std::move(source); }
 
   [[nodiscard]] const Schema& schema() const override { return schema_; }
   [[nodiscard]] const std::vector<TableFile>& files() const override { return files_; }
@@ -34,17 +44,23 @@ class FileTable final : public Table {
   [[nodiscard]] const std::vector<FileColumn>& file_columns(size_t file) const {
     return groups_[members_.at(file).group].columns;
   }
+  /// Those of all files, each where it first comes.
+  [[nodiscard]] std::vector<std::string> names_in_order() const;
   /// The names of the columns in the files, whether or not they were requested.
   [[nodiscard]] Schema all_columns() const;
 
   /// What a kept column is called in the files, and the type that holds its values in all of them. Text formats give
-  /// their cells as text, so for them the type is only what the first rows suggest.
-  [[nodiscard]] std::vector<std::shared_ptr<arrow::Field>> kept_fields(const std::vector<std::string>& names) const;
+  /// their cells as text, so for them the type is only what the first rows suggest or, unless it `guesses`, text.
+  [[nodiscard]] std::vector<std::shared_ptr<arrow::Field>> kept_fields(const std::vector<std::string>& names,
+                                                                       bool guesses = true,
+                                                                       size_t most_files = SIZE_MAX) const;
 
   /// Whether the files are LIBSVM or VW text, whose `label` and any `weight` need not be named.
   [[nodiscard]] bool has_implied_roles() const;
   /// False for a tag or a column of row names.
   [[nodiscard]] bool is_feature(size_t column) const { return sources_of_columns_[column]->source.is_feature; }
+  /// Whether a list column holds the values of positions, and not names.
+  [[nodiscard]] bool is_vector(size_t column) const { return sources_of_columns_[column]->source.positional; }
   [[nodiscard]] uint64_t largest_row_bytes() const;
 
   /// The hash of each file.
@@ -54,8 +70,8 @@ class FileTable final : public Table {
   /// Throws if writing to `output` would replace one of the files.
   void check_not_among_files(const std::string& output) const;
 
-  /// Records the files as they are now, so that the next run can say what changed.
-  void remember(Store& store);
+  /// Records the files as they are now, so that the next run can say what changed. With `keys`, how they were read too.
+  void remember(Store& store, bool keys = true);
 
  private:
   struct Member {
@@ -65,20 +81,22 @@ class FileTable final : public Table {
     size_t group = 0;
   };
 
-  void probe(Store& store, bool needs_keys);
-  void hash_contents();
+  void match(std::vector<Source> sources, Probes probes, const ColumnRequest& request, TableUse use);
   void pass_over_empty_files(bool needs_rows);
   void add_path_columns();
   void describe_files();
+  void note_evidence() const;
 
   Context& context_;
   const ReadOptions options_;
+  bool is_exact_ = false;
   Reservation memory_;
   std::vector<Member> members_;
   std::vector<ColumnGroup> groups_;
   Schema schema_;
   std::vector<const ColumnPlan*> sources_of_columns_;  ///< From the first file that has values in each.
   std::vector<TableFile> files_;
+  Bytes description_;
 };
 
 }  // namespace headrace

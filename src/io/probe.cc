@@ -2,6 +2,7 @@
 
 #include "io/columnar/columnar_formats.h"
 #include "io/limits.h"
+#include "io/sample.h"
 #include "io/source/discovery.h"
 #include "io/text/text_formats.h"
 
@@ -188,8 +189,21 @@ void TextProbe::scan(const std::function<bool(std::string_view, uint64_t)>& visi
 }
 
 uint64_t probe_bytes(const Source& source) {
+  if (source.held) return kMiB;
   // The longest row, the parser's copy of it, and its cells.
   return std::min<uint64_t>(3 * kMaxRowBytes, source.size() * 16) + (source.remote ? 10 * kMiB : 2 * kMiB);
+}
+
+Compression compression_of(const SourceFile& file) { return detect_compression(file.source(), file.head(16)); }
+
+std::optional<Format> columnar_format(const SourceFile& file, const ReadOptions& options) {
+  const Source& source = file.source();
+  const std::string magic = source.held ? std::string("ARROW1\0\0"sv) : file.head(16);
+  std::optional<Format> format =
+      detect_compression(source, magic) == Compression::kNone ? named_format(source, options) : std::nullopt;
+  if (magic.starts_with("PAR1") && (format != Format::kCsv || magic.find('\x15') != kNone)) format = Format::kParquet;
+  if (magic.starts_with("ARROW1\0\0"sv) || magic.starts_with("\xff\xff\xff\xff")) format = Format::kArrow;
+  return format == Format::kParquet || format == Format::kArrow ? format : std::nullopt;
 }
 
 FileLayout probe_file(Context& context, const Source& source, const ReadOptions& options) {
@@ -197,13 +211,9 @@ FileLayout probe_file(Context& context, const Source& source, const ReadOptions&
   if (source.size() == 0) return layout;
   const SourceFile file(context, source);
   file.explaining([&] {
-    const std::string magic = file.head(16);
-    layout.dialect.compression = detect_compression(source, magic);
-    std::optional<Format> format =
-        layout.dialect.compression == Compression::kNone ? named_format(source, options) : std::nullopt;
-    if (magic.starts_with("PAR1") && (format != Format::kCsv || magic.find('\x15') != kNone)) format = Format::kParquet;
-    if (magic.starts_with("ARROW1\0\0"sv) || magic.starts_with("\xff\xff\xff\xff")) format = Format::kArrow;
-    if (format != Format::kParquet && format != Format::kArrow) {
+    const std::optional<Format> format = columnar_format(file, options);
+    if (!format) {
+      layout.dialect.compression = compression_of(file);
       probe_text(context, file, options, layout);
       return;
     }
@@ -211,6 +221,8 @@ FileLayout probe_file(Context& context, const Source& source, const ReadOptions&
     (format == Format::kParquet ? probe_parquet : probe_ipc)(context, file, layout);
     settle_names(source.name, layout);
     layout.width = layout.columns.size();
+    if (const size_t sampled = source.sampled_partitions.size(); sampled > 0 && layout.partitions > 0)
+      layout.partitions = sampled;
   });
   if (!source.remote) file.check_unchanged();
   return layout;
@@ -232,9 +244,10 @@ std::shared_ptr<arrow::Schema> stored_schema(const ReadJob& job) {
 }
 
 std::unique_ptr<SourceReader> open_reader(ReadJob job) {
+  const std::vector<size_t>& sampled = job.source.sampled_partitions;
   switch (job.layout.format) {
-    case Format::kParquet: return open_parquet(std::move(job));
-    case Format::kArrow: return open_ipc(std::move(job));
+    case Format::kParquet: return narrowed(open_parquet(std::move(job)), sampled);
+    case Format::kArrow: return narrowed(open_ipc(std::move(job)), sampled);
     case Format::kCsv: return open_csv(std::move(job));
     case Format::kJsonLines: return open_json_lines(std::move(job));
     default: return open_sparse_text(std::move(job));

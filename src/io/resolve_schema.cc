@@ -153,6 +153,8 @@ class Resolver {
       if (column.type == ColumnType::kNull)
         column = {column.name, shared_type(column.name, members), has_na_values(members)};
       plan_column(column, members, false, false);
+      for (const auto& [group, item] : members)
+        group->plans.back().source.positional |= std::ranges::count(request.vectors, column.name) > 0;
       add(column, members, true);
     }
     if (!absent.empty()) {

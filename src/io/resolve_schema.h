@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -29,9 +30,17 @@ struct ColumnRequest {
   bool shares_types = false;
   /// Beside `wanted`, the files' other usable columns, as they are.
   bool with_others = false;
+  /// Lists that hold the values of positions, even where these files have only whole numbers in them.
+  std::vector<std::string> vectors;
+
+  /// For a command that looks at the data itself, on this machine: numbers are not rounded to float32.
+  bool is_exact = false;
+  /// If it is set, the table has only the columns that it names, of those that would be there otherwise.
+  std::function<std::vector<std::string>(const Schema&)> choose;
 
   /// Adds an optional column to `wanted`, if there is such a list and it lacks the column.
   void want_if_present(const Column& column);
+  void fields(auto& archive) { archive(wanted, optional, unused, shares_types, with_others, vectors); }
 };
 
 /// Matches the files' columns by name, finds the type that each has across all of them, and plans how to read them.

@@ -47,7 +47,8 @@ class EpochSchedule {
   [[nodiscard]] uint32_t epoch() const { return epoch_; }
   [[nodiscard]] uint32_t most_epochs() const { return epochs_; }
 
-  void add_loss(double loss) { loss_ += loss; }
+  /// Of this validation pass so far.
+  [[nodiscard]] double& loss() { return loss_; }
 
   Action finish_pass() {
     if (step_ == Step::kValidate) return judge();

@@ -12,8 +12,8 @@ constexpr int kOversamplingRounds = 5;
 constexpr int kMostIterations = 300;
 
 /// Rows in memory, and how far each is from some centres.
-struct Points {
-  Points(Context& job, const Features& all, size_t width)
+struct Cloud {
+  Cloud(Context& job, const Features& all, size_t width)
       : context(job), rows(all), columns(width), nearest(all.rows), distances(all.rows) {}
 
   /// Returns the weighted sum of the squared distances.
@@ -41,7 +41,7 @@ struct Points {
 };
 
 /// Greedy k-means++: each centre is the best of a few draws.
-std::vector<float> spread_centres(Points& points, size_t count, Random& random) {
+std::vector<float> spread_centres(Cloud& points, size_t count, Random& random) {
   std::vector<float> centres;
   std::vector<float> least(points.rows.rows, 1);
   for (size_t k = 0; k < count; ++k) {
@@ -62,7 +62,7 @@ std::vector<float> spread_centres(Points& points, size_t count, Random& random) 
   return centres;
 }
 
-std::vector<float> parallel_seeds(Points& points, size_t count, Random& random) {
+std::vector<float> parallel_seeds(Cloud& points, size_t count, Random& random) {
   std::vector<float> candidates;
   points.append(points.draw(random, std::vector<float>(points.rows.rows, 1)), candidates);
   const double wanted = std::max(2.0 * static_cast<double>(count), 32.0);
@@ -80,11 +80,11 @@ std::vector<float> parallel_seeds(Points& points, size_t count, Random& random) 
   for (size_t i = 0; i < candidates.size(); ++i)
     view.dense_column(i % points.columns)[i / points.columns] = candidates[i];
   for (size_t row = 0; row < points.rows.rows; ++row) view.weights[points.nearest[row]] += points.rows.weights[row];
-  Points weighted(points.context, view, points.columns);
+  Cloud weighted(points.context, view, points.columns);
   return spread_centres(weighted, count, random);
 }
 
-double run_lloyd(Points& points, std::vector<float>& centres) {
+double run_lloyd(Cloud& points, std::vector<float>& centres) {
   CentreSums sums(centres.size() / points.columns, points.columns);
   for (int iteration = 1;; ++iteration) {
     const double cost = points.assign(centres);
@@ -130,6 +130,28 @@ void Coreset::add(ThreadPool& pool, const Features& rows) {
   counts_.seen += rows.rows;
 }
 
+Contribution Coreset::contribution() const {
+  Contribution result{.width = 3 + columns_, .most_drawn = heap_.size()};
+  const Features kept = rows();
+  for (const Draw& draw : std::span(heap_).first(kept.rows)) {
+    result.drawn.insert(result.drawn.end(), {draw.priority, draw.importance, kept.weights[draw.slot]});
+    for (size_t c = 0; c < columns_; ++c) result.drawn.push_back(kept.dense_column(c)[draw.slot]);
+  }
+  result.keep_best_drawn();
+  return result;
+}
+
+void Coreset::absorb(const Contribution& merged, uint64_t rows) {
+  counts_ = {rows, merged.drawn.size() / merged.width};
+  const Features kept = buffer_.view(0);
+  for (uint32_t slot = 0; slot < counts_.kept; ++slot) {
+    const float* record = &merged.drawn[slot * merged.width];
+    heap_[counts_.kept - 1 - slot] = {record[0], record[1], slot};
+    kept.weights[slot] = record[2];
+    for (size_t c = 0; c < columns_; ++c) kept.dense_column(c)[slot] = record[3 + c];
+  }
+}
+
 void Coreset::finish() {
   if (counts_.seen == counts_.kept) return;
   for (const Draw& draw : heap_)
@@ -142,7 +164,7 @@ StateRegions Coreset::state() {
 }
 
 std::vector<float> seed_centres(Context& context, const Features& rows, size_t columns, size_t count, uint64_t seed) {
-  Points points(context, rows, columns);
+  Cloud points(context, rows, columns);
   Random random(seed);
   std::pair<double, std::vector<float>> best;
   const size_t runs = std::clamp<size_t>((size_t{1} << 25) / (rows.rows * count * (columns + 8)), 3, 20);
@@ -156,7 +178,7 @@ std::vector<float> seed_centres(Context& context, const Features& rows, size_t c
 
 bool refill_empty(Context& context, const Features& rows, std::span<const double> weights, std::span<float> centres) {
   if (std::ranges::count(weights, 0) == 0) return false;
-  Points points(context, rows, centres.size() / weights.size());
+  Cloud points(context, rows, centres.size() / weights.size());
   for (size_t k = 0; k < weights.size(); ++k) {
     if (weights[k] > 0) continue;
     points.assign(centres);

@@ -16,6 +16,12 @@ class Coreset {
 
   /// The columns are standardised.
   void add(ThreadPool& pool, const Features& rows);
+  /// For a replica: its rows get draws of their own.
+  void draw_apart(uint64_t replica) { seed_ = combine(seed_, replica); }
+  /// Each kept row's priority, importance, weight and cells.
+  [[nodiscard]] Contribution contribution() const;
+  /// In the place of `add`, for that many rows.
+  void absorb(const Contribution& merged, uint64_t rows);
   /// Sets the weights. Call it once, after the last rows.
   void finish();
 
@@ -32,7 +38,7 @@ class Coreset {
   };
 
   const size_t columns_;
-  const uint64_t seed_;
+  uint64_t seed_;
   FeatureBuffer buffer_;
   std::vector<Draw> heap_;  ///< The lowest priority is first.
   struct {

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "learn/geometry_gpu.h"
 #include "learn/kmeans_seeding.h"
 
 namespace headrace {
@@ -26,8 +27,9 @@ class KmeansTrainer final : public Trainer {
         coreset_(coreset_rows(problem, clusters), columns_, problem.seed),
         centres_(clusters * columns_),
         sums_(clusters, columns_) {
+    if (context.gpu() != nullptr) gpu_.emplace(*context.gpu(), centres_, sums_, kBatchRows);
     if (problem.start == nullptr) return;
-    centres_ = problem.start->weights;
+    std::ranges::copy(problem.start->weights, centres_.begin());
     std::vector<double> weights(clusters, 1);
     for (size_t k = 0; k < clusters && problem.start->evidence.size() == clusters; ++k)
       weights[k] = std::max(unpack_evidence(problem.start->evidence[k]), 1.0F);
@@ -45,6 +47,11 @@ class KmeansTrainer final : public Trainer {
   }
   [[nodiscard]] bool repeats() const override { return true; }
 
+  /// The seeds come from a small sample, on the CPU.
+  [[nodiscard]] Mirrors* mirrors() override {
+    return gpu_ && progress_.stage != Stage::kSampling ? &gpu_->mirrors() : nullptr;
+  }
+
   void consume(const Features& window) override {
     if (progress_.stage == Stage::kSampling) {
       coreset_.add(context_.pool(), window);
@@ -52,6 +59,11 @@ class KmeansTrainer final : public Trainer {
     }
     for (size_t first = 0; first < window.rows; first += kBatchRows) {
       const Features batch = window.slice(first, std::min(kBatchRows, window.rows - first));
+      if (gpu_) {
+        gpu_->add(batch, progress_.cost);
+        if (progress_.stage == Stage::kBatches) gpu_->move();
+        continue;
+      }
       Centres(context_.kernels(), centres_, columns_)
           .assign(context_.pool(), batch, nearest_.data(), distances_.data());
       sums_.add(context_.pool(), batch, nearest_.data());
@@ -76,6 +88,36 @@ class KmeansTrainer final : public Trainer {
     StateRegions regions{region(centres_), region(sums_.sums), region(sums_.weights), region(progress_)};
     std::ranges::copy(coreset_.state(), std::back_inserter(regions));
     return regions;
+  }
+
+  [[nodiscard]] StateRegions replica_state() override {
+    return {region(sums_.sums), region(sums_.weights), region(centres_), region(progress_)};
+  }
+
+  void start_replica(const Replica& replica) override {
+    coreset_.draw_apart(replica.number);
+    progress_.cost = 0;
+  }
+
+  [[nodiscard]] Contribution contribution(const Replica& /*replica*/, std::span<const ByteView> start) override {
+    if (progress_.stage == Stage::kSampling) return coreset_.contribution();
+    Contribution result{{progress_.cost}};
+    for (size_t i = 0; i < sums_.sums.size(); ++i) result.sums.push_back(sums_.sums[i] - item_at<double>(start[0], i));
+    for (size_t k = 0; k < sums_.weights.size(); ++k)
+      result.sums.push_back(sums_.weights[k] - item_at<double>(start[1], k));
+    return result;
+  }
+
+  void absorb(const Contribution& sum, uint64_t rows) override {
+    if (progress_.stage == Stage::kSampling) {
+      coreset_.absorb(sum, rows);
+      return;
+    }
+    const double* next = sum.sums.data();
+    progress_.cost += *next++;
+    for (double& total : sums_.sums) total += *next++;
+    for (double& total : sums_.weights) total += *next++;
+    if (progress_.stage == Stage::kBatches) sums_.move(centres_);
   }
 
   [[nodiscard]] Learned learned() const override {
@@ -125,6 +167,7 @@ class KmeansTrainer final : public Trainer {
 
   /// It ends on centres that a pass has just found rows for.
   void finish_lloyd_pass() {
+    if (problem_.curve != nullptr) problem_.curve->add_training(progress_.cost, problem_.rows.training());
     std::vector<float> moved = centres_;
     const double gain = sums_.move(moved);
     const bool has_empty = refill_empty(context_, coreset_.rows(), sums_.weights, moved);
@@ -156,6 +199,7 @@ class KmeansTrainer final : public Trainer {
     Stage stage = Stage::kSampling;
     uint32_t passes = 0;
   } progress_;
+  std::optional<CentresOnGpu> gpu_;
 };
 
 }  // namespace

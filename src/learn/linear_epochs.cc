@@ -14,7 +14,7 @@ std::optional<Pass> EpochTrainer::pass() const { return schedule_.pass(seed_, ep
 
 void EpochTrainer::consume(const Features& window) {
   if (schedule_.step() == Step::kValidate) {
-    schedule_.add_loss(measure(window));
+    measure(window, schedule_.loss());
   } else if (schedule_.step() == Step::kLearnAll) {
     descend(window, rows_.training() * schedule_.most_epochs());
   } else {
@@ -24,6 +24,8 @@ void EpochTrainer::consume(const Features& window) {
 
 void EpochTrainer::finish_pass() {
   penalise();
+  if (curve_ != nullptr && schedule_.step() == Step::kValidate)
+    curve_->add_validation(schedule_.loss(), rows_.of(Side::kValidation));
   const EpochSchedule::Action action = schedule_.finish_pass();
   if (action == EpochSchedule::Action::kKeepAsBest) {
     for (size_t i = 0; i < best_.size(); ++i) best_[i] = weights_[i].value;
@@ -34,10 +36,27 @@ void EpochTrainer::finish_pass() {
 }
 
 StateRegions EpochTrainer::state() {
-  StateRegions regions = shared_state();
-  regions.push_back(region(schedule_));
+  StateRegions regions = replica_state();
   regions.push_back(region(best_));
   return regions;
+}
+
+StateRegions EpochTrainer::replica_state() {
+  StateRegions regions = shared_state();
+  regions.push_back(region(schedule_));
+  return regions;
+}
+
+Contribution EpochTrainer::contribution(const Replica& /*replica*/, std::span<const ByteView> start) {
+  return descends() ? descent_since(start[0]) : Contribution{{schedule_.loss()}};
+}
+
+void EpochTrainer::absorb(const Contribution& sum, uint64_t rows) {
+  if (descends()) {
+    absorb_descent(sum, rows);
+  } else {
+    schedule_.loss() += sum.sums[0];
+  }
 }
 
 }  // namespace headrace

@@ -15,8 +15,13 @@ class EpochTrainer final : public LinearTrainer {
   void finish_pass() override;
   [[nodiscard]] bool repeats() const override { return schedule_.most_epochs() > 1; }
   [[nodiscard]] StateRegions state() override;
+  [[nodiscard]] StateRegions replica_state() override;
+  [[nodiscard]] Contribution contribution(const Replica& replica, std::span<const ByteView> start) override;
+  void absorb(const Contribution& sum, uint64_t rows) override;
 
  private:
+  [[nodiscard]] bool descends() const override { return schedule_.step() != EpochSchedule::Step::kValidate; }
+
   EpochSchedule schedule_;
   Pages<float> best_;
 };

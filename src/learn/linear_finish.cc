@@ -1,7 +1,5 @@
 #include "learn/linear_finish.h"
 
-#include <array>
-
 #include "learn/epoch_schedule.h"
 
 namespace headrace {
@@ -37,24 +35,15 @@ void FinishingTrainer::consume(const Features& window) {
     descend(window, rows_.training());
     return;
   }
-  const bool second = progress_.stage == Stage::kCurvature;
-  const auto accumulate = [&](const Term& term, Weight* weights, const Features& batch, const float* derivatives) {
-    double* totals = &totals_[weights - weights_.data()];
-    if (is_small(term) && !(second && term.kind == Term::Kind::kDense)) {
-      std::array<float, kSmallTermSize> sums;
-      sum_gradients(context_.kernels(), term, batch, derivatives, sums.data());
-      for (size_t i = 0; i < term.size; ++i) totals[i] += sums[i];
-    } else {
-      layout_.for_each_value(term, batch, [=](size_t row, size_t weight, float value) {
-        totals[weight] += derivatives[row] * value * (second ? value : 1);
-      });
-    }
-  };
-  progress_.loss +=
-      measure(window, accumulate, second ? LinearSweep::Derivative::kSecond : LinearSweep::Derivative::kFirst);
+  measure(window, progress_.loss, totals_, progress_.stage == Stage::kCurvature);
 }
 
 void FinishingTrainer::finish_pass() {
+  if (curve_ != nullptr && progress_.stage != Stage::kWarmUp) {
+    // A line search also tries steps that it takes back.
+    shown_loss_ = progress_.stage == Stage::kCurvature ? progress_.loss : std::min(shown_loss_, progress_.loss);
+    curve_->add_training(shown_loss_, rows_.training());
+  }
   if (progress_.stage == Stage::kWarmUp) {
     penalise();
     std::ranges::transform(weights_.span(), lbfgs_.point.begin(), &Weight::value);
@@ -128,6 +117,27 @@ StateRegions FinishingTrainer::state() {
   regions.insert(regions.end(), {region(totals_), region(progress_)});
   std::ranges::copy(lbfgs_.state(), std::back_inserter(regions));
   return regions;
+}
+
+StateRegions FinishingTrainer::replica_state() {
+  StateRegions regions = shared_state();
+  regions.push_back(region(progress_));
+  return regions;
+}
+
+Contribution FinishingTrainer::contribution(const Replica& /*replica*/, std::span<const ByteView> start) {
+  if (descends()) return descent_since(start[0]);
+  totals_.push_back(progress_.loss);
+  return {std::move(totals_)};
+}
+
+void FinishingTrainer::absorb(const Contribution& sum, uint64_t rows) {
+  if (descends()) {
+    absorb_descent(sum, rows);
+    return;
+  }
+  std::copy_n(sum.sums.begin(), totals_.size(), totals_.begin());
+  progress_.loss = sum.sums.back();
 }
 
 }  // namespace headrace

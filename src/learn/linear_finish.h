@@ -25,10 +25,14 @@ class FinishingTrainer final : public LinearTrainer {
   void finish_pass() override;
   [[nodiscard]] bool repeats() const override { return true; }
   [[nodiscard]] StateRegions state() override;
+  [[nodiscard]] StateRegions replica_state() override;
+  [[nodiscard]] Contribution contribution(const Replica& replica, std::span<const ByteView> start) override;
+  void absorb(const Contribution& sum, uint64_t rows) override;
 
  private:
   enum class Stage : uint32_t { kWarmUp, kCurvature, kDescent, kDone };
 
+  [[nodiscard]] bool descends() const override { return progress_.stage == Stage::kWarmUp; }
   void start_round();
   void choose_penalties();
   /// Calls `visit(i)` for each weight, in every output, of `terms`.
@@ -40,6 +44,7 @@ class FinishingTrainer final : public LinearTrainer {
   Reservation finish_memory_;
   Lbfgs lbfgs_;
   std::vector<double> totals_;  ///< This pass's gradient or curvature.
+  double shown_loss_ = INFINITY;
   struct {
     double loss = 0;
     Stage stage = Stage::kWarmUp;

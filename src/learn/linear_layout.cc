@@ -70,7 +70,7 @@ void LinearLayout::update_values(const Kernels& kernels, const Term& term, const
   std::array<float, kRun> products;
   size_t size = 0;
   const auto flush = [&] {
-    kernels.table_update(slots.data(), std::exchange(size, 0), products.data(), rate, prior, weights);
+    kernels.table_update(slots.data(), std::exchange(size, 0), 0, products.data(), rate, prior, weights);
   };
   for (size_t row = 0; row < rows.rows; ++row) {
     const float gradient = gradients[row];

@@ -38,14 +38,16 @@ LinearSweep::LinearSweep(Context& context, const LinearLayout& layout, Task task
 }
 
 double LinearSweep::run(const Features& rows, const std::function<size_t(size_t)>& batch_size, const Backward& backward,
-                        Derivative derivative) {
+                        Derivative derivative, CurveRecorder* curve) {
   double loss = 0;
   Features previous;
   const Stopwatch watch;
   for (size_t done = 0; done < rows.rows; done += previous.rows) {
     const Features next = rows.slice(done, std::min({batch_size(done), largest_batch_, rows.rows - done}));
     run_round(previous, next, backward);
-    loss += differentiate(next, derivative);
+    const double batch_loss = differentiate(next, derivative);
+    if (curve != nullptr) curve->add_training(batch_loss, next.rows);
+    loss += batch_loss;
     previous = next;
     // A window that is finished can be checkpointed, so only a slow one is broken off.
     if (context_.cancelled() && watch.seconds() > kLongestWait) context_.check_cancelled();

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 
+#include "learn/learning_curve.h"
 #include "learn/linear_layout.h"
 #include "learn/loss.h"
 #include "runtime/context.h"
@@ -25,7 +26,7 @@ class LinearSweep {
   /// Returns the summed loss, each batch's from before its own backward step. `backward` may be empty.
   /// `batch_size` gets the number of rows done so far.
   double run(const Features& rows, const std::function<size_t(size_t)>& batch_size, const Backward& backward,
-             Derivative derivative = Derivative::kFirst);
+             Derivative derivative = Derivative::kFirst, CurveRecorder* curve = nullptr);
 
  private:
   struct alignas(64) Job {

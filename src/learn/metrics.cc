@@ -6,6 +6,7 @@ namespace headrace {
 namespace {
 
 constexpr size_t kCalibrationBins = 10;
+constexpr size_t kSampledPredictions = 1000;
 
 double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
@@ -32,7 +33,8 @@ void score_each(const Target& target, std::optional<double> threshold, const Fea
   }
 }
 
-ScoreSums::ScoreSums(const Target& target, std::optional<double> threshold, bool in_detail) : target_(target) {
+ScoreSums::ScoreSums(const Target& target, std::optional<double> threshold, bool in_detail)
+    : target_{target.task, {}, target.keys, target.shares, target.mean, target.scale}, in_detail_(in_detail) {
   if (target.task == Task::kRegression) return;
   constant_answer_ = threshold ? size_t{target.shares[1] >= *threshold}
                                : std::ranges::max_element(target.shares) - target.shares.begin();
@@ -55,6 +57,12 @@ void ScoreSums::add(float label, float weight, const RowScore& score) {
   merit_ += weight * (is_regression ? std::abs(score.loss) : static_cast<double>(score.answer == truth));
   baseline_merit_ += weight * (is_regression ? std::abs(value) : static_cast<double>(constant_answer_ == truth));
   label_.merge({weight, value, 0});
+  if (is_regression && in_detail_) {
+    if (const uint64_t key = combine(rows_, std::bit_cast<uint32_t>(label)); key < sample_below_) {
+      sample_[key] = {value + score.loss + target_.mean, value + target_.mean};
+      trim_sample();
+    }
+  }
   if (bins_.empty()) return;
   confusion_[truth * target_.keys.size() + score.answer] += weight;
   CalibrationBin& bin = bins_[score.confidence < 1 ? static_cast<size_t>(double{score.confidence} * kCalibrationBins)
@@ -64,6 +72,25 @@ void ScoreSums::add(float label, float weight, const RowScore& score) {
   bin.observed += weight * static_cast<double>(truth == (target_.task == Task::kBinary ? 1 : score.answer));
 }
 
+void ScoreSums::trim_sample() {
+  while (sample_.size() > kSampledPredictions) sample_below_ = sample_.extract(std::prev(sample_.end())).key();
+}
+
+void ScoreSums::merge(const ScoreSums& other) {
+  sample_.insert(other.sample_.begin(), other.sample_.end());
+  trim_sample();
+  rows_ += other.rows_;
+  for (const auto sum : {&ScoreSums::weight_, &ScoreSums::loss_, &ScoreSums::baseline_loss_, &ScoreSums::squared_gains_,
+                         &ScoreSums::merit_, &ScoreSums::baseline_merit_})
+    this->*sum += other.*sum;
+  label_.merge(other.label_);
+  std::ranges::transform(confusion_, other.confusion_, confusion_.begin(), std::plus());
+  for (size_t b = 0; b < bins_.size(); ++b) {
+    for (const auto sum : {&CalibrationBin::rows, &CalibrationBin::predicted, &CalibrationBin::observed})
+      bins_[b].*sum += other.bins_[b].*sum;
+  }
+}
+
 bool ScoreSums::beats_constant() const {
   const double gain = baseline_loss_ - loss_;
   // With heavy tails, a few rows make up most of any gain, however large.
@@ -71,17 +98,19 @@ bool ScoreSums::beats_constant() const {
          gain > baseline_loss_ / 4;
 }
 
-Scores ScoreSums::scores(const std::optional<Ranking::Areas>& areas) const {
+Scores ScoreSums::scores(const std::optional<Areas>& areas) const {
   Scores scores{rows_};
   if (target_.task == Task::kRegression) {
     scores.add("rmse", std::sqrt(loss_ / weight_), std::sqrt(baseline_loss_ / weight_));
     scores.add("mae", merit_ / weight_, baseline_merit_ / weight_);
     scores.add("r2", 1 - loss_ / label_.squares, 1 - baseline_loss_ / label_.squares);
+    for (const auto& [key, point] : sample_) scores.sampled_predictions.push_back(point);
     return scores;
   }
   if (areas) {
     scores.add("auc", areas->roc, 0.5);
     scores.add("pr_auc", areas->precision_recall, label_.mean);
+    scores.trade_offs = areas->curve;
   }
   scores.add("log_loss", loss_ / weight_, baseline_loss_ / weight_);
   scores.add("accuracy", merit_ / weight_, baseline_merit_ / weight_);

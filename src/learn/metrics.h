@@ -25,20 +25,28 @@ void score_each(const Target& target, std::optional<double> threshold, const Fea
 /// Sums over scored rows, beside those of the constant. Add rows in order.
 class ScoreSums {
  public:
-  /// The confusion matrix and the calibration are only kept `in_detail`.
+  ScoreSums() = default;
+  /// The confusion matrix, the calibration and a sample of predictions are only kept `in_detail`.
   ScoreSums(const Target& target, std::optional<double> threshold, bool in_detail);
 
   void add(float label, float weight, const RowScore& score);
+  void merge(const ScoreSums& other);
   [[nodiscard]] double mean_loss() const { return loss_ / weight_; }
   /// Whether the model's loss is below the constant's by more than chance would explain.
   [[nodiscard]] bool beats_constant() const;
   /// `areas` are those of the same rows, for a binary task. Scores that the rows cannot define are left out.
-  [[nodiscard]] Scores scores(const std::optional<Ranking::Areas>& areas) const;
+  [[nodiscard]] Scores scores(const std::optional<Areas>& areas) const;
+
+  void fields(auto& archive) {
+    archive(target_, constant_answer_, surprises_, rows_, weight_, loss_, baseline_loss_, squared_gains_, merit_,
+            baseline_merit_, label_, confusion_, bins_, sample_, sample_below_, in_detail_);
+  }
 
  private:
   void add_details(Scores& scores) const;
+  void trim_sample();
 
-  const Target& target_;
+  Target target_;  ///< Without its labels.
   size_t constant_answer_ = 0;
   std::vector<double> surprises_;
   uint64_t rows_ = 0;
@@ -51,6 +59,10 @@ class ScoreSums {
   Moments label_;
   std::vector<double> confusion_;
   std::vector<CalibrationBin> bins_;  ///< Of sums, until they are reported.
+  /// A regression's predicted and actual values, for the rows whose hashes are lowest.
+  std::map<uint64_t, std::pair<double, double>> sample_;
+  uint64_t sample_below_ = UINT64_MAX;
+  bool in_detail_ = false;
 };
 
 }  // namespace headrace

@@ -105,7 +105,7 @@ uint64_t MlpTile::bytes(const MlpLayout& layout, size_t rows) {
   return (6 * rows * layout.activations() + 3 * layout.layer_weights()) * sizeof(float);
 }
 
-double MlpTile::forward(const Features& rows, const float* weights) {
+double MlpTile::forward(const Features& rows, const float* weights, float scale) {
   const std::vector<MlpLayout::Layer>& layers = layout_.layers();
   layout_.gather(rows, weights, values_[0].data());
   std::ranges::fill(std::span(values_[0]).subspan(rows.rows * layers[0].inputs), 0.0F);
@@ -122,7 +122,8 @@ double MlpTile::forward(const Features& rows, const float* weights) {
   if (!std::ranges::all_of(values_.back(), [](float margin) { return std::isfinite(margin); })) return INFINITY;
   const double loss = margins_to_gradients(kernels_, task_, rows, margins);
   for (size_t r = 0; r < rows_; ++r) {
-    for (size_t k = 0; k < margins.count; ++k) gradients_[r * margins.count + k] = r < rows.rows ? margins[k][r] : 0;
+    for (size_t k = 0; k < margins.count; ++k)
+      gradients_[r * margins.count + k] = r < rows.rows ? margins[k][r] * scale : 0;
   }
   return loss;
 }

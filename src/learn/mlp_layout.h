@@ -90,8 +90,8 @@ class MlpTile {
           std::unique_ptr<Multiplier> multiplier);
   [[nodiscard]] static uint64_t bytes(const MlpLayout& layout, size_t rows);
 
-  /// Returns the summed loss. There may be fewer rows than the tile has.
-  double forward(const Features& rows, const float* weights);
+  /// Returns the summed loss. There may be fewer rows than the tile has. Gradients come out times `scale`.
+  double forward(const Features& rows, const float* weights, float scale = 1);
   /// After `forward`: sets the summed gradient of the layers' weights, or adds to it, and writes the gradient of each
   /// of the tile's rows' embeddings.
   void backward(const float* weights, float* layer_gradients, bool adds, float* embedding_gradients);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compute/multiplier.h"
+#include "compute/precision.h"
 #include "learn/trainer.h"
 
 namespace headrace {
@@ -10,11 +11,15 @@ struct MlpOptions {
   std::optional<size_t> batch;              ///< By default it grows with the data.
   double rate = 1;                          ///< Multiplies every step size.
   std::optional<double> l2;                 ///< By default it shrinks as the data grows.
-  MultiplierFactory multipliers;
+  Precision precision = Precision::kFp32;
+  Precision gpu_precision = Precision::kBf16;
+  MultiplierFactory multipliers;  ///< Of `precision`.
+
+  void fields(auto& archive) { archive(sizes, batch, rate, l2, precision, gpu_precision); }
 };
 
-/// Parameters, gradients, optimiser state and one thread's activations.
-[[nodiscard]] uint64_t mlp_trainer_bytes(const Problem& problem, const MlpOptions& options);
+/// The activations are one thread's.
+[[nodiscard]] TrainerMemory mlp_trainer_memory(const Problem& problem, const MlpOptions& options);
 
 /// Adam for the layers and small tables, and AdaGrad with one sum for each embedding of the large ones.
 [[nodiscard]] std::unique_ptr<Trainer> make_mlp_trainer(Context& context, const Problem& problem,

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "learn/eigen.h"
+#include "learn/geometry_gpu.h"
 
 namespace headrace {
 namespace {
@@ -14,8 +15,8 @@ constexpr uint32_t kMostPasses = 40;
 /// Products are summed in float32 over this many rows, and in float64 from there.
 constexpr size_t kRun = 256;
 
-struct Plan {
-  Plan(const Problem& problem, const PcaOptions& options)
+struct PcaPlan {
+  PcaPlan(const Problem& problem, const PcaOptions& options)
       : columns(problem.shape.dense),
         width(options.randomised.value_or(columns > kMostExactColumns)
                   ? std::min(columns, (2 * options.components + 39) / 16 * 16)
@@ -46,7 +47,11 @@ class PcaTrainer final : public Trainer {
         sums_(plan_.lanes * plan_.columns * plan_.width),
         seed_(problem.seed) {
     if (!plan_.is_exact()) set_basis(std::vector<double>(basis_.size()));
+    if (context.gpu() != nullptr)
+      gpu_.emplace(*context.gpu(), basis_, std::span(sums_).first(plan_.columns * plan_.width), plan_.width);
   }
+
+  [[nodiscard]] Mirrors* mirrors() override { return gpu_ ? &gpu_->mirrors() : nullptr; }
 
   [[nodiscard]] std::optional<Pass> pass() const override {
     return progress_.is_done != 0 ? std::nullopt : std::optional(Pass{"covariance", TrainingRows::kAll, std::nullopt});
@@ -54,6 +59,10 @@ class PcaTrainer final : public Trainer {
   [[nodiscard]] bool repeats() const override { return true; }
 
   void consume(const Features& window) override {
+    if (gpu_) {
+      gpu_->add(window);
+      return;
+    }
     const size_t size = plan_.columns * plan_.width;
     context_.pool().for_each(plan_.lanes, crew_.count, [&](size_t lane, unsigned) {
       std::vector<float> projected(kRun * plan_.width);
@@ -72,8 +81,7 @@ class PcaTrainer final : public Trainer {
 
   void finish_pass() override {
     const size_t width = plan_.width;
-    std::vector<double> product(plan_.columns * width);
-    for (size_t i = 0; i < sums_.size(); ++i) product[i % product.size()] += std::exchange(sums_[i], 0);
+    std::vector<double> product = take_product();
     const Eigen eigen =
         symmetric_eigen(plan_.is_exact() ? product : within_basis(product), width, [&] { context_.check_cancelled(); });
     for (size_t k = 0; k < components_; ++k) {
@@ -96,11 +104,23 @@ class PcaTrainer final : public Trainer {
   [[nodiscard]] StateRegions state() override {
     return {region(result_), region(basis_), region(sums_), region(progress_)};
   }
+  [[nodiscard]] StateRegions replica_state() override { return {region(basis_)}; }
+  [[nodiscard]] Contribution contribution(const Replica& /*replica*/, std::span<const ByteView> /*start*/) override {
+    return {take_product()};
+  }
+  void absorb(const Contribution& sum, uint64_t /*rows*/) override { std::ranges::copy(sum.sums, sums_.begin()); }
   [[nodiscard]] Learned learned() const override {
     return {ModelKind::kPca, result_, {static_cast<uint32_t>(components_)}};
   }
 
  private:
+  /// Empties the lanes.
+  [[nodiscard]] std::vector<double> take_product() {
+    std::vector<double> product(plan_.columns * plan_.width);
+    for (size_t i = 0; i < sums_.size(); ++i) product[i % product.size()] += std::exchange(sums_[i], 0);
+    return product;
+  }
+
   /// Each row in the basis, times its weight.
   void project(const MatrixView& rows, const float* weights, std::vector<float>& out) const {
     const size_t width = plan_.width;
@@ -156,7 +176,7 @@ class PcaTrainer final : public Trainer {
   }
 
   Context& context_;
-  const Plan plan_;
+  const PcaPlan plan_;
   const size_t components_;
   const std::optional<uint32_t> epochs_;
   const Reservation memory_;
@@ -170,12 +190,13 @@ class PcaTrainer final : public Trainer {
     uint32_t passes = 0;
     uint32_t is_done = 0;
   } progress_;
+  std::optional<CovarianceOnGpu> gpu_;
 };
 
 }  // namespace
 
 uint64_t pca_trainer_bytes(const Problem& problem, const PcaOptions& options) {
-  const Plan plan(problem, options);
+  const PcaPlan plan(problem, options);
   return plan.bytes() + plan.thread_bytes();
 }
 

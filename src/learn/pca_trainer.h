@@ -8,6 +8,8 @@ struct PcaOptions {
   size_t components = 0;
   /// By default, only beyond 1,024 columns.
   std::optional<bool> randomised;
+
+  void fields(auto& archive) { archive(components, randomised); }
 };
 
 [[nodiscard]] uint64_t pca_trainer_bytes(const Problem& problem, const PcaOptions& options);

@@ -1,16 +1,16 @@
 #include "learn/ranking.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
+#include "learn/trade_offs.h"
 
 namespace headrace {
 namespace {
 
 // A row is one integer that sorts by falling score: its group, the score's bits, the label, and the weight's bits.
 constexpr uint32_t kSign = 1U << 31;
-
-/// Its own inverse.
-uint32_t falling(uint32_t bits) { return (bits & kSign) != 0 ? bits : ~bits & ~kSign; }
+constexpr double kLeastWidth = 0x1p-24;
 
 }  // namespace
 
@@ -20,29 +20,58 @@ void Ranking::add(float score, bool positive, float weight, size_t group) {
   rows_.add(std::rotr(uint64_t{group}, shift_) | row >> shift_);
 }
 
-void Ranking::descend(const std::function<void(const Level&)>& visit) {
-  std::optional<uint64_t> current;
-  Level level;
-  rows_.ascend([&](uint64_t key) {
-    const uint64_t row = key << shift_;
-    if (current != key >> (32 - shift_)) {
-      if (current) visit(level);
-      current = key >> (32 - shift_);
-      level = {*current >> 32, std::bit_cast<float>(falling(static_cast<uint32_t>(row >> 32)))};
-    }
-    ((row & kSign) != 0 ? level.positive : level.negative) += std::bit_cast<float>(static_cast<uint32_t>(row) & ~kSign);
-  });
-  if (current) visit(level);
+Descent Ranking::descent() {
+  return [this](const std::function<void(const Level&)>& visit) {
+    std::optional<uint64_t> current;
+    Level level;
+    rows_.ascend([&](uint64_t key) {
+      const uint64_t row = key << shift_;
+      if (current != key >> (32 - shift_)) {
+        if (current) visit(level);
+        current = key >> (32 - shift_);
+        level = {*current >> 32, std::bit_cast<float>(falling(static_cast<uint32_t>(row >> 32)))};
+      }
+      ((row & kSign) != 0 ? level.positive : level.negative) +=
+          std::bit_cast<float>(static_cast<uint32_t>(row) & ~kSign);
+    });
+    if (current) visit(level);
+  };
 }
 
-std::vector<Ranking::Areas> Ranking::areas(size_t groups) {
+void LevelSketch::add(const Level& level) {
+  const auto cell = [&](float score) { return width == 0 ? score : std::floor(score / width); };
+  if (!levels.empty() && cell(levels.back().score) == cell(level.score)) {
+    levels.back() = {0, level.score, levels.back().positive + level.positive, levels.back().negative + level.negative};
+    return;
+  }
+  levels.push_back({0, level.score, level.positive, level.negative});
+  if (levels.size() <= capacity) return;
+  width = std::max(2 * width, kLeastWidth);
+  for (const Level& narrower : std::exchange(levels, {})) add(narrower);
+}
+
+void LevelSketch::merge(const LevelSketch& other) {
+  std::vector<Level> both;
+  std::ranges::merge(std::exchange(levels, {}), other.levels, std::back_inserter(both), std::greater(), &Level::score,
+                     &Level::score);
+  width = std::max(width, other.width);
+  for (const Level& level : both) add(level);
+}
+
+Descent LevelSketch::descent() const {
+  return [this](const std::function<void(const Level&)>& visit) { std::ranges::for_each(levels, std::cref(visit)); };
+}
+
+std::vector<Areas> areas_of(const Descent& descend, size_t groups) {
   std::vector<Areas> sums(groups);
   std::vector<Level> totals(groups);
+  TradeOffs trade_offs;
   descend([&](const Level& level) {
     Level& above = totals[level.group];
     sums[level.group].roc += level.negative * (above.positive + level.positive / 2);
     above.positive += level.positive;
     above.negative += level.negative;
+    if (groups == 1) trade_offs.add(above.positive, above.negative);
     if (level.positive > 0)
       sums[level.group].precision_recall += level.positive * above.positive / (above.positive + above.negative);
   });
@@ -50,7 +79,8 @@ std::vector<Ranking::Areas> Ranking::areas(size_t groups) {
     const Level& all = totals[g];
     sums[g] = all.positive == 0 || all.negative == 0
                   ? Areas{NAN, NAN}
-                  : Areas{sums[g].roc / all.positive / all.negative, sums[g].precision_recall / all.positive};
+                  : Areas{sums[g].roc / all.positive / all.negative, sums[g].precision_recall / all.positive,
+                          trade_offs.points()};
   }
   return sums;
 }

@@ -1,10 +1,24 @@
 #pragma once
 
+#include "headrace/results.h"
 #include "runtime/external_sort.h"
 
 namespace headrace {
 
-/// Exact ranking scores of a binary classifier, for any number of rows.
+/// The rows of one group that have one score.
+struct Level {
+  size_t group = 0;
+  float score = 0;
+  double positive = 0;
+  double negative = 0;
+
+  void fields(auto& archive) { archive(group, score, positive, negative); }
+};
+
+/// Visits each group's levels, the highest score first.
+using Descent = std::function<void(const std::function<void(const Level&)>&)>;
+
+/// The levels of a binary classifier's scores, exactly, for any number of rows.
 class Ranking {
  public:
   static constexpr int kGroupBits = 10;
@@ -14,27 +28,37 @@ class Ranking {
       : rows_(context, rows, "scoring"), shift_(has_groups ? kGroupBits : 0) {}
 
   void add(float score, bool positive, float weight, size_t group = 0);
-
-  /// The rows of one group that have one score.
-  struct Level {
-    size_t group = 0;
-    float score = 0;
-    double positive = 0;
-    double negative = 0;
-  };
-  /// Visits each group's levels, the highest score first.
-  void descend(const std::function<void(const Level&)>& visit);
-
-  struct Areas {
-    double roc = 0;
-    double precision_recall = 0;  ///< Average precision.
-  };
-  /// For each group. NaN unless it has both classes.
-  [[nodiscard]] std::vector<Areas> areas(size_t groups = 1);
+  /// It lasts as long as this does.
+  [[nodiscard]] Descent descent();
 
  private:
-  ExternalSort rows_;
+  ExternalSort<uint64_t> rows_;
   const int shift_;
 };
+
+/// One group's levels, in a form that can be sent and merged. Once they are too many, those that lie within a common
+/// width become one, at their lowest score.
+struct LevelSketch {
+  uint64_t capacity = 0;
+  double width = 0;
+  std::vector<Level> levels;
+
+  /// No score may be above an earlier one.
+  void add(const Level& level);
+  void merge(const LevelSketch& other);
+  [[nodiscard]] Descent descent() const;
+  void fields(auto& archive) { archive(capacity, width, levels); }
+};
+
+struct Areas {
+  double roc = 0;
+  double precision_recall = 0;  ///< Average precision.
+  std::vector<TradeOff> curve;  ///< Only if there is just one group.
+
+  void fields(auto& archive) { archive(roc, precision_recall, curve); }
+};
+
+/// For each group. NaN unless it has both classes.
+[[nodiscard]] std::vector<Areas> areas_of(const Descent& descend, size_t groups = 1);
 
 }  // namespace headrace

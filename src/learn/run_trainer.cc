@@ -1,8 +1,13 @@
 #include "learn/run_trainer.h"
 
 #include "base/text.h"
+#include "device/gpu.h"
 
 namespace headrace {
+
+void Trainer::bring_back() {
+  if (Mirrors* lent = mirrors()) lent->bring_back();
+}
 
 bool Checkpointer::can_resume() {
   if (!plan_.resume || stamp_of(plan_.path)) return plan_.resume;
@@ -34,31 +39,49 @@ uint64_t run_trainers(Context& context, Scan& scan, std::span<const std::unique_
         sharing.push_back(trainer.get());
     }
     if (!shared) return passes;
-    scan.run(*shared, 0, [&](const Features& window, uint64_t) {
+    scan.run(sharing.front()->placed(*shared), 0, [&](const Features& window, uint64_t) {
       for (Trainer* trainer : sharing) context.timed("learn", [&] { trainer->consume(window); });
     });
-    for (Trainer* trainer : sharing) context.timed("learn", [&] { trainer->finish_pass(); });
+    for (Trainer* trainer : sharing)
+      context.timed("learn", [&] {
+        trainer->bring_back();
+        trainer->finish_pass();
+      });
   }
 }
 
 uint64_t run_trainer(Context& context, Scan& scan, Trainer& trainer, const CheckpointPlan& checkpoints) {
+  return run_passes(
+      context, trainer, checkpoints, [&](const Pass& pass, uint64_t windows_done, const StepRunner& step) {
+        scan.run(trainer.placed(pass), windows_done,
+                 [&](const Features& window, uint64_t done) { step(done, [&] { trainer.consume(window); }); });
+      });
+}
+
+uint64_t run_passes(Context& context, Trainer& trainer, const CheckpointPlan& checkpoints, const PassMaker& make_pass) {
   Checkpointer checkpointer(context, checkpoints);
   Cursor cursor =
       checkpointer.can_resume() ? load_checkpoint(checkpoints.path, checkpoints.job, trainer.state()) : Cursor();
-  const auto save = [&] { checkpointer.save(cursor, trainer.state()); };
+  const auto save = [&] {
+    trainer.bring_back();
+    checkpointer.save(cursor, trainer.state());
+  };
 
   bool between_windows = true;
   try {
     while (const std::optional<Pass> pass = trainer.pass()) {
-      scan.run(*pass, cursor.windows, [&](const Features& window, uint64_t windows_done) {
+      make_pass(*pass, cursor.windows, [&](uint64_t windows_done, const std::function<void()>& change) {
         between_windows = false;
-        context.timed("learn", [&] { trainer.consume(window); });
+        context.timed("learn", change);
         between_windows = true;
         cursor.windows = windows_done;
         if (checkpointer.is_due()) save();
       });
       between_windows = false;
-      context.timed("learn", [&] { trainer.finish_pass(); });
+      context.timed("learn", [&] {
+        trainer.bring_back();
+        trainer.finish_pass();
+      });
       between_windows = true;
       cursor = {cursor.passes + 1, 0};
     }

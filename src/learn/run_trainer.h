@@ -28,6 +28,14 @@ class Checkpointer {
   Stopwatch since_saved_;
 };
 
+/// Runs a step that changes the trainer, and that ends that many of the pass's steps.
+using StepRunner = std::function<void(uint64_t steps_done, const std::function<void()>& change)>;
+/// Makes a pass but for the steps that are done.
+using PassMaker = std::function<void(const Pass&, uint64_t steps_done, const StepRunner&)>;
+
+/// What `run_trainer` and `run_replicas` share.
+uint64_t run_passes(Context& context, Trainer& trainer, const CheckpointPlan& checkpoints, const PassMaker& make_pass);
+
 /// Gives `trainer` the passes that it asks for, saving its state between windows now and then, and when interrupted.
 /// Returns the number of passes.
 uint64_t run_trainer(Context& context, Scan& scan, Trainer& trainer, const CheckpointPlan& checkpoints);

@@ -5,9 +5,13 @@
 #include <vector>
 
 #include "exec/scan.h"
+#include "learn/contribution.h"
 #include "learn/learned.h"
+#include "learn/learning_curve.h"
 
 namespace headrace {
+
+class Mirrors;
 
 using StateRegions = std::vector<std::span<std::byte>>;
 
@@ -20,6 +24,9 @@ struct Problem {
   uint64_t seed = 0;
   const Learned* start = nullptr;  ///< An earlier model of the same shape, to go on from.
   uint64_t earlier_rows = 0;       ///< That it has seen, if that is known.
+  bool is_update = false;          ///< A replica has this without `start`.
+  uint64_t replicas = 0;           ///< On a cluster.
+  CurveRecorder* curve = nullptr;  ///< Gets log loss, half the squared error, or squared distance.
 
   /// For each output, the margin of the best constant.
   [[nodiscard]] std::vector<float> prior_margins() const {
@@ -31,6 +38,16 @@ struct Problem {
     }
     return margins;
   }
+};
+
+/// What a learner holds in memory, in bytes.
+struct TrainerMemory {
+  uint64_t parameters = 0;  ///< With the copy that is kept of the best, or handed over.
+  uint64_t gradients = 0;
+  uint64_t optimiser = 0;
+  uint64_t activations = 0;
+
+  [[nodiscard]] uint64_t total() const { return parameters + gradients + optimiser + activations; }
 };
 
 inline Error diverged() {
@@ -55,7 +72,36 @@ class Trainer {
   /// All the memory that training changes, the weights first. Between calls, copying it out makes a checkpoint, and
   /// copying it into a new trainer of the same job resumes from there.
   [[nodiscard]] virtual StateRegions state() = 0;
+
+  /// Null unless the current pass is learned on a GPU. If it is, rows must be there, and `bring_back` must come between
+  /// `consume` and any call that reads or changes the state.
+  [[nodiscard]] virtual Mirrors* mirrors() { return nullptr; }
+  void bring_back();
+  /// `wanted`, with its rows where this takes them.
+  [[nodiscard]] Pass placed(Pass wanted) {
+    wanted.is_on_gpu = mirrors() != nullptr;
+    return wanted;
+  }
+
+  // On a cluster, a pass is cut into rounds. In each, a new trainer for every shard is given `replica_state`, is
+  // started, consumes its rows, and contributes. This one absorbs the sum of that in the place of consuming.
+
+  /// The shares of the current pass, of that many rows, at which rounds end. The last is 1.
+  [[nodiscard]] virtual std::vector<double> merge_points(uint64_t /*rows*/) const { return {1}; }
+  /// The part of `state` that a replica needs.
+  [[nodiscard]] virtual StateRegions replica_state() = 0;
+  virtual void start_replica(const Replica& /*replica*/) {}
+  /// `start` is the `replica_state` that it was given.
+  [[nodiscard]] virtual Contribution contribution(const Replica& replica, std::span<const ByteView> start) = 0;
+  virtual void absorb(const Contribution& sum, uint64_t rows) = 0;
 };
+
+/// `count` rounds of the same length.
+inline std::vector<double> even_rounds(uint64_t count) {
+  std::vector<double> ends;
+  for (uint64_t r = 1; r <= count; ++r) ends.push_back(static_cast<double>(r) / static_cast<double>(count));
+  return ends;
+}
 
 template <class T>
   requires std::is_trivially_copyable_v<T>

@@ -17,6 +17,9 @@ struct ValueConventions {
   std::string decimal;    ///< One character, or empty if it was not given.
   std::string thousands;  ///< Likewise.
   std::string date_order;
+  /// The list columns that hold the values of positions, and not names. Older models do not say. It has its own
+  /// section.
+  std::optional<std::vector<std::string>> vectors;
 
   [[nodiscard]] static ValueConventions of(const ReadOptions& options);
   /// `options`, with what they leave unset filled in.
@@ -57,7 +60,7 @@ struct Model {
   }
   [[nodiscard]] ModelReport report(const std::string& path) const;
   [[nodiscard]] TargetReport target_report() const {
-    return {target.task, target.column.name, target.labels, threshold};
+    return {target.task, target.column.name, target.labels, threshold, std::string(type_name(target.column.type))};
   }
 };
 

@@ -100,6 +100,7 @@ Model read_model(const Sections& sections) {
   validate(model.target);
   model.weight_column = deserialise<std::string>(required(sections, "weight_column"));
   model.conventions = deserialise<ValueConventions>(required(sections, "conventions"));
+  read_optional(sections, "vectors", model.conventions.vectors);
   read_optional(sections, "query", model.query);
   read_optional(sections, "record", model.record);
   read_optional(sections, "vocabularies", model.vocabularies);
@@ -127,6 +128,7 @@ void encode_model(const Model& model, const std::function<void(ByteView)>& write
   section("labels", serialise(model.target.labels));
   section("weight_column", serialise(model.weight_column));
   section("conventions", serialise(model.conventions));
+  if (!model.transforms.sparse.empty()) section("vectors", serialise(model.conventions.vectors));
   if (!model.query.text.empty()) section("query", serialise(model.query));
   const Learned& learned = model.learned;
   if (model.threshold) section("threshold", serialise(*model.threshold));
@@ -158,14 +160,18 @@ void check_model_prefix(ByteView bytes, const std::string& name) {
   }
 }
 
-Model decode_model(ByteView bytes, const std::string& name) {
+Model decode_model(ByteView bytes, const std::string& name, ModelParts parts) {
   check_model_prefix(bytes, name);
   try {
     expect_intact(bytes.size() >= kPrefixBytes + sizeof(Digest), "it is cut short");
     const ByteView checked = bytes.first(bytes.size() - sizeof(Digest));
     expect_intact(digest_bytes(checked) == deserialise<Digest>(bytes.last(sizeof(Digest))),
                   "its checksum does not match");
-    return read_model(read_sections(checked.subspan(kPrefixBytes)));
+    Sections sections = read_sections(checked.subspan(kPrefixBytes));
+    for (const char* unneeded : {"evidence", "record", "vocabularies", "query"}) {
+      if (parts == ModelParts::kForPredicting) sections.erase(unneeded);
+    }
+    return read_model(sections);
   } catch (const Corrupt& error) {
     throw Error(ErrorKind::kData, "bad_model", formatted("{} is damaged: {}", name, error.what()),
                 "Copy the model again from its source, or train it again.");

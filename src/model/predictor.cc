@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "base/format.h"
+#include "base/text.h"
 #include "learn/link.h"
 
 namespace headrace {
@@ -23,6 +23,30 @@ size_t scratch_size(const Model& model) {
   return model.learned.kind == ModelKind::kMlp
              ? kRun * MlpLayout(shape, model.target.outputs(), model.learned.sizes).activations()
              : 0;
+}
+
+std::vector<std::string> number_names(const Model& model, bool all_probabilities) {
+  const Task task = model.target.task;
+  std::vector<std::string> names;
+  for (size_t k = 0; task == Task::kProjection && k < model.learned.sizes[0]; ++k)
+    names.push_back(formatted("pc{}", k + 1));
+  if (task != Task::kProjection)
+    names.emplace_back(task == Task::kRegression   ? "prediction"
+                       : task == Task::kClustering ? "distance"
+                                                   : "probability");
+  for (size_t k = 0; all_probabilities && k < model.target.labels.size(); ++k)
+    names.push_back("probability_" + model.target.labels[k]);
+  return names;
+}
+
+ColumnType label_type(const Target& target) {
+  const auto is_whole = [](double key) { return key == std::floor(key) && std::abs(key) < 0x1p63; };
+  const auto is_boolean = [](const std::string& label) { return lower(label) == "true" || lower(label) == "false"; };
+  const ColumnType type = target.column.type;
+  const bool holds_them = type == ColumnType::kFloat ||
+                          (type == ColumnType::kInteger && std::ranges::all_of(target.keys, is_whole)) ||
+                          (type == ColumnType::kBoolean && std::ranges::all_of(target.labels, is_boolean));
+  return holds_them ? type : ColumnType::kString;
 }
 
 }  // namespace
@@ -113,18 +137,13 @@ uint64_t Predictor::bytes(const Model& model) {
          FeatureBuffer::bytes(model.transforms.shape(), block_rows(model.transforms.inputs.size()), 0);
 }
 
-std::vector<std::string> Predictor::number_names(const Model& model, bool all_probabilities) {
-  const Task task = model.target.task;
-  std::vector<std::string> names;
-  for (size_t k = 0; task == Task::kProjection && k < model.learned.sizes[0]; ++k)
-    names.push_back(formatted("pc{}", k + 1));
-  if (task != Task::kProjection)
-    names.emplace_back(task == Task::kRegression   ? "prediction"
-                       : task == Task::kClustering ? "distance"
-                                                   : "probability");
-  for (size_t k = 0; all_probabilities && k < model.target.labels.size(); ++k)
-    names.push_back("probability_" + model.target.labels[k]);
-  return names;
+std::vector<Column> Predictor::outputs(const Model& model, bool all_probabilities) {
+  std::vector<Column> columns;
+  if (!model.target.labels.empty()) columns.push_back({"prediction", label_type(model.target)});
+  if (model.target.task == Task::kClustering) columns.push_back({"cluster", ColumnType::kInteger});
+  for (std::string& name : number_names(model, all_probabilities))
+    columns.push_back({std::move(name), ColumnType::kFloat});
+  return columns;
 }
 
 Predictions Predictor::predict(const Batch& batch) {

@@ -55,8 +55,9 @@ class Predictor {
   /// `schema` describes the batches to come.
   Predictor(const Kernels& kernels, const Model& model, const Schema& schema, bool all_probabilities);
   [[nodiscard]] static uint64_t bytes(const Model& model);
-  /// Of `Predictions::numbers`.
-  [[nodiscard]] static std::vector<std::string> number_names(const Model& model, bool all_probabilities);
+  /// In order: that of `Predictions::classes`, if the model has any, and then those of its `numbers`. Labels have the
+  /// type that they had in training, where that can hold them.
+  [[nodiscard]] static std::vector<Column> outputs(const Model& model, bool all_probabilities);
 
   [[nodiscard]] Predictions predict(const Batch& batch);
 

@@ -11,12 +11,34 @@ namespace {
 
 double probability_of(double margin) { return 1 / (1 + std::exp(-margin)); }
 
+void rank_validation_rows(Context& context, Dataset& dataset, const Model& model, std::optional<Ranking>& storage) {
+  Evaluation evaluation(context, dataset, model, {});
+  Ranking& ranking = storage.emplace(context, dataset.totals().rows.of(Side::kValidation));
+  std::vector<float> margins(evaluation.window_rows());
+  evaluation.run(
+      TrainingRows::kValidation,
+      [&](const Features& rows, size_t first, const Outputs& outputs) {
+        std::copy_n(outputs[0], rows.rows, &margins[first]);
+      },
+      [&](const Features& window) {
+        for (size_t r = 0; r < window.rows; ++r) ranking.add(margins[r], window.labels[r] == 1, window.weights[r]);
+      });
+}
+
 }  // namespace
 
-std::vector<double> mean_probabilities(Context& context, Dataset& dataset, const Model& model) {
-  Evaluation evaluation(context, dataset, model, {});
-  std::vector<double> means = evaluation.sum(
-      TrainingRows::kValidation, model.target.keys.size(),
+LevelSketch ValidationLevels::run(Context& context, Dataset& dataset) const {
+  std::optional<Ranking> ranking;
+  rank_validation_rows(context, dataset, *model, ranking);
+  LevelSketch sketch{1U << 17};
+  ranking.value().descent()([&](const Level& level) { sketch.add(level); });
+  return sketch;
+}
+
+Sums ProbabilitySums::run(Context& context, Dataset& dataset) const {
+  Evaluation evaluation(context, dataset, *model, {});
+  return {evaluation.sum(
+      TrainingRows::kValidation, model->target.keys.size(),
       [](const Features& rows, size_t, const Outputs& margins, std::span<double> sums) {
         std::vector<double> probabilities(sums.size());
         for (size_t r = 0; r < rows.rows; ++r) {
@@ -24,7 +46,11 @@ std::vector<double> mean_probabilities(Context& context, Dataset& dataset, const
           for (size_t k = 0; k < sums.size(); ++k) sums[k] += rows.weights[r] * probabilities[k];
         }
       },
-      [](const Features&) {});
+      [](const Features&) {})};
+}
+
+std::vector<double> mean_probabilities(Context& context, Dataset& dataset, const Model& model) {
+  std::vector<double> means = fold(context, dataset, ProbabilitySums{SentModel(model)}).values;
   const double total = std::accumulate(means.begin(), means.end(), 0.0);
   for (double& mean : means) mean /= total;
   return means;
@@ -33,21 +59,16 @@ std::vector<double> mean_probabilities(Context& context, Dataset& dataset, const
 double choose_threshold(Context& context, Dataset& dataset, const Model& model, const ThresholdGoal& goal) {
   using Kind = ThresholdGoal::Kind;
   if (goal.kind == Kind::kGiven) return goal.value;
-  Evaluation evaluation(context, dataset, model, {});
-  Ranking ranking(context, dataset.totals().rows.of(Side::kValidation));
-  std::vector<float> margins(evaluation.window_rows());
+  std::optional<Ranking> ranking;
+  LevelSketch sketch;
+  if (dataset.spread() == nullptr) {
+    rank_validation_rows(context, dataset, model, ranking);
+  } else {
+    sketch = fold(context, dataset, ValidationLevels{SentModel(model)});
+  }
+  const Descent descend = ranking ? ranking->descent() : sketch.descent();
   std::array<double, 2> totals{};
-  evaluation.run(
-      TrainingRows::kValidation,
-      [&](const Features& rows, size_t first, const Outputs& outputs) {
-        std::copy_n(outputs[0], rows.rows, &margins[first]);
-      },
-      [&](const Features& window) {
-        for (size_t r = 0; r < window.rows; ++r) {
-          ranking.add(margins[r], window.labels[r] == 1, window.weights[r]);
-          totals.at(window.labels[r] == 1 ? 1 : 0) += window.weights[r];
-        }
-      });
+  descend([&](const Level& level) { totals = {totals[0] + level.negative, totals[1] + level.positive}; });
 
   double best = -INFINITY;
   double best_precision = 0;
@@ -55,7 +76,7 @@ double choose_threshold(Context& context, Dataset& dataset, const Model& model, 
   std::optional<float> next;    // The one below it.
   double positive = 0;
   double called = 0;
-  ranking.descend([&](const Ranking::Level& level) {
+  descend([&](const Level& level) {
     if (lowest && !next) next = level.score;
     positive += level.positive;
     called += level.positive + level.negative;

@@ -1,10 +1,32 @@
 // What the validation rows say of a trained classifier's probabilities.
 #pragma once
 
-#include "exec/dataset.h"
-#include "model/model.h"
+#include "exec/fold.h"
+#include "learn/ranking.h"
+#include "model/sent_model.h"
 
 namespace headrace {
+
+/// Each class's weighted sum of probabilities.
+struct ProbabilitySums {
+  static constexpr const char* kName = "calibrating";
+  using State = Sums;
+
+  SentModel model;
+
+  [[nodiscard]] Sums run(Context& context, Dataset& dataset) const;
+  void fields(auto& archive) { archive(model); }
+};
+
+struct ValidationLevels {
+  static constexpr const char* kName = "ranking";
+  using State = LevelSketch;
+
+  SentModel model;
+
+  [[nodiscard]] LevelSketch run(Context& context, Dataset& dataset) const;
+  void fields(auto& archive) { archive(model); }
+};
 
 /// Each class's weighted mean probability over the validation rows.
 [[nodiscard]] std::vector<double> mean_probabilities(Context& context, Dataset& dataset, const Model& model);

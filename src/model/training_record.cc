@@ -16,6 +16,13 @@ void FeatureProfile::add(const Features& features) {
   }
 }
 
+void FeatureProfile::merge(const FeatureProfile& other) {
+  rows += other.rows;
+  std::ranges::transform(sums, other.sums, sums.begin(), std::plus());
+  std::ranges::transform(squares, other.squares, squares.begin(), std::plus());
+  std::ranges::transform(slots, other.slots, slots.begin(), std::plus());
+}
+
 void print_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, uint64_t* prints) {
   constexpr size_t kMostColumns = 16;  // Of each kind. They are enough to tell rows apart.
   std::array<uint32_t, kMaxBlockRows> cells;

@@ -16,6 +16,7 @@ struct FeatureProfile {
       : sums(shape.dense), squares(shape.dense), slots(shape.tables.size() * kSlots) {}
 
   void add(const Features& features);
+  void merge(const FeatureProfile& other);
 
   uint64_t rows = 0;
   std::vector<double> sums;

@@ -1,7 +1,5 @@
 #include "prep/binder.h"
 
-#include <chrono>
-
 namespace headrace {
 namespace {
 
@@ -18,19 +16,6 @@ void place(const Kernels& kernels, const Cell* cells, size_t count, const Placem
     std::copy_n(cells + first, std::min(placement.granule, count - first), column + placement.starts[run++]);
   }
 }
-
-uint32_t calendar_slot(double time, CalendarPart part) {
-  namespace chrono = std::chrono;
-  if (!(std::abs(time) < 1e12)) return kMissingSlot;
-  const chrono::sys_seconds moment{chrono::seconds(static_cast<int64_t>(std::floor(time)))};
-  const auto day = chrono::floor<chrono::days>(moment);
-  if (part == CalendarPart::kMonth) return kFirstKnownSlot + unsigned{chrono::year_month_day(day).month()} - 1;
-  if (part == CalendarPart::kWeekday) return kFirstKnownSlot + chrono::weekday(day).iso_encoding() - 1;
-  return kFirstKnownSlot + static_cast<uint32_t>(chrono::floor<chrono::hours>(moment - day).count());
-}
-
-/// Leaves values up to 1 alone, and grows by their logarithm from there.
-float tame(float value) { return std::abs(value) <= 1 ? value : std::copysign(1 + std::log(std::abs(value)), value); }
 
 }  // namespace
 
@@ -97,13 +82,8 @@ void Binder::bind_sparse(const Block& block, RowList rows, const Placement& plac
     const ColumnView cells = column(block, inputs_[feature.input]);
     for (size_t r = 0; r < rows.size(); ++r) {
       const SparseValue* first = values;
-      for (const SparseValue& item : cells.sparse(rows[r])) {
-        if (vocabulary.size == 0) {
-          *values++ = {reduce(item.hash, feature.slots), tame(item.value)};
-        } else if (const uint32_t slot = vocabulary.place(item.hash); vocabulary.keys[slot] == item.hash) {
-          const auto [origin, unit] = feature.scales[slot];
-          *values++ = {slot, tame(std::clamp((item.value - origin) * unit, -1e30F, 1e30F))};
-        }
+      for (SparseValue item : cells.sparse(rows[r])) {
+        if (place_value(item, feature.slots, vocabulary, feature.scales.data())) *values++ = item;
       }
       out.sparse_column(i)[placement.starts[r / placement.granule] + r % placement.granule] = {first, values};
     }

@@ -233,7 +233,10 @@ class Fitter {
 
   void size_hashed_features() {
     // Small features get more room for each value, since that costs little and their collisions hurt most.
-    const auto room = [](double values) { return 2 * values + std::min(values * values * 8, 32768.0); };
+    const auto room = [&](double values) {
+      if (values > 10'000) values *= options_.value_growth;
+      return 2 * values + std::min(values * values * 8, 32768.0);
+    };
     std::vector<Demand> demands;
     for (CategoryFeature& feature : result_.categories) {
       if (feature.is_hashed()) demands.push_back({&feature.slots, room(summary_of(feature.input).distinct.count())});

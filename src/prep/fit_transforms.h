@@ -26,6 +26,7 @@ struct TransformOptions {
   bool keep_extremes = false;               ///< As in ScaleOptions.
   bool shares_slots_among_outputs = false;  ///< For the caller, which knows their number.
   FeatureStyle style = FeatureStyle::kScaled;
+  double value_growth = 1;  ///< For a sample: how many times as many distinct values the whole table has.
 };
 
 /// Leaves out, with a warning, the columns that are empty, constant or IDs.

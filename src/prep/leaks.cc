@@ -7,6 +7,8 @@ namespace {
 
 using Pairs = std::vector<std::pair<double, double>>;  // A feature's value and the label, sorted.
 
+constexpr uint64_t kFewestRareRows = 10;
+
 /// The rows that a constant answer gets wrong.
 size_t constant_errors(std::vector<double> labels) {
   std::ranges::sort(labels);
@@ -62,25 +64,33 @@ bool tracks_number(const Pairs& pairs) {
 
 }  // namespace
 
+bool gives_away(std::span<const double> values, bool are_numbers, const std::vector<double>& labels, size_t classes) {
+  const size_t baseline_errors = constant_errors(labels);
+  if (labels.size() < 20 || baseline_errors < 2) return false;
+  Pairs pairs;
+  for (size_t i = 0; i < values.size(); ++i)
+    pairs.emplace_back(std::isnan(values[i]) ? INFINITY : values[i], labels[i]);
+  if (classes == 0) return are_numbers && tracks_number(pairs);
+  std::ranges::sort(pairs);
+  return determines_class(pairs, are_numbers, classes, baseline_errors);
+}
+
 void warn_of_leaks(Context& context, const Schema& schema, const TrainingSummary& summary, const Target& target,
                    const Transforms& transforms) {
   const std::vector<double> labels = summary.sample.column(find_column(schema, target.column.name).value());
-  const size_t baseline_errors = constant_errors(labels);
-  if (labels.size() < 20 || baseline_errors < 2) return;
+  uint64_t rare_rows = summary.rows;  // Outside the commonest class.
+  for (const auto& [label, count] : summary.labels.labels) rare_rows = std::min(rare_rows, summary.rows - count.rows);
   std::vector<uint8_t> leaks(transforms.inputs.size());
   context.pool().for_each(leaks.size(), context.pool().size(), [&](size_t input, unsigned) {
     const Column& column = transforms.inputs[input];
-    const std::vector<double> values = summary.sample.column(find_column(schema, column.name).value());
-    Pairs pairs;
-    for (size_t i = 0; i < values.size(); ++i)
-      pairs.emplace_back(std::isnan(values[i]) ? INFINITY : values[i], labels[i]);
-    const bool is_number = kind_of(column.type) == CellKind::kNumber;
-    if (target.task == Task::kRegression) {
-      leaks[input] = is_number && tracks_number(pairs) ? 1 : 0;
-      return;
-    }
-    std::ranges::sort(pairs);
-    leaks[input] = determines_class(pairs, is_number, target.keys.size(), baseline_errors) ? 1 : 0;
+    const size_t index = find_column(schema, column.name).value();
+    const size_t classes = target.task == Task::kRegression ? 0 : target.keys.size();
+    const bool is_copy =
+        classes > 1 && rare_rows >= kFewestRareRows && summary.columns[index].labels.values() == classes;
+    leaks[input] =
+        is_copy || gives_away(summary.sample.column(index), kind_of(column.type) == CellKind::kNumber, labels, classes)
+            ? 1
+            : 0;
   });
   for (size_t input = 0; input < leaks.size(); ++input) {
     if (leaks[input] == 0) continue;

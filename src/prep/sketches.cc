@@ -38,9 +38,26 @@ double DistinctSketch::count() const {
 void DistinctSketch::keep(uint32_t hash) {
   hashes_.push_back(hash);
   if (hashes_.size() < 2 * capacity_) return;
-  prune();
+  prune_roughly();
   index_ = {};
   for (const uint32_t kept : hashes_) index_.insert(kept);
+}
+
+// Hashes are evenly spread, so a histogram finds a ceiling that a few more than enough lie under, with no sorting.
+void DistinctSketch::prune_roughly() {
+  const int shift = std::max(static_cast<int>(std::bit_width(ceiling_)) - 8, 0);
+  std::array<uint32_t, 257> counts{};
+  for (const uint32_t hash : hashes_) ++counts[std::min(hash >> shift, 256U)];
+  uint64_t bins = 0;
+  for (uint64_t below = 0; bins < 256 && below <= capacity_;) below += counts[bins++];
+  ceiling_ = static_cast<uint32_t>(std::min<uint64_t>(ceiling_, (bins << shift) - 1));
+  size_t kept = 0;
+  for (const uint32_t hash : hashes_) {
+    hashes_[kept] = hash;
+    kept += hash <= ceiling_ ? 1 : 0;
+  }
+  hashes_.resize(kept);
+  if (kept > capacity_ + capacity_ / 2) prune();
 }
 
 void DistinctSketch::prune() {

@@ -36,6 +36,7 @@ class DistinctSketch {
 
  private:
   void keep(uint32_t hash);
+  void prune_roughly();
   void prune();
 
   uint64_t capacity_ = 0;

@@ -77,6 +77,9 @@ struct SplitRule {
     if (cuts != SplitCuts()) archive(cuts);
     if (sampling != Sampling()) archive(sampling);
   }
+  void all_fields(auto& archive) {
+    archive(target, weight, test_share, by_position, validates_by_position, cuts, sampling);
+  }
 };
 
 /// Where a partition stands in a table.

@@ -44,6 +44,7 @@ Summariser::Summariser(const Kernels& kernels, const SplitRule& rule, const Sche
                        std::string file_name)
     : kernels_(kernels),
       schema_(schema),
+      target_(rule.target),
       splitter_(kernels, rule, schema, place, std::move(file_name)),
       access_(kernels),
       summary_(empty_summary(schema)) {}
@@ -57,7 +58,9 @@ void Summariser::add(const Block& block) {
   for (size_t c = 0; c < schema_.size(); ++c) {
     const ColumnView& column = block.columns[c];
     if (column.encoding == Encoding::kSparse) stats.sparse_values += column.words()[block.rows] - column.words()[0];
-    if (!training_rows_.empty()) add_column(block, c);
+    if (training_rows_.empty()) continue;
+    add_column(block, c);
+    if (kind_of(schema_[c].type) != CellKind::kSparse) map_labels(block, c);
   }
   split_.stats.sparse_values += stats.sparse_values;
   split_.stats.most_sparse_values = std::max(split_.stats.most_sparse_values, stats.sparse_values);
@@ -164,6 +167,13 @@ void Summariser::add_column(const Block& block, size_t index) {
   }
 }
 
+void Summariser::map_labels(const Block& block, size_t index) {
+  LabelMap& map = summary_.training.columns[index].labels;
+  if (!map.holds() || target_.empty() || schema_[index].name == target_) return;
+  const double* keys = access_.keys(block.columns[index], block.rows);
+  for (const uint16_t row : training_rows_) map.add(keys[row], splitter_.labels()[row]);
+}
+
 void Summariser::add_sparse(const ColumnView& column, ColumnSummary& summary) {
   std::array<std::pair<uint32_t, ValueRange>, 256> noted{};  // Spares most values a look into the sketch and the map.
   for (const uint16_t row : training_rows_) {
@@ -204,6 +214,7 @@ void SummaryMerger::add(const Summary& partition, std::span<const size_t> indice
     column.max = std::max(column.max, part.max);
     column.whole &= part.whole;
     column.distinct.merge(part.distinct);
+    column.labels.merge(part.labels);
     for (const auto& [name, range] : part.ranges) widen_range(column, name, range);
     const ValueNames& names = partition.names[c];
     for (size_t i = 0; i < names.size(); ++i) summary_.names[indices[c]].note(names.hash(i), names.text(i));

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "data/batch.h"
+#include "prep/label_map.h"
 #include "prep/sketches.h"
 #include "prep/split.h"
 
@@ -25,7 +26,9 @@ struct ColumnSummary {
   DistinctSketch distinct;                ///< Of categories, or of the names in sparse cells.
   std::map<uint32_t, ValueRange> ranges;  ///< Of the values under each sparse name, while `distinct` is exact.
 
-  void fields(auto& archive) { archive(present, min, max, whole, distinct, ranges); }
+  LabelMap labels;
+
+  void fields(auto& archive) { archive(present, min, max, whole, distinct, ranges, labels); }
 };
 
 /// The rows and weight of each label, while there are at most kMaxClasses. Keys are as ColumnAccess::keys gives them.
@@ -111,10 +114,12 @@ class Summariser {
   void record_sides(BlockStats& stats);
   void add_labels(BlockStats& stats);
   void add_column(const Block& block, size_t index);
+  void map_labels(const Block& block, size_t index);
   void add_sparse(const ColumnView& column, ColumnSummary& summary);
 
   const Kernels& kernels_;
   const Schema& schema_;
+  const std::string target_;
   Splitter splitter_;
   ColumnAccess access_;
   PartitionSplit split_;

@@ -7,8 +7,6 @@
 namespace headrace {
 namespace {
 
-constexpr size_t kMostInferredClasses = 20;
-
 struct Class {
   double key;
   std::string label;
@@ -43,6 +41,24 @@ std::optional<double> label_value(const std::string& label) {
   const char* end = word.data() + word.size();
   const auto result = std::from_chars(word.data() + (word.starts_with('+') ? 1 : 0), end, value);
   return result.ec == std::errc{} && result.ptr == end ? std::optional(canonical_number(value)) : std::nullopt;
+}
+
+/// Adds the labels that no training row has, each with the mean weight of the others, since its share is unknown.
+void add_classes(const Column& column, const std::vector<std::string>& labels, std::vector<Class>& classes) {
+  const bool is_text = column.type == ColumnType::kString;
+  double weight = 0;
+  for (const Class& item : classes) weight += item.weight / static_cast<double>(classes.size());
+  for (const std::string& label : labels) {
+    const std::optional<double> key = is_text ? category_hash(label) : label_value(label);
+    if (!key) {
+      throw Error(ErrorKind::kUsage, "unknown_label",
+                  formatted("--classes: {} is no number, as the values of {} are", quote(label), quote(column.name)),
+                  formatted("Pass --types {}=string.", printable(column.name)));
+    }
+    if (std::ranges::count(classes, *key, &Class::key) == 0) classes.push_back({*key, label, weight});
+  }
+  std::ranges::sort(classes,
+                    [&](const Class& a, const Class& b) { return is_text ? a.label < b.label : a.key < b.key; });
 }
 
 size_t positive_class(const std::vector<Class>& classes, const std::optional<std::string>& asked) {
@@ -83,13 +99,17 @@ Target fit_target(Context& context, const Table& table, const Summary& summary, 
   target.task = options.task.value_or(infer_task(target.column, summary.training.columns[options.column], counts));
   const std::string name = quote(target.column.name);
   std::vector<Class> classes = classes_of(table, options.column, summary, counts);
+  if (!options.classes.empty()) {
+    add_classes(target.column, options.classes, classes);
+    target.task = options.task.value_or(classes.size() > 2 ? Task::kMulticlass : Task::kBinary);
+  }
   const bool is_inexact = std::ranges::any_of(classes, [](const Class& item) { return std::abs(item.key) >= 0x1p53; });
   if (is_inexact && target.task != Task::kRegression) {
     throw Error(ErrorKind::kData, "inexact_label",
                 formatted("the target {} has labels too large to tell apart as numbers", name),
                 formatted("Pass --types {}=string.", printable(target.column.name)));
   }
-  if (classes.size() == 1) {
+  if (classes.size() == 1 && options.task != Task::kRegression) {
     throw Error(ErrorKind::kData, "one_class",
                 formatted("{}, column {}: every training row has the same label, {}", table.files().front().name, name,
                           quote(classes[0].label)),
@@ -100,6 +120,8 @@ Target fit_target(Context& context, const Table& table, const Summary& summary, 
                 "Leave out --positive.");
   }
   if (target.task == Task::kRegression) {
+    if (!options.classes.empty())
+      throw Error(ErrorKind::kUsage, "bad_option", "--classes is not for a regression", "Leave out one of them.");
     if (target.column.type == ColumnType::kString) {
       throw Error(
           ErrorKind::kUsage, "bad_task", formatted("--task regression: the target {} is text", name),
@@ -109,7 +131,7 @@ Target fit_target(Context& context, const Table& table, const Summary& summary, 
     target.scale = moments.deviation() > 0 ? moments.deviation() : 1;
     return target;
   }
-  if (counts.too_many || classes[0].label.empty()) {
+  if (counts.too_many || classes.size() > kMaxClasses || classes[0].label.empty()) {
     throw Error(ErrorKind::kData, "too_many_classes",
                 formatted("the target {} has too many different labels: the most is {}", name,
                           format_count(std::min(kMaxClasses, sketch_size(table.schema())))),

@@ -11,6 +11,9 @@
 
 namespace headrace {
 
+/// A target of whole numbers with more values than this is taken for a regression.
+inline constexpr size_t kMostInferredClasses = 20;
+
 /// What is predicted, and how it is coded for learners.
 struct Target {
   Task task = Task::kBinary;
@@ -33,6 +36,7 @@ struct TargetOptions {
   size_t column = 0;
   std::optional<Task> task;
   std::optional<std::string> positive;
+  std::vector<std::string> classes;  ///< Beside those of the training rows.
 };
 
 /// Infers the task and the positive label, unless they are given. Throws if the labels cannot serve the task.
@@ -48,6 +52,7 @@ class LabelCoder {
   /// `key` is as ColumnAccess::keys gives it. NaN for a class that training never saw.
   [[nodiscard]] float code(double key) const;
   void code(const double* keys, size_t count, float* out) const;
+  [[nodiscard]] const std::vector<std::pair<double, float>>& classes() const { return classes_; }
 
  private:
   const Target& target_;

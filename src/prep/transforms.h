@@ -5,6 +5,7 @@
 
 #include "data/features.h"
 #include "data/schema.h"
+#include "prep/cell_transforms.h"
 #include "prep/vocabulary.h"
 
 namespace headrace {
@@ -19,8 +20,6 @@ struct NumberFeature {
   [[nodiscard]] size_t width() const { return 1 + (is_tamed() ? 1 : 0) + (flags_missing ? 1 : 0); }
   void fields(auto& archive) { archive(input, scale, flags_missing); }
 };
-
-enum class CalendarPart : uint8_t { kNone, kMonth, kWeekday, kHour };
 
 /// Missing, unknown, and then one slot for each month, weekday or hour.
 constexpr uint32_t calendar_slots(CalendarPart part) {

@@ -1,31 +1,11 @@
-#include <nlohmann/json.hpp>
-
-#include "report/report.h"
+#include "report/json_parts.h"
 
 namespace headrace {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-/// In ASCII, so that nothing from the data can act on a terminal.
-std::string dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
-
 Json json_of(const Metrics& metrics) {
   Json json = Json::object();
   for (const auto& [name, value] : metrics) json[name] = value;
-  return json;
-}
-
-Json json_of(const CacheReport& cache) {
-  Json json{{"files_built", cache.files_built}, {"files_reused", cache.files_reused}, {"reasons", cache.reasons}};
-  for (const auto& [name, tier] : cache.tiers) {
-    json["tiers"][name] = {{"hits", tier.hits},
-                           {"misses", tier.misses},
-                           {"bytes", tier.bytes},
-                           {"seconds", tier.seconds},
-                           {"written_bytes", tier.written_bytes},
-                           {"write_seconds", tier.write_seconds}};
-  }
   return json;
 }
 
@@ -64,17 +44,6 @@ Json json_of(const JoinReport& join) {
           {"estimated", join.estimated}};
 }
 
-void add_query(Json& json, const std::optional<QueryReport>& query) {
-  if (!query) return;
-  json["query"] = {{"rows", query->rows},
-                   {"cached", std::array{"per_file", "whole", "no"}.at(static_cast<size_t>(query->caching))},
-                   {"results_built", query->cache.files_built},
-                   {"results_reused", query->cache.files_reused}};
-  if (!query->reason.empty()) json["query"]["reason"] = query->reason;
-  json["joins"] = Json::array();
-  for (const JoinReport& join : query->joins) json["joins"].push_back(json_of(join));
-}
-
 Json cell_json(const std::optional<std::string>& text, const std::string& type) {
   if (!text) return nullptr;
   const Json value = type == "BOOLEAN" || is_numeric_type(type) ? Json::parse(*text, nullptr, false) : Json();
@@ -87,7 +56,7 @@ Json json_of(const ModelReport& model) {
 
 Json start(const TargetReport& target) {
   Json json{{"task", task_name(target.task)}};
-  if (!target.column.empty()) json["target"] = target.column;
+  if (!target.column.empty()) json.update(Json{{"target", target.column}, {"target_type", target.type}});
   if (target.threshold) json["threshold"] = *target.threshold;
   if (target.task == Task::kBinary) json["positive"] = target.classes.at(1);
   if (!target.classes.empty()) json["classes"] = target.classes;
@@ -98,11 +67,6 @@ Json start(const TargetReport& target, const ModelReport& model) {
   Json json = start(target);
   json["model"] = json_of(model);
   return json;
-}
-
-/// A sum of weights, as an integer where it is one.
-Json count_json(double count) {
-  return count == std::floor(count) && count < 0x1p53 ? Json(static_cast<uint64_t>(count)) : Json(count);
 }
 
 Json json_of(const ClassScore& score) {
@@ -127,15 +91,92 @@ void add_scores(Json& json, const Scores& scores, const TargetReport& target) {
                                    {"observed", bin.observed}});
 }
 
-std::string finish(Json& json, const RunReport& run) {
-  json["memory"] = {{"budget_bytes", run.budget_bytes}, {"peak_bytes", run.peak_bytes}};
-  json["profile"] = {{"seconds", run.seconds}, {"stages", Json::object()}};
-  for (const auto& [stage, seconds] : run.stages) json["profile"]["stages"][stage] = {{"seconds", seconds}};
-  json["warnings"] = json_of(run.warnings);
-  return dump(json);
+Json json_of(const ClusterReport& cluster) {
+  Json json{{"shards", cluster.shards},
+            {"rounds", cluster.rounds},
+            {"driver_bytes_sent", cluster.driver_bytes_sent},
+            {"driver_bytes_received", cluster.driver_bytes_received},
+            {"workers", Json::array()}};
+  for (const auto& [address, worker] : cluster.workers) {
+    json["workers"].push_back({{"address", address},
+                               {"tasks", worker.tasks},
+                               {"compute_seconds", worker.compute_seconds},
+                               {"transfer_seconds", worker.transfer_seconds},
+                               {"waiting_seconds", worker.waiting_seconds},
+                               {"bytes_sent", worker.bytes_sent},
+                               {"cache_hits", worker.cache_hits},
+                               {"cache_misses", worker.cache_misses},
+                               {"budget_bytes", worker.budget_bytes},
+                               {"peak_bytes", worker.peak_bytes}});
+  }
+  return json;
 }
 
 }  // namespace
+
+std::string dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
+
+void add_diagnosis(Json& json, const Diagnosis& diagnosis) {
+  json.update(Json{{"verdict", kBottleneckNames.at(static_cast<size_t>(diagnosis.verdict))},
+                   {"reason", diagnosis.reason},
+                   {"advice", Json::array()}});
+  for (const Advice& advice : diagnosis.advice) {
+    Json& item = json["advice"].emplace_back(Json{{"options", advice.options}, {"message", advice.message}});
+    if (!advice.without.empty()) item["without"] = advice.without;
+    if (advice.seconds_saved) item["seconds_saved"] = *advice.seconds_saved;
+  }
+}
+
+Json cache_json(const CacheReport& cache) {
+  Json json{{"files_built", cache.files_built}, {"files_reused", cache.files_reused}, {"reasons", cache.reasons}};
+  for (const auto& [name, tier] : cache.tiers) {
+    json["tiers"][name] = {{"hits", tier.hits},
+                           {"misses", tier.misses},
+                           {"bytes", tier.bytes},
+                           {"seconds", tier.seconds},
+                           {"written_bytes", tier.written_bytes},
+                           {"write_seconds", tier.write_seconds}};
+  }
+  return json;
+}
+
+void add_query(Json& json, const std::optional<QueryReport>& query) {
+  if (!query) return;
+  json["query"] = {{"rows", query->rows},
+                   {"cached", std::array{"per_file", "whole", "no"}.at(static_cast<size_t>(query->caching))},
+                   {"results_built", query->cache.files_built},
+                   {"results_reused", query->cache.files_reused}};
+  if (!query->reason.empty()) json["query"]["reason"] = query->reason;
+  json["joins"] = Json::array();
+  for (const JoinReport& join : query->joins) json["joins"].push_back(json_of(join));
+}
+
+Json count_json(double count) {
+  return count == std::floor(count) && count < 0x1p53 ? Json(static_cast<uint64_t>(count)) : Json(count);
+}
+
+std::string finish(Json& json, const RunReport& run) {
+  json["memory"] = {
+      {"budget_bytes", run.budget_bytes}, {"peak_bytes", run.peak_bytes}, {"owners", run.profile.peak_reserved_bytes}};
+  if (const auto& gpu = run.gpu) {
+    json["memory"]["gpu"] = {{"name", gpu->name},
+                             {"limit_bytes", gpu->limit_bytes},
+                             {"reserved_bytes", gpu->reserved_bytes},
+                             {"used_bytes", gpu->used_bytes},
+                             {"largest_free_bytes", gpu->largest_free_bytes},
+                             {"peak_used_bytes", gpu->peak_used_bytes},
+                             {"sent_bytes", gpu->sent_bytes}};
+  }
+  json["profile"] = {{"seconds", run.seconds}, {"stages", Json::object()}};
+  for (const auto& [name, stage] : run.profile.stages)
+    json["profile"]["stages"][name] = {
+        {"seconds", stage.seconds}, {"busy_seconds", stage.busy_seconds}, {"waiting_seconds", stage.waiting_seconds}};
+  add_diagnosis(json["profile"], run.profile.diagnosis);
+  for (const auto& [name, figure] : run.profile.evidence) json["profile"]["evidence"][name] = count_json(figure);
+  if (run.cluster) json["profile"]["cluster"] = json_of(*run.cluster);
+  json["warnings"] = json_of(run.warnings);
+  return dump(json);
+}
 
 std::string to_json(const TrainResult& result) {
   Json json = start(result.target, result.model);
@@ -151,7 +192,7 @@ std::string to_json(const TrainResult& result) {
   if (result.refit) json["refit"] = {{"rows", result.refit->rows}, {"scored_digest", result.refit->scored_digest}};
   add_query(json, result.query);
   add_scores(json, result.test, result.target);
-  json["cache"] = json_of(result.cache);
+  json["cache"] = cache_json(result.cache);
   return finish(json, result.run);
 }
 
@@ -166,7 +207,7 @@ std::string to_json(const EvaluateResult& result) {
         Json{{"value", group.value ? Json(*group.value) : Json()}, {"rows", group.scores.rows}});
     add_scores(item, group.scores, result.target);
   }
-  json["cache"] = json_of(result.cache);
+  json["cache"] = cache_json(result.cache);
   return finish(json, result.run);
 }
 
@@ -174,6 +215,8 @@ std::string to_json(const InspectResult& result) {
   Json json = start(result.target, result.model);
   for (const FeatureReport& feature : result.features) {
     json["features"].push_back({{"name", feature.name}, {"type", feature.type}, {"transform", feature.transform}});
+    if (feature.moments)
+      json["features"].back().update(Json{{"mean", feature.moments->first}, {"deviation", feature.moments->second}});
     if (feature.importance)
       json["importance"][feature.name] = json["features"].back()["importance"] = *feature.importance;
   }
@@ -188,8 +231,7 @@ std::string to_json(const InspectResult& result) {
                     {"fingerprint", result.fingerprint},
                     {"updates", result.updates}};
   add_scores(json, result.scores, result.target);
-  json["warnings"] = Json::array();
-  return dump(json);
+  return finish(json, result.run);
 }
 
 std::string to_json(const ExportResult& result) {
@@ -215,7 +257,7 @@ std::string to_json(const PrepareResult& result) {
   json["rows"] = {{"train", result.train_rows}, {"test", result.test_rows}, {"skipped", result.skipped_rows}};
   json["columns"] = result.columns;
   add_query(json, result.query);
-  json["cache"] = json_of(result.cache);
+  json["cache"] = cache_json(result.cache);
   return finish(json, result.run);
 }
 
@@ -230,7 +272,34 @@ std::string to_json(const SqlResult& result) {
       record[result.columns[c].first] = cell_json(row[c], result.columns[c].second);
   }
   add_query(json, result.query);
-  json["cache"] = json_of(result.query.cache);
+  json["cache"] = cache_json(result.query.cache);
+  return finish(json, result.run);
+}
+
+std::string to_json(const BenchResult& result) {
+  Json json{{"url", result.url}, {"server", Json::object()}, {"model", Json::object()}};
+  for (const auto& [name, value] : result.server) json["server"][name] = value;
+  for (const auto& [name, value] : result.model) {
+    const bool is_setting = name == "threads" || name == "cache" || name.find("batch") != std::string::npos;
+    json["model"][name] = is_setting && Json::accept(value) ? Json::parse(value) : Json(value);
+  }
+  json["client"] = {{"version", result.version},
+                    {"batch", result.batch},
+                    {"tensors", result.binary ? "binary" : "json"},
+                    {"distinct_requests", result.distinct_requests},
+                    {"warm_up_seconds", result.warm_up},
+                    {"seconds", result.duration}};
+  for (const BenchLevel& level : result.levels) {
+    Json& item = json["levels"].emplace_back(Json{{"concurrency", level.concurrency}});
+    if (level.rate) item["rate"] = *level.rate;
+    item.update(Json{{"requests", level.requests},
+                     {"failures", level.failures},
+                     {"requests_per_second", level.requests_per_second},
+                     {"rows_per_second", level.requests_per_second * result.batch},
+                     {"latency_ms", json_of(level.latency)}});
+    if (level.mean_batch_rows) item["mean_batch_rows"] = *level.mean_batch_rows;
+    if (level.cache_hit_share) item["cache_hit_share"] = *level.cache_hit_share;
+  }
   return finish(json, result.run);
 }
 
@@ -238,7 +307,7 @@ std::string to_json(const CacheResult& result) {
   using Action = CacheOptions::Action;
   Json json{{"folder", result.folder}};
   if (result.action == Action::kWhy) {
-    json["cache"] = json_of(result.forecast);
+    json["cache"] = cache_json(result.forecast);
   } else {
     for (const auto& [kind, totals] : totals_by_kind(result.entries)) {
       (kind.empty() ? json : json["kinds"][kind])
@@ -249,8 +318,7 @@ std::string to_json(const CacheResult& result) {
   if (result.action == Action::kList) json["entries"] = json_of(result.entries);
   if (result.action >= Action::kVerify)
     json[result.action == Action::kVerify ? "damaged" : "removed"] = json_of(result.removed);
-  json["warnings"] = json_of(result.run.warnings);
-  return dump(json);
+  return finish(json, result.run);
 }
 
 std::string to_json(const Error& error) {

@@ -1,10 +1,10 @@
-// Results, as one JSON object for scripts or as a short summary for people.
+// Results, as one JSON object for scripts, or as a short summary or a page for people.
 #pragma once
 
 #include <string>
 
-#include "headrace/observer.h"
-#include "headrace/results.h"
+#include "headrace/analysis.h"
+#include "headrace/planning.h"
 
 namespace headrace {
 
@@ -15,7 +15,13 @@ namespace headrace {
 [[nodiscard]] std::string to_json(const ExportResult& result);
 [[nodiscard]] std::string to_json(const PrepareResult& result);
 [[nodiscard]] std::string to_json(const SqlResult& result);
+[[nodiscard]] std::string to_json(const BenchResult& result);
 [[nodiscard]] std::string to_json(const CacheResult& result);
+[[nodiscard]] std::string to_json(const DescribeResult& result);
+[[nodiscard]] std::string to_json(const AnomalyResult& result);
+[[nodiscard]] std::string to_json(const GraphResult& result);
+[[nodiscard]] std::string to_json(const PlanResult& result);
+[[nodiscard]] std::string to_json(const DoctorResult& result);
 [[nodiscard]] std::string to_json(const Error& error);
 
 [[nodiscard]] std::string to_text(const TrainResult& result);
@@ -25,11 +31,25 @@ namespace headrace {
 [[nodiscard]] std::string to_text(const ExportResult& result);
 [[nodiscard]] std::string to_text(const PrepareResult& result);
 [[nodiscard]] std::string to_text(const SqlResult& result);
-/// The table alone.
+[[nodiscard]] std::string to_text(const BenchResult& result);
+[[nodiscard]] std::string to_text(const DescribeResult& result);
+[[nodiscard]] std::string to_text(const AnomalyResult& result);
+[[nodiscard]] std::string to_text(const GraphResult& result);
+[[nodiscard]] std::string to_text(const PlanResult& result);
+[[nodiscard]] std::string to_text(const DoctorResult& result);
+/// The tables alone.
+[[nodiscard]] std::string tables_text(const DescribeResult& result);
 [[nodiscard]] std::string rows_text(const SqlResult& result);
 [[nodiscard]] std::string to_text(const CacheResult& result);
 /// One line, with a bar of `bar_width` cells if that is not 0.
 [[nodiscard]] std::string to_text(const Progress& progress, size_t bar_width);
+
+/// Each can stand inside a notebook, and `to_page` makes a whole file of it.
+[[nodiscard]] std::string to_html(const TrainResult& result);
+[[nodiscard]] std::string to_html(const EvaluateResult& result);
+[[nodiscard]] std::string to_html(const DescribeResult& result);
+[[nodiscard]] std::string to_html(const AnomalyResult& result);
+[[nodiscard]] std::string to_page(const std::string& fragment);
 
 [[nodiscard]] const char* task_name(Task task);
 /// Whether values of an SQL type are written as numerals.

@@ -22,7 +22,7 @@ TextTable table_of(const std::string& first, std::initializer_list<const char*> 
   return table;
 }
 
-std::string finish(const TextTable& table, size_t rows = 0) {
+std::string table_text(const TextTable& table, size_t rows = 0) {
   return table.text("  ", false) +
          (rows > kMostRows ? formatted("  and {} more, which --json lists\n\n", format_count(rows - kMostRows)) : "\n");
 }
@@ -94,7 +94,7 @@ std::string class_table(const Scores& scores, const TargetReport& target) {
     for (const double number : {score.precision, score.recall, score.f1, scores.baseline_classes[k].f1})
       table.add(number);
   }
-  return finish(table, scores.classes.size());
+  return table_text(table, scores.classes.size());
 }
 
 std::string confusion_table(const Scores& scores, const TargetReport& target) {
@@ -105,7 +105,7 @@ std::string confusion_table(const Scores& scores, const TargetReport& target) {
     table.add(target.classes[k]);
     for (const double weight : scores.confusion[k]) table.add(count(weight));
   }
-  return finish(table);
+  return table_text(table);
 }
 
 std::string calibration_table(const Scores& scores) {
@@ -117,7 +117,7 @@ std::string calibration_table(const Scores& scores) {
     table.add(bin.predicted);
     table.add(bin.observed);
   }
-  return finish(table);
+  return table_text(table);
 }
 
 std::string group_table(const std::string& column, const std::vector<GroupScores>& groups) {
@@ -139,7 +139,7 @@ std::string group_table(const std::string& column, const std::vector<GroupScores
                     : formatted("{:.4f} ({:.4f})", scores.metrics[i].second, scores.baseline[i].second));
     }
   }
-  return finish(table, groups.size());
+  return table_text(table, groups.size());
 }
 
 std::string search_table(const std::vector<CandidateReport>& candidates) {
@@ -164,7 +164,7 @@ std::string feature_table(const InspectResult& result) {
     table.add(feature.type);
     table.add(feature.transform);
   }
-  std::string text = (result.scores.metrics.empty() ? "\n" : "") + finish(table, result.features.size());
+  std::string text = (result.scores.metrics.empty() ? "\n" : "") + table_text(table, result.features.size());
   if (result.vectors.empty()) return text;
   const bool are_centres = result.target.task == Task::kClustering;
   TextTable vectors = table_of(are_centres ? "centre" : "loading", {});
@@ -176,7 +176,7 @@ std::string feature_table(const InspectResult& result) {
       vectors.add(
           formatted("{:.{}f}", result.vectors[k][c].second, std::abs(result.vectors[k][c].second) < 1e4 ? 4 : 0));
   }
-  return text + finish(vectors, result.vectors[0].size());
+  return text + table_text(vectors, result.vectors[0].size());
 }
 
 }  // namespace headrace

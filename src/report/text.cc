@@ -4,13 +4,11 @@
 #include <array>
 #include <cmath>
 
-#include "report/report.h"
 #include "report/score_tables.h"
+#include "report/text_parts.h"
 
 namespace headrace {
 namespace {
-
-std::string line(std::string_view label, const std::string& text) { return formatted("  {:<8} {}\n", label, text); }
 
 std::string describe(const TargetReport& target) {
   std::string text = task_name(target.task) + (target.column.empty() ? "" : ", predicting " + quote(target.column));
@@ -36,7 +34,67 @@ std::string describe_files(const CacheReport& cache) {
                      : ")");
 }
 
-std::string describe(const CacheReport& cache) {
+std::string describe(const ModelReport& model) {
+  return formatted("{} ({}; digest {})", model.path, model.size, model.digest.substr(0, 12));
+}
+
+std::string describe(const ClusterReport& cluster) {
+  constexpr size_t kShown = 8;
+  std::string text =
+      line("cluster",
+           formatted("{}{}, {}; the driver sent {} and received {}", plural(cluster.workers.size(), "worker"),
+                     cluster.shards > 0 ? ", " + plural(cluster.shards, "shard") : "", plural(cluster.rounds, "round"),
+                     format_bytes(cluster.driver_bytes_sent), format_bytes(cluster.driver_bytes_received)));
+  size_t shown = 0;
+  for (const auto& [address, worker] : cluster.workers) {
+    if (++shown > kShown)
+      return text + line("", formatted("and {} more, which --json lists", cluster.workers.size() - kShown));
+    text +=
+        line("", formatted("{}: {} computing, {} transferring, {} waiting; sent {}; {}; peak {}", printable(address),
+                           format_duration(worker.compute_seconds), format_duration(worker.transfer_seconds),
+                           format_duration(worker.waiting_seconds), format_bytes(worker.bytes_sent),
+                           plural(worker.cache_hits, "cache hit"), format_bytes(worker.peak_bytes)));
+  }
+  return text;
+}
+
+std::string describe(const GpuReport& gpu) {
+  return line("gpu", formatted("{}: peak {} of {}, {} sent", printable(gpu.name), format_bytes(gpu.peak_used_bytes),
+                               format_bytes(gpu.limit_bytes), format_bytes(gpu.sent_bytes)));
+}
+
+std::string describe(const JoinReport& join) {
+  const char* about = join.estimated ? "about " : "";
+  std::string text = formatted("{}{}: {}{:.2f}% of {} match", printable(join.table),
+                               join.keys.empty() ? "" : " on " + printable(headrace::join(join.keys, ", ")), about,
+                               100 * join.match_rate(), plural(join.rows, "row"));
+  if (join.duplicate_keys > 0)
+    text += formatted("; {}, adding {}{}", plural(join.duplicate_keys, "duplicate key"), about,
+                      plural(join.added_rows, "row"));
+  return line("join", text);
+}
+
+/// How the columns were read, so that a number that was taken for text shows.
+std::string describe_types(const std::vector<std::pair<std::string, std::string>>& features) {
+  std::map<std::string, std::vector<std::string>> names;
+  for (const auto& [name, type] : features)
+    names[type == "int" || type == "float" ? "number" : type == "string" ? "category" : type].push_back(name);
+  std::string text;
+  for (const auto& [type, columns] : names)
+    text += line(text.empty() ? "columns" : "", formatted("{}: {}", type, quote_list(columns, 5)));
+  return text;
+}
+
+std::string describe(const EntryTotals& totals) {
+  return formatted("{} {}, {}", format_count(totals.entries), totals.entries == 1 ? "entry" : "entries",
+                   format_bytes(totals.bytes));
+}
+
+}  // namespace
+
+std::string line(std::string_view label, const std::string& text) { return formatted("  {:<8} {}\n", label, text); }
+
+std::string lines_of(const CacheReport& cache) {
   std::string text = line("cache", describe_files(cache));
   for (const auto& [name, tier] : cache.tiers) {
     if (tier.hits == 0 && tier.written_bytes == 0) continue;
@@ -51,27 +109,27 @@ std::string describe(const CacheReport& cache) {
   return text;
 }
 
-std::string describe(const ModelReport& model) {
-  return formatted("{} ({}; digest {})", model.path, model.size, model.digest.substr(0, 12));
+std::string lines_of(const Diagnosis& diagnosis) {
+  std::string text = line(
+      "verdict", formatted("{}: {}", kBottleneckNames.at(static_cast<size_t>(diagnosis.verdict)), diagnosis.reason));
+  for (const Advice& advice : diagnosis.advice) {
+    text += line("advice",
+                 (advice.options.empty() ? "" : advice.options + "  ") +
+                     (advice.without.empty() ? "" : "Leave out " + advice.without + ". ") + advice.message +
+                     (advice.seconds_saved ? " Saves about " + format_duration(*advice.seconds_saved) + "." : ""));
+  }
+  return text;
 }
 
-std::string describe(const RunReport& run) {
-  return line("memory",
-              formatted("peak {} of a {} budget", format_bytes(run.peak_bytes), format_bytes(run.budget_bytes)));
+std::string lines_of(const RunReport& run) {
+  constexpr double kSlowSeconds = 1;  // Nobody asks why a quicker job was slow.
+  return (run.cluster ? describe(*run.cluster) : "") + (run.gpu ? describe(*run.gpu) : "") +
+         line("memory",
+              formatted("peak {} of a {} budget", format_bytes(run.peak_bytes), format_bytes(run.budget_bytes))) +
+         (run.seconds >= kSlowSeconds ? lines_of(run.profile.diagnosis) : "");
 }
 
-std::string describe(const JoinReport& join) {
-  const char* about = join.estimated ? "about " : "";
-  std::string text = formatted("{}{}: {}{:.2f}% of {} match", printable(join.table),
-                               join.keys.empty() ? "" : " on " + printable(headrace::join(join.keys, ", ")), about,
-                               100 * join.match_rate(), plural(join.rows, "row"));
-  if (join.duplicate_keys > 0)
-    text += formatted("; {}, adding {}{}", plural(join.duplicate_keys, "duplicate key"), about,
-                      plural(join.added_rows, "row"));
-  return line("join", text);
-}
-
-std::string describe(const std::optional<QueryReport>& query) {
+std::string lines_of(const std::optional<QueryReport>& query) {
   if (!query) return "";
   using Caching = QueryReport::Caching;
   std::string text = plural(query->rows, "row") + "; ";
@@ -90,25 +148,7 @@ std::string describe(const std::optional<QueryReport>& query) {
   return text;
 }
 
-/// How the columns were read, so that a number that was taken for text shows.
-std::string describe_types(const std::vector<std::pair<std::string, std::string>>& features) {
-  std::map<std::string, std::vector<std::string>> names;
-  for (const auto& [name, type] : features)
-    names[type == "int" || type == "float" ? "number" : type == "string" ? "category" : type].push_back(name);
-  std::string text;
-  for (const auto& [type, columns] : names)
-    text += line(text.empty() ? "columns" : "", formatted("{}: {}", type, quote_list(columns, 5)));
-  return text;
-}
-
 std::string skipped(uint64_t rows) { return rows == 0 ? "" : formatted(", {} skipped", format_count(rows)); }
-
-std::string describe(const EntryTotals& totals) {
-  return formatted("{} {}, {}", format_count(totals.entries), totals.entries == 1 ? "entry" : "entries",
-                   format_bytes(totals.bytes));
-}
-
-}  // namespace
 
 const char* task_name(Task task) {
   return std::array{"binary", "multiclass", "regression", "clustering", "projection"}.at(static_cast<size_t>(task));
@@ -133,7 +173,7 @@ std::string to_text(const TrainResult& result) {
                    result.model.kind == "mlp" ? "an" : "a", result.model.kind, plural(result.features.size(), "column"),
                    format_duration(result.run.seconds),
                    plural(result.passes, result.model.kind == "trees" ? "round" : "pass")) +
-         describe(result.target) + describe(result.query) + describe_types(result.features) +
+         describe(result.target) + lines_of(result.query) + describe_types(result.features) +
          line("rows",
               formatted(
                   "{} train{}, {} test{}", format_count(result.train_rows),
@@ -141,8 +181,8 @@ std::string to_text(const TrainResult& result) {
                   format_count(result.test.rows), skipped(result.skipped_rows))) +
          search_table(result.search) +
          score_table(result.test, result.test.rows > 0 ? "test score" : "training score") +
-         (result.target.threshold ? class_table(result.test, result.target) : "") + describe(result.cache) +
-         describe(result.run) + line("model", describe(result.model)) +
+         (result.target.threshold ? class_table(result.test, result.target) : "") + lines_of(result.cache) +
+         lines_of(result.run) + line("model", describe(result.model)) +
          (result.refit
               ? line("refit",
                      formatted(
@@ -178,10 +218,10 @@ std::string to_text(const ExportResult& result) {
 std::string to_text(const PrepareResult& result) {
   return formatted("Wrote {} to {} in {}\n", plural(result.columns.size(), "column"), result.output,
                    format_duration(result.run.seconds)) +
-         describe(result.target) + describe(result.query) +
+         describe(result.target) + lines_of(result.query) +
          line("rows", formatted("{} train, {} test{}", format_count(result.train_rows), format_count(result.test_rows),
                                 skipped(result.skipped_rows))) +
-         describe(result.cache) + describe(result.run);
+         lines_of(result.cache) + lines_of(result.run);
 }
 
 std::string rows_text(const SqlResult& result) {
@@ -199,7 +239,7 @@ std::string to_text(const SqlResult& result) {
     return formatted("Wrote {} to {}{} in {}\n", plural(result.rows, "row"),
                      result.output == "-" ? "standard output" : result.output,
                      result.files > 1 ? formatted(" ({})", plural(result.files, "file")) : "", time) +
-           describe(result.query) + describe(result.run);
+           lines_of(result.query) + lines_of(result.run);
   }
   std::string text = rows_text(result) + formatted("\n{} in {}", plural(result.rows, "row"), time);
   text += result.first_rows.size() < result.rows
@@ -211,18 +251,50 @@ std::string to_text(const SqlResult& result) {
 
 std::string to_text(const EvaluateResult& result) {
   return formatted("Scored {} in {}\n", result.model.path, format_duration(result.run.seconds)) +
-         describe(result.target) + describe(result.query) +
+         describe(result.target) + lines_of(result.query) +
          line("rows", format_count(result.test.rows) + skipped(result.skipped_rows)) +
          score_table(result.test, "score") + class_table(result.test, result.target) +
          confusion_table(result.test, result.target) + calibration_table(result.test) +
-         group_table(result.by, result.groups) + describe(result.cache) + describe(result.run);
+         group_table(result.by, result.groups) + lines_of(result.cache) + lines_of(result.run);
 }
 
 std::string to_text(const PredictResult& result) {
   return formatted("Wrote {} to {} in {}{}\n", plural(result.rows, "prediction"),
                    result.output == "-" ? "standard output" : result.output, format_duration(result.run.seconds),
                    skipped(result.skipped_rows)) +
-         describe(result.target) + describe(result.query) + describe(result.run);
+         describe(result.target) + lines_of(result.query) + lines_of(result.run);
+}
+
+std::string to_text(const BenchResult& result) {
+  const auto listed = [](const auto& facts) {
+    std::vector<std::string> items;
+    for (const auto& [name, value] : facts) items.push_back(printable(formatted("{} {}", name, value)));
+    return join(items, ", ");
+  };
+  TextTable table;
+  for (const char* name :
+       {"connections", "rate", "requests/s", "p50 ms", "p90 ms", "p99 ms", "max ms", "batch", "cached"})
+    table.add_column(name);
+  table.add_column("failed", false);
+  for (const BenchLevel& level : result.levels) {
+    table.add(format_count(level.concurrency));
+    table.add(level.rate ? format_number(*level.rate) : "-");
+    table.add(format_count(std::llround(level.requests_per_second)));
+    for (const auto& [name, milliseconds] : level.latency) table.add(formatted("{:.3f}", milliseconds));
+    table.add(level.mean_batch_rows ? formatted("{:.1f}", *level.mean_batch_rows) : "-");
+    table.add(level.cache_hit_share ? formatted("{:.0f}%", 100 * *level.cache_hit_share) : "-");
+    std::vector<std::string> failures;
+    for (const auto& [kind, count] : level.failures)
+      failures.push_back(formatted("{} ({})", format_count(count), kind));
+    table.add(failures.empty() ? "0" : join(failures, ", "));
+  }
+  return table.text("  ", false) + "\n" +
+         line("server", formatted("{}: {}", printable(result.url), listed(result.server))) +
+         line("model", listed(result.model)) +
+         line("load", formatted("{} of {} as {} tensors; {} for each level, after {} of warm-up; headrace {}",
+                                plural(result.distinct_requests, "request"), plural(result.batch, "row"),
+                                result.binary ? "binary" : "JSON", format_duration(result.duration),
+                                format_duration(result.warm_up), result.version));
 }
 
 std::string to_text(const CacheResult& result) {

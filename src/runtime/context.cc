@@ -8,10 +8,13 @@ namespace headrace {
 
 Context::Context(const Resources& resources, const Kernels& kernels, Observer observer)
     : budget_(resources.memory, resources.baseline_memory),
-      pool_(resources.threads),
+      profiler_(resources.threads, budget_, resources.outside_memory),
+      pool_(resources.threads, &profiler_.lanes()),
       kernels_(kernels),
       scratch_folders_(resources.scratch_folders),
-      observer_(std::move(observer)) {}
+      observer_(std::move(observer)),
+      outside_bytes_(resources.outside_memory),
+      earlier_peak_(outside_bytes_ > 0 ? peak_resident_bytes() : 0) {}
 
 void Context::check_cancelled() const {
   if (cancelled()) throw Error(ErrorKind::kInterrupted, "interrupted", "interrupted");
@@ -38,34 +41,27 @@ void Context::begin(std::string stage, double total) {
 
 void Context::advance(double amount, uint64_t rows) {
   check_cancelled();
-  if (!observer_.on_progress) return;
+  profiler_.sample_memory();
+  if (!observer_.on_progress && outside_bytes_ == 0) return;
   const std::scoped_lock lock(mutex_);
   progress_.fraction = std::min(1.0, progress_.fraction + amount / progress_total_);
   progress_.rows += rows;
   if (seconds() - reported_at_ < 0.1) return;
   reported_at_ = seconds();
   progress_.seconds = progress_started_.seconds();
-  observer_.on_progress(progress_);
-}
-
-std::map<std::string, double> Context::stage_seconds() const {
-  const std::scoped_lock lock(mutex_);
-  return stage_seconds_;
+  if (outside_bytes_ > 0) sampled_peak_ = std::max(sampled_peak_, resident_bytes());
+  if (observer_.on_progress) observer_.on_progress(progress_);
 }
 
 void Context::note_child_peak(uint64_t bytes) {
   const std::scoped_lock lock(mutex_);
-  peak_with_child_ = std::max(peak_with_child_, resident_bytes() + bytes);
+  sampled_peak_ = std::max(sampled_peak_, resident_bytes() + bytes);
 }
 
 uint64_t Context::peak_bytes() const {
   const std::scoped_lock lock(mutex_);
-  return std::max(peak_with_child_, peak_resident_bytes());
-}
-
-Context::StageTimer::~StageTimer() {
-  const std::scoped_lock lock(context.mutex_);
-  context.stage_seconds_[stage] += watch.seconds();
+  const uint64_t peak = peak_resident_bytes();
+  return std::max({sampled_peak_, peak > earlier_peak_ ? peak : resident_bytes(), outside_bytes_}) - outside_bytes_;
 }
 
 }  // namespace headrace

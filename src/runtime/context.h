@@ -1,7 +1,7 @@
 #pragma once
 
-#include <chrono>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -9,27 +9,22 @@
 #include "headrace/observer.h"
 #include "runtime/file.h"
 #include "runtime/memory_budget.h"
+#include "runtime/profiler.h"
 #include "runtime/thread_pool.h"
 
 namespace headrace {
 
+class Gpu;
 struct Kernels;
-
-class Stopwatch {
- public:
-  [[nodiscard]] double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
+struct Source;
+class Workers;
 
 struct Resources {
   uint64_t memory = 0;
   uint64_t baseline_memory = 0;
   unsigned threads = 1;
   std::vector<Path> scratch_folders;  ///< In order of preference.
+  uint64_t outside_memory = 0;        ///< What the process held before the job, if that does not count.
 };
 
 /// Everything that one job runs with. It is passed explicitly, so jobs in one process share nothing. Thread-safe.
@@ -41,6 +36,24 @@ class Context {
   [[nodiscard]] ThreadPool& pool() { return pool_; }
   [[nodiscard]] const Kernels& kernels() const { return kernels_; }
   [[nodiscard]] const std::vector<Path>& scratch_folders() const { return scratch_folders_; }
+
+  /// Null unless the job drives a cluster.
+  [[nodiscard]] Workers* workers() const { return workers_; }
+  void drive(Workers& workers) { workers_ = &workers; }
+
+  /// Null unless the job learns on a GPU.
+  [[nodiscard]] Gpu* gpu() const { return gpu_.get(); }
+  void use(std::shared_ptr<Gpu> gpu, StageMarker& marker) {
+    gpu_ = std::move(gpu);
+    profiler_.show_phases_to(marker);
+  }
+
+  /// Makes `name` stand for a table from the caller's memory. Call it between parallel stages.
+  void lend(const std::string& name, std::shared_ptr<const Source> table) { lent_[name] = std::move(table); }
+  /// Null if `name` stands for none.
+  [[nodiscard]] const Source* lent(const std::string& name) const {
+    return lent_.contains(name) ? lent_.at(name).get() : nullptr;
+  }
 
   [[nodiscard]] bool cancelled() const { return observer_.cancel != nullptr && *observer_.cancel; }
   void check_cancelled() const;
@@ -54,13 +67,13 @@ class Context {
   /// Also checks for cancellation.
   void advance(double amount, uint64_t rows);
 
-  /// Runs `body`, and adds its wall time to the named stage of the profile.
-  decltype(auto) timed(const char* stage, auto&& body) {
-    const StageTimer timer{*this, stage, {}};
+  /// Runs `body` as a phase of the profile.
+  decltype(auto) timed(const char* phase, auto&& body) {
+    const Profiler::Phase scope(profiler_, phase);
     return body();
   }
-  [[nodiscard]] std::map<std::string, double> stage_seconds() const;
-  [[nodiscard]] double seconds() const { return started_.seconds(); }
+  [[nodiscard]] Profiler& profiler() const { return profiler_; }
+  [[nodiscard]] double seconds() const { return profiler_.seconds(); }
 
   /// Counts a child process's peak resident memory, on top of what this process holds now.
   void note_child_peak(uint64_t bytes);
@@ -68,28 +81,25 @@ class Context {
   [[nodiscard]] uint64_t peak_bytes() const;
 
  private:
-  struct StageTimer {
-    Context& context;
-    const char* stage;
-    Stopwatch watch;
-    ~StageTimer();
-  };
-
   MemoryBudget budget_;
+  mutable Profiler profiler_;
   ThreadPool pool_;
   const Kernels& kernels_;
   const std::vector<Path> scratch_folders_;
   const Observer observer_;
-  const Stopwatch started_;
+  const uint64_t outside_bytes_;
+  const uint64_t earlier_peak_;  ///< Of the process. While the job stays below it, its own peak is only sampled.
+  std::map<std::string, std::shared_ptr<const Source>> lent_;
+  Workers* workers_ = nullptr;
+  std::shared_ptr<Gpu> gpu_;
 
   mutable std::mutex mutex_;
   std::vector<Warning> warnings_;
-  std::map<std::string, double> stage_seconds_;
   Progress progress_;
   double progress_total_ = 1;
   Stopwatch progress_started_;
   double reported_at_ = 0;
-  uint64_t peak_with_child_ = 0;
+  uint64_t sampled_peak_ = 0;
 };
 
 }  // namespace headrace

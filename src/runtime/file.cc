@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <thread>
 #include <utility>
+#include "runtime/lane.h"
 
 namespace headrace {
 namespace {
@@ -86,6 +87,7 @@ FileStamp File::stamp() const {
 }
 
 size_t File::read(uint64_t offset, std::span<std::byte> into) const {
+  const InStage waiting(InStage::Kind::kBlocking);
   size_t done = 0;
   while (done < into.size()) {
     const ssize_t count = checked(path_, [&] {
@@ -108,10 +110,12 @@ Bytes File::read_all() const {
 }
 
 void File::prefetch(uint64_t offset, uint64_t size) const {
+  const InStage waiting(InStage::Kind::kBlocking);
   ::posix_fadvise(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(size), POSIX_FADV_WILLNEED);
 }
 
 void File::write(uint64_t offset, ByteView bytes) const {
+  const InStage waiting(InStage::Kind::kBlocking);
   for (size_t done = 0; done < bytes.size();) {
     done += checked(path_, [&] {
       return ::pwrite(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
@@ -125,6 +129,7 @@ void File::truncate() const {
 }
 
 void File::sync() const {
+  const InStage waiting(InStage::Kind::kBlocking);
   checked(path_, [&] { return ::fsync(descriptor_); });
 }
 

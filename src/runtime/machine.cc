@@ -40,8 +40,14 @@ uint64_t status_bytes(std::string_view field, int process = 0) {
 
 }  // namespace
 
+uint64_t physical_memory() {
+  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+}
+
+unsigned physical_cores() { return static_cast<unsigned>(sysconf(_SC_NPROCESSORS_ONLN)); }
+
 uint64_t machine_memory() {
-  auto least = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  uint64_t least = physical_memory();
   for (const auto& folder : cgroup_folders("memory")) {
     for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
       if (uint64_t limit = 0; std::ifstream(folder / name) >> limit) least = std::min(least, limit);
@@ -52,8 +58,8 @@ uint64_t machine_memory() {
 
 unsigned machine_cores() {
   cpu_set_t allowed{};
-  auto cores = static_cast<double>(
-      sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN));
+  auto cores = static_cast<double>(sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                                        : physical_cores());
   for (const auto& folder : cgroup_folders("cpu")) {
     double quota = 0;
     double period = 0;
@@ -66,7 +72,7 @@ unsigned machine_cores() {
   return static_cast<unsigned>(std::max(cores, 1.0));
 }
 
-uint64_t resident_bytes() { return status_bytes("VmRSS:"); }
+uint64_t resident_bytes(int process) { return status_bytes("VmRSS:", process); }
 
 uint64_t peak_resident_bytes(int process) { return status_bytes("VmHWM:", process); }
 

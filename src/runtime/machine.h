@@ -10,8 +10,14 @@ namespace headrace {
 /// The cores that this process may use, by its affinity mask and its cgroup quota.
 [[nodiscard]] unsigned machine_cores();
 
-[[nodiscard]] uint64_t resident_bytes();
-/// Of this process, or of the one with that id.
+/// The same, whatever the cgroup and the mask say.
+[[nodiscard]] uint64_t physical_memory();
+[[nodiscard]] unsigned physical_cores();
+/// How much faster that many threads usually are than one.
+[[nodiscard]] constexpr double usual_speedup(double threads) { return 1 + 0.8 * (threads - 1); }
+
+/// Both are of this process, or of the one with that id.
+[[nodiscard]] uint64_t resident_bytes(int process = 0);
 [[nodiscard]] uint64_t peak_resident_bytes(int process = 0);
 /// Hands freed heap memory back to the kernel, so that it stops counting as resident.
 void release_free_memory();

@@ -2,13 +2,21 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace headrace {
 
 class MemoryBudget;
+
+/// What is reserved for one purpose.
+struct MemoryOwner {
+  uint64_t bytes = 0;
+  uint64_t peak = 0;
+};
 
 /// A share of the budget, given back when this is destroyed.
 class Reservation {
@@ -22,9 +30,9 @@ class Reservation {
 
  private:
   friend class MemoryBudget;
-  Reservation(MemoryBudget* budget, uint64_t bytes) : budget_(budget), bytes_(bytes) {}
 
   MemoryBudget* budget_ = nullptr;
+  MemoryOwner* owner_ = nullptr;
   uint64_t bytes_ = 0;
 };
 
@@ -42,6 +50,9 @@ class MemoryBudget {
 
   [[nodiscard]] uint64_t limit() const { return limit_; }
   [[nodiscard]] uint64_t available() const;
+  /// By purpose, with the baseline as "the program": what is reserved now, and the most that has been.
+  [[nodiscard]] std::map<std::string, uint64_t> reserved() const { return by_owner(&MemoryOwner::bytes); }
+  [[nodiscard]] std::map<std::string, uint64_t> peaks() const { return by_owner(&MemoryOwner::peak); }
 
   /// Throws an Error that names `purpose` and a budget that would do, if `bytes` cannot be had even after reclaiming.
   /// Call it between parallel stages, since reclaiming frees memory that workers may be reading.
@@ -49,7 +60,11 @@ class MemoryBudget {
   /// Reserves for as many workers as fit, from one to `most`.
   [[nodiscard]] Crew reserve_crew(uint64_t bytes_each, size_t most, std::string_view purpose);
   /// Reserves only if `keep_free` bytes would still be left. Never reclaims.
-  [[nodiscard]] std::optional<Reservation> try_reserve(uint64_t bytes, uint64_t keep_free);
+  [[nodiscard]] std::optional<Reservation> try_reserve(uint64_t bytes, uint64_t keep_free,
+                                                       std::string_view purpose = kOther);
+
+  /// Adds `bytes` to a reservation, if they are free. Never reclaims.
+  [[nodiscard]] bool try_grow(Reservation& reservation, uint64_t bytes);
 
   /// Says that the job's largest stage may need `bytes` above the baseline, so that a refusal at an earlier stage
   /// advises a budget that is enough for all of them.
@@ -61,13 +76,19 @@ class MemoryBudget {
 
  private:
   friend class Reservation;
-  void release(uint64_t bytes);
+  static constexpr std::string_view kOther = "other";
+
+  /// With the lock held.
+  void grant(Reservation& reservation, uint64_t bytes, std::string_view purpose);
+  void release(const Reservation& reservation);
+  [[nodiscard]] std::map<std::string, uint64_t> by_owner(uint64_t MemoryOwner::* figure) const;
 
   const uint64_t limit_;
   const uint64_t baseline_;
   mutable std::mutex mutex_;
   uint64_t used_;
   uint64_t expected_ = 0;
+  std::map<std::string, MemoryOwner, std::less<>> owners_;
   std::function<void()> reclaim_;
 };
 

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/lane.h"
+
 namespace headrace {
 
 /// Passes on what parallel tasks produce in task order, while holding back a bounded number of bytes.
@@ -33,7 +35,11 @@ class OrderedSink {
   /// Waits while the limit is reached, unless it is this task's turn.
   void push(size_t task, Item item, uint64_t bytes) {
     std::unique_lock lock(mutex_);
-    turn_.wait(lock, [&] { return task == head_ || held_ + bytes <= limit_ || failed_ < task; });
+    if (const auto may_go_on = [&] { return task == head_ || held_ + bytes <= limit_ || failed_ < task; };
+        !may_go_on()) {
+      const InStage waiting(InStage::Kind::kIdling);
+      turn_.wait(lock, may_go_on);
+    }
     if (failed_ < task) throw Abandoned();
     Backlog& backlog = backlogs_[task];
     backlog.items.push_back(std::move(item));

@@ -54,8 +54,7 @@ Error OutputFile::explain(const FileError& error) const {
             formatted("It needs at least {}. Free that much, or give -o a path on another disk.",
                       format_bytes(std::max(size_, kMiB)))};
   }
-  return {ErrorKind::kUsage, "bad_output", message,
-          "Give -o a path in a folder that exists and that you may write to."};
+  return {ErrorKind::kUsage, "bad_output", message, "Give a path in a folder that exists and that you may write to."};
 }
 
 }  // namespace headrace

@@ -36,7 +36,7 @@ OutputFolder::OutputFolder(const std::string& location) : location_(printable(lo
     work_.emplace(std::vector{path_.parent_path()});
   } catch (const Error&) {
     throw Error(ErrorKind::kUsage, "bad_output", formatted("cannot write {}", location_),
-                "Give -o a path in a folder that exists and that you may write to.");
+                "Give a path in a folder that exists and that you may write to.");
   }
 }
 

@@ -4,11 +4,14 @@
 #include <span>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace headrace {
 
 [[nodiscard]] void* map_pages(size_t bytes);
 void unmap_pages(void* start, size_t bytes);
+/// An empty vector with that much room. Where that is large it is on huge pages, which spares most page faults.
+[[nodiscard]] std::vector<std::byte> with_room_for(size_t bytes);
 
 /// A zeroed array straight from the kernel, on huge pages where it is large. It stops being resident when destroyed.
 template <class T>

@@ -26,4 +26,10 @@ class SharedLibrary {
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define HEADRACE_IMPORT(name) decltype(&::name) name = library.function<decltype(::name)>(#name)
 
+/// The path of one of headrace's own programs: beside the program, library or module that this code is in or, if it is
+/// not there, in the `bin` folder next to that one.
+[[nodiscard]] std::string find_program(const std::string& name);
+/// The same for one of its optional libraries. Empty if it is not installed.
+[[nodiscard]] std::string find_library(const std::string& name);
+
 }  // namespace headrace

@@ -1,6 +1,7 @@
 #include "runtime/thread_pool.h"
 
 #include <chrono>
+#include <optional>
 #include <utility>
 
 namespace headrace {
@@ -23,8 +24,13 @@ void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(unsigned size) {
-  for (unsigned worker = 1; worker < size; ++worker) threads_.emplace_back([this, worker] { serve(worker); });
+ThreadPool::ThreadPool(unsigned size, std::deque<Lane>* lanes) {
+  for (unsigned worker = 1; worker < size; ++worker) {
+    threads_.emplace_back([this, worker, lanes] {
+      Lane::current() = lanes != nullptr ? &lanes->at(worker) : nullptr;
+      serve(worker);
+    });
+  }
 }
 
 ThreadPool::~ThreadPool() {
@@ -39,6 +45,7 @@ void ThreadPool::for_each(size_t count, unsigned workers, const Body& body) {
     return;
   }
   body_ = &body;
+  activity_ = Lane::current() != nullptr ? Lane::current()->activity() : Lane::Activity();
   count_ = count;
   failed_index_ = count;
   unfinished_ = static_cast<uint32_t>(count);
@@ -46,7 +53,10 @@ void ThreadPool::for_each(size_t count, unsigned workers, const Body& body) {
   ++generation_;
   generation_.notify_all();
   drain(0);
-  for (uint32_t left = unfinished_; left != 0; left = unfinished_) await_change(unfinished_, left);
+  if (unfinished_ != 0) {
+    const InStage waiting(InStage::Kind::kIdling);
+    for (uint32_t left = unfinished_; left != 0; left = unfinished_) await_change(unfinished_, left);
+  }
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
@@ -60,10 +70,14 @@ void ThreadPool::serve(unsigned worker) {
 }
 
 void ThreadPool::drain(unsigned worker) {
+  Lane::Activity joined;
+  std::optional<InStage> helping;
   uint64_t tickets = tickets_;
   while (static_cast<uint32_t>(tickets) > 0 && worker < (tickets >> 32)) {
     if (!tickets_.compare_exchange_weak(tickets, tickets - 1)) continue;
     const size_t index = count_ - static_cast<uint32_t>(tickets);
+    // The next loop may have begun since the last index.
+    if (worker > 0 && (!helping || joined != activity_)) helping.emplace(joined = activity_);
     try {
       if (index < failed_index_) (*body_)(index, worker);
     } catch (...) {

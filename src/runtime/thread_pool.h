@@ -2,11 +2,14 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <exception>
 #include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
+
+#include "runtime/lane.h"
 
 namespace headrace {
 
@@ -15,8 +18,9 @@ class ThreadPool {
  public:
   using Body = std::function<void(size_t index, unsigned worker)>;
 
-  /// `size` counts the calling thread, which is worker 0.
-  explicit ThreadPool(unsigned size);
+  /// `size` counts the calling thread, which is worker 0. With `lanes`, one for each worker, the others book their
+  /// time to what the caller is doing.
+  explicit ThreadPool(unsigned size, std::deque<Lane>* lanes = nullptr);
   ~ThreadPool();
 
   [[nodiscard]] unsigned size() const { return static_cast<unsigned>(threads_.size()) + 1; }
@@ -36,6 +40,7 @@ class ThreadPool {
   std::atomic<bool> stopping_ = false;
   std::atomic<size_t> failed_index_ = 0;
   const Body* body_ = nullptr;
+  Lane::Activity activity_;
   size_t count_ = 0;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;

@@ -319,7 +319,8 @@ void table_margins(const uint32_t* slots, size_t count, const float* weights, si
   });
 }
 
-void table_update(const uint32_t* slots, size_t count, const float* gradients, float rate, float prior, Weight* table) {
+void table_update(const uint32_t* slots, size_t count, size_t upcoming, const float* gradients, float rate, float prior,
+                  Weight* table) {
   const CappedTag<float, 2> pair;
   HWY_ALIGN std::array<float, 2 * kUpdateRun> changes;
   float* cells = &table->value;
@@ -334,8 +335,10 @@ void table_update(const uint32_t* slots, size_t count, const float* gradients, f
     });
     // A slot may repeat within a run, so the changes are added one row at a time.
     const size_t ahead = first + 3 * kUpdateRun <= count ? 2 * kUpdateRun : 0;
+    const uint32_t* next = first + run <= upcoming ? slots + count + first : nullptr;
     for (size_t i = 0; i < run; ++i) {
       hwy::Prefetch(table + slots[first + ahead + i]);
+      if (next != nullptr) __builtin_prefetch(table + next[i], 0, 2);
       float* cell = cells + size_t{2} * slots[first + i];
       for (size_t half = 0; half < 2; half += Lanes(pair)) {
         StoreU(Add(LoadU(pair, cell + half), LoadU(pair, &changes[2 * i + half])), pair, cell + half);

@@ -145,15 +145,16 @@ std::string Conditions::rising_column() const {
   return is_plain ? join(column["column_names"].get<std::vector<std::string>>(), ".") : "";
 }
 
-void Conditions::mark(Context& context, FileStore& store, const FileTable& table, RowMarks& marks) {
+void Conditions::mark(Context& context, FileStore& store, const FileTable& table, RowMarks& marks,
+                      std::vector<size_t> files) {
   if ((trees_->where.empty() && trees_->test.empty()) || table.files().empty()) {
     database_.stop();
     return;
   }
   std::set<std::string> wanted = columns();
   wanted.insert("");  // An empty set would stage every column.
-  TableView view(context, store, table, wanted);
-  const std::vector<size_t> files = view.all_files();
+  TableView view(context, store, table, wanted, files);
+  if (files.empty()) files = view.all_files();
   view.verify(files);
   std::vector<std::tuple<size_t, size_t, uint64_t>> partitions;  // File, index and rows.
   for (const size_t file : files) {
@@ -168,7 +169,12 @@ void Conditions::mark(Context& context, FileStore& store, const FileTable& table
 
   database_.widen();
   database_.set_manner(true, false);
-  const std::string from = formatted("({})", view.select(files));
+  std::string from = formatted("({})", view.select(files));
+  for (const Column& column : table.schema()) {  // Only other files may have it.
+    const auto has_it = [&](size_t file) { return find_file_column(table.file_columns(file), column.name) != nullptr; };
+    if (wanted.contains(lower(column.name)) && std::ranges::none_of(files, has_it))
+      from = formatted("(SELECT *, NULL AS {} FROM {})", identifier(column.name), from);
+  }
   check_condition(database_, trees_->where, from, table.all_columns(), "--where");
   check_condition(database_, trees_->test, from, table.all_columns(), "--test-where");
   context.begin("filtering", static_cast<double>(view.rows(files)));

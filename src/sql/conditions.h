@@ -19,8 +19,9 @@ class Conditions {
   [[nodiscard]] std::set<std::string> columns() const;
   /// The column, if --test-where takes the rows at or above some value of one. Otherwise "".
   [[nodiscard]] std::string rising_column() const;
-  /// Stops the database when it is done.
-  void mark(Context& context, FileStore& store, const FileTable& table, RowMarks& marks);
+  /// Marks the rows of `files` or, if there are none, of all. Stops the database when it is done.
+  void mark(Context& context, FileStore& store, const FileTable& table, RowMarks& marks,
+            std::vector<size_t> files = {});
 
  private:
   struct Trees;

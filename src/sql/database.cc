@@ -95,6 +95,7 @@ void Database::apply_limits() {
                                     engine_bytes(), is_serial_ ? 1 : threads_, keeps_order_));
   // DuckDB refuses to set this again, even to the same folder, once it has spilled.
   const std::string spill = is_wide_ ? folder + "/spill" : "";
+  worker_.value().watch_spill(spill);
   if (value("SELECT current_setting('temp_directory')") != spill)
     worker_.value().request(Message::kRun, "SET temp_directory = " + literal(spill));
 }

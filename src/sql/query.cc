@@ -158,7 +158,8 @@ class Query::State {
     const uint64_t most_lookup_bytes = std::max(4 * kMiB, request.use == Use::kModel ? 8 * each : each / 4);
     if (report.reason.empty()) {
       report.reason =
-          !obstacle.empty() ? obstacle
+          !obstacle.empty()                    ? obstacle
+          : request.is_one_result && count > 1 ? "one result is wanted"
           : inputs.bytes(main_) > most_lookup_bytes && count > 1
               ? formatted("its other tables are too large to read again for each file of {}", quote(main_->name))
           : count > 1000 && each < 64 * kKiB
@@ -277,6 +278,7 @@ class Query::State {
     for (const auto& [index, join] : joins) {
       if (!warned_.contains(index)) warn_of_join(context_, join);
       report.joins.push_back(join);
+      if (join.added_rows > join.rows) context_.profiler().raise("skewed_rows", static_cast<double>(join.added_rows));
     }
     return sources;
   }

@@ -19,6 +19,7 @@ struct QueryRequest {
   std::map<std::string, std::vector<std::string>> tables;
   ReadOptions read;
   Use use = Use::kModel;
+  bool is_one_result = false;  ///< It is never run file by file.
 };
 
 /// A query over tables, whose result is cached under its parse tree and the contents of all that it reads.

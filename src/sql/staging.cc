@@ -80,7 +80,7 @@ Array number_array(Form form, std::span<const double> numbers, const arrow::Arra
                           [](double x, size_t) { return static_cast<int32_t>(x / kDay); });
     case Form::kTimestamp:
       return from_numbers(
-          arrow::TimestampBuilder(arrow::timestamp(arrow::TimeUnit::MICRO), arrow::default_memory_pool()), numbers,
+          arrow::TimestampBuilder(arrow::timestamp(arrow::TimeUnit::MICRO), arrow::system_memory_pool()), numbers,
           [](double x, size_t) {
             return static_cast<int64_t>(std::floor(x)) * 1'000'000 + std::llround((x - std::floor(x)) * 1e6);
           });
@@ -121,7 +121,7 @@ class StagedWriter {
       if (!writer_) {
         stream_ = check(arrow::io::FileOutputStream::Open(path_));
         writer_ =
-            check(parquet::arrow::FileWriter::Open(*batch.schema(), arrow::default_memory_pool(), stream_,
+            check(parquet::arrow::FileWriter::Open(*batch.schema(), arrow::system_memory_pool(), stream_,
                                                    parquet::WriterProperties::Builder()
                                                        .compression(arrow::Compression::SNAPPY)
                                                        ->dictionary_pagesize_limit(64 * kKiB)

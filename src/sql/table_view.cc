@@ -15,9 +15,11 @@ namespace headrace::sql {
 namespace {
 
 bool is_read_in_place(const ReadJob& job) {
+  if (!job.source.sampled_partitions.empty()) return false;
+  if (job.layout.format != Format::kParquet || job.source.remote || job.source.spool) return false;
   const std::string path = std::filesystem::absolute(job.source.path);
-  return job.layout.format == Format::kParquet && !job.source.remote && !job.source.spool && printable(path) == path &&
-         path.find('\\') == std::string::npos && std::ranges::all_of(job.plans, keeps_stored_type);
+  return printable(path) == path && path.find('\\') == std::string::npos &&
+         std::ranges::all_of(job.plans, keeps_stored_type);
 }
 
 std::string cell_of(const arrow::Field& field, size_t position, const ReadOptions& options, bool is_typed) {
@@ -63,9 +65,10 @@ std::string path_literal(const ColumnPlan& plan, const ReadOptions& options, con
   return literal(std::abs(value) < 0x1p53 ? format_number(value) : text) + (std::abs(value) < 0x1p63 ? "::BIGINT" : "");
 }
 
-TableView::TableView(Context& context, FileStore& store, const FileTable& table, std::set<std::string> wanted)
+TableView::TableView(Context& context, FileStore& store, const FileTable& table, std::set<std::string> wanted,
+                     std::span<const size_t> files)
     : context_(context), store_(store), table_(table), wanted_(std::move(wanted)), pieces_(table.files().size()) {
-  load(all_files(), FileStore::Check::kFooter);
+  load(files.empty() ? std::span<const size_t>(all_files()) : files, FileStore::Check::kFooter);
 }
 
 std::vector<size_t> TableView::all_files() const {

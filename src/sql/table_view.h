@@ -20,8 +20,9 @@ class TableView {
     size_t shape = 0;
   };
 
-  /// Stages what the cache lacks. `wanted` is as for Stager.
-  TableView(Context& context, FileStore& store, const FileTable& table, std::set<std::string> wanted = {});
+  /// Stages what the cache lacks. `wanted` is as for Stager. If `files` are given, no other may be asked for.
+  TableView(Context& context, FileStore& store, const FileTable& table, std::set<std::string> wanted = {},
+            std::span<const size_t> files = {});
 
   [[nodiscard]] const std::vector<Piece>& pieces(size_t file) const { return pieces_.at(file); }
   [[nodiscard]] std::vector<size_t> all_files() const;

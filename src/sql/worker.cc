@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "runtime/machine.h"
+#include "runtime/shared_library.h"
 
 namespace headrace::sql {
 namespace {
@@ -26,7 +27,7 @@ int wait_for(int process) {
 }  // namespace
 
 Worker::Worker(Context& context) : context_(context) {
-  std::string program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("headrace-sql");
+  std::string program = find_program("headrace-sql");
   std::array<int, 2> sockets{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) throw FileError(errno, program);
   posix_spawn_file_actions_t actions{};
@@ -39,7 +40,10 @@ Worker::Worker(Context& context) : context_(context) {
   ::posix_spawn_file_actions_destroy(&actions);
   ::close(sockets[1]);
   socket_ = sockets[0];
-  if (failure == 0) return;
+  if (failure == 0) {
+    context_.profiler().watch_child(process_);
+    return;
+  }
   ::close(socket_);
   throw Error(ErrorKind::kInternal, "no_sql_worker",
               formatted("cannot start {}: {}", printable(program), std::generic_category().message(failure)),
@@ -47,6 +51,7 @@ Worker::Worker(Context& context) : context_(context) {
 }
 
 Worker::~Worker() {
+  context_.profiler().watch_child(0);
   if (process_ != 0) {
     context_.note_child_peak(peak_resident_bytes(process_));
     ::kill(process_, SIGKILL);
@@ -56,6 +61,7 @@ Worker::~Worker() {
 }
 
 void Worker::request(Message message, const std::string& text, const Receiver& receive) {
+  const InStage stage("sql");
   ArchiveWriter writer;
   writer(message, text);
   const Bytes request = writer.take();
@@ -79,11 +85,23 @@ void Worker::request(Message message, const std::string& text, const Receiver& r
 void Worker::read(std::span<std::byte> into) {
   while (!into.empty()) {
     context_.advance(0, 0);
+    measure_spill();
     if (pollfd waiting{socket_, POLLIN, 0}; ::poll(&waiting, 1, 50) <= 0) continue;
     const ssize_t count = ::read(socket_, into.data(), into.size());
     if (count == 0 || (count < 0 && errno != EINTR)) explain_death();
     into = into.subspan(std::max<ssize_t>(count, 0));
   }
+}
+
+void Worker::measure_spill() {
+  if (spill_folder_.empty() || since_measured_.seconds() < 0.1) return;
+  since_measured_ = {};
+  uint64_t bytes = 0;
+  std::error_code failure;
+  for (std::filesystem::directory_iterator file(spill_folder_, failure), end; !failure && file != end;
+       file.increment(failure))
+    bytes += stamp_of(file->path()).value_or(FileStamp()).size;
+  context_.profiler().raise("spilled_bytes", static_cast<double>(bytes));
 }
 
 void Worker::explain_death() {

@@ -29,14 +29,19 @@ class Worker {
 
   /// Passes on the rows or bytes of the answer. After anything but a QueryFailure, the worker is of no more use.
   void request(Message message, const std::string& text, const Receiver& receive = {});
+  /// Notes in the profile how much comes to lie there.
+  void watch_spill(Path folder) { spill_folder_ = std::move(folder); }
 
  private:
   void read(std::span<std::byte> into);
+  void measure_spill();
   [[noreturn]] void explain_death();
 
   Context& context_;
   int socket_ = -1;
   int process_ = 0;
+  Path spill_folder_;
+  Stopwatch since_measured_;
 };
 
 }  // namespace headrace::sql

@@ -4,9 +4,15 @@ namespace headrace {
 
 ByteView Entry::read(size_t chunk, Bytes& buffer) const {
   expect_intact(chunk < size(), "a chunk is missing");
-  const Chunk& place = index_.chunks[chunk];
-  if (buffer.size() < place.size) buffer.resize(place.size);
-  const std::span bytes(buffer.data(), place.size);
+  if (buffer.size() < chunk_bytes(chunk)) buffer.resize(chunk_bytes(chunk));
+  const std::span bytes(buffer.data(), chunk_bytes(chunk));
+  read_into(chunk, bytes);
+  return bytes;
+}
+
+void Entry::read_into(size_t chunk, std::span<std::byte> bytes) const {
+  const InStage stage("cache");
+  const Chunk& place = index_.chunks.at(chunk);
   try {
     if (scratch_) {
       scratch_->read(place.address, bytes);
@@ -19,10 +25,10 @@ ByteView Entry::read(size_t chunk, Bytes& buffer) const {
     throw Corrupt(error.what());
   }
   check_chunk(place, bytes);
-  return bytes;
 }
 
 void Entry::prefetch(size_t chunk) const {
+  const InStage stage("cache");
   const Chunk& place = index_.chunks.at(chunk);
   if (scratch_) scratch_->prefetch(place.address, place.size);
   if (file_.is_open()) file_.prefetch(place.address, place.size);
@@ -44,6 +50,7 @@ EntryWriter::~EntryWriter() {
 }
 
 void EntryWriter::add(ByteView chunk) {
+  const InStage stage("cache");
   if (!is_keeping()) return;
   const Stopwatch watch;
   Chunk place{size_, chunk.size(), hash64(chunk)};
@@ -55,6 +62,7 @@ void EntryWriter::add(ByteView chunk) {
 }
 
 EntryHandle EntryWriter::finish() {
+  const InStage stage("cache");
   index_.build_seconds = started_.seconds();
   if (draft_ && write_draft(encode_index(index_))) {
     const Path path = disk_->folder().entry_path(index_.id);

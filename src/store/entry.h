@@ -23,6 +23,8 @@ class Entry {
 
   /// Returns a view into `buffer`, which only grows. Throws Corrupt if the chunk cannot be read as it was written.
   ByteView read(size_t chunk, Bytes& buffer) const;
+  /// The same, into just as many bytes as the chunk has.
+  void read_into(size_t chunk, std::span<std::byte> bytes) const;
   void prefetch(size_t chunk) const;
 
   template <class T>
@@ -55,6 +57,8 @@ class EntryWriter {
   /// Whether added chunks are kept anywhere.
   [[nodiscard]] bool is_keeping() const { return is_caching() || scratch_ != nullptr; }
 
+  /// Moves the chunks so far to `scratch`, where the rest will go too. Only while `is_caching`.
+  void leave_cache();
   /// Null if the chunks went nowhere.
   EntryHandle finish();
   [[nodiscard]] uint64_t bytes() const { return size_; }
@@ -62,7 +66,6 @@ class EntryWriter {
 
  private:
   bool write_draft(ByteView bytes);
-  void leave_cache();
 
   DiskTier* disk_;
   EntryIndex index_;

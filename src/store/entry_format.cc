@@ -9,10 +9,11 @@ namespace headrace {
 namespace {
 
 /// Raise the version when anything that an entry holds changes in layout or meaning.
-constexpr uint64_t kFormatVersion = 2;
+constexpr uint64_t kFormatVersion = 4;
 constexpr uint64_t kMagic = 0x4352'4848ULL | kFormatVersion << 32;
 constexpr size_t kTrailerBytes = 3 * sizeof(uint64_t);
-constexpr std::array<std::string_view, 6> kKindNames{"blocks", "summary", "layout", "source", "table", "result"};
+constexpr std::array<std::string_view, 7> kKindNames{"blocks", "summary", "layout",  "source",
+                                                     "table",  "result",  "function"};
 
 }  // namespace
 
@@ -52,7 +53,7 @@ Bytes read_footer(const File& file) {
 }
 
 EntryIndex read_index(const File& file, const EntryId& id) {
-  const Bytes footer = id.kind >= EntryKind::kTable ? read_footer(file) : Bytes();
+  const Bytes footer = id.kind == EntryKind::kTable || id.kind == EntryKind::kResult ? read_footer(file) : Bytes();
   const uint64_t size = file.stamp().size - footer.size();
   expect_intact(size >= kTrailerBytes, "it is cut short");
   std::array<std::byte, kTrailerBytes> trailer{};

@@ -17,8 +17,9 @@ enum class EntryKind : uint8_t {
   kSource,   ///< What was last seen at a path.
   // These two are Parquet files as well. Their last chunks are the file's footer and a note, and the footer stands once
   // more after the trailer.
-  kTable,   ///< A partition of a table in another format, for SQL to read.
-  kResult,  ///< A query's result.
+  kTable,     ///< A partition of a table in another format, for SQL to read.
+  kResult,    ///< A query's result.
+  kFunction,  ///< What one of the user's own functions returned.
 };
 
 struct EntryId {

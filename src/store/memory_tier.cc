@@ -21,7 +21,7 @@ bool MemoryTier::offer(const Digest& key, size_t chunk, ByteView bytes) {
   if (slabs_.empty() || slabs_.back().used + size > slabs_.back().bytes.size()) {
     const size_t slab_size = std::max<size_t>(size, slabs_.empty() ? kMiB : 8 * kMiB);
     const size_t index_bytes = slab_size / std::max<size_t>(size, 1024) * kIndexBytes;
-    std::optional<Reservation> memory = budget_.try_reserve(slab_size + index_bytes, *keep_free_);
+    std::optional<Reservation> memory = budget_.try_reserve(slab_size + index_bytes, *keep_free_, "the cache");
     if (!memory) return false;
     slabs_.push_back({std::move(*memory), Pages<std::byte>(slab_size)});
   }

@@ -19,6 +19,7 @@ class MemoryTier {
 
   /// Starts admitting, for a job that will read its chunks again. `keep_free` bytes of the budget are left alone.
   void open(uint64_t keep_free) { keep_free_ = keep_free; }
+  [[nodiscard]] bool is_open() const { return keep_free_.has_value(); }
   /// The bytes stay valid until `clear`.
   [[nodiscard]] std::optional<ByteView> find(const Digest& key, size_t chunk) const;
   /// Returns whether the chunk was admitted.

@@ -38,7 +38,9 @@ EntryHandle Store::find(const EntryId& id, bool keep_open) {
   try {
     File file = File::open(path);
     EntryIndex index = read_index(file, id);
-    return std::make_shared<Entry>(std::move(index), path, keep_open ? std::move(file) : File());
+    auto entry = std::make_shared<Entry>(std::move(index), path, keep_open ? std::move(file) : File());
+    note_blocks(id, entry.get());
+    return entry;
   } catch (const Corrupt&) {
     discard(id);
   } catch (const FileError&) {
@@ -54,17 +56,30 @@ EntryHandle Store::get_or_build(const EntryId& id, const std::string& descriptio
   if (EntryHandle entry = writer.is_caching() ? find(id) : nullptr) return entry;
   build(writer);
   EntryHandle entry = writer.finish();
+  note_blocks(id, entry.get());
 
   const std::scoped_lock lock(mutex_);
   if (entry && entry->is_cached()) {
     shunned_.erase(id);
     fresh_.insert(id);
+    context_.profiler().add("built_bytes", static_cast<double>(writer.bytes()));
     disk_report_.written_bytes += writer.bytes();
     disk_report_.write_seconds += writer.write_seconds();
   } else if (entry) {
     (fallback == Fallback::kJob ? job_entries_ : span_entries_)[id] = entry;
   }
   return entry;
+}
+
+void Store::note_blocks(const EntryId& id, const Entry* entry) {
+  const std::scoped_lock lock(mutex_);
+  if (id.kind != EntryKind::kBlocks || !disk_ || !noted_.insert(id).second) return;
+  if (entry != nullptr) {
+    last_entry_bytes_ = 0;
+    for (size_t chunk = 0; chunk < entry->size(); ++chunk) last_entry_bytes_ += entry->chunk_bytes(chunk);
+  }
+  context_.profiler().add(entry != nullptr && entry->is_cached() ? "cached_bytes" : "uncached_bytes",
+                          static_cast<double>(last_entry_bytes_));
 }
 
 void Store::discard(const EntryId& id) {
@@ -99,6 +114,10 @@ ByteView Store::read(const Entry& entry, size_t chunk, Bytes& buffer) {
     memory_report_.write_seconds += watch.seconds() - read_seconds;
   }
   if (!remembered) ++memory_report_.misses;
+  if (!remembered && !admitted && memory_.is_open()) {
+    overflow_.bytes += bytes.size();
+    overflow_.seconds += read_seconds;
+  }
   TierReport& tier = remembered ? memory_report_ : disk_report_;
   if (remembered || (entry.is_cached() && !fresh_.contains(entry.id()))) {
     ++tier.hits;
@@ -117,6 +136,12 @@ void Store::prefetch(const Entry& entry, size_t chunk) const {
 void Store::end_pass() {
   const std::scoped_lock lock(mutex_);
   fresh_.clear();
+  const TierReport overflow = std::exchange(overflow_, {});
+  if (overflow.bytes == 0) return;
+  Profiler& profiler = context_.profiler();
+  if (std::exchange(has_overflowed_, true)) profiler.add("reread_seconds", overflow.seconds / context_.pool().size());
+  profiler.raise("wanted_budget_bytes",
+                 static_cast<double>(context_.budget().limit()) + 1.15 * static_cast<double>(overflow.bytes));
 }
 
 bool Store::recycle_span_scratch() {
@@ -130,6 +155,11 @@ bool Store::recycle_span_scratch() {
 std::map<std::string, TierReport> Store::report() const {
   const std::scoped_lock lock(mutex_);
   return {{"memory", memory_report_}, {"disk", disk_report_}};
+}
+
+std::map<std::string, TierReport> Store::take_report() {
+  const std::scoped_lock lock(mutex_);
+  return {{"memory", std::exchange(memory_report_, {})}, {"disk", std::exchange(disk_report_, {})}};
 }
 
 std::shared_ptr<ScratchFile> Store::scratch_for(Fallback fallback) const {

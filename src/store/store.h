@@ -74,9 +74,13 @@ class Store {
   bool recycle_span_scratch();
 
   [[nodiscard]] std::map<std::string, TierReport> report() const;
+  /// The same, after which the counts start again.
+  [[nodiscard]] std::map<std::string, TierReport> take_report();
 
  private:
   [[nodiscard]] std::shared_ptr<ScratchFile> scratch_for(Fallback fallback) const;
+  /// For the verdict. `entry` is null if it went nowhere.
+  void note_blocks(const EntryId& id, const Entry* entry);
 
   Context& context_;
   MemoryTier memory_;
@@ -89,6 +93,11 @@ class Store {
   std::set<EntryId> fresh_;
   std::set<EntryId> damaged_;
   std::set<EntryId> shunned_;  ///< Damaged on disk, and not yet replaced there.
+  std::set<EntryId> noted_;
+  uint64_t last_entry_bytes_ = 0;
+  /// What this pass read that the memory tier had no room for.
+  TierReport overflow_;
+  bool has_overflowed_ = false;  ///< In an earlier pass.
   TierReport memory_report_;
   TierReport disk_report_;
 };

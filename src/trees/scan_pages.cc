@@ -39,6 +39,13 @@ void ScanPages::produce() {
   const size_t step = page_rows(inputs_, start_.base.size());
   uint64_t rows = 0;
   try {
+    // A cluster's worker may have none of these rows, and XGBoost wants a page all the same.
+    if (Scan::rows_in(pass_, false, scan_.dataset().totals().rows) == 0) {
+      page_ = {0, values_.data(), values_.data(), is_weighted_ ? values_.data() : nullptr, margins_.data()};
+      ready_.release();
+      wanted_.acquire();
+      throw Stopped();
+    }
     scan_.run(pass_, 0, [&](const Features& window, uint64_t) {
       for (size_t first = 0; first < window.rows; first += step) {
         fill(window.slice(first, std::min(step, window.rows - first)), rows);

@@ -1,149 +1,11 @@
 #include "trees/tree_trainer.h"
 
-#include "base/text.h"
-#include "learn/epoch_schedule.h"
-#include "runtime/machine.h"
-#include "trees/scan_pages.h"
+#include "trees/team.h"
 
 namespace headrace {
-namespace {
-
-/// Up to this many cells, XGBoost's bins stay in memory. It follows from the data alone, as the trees must.
-constexpr uint64_t kMostResidentCells = 1U << 22;
-constexpr uint64_t kSampleRows = ScanPages::kSampleRows;
-constexpr uint32_t kMostRounds = 2000;
-constexpr uint32_t kBlindRounds = 100;
-/// With fewer, a split by any set of values fits mostly noise, so the values are split by their arbitrary order.
-constexpr uint64_t kFewestRowsPerValue = 30;
-constexpr uint32_t kBlindUpdateRounds = 10;
-/// Set aside for the trees at the start. More is reserved as they grow.
-constexpr uint64_t kForestStep = 8 * kMiB;
-constexpr double kLeastGain = 2e-4;
-
-struct Plan {
-  Plan(const TreeJob& job, const TreeOptions& options)
-      : inputs(job.problem.shape), outputs(job.problem.target.outputs()) {
-    const RowCounts& counts = job.problem.rows;
-    rows = counts.training();
-    const std::optional<uint32_t> given = options.rounds ? options.rounds : job.problem.epochs;
-    stops_early = !given && EpochSchedule::can_validate(counts);
-    validates = stops_early || job.spares_validation;
-    rounds = given.value_or(stops_early ? kMostRounds : kBlindRounds);
-    const uint64_t work = rows * outputs * inputs.width();
-    rate = options.rate.value_or(given ? 0.3 : work > 50'000'000 ? 0.3 : work > 5'000'000 ? 0.2 : 0.1);
-    if (job.problem.start != nullptr && !given && !stops_early) {
-      // Too few new rows to judge by: the steps add up to their share of all rows.
-      rounds = kBlindUpdateRounds;
-      rate = options.rate.value_or(static_cast<double>(rows) / static_cast<double>(rows + job.problem.earlier_rows) /
-                                   rounds);
-    }
-    patience = static_cast<uint32_t>(std::clamp(3 / rate, 10.0, 100.0));
-    for (size_t i = 0; i < inputs.width(); ++i) {
-      is_set.push_back(inputs.categories(i) > 0 &&
-                       inputs.categories(i) <= std::max<uint64_t>(rows / kFewestRowsPerValue, 16));
-      bins += is_set.back() ? inputs.categories(i) : std::min<uint64_t>(options.bins, rows);
-    }
-    nodes = std::min<uint64_t>(uint64_t{1} << options.depth, 2 * rows);
-  }
-
-  [[nodiscard]] bool is_external() const { return rows * inputs.width() > kMostResidentCells; }
-  /// On a small table, threads would mostly wait for each other.
-  [[nodiscard]] unsigned threads(Context& context) const {
-    return std::clamp<uint64_t>(rows * inputs.width() >> 19, 1, context.pool().size());
-  }
-  /// Labels, weights, margins, gradients, and each row's place in the tree.
-  [[nodiscard]] uint64_t row_bytes() const { return 32 + (outputs == 1 ? 16 : 32 * outputs); }
-  /// The library, its pages and sketches, its histograms, and the trees, which both it and we keep.
-  [[nodiscard]] uint64_t fixed_bytes(unsigned threads) const {
-    const uint64_t page_cells =
-        std::min<uint64_t>(rows, ScanPages::page_rows(inputs, outputs)) * (inputs.width() + outputs);
-    return 32 * kMiB + page_cells * 20 + inputs.width() * std::min(128 * kKiB, 32 * rows) +
-           bins * 16 * (std::min<uint64_t>(nodes, 1024) + 4 * threads) + kForestStep;
-  }
-
-  TreeInputs inputs;
-  size_t outputs;
-  uint64_t rows;
-  bool stops_early;
-  bool validates;
-  uint32_t rounds;
-  double rate;
-  uint32_t patience;
-  uint64_t bins = 0;
-  uint64_t nodes;  ///< That have a histogram.
-  std::vector<bool> is_set;
-};
-
-Reservation reserve(Context& context, const TreeJob& job, const Plan& plan) {
-  MemoryBudget& budget = context.budget();
-  job.dataset.store().memory().clear();
-  const uint64_t scan = Scan::bytes(job.dataset, job.problem.shape);
-  const uint64_t fixed = plan.fixed_bytes(plan.threads(context));
-  const uint64_t needed = fixed + plan.rows * plan.row_bytes();
-  if (needed + scan <= budget.available()) return budget.reserve(needed, "the trees");
-  const uint64_t enough = ((budget.limit() - budget.available() + needed + scan) / kMiB / 32 + 1) * 32;
-  const double room = static_cast<double>(budget.available()) - static_cast<double>(fixed + scan);
-  // The rows that fit, less a little for the luck of the draw, in two digits.
-  double share = 0.97 * room / static_cast<double>(plan.row_bytes() * plan.rows) * job.dataset.rule().sampling.share;
-  const double unit = share > 0 ? std::pow(10, std::floor(std::log10(share)) - 1) : 1;
-  share = std::floor(share / unit) * unit;
-  throw Error(
-      ErrorKind::kResources, "memory_budget",
-      formatted(
-          "a memory budget of {} is too small for trees on {}: XGBoost keeps {} for each row in memory, and {} besides",
-          format_bytes(budget.limit()), plural(plan.rows, "row"), format_bytes(plan.row_bytes()),
-          format_bytes(fixed + scan)),
-      share > 0
-          ? formatted("Pass --memory {}MiB, or --sample {:.2g} to train on that share of the rows.", enough, share)
-          : formatted("Pass --memory {}MiB. With fewer columns or bins, a smaller depth, or --sample, less may do.",
-                      enough));
-}
-
-std::map<std::string, std::string> parameters_of(const Plan& plan, const TreeOptions& options, Task task,
-                                                 unsigned threads) {
-  std::map<std::string, std::string> parameters{{"objective", task == Task::kBinary       ? "binary:logistic"
-                                                              : task == Task::kRegression ? "reg:squarederror"
-                                                                                          : "multi:softprob"},
-                                                {"tree_method", "hist"},
-                                                {"base_score", "0.5"},
-                                                {"max_cached_hist_node", "1024"}};
-  for (const auto& [name, value] : std::map<std::string, double>{{"nthread", threads},
-                                                                 {"max_depth", options.depth},
-                                                                 {"max_bin", options.bins},
-                                                                 {"eta", plan.rate},
-                                                                 {"alpha", options.l1},
-                                                                 {"lambda", options.l2},
-                                                                 {"min_child_weight", options.min_child_weight},
-                                                                 {"subsample", options.row_share},
-                                                                 {"colsample_bynode", options.column_share}})
-    parameters[name] = format_number(value);
-  if (task == Task::kMulticlass) parameters["num_class"] = std::to_string(plan.outputs);
-  return parameters;
-}
-
-/// All that boosting has done. A checkpoint holds it, and a new booster goes on from the forest's margins.
-struct Boosting {
-  Forest forest;
-  uint64_t rounds = 0;
-  uint64_t best_rounds = 0;
-  uint64_t stalls = 0;
-  double best_loss = INFINITY;
-  double mark = INFINITY;  ///< The loss at the last clear improvement.
-
-  void judge(double loss, bool stops_early) {
-    if (loss < best_loss || !stops_early) std::tie(best_loss, best_rounds) = std::pair(loss, forest.rounds());
-    stalls = loss < mark * (1 - kLeastGain) ? 0 : stalls + 1;
-    if (stalls == 0) mark = loss;
-  }
-  void fields(auto& archive) { archive(forest, rounds, best_rounds, stalls, best_loss, mark); }
-};
-
-}  // namespace
 
 TreeResult train_trees(Context& context, const TreeJob& job, const TreeOptions& options,
                        const CheckpointPlan& checkpoints) {
-  const Plan plan(job, options);
-  const Reservation memory = reserve(context, job, plan);
   Boosting progress{job.problem.start != nullptr ? job.problem.start->forest : Forest{job.problem.prior_margins()}};
   Checkpointer checkpointer(context, checkpoints);
   if (checkpointer.can_resume())
@@ -153,51 +15,14 @@ TreeResult train_trees(Context& context, const TreeJob& job, const TreeOptions& 
     checkpointer.save({progress.rounds, 0}, {bytes});
   };
 
-  std::optional<xgboost::Matrix> training;
-  std::optional<xgboost::Matrix> validation;
-  context.timed("bin", [&] {
-    Scan scan(context, job.dataset, job.transforms, job.labels);
-    const auto build = [&](std::optional<xgboost::Matrix>& matrix, const Pass& pass, const xgboost::Matrix* reference) {
-      ScanPages pages(context, scan, pass, plan.inputs, progress.forest,
-                      !job.labels.weight.empty() || !job.labels.class_weights.empty());
-      matrix.emplace(pages, plan.inputs,
-                     xgboost::MatrixOptions{plan.is_set, plan.outputs, options.bins, plan.threads(context),
-                                            plan.is_external() ? job.work_folder().new_path("-pages") : Path()},
-                     reference);
-    };
-    const TrainingRows learned_rows = plan.validates ? TrainingRows::kFit : TrainingRows::kAll;
-    // Finding the bins' edges takes XGBoost longer than ten rounds do, and a large sample shows them as well.
-    std::optional<xgboost::Matrix> sample;
-    if (plan.rows > 2 * kSampleRows) build(sample, {"sampling", learned_rows, job.problem.seed}, nullptr);
-    build(training, {"binning", learned_rows, std::nullopt}, sample ? &*sample : nullptr);
-    if (plan.validates) build(validation, {"binning", TrainingRows::kValidation, std::nullopt}, &*training);
-  });
-  release_free_memory();
-
-  xgboost::Booster booster(*training, validation ? &*validation : nullptr,
-                           parameters_of(plan, options, job.problem.target.task, plan.threads(context)));
-  // An update that only makes things worse adds nothing.
-  if (job.problem.start != nullptr && plan.stops_early && progress.rounds == 0)
-    progress.judge(booster.validation_loss(), true);
-  const uint64_t first_bytes = progress.forest.bytes();
-  std::vector<Reservation> growth;
-  context.begin("boosting", plan.rounds);
-  context.timed("learn", [&] {
-    while (progress.rounds < plan.rounds && !(plan.stops_early && progress.stalls > plan.patience)) {
-      if (options.row_share < 1 || options.column_share < 1)
-        booster.set("seed", std::to_string(combine(job.problem.seed, progress.forest.rounds()) >> 33));
-      booster.boost(plan.inputs, progress.forest);
-      ++progress.rounds;
-      progress.judge(plan.validates ? booster.validation_loss() : NAN, plan.stops_early);
-      // XGBoost's copy of a node is three times ours.
-      while (4 * (progress.forest.bytes() - first_bytes) > (growth.size() + 1) * kForestStep) {
-        context.budget().expect_more(4 * progress.forest.bytes());
-        growth.push_back(context.budget().reserve(kForestStep, "more trees"));
-      }
-      if (checkpointer.is_due() || context.cancelled()) save();
-      context.advance(plan.stops_early ? 0 : 1, plan.rows);
-    }
-  });
+  try {
+    (job.dataset.spread() != nullptr ? boost_on_cluster : boost)(context, job, options, progress, [&] {
+      if (checkpointer.is_due()) save();
+    });
+  } catch (const Error& error) {
+    if (progress.rounds > 0 && (error.kind() == ErrorKind::kInterrupted || error.code() == "worker_lost")) save();
+    throw;
+  }
   if (checkpoints.saves_at_end) save();
   progress.forest.keep_rounds(progress.best_rounds);
   if (progress.best_rounds == 0 ||

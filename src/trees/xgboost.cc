@@ -13,9 +13,14 @@ namespace {
 
 using Json = nlohmann::json;
 
+/// One worker may wait this long for another, which may have far more to read.
+constexpr int kPatienceSeconds = 86400;
+
 struct Api {
   SharedLibrary library{"libxgboost.so"};
   HEADRACE_IMPORT(XGBGetLastError);
+  HEADRACE_IMPORT(XGBuildInfo);
+  HEADRACE_IMPORT(XGBoostVersion);
   HEADRACE_IMPORT(XGBSetGlobalConfig);
   HEADRACE_IMPORT(XGProxyDMatrixCreate);
   HEADRACE_IMPORT(XGProxyDMatrixSetDataDense);
@@ -32,6 +37,12 @@ struct Api {
   HEADRACE_IMPORT(XGBoosterSlice);
   HEADRACE_IMPORT(XGBoosterLoadModelFromBuffer);
   HEADRACE_IMPORT(XGBoosterSaveModelToBuffer);
+  HEADRACE_IMPORT(XGTrackerCreate);
+  HEADRACE_IMPORT(XGTrackerRun);
+  HEADRACE_IMPORT(XGTrackerWorkerArgs);
+  HEADRACE_IMPORT(XGTrackerFree);
+  HEADRACE_IMPORT(XGCommunicatorInit);
+  HEADRACE_IMPORT(XGCommunicatorFinalize);
 };
 
 const Api& api() {
@@ -44,6 +55,10 @@ void check(int status) {
   const std::string text = api().XGBGetLastError();
   const std::string message = printable(text.substr(0, text.find("Stack trace")).substr(0, 400));
   if (text.find("bad_alloc") != std::string::npos) throw std::bad_alloc();
+  if (message.find("collective") != std::string::npos || message.find("result.cc") != std::string::npos) {
+    throw Error(ErrorKind::kResources, "collective_failed", "XGBoost's workers cannot reach each other: " + message,
+                "For trees, workers must be able to connect to each other and to the driver, on any port.");
+  }
   for (const char* sign : {"No space left", "quota", "too large", "rite", "io.cc", "io.h"}) {
     if (message.find(sign) == std::string::npos) continue;
     throw Error(ErrorKind::kResources, "no_scratch_space", "XGBoost cannot keep its pages on disk: " + message,
@@ -102,6 +117,20 @@ void append_tree(const Json& tree, const TreeInputs& inputs, Forest& forest) {
 }
 
 }  // namespace
+
+std::string version() {
+  int major = 0;
+  int minor = 0;
+  int patch = 0;
+  api().XGBoostVersion(&major, &minor, &patch);
+  return formatted("{}.{}.{}", major, minor, patch);
+}
+
+bool has_cuda() {
+  const char* info = nullptr;
+  check(api().XGBuildInfo(&info));
+  return Json::parse(info).value("USE_CUDA", false);
+}
 
 struct Matrix::Feed {
   PageSource* source;
@@ -170,6 +199,31 @@ std::string to_binary(const std::string& json) {
   return std::string(saved(handle));
 }
 
+Tracker::Tracker(const std::string& host, size_t workers) {
+  check(api().XGBSetGlobalConfig(R"({"verbosity": 0})"));
+  const Json config{{"dmlc_communicator", "rabit"}, {"n_workers", workers}, {"host", host}, {"port", 0}, {"sortby", 1},
+                    {"timeout", kPatienceSeconds}};
+  void* handle = nullptr;
+  check(api().XGTrackerCreate(config.dump().c_str(), &handle));
+  handle_.reset(handle, api().XGTrackerFree);
+  check(api().XGTrackerRun(handle, "{}"));
+  const char* arguments = nullptr;
+  check(api().XGTrackerWorkerArgs(handle, &arguments));
+  address_ = arguments;
+}
+
+Communicator::Communicator(const std::string& tracker, size_t rank) {
+  check(api().XGBSetGlobalConfig(R"({"verbosity": 0})"));
+  Json config = Json::parse(tracker);
+  config.update(Json{{"dmlc_communicator", "rabit"},
+                     {"dmlc_task_id", formatted("{:06}", rank)},
+                     {"dmlc_timeout", kPatienceSeconds},
+                     {"dmlc_retry", 1}});
+  check(api().XGCommunicatorInit(config.dump().c_str()));
+}
+
+Communicator::~Communicator() { api().XGCommunicatorFinalize(); }
+
 Booster::Booster(const Matrix& training, const Matrix* validation, const std::map<std::string, std::string>& parameters)
     : training_(training), validation_(validation) {
   const std::array matrices{training.handle(), validation != nullptr ? validation->handle() : nullptr};
@@ -193,8 +247,8 @@ void Booster::boost(const TreeInputs& inputs, Forest& forest) {
   for (const Json& tree : model["learner"]["gradient_booster"]["model"]["trees"]) append_tree(tree, inputs, forest);
 }
 
-double Booster::validation_loss() {
-  void* matrix = validation_->handle();
+double Booster::loss_on(const Matrix& rows) {
+  void* matrix = rows.handle();
   const char* name = "validation";
   const char* text = nullptr;
   check(api().XGBoosterEvalOneIter(handle_.get(), rounds_, &matrix, &name, 1, &text));

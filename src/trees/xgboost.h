@@ -49,8 +49,33 @@ class Matrix {
   std::shared_ptr<void> handle_;
 };
 
+/// Whether the library was built with CUDA.
+[[nodiscard]] bool has_cuda();
+[[nodiscard]] std::string version();
+
 /// A model's JSON as XGBoost's own UBJSON.
 [[nodiscard]] std::string to_binary(const std::string& json);
+
+/// Introduces a cluster's workers to each other.
+class Tracker {
+ public:
+  /// It listens at `host`, on any free port.
+  Tracker(const std::string& host, size_t workers);
+  [[nodiscard]] const std::string& address() const { return address_; }
+
+ private:
+  std::shared_ptr<void> handle_;
+  std::string address_;
+};
+
+/// While it lives, this thread's matrices and boosters are parts of those of all workers.
+class Communicator {
+ public:
+  Communicator(const std::string& tracker, size_t rank);
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  ~Communicator();
+};
 
 class Booster {
  public:
@@ -60,9 +85,13 @@ class Booster {
   void set(const std::string& name, const std::string& value);
   /// Grows a tree for each output, and appends them to `forest`.
   void boost(const TreeInputs& inputs, Forest& forest);
-  [[nodiscard]] double validation_loss();
+  /// Both are log loss, or the root of the mean squared error.
+  [[nodiscard]] double validation_loss() { return loss_on(*validation_); }
+  [[nodiscard]] double training_loss() { return loss_on(training_); }
 
  private:
+  [[nodiscard]] double loss_on(const Matrix& rows);
+
   const Matrix& training_;
   const Matrix* validation_;
   std::shared_ptr<void> handle_;

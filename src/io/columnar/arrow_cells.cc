@@ -229,18 +229,33 @@ std::string text_at(const arrow::Array& array, int64_t row) {
 void append_array(const arrow::Array& array, const CellConverter& converter, BatchColumn& out,
                   const std::function<std::string(int64_t)>& place) {
   const auto append_all = [&](auto get) {
-    for (int64_t row = 0; row < array.length(); ++row)
-      out.numbers.push_back(array.IsNull(row) ? kMissingNumber : get(row));
+    out.numbers.resize(out.numbers.size() + array.length());
+    double* cells = out.numbers.data() + out.numbers.size() - array.length();
+    if (array.null_count() == 0) {
+      for (int64_t row = 0; row < array.length(); ++row) cells[row] = get(row);
+    } else {
+      for (int64_t row = 0; row < array.length(); ++row) cells[row] = array.IsNull(row) ? kMissingNumber : get(row);
+    }
     return true;
   };
   if (out.kind == CellKind::kNumber && with_numbers<bool>(array, append_all)) return;
-  const Appender append = appender_for(array, converter, out);
-  for (int64_t row = 0; row < array.length(); ++row) {
-    if (array.IsNull(row)) {
-      out.append_missing(1);
-    } else if (!append(row)) {
-      throw converter.complaint(place(row), text_at(array, row));
+  const auto append_each = [&](const auto& append) {
+    for (int64_t row = 0; row < array.length(); ++row) {
+      if (array.IsNull(row)) {
+        out.append_missing(1);
+      } else if (!append(row)) {
+        throw converter.complaint(place(row), text_at(array, row));
+      }
     }
+  };
+  const auto append_texts = [&](const auto& texts) {
+    append_each([&](int64_t row) { return converter.append_text(texts.GetView(row), out); });
+  };
+  switch (array.type_id()) {
+    case Id::STRING: append_texts(as<arrow::StringArray>(array)); break;
+    case Id::LARGE_STRING: append_texts(as<arrow::LargeStringArray>(array)); break;
+    case Id::STRING_VIEW: append_texts(as<arrow::StringViewArray>(array)); break;
+    default: append_each(appender_for(array, converter, out));
   }
 }
 

@@ -11,19 +11,22 @@
 #include "io/arrow_status.h"
 #include "io/columnar/arrow_cells.h"
 #include "io/columnar/columnar_formats.h"
+#include "io/source/lent_table.h"
 
 namespace headrace {
 namespace {
 
 constexpr std::string_view kFileMagic = "ARROW1";
 
-/// The record batches of either format, in order.
+/// The record batches of either format, or of a held table, in order.
 class Batches {
  public:
-  Batches(const SourceFile& file, std::vector<int> fields, arrow::MemoryPool* pool = arrow::default_memory_pool()) {
+  Batches(const SourceFile& file, std::vector<int> fields, arrow::MemoryPool* pool = arrow::system_memory_pool())
+      : held_(file.source().held.get()), fields_(std::move(fields)) {
+    if (held_ != nullptr) return;
     auto options = arrow::ipc::IpcReadOptions::Defaults();
     options.use_threads = false;
-    options.included_fields = std::move(fields);
+    options.included_fields = fields_;
     options.memory_pool = pool;
     if (file.head(kFileMagic.size()) == kFileMagic) {
       file_ = check(arrow::ipc::RecordBatchFileReader::Open(file.as_arrow(), options));
@@ -32,9 +35,13 @@ class Batches {
     }
   }
 
-  [[nodiscard]] std::shared_ptr<arrow::Schema> schema() const { return file_ ? file_->schema() : stream_->schema(); }
+  [[nodiscard]] std::shared_ptr<arrow::Schema> schema() const {
+    return held_ != nullptr ? held_->schema : file_ ? file_->schema() : stream_->schema();
+  }
 
   std::shared_ptr<arrow::RecordBatch> next() {
+    if (held_ != nullptr)
+      return next_ < std::ssize(held_->batches) ? check(held_->batches[next_++]->SelectColumns(fields_)) : nullptr;
     if (file_ && next_ == file_->num_record_batches()) return nullptr;
     std::shared_ptr<arrow::RecordBatch> batch = check(file_ ? file_->ReadRecordBatch(next_++) : stream_->Next());
     if (batch) check(batch->ValidateFull());
@@ -42,6 +49,8 @@ class Batches {
   }
 
  private:
+  const HeldTable* held_;
+  std::vector<int> fields_;
   std::shared_ptr<arrow::ipc::RecordBatchFileReader> file_;
   std::shared_ptr<arrow::ipc::RecordBatchStreamReader> stream_;
   int next_ = 0;
@@ -133,10 +142,20 @@ class IpcReader final : public SourceReader {
 }  // namespace
 
 void probe_ipc(Context& context, const SourceFile& file, FileLayout& layout) {
+  if (const auto& held = file.source().held) {
+    layout.columns = columns_of(*held->schema);
+    const uint64_t step = partition_rows(layout.columns.size());
+    layout.has_rows = held->rows > 0;
+    layout.most_rows = held->rows;
+    layout.partitions = (held->rows + step - 1) / step;
+    layout.row_bytes = file.source().size() / std::max<uint64_t>(held->rows, 1) + 1;
+    layout.reader_bytes = kMiB;
+    return;
+  }
   const uint64_t body = largest_body(file);
   const Reservation memory = context.budget().reserve(body, "a record batch of " + file.source().name);
   // How far a compressed batch expands shows only when it is read.
-  arrow::ProxyMemoryPool counted(arrow::default_memory_pool());
+  arrow::ProxyMemoryPool counted(arrow::system_memory_pool());
   arrow::CappedMemoryPool pool(&counted, static_cast<int64_t>(context.budget().available() + 16 * kMiB));
   Batches batches(file, {}, &pool);
   layout.columns = columns_of(*batches.schema());

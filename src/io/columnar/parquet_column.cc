@@ -1,6 +1,7 @@
 #include "io/columnar/parquet_column.h"
 
 #include <arrow/io/interfaces.h>
+#include <arrow/memory_pool.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 #include <parquet/column_page.h>
@@ -91,7 +92,7 @@ class TypedColumnDecoder final : public ColumnDecoder {
     scratch.indices.resize(kRun);
     scratch.values.resize(2 * kRun);
     const auto stream = std::make_shared<PageStream>(file, chunk);
-    parquet::ReaderProperties properties;
+    parquet::ReaderProperties properties(arrow::system_memory_pool());
     properties.set_page_checksum_verification(true);
     pages_ = parquet::PageReader::Open(stream, chunk.num_values(), chunk.compression(), properties, column);
     if (skip == 0) return;

@@ -1,3 +1,4 @@
+#include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <parquet/arrow/reader.h>
@@ -20,7 +21,7 @@ constexpr uint64_t kStagedCells = 1U << 26;
 constexpr uint64_t kFooterExpansion = 12;
 
 std::unique_ptr<parquet::arrow::FileReader> open_file(const SourceFile& file, size_t batch_rows = 1024) {
-  parquet::ReaderProperties properties;
+  parquet::ReaderProperties properties(arrow::system_memory_pool());
   properties.enable_buffered_stream();
   properties.set_buffer_size(static_cast<int64_t>(std::min(file.read_size(), kMiB)));
   properties.set_page_checksum_verification(true);
@@ -29,7 +30,7 @@ std::unique_ptr<parquet::arrow::FileReader> open_file(const SourceFile& file, si
   arrow_properties.set_batch_size(static_cast<int64_t>(batch_rows));
   arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);  // Nanoseconds end in 2262.
   return check(parquet::arrow::FileReader::Make(
-      arrow::default_memory_pool(), parquet::ParquetFileReader::Open(file.as_arrow(), properties), arrow_properties));
+      arrow::system_memory_pool(), parquet::ParquetFileReader::Open(file.as_arrow(), properties), arrow_properties));
 }
 
 std::shared_ptr<arrow::Schema> schema_of(parquet::arrow::FileReader& reader) {
@@ -311,6 +312,20 @@ std::pair<std::shared_ptr<arrow::Schema>, uint64_t> parquet_outline(const Source
   uint64_t rows = 0;  // Some writers get the file's own count wrong.
   for (int g = 0; g < metadata->num_row_groups(); ++g) rows += metadata->RowGroup(g)->num_rows();
   return {schema_of(*reader), rows};
+}
+
+void read_parquet_batches(const SourceFile& file, uint64_t batch_bytes,
+                          const std::function<void(std::shared_ptr<arrow::RecordBatch>)>& take) {
+  const auto reader = open_file(file);
+  const auto metadata = reader->parquet_reader()->metadata();
+  for (int g = 0; g < metadata->num_row_groups(); ++g) {
+    const auto group = metadata->RowGroup(g);
+    const uint64_t row_bytes = group->total_byte_size() / (group->num_rows() + 1) + 16 * uint64_t(group->num_columns());
+    // The reader's buffers grow by doubling, and trimming them would leave holes in the heap.
+    reader->set_batch_size(static_cast<int64_t>(std::bit_floor(batch_bytes / row_bytes + 1)));
+    const auto batches = check(reader->GetRecordBatchReader({g}));
+    while (auto batch = check(batches->Next())) take(std::move(batch));
+  }
 }
 
 std::unique_ptr<SourceReader> open_parquet(ReadJob job) { return std::make_unique<ParquetReader>(std::move(job)); }

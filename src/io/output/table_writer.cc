@@ -106,29 +106,37 @@ TableWriter::TableWriter(Context& context, const std::string& location, std::sha
     return;
   }
   parquet::WriterProperties::Builder properties;
-  properties.compression(arrow::Compression::SNAPPY);
+  properties.memory_pool(arrow::system_memory_pool())->compression(arrow::Compression::SNAPPY);
   for (const auto& field : schema_->fields()) {
     // Scores are all different, and neither a dictionary nor compression shrinks them.
     if (field->type()->id() == arrow::Type::DOUBLE)
       properties.disable_dictionary(field->name())->compression(field->name(), arrow::Compression::UNCOMPRESSED);
   }
   parquet_ = check(parquet::arrow::FileWriter::Open(
-      *schema_, arrow::default_memory_pool(), std::make_shared<DestinationStream>(destination_, failure_),
+      *schema_, arrow::system_memory_pool(), std::make_shared<DestinationStream>(destination_, failure_),
       properties.build(), parquet::ArrowWriterProperties::Builder().store_schema()->build()));
 }
+
+TableWriter::TableWriter(Context& context, const InMemory& caller, std::shared_ptr<arrow::Schema> schema)
+    : context_(context),
+      schema_(std::move(schema)),
+      destination_(context, "-"),
+      csv_(',', true),
+      returned_(std::in_place, context, caller, schema_) {}
 
 TableWriter::~TableWriter() = default;
 
 TableWriter::Piece TableWriter::encode(std::vector<std::shared_ptr<arrow::Array>> columns) const {
   const int64_t rows = columns.at(0)->length();
+  const bool is_typed = parquet_ || returned_;
   arrow::FieldVector fields = schema_->fields();
   for (size_t c = 0; c < columns.size(); ++c) {
-    if (parquet_) columns[c] = convert(columns[c], fields[c]->type());
+    if (is_typed) columns[c] = convert(columns[c], fields[c]->type());
     if (!columns[c]) throw NeedsText(static_cast<int>(c));
-    if (!parquet_) fields[c] = fields[c]->WithType(columns[c]->type());
+    if (!is_typed) fields[c] = fields[c]->WithType(columns[c]->type());
   }
-  const auto batch = arrow::RecordBatch::Make(parquet_ ? schema_ : arrow::schema(fields), rows, std::move(columns));
-  if (parquet_) return {batch, "", static_cast<uint64_t>(arrow::util::TotalBufferSize(*batch))};
+  const auto batch = arrow::RecordBatch::Make(is_typed ? schema_ : arrow::schema(fields), rows, std::move(columns));
+  if (is_typed) return {batch, "", static_cast<uint64_t>(arrow::util::TotalBufferSize(*batch))};
   std::string text;
   csv_.append_rows(*batch, text);
   text = compressed(std::move(text));
@@ -150,6 +158,10 @@ std::string TableWriter::compressed(std::string text) const {
 }
 
 void TableWriter::write(const Piece& piece) {
+  if (returned_) {
+    returned_->add(piece.batch);
+    return;
+  }
   if (!parquet_) {
     destination_.append(piece.text);
     return;
@@ -164,6 +176,7 @@ void TableWriter::write(const Piece& piece) {
 }
 
 void TableWriter::commit() {
+  if (returned_) returned_->commit();
   if (parquet_) check(parquet_->Close());
   if (failure_) std::rethrow_exception(failure_);
   destination_.commit();

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "io/output/csv_text.h"
 #include "io/output/destination.h"
+#include "io/output/returned_rows.h"
 
 namespace parquet::arrow {
 class FileWriter;
@@ -20,7 +21,7 @@ struct NeedsText : std::exception {
   int column;
 };
 
-/// Writes a table as Parquet or as CSV, by the ending of its name.
+/// Writes a table as Parquet or as CSV, by the ending of its name, or returns it to the caller.
 class TableWriter {
  public:
   /// Rows on their way to the file.
@@ -34,16 +35,18 @@ class TableWriter {
   static constexpr uint64_t kBytes = 24 * kMiB;
 
   TableWriter(Context& context, const std::string& location, std::shared_ptr<arrow::Schema> schema, bool raw_csv);
+  TableWriter(Context& context, const InMemory& caller, std::shared_ptr<arrow::Schema> schema);
   ~TableWriter();
 
   /// Throws unless the name's ending is one that can be written.
   [[nodiscard]] static bool is_parquet(const std::string& location);
 
-  /// Does the part of the work that threads can share. For Parquet, it converts the columns to the schema's types, and
-  /// throws NeedsText where that would lose something.
+  /// Does the part of the work that threads can share. Unless they become CSV, it converts the columns to the schema's
+  /// types, and throws NeedsText where that would lose something.
   [[nodiscard]] Piece encode(std::vector<std::shared_ptr<arrow::Array>> columns) const;
   void write(const Piece& piece);
   void commit();
+  [[nodiscard]] bool is_returning() const { return returned_.has_value(); }
 
  private:
   [[nodiscard]] std::string compressed(std::string text) const;
@@ -55,6 +58,7 @@ class TableWriter {
   CsvText csv_;
   std::exception_ptr failure_;
   std::unique_ptr<parquet::arrow::FileWriter> parquet_;
+  std::optional<ReturnedRows> returned_;
   uint64_t group_bytes_ = 0;
 };
 

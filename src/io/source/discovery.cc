@@ -58,7 +58,9 @@ std::vector<std::pair<std::string, std::string>> path_values(const std::string& 
 }
 
 /// Copies a pipe to a temporary file, since data is read more than once.
-std::shared_ptr<File> spool(const Context& context, int descriptor, const std::string& name) {
+std::shared_ptr<File> spool_pipe(const Context& context, int descriptor, const std::string& name) {
+  const Profiler::Phase phase(context.profiler(), "read");
+  const InStage stage("read", InStage::Kind::kBlocking);
   std::string failure = "there is no folder for it";
   for (const Path& folder : context.scratch_folders()) {
     uint64_t size = 0;
@@ -228,12 +230,12 @@ class Finder {
     source.path_values = path_values(path);
     std::error_code ignored;
     if (remote_) {
-      source.remote = RemotePath{remote_->file_system, path, remote_->scheme};
+      source.remote = RemotePath{remote_->file_system, path, remote_->scheme, remote_->url};
       source.name = source.remote->name();
     } else if (fs::is_fifo(path, ignored)) {
       const std::unique_ptr<FILE, int (*)(FILE*)> pipe(::fdopen(::open(path.c_str(), O_RDONLY | O_NONBLOCK), "r"),
                                                        ::fclose);
-      if (pipe) source.spool = spool(context_, ::fileno(pipe.get()), source.name);
+      if (pipe) source.spool = spool_pipe(context_, ::fileno(pipe.get()), source.name);
       if (pipe) source.path = source.spool->descriptor_path();
     }
   }
@@ -267,10 +269,14 @@ bool has_table_ending(const std::string& name) {
 std::vector<Source> find_sources(Context& context, const std::vector<std::string>& locations) {
   std::map<std::string, Source> sources;
   for (const std::string& location : locations) {
+    if (const Source* table = context.lent(location)) {
+      sources.try_emplace(location, *table);
+      continue;
+    }
     if (location == "-") {
       Source& source = sources[location];
       source.name = "standard input";
-      if (!source.spool) source.spool = spool(context, STDIN_FILENO, source.name);
+      if (!source.spool) source.spool = spool_pipe(context, STDIN_FILENO, source.name);
       source.path = source.spool->descriptor_path();
       continue;
     }

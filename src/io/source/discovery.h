@@ -4,8 +4,8 @@
 
 namespace headrace {
 
-/// Expands files, folders, globs, URLs and `-` (standard input) into files, sorted by path and without repeats.
-/// In a folder, hidden files, Spark's marker files and files of unknown kinds are passed over.
+/// Expands files, folders, globs, URLs, lent tables' names and `-` (standard input) into files, sorted by path and
+/// without repeats. In a folder, hidden files, Spark's marker files and files of unknown kinds are passed over.
 [[nodiscard]] std::vector<Source> find_sources(Context& context, const std::vector<std::string>& locations);
 
 /// One file, taken literally.

@@ -1,6 +1,9 @@
 #include "io/source/freshness.h"
 
+#include <arrow/type.h>
+
 #include "base/text.h"
+#include "io/source/lent_table.h"
 
 namespace headrace {
 namespace {
@@ -19,7 +22,9 @@ EntryId record_id(const Source& source) {
 
 Freshness::Freshness(Store& store, const Source& source)
     : previous_(source.origin ? std::nullopt : store.find_value<Record>(record_id(source))) {
-  if (source.origin) {
+  if (source.held) {
+    segments_.resize(source.held->schema->num_fields());
+  } else if (source.origin) {
     current_.content = source.origin->content;
   } else if (source.remote) {
     current_.content = digest_of(source.name, source.size(), source.version);
@@ -33,6 +38,10 @@ Freshness::Freshness(Store& store, const Source& source)
 }
 
 uint64_t Freshness::hash_segment(const Context& context, const Source& source, size_t segment) {
+  if (source.held) {
+    segments_.at(segment) = source.held->column_digest(context, static_cast<int>(segment));
+    return source.size() / segments_.size();
+  }
   const SourceFile file(context, source);
   const uint64_t size = std::min(kSegmentBytes, source.size() - segment * kSegmentBytes);
   StreamDigest digest;
@@ -49,13 +58,20 @@ uint64_t Freshness::hash_segment(const Context& context, const Source& source, s
 std::string Freshness::change(const Digest& key) const {
   if (!previous_) return "new file";
   if (previous_->content != content()) return "contents changed";
-  return previous_->key != key ? "column types or reader options changed" : kNotCached;
+  return previous_->key != key && previous_->key != Digest() ? "column types or reader options changed" : kNotCached;
 }
 
 void Freshness::remember(Store& store, const Source& source, const Digest& key) {
   current_.content = content();
-  current_.key = key;
+  current_.key = key == Digest() && previous_ && previous_->content == current_.content ? previous_->key : key;
   if (!source.origin && previous_ != current_) store.put(record_id(source), source.name, serialise(current_));
+}
+
+Digest settled_content(const Context& context, Store& store, const Source& source) {
+  Freshness freshness(store, source);
+  for (size_t segment = 0; segment < freshness.segments(); ++segment) freshness.hash_segment(context, source, segment);
+  freshness.remember(store, source, {});
+  return freshness.content();
 }
 
 }  // namespace headrace

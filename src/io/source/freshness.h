@@ -26,8 +26,10 @@ class Freshness {
   [[nodiscard]] Digest content() const { return segments_.empty() ? current_.content : digest_of(segments_); }
   /// Why blocks of this key are not in the cache, supposing that they are not.
   [[nodiscard]] std::string change(const Digest& key) const;
-  /// Records the file, and the key that it is read under, for the next run.
+  /// Records the file, and the key that it is read under, for the next run. The key is zero if it is not decoded.
   void remember(Store& store, const Source& source, const Digest& key);
+
+  void fields(auto& archive) { archive(previous_, current_, segments_); }
 
  private:
   struct Record {
@@ -44,5 +46,8 @@ class Freshness {
   Record current_;
   std::vector<Digest> segments_;
 };
+
+/// Hashes an observed source on this thread, unless its hash is remembered, and remembers it.
+[[nodiscard]] Digest settled_content(const Context& context, Store& store, const Source& source);
 
 }  // namespace headrace

@@ -28,6 +28,16 @@ size_t host_start(std::string_view url) {
   return colon < url.find('/', authority) && at != std::string_view::npos ? at + 1 : authority;
 }
 
+/// The TLS library's own default lies in the environment that headrace was built in, which may be gone.
+std::string trusted_certificates() {
+  for (const char* path : std::initializer_list<const char*>{
+           std::getenv("AWS_CA_BUNDLE"), std::getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt",
+           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (path != nullptr && stamp_of(path)) return path;
+  }
+  return "";
+}
+
 std::shared_ptr<arrow::fs::FileSystem> connect_to_s3(const std::string& url) {
   static std::once_flag once;
   std::call_once(once, [] { check(arrow::fs::EnsureS3Initialized()); });
@@ -45,6 +55,7 @@ std::shared_ptr<arrow::fs::FileSystem> connect_to_s3(const std::string& url) {
   arrow::fs::S3Options options = check(arrow::fs::S3Options::FromUri(url + option));
   if (options.endpoint_override.empty()) options.endpoint_override = endpoint;
   options.retry_strategy = arrow::fs::S3RetryStrategy::GetAwsStandardRetryStrategy(1);  // with_retries does it.
+  options.tls_ca_file_path = trusted_certificates();
   options.connect_timeout = 10;
   options.request_timeout = 30;
   options.background_writes = false;
@@ -72,7 +83,7 @@ std::string display_name(std::string_view location) {
 std::string RemotePath::name() const { return printable(scheme + path); }
 
 RemotePath resolve_url(const std::string& url) {
-  RemotePath remote;
+  RemotePath remote{.url = url};
   remote.scheme = url.substr(0, url.find("://") + 3);
   const std::string known = "s3:// s3a:// gs:// gcs:// abfs:// abfss:// hdfs:// viewfs:// file://";
   if (std::ranges::count(split(known, ' '), remote.scheme) == 0) {
@@ -103,6 +114,23 @@ RemotePath resolve_url(const std::string& url) {
   remote.path += url.substr(slash, query - slash);
   while (remote.path.size() > 1 && remote.path.ends_with('/')) remote.path.pop_back();
   return remote;
+}
+
+std::string url_in_folder(const std::string& url, const std::string& name) {
+  const size_t query = query_start(url);
+  return url.substr(0, url.find_last_not_of('/', query - 1) + 1) + "/" + name + url.substr(query);
+}
+
+void check_remote_folder_is_empty(const Context& context, const std::string& url) {
+  const RemotePath folder = resolve_url(url);
+  arrow::fs::FileSelector selector;
+  selector.base_dir = folder.path;
+  selector.allow_not_found = true;
+  with_retries(context, "list " + folder.name(), [&] {
+    if (check(folder.file_system->GetFileInfo(selector)).empty()) return;
+    throw Error(ErrorKind::kUsage, "bad_output", formatted("-o: {} is not empty", folder.name()),
+                "Name a new folder, so that nothing is lost or mixed.");
+  });
 }
 
 void disconnect_remotes() {

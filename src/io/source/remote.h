@@ -19,11 +19,17 @@ struct RemotePath {
   std::shared_ptr<arrow::fs::FileSystem> file_system;
   std::string path;
   std::string scheme;  ///< Such as "s3://".
+  std::string url;     ///< By which the file system was reached. It may hold secrets.
 
   [[nodiscard]] std::string name() const;
 };
 
 [[nodiscard]] RemotePath resolve_url(const std::string& url);
+
+/// The URL of a file in the folder at `url`.
+[[nodiscard]] std::string url_in_folder(const std::string& url, const std::string& name);
+/// Throws a usage Error if there is anything at the URL, since it could not be replaced all at once.
+void check_remote_folder_is_empty(const Context& context, const std::string& url);
 
 void disconnect_remotes();
 

@@ -21,6 +21,7 @@ Error unreadable(const Source& source, const FileError& error) {
 
 /// The size and version of a remote file.
 std::pair<uint64_t, std::string> remote_version(const Context& context, const RemotePath& remote) {
+  const InStage waiting("read", InStage::Kind::kBlocking);
   std::pair<uint64_t, std::string> result;
   with_retries(context, "read " + remote.name(), [&] {
     const auto file = check(remote.file_system->OpenInputFile(remote.path));
@@ -76,6 +77,7 @@ class ArrowView final : public arrow::io::RandomAccessFile {
 }  // namespace
 
 void Source::observe(const Context& context) {
+  if (held) return;
   if (remote) {
     std::tie(stamp.size, version) = remote_version(context, *remote);
     return;
@@ -94,7 +96,7 @@ void Source::observe(const Context& context) {
 void Source::check_not_replaced_by(const std::string& output) const {
   namespace fs = std::filesystem;
   std::error_code ignored;
-  const bool is_folder = !remote && !output.empty() && fs::is_directory(output, ignored);
+  const bool is_folder = !path.empty() && !remote && !output.empty() && fs::is_directory(output, ignored);
   const bool is_replaced =
       remote ? name == display_name(output)
       : is_folder
@@ -108,6 +110,7 @@ void Source::check_not_replaced_by(const std::string& output) const {
 }
 
 SourceFile::SourceFile(const Context& context, const Source& source) : context_(context), source_(source) {
+  if (source.held) return;
   if (source.remote) {
     arrow::fs::FileInfo info(source.remote->path, arrow::fs::FileType::File);
     info.set_size(static_cast<int64_t>(source.size()));
@@ -127,7 +130,9 @@ SourceFile::~SourceFile() = default;
 size_t SourceFile::read(uint64_t offset, std::span<std::byte> into) const {
   if (offset >= source_.size() || into.empty()) return 0;
   into = into.first(std::min<uint64_t>(into.size(), source_.size() - offset));
+  const InStage stage("read");
   if (remote_) {
+    const InStage waiting(InStage::Kind::kBlocking);
     with_retries(context_, "read " + source_.name, [&] {
       const auto size = static_cast<int64_t>(into.size());
       const arrow::Result<int64_t> count = remote_->ReadAt(static_cast<int64_t>(offset), size, into.data());

@@ -12,12 +12,14 @@
 
 namespace headrace {
 
-/// A file to read, wherever it is.
+struct HeldTable;
+
+/// A file to read, wherever it is, or a table in memory.
 struct Source {
   std::string name;  ///< Safe to show.
   Path path;
   std::optional<RemotePath> remote;
-  std::shared_ptr<File> spool;  ///< Holds what came through a pipe.
+  std::shared_ptr<File> spool;  ///< Holds what came through a pipe or a stream.
   /// From the `key=value` folders above it.
   std::vector<std::pair<std::string, std::string>> path_values;
 
@@ -28,6 +30,12 @@ struct Source {
     std::shared_ptr<File> file;  ///< If it is open, it is read even once `path` is gone.
   };
   std::optional<Origin> origin;
+
+  std::shared_ptr<const HeldTable> held;  ///< If it is set, there is no file, and `origin` has no `content`.
+
+  std::string lent_part;  ///< As in TableFile.
+  /// For a sample of a Parquet or Arrow file: it seems to have just these partitions.
+  std::vector<size_t> sampled_partitions;
 
   // Set by `observe`. All later reads are checked against them.
   FileStamp stamp;

@@ -102,6 +102,10 @@ Error CellConverter::complaint(const std::string& place, std::string_view text) 
   if (type == ColumnType::kTime && (parse_time(text, kDayFirst) || parse_time(text, kMonthFirst))) {
     problem = "does not settle, or does not follow, the order of day and month";
     remedy = "Pass --date-order dmy or --date-order mdy, or fix the cell.";
+  } else if (type == ColumnType::kTime && parse_number(text, '.', false)) {
+    remedy =
+        "Write it as in 2026-01-31T08:30:00. A number counts as seconds since 1970, not milliseconds, and not in "
+        "quotes.";
   } else if (type != ColumnType::kTime && plan_.inferred && has_leading_zero(text) && parse_number(text, '.', false)) {
     problem = "starts with a zero, unlike the numbers before it";
     remedy = formatted("Pass --types {0}=string if these are codes, or --types {0}=float if they are numbers.", name);

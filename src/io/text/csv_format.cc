@@ -60,7 +60,8 @@ class CsvReader final : public TextReader {
   bool parse_chunk(const TextChunk& chunk, Batch& batch) override {
     if (chunk.irregular || dialect_.separator == ' ' || may_have_non_rows(chunk)) return false;
     options_.quoting = dialect_.quote != '\0' && chunk.text.find(dialect_.quote) != std::string_view::npos;
-    arrow::csv::BlockParser parser(options_, static_cast<int32_t>(dialect_.fields_per_record), -1,
+    arrow::csv::BlockParser parser(arrow::system_memory_pool(), options_,
+                                   static_cast<int32_t>(dialect_.fields_per_record), -1,
                                    static_cast<int32_t>(chunk.records + 1));
     uint32_t parsed = 0;
     if (!parser.ParseFinal(chunk.text, &parsed).ok() || static_cast<size_t>(parser.num_rows()) != chunk.records)

@@ -1,9 +1,8 @@
-#include <simdjson.h>
-
 #include <unordered_map>
 
 #include "io/limits.h"
 #include "io/text/column_profile.h"
+#include "io/text/json_cells.h"
 #include "io/text/text_formats.h"
 #include "io/text/text_reader.h"
 
@@ -35,22 +34,6 @@ class JsonRecord {
   }
 
  private:
-  /// Python's json module writes NaN and Infinity, which JSON does not have.
-  static std::string with_nulls_for_nans(std::string_view text) {
-    std::string mended;
-    for (bool in_string = false; !text.empty();) {
-      size_t word = 0;
-      for (const std::string_view candidate : {"NaN", "Infinity", "-Infinity"}) {
-        if (!in_string && text.starts_with(candidate)) word = candidate.size();
-      }
-      const size_t step = word > 0 ? word : std::min<size_t>(text[0] == '\\' ? 2 : 1, text.size());
-      in_string = in_string != (text[0] == '"');
-      mended += word > 0 ? "null" : text.substr(0, step);
-      text.remove_prefix(step);
-    }
-    return mended;
-  }
-
   void flatten(simdjson::dom::object object, const Visitor& visit) {
     const size_t prefix = name_.size();
     for (const auto [key, value] : object) {
@@ -68,11 +51,6 @@ class JsonRecord {
   simdjson::dom::parser parser_;
   std::string name_;
 };
-
-std::string text_of(Element value) {
-  if (value.is_null()) return "";
-  return value.is_string() ? std::string(value.get_string().value_unsafe()) : simdjson::minify(value);
-}
 
 /// What kinds of value a key has had.
 struct KeyProfile {
@@ -151,31 +129,11 @@ class JsonReader final : public TextReader {
       if (converters_[c].plan().is_from_path()) continue;
       if (!value) {
         batch.columns[c].append_missing(1);
-      } else if (!append(*value, converters_[c], batch.columns[c])) {
+      } else if (!append_json(*value, converters_[c], converters_[c].plan().source.positional, batch.columns[c])) {
         throw converters_[c].complaint(place(line), text_of(*value));
       }
     }
     for (size_t k = 0; k < kept_values_.size(); ++k) keep(k, kept_values_[k]);
-    return true;
-  }
-
-  static bool append(Element value, const CellConverter& converter, BatchColumn& out) {
-    if (value.is_string()) return converter.append_text(value.get_string().value_unsafe(), out);
-    if (value.is_bool()) return converter.append_boolean(value.get_bool().value_unsafe(), out);
-    if (value.is_number() && out.kind == CellKind::kNumber)
-      return converter.append_number(value.get_double().value_unsafe(), out);
-    if (!value.is_array() || converter.plan().target.type != ColumnType::kList)
-      return converter.append_text(text_of(value), out);
-    double position = 0;
-    for (const Element item : simdjson::dom::array(value)) {
-      if (converter.plan().source.positional && item.is_number()) {
-        out.push_value(number_hash(position), item.get_double().value_unsafe());
-      } else if (const uint32_t hash = category_hash(trim(text_of(item))); hash != kMissingCategory) {
-        out.push_value(hash, 1);
-      }
-      ++position;
-    }
-    out.end_cell();
     return true;
   }
 

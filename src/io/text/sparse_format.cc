@@ -14,7 +14,7 @@ namespace {
 /// The first columns of every such file. Each namespace follows.
 enum Field : uint8_t { kLabel, kWeight, kTag, kFirstNamespace };
 
-constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kNowhere = std::string_view::npos;
 
 bool is_space(char c) { return c == ' ' || c == '\t'; }
 
@@ -101,9 +101,9 @@ std::string column_name(std::string_view space) {
 
 /// Calls `visit` with the text after each `|`.
 void for_each_section(std::string_view record, auto visit) {
-  for (size_t bar = record.find('|'); bar != kNone;) {
+  for (size_t bar = record.find('|'); bar != kNowhere;) {
     const size_t next = record.find('|', bar + 1);
-    visit(record.substr(bar + 1, next == kNone ? kNone : next - bar - 1));
+    visit(record.substr(bar + 1, next == kNowhere ? kNowhere : next - bar - 1));
     bar = next;
   }
 }
@@ -113,11 +113,11 @@ void refuse_other_tasks(std::string_view header, const Source& source, uint64_t 
   const auto colons = std::ranges::count(first, ':');
   const char* kind = first == "shared" || first == "ccb" || first == "slates" || first == "ca"
                          ? "multi-line (ADF, CCB or slates)"
-                     : first.starts_with('\'')  ? nullptr
-                     : colons >= 2              ? "contextual bandit"
-                     : colons == 1              ? "cost-sensitive"
-                     : first.find(',') != kNone ? "multi-label"
-                                                : nullptr;
+                     : first.starts_with('\'')     ? nullptr
+                     : colons >= 2                 ? "contextual bandit"
+                     : colons == 1                 ? "cost-sensitive"
+                     : first.find(',') != kNowhere ? "multi-label"
+                                                   : nullptr;
   if (kind == nullptr) return;
   throw Error(ErrorKind::kData, "unsupported_format",
               formatted("{}, line {}: {} starts a {} example, which headrace does not learn from", source.name, line,
@@ -170,7 +170,7 @@ class SparseReader final : public TextReader {
       std::string_view rest = record;
       return take_word(rest);
     };
-    if (next_word().find(':') == kNone) header_[kLabel] = take_word(record);
+    if (next_word().find(':') == kNowhere) header_[kLabel] = take_word(record);
     refuse_other_tasks(header_[kLabel], job_.source, line_);
     if (next_word().starts_with("qid:")) header_[kTag] = take_word(record).substr(4);
     add_features(record, "", 1, batch);
@@ -179,7 +179,7 @@ class SparseReader final : public TextReader {
 
   void parse_vw(std::string_view record, Batch& batch) {
     const size_t bar = record.find('|');
-    if (bar == kNone) throw bad_row("it has no |", "An example is `label |namespace features`.");
+    if (bar == kNowhere) throw bad_row("it has no |", "An example is `label |namespace features`.");
     std::string_view header = record.substr(0, bar);
     refuse_other_tasks(header, job_.source, line_);
     // A word that touches the bar is a tag, as is one that starts with an apostrophe.
@@ -197,7 +197,7 @@ class SparseReader final : public TextReader {
     for_each_section(record, [&](std::string_view section) {
       const std::string_view space = take_namespace(section);
       const size_t colon = space.find(':');
-      const double scale = colon == kNone ? 1 : value_of(space, colon);
+      const double scale = colon == kNowhere ? 1 : value_of(space, colon);
       if (std::abs(scale) > 0 && std::abs(scale) < kLargestNumber)
         add_features(section, space.substr(0, colon), scale, batch);
     });
@@ -246,17 +246,17 @@ class SparseReader final : public TextReader {
 std::optional<Format> detect_sparse_format(std::string_view first_line) {
   std::string_view rest = first_line.substr(0, first_line.find('|'));
   const bool has_bar = rest.size() < first_line.size();
-  const bool spaced = rest.empty() ? first_line.find(' ') != kNone : rest.find(' ') != kNone;
+  const bool spaced = rest.empty() ? first_line.find(' ') != kNowhere : rest.find(' ') != kNowhere;
   const std::string_view label = take_word(rest);
   double value = 0;
   const bool numeric = parse_value(label.substr(0, label.find_first_of(":,")), value);
   if (has_bar) {
     const bool starts_example = numeric || label.empty() || label == "shared" || label.starts_with('\'');
-    return starts_example && spaced && rest.find(',') == kNone ? std::optional(Format::kVw) : std::nullopt;
+    return starts_example && spaced && rest.find(',') == kNowhere ? std::optional(Format::kVw) : std::nullopt;
   }
   const std::string_view pair = take_word(rest);
   const size_t colon = pair.find(':');
-  const bool is_pair = colon != kNone && (pair.starts_with("qid:") || parse_value(pair.substr(0, colon), value)) &&
+  const bool is_pair = colon != kNowhere && (pair.starts_with("qid:") || parse_value(pair.substr(0, colon), value)) &&
                        parse_value(pair.substr(colon + 1), value);
   return numeric && is_pair ? std::optional(Format::kLibsvm) : std::nullopt;
 }
@@ -269,7 +269,7 @@ void probe_sparse_text(TextProbe& probe) {
   probe.scan([&](std::string_view record, uint64_t line) {
     std::string_view header = record.substr(0, record.find(is_vw ? '|' : '#'));
     if (is_vw) refuse_other_tasks(header, probe.file.source(), line);
-    whole_labels &= take_word(header).find('.') == kNone;
+    whole_labels &= take_word(header).find('.') == kNowhere;
     if (!is_vw) return line < 1000;
     for_each_section(record, [&](std::string_view section) {
       const std::string_view space = take_namespace(section);

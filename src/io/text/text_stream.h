@@ -24,6 +24,8 @@ class TextStream {
   void seek(uint64_t offset);
   /// Returns 0 only at the end.
   size_t read(std::span<char> into);
+  /// How far into the file it has come.
+  [[nodiscard]] uint64_t file_offset() const { return byte_offset_ - unread_.size(); }
 
  private:
   size_t read_bytes(std::span<char> into);

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "engine/commands.h"
+
+namespace headrace {
+
+/// Adds `headrace completion SHELL`, which prints a script that completes all of `commands`.
+void add_completion(std::vector<Command>& commands);
+
+}  // namespace headrace

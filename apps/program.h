@@ -1,0 +1,13 @@
+#pragma once
+
+#include "headrace/options.h"
+
+namespace headrace {
+
+using Connector = decltype(RunOptions::connect);
+
+/// The whole command line. Returns the exit code. Without `connect`, a job on a cluster replaces this process with
+/// Python.
+int run_program(int argc, char** argv, const Connector& connect = {});
+
+}  // namespace headrace

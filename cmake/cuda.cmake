@@ -1,0 +1,40 @@
+# The CUDA back end, as a library that is loaded when a job asks for a GPU.
+get_filename_component(source_root ${CMAKE_CURRENT_LIST_DIR} DIRECTORY)
+find_program(HEADRACE_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+if(NOT HEADRACE_NVCC)
+  message(STATUS "No nvcc: building without the CUDA back end")
+  return()
+endif()
+
+# An nvcc that is too old, or that rejects this compiler, must not stop the rest of the build.
+if(NOT DEFINED HEADRACE_NVCC_WORKS)
+  file(WRITE ${PROJECT_BINARY_DIR}/probe.cu
+    "#include <cub/device/device_for.cuh>\n#include <cublas_v2.h>\n#include <nvtx3/nvToolsExt.h>\n#include <span>\n")
+  execute_process(COMMAND ${HEADRACE_NVCC} -ccbin ${CMAKE_CXX_COMPILER} -std=c++20 -arch=sm_90 -c probe.cu
+    WORKING_DIRECTORY ${PROJECT_BINARY_DIR} RESULT_VARIABLE status ERROR_VARIABLE HEADRACE_NVCC_SAID)
+  string(COMPARE EQUAL "${status}" 0 works)
+  set(HEADRACE_NVCC_WORKS ${works} CACHE INTERNAL "")
+endif()
+if(NOT HEADRACE_NVCC_WORKS)
+  message(WARNING "${HEADRACE_NVCC} does not work here: building without the CUDA back end. ${HEADRACE_NVCC_SAID}")
+  return()
+endif()
+
+set(CMAKE_CUDA_COMPILER ${HEADRACE_NVCC})
+set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+endif()
+enable_language(CUDA)
+find_package(CUDAToolkit REQUIRED)
+# CMake before 3.25.2 does not know nvcc's flag for C++20.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+
+add_library(headrace_cuda SHARED ${source_root}/src/cuda/cuda_device.cu)
+target_include_directories(headrace_cuda PRIVATE ${source_root}/include ${source_root}/src)
+set_target_properties(headrace_cuda PROPERTIES
+  CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden COMPILE_OPTIONS "" INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
+# A kernel that calls what exists only on the host is just a warning by default.
+target_compile_options(headrace_cuda PRIVATE --expt-relaxed-constexpr -lineinfo --Werror=all-warnings)
+target_link_libraries(headrace_cuda PRIVATE CUDA::cublas ${CMAKE_DL_LIBS})

@@ -1,0 +1,25 @@
+# The program behind `headrace serve`. It takes only what it needs from the other libraries, and so does not load Arrow.
+find_package(Protobuf CONFIG REQUIRED)
+find_library(NGHTTP2_LIBRARY nghttp2 REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
+
+set_source_files_properties(src/io/text/cell_converter.cc src/io/text/json_cells.cc src/io/text/parse_values.cc
+  PROPERTIES UNITY_GROUP without_arrow)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_library(headrace_wire STATIC src/serve/inference.proto)
+protobuf_generate(TARGET headrace_wire IMPORT_DIRS src/serve APPEND_PATH PROTOC_OUT_DIR ${generated})
+target_include_directories(headrace_wire SYSTEM PUBLIC ${generated})
+target_compile_options(headrace_wire PRIVATE -O1 -w)
+target_link_libraries(headrace_wire PUBLIC protobuf::libprotobuf)
+
+headrace_library(headrace_server serve)
+target_compile_options(headrace_server PRIVATE -O2)
+target_compile_definitions(headrace_server PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(headrace_server PUBLIC headrace_io headrace_net simdjson::simdjson
+  PRIVATE headrace_wire ${NGHTTP2_LIBRARY} prometheus-cpp::core OpenSSL::Crypto nlohmann_json::nlohmann_json)
+
+add_executable(headrace-serve apps/server/main.cc)
+target_link_libraries(headrace-serve PRIVATE headrace_server headrace_engine)
+target_link_options(headrace-serve PRIVATE LINKER:--as-needed)

@@ -1,0 +1,60 @@
+// The input pipeline by itself, for a training loop of the caller's own.
+#pragma once
+
+#include "headrace/observer.h"
+#include "headrace/options.h"
+#include "headrace/results.h"
+
+namespace headrace {
+
+/// A feature whose values are codes from 0 to `size` - 1.
+struct CodedFeature {
+  std::string name;
+  uint32_t size = 0;
+};
+
+struct BatchLayout {
+  TargetReport target;  ///< Without a column if there is no target.
+  uint64_t rows = 0;
+  std::vector<std::string> dense;
+  std::vector<CodedFeature> categories;
+  std::vector<CodedFeature> sparse;  ///< Words and lists.
+};
+
+/// Row r has the codes and values from `offsets[r]` up to `offsets[r + 1]`.
+struct SparseRows {
+  std::vector<int32_t> offsets;
+  std::vector<int32_t> codes;
+  std::vector<float> values;
+};
+
+/// Transformed rows, row after row: some whole batches or, at the end of a pass, what is left.
+struct FeatureRows {
+  size_t rows = 0;
+  std::unique_ptr<float[]> dense;         // NOLINT(modernize-avoid-c-arrays): a vector would be zeroed first.
+  std::unique_ptr<int32_t[]> categories;  // NOLINT(modernize-avoid-c-arrays)
+  std::vector<SparseRows> sparse;
+  std::vector<float> labels;  ///< A class's index, or the value. Empty without a target.
+  std::vector<float> weights;
+};
+
+/// One side of a split, with transforms that were fitted on the training rows. It holds its budget while it lives.
+class HEADRACE_API Batches {
+ public:
+  /// The budget has room for this many FeatureRows in the caller's hands.
+  static constexpr size_t kMostHeld = 6;
+
+  explicit Batches(const BatchOptions& options, const Observer& observer = {});
+  ~Batches();
+
+  [[nodiscard]] const BatchLayout& layout() const;
+  /// Makes one pass. With an `epoch`, the order is a shuffle that follows from it, the seed and the data alone.
+  /// Otherwise it is that of the files. A pass that throws leaves this ready for another.
+  void run(std::optional<uint64_t> epoch, const std::function<void(FeatureRows)>& take);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace headrace

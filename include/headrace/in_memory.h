@@ -1,0 +1,37 @@
+// Tables and models that a job takes from its caller's memory, and gives back there, instead of through files.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+/// From Arrow's C stream interface.
+struct ArrowArrayStream;
+
+namespace headrace {
+
+struct Model;
+/// A trained model. It never changes, so jobs on any threads can share it.
+using ModelHandle = std::shared_ptr<const Model>;
+
+struct LentTable {
+  ArrowArrayStream* stream = nullptr;  ///< The job reads it to its end, and releases it.
+  /// Its batches are views of memory that the caller holds anyway. Otherwise they count against the budget, and go to
+  /// scratch space if they are many.
+  bool is_resident = false;
+};
+
+struct InMemory {
+  // An option that takes a location can give one of these names instead.
+  std::map<std::string, LentTable> tables;
+  std::map<std::string, ModelHandle> models;
+
+  /// If it is set, `predict` and `run_sql` pass their rows here, and write no output. It may move from the stream.
+  std::function<void(ArrowArrayStream*)> take_rows;
+  /// Whether `take_rows` gets the rows piece by piece, starting with an empty piece, from any thread but one call at a
+  /// time. Otherwise it gets them all at the end, and they must fit in the budget.
+  bool streams_rows = false;
+};
+
+}  // namespace headrace

@@ -1,0 +1,84 @@
+// The commands that look ahead: at a job before it runs, and at the machine. Each throws headrace::Error on failure.
+#pragma once
+
+#include <array>
+
+#include "headrace/observer.h"
+#include "headrace/results.h"
+
+namespace headrace {
+
+/// No model or report is written.
+struct PlanOptions : TrainOptions {
+  std::optional<double> deadline;  ///< Seconds.
+  std::string machines;            ///< A table of machines to rank.
+};
+
+enum class Strategy : uint8_t { kInMemory, kOutOfCore, kCluster };
+inline constexpr std::array kStrategyNames{"in-memory", "out-of-core", "cluster"};
+
+struct RankedMachine {
+  std::string name;
+  uint64_t memory_bytes = 0;
+  unsigned cores = 0;
+  uint64_t gpu_bytes = 0;
+  double interconnect = 0;      ///< Gbit/s, or 0 if it is not known.
+  std::optional<double> price;  ///< Of an hour.
+
+  std::optional<Strategy> strategy;  ///< Nothing if the job does not fit.
+  unsigned count = 1;                ///< How many the job takes.
+  double seconds = 0;
+  std::optional<double> cost;
+  std::string reason;  ///< Why it does not fit, or takes several.
+};
+
+struct PlanResult {
+  TargetReport target;
+  std::string model;
+  Strategy strategy = Strategy::kOutOfCore;
+  unsigned workers = 1;  ///< Machines like this one.
+  std::vector<std::string> reasons;
+
+  uint64_t rows = 0;
+  uint64_t sampled_rows = 0;
+  uint64_t source_bytes = 0;
+  uint64_t cache_bytes = 0;
+  double passes = 0;  ///< Over the training rows, or rounds of trees.
+  double cold_seconds = 0;
+  double warm_seconds = 0;
+  uint64_t peak_bytes = 0;
+  /// What the job must hold: parameters, gradients, optimiser, activations, buffers and program.
+  std::vector<std::pair<std::string, uint64_t>> memory;
+  uint64_t least_budget_bytes = 0;
+  uint64_t in_memory_budget_bytes = 0;  ///< With which later passes read no file.
+  uint64_t least_ram_bytes = 0;
+  uint64_t least_gpu_bytes = 0;
+
+  std::vector<RankedMachine> machines;  ///< The best first.
+  RunReport run;
+};
+
+struct DoctorOptions {
+  RunOptions run;
+  std::string profile;  ///< What a job printed with --json. If it is given, that is judged instead.
+};
+
+struct Finding {
+  enum class Status : uint8_t { kOk, kNote, kFault };
+
+  std::string check;
+  Status status = Status::kOk;
+  std::string message;
+  std::string fix;  ///< Empty only if it is kOk.
+};
+
+struct DoctorResult {
+  std::vector<Finding> findings;
+  std::optional<Diagnosis> diagnosis;  ///< Of `profile`.
+  RunReport run;
+};
+
+HEADRACE_API PlanResult plan(const PlanOptions& options, const Observer& observer = {});
+HEADRACE_API DoctorResult doctor(const DoctorOptions& options, const Observer& observer = {});
+
+}  // namespace headrace

@@ -1,0 +1,65 @@
+package:
+  name: headrace
+  version: ${{ env.get("HEADRACE_VERSION") }}
+
+source:
+  path: ..
+
+build:
+  # One build gives both the wheel's files and the library with its headers.
+  # CUDA is left out, since it would tie the package to the building machine's toolkit.
+  script: >-
+    $PYTHON -m pip install . --no-deps --no-build-isolation --config-settings build-dir=native
+    --config-settings cmake.define.HEADRACE_CUDA=OFF
+    && cmake --build native --target headrace_shared
+    && cmake --install native --component native --strip --prefix "$PREFIX"
+
+requirements:
+  build:
+    - gxx_linux-64 15.*
+    - cmake 4.*
+    - ninja
+  host:
+    - python 3.12.*
+    - pip
+    - nanobind 2.*
+    - scikit-build-core 1.*
+    - libarrow 25.*
+    - libparquet 25.*
+    - libhwy 1.*
+    - xxhash 0.8.*
+    - cli11 2.*
+    - nlohmann_json 3.*
+    - fast_float 8.*
+    - simdjson 4.*
+    - tomlplusplus 3.*
+    - libadbc-driver-manager 1.*
+    - libxgboost 3.* cpu*
+    - onednn 3.*
+    - libboost-headers 1.*
+    - libnghttp2 1.*
+    - libprotobuf
+    - prometheus-cpp 1.*
+    - openssl 3.*
+    - zlib 1.*
+  run:
+    - python
+    - numpy 2.*
+    - pyarrow 25.*
+    - libduckdb 1.5.*
+    - libxgboost 3.*
+    - onednn 3.*
+    - distributed
+  ignore_run_exports:
+    by_name: [xxhash]
+
+tests:
+  - script: headrace --version
+  - python:
+      imports: [headrace]
+      pip_check: false
+
+about:
+  summary: Train models on tables that do not fit in memory, with one command
+  license: Apache-2.0
+  license_file: LICENSE

@@ -1,0 +1,8 @@
+#pragma once
+
+/// Marks code that is compiled for both the CPU and a GPU.
+#ifdef __CUDACC__
+#define HEADRACE_ANYWHERE __host__ __device__
+#else
+#define HEADRACE_ANYWHERE
+#endif

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "headrace/observer.h"
+#include "headrace/options.h"
+
+namespace headrace {
+
+/// The store, for one call of one of the user's own functions. Its result is a run of bytes.
+class FunctionCache {
+ public:
+  FunctionCache(const RunOptions& options, const Observer& observer, bool is_remote);
+  ~FunctionCache();
+
+  /// Covers the contents of the files, in order. A path is one file, and a URL is expanded as DATA is.
+  [[nodiscard]] std::string fingerprint(const std::vector<std::string>& locations);
+
+  /// Whether the result under `key` is there. If not, this may wait for another process that is making it, and then
+  /// holds its lock until `finish`.
+  [[nodiscard]] bool open(const std::string& key, const std::string& description);
+  void write(std::span<const std::byte> bytes);
+  /// Makes what was written readable. Unless the cache `may_keep` it, and does, it lasts only as long as this.
+  void finish(bool may_keep);
+
+  [[nodiscard]] uint64_t size() const;
+  /// Returns false, and forgets the result, if it is damaged.
+  [[nodiscard]] bool read(uint64_t offset, std::span<std::byte> into);
+  /// The same for all of it, without keeping the bytes.
+  [[nodiscard]] bool verify();
+
+  /// Lets go of the lock and of the result. Nothing else may be called after it.
+  void close();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,18 @@
+// The files of --trace and --report. The checks come before any work, and throw an Error.
+#pragma once
+
+#include "headrace/results.h"
+#include "runtime/context.h"
+
+namespace headrace {
+
+/// Has the profiler keep what a trace needs, in the memory that is returned. `others` are the job's other files.
+[[nodiscard]] Reservation start_trace(Context& context, const std::string& location,
+                                      const std::vector<std::string>& others);
+void save_trace(const Context& context, const std::string& location, const Profile& profile);
+
+/// Both do nothing for an empty location.
+void check_report(const Context& context, const std::string& location, const std::string& output = "");
+void save_report(const Context& context, const std::string& location, const std::function<std::string()>& make_page);
+
+}  // namespace headrace

@@ -1,0 +1,68 @@
+// A table as the driver describes it to a cluster's workers, each of which can then read any part of it.
+#pragma once
+
+#include "io/file_table.h"
+
+namespace headrace {
+
+/// One of the files that the user gave, or a part of a distributed table.
+struct SourceNote {
+  std::string name;
+  std::string path;  ///< Absolute. Empty for a part.
+  std::string url;   ///< By which its file system was reached, if it is remote.
+  std::vector<std::pair<std::string, std::string>> path_values;
+
+  [[nodiscard]] bool is_lent() const { return path.empty(); }
+  void fields(auto& archive) { archive(name, path, url, path_values); }
+};
+
+/// A query that runs on each file of its main table.
+struct FileQuery {
+  std::string text;
+  std::string what;
+  std::string main_table;
+  std::map<std::string, std::vector<std::string>> other_tables;
+  ReadOptions read;
+  /// For the leak warning.
+  std::string target;
+  bool splits_by_time = false;
+
+  void fields(auto& archive) { archive(text, what, main_table, other_tables, read, target, splits_by_time); }
+};
+
+struct TableDescription {
+  std::vector<SourceNote> sources;
+  std::optional<FileQuery> query;  ///< If there is one, the table's files are its results.
+  ReadOptions read;
+  ColumnRequest columns;
+  TableUse use = TableUse::kCached;
+  std::string where;
+  std::string test_where;
+  Probes probes;                     ///< Empty until the workers have found them.
+  std::vector<std::string> changes;  ///< For each file that is made: why it had to be.
+
+  /// Stand-ins for the table's files. Those that have to be made cannot be read yet.
+  [[nodiscard]] std::vector<Source> stand_ins() const;
+  void fields(auto& archive) { archive(sources, query, read, columns, use, where, test_where, probes, changes); }
+};
+
+/// What a worker finds of some of the files.
+struct ProbeResult {
+  Probes probes;
+  std::vector<std::string> changes;
+  // Of a query.
+  uint64_t rows = 0;
+  uint64_t reused = 0;
+  std::vector<JoinReport> joins;
+  std::string bad_rows;
+  uint64_t bad_row_count = 0;
+
+  /// Adds the counts of the same joins for other files.
+  void add_joins(const std::vector<JoinReport>& other);
+  void fields(auto& archive) { archive(probes, changes, rows, reused, joins, bad_rows, bad_row_count); }
+};
+
+/// The files that the notes name. Parts get nothing but their names.
+[[nodiscard]] std::vector<Source> sources_of(std::span<const SourceNote> notes);
+
+}  // namespace headrace

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include "headrace/in_memory.h"
+#include "runtime/context.h"
+
+namespace headrace {
+
+/// Passes rows to `InMemory::take_rows`: as they come, or all at `commit`.
+class ReturnedRows {
+ public:
+  ReturnedRows(Context& context, const InMemory& caller, std::shared_ptr<arrow::Schema> schema);
+
+  /// Throws an Error of kind kResources if the rows that are kept outgrow the budget.
+  void add(std::shared_ptr<arrow::RecordBatch> batch);
+  void commit();
+
+ private:
+  void pass_on();
+
+  Context& context_;
+  const InMemory& caller_;
+  const std::shared_ptr<arrow::Schema> schema_;
+  std::vector<std::shared_ptr<arrow::RecordBatch>> batches_;
+  std::vector<Reservation> memory_;
+  uint64_t rows_ = 0;
+  uint64_t waiting_bytes_ = 0;
+};
+
+}  // namespace headrace

@@ -1,0 +1,58 @@
+#include "io/probes.h"
+
+#include "io/probe.h"
+#include "io/source/discovery.h"
+
+namespace headrace {
+namespace {
+
+void hash_contents(Context& context, const std::vector<Source>& sources, std::vector<Probes::Item>& files) {
+  std::vector<std::pair<size_t, size_t>> segments;
+  double bytes = 0;
+  for (size_t f = 0; f < files.size(); ++f) {
+    for (size_t s = 0; s < files[f].freshness.segments(); ++s) segments.emplace_back(f, s);
+    bytes += files[f].freshness.segments() > 0 ? static_cast<double>(sources[f].size()) : 0;
+  }
+  context.begin("hashing", bytes);
+  context.pool().for_each(segments.size(), context.pool().size(), [&](size_t i, unsigned) {
+    const auto [f, segment] = segments[i];
+    context.advance(static_cast<double>(files[f].freshness.hash_segment(context, sources[f], segment)), 0);
+  });
+}
+
+}  // namespace
+
+Probes probe_files(Context& context, Store& store, std::vector<Source>& sources, const ReadOptions& options,
+                   bool needs_keys) {
+  Probes probes{std::vector<Probes::Item>(sources.size())};
+  context.pool().for_each(sources.size(), context.pool().size(), [&](size_t f, unsigned) {
+    context.check_cancelled();
+    sources[f].observe(context);
+    probes.files[f] = {sources[f].stamp, sources[f].version, needs_keys ? Freshness(store, sources[f]) : Freshness()};
+  });
+  uint64_t most_bytes = 0;
+  double total_size = 0;
+  for (const Source& source : sources) {
+    most_bytes = std::max(most_bytes, probe_bytes(source));
+    total_size += static_cast<double>(source.size());
+  }
+  const Crew crew = context.budget().reserve_crew(most_bytes, std::min<size_t>(context.pool().size(), sources.size()),
+                                                  "reading the data");
+  hash_contents(context, sources, probes.files);
+  context.begin("probing", total_size);
+  const Digest reading = reading_digest(options);
+  std::mutex mutex;
+  context.pool().for_each(sources.size(), crew.count, [&](size_t f, unsigned) {
+    Probes::Item& file = probes.files[f];
+    const std::function<FileLayout()> make = [&] { return probe_file(context, sources[f], options); };
+    const EntryId id{EntryKind::kLayout, digest_of(file.freshness.content(), format_ending(sources[f].name), reading)};
+    file.layout = needs_keys ? store.get_or_build_value(id, sources[f].name, make) : make();
+    file.columns = digest_of(file.layout.columns).low;
+    context.advance(static_cast<double>(sources[f].size()), 0);
+    const std::scoped_lock lock(mutex);
+    probes.column_lists.try_emplace(file.columns, std::exchange(file.layout.columns, {}));
+  });
+  return probes;
+}
+
+}  // namespace headrace

@@ -1,0 +1,49 @@
+#include "io/text/json_cells.h"
+
+namespace headrace {
+
+using Element = simdjson::dom::element;
+
+std::string with_nulls_for_nans(std::string_view text) {
+  std::string mended;
+  for (bool in_string = false; !text.empty();) {
+    size_t word = 0;
+    for (const std::string_view candidate : {"NaN", "Infinity", "-Infinity"}) {
+      if (!in_string && text.starts_with(candidate)) word = candidate.size();
+    }
+    const size_t step = word > 0 ? word : std::min<size_t>(text[0] == '\\' ? 2 : 1, text.size());
+    in_string = in_string != (text[0] == '"');
+    mended += word > 0 ? "null" : text.substr(0, step);
+    text.remove_prefix(step);
+  }
+  return mended;
+}
+
+std::string text_of(Element value) {
+  if (value.is_null()) return "";
+  return value.is_string() ? std::string(value.get_string().value_unsafe()) : simdjson::minify(value);
+}
+
+bool append_json(Element value, const CellConverter& converter, bool positional, BatchColumn& out) {
+  if (value.is_string()) return converter.append_text(value.get_string().value_unsafe(), out);
+  const bool is_time = converter.plan().target.type == ColumnType::kTime;
+  if (is_time && (!value.is_number() || std::abs(value.get_double().value_unsafe()) > kLargestTime)) return false;
+  if (value.is_bool()) return converter.append_boolean(value.get_bool().value_unsafe(), out);
+  if (value.is_number() && out.kind == CellKind::kNumber)
+    return converter.append_number(value.get_double().value_unsafe(), out);
+  if (!value.is_array() || converter.plan().target.type != ColumnType::kList)
+    return converter.append_text(text_of(value), out);
+  double position = 0;
+  for (const Element item : simdjson::dom::array(value)) {
+    if (positional && item.is_number()) {
+      out.push_value(number_hash(position), item.get_double().value_unsafe());
+    } else if (const uint32_t hash = category_hash(trim(text_of(item))); hash != kMissingCategory) {
+      out.push_value(hash, 1);
+    }
+    ++position;
+  }
+  out.end_cell();
+  return true;
+}
+
+}  // namespace headrace

@@ -1,0 +1,24 @@
+// JSON values as cells, for files and for requests alike.
+#pragma once
+
+#include <simdjson.h>
+
+#include "io/text/cell_converter.h"
+
+namespace headrace {
+
+/// Python's json module writes NaN and Infinity, which JSON does not have.
+[[nodiscard]] std::string with_nulls_for_nans(std::string_view text);
+
+/// A string's contents, "" for null, and otherwise the value as it is written.
+[[nodiscard]] std::string text_of(simdjson::dom::element value);
+
+/// As seconds since 1970, a larger number would be past the year 11,000. It counts milliseconds, or is no time at all.
+inline constexpr double kLargestTime = 3e11;
+
+/// Appends a value that is not null. Returns false, having appended nothing, if it does not fit the column.
+/// `positional` says whether a list holds the values of positions, and not names.
+[[nodiscard]] bool append_json(simdjson::dom::element value, const CellConverter& converter, bool positional,
+                               BatchColumn& out);
+
+}  // namespace headrace

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "model/model_file.h"
+
+namespace headrace {
+
+/// A model as part of a message, in the form of its file. The sender's is only borrowed.
+class SentModel {
+ public:
+  SentModel() = default;
+  explicit SentModel(const Model& model) : model_(ModelHandle(), &model) {}
+
+  const Model& operator*() const { return *model_; }
+  const Model* operator->() const { return model_.get(); }
+
+  void fields(ArchiveWriter& archive) const {
+    ArchiveWriter file(with_room_for(model_->bytes() + (1U << 20)));
+    encode_model(*model_, [&](ByteView piece) { file.append(piece); });
+    archive(file.take());
+  }
+  void fields(ArchiveReader& archive) {
+    uint64_t size = 0;
+    archive(size);
+    model_ = std::make_shared<Model>(decode_model(archive.take(size), "the driver's model"));
+  }
+
+ private:
+  ModelHandle model_;
+};
+
+}  // namespace headrace

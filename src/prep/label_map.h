@@ -1,0 +1,50 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+namespace headrace {
+
+/// The label of each of a column's values, for as long as those are few and each has only one. Unlike a sample, it
+/// misses no rare class. The order of additions and merges does not matter.
+class LabelMap {
+ public:
+  static constexpr size_t kMostValues = 16;
+
+  /// NaN is a value like any other.
+  void add(double value, double label) { add({std::bit_cast<uint64_t>(std::isnan(value) ? NAN : value), label}); }
+  void merge(const LabelMap& other) {
+    if (!other.holds_) give_up();
+    for (const Item& item : other.items_) add(item);
+  }
+
+  [[nodiscard]] bool holds() const { return holds_; }
+  [[nodiscard]] size_t values() const { return items_.size(); }
+
+  void fields(auto& archive) { archive(holds_, items_); }
+
+ private:
+  using Item = std::pair<uint64_t, double>;
+
+  void add(const Item& item) {
+    if (!holds_) return;
+    const auto known = std::ranges::find(items_, item.first, &Item::first);
+    if (known == items_.end() ? items_.size() == kMostValues : known->second != item.second) {
+      give_up();
+    } else if (known == items_.end()) {
+      items_.insert(std::ranges::upper_bound(items_, item), item);
+    }
+  }
+  void give_up() {
+    holds_ = false;
+    items_.clear();
+  }
+
+  bool holds_ = true;
+  std::vector<Item> items_;
+};
+
+}  // namespace headrace

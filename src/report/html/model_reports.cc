@@ -1,0 +1,208 @@
+// The reports of train and evaluate.
+#include <algorithm>
+
+#include "base/text.h"
+#include "report/html/chart.h"
+#include "report/html/run_sections.h"
+#include "report/report.h"
+
+namespace headrace {
+namespace {
+
+using namespace html;  // NOLINT(google-build-using-namespace)
+
+constexpr size_t kMostImportances = 15;
+constexpr size_t kMostClasses = 26;
+constexpr size_t kMostRows = 100;
+
+std::string metric_name(const std::string& key) {
+  static const std::map<std::string, std::string> kNames{
+      {"auc", "AUC"}, {"pr_auc", "Average precision"}, {"rmse", "RMSE"}, {"mae", "MAE"}, {"r2", "R²"}};
+  std::string name = kNames.contains(key) ? kNames.at(key) : key;
+  std::ranges::replace(name, '_', ' ');
+  name[0] = static_cast<char>(std::toupper(name[0]));
+  return name;
+}
+
+Html headline(const Scores& scores) {
+  std::vector<Figure> items;
+  for (size_t i = 0; i < scores.metrics.size(); ++i) {
+    items.push_back({number(scores.metrics[i].second), metric_name(scores.metrics[i].first) + Html::trusted("<br>") +
+                                                           "constant: " + number(scores.baseline[i].second)});
+  }
+  return figures(items);
+}
+
+Html curve_card(const LearningCurve& curve) {
+  return card("Learning curve",
+              Chart({curve.steps, 0}, {curve.measure})
+                  .line(curve.training, kBlue, "training")
+                  .line(curve.validation, kOrange, "validation")
+                  .draw(),
+              curve.validation.empty() ? "" : "The validation rows are set aside from the training rows.");
+}
+
+Html ranking_cards(const Scores& scores) {
+  if (scores.trade_offs.empty()) return {};
+  Points roc{{0, 0}};
+  Points precision;
+  for (const TradeOff& point : scores.trade_offs) {
+    roc.emplace_back(point.false_alarms, point.recall);
+    if (precision.empty()) precision.emplace_back(0, point.precision);
+    precision.emplace_back(point.recall, point.precision);
+  }
+  const double share = scores.trade_offs.back().precision;
+  return card("ROC", Chart({"false positive rate", 0, 1}, {"true positive rate", 0, 1})
+                         .dashes({{0, 0}, {1, 1}}, kGrey, "chance")
+                         .line(roc, kBlue)
+                         .draw()) +
+         card("Precision and recall", Chart({"recall", 0, 1}, {"precision", 0, 1})
+                                          .dashes({{0, share}, {1, share}}, kGrey, "chance")
+                                          .line(precision, kBlue)
+                                          .draw());
+}
+
+Html calibration_card(const Scores& scores) {
+  if (scores.calibration.empty()) return {};
+  Points points;
+  for (const CalibrationBin& bin : scores.calibration) points.emplace_back(bin.predicted, bin.observed);
+  return card("Calibration", Chart({"predicted probability", 0, 1}, {"how often it came true", 0, 1})
+                                 .dashes({{0, 0}, {1, 1}}, kGrey, "ideal")
+                                 .line(points, kBlue)
+                                 .dots(points, kBlue)
+                                 .draw());
+}
+
+Html residual_cards(const Points& sample) {
+  if (sample.empty()) return {};
+  Points residuals;
+  for (const auto& [predicted, actual] : sample) residuals.emplace_back(predicted, actual - predicted);
+  const double least = std::ranges::min(sample).first;
+  const double most = std::ranges::max(sample).first;
+  const std::string note = formatted("A sample of {}.", plural(sample.size(), "row"));
+  return card("Predicted and actual",
+              Chart({"predicted"}, {"actual"}).dots(sample, kBlue).dashes({{least, least}, {most, most}}, kRed).draw(),
+              note) +
+         card("Residuals",
+              Chart({"predicted"}, {"actual − predicted"})
+                  .dots(residuals, kBlue)
+                  .dashes({{least, 0}, {most, 0}}, kRed)
+                  .draw(),
+              note);
+}
+
+Html class_cards(const Scores& scores, const TargetReport& target) {
+  std::vector<std::vector<Html>> rows;
+  std::vector<std::vector<HeatCell>> cells;
+  for (size_t k = 0; k < std::min(scores.classes.size(), kMostRows); ++k) {
+    const ClassScore& score = scores.classes[k];
+    rows.push_back({target.classes[k], number(score.rows), formatted("{:.3f}", score.precision),
+                    formatted("{:.3f}", score.recall), formatted("{:.3f}", score.f1)});
+    std::vector<HeatCell>& row = cells.emplace_back();
+    for (const double weight : scores.confusion[k]) row.push_back({number(weight), weight / score.rows});
+  }
+  const Html classes = table({"Class", ">Rows", ">Precision", ">Recall", ">F1"}, rows);
+  const Html confusion = rows.empty() || rows.size() > kMostClasses ? Html() : heat_map(target.classes, cells);
+  const char* note = "The rows of the matrix are the true classes, and its columns the answers.";
+  if (rows.size() <= 4) return card("Classes", classes + confusion, note);
+  return wide_card("Confusion", confusion, note) + wide_card("Classes", classes);
+}
+
+Html share_cards(const Scores& scores, const Metrics& importance) {
+  std::vector<Bar> items;
+  for (const auto& [name, share] : std::span(importance).first(std::min(importance.size(), kMostImportances)))
+    items.push_back({name, share, percent(share)});
+  Html cards =
+      card("Importance", bars(items),
+           importance.size() > kMostImportances ? formatted("The first {} of {}.", kMostImportances, importance.size())
+                                                : "");
+  for (const auto& [name, values] : scores.series) {
+    items.clear();
+    const bool are_sizes = name == "cluster_sizes";
+    for (size_t k = 0; k < std::min(values.size(), kMostRows); ++k)
+      items.push_back({are_sizes ? formatted("cluster {}", k) : formatted("pc{}", k + 1), values[k],
+                       are_sizes ? number(values[k]) : percent(values[k])});
+    cards += card(metric_name(name), bars(items));
+  }
+  return cards;
+}
+
+Html score_cards(const Scores& scores, const TargetReport& target, const Metrics& importance) {
+  return ranking_cards(scores) + calibration_card(scores) + residual_cards(scores.sampled_predictions) +
+         share_cards(scores, importance) + class_cards(scores, target);
+}
+
+Html search_card(const std::vector<CandidateReport>& candidates) {
+  std::vector<std::vector<Html>> rows;
+  for (const CandidateReport& candidate : candidates) {
+    std::string params;
+    for (const auto& [name, value] : candidate.params) params += formatted("{}={} ", name, value);
+    rows.push_back({params + (candidate.chosen ? tag("span class=flag", "chosen") : Html()),
+                    std::isnan(candidate.loss) ? "diverged" : formatted("{:.6g}", candidate.loss)});
+  }
+  return card("Search", table({"Candidate", ">Validation loss"}, rows));
+}
+
+Html group_card(const EvaluateResult& result) {
+  std::vector<std::string> headings{" " + result.by, ">Rows"};
+  for (const auto& [name, value] : result.test.metrics) {
+    if (name != "calibration_error") headings.push_back(">" + metric_name(name));
+  }
+  std::vector<std::vector<Html>> rows;
+  for (const auto& [value, scores] : result.groups) {
+    std::vector<Html>& row = rows.emplace_back(headings.size(), "–");
+    row[0] = value.value_or("(missing)");
+    row[1] = format_count(scores.rows);
+    for (const auto& [name, score] : scores.metrics) {
+      const auto column = std::ranges::find(headings, ">" + metric_name(name));
+      if (column != headings.end()) row[column - headings.begin()] = number(score);
+    }
+  }
+  return wide_card("By " + result.by, table(headings, rows));
+}
+
+std::string subject(const TargetReport& target, const ModelReport& model) {
+  static const std::map<std::string, std::string> kKinds{{"linear", "A linear model"},
+                                                         {"trees", "Boosted trees"},
+                                                         {"mlp", "A neural network"},
+                                                         {"kmeans", "k-means clusters"},
+                                                         {"pca", "Principal components"}};
+  return kKinds.at(model.kind) + (target.column.empty() ? "" : " for " + target.column);
+}
+
+std::string about(const TargetReport& target, const ModelReport& model) {
+  return formatted("{}{} · {} · digest {}", task_name(target.task),
+                   target.task == Task::kBinary ? ", with " + quote(target.classes.at(1)) + " positive" : "",
+                   model.size, model.digest.substr(0, 12));
+}
+
+}  // namespace
+
+std::string to_html(const TrainResult& result) {
+  const std::string title = result.test.rows > 0
+                                ? formatted("Learning, and scores on {}", plural(result.test.rows, "test row"))
+                            : result.test.metrics.empty() ? "No rows were held out, so there are no scores"
+                                                          : "On the training rows";
+  return fragment(
+      subject(result.target, result.model),
+      formatted("Trained on {} and {} in {} · {}{}", plural(result.train_rows, "row"),
+                plural(result.features.size(), "column"), format_duration(result.run.seconds),
+                about(result.target, result.model),
+                result.refit ? " · refitted on all rows after these scores were taken" : ""),
+      headline(result.test) + warning_section(result.run) +
+          section(title, curve_card(result.curve) + score_cards(result.test, result.target, result.importance) +
+                             search_card(result.search)) +
+          run_section(result.run, result.cache, result.query));
+}
+
+std::string to_html(const EvaluateResult& result) {
+  return fragment(
+      subject(result.target, result.model),
+      formatted("Scored in {} · {}", format_duration(result.run.seconds), about(result.target, result.model)),
+      headline(result.test) + warning_section(result.run) +
+          section(formatted("On {}", plural(result.test.rows, "row")),
+                  score_cards(result.test, result.target, result.importance) + group_card(result)) +
+          run_section(result.run, result.cache, result.query));
+}
+
+}  // namespace headrace

@@ -1,0 +1,13 @@
+// The sections that every report has.
+#pragma once
+
+#include "headrace/results.h"
+#include "report/html/markup.h"
+
+namespace headrace::html {
+
+[[nodiscard]] Html warning_section(const RunReport& run);
+/// The verdict, the stages over time, memory, the cache, and any query or cluster.
+[[nodiscard]] Html run_section(const RunReport& run, const CacheReport& cache, const std::optional<QueryReport>& query);
+
+}  // namespace headrace::html

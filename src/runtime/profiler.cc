@@ -1,0 +1,115 @@
+#include "runtime/profiler.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/machine.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kMostSamples = 128;
+
+}  // namespace
+
+Profiler::Phase::Phase(Profiler& profiler, const char* name) : profiler_(profiler), marker_(profiler.marker_) {
+  if (marker_ != nullptr) marker_->begin_stage(name);
+  if (std::ranges::none_of(profiler.lanes_, [&](const Lane& lane) { return &lane == outer_; }))
+    Lane::current() = &profiler.lanes_.front();
+  stage_.emplace(Lane::Activity{name, name});
+}
+
+Profiler::Phase::~Phase() {
+  stage_.reset();
+  Lane::current() = outer_;
+  if (marker_ != nullptr) marker_->end_stage();
+  profiler_.sample_memory();
+}
+
+Profiler::Profiler(unsigned threads, const MemoryBudget& budget, uint64_t outside_bytes)
+    : budget_(budget), outside_bytes_(outside_bytes) {
+  lanes_.emplace_back(clock_, Lane::Activity{"other", "other"});
+  while (lanes_.size() < threads) lanes_.emplace_back(clock_, Lane::Activity());
+}
+
+MemorySample Profiler::measure(double now) const {
+  const int child = child_;
+  const uint64_t resident = resident_bytes() + (child != 0 ? resident_bytes(child) : 0);
+  return {now, resident - std::min(resident, outside_bytes_), budget_.reserved()};
+}
+
+void Profiler::sample_memory() {
+  const double now = seconds();
+  if (now < next_sample_) return;
+  const std::scoped_lock lock(mutex_);
+  if (now < next_sample_) return;
+  if (samples_.size() == kMostSamples) {  // The larger of each pair stays.
+    for (size_t i = 0; i < kMostSamples / 2; ++i)
+      samples_[i] = std::ranges::max(samples_[2 * i], samples_[2 * i + 1], {}, &MemorySample::resident_bytes);
+    samples_.resize(kMostSamples / 2);
+    sample_seconds_ = std::max(2 * sample_seconds_, now / (kMostSamples / 2.0));
+  }
+  samples_.push_back(measure(now));
+  next_sample_ = now + sample_seconds_;
+}
+
+void Profiler::note_crew(unsigned count, size_t wanted, uint64_t bytes_each, double seconds) {
+  wanted = std::min(wanted, lanes_.size());
+  if (count >= wanted) return;
+  // Threads beyond the cores help only with waiting.
+  const double useful = std::clamp<double>(machine_cores(), count, static_cast<double>(wanted));
+  add("short_seconds", seconds * (1 - usual_speedup(count) / usual_speedup(useful)));
+  raise("missing_thread_share", 1 - usual_speedup(count) / usual_speedup(static_cast<double>(wanted)));
+  raise("wanted_budget_bytes", static_cast<double>(budget_.limit() + (wanted - count) * bytes_each));
+}
+
+void Profiler::add(const std::string& name, double amount) {
+  const std::scoped_lock lock(mutex_);
+  evidence_[name] += amount;
+}
+
+void Profiler::raise(const std::string& name, double least) {
+  const std::scoped_lock lock(mutex_);
+  evidence_[name] = std::max(evidence_[name], least);
+}
+
+std::map<std::string, StageReport> Profiler::stages(double now) const {
+  struct Totals {
+    double wall = 0;
+    double active = 0;
+  };
+  std::map<std::string, Totals> phases;
+  std::vector<Lane::Tally> tallies;
+  for (Lane& lane : lanes_) {
+    for (const Lane::Tally& tally : lane.tallies(now)) {
+      phases[tally.phase].active += tally.active;
+      if (&lane == &lanes_.front()) phases[tally.phase].wall += tally.active + tally.idle;
+      tallies.push_back(tally);
+    }
+  }
+  const double slice = Lane::slice_seconds(now);
+  std::map<std::string, StageReport> stages;
+  for (const Lane::Tally& tally : tallies) {
+    const Totals& phase = phases[tally.phase];
+    const double to_wall = phase.active > 0 ? phase.wall / phase.active : 0;
+    StageReport& stage = stages[tally.stage];
+    stage.seconds += to_wall * tally.active;
+    stage.stalled_seconds += to_wall * tally.stalled;
+    stage.busy_seconds += std::max(0.0, tally.active - tally.stalled);
+    stage.waiting_seconds += tally.stalled + tally.idle;
+    stage.threads.resize(static_cast<size_t>(std::ceil(now / slice)));
+    for (size_t i = 0; i < stage.threads.size(); ++i)
+      stage.threads[i] +=
+          static_cast<float>(tally.slices.at(i) / std::min(slice, now - slice * static_cast<double>(i)));
+  }
+  return stages;
+}
+
+Profile Profiler::profile(double now) const {
+  const std::scoped_lock lock(mutex_);
+  Profile profile{stages(now), Lane::slice_seconds(now), budget_.peaks(), samples_, evidence_};
+  profile.memory.push_back(measure(now));
+  return profile;
+}
+
+}  // namespace headrace
