@@ -98,6 +98,16 @@ def test_trees_too_large_for_the_budget_are_refused_with_remedies_that_work(hr):
     assert result["metrics"]["auc"] > 0.99 and not list(hr.cache.glob(".headrace-work-*"))
 
 
+@pytest.mark.parametrize("options", [["--param", "depth=11"], ["--weight", "w", "--param", "subsample=0.5"]], ids=str)
+def test_trees_keep_to_the_least_budget_that_they_accept(hr, options):
+    rng = np.random.default_rng(0)
+    x = rng.random((8_000_000, 3), dtype="float32")
+    save_parts(pd.DataFrame(x, columns=list("abw")).assign(y=x[:, 0] * x[:, 1] > rng.random(len(x))), "data", 4)
+    command = ["train", "data", "--target", "y", "--model", "trees", "--param", "rounds=2", "--split", 0, *options]
+    memory = re.search(r"--memory (\d+)MiB", hr.fails(4, *command, "--memory", "256MiB"))[1]
+    assert hr.peak_mib(*command, "--memory", f"{memory}MiB") < int(memory)
+
+
 def test_a_network_is_sized_before_it_starts(hr):
     save(with_users(table(30_000), 20_000), "t.parquet")
     command = [
@@ -403,3 +413,13 @@ def test_a_model_of_format_version_1_can_be_inspected_and_continued(hr):
     fixtures = ROOT / "tests/fixtures"
     assert hr.json("inspect", fixtures / "v1.hrm")["model"]["kind"] == "linear"
     assert hr.json("train", fixtures / "v1-rows.jsonl", "--init", fixtures / "v1.hrm")["updates"] == 1
+
+
+@pytest.mark.parametrize("labels", [["ant", "bee", "cat"], [3, 20, 100]])
+def test_declared_classes_may_first_appear_in_an_update(hr, labels):
+    frame = table(6000)
+    frame["y"] = np.array(labels)[np.digitize(frame.x, [-0.5, 0.5])]
+    first = hr.train(save(frame[frame.y == labels[1]], "first.csv"), "--classes", ",".join(map(str, labels)))
+    assert (first["task"], first["classes"]) == ("multiclass", [str(label) for label in labels])
+    assert hr.train(save(frame, "all.csv"), "--init", "model.hrm", "--epochs", 5)["metrics"]["accuracy"] > 0.8
+    assert "no number" in hr.fails(2, "train", "all.csv", "--target", "count", "--classes", "many")

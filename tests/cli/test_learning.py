@@ -148,6 +148,14 @@ def test_a_copy_of_the_label_gets_a_leak_warning(hr, copy):
     assert '"outcome"' in warnings(hr.train(save(frame.assign(outcome=copy(frame.y)), "data.csv")))["leak"]
 
 
+def test_a_copy_of_a_very_rare_label_gets_a_leak_warning(hr):
+    rows = np.arange(400_000)
+    frame = pd.DataFrame({"x": rows / 7, "odd": rows % 2, "y": (rows % 20_000 == 7).astype(int)})
+    data = save_parts(frame.assign(outcome=frame.y.map({0: "stay", 1: "go"})), "data", 4)
+    leaks = [each["message"] for each in hr.train(data, "--epochs", 1)["warnings"] if each["code"] == "leak"]
+    assert len(leaks) == 1 and '"outcome"' in leaks[0]
+
+
 def test_a_scaled_copy_of_a_number_gets_a_leak_warning(hr):
     frame = table().assign(y=lambda f: f.x + f["count"], cents=lambda f: f.y * 100)
     assert '"cents"' in warnings(hr.train(save(frame, "data.csv")))["leak"]

@@ -2,56 +2,17 @@
 
 import contextlib
 import io
-import os
 import socket
 import socketserver
-import subprocess
 import threading
-import time
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
-import pyarrow.fs
 import pytest
-from support import ROOT, save, save_parts, table
+from support import KEY, SECRET, save, save_parts, table
 
 pytestmark = pytest.mark.xdist_group("s3")
-KEY, SECRET = "test-key-id", "test-secret-value"
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-@pytest.fixture(scope="module")
-def minio(tmp_path_factory):
-    address, folder = f"127.0.0.1:{free_port()}", tmp_path_factory.mktemp("minio")
-    settings = {"MINIO_ROOT_USER": KEY, "MINIO_ROOT_PASSWORD": SECRET, "MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
-    command = [ROOT / ".conda/bin/minio", "server", "--quiet", "--address", address, folder / "data"]
-    server = subprocess.Popen(
-        command, env={**os.environ, **settings, "HOME": str(folder), "MINIO_CI_CD": "1"}, stdout=subprocess.DEVNULL
-    )
-    try:
-        for _ in range(600):
-            with contextlib.suppress(OSError), urllib.request.urlopen(f"http://{address}/minio/health/cluster"):
-                break
-            time.sleep(0.1)
-        files = pyarrow.fs.S3FileSystem(
-            access_key=KEY,
-            secret_key=SECRET,
-            endpoint_override=f"http://{address}",
-            region="us-east-1",
-            allow_bucket_creation=True,
-        )
-        files.create_dir("bucket")
-        yield address, files
-    finally:
-        server.kill()
-        server.wait()
 
 
 class Relay(socketserver.BaseRequestHandler):

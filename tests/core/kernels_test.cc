@@ -131,7 +131,8 @@ TEST_P(KernelsMatchReference, OnLinearSteps) {
     expect_same(
         Floats(2 * size, 1),
         [&](const Kernels& k, float* out) {
-          k.table_update(slots.data(), count, gradients.data(), 0.1F, 2, reinterpret_cast<Weight*>(out));
+          k.table_update(slots.data(), count, slots.size() - count, gradients.data(), 0.1F, 2,
+                         reinterpret_cast<Weight*>(out));
         },
         1e-5);
   }

@@ -1,6 +1,7 @@
 // The core from end to end on generated rows, so that the sanitizers see all of it.
 #include "learn/linear_trainer.h"
 #include "learn/run_trainer.h"
+#include "made_table.h"
 #include "model/model_file.h"
 #include "model/score_rows.h"
 #include "prep/fit_transforms.h"
@@ -9,60 +10,18 @@
 namespace headrace {
 namespace {
 
-class GeneratedReader final : public RowReader {
- public:
-  GeneratedReader(uint64_t file, size_t rows) : row_(file << 32), end_(row_ + rows) {}
-
-  bool start(size_t partition) override { return partition == 0; }
-  void check_unchanged() override {}
-  bool at_end() override { return true; }
-  bool read(Batch& batch, size_t rows) override {
-    for (batch.clear(); batch.rows < rows && row_ < end_; ++batch.rows, ++row_) {
-      const uint64_t bits = mix64(row_);
-      const uint32_t kind = bits % 5;
-      const uint32_t word = bits >> 8 & 7;
-      const double x = static_cast<double>(bits >> 16 & 1023) / 256 - 2;
-      batch.columns[0].hashes.push_back(mix32(kind + 1));
-      batch.columns[1].numbers.push_back(
-          x + (kind == 0 ? 1 : 0) + (word == 0 ? 1 : 0) > static_cast<double>(bits >> 56) / 256 ? 1 : 0);
-      batch.columns[2].hashes.push_back(mix32((bits >> 28) % 6000));
-      batch.columns[3].push_value(mix32(word + 1), 2);
-      batch.columns[3].end_cell();
-      batch.columns[4].numbers.push_back(bits % 97 == 0 ? kMissingNumber : x);
-    }
-    return batch.rows > 0;
-  }
-
- private:
-  uint64_t row_;
-  uint64_t end_;
-};
-
-class GeneratedTable final : public Table {
- public:
-  GeneratedTable() {
-    const auto columns = std::make_shared<FileColumns>(schema_, std::vector<size_t>{0, 1, 2, 3, 4}, schema_.size());
-    for (uint64_t file = 0; file < 3; ++file)
-      files_.push_back({"generated", columns, digest_of(file), "new file", 1, 1, kMiB});
-  }
-
-  [[nodiscard]] const Schema& schema() const override { return schema_; }
-  [[nodiscard]] const std::vector<TableFile>& files() const override { return files_; }
-  [[nodiscard]] std::unique_ptr<RowReader> open(size_t file) const override {
-    return std::make_unique<GeneratedReader>(file, rows);
-  }
-  [[nodiscard]] std::string spell(size_t /*column*/, double value) const override { return format_number(value); }
-
-  size_t rows = 0;
-
- private:
-  Schema schema_{{"kind", ColumnType::kString},
-                 {"label", ColumnType::kInteger},
-                 {"user", ColumnType::kString},
-                 {"words", ColumnType::kList},
-                 {"x", ColumnType::kFloat}};
-  std::vector<TableFile> files_;
-};
+void make_row(uint64_t bits, Batch& batch) {
+  const uint32_t kind = bits % 5;
+  const uint32_t word = bits >> 8 & 7;
+  const double x = static_cast<double>(bits >> 16 & 1023) / 256 - 2;
+  batch.columns[0].hashes.push_back(mix32(kind + 1));
+  batch.columns[1].numbers.push_back(
+      x + (kind == 0 ? 1 : 0) + (word == 0 ? 1 : 0) > static_cast<double>(bits >> 56) / 256 ? 1 : 0);
+  batch.columns[2].hashes.push_back(mix32((bits >> 28) % 6000));
+  batch.columns[3].push_value(mix32(word + 1), 2);
+  batch.columns[3].end_cell();
+  batch.columns[4].numbers.push_back(bits % 97 == 0 ? kMissingNumber : x);
+}
 
 class Pipeline : public WithFolder {
  protected:
@@ -85,7 +44,13 @@ class Pipeline : public WithFolder {
     return model;
   }
 
-  GeneratedTable table;
+  MadeTable table{{{"kind", ColumnType::kString},
+                   {"label", ColumnType::kInteger},
+                   {"user", ColumnType::kString},
+                   {"words", ColumnType::kList},
+                   {"x", ColumnType::kFloat}},
+                  3,
+                  make_row};
   Scores scores;
 };
 

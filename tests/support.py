@@ -1,13 +1,18 @@
 import json
 import os
 import subprocess
+import sys
+import textwrap
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = ROOT / "build/bin/headrace"
+SIMULATED_GPU = {"HEADRACE_GPU_LIBRARY": str(ROOT / "build/lib/libsimulated_gpu.so")}
+KEY, SECRET = "test-key-id", "test-secret-value"
 
 
 class Headrace:
@@ -18,6 +23,7 @@ class Headrace:
         self.env = {
             **{name: value for name, value in os.environ.items() if not name.startswith("AWS_")},
             "AWS_EC2_METADATA_DISABLED": "true",
+            "CUDA_VISIBLE_DEVICES": "",
             "HEADRACE_CACHE_DIR": str(self.cache),
             "TMPDIR": str(folder / "scratch"),
         }
@@ -65,8 +71,26 @@ class Headrace:
         command = [ROOT / ".conda/bin/python", "-S", "-c", script, PROGRAM, *map(str, arguments)]
         return float(subprocess.check_output(command, env=self.env))
 
+    def start_python(self, script, *arguments, env=None, **options):
+        command = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        return subprocess.Popen(command, env={**self.env, **(env or {})}, text=True, **streams)
+
+    def python(self, script, *arguments, **options):
+        """What a script prints, in a process of its own."""
+        done = finish(self.start_python(script, *arguments, **options))
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
     def entries(self, kind="*"):
         return sorted(self.cache.glob(f"headrace-store/entries/*.{kind}"))
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def finish(process):

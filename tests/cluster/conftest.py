@@ -1,0 +1,83 @@
+import shutil
+import subprocess
+import sys
+
+import distributed
+import pytest
+from support import ROOT, Headrace
+
+
+class Cluster:
+    """A scheduler and workers on loopback, each a process of its own. Each worker has its own cache."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = Headrace(folder).env
+        self.workers = {}
+        self.started = 0
+        self.scheduler = self.spawn("scheduler", "--port", 0, "--dashboard-address", "127.0.0.1:0")
+        self.client = distributed.Client(
+            scheduler_file=str(folder / "scheduler.json"), set_as_default=False, timeout=120
+        )
+        self.address = self.client.scheduler.address
+
+    def spawn(self, *arguments, **env):
+        options = ["--host", "127.0.0.1", "--no-dashboard", "--scheduler-file", self.folder / "scheduler.json"]
+        command = [sys.executable, "-m", "dask", *map(str, [*arguments, *options])]
+        env = {**self.env, "PYTHONPATH": f"{ROOT}/tests:{ROOT}/tests/cluster", **env}
+        with open(self.folder / "log", "a") as log:
+            return subprocess.Popen(command, env=env, cwd=self.folder, stdout=log, stderr=log)
+
+    def start_worker(self):
+        self.started += 1
+        name = f"worker-{self.started:03}"
+        cache = str(self.folder / name)
+        self.workers[name] = self.spawn(
+            "worker", "--nthreads", 1, "--no-nanny", "--name", name, HEADRACE_CACHE_DIR=cache
+        )
+
+    def kill_worker(self, name=None):
+        process = self.workers.pop(name or min(self.workers))
+        process.kill()
+        process.wait()
+
+    def resize(self, count):
+        while len(self.workers) > count:
+            self.kill_worker(max(self.workers))
+        while len(self.workers) < count:
+            self.start_worker()
+        while len(self.client.nthreads()) != count:
+            assert all(process.poll() is None for process in self.workers.values()), (self.folder / "log").read_text()
+            self.client.wait_for_workers(count)
+        return self
+
+    def task_count(self):
+        return self.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+
+    def cached_blocks(self):
+        return {name: len(list((self.folder / name).glob("*/entries/*.blocks"))) for name in self.workers}
+
+    def clear_caches(self):
+        for name in self.workers:
+            shutil.rmtree(self.folder / name, ignore_errors=True)
+
+    def close(self):
+        self.client.close()
+        for process in [*self.workers.values(), self.scheduler]:
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture(scope="session")
+def running_cluster(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture
+def cluster(running_cluster, hr, monkeypatch):
+    """Two workers with empty caches."""
+    monkeypatch.setenv("HEADRACE_CACHE_DIR", hr.env["HEADRACE_CACHE_DIR"])
+    running_cluster.resize(2).clear_caches()
+    return running_cluster

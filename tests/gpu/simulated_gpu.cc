@@ -1,0 +1,13 @@
+// A back end for HEADRACE_GPU_LIBRARY, so that the whole program can be tested without a GPU.
+#include <cstdlib>
+#include <string_view>
+
+#include "host_device.h"
+
+/// SIMULATED_GPU=faulty gives one that fails its self-check.
+headrace::Device* headrace_open_device() {
+  const char* kind = std::getenv("SIMULATED_GPU");
+  headrace::HostDeviceOptions options{.computes_late = true, .copies_late = true};
+  options.miscalculates = kind != nullptr && std::string_view(kind) == "faulty";
+  return headrace::make_host_device(options).release();
+}

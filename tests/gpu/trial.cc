@@ -1,0 +1,181 @@
+#include "trial.h"
+
+#include "base/random.h"
+#include "learn/kmeans_trainer.h"
+#include "learn/pca_trainer.h"
+#include "learn/standardise.h"
+#include "model/score_rows.h"
+#include "prep/fit_transforms.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kCounts = 13;
+constexpr size_t kCategories = 26;
+
+class ReferenceMultiplier final : public Multiplier {
+ public:
+  void multiply(const MatrixView& a, const MatrixView& b, float* out, bool adds) override {
+    rows_.resize(b.rows * b.columns);
+    for (size_t i = 0; i < rows_.size(); ++i)
+      rows_[i] = b.data[i / b.columns * b.row_step + i % b.columns * b.column_step];
+    if (!adds) std::fill_n(out, a.rows * b.columns, 0.0F);
+    reference_kernels().multiply(a, MatrixView::of(rows_.data(), b.rows, b.columns), out, b.columns);
+  }
+
+ private:
+  std::vector<float> rows_;
+};
+
+void make_varied_row(uint64_t bits, Batch& batch) {
+  Random random(bits);
+  auto column = batch.columns.begin();
+  const auto number = [&](double value, uint32_t one_missing_in = 0) {
+    (column++)->numbers.push_back(one_missing_in > 0 && random.below(one_missing_in) == 0 ? NAN
+                                                                                          : canonical_number(value));
+  };
+  const uint32_t kind = random.below(5);
+  const uint32_t user = random.below(1 + random.below(9000));
+  const uint32_t tag = random.below(8);
+  const double x = 4 * random.unit() - 2;
+  const double signal = x + (kind == 0 ? 1 : 0) + (tag == 0 ? 1 : 0) + (user % 2) * 0.5 + 2 * random.unit() - 1.6;
+  number(3 * signal + 10);
+  number(std::floor(std::exp(9 * random.unit())), 20);
+  number(signal > 0 ? 1 : 0);
+  number(signal < -1 ? 3 : signal < 1 ? 7 : 5);
+  (column++)->hashes.push_back(random.below(30) == 0 ? kMissingCategory : mix32(kind + 1));
+  number(1e9 + 1e8 * (x + random.unit()));
+  number(kind * 20 + random.below(4), 9);
+  for (uint32_t i = random.below(4); i > 0; --i)
+    column->push_value(mix32(1 + (tag + i - 1) % 8), 1 + 3.0F * static_cast<float>(i));
+  (column++)->end_cell();
+  number(1.7e9 + random.below(90'000'000), 50);
+  (column++)->hashes.push_back(mix32(user + 1));
+  number(0.5 + random.below(3));
+  for (uint32_t i = random.below(5); i > 0; --i) column->push_value(mix32(1 + random.below(20'000)), 1);
+  (column++)->end_cell();
+  number(x, 97);
+}
+
+void make_click_row(uint64_t bits, Batch& batch) {
+  Random random(bits);
+  double margin = -1;
+  for (size_t c = 0; c < kCategories; ++c) {
+    const uint32_t hash = mix32(1 + c + kCategories * random.below(1 + random.below(4U << (c * 3 / 4))));
+    batch.columns[c].hashes.push_back(hash);
+    margin += static_cast<double>(hash % 101) / 125 - 0.4;
+  }
+  for (size_t c = 0; c < kCounts; ++c) {
+    const double size = random.unit();
+    batch.columns[kCategories + 1 + c].numbers.push_back(std::floor(std::exp(size * static_cast<double>(2 + c % 8))));
+    margin += size * 0.6 - 0.3;
+  }
+  batch.columns[kCategories].numbers.push_back(random.unit() < 1 / (1 + std::exp(-margin)) ? 1 : 0);
+}
+
+}  // namespace
+
+MadeTable varied_table(size_t rows) {
+  using enum ColumnType;
+  MadeTable table({{"amount", kFloat},
+                   {"count", kInteger},
+                   {"flag", kInteger},
+                   {"grade", kInteger},
+                   {"kind", kString},
+                   {"large", kFloat},
+                   {"small", kInteger},
+                   {"tags", kList},
+                   {"time", kTime},
+                   {"user", kString},
+                   {"weight", kFloat},
+                   {"words", kText},
+                   {"x", kFloat}},
+                  3, make_varied_row);
+  table.rows = rows / 3;
+  return table;
+}
+
+MadeTable click_table(size_t rows) {
+  Schema schema;
+  for (size_t c = 0; c < kCategories; ++c) schema.push_back({"c" + std::to_string(10 + c), ColumnType::kString});
+  schema.push_back({"flag", ColumnType::kInteger});
+  for (size_t c = 0; c < kCounts; ++c) schema.push_back({"i" + std::to_string(10 + c), ColumnType::kInteger});
+  const size_t files = rows / 250'000 + 1;
+  MadeTable table(schema, files, make_click_row);
+  table.rows = rows / files;
+  return table;
+}
+
+Trial::Trial(const Table& table, const TrialOptions& given)
+    : options(given),
+      context(
+          {.memory = 8 * kGiB, .threads = given.threads, .scratch_folders = {std::filesystem::temp_directory_path()}},
+          reference_kernels()),
+      store(context, {}, {}),
+      dataset(context, store, table,
+              {.target = needs_target(given.kind) ? given.target : "", .weight = given.weight, .test_share = 0.2}) {
+  TransformOptions wanted{.hashed_slots = options.hashed_slots};
+  const Schema& schema = table.schema();
+  for (size_t c = 0; c < schema.size(); ++c) {
+    const std::string& name = schema[c].name;
+    if (name != "amount" && name != "flag" && name != "grade" && name != "weight" && name != options.dropped)
+      wanted.candidates.push_back(c);
+  }
+  if (options.crosses) wanted.crosses = {{"kind", "tags"}, {"x", "kind"}};
+  if (needs_target(options.kind)) {
+    const Task task = options.target == "flag"    ? Task::kBinary
+                      : options.target == "grade" ? Task::kMulticlass
+                                                  : Task::kRegression;
+    model.target = fit_target(context, table, dataset.summary(), dataset.totals().label,
+                              {.column = *find_column(schema, options.target), .task = task});
+  } else {
+    model.target.task = options.kind == ModelKind::kPca ? Task::kProjection : Task::kClustering;
+    wanted.style = FeatureStyle::kNumbers;
+  }
+  model.transforms = fit_transforms(context, schema, dataset.summary().training, wanted);
+  dataset.expect_passes();
+  if (!needs_target(options.kind)) standardise_exactly(context, dataset, model.transforms);
+  labels = {&model.target, options.weight, dataset.weight_unit()};
+  if (!options.device) return;
+  const auto gpu = std::make_shared<Gpu>(options.device(), options.gpu_memory, context.budget());
+  gpu->tier().admits = options.caches_blocks;
+  context.use(gpu, *gpu);
+}
+
+std::unique_ptr<Trainer> Trial::make_trainer() {
+  const Problem problem{model.transforms.shape(), model.target, dataset.totals().rows, options.epochs};
+  MlpOptions mlp = options.mlp;
+  mlp.multipliers = [] { return std::make_unique<ReferenceMultiplier>(); };
+  switch (options.kind) {
+    case ModelKind::kMlp: return make_mlp_trainer(context, problem, mlp);
+    case ModelKind::kKmeans: return make_kmeans_trainer(context, problem, 6);
+    case ModelKind::kPca: return make_pca_trainer(context, problem, {2, options.is_randomised});
+    default: return make_linear_trainer(context, problem, options.linear);
+  }
+}
+
+double Trial::train() {
+  Scan scan(context, dataset, model.transforms, labels);
+  const std::unique_ptr<Trainer> trainer = make_trainer();
+  const Stopwatch watch;
+  rows_seen = 0;
+  while (const std::optional<Pass> pass = trainer->pass()) {
+    scan.run(trainer->placed(*pass), 0, [&](const Features& window, uint64_t) {
+      trainer->consume(window);
+      rows_seen += window.rows;
+      if (options.pauses) trainer->bring_back();
+    });
+    trainer->bring_back();
+    trainer->finish_pass();
+  }
+  const double seconds = watch.seconds();
+  model.learned = trainer->learned();
+  return seconds;
+}
+
+double Trial::score() {
+  const ScoredRows scored = score_rows(context, dataset, model, {});
+  return needs_target(options.kind) ? scored.mean_loss : scored.scores.metrics.at(0).second;
+}
+
+}  // namespace headrace

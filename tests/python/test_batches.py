@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import save_parts, table, warnings
+
+import headrace
+
+
+def joined(batches):
+    """Each row's dense features, categories and label."""
+    return np.vstack([np.column_stack([batch.dense, batch.categories, batch.label]) for batch in batches])
+
+
+def in_order(rows):
+    return rows[np.lexsort(rows.T)]
+
+
+@pytest.mark.parametrize("side", ["train", "test"])
+def test_an_epoch_has_each_prepared_row_once(hr, side):
+    save_parts(table(300_000), "data", 4)
+    assert not warnings(hr.json("prepare", "data", "--target", "y", "-o", "prepared"))
+    expected = pd.read_parquet(f"prepared/{side}.parquet")
+    ordered = headrace.batches("data", "y", batch_size=1000, rows=side, shuffle=False)
+    assert [*ordered.dense_names, *ordered.category_sizes, "y"] == list(expected.columns)
+    assert np.array_equal(joined(ordered), expected.to_numpy())
+
+    shuffled = headrace.batches("data", "y", batch_size=1000, rows=side, shuffle=True)
+    sizes = [len(batch.label) for batch in shuffled]
+    assert (len(sizes), set(sizes[:-1]), sum(sizes)) == (len(shuffled), {1000}, shuffled.rows)
+    assert np.array_equal(in_order(joined(shuffled)), in_order(expected.to_numpy()))
+
+
+def test_the_order_follows_from_the_seed_and_the_epoch_alone():
+    save_parts(table(300_000), "data", 4)
+    batches = headrace.batches("data", "y")
+    first, second = joined(batches), joined(batches)
+    assert not np.array_equal(first, second)
+    assert not np.array_equal(first, joined(headrace.batches("data", "y", seed=1)))
+    other = headrace.batches("data", "y", threads=1, memory="128MiB", no_cache=True)
+    other.epoch = 1
+    assert np.array_equal(joined(other), second)
+
+
+def test_small_batches_of_sorted_rows_are_mixed():
+    save_parts(table(400_000).sort_values("y"), "data", 4)
+    means = [batch.label.mean() for batch in headrace.batches("data", "y", batch_size=64, drop_last=True)]
+    share = np.mean(means)
+    assert np.std(means) < 1.2 * np.sqrt(share * (1 - share) / 64)
+
+
+def test_nothing_is_learned_from_test_rows():
+    frame = table().assign(late=np.arange(2000) >= 1500)
+    spoiled = frame.assign(x=frame.x.mask(frame.late, 1e6), city=frame.city.mask(frame.late, "Atlantis"))
+    plain, other = (headrace.batches(rows, "y", test_where="late", drop="late") for rows in (frame, spoiled))
+    assert np.array_equal(joined(plain), joined(other))
+    assert set(
+        next(iter(headrace.batches(frame[:1500], "y", drop="late", test=spoiled[1500:], rows="test"))).categories[:, 0]
+    ) == {1}
+
+
+def test_words_labels_and_weights_stay_with_their_rows():
+    count = np.arange(3000) % 5
+    frame = pd.DataFrame({"x": np.arange(3000.0), "words": [" ".join("abcd"[:n]) for n in count], "w": count + 1.0})
+    batches = headrace.batches(frame.assign(y=count * 10), "y", weight="w", types={"words": "text"}, batch_size=64)
+    assert (batches.classes, batches.sparse_sizes) == (["0", "10", "20", "30", "40"], {"words": 4})
+    for batch in batches:
+        codes, offsets, _ = batch.sparse["words"]
+        assert batch.label.dtype == np.int64
+        assert np.array_equal(np.diff(offsets, append=len(codes)), batch.label)
+        assert np.array_equal(batch.weight, batch.label + 1)
+    prices = next(iter(headrace.batches(frame.assign(y=frame.x + 0.5), "y", split=0, shuffle=False, batch_size=3)))
+    assert prices.label.tolist() == [0.5, 1.5, 2.5]
+    assert next(iter(headrace.batches(frame))).label is None
+
+
+def test_arrays_cross_dlpack_and_outlive_the_loop():
+    with headrace.batches(table(), "y", batch_size=100, shuffle=False) as batches:
+        batch = next(iter(batches))
+        expected = joined(batches)[:100]
+    for array in (batch.dense, batch.categories, batch.label, batch.weight):
+        assert array.flags.c_contiguous and array.flags.writeable and np.shares_memory(np.from_dlpack(array), array)
+    assert np.array_equal(joined([batch]), expected)
+    with pytest.raises(headrace.UsageError, match="closed"):
+        list(batches)
+
+
+def test_a_new_epoch_ends_an_unfinished_one():
+    batches = headrace.batches(table(1_000_000), "y", batch_size=512)
+    stale = iter(batches)
+    next(stale)
+    assert sum(len(batch.label) for batch in batches) == batches.rows
+    with pytest.raises(headrace.UsageError, match="started again"):
+        next(stale)

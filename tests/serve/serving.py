@@ -1,0 +1,140 @@
+import contextlib
+import http.client
+import json
+import os
+import re
+import socket
+import time
+from pathlib import Path
+
+import pandas as pd
+import tritonclient.grpc
+import tritonclient.http
+from prometheus_client.parser import text_string_to_metric_families
+
+PROTOCOLS = ["json", "binary", "grpc"]
+
+
+class Server:
+    """`headrace serve` on free ports of the loopback interface."""
+
+    def __init__(self, hr, *arguments, **options):
+        self.log_file = hr.folder / f"server-{time.monotonic_ns()}.log"
+        with self.log_file.open("w") as log:
+            ports = ["--http-port", 0, "--grpc-port", 0]
+            self.process = hr.start("serve", *ports, *arguments, "--json", stderr=log, **options)
+        first = self.process.stdout.readline()
+        assert first.endswith("}\n"), self.log
+        self.announced = json.loads(first)
+        self.url, self.grpc_address = self.announced["url"], self.announced.get("grpc")
+        self.port = int(self.url.rpartition(":")[2])
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            return self.process.wait(30)
+        finally:
+            self.process.kill()
+            self.process.stdout.close()
+
+    def socket(self):
+        return socket.create_connection(("127.0.0.1", self.port), timeout=30)
+
+    def request(self, path, body=None, headers=None, method=None):
+        """The status and the parsed body."""
+        if body is not None and not isinstance(body, bytes | str):
+            body = json.dumps(body)
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
+            connection.request(method or ("GET" if body is None else "POST"), path, body, headers or {})
+            return parsed(connection.getresponse())
+
+    def refusal(self, status, *arguments, **options):
+        found, body = self.request(*arguments, **options)
+        assert found == status, body
+        return body["error"]
+
+    def predict(self, name, rows):
+        status, body = self.request(f"/predict/{name}", records(rows) if isinstance(rows, pd.DataFrame) else rows)
+        assert status == 200, body
+        return pd.DataFrame(body)
+
+    def client(self, protocol, **options):
+        if protocol == "grpc":
+            return tritonclient.grpc.InferenceServerClient(self.grpc_address, **options)
+        return tritonclient.http.InferenceServerClient(f"127.0.0.1:{self.port}", **options)
+
+    def infer(self, protocol, name, frame, **options):
+        """Through NVIDIA's client."""
+        with self.client(protocol) as client:
+            names = [output["name"] for output in self.request(f"/v2/models/{name}")[1]["outputs"]]
+            if protocol == "json":
+                options["outputs"] = [tritonclient.http.InferRequestedOutput(name, False) for name in names]
+            return frame_of(client.infer(name, tensors(protocol, frame), **options), names)
+
+    def metrics(self):
+        """Each sample's sum over its labels, buckets aside."""
+        sums = {}
+        for family in text_string_to_metric_families(self.request("/metrics")[1]):
+            for sample in family.samples:
+                sums[sample.name] = sums.get(sample.name, 0) + sample.value
+        return sums
+
+    def mib(self, field="VmRSS"):
+        return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1024
+
+
+def parsed(response):
+    body = response.read()
+    is_json = body and response.getheader("Content-Type") == "application/json"
+    return response.status, json.loads(body) if is_json else body.decode()
+
+
+def read_response(connection):
+    response = http.client.HTTPResponse(connection)
+    response.begin()
+    return parsed(response)
+
+
+def post(path, body):
+    body = body if isinstance(body, bytes) else json.dumps(body).encode()
+    return f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
+
+
+def records(frame):
+    return [
+        {name: None if value != value else value for name, value in row.items()} for row in frame.to_dict("records")
+    ]
+
+
+def tensors(protocol, frame):
+    inputs = []
+    for name, column in frame.items():
+        is_text = not pd.api.types.is_numeric_dtype(column)
+        cells = (column.fillna("").to_numpy(object) if is_text else column.to_numpy()).reshape(-1, 1)
+        module = tritonclient.grpc if protocol == "grpc" else tritonclient.http
+        inputs.append(module.InferInput(name, list(cells.shape), tritonclient.utils.np_to_triton_dtype(cells.dtype)))
+        inputs[-1].set_data_from_numpy(cells, **({"binary_data": False} if protocol == "json" else {}))
+    return inputs
+
+
+def frame_of(result, names):
+    columns = {name: result.as_numpy(name)[:, 0].tolist() for name in names}
+    return pd.DataFrame({n: [c.decode() if isinstance(c, bytes) else c for c in cells] for n, cells in columns.items()})
+
+
+def assert_same(found, expected):
+    assert list(found) == list(expected)
+    for name in expected:
+        assert found[name].tolist() == expected[name].tolist(), name
+
+
+def publish(source, path):
+    """Replaces a file in one step."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.with_name(".draft").write_bytes(Path(source).read_bytes())
+    os.replace(path.with_name(".draft"), path)
