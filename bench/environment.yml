@@ -5,11 +5,18 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
-  - pyarrow
+  - pyarrow=25
   - polars
   - python-duckdb
   - scikit-learn
   - vowpalwabbit
-  - xgboost=*=*cpu*
-  - pytorch=*=cpu*
-  - setuptools<80
+  - xgboost=3=cpu*
+  - pyspark=4
+  - openjdk=21
+  - pandas
+  - fastapi-core
+  - uvicorn
+  - uvloop
+  - httptools
+  - wrk
+  - python-igraph

@@ -5,19 +5,20 @@ headrace is timed as a whole process, and its peak memory is the kernel's count.
 
 import argparse
 import json
+import math
 import os
-import shutil
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-HERE = Path(__file__).resolve().parent
-HEADRACE = HERE.parent / "build/bin/headrace"
+import advice
+import analysis
+import scaling
+from measuring import HERE, PYTHON, SETTLING_SECONDS, Measure, Recorder, median_run, preload, run_headrace, run_process
+
 USERS = "SELECT c3, c4, c12, count(*) AS n, max(i2) AS top FROM clicks GROUP BY ALL"  # The join's other table
 QUERIES = {
     "sort": "SELECT label, i1, i2, c1, c3, c4 FROM clicks ORDER BY c3, i1",
@@ -25,103 +26,27 @@ QUERIES = {
     "join": "SELECT label, i1, c1, users.* FROM clicks JOIN users USING (c3, c4, c12)",
     "wide sort": "SELECT * FROM clicks ORDER BY c3, i1",
 }
-SETTLING_SECONDS = 2.1  # A file that is younger than this is hashed again by every run.
 
 
-@dataclass
-class Measure:
-    seconds: float
-    peak_mib: float
-    log_loss: float | None = None
-    report: Any = None
-
-
-def preload(*paths: Path) -> None:
-    """Put files into the page cache and flush earlier writes, so that no contender waits for the disk."""
-    os.sync()
-    for path in paths:
-        for file in [path] if path.is_file() else [item for item in path.rglob("*") if item.is_file()]:
-            with file.open("rb", buffering=0) as stream:
-                while stream.read(1 << 22):
-                    pass
-
-
-def run_headrace(*arguments: object) -> Measure:
-    start = time.perf_counter()
-    process = subprocess.Popen([HEADRACE, *map(str, arguments), "--json", "--quiet"], stdout=subprocess.PIPE)
-    assert process.stdout is not None
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status != 0:
-        sys.exit(f"headrace failed: {output.decode()}")
-    return Measure(seconds, usage.ru_maxrss / 1024, report=json.loads(output))
-
-
-class Bench:
-    def __init__(self, data: Path, repeats: int) -> None:
-        self.data = data
-        self.repeats = repeats
-        self.cache = data / "cache"
-        self.model = data / "model.hrm"
-        self.results: dict[str, Measure] = {}
-        self.targets: list[tuple[str, float, str, float]] = []
-
-    def record(self, name: str, measure: Measure) -> Measure:
-        loss = "" if measure.log_loss is None else f"{measure.log_loss:.5f}"
-        print(f"| {name:<36} | {measure.seconds:7.2f} | {measure.peak_mib:8.0f} | {loss:>8} |", flush=True)
-        self.results[name] = measure
-        return measure
-
-    def peer(self, name: str, *inputs: Path) -> Measure:
-        preload(*inputs)
-        output = subprocess.check_output([sys.executable, HERE / "peers.py", name, self.data])
-        result = json.loads(output.splitlines()[-1])
-        return self.record(name, Measure(result["seconds"], result["peak_mib"], result.get("log_loss"), result))
-
-    def clear_cache(self) -> None:
-        shutil.rmtree(self.cache, ignore_errors=True)
-
-    def train(
-        self,
-        name: str,
-        source: Path,
-        before: Callable[[], None] = lambda: None,
-        options: Sequence[str] = ("--epochs", "1", "--split", "0"),
-        memory: str = "512MiB",
-        test: Path | None = None,
-        is_slow: bool = False,
-    ) -> Measure:
-        """The median time and the highest peak of several runs, and the model's loss on the test file."""
-        runs = []
-        for _ in range(1 if is_slow else self.repeats):
-            before()
-            preload(source, self.cache)
-            common = ["--target", "label", "--memory", memory, "--cache-dir", self.cache, "-o", self.model]
-            runs.append(run_headrace("train", source, *common, *options))
-        scored = run_headrace("evaluate", self.model, test or self.data / "test.parquet", "--no-cache")
-        seconds = statistics.median(run.seconds for run in runs)
-        peak = max(run.peak_mib for run in runs)
-        return self.record(name, Measure(seconds, peak, scored.report["metrics"]["log_loss"], runs[-1].report))
-
+class Bench(Recorder):
     def main_job(self) -> None:
         train, work = self.data / "train", self.data / "peers"
         cold = self.train("headrace, cold", train, self.clear_cache)
         warm = self.train("headrace, warm", train)
         self.train("headrace, warm, default options", train, options=())
         small = self.train("headrace, cold, in 256 MiB", train, self.clear_cache, memory="256MiB")
-        self.record(
+        predicting = self.record(
             "headrace predict, to Parquet",
             run_headrace("predict", self.model, train, "-o", self.data / "scores.parquet", "--memory", "512MiB"),
         )
         sklearn = self.peer("sklearn", train)
-        self.peer("decode", train)
+        decode = self.peer("decode", train)
         vw_text = self.peer("vw-text", train)
         vw_cold = self.peer("vw-cold", work / "train.vw")
         vw_warm = self.peer("vw-warm", work / "train.cache")
         assert warm.log_loss is not None and vw_warm.log_loss is not None
         self.targets += [
-            ("Warm: times as fast as vw-warm", vw_warm.seconds / warm.seconds, ">=", 10),
+            ("Warm: times as fast as vw-warm", vw_warm.seconds / warm.seconds, ">=", 25),
             (
                 "Cold: times as fast as vw-text and vw-cold",
                 (vw_text.seconds + vw_cold.seconds) / cold.seconds,
@@ -129,6 +54,8 @@ class Bench:
                 10,
             ),
             ("Cold: times as fast as sklearn", sklearn.seconds / cold.seconds, ">=", 3),
+            ("Cold: share of decode's time", cold.seconds / decode.seconds, "<=", 0.6),
+            ("predict: share of decode's time", predicting.seconds / decode.seconds, "<=", 1),
             ("Log loss, against vw-warm's", warm.log_loss, "<=", vw_warm.log_loss),
             ("Peak MiB in 512 MiB", max(cold.peak_mib, warm.peak_mib), "<=", 512),
             ("Peak MiB in 256 MiB", small.peak_mib, "<=", 256),
@@ -205,7 +132,7 @@ class Bench:
                 run.peak_mib = run.report["memory"]["peak_bytes"] / 2**20  # Of both processes together.
                 pairs.append((run, self.duckdb_alone(QUERIES[name])))
             ours, alone = (
-                self.record(f"{who}, {name}", sorted(runs, key=lambda run: run.seconds)[len(runs) // 2])
+                self.record(f"{who}, {name}", median_run(runs))
                 for who, runs in zip(("headrace sql", "DuckDB alone"), zip(*pairs, strict=True), strict=True)
             )
             self.targets += [
@@ -290,6 +217,84 @@ class Bench:
         assert once.log_loss is not None
         self.targets.append(("Daily updates: log loss", loss, "<=", once.log_loss + 0.002))
 
+    def python(self) -> None:
+        train = self.data / "train"
+        options = {"target": "label", "epochs": 1, "split": 0, "memory": "512MiB", "output": str(self.model)}
+        options["cache_dir"] = str(self.cache)
+        flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]
+        script = "import headrace, time; start = time.perf_counter(); "
+        script += f"headrace.train({str(train)!r}, **{options}); print(time.perf_counter() - start)"
+        contenders = {
+            "program": lambda: run_headrace("train", train, *flags),
+            "Python": lambda: run_process(PYTHON, "-c", script),
+        }
+        for state in ("cold", "warm"):
+            runs: dict[str, list[Measure]] = {who: [] for who in contenders}
+            for who in [*contenders] * (3 * self.repeats):
+                if state == "cold":
+                    self.clear_cache()
+                preload(train, self.cache)
+                runs[who].append(contenders[who]())
+            program, python = (self.record(f"{who}, {state}", median_run(runs[who])) for who in contenders)
+            call = self.record(
+                f"Python, {state}, the call alone",
+                Measure(statistics.median(run.report for run in runs["Python"]), math.nan),
+            )
+            self.targets += [
+                (f"Python, {state}: times the program's", python.seconds / program.seconds, "<=", 1.05),
+                (f"Python, {state}, the call alone: the same", call.seconds / program.seconds, "<=", 1.05),
+            ]
+        seconds = run_process(PYTHON, HERE / "in_python.py", self.data, self.repeats).report
+        for name, value in seconds.items():
+            self.record(name, Measure(value, math.nan))
+            if name.startswith("cached"):
+                self.targets.append(
+                    (f"{name}: times joblib's", value / seconds[name.replace("cached", "joblib")], "<=", 1)
+                )
+
+    def on_cluster(self, name: str, source: Path, workers: int) -> dict[str, Measure]:
+        """Cold and warm. The peak is that of a whole worker, Python and Dask included."""
+        preload(source)
+        states = run_process(
+            PYTHON, HERE / "on_cluster.py", source, self.cache, self.model, workers, self.repeats
+        ).report
+        loss = run_headrace("evaluate", self.model, self.data / "test.parquet", "--no-cache").report["metrics"][
+            "log_loss"
+        ]
+        medians = {}
+        for state, runs in states.items():
+            measures = [Measure(run["seconds"], run["peak_mib"], loss, run["report"]) for run in runs]
+            medians[state] = self.record(f"{name}, {state}", median_run(measures))
+            self.targets.append((f"{name}, {state}: peak MiB", measures[-1].peak_mib, "<=", 512))
+        print(json.dumps(medians["warm"].report["profile"]["cluster"]), file=sys.stderr)
+        return medians
+
+    def cluster(self) -> None:
+        large = self.data / "40m"
+        if not (large / "truth.json").exists():
+            sizes = ["--rows", "40000000", "--files", "80"]
+            subprocess.check_call([sys.executable, HERE / "clicks.py", large, *sizes], stdout=subprocess.DEVNULL)
+        alone = self.train("40M rows, no cluster, cold", large / "train", self.clear_cache, is_slow=True)
+        self.train("40M rows, no cluster, warm", large / "train")
+        one, two = (self.on_cluster(f"40M rows, Dask x{count}", large / "train", count) for count in (1, 2))
+        for state in one:
+            self.targets.append(
+                (f"Two workers, {state}: times as fast as one", one[state].seconds / two[state].seconds, ">=", 1.7)
+            )
+        assert alone.log_loss is not None and two["warm"].log_loss is not None
+        self.targets.append(
+            ("Cluster: log loss, against one machine's", two["warm"].log_loss, "<=", alone.log_loss + 0.001)
+        )
+
+    def spark(self) -> None:
+        ours = self.on_cluster("10M rows, Dask x2", self.data / "train", 2)["cold"]
+        peer = self.peer("spark", self.data / "train")
+        assert ours.log_loss is not None and peer.log_loss is not None
+        self.targets += [
+            ("Cluster, cold: times as fast as spark", peer.seconds / ours.seconds, ">=", 10),
+            ("Cluster: log loss, against spark's", ours.log_loss, "<=", peer.log_loss),
+        ]
+
     def shapes(self) -> None:
         subprocess.check_call([sys.executable, HERE / "shapes.py", self.data])
         for source in sorted((self.data / "shapes").iterdir()):
@@ -310,12 +315,23 @@ def main() -> None:
         "mlp": Bench.network,
         "geometry": Bench.geometry,
         "updates": Bench.updates,
+        "python": Bench.python,
+        "describe": analysis.describe,
+        "graph": analysis.graph,
+        "verdicts": advice.verdicts,
+        "plan": advice.plans,
+        "threads": scaling.threads,
+        "dense": scaling.dense,
+        "adult": scaling.adult,
+        "rows": scaling.rows,
+        "cluster": Bench.cluster,
+        "spark": Bench.spark,
         "wide-sort": lambda bench: bench.queries(["wide sort"]),
         "shapes": Bench.shapes,
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dir", type=Path, help="where the data goes: about 15 GB, and 20 GB more for shapes")
-    parser.add_argument("--suites", nargs="+", choices=suites, default=list(suites)[:-2])
+    parser.add_argument("dir", type=Path, help="where the data goes: about 25 GB, and 20 GB more for shapes or rows")
+    parser.add_argument("--suites", nargs="+", choices=suites, default=list(suites)[:-5])
     parser.add_argument("--repeats", type=int, default=3, help="runs of headrace for each median")
     args = parser.parse_args()
     if not (args.dir / "truth.json").exists():
