@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -14,10 +15,28 @@ COMMON_HEADERS = """algorithm array atomic chrono cmath condition_variable deque
     mutex numeric optional ranges set span string thread variant vector"""
 
 
+def build_commands() -> list[dict[str, str]]:
+    commands: list[dict[str, str]] = json.loads((ROOT / "build/compile_commands.json").read_text())
+    return commands
+
+
+def all_units() -> list[Path]:
+    """The build's own units, which share one reading of their headers, and every source outside them. Largest first."""
+    tops = ("apps", "examples", "python", "src", "tests")
+    alone = {path for top in tops for path in (ROOT / top).rglob("*.cc")}
+    units: dict[Path, set[Path]] = {}
+    for unit in (Path(command["file"]) for command in build_commands() if "/Unity/" in command["file"]):
+        if members := alone & {Path(name).resolve() for name in re.findall('#include "(.*)"', unit.read_text())}:
+            units[unit] = members
+            alone -= members
+    units |= {path: {path} for path in alone}
+    return sorted(units, key=lambda unit: -sum(path.stat().st_size for path in units[unit]))
+
+
 def compiler_flags() -> list[str]:
     """The include paths and definitions of the whole build, with GCC's own headers in place of clang's."""
     flags = ["-std=c++20", "-w", '-DSEEDS=""']  # Only the fuzzer's build defines that.
-    for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
+    for entry in build_commands():
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         flags += [word for word in words if word.startswith(("-I", "-D", "-isystem")) and word not in flags]
     search = subprocess.run([ENV / "bin/g++", "-E", "-v", "-xc++", os.devnull], capture_output=True, text=True)
@@ -49,13 +68,11 @@ def check(source: Path, flags: list[str]) -> bool:
 
 
 def main() -> int:
-    sources = [Path(name) for name in sys.argv[1:]] or [
-        path for top in ("apps", "examples", "python", "src", "tests") for path in sorted((ROOT / top).rglob("*.cc"))
-    ]
+    sources = [Path(name) for name in sys.argv[1:]] or all_units()
     flags = precompiled(compiler_flags())
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed = list(pool.map(lambda source: check(source, flags), sources))
-    print(f"clang-tidy: {sum(passed)} of {len(passed)} sources are clean")
+    print(f"clang-tidy: {sum(passed)} of {len(passed)} units are clean")
     return 0 if all(passed) else 1
 
 

@@ -151,7 +151,7 @@ class Judge {
   }
 
   void advise_on_files() {
-    const char* rewrite = "Rewrite them once: headrace sql 'FROM data' DATA -o DIR --partition-size 128MiB";
+    const char* rewrite = "Rewrite them once with `headrace sql 'FROM data' DATA -o DIR --partition-size 128MiB`.";
     if (!has("decode_seconds")) return;
     if (of("files") > 100 && of("source_bytes") / of("files") < kTinyFileBytes) {
       advise("", formatted("The files are tiny, and each has a fixed cost. {}", rewrite),

@@ -100,7 +100,7 @@ std::string lines_of(const CacheReport& cache) {
     if (tier.hits == 0 && tier.written_bytes == 0) continue;
     std::string use = formatted("{}: {}, {}", name, plural(tier.hits, "hit"), plural(tier.misses, "miss"));
     if (tier.hits > 0)
-      use += formatted(", {} read at {:.0f} us a block", format_bytes(tier.bytes),
+      use += formatted(", {} read at {:.1f} us a block", format_bytes(tier.bytes),
                        tier.seconds / static_cast<double>(tier.hits) * 1e6);
     if (tier.written_bytes > 0)
       use += formatted(", {} written in {}", format_bytes(tier.written_bytes), format_duration(tier.write_seconds));
