@@ -20,10 +20,13 @@ class ColumnAccess {
     return take_rows(numbers(column, count), count, rows, numbers_.data());
   }
 
-  const uint32_t* hashes(const ColumnView& column, size_t count, RowList rows) {
-    if (column.encoding == Encoding::kHash) return take_rows(column.words(), count, rows, hashes_.data());
+  const uint32_t* hashes(const ColumnView& column) {
+    if (column.encoding == Encoding::kHash) return column.words();
     hashes_.fill(kMissingCategory);
     return hashes_.data();
+  }
+  const uint32_t* hashes(const ColumnView& column, size_t count, RowList rows) {
+    return take_rows(hashes(column), count, rows, hashes_.data());
   }
 
   /// A hash of each cell, of any kind. Numbers hash as float32, and missing cells as kMissingCategory.

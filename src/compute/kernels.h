@@ -101,6 +101,9 @@ inline constexpr float kLargestPartialMargin = 1000;
 struct Kernels {
   const char* name;
 
+  /// Moves the first `present` cells to the rows whose level is 1. Those of level 0 become missing.
+  void (*spread_hashes)(const int16_t* levels, size_t count, size_t present, uint32_t* cells);
+  void (*spread_numbers)(const int16_t* levels, size_t count, size_t present, double* cells);
   /// Applies `canonical_number` in place.
   void (*canonicalise)(double* numbers, size_t count);
   NumberRange (*range)(const double* numbers, size_t count);
@@ -119,16 +122,19 @@ struct Kernels {
   Sifted (*sift)(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask,
                  uint32_t* out);
 
-  /// `tamed` and `missing` may be null.
-  void (*standardise)(const double* numbers, size_t count, const NumberScale& scale, float* linear, float* tamed,
-                      float* missing);
-  void (*exact_slots)(const uint32_t* hashes, size_t count, const VocabularyView& vocabulary, uint32_t* out);
-  /// Applies `hashed_slot`.
-  void (*hashed_slots)(const uint32_t* hashes, size_t count, uint32_t size, uint32_t* out);
+  // In this group, results go in order if `starts` is null. Otherwise run i of kGranule results goes to `starts[i]`.
+  // For a whole run that is a multiple of kGranule, in an array aligned to a cache line. Those stores pass the caches
+  // by, so call `finish_scatter` before another thread reads them.
 
-  /// Copies run i of kGranule 4-byte cells to `starts[i]`, a multiple of kGranule in an array aligned to a cache line.
-  /// The stores pass the caches by, so call `finish_scatter` before another thread reads them.
-  void (*scatter)(const void* cells, size_t runs, const uint32_t* starts, void* out);
+  /// Takes at most kMaxBlockRows. `tamed` and `missing` may be null.
+  void (*standardise)(const ColumnView& numbers, size_t count, const NumberScale& scale, const uint32_t* starts,
+                      float* linear, float* tamed, float* missing);
+  void (*exact_slots)(const uint32_t* hashes, size_t count, const VocabularyView& vocabulary, const uint32_t* starts,
+                      uint32_t* out);
+  /// Applies `hashed_slot`.
+  void (*hashed_slots)(const uint32_t* hashes, size_t count, uint32_t size, const uint32_t* starts, uint32_t* out);
+  /// Copies cells of 4 bytes.
+  void (*scatter)(const void* cells, size_t count, const uint32_t* starts, void* out);
   void (*finish_scatter)();
 
   /// margins[r] += the sum over c of dense[c][r] * weights[c * step].
@@ -145,6 +151,8 @@ struct Kernels {
                        float prior, Weight* table);
   /// sums[r] += round(clamp(margins[r], kLargestPartialMargin) * kFixedOne), and margins[r] = 0.
   void (*add_fixed)(float* margins, size_t count, uint32_t* sums);
+  /// The same for margins of table[slots[r]].value.
+  void (*add_table_fixed)(const uint32_t* slots, size_t count, const Weight* table, uint32_t* sums);
 
   /// Replaces each x with exp(x), where x is at most 0.
   void (*exponentiate)(float* values, size_t count);

@@ -8,6 +8,12 @@
 namespace headrace {
 namespace {
 
+template <class Cell>
+void spread(const int16_t* levels, size_t count, size_t present, Cell* cells) {
+  constexpr auto kMissing = static_cast<Cell>(std::is_same_v<Cell, double> ? kMissingNumber : kMissingCategory);
+  for (size_t row = count; row > 0; --row) cells[row - 1] = levels[row - 1] == 0 ? kMissing : cells[--present];
+}
+
 void canonicalise(double* numbers, size_t count) {
   std::transform(numbers, numbers + count, numbers, canonical_number);
 }
@@ -86,30 +92,36 @@ Sifted sift(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32
   return result;
 }
 
-void standardise(const double* numbers, size_t count, const NumberScale& scale, float* linear, float* tamed,
-                 float* missing) {
+size_t place_of(size_t row, const uint32_t* starts) {
+  return starts == nullptr ? row : starts[row / kGranule] + row % kGranule;
+}
+
+void standardise(const ColumnView& column, size_t count, const NumberScale& scale, const uint32_t* starts,
+                 float* linear, float* tamed, float* missing) {
+  std::vector<double> numbers(count);
+  widen(column, count, numbers.data());
   for (size_t i = 0; i < count; ++i) {
+    const size_t place = place_of(i, starts);
     const bool absent = std::isnan(numbers[i]);
     const float v = scale.clipped(numbers[i]);
-    linear[i] = absent ? 0 : v - scale.shift;
-    if (missing != nullptr) missing[i] = absent ? 1 : 0;
-    if (tamed != nullptr) tamed[i] = absent ? 0 : scale.tamed(v);
+    linear[place] = absent ? 0 : v - scale.shift;
+    if (missing != nullptr) missing[place] = absent ? 1 : 0;
+    if (tamed != nullptr) tamed[place] = absent ? 0 : scale.tamed(v);
   }
 }
 
-void exact_slots(const uint32_t* hashes, size_t count, const VocabularyView& vocabulary, uint32_t* out) {
-  std::transform(hashes, hashes + count, out, [&](uint32_t hash) { return vocabulary.slot(hash); });
+void exact_slots(const uint32_t* hashes, size_t count, const VocabularyView& vocabulary, const uint32_t* starts,
+                 uint32_t* out) {
+  for (size_t i = 0; i < count; ++i) out[place_of(i, starts)] = vocabulary.slot(hashes[i]);
 }
 
-void hashed_slots(const uint32_t* hashes, size_t count, uint32_t size, uint32_t* out) {
-  std::transform(hashes, hashes + count, out, [&](uint32_t hash) { return hashed_slot(hash, size); });
+void hashed_slots(const uint32_t* hashes, size_t count, uint32_t size, const uint32_t* starts, uint32_t* out) {
+  for (size_t i = 0; i < count; ++i) out[place_of(i, starts)] = hashed_slot(hashes[i], size);
 }
 
-void scatter(const void* cells, size_t runs, const uint32_t* starts, void* out) {
-  for (size_t run = 0; run < runs; ++run) {
-    std::memcpy(static_cast<uint32_t*>(out) + starts[run], static_cast<const uint32_t*>(cells) + run * kGranule,
-                kGranule * sizeof(uint32_t));
-  }
+void scatter(const void* cells, size_t count, const uint32_t* starts, void* out) {
+  for (size_t i = 0; i < count; ++i)
+    std::memcpy(static_cast<uint32_t*>(out) + place_of(i, starts), static_cast<const uint32_t*>(cells) + i, 4);
 }
 
 void dense_margins(const DenseView& dense, const float* weights, size_t step, float* margins) {
@@ -149,6 +161,13 @@ void add_fixed(float* margins, size_t count, uint32_t* sums) {
     const float bounded = std::clamp(margins[r], -kLargestPartialMargin, kLargestPartialMargin);
     sums[r] += static_cast<uint32_t>(std::lrint(bounded * kFixedOne));
     margins[r] = 0;
+  }
+}
+
+void add_table_fixed(const uint32_t* slots, size_t count, const Weight* table, uint32_t* sums) {
+  for (size_t r = 0; r < count; ++r) {
+    float margin = table[slots[r]].value;
+    add_fixed(&margin, 1, sums + r);
   }
 }
 
@@ -199,9 +218,11 @@ void nearest(const MatrixView& scores, const DenseView& points, const float* cen
 
 const Kernels& reference_kernels() {
   static constexpr Kernels kKernels{
-      "reference",  canonicalise, range,        narrow,   widen,    hash_numbers,  hash_cells,      sift,
-      standardise,  exact_slots,  hashed_slots, scatter,  [] {},    dense_margins, dense_gradients, table_margins,
-      table_update, add_fixed,    exponentiate, logistic, multiply, adam,          nearest};
+      "reference",  spread<uint32_t>, spread<double>,  canonicalise,  range,           narrow,
+      widen,        hash_numbers,     hash_cells,      sift,          standardise,     exact_slots,
+      hashed_slots, scatter,          [] {},           dense_margins, dense_gradients, table_margins,
+      table_update, add_fixed,        add_table_fixed, exponentiate,  logistic,        multiply,
+      adam,         nearest};
   return kKernels;
 }
 

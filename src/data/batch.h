@@ -77,8 +77,6 @@ struct BatchColumn {
   }
   /// Ends a sparse cell, which holds what was pushed to `values` since the last one.
   void end_cell() { offsets.push_back(static_cast<uint32_t>(values.size())); }
-
-  void fields(auto& archive) { archive(kind, numbers, hashes, offsets, values); }
 };
 
 /// Freshly decoded rows.

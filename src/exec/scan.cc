@@ -75,7 +75,8 @@ size_t window_values(const Dataset& dataset) {
 }
 
 uint64_t worker_bytes(const Dataset& dataset) {
-  return kMiB + dataset.table().schema().size() * 256 + dataset.totals().most_sparse_values * sizeof(SparseValue);
+  return 3 * kMiB / 2 + dataset.table().schema().size() * 448 +
+         dataset.totals().most_sparse_values * sizeof(SparseValue);
 }
 
 }  // namespace

@@ -19,8 +19,8 @@ constexpr uint64_t kBytesPerFile = 2 * kKiB;
 /// Completes a format's reader: it adds the columns that come from the path, and makes numbers canonical.
 class MemberReader final : public SourceReader {
  public:
-  MemberReader(const ReadJob& job, std::vector<const FileColumn*> kept, bool is_exact)
-      : is_exact_(is_exact), job_(job), nulls_(job.options), kept_(std::move(kept)), inner_(open_reader(job)) {}
+  MemberReader(const ReadJob& job, std::vector<const FileColumn*> kept)
+      : job_(job), nulls_(job.options), kept_(std::move(kept)), inner_(open_reader(job)) {}
 
   bool start(size_t partition) override {
     const InStage stage("decode");
@@ -43,8 +43,7 @@ class MemberReader final : public SourceReader {
           if (!converter.append_text(text, column)) throw converter.complaint("the path of " + job_.source.name, text);
         }
       }
-      if (is_exact_) std::ranges::transform(column.numbers, column.numbers.begin(), exact_number);
-      if (!is_exact_) job_.context.kernels().canonicalise(column.numbers.data(), column.numbers.size());
+      job_.settle_numbers(column);
     }
     return true;
   }
@@ -63,7 +62,6 @@ class MemberReader final : public SourceReader {
   }
 
  private:
-  const bool is_exact_;
   const ReadJob job_;
   const NullWords nulls_;
   const std::vector<const FileColumn*> kept_;  ///< Null where the file lacks the column.
@@ -274,7 +272,8 @@ std::unique_ptr<SourceReader> FileTable::open(size_t file, const std::vector<std
     const FileColumn* column = columns.emplace_back(find_file_column(file_columns(file), name));
     if (column != nullptr && column->field[0] != FileColumn::kFromPath) job.kept.push_back(column);
   }
-  return std::make_unique<MemberReader>(job, std::move(columns), is_exact_);
+  job.is_exact = is_exact_;
+  return std::make_unique<MemberReader>(job, std::move(columns));
 }
 
 std::vector<std::shared_ptr<arrow::Field>> FileTable::kept_fields(const std::vector<std::string>& names, bool guesses,

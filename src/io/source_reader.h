@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 
+#include "compute/kernels.h"
 #include "data/table.h"
 #include "headrace/options.h"
 #include "io/layout.h"
@@ -30,6 +31,13 @@ struct ReadJob {
   /// Columns to give exactly as well.
   std::vector<const FileColumn*> kept;
   std::function<void(const BadRow&)> on_bad_row;
+  bool is_exact = false;  ///< Numbers keep every bit.
+
+  /// Makes the numbers what blocks hold. A second call changes nothing.
+  void settle_numbers(BatchColumn& column) const {
+    if (is_exact) std::ranges::transform(column.numbers, column.numbers.begin(), exact_number);
+    if (!is_exact) context.kernels().canonicalise(column.numbers.data(), column.numbers.size());
+  }
 };
 
 /// A reader that can also give columns exactly as they are in the file: typed where the format has types, and

@@ -70,8 +70,13 @@ void LinearSweep::run_round(const Features& previous, const Features& next, cons
       if (backward && previous.rows > 0)
         backward(*job.term, weights, previous, &derivatives_[job.output * largest_batch_]);
       if (next.rows == 0) return;
+      uint32_t* sums = &worker.sums[job.output * largest_batch_];
+      if (job.term->kind == Term::Kind::kTable) {
+        context_.kernels().add_table_fixed(next.slot_column(job.term->index), next.rows, weights, sums);
+        return;
+      }
       layout_.add_margins(context_.kernels(), *job.term, next, &weights->value, 2, worker.margins.data());
-      context_.kernels().add_fixed(worker.margins.data(), next.rows, &worker.sums[job.output * largest_batch_]);
+      context_.kernels().add_fixed(worker.margins.data(), next.rows, sums);
     };
     for (Job& job : jobs_) {
       if (job.owner.load(std::memory_order_relaxed) == id) try_job(job);

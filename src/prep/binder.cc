@@ -3,18 +3,26 @@
 namespace headrace {
 namespace {
 
+/// Null unless the rows go in runs that the kernels can place.
+const uint32_t* run_starts(const Placement& placement) {
+  return placement.granule == kGranule ? placement.starts.data() : nullptr;
+}
+
+/// Where a kernel should write what is meant for `column`. `settle` then moves whatever had to go to `spare`.
 template <class Cell>
-void place(const Kernels& kernels, const Cell* cells, size_t count, const Placement& placement, Cell* column) {
-  size_t run = 0;
-  if (placement.granule == kGranule) {
-    run = count / kGranule;
-    kernels.scatter(cells, run, placement.starts.data(), column);
-  } else if (placement.granule == 1) {
-    for (; run < count; ++run) column[placement.starts[run]] = cells[run];
-  }
-  for (size_t first = run * placement.granule; first < count; first += placement.granule) {
-    std::copy_n(cells + first, std::min(placement.granule, count - first), column + placement.starts[run++]);
-  }
+Cell* outlet(const Placement& placement, Cell* column, Cell* spare) {
+  return placement.granule == 1 ? spare : column + (placement.granule == kGranule ? 0 : placement.starts[0]);
+}
+
+template <class Cell>
+void settle(const Placement& placement, const Cell* spare, size_t count, Cell* column) {
+  for (size_t row = 0; placement.granule == 1 && row < count; ++row) column[placement.starts[row]] = spare[row];
+}
+
+template <class Cell>
+void place(const Kernels& kernels, Cell* cells, size_t count, const Placement& placement, Cell* column) {
+  if (placement.granule != 1) kernels.scatter(cells, count, run_starts(placement), outlet(placement, column, cells));
+  settle(placement, cells, count, column);
 }
 
 }  // namespace
@@ -36,41 +44,75 @@ Binder::Binder(const Kernels& kernels, const Transforms& transforms, const Schem
 
 void Binder::bind(const Block& block, RowList rows, const Placement& placement, const Features& out,
                   SparseValue* values) {
-  bind_numbers(block, rows, placement, out);
-  bind_categories(block, rows, placement, out);
+  take_inputs(block, rows);
+  bind_numbers(rows.size(), placement, out);
+  bind_categories(rows.size(), placement, out);
   bind_sparse(block, rows, placement, out, values);
   bind_labels(block, rows, placement, out);
   if (group_) bind_group(block, rows, placement, out);
   kernels_.finish_scatter();
 }
 
-void Binder::bind_numbers(const Block& block, RowList rows, const Placement& placement, const Features& out) {
-  size_t dense = 0;
-  for (const NumberFeature& feature : transforms_.numbers) {
-    float* tamed = feature.is_tamed() ? floats_[1].data() : nullptr;
-    float* missing = feature.flags_missing ? floats_[2].data() : nullptr;
-    kernels_.standardise(access_.numbers(column(block, inputs_[feature.input]), block.rows, rows), rows.size(),
-                         feature.scale, floats_[0].data(), tamed, missing);
-    for (const float* term : {floats_[0].data(), tamed, missing}) {
-      if (term != nullptr) place(kernels_, term, rows.size(), placement, out.dense_column(dense++));
+// All at once, since ordinary stores would wait behind the streamed ones of the column before.
+void Binder::take_inputs(const Block& block, RowList rows) {
+  taken_.resize(inputs_.size());
+  if (rows.size() < block.rows) taken_cells_.resize(std::max(taken_cells_.size(), inputs_.size() * block.rows));
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    ColumnView& cells = taken_[i] = column(block, inputs_[i]);
+    if (rows.size() == block.rows || cells.encoding == Encoding::kSparse) continue;
+    const auto take = [&]<class Cell>(Cell) {
+      cells.data = take_rows(static_cast<const Cell*>(cells.data), block.rows, rows,
+                             reinterpret_cast<Cell*>(&taken_cells_[i * block.rows]));
+    };
+    switch (cells.encoding) {
+      case Encoding::kByte: take(uint8_t{}); break;
+      case Encoding::kShort: take(uint16_t{}); break;
+      case Encoding::kInt:
+      case Encoding::kHash: take(uint32_t{}); break;
+      case Encoding::kFloat: take(float{}); break;
+      case Encoding::kDouble: take(double{}); break;
+      default: break;
     }
   }
 }
 
-void Binder::bind_categories(const Block& block, RowList rows, const Placement& placement, const Features& out) {
+void Binder::bind_numbers(size_t rows, const Placement& placement, const Features& out) {
+  size_t dense = 0;
+  for (const NumberFeature& feature : transforms_.numbers) {
+    const std::array wanted{true, feature.is_tamed(), feature.flags_missing};
+    std::array<float*, 3> columns{};
+    std::array<float*, 3> outlets{};
+    for (size_t t = 0; t < wanted.size(); ++t) {
+      if (!wanted[t]) continue;
+      columns[t] = out.dense_column(dense++);
+      outlets[t] = outlet(placement, columns[t], floats_[t].data());
+    }
+    kernels_.standardise(taken_[feature.input], rows, feature.scale, run_starts(placement), outlets[0], outlets[1],
+                         outlets[2]);
+    for (size_t t = 0; t < wanted.size(); ++t) {
+      if (wanted[t]) settle(placement, floats_[t].data(), rows, columns[t]);
+    }
+  }
+}
+
+void Binder::bind_categories(size_t rows, const Placement& placement, const Features& out) {
   for (size_t i = 0; i < transforms_.categories.size(); ++i) {
     const CategoryFeature& feature = transforms_.categories[i];
-    const ColumnView cells = column(block, inputs_[feature.input]);
+    const ColumnView& cells = taken_[feature.input];
     if (feature.part != CalendarPart::kNone) {
-      const double* times = access_.numbers(cells, block.rows, rows);
-      for (size_t r = 0; r < rows.size(); ++r) slots_[r] = calendar_slot(times[r], feature.part);
-    } else if (feature.is_hashed()) {
-      kernels_.hashed_slots(access_.hashes(cells, block.rows, rows), rows.size(), feature.slots, slots_.data());
-    } else {
-      kernels_.exact_slots(access_.hashes(cells, block.rows, rows), rows.size(), feature.vocabulary.view(),
-                           slots_.data());
+      const double* times = access_.numbers(cells, rows);
+      for (size_t r = 0; r < rows; ++r) slots_[r] = calendar_slot(times[r], feature.part);
+      place(kernels_, slots_.data(), rows, placement, out.slot_column(i));
+      continue;
     }
-    place(kernels_, slots_.data(), rows.size(), placement, out.slot_column(i));
+    const uint32_t* hashes = access_.hashes(cells);
+    uint32_t* slots = outlet(placement, out.slot_column(i), slots_.data());
+    if (feature.is_hashed()) {
+      kernels_.hashed_slots(hashes, rows, feature.slots, run_starts(placement), slots);
+    } else {
+      kernels_.exact_slots(hashes, rows, feature.vocabulary.view(), run_starts(placement), slots);
+    }
+    settle(placement, slots_.data(), rows, out.slot_column(i));
   }
 }
 

@@ -8,8 +8,8 @@
 
 namespace headrace {
 
-/// Where a block's rows go: each run of `granule` rows starts at the next of `starts`. If that is kGranule, whole
-/// runs start at multiples of it.
+/// Where a block's rows go: each run of `granule` rows starts at the next of `starts`. That is 1,
+/// kMaxBlockRows or kGranule, and with the last, whole runs start at multiples of it.
 struct Placement {
   size_t granule = kMaxBlockRows;
   std::span<const uint32_t> starts;
@@ -43,8 +43,10 @@ class Binder {
   [[nodiscard]] static ColumnView column(const Block& block, std::optional<size_t> index) {
     return index ? block.columns[*index] : ColumnView{};
   }
-  void bind_numbers(const Block& block, RowList rows, const Placement& placement, const Features& out);
-  void bind_categories(const Block& block, RowList rows, const Placement& placement, const Features& out);
+  /// Fills `taken_`.
+  void take_inputs(const Block& block, RowList rows);
+  void bind_numbers(size_t rows, const Placement& placement, const Features& out);
+  void bind_categories(size_t rows, const Placement& placement, const Features& out);
   void bind_sparse(const Block& block, RowList rows, const Placement& placement, const Features& out,
                    SparseValue* values);
   void bind_group(const Block& block, RowList rows, const Placement& placement, const Features& out);
@@ -60,6 +62,8 @@ class Binder {
   std::optional<LabelCoder> coder_;
   double weight_unit_;
   ColumnAccess access_;
+  std::vector<ColumnView> taken_;  ///< Each input that is not sparse, with only the chosen rows.
+  std::vector<uint64_t> taken_cells_;
   std::array<std::array<float, kMaxBlockRows>, 3> floats_{};
   std::array<uint32_t, kMaxBlockRows> slots_{};
 };

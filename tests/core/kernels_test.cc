@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "compute/block_codec.h"
 #include "prep/vocabulary.h"
+#include "runtime/pages.h"
 #include "support.h"
 
 namespace headrace {
@@ -49,6 +50,24 @@ class KernelsMatchReference : public testing::TestWithParam<std::tuple<const Ker
       }
     }
   }
+  /// The same for a kernel that places its results: in order, and with its whole runs in reverse.
+  template <class T>
+  void expect_placed(const auto& body, double tolerance = 0) {
+    Words reversed;
+    for (size_t run = count / kGranule; run > 0; --run) reversed.push_back((run - 1) * kGranule);
+    reversed.push_back(count / kGranule * kGranule);
+    for (const uint32_t* starts : {static_cast<uint32_t*>(nullptr), reversed.data()}) {
+      expect_same(
+          std::vector<T>(count),
+          [&](const Kernels& k, T* out) {
+            const Pages<T> aligned(count);
+            body(k, starts, aligned.data());
+            k.finish_scatter();
+            std::ranges::copy(aligned.span(), out);
+          },
+          tolerance);
+    }
+  }
 
   const Kernels& reference = reference_kernels();
   const Kernels& kernels = *std::get<0>(GetParam());
@@ -60,18 +79,46 @@ TEST_P(KernelsMatchReference, OnNumbers) {
   expect_same(awkward_numbers(), [&](const Kernels& k, double* out) { k.canonicalise(out, count); });
   const std::vector<double> numbers = canonical_numbers();
   expect_same(Words(count), [&](const Kernels& k, uint32_t* out) { k.hash_numbers(numbers.data(), count, out); });
-  const auto summary = [&](const Kernels& k) {
-    const NumberRange range = k.range(numbers.data(), count);
-    return std::tuple(range.min, range.max, range.missing, range.whole, range.fits_float);
-  };
-  EXPECT_EQ(summary(kernels), summary(reference));
-  const NumberScale scale{3, 0.01, -20, 30, 0.5F, 7, 0.8F, 0.1F};
-  expect_same(
-      Floats(3 * count),
-      [&](const Kernels& k, float* out) {
-        k.standardise(numbers.data(), count, scale, out, out + count, out + 2 * count);
-      },
-      1e-6);
+  std::vector<std::vector<double>> columns{numbers};
+  for (const double last : {1.0, 0.5, 0.1, 0x1p24 + 1, -0x1p24 - 1, 0x1p30, kMissingNumber})
+    columns.emplace_back(count, 3).back() = last;
+  for (const std::vector<double>& column : columns) {
+    const auto summary = [&](const Kernels& k) {
+      const NumberRange range = k.range(column.data(), count);
+      return std::tuple(range.min, range.max, range.missing, range.whole, range.fits_float);
+    };
+    EXPECT_EQ(summary(kernels), summary(reference));
+  }
+  std::vector<int16_t> levels = generate<int16_t>([&] { return random.below(3) > 0; });
+  const auto present = static_cast<size_t>(std::ranges::count(levels, 1));
+  expect_same(numbers, [&](const Kernels& k, double* out) { k.spread_numbers(levels.data(), count, present, out); });
+  expect_same(generate<uint32_t>([&] { return random.below(1000) + 1; }),
+              [&](const Kernels& k, uint32_t* out) { k.spread_hashes(levels.data(), count, present, out); });
+}
+
+TEST_P(KernelsMatchReference, OnStandardisingEveryEncoding) {
+  const NumberScale scale{3, 0.01, -20, 3e7, 0.5F, 7, 0.8F, 0.1F};
+  std::vector<std::vector<double>> columns{canonical_numbers(), std::vector<double>(count, NAN)};
+  for (const double most : {200.0, 6e4, 2e9})
+    columns.push_back(generate<double>([&] { return random.below(9) == 0 ? NAN : std::floor(random.unit() * most); }));
+  columns.push_back(generate<double>([&] { return static_cast<float>(random.unit() * 100 - 50); }));
+  for (const std::vector<double>& numbers : columns) {
+    Bytes packed;
+    pack_block(kernels, {count, {{Encoding::kDouble, 0, numbers.data()}}}, packed);
+    Block block;
+    unpack_block(packed, block);
+    for (size_t term = 0; term < 3; ++term) {
+      expect_placed<float>(
+          [&](const Kernels& k, const uint32_t* starts, float* out) {
+            std::array<float*, 3> terms{nullptr, nullptr, nullptr};
+            const Pages<float> spare(count);
+            terms[0] = spare.data();
+            terms.at(term) = out;
+            k.standardise(block.columns.at(0), count, scale, starts, terms[0], terms[1], terms[2]);
+          },
+          1e-6);
+    }
+  }
 }
 
 TEST_P(KernelsMatchReference, AndBlocksLoseNothing) {
@@ -98,10 +145,14 @@ TEST_P(KernelsMatchReference, OnCategories) {
     std::ranges::sort(keys);
     const Vocabulary vocabulary = Vocabulary::of(keys);
     const Words hashes = generate<uint32_t>([&] { return mix32(random.below(size + 5)); });
-    expect_same(Words(count),
-                [&](const Kernels& k, uint32_t* out) { k.exact_slots(hashes.data(), count, vocabulary.view(), out); });
-    expect_same(Words(count),
-                [&](const Kernels& k, uint32_t* out) { k.hashed_slots(hashes.data(), count, 100'003, out); });
+    expect_placed<uint32_t>([&](const Kernels& k, const uint32_t* starts, uint32_t* out) {
+      k.exact_slots(hashes.data(), count, vocabulary.view(), starts, out);
+    });
+    expect_placed<uint32_t>([&](const Kernels& k, const uint32_t* starts, uint32_t* out) {
+      k.hashed_slots(hashes.data(), count, 100'003, starts, out);
+    });
+    expect_placed<uint32_t>(
+        [&](const Kernels& k, const uint32_t* starts, uint32_t* out) { k.scatter(hashes.data(), count, starts, out); });
     expect_same(Words(2 * count, 5),
                 [&](const Kernels& k, uint32_t* out) { k.hash_cells(hashes.data(), count, 77, out, out + count); });
     Words known(64);
@@ -127,6 +178,9 @@ TEST_P(KernelsMatchReference, OnLinearSteps) {
     expect_same(floats(1), [&](const Kernels& k, float* out) { k.dense_margins(dense, weights.data(), 2, out); }, 1e-5);
     expect_same(floats(1), [&](const Kernels& k, float* out) {
       k.table_margins(slots.data(), count, weights.data(), 2, size, out);
+    });
+    expect_same(Words(count, 9), [&](const Kernels& k, uint32_t* out) {
+      k.add_table_fixed(slots.data(), count, reinterpret_cast<const Weight*>(weights.data()), out);
     });
     expect_same(
         Floats(2 * size, 1),
@@ -182,7 +236,7 @@ TEST_P(KernelsMatchReference, OnMatrices) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, KernelsMatchReference,
-                         testing::Combine(testing::ValuesIn(all_vector_kernels()), testing::Values(1, 37, 1024)));
+                         testing::Combine(testing::ValuesIn(all_vector_kernels()), testing::Values(1, 37, 46, 1024)));
 
 }  // namespace
 }  // namespace headrace

@@ -82,6 +82,7 @@ class TypedColumnDecoder final : public ColumnDecoder {
   static constexpr bool kIsText = std::is_same_v<Type, parquet::ByteArrayType>;
   using Value = typename Type::c_type;
   using Cell = std::conditional_t<kIsText, uint32_t, double>;
+  using Entry = std::conditional_t<kIsText, uint32_t, Value>;  ///< Of a dictionary, which is better small.
 
  public:
   TypedColumnDecoder(const SourceFile& file, const parquet::ColumnDescriptor& column,
@@ -133,14 +134,16 @@ class TypedColumnDecoder final : public ColumnDecoder {
     }
   }
 
-  void decode_values(parquet::TypedDecoder<Type>& decoder, size_t count, Cell* cells, ValueNames& names) {
-    auto* values = reinterpret_cast<Value*>(scratch_.values.data());
+  template <class Out>
+  void decode_values(parquet::TypedDecoder<Type>& decoder, size_t count, Out* out, ValueNames& names) {
+    auto* values =
+        std::is_same_v<Out, Value> ? reinterpret_cast<Value*>(out) : reinterpret_cast<Value*>(scratch_.values.data());
     expect_intact(std::cmp_equal(decoder.Decode(values, static_cast<int>(count)), count), "a page is cut short");
-    for (size_t i = 0; i < count; ++i) {
+    for (size_t i = 0; !std::is_same_v<Out, Value> && i < count; ++i) {
       if constexpr (kIsText) {
-        cells[i] = converter_.category({reinterpret_cast<const char*>(values[i].ptr), values[i].len}, names);
+        out[i] = converter_.category({reinterpret_cast<const char*>(values[i].ptr), values[i].len}, names);
       } else {
-        cells[i] = static_cast<double>(values[i]);
+        out[i] = static_cast<Out>(values[i]);
       }
     }
   }
@@ -166,27 +169,15 @@ class TypedColumnDecoder final : public ColumnDecoder {
       uint32_t faults = last;
       for (size_t i = 0; i < present; ++i) faults |= indices[i] | (last - indices[i]);
       expect_intact(faults >> 31 == 0, "a page points outside its dictionary");
-      const Cell* dictionary = dictionary_.data();
+      const Entry* dictionary = dictionary_.data();
 #pragma GCC unroll 8
-      for (size_t i = 0; i < present; ++i) cells[i] = dictionary[indices[i]];
+      for (size_t i = 0; i < present; ++i) cells[i] = static_cast<Cell>(dictionary[indices[i]]);
     }
-    if (present < rows) spread(levels, rows, present, cells);
-  }
-
-  /// Moves the first `present` cells to the rows whose level is 1, without a branch, which gaps would make
-  /// unpredictable.
-  static void spread(const int16_t* levels, size_t rows, size_t present, Cell* cells) {
-#pragma GCC unroll 4
-    for (size_t row = rows; row > 0; --row) {
-      present -= levels[row - 1];
-      cells[row - 1] = cells[present];
-    }
-    using Bits = std::conditional_t<kIsText, uint32_t, uint64_t>;
-    const Bits missing = kIsText ? kMissingCategory : static_cast<Bits>(std::bit_cast<uint64_t>(kMissingNumber));
-    for (size_t row = 0; row < rows; ++row) {
-      const auto level = static_cast<Bits>(static_cast<uint16_t>(levels[row]));
-      cells[row] =
-          std::bit_cast<Cell>(static_cast<Bits>((std::bit_cast<Bits>(cells[row]) & -level) | (missing & (level - 1))));
+    if (present == rows) return;
+    if constexpr (kIsText) {
+      scratch_.kernels.spread_hashes(levels, rows, present, cells);
+    } else {
+      scratch_.kernels.spread_numbers(levels, rows, present, cells);
     }
   }
 
@@ -248,7 +239,7 @@ class TypedColumnDecoder final : public ColumnDecoder {
   parquet::LevelDecoder levels_;
   std::unique_ptr<parquet::DictDecoder<Type>> indices_;
   std::unique_ptr<parquet::TypedDecoder<Type>> values_;
-  Cells<Cell> dictionary_;
+  Cells<Entry> dictionary_;
   ValueNames dictionary_names_;
 };
 

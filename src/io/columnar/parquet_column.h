@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "compute/kernels.h"
 #include "io/source/source.h"
 #include "io/text/cell_converter.h"
 
@@ -12,6 +13,7 @@ namespace headrace {
 
 /// Working space that the column decoders of one reader share.
 struct DecodeScratch {
+  const Kernels& kernels;
   std::vector<int16_t> levels;
   std::vector<int32_t> indices;
   std::vector<uint64_t> values;

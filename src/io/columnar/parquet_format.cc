@@ -7,9 +7,9 @@
 
 #include "io/arrow_status.h"
 #include "io/columnar/arrow_cells.h"
+#include "io/columnar/column_stage.h"
 #include "io/columnar/columnar_formats.h"
 #include "io/columnar/parquet_column.h"
-#include "runtime/scratch_file.h"
 
 namespace headrace {
 namespace {
@@ -71,7 +71,8 @@ class ParquetReader final : public SourceReader {
         if (row_ == run_end_) start_run(batch);
         size_t count = std::min({rows - batch.rows, end_ - row_, run_end_ - row_});
         if (stage_) {
-          count = unstage(count, batch);
+          if (row_ == run_start_ || row_ % partition_rows(job_.layout.width) == 0) stage_->give_names(batch);
+          count = stage_->read(row_ - run_start_, count, batch);
         } else {
           append(*direct_, count, [&](size_t c) -> BatchColumn& { return batch.columns[c]; });
         }
@@ -95,18 +96,6 @@ class ParquetReader final : public SourceReader {
     std::vector<size_t> others;  ///< Those that go through Arrow arrays.
     std::optional<ArrowCursor> cursor;
     uint64_t row = 0;
-  };
-
-  /// A run of rows that was decoded group by group, as pieces of one batch each.
-  struct Stage {
-    explicit Stage(const Context& context) : scratch(context) {}
-
-    ScratchFile scratch;
-    std::vector<std::vector<size_t>> groups;
-    std::vector<std::vector<std::pair<uint64_t, size_t>>> pieces;  ///< For each group: address and size.
-    std::vector<BatchColumn> loaded;
-    uint64_t first_row = 0;
-    size_t loaded_piece = SIZE_MAX;
   };
 
   [[nodiscard]] const parquet::arrow::SchemaField& field(size_t index) const {
@@ -192,60 +181,29 @@ class ParquetReader final : public SourceReader {
     stage_.reset();
     kept_cursor_.reset();
     group_ = static_cast<int>(std::ranges::upper_bound(group_starts_, row_) - group_starts_.begin()) - 1;
+    run_start_ = row_;
     run_end_ = group_starts_[group_ + 1];
-    std::vector<std::vector<size_t>> groups = group_columns();
+    const std::vector<std::vector<size_t>> groups = group_columns();
     if (groups.size() == 1) {
       direct_ = open_columns(groups[0]);
     } else {
       run_end_ =
           std::min(run_end_, row_ + std::max(kStagedCells / job_.plans.size(), partition_rows(job_.layout.width)));
-      stage(std::move(groups), batch);
+      stage(groups, batch);
     }
     if (!job_.kept.empty()) kept_cursor_ = open_cursor(job_.kept);
   }
 
-  void stage(std::vector<std::vector<size_t>> groups, const Batch& batch) {
-    Stage& stage = stage_.emplace(job_.context);
-    stage.groups = std::move(groups);
-    stage.first_row = row_;
-    for (const BatchColumn& column : batch.columns)
-      stage.loaded.push_back({.kind = column.kind, .names = ValueNames(column.names.limit())});
-    for (const std::vector<size_t>& group : stage.groups) {
+  void stage(const std::vector<std::vector<size_t>>& groups, const Batch& batch) {
+    ColumnStage& stage = stage_.emplace(job_, run_end_ - row_);
+    for (const std::vector<size_t>& group : groups) {
       Columns columns = open_columns(group);
-      auto& pieces = stage.pieces.emplace_back();
-      while (columns.row < run_end_) {
-        append(columns, std::min(batch_rows(job_.layout.width), run_end_ - columns.row),
-               [&](size_t c) -> BatchColumn& { return stage.loaded[c]; });
-        ArchiveWriter writer;
-        for (const size_t c : group) {
-          writer(stage.loaded[c]);
-          stage.loaded[c].truncate(0);
-        }
-        const Bytes bytes = writer.take();
-        pieces.emplace_back(stage.scratch.append(bytes), bytes.size());
-        job_.context.check_cancelled();
-      }
+      stage.add_group(group, batch, [&](size_t rows, Batch& piece) {
+        append(columns, rows, [&](size_t c) -> BatchColumn& {
+          return piece.columns[std::ranges::lower_bound(group, c) - group.begin()];
+        });
+      });
     }
-  }
-
-  size_t unstage(size_t most, Batch& batch) {
-    Stage& stage = stage_.value();
-    const size_t piece = (row_ - stage.first_row) / batch_rows(job_.layout.width);
-    const size_t first = (row_ - stage.first_row) % batch_rows(job_.layout.width);
-    const size_t count = std::min(most, batch_rows(job_.layout.width) - first);
-    const bool names_are_due = row_ == stage.first_row || row_ % partition_rows(job_.layout.width) == 0;
-    const bool is_loaded = std::exchange(stage.loaded_piece, piece) == piece;
-    for (size_t g = 0; g < stage.groups.size(); ++g) {
-      Bytes bytes(is_loaded ? 0 : stage.pieces[g][piece].second);
-      stage.scratch.read(stage.pieces[g][piece].first, bytes);
-      ArchiveReader reader(bytes);
-      for (const size_t c : stage.groups[g]) {
-        if (!is_loaded) reader(stage.loaded[c]);
-        batch.columns[c].append(stage.loaded[c], first, count);
-        if (names_are_due) batch.columns[c].names.merge(stage.loaded[c].names);
-      }
-    }
-    return count;
   }
 
   const ReadJob job_;
@@ -254,13 +212,14 @@ class ParquetReader final : public SourceReader {
   const std::unique_ptr<parquet::arrow::FileReader> reader_;
   const std::shared_ptr<parquet::FileMetaData> metadata_;
   std::vector<uint64_t> group_starts_{0};
-  DecodeScratch scratch_;
+  DecodeScratch scratch_{job_.context.kernels()};
   int group_ = 0;
   uint64_t row_ = 0;
+  uint64_t run_start_ = 0;
   uint64_t run_end_ = 0;  ///< Of the rows that `direct_` or `stage_` can give.
   uint64_t end_ = 0;      ///< Of the partition.
   std::optional<Columns> direct_;
-  std::optional<Stage> stage_;
+  std::optional<ColumnStage> stage_;
   std::optional<ArrowCursor> kept_cursor_;
   KeptArrays kept_;
 };

@@ -1,0 +1,71 @@
+#include "io/columnar/column_stage.h"
+
+#include "compute/block_codec.h"
+
+namespace headrace {
+namespace {
+
+void append_cells(const Kernels& kernels, ColumnView cells, size_t first, size_t count, BatchColumn& out) {
+  if (cells.encoding == Encoding::kMissing) {
+    out.append_missing(count);
+  } else if (out.kind == CellKind::kNumber) {
+    cells.data = static_cast<const std::byte*>(cells.data) + cell_bytes(cells.encoding, first);
+    out.numbers.resize(out.numbers.size() + count);
+    kernels.widen(cells, count, &out.numbers[out.numbers.size() - count]);
+  } else if (out.kind == CellKind::kCategory) {
+    out.hashes.insert(out.hashes.end(), cells.words() + first, cells.words() + first + count);
+  } else {
+    for (size_t row = first; row < first + count; ++row) {
+      out.values.insert(out.values.end(), cells.sparse(row).begin(), cells.sparse(row).end());
+      out.end_cell();
+    }
+  }
+}
+
+}  // namespace
+
+ColumnStage::ColumnStage(const ReadJob& job, uint64_t rows)
+    : job_(job),
+      rows_(rows),
+      piece_rows_(std::min(batch_rows(job.layout.width), kMaxBlockRows)),
+      scratch_(job.context) {}
+
+void ColumnStage::add_group(std::vector<size_t> indices, const Batch& whole, const Decoder& decode) {
+  Group& group = groups_.emplace_back(std::move(indices));
+  Batch piece({});
+  for (const size_t c : group.indices)
+    piece.columns.push_back({.kind = whole.columns[c].kind, .names = ValueNames(whole.columns[c].names.limit())});
+  for (uint64_t first = 0; first < rows_; first += piece_rows_) {
+    const size_t count = std::min(piece_rows_, rows_ - first);
+    piece.clear();
+    decode(count, piece);
+    for (BatchColumn& column : piece.columns) job_.settle_numbers(column);
+    piece.view(0, count, block_);
+    pack_block(job_.context.kernels(), block_, packed_);
+    group.pieces.emplace_back(scratch_.append(packed_), packed_.size());
+    job_.context.check_cancelled();
+  }
+  for (BatchColumn& column : piece.columns) group.names.push_back(std::move(column.names));
+}
+
+size_t ColumnStage::read(uint64_t first, size_t most, Batch& batch) {
+  const size_t offset = first % piece_rows_;
+  const size_t count = std::min(most, piece_rows_ - offset);
+  for (const Group& group : groups_) {
+    const auto [address, size] = group.pieces.at(first / piece_rows_);
+    packed_.resize(std::max(packed_.size(), size));
+    scratch_.read(address, std::span(packed_).first(size));
+    unpack_block(packed_, block_);
+    for (size_t i = 0; i < group.indices.size(); ++i)
+      append_cells(job_.context.kernels(), block_.columns.at(i), offset, count, batch.columns[group.indices[i]]);
+  }
+  return count;
+}
+
+void ColumnStage::give_names(Batch& batch) const {
+  for (const Group& group : groups_) {
+    for (size_t i = 0; i < group.indices.size(); ++i) batch.columns[group.indices[i]].names.merge(group.names[i]);
+  }
+}
+
+}  // namespace headrace
