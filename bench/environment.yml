@@ -10,6 +10,7 @@ dependencies:
   - python-duckdb
   - scikit-learn
   - vowpalwabbit
+  - setuptools<80  # Vowpal Wabbit imports pkg_resources.
   - xgboost=3=cpu*
   - pyspark=4
   - openjdk=21
