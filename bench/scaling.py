@@ -92,7 +92,7 @@ def rows(bench: Recorder) -> None:
         reading = bench.record("reading its cache, capped", run_process(*capped, *PEERS, "read", bench.cache))
         evict(bench.cache)
         warm = bench.record(
-            "100M rows, warm, capped", run_process(*capped, HEADRACE, "train", *files, *options, "--json")
+            "100M rows, warm, capped", run_process(*capped, HEADRACE, "train", *files, *options, "--json", "--quiet")
         )
         bench.targets.append(("Capped: share of the speed of reading", reading.seconds / warm.seconds, ">=", 0.7))
 
@@ -123,6 +123,7 @@ def adult(bench: Recorder) -> None:
         print("The Adult data set is absent: set HEADRACE_TEST_DATA.")
         return
     command = ["train", source, "--target", "income", "--split", "0", "--cache-dir", bench.cache, "-o", bench.model]
+    preload(source)
     ours = bench.record("adult, warm", median_run([run_headrace(*command) for _ in range(8)][1:]))
     run = run_process(*PEERS, "adult", source)
     theirs = bench.record("adult, scikit-learn's fit", Measure(run.report[0], run.peak_mib))

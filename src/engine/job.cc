@@ -30,7 +30,8 @@ std::string variable(const char* name) {
 Resources resources_for(const RunOptions& options, uint64_t memory, const std::vector<std::string>& locations) {
   // First, so that what the driver takes is part of the baseline.
   if (options.device == DeviceChoice::kCuda && options.scheduler.empty()) require_gpu();
-  Resources resources{.memory = memory, .threads = options.threads.value_or(machine_cores())};
+  Resources resources{
+      .memory = memory, .threads = options.threads.value_or(machine_cores()), .machine_memory = machine_memory()};
   (options.shares_process ? resources.outside_memory : resources.baseline_memory) = resident_bytes();
   resources.baseline_memory += kLateBaseline + resources.threads * kBytesPerThread +
                                (std::ranges::any_of(locations, is_url) ? kRemoteBaseline : 0);

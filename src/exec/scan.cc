@@ -16,6 +16,8 @@ constexpr size_t kWindowValues = 1U << 22;
 constexpr double kSpanCells = 1U << 29;
 constexpr double kSpanRows = 1U << 24;
 constexpr double kSpanPartitions = 1U << 14;
+/// With blocks of more than this many times the machine's memory, too few reads would find theirs in the page cache.
+constexpr double kMostPageCaches = 2;
 
 constexpr unsigned bit(Side side) { return 1U << static_cast<unsigned>(side); }
 
@@ -205,6 +207,20 @@ void Scan::open_span(const std::vector<uint32_t>& span) {
   span_ = span;
 }
 
+void Scan::choose_reading() {
+  double bytes = 0;
+  double rows = 0;
+  uint64_t largest = 0;
+  for (const OpenPartition& open : open_) {
+    bytes += static_cast<double>(open.blocks->chunk_bytes(0));
+    rows += open.split.blocks.at(0).rows;
+    largest = std::max(largest, open.blocks->chunk_bytes(0));
+  }
+  const double all_bytes = bytes / rows * static_cast<double>(dataset_.totals().rows.total());
+  if (all_bytes > kMostPageCaches * static_cast<double>(context_.machine_memory()))
+    dataset_.store().bypass_page_cache(largest);
+}
+
 std::vector<Scan::Window> Scan::plan_windows(Sides sides, std::optional<uint64_t> seed) const {
   std::vector<BlockRef> refs;
   std::vector<double> ranks;
@@ -241,10 +257,11 @@ Scan::Layout::Layout(const Window& window, std::optional<uint64_t> seed, size_t 
 Features Scan::load(const Window& window, const Window* next, Sides sides, std::optional<uint64_t> seed,
                     size_t granule) {
   const Layout layout(window, seed, granule);
+  choose_reading();
   for (int attempt = 1;; ++attempt) {
     std::vector<uint8_t> failed(window.size());
     const BlockReader read = [&](size_t i, unsigned worker) -> const Block* {
-      // The kernel fetches the next window from disk while this one is learned.
+      // The next window comes from disk while this one is learned.
       for (size_t n = i; next != nullptr && n < next->size(); n += window.size())
         dataset_.store().prefetch(*open_[(*next)[n].partition].blocks, (*next)[n].block);
       try {

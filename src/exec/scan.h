@@ -88,6 +88,8 @@ class Scan {
   [[nodiscard]] std::vector<std::vector<uint32_t>> plan_spans(Sides sides, std::optional<uint64_t> seed) const;
   [[nodiscard]] std::vector<Window> plan_windows(Sides sides, std::optional<uint64_t> seed) const;
   void open_span(const std::vector<uint32_t>& span);
+  /// Judges by the open span whether the page cache is of any use.
+  void choose_reading();
   Features load(const Window& window, const Window* next, Sides sides, std::optional<uint64_t> seed, size_t granule);
   /// Both fill `worker`.
   const Block& read_block(const BlockRef& ref, Worker& worker);

@@ -13,6 +13,7 @@ Context::Context(const Resources& resources, const Kernels& kernels, Observer ob
       kernels_(kernels),
       scratch_folders_(resources.scratch_folders),
       observer_(std::move(observer)),
+      machine_memory_(resources.machine_memory),
       outside_bytes_(resources.outside_memory),
       earlier_peak_(outside_bytes_ > 0 ? peak_resident_bytes() : 0) {}
 

@@ -23,8 +23,9 @@ struct Resources {
   uint64_t memory = 0;
   uint64_t baseline_memory = 0;
   unsigned threads = 1;
-  std::vector<Path> scratch_folders;  ///< In order of preference.
-  uint64_t outside_memory = 0;        ///< What the process held before the job, if that does not count.
+  std::vector<Path> scratch_folders;     ///< In order of preference.
+  uint64_t outside_memory = 0;           ///< What the process held before the job, if that does not count.
+  uint64_t machine_memory = UINT64_MAX;  ///< Which bounds the page cache too.
 };
 
 /// Everything that one job runs with. It is passed explicitly, so jobs in one process share nothing. Thread-safe.
@@ -33,6 +34,7 @@ class Context {
   Context(const Resources& resources, const Kernels& kernels, Observer observer = {});
 
   [[nodiscard]] MemoryBudget& budget() { return budget_; }
+  [[nodiscard]] uint64_t machine_memory() const { return machine_memory_; }
   [[nodiscard]] ThreadPool& pool() { return pool_; }
   [[nodiscard]] const Kernels& kernels() const { return kernels_; }
   [[nodiscard]] const std::vector<Path>& scratch_folders() const { return scratch_folders_; }
@@ -87,6 +89,7 @@ class Context {
   const Kernels& kernels_;
   const std::vector<Path> scratch_folders_;
   const Observer observer_;
+  const uint64_t machine_memory_;
   const uint64_t outside_bytes_;
   const uint64_t earlier_peak_;  ///< Of the process. While the job stays below it, its own peak is only sampled.
   std::map<std::string, std::shared_ptr<const Source>> lent_;

@@ -2,11 +2,14 @@
 
 namespace headrace {
 
-ByteView Entry::read(size_t chunk, Bytes& buffer) const {
+ByteView Entry::read(size_t chunk, Bytes& buffer, ReadAhead* ahead) const {
   expect_intact(chunk < size(), "a chunk is missing");
   if (buffer.size() < chunk_bytes(chunk)) buffer.resize(chunk_bytes(chunk));
   const std::span bytes(buffer.data(), chunk_bytes(chunk));
-  read_into(chunk, bytes);
+  const InStage stage("cache");
+  const bool was_fetched =
+      ahead != nullptr && ahead->take({id().key, chunk}, bytes) && hash64(bytes) == index_.chunks[chunk].checksum;
+  if (!was_fetched) read_into(chunk, bytes);
   return bytes;
 }
 
@@ -27,9 +30,10 @@ void Entry::read_into(size_t chunk, std::span<std::byte> bytes) const {
   check_chunk(place, bytes);
 }
 
-void Entry::prefetch(size_t chunk) const {
+void Entry::prefetch(size_t chunk, ReadAhead* ahead) const {
   const InStage stage("cache");
   const Chunk& place = index_.chunks.at(chunk);
+  if (ahead != nullptr && is_cached() && ahead->ask({id().key, chunk}, path_, place.address, place.size)) return;
   if (scratch_) scratch_->prefetch(place.address, place.size);
   if (file_.is_open()) file_.prefetch(place.address, place.size);
 }

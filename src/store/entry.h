@@ -4,6 +4,7 @@
 
 #include "runtime/scratch_file.h"
 #include "store/disk_tier.h"
+#include "store/read_ahead.h"
 
 namespace headrace {
 
@@ -22,10 +23,11 @@ class Entry {
   [[nodiscard]] uint64_t chunk_bytes(size_t chunk) const { return index_.chunks.at(chunk).size; }
 
   /// Returns a view into `buffer`, which only grows. Throws Corrupt if the chunk cannot be read as it was written.
-  ByteView read(size_t chunk, Bytes& buffer) const;
+  ByteView read(size_t chunk, Bytes& buffer, ReadAhead* ahead = nullptr) const;
   /// The same, into just as many bytes as the chunk has.
   void read_into(size_t chunk, std::span<std::byte> bytes) const;
-  void prefetch(size_t chunk) const;
+  /// Through `ahead` where it can, and otherwise into the page cache.
+  void prefetch(size_t chunk, ReadAhead* ahead) const;
 
   template <class T>
   [[nodiscard]] T value(size_t chunk) const {

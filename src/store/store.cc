@@ -15,7 +15,10 @@ Store::Store(Context& context, const Path& cache_dir, std::optional<uint64_t> ca
       disk_(cache_dir.empty() ? nullptr : std::make_unique<DiskTier>(context, cache_dir, cache_limit)),
       job_scratch_(std::make_shared<ScratchFile>(context)),
       span_scratch_(std::make_shared<ScratchFile>(context)) {
-  context_.budget().set_reclaimer([this] { memory_.clear(); });
+  context_.budget().set_reclaimer([this] {
+    memory_.clear();
+    ahead_.reset();
+  });
 }
 
 Store::~Store() { context_.budget().set_reclaimer(nullptr); }
@@ -104,7 +107,7 @@ void Store::put(const EntryId& id, const std::string& description, ByteView byte
 ByteView Store::read(const Entry& entry, size_t chunk, Bytes& buffer) {
   const Stopwatch watch;
   const std::optional<ByteView> remembered = memory_.find(entry.id().key, chunk);
-  const ByteView bytes = remembered ? *remembered : entry.read(chunk, buffer);
+  const ByteView bytes = remembered ? *remembered : entry.read(chunk, buffer, ahead_.get());
   const double read_seconds = watch.seconds();
   const bool admitted = !remembered && memory_.offer(entry.id().key, chunk, bytes);
 
@@ -129,13 +132,18 @@ ByteView Store::read(const Entry& entry, size_t chunk, Bytes& buffer) {
   return bytes;
 }
 
+void Store::bypass_page_cache(uint64_t usual_chunk_bytes) {
+  if (!ahead_ && disk_) ahead_ = ReadAhead::open(context_.budget(), usual_chunk_bytes);
+}
+
 void Store::prefetch(const Entry& entry, size_t chunk) const {
-  if (!memory_.find(entry.id().key, chunk)) entry.prefetch(chunk);
+  if (!memory_.find(entry.id().key, chunk)) entry.prefetch(chunk, ahead_.get());
 }
 
 void Store::end_pass() {
   const std::scoped_lock lock(mutex_);
   fresh_.clear();
+  ahead_.reset();
   const TierReport overflow = std::exchange(overflow_, {});
   if (overflow.bytes == 0) return;
   Profiler& profiler = context_.profiler();

@@ -66,6 +66,8 @@ class Store {
 
   /// Reads a chunk through the tiers, and counts it. The view lasts until `buffer` changes or memory is reclaimed.
   ByteView read(const Entry& entry, size_t chunk, Bytes& buffer);
+  /// Until the pass ends, `prefetch` goes past the page cache, if the budget has room. Call it between parallel stages.
+  void bypass_page_cache(uint64_t usual_chunk_bytes);
   /// Starts fetching a chunk that will soon be read.
   void prefetch(const Entry& entry, size_t chunk) const;
   /// Says that a pass over the data has ended. Until then, reading what this job built counts as a miss.
@@ -85,6 +87,7 @@ class Store {
   Context& context_;
   MemoryTier memory_;
   std::unique_ptr<DiskTier> disk_;
+  std::unique_ptr<ReadAhead> ahead_;
   mutable std::mutex mutex_;
   std::shared_ptr<ScratchFile> job_scratch_;
   std::shared_ptr<ScratchFile> span_scratch_;

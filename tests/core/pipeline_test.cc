@@ -26,7 +26,7 @@ void make_row(uint64_t bits, Batch& batch) {
 class Pipeline : public WithFolder {
  protected:
   Model train(unsigned threads, bool cached, Task task, std::optional<uint32_t> epochs) {
-    Context job = context(threads);
+    Context job = context(threads, kGiB, machine_memory);
     Store store(job, cached ? folder : Path(), {});
     Dataset dataset(job, store, table, {.target = "label", .test_share = 0.2});
     Model model;
@@ -41,6 +41,7 @@ class Pipeline : public WithFolder {
     run_trainer(job, scan, *trainer, {.path = folder / "checkpoint", .every_seconds = 1});
     model.learned = trainer->learned();
     scores = score_rows(job, dataset, model, {}).scores;
+    has_read_ahead = job.budget().peaks().contains("reading ahead");
     return model;
   }
 
@@ -51,6 +52,8 @@ class Pipeline : public WithFolder {
                    {"x", ColumnType::kFloat}},
                   3,
                   make_row};
+  uint64_t machine_memory = UINT64_MAX;
+  bool has_read_ahead = false;
   Scores scores;
 };
 
@@ -60,6 +63,10 @@ TEST_F(Pipeline, ThreadsAndCacheNeverChangeTheModelOverSeveralWindows) {
   EXPECT_GT(scores.metrics.at(0).second, 0.95);
   EXPECT_EQ(train(2, true, Task::kBinary, 2).digest(), digest);
   EXPECT_EQ(train(5, true, Task::kBinary, 2).digest(), digest);
+  EXPECT_FALSE(has_read_ahead);
+  machine_memory = kMiB;
+  EXPECT_EQ(train(3, true, Task::kBinary, 2).digest(), digest);
+  EXPECT_TRUE(has_read_ahead);
 }
 
 TEST_F(Pipeline, NorWithTheSecondOrderFinish) {

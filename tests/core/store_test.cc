@@ -44,6 +44,51 @@ TEST_F(StoreTest, NoticesEveryFlippedByteAndEveryCut) {
   }
 }
 
+TEST_F(StoreTest, ReadsAheadPastThePageCache) {
+  constexpr size_t kChunks = 200;
+  constexpr size_t kSize = 5001;
+  Random random(1);
+  Bytes all(kChunks * kSize);
+  for (std::byte& byte : all) byte = static_cast<std::byte>(random.below(256));
+  const Path path = folder / "chunks";
+  File::create(path, 0600).write(0, all);
+
+  MemoryBudget small(100 * kKiB, 0);
+  EXPECT_EQ(ReadAhead::open(small, kSize), nullptr);
+  MemoryBudget budget(300 * kKiB, 0);
+  const auto ahead = ReadAhead::open(budget, kSize);
+  if (!ahead) GTEST_SKIP() << "The kernel has no asynchronous reads.";
+  const auto ask = [&](size_t chunk) { return ahead->ask({{}, chunk}, path, chunk * kSize, kSize); };
+  Bytes got(kSize);
+  if (!ask(0) || (!ahead->take({{}, 0}, got) && !ask(0))) GTEST_SKIP() << "The file system has no direct reads.";
+
+  for (size_t chunk = 0; chunk <= kChunks; ++chunk) EXPECT_TRUE(ask(chunk));
+  for (size_t turn = 0; turn < kChunks; ++turn) {
+    const size_t chunk = turn ^ 3;
+    if (chunk >= 20 && chunk < 100) continue;  // More are passed over than it has buffers.
+    ASSERT_TRUE(ahead->take({{}, chunk}, got)) << chunk;
+    EXPECT_TRUE(std::ranges::equal(got, std::span(all).subspan(chunk * kSize, kSize))) << chunk;
+  }
+  EXPECT_FALSE(ahead->take({{}, kChunks}, got)) << "It is past the end.";
+  EXPECT_FALSE(ahead->take({{}, 1}, got)) << "It was taken already.";
+  EXPECT_FALSE(ahead->ask({{}, 1}, path, 0, 10 * kSize));
+  EXPECT_TRUE(ahead->ask({{}, 1}, folder / "gone", 0, kSize));
+  EXPECT_FALSE(ahead->take({{}, 1}, got));
+}
+
+TEST_F(StoreTest, ChecksWhatItReadsAhead) {
+  Context job = context();
+  Store store(job, folder, {});
+  const EntryHandle entry = get(store, 1);
+  File::create(CacheFolder(folder).entry_path(id(1)), 0600).write(1500, contents(9, 1));
+  store.bypass_page_cache(1000);
+  store.prefetch(*entry, 0);
+  store.prefetch(*entry, 1);
+  Bytes buffer;
+  EXPECT_TRUE(std::ranges::equal(store.read(*entry, 0, buffer), contents(1)));
+  EXPECT_THROW(store.read(*entry, 1, buffer), Corrupt);
+}
+
 TEST_F(StoreTest, BuildsOnceWhenJobsRace) {
   ThreadPool pool(6);
   pool.for_each(6, 6, [&](size_t, unsigned) {

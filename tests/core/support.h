@@ -19,8 +19,10 @@ class WithFolder : public testing::Test {
   }
   ~WithFolder() override { std::filesystem::remove_all(folder); }
 
-  [[nodiscard]] Context context(unsigned threads = 2, uint64_t memory = kGiB) const {
-    return {{.memory = memory, .threads = threads, .scratch_folders = {folder}}, vector_kernels()};
+  [[nodiscard]] Context context(unsigned threads = 2, uint64_t memory = kGiB,
+                                uint64_t machine_memory = UINT64_MAX) const {
+    return {{.memory = memory, .threads = threads, .scratch_folders = {folder}, .machine_memory = machine_memory},
+            vector_kernels()};
   }
 
   Path folder;
