@@ -154,6 +154,8 @@ struct Kernels {
   /// The same for margins of table[slots[r]].value.
   void (*add_table_fixed)(const uint32_t* slots, size_t count, const Weight* table, uint32_t* sums);
 
+  /// Applies `to_bf16`.
+  void (*round_to_bf16)(const float* values, size_t count, uint16_t* out);
   /// Replaces each x with exp(x), where x is at most 0.
   void (*exponentiate)(float* values, size_t count);
   /// Writes weight * (sigmoid(margin) - label) to `gradients`, and returns the weighted sum of the log loss.

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "compute/kernels.h"
+#include "compute/precision.h"
 
 namespace headrace {
 namespace {
@@ -171,6 +172,10 @@ void add_table_fixed(const uint32_t* slots, size_t count, const Weight* table, u
   }
 }
 
+void round_to_bf16(const float* values, size_t count, uint16_t* out) {
+  std::transform(values, values + count, out, to_bf16);
+}
+
 void exponentiate(float* values, size_t count) {
   std::transform(values, values + count, values, [](float x) { return std::exp(x); });
 }
@@ -217,12 +222,20 @@ void nearest(const MatrixView& scores, const DenseView& points, const float* cen
 }  // namespace
 
 const Kernels& reference_kernels() {
-  static constexpr Kernels kKernels{
-      "reference",  spread<uint32_t>, spread<double>,  canonicalise,  range,           narrow,
-      widen,        hash_numbers,     hash_cells,      sift,          standardise,     exact_slots,
-      hashed_slots, scatter,          [] {},           dense_margins, dense_gradients, table_margins,
-      table_update, add_fixed,        add_table_fixed, exponentiate,  logistic,        multiply,
-      adam,         nearest};
+  static constexpr Kernels kKernels{"reference",     spread<uint32_t>,
+                                    spread<double>,  canonicalise,
+                                    range,           narrow,
+                                    widen,           hash_numbers,
+                                    hash_cells,      sift,
+                                    standardise,     exact_slots,
+                                    hashed_slots,    scatter,
+                                    [] {},           dense_margins,
+                                    dense_gradients, table_margins,
+                                    table_update,    add_fixed,
+                                    add_table_fixed, round_to_bf16,
+                                    exponentiate,    logistic,
+                                    multiply,        adam,
+                                    nearest};
   return kKernels;
 }
 

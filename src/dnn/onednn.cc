@@ -9,6 +9,7 @@
 
 #include "base/format.h"
 #include "runtime/shared_library.h"
+#include "simd/vector_kernels.h"
 
 namespace headrace {
 namespace {
@@ -97,8 +98,7 @@ class OneDnnMultiplier final : public Multiplier {
     const size_t size = matrix.rows * matrix.columns;
     buffer.resize(std::max(buffer.size(), size));
     if (type_ == dnnl_bf16) {
-      std::transform(matrix.data, matrix.data + size, reinterpret_cast<uint16_t*>(buffer.data()),
-                     [](float x) { return to_bf16(x); });
+      vector_kernels().round_to_bf16(matrix.data, size, reinterpret_cast<uint16_t*>(buffer.data()));
     } else if (precision_ == Precision::kFp16) {
       std::transform(matrix.data, matrix.data + size, buffer.data(),
                      [](float x) { return std::bit_cast<uint32_t>(from_fp16(to_fp16(x))); });

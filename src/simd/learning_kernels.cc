@@ -121,6 +121,18 @@ void add_table_fixed(const uint32_t* slots, size_t count, const Weight* table, u
             [=](auto step) HWY_ATTR { add_in_fixed_point(step, step.look_up(&table->value, slots, 2), sums); });
 }
 
+void round_to_bf16(const float* values, size_t count, uint16_t* out) {
+  const Rebind<uint16_t, decltype(kWords)> halves;
+  for_steps(kFloats, count, [=](auto step) HWY_ATTR {
+    const auto value = step.load(kFloats, values);
+    const auto bits = BitCast(kWords, value);
+    const auto to_even = Add(And(ShiftRight<16>(bits), Set(kWords, 1)), Set(kWords, 0x7fff));
+    const auto rounded = ShiftRight<16>(Add(bits, to_even));
+    step.store(TruncateTo(halves, IfThenElse(RebindMask(kWords, IsNaN(value)), Set(kWords, 0x7fc0), rounded)), halves,
+               out);
+  });
+}
+
 /// Stops short of the denormal range, where arithmetic is slow.
 template <class V>
 HWY_INLINE V exp_of_negative(V x) {
@@ -241,6 +253,7 @@ void fill_learning_kernels(Kernels& kernels) {
   kernels.table_update = table_update;
   kernels.add_fixed = add_fixed;
   kernels.add_table_fixed = add_table_fixed;
+  kernels.round_to_bf16 = round_to_bf16;
   kernels.exponentiate = exponentiate;
   kernels.logistic = logistic;
   kernels.multiply = multiply;

@@ -197,6 +197,13 @@ TEST_P(KernelsMatchReference, OnLinearSteps) {
   expect_same(
       generate<float>([&] { return -100 * random.unit(); }),
       [&](const Kernels& k, float* out) { k.exponentiate(out, count); }, 1e-6);
+  const Floats any_bits = generate<float>([&] {
+    constexpr std::array<uint32_t, 4> kKept{~0U, 0xffff8000U, 0xff800000U, 0x807fffffU};  // Ties, and extremes.
+    const uint32_t bits = static_cast<uint32_t>(random.next()) | (random.below(4) == 0 ? 0x7f800000U : 0);
+    return std::bit_cast<float>(bits & kKept.at(random.below(4)));
+  });
+  expect_same(std::vector<uint16_t>(count + 1, 7),
+              [&](const Kernels& k, uint16_t* out) { k.round_to_bf16(any_bits.data(), count, out); });
   const Floats labels = generate<float>([&] { return random.below(2); });
   expect_same(
       Floats(count + 1),
