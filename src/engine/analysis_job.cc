@@ -49,7 +49,6 @@ void AnalysisJob::expect_rows(uint64_t rows) const {
 
 std::unique_ptr<TableWriter> AnalysisJob::writer(const TableOptions& options, std::shared_ptr<arrow::Schema> schema) {
   if (job_.in_memory.take_rows) return std::make_unique<TableWriter>(context(), job_.in_memory, std::move(schema));
-  if (writing_.bytes() == 0) writing_ = context().budget().reserve(TableWriter::kBytes, "writing the rows");
   return std::make_unique<TableWriter>(context(), options.output, std::move(schema), options.raw_csv);
 }
 

@@ -36,7 +36,6 @@ class AnalysisJob {
   Job job_;
   Input input_;
   BadRowsFile bad_rows_;
-  Reservation writing_;
 };
 
 }  // namespace headrace

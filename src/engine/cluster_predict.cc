@@ -158,7 +158,7 @@ Bytes answer_for_predict(Context& context, const std::string& work, ByteView sha
                          WorkerTable& table, Dataset* split) {
   if (work == kKeptFieldsWork)
     return encode(table.table().kept_fields(deserialise<std::vector<std::string>>(shared), false, 1));
-  const Reservation model_memory = context.budget().reserve(2 * shared.size() + TableWriter::kBytes, "the model");
+  const Reservation model_memory = context.budget().reserve(2 * shared.size(), "the model");
   const auto orders = deserialise<Orders>(shared);
   const PredictionColumns columns(*orders.model, orders.all_probabilities, orders.is_typed);
   const auto schema = arrow::schema(columns.after(decode(orders.kept_schema)->schema()->fields()));

@@ -46,8 +46,6 @@ class PredictJob {
     const PredictionColumns columns(model_, options_.all_probabilities, is_parquet || is_returned);
     const arrow::FieldVector fields =
         columns.after(cluster_ ? cluster_->kept_fields(guesses) : table.kept_fields(options_.keep, guesses));
-    const Reservation writing =
-        context.budget().reserve(is_parquet ? TableWriter::kBytes : 0, "writing the predictions");
     write_widening(fields, [&](const arrow::FieldVector& widened) {
       TableWriter writer = is_returned
                                ? TableWriter(context, job_.in_memory, arrow::schema(widened))

@@ -102,10 +102,9 @@ uint64_t write_side(Context& context, Dataset& dataset, const Model& model, cons
   Target unscaled = model.target;
   unscaled.mean = 0;
   unscaled.scale = 1;
-  const Reservation memory = context.budget().reserve(
-      TableWriter::kBytes + 4 * kMiB + columns.fields().size() * 64 * kKiB, "writing the rows");
-  Scan scan(context, dataset, model.transforms, {&unscaled, dataset.rule().weight, 1});
+  const Reservation memory = context.budget().reserve(8 * kMiB, "writing the rows");
   TableWriter writer(context, path, arrow::schema(columns.fields()), false);
+  Scan scan(context, dataset, model.transforms, {&unscaled, dataset.rule().weight, 1});
   const size_t step = batch_rows(columns.fields().size());
   uint64_t rows = 0;
   const auto write = [&](const Features& window, uint64_t) {

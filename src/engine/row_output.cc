@@ -3,6 +3,9 @@
 #include <arrow/array/builder_primitive.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
+#include <arrow/util/byte_size.h>
+
+#include <bit>
 
 #include "io/arrow_status.h"
 #include "runtime/ordered_sink.h"
@@ -12,6 +15,33 @@ namespace {
 
 /// The most that a batch's kept columns should hold.
 constexpr uint64_t kKeptBatchBytes = 2 * kMiB;
+
+/// How many rows to read at a time. A file may understate the size of its rows, so with kept columns a partition starts
+/// with few, and goes by what those held.
+class Stride {
+ public:
+  Stride(size_t most, bool keeps) : most_(most), rows_(keeps ? std::min(most, kFirstRows) : most) {}
+
+  [[nodiscard]] size_t rows() const { return rows_; }
+  void note(const RowOutput::Arrays& kept, size_t rows) {
+    if (kept.empty()) return;
+    uint64_t bytes = 1;
+    for (const auto& array : kept) bytes += arrow::util::TotalBufferSize(*array) - dictionary_bytes(*array);
+    done_ += rows;
+    rows_ = std::min({most_, std::bit_floor(done_), std::bit_floor(2 * kKeptBatchBytes * rows / bytes + 1)});
+  }
+
+ private:
+  static constexpr size_t kFirstRows = 16;
+
+  static int64_t dictionary_bytes(const arrow::Array& array) {
+    return array.data()->dictionary ? arrow::util::TotalBufferSize(*array.data()->dictionary) : 0;
+  }
+
+  const size_t most_;
+  size_t rows_;
+  size_t done_ = 0;
+};
 
 struct Piece {
   std::optional<TableWriter::Piece> rows;
@@ -77,8 +107,11 @@ uint64_t write_rows(Context& context, const FileTable& table, const std::vector<
       for (size_t p = tasks[t].first; p < tasks[t].end && reader->start(p); ++p) {
         const std::vector<Mark> partition_marks = marks.load(tasks[t].file, p);
         uint64_t written = 0;
-        for (size_t first = 0; !marks.excludes(tasks[t].file, p) && reader->read(batch, step); first += batch.rows) {
+        Stride stride(step, !output.kept.empty());
+        for (size_t first = 0; !marks.excludes(tasks[t].file, p) && reader->read(batch, stride.rows());
+             first += batch.rows) {
           RowOutput::Arrays arrays = reader->take_kept();
+          stride.note(arrays, batch.rows);
           if (extend) extend(batch, arrays);
           if (!partition_marks.empty()) {
             expect_intact(first + batch.rows <= partition_marks.size(), "a row has no mark");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "runtime/machine.h"
 
 namespace headrace {
@@ -16,6 +17,20 @@ Context::Context(const Resources& resources, const Kernels& kernels, Observer ob
       machine_memory_(resources.machine_memory),
       outside_bytes_(resources.outside_memory),
       earlier_peak_(outside_bytes_ > 0 ? peak_resident_bytes() : 0) {}
+
+uint64_t Context::own_resident_bytes() const { return std::max(resident_bytes(), outside_bytes_) - outside_bytes_; }
+
+bool Context::make_room(uint64_t bytes) const {
+  if (own_resident_bytes() + bytes <= budget_.limit()) return true;
+  release_free_memory();
+  return own_resident_bytes() + bytes <= budget_.limit();
+}
+
+void Context::expect_room(uint64_t bytes, std::string_view purpose) const {
+  if (make_room(bytes)) return;
+  const uint64_t used = own_resident_bytes();
+  throw budget_.refusal(purpose, bytes, used, 2 * (used + bytes));  // It is still growing.
+}
 
 void Context::check_cancelled() const {
   if (cancelled()) throw Error(ErrorKind::kInterrupted, "interrupted", "interrupted");

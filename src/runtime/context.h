@@ -34,6 +34,10 @@ class Context {
   Context(const Resources& resources, const Kernels& kernels, Observer observer = {});
 
   [[nodiscard]] MemoryBudget& budget() { return budget_; }
+  /// Whether `bytes` fit in the budget beside what is resident now. Hands freed memory back if that is what it takes.
+  bool make_room(uint64_t bytes) const;  // NOLINT(modernize-use-nodiscard)
+  /// For what could not be reserved in advance. Throws unless `make_room` can.
+  void expect_room(uint64_t bytes, std::string_view purpose) const;
   [[nodiscard]] uint64_t machine_memory() const { return machine_memory_; }
   [[nodiscard]] ThreadPool& pool() { return pool_; }
   [[nodiscard]] const Kernels& kernels() const { return kernels_; }
@@ -83,6 +87,8 @@ class Context {
   [[nodiscard]] uint64_t peak_bytes() const;
 
  private:
+  [[nodiscard]] uint64_t own_resident_bytes() const;
+
   MemoryBudget budget_;
   mutable Profiler profiler_;
   ThreadPool pool_;

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/text.h"
-#include "headrace/error.h"
 #include "runtime/machine.h"
 
 namespace headrace {
@@ -37,12 +36,15 @@ Reservation MemoryBudget::reserve(uint64_t bytes, std::string_view purpose) {
   if (std::optional<Reservation> reservation = try_reserve(bytes, 0, purpose)) return std::move(*reservation);
 
   const std::scoped_lock lock(mutex_);
+  throw refusal(purpose, bytes, used_, std::max(used_ + bytes, baseline_ + expected_));
+}
+
+Error MemoryBudget::refusal(std::string_view purpose, uint64_t bytes, uint64_t used, uint64_t enough) const {
   constexpr uint64_t kStep = 32;
-  const uint64_t enough = (std::max(used_ + bytes, baseline_ + expected_) / kMiB / kStep + 1) * kStep;
-  throw Error(ErrorKind::kResources, "memory_budget",
-              formatted("a memory budget of {} is too small: {} needs {}, on top of {} already in use",
-                        format_bytes(limit_), purpose, format_bytes(bytes), format_bytes(used_)),
-              formatted("Pass --memory {}MiB or more.", enough));
+  return {ErrorKind::kResources, "memory_budget",
+          formatted("a memory budget of {} is too small: {} needs {}, on top of {} already in use",
+                    format_bytes(limit_), purpose, format_bytes(bytes), format_bytes(used)),
+          formatted("Pass --memory {}MiB or more.", (enough / kMiB / kStep + 1) * kStep)};
 }
 
 Crew MemoryBudget::reserve_crew(uint64_t bytes_each, size_t most, std::string_view purpose) {

@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "headrace/error.h"
+
 namespace headrace {
 
 class MemoryBudget;
@@ -65,6 +67,9 @@ class MemoryBudget {
 
   /// Adds `bytes` to a reservation, if they are free. Never reclaims.
   [[nodiscard]] bool try_grow(Reservation& reservation, uint64_t bytes);
+
+  /// The error for `bytes` that do not fit beside `used`. It advises a budget of over `enough`.
+  [[nodiscard]] Error refusal(std::string_view purpose, uint64_t bytes, uint64_t used, uint64_t enough) const;
 
   /// Says that the job's largest stage may need `bytes` above the baseline, so that a refusal at an earlier stage
   /// advises a budget that is enough for all of them.

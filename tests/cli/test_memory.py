@@ -72,3 +72,82 @@ def test_wide_parquet_read_in_groups_equals_the_same_table_read_whole(hr):
     assert hr.digest("data.parquet", "--epochs", 1, target="city") == hr.digest(
         "data.arrow", "--epochs", 1, target="city"
     )
+
+
+def heavy_columns(count, rows=60_000):
+    """Each has a large dictionary, so that only a few can be open at once."""
+    rng = np.random.default_rng(0)
+    return {f"x{i}": pa.array(rng.integers(0, 100_000, rows).astype("f8")) for i in range(count)}
+
+
+def labels(rows=60_000):
+    return pa.array(np.arange(rows) % 3 == 0)
+
+
+@pytest.mark.parametrize("row_group_size", [10**9, 41_003])
+def test_many_kept_columns_come_out_exactly_and_within_the_budget(hr, row_group_size):
+    rows = np.arange(60_000)
+    inner = pa.StructArray.from_arrays([pa.array(rows), pa.array(rows * 0.5)], ["a", "b"], mask=pa.array(rows % 5 == 0))
+    data = pa.table(
+        {
+            **heavy_columns(250),
+            "kind": pa.array(np.char.add("k", (rows // 9000).astype(str))).dictionary_encode(),
+            "tags": pa.array([["a"], None, ["b", "c"]] * 20_000),
+            "when": pa.array(rows, pa.timestamp("ms", "UTC")),
+            "s": pa.StructArray.from_arrays([pa.array(rows % 7), inner, pa.array(-rows)], ["first", "inner", "last"]),
+            "y": labels(),
+        }
+    )
+    pq.write_table(data, "data.parquet", row_group_size=row_group_size)
+    hr.json("train", "data.parquet", "--target", "y", "--epochs", 1)
+    kept = ["s.last", *data.column_names[:-2], "s.inner.b"]
+    command = ["predict", "model.hrm", "data.parquet", "--keep", ",".join(kept), "-o", "out.parquet"]
+    assert hr.peak_mib(*command, "--memory", "256MiB") <= 256
+    written, flat = pq.read_table("out.parquet"), data.flatten().flatten()
+    for name in kept:
+        assert written[name].to_pylist()[::97] == flat[name].to_pylist()[::97], name
+    assert hr.peak_mib("anomalies", "data.parquet", "--columns", "x0", "-o", "odd.parquet", "--memory", "256MiB") <= 256
+
+
+def test_a_wide_struct_is_read_as_its_flat_columns_are(hr):
+    columns = heavy_columns(250)
+    data = pa.table({"s": pa.StructArray.from_arrays(list(columns.values()), list(columns)), "y": labels()})
+    pq.write_table(data, "struct.parquet")
+    pq.write_table(data.flatten(), "flat.parquet")
+    options = ["--epochs", 1, "--no-cache", "--memory", "256MiB"]
+    assert hr.peak_mib("train", "struct.parquet", "--target", "y", *options) <= 256
+    assert hr.digest("struct.parquet", *options, target="y") == hr.digest("flat.parquet", *options, target="y")
+
+
+@pytest.mark.parametrize("count", [60, 300])
+def test_prepare_writes_a_wide_table_within_the_budget(hr, count):
+    rows = 9_000_000 // count
+    pq.write_table(pa.table({**heavy_columns(count, rows), "y": labels(rows)}), "data.parquet")
+    assert hr.peak_mib("prepare", "data.parquet", "--target", "y", "-o", "prepared", "--memory", "256MiB") <= 256
+    assert sum(pq.read_metadata(f"prepared/{side}.parquet").num_rows for side in ("train", "test")) == rows
+
+
+def test_long_texts_behind_dictionaries_are_kept_within_the_budget(hr):
+    rng = np.random.default_rng(0)
+    texts = pa.array([f"{i}-" + "x" * 2000 for i in range(20)])
+    columns = {f"t{i}": pa.DictionaryArray.from_arrays(rng.integers(0, 20, 20_000), texts) for i in range(12)}
+    data = pa.table({**columns, "x": rng.random(20_000), "y": labels(20_000)})
+    pq.write_table(data, "data.parquet", store_schema=False)
+    hr.json("train", "data.parquet", "--target", "y", "--epochs", 1)
+    command = ["predict", "model.hrm", "data.parquet", "--keep", ",".join(columns), "-o", "out.parquet"]
+    assert hr.peak_mib(*command, "--memory", "256MiB") <= 256
+    assert pq.read_table("out.parquet", columns=["t11"])["t11"].to_pylist() == columns["t11"].to_pylist()
+
+
+def test_a_run_of_very_long_lists_is_refused_before_it_breaks_the_budget(hr):
+    lengths = np.where(np.abs(np.arange(50_000) - 20_500) < 500, 8000, 1)
+    items = np.random.default_rng(0).integers(0, 200, lengths.sum())
+    lists = pa.ListArray.from_arrays(np.r_[0, lengths.cumsum()].astype("i4"), items)
+    pq.write_table(pa.table({"items": lists, "y": labels(50_000)}), "data.parquet")
+    hr.json("train", "data.parquet", "--target", "y", "--epochs", 1)
+    command = ["predict", "model.hrm", "data.parquet", "-o", "out.parquet", "--memory"]
+    refusal = hr.run(*command, "160MiB")
+    assert refusal.returncode == 4
+    assert "long rows in data.parquet" in refusal.stderr
+    advised = int(re.search(r"--memory (\d+)MiB", refusal.stderr)[1])
+    assert hr.peak_mib(*command, f"{advised}MiB") <= advised

@@ -259,6 +259,20 @@ void append_array(const arrow::Array& array, const CellConverter& converter, Bat
   }
 }
 
+ArrowCursor::ArrowCursor(NextBatch next, const std::vector<const FileColumn*>& columns, Structs structs)
+    : next_(std::move(next)) {
+  for (const FileColumn* column : columns) places_[column->field].assign(column->field.begin(), column->field.end());
+  // In the file's order, each column is the next sibling of the one before, at the depth where their paths part.
+  const std::pair<const std::vector<uint32_t>, std::vector<int>>* before = nullptr;
+  for (auto& item : places_) {
+    auto& [field, place] = item;
+    const size_t parting = before == nullptr ? 0 : std::ranges::mismatch(field, before->first).in1 - field.begin();
+    for (size_t depth = 0; depth < (structs == Structs::kWhole ? 1 : place.size()); ++depth)
+      place[depth] = before == nullptr || depth > parting ? 0 : before->second[depth] + (depth == parting ? 1 : 0);
+    before = &item;
+  }
+}
+
 bool ArrowCursor::at_end() {
   while (!batch_ || end_ == batch_->num_rows()) {
     batch_.reset();
@@ -277,16 +291,15 @@ size_t ArrowCursor::advance(size_t most) {
 }
 
 std::shared_ptr<arrow::Array> ArrowCursor::column(const FileColumn& column) const {
-  const auto index = std::ranges::lower_bound(fields_, static_cast<int>(column.field[0])) - fields_.begin();
-  std::shared_ptr<arrow::Array> array = batch_->column(static_cast<int>(index))->Slice(first_, end_ - first_);
-  for (const uint32_t child : std::span(column.field).subspan(1)) {
-    array = check(as<arrow::StructArray>(*array).GetFlattenedField(static_cast<int>(child)));
-  }
+  const std::vector<int>& place = places_.at(column.field);
+  std::shared_ptr<arrow::Array> array = batch_->column(place[0])->Slice(first_, end_ - first_);
+  for (const int child : std::span(place).subspan(1))
+    array = check(as<arrow::StructArray>(*array).GetFlattenedField(child));
   return array;
 }
 
-void KeptArrays::add(const ArrowCursor& cursor) {
-  for (size_t k = 0; k < columns_.size(); ++k) runs_[k].push_back(cursor.column(*columns_[k]));
+void KeptArrays::add(const ArrowCursor& cursor, size_t first, size_t count) {
+  for (size_t k = first; k < first + count; ++k) runs_[k].push_back(cursor.column(*columns_[k]));
 }
 
 std::vector<std::shared_ptr<arrow::Array>> KeptArrays::take() {

@@ -22,12 +22,16 @@ namespace headrace {
 void append_array(const arrow::Array& array, const CellConverter& converter, BatchColumn& out,
                   const std::function<std::string(int64_t)>& place);
 
-/// Recuts record batches of some top-level fields into runs of the lengths that are asked for.
+/// Gives null at the end.
+using NextBatch = std::function<std::shared_ptr<arrow::RecordBatch>()>;
+
+/// Recuts record batches of some columns into runs of the lengths that are asked for.
 class ArrowCursor {
  public:
-  /// `next` gives null at the end. Its batches hold `fields`, which are in rising order.
-  ArrowCursor(std::function<std::shared_ptr<arrow::RecordBatch>()> next, std::vector<int> fields)
-      : next_(std::move(next)), fields_(std::move(fields)) {}
+  /// What the batches hold of a struct that has one of the columns.
+  enum class Structs : uint8_t { kWhole, kOnlyTheColumns };
+
+  ArrowCursor(NextBatch next, const std::vector<const FileColumn*>& columns, Structs structs);
 
   /// Moves on to at most `most` rows. Returns how many, which is 0 only at the end.
   size_t advance(size_t most);
@@ -36,8 +40,8 @@ class ArrowCursor {
   [[nodiscard]] std::shared_ptr<arrow::Array> column(const FileColumn& column) const;
 
  private:
-  std::function<std::shared_ptr<arrow::RecordBatch>()> next_;
-  std::vector<int> fields_;
+  NextBatch next_;
+  std::map<std::vector<uint32_t>, std::vector<int>> places_;  ///< From a column's place in the file to that in a batch.
   std::shared_ptr<arrow::RecordBatch> batch_;
   int64_t first_ = 0;
   int64_t end_ = 0;
@@ -47,7 +51,8 @@ class ArrowCursor {
 class KeptArrays {
  public:
   explicit KeptArrays(const ReadJob& job) : columns_(job.kept), runs_(job.kept.size()) {}
-  void add(const ArrowCursor& cursor);
+  /// `cursor` has `count` of the columns, from `first` on.
+  void add(const ArrowCursor& cursor, size_t first, size_t count);
   [[nodiscard]] std::vector<std::shared_ptr<arrow::Array>> take();
 
  private:

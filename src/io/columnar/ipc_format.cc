@@ -78,12 +78,12 @@ uint64_t largest_body(const SourceFile& file) {
   return largest;
 }
 
-std::vector<int> needed_fields(const ReadJob& job) {
+std::vector<const FileColumn*> needed_columns(const ReadJob& job) {
   std::vector<const FileColumn*> columns = job.kept;
   for (const ColumnPlan& plan : job.plans) {
     if (!plan.is_from_path()) columns.push_back(&plan.source);
   }
-  return fields_of(columns);
+  return columns;
 }
 
 class IpcReader final : public SourceReader {
@@ -92,8 +92,8 @@ class IpcReader final : public SourceReader {
       : job_(std::move(job)),
         file_(job_.context, job_.source),
         nulls_(job_.options),
-        batches_(file_.explaining([&] { return Batches(file_, needed_fields(job_)); })),
-        cursor_([this] { return batches_.next(); }, needed_fields(job_)),
+        batches_(file_.explaining([&] { return Batches(file_, fields_of(needed_columns(job_))); })),
+        cursor_([this] { return batches_.next(); }, needed_columns(job_), ArrowCursor::Structs::kWhole),
         kept_(job_) {}
 
   bool start(size_t partition) override {
@@ -115,7 +115,7 @@ class IpcReader final : public SourceReader {
         append_array(*cursor_.column(job_.plans[c].source), CellConverter(job_.plans[c], nulls_), batch.columns[c],
                      [&](int64_t row) { return formatted("{}, row {}", job_.source.name, row_ + row + 1); });
       }
-      kept_.add(cursor_);
+      kept_.add(cursor_, 0, job_.kept.size());
       batch.rows += count;
       row_ += count;
     }

@@ -1,11 +1,15 @@
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <arrow/util/byte_size.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/file_reader.h>
+#include <parquet/size_statistics.h>
 
 #include "io/arrow_status.h"
+#include "io/columnar/allocation_guard.h"
+#include "io/columnar/array_stage.h"
 #include "io/columnar/arrow_cells.h"
 #include "io/columnar/column_stage.h"
 #include "io/columnar/columnar_formats.h"
@@ -16,6 +20,8 @@ namespace {
 
 /// If reading all columns side by side would take more than this, they are read in groups, through a scratch file.
 constexpr uint64_t kSideBySideBytes = 56 * kMiB;
+/// Room for columns that are both decoded and kept, and so read twice.
+constexpr uint64_t kReadTwiceBytes = 8 * kMiB;
 constexpr uint64_t kStagedCells = 1U << 26;
 /// Parsed metadata is about this many times its stored size.
 constexpr uint64_t kFooterExpansion = 12;
@@ -30,7 +36,7 @@ std::unique_ptr<parquet::arrow::FileReader> open_file(const SourceFile& file, si
   arrow_properties.set_batch_size(static_cast<int64_t>(batch_rows));
   arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);  // Nanoseconds end in 2262.
   return check(parquet::arrow::FileReader::Make(
-      arrow::system_memory_pool(), parquet::ParquetFileReader::Open(file.as_arrow(), properties), arrow_properties));
+      AllocationGuard::pool(), parquet::ParquetFileReader::Open(file.as_arrow(), properties), arrow_properties));
 }
 
 std::shared_ptr<arrow::Schema> schema_of(parquet::arrow::FileReader& reader) {
@@ -43,6 +49,32 @@ void add_leaves(const parquet::arrow::SchemaField& field, std::vector<int>& leav
   if (field.is_leaf()) leaves.push_back(field.column_index);
   for (const auto& child : field.children) add_leaves(child, leaves);
 }
+
+/// About what a chunk's values take as arrays. A dictionary hides how long its texts are, unless the writer says.
+uint64_t decoded_bytes(const parquet::ColumnChunkMetaData& chunk) {
+  const int64_t values = std::clamp<int64_t>(chunk.num_values(), 0, int64_t{1} << 48);
+  const auto sizes = chunk.type() == parquet::Type::BYTE_ARRAY ? chunk.size_statistics() : nullptr;
+  const int64_t text = sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0;
+  return std::max({chunk.total_uncompressed_size(), values * 4, text});
+}
+
+/// The most that a reader's open columns hold in one row group.
+uint64_t side_by_side_bytes(const SourceFile& file, const parquet::RowGroupMetaData& row_group) {
+  uint64_t all = 0;
+  uint64_t largest = 0;
+  for (int c = 0; c < row_group.num_columns(); ++c) {
+    const uint64_t needed = decoding_bytes(file, *row_group.ColumnChunk(c));
+    all += needed;
+    largest = std::max(largest, needed);
+  }
+  return std::min(all + std::min(all, kReadTwiceBytes), std::max(kSideBySideBytes, largest));
+}
+
+/// Columns that are open at the same time.
+struct SideBySide {
+  std::vector<size_t> indices;
+  uint64_t bytes = 0;
+};
 
 class ParquetReader final : public SourceReader {
  public:
@@ -66,6 +98,7 @@ class ParquetReader final : public SourceReader {
 
   bool read(Batch& batch, size_t rows) override {
     batch.clear();
+    const AllocationGuard guard(job_.context, job_.source.name, job_.layout.reader_bytes / 2);
     file_.explaining([&] {
       while (batch.rows < rows && row_ < end_) {
         if (row_ == run_end_) start_run(batch);
@@ -76,8 +109,10 @@ class ParquetReader final : public SourceReader {
         } else {
           append(*direct_, count, [&](size_t c) -> BatchColumn& { return batch.columns[c]; });
         }
-        for (size_t left = count; kept_cursor_ && left > 0; kept_.add(*kept_cursor_))
-          left -= advance(*kept_cursor_, left);
+        for (auto& [indices, cursor] : kept_cursors_) {
+          for (size_t left = count; left > 0; kept_.add(cursor, indices.front(), indices.size()))
+            left -= advance(cursor, left);
+        }
         batch.rows += count;
         row_ += count;
       }
@@ -108,15 +143,27 @@ class ParquetReader final : public SourceReader {
     return count;
   }
 
-  ArrowCursor open_cursor(const std::vector<const FileColumn*>& columns) {
-    const std::vector<int> fields = fields_of(columns);
+  void add_leaves_of(const FileColumn& column, std::vector<int>& leaves) const {
+    const parquet::arrow::SchemaField* member = &field(column.field[0]);
+    for (const uint32_t child : std::span(column.field).subspan(1)) member = &member->children.at(child);
+    add_leaves(*member, leaves);
+  }
+
+  /// From the current row on.
+  NextBatch open_batches(const std::vector<const FileColumn*>& columns) {
     std::vector<int> leaves;
-    for (const int index : fields) add_leaves(field(index), leaves);
+    for (const FileColumn* column : columns) add_leaves_of(*column, leaves);
+    std::ranges::sort(leaves);
+    leaves.erase(std::ranges::unique(leaves).begin(), leaves.end());
     const std::shared_ptr<arrow::RecordBatchReader> batches = check(reader_->GetRecordBatchReader({group_}, leaves));
-    ArrowCursor cursor([batches] { return check(batches->Next()); }, fields);
-    for (uint64_t skip = row_ - group_starts_[group_]; skip > 0; job_.context.check_cancelled())
-      skip -= advance(cursor, skip);
-    return cursor;
+    return [this, batches, skip = static_cast<int64_t>(row_ - group_starts_[group_])]() mutable {
+      std::shared_ptr<arrow::RecordBatch> batch = check(batches->Next());
+      for (; batch && skip > 0 && skip >= batch->num_rows(); batch = check(batches->Next())) {
+        skip -= batch->num_rows();
+        job_.context.check_cancelled();
+      }
+      return batch && skip > 0 ? batch->Slice(std::exchange(skip, 0)) : batch;
+    };
   }
 
   Columns open_columns(const std::vector<size_t>& indices) {
@@ -135,7 +182,7 @@ class ParquetReader final : public SourceReader {
         others.push_back(&plan.source);
       }
     }
-    if (!others.empty()) columns.cursor = open_cursor(others);
+    if (!others.empty()) columns.cursor.emplace(open_batches(others), others, ArrowCursor::Structs::kOnlyTheColumns);
     return columns;
   }
 
@@ -144,7 +191,12 @@ class ParquetReader final : public SourceReader {
     for (size_t done = 0; columns.cursor && done < rows;) {
       const size_t count = advance(*columns.cursor, rows - done);
       for (const size_t c : columns.others) {
-        append_array(*columns.cursor->column(job_.plans[c].source), {job_.plans[c], nulls_}, out(c), [&](int64_t row) {
+        const std::shared_ptr<arrow::Array> array = columns.cursor->column(job_.plans[c].source);
+        if (out(c).kind == CellKind::kSparse) {
+          const uint64_t held = out(c).values.size() * sizeof(SparseValue);
+          AllocationGuard::expect_growth(held, held + arrow::util::ReferencedBufferSize(*array).ValueOr(0));
+        }
+        append_array(*array, {job_.plans[c], nulls_}, out(c), [&](int64_t row) {
           return formatted("{}, row {}", job_.source.name, columns.row + done + row + 1);
         });
       }
@@ -153,25 +205,20 @@ class ParquetReader final : public SourceReader {
     columns.row += rows;
   }
 
-  /// The planned columns, in groups that each fit kSideBySideBytes.
-  [[nodiscard]] std::vector<std::vector<size_t>> group_columns() const {
+  /// Cuts `columns` into groups that each fit `most_bytes`, or are one column. Null ones are left out.
+  [[nodiscard]] std::vector<SideBySide> group_columns(const std::vector<const FileColumn*>& columns,
+                                                      uint64_t most_bytes) const {
     const auto row_group = metadata_->RowGroup(group_);
-    std::vector<std::vector<size_t>> groups(1);
-    uint64_t total = 0;
-    for (size_t c = 0; c < job_.plans.size(); ++c) {
-      if (job_.plans[c].is_from_path()) continue;
+    std::vector<SideBySide> groups(1);
+    for (size_t c = 0; c < columns.size(); ++c) {
+      if (columns[c] == nullptr) continue;
       std::vector<int> leaves;
-      add_leaves(field(job_.plans[c].source.field[0]), leaves);
+      add_leaves_of(*columns[c], leaves);
       uint64_t bytes = 0;
       for (const int leaf : leaves) bytes += decoding_bytes(file_, *row_group->ColumnChunk(leaf));
-      // The members of a struct share their leaves.
-      if (c > 0 && job_.plans[c].source.field[0] == job_.plans[c - 1].source.field[0]) bytes = 0;
-      if (total > 0 && bytes > 0 && total + bytes > kSideBySideBytes) {
-        groups.emplace_back();
-        total = 0;
-      }
-      groups.back().push_back(c);
-      total += bytes;
+      if (groups.back().bytes > 0 && groups.back().bytes + bytes > most_bytes) groups.emplace_back();
+      groups.back().indices.push_back(c);
+      groups.back().bytes += bytes;
     }
     return groups;
   }
@@ -179,31 +226,54 @@ class ParquetReader final : public SourceReader {
   void start_run(const Batch& batch) {
     direct_.reset();
     stage_.reset();
-    kept_cursor_.reset();
+    kept_cursors_.clear();
+    kept_stage_.reset();
     group_ = static_cast<int>(std::ranges::upper_bound(group_starts_, row_) - group_starts_.begin()) - 1;
     run_start_ = row_;
     run_end_ = group_starts_[group_ + 1];
-    const std::vector<std::vector<size_t>> groups = group_columns();
-    if (groups.size() == 1) {
-      direct_ = open_columns(groups[0]);
-    } else {
-      run_end_ =
-          std::min(run_end_, row_ + std::max(kStagedCells / job_.plans.size(), partition_rows(job_.layout.width)));
-      stage(groups, batch);
+
+    std::vector<const FileColumn*> sources;
+    for (const ColumnPlan& plan : job_.plans) sources.push_back(plan.is_from_path() ? nullptr : &plan.source);
+    const std::vector<SideBySide> planned = group_columns(sources, kSideBySideBytes);
+    const std::vector<SideBySide> kept = group_columns(job_.kept, kSideBySideBytes);
+    const bool stages_planned = planned.size() > 1;
+    const bool stages_kept =
+        kept.size() > 1 || (!job_.kept.empty() && !stages_planned &&
+                            planned[0].bytes + kept[0].bytes > side_by_side_bytes(file_, *metadata_->RowGroup(group_)));
+    if (stages_planned || stages_kept) {
+      const uint64_t rows = kStagedCells / (job_.plans.size() + job_.kept.size());
+      run_end_ = std::min(run_end_, row_ + std::max(rows, partition_rows(job_.layout.width)));
     }
-    if (!job_.kept.empty()) kept_cursor_ = open_cursor(job_.kept);
+    // What is staged comes first, so that it has all the room.
+    if (stages_planned) stage(planned, batch);
+    if (stages_kept) kept_stage_.emplace(job_.context);
+    if (!job_.kept.empty()) open_kept(kept);
+    if (!stages_planned) direct_ = open_columns(planned[0].indices);
   }
 
-  void stage(const std::vector<std::vector<size_t>>& groups, const Batch& batch) {
+  void stage(const std::vector<SideBySide>& groups, const Batch& batch) {
     ColumnStage& stage = stage_.emplace(job_, run_end_ - row_);
-    for (const std::vector<size_t>& group : groups) {
-      Columns columns = open_columns(group);
-      stage.add_group(group, batch, [&](size_t rows, Batch& piece) {
+    for (const SideBySide& group : groups) {
+      Columns columns = open_columns(group.indices);
+      stage.add_group(group.indices, batch, [&](size_t rows, Batch& piece) {
         append(columns, rows, [&](size_t c) -> BatchColumn& {
-          return piece.columns[std::ranges::lower_bound(group, c) - group.begin()];
+          return piece.columns[std::ranges::lower_bound(group.indices, c) - group.indices.begin()];
         });
       });
     }
+  }
+
+  void open_kept(const std::vector<SideBySide>& groups) {
+    for (const SideBySide& group : groups) {
+      std::vector<const FileColumn*> columns;
+      for (const size_t k : group.indices) columns.push_back(job_.kept[k]);
+      NextBatch next = open_batches(columns);
+      if (kept_stage_) next = kept_stage_->add(next, run_end_ - row_);
+      kept_cursors_.emplace_back(group.indices,
+                                 ArrowCursor(std::move(next), columns, ArrowCursor::Structs::kOnlyTheColumns));
+    }
+    if (kept_stage_ && kept_stage_->side_by_side_bytes() > kReadTwiceBytes)
+      job_.context.expect_room(2 * kept_stage_->side_by_side_bytes(), "keeping the columns of " + job_.source.name);
   }
 
   const ReadJob job_;
@@ -220,7 +290,8 @@ class ParquetReader final : public SourceReader {
   uint64_t end_ = 0;      ///< Of the partition.
   std::optional<Columns> direct_;
   std::optional<ColumnStage> stage_;
-  std::optional<ArrowCursor> kept_cursor_;
+  std::optional<ArrayStage> kept_stage_;
+  std::vector<std::pair<std::vector<size_t>, ArrowCursor>> kept_cursors_;  ///< Each with its columns' indices.
   KeptArrays kept_;
 };
 
@@ -245,17 +316,8 @@ void probe_parquet(Context& context, const SourceFile& file, FileLayout& layout)
     const auto group = metadata->RowGroup(g);
     expect_intact(group->num_rows() >= 0 && group->num_rows() < int64_t{1} << 40, "a row group's size is impossible");
     rows += group->num_rows();
-    uint64_t all = 0;
-    uint64_t largest = 0;
-    for (int c = 0; c < group->num_columns(); ++c) {
-      const auto chunk = group->ColumnChunk(c);
-      const uint64_t needed = decoding_bytes(file, *chunk);
-      all += needed;
-      largest = std::max(largest, needed);
-      bytes += std::max<int64_t>(
-          {chunk->total_uncompressed_size(), std::min<int64_t>(chunk->num_values(), int64_t{1} << 48) * 4, 0});
-    }
-    layout.reader_bytes = std::max(layout.reader_bytes, std::min(all, std::max(kSideBySideBytes, largest)));
+    for (int c = 0; c < group->num_columns(); ++c) bytes += decoded_bytes(*group->ColumnChunk(c));
+    layout.reader_bytes = std::max(layout.reader_bytes, side_by_side_bytes(file, *group));
   }
   const size_t step = partition_rows(layout.columns.size());
   layout.has_rows = rows > 0;

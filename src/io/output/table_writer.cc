@@ -18,7 +18,23 @@
 namespace headrace {
 namespace {
 
-constexpr uint64_t kRowGroupBytes = 12 * kMiB;
+constexpr uint64_t kRowGroupBytes = 8 * kMiB;
+/// What an open column holds beside its values, and what the footer holds for it in each row group.
+constexpr uint64_t kColumnBytes = 12 * kKiB;
+constexpr uint64_t kChunkFooterBytes = 2 * kKiB;
+constexpr size_t kLongestStatistic = 64;
+/// For all columns' dictionaries together. Their hash tables are up to 32 times as large, and never below 64 KiB each.
+constexpr uint64_t kDictionaryBytes = 256 * kKiB;
+constexpr size_t kMostDictionaries = 128;
+
+/// The footer stays in memory to the end. Row groups grow with it, so that it grows only as the root of the file's
+/// size.
+uint64_t row_group_bytes(uint64_t footer_bytes) { return std::max(kRowGroupBytes, footer_bytes / 3); }
+
+uint64_t parquet_writer_bytes(size_t columns, uint64_t footer_bytes) {
+  // Values are copied twice on their way to a page.
+  return 3 * row_group_bytes(footer_bytes) + columns * kColumnBytes + footer_bytes;
+}
 
 class DestinationStream final : public arrow::io::OutputStream {
  public:
@@ -105,13 +121,22 @@ TableWriter::TableWriter(Context& context, const std::string& location, std::sha
     destination_.append(compressed(std::move(header)));
     return;
   }
+  const size_t columns = schema_->num_fields();
+  memory_ = context.budget().reserve(parquet_writer_bytes(columns, 0), "writing the rows");
   parquet::WriterProperties::Builder properties;
   properties.memory_pool(arrow::system_memory_pool())->compression(arrow::Compression::SNAPPY);
+  properties.disable_write_page_index()->max_statistics_size(kLongestStatistic);  // They would swell the footer.
+  size_t dictionaries = 0;
   for (const auto& field : schema_->fields()) {
     // Scores are all different, and neither a dictionary nor compression shrinks them.
-    if (field->type()->id() == arrow::Type::DOUBLE)
+    if (field->type()->id() == arrow::Type::DOUBLE) {
       properties.disable_dictionary(field->name())->compression(field->name(), arrow::Compression::UNCOMPRESSED);
+    } else {
+      ++dictionaries;
+    }
   }
+  if (dictionaries > kMostDictionaries) properties.disable_dictionary();
+  properties.dictionary_pagesize_limit(static_cast<int64_t>(kDictionaryBytes / std::max<size_t>(dictionaries, 1)));
   parquet_ = check(parquet::arrow::FileWriter::Open(
       *schema_, arrow::system_memory_pool(), std::make_shared<DestinationStream>(destination_, failure_),
       properties.build(), parquet::ArrowWriterProperties::Builder().store_schema()->build()));
@@ -157,6 +182,17 @@ std::string TableWriter::compressed(std::string text) const {
   return output;
 }
 
+void TableWriter::start_row_group() {
+  check(parquet_->NewBufferedRowGroup());
+  group_bytes_ = 0;
+  footer_bytes_ += schema_->num_fields() * kChunkFooterBytes;
+  const uint64_t more = parquet_writer_bytes(schema_->num_fields(), footer_bytes_) - memory_.bytes();
+  if (!context_.budget().try_grow(memory_, more))
+    context_.expect_room(3 * row_group_bytes(footer_bytes_), "writing " + location_);
+  // The footer's small pieces pin the holes that each row group leaves in the heap.
+  context_.make_room(memory_.bytes() + kRowGroupBytes);
+}
+
 void TableWriter::write(const Piece& piece) {
   if (returned_) {
     returned_->add(piece.batch);
@@ -166,10 +202,7 @@ void TableWriter::write(const Piece& piece) {
     destination_.append(piece.text);
     return;
   }
-  if (group_bytes_ >= kRowGroupBytes) {
-    check(parquet_->NewBufferedRowGroup());
-    group_bytes_ = 0;
-  }
+  if (group_bytes_ >= row_group_bytes(footer_bytes_)) start_row_group();
   group_bytes_ += piece.bytes;
   check(parquet_->WriteRecordBatch(*piece.batch));
   if (failure_) std::rethrow_exception(failure_);

@@ -31,9 +31,7 @@ class TableWriter {
     uint64_t bytes = 0;
   };
 
-  /// The most memory that a writer holds.
-  static constexpr uint64_t kBytes = 24 * kMiB;
-
+  /// It reserves its own memory.
   TableWriter(Context& context, const std::string& location, std::shared_ptr<arrow::Schema> schema, bool raw_csv);
   TableWriter(Context& context, const InMemory& caller, std::shared_ptr<arrow::Schema> schema);
   ~TableWriter();
@@ -50,6 +48,7 @@ class TableWriter {
 
  private:
   [[nodiscard]] std::string compressed(std::string text) const;
+  void start_row_group();
 
   Context& context_;
   const std::string location_;
@@ -57,9 +56,11 @@ class TableWriter {
   Destination destination_;
   CsvText csv_;
   std::exception_ptr failure_;
+  Reservation memory_;
   std::unique_ptr<parquet::arrow::FileWriter> parquet_;
   std::optional<ReturnedRows> returned_;
   uint64_t group_bytes_ = 0;
+  uint64_t footer_bytes_ = 0;  ///< What the ended row groups' metadata takes in memory.
 };
 
 }  // namespace headrace
