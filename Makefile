@@ -12,7 +12,7 @@ FUZZ_SECONDS ?= 600
 PREFIX ?= $(HOME)/.local
 ROUTES ?= make pip conda
 
-.PHONY: all demo test sanitize lint format bench fuzz install package check-install gpu-check clean
+.PHONY: all demo test sanitize lint format docs bench fuzz install package check-install gpu-check clean
 
 all: build/build.ninja
 	$(ENV)/bin/cmake --build --preset release --target headrace _engine
@@ -70,6 +70,9 @@ lint: build/build.ninja
 format: $(ENV)/.ready
 	$(ENV)/bin/clang-format -i $(CXX_FILES)
 	$(ENV)/bin/ruff format
+
+docs: all
+	$(ENV)/bin/python scripts/options_page.py build/bin/headrace docs/options.md
 
 bench: all $(PEERS)/torch/.ready
 	$(PEERS)/bin/python bench/run.py $(BENCH_DIR) $(BENCH_ARGS)

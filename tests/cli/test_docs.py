@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,21 @@ def test_the_python_runs(hr, files, page):
     start = "import pandas as pd\nfrom sklearn.model_selection import GridSearchCV\n"
     start += "frame = pd.read_parquet('new.parquet')\nX, y = frame[['price', 'units']], frame.churned\n"
     assert hr.python(start + "".join(scripts(page)) + "print(model.predict(frame).num_rows)") == "600"
+
+
+def test_the_job_file_runs(hr, shared):
+    shutil.copytree(shared / "nycflights13", ".", dirs_exist_ok=True)
+    Path("delay.sql").write_text(blocks(ROOT / "docs/sql.md", "sql")[0])
+    Path("job.toml").write_text(blocks(ROOT / "docs/training.md", "toml")[0])
+    assert hr.json("train", "--config", "job.toml")["metrics"]["auc"] > 0.6
+
+
+def test_the_options_page_is_what_make_docs_writes(hr):
+    subprocess.check_call([sys.executable, ROOT / "scripts/options_page.py", PROGRAM, "options.md"])
+    page = (ROOT / "docs/options.md").read_text()
+    assert Path("options.md").read_text() == page
+    for flag in re.findall(r"^[-o, ]{10}(--[\w-]+)", hr.run("train", "--help").stdout, re.MULTILINE):
+        assert re.search(rf"^\| `(-o, )?{flag}\b[^`]*` \| \S", page, re.MULTILINE), flag
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
