@@ -6,6 +6,8 @@
 #include "device/self_check.h"
 #include "support.h"
 
+#include <csignal>
+
 namespace headrace {
 namespace {
 
@@ -35,6 +37,8 @@ TEST(Streams, EitherMayRunAheadOfTheOther) {
 TEST(StreamsDeathTest, WithoutItsWaitsAStreamFailsTheSuite) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto failure_of = [](const char* name, Stream careless) {
+    // A sanitizer's own report of such a fault can fault in turn, and then spins for ever.
+    for (const int fault : {SIGSEGV, SIGBUS}) std::ignore = std::signal(fault, [](int) { std::_Exit(1); });
     try {
       run_check(name, {.computes_late = careless == Stream::kCopy,
                        .copies_late = careless == Stream::kCompute,
