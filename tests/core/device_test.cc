@@ -1,12 +1,11 @@
 #include <chrono>
+#include <csignal>
 
 #include "../gpu/conformance.h"
 #include "../gpu/host_device.h"
 #include "base/random.h"
 #include "device/self_check.h"
 #include "support.h"
-
-#include <csignal>
 
 namespace headrace {
 namespace {
