@@ -139,7 +139,7 @@ def test_long_texts_behind_dictionaries_are_kept_within_the_budget(hr):
     assert pq.read_table("out.parquet", columns=["t11"])["t11"].to_pylist() == columns["t11"].to_pylist()
 
 
-def test_a_run_of_very_long_lists_is_refused_before_it_breaks_the_budget(hr):
+def test_a_run_of_very_long_lists_is_refused_with_a_budget_that_holds(hr):
     lengths = np.where(np.abs(np.arange(50_000) - 20_500) < 500, 8000, 1)
     items = np.random.default_rng(0).integers(0, 200, lengths.sum())
     lists = pa.ListArray.from_arrays(np.r_[0, lengths.cumsum()].astype("i4"), items)

@@ -205,9 +205,8 @@ class ParquetReader final : public SourceReader {
     columns.row += rows;
   }
 
-  /// Cuts `columns` into groups that each fit `most_bytes`, or are one column. Null ones are left out.
-  [[nodiscard]] std::vector<SideBySide> group_columns(const std::vector<const FileColumn*>& columns,
-                                                      uint64_t most_bytes) const {
+  /// Cuts `columns` into groups that each fit kSideBySideBytes, or are one column. Null ones are left out.
+  [[nodiscard]] std::vector<SideBySide> group_columns(const std::vector<const FileColumn*>& columns) const {
     const auto row_group = metadata_->RowGroup(group_);
     std::vector<SideBySide> groups(1);
     for (size_t c = 0; c < columns.size(); ++c) {
@@ -216,7 +215,7 @@ class ParquetReader final : public SourceReader {
       add_leaves_of(*columns[c], leaves);
       uint64_t bytes = 0;
       for (const int leaf : leaves) bytes += decoding_bytes(file_, *row_group->ColumnChunk(leaf));
-      if (groups.back().bytes > 0 && groups.back().bytes + bytes > most_bytes) groups.emplace_back();
+      if (groups.back().bytes > 0 && groups.back().bytes + bytes > kSideBySideBytes) groups.emplace_back();
       groups.back().indices.push_back(c);
       groups.back().bytes += bytes;
     }
@@ -234,8 +233,8 @@ class ParquetReader final : public SourceReader {
 
     std::vector<const FileColumn*> sources;
     for (const ColumnPlan& plan : job_.plans) sources.push_back(plan.is_from_path() ? nullptr : &plan.source);
-    const std::vector<SideBySide> planned = group_columns(sources, kSideBySideBytes);
-    const std::vector<SideBySide> kept = group_columns(job_.kept, kSideBySideBytes);
+    const std::vector<SideBySide> planned = group_columns(sources);
+    const std::vector<SideBySide> kept = group_columns(job_.kept);
     const bool stages_planned = planned.size() > 1;
     const bool stages_kept =
         kept.size() > 1 || (!job_.kept.empty() && !stages_planned &&
