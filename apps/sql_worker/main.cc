@@ -25,7 +25,11 @@ namespace {
 class Watchdog {
  public:
   Watchdog() {
-    std::thread([this] { watch(); }).detach();
+    try {
+      std::thread([this] { watch(); }).detach();
+    } catch (const std::system_error&) {
+      _exit(kNoThreadStatus);
+    }
   }
 
   void set(const std::string& request) {

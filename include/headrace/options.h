@@ -60,9 +60,10 @@ struct RunOptions {
   std::string scheduler;
   /// Reaches that scheduler. The Python package provides it.
   std::function<std::unique_ptr<Cluster>(const std::string&)> connect;
-  DeviceChoice device = DeviceChoice::kAuto;  ///< Where `train` learns.
-  std::optional<uint64_t> gpu_memory;         ///< Bytes. By default, 80% of what is free.
-  std::string trace;                          ///< A file for each thread's stages, which Perfetto opens.
+  DeviceChoice device = DeviceChoice::kCpu;  ///< Where `train` learns.
+  std::optional<uint64_t> gpu_memory;        ///< Bytes. By default, 80% of what is free.
+  std::string trace;                         ///< A file for each thread's stages, which Perfetto opens.
+  std::string job_file;                      ///< Where options were read from. No output may replace it.
 };
 
 /// Which rows a command works on, beside DATA.

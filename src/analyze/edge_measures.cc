@@ -47,9 +47,8 @@ Iterated pagerank(const EdgeList& edges, const GraphOptions& options) {
   });
   // Each further thread needs sums of its own.
   const uint64_t thread_bytes = count * sizeof(int64_t) + EdgeList::kReaderBytes;
-  const uint64_t helpers = std::min<uint64_t>(
-      {context.pool().size() - 1, context.budget().available() / thread_bytes, edges.edges() / count});
-  const Reservation memory = context.budget().reserve(helpers * thread_bytes, "PageRank");
+  const WorkerReservation workers = context.pool().reserve_helpers(edges.edges() / count + 1, thread_bytes, "PageRank");
+  const unsigned helpers = workers.count - 1;
   std::vector<Pages<int64_t>> sums;
   for (size_t t = 0; t <= helpers; ++t) sums.emplace_back(count);
   NodeValues shares(count);

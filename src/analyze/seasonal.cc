@@ -43,11 +43,11 @@ class SeriesFitter {
       : context_(context),
         request_(request),
         result_(result),
-        crew_(context.budget().reserve_crew(
-            std::min<uint64_t>(readings, 3 * kStretch / 2) * (kBytesPerPoint + 2 * sizeof(Reading)) + kMiB,
-            std::clamp<uint64_t>(context.budget().available() / (4 * kStretch * kBytesPerPoint), 1,
-                                 context.pool().size()),
-            "the series")),
+        worker_bytes_(std::min<uint64_t>(readings, 3 * kStretch / 2) * (kBytesPerPoint + 2 * sizeof(Reading)) + kMiB),
+        memory_(context.budget().reserve(worker_bytes_, "the series")),
+        // Most of the budget is left to the sorts.
+        workers_(context.pool().reserve_helpers(context.budget().available() / (4 * kStretch * kBytesPerPoint),
+                                                worker_bytes_, "the series")),
         judged_(context, readings, "sorting the scores") {}
 
   void add(const Reading& reading) {
@@ -101,7 +101,7 @@ class SeriesFitter {
     queued_.push_back({{current_.begin(), end}, ends_series});
     current_.erase(current_.begin(), end);
     queued_points_ += count + 8;
-    if (queued_points_ >= crew_.count * kStretch * 3 / 4) fit_queued();
+    if (queued_points_ >= workers_.count * kStretch * 3 / 4) fit_queued();
   }
 
   void plot(const Job& job) {
@@ -117,7 +117,7 @@ class SeriesFitter {
   }
 
   void fit_queued() {
-    context_.pool().for_each(queued_.size(), crew_.count, [&](size_t j, unsigned) {
+    context_.pool().for_each(queued_.size(), workers_.count, [&](size_t j, unsigned) {
       std::vector<double> times;
       std::vector<double> values;
       for (const Reading& reading : queued_[j].readings) {
@@ -146,7 +146,9 @@ class SeriesFitter {
   Context& context_;
   const SeasonalRequest& request_;
   AnomalyResult& result_;
-  const Crew crew_;
+  const uint64_t worker_bytes_;
+  const Reservation memory_;
+  const WorkerReservation workers_;
   ExternalSort<Judged> judged_;
   std::vector<Reading> current_;
   std::vector<Job> queued_;

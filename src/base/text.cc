@@ -138,6 +138,13 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+std::string shortened(std::string_view text, size_t max_bytes) {
+  if (text.size() <= max_bytes) return std::string(text);
+  size_t size = max_bytes;
+  while (size > 0 && (static_cast<unsigned char>(text[size]) & 0xc0U) == 0x80) --size;  // A character's later byte.
+  return std::string(text.substr(0, size)) + "…";
+}
+
 std::string quote(std::string_view text) {
   size_t shown = 0;
   while (shown < std::min<size_t>(text.size(), 64)) shown += std::max<size_t>(utf8_length(text.substr(shown)), 1);

@@ -38,6 +38,8 @@ inline constexpr uint64_t kGiB = 1024 * kMiB;
 [[nodiscard]] size_t utf8_length(std::string_view text);
 /// `text` with control characters and invalid UTF-8 written as escapes, so that it is safe on a terminal.
 [[nodiscard]] std::string printable(std::string_view text);
+/// `text`, or the whole characters in its first `max_bytes` and an ellipsis.
+[[nodiscard]] std::string shortened(std::string_view text, size_t max_bytes);
 /// Printable, shortened where it is long, and in double quotes.
 [[nodiscard]] std::string quote(std::string_view text);
 /// `"a", "b" and 7 more`.

@@ -72,6 +72,14 @@ void Batch::clear() {
   for (BatchColumn& column : columns) column.truncate(0);
 }
 
+size_t Batch::sparse_values(size_t first, size_t count) const {
+  size_t values = 0;
+  for (const BatchColumn& column : columns) {
+    if (column.kind == CellKind::kSparse) values += column.offsets[first + count] - column.offsets[first];
+  }
+  return values;
+}
+
 void Batch::view(size_t first, size_t count, Block& block) const {
   block.rows = count;
   block.columns.clear();

@@ -87,6 +87,8 @@ struct Batch {
   /// `name_limit` is how many distinct categories of each column to remember the text of.
   explicit Batch(const Schema& schema, size_t name_limit = 0);
   void clear();
+  /// How many values the sparse cells of these rows hold.
+  [[nodiscard]] size_t sparse_values(size_t first, size_t count) const;
   /// A view that is valid until the batch changes.
   void view(size_t first, size_t count, Block& block) const;
 };

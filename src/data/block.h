@@ -47,6 +47,8 @@ struct Block {
 };
 
 inline constexpr size_t kMaxBlockRows = 1024;
+/// A block ends early with the row that brings its sparse values to this many.
+inline constexpr size_t kMaxBlockValues = 1U << 17;
 
 /// Positions of rows within a block, in rising order.
 using RowList = std::span<const uint16_t>;

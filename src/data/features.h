@@ -59,6 +59,20 @@ struct Features {
   [[nodiscard]] HEADRACE_ANYWHERE uint32_t* slot_column(size_t index) const { return slots + index * stride; }
   [[nodiscard]] HEADRACE_ANYWHERE SparseCell* sparse_column(size_t index) const { return sparse + index * stride; }
 
+  /// How many values a row has in the first `columns` sparse features.
+  [[nodiscard]] size_t sparse_values(size_t row, size_t columns) const {
+    size_t values = 0;
+    for (size_t c = 0; c < columns; ++c) values += sparse_column(c)[row].size();
+    return values;
+  }
+  /// How many rows from `first` on to take: at most `max_rows`, ending with the one that reaches `max_values`.
+  [[nodiscard]] size_t rows_within(size_t first, size_t max_rows, size_t sparse_columns, size_t max_values) const {
+    size_t count = 0;
+    for (size_t values = 0; count < std::min(max_rows, rows - first) && values < max_values; ++count)
+      values += sparse_values(first + count, sparse_columns);
+    return count;
+  }
+
   /// Writes a sparse feature as `size` dense cells for each row. The rows start `step` apart.
   void spread_sparse(size_t index, size_t size, float* out, size_t step) const {
     for (size_t row = 0; row < rows; ++row, out += step) {

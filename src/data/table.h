@@ -40,7 +40,8 @@ class RowReader {
   virtual ~RowReader() = default;
   /// Starts a partition, which must be later than any started before. Returns false if the file has no such one.
   virtual bool start(size_t partition) = 0;
-  /// Refills `batch` with `rows` rows, or fewer where the partition ends. Returns false if there were none.
+  /// Refills `batch` with `rows` rows, or fewer where they are long or the partition ends. Returns false if there were
+  /// none.
   virtual bool read(Batch& batch, size_t rows) = 0;
   /// Throws unless all that was read came from the contents that the file's key covers.
   virtual void check_unchanged() = 0;

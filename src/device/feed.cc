@@ -92,7 +92,7 @@ size_t Feed::block_bytes(const Parcel& parcel) const {
   return padded(parcel.stored_bytes) + columns_.size() * sizeof(SentColumn);
 }
 
-void Feed::load(std::span<const Parcel> parcels, size_t granule, unsigned threads, const Supplier& supplier) {
+void Feed::load(std::span<const Parcel> parcels, size_t granule, const Supplier& supplier) {
   bind_.granule = static_cast<uint32_t>(granule);
   const size_t most = std::max<size_t>(kMostShippedCells / kMaxBlockRows / bind_.step_count, 1);
   for (size_t first = 0, end = 0; first < parcels.size(); first = end) {
@@ -102,7 +102,7 @@ void Feed::load(std::span<const Parcel> parcels, size_t granule, unsigned thread
       if (end > first && bytes + more > kStageBytes) break;
       bytes += more;
     }
-    if (!ship(parcels.subspan(first, end - first), first, bytes, threads, supplier)) return;
+    if (!ship(parcels.subspan(first, end - first), first, bytes, supplier)) return;
   }
 }
 
@@ -146,8 +146,7 @@ std::span<std::byte> Feed::pack(const Block& block, const Stage& stage, std::ato
 }
 
 // A stage holds the orders, then each one's starts and rows, and then the blocks that the tier lacks.
-bool Feed::ship(std::span<const Parcel> parcels, size_t first, size_t bytes, unsigned threads,
-                const Supplier& supplier) {
+bool Feed::ship(std::span<const Parcel> parcels, size_t first, size_t bytes, const Supplier& supplier) {
   Stage& stage = next_stage(bytes);  // This may evict, so it comes before any block is looked up.
   const auto on_device = [&](const std::byte* staged) { return stage.device.get() + (staged - stage.host.get()); };
   const auto key_of = [&](const Parcel& parcel) {
@@ -168,7 +167,7 @@ bool Feed::ship(std::span<const Parcel> parcels, size_t first, size_t bytes, uns
   std::atomic<size_t> end = head_bytes;
   std::atomic<bool> is_whole = true;
   std::vector<std::span<std::byte>> packed(parcels.size());
-  context_.pool().for_each(parcels.size(), threads, [&](size_t i, unsigned worker) {
+  context_.pool().for_each(parcels.size(), supplier.prepare_workers(parcels.size()), [&](size_t i, unsigned worker) {
     std::ranges::copy(std::as_bytes(parcels[i].starts), lists[i]);
     if (std::byte* rows = lists[i] + padded(parcels[i].starts.size_bytes()); !parcels[i].takes_all) {
       std::ranges::copy(std::as_bytes(supplier.rows(first + i, worker)), rows);

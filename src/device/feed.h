@@ -28,10 +28,11 @@ class Feed {
     size_t first_value = 0;  ///< Where its sparse values go.
   };
 
-  /// Both get a parcel's number and a worker's, on that worker's thread. A result lasts until its next call.
+  /// The first two get a parcel's number and a worker's, on that worker's thread. A result lasts until its next call.
   struct Supplier {
     std::function<const Block*(size_t, unsigned)> block;  ///< Null if it cannot be read.
     std::function<RowList(size_t, unsigned)> rows;
+    std::function<unsigned(size_t)> prepare_workers;  ///< Returns how many workers that many parcels may have.
   };
 
   /// A window has at most `rows` rows and `sparse_values` values.
@@ -40,7 +41,7 @@ class Feed {
 
   /// Queues the work that fills the window, behind whatever reads the last one. It stops at a block that cannot be
   /// read.
-  void load(std::span<const Parcel> parcels, size_t granule, unsigned threads, const Supplier& supplier);
+  void load(std::span<const Parcel> parcels, size_t granule, const Supplier& supplier);
   /// Its pointers are into the GPU's memory.
   [[nodiscard]] Features window(size_t rows) const { return bind_.out.slice(0, rows); }
 
@@ -62,7 +63,7 @@ class Feed {
   Stage& next_stage(size_t bytes);
   /// Appends to the stage at `end`, and returns where.
   [[nodiscard]] std::span<std::byte> pack(const Block& block, const Stage& stage, std::atomic<size_t>& end) const;
-  bool ship(std::span<const Parcel> parcels, size_t first, size_t bytes, unsigned threads, const Supplier& supplier);
+  bool ship(std::span<const Parcel> parcels, size_t first, size_t bytes, const Supplier& supplier);
 
   Context& context_;
   Gpu& gpu_;

@@ -1,30 +1,29 @@
 #include "engine/analysis_job.h"
+#include "engine/side_files.h"
 
 namespace headrace {
 namespace {
 
 /// It makes the checks that must come before any work.
-std::vector<std::string> checked_locations(const char* command, const AnalysisOptions& options,
-                                           const std::string& output) {
+JobFiles checked_files(const char* command, const AnalysisOptions& options, const std::string& output,
+                       const std::string& report) {
   refuse_cluster(options.run, command, "Leave out --scheduler.");
-  std::vector<std::string> locations = locations_of(options.data, options.query);
-  if (output.empty()) return locations;
-  std::ignore = TableWriter::is_parquet(output);
-  locations.push_back(output);
-  return locations;
+  if (!output.empty()) std::ignore = TableWriter::is_parquet(output);
+  return JobFiles().reads(options.data, options.query).writes(output, options.read).writes_report(report);
 }
 
 }  // namespace
 
 AnalysisJob::AnalysisJob(const char* command, const AnalysisOptions& options, const std::string& output,
-                         const Observer& observer, std::function<std::vector<std::string>(const Schema&)> choose)
-    : job_(options.run, observer, checked_locations(command, options, output)),
+                         const std::string& report, const Observer& observer,
+                         std::function<std::vector<std::string>(const Schema&)> choose)
+    : job_(options.run, observer, checked_files(command, options, output, report)),
       input_(job_, {.data = options.data,
                     .query = options.query,
                     .read = options.read,
-                    .columns = {.is_exact = true, .choose = std::move(choose)},
-                    .output = output}),
+                    .columns = {.is_exact = true, .choose = std::move(choose)}}),
       bad_rows_(job_.context, options.read, output) {
+  check_report(job_.context, report);
   input_.table().remember(job_.store, false);
   input_.list_bad_rows(bad_rows_);
 }

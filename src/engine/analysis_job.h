@@ -11,8 +11,8 @@ namespace headrace {
 class AnalysisJob {
  public:
   /// `choose` gets the usable columns, and names those to decode. `output` is empty for a command without one.
-  AnalysisJob(const char* command, const AnalysisOptions& options, const std::string& output, const Observer& observer,
-              std::function<std::vector<std::string>(const Schema&)> choose);
+  AnalysisJob(const char* command, const AnalysisOptions& options, const std::string& output, const std::string& report,
+              const Observer& observer, std::function<std::vector<std::string>(const Schema&)> choose);
 
   [[nodiscard]] Context& context() { return job_.context; }
   [[nodiscard]] const FileTable& table() const { return input_.table(); }

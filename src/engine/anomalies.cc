@@ -143,7 +143,7 @@ void copy_cells(const RowOutput::Arrays& arrays, uint64_t first, const std::vect
   const auto cell = [&](size_t column, uint64_t row) {
     const auto place = static_cast<int64_t>(row - first);
     const std::string text = arrays[column]->IsNull(place) ? "" : text_at(*arrays[column], place);
-    return text.size() > kMostShownBytes ? text.substr(0, kMostShownBytes) + "…" : text;
+    return shortened(text, kMostShownBytes);
   };
   for (FlaggedRow& flagged : result.worst_rows) {
     if (!holds(flagged.row)) continue;
@@ -190,9 +190,8 @@ AnomalyResult run_anomalies(const AnomalyOptions& options, const Observer& obser
   check_options(options);
   SeasonalRequest request{.periods = periods_of(options)};
   ColumnChoice choice;
-  AnalysisJob job("anomalies", options, options.output, observer,
+  AnalysisJob job("anomalies", options, options.output, options.report, observer,
                   [&](const Schema& all) { return choice.make(options, all); });
-  check_report(job.context(), options.report, options.output);
   const Schema& schema = job.table().schema();
   AnomalyResult result;
   result.method = kMethodNames.at(static_cast<size_t>(options.method));

@@ -1,15 +1,12 @@
 #include "engine/bad_rows.h"
 
 #include "base/text.h"
+#include "engine/job_files.h"
 
 namespace headrace {
 
 BadRowsFile::BadRowsFile(Context& context, const ReadOptions& options, const std::string& output)
-    : context_(context),
-      location_(!options.bad_rows_file.empty() ? options.bad_rows_file
-                : output.empty() || output == "-" || is_url(output)
-                    ? "headrace.bad-rows.csv"
-                    : output.substr(0, output.find_last_not_of('/') + 1) + ".bad-rows.csv") {}
+    : context_(context), location_(bad_rows_location(options, output)) {}
 
 std::string BadRowsFile::line(const std::string& file, const BadRow& row) const {
   std::string text;

@@ -46,6 +46,7 @@ class PieceMaker {
       scatter(tile, tile.labels, has_labels_ ? 1 : 0, places, piece_.labels.data());
       scatter(tile, tile.weights, 1, places, piece_.weights.data());
     });
+    make_room_for_values(rows);
     for (size_t s = 0; s < shape_.sparse.size(); ++s) {
       for (size_t r = 0; r < rows.rows; ++r) {
         const SparseCell cell = rows.sparse_column(s)[r];
@@ -71,6 +72,16 @@ class PieceMaker {
   }
 
  private:
+  /// A piece has whole batches, so a run of long rows cannot be cut short. Its values are charged as they come.
+  void make_room_for_values(const Features& rows) {
+    size_t values = values_.size();
+    for (size_t r = 0; r < rows.rows && !shape_.sparse.empty(); ++r)
+      values += rows.sparse_values(r, shape_.sparse.size());
+    const uint64_t bytes = (kMostHeld + 4) * values * sizeof(SparseValue);
+    if (bytes > value_memory_.bytes())
+      context_.budget().grow(value_memory_, bytes - value_memory_.bytes(), "the batches");
+  }
+
   template <class Out>
   static void scatter(const Features& tile, const auto* columns, size_t width, const uint32_t* places, Out* out) {
     for (size_t r = 0; r < tile.rows; ++r) {
@@ -87,6 +98,7 @@ class PieceMaker {
   FeatureRows piece_;
   std::vector<uint32_t> places_;
   size_t filled_ = 0;
+  Reservation value_memory_;
   std::vector<SparseValue> values_;
   std::vector<std::pair<size_t, size_t>> cells_;  ///< Each sparse cell's place in `values_`, and its size.
 };
@@ -103,7 +115,7 @@ class Batches::State {
  public:
   State(BatchOptions options, const Observer& observer)
       : options_(std::move(options)),
-        job_(options_.run, observer, locations_of(options_)),
+        job_(options_.run, observer, files_of(options_)),
         data_(job_, options_, !options_.target.empty()),
         model_(data_.prepare_model({.hashed_slots = uint64_t{1} << options_.bits})),
         test_(options_.test_rows ? open_test_set(job_, options_, data_.input(), model_) : nullptr),
@@ -120,9 +132,11 @@ class Batches::State {
               names.dense, coded(names.tables, shape_.tables), coded(names.sparse, shape_.sparse)};
     const uint64_t row_bytes = 4 * shape_.row_words() + 16 * totals.sparse_values / (totals.rows.total() + 1);
     piece_rows_ = std::max<uint64_t>(kPieceBytes / row_bytes / options_.batch_size, 1) * options_.batch_size;
-    job_.context.budget().expect_more(Scan::bytes(dataset, shape_));
-    memory_ =
-        job_.context.budget().reserve((kMostHeld + 2) * std::min(piece_rows_, layout.rows) * row_bytes, "the batches");
+    const uint64_t piece_values = std::min(totals.sparse_values, 2 * kPieceBytes / sizeof(SparseValue));
+    job_.context.budget().expect_more(Scan::bytes(dataset, shape_) +
+                                      (kMostHeld + 4) * piece_values * sizeof(SparseValue));
+    memory_ = job_.context.budget().reserve(
+        (kMostHeld + 2) * std::min(piece_rows_, layout.rows) * 4 * shape_.row_words(), "the batches");
     model_.target.mean = 0;
     model_.target.scale = 1;
     scan_.emplace(job_.context, dataset, model_.transforms,

@@ -125,7 +125,8 @@ BenchResult run_bench(const BenchOptions& options, const Observer& observer) {
   if (options.data.empty())
     throw Error(ErrorKind::kUsage, "missing_option", "`headrace bench` needs --data", "Name a file of rows to send.");
   refuse_cluster(options.run, "bench", "Leave --scheduler out.");
-  Job job(options.run, observer, options.data, /*uses_cache=*/false);
+  JobFiles files{.inputs = {options.token_file, options.tls_ca}};
+  Job job(options.run, observer, files.reads(options.data, {}), /*uses_cache=*/false);
   const net::Endpoint endpoint(options.url, net::bearer_token(options.token_file), options.tls_ca);
   BenchResult result{.url = endpoint.url,
                      .version = version(),

@@ -2,6 +2,7 @@
 #include "engine/job.h"
 #include "headrace/engine.h"
 #include "io/source/discovery.h"
+#include "runtime/parallel_stage.h"
 
 namespace headrace {
 namespace {
@@ -33,11 +34,26 @@ CacheReport forecast(Job& job, const CacheOptions& options) {
   return report;
 }
 
+/// With their descriptions, the least valuable first. `memory` grows to hold them and the report of them.
+std::vector<ListedEntry> list_entries(Context& context, const CacheFolder& folder, Reservation& memory) {
+  constexpr uint64_t kBytesPerEntry = 3 * kKiB;
+  uint64_t count = 0;
+  folder.for_each([&](const ListedEntry&) { ++count; });
+  memory = context.budget().reserve(count * kBytesPerEntry, "the list of entries");
+  std::vector<ListedEntry> entries;
+  folder.for_each([&](ListedEntry& entry) {
+    folder.describe(entry);
+    entries.push_back(std::move(entry));
+  });
+  std::ranges::sort(entries, {}, &ListedEntry::value);
+  return entries;
+}
+
 /// Marks the entries that fail their checksums, and says what is wrong with each.
 std::vector<uint8_t> find_damaged(Context& context, const CacheFolder& folder, std::vector<ListedEntry>& entries) {
   std::vector<uint8_t> damaged(entries.size());
   context.begin("verifying", static_cast<double>(total_bytes(entries)));
-  context.pool().for_each(entries.size(), context.pool().size(), [&](size_t i, unsigned) {
+  run_tasks(context, {entries.size(), 4 * kMiB, "verifying"}, [&](size_t i) {
     try {
       verify_entry(folder.entry_path(entries[i].id), entries[i].id);
     } catch (const std::runtime_error& error) {
@@ -56,13 +72,14 @@ CacheResult run_cache(const CacheOptions& options, const Observer& observer) {
     throw Error(ErrorKind::kUsage, "missing_option", "prune needs to know what to remove",
                 "Pass --older-than 30d, --max-size 20GiB, or both.");
   }
-  Job job(options.run, observer, options.data, options.action == Action::kWhy);
+  Job job(options.run, observer, {.inputs = options.data}, options.action == Action::kWhy);
   const CacheFolder folder(cache_dir_of(options.run));
   CacheResult result{.action = options.action, .folder = printable(folder.root().string())};
   if (options.action == Action::kWhy) result.forecast = forecast(job, options);
 
-  std::vector<ListedEntry> entries = options.action == Action::kWhy ? std::vector<ListedEntry>() : folder.list();
-  folder.rank(entries);
+  Reservation memory;
+  std::vector<ListedEntry> entries =
+      options.action == Action::kWhy ? std::vector<ListedEntry>() : list_entries(job.context, folder, memory);
   if (options.action >= Action::kVerify) folder.sweep();
   const std::set<EntryId> held = folder.held();
   const std::vector<uint8_t> damaged = options.action == Action::kVerify ? find_damaged(job.context, folder, entries)
@@ -87,6 +104,7 @@ CacheResult run_cache(const CacheOptions& options, const Observer& observer) {
         .push_back({entry.id.key.hex(), std::string(kind_name(entry.id.kind)), printable(entry.description),
                     entry.bytes, entry.build_seconds, entry.idle_seconds, held.contains(entry.id)});
   }
+  if (options.action >= Action::kVerify) folder.record_usage(left);
   std::ranges::sort(result.entries, {},
                     [](const CacheEntry& entry) { return std::tie(entry.source, entry.kind, entry.key); });
   result.limit_bytes = options.run.cache_size.value_or(folder.default_limit(left));

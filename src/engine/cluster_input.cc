@@ -134,9 +134,11 @@ std::vector<Source> plan_query(Job& job, sql::Database& database, const InputReq
   std::pair<bool, uint64_t> best;
   std::string obstacle = "it reads no --table";
   for (const auto& [name, locations] : query.tables) {
-    if (std::ranges::count(parsed.tables(), lower(name), lower) == 0) continue;
+    if (std::ranges::count(parsed.tables(), lower(name), lower) == 0) {
+      check_unread_inputs(job.context, locations);
+      continue;
+    }
     const std::vector<Source>& sources = tables[name] = list_sources(job.context, locations);
-    for (const Source& source : sources) source.check_not_replaced_by(request.output);
     const std::pair rank(sources.size() > 1, rough_size(sources) + 1);
     if (rank < best) continue;
     best = rank;
@@ -206,7 +208,6 @@ ClusterInput open_on_cluster(Job& job, sql::Database& database, sql::Conditions&
   std::vector<Source> sources;
   if (request.query.sql.empty()) {
     sources = list_sources(job.context, request.data);
-    for (const Source& source : sources) source.check_not_replaced_by(request.output);
     conditions.prune(sources, request.read);
   } else {
     request.splits_by_time |= !conditions.rising_column().empty();

@@ -64,7 +64,7 @@ Bytes look_for(const Context& context, const std::vector<SourceNote>& notes) {
 class ClusterSession::State {
  public:
   State(const WorkerOptions& options, const Observer& observer)
-      : options_(options.run), job_(options_, observer, {options.is_remote ? "s3://" : ""}) {}
+      : options_(options.run), job_(options_, observer, {.inputs = {options.is_remote ? "s3://" : ""}}) {}
 
   Reply run(const Task& task) {
     const Stopwatch watch;
@@ -124,7 +124,7 @@ class ClusterSession::State {
     if (options_.device == DeviceChoice::kCuda) open_gpu(context, options_);
     if (std::holds_alternative<MlpOptions>(lesson->options) && library_memory_.bytes() == 0)
       library_memory_ = context.budget().reserve(kOneDnnBytes, "the network");
-    const uint64_t bytes = trainer_bytes(context, lesson->problem, lesson->options);
+    const uint64_t bytes = trainer_bytes(lesson->problem, lesson->options);
     context.budget().expect_more(Scan::bytes(dataset, lesson->problem.shape) +
                                  (1 + ReplicaRound::kMessagesHeld) * bytes);
     Scan scan(context, dataset, lesson->transforms, lesson->labels);

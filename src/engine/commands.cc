@@ -182,6 +182,7 @@ std::set<std::string> configure(const Command& command, const std::vector<Settin
     if (option->has_pairs()) given.insert(option->name + " " + value.substr(0, value.find('=')));
   }
   if (!job_file.empty()) {
+    if (command.resources != nullptr) command.resources->job_file = job_file;
     // The ways to choose test rows exclude each other, so one on the command line overrides all in the file.
     std::set<std::string> overridden = given;
     const std::array<std::string, 3> splits{"split", "test", "test-where"};

@@ -9,6 +9,9 @@
 namespace headrace {
 namespace {
 
+/// Of a frequent value, as it is reported.
+constexpr size_t kMaxNameBytes = 4096;
+
 void find_names(Context& context, const FileTable& table, size_t file, size_t partition,
                 DescriptionRequest::Names& names) {
   const FileColumns& columns = *table.files()[file].columns;
@@ -21,18 +24,19 @@ void find_names(Context& context, const FileTable& table, size_t file, size_t pa
     kept.push_back(columns.schema[c].name);
   }
   if (kept.empty()) return;
-  const Reservation memory = context.budget().reserve(table.files()[file].reader_bytes + 16 * kMiB, "reading the data");
+  const Reservation memory =
+      context.budget().reserve(table.files()[file].reader_bytes + kKeptBatchesBytes, "reading the data");
   const auto reader = table.open(file, kept, nullptr);
   Batch batch(columns.schema);
-  const size_t step = std::clamp<size_t>(2 * kMiB / table.largest_row_bytes(), 1, batch_rows(columns.width));
   reader->start(partition);
-  for (size_t left = names.size(); left > 0 && reader->read(batch, step); context.check_cancelled()) {
+  for (size_t left = names.size(); left > 0 && reader->read(batch, batch_rows(columns.width));
+       context.check_cancelled()) {
     const auto arrays = reader->take_kept();
     for (size_t k = 0; k < places.size(); ++k) {
       for (size_t row = 0; row < batch.rows; ++row) {
         const auto name = names.find({columns.indices[places[k]], batch.columns[places[k]].hashes[row]});
         if (name == names.end() || !name->second.empty()) continue;
-        name->second = trim(text_at(*arrays[k], static_cast<int64_t>(row)));
+        name->second = shortened(trim(text_at(*arrays[k], static_cast<int64_t>(row))), kMaxNameBytes);
         --left;
       }
     }
@@ -41,13 +45,12 @@ void find_names(Context& context, const FileTable& table, size_t file, size_t pa
 }
 
 DescribeResult run_describe(const DescribeOptions& options, const Observer& observer) {
-  AnalysisJob job("describe", options, "", observer, [&](const Schema& all) {
+  AnalysisJob job("describe", options, "", options.report, observer, [&](const Schema& all) {
     std::vector<std::string> names = options.columns.empty() ? column_names(all) : std::vector<std::string>();
     for (const std::string& name : options.columns) names.push_back(all[require_column(all, name, "--columns")].name);
     if (!options.target.empty()) names.push_back(all[require_column(all, options.target, "--target")].name);
     return names;
   });
-  check_report(job.context(), options.report);
   const FileTable& table = job.table();
   DescriptionRequest request{
       job.column_order(), std::nullopt, options.columns.empty(),

@@ -22,9 +22,9 @@ void warn_of_training_rows(Context& context, const FileTable& table, const Model
 }
 
 EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& observer) {
-  std::vector<std::string> locations = locations_of(options.data, options.query);
-  locations.insert(locations.end(), {options.model, options.report});
-  Job job(options.run, observer, locations, true, Job::cluster_of(options.run));
+  JobFiles files{.inputs = {options.model}};
+  files.reads(options.data, options.query).writes("", options.read).writes_report(options.report);
+  Job job(options.run, observer, files, true, Job::cluster_of(options.run));
   check_report(job.context, options.report);
   const LoadedModel loaded = load_model(job, options.model);
   const Model& model = *loaded.model;

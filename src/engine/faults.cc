@@ -28,6 +28,10 @@ void rethrow_explained() {
   } catch (const FileError& error) {
     throw Error(ErrorKind::kResources, "disk_error", printable(error.what()),
                 "Check that disk, or pass another --cache-dir.");
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::resource_unavailable_try_again) throw;
+    throw Error(ErrorKind::kResources, "no_threads", "cannot start a thread that the job needs",
+                "Raise the limit on processes (ulimit -u, or the container's) or on address space (ulimit -v).");
   }
 }
 

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "device/gpu.h"
 #include "dnn/onednn.h"
 #include "engine/gpu_choice.h"
 #include "engine/lesson.h"
@@ -72,13 +73,19 @@ class Fitter {
     // Trees fit the heavy rows closely, and so overshoot a correction that is right for smoother models.
     const bool recalibrates = settings_.kind == ModelKind::kTrees && options_.balance != Balance::kNone &&
                               EpochSchedule::can_validate(problem_.rows);
-    const Candidate& chosen = settings_.candidates[settings_.candidates.size() > 1 ? search(result.search) : 0];
+    size_t choice = 0;
+    run_with_cpu_fallback(context_, options_.run, [&] {
+      result.search.clear();
+      problem_.curve = nullptr;
+      choice = settings_.candidates.size() > 1 ? search(result.search) : 0;
+      CurveRecorder recorder(settings_.kind == ModelKind::kTrees ? 1 : problem_.rows.training());
+      problem_.curve = &recorder;
+      model_.learned = learn(settings_.candidates[choice], chooses_threshold || recalibrates, checkpoints);
+      problem_.curve = nullptr;
+      result.curve = labelled(recorder.curve());
+    });
+    const Candidate& chosen = settings_.candidates[choice];
     for (const auto& [name, value] : chosen.params) model_.record.options["param " + name] = value;
-    CurveRecorder recorder(settings_.kind == ModelKind::kTrees ? 1 : problem_.rows.training());
-    problem_.curve = &recorder;
-    model_.learned = learn(chosen, chooses_threshold || recalibrates, checkpoints);
-    problem_.curve = nullptr;
-    result.curve = labelled(recorder.curve());
     shift_margins(model_.learned, problem_.shape, shifts(-1));
     Reservation memory = context_.budget().reserve(model_.bytes(), "the model");
     if (dataset_.rule().sampling != Sampling()) dataset_.resplit(whole_rule_);
@@ -195,10 +202,18 @@ class Fitter {
       return;
     // A network does some tens of times the linear model's work for each cell.
     const double work = settings_.kind == ModelKind::kMlp ? 16 : 1;
-    uint64_t bytes = 0;
-    for (const Candidate& candidate : settings_.candidates) bytes += gpu_bytes(context_, problem_, candidate.options);
-    open_gpu_if_worthwhile(context_, options_.run,
-                           work * static_cast<double>(problem_.rows.training() * problem_.shape.row_words()), bytes);
+    LearningCost cost{.cells = work * static_cast<double>(problem_.rows.training() * problem_.shape.row_words())};
+    for (const Candidate& candidate : settings_.candidates) {
+      cost.gpu_bytes += gpu_bytes(problem_, candidate.options);
+      // The model that results, and any that it starts from, are no larger than the trainer.
+      cost.host_bytes = std::max(cost.host_bytes, Scan::bytes(dataset_, problem_.shape) + 2 * trainer_bytes(candidate));
+    }
+    open_gpu_if_worthwhile(context_, options_.run, cost);
+  }
+
+  /// Blocks that are read only once would fill the GPU for nothing.
+  void cache_on_gpu(bool reads_again) const {
+    if (Gpu* gpu = context_.gpu()) gpu->tier().admits = reads_again;
   }
 
   void count_replicas() {
@@ -235,7 +250,7 @@ class Fitter {
   }
 
   [[nodiscard]] uint64_t trainer_bytes(const Candidate& candidate) const {
-    return headrace::trainer_bytes(context_, problem_, candidate.options);
+    return headrace::trainer_bytes(problem_, candidate.options);
   }
 
   /// Empty unless the rows are on a cluster.
@@ -267,6 +282,7 @@ class Fitter {
     const std::unique_ptr<Trainer> trainer = make_trainer(context_, problem_, candidate.options);
     if (spares_validation) scan.spare_validation();
     if (trainer->repeats()) dataset_.expect_passes();
+    cache_on_gpu(trainer->repeats());
     passes_ += run_trainer(context_, scan, *trainer, checkpoints);
     return trainer->learned();
   }
@@ -284,6 +300,7 @@ class Fitter {
       trainers.push_back(make_trainer(context_, problem_, settings_.candidates[c].options));
     }
     dataset_.expect_passes();
+    cache_on_gpu(true);
     passes_ += run_trainers(context_, scan, trainers);
     return trainers;
   }

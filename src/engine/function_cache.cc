@@ -14,7 +14,7 @@ constexpr uint64_t kChunkBytes = 256 * kKiB;
 
 struct FunctionCache::State {
   State(RunOptions given, const Observer& observer, bool is_remote)
-      : options(std::move(given)), job(options, observer, {is_remote ? "s3://" : ""}) {}
+      : options(std::move(given)), job(options, observer, {.inputs = {is_remote ? "s3://" : ""}}) {}
 
   /// Runs `body` on each of the chunks from `first` to `end`, on all threads.
   bool for_each_chunk(size_t first, size_t end, const std::function<void(size_t, Bytes&)>& body) {

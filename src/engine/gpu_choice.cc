@@ -16,6 +16,9 @@ constexpr double kLeastCells = 2.5e8;
 /// With less, `auto` leaves the budget to the data.
 constexpr uint64_t kLeastAutomaticBudget = 2 * kGiB;
 constexpr double kUsualShare = 0.8;
+/// The pinned buffers that feed the GPU, and room to spare.
+constexpr uint64_t kFeedingBytes = 256 * kMiB;
+constexpr const char* kBackEnd = "libheadrace_cuda.so";
 
 Error no_gpu(const std::string& cause, const std::string& remedy) {
   return {ErrorKind::kUsage, "no_device", "CUDA cannot be used: " + cause, remedy};
@@ -51,7 +54,7 @@ std::optional<Error> driver_fault() {
 
 std::string back_end() {
   if (chosen_library() != nullptr) return chosen_library();
-  const std::string path = find_library("libheadrace_cuda.so");
+  const std::string path = find_library(kBackEnd);
   if (path.empty())
     throw no_gpu("this headrace was built without nvcc", "Build it where nvcc is on the PATH, or pass --device cpu.");
   return path;
@@ -68,10 +71,7 @@ std::unique_ptr<Device> load_device() {
   return std::unique_ptr<Device>(reinterpret_cast<decltype(&headrace_open_device)>(open)());
 }
 
-struct OpenGpu {
-  Reservation library_memory;
-  std::optional<Gpu> gpu;
-};
+bool has_back_end() { return chosen_library() != nullptr || !find_library(kBackEnd).empty(); }
 
 }  // namespace
 
@@ -84,9 +84,9 @@ void open_gpu(Context& context, const RunOptions& options, uint64_t least_bytes)
   if (context.gpu() != nullptr) return;
   require_gpu();
   MemoryBudget& budget = context.budget();
-  const auto open = std::make_shared<OpenGpu>();
-  budget.expect_more(kCudaHostBytes + 256 * kMiB);
-  open->library_memory = budget.reserve(kCudaHostBytes, "CUDA");
+  std::shared_ptr<Gpu> gpu;
+  budget.expect_more(kCudaHostBytes + kFeedingBytes);
+  if (context.cuda_memory().bytes() == 0) context.cuda_memory() = budget.reserve(kCudaHostBytes, "CUDA");
   const uint64_t before = resident_bytes();
   context.timed("gpu_start", [&] {
     std::unique_ptr<Device> device = load_device();
@@ -99,26 +99,41 @@ void open_gpu(Context& context, const RunOptions& options, uint64_t least_bytes)
     if (limit > free)
       context.warn("gpu_memory", formatted("--gpu-memory is {}, but the GPU has only {} free", format_bytes(limit),
                                            format_bytes(free)));
-    Gpu& gpu = open->gpu.emplace(std::move(device), limit, budget);
-    gpu.pool().expect(Feed::kUsualBytes + 256 * kMiB);
-    check_against_reference(gpu);
+    gpu = std::make_shared<Gpu>(std::move(device), limit, budget);
+    gpu->pool().expect(Feed::kUsualBytes + 256 * kMiB);
+    check_against_reference(*gpu);
   });
-  if (const uint64_t taken = std::max(resident_bytes(), before) - before; taken > kCudaHostBytes) {
-    open->library_memory = {};
-    open->library_memory = budget.reserve(taken, "CUDA");
-  }
-  context.use({open, &*open->gpu}, *open->gpu);
+  if (const uint64_t taken = std::max(resident_bytes(), before) - before; taken > kCudaHostBytes)
+    budget.grow(context.cuda_memory(), taken - kCudaHostBytes, "CUDA");
+  context.use(gpu, *gpu);
 }
 
-void open_gpu_if_worthwhile(Context& context, const RunOptions& options, double cells, uint64_t least_bytes) {
-  // Starting the driver takes memory too, so a small budget does not even look.
-  if (cells < kLeastCells || context.budget().limit() < kLeastAutomaticBudget || driver_fault()) return;
+void open_gpu_if_worthwhile(Context& context, const RunOptions& options, const LearningCost& cost) {
+  const bool has_tried = context.cuda_memory().bytes() > 0;
+  const bool fits_beside_cuda = context.budget().limit() >= kLeastAutomaticBudget &&
+                                context.budget().available() >= cost.host_bytes + kCudaHostBytes + kFeedingBytes;
+  // Starting the driver takes time and memory, so it comes last.
+  if (has_tried || cost.cells < kLeastCells || !fits_beside_cuda || !has_back_end() || driver_fault()) return;
   try {
-    open_gpu(context, options, least_bytes);
+    open_gpu(context, options, cost.gpu_bytes);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kInterrupted) throw;
     context.warn("gpu_unused", "training stays on the CPU. " + split(error.what(), '\n').front());
   }
+}
+
+void run_with_cpu_fallback(Context& context, const RunOptions& options, const std::function<void()>& learn) {
+  try {
+    learn();
+    return;
+  } catch (const Error& error) {
+    const bool may_be_the_gpu =
+        error.kind() != ErrorKind::kInterrupted && error.kind() != ErrorKind::kData && error.code() != "bad_option";
+    if (options.device != DeviceChoice::kAuto || context.gpu() == nullptr || !may_be_the_gpu) throw;
+    context.warn("gpu_unused", "training starts again on the CPU: " + split(error.what(), '\n').front());
+  }
+  context.drop_gpu();
+  learn();
 }
 
 }  // namespace headrace

@@ -31,8 +31,17 @@ class NodeTable {
     for (const auto& field : fields) result.columns.push_back(field->name());
     const std::unique_ptr<TableWriter> writer = job.writer(options, arrow::schema(fields));
     context_.begin("writing", static_cast<double>(ids.numbers.size()));
-    for (size_t first = 0; first < ids.numbers.size(); first += kWrittenRows) {
-      std::vector<double> values(std::min(kWrittenRows, ids.numbers.size() - first));
+    // Any column of nodes may repeat the longest id in every row.
+    uint64_t longest_id = 0;
+    for (size_t node = 0; ids.are_text && node < ids.numbers.size(); ++node)
+      longest_id = std::max<uint64_t>(longest_id, ids.text(node).size());
+    const uint64_t id_columns = 1 + std::ranges::count(columns_, Kind::kNode, &Stored::kind);
+    const uint64_t row_bytes = id_columns * longest_id + fields.size() * sizeof(double);
+    const size_t step = std::clamp<size_t>(kBatchBytes / row_bytes, 1, kWrittenRows);
+    const Reservation memory =
+        context_.budget().reserve(kKeptCopies * std::min(step, ids.numbers.size()) * row_bytes, "writing the rows");
+    for (size_t first = 0; first < ids.numbers.size(); first += step) {
+      std::vector<double> values(std::min(step, ids.numbers.size() - first));
       const auto value = [&](size_t r) { return values[r]; };
       const auto nodes = [&](auto node) {
         return ids.are_text ? array_from<arrow::StringBuilder>(
@@ -193,7 +202,7 @@ GraphResult run_graph(const GraphOptions& options, const Observer& observer) {
   for (const GraphMeasure measure : measures_of(options))
     request.bytes_per_node = std::max(request.bytes_per_node, bytes_per_node(measure));
   std::vector<std::string> ends;
-  AnalysisJob job("graph", options, options.output, observer, [&](const Schema& all) {
+  AnalysisJob job("graph", options, options.output, "", observer, [&](const Schema& all) {
     for (const auto& [option, name] : {std::pair("--source", options.source), {"--dest", options.dest}}) {
       if (name.empty())
         throw Error(ErrorKind::kUsage, "missing_option",

@@ -101,7 +101,7 @@ IdTable::IdTable(const FileTable& base, std::vector<std::string> names, bool kee
     file.columns = columns;
     // An id may come from the file's path.
     file.key = digest_of(file.key, names_, keeps_text, base.read_job(f).source.path_values);
-    file.reader_bytes += 4 * names_.size() * base.largest_row_bytes() * batch_rows(columns->width);
+    file.reader_bytes += kKeptBatchesBytes;
   }
 }
 

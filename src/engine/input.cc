@@ -6,22 +6,6 @@
 
 namespace headrace {
 
-std::vector<std::string> locations_of(std::vector<std::string> data, const QueryOptions& query) {
-  for (const auto& [name, locations] : query.tables) data.insert(data.end(), locations.begin(), locations.end());
-  const std::string text = query.sql.starts_with('@') ? read_small_text(query.sql.substr(1)) : query.sql;
-  for (const std::string& part : split(text, '\'')) {
-    if (is_url(part)) data.push_back(part);
-  }
-  return data;
-}
-
-std::vector<std::string> locations_of(const TrainOptions& options) {
-  std::vector<std::string> locations = locations_of(options.data, options.query);
-  locations.insert(locations.end(), options.test.begin(), options.test.end());
-  locations.insert(locations.end(), {options.output, options.init, options.report});
-  return locations;
-}
-
 sql::QueryRequest query_request(const std::vector<std::string>& data, const QueryOptions& query,
                                 const ReadOptions& read) {
   sql::QueryRequest request{query.sql, "the query", query.tables, read};
@@ -59,7 +43,6 @@ Input::Input(Job& job, InputRequest request) : database_(job.context, job.files)
   }
   std::vector<Source> sources =
       request.query.sql.empty() ? find_sources(job.context, request.data) : run_query(job, request);
-  for (const Source& source : sources) source.check_not_replaced_by(request.output);
   conditions.prune(sources, request.read);
   database_.narrow();
   const std::set<std::string> tested = conditions.columns();
@@ -91,7 +74,6 @@ std::vector<Source> Input::run_query(Job& job, InputRequest& request) {
   sql::QueryRequest query = query_request(request.data, request.query, request.read);
   query_text_ = query.text;
   query_.emplace(job.context, job.store, job.files, database_, std::move(query));
-  query_->check_not_among_files(request.output);
   if (!request.target.empty()) query_->warn_of_leaks(request.target, request.splits_by_time || !rising_column_.empty());
 
   // The result is typed already, so only what says how to take its values still applies to it.

@@ -12,15 +12,11 @@ struct InputRequest {
   ReadOptions read;
   ColumnRequest columns;
   TableUse use = TableUse::kCached;
-  std::string output;  ///< May not replace any of the input.
   /// For the leak warning.
   std::string target;
   bool splits_by_time = false;
 };
 
-/// Every location that these options name.
-[[nodiscard]] std::vector<std::string> locations_of(std::vector<std::string> data, const QueryOptions& query);
-[[nodiscard]] std::vector<std::string> locations_of(const TrainOptions& options);
 /// Reads an @FILE. DATA, if there is any, becomes the table `data`.
 [[nodiscard]] sql::QueryRequest query_request(const std::vector<std::string>& data, const QueryOptions& query,
                                               const ReadOptions& read);

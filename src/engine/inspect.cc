@@ -68,7 +68,7 @@ std::vector<Metrics> describe_vectors(const Model& model) {
 
 InspectResult inspect(const InspectOptions& options, const Observer& observer) {
   return run_guarded([&] {
-    Job job(options.run, observer, {options.model}, /*uses_cache=*/false);
+    Job job(options.run, observer, {.inputs = {options.model}}, /*uses_cache=*/false);
     const LoadedModel loaded = load_model(job, options.model);
     const Model& model = *loaded.model;
     const TrainingRecord& record = model.record;
@@ -94,9 +94,8 @@ ExportResult export_model(const ExportOptions& options, const Observer& observer
     if (options.output.empty() || options.output == "-" || (!is_onnx && options.format != "xgboost"))
       throw Error(ErrorKind::kUsage, "missing_option", "export needs a format and a file",
                   "Pass --format onnx -o model.onnx, or --format xgboost -o model.json.");
-    Job job(options.run, observer, {options.model, options.output}, /*uses_cache=*/false);
-    if (!job.in_memory.models.contains(options.model))
-      single_source(job.context, options.model).check_not_replaced_by(options.output);
+    Job job(options.run, observer, {.inputs = {options.model}, .outputs = {{"-o", options.output}}},
+            /*uses_cache=*/false);
     const LoadedModel loaded = load_model(job, options.model);
     const Model& model = *loaded.model;
     const Reservation memory = job.context.budget().reserve(

@@ -20,21 +20,20 @@ namespace {
 /// Beyond what is resident at the start: code that is yet to be touched, and the allocator's slack.
 constexpr uint64_t kLateBaseline = 20 * kMiB;
 constexpr uint64_t kRemoteBaseline = 40 * kMiB;
-constexpr uint64_t kBytesPerThread = 128 * kKiB;
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }
 
-Resources resources_for(const RunOptions& options, uint64_t memory, const std::vector<std::string>& locations) {
+Resources resources_for(const RunOptions& options, uint64_t memory, const JobFiles& named) {
   // First, so that what the driver takes is part of the baseline.
   if (options.device == DeviceChoice::kCuda && options.scheduler.empty()) require_gpu();
-  Resources resources{
-      .memory = memory, .threads = options.threads.value_or(machine_cores()), .machine_memory = machine_memory()};
+  Resources resources{.memory = memory,
+                      .threads = std::min(options.threads.value_or(machine_cores()), threads_in_address_space()),
+                      .machine_memory = machine_memory()};
   (options.shares_process ? resources.outside_memory : resources.baseline_memory) = resident_bytes();
-  resources.baseline_memory += kLateBaseline + resources.threads * kBytesPerThread +
-                               (std::ranges::any_of(locations, is_url) ? kRemoteBaseline : 0);
+  resources.baseline_memory += kLateBaseline + (named.has_url() ? kRemoteBaseline : 0);
   // The cache's disk comes first, since /tmp is often small, or held in memory.
   if (!options.no_cache || !options.cache_dir.empty()) resources.scratch_folders.push_back(cache_dir_of(options));
   if (!variable("TMPDIR").empty()) {
@@ -56,23 +55,24 @@ Path cache_dir_of(const RunOptions& options) {
   return Path(home) / ".cache" / "headrace";
 }
 
-Job::Job(const RunOptions& options, const Observer& observer, const std::vector<std::string>& locations,
-         bool uses_cache, std::unique_ptr<Cluster> on)
+Job::Job(const RunOptions& options, const Observer& observer, const JobFiles& named, bool uses_cache,
+         std::unique_ptr<Cluster> on)
     : cluster(std::move(on)),
       in_memory(options.in_memory),
       memory(options.memory.value_or(machine_memory() / 2)),
-      context(resources_for(options, memory, locations), vector_kernels(), observer),
+      context(resources_for(options, memory, named), vector_kernels(), observer),
       store(context, options.no_cache || !uses_cache ? Path() : cache_dir_of(options), options.cache_size),
       files(context, store),
-      trace(options.trace),
-      trace_memory(start_trace(context, trace, locations)) {
+      trace(options.trace) {
+  context.set_outputs(checked_outputs(named, options));
   if (options.no_cache && uses_cache) context.profiler().raise("cache_off", 1);
   context.budget().expect(kOrdinaryJobBytes);
+  trace_memory = start_trace(context, trace);
   for (const auto& [name, table] : in_memory.tables)
     context.lend(name, std::make_shared<Source>(take_table(context, name, table)));
   if (!cluster) return;
   WorkerOptions sent{{options.memory, options.threads, options.cache_dir, options.cache_size, options.no_cache},
-                     std::ranges::any_of(locations, is_url)};
+                     named.has_url()};
   sent.run.device = options.device;
   sent.run.gpu_memory = options.gpu_memory;
   if (!options.cache_dir.empty()) sent.run.cache_dir = std::filesystem::absolute(options.cache_dir);
@@ -116,18 +116,6 @@ CacheReport Job::cache_report(const std::vector<const Dataset*>& datasets) const
   }
   if (!report.enabled) report.reasons.clear();
   return report;
-}
-
-std::string read_small_text(const std::string& path) {
-  try {
-    std::string text(4 * kMiB, '\0');
-    text.resize(File::open(path).read(0, std::as_writable_bytes(std::span(text))));
-    if (text.size() == 4 * kMiB) throw FileError(EFBIG, path);
-    return text.substr(text.starts_with("\ufeff") ? 3 : 0);
-  } catch (const FileError& error) {
-    throw Error(ErrorKind::kUsage, "missing_file", formatted("cannot read {}: {}", printable(path), error.reason()),
-                "Check the path.");
-  }
 }
 
 const char* version() { return HEADRACE_VERSION; }

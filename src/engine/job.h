@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/faults.h"
+#include "engine/job_files.h"
 #include "exec/dataset.h"
 #include "headrace/results.h"
 #include "io/file_table.h"
@@ -32,10 +33,9 @@ void refuse_cluster(const RunOptions& options, const std::string& command, const
 
 /// The context and store of one command.
 struct Job {
-  /// `locations` are those that it will read or write, so that the budget can allow for remote ones. `options` must
-  /// outlive the job.
-  Job(const RunOptions& options, const Observer& observer, const std::vector<std::string>& locations,
-      bool uses_cache = true, std::unique_ptr<Cluster> on = nullptr);
+  /// `named` must have every file that it will write. `options` must outlive the job.
+  Job(const RunOptions& options, const Observer& observer, const JobFiles& named, bool uses_cache = true,
+      std::unique_ptr<Cluster> on = nullptr);
   /// Null unless the options name one.
   [[nodiscard]] static std::unique_ptr<Cluster> cluster_of(const RunOptions& options);
 
@@ -51,10 +51,7 @@ struct Job {
   FileStore files;
   std::optional<Workers> workers;
   const std::string trace;
-  const Reservation trace_memory;
+  Reservation trace_memory;
 };
-
-/// The text of a query or a job file, without a byte order mark. Throws a usage Error if it cannot be read.
-[[nodiscard]] std::string read_small_text(const std::string& path);
 
 }  // namespace headrace

@@ -23,7 +23,7 @@ void common_fields(auto& lesson, auto& archive) {
 
 }  // namespace
 
-TrainerMemory trainer_memory(Context& context, const Problem& problem, const LearnerOptions& options) {
+TrainerMemory trainer_memory(const Problem& problem, const LearnerOptions& options) {
   if (const auto* mlp = std::get_if<MlpOptions>(&options)) return mlp_trainer_memory(problem, *mlp);
   // Beside their vectors, these two hold sums and samples.
   const auto with_vectors = [&](size_t count, uint64_t total) {
@@ -33,20 +33,20 @@ TrainerMemory trainer_memory(Context& context, const Problem& problem, const Lea
   if (const auto* pca = std::get_if<PcaOptions>(&options))
     return with_vectors(settled(*pca, problem).components, pca_trainer_bytes(problem, settled(*pca, problem)));
   if (const auto* kmeans = std::get_if<KmeansOptions>(&options))
-    return with_vectors(kmeans->clusters, kmeans_trainer_bytes(problem, kmeans->clusters, context.pool().size()));
+    return with_vectors(kmeans->clusters, kmeans_trainer_bytes(problem, kmeans->clusters));
   return linear_trainer_memory(problem);
 }
 
-uint64_t trainer_bytes(Context& context, const Problem& problem, const LearnerOptions& options) {
-  return trainer_memory(context, problem, options).total();
+uint64_t trainer_bytes(const Problem& problem, const LearnerOptions& options) {
+  return trainer_memory(problem, options).total();
 }
 
-uint64_t gpu_bytes(Context& context, const Problem& problem, const LearnerOptions& options) {
-  return Feed::kUsualBytes + 4 * trainer_bytes(context, problem, options);
+uint64_t gpu_bytes(const Problem& problem, const LearnerOptions& options) {
+  return Feed::kUsualBytes + 4 * trainer_bytes(problem, options);
 }
 
 std::unique_ptr<Trainer> make_trainer(Context& context, const Problem& problem, const LearnerOptions& options) {
-  if (context.gpu() != nullptr) context.gpu()->pool().expect(gpu_bytes(context, problem, options));
+  if (context.gpu() != nullptr) context.gpu()->pool().expect(gpu_bytes(problem, options));
   if (const auto* mlp = std::get_if<MlpOptions>(&options)) return make_mlp_trainer(context, problem, *mlp);
   if (const auto* pca = std::get_if<PcaOptions>(&options))
     return make_pca_trainer(context, problem, settled(*pca, problem));

@@ -6,10 +6,10 @@
 namespace headrace {
 
 /// Roughly what `make_trainer` will reserve. None of these is for trees.
-[[nodiscard]] TrainerMemory trainer_memory(Context& context, const Problem& problem, const LearnerOptions& options);
-[[nodiscard]] uint64_t trainer_bytes(Context& context, const Problem& problem, const LearnerOptions& options);
+[[nodiscard]] TrainerMemory trainer_memory(const Problem& problem, const LearnerOptions& options);
+[[nodiscard]] uint64_t trainer_bytes(const Problem& problem, const LearnerOptions& options);
 /// Enough of a GPU's memory for that trainer and its rows.
-[[nodiscard]] uint64_t gpu_bytes(Context& context, const Problem& problem, const LearnerOptions& options);
+[[nodiscard]] uint64_t gpu_bytes(const Problem& problem, const LearnerOptions& options);
 [[nodiscard]] std::unique_ptr<Trainer> make_trainer(Context& context, const Problem& problem,
                                                     const LearnerOptions& options);
 

@@ -40,7 +40,7 @@ void check_model_name(const std::string& location) {
 
 ModelHandle read_model(const std::string& location, const RunOptions& run, const Observer& observer) {
   return run_guarded([&] {
-    Job job(run, observer, {location}, /*uses_cache=*/false);
+    Job job(run, observer, {.inputs = {location}}, /*uses_cache=*/false);
     return load_model(job, location).model;
   });
 }
@@ -48,7 +48,7 @@ ModelHandle read_model(const std::string& location, const RunOptions& run, const
 void write_model(const Model& model, const std::string& location, const RunOptions& run, const Observer& observer) {
   run_guarded([&] {
     check_model_name(location);
-    const Job job(run, observer, {location}, /*uses_cache=*/false);
+    const Job job(run, observer, {.outputs = {{"-o", location}}}, /*uses_cache=*/false);
     save_model(job.context, model, location);
   });
 }

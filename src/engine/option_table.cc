@@ -54,10 +54,11 @@ void add_reading(OptionList& list, ReadOptions& read) {
 }
 
 void add_device(OptionList& list, RunOptions& run) {
-  list.add("device", "auto|cpu|cuda", "Where train learns. auto takes a GPU for large jobs", kOne, [&](Text name) {
-    run.device =
-        static_cast<DeviceChoice>(choose("device", lower(name) == "gpu" ? "cuda" : name, {"auto", "cpu", "cuda"}));
-  });
+  list.add("device", "auto|cpu|cuda", "Where train learns: cpu by default. auto takes a GPU for large jobs", kOne,
+           [&](Text name) {
+             run.device = static_cast<DeviceChoice>(
+                 choose("device", lower(name) == "gpu" ? "cuda" : name, {"auto", "cpu", "cuda"}));
+           });
   list.size("gpu-memory", run.gpu_memory,
             "The most GPU memory, for the model and cached blocks. Default: 80% of what is free", kMiB, kGiB * kMiB);
 }

@@ -17,8 +17,7 @@ class PredictJob {
     read_.skip_blank_rows =
         read_.skip_blank_rows.value_or(!options.query.sql.empty() || options.rows != RowChoice::kAll);
     InputRequest request{
-        options.data,      options.query, options.test_where, read_, {.wanted = model.transforms.inputs},
-        TableUse::kCached, options.output};
+        options.data, options.query, options.test_where, read_, {.wanted = model.transforms.inputs}, TableUse::kCached};
     if (options.rows == RowChoice::kAll && options.test_where.empty()) {
       request.use = TableUse::kStreamed;
       input_ = open_for_model(job, model, std::move(request));
@@ -84,10 +83,10 @@ PredictResult run_predict(const PredictOptions& options, const Observer& observe
   const bool is_returned = options.run.in_memory.take_rows != nullptr;
   const bool is_folder = !is_returned && !options.run.scheduler.empty() && ClusterPrediction::is_folder(options.output);
   const bool is_parquet = !is_returned && !is_folder && TableWriter::is_parquet(options.output);
-  std::vector<std::string> locations = locations_of(options.data, options.query);
-  locations.insert(locations.end(), {options.model, options.output});
+  JobFiles files{.inputs = {options.model}};
+  files.reads(options.data, options.query).writes(options.output, options.read);
   const bool uses_cache = !options.query.sql.empty() || !options.query.where.empty() || options.rows != RowChoice::kAll;
-  Job job(options.run, observer, locations, uses_cache, Job::cluster_of(options.run));
+  Job job(options.run, observer, files, uses_cache, Job::cluster_of(options.run));
   const LoadedModel loaded = load_model(job, options.model);
   PredictResult result{loaded.model->target_report(), loaded.model->report(display_name(options.model)),
                        display_name(options.output)};

@@ -102,14 +102,18 @@ uint64_t write_side(Context& context, Dataset& dataset, const Model& model, cons
   Target unscaled = model.target;
   unscaled.mean = 0;
   unscaled.scale = 1;
-  const Reservation memory = context.budget().reserve(8 * kMiB, "writing the rows");
+  const Reservation memory = context.budget().reserve(
+      8 * kMiB + 8 * dataset.totals().most_sparse_values * sizeof(SparseValue), "writing the rows");
   TableWriter writer(context, path, arrow::schema(columns.fields()), false);
   Scan scan(context, dataset, model.transforms, {&unscaled, dataset.rule().weight, 1});
   const size_t step = batch_rows(columns.fields().size());
+  const size_t sparse_columns = model.transforms.sparse.size();
   uint64_t rows = 0;
   const auto write = [&](const Features& window, uint64_t) {
-    for (size_t first = 0; first < window.rows; first += step)
-      writer.write(writer.encode(columns.arrays(window.slice(first, std::min(step, window.rows - first)))));
+    for (size_t first = 0, count = 0; first < window.rows; first += count) {
+      count = window.rows_within(first, step, sparse_columns, kMaxBlockValues);
+      writer.write(writer.encode(columns.arrays(window.slice(first, count))));
+    }
     rows += window.rows;
   };
   if (is_test) {
@@ -126,7 +130,7 @@ PrepareResult run_prepare(const PrepareOptions& options, const Observer& observe
   refuse_cluster(options.run, "prepare", "Leave out --scheduler.");
   if (options.output.empty())
     throw Error(ErrorKind::kUsage, "missing_option", "prepare needs a folder to write to", "Pass -o DIR.");
-  Job job(options.run, observer, locations_of(options));
+  Job job(options.run, observer, files_of(options));
   Context& context = job.context;
   OutputFolder folder(options.output);
   TrainingData data(job, options);

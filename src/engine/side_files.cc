@@ -14,12 +14,6 @@ Error bad_output(const char* option, const std::string& location, const char* pr
           remedy};
 }
 
-bool is_same_place(const std::string& a, const std::string& b) {
-  std::error_code ignored;
-  return !b.empty() && std::filesystem::absolute(a, ignored).lexically_normal() ==
-                           std::filesystem::absolute(b, ignored).lexically_normal();
-}
-
 /// A trace is JSON, as data may be, so its name does not show that it may be replaced.
 bool holds_something_else(const std::string& location) {
   std::error_code ignored;
@@ -31,10 +25,9 @@ bool holds_something_else(const std::string& location) {
 
 }  // namespace
 
-Reservation start_trace(Context& context, const std::string& location, const std::vector<std::string>& others) {
+Reservation start_trace(Context& context, const std::string& location) {
   if (location.empty()) return {};
-  if (location == "-" || std::ranges::any_of(others, [&](const auto& other) { return is_same_place(location, other); }))
-    throw bad_output("--trace", location, "is taken by the job's input or output", "Name a file such as trace.json.");
+  if (location == "-") throw bad_output("--trace", location, "is no file", "Name a file such as trace.json.");
   if (holds_something_else(location))
     throw bad_output("--trace", location, "exists, and is no trace",
                      "Name another file, so that this one is not lost.");
@@ -50,13 +43,11 @@ void save_trace(const Context& context, const std::string& location, const Profi
   file.commit();
 }
 
-void check_report(const Context& context, const std::string& location, const std::string& output) {
+void check_report(const Context& context, const std::string& location) {
   if (location.empty()) return;
   if (const std::string name = lower(location.substr(0, is_url(location) ? location.find('?') : std::string::npos));
       !name.ends_with(".html") && !name.ends_with(".htm"))
     throw bad_output("--report", location, "does not end in .html", "Name a file such as report.html.");
-  if (is_same_place(location, output))
-    throw bad_output("--report", location, "is the output too", "Give each a name of its own.");
   const Destination trial(context, location);
 }
 

@@ -1,9 +1,11 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <arrow/util/byte_size.h>
 
 #include "engine/input.h"
 #include "engine/row_output.h"
 #include "headrace/engine.h"
+#include "io/columnar/arrow_cells.h"
 #include "io/columnar/columnar_formats.h"
 #include "io/source/discovery.h"
 #include "sql/partitions.h"
@@ -42,7 +44,6 @@ class SqlJob {
         options_(options),
         database_(job.context, job.files),
         query_(job.context, job.store, job.files, database_, request(shape)) {
-    query_.check_not_among_files(options.output);
     for (const sql::ResultColumn& column : query_.columns()) result_.columns.emplace_back(column.name, column.type);
     if (const std::optional<std::string> scan = query_.as_plain_scan()) {
       rows_ = *scan;
@@ -59,8 +60,13 @@ class SqlJob {
     database_.widen();
     database_.set_manner(true, false);
     if (sources_.empty()) result_.rows = std::stoull(database_.value(formatted("SELECT count(*) FROM ({})", rows_)));
-    result_.first_rows = database_.rows(formatted("{} LIMIT {}", rows_, options_.max_rows));
-    query_.check_unchanged();
+    // The rows may be long, so they come through a file, once DuckDB has given its memory back.
+    const uint64_t rows = result_.rows;
+    rows_ = formatted("{} LIMIT {}", rows_, options_.max_rows);
+    materialise();
+    result_.rows = rows;
+    read_result([](const std::shared_ptr<arrow::Schema>&) {},
+                [&](const std::shared_ptr<arrow::RecordBatch>& batch) { keep_for_printing(*batch); });
   }
 
   void write_folder(OutputFolder& folder) {
@@ -105,18 +111,15 @@ class SqlJob {
 
   void return_rows() {
     if (sources_.size() != 1) materialise();
-    database_.stop();
-    const Reservation memory =
-        job_.context.budget().reserve(8 * kMiB + result_.columns.size() * kMiB / 2, "reading the result");
-    sources_[0].observe(job_.context);
-    const SourceFile file(job_.context, sources_[0]);
-    ReturnedRows rows(job_.context, job_.in_memory, parquet_outline(file).first);
+    std::optional<ReturnedRows> rows;
     job_.context.begin("returning", static_cast<double>(result_.rows));
-    read_parquet_batches(file, 2 * kMiB, [&](std::shared_ptr<arrow::RecordBatch> batch) {
-      job_.context.advance(static_cast<double>(batch->num_rows()), batch->num_rows());
-      rows.add(std::move(batch));
-    });
-    rows.commit();
+    read_result(
+        [&](std::shared_ptr<arrow::Schema> schema) { rows.emplace(job_.context, job_.in_memory, std::move(schema)); },
+        [&](std::shared_ptr<arrow::RecordBatch> batch) {
+          job_.context.advance(static_cast<double>(batch->num_rows()), batch->num_rows());
+          rows.value().add(std::move(batch));
+        });
+    rows.value().commit();
   }
 
   void list_bad_rows(BadRowsFile& file) {
@@ -138,6 +141,37 @@ class SqlJob {
     return request;
   }
 
+  /// Stops DuckDB, and reads the one file that the result is in.
+  void read_result(const std::function<void(std::shared_ptr<arrow::Schema>)>& take_schema,
+                   const std::function<void(std::shared_ptr<arrow::RecordBatch>)>& take_rows) {
+    database_.stop();
+    const Reservation memory = job_.context.budget().reserve(8 * kMiB, "reading the result");
+    sources_.at(0).observe(job_.context);
+    const SourceFile file(job_.context, sources_[0], memory.bytes());
+    take_schema(parquet_outline(file).first);
+    try {
+      read_parquet_batches(job_.context, file, take_rows);
+    } catch (...) {
+      file.memory().rethrow_refusal();
+      throw;
+    }
+  }
+
+  void keep_for_printing(const arrow::RecordBatch& batch) {
+    // Each cell is copied on its way into the table and the JSON, where escapes may lengthen it.
+    constexpr uint64_t kCopies = 8;
+    const uint64_t bytes =
+        arrow::util::TotalBufferSize(batch) + batch.num_rows() * batch.num_columns() * sizeof(std::string);
+    const uint64_t rows_left = std::min<uint64_t>(result_.rows, options_.max_rows) - result_.first_rows.size();
+    job_.context.budget().expect_more(kCopies * bytes * rows_left / std::max<uint64_t>(batch.num_rows(), 1));
+    job_.context.budget().grow(printed_memory_, kCopies * bytes, "the printed rows");
+    for (int64_t row = 0; row < batch.num_rows(); ++row) {
+      auto& cells = result_.first_rows.emplace_back();
+      for (const auto& column : batch.columns())
+        cells.push_back(column->IsNull(row) ? std::nullopt : std::optional(text_at(*column, row)));
+    }
+  }
+
   /// Makes the rows one file.
   void materialise() {
     const Path path = job_.files.work_folder().new_path(".parquet");
@@ -156,6 +190,7 @@ class SqlJob {
   std::vector<Source> sources_;  ///< None for a plain scan.
   std::string rows_;             ///< SQL that gives the result.
   SqlResult result_;
+  Reservation printed_memory_;
 };
 
 }  // namespace
@@ -164,9 +199,8 @@ SqlResult run_sql(const SqlOptions& options, const Observer& observer) {
   return run_guarded([&] {
     refuse_cluster(options.run, "sql", "Leave out --scheduler, or use a Dask DataFrame.");
     const Shape shape = shape_of(options);
-    std::vector<std::string> locations = locations_of(options.data, {options.sql, options.tables});
-    locations.push_back(options.output);
-    Job job(options.run, observer, locations);
+    Job job(options.run, observer,
+            JobFiles().reads(options.data, {options.sql, options.tables}).writes(options.output, options.read));
     std::optional<OutputFolder> folder;
     if (shape == Shape::kFolder) folder.emplace(options.output);
     if (shape == Shape::kParquet || shape == Shape::kText) std::ignore = Destination(job.context, options.output);

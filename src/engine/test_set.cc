@@ -118,8 +118,7 @@ std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, co
       job, model,
       InputRequest{.data = options.test,
                    .query = is_queried ? options.query : QueryOptions{.where = options.query.where},
-                   .read = read,
-                   .output = options.output});
+                   .read = read});
   if (const std::optional<std::string> shared = test->input->table().first_copy_of(training.table()))
     job.context.warn("test_is_training",
                      formatted("{} is among the training files too, so the test scores are too good", *shared));

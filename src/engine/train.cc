@@ -103,14 +103,19 @@ TrainOptions on_all_rows(TrainOptions options) {
 
 TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   check_split_options(options);
-  Job job(options.run, observer, locations_of(options), true, Job::cluster_of(options.run));
+  JobFiles files = files_of(options);
+  if (!options.output.empty() && !is_url(options.output)) {
+    for (const char* ending : {".checkpoint", ".checkpoint-refit"})
+      files.outputs.emplace_back("the checkpoint", options.output + ending);
+  }
+  Job job(options.run, observer, files, true, Job::cluster_of(options.run));
   Context& context = job.context;
   const std::optional<LoadedModel> earlier =
       options.init.empty() ? std::nullopt : std::optional(load_model(job, options.init));
   const Model* start = earlier ? earlier->model.get() : nullptr;
   LearnerSettings settings = read_settings(options, start);
   const Path checkpoint = check_output(context, options);
-  check_report(context, options.report, options.output);
+  check_report(context, options.report);
   if (options.run.device == DeviceChoice::kCuda && !job.workers && settings.kind != ModelKind::kTrees)
     open_gpu(context, options.run);
   TrainOptions refit = options.refit ? on_all_rows(options) : TrainOptions();

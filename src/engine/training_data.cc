@@ -16,15 +16,9 @@ double test_share(const TrainOptions& options) {
 }
 
 InputRequest input_request(const TrainOptions& options, const Model* start) {
-  InputRequest request{options.data,
-                       options.query,
-                       options.test_where,
-                       options.read,
-                       {.unused = options.drop},
-                       TableUse::kCached,
-                       options.output,
-                       options.target,
-                       !options.split_time.empty()};
+  InputRequest request{
+      options.data,      options.query,  options.test_where,         options.read, {.unused = options.drop},
+      TableUse::kCached, options.target, !options.split_time.empty()};
   if (start == nullptr) return request;
   request.read = start->conventions.under(options.read);
   request.columns = labelled_columns(*start);

@@ -51,45 +51,35 @@ Digest BlockSource::key() const {
   return digest_of(keys, marks_.digest());
 }
 
-Crew BlockSource::reserve(uint64_t state_bytes, unsigned most) const {
-  return context_.budget().reserve_crew(reader_bytes() + state_bytes, most, "reading the data");
-}
-
 void BlockSource::visit(const char* stage, const Visitor& visit) {
-  const Crew crew = reserve(0, 1);
-  for_each_task(stage, 1, [&](size_t, const Walk& walk) { walk([&](Part& part) { part.read(visit); }); });
+  const Reservation memory = context_.budget().reserve(reader_bytes(), "reading the data");
+  read_all(stage, [&] {
+    for (const ReadTask& task : read_tasks(table_, 1)) read_task(task, [&](Part& part) { part.read(visit); });
+  });
 }
 
-void BlockSource::for_each_task(const char* stage, unsigned threads,
-                                const std::function<void(size_t, const Walk&)>& body) {
+void BlockSource::read_task(const ReadTask& task, const std::function<void(Part&)>& use) {
+  PartitionLoader loader(context_, store_, table_, marks_, task.file);
+  for (size_t p = task.first; p < task.end; ++p) {
+    if (marks_.excludes(task.file, p)) continue;
+    const InStage analysing("analyse");
+    Part part(*this, loader, task.file, p);
+    use(part);
+    if (part.is_last) break;
+  }
+  const TableFile& file = table_.files()[task.file];
+  const double share =
+      file.partitions == 0 ? 1 : static_cast<double>(task.end - task.first) / static_cast<double>(file.partitions);
+  context_.advance(static_cast<double>(file.bytes) * share, 0);
+  const std::scoped_lock lock(mutex_);
+  if (loader.decoded()) decoded_files_.insert(task.file);
+}
+
+void BlockSource::read_all(const char* stage, const std::function<void()>& body) {
   const std::vector<TableFile>& files = table_.files();
-  const std::vector<ReadTask> tasks = read_tasks(table_, threads);
-  const auto run = [&](size_t t, unsigned) {
-    const ReadTask& task = tasks[t];
-    PartitionLoader loader(context_, store_, table_, marks_, task.file);
-    body(t, [&](const std::function<void(Part&)>& use) {
-      for (size_t p = task.first; p < task.end; ++p) {
-        if (marks_.excludes(task.file, p)) continue;
-        const InStage analysing("analyse");
-        Part part(*this, loader, task.file, p);
-        use(part);
-        if (part.is_last) break;
-      }
-    });
-    const size_t partitions = files[task.file].partitions;
-    context_.advance(
-        static_cast<double>(files[task.file].bytes) *
-            (partitions == 0 ? 1 : static_cast<double>(task.end - task.first) / static_cast<double>(partitions)),
-        0);
-    const std::scoped_lock lock(mutex_);
-    if (loader.decoded()) decoded_files_.insert(task.file);
-  };
   context_.begin(stage, std::transform_reduce(files.begin(), files.end(), 0.0, std::plus(),
                                               [](const TableFile& file) { return static_cast<double>(file.bytes); }));
-  context_.timed("read", [&] {
-    if (threads > 1) context_.pool().for_each(tasks.size(), threads, run);
-    for (size_t t = 0; threads == 1 && t < tasks.size(); ++t) run(t, 0);
-  });
+  context_.timed("read", body);
   store_.end_pass();
   release_free_memory();
 }

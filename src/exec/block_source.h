@@ -4,7 +4,7 @@
 #include "exec/partition_loader.h"
 #include "exec/tasks.h"
 #include "headrace/results.h"
-#include "runtime/ordered_sink.h"
+#include "runtime/parallel_stage.h"
 
 namespace headrace {
 
@@ -40,21 +40,20 @@ class BlockSource {
       : context_(context), store_(store), table_(table), marks_(marks) {}
 
   /// Makes a State of each partition on all threads, and passes them to `take` in order, one call at a time. Making one
-  /// takes at most `state_bytes`. Neither function may use the thread pool or reserve memory.
+  /// takes at most `state_bytes`. `make` may be called again for a partition. Neither function may use the thread pool
+  /// or reserve memory.
   template <class State>
   void fold(const char* stage, uint64_t state_bytes, const std::function<State(Part&)>& make,
             const std::function<void(State&)>& take) {
-    const Crew crew = reserve(state_bytes, context_.pool().size());
-    const uint64_t spare =
-        std::min<uint64_t>(context_.budget().available() / 2, crew.count * std::max(4 * state_bytes, kMiB));
-    const Reservation backlog = context_.budget().reserve(crew.count > 1 ? spare : 0, stage);
-    OrderedSink<State> sink(backlog.bytes(), take);
-    const Stopwatch watch;
-    for_each_task(stage, crew.count, [&](size_t task, const Walk& walk) {
-      sink.run(task, [&] { walk([&](Part& part) { sink.push(task, make(part), state_bytes + kKiB); }); });
+    const std::vector<ReadTask> tasks = read_tasks(table_, context_.pool().size());
+    read_all(stage, [&] {
+      run_tasks_in_order<State>(
+          context_, {tasks.size(), reader_bytes() + state_bytes}, std::max(4 * state_bytes, kMiB),
+          [&](size_t task, const Push<State>& push) {
+            read_task(tasks[task], [&](Part& part) { push(make(part), state_bytes + kKiB); });
+          },
+          take);
     });
-    context_.profiler().note_crew(crew.count, read_tasks(table_, context_.pool().size()).size(),
-                                  reader_bytes() + state_bytes, watch.seconds());
   }
   /// On the calling thread alone.
   void visit(const char* stage, const Visitor& visit);
@@ -72,10 +71,8 @@ class BlockSource {
   void report(CacheReport& report) const;
 
  private:
-  using Walk = std::function<void(const std::function<void(Part&)>&)>;
-
-  [[nodiscard]] Crew reserve(uint64_t state_bytes, unsigned most) const;
-  void for_each_task(const char* stage, unsigned threads, const std::function<void(size_t, const Walk&)>& body);
+  void read_all(const char* stage, const std::function<void()>& body);
+  void read_task(const ReadTask& task, const std::function<void(Part&)>& use);
 
   Context& context_;
   Store& store_;

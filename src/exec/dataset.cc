@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtime/machine.h"
+#include "runtime/parallel_stage.h"
 
 namespace headrace {
 namespace {
@@ -101,9 +102,11 @@ Survey Dataset::read(const std::vector<ReadTask>& tasks, bool for_driver) {
   SummaryMerger merger(table_.schema());
   std::vector<size_t> task_files;
   std::ranges::transform(tasks, std::back_inserter(task_files), &ReadTask::file);
+  std::vector<size_t> next_partitions;
+  std::ranges::transform(tasks, std::back_inserter(next_partitions), &ReadTask::first);
   with_loaders(task_files, [&](size_t t, PartitionLoader& loader) {
     const ReadTask& task = tasks[t];
-    for (size_t p = task.first; p < task.end; ++p) {
+    for (size_t& p = next_partitions[t]; p < task.end; ++p) {
       if (const RowMarks::Tally tally = marks_.tally(task.file, p); for_driver && tally.rows > 0) {
         const std::scoped_lock lock(mutex_);
         found.tallies[{task.file, p}] = tally;
@@ -125,11 +128,14 @@ Survey Dataset::read(const std::vector<ReadTask>& tasks, bool for_driver) {
 void Dataset::for_each_row_key(const PartitionLoader::KeyMaker& make, const std::function<void(uint64_t)>& take) {
   uint64_t most_rows = 0;
   for (const Partition& partition : partitions_) most_rows = std::max(most_rows, partition.stats.rows.total());
-  const Crew crew =
-      context_.budget().reserve_crew(most_rows * sizeof(uint64_t), std::min(context_.pool().size(), 16U), "splitting");
+  // A partition's keys wait in memory for their turn, so a round takes only as many as would fit with their loaders.
+  const uint64_t key_bytes = most_rows * sizeof(uint64_t);
+  const size_t round_size = std::clamp<uint64_t>(context_.budget().available() / (key_bytes + loader_bytes_), 1,
+                                                 std::min(context_.pool().size(), 16U));
+  const Reservation memory = context_.budget().reserve(round_size * key_bytes, "splitting");
   context_.begin("splitting", static_cast<double>(partitions_.size()));
-  for (size_t first = 0; first < partitions_.size(); first += crew.count) {
-    const auto round = std::span(partitions_).subspan(first, std::min<size_t>(crew.count, partitions_.size() - first));
+  for (size_t first = 0; first < partitions_.size(); first += round_size) {
+    const auto round = std::span(partitions_).subspan(first, std::min(round_size, partitions_.size() - first));
     std::vector<size_t> files;
     std::ranges::transform(round, std::back_inserter(files), &Partition::file);
     std::vector<std::vector<uint64_t>> keys(round.size());
@@ -158,19 +164,15 @@ uint64_t Dataset::skipped_rows() const {
 void Dataset::with_loaders(const std::vector<size_t>& task_files,
                            const std::function<void(size_t, PartitionLoader&)>& body) {
   if (task_files.empty()) return;
-  const uint64_t wanted = std::min<uint64_t>(context_.pool().size(), task_files.size()) - 1;
-  const uint64_t extra = std::min(wanted, context_.budget().available() / loader_bytes_);
-  const Reservation memory = context_.budget().reserve(extra * loader_bytes_, "reading the data");
-  const Stopwatch watch;
   context_.timed("read", [&] {
-    context_.pool().for_each(task_files.size(), static_cast<unsigned>(extra + 1), [&](size_t task, unsigned) {
-      PartitionLoader loader(context_, store_, table_, marks_, task_files[task]);
-      body(task, loader);
-      const std::scoped_lock lock(mutex_);
-      if (loader.decoded()) decoded_files_.insert(task_files[task]);
-    });
+    run_tasks(context_, {.tasks = task_files.size(), .worker_bytes = loader_bytes_, .has_first_worker = true},
+              [&](size_t task) {
+                PartitionLoader loader(context_, store_, table_, marks_, task_files[task]);
+                body(task, loader);
+                const std::scoped_lock lock(mutex_);
+                if (loader.decoded()) decoded_files_.insert(task_files[task]);
+              });
   });
-  context_.profiler().note_crew(static_cast<unsigned>(extra + 1), wanted + 1, loader_bytes_, watch.seconds());
   release_free_memory();
 }
 
@@ -235,7 +237,10 @@ void Dataset::expect_passes() {
   const bool will_decode = std::ranges::any_of(partitions_, [&](const Partition& partition) {
     return !store_.find(blocks_id(table_.files()[partition.file], partition.index));
   });
-  store_.memory().open(will_decode ? loader_bytes_ * (context_.pool().size() - 1) : 0);
+  // Further threads get their room first: for decoding if there is any to do, and for the buffers of short loops.
+  const uint64_t helpers = context_.pool().size() - 1;
+  store_.memory().open(will_decode ? helpers * loader_bytes_
+                                   : std::min(helpers * kMiB, context_.budget().limit() / 16));
 }
 
 void Dataset::report(CacheReport& report) const {

@@ -71,7 +71,7 @@ class Dataset {
   [[nodiscard]] Survey read(const std::vector<ReadTask>& tasks, bool for_driver);
   void reserve_memory();
   void rebuild(const std::map<size_t, std::set<size_t>>& partitions_by_file, bool splits);
-  /// Runs `body(task, loader)` on as many threads as the budget has room for.
+  /// Runs `body(task, loader)` as `run_tasks` does, so a task that was broken off is started again.
   void with_loaders(const std::vector<size_t>& task_files, const std::function<void(size_t, PartitionLoader&)>& body);
 
   Context& context_;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "compute/block_codec.h"
+#include "data/block_cutter.h"
 
 namespace headrace {
 EntryId blocks_id(const TableFile& file, size_t partition) {
@@ -44,22 +45,22 @@ PartitionTail PartitionLoader::decode(size_t partition, EntryWriter& writer, con
   }
   next_partition_ = partition + 1;
   const FileColumns& columns = *file_.columns;
-  const size_t step = block_rows(columns.width);
   Batch batch(columns.schema, sketch_size(columns.schema));
-  Block block;
   Bytes packed;
+  BlockCutter cutter(columns.schema, block_rows(columns.width), [&](const Block& block) {
+    visit(block);
+    if (!writer.is_keeping()) return;
+    const InStage stage("serialise");
+    pack_block(context_.kernels(), block, packed);
+    writer.add(packed);
+  });
   const bool exists = reader_->start(partition);
-  while (exists && reader_->read(batch, batch_rows(columns.width))) {
-    for (size_t first = 0; first < batch.rows; first += step) {
-      batch.view(first, std::min(step, batch.rows - first), block);
-      visit(block);
-      if (!writer.is_keeping()) continue;
-      const InStage stage("serialise");
-      pack_block(context_.kernels(), block, packed);
-      writer.add(packed);
-    }
+  // A batch that ends where a block does leaves no rows to copy.
+  while (exists && reader_->read(batch, batch_rows(columns.width) - cutter.rows_past_boundary())) {
+    cutter.add(batch);
     context_.check_cancelled();
   }
+  cutter.finish();
   PartitionTail tail{{}, reader_->bad_rows(), !exists || reader_->at_end()};
   for (BatchColumn& column : batch.columns) tail.names.push_back(std::move(column.names));
   reader_->check_unchanged();

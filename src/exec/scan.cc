@@ -57,7 +57,9 @@ std::optional<uint64_t> derive(std::optional<uint64_t> seed, uint64_t part) {
 /// The splits and block lists of one span.
 uint64_t span_bytes(const Dataset& dataset) {
   const auto rows = std::min<uint64_t>(dataset.totals().rows.total(), static_cast<uint64_t>(kSpanRows));
-  return rows / 2 + std::min<uint64_t>(rows / block_rows(dataset.table().schema().size()), 1U << 14) * 128 + kMiB;
+  const uint64_t blocks =
+      rows / block_rows(dataset.table().schema().size()) + dataset.totals().sparse_values / kMaxBlockValues;
+  return rows / 2 + std::min<uint64_t>(blocks, 1U << 14) * 128 + kMiB;
 }
 
 size_t target_rows(const Dataset& dataset, const FeatureShape& shape) {
@@ -96,12 +98,10 @@ Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, con
       window_rows_(target_rows(dataset, labels.extend(transforms.shape()))),
       memory_(context.budget().reserve(bytes(dataset, labels.extend(transforms.shape())) - worker_bytes(dataset),
                                        "shuffling")),
-      crew_(context.budget().reserve_crew(worker_bytes(dataset), context.pool().size(), "shuffling")),
       buffer_(labels.extend(transforms.shape()), most_rows(dataset, labels.extend(transforms.shape())),
-              window_values(dataset)) {
-  for (unsigned i = 0; i < crew_.count; ++i) {
-    workers_.push_back({Binder(context.kernels(), transforms, dataset.table().schema(), labels), {}, {}, {}, {}});
-  }
+              window_values(dataset)),
+      workers_(context, worker_bytes(dataset), "shuffling",
+               [this] { return Worker{Binder(context_.kernels(), transforms_, dataset_.table().schema(), labels_)}; }) {
 }
 
 Scan::~Scan() = default;
@@ -226,11 +226,13 @@ std::vector<Scan::Window> Scan::plan_windows(Sides sides, std::optional<uint64_t
   std::vector<double> ranks;
   std::vector<double> loads;
   for (uint32_t p = 0; p < open_.size(); ++p) {
+    uint32_t next_row = 0;
     for (uint32_t b = 0; b < open_[p].split.blocks.size(); ++b) {
       const BlockStats& stats = open_[p].split.blocks[b];
+      const uint32_t first_row = std::exchange(next_row, next_row + stats.rows);
       const auto rows = static_cast<uint32_t>(selected(sides, stats.fit, stats.validation, stats.test));
       if (rows == 0) continue;
-      refs.push_back({p, b, rows, stats.sparse_values});
+      refs.push_back({p, b, first_row, rows, stats.sparse_values});
       ranks.push_back(stats.label_rank);
       loads.push_back(std::max(rows / static_cast<double>(window_rows_), stats.sparse_values / double{kWindowValues}));
     }
@@ -280,7 +282,8 @@ Features Scan::load(const Window& window, const Window* next, Sides sides, std::
                            buffer_.view(0), buffer_.values().data() + layout.first_value[i]);
     };
     context_.timed("scan", [&] {
-      is_on_gpu_ ? feed(window, sides, layout, read) : context_.pool().for_each(window.size(), crew_.count, bind);
+      is_on_gpu_ ? feed(window, sides, layout, read)
+                 : context_.pool().for_each(window.size(), workers_.prepare(window.size()), bind);
     });
     if (std::ranges::count(failed, 1) == 0) return is_on_gpu_ ? feed_->window(layout.rows) : buffer_.view(layout.rows);
     for (size_t i = 0; i < window.size(); ++i) {
@@ -306,8 +309,9 @@ void Scan::feed(const Window& window, Sides sides, const Layout& layout, const B
                        layout.first_value[i]});
     ++i;
   }
-  feed_->load(parcels, layout.granule, crew_.count,
-              {read, [&](size_t i, unsigned worker) { return select_rows(window[i], sides, workers_[worker]); }});
+  feed_->load(parcels, layout.granule,
+              {read, [&](size_t i, unsigned worker) { return select_rows(window[i], sides, workers_[worker]); },
+               [&](size_t tasks) { return workers_.prepare(tasks); }});
 }
 
 const Block& Scan::read_block(const BlockRef& ref, Worker& worker) {
@@ -330,11 +334,10 @@ RowList Scan::select_rows(const BlockRef& ref, Sides sides, Worker& worker) cons
   worker.rows.resize(rows);
   std::iota(worker.rows.begin(), worker.rows.end(), 0);
   if (ref.rows == rows) return worker.rows;
-  const size_t first = ref.block * block_rows(dataset_.table().files()[open.partition->file].columns->width);
   size_t count = 0;
   for (size_t row = 0; row < rows; ++row) {
     worker.rows[count] = static_cast<uint16_t>(row);
-    count += (sides & bit(open.split.side(first + row))) != 0 ? 1 : 0;
+    count += (sides & bit(open.split.side(ref.first_row + row))) != 0 ? 1 : 0;
   }
   return std::span(worker.rows).first(count);
 }

@@ -5,6 +5,7 @@
 
 #include "exec/dataset.h"
 #include "prep/binder.h"
+#include "runtime/worker_states.h"
 
 namespace headrace {
 
@@ -51,7 +52,8 @@ class Scan {
   struct BlockRef {
     uint32_t partition;  ///< In the open span.
     uint32_t block;
-    uint32_t rows;  ///< That the pass selects.
+    uint32_t first_row;  ///< In its partition.
+    uint32_t rows;       ///< That the pass selects.
     uint32_t sparse_values;
   };
 
@@ -102,9 +104,8 @@ class Scan {
   const LabelBinding labels_;
   size_t window_rows_;
   Reservation memory_;
-  Crew crew_;
   FeatureBuffer buffer_;
-  std::vector<Worker> workers_;
+  WorkerStates<Worker> workers_;
   std::unique_ptr<Feed> feed_;
   bool is_on_gpu_ = false;  ///< The current pass.
   bool spares_validation_ = false;

@@ -210,9 +210,8 @@ void FileTable::describe_files() {
       if (plan.is_from_path()) path_values.push_back(path_value(member.source, plan.source.column.name));
     }
     const Digest key = digest_of(member.freshness.content(), layout.format, plan_digests[member.group], path_values);
-    const uint64_t sparse_bytes = count_kind(columns.schema, CellKind::kSparse) == 0
-                                      ? 0
-                                      : 4 * layout.row_bytes * std::min(layout.most_rows, batch_rows(layout.width));
+    const uint64_t sparse_bytes = count_kind(columns.schema, CellKind::kSparse) > 0 ? kSparseBatchesBytes : 0;
+    context_.budget().expect_long_rows(layout.long_row_bytes);
     files_.push_back(
         {member.source.name, shared[member.group], key,
          member.source.origin ? member.source.origin->change : member.freshness.change(key), layout.partitions,
@@ -316,12 +315,6 @@ bool FileTable::has_implied_roles() const {
   return std::ranges::all_of(members_, [](const Member& member) { return member.layout.format >= Format::kLibsvm; });
 }
 
-uint64_t FileTable::largest_row_bytes() const {
-  uint64_t largest = 1;
-  for (const Member& member : members_) largest = std::max(largest, member.layout.row_bytes);
-  return largest;
-}
-
 std::vector<Digest> FileTable::contents() const {
   std::vector<Digest> digests;
   for (const Member& member : members_) digests.push_back(member.freshness.content());
@@ -335,10 +328,6 @@ std::optional<std::string> FileTable::first_copy_of(const FileTable& other) cons
     if (contents.contains(member.freshness.content())) return member.source.name;
   }
   return std::nullopt;
-}
-
-void FileTable::check_not_among_files(const std::string& output) const {
-  for (const Member& member : members_) member.source.check_not_replaced_by(output);
 }
 
 void FileTable::remember(Store& store, bool keys) {

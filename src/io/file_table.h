@@ -61,14 +61,11 @@ class FileTable final : public Table {
   [[nodiscard]] bool is_feature(size_t column) const { return sources_of_columns_[column]->source.is_feature; }
   /// Whether a list column holds the values of positions, and not names.
   [[nodiscard]] bool is_vector(size_t column) const { return sources_of_columns_[column]->source.positional; }
-  [[nodiscard]] uint64_t largest_row_bytes() const;
 
   /// The hash of each file.
   [[nodiscard]] std::vector<Digest> contents() const;
   /// The name of the first file whose contents are also among the other's.
   [[nodiscard]] std::optional<std::string> first_copy_of(const FileTable& other) const;
-  /// Throws if writing to `output` would replace one of the files.
-  void check_not_among_files(const std::string& output) const;
 
   /// Records the files as they are now, so that the next run can say what changed. With `keys`, how they were read too.
   void remember(Store& store, bool keys = true);

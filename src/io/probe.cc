@@ -12,6 +12,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr size_t kHeadBytes = 256 * kKiB;
+constexpr uint64_t kDecompressionBytes = 10 * kMiB;
 constexpr size_t kNone = std::string_view::npos;
 
 Error refusal(const Source& source, const std::string& what, const std::string& remedy) {
@@ -85,6 +86,8 @@ TextEncoding detect_encoding(std::string_view bytes, const ReadOptions& options)
 /// Whole lines from `offset`: some hundreds of KiB, and at least a few lines where they are long.
 std::string read_head(const SourceFile& file, const Dialect& dialect, uint64_t offset) {
   for (size_t size = kHeadBytes;; size *= 8) {
+    // The head stays while the file is scanned, and detection splits it into lines and cells.
+    file.memory().hold(ReadMemory::Use::kMetadata, 6 * std::min<uint64_t>(size, kMaxRowBytes));
     std::string head = read_text(file, dialect, offset, std::min(size, kMaxRowBytes));
     if (head.size() < std::min(size, kMaxRowBytes)) return head;
     if (std::ranges::count(head, dialect.newline) < 4 && size < kMaxRowBytes) continue;
@@ -120,6 +123,15 @@ void find_partitions(const TextProbe& probe) {
     probe.context.check_cancelled();
   }
   layout.partitions = layout.starts.size();
+}
+
+/// What a reader may need for the longest rows, beyond `reader_bytes`. The probe has gone through all records of a file
+/// that has partitions, so its buffer shows their size.
+uint64_t long_row_bytes(const SourceFile& file, const FileLayout& layout) {
+  const uint64_t longest = layout.partitions > 0 ? file.memory().held(ReadMemory::Use::kText) / 2
+                                                 : std::min<uint64_t>(kMaxRowBytes, 100 * file.source().size());
+  if (longest <= 2 * kHeadBytes) return 0;
+  return (2 + kKeptCopies + kSparseCopies * kSparseBytesPerChar) * longest + parsing_bytes(layout.format, longest);
 }
 
 void probe_text(Context& context, const SourceFile& file, const ReadOptions& options, FileLayout& layout) {
@@ -168,8 +180,10 @@ void probe_text(Context& context, const SourceFile& file, const ReadOptions& opt
   layout.width = layout.columns.size() + words_per_line;
   layout.row_bytes = head.size() / lines + 1;
   if (TextStream::is_seekable(dialect)) layout.most_rows = source.size() / layout.row_bytes + 1;
-  layout.reader_bytes = probe_bytes(source) + (dialect.compression == Compression::kNone ? 0 : 10 * kMiB);
+  layout.reader_bytes = probe_bytes(source) + layout.columns.size() * kBytesPerTextColumn +
+                        (dialect.compression == Compression::kNone ? 0 : kDecompressionBytes);
   find_partitions(probe);
+  layout.long_row_bytes = long_row_bytes(file, layout);
 }
 
 }  // namespace
@@ -180,6 +194,8 @@ void TextProbe::scan(const std::function<bool(std::string_view, uint64_t)>& visi
   for (bool going = true; going; context.check_cancelled()) {
     const TextPosition position = cutter.position();
     const TextChunk chunk = cutter.next(kMarkRecords - records % kMarkRecords);
+    file.memory().hold(ReadMemory::Use::kParsing,
+                       parsing_bytes(layout.format, chunk.text.size()) + layout.columns.size() * kBytesPerTextColumn);
     going = chunk.records > 0;
     if (going && records % kMarkRecords == 0) marks.push_back(position);
     records += chunk.records;
@@ -190,8 +206,8 @@ void TextProbe::scan(const std::function<bool(std::string_view, uint64_t)>& visi
 
 uint64_t probe_bytes(const Source& source) {
   if (source.held) return kMiB;
-  // The longest row, the parser's copy of it, and its cells.
-  return std::min<uint64_t>(3 * kMaxRowBytes, source.size() * 16) + (source.remote ? 10 * kMiB : 2 * kMiB);
+  // A chunk of ordinary rows and its parsed cells. Longer rows are charged as they come.
+  return std::min<uint64_t>(6 * kMiB, source.size() * 32) + (source.remote ? 18 * kMiB : 2 * kMiB);
 }
 
 Compression compression_of(const SourceFile& file) { return detect_compression(file.source(), file.head(16)); }
@@ -209,7 +225,7 @@ std::optional<Format> columnar_format(const SourceFile& file, const ReadOptions&
 FileLayout probe_file(Context& context, const Source& source, const ReadOptions& options) {
   FileLayout layout;
   if (source.size() == 0) return layout;
-  const SourceFile file(context, source);
+  const SourceFile file(context, source, probe_bytes(source));
   file.explaining([&] {
     const std::optional<Format> format = columnar_format(file, options);
     if (!format) {
@@ -218,7 +234,7 @@ FileLayout probe_file(Context& context, const Source& source, const ReadOptions&
       return;
     }
     layout.format = *format;
-    (format == Format::kParquet ? probe_parquet : probe_ipc)(context, file, layout);
+    (format == Format::kParquet ? probe_parquet : probe_ipc)(file, layout);
     settle_names(source.name, layout);
     layout.width = layout.columns.size();
     if (const size_t sampled = source.sampled_partitions.size(); sampled > 0 && layout.partitions > 0)

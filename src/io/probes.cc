@@ -2,6 +2,7 @@
 
 #include "io/probe.h"
 #include "io/source/discovery.h"
+#include "runtime/parallel_stage.h"
 
 namespace headrace {
 namespace {
@@ -36,13 +37,12 @@ Probes probe_files(Context& context, Store& store, std::vector<Source>& sources,
     most_bytes = std::max(most_bytes, probe_bytes(source));
     total_size += static_cast<double>(source.size());
   }
-  const Crew crew = context.budget().reserve_crew(most_bytes, std::min<size_t>(context.pool().size(), sources.size()),
-                                                  "reading the data");
+  std::ignore = context.budget().reserve(most_bytes, "reading the data");  // A refusal should not wait for the hashing.
   hash_contents(context, sources, probes.files);
   context.begin("probing", total_size);
   const Digest reading = reading_digest(options);
   std::mutex mutex;
-  context.pool().for_each(sources.size(), crew.count, [&](size_t f, unsigned) {
+  run_tasks(context, {sources.size(), most_bytes}, [&](size_t f) {
     Probes::Item& file = probes.files[f];
     const std::function<FileLayout()> make = [&] { return probe_file(context, sources[f], options); };
     const EntryId id{EntryKind::kLayout, digest_of(file.freshness.content(), format_ending(sources[f].name), reading)};

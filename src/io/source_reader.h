@@ -13,6 +13,19 @@
 
 namespace headrace {
 
+/// A reader ends a batch once its kept columns and sparse cells hold about this much.
+inline constexpr uint64_t kBatchBytes = 2 << 20;
+/// How often a batch's bytes are in memory at once: kept columns on their way to an output, and sparse cells on theirs
+/// to a block.
+inline constexpr uint64_t kKeptCopies = 8;
+inline constexpr uint64_t kSparseCopies = 4;
+/// What whoever keeps columns must reserve beside a file's `reader_bytes`.
+inline constexpr uint64_t kKeptBatchesBytes = (kKeptCopies + 1) * kBatchBytes;
+/// What a file's `reader_bytes` includes if it has sparse columns.
+inline constexpr uint64_t kSparseBatchesBytes = (kSparseCopies + 1) * kBatchBytes;
+/// The most bytes of sparse cells that one byte of text makes: a word of one letter and a space become a SparseValue.
+inline constexpr uint64_t kSparseBytesPerChar = sizeof(SparseValue) / 2;
+
 /// A record that was passed over.
 struct BadRow {
   uint64_t line = 0;
@@ -33,12 +46,36 @@ struct ReadJob {
   std::function<void(const BadRow&)> on_bad_row;
   bool is_exact = false;  ///< Numbers keep every bit.
 
+  [[nodiscard]] bool has_sparse_columns() const {
+    return std::ranges::any_of(plans,
+                               [](const ColumnPlan& plan) { return kind_of(plan.target.type) == CellKind::kSparse; });
+  }
+  /// What the stage that reads has set aside for this reader.
+  [[nodiscard]] uint64_t reserved_bytes() const {
+    return layout.reader_bytes + (kept.empty() ? 0 : kKeptBatchesBytes) +
+           (has_sparse_columns() ? kSparseBatchesBytes : 0);
+  }
+
   /// Makes the numbers what blocks hold. A second call changes nothing.
   void settle_numbers(BatchColumn& column) const {
     if (is_exact) std::ranges::transform(column.numbers, column.numbers.begin(), exact_number);
     if (!is_exact) context.kernels().canonicalise(column.numbers.data(), column.numbers.size());
   }
 };
+
+/// What a batch takes with its copies, once its kept columns hold `kept_bytes` and `new_sparse_bytes` are added to it.
+[[nodiscard]] inline uint64_t batch_memory(const Batch& batch, uint64_t kept_bytes, uint64_t new_sparse_bytes) {
+  // Each column keeps the room of its own longest run of rows, and so does one copy of it.
+  uint64_t spare_values = 0;
+  uint64_t values = 0;
+  for (const BatchColumn& column : batch.columns) {
+    values += column.values.size();
+    spare_values += column.values.capacity() - column.values.size();
+  }
+  const uint64_t sparse_bytes = values * sizeof(SparseValue) + new_sparse_bytes;
+  return kKeptCopies * kept_bytes +
+         std::max(kSparseCopies * sparse_bytes, 2 * (sparse_bytes + spare_values * sizeof(SparseValue)));
+}
 
 /// A reader that can also give columns exactly as they are in the file: typed where the format has types, and
 /// otherwise as text.

@@ -26,7 +26,9 @@ void Centres::assign(const Features& rows, uint32_t* nearest, float* distances) 
 
 void Centres::assign(ThreadPool& pool, const Features& rows, uint32_t* nearest, float* distances) const {
   constexpr size_t kPart = 8 * kRun;
-  pool.for_each((rows.rows + kPart - 1) / kPart, pool.size(), [&](size_t part, unsigned) {
+  const size_t parts = (rows.rows + kPart - 1) / kPart;
+  const WorkerReservation workers = pool.reserve_helpers(parts, scratch_bytes(half_norms_.size()), "k-means");
+  pool.for_each(parts, workers.count, [&](size_t part, unsigned) {
     const size_t first = part * kPart;
     assign(rows.slice(first, std::min(kPart, rows.rows - first)), nearest + first, distances + first);
   });

@@ -23,7 +23,7 @@ class KmeansTrainer final : public Trainer {
       : context_(context),
         problem_(problem),
         columns_(problem.shape.dense),
-        memory_(context.budget().reserve(kmeans_trainer_bytes(problem, clusters, context.pool().size()), "k-means")),
+        memory_(context.budget().reserve(kmeans_trainer_bytes(problem, clusters), "k-means")),
         coreset_(coreset_rows(problem, clusters), columns_, problem.seed),
         centres_(clusters * columns_),
         sums_(clusters, columns_) {
@@ -204,10 +204,10 @@ class KmeansTrainer final : public Trainer {
 
 }  // namespace
 
-uint64_t kmeans_trainer_bytes(const Problem& problem, size_t clusters, unsigned threads) {
+uint64_t kmeans_trainer_bytes(const Problem& problem, size_t clusters) {
   const size_t candidates = 12 * clusters + 256;  // Of k-means||.
   return Coreset::bytes(coreset_rows(problem, clusters) + 4 * candidates, problem.shape.dense) +
-         threads * Centres::scratch_bytes(candidates) + 4 * kMiB;
+         Centres::scratch_bytes(candidates) + 4 * kMiB;
 }
 
 std::unique_ptr<Trainer> make_kmeans_trainer(Context& context, const Problem& problem, size_t clusters) {

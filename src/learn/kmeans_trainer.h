@@ -4,7 +4,7 @@
 
 namespace headrace {
 
-[[nodiscard]] uint64_t kmeans_trainer_bytes(const Problem& problem, size_t clusters, unsigned threads);
+[[nodiscard]] uint64_t kmeans_trainer_bytes(const Problem& problem, size_t clusters);
 
 /// Seeds on a coreset, makes a pass of mini-batches, and finishes with Lloyd's algorithm. No cluster is empty.
 /// From an earlier model, it makes only the mini-batch passes, in which the earlier rows keep their weight.

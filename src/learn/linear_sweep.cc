@@ -20,10 +20,12 @@ LinearSweep::LinearSweep(Context& context, const LinearLayout& layout, Task task
       weights_(weights),
       largest_batch_(fit_cells(1U << 18, layout.outputs(), 256, kLargestBatch)),
       jobs_(layout.terms().size() * layout.outputs()),
+      workers_(context, (2 * layout.outputs() + 1) * largest_batch_ * sizeof(float), "the model",
+               [this] {
+                 return Worker{std::vector<float>(largest_batch_),
+                               std::vector<uint32_t>(layout_.outputs() * largest_batch_)};
+               }),
       derivatives_(layout.outputs() * largest_batch_) {
-  crew_ = context.budget().reserve_crew((2 * layout.outputs() + 1) * largest_batch_ * sizeof(float),
-                                        std::min<size_t>(context.pool().size(), jobs_.size()), "the model");
-  workers_.resize(crew_.count, {std::vector<float>(largest_batch_), std::vector<uint32_t>(derivatives_.size())});
   // The largest tables are the slowest. They go first, so that small jobs are left to even out the finish.
   std::vector<const Term*> terms;
   for (const Term& term : layout.terms()) terms.push_back(&term);
@@ -33,7 +35,7 @@ LinearSweep::LinearSweep(Context& context, const LinearLayout& layout, Task task
   for (size_t i = 0; i < jobs_.size(); ++i) {
     jobs_[i].term = terms[i / layout.outputs()];
     jobs_[i].output = i % layout.outputs();
-    jobs_[i].owner = i % crew_.count;
+    jobs_[i].owner = i % context.pool().size();
   }
 }
 
@@ -60,7 +62,8 @@ double LinearSweep::run(const Features& rows, const std::function<size_t(size_t)
 // the threads meet only once for each batch.
 void LinearSweep::run_round(const Features& previous, const Features& next, const Backward& backward) {
   const uint64_t round = ++round_;
-  const unsigned threads = jobs_.size() * std::max(previous.rows, next.rows) < kLeastParallelWork ? 1 : crew_.count;
+  const unsigned threads =
+      jobs_.size() * std::max(previous.rows, next.rows) < kLeastParallelWork ? 1 : workers_.prepare(jobs_.size());
   context_.pool().for_each(threads, threads, [&](size_t, unsigned id) {
     Worker& worker = workers_[id];
     const auto try_job = [&](Job& job) {
@@ -89,7 +92,7 @@ double LinearSweep::differentiate(const Features& batch, Derivative derivative) 
   const Outputs all{derivatives_.data(), largest_batch_, layout_.outputs()};
   std::array<double, kLargestBatch / kLossRows> losses{};
   const size_t chunks = (batch.rows + kLossRows - 1) / kLossRows;
-  context_.pool().for_each(chunks, all.count > 1 ? crew_.count : 1, [&](size_t chunk, unsigned) {
+  context_.pool().for_each(chunks, all.count > 1 ? context_.pool().size() : 1, [&](size_t chunk, unsigned) {
     const size_t first = chunk * kLossRows;
     const Features rows = batch.slice(first, std::min(kLossRows, batch.rows - first));
     const Outputs values = all.from_row(first);

@@ -7,6 +7,7 @@
 #include "learn/linear_layout.h"
 #include "learn/loss.h"
 #include "runtime/context.h"
+#include "runtime/worker_states.h"
 
 namespace headrace {
 
@@ -49,9 +50,8 @@ class LinearSweep {
   const Task task_;
   Weight* const weights_;
   const size_t largest_batch_;
-  Crew crew_;
   std::vector<Job> jobs_;
-  std::vector<Worker> workers_;
+  WorkerStates<Worker> workers_;
   std::vector<float> derivatives_;
   uint64_t round_ = 0;
 };

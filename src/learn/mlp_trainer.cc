@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "learn/epoch_schedule.h"
 #include "learn/mlp_gpu.h"
+#include "runtime/worker_states.h"
 
 namespace headrace {
 namespace {
@@ -74,8 +75,6 @@ class MlpTrainer final : public Trainer {
         plan_(problem, options),
         layout_(plan_.layout),
         memory_(context.budget().reserve(plan_.memory().total(), "the network")),
-        crew_(context.budget().reserve_crew(MlpTile::bytes(layout_, plan_.tile),
-                                            std::min<size_t>(context.pool().size(), plan_.lanes), "the network")),
         schedule_(problem.epochs, problem.rows,
                   problem.rows.training() < 100'000     ? 10
                   : problem.rows.training() < 1'000'000 ? 2
@@ -90,8 +89,10 @@ class MlpTrainer final : public Trainer {
     initialise();
     context.profiler().raise("batch_rows", static_cast<double>(plan_.batch));
     if (context.gpu() == nullptr) {
-      for (unsigned i = 0; i < crew_.count; ++i)
-        tiles_.emplace_back(context.kernels(), layout_, problem.target.task, plan_.tile, options.multipliers());
+      tiles_.emplace(context, MlpTile::bytes(layout_, plan_.tile), "the network",
+                     [this, task = problem.target.task, make_multiplier = options.multipliers] {
+                       return MlpTile(context_.kernels(), layout_, task, plan_.tile, make_multiplier());
+                     });
       return;
     }
     std::vector<bool> uses_adam;
@@ -278,14 +279,14 @@ class MlpTrainer final : public Trainer {
   double run(const Features& batch, bool learns) {
     const size_t tiles = (batch.rows + plan_.tile - 1) / plan_.tile;
     std::vector<double> losses(tiles);
-    context_.pool().for_each(std::min(plan_.lanes, tiles), crew_.count, [&](size_t lane, unsigned worker) {
+    tiles_.value().for_each(std::min(plan_.lanes, tiles), [&](size_t lane, MlpTile& tile) {
       for (size_t t = lane; t < tiles; t += plan_.lanes) {
         const size_t first = t * plan_.tile;
-        losses[t] = tiles_[worker].forward(batch.slice(first, std::min(plan_.tile, batch.rows - first)),
-                                           weights_.data(), loss_factor());
+        losses[t] =
+            tile.forward(batch.slice(first, std::min(plan_.tile, batch.rows - first)), weights_.data(), loss_factor());
         if (learns)
-          tiles_[worker].backward(weights_.data(), &lane_gradients_[lane * layout_.layer_weights()], t != lane,
-                                  embedding_gradients_.data() + first * plan_.embedded);
+          tile.backward(weights_.data(), &lane_gradients_[lane * layout_.layer_weights()], t != lane,
+                        embedding_gradients_.data() + first * plan_.embedded);
       }
     });
     return std::accumulate(losses.begin(), losses.end(), 0.0);
@@ -397,8 +398,7 @@ class MlpTrainer final : public Trainer {
   const MlpPlan plan_;
   const MlpLayout& layout_;
   const Reservation memory_;
-  const Crew crew_;
-  std::vector<MlpTile> tiles_;
+  std::optional<WorkerStates<MlpTile>> tiles_;  ///< Unless it learns on a GPU.
   bool has_diverged_ = false;
   EpochSchedule schedule_;
   Pages<float> weights_;

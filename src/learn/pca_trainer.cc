@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "learn/eigen.h"
 #include "learn/geometry_gpu.h"
+#include "runtime/worker_states.h"
 
 namespace headrace {
 namespace {
@@ -40,8 +41,11 @@ class PcaTrainer final : public Trainer {
         components_(options.components),
         epochs_(problem.epochs),
         memory_(context.budget().reserve(plan_.bytes(), "PCA")),
-        crew_(context.budget().reserve_crew(plan_.thread_bytes(), std::min<size_t>(context.pool().size(), plan_.lanes),
-                                            "PCA")),
+        scratch_(context, plan_.thread_bytes(), "PCA",
+                 [this] {
+                   return Scratch{std::vector<float>(kRun * plan_.width),
+                                  std::vector<float>(plan_.columns * plan_.width)};
+                 }),
         result_(components_ * plan_.columns),
         basis_(plan_.is_exact() ? 0 : plan_.columns * plan_.width),
         sums_(plan_.lanes * plan_.columns * plan_.width),
@@ -64,9 +68,8 @@ class PcaTrainer final : public Trainer {
       return;
     }
     const size_t size = plan_.columns * plan_.width;
-    context_.pool().for_each(plan_.lanes, crew_.count, [&](size_t lane, unsigned) {
-      std::vector<float> projected(kRun * plan_.width);
-      std::vector<float> product(size);
+    scratch_.for_each(plan_.lanes, [&](size_t lane, Scratch& scratch) {
+      auto& [projected, product] = scratch;
       for (size_t first = lane * kRun; first < window.rows; first += plan_.lanes * kRun) {
         const Features rows = window.slice(first, std::min(kRun, window.rows - first));
         const MatrixView columns{rows.dense, plan_.columns, rows.rows, rows.stride, 1};
@@ -180,7 +183,11 @@ class PcaTrainer final : public Trainer {
   const size_t components_;
   const std::optional<uint32_t> epochs_;
   const Reservation memory_;
-  const Crew crew_;
+  struct Scratch {
+    std::vector<float> projected;
+    std::vector<float> product;
+  };
+  WorkerStates<Scratch> scratch_;
   std::vector<float> result_;
   std::vector<float> basis_;
   std::vector<double> sums_;

@@ -1,4 +1,5 @@
 #include "learn/replicas.h"
+#include "device/gpu.h"
 
 namespace headrace {
 namespace {
@@ -84,6 +85,7 @@ Contribution ReplicaRound::run(Context& context, Scan& scan, Trainer& trainer, s
   trainer.start_replica(replica);
   if (plan.spares_validation) scan.spare_validation();
   if (trainer.repeats()) scan.dataset().expect_passes();
+  if (Gpu* gpu = context.gpu()) gpu->tier().admits = trainer.repeats();
   Pass own = trainer.placed(pass);
   if (own.shuffle_seed) own.shuffle_seed = combine(*own.shuffle_seed, shard);
   scan.run_stretch(own, first, end, [&](const Features& window, uint64_t) { trainer.consume(window); });

@@ -22,8 +22,7 @@ class Evaluation {
         memory_(context.budget().reserve(scan_.window_rows() * (sizeof(RowScore) + sizeof(uint64_t)) +
                                              24 * model.target.keys.size() * model.target.keys.size(),
                                          "scoring")),
-        crew_(context.budget().reserve_crew(Scorer::bytes(model), context.pool().size(), "scoring")),
-        scorers_(crew_.count, Scorer(context.kernels(), model)) {}
+        scorers_(context, Scorer::bytes(model), "scoring", [&] { return Scorer(context.kernels(), model); }) {}
 
   [[nodiscard]] size_t window_rows() const { return scan_.window_rows(); }
 
@@ -32,13 +31,12 @@ class Evaluation {
            const std::function<void(const Features&)>& after) {
     const auto consume = [&](const Features& window, uint64_t) {
       context_.timed("score", [&] {
-        context_.pool().for_each(
-            (window.rows + kMaxBlockRows - 1) / kMaxBlockRows, crew_.count, [&](size_t part, unsigned worker) {
-              context_.check_cancelled();
-              const size_t first = part * kMaxBlockRows;
-              const Features rows = window.slice(first, std::min(kMaxBlockRows, window.rows - first));
-              visit(rows, first, scorers_[worker].margins(rows));
-            });
+        scorers_.for_each((window.rows + kMaxBlockRows - 1) / kMaxBlockRows, [&](size_t part, Scorer& scorer) {
+          context_.check_cancelled();
+          const size_t first = part * kMaxBlockRows;
+          const Features rows = window.slice(first, std::min(kMaxBlockRows, window.rows - first));
+          visit(rows, first, scorer.margins(rows));
+        });
         after(window);
       });
     };
@@ -72,8 +70,7 @@ class Evaluation {
   Context& context_;
   Scan scan_;
   Reservation memory_;
-  Crew crew_;
-  std::vector<Scorer> scorers_;
+  WorkerStates<Scorer> scorers_;
 };
 
 }  // namespace headrace

@@ -9,7 +9,7 @@ namespace headrace {
 Context::Context(const Resources& resources, const Kernels& kernels, Observer observer)
     : budget_(resources.memory, resources.baseline_memory),
       profiler_(resources.threads, budget_, resources.outside_memory),
-      pool_(resources.threads, &profiler_.lanes()),
+      pool_(resources.threads, budget_, &profiler_.lanes()),
       kernels_(kernels),
       scratch_folders_(resources.scratch_folders),
       observer_(std::move(observer)),
@@ -21,6 +21,7 @@ uint64_t Context::own_resident_bytes() const { return std::max(resident_bytes(),
 
 bool Context::make_room(uint64_t bytes) const {
   if (own_resident_bytes() + bytes <= budget_.limit()) return true;
+  budget_.reclaim(budget_.limit());
   release_free_memory();
   return own_resident_bytes() + bytes <= budget_.limit();
 }

@@ -8,6 +8,7 @@
 
 #include "headrace/observer.h"
 #include "runtime/file.h"
+#include "runtime/job_outputs.h"
 #include "runtime/memory_budget.h"
 #include "runtime/profiler.h"
 #include "runtime/thread_pool.h"
@@ -33,8 +34,8 @@ class Context {
  public:
   Context(const Resources& resources, const Kernels& kernels, Observer observer = {});
 
-  [[nodiscard]] MemoryBudget& budget() { return budget_; }
-  /// Whether `bytes` fit in the budget beside what is resident now. Hands freed memory back if that is what it takes.
+  [[nodiscard]] MemoryBudget& budget() const { return budget_; }
+  /// Whether `bytes` fit in the budget beside what is resident now. Reclaims memory if that is what it takes.
   bool make_room(uint64_t bytes) const;  // NOLINT(modernize-use-nodiscard)
   /// For what could not be reserved in advance. Throws unless `make_room` can.
   void expect_room(uint64_t bytes, std::string_view purpose) const;
@@ -51,8 +52,19 @@ class Context {
   [[nodiscard]] Gpu* gpu() const { return gpu_.get(); }
   void use(std::shared_ptr<Gpu> gpu, StageMarker& marker) {
     gpu_ = std::move(gpu);
-    profiler_.show_phases_to(marker);
+    profiler_.show_phases_to(&marker);
   }
+  /// The host memory of CUDA's libraries. They stay loaded, even if the GPU is not used after all.
+  [[nodiscard]] Reservation& cuda_memory() { return cuda_memory_; }
+  /// Goes on without the GPU. Nothing may hold its memory.
+  void drop_gpu() {
+    profiler_.show_phases_to(nullptr);
+    gpu_.reset();
+  }
+
+  /// The files that the job will write. Whoever finds an input checks it against these.
+  [[nodiscard]] const JobOutputs& outputs() const { return outputs_; }
+  void set_outputs(JobOutputs outputs) { outputs_ = std::move(outputs); }
 
   /// Makes `name` stand for a table from the caller's memory. Call it between parallel stages.
   void lend(const std::string& name, std::shared_ptr<const Source> table) { lent_[name] = std::move(table); }
@@ -89,7 +101,7 @@ class Context {
  private:
   [[nodiscard]] uint64_t own_resident_bytes() const;
 
-  MemoryBudget budget_;
+  mutable MemoryBudget budget_;
   mutable Profiler profiler_;
   ThreadPool pool_;
   const Kernels& kernels_;
@@ -99,7 +111,9 @@ class Context {
   const uint64_t outside_bytes_;
   const uint64_t earlier_peak_;  ///< Of the process. While the job stays below it, its own peak is only sampled.
   std::map<std::string, std::shared_ptr<const Source>> lent_;
+  JobOutputs outputs_;
   Workers* workers_ = nullptr;
+  Reservation cuda_memory_;
   std::shared_ptr<Gpu> gpu_;
 
   mutable std::mutex mutex_;

@@ -9,8 +9,10 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <random>
 #include <thread>
 #include <utility>
+#include "base/text.h"
 #include "runtime/lane.h"
 
 namespace headrace {
@@ -63,6 +65,10 @@ File::~File() {
 
 File File::open(const Path& path) {
   return {checked(path, [&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); }), path};
+}
+
+File File::open_for_writing(const Path& path) {
+  return {checked(path, [&] { return ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW); }), path};
 }
 
 File File::create(const Path& path, unsigned mode) {
@@ -135,10 +141,9 @@ void File::sync() const {
 
 void File::set_mode(unsigned mode) const { ::fchmod(descriptor_, mode); }
 
-bool File::try_lock() const {
-  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
-  if (errno == EWOULDBLOCK || errno == EINTR) return false;
-  throw FileError(errno, path_);
+File::Lock File::try_lock() const {
+  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return Lock::kTaken;
+  return errno == EWOULDBLOCK || errno == EINTR ? Lock::kHeldByOther : Lock::kUnavailable;
 }
 
 bool File::is_at_path() const {
@@ -150,10 +155,17 @@ bool File::is_at_path() const {
 DraftFile::DraftFile(const Path& draft, unsigned mode, const std::function<void()>& while_waiting) {
   // The holder that we waited for has renamed or removed its draft, so a lock on that file guards nothing.
   while (!file_.is_open() || !file_.is_at_path()) {
+    const bool is_new = !stamp_of(draft);
     file_ = File::create(draft, mode);
-    while (!file_.try_lock()) {
+    File::Lock lock = file_.try_lock();
+    for (; lock == File::Lock::kHeldByOther; lock = file_.try_lock()) {
       while_waiting();
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+    if (lock == File::Lock::kUnavailable) {
+      if (is_new) ::unlink(draft.c_str());
+      std::random_device random;
+      file_ = File::create(formatted("{}-{:08x}{:08x}", draft.string(), random(), random()), mode);
     }
   }
   file_.truncate();
@@ -170,12 +182,12 @@ void DraftFile::publish(const Path& final_path) {
 
 bool remove_if_abandoned(const Path& path) {
   try {
-    const File file = File::open(path);
-    if (!file.try_lock()) return true;
+    const File file = File::open_for_writing(path);
+    if (file.try_lock() != File::Lock::kTaken) return true;
     if (file.is_at_path()) ::unlink(path.c_str());
     return false;
-  } catch (const FileError&) {
-    return false;  // Another process removed it first.
+  } catch (const FileError& error) {
+    return error.code() != std::errc::no_such_file_or_directory;
   }
 }
 

@@ -47,6 +47,8 @@ class File {
   ~File();
 
   [[nodiscard]] static File open(const Path& path);
+  /// Opens a file that exists, for writing. Symbolic links are refused.
+  [[nodiscard]] static File open_for_writing(const Path& path);
   /// Opens for writing, without truncating. A new file gets `mode`. Symbolic links are refused.
   [[nodiscard]] static File create(const Path& path, unsigned mode);
   /// A private file in `folder` that has no name, and so ends with the process.
@@ -70,8 +72,10 @@ class File {
   void truncate() const;
   void sync() const;
   void set_mode(unsigned mode) const;
-  /// Takes an exclusive lock that lasts until the file is closed or the process dies.
-  [[nodiscard]] bool try_lock() const;
+  enum class Lock : uint8_t { kTaken, kHeldByOther, kUnavailable };
+  /// Tries for an exclusive lock that lasts until the file is closed or the process dies. The file must be a regular
+  /// one and open for writing, or on NFS the lock guards nothing. Some file systems have no locks at all.
+  [[nodiscard]] Lock try_lock() const;
   /// Whether `path()` still names this file.
   [[nodiscard]] bool is_at_path() const;
 
@@ -83,7 +87,8 @@ class File {
 };
 
 /// A file that appears at its final path whole or not at all. Its draft is also its lock: one writer at a time holds a
-/// draft path, and the next writer takes over the draft of one that was killed.
+/// draft path, and the next writer takes over the draft of one that was killed. Where there are no locks, each
+/// writer has a draft of its own.
 class DraftFile {
  public:
   /// Waits for the draft's lock, calling `while_waiting` now and then.
@@ -99,7 +104,7 @@ class DraftFile {
   File file_;
 };
 
-/// Removes `path` unless a living process holds its lock. Returns whether one does.
+/// Removes `path` if it is certain that no living process holds its lock. Returns whether one may.
 bool remove_if_abandoned(const Path& path);
 
 }  // namespace headrace

@@ -4,7 +4,9 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <sys/resource.h>
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -49,8 +51,14 @@ unsigned physical_cores() { return static_cast<unsigned>(sysconf(_SC_NPROCESSORS
 uint64_t machine_memory() {
   uint64_t least = physical_memory();
   for (const auto& folder : cgroup_folders("memory")) {
-    for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+    for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
       if (uint64_t limit = 0; std::ifstream(folder / name) >> limit) least = std::min(least, limit);
+    }
+    // In version 1, this is the only sign of a limit on an ancestor that a container cannot see.
+    std::ifstream statistics(folder / "memory.stat");
+    std::string key;
+    for (uint64_t value = 0; statistics >> key >> value;) {
+      if (key == "hierarchical_memory_limit") least = std::min(least, value);
     }
   }
   return least;
@@ -70,6 +78,15 @@ unsigned machine_cores() {
     if (quota > 0 && period > 0) cores = std::min(cores, std::ceil(quota / period));
   }
   return static_cast<unsigned>(std::max(cores, 1.0));
+}
+
+unsigned threads_in_address_space() {
+  // A stack and the allocator's arena, which is mapped twice as large at first.
+  constexpr uint64_t kAddressBytesPerThread = 136 * kMiB;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return UINT_MAX;
+  const uint64_t spare = limit.rlim_cur - std::min<uint64_t>(limit.rlim_cur, status_bytes("VmSize:"));
+  return static_cast<unsigned>(std::min<uint64_t>(1 + spare / 4 / kAddressBytesPerThread, UINT_MAX));
 }
 
 uint64_t resident_bytes(int process) { return status_bytes("VmRSS:", process); }

@@ -13,6 +13,8 @@ namespace headrace {
 /// The same, whatever the cgroup and the mask say.
 [[nodiscard]] uint64_t physical_memory();
 [[nodiscard]] unsigned physical_cores();
+/// How many threads leave most of the address space to the data, where `ulimit -v` limits it.
+[[nodiscard]] unsigned threads_in_address_space();
 /// How much faster that many threads usually are than one.
 [[nodiscard]] constexpr double usual_speedup(double threads) { return 1 + 0.8 * (threads - 1); }
 

@@ -24,33 +24,66 @@ Reservation::~Reservation() {
   if (budget_ != nullptr) budget_->release(*this);
 }
 
-uint64_t MemoryBudget::available() const {
+MemoryBudget::Reclaimer::Reclaimer(MemoryBudget& budget, Kind kind, std::function<void()> free)
+    : budget_(budget), kind_(kind), free_(std::move(free)) {
+  const std::scoped_lock lock(budget_.mutex_);
+  budget_.reclaimers_.insert(std::ranges::upper_bound(budget_.reclaimers_, kind_, {}, &Reclaimer::kind_), this);
+}
+
+MemoryBudget::Reclaimer::~Reclaimer() {
+  const std::scoped_lock lock(budget_.mutex_);
+  budget_.reclaimers_.remove(this);
+}
+
+uint64_t MemoryBudget::unreserved() const {
   const std::scoped_lock lock(mutex_);
   return limit_ - std::min(used_, limit_);
 }
 
+uint64_t MemoryBudget::available() const {
+  const std::scoped_lock lock(mutex_);
+  return limit_ - std::min(used_ - owners_.find(kHelpers)->second.bytes, limit_);
+}
+
+bool MemoryBudget::reclaim(uint64_t bytes) {
+  if (bytes <= unreserved()) return true;
+  if (is_in_parallel_loop_) return false;
+  std::unique_lock lock(mutex_);
+  const std::list<const Reclaimer*> reclaimers = reclaimers_;
+  lock.unlock();
+  return std::ranges::any_of(reclaimers, [&](const Reclaimer* reclaimer) {
+    reclaimer->free_();
+    return bytes <= unreserved();
+  });
+}
+
 Reservation MemoryBudget::reserve(uint64_t bytes, std::string_view purpose) {
-  if (bytes > available() && reclaim_) reclaim_();
+  Reservation reservation;
+  grow(reservation, bytes, purpose);
+  return reservation;
+}
+
+void MemoryBudget::grow(Reservation& reservation, uint64_t bytes, std::string_view purpose) {
+  reclaim(bytes);
   // What earlier stages freed stays resident until it is handed back.
   if (bytes >= kMiB) release_free_memory();
-  if (std::optional<Reservation> reservation = try_reserve(bytes, 0, purpose)) return std::move(*reservation);
-
-  const std::scoped_lock lock(mutex_);
-  throw refusal(purpose, bytes, used_, std::max(used_ + bytes, baseline_ + expected_));
+  if (try_grant(reservation, bytes, purpose)) return;
+  std::unique_lock lock(mutex_);
+  const uint64_t used = used_;
+  lock.unlock();
+  throw refusal(purpose, bytes, used, used + bytes);
 }
 
 Error MemoryBudget::refusal(std::string_view purpose, uint64_t bytes, uint64_t used, uint64_t enough) const {
   constexpr uint64_t kStep = 32;
+  // What is resident at the start differs a little from run to run.
+  constexpr uint64_t kMargin = 4 * kMiB;
+  const std::scoped_lock lock(mutex_);
+  const uint64_t advised = std::max(enough, baseline_ + expected_) + long_row_bytes_ + kMargin;
   return {ErrorKind::kResources, "memory_budget",
           formatted("a memory budget of {} is too small: {} needs {}, on top of {} already in use",
                     format_bytes(limit_), purpose, format_bytes(bytes), format_bytes(used)),
-          formatted("Pass --memory {}MiB or more.", (enough / kMiB / kStep + 1) * kStep)};
-}
-
-Crew MemoryBudget::reserve_crew(uint64_t bytes_each, size_t most, std::string_view purpose) {
-  const uint64_t fitting = available() / std::max<uint64_t>(bytes_each, 1);
-  const auto count = static_cast<unsigned>(std::max<uint64_t>(std::min<uint64_t>(fitting, most), 1));
-  return {count, reserve(count * bytes_each, purpose)};
+          formatted("Pass --memory {}MiB or more.", (advised / kMiB / kStep + 1) * kStep)};
 }
 
 std::optional<Reservation> MemoryBudget::try_reserve(uint64_t bytes, uint64_t keep_free, std::string_view purpose) {
@@ -61,10 +94,12 @@ std::optional<Reservation> MemoryBudget::try_reserve(uint64_t bytes, uint64_t ke
   return reservation;
 }
 
-bool MemoryBudget::try_grow(Reservation& reservation, uint64_t bytes) {
+bool MemoryBudget::try_grow(Reservation& reservation, uint64_t bytes) { return try_grant(reservation, bytes, kOther); }
+
+bool MemoryBudget::try_grant(Reservation& reservation, uint64_t bytes, std::string_view purpose) {
   const std::scoped_lock lock(mutex_);
-  if (bytes > limit_ - std::min(used_, limit_)) return false;
-  grant(reservation, bytes, kOther);
+  if (used_ > limit_ || bytes > limit_ - used_) return false;
+  grant(reservation, bytes, purpose);
   return true;
 }
 
@@ -98,13 +133,22 @@ void MemoryBudget::expect(uint64_t bytes) {
 
 void MemoryBudget::expect_more(uint64_t bytes) {
   const std::scoped_lock lock(mutex_);
-  expected_ = std::max(expected_, used_ - baseline_ + bytes);
+  expected_ = std::max(expected_, used_ - owners_.find(kHelpers)->second.bytes - baseline_ + bytes);
+}
+
+void MemoryBudget::expect_long_rows(uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  long_row_bytes_ = std::max(long_row_bytes_, bytes);
 }
 
 void MemoryBudget::release(const Reservation& reservation) {
   const std::scoped_lock lock(mutex_);
   used_ -= reservation.bytes_;
   reservation.owner_->bytes -= reservation.bytes_;
+}
+
+bool is_budget_refusal(const Error& error) {
+  return error.code() == "memory_budget" || error.code() == "result_too_large";
 }
 
 }  // namespace headrace

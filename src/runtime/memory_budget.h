@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -38,29 +40,46 @@ class Reservation {
   uint64_t bytes_ = 0;
 };
 
-/// Room for a stage to run on `count` threads.
-struct Crew {
-  unsigned count = 0;
-  Reservation memory;
-};
-
 /// Caps the memory that a job holds. Each stage reserves before it allocates. Thread-safe.
 class MemoryBudget {
  public:
-  /// `baseline` is what the process needs before any stage: code, libraries and stacks.
+  /// The purpose of what further threads hold between loops. A Reclaimer must be able to free all of it.
+  static constexpr std::string_view kHelpers = "more threads";
+
+  /// While it lives, `free` is called when a reservation would otherwise fail. It gives up memory that only adds speed.
+  class Reclaimer {
+   public:
+    /// In the order in which they give way.
+    enum class Kind : uint8_t { kCache, kWorkerState, kThreads };
+
+    Reclaimer(MemoryBudget& budget, Kind kind, std::function<void()> free);
+    Reclaimer(const Reclaimer&) = delete;
+    Reclaimer& operator=(const Reclaimer&) = delete;
+    ~Reclaimer();
+
+   private:
+    friend class MemoryBudget;
+
+    MemoryBudget& budget_;
+    const Kind kind_;
+    const std::function<void()> free_;
+  };
+
+  /// `baseline` is what the process needs before any stage: code and libraries.
   MemoryBudget(uint64_t limit, uint64_t baseline) : limit_(limit), baseline_(baseline), used_(baseline) {}
 
   [[nodiscard]] uint64_t limit() const { return limit_; }
+  [[nodiscard]] uint64_t unreserved() const;
+  /// What would be unreserved without kHelpers. A size that is chosen by it is the same for any number of threads.
   [[nodiscard]] uint64_t available() const;
   /// By purpose, with the baseline as "the program": what is reserved now, and the most that has been.
   [[nodiscard]] std::map<std::string, uint64_t> reserved() const { return by_owner(&MemoryOwner::bytes); }
   [[nodiscard]] std::map<std::string, uint64_t> peaks() const { return by_owner(&MemoryOwner::peak); }
 
   /// Throws an Error that names `purpose` and a budget that would do, if `bytes` cannot be had even after reclaiming.
-  /// Call it between parallel stages, since reclaiming frees memory that workers may be reading.
   [[nodiscard]] Reservation reserve(uint64_t bytes, std::string_view purpose);
-  /// Reserves for as many workers as fit, from one to `most`.
-  [[nodiscard]] Crew reserve_crew(uint64_t bytes_each, size_t most, std::string_view purpose);
+  /// The same, for `bytes` more in a reservation.
+  void grow(Reservation& reservation, uint64_t bytes, std::string_view purpose);
   /// Reserves only if `keep_free` bytes would still be left. Never reclaims.
   [[nodiscard]] std::optional<Reservation> try_reserve(uint64_t bytes, uint64_t keep_free,
                                                        std::string_view purpose = kOther);
@@ -68,7 +87,13 @@ class MemoryBudget {
   /// Adds `bytes` to a reservation, if they are free. Never reclaims.
   [[nodiscard]] bool try_grow(Reservation& reservation, uint64_t bytes);
 
-  /// The error for `bytes` that do not fit beside `used`. It advises a budget of over `enough`.
+  /// Frees optional memory until `bytes` are unreserved, and returns whether they are. During a parallel loop it frees
+  /// nothing, since workers may be using that memory.
+  bool reclaim(uint64_t bytes);
+  void set_in_parallel_loop(bool is_in_loop) { is_in_parallel_loop_ = is_in_loop; }
+
+  /// The error for `bytes` that do not fit beside `used`. It advises a budget that holds `enough`, and whatever else is
+  /// expected.
   [[nodiscard]] Error refusal(std::string_view purpose, uint64_t bytes, uint64_t used, uint64_t enough) const;
 
   /// Says that the job's largest stage may need `bytes` above the baseline, so that a refusal at an earlier stage
@@ -76,8 +101,8 @@ class MemoryBudget {
   void expect(uint64_t bytes);
   /// The same, for `bytes` on top of what is reserved now.
   void expect_more(uint64_t bytes);
-  /// Names the function that frees optional memory when a reservation would otherwise fail.
-  void set_reclaimer(std::function<void()> reclaim) { reclaim_ = std::move(reclaim); }
+  /// Says that the longest rows may make a reader need `bytes` more than was reserved for it. Advice allows for that.
+  void expect_long_rows(uint64_t bytes);
 
  private:
   friend class Reservation;
@@ -86,6 +111,7 @@ class MemoryBudget {
   /// With the lock held.
   void grant(Reservation& reservation, uint64_t bytes, std::string_view purpose);
   void release(const Reservation& reservation);
+  [[nodiscard]] bool try_grant(Reservation& reservation, uint64_t bytes, std::string_view purpose);
   [[nodiscard]] std::map<std::string, uint64_t> by_owner(uint64_t MemoryOwner::* figure) const;
 
   const uint64_t limit_;
@@ -93,8 +119,13 @@ class MemoryBudget {
   mutable std::mutex mutex_;
   uint64_t used_;
   uint64_t expected_ = 0;
-  std::map<std::string, MemoryOwner, std::less<>> owners_;
-  std::function<void()> reclaim_;
+  std::map<std::string, MemoryOwner, std::less<>> owners_{{std::string(kHelpers), {}}};
+  uint64_t long_row_bytes_ = 0;
+  std::list<const Reclaimer*> reclaimers_;
+  std::atomic<bool> is_in_parallel_loop_ = false;
 };
+
+/// Whether a job failed for want of room in its budget.
+[[nodiscard]] bool is_budget_refusal(const Error& error);
 
 }  // namespace headrace

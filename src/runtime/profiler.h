@@ -45,7 +45,7 @@ class Profiler {
   [[nodiscard]] double seconds() const { return clock_.seconds(); }
   /// The first is the leading thread's, and the others are the pool's.
   [[nodiscard]] std::deque<Lane>& lanes() const { return lanes_; }
-  void show_phases_to(StageMarker& marker) { marker_ = &marker; }
+  void show_phases_to(StageMarker* marker) { marker_ = marker; }
 
   /// Counts a child process's memory from now on. 0 stands for none.
   void watch_child(int process) { child_ = process; }

@@ -1,11 +1,20 @@
 #include "runtime/thread_pool.h"
+#include "base/text.h"
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
+#include <ranges>
+#include <system_error>
 #include <utility>
 
 namespace headrace {
 namespace {
+
+/// A thread's stack, its share of the allocator, and the small buffers of loops that reserve nothing.
+constexpr uint64_t kThreadBytes = 512 * kKiB;
+/// The threads themselves take at most one part in this many of the budget.
+constexpr uint64_t kThreadsShare = 8;
 
 /// Waits until `value` is no longer `old`. Waking a sleeping core takes longer than most waits, so it spins first.
 void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
@@ -24,48 +33,86 @@ void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(unsigned size, std::deque<Lane>* lanes) {
-  for (unsigned worker = 1; worker < size; ++worker) {
-    threads_.emplace_back([this, worker, lanes] {
-      Lane::current() = lanes != nullptr ? &lanes->at(worker) : nullptr;
-      serve(worker);
-    });
+ThreadPool::ThreadPool(unsigned size, MemoryBudget& budget, std::deque<Lane>* lanes)
+    : size_(size),
+      budget_(budget),
+      lanes_(lanes),
+      max_helpers_(std::min<uint64_t>(size - 1, budget.limit() / kThreadsShare / kThreadBytes)),
+      reclaimer_(budget, MemoryBudget::Reclaimer::Kind::kThreads, [this] { stop_helpers(); }) {}
+
+unsigned ThreadPool::start_workers(size_t wanted) {
+  while (helpers_.size() + 1 < wanted) {
+    if (!start_helper()) return static_cast<unsigned>(helpers_.size() + 1);
+  }
+  return static_cast<unsigned>(std::max<size_t>(wanted, 1));
+}
+
+bool ThreadPool::start_helper() {
+  if (helpers_.size() == max_helpers_) return false;
+  std::optional<Reservation> memory = budget_.try_reserve(kThreadBytes, 0, MemoryBudget::kHelpers);
+  if (!memory) return false;
+  Helper& helper = helpers_.emplace_back();
+  helper.memory = std::move(*memory);
+  try {
+    helper.thread = std::jthread(&ThreadPool::serve, this, std::ref(helper), static_cast<unsigned>(helpers_.size()));
+    return true;
+  } catch (const std::system_error&) {
+    helpers_.pop_back();  // The system has a limit on threads or on address space.
+    max_helpers_ = helpers_.size();
+    return false;
   }
 }
 
-ThreadPool::~ThreadPool() {
+void ThreadPool::stop_helpers() {
   stopping_ = true;
-  ++generation_;
-  generation_.notify_all();
+  for (Helper& helper : helpers_) {
+    ++helper.signal;
+    helper.signal.notify_one();
+  }
+  helpers_.clear();
+  stopping_ = false;
+}
+
+WorkerReservation ThreadPool::reserve_helpers(size_t tasks, uint64_t bytes_each, std::string_view purpose) {
+  const uint64_t fitting = budget_.unreserved() / (bytes_each + kThreadBytes);
+  const unsigned count = start_workers(std::min<uint64_t>(tasks, fitting + 1));
+  std::optional<Reservation> memory = budget_.try_reserve((count - 1) * bytes_each, 0, purpose);
+  return memory ? WorkerReservation{count, std::move(*memory)} : WorkerReservation();
 }
 
 void ThreadPool::for_each(size_t count, unsigned workers, const Body& body) {
-  if (count <= 1 || workers <= 1 || threads_.empty()) {
+  workers = start_workers(std::min<size_t>(count, workers));
+  if (workers == 1) {
     for (size_t index = 0; index < count; ++index) body(index, 0);
     return;
   }
+  budget_.set_in_parallel_loop(true);
   body_ = &body;
   activity_ = Lane::current() != nullptr ? Lane::current()->activity() : Lane::Activity();
   count_ = count;
   failed_index_ = count;
   unfinished_ = static_cast<uint32_t>(count);
   tickets_ = uint64_t{workers} << 32 | count;
-  ++generation_;
-  generation_.notify_all();
+  for (Helper& helper : helpers_ | std::views::take(workers - 1)) {
+    ++helper.signal;
+    helper.signal.notify_one();
+  }
   drain(0);
   if (unfinished_ != 0) {
     const InStage waiting(InStage::Kind::kIdling);
     for (uint32_t left = unfinished_; left != 0; left = unfinished_) await_change(unfinished_, left);
   }
+  budget_.set_in_parallel_loop(false);
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-void ThreadPool::serve(unsigned worker) {
+void ThreadPool::serve(Helper& helper, unsigned worker) {
+  Lane::current() = lanes_ != nullptr ? &lanes_->at(worker) : nullptr;
   while (true) {
-    const uint32_t generation = generation_;
+    const uint32_t signal = helper.signal;
     if (stopping_) return;
     drain(worker);
-    await_change(generation_, generation);
+    await_change(helper.signal, signal);
   }
 }
 

@@ -15,6 +15,37 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = ".headrace-work-";
+/// The file whose lock shows that a folder's process lives. A folder that holds anything but lacks it is never swept.
+constexpr const char* kLockName = "lock";
+
+/// The lock goes last, so that a sweep can finish the work of a process that is killed meanwhile.
+void remove_work_folder(const Path& folder, File lock) {
+  std::error_code error;
+  std::error_code ignored;
+  for (fs::directory_iterator item(folder, error); !error && item != fs::directory_iterator(); item.increment(error)) {
+    if (item->path() != lock.path()) fs::remove_all(item->path(), ignored);
+  }
+  ::unlink(lock.path().c_str());
+  lock = File();  // NFS keeps an open file in the folder, under another name.
+  ::rmdir(folder.c_str());
+}
+
+/// Makes the lock of a new folder. It is closed if another process's sweep took the folder first.
+File lock_work_folder(const Path& folder) {
+  try {
+    File lock = File::create(folder / kLockName, 0600);
+    const File::Lock state = lock.try_lock();
+    if (state == File::Lock::kHeldByOther || !lock.is_at_path()) return {};
+    if (state == File::Lock::kTaken) return lock;
+    // A machine that does have locks would take the folder for abandoned.
+    File marker = File::create(folder / "unlocked", 0600);
+    ::unlink(lock.path().c_str());
+    return marker;
+  } catch (const FileError& error) {
+    if (error.code() != std::errc::no_such_file_or_directory) throw;
+    return {};
+  }
+}
 
 }  // namespace
 
@@ -23,12 +54,11 @@ WorkFolder::WorkFolder(const std::vector<Path>& parents) {
   for (const Path& parent : parents) {
     try {
       sweep(parent);
-      // Another process's sweep may remove the folder before it is locked.
-      while (!lock_.is_open() || !lock_.try_lock() || !lock_.is_at_path()) {
+      while (!lock_.is_open()) {
         std::string name = fs::absolute(parent) / formatted("{}XXXXXX", kPrefix);
         if (::mkdtemp(name.data()) == nullptr) throw FileError(errno, parent);
         path_ = name;
-        if (fs::exists(path_)) lock_ = File::open(path_);
+        lock_ = lock_work_folder(path_);
       }
       return;
     } catch (const FileError& error) {
@@ -40,10 +70,7 @@ WorkFolder::WorkFolder(const std::vector<Path>& parents) {
               "Point --cache-dir or TMPDIR at a folder that you may write to, on a disk with room.");
 }
 
-WorkFolder::~WorkFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
+WorkFolder::~WorkFolder() { remove_work_folder(path_, std::move(lock_)); }
 
 void WorkFolder::sweep(const Path& parent) {
   std::error_code error;
@@ -53,10 +80,10 @@ void WorkFolder::sweep(const Path& parent) {
         !S_ISDIR(status.st_mode) || status.st_uid != ::geteuid())
       continue;
     try {
-      std::error_code ignored;
-      if (const File lock = File::open(item->path()); lock.try_lock()) fs::remove_all(item->path(), ignored);
+      File lock = File::open_for_writing(item->path() / kLockName);
+      if (lock.try_lock() == File::Lock::kTaken) remove_work_folder(item->path(), std::move(lock));
     } catch (const FileError&) {
-      continue;  // Its job has just ended.
+      ::rmdir(item->path().c_str());  // This removes only an empty folder, whose process died before it made the lock.
     }
   }
 }

@@ -9,7 +9,8 @@
 namespace headrace {
 
 /// A private, hidden folder for files that need names, such as another process's. It is removed with this object or,
-/// if the process is killed, by the next one that makes a work folder in the same place. Thread-safe.
+/// if the process is killed, by the next one that makes a work folder in the same place, if the file system has locks.
+/// Thread-safe.
 class WorkFolder {
  public:
   /// In the first of `parents` that takes it. Throws an Error of kind kResources if none does.

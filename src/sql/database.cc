@@ -90,9 +90,15 @@ uint64_t Database::engine_bytes() const {
 void Database::apply_limits() {
   const std::string folder = is_wide_ ? files_.work_folder().path().string() : "";
   worker_.value().request(Message::kLimit, formatted("{} {}", memory_.bytes() - threads_ * kSlackPerThread, folder));
-  worker_.value().request(Message::kRun,
-                          formatted("SET memory_limit = '{}B'; SET threads = {}; SET preserve_insertion_order = {}",
-                                    engine_bytes(), is_serial_ ? 1 : threads_, keeps_order_));
+  worker_.value().request(Message::kRun, formatted("SET memory_limit = '{}B'; SET preserve_insertion_order = {}",
+                                                   engine_bytes(), keeps_order_));
+  try {
+    worker_.value().request(Message::kRun, formatted("SET threads = {}", is_serial_ ? 1 : threads_));
+    worker_.value().request(Message::kRun, "SELECT 1");  // DuckDB starts its threads with the next statement.
+  } catch (const QueryFailure&) {
+    if (threads_ == 1) throw;
+    throw OverLimit();  // The system has no more threads, so it is tried with fewer.
+  }
   // DuckDB refuses to set this again, even to the same folder, once it has spilled.
   const std::string spill = is_wide_ ? folder + "/spill" : "";
   worker_.value().watch_spill(spill);
@@ -120,14 +126,14 @@ bool Database::tighten(bool passed_limit) {
     widen();
     return true;
   }
-  if (++setbacks_ > kMostSetbacks) return false;
-  if (passed_limit) {
-    engine_share_ *= 0.7;
-    if (setbacks_ > 1) threads_ = (threads_ + 1) / 2;
+  // Threads give way first, and then the query has the same attempts as it would have had on one thread.
+  if (threads_ > 1) {
+    threads_ = is_serial_ || threads_ <= 4 ? 1 : threads_ / 4;
     return true;
   }
-  if (threads_ == 1 || is_serial_) return std::exchange(engine_share_, kLastEngineShare) == kEngineShare;
-  threads_ = setbacks_ < 3 ? threads_ / 2 : 1;
+  if (++setbacks_ > kMostSetbacks) return false;
+  if (!passed_limit) return std::exchange(engine_share_, kLastEngineShare) == kEngineShare;
+  engine_share_ *= 0.7;
   return true;
 }
 

@@ -8,6 +8,8 @@ namespace headrace::sql {
 inline constexpr int kSocketDescriptor = 3;
 /// The worker exits with this when it is about to pass its limit.
 inline constexpr int kOverLimitStatus = 90;
+/// It exits with this if it cannot start the thread that watches its size.
+inline constexpr int kNoThreadStatus = 91;
 
 enum class Message : uint64_t {
   // Each request is answered by any number of kRows or kBytes, and then kDone or kFailed.

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "runtime/parallel_stage.h"
 #include "sql/joins.h"
 #include "sql/query_inputs.h"
 #include "sql/repeatable.h"
@@ -86,8 +87,7 @@ class Query::State {
     const Digest common = digest_of(functions.version(), query.tree().dump(), request.use, inputs.digest(per_file_));
     std::vector<Part> parts(per_file_ != nullptr ? per_file_->table.files().size() : 1);
     const bool is_kept = report.caching != QueryReport::Caching::kNone;
-    const Crew crew = context_.budget().reserve_crew(2 * kMiB, std::min(context_.pool().size(), 2U), "SQL");
-    context_.pool().for_each(parts.size(), crew.count, [&](size_t p, unsigned) {
+    run_tasks(context_, {parts.size(), 2 * kMiB, "SQL"}, [&](size_t p) {
       parts[p].id = {EntryKind::kResult,
                      per_file_ != nullptr ? digest_of(common, per_file_->table.files()[p].key) : common};
       if (is_kept) parts[p].stored = files_.find(parts[p].id, FileStore::Check::kEveryByte);
@@ -306,12 +306,6 @@ std::vector<std::pair<const FileTable*, std::map<size_t, std::set<size_t>>>> Que
   for (const NamedTable& table : state_->inputs.tables())
     tables.emplace_back(&table.table, table.view.partitions_with_bad_rows());
   return tables;
-}
-
-void Query::check_not_among_files(const std::string& output) const {
-  state_->inputs.check_not_among_files(output);
-  for (const std::string& name : state_->query.unquoted_files())
-    Source{.name = name, .path = name}.check_not_replaced_by(output);
 }
 
 void Query::warn_of_leaks(const std::string& target, bool by_time) const {

@@ -33,8 +33,6 @@ class Query {
   [[nodiscard]] const QueryReport& report() const;
   /// Each table that it reads, with the partitions that have skipped rows, by file.
   [[nodiscard]] std::vector<std::pair<const FileTable*, std::map<size_t, std::set<size_t>>>> tables() const;
-  /// Throws if writing to `output` would replace a file that it reads.
-  void check_not_among_files(const std::string& output) const;
   void warn_of_leaks(const std::string& target, bool by_time) const;
 
   /// If it only picks columns or first rows, and so is as quick to run as to read back: SQL that gives its rows.

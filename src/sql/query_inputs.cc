@@ -85,9 +85,11 @@ QueryInputs::QueryInputs(Context& context, Store& store, FileStore& files, Datab
       database.narrow();
       tables_.emplace_back(context, store, files, table.first, table.second, request.read);
     } else {
+      check_unread_inputs(context, table.second);
       context.warn("unused_table", formatted("the query does not read the table {}", quote(table.first)));
     }
   }
+  check_unread_inputs(context, {query.unquoted_files().begin(), query.unquoted_files().end()});
   for (const std::string& pattern : query.files()) add_files(database, pattern);
   for (NamedTable& table : tables_) table.define(database, table.view.all_files());
 }
@@ -107,6 +109,7 @@ void QueryInputs::add_files(Database& database, const std::string& pattern) {
       continue;
     }
     Source source = single_source(context_, row[0].value());
+    context_.outputs().check_input(source.name, source.path);
     Freshness freshness(store_, source);
     for (size_t segment = 0; segment < freshness.segments(); ++segment)
       freshness.hash_segment(context_, source, segment);
@@ -146,11 +149,6 @@ std::vector<std::string> QueryInputs::changes(const NamedTable* except) const {
 void QueryInputs::check_unchanged() const {
   for (const NamedTable& table : tables_) table.view.check_unchanged(table.shown);
   for (const auto& [source, freshness] : files_) SourceFile(context_, source).check_unchanged();
-}
-
-void QueryInputs::check_not_among_files(const std::string& output) const {
-  for (const NamedTable& table : tables_) table.table.check_not_among_files(output);
-  for (const auto& [source, freshness] : files_) source.check_not_replaced_by(output);
 }
 
 void QueryInputs::remember() {

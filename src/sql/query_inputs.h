@@ -43,7 +43,6 @@ class QueryInputs {
   [[nodiscard]] std::vector<std::string> changes(const NamedTable* except) const;
 
   void check_unchanged() const;
-  void check_not_among_files(const std::string& output) const;
   void remember();
 
  private:

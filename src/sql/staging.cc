@@ -21,7 +21,6 @@ namespace {
 using Array = std::shared_ptr<arrow::Array>;
 
 constexpr uint64_t kRowGroupBytes = 12 * kMiB;
-constexpr uint64_t kBatchBytes = 2 * kMiB;
 constexpr double kDay = 86400;
 
 /// How a column is written. The first rows only suggest a type, so a later cell may call for a wider form.
@@ -249,10 +248,8 @@ struct Stager::State {
     next_partition = partition + 1;
     StagedWriter writer(path);
     Batch batch(schema);
-    const size_t step =
-        std::clamp<size_t>(kBatchBytes / table.largest_row_bytes(), 1, 4 * batch_rows(job.layout.width));
     const bool exists = reader->start(partition);
-    while (exists && reader->read(batch, step)) {
+    while (exists && reader->read(batch, 4 * batch_rows(job.layout.width))) {
       const auto converted = convert(batch, reader->take_kept());
       if (!converted) return false;
       writer.write(*converted);
@@ -322,7 +319,7 @@ StagedNote Stager::stage(size_t partition, const Path& path) {
 uint64_t Stager::bytes(const FileTable& table) {
   uint64_t most = 0;
   for (const TableFile& file : table.files()) most = std::max(most, file.reader_bytes);
-  return most + 8 * kBatchBytes + 2 * kRowGroupBytes + table.schema().size() * 16 * kKiB;
+  return most + kKeptBatchesBytes + 2 * kRowGroupBytes + table.schema().size() * 16 * kKiB;
 }
 
 }  // namespace headrace::sql

@@ -9,6 +9,7 @@
 #include "exec/tasks.h"
 #include "io/columnar/columnar_formats.h"
 #include "io/path_columns.h"
+#include "runtime/parallel_stage.h"
 #include "sql/repeatable.h"
 
 namespace headrace::sql {
@@ -92,13 +93,11 @@ void TableView::load(std::span<const size_t> files, FileStore::Check check) {
   if (tasks.empty()) return;
   for (const size_t file : files) pieces_[file].clear();
   const bool stages = std::ranges::any_of(files, [&](size_t file) { return !is_read_in_place(table_.read_job(file)); });
-  const Crew crew =
-      context_.budget().reserve_crew(stages ? Stager::bytes(table_) : 4 * kMiB,
-                                     std::min<size_t>(context_.pool().size(), tasks.size()), "reading a table");
   context_.begin("staging", static_cast<double>(tasks.size()));
   std::vector<std::vector<Piece>> found(tasks.size());
   context_.timed("stage", [&] {
-    context_.pool().for_each(tasks.size(), crew.count, [&](size_t t, unsigned) {
+    run_tasks(context_, {tasks.size(), stages ? Stager::bytes(table_) : 4 * kMiB, "reading a table"}, [&](size_t t) {
+      found[t].clear();
       const size_t f = tasks[t].file;
       const TableFile& file = table_.files()[f];
       std::optional<Stager> stager;

@@ -45,6 +45,7 @@ Worker::Worker(Context& context) : context_(context) {
     return;
   }
   ::close(socket_);
+  if (failure == EAGAIN) throw std::system_error(failure, std::generic_category());
   throw Error(ErrorKind::kInternal, "no_sql_worker",
               formatted("cannot start {}: {}", printable(program), std::generic_category().message(failure)),
               "SQL needs that program beside headrace. Install both, or run make.");
@@ -108,6 +109,8 @@ void Worker::explain_death() {
   const int status = wait_for(std::exchange(process_, 0));
   context_.check_cancelled();
   if (WIFEXITED(status) && WEXITSTATUS(status) == kOverLimitStatus) throw OverLimit();
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kNoThreadStatus)
+    throw std::system_error(EAGAIN, std::generic_category());
   if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM)) {
     throw Error(ErrorKind::kResources, "sql_killed", "the process that ran the query was killed",
                 "If the machine ran out of memory, pass a --memory that it has free. Then run again: what was finished "

@@ -2,9 +2,12 @@
 
 #include <sys/stat.h>
 
+#include <unistd.h>
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <random>
+#include <thread>
 
 #include "base/text.h"
 #include "runtime/work_folder.h"
@@ -14,16 +17,38 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The files in `folder` whose names are ours.
-std::vector<std::pair<EntryId, Path>> own_files(const Path& folder) {
-  std::vector<std::pair<EntryId, Path>> files;
+/// Visits the files in `folder` whose names are ours.
+void for_each_own_file(const Path& folder, const std::function<void(const EntryId&, const Path&)>& visit) {
   std::error_code error;
   for (fs::directory_iterator item(folder, error); !error && item != fs::directory_iterator(); item.increment(error)) {
-    if (const std::optional<EntryId> id = parse_file_name(item->path().filename().native())) {
-      files.emplace_back(*id, item->path());
-    }
+    if (const std::optional<EntryId> id = parse_file_name(item->path().filename().native())) visit(*id, item->path());
   }
-  return files;
+}
+
+/// Nothing if the record is empty or damaged.
+std::optional<uint64_t> read_usage(const File& file) {
+  std::array<uint64_t, 2> record{};
+  const bool is_whole = file.read(0, std::as_writable_bytes(std::span(record))) == sizeof(record);
+  return is_whole && record[1] == ~record[0] ? std::optional(record[0]) : std::nullopt;
+}
+
+void write_usage(const File& file, uint64_t bytes) {
+  const std::array record{bytes, ~bytes};
+  file.write(0, std::as_bytes(std::span(record)));
+}
+
+/// Lets `use` read or change the record of usage. That is only an estimate, so a failure is passed over, and so is the
+/// lock of a process that has been stopped.
+void with_usage_file(const Path& root, const std::function<void(const File&)>& use) {
+  constexpr int kMaxWaits = 50;
+  try {
+    const File file = File::create(root / "usage", 0600);
+    for (int waits = 0; waits < kMaxWaits && file.try_lock() == File::Lock::kHeldByOther; ++waits)
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    use(file);
+  } catch (const FileError&) {
+    return;
+  }
 }
 
 void make_private_folder(const Path& path) {
@@ -34,6 +59,11 @@ void make_private_folder(const Path& path) {
 }
 
 }  // namespace
+
+double ListedEntry::value() const {
+  constexpr double kFadeSeconds = 86400;
+  return build_seconds / static_cast<double>(bytes + 1) / (1 + idle_seconds / kFadeSeconds);
+}
 
 void CacheFolder::create() const {
   for (const char* name : {"entries", "drafts", "jobs"}) make_private_folder(root_ / name);
@@ -48,19 +78,22 @@ File CacheFolder::create_lease() const {
   while (true) {  // Another process's sweep may remove the file before it is locked.
     const EntryId name{EntryKind::kSource, digest_of(random(), random(), now_ns())};
     File lease = File::create(root_ / "jobs" / file_name(name), 0600);
-    if (lease.try_lock() && lease.is_at_path()) return lease;
+    const File::Lock lock = lease.try_lock();
+    if (lock == File::Lock::kTaken && lease.is_at_path()) return lease;
+    if (lock != File::Lock::kUnavailable) continue;
+    ::unlink(lease.path().c_str());
+    throw FileError(ENOLCK, lease.path());
   }
 }
 
-std::vector<ListedEntry> CacheFolder::list() const {
-  std::vector<ListedEntry> entries;
+void CacheFolder::for_each(const std::function<void(ListedEntry&)>& visit) const {
   const auto now = static_cast<double>(now_ns());
-  for (const auto& [id, path] : own_files(root_ / "entries")) {
-    if (const std::optional<FileStamp> stamp = stamp_of(path)) {
-      entries.push_back({id, stamp->size, std::max(0.0, now - static_cast<double>(stamp->modified_ns)) * 1e-9, "", 0});
-    }
-  }
-  return entries;
+  for_each_own_file(root_ / "entries", [&](const EntryId& id, const Path& path) {
+    const std::optional<FileStamp> stamp = stamp_of(path);
+    if (!stamp) return;
+    ListedEntry entry{id, stamp->size, std::max(0.0, now - static_cast<double>(stamp->modified_ns)) * 1e-9};
+    visit(entry);
+  });
 }
 
 void CacheFolder::describe(ListedEntry& entry) const {
@@ -73,11 +106,23 @@ void CacheFolder::describe(ListedEntry& entry) const {
   }
 }
 
-void CacheFolder::rank(std::vector<ListedEntry>& entries) const {
-  constexpr double kFadeSeconds = 86400;
-  for (ListedEntry& entry : entries) describe(entry);
-  std::ranges::sort(entries, {}, [&](const ListedEntry& entry) {
-    return entry.build_seconds / static_cast<double>(entry.bytes + 1) / (1 + entry.idle_seconds / kFadeSeconds);
+uint64_t CacheFolder::usage() const {
+  std::optional<uint64_t> recorded;
+  with_usage_file(root_, [&](const File& file) { recorded = read_usage(file); });
+  if (recorded) return *recorded;
+  uint64_t bytes = 0;
+  for_each([&](const ListedEntry& entry) { bytes += entry.bytes; });
+  record_usage(bytes);
+  return bytes;
+}
+
+void CacheFolder::record_usage(uint64_t bytes) const {
+  with_usage_file(root_, [&](const File& file) { write_usage(file, bytes); });
+}
+
+void CacheFolder::add_usage(uint64_t bytes) const {
+  with_usage_file(root_, [&](const File& file) {
+    if (const std::optional<uint64_t> recorded = read_usage(file)) write_usage(file, *recorded + bytes);
   });
 }
 
@@ -90,24 +135,24 @@ bool CacheFolder::remove(const EntryId& id) const {
 std::set<EntryId> CacheFolder::held() const {
   const size_t record_bytes = serialise(EntryId{}).size();
   std::set<EntryId> ids;
-  for (const auto& [name, path] : own_files(root_ / "jobs")) {
-    if (!remove_if_abandoned(path)) continue;
+  for_each_own_file(root_ / "jobs", [&](const EntryId&, const Path& path) {
+    if (!remove_if_abandoned(path)) return;
     try {
       const Bytes records = File::open(path).read_all();
       for (ByteView rest = records; rest.size() >= record_bytes; rest = rest.subspan(record_bytes)) {
         ids.insert(deserialise<EntryId>(rest.first(record_bytes)));
       }
     } catch (const FileError&) {
-      continue;  // The job has just ended.
+      return;  // The job has just ended.
     }
-  }
+  });
   return ids;
 }
 
 void CacheFolder::sweep() const {
   WorkFolder::sweep(root_.parent_path());
   for (const char* name : {"drafts", "jobs"}) {
-    for (const auto& [id, path] : own_files(root_ / name)) remove_if_abandoned(path);
+    for_each_own_file(root_ / name, [](const EntryId&, const Path& path) { remove_if_abandoned(path); });
   }
 }
 

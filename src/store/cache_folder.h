@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <vector>
 
@@ -14,11 +15,14 @@ struct ListedEntry {
   // From the entry's index, after `describe`. An entry whose index is unreadable saves no time.
   std::string description;
   double build_seconds = 0;
+
+  /// The time that it saves per byte. That fades while it is unused. The least valuable entries are evicted first.
+  [[nodiscard]] double value() const;
 };
 
 /// The cache's files, which several processes may share. It only ever touches names of its own making, inside one
 /// folder of its own: `entries/` holds finished entries, `drafts/` those being written, and `jobs/` a list of what each
-/// running job holds.
+/// running job holds. The file `usage` has the entries' total size, so that a job need not list them.
 class CacheFolder {
  public:
   explicit CacheFolder(const Path& cache_dir) : root_(cache_dir / "headrace-store") {}
@@ -31,10 +35,16 @@ class CacheFolder {
   /// A new, locked file in which a job lists the entries that it holds. Throws FileError.
   [[nodiscard]] File create_lease() const;
 
-  [[nodiscard]] std::vector<ListedEntry> list() const;
+  /// Calls `visit` for each entry, in no order, without holding them in memory.
+  void for_each(const std::function<void(ListedEntry&)>& visit) const;
   void describe(ListedEntry& entry) const;
-  /// Describes the entries, and orders them by the time that they save per byte, least first. Unused entries fade.
-  void rank(std::vector<ListedEntry>& entries) const;
+
+  /// The entries' total size, as it was recorded. Without a record, it lists the entries and makes one. Removals are
+  /// not recorded one by one, so count the entries before evicting any on this evidence.
+  [[nodiscard]] uint64_t usage() const;
+  void record_usage(uint64_t bytes) const;
+  void add_usage(uint64_t bytes) const;
+
   /// Returns whether the entry is gone.
   bool remove(const EntryId& id) const;  // NOLINT(modernize-use-nodiscard)
 

@@ -74,6 +74,7 @@ void DiskTier::settle(uint64_t bytes, bool published) {
   const std::scoped_lock lock(mutex_);
   draft_bytes_ -= bytes;
   if (!published) return;
+  folder_.add_usage(bytes);
   published_bytes_ += bytes;
   unmeasured_bytes_ += bytes;
 }
@@ -87,28 +88,64 @@ void DiskTier::give_up(const FileError& error) {
 }
 
 void DiskTier::measure() {
-  published_bytes_ = total_bytes(folder_.list());
+  published_bytes_ = folder_.usage();
   if (!limit_) limit_ = folder_.default_limit(published_bytes_);
   measured_ = true;
   unmeasured_bytes_ = 0;
 }
 
-void DiskTier::evict_down_to(uint64_t target, bool even_if_short) {
-  if (published_bytes_ <= target) return;
-  if (!victims_) {
-    victims_ = folder_.list();
-    folder_.rank(*victims_);
-    std::ranges::reverse(*victims_);
-  }
-  if (victims_->empty()) return;
+void DiskTier::find_victims() {
+  constexpr size_t kMaxVictims = 16384;
   const std::set<EntryId> held = folder_.held();
-  std::erase_if(*victims_, [&](const ListedEntry& entry) { return held.contains(entry.id); });
-  if (!even_if_short && published_bytes_ - target > total_bytes(*victims_)) return;
-  // Freeing a little extra spares a job of many small entries from reading the leases for each.
-  const uint64_t goal = even_if_short ? target : target - std::min(target / 128, 16 * kMiB);
-  for (; published_bytes_ > goal && !victims_->empty(); victims_->pop_back()) {
-    if (folder_.remove(victims_->back().id)) published_bytes_ -= std::min(published_bytes_, victims_->back().bytes);
+  Victims& victims = victims_.emplace();
+  std::vector<Victim>& heap = victims.entries;
+  published_bytes_ = 0;
+  folder_.for_each([&](ListedEntry& entry) {
+    context_.check_cancelled();
+    published_bytes_ += entry.bytes;
+    if (held.contains(entry.id)) return;
+    folder_.describe(entry);
+    heap.push_back({entry.value(), entry.id, entry.bytes});
+    std::ranges::push_heap(heap, {}, &Victim::value);
+    if (heap.size() <= kMaxVictims) return;
+    std::ranges::pop_heap(heap, {}, &Victim::value);
+    victims.unlisted_bytes += heap.back().bytes;
+    heap.pop_back();
+  });
+  std::ranges::sort(heap, std::greater(), &Victim::value);
+  folder_.record_usage(published_bytes_);
+}
+
+void DiskTier::evict_down_to(uint64_t target, bool even_if_short) {
+  constexpr size_t kManyEntries = 1024;
+  if (published_bytes_ <= target) return;
+  if (!victims_) find_victims();
+  std::vector<Victim>* listed = &victims_->entries;
+  if (published_bytes_ <= target || (listed->empty() && victims_->unlisted_bytes == 0)) return;
+  const std::set<EntryId> held = folder_.held();
+  std::erase_if(*listed, [&](const Victim& victim) { return held.contains(victim.id); });
+  uint64_t evictable_bytes = victims_->unlisted_bytes;
+  for (const Victim& victim : *listed) evictable_bytes += victim.bytes;
+  if (!even_if_short && published_bytes_ - target > evictable_bytes) return;
+
+  // Freeing a little extra spares a job of many small entries from reading the leases for each. In a cache of many
+  // entries, freeing more spares the next jobs from listing them.
+  const uint64_t extra = listed->size() > kManyEntries ? target / 16 : std::min(target / 128, 16 * kMiB);
+  const uint64_t goal = even_if_short ? target : target - extra;
+  for (bool has_removed = true; published_bytes_ > goal;) {
+    if (listed->empty()) {
+      if (victims_->unlisted_bytes == 0 || !std::exchange(has_removed, false)) break;
+      find_victims();
+      listed = &victims_->entries;
+      continue;
+    }
+    if (folder_.remove(listed->back().id)) {
+      published_bytes_ -= std::min(published_bytes_, listed->back().bytes);
+      has_removed = true;
+    }
+    listed->pop_back();
   }
+  folder_.record_usage(published_bytes_);
 }
 
 }  // namespace headrace

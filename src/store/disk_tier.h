@@ -34,7 +34,20 @@ class DiskTier {
   void give_up(const FileError& error);
 
  private:
+  struct Victim {
+    double value = 0;
+    EntryId id;
+    uint64_t bytes = 0;
+  };
+  /// The least valuable entries that no job holds. Their number is bounded, however large the cache is.
+  struct Victims {
+    std::vector<Victim> entries;  ///< The next to go is last.
+    uint64_t unlisted_bytes = 0;  ///< Of further entries that could go.
+  };
+
   void measure();
+  /// Goes through all entries, and so also counts their size afresh.
+  void find_victims();
   void evict_down_to(uint64_t target, bool even_if_short);
 
   Context& context_;
@@ -49,7 +62,7 @@ class DiskTier {
   uint64_t published_bytes_ = 0;
   uint64_t draft_bytes_ = 0;
   uint64_t unmeasured_bytes_ = 0;
-  std::optional<std::vector<ListedEntry>> victims_;  ///< The next to go is last.
+  std::optional<Victims> victims_;
 };
 
 }  // namespace headrace

@@ -14,14 +14,13 @@ Store::Store(Context& context, const Path& cache_dir, std::optional<uint64_t> ca
       memory_(context.budget()),
       disk_(cache_dir.empty() ? nullptr : std::make_unique<DiskTier>(context, cache_dir, cache_limit)),
       job_scratch_(std::make_shared<ScratchFile>(context)),
-      span_scratch_(std::make_shared<ScratchFile>(context)) {
-  context_.budget().set_reclaimer([this] {
-    memory_.clear();
-    ahead_.reset();
-  });
-}
+      span_scratch_(std::make_shared<ScratchFile>(context)),
+      reclaimer_(context.budget(), MemoryBudget::Reclaimer::Kind::kCache, [this] {
+        memory_.clear();
+        ahead_.reset();
+      }) {}
 
-Store::~Store() { context_.budget().set_reclaimer(nullptr); }
+Store::~Store() = default;
 
 void Store::hold(const EntryId& id) {
   if (disk_) disk_->hold(id);

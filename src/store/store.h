@@ -103,6 +103,7 @@ class Store {
   bool has_overflowed_ = false;  ///< In an earlier pass.
   TierReport memory_report_;
   TierReport disk_report_;
+  const MemoryBudget::Reclaimer reclaimer_;
 };
 
 }  // namespace headrace

@@ -55,9 +55,12 @@ struct Plan {
 
   /// A GPU cannot use pages that were made on the CPU.
   [[nodiscard]] bool is_external() const { return !is_on_gpu && rows * inputs.width() > kMostResidentCells; }
-  /// On a small table, threads would mostly wait for each other.
-  [[nodiscard]] unsigned threads(Context& context) const {
-    return std::clamp<uint64_t>(own_rows * inputs.width() >> 19, 1, context.pool().size());
+  /// As many as fit in `room` bytes. On a small table, threads would mostly wait for each other.
+  [[nodiscard]] unsigned choose_threads(Context& context, uint64_t room) const {
+    const auto useful = std::clamp<uint64_t>(own_rows * inputs.width() >> 19, 1, context.pool().size());
+    unsigned count = context.pool().start_workers(useful);
+    while (count > 1 && fixed_bytes(count) + own_rows * row_bytes() > room) --count;
+    return count;
   }
   /// For each page, XGBoost keeps a block for each node that it splits at once, and every node's range of rows.
   [[nodiscard]] uint64_t page_bytes() const { return std::min<uint64_t>(nodes / 2, 256) * 32 * kKiB + 48 * nodes; }
@@ -71,7 +74,7 @@ struct Plan {
     const uint64_t page_cells =
         std::min<uint64_t>(rows, ScanPages::page_rows(inputs, outputs)) * (inputs.width() + outputs);
     return 32 * kMiB + page_cells * 20 + inputs.width() * std::min(128 * kKiB, 32 * rows) +
-           bins * 16 * (std::min<uint64_t>(nodes, 1024) + 4 * threads) + kForestStep;
+           bins * 16 * (std::min<uint64_t>(nodes, 1024) + 4 * threads) + (threads - 1) * kKiB * 512 + kForestStep;
   }
 
   TreeInputs inputs;
@@ -90,14 +93,13 @@ struct Plan {
   std::vector<bool> is_set;
 };
 
-Reservation reserve(Context& context, const TreeJob& job, const Plan& plan) {
+Reservation reserve(Context& context, const TreeJob& job, const Plan& plan, unsigned threads) {
   MemoryBudget& budget = context.budget();
-  job.dataset.store().memory().clear();
   const uint64_t scan = Scan::bytes(job.dataset, job.problem.shape);
-  const uint64_t fixed = plan.fixed_bytes(plan.threads(context));
+  const uint64_t fixed = plan.fixed_bytes(threads);
   const uint64_t needed = fixed + plan.own_rows * plan.row_bytes();
   if (needed + scan <= budget.available()) return budget.reserve(needed, "the trees");
-  const uint64_t enough = ((budget.limit() - budget.available() + needed + scan) / kMiB / 32 + 1) * 32;
+  const uint64_t enough = ((budget.limit() - budget.available() + needed + scan + 4 * kMiB) / kMiB / 32 + 1) * 32;
   const double room = static_cast<double>(budget.available()) - static_cast<double>(fixed + scan);
   // The rows that fit, less a little for the luck of the draw, in two digits.
   double share =
@@ -149,7 +151,7 @@ void Boosting::judge(double loss, bool stops_early) {
 
 TreeOutline outline_trees(Context& context, const TreeJob& job, const TreeOptions& options) {
   const Plan plan(job, options);
-  return {plan.fixed_bytes(context.pool().size()), plan.row_bytes(), plan.stops_early ? 0 : plan.rounds, plan.rate};
+  return {plan.fixed_bytes(1), plan.row_bytes(), plan.stops_early ? 0 : plan.rounds, plan.rate};
 }
 
 void boost(Context& context, const TreeJob& job, const TreeOptions& options, Boosting& progress,
@@ -160,7 +162,13 @@ void boost(Context& context, const TreeJob& job, const TreeOptions& options, Boo
                  "the trees grow on the CPU, since this XGBoost was built without CUDA. conda-forge has a cuda build "
                  "of libxgboost.");
   const Reservation library = context.budget().reserve(plan.is_on_gpu ? kCudaHostBytes : 0, "CUDA");
-  const Reservation memory = reserve(context, job, plan);
+  job.dataset.store().memory().clear();
+  // Further threads leave half of the room that is spare to a growing forest.
+  const uint64_t least = plan.fixed_bytes(1) + plan.own_rows * plan.row_bytes();
+  const uint64_t available = context.budget().available();
+  const uint64_t spare = available - std::min(available, least + Scan::bytes(job.dataset, job.problem.shape));
+  const unsigned threads = plan.choose_threads(context, least + spare / 2);
+  const Reservation memory = reserve(context, job, plan, threads);
   std::optional<xgboost::Matrix> training;
   std::optional<xgboost::Matrix> validation;
   context.timed("bin", [&] {
@@ -168,7 +176,7 @@ void boost(Context& context, const TreeJob& job, const TreeOptions& options, Boo
     const auto build = [&](std::optional<xgboost::Matrix>& matrix, const Pass& pass, const xgboost::Matrix* reference) {
       ScanPages pages(context, scan, pass, plan.inputs, progress.forest, is_weighted(job));
       matrix.emplace(pages, plan.inputs,
-                     xgboost::MatrixOptions{plan.is_set, plan.outputs, options.bins, plan.threads(context),
+                     xgboost::MatrixOptions{plan.is_set, plan.outputs, options.bins, threads,
                                             plan.is_external() ? job.work_folder().new_path("-pages") : Path()},
                      reference);
     };
@@ -182,7 +190,7 @@ void boost(Context& context, const TreeJob& job, const TreeOptions& options, Boo
   release_free_memory();
 
   xgboost::Booster booster(*training, validation ? &*validation : nullptr,
-                           parameters_of(plan, options, job.problem.target.task, plan.threads(context)));
+                           parameters_of(plan, options, job.problem.target.task, threads));
   // An update that only makes things worse adds nothing.
   if (job.problem.is_update && plan.stops_early && progress.rounds == 0)
     progress.judge(booster.validation_loss(), true);

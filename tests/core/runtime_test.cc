@@ -2,13 +2,16 @@
 
 #include "base/random.h"
 #include "runtime/ordered_sink.h"
+#include "runtime/parallel_stage.h"
+#include "runtime/worker_states.h"
 #include "support.h"
 
 namespace headrace {
 namespace {
 
 TEST(ThreadPool, RunsEachIndexOnceOnTheAllowedWorkers) {
-  ThreadPool pool(8);
+  MemoryBudget budget(kGiB, 0);
+  ThreadPool pool(8, budget);
   for (size_t round = 0; round < 500; ++round) {
     std::vector<int> runs(round % 37);
     const auto workers = static_cast<unsigned>(round % 8 + 1);
@@ -19,7 +22,8 @@ TEST(ThreadPool, RunsEachIndexOnceOnTheAllowedWorkers) {
 }
 
 TEST(ThreadPool, ReportsTheEarliestFailure) {
-  ThreadPool pool(4);
+  MemoryBudget budget(kGiB, 0);
+  ThreadPool pool(4, budget);
   for (int round = 0; round < 100; ++round) {
     try {
       pool.for_each(50, 4, [](size_t index, unsigned) {
@@ -33,7 +37,8 @@ TEST(ThreadPool, ReportsTheEarliestFailure) {
 }
 
 TEST(OrderedSink, DeliversInTaskOrderUnderATightLimit) {
-  ThreadPool pool(4);
+  MemoryBudget budget(kGiB, 0);
+  ThreadPool pool(4, budget);
   std::vector<size_t> delivered;
   OrderedSink<size_t> sink(3, [&](size_t item) { delivered.push_back(item); });
   pool.for_each(200, 4, [&](size_t task, unsigned) {
@@ -47,7 +52,8 @@ TEST(OrderedSink, DeliversInTaskOrderUnderATightLimit) {
 }
 
 TEST(OrderedSink, DoesNotHangWhenATaskFails) {
-  ThreadPool pool(4);
+  MemoryBudget budget(kGiB, 0);
+  ThreadPool pool(4, budget);
   OrderedSink<int> sink(1, [](int) {});
   const auto body = [&](size_t task, unsigned) {
     sink.run(task, [&] {
@@ -58,11 +64,10 @@ TEST(OrderedSink, DoesNotHangWhenATaskFails) {
   EXPECT_THROW(pool.for_each(50, 4, body), std::out_of_range);
 }
 
-TEST(MemoryBudget, ShrinksACrewAndReclaimsBeforeItRefuses) {
+TEST(MemoryBudget, ReclaimsBeforeItRefuses) {
   MemoryBudget budget(100 * kMiB, 10 * kMiB);
-  EXPECT_EQ(budget.reserve_crew(40 * kMiB, 8, "x").count, 2U);
   std::optional<Reservation> spare = budget.try_reserve(80 * kMiB, 0);
-  budget.set_reclaimer([&] { spare.reset(); });
+  const MemoryBudget::Reclaimer reclaimer(budget, MemoryBudget::Reclaimer::Kind::kCache, [&] { spare.reset(); });
   const Reservation needed = budget.reserve(60 * kMiB, "x");
   EXPECT_FALSE(spare);
   try {
@@ -72,6 +77,48 @@ TEST(MemoryBudget, ShrinksACrewAndReclaimsBeforeItRefuses) {
     EXPECT_EQ(error.kind(), ErrorKind::kResources);
     EXPECT_TRUE(matches("*sorting*--memory 160MiB*", error.what())) << error.what();
   }
+}
+
+using Stages = WithFolder;
+
+TEST_F(Stages, IdleWorkersGiveWayToWhatTheJobNeeds) {
+  Context job = context(64, 100 * kMiB);
+  WorkerStates<int> states(job, 4 * kMiB, "scratch", [] { return 0; });
+  EXPECT_EQ(job.budget().unreserved(), 96 * kMiB);
+  EXPECT_GT(states.prepare(64), 4U);
+  EXPECT_EQ(job.budget().available(), 96 * kMiB);
+  {
+    const Reservation everything = job.budget().reserve(96 * kMiB, "the model");
+    EXPECT_EQ(states.prepare(64), 1U);
+    states.for_each(10, [](size_t, int& runs) { ++runs; });
+    EXPECT_EQ(states[0], 10);
+  }
+  EXPECT_GT(states.prepare(64), 4U);
+}
+
+TEST_F(Stages, ARefusalOnManyWorkersLosesAndRepeatsNoItem) {
+  Context job = context(8, 100 * kMiB);
+  std::vector<size_t> delivered;
+  run_tasks_in_order<size_t>(
+      job, {40, 10 * kMiB}, kMiB,
+      [&](size_t task, const Push<size_t>& push) {
+        for (size_t i = 0; i < 5; ++i) {
+          // Only a stage with one worker has room for the largest.
+          const uint64_t bytes = i != 3 ? 0 : task == 11 ? 30 * kMiB : task == 29 ? 88 * kMiB : 0;
+          const Reservation memory = job.budget().reserve(bytes, "a long row");
+          push(task * 5 + i, 1);
+        }
+      },
+      [&](size_t item) { delivered.push_back(item); });
+  std::vector<size_t> wanted(200);
+  std::iota(wanted.begin(), wanted.end(), 0);
+  EXPECT_EQ(delivered, wanted);
+}
+
+TEST_F(Stages, WhatOneWorkerCannotFitIsRefused) {
+  Context job = context(8, 100 * kMiB);
+  const auto run = [&](size_t) { std::ignore = job.budget().reserve(95 * kMiB, "a long row"); };
+  EXPECT_THROW(run_tasks(job, {40, 10 * kMiB}, run), Error);
 }
 
 TEST(Text, KeepsControlCharactersOffTheTerminal) {

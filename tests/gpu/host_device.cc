@@ -1,4 +1,5 @@
 #include "host_device.h"
+#include "headrace/error.h"
 
 #include <deque>
 #include <functional>
@@ -77,6 +78,7 @@ class HostDevice final : public Device {
   }
 
   void launch(uint32_t count, const Kernel& kernel) override {
+    if (++launches_ > options_.max_launches) throw Error(ErrorKind::kInternal, "gpu_failed", "the GPU is lost");
     const auto run = [count, backwards = options_.computes_late](const auto& body) {
       for (uint32_t i = 0; i < count; ++i) body(backwards ? count - 1 - i : i);
     };
@@ -113,6 +115,7 @@ class HostDevice final : public Device {
   }
 
   const HostDeviceOptions options_;
+  uint64_t launches_ = 0;
   std::array<Queue, kStreams> queues_;
   std::map<std::byte*, size_t> reserved_;
 };

@@ -4,10 +4,11 @@
 
 #include "host_device.h"
 
-/// SIMULATED_GPU=faulty gives one that fails its self-check.
+/// SIMULATED_GPU=faulty gives one that fails its self-check, and SIMULATED_GPU=lost one that fails soon after it.
 headrace::Device* headrace_open_device() {
   const char* kind = std::getenv("SIMULATED_GPU");
   headrace::HostDeviceOptions options{.computes_late = true, .copies_late = true};
   options.miscalculates = kind != nullptr && std::string_view(kind) == "faulty";
+  if (kind != nullptr && std::string_view(kind) == "lost") options.max_launches = 100;
   return headrace::make_host_device(options).release();
 }

@@ -34,7 +34,7 @@ class Planner {
   Planner(const PlanOptions& options, bool wants_gpu, const Observer& observer)
       : options_(options),
         wants_gpu_(wants_gpu),
-        job_(options.run, observer, locations_of(options), /*uses_cache=*/false),
+        job_(options.run, observer, files_of(options), /*uses_cache=*/false),
         context_(job_.context) {}
 
   PlanResult run() {

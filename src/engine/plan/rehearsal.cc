@@ -40,8 +40,8 @@ class Rehearser {
   Rehearsal train(const LearnerOptions& learner) {
     const Reservation library =
         context_.budget().reserve(std::holds_alternative<MlpOptions>(learner) ? kOneDnnBytes : 0, "the network");
-    result_.memory = trainer_memory(context_, problem_, learner);
-    result_.gpu_bytes = gpu_bytes(context_, problem_, learner);
+    result_.memory = trainer_memory(problem_, learner);
+    result_.gpu_bytes = gpu_bytes(problem_, learner);
     const uint64_t needed = Scan::bytes(dataset_, problem_.shape) + result_.memory.total();
     result_.reserved_bytes = reserved() + needed;
     context_.budget().expect_more(needed);

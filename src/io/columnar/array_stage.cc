@@ -19,11 +19,11 @@ struct StoredStream {
   std::shared_ptr<arrow::ipc::CollectListener> batches = std::make_shared<arrow::ipc::CollectListener>();
   arrow::ipc::StreamDecoder decoder{batches, {.memory_pool = arrow::system_memory_pool(), .use_threads = false}};
 
-  std::shared_ptr<arrow::RecordBatch> next(const ScratchFile& scratch) {
+  std::shared_ptr<arrow::RecordBatch> next(const ScratchFile& scratch, arrow::MemoryPool* pool) {
     if (pieces.empty()) return nullptr;
     const auto [address, size] = pieces.front();
     pieces.pop_front();
-    const std::shared_ptr<arrow::Buffer> piece = check(arrow::AllocateBuffer(size, arrow::system_memory_pool()));
+    const std::shared_ptr<arrow::Buffer> piece = check(arrow::AllocateBuffer(size, pool));
     scratch.read(address, std::as_writable_bytes(std::span(piece->mutable_data(), size)));
     check(decoder.Consume(piece));
     expect_intact(batches->num_record_batches() == 1, "a scratch file has changed");
@@ -36,9 +36,8 @@ struct StoredStream {
 NextBatch ArrayStage::add(const NextBatch& source, uint64_t rows) {
   constexpr int64_t kFirstCapacity = 1 << 14;
   const auto stream = std::make_shared<StoredStream>();
-  const auto sink = check(arrow::io::BufferOutputStream::Create(kFirstCapacity, arrow::system_memory_pool()));
+  const auto sink = check(arrow::io::BufferOutputStream::Create(kFirstCapacity, pool_));
   std::shared_ptr<arrow::ipc::RecordBatchWriter> writer;
-  int64_t largest = 0;
   for (uint64_t done = 0; done < rows; context_.check_cancelled()) {
     const std::shared_ptr<arrow::RecordBatch> batch = source();
     if (!batch) break;
@@ -49,12 +48,10 @@ NextBatch ArrayStage::add(const NextBatch& source, uint64_t rows) {
     check(writer->WriteRecordBatch(*batch));
     const std::shared_ptr<arrow::Buffer> piece = check(sink->Finish());
     stream->pieces.emplace_back(scratch_.append(std::as_bytes(std::span(piece->data(), piece->size()))), piece->size());
-    largest = std::max(largest, piece->size());
-    check(sink->Reset(kFirstCapacity, arrow::system_memory_pool()));
+    check(sink->Reset(kFirstCapacity, pool_));
     done += batch->num_rows();
   }
-  side_by_side_bytes_ += largest;
-  return [this, stream] { return stream->next(scratch_); };
+  return [this, stream] { return stream->next(scratch_, pool_); };
 }
 
 }  // namespace headrace

@@ -11,17 +11,15 @@ namespace headrace {
 /// they were read.
 class ArrayStage {
  public:
-  explicit ArrayStage(const Context& context) : context_(context), scratch_(context) {}
+  ArrayStage(const Context& context, arrow::MemoryPool* pool) : context_(context), pool_(pool), scratch_(context) {}
 
   /// Stores batches of `source` until they hold `rows` rows. The result gives them again, and must not outlive this.
   [[nodiscard]] NextBatch add(const NextBatch& source, uint64_t rows);
-  /// The most that one batch of every source holds, dictionaries included.
-  [[nodiscard]] uint64_t side_by_side_bytes() const { return side_by_side_bytes_; }
 
  private:
   const Context& context_;
+  arrow::MemoryPool* const pool_;
   ScratchFile scratch_;
-  uint64_t side_by_side_bytes_ = 0;
 };
 
 }  // namespace headrace

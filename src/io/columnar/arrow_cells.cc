@@ -12,6 +12,7 @@
 #include <set>
 
 #include "io/arrow_status.h"
+#include "io/columnar/array_memory.h"
 #include "io/limits.h"
 
 namespace headrace {
@@ -290,9 +291,19 @@ size_t ArrowCursor::advance(size_t most) {
   return end_ - first_;
 }
 
+size_t ArrowCursor::rows_ready() { return at_end() ? 0 : batch_->num_rows() - end_; }
+
+std::shared_ptr<arrow::Array> ArrowCursor::peek(const FileColumn& column, size_t rows) const {
+  return slice(column, end_, static_cast<int64_t>(rows));
+}
+
 std::shared_ptr<arrow::Array> ArrowCursor::column(const FileColumn& column) const {
+  return slice(column, first_, end_ - first_);
+}
+
+std::shared_ptr<arrow::Array> ArrowCursor::slice(const FileColumn& column, int64_t first, int64_t rows) const {
   const std::vector<int>& place = places_.at(column.field);
-  std::shared_ptr<arrow::Array> array = batch_->column(place[0])->Slice(first_, end_ - first_);
+  std::shared_ptr<arrow::Array> array = batch_->column(place[0])->Slice(first, rows);
   for (const int child : std::span(place).subspan(1))
     array = check(as<arrow::StructArray>(*array).GetFlattenedField(child));
   return array;
@@ -305,8 +316,7 @@ void KeptArrays::add(const ArrowCursor& cursor, size_t first, size_t count) {
 std::vector<std::shared_ptr<arrow::Array>> KeptArrays::take() {
   std::vector<std::shared_ptr<arrow::Array>> arrays;
   arrays.reserve(runs_.size());
-  // Even a single run is copied, so that it does not keep its whole record batch alive.
-  for (auto& runs : runs_) arrays.push_back(check(arrow::Concatenate(std::exchange(runs, {}))));
+  for (auto& runs : runs_) arrays.push_back(compact_copy(std::exchange(runs, {})));
   return arrays;
 }
 

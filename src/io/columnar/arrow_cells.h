@@ -36,10 +36,16 @@ class ArrowCursor {
   /// Moves on to at most `most` rows. Returns how many, which is 0 only at the end.
   size_t advance(size_t most);
   [[nodiscard]] bool at_end();
+  /// How many rows `advance` could give at once. That is 0 only at the end.
+  [[nodiscard]] size_t rows_ready();
+  /// A column's next rows, of which there must be that many ready.
+  [[nodiscard]] std::shared_ptr<arrow::Array> peek(const FileColumn& column, size_t rows) const;
   /// The current run of a column.
   [[nodiscard]] std::shared_ptr<arrow::Array> column(const FileColumn& column) const;
 
  private:
+  [[nodiscard]] std::shared_ptr<arrow::Array> slice(const FileColumn& column, int64_t first, int64_t rows) const;
+
   NextBatch next_;
   std::map<std::vector<uint32_t>, std::vector<int>> places_;  ///< From a column's place in the file to that in a batch.
   std::shared_ptr<arrow::RecordBatch> batch_;

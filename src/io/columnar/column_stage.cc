@@ -35,31 +35,39 @@ void ColumnStage::add_group(std::vector<size_t> indices, const Batch& whole, con
   Batch piece({});
   for (const size_t c : group.indices)
     piece.columns.push_back({.kind = whole.columns[c].kind, .names = ValueNames(whole.columns[c].names.limit())});
-  for (uint64_t first = 0; first < rows_; first += piece_rows_) {
-    const size_t count = std::min(piece_rows_, rows_ - first);
+  for (uint64_t first = 0; first < rows_; first += piece.rows) {
     piece.clear();
-    decode(count, piece);
+    decode(std::min(piece_rows_ - first % piece_rows_, rows_ - first), piece);
     for (BatchColumn& column : piece.columns) job_.settle_numbers(column);
-    piece.view(0, count, block_);
+    piece.view(0, piece.rows, block_);
     pack_block(job_.context.kernels(), block_, packed_);
-    group.pieces.emplace_back(scratch_.append(packed_), packed_.size());
+    group.pieces.push_back({first, first + piece.rows, scratch_.append(packed_), packed_.size(),
+                            piece.sparse_values(0, piece.rows) * sizeof(SparseValue)});
     job_.context.check_cancelled();
   }
   for (BatchColumn& column : piece.columns) group.names.push_back(std::move(column.names));
 }
 
-size_t ColumnStage::read(uint64_t first, size_t most, Batch& batch) {
-  const size_t offset = first % piece_rows_;
-  const size_t count = std::min(most, piece_rows_ - offset);
+ColumnStage::Extent ColumnStage::extent_at(uint64_t first) const {
+  Extent extent{.rows = piece_rows_};
   for (const Group& group : groups_) {
-    const auto [address, size] = group.pieces.at(first / piece_rows_);
-    packed_.resize(std::max(packed_.size(), size));
-    scratch_.read(address, std::span(packed_).first(size));
+    const Piece& piece = group.piece_at(first);
+    extent.rows = std::min<uint64_t>(extent.rows, piece.end_row - first);
+    extent.sparse_bytes += piece.sparse_bytes;
+  }
+  return extent;
+}
+
+void ColumnStage::read(uint64_t first, size_t count, Batch& batch) {
+  for (const Group& group : groups_) {
+    const Piece& piece = group.piece_at(first);
+    const size_t offset = first - piece.first_row;
+    packed_.resize(std::max(packed_.size(), piece.size));
+    scratch_.read(piece.address, std::span(packed_).first(piece.size));
     unpack_block(packed_, block_);
     for (size_t i = 0; i < group.indices.size(); ++i)
       append_cells(job_.context.kernels(), block_.columns.at(i), offset, count, batch.columns[group.indices[i]]);
   }
-  return count;
 }
 
 void ColumnStage::give_names(Batch& batch) const {

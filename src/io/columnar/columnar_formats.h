@@ -6,16 +6,16 @@ namespace headrace {
 
 // Each probe fills in the columns, the partitions and what a reader will need.
 
-void probe_parquet(Context& context, const SourceFile& file, FileLayout& layout);
+void probe_parquet(const SourceFile& file, FileLayout& layout);
 /// Its schema and its number of rows.
 [[nodiscard]] std::pair<std::shared_ptr<arrow::Schema>, uint64_t> parquet_outline(const SourceFile& file);
 [[nodiscard]] std::unique_ptr<SourceReader> open_parquet(ReadJob job);
-/// Passes on all of its rows, with their own types, about `batch_bytes` at a time.
-void read_parquet_batches(const SourceFile& file, uint64_t batch_bytes,
+/// Passes on all of its rows, with their own types, about kBatchBytes at a time.
+void read_parquet_batches(const Context& context, const SourceFile& file,
                           const std::function<void(std::shared_ptr<arrow::RecordBatch>)>& take);
 
 /// Arrow's IPC file (Feather 2) and stream formats.
-void probe_ipc(Context& context, const SourceFile& file, FileLayout& layout);
+void probe_ipc(const SourceFile& file, FileLayout& layout);
 [[nodiscard]] std::shared_ptr<arrow::Schema> ipc_schema(const SourceFile& file);
 [[nodiscard]] std::unique_ptr<SourceReader> open_ipc(ReadJob job);
 

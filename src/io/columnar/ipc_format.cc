@@ -10,6 +10,7 @@
 
 #include "io/arrow_status.h"
 #include "io/columnar/arrow_cells.h"
+#include "io/columnar/batch_meter.h"
 #include "io/columnar/columnar_formats.h"
 #include "io/source/lent_table.h"
 
@@ -17,17 +18,18 @@ namespace headrace {
 namespace {
 
 constexpr std::string_view kFileMagic = "ARROW1";
+constexpr uint64_t kUsualExpansion = 4;
 
 /// The record batches of either format, or of a held table, in order.
 class Batches {
  public:
-  Batches(const SourceFile& file, std::vector<int> fields, arrow::MemoryPool* pool = arrow::system_memory_pool())
+  Batches(const SourceFile& file, std::vector<int> fields)
       : held_(file.source().held.get()), fields_(std::move(fields)) {
     if (held_ != nullptr) return;
     auto options = arrow::ipc::IpcReadOptions::Defaults();
     options.use_threads = false;
     options.included_fields = fields_;
-    options.memory_pool = pool;
+    options.memory_pool = file.memory().array_pool();
     if (file.head(kFileMagic.size()) == kFileMagic) {
       file_ = check(arrow::ipc::RecordBatchFileReader::Open(file.as_arrow(), options));
     } else {
@@ -90,11 +92,17 @@ class IpcReader final : public SourceReader {
  public:
   explicit IpcReader(ReadJob job)
       : job_(std::move(job)),
-        file_(job_.context, job_.source),
+        file_(job_.context, job_.source, job_.reserved_bytes()),
         nulls_(job_.options),
         batches_(file_.explaining([&] { return Batches(file_, fields_of(needed_columns(job_))); })),
         cursor_([this] { return batches_.next(); }, needed_columns(job_), ArrowCursor::Structs::kWhole),
-        kept_(job_) {}
+        kept_(job_) {
+    for (const FileColumn* column : job_.kept) metered_.push_back({&cursor_, column, true});
+    for (const ColumnPlan& plan : job_.plans) {
+      if (!plan.is_from_path() && kind_of(plan.target.type) == CellKind::kSparse)
+        metered_.push_back({&cursor_, &plan.source});
+    }
+  }
 
   bool start(size_t partition) override {
     end_ = (partition + 1) * partition_rows(job_.layout.width);
@@ -108,8 +116,9 @@ class IpcReader final : public SourceReader {
 
   bool read(Batch& batch, size_t rows) override {
     batch.clear();
-    while (batch.rows < rows && row_ < end_ && !at_end()) {
-      const size_t count = cursor_.advance(std::min(rows - batch.rows, end_ - row_));
+    BatchMeter meter(file_.memory());
+    while (batch.rows < rows && row_ < end_ && !meter.is_full() && !at_end()) {
+      const size_t count = cursor_.advance(meter.admit(batch, metered_, std::min(rows - batch.rows, end_ - row_)));
       for (size_t c = 0; c < job_.plans.size(); ++c) {
         if (job_.plans[c].is_from_path()) continue;
         append_array(*cursor_.column(job_.plans[c].source), CellConverter(job_.plans[c], nulls_), batch.columns[c],
@@ -135,13 +144,14 @@ class IpcReader final : public SourceReader {
   Batches batches_;
   ArrowCursor cursor_;
   KeptArrays kept_;
+  std::vector<MeteredColumn> metered_;
   uint64_t row_ = 0;
   uint64_t end_ = 0;
 };
 
 }  // namespace
 
-void probe_ipc(Context& context, const SourceFile& file, FileLayout& layout) {
+void probe_ipc(const SourceFile& file, FileLayout& layout) {
   if (const auto& held = file.source().held) {
     layout.columns = columns_of(*held->schema);
     const uint64_t step = partition_rows(layout.columns.size());
@@ -153,11 +163,7 @@ void probe_ipc(Context& context, const SourceFile& file, FileLayout& layout) {
     return;
   }
   const uint64_t body = largest_body(file);
-  const Reservation memory = context.budget().reserve(body, "a record batch of " + file.source().name);
-  // How far a compressed batch expands shows only when it is read.
-  arrow::ProxyMemoryPool counted(arrow::system_memory_pool());
-  arrow::CappedMemoryPool pool(&counted, static_cast<int64_t>(context.budget().available() + 16 * kMiB));
-  Batches batches(file, {}, &pool);
+  Batches batches(file, {});
   layout.columns = columns_of(*batches.schema());
   std::shared_ptr<arrow::RecordBatch> first = batches.next();
   while (first && first->num_rows() == 0) first = batches.next();
@@ -166,6 +172,8 @@ void probe_ipc(Context& context, const SourceFile& file, FileLayout& layout) {
   layout.has_rows = true;
   layout.row_bytes = expanded / first->num_rows() + 1;
   layout.reader_bytes = body + std::max(body, expanded * 3 / 2) + kMiB;
+  // How far a compressed batch expands shows only when it is read.
+  layout.long_row_bytes = kUsualExpansion * body;
 }
 
 std::shared_ptr<arrow::Schema> ipc_schema(const SourceFile& file) { return Batches(file, {}).schema(); }

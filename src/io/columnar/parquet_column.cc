@@ -2,6 +2,7 @@
 
 #include <arrow/io/interfaces.h>
 #include <arrow/memory_pool.h>
+#include <arrow/stl_allocator.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 #include <parquet/column_page.h>
@@ -16,6 +17,9 @@ namespace {
 
 constexpr size_t kRun = 4096;
 
+template <class T>
+using PoolAllocator = arrow::stl::allocator<T>;
+
 size_t read_ahead(const SourceFile& file) { return std::min(file.read_size(), kMiB); }
 
 int64_t first_page(const parquet::ColumnChunkMetaData& chunk) {
@@ -27,7 +31,10 @@ int64_t first_page(const parquet::ColumnChunkMetaData& chunk) {
 class PageStream final : public arrow::io::InputStream {
  public:
   PageStream(const SourceFile& file, const parquet::ColumnChunkMetaData& chunk)
-      : file_(file), position_(first_page(chunk)), end_(position_ + chunk.total_compressed_size()) {}
+      : file_(file),
+        position_(first_page(chunk)),
+        end_(position_ + chunk.total_compressed_size()),
+        buffer_(PoolAllocator<std::byte>(file.memory().page_pool())) {}
 
   /// The next read is of a page that is being passed over, so it needs no bytes.
   void expect_skip() { skipping_ = true; }
@@ -73,7 +80,7 @@ class PageStream final : public arrow::io::InputStream {
   uint64_t end_;
   uint64_t start_ = 0;
   size_t filled_ = 0;
-  Bytes buffer_;
+  std::vector<std::byte, PoolAllocator<std::byte>> buffer_;
   bool skipping_ = false;
 };
 
@@ -88,12 +95,16 @@ class TypedColumnDecoder final : public ColumnDecoder {
   TypedColumnDecoder(const SourceFile& file, const parquet::ColumnDescriptor& column,
                      const parquet::ColumnChunkMetaData& chunk, uint64_t skip, const CellConverter& converter,
                      DecodeScratch& scratch)
-      : column_(column), converter_(converter), scratch_(scratch), skip_(skip) {
+      : column_(column),
+        converter_(converter),
+        scratch_(scratch),
+        skip_(skip),
+        dictionary_(PoolAllocator<Entry>(file.memory().page_pool())) {
     scratch.levels.resize(kRun);
     scratch.indices.resize(kRun);
     scratch.values.resize(2 * kRun);
     const auto stream = std::make_shared<PageStream>(file, chunk);
-    parquet::ReaderProperties properties(arrow::system_memory_pool());
+    parquet::ReaderProperties properties(file.memory().page_pool());
     properties.set_page_checksum_verification(true);
     pages_ = parquet::PageReader::Open(stream, chunk.num_values(), chunk.compression(), properties, column);
     if (skip == 0) return;
@@ -239,7 +250,7 @@ class TypedColumnDecoder final : public ColumnDecoder {
   parquet::LevelDecoder levels_;
   std::unique_ptr<parquet::DictDecoder<Type>> indices_;
   std::unique_ptr<parquet::TypedDecoder<Type>> values_;
-  Cells<Entry> dictionary_;
+  std::vector<Entry, PoolAllocator<Entry>> dictionary_;
   ValueNames dictionary_names_;
 };
 
@@ -271,6 +282,14 @@ std::unique_ptr<ColumnDecoder> ColumnDecoder::open(const SourceFile& file, const
   }
 }
 
+uint64_t dictionary_bytes(const parquet::ColumnChunkMetaData& chunk) {
+  const auto size = static_cast<double>(std::max<int64_t>(chunk.total_uncompressed_size(), 0));
+  const auto stored = static_cast<double>(std::max<int64_t>(chunk.total_compressed_size(), 1));
+  const auto stored_dictionary = static_cast<double>(chunk.data_page_offset() - first_page(chunk));
+  return static_cast<uint64_t>(
+      std::clamp(stored_dictionary * std::max(size / stored, 2.0), 0.0, std::min(size, 0x1p50)));
+}
+
 uint64_t decoding_bytes(const SourceFile& file, const parquet::ColumnChunkMetaData& chunk) {
   const auto size = static_cast<double>(std::max<int64_t>(chunk.total_uncompressed_size(), 0));
   const auto stored = static_cast<double>(std::max<int64_t>(chunk.total_compressed_size(), 1));
@@ -280,8 +299,7 @@ uint64_t decoding_bytes(const SourceFile& file, const parquet::ColumnChunkMetaDa
   }
   // Where the writer did not count its pages, the chunk may be a single one.
   const double page = std::min(size, 2 * size / std::max(pages, 1.0));
-  const double dictionary =
-      std::min(size, static_cast<double>(chunk.data_page_offset() - first_page(chunk)) * std::max(size / stored, 2.0));
+  const auto dictionary = static_cast<double>(dictionary_bytes(chunk));
   const double ahead = std::min(stored, static_cast<double>(2 * read_ahead(file)));
   return static_cast<uint64_t>(std::min(2 * std::max(page, dictionary) + 2 * dictionary + ahead, 0x1p50)) + 8 * kKiB;
 }

@@ -36,6 +36,8 @@ class ColumnDecoder {
                                                            const CellConverter& converter, DecodeScratch& scratch);
 };
 
+/// About what a column chunk's dictionary takes once it is decompressed.
+[[nodiscard]] uint64_t dictionary_bytes(const parquet::ColumnChunkMetaData& chunk);
 /// The most memory that reading a column chunk takes, page by page, judging by its metadata.
 [[nodiscard]] uint64_t decoding_bytes(const SourceFile& file, const parquet::ColumnChunkMetaData& chunk);
 

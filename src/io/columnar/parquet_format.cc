@@ -1,3 +1,4 @@
+#include <arrow/device.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
@@ -6,13 +7,15 @@
 #include <parquet/arrow/schema.h>
 #include <parquet/file_reader.h>
 #include <parquet/size_statistics.h>
+#include <numeric>
 
 #include "io/arrow_status.h"
-#include "io/columnar/allocation_guard.h"
 #include "io/columnar/array_stage.h"
 #include "io/columnar/arrow_cells.h"
+#include "io/columnar/batch_meter.h"
 #include "io/columnar/column_stage.h"
 #include "io/columnar/columnar_formats.h"
+#include "io/columnar/parquet_batches.h"
 #include "io/columnar/parquet_column.h"
 
 namespace headrace {
@@ -26,17 +29,25 @@ constexpr uint64_t kStagedCells = 1U << 26;
 /// Parsed metadata is about this many times its stored size.
 constexpr uint64_t kFooterExpansion = 12;
 
-std::unique_ptr<parquet::arrow::FileReader> open_file(const SourceFile& file, size_t batch_rows = 1024) {
-  parquet::ReaderProperties properties(arrow::system_memory_pool());
+/// About what the file's metadata takes once it is parsed.
+uint64_t metadata_bytes(const SourceFile& file) {
+  uint32_t footer = 0;
+  const uint64_t size = file.source().size();
+  if (size > 12) std::ignore = file.read(size - 8, std::as_writable_bytes(std::span(&footer, 1)));
+  return footer > size ? 0 : footer * kFooterExpansion;  // Opening a damaged file will say what is wrong.
+}
+
+std::unique_ptr<parquet::arrow::FileReader> open_file(const SourceFile& file, uint64_t metadata_bytes = 0) {
+  file.memory().hold(ReadMemory::Use::kMetadata, metadata_bytes);
+  parquet::ReaderProperties properties(file.memory().page_pool());
   properties.enable_buffered_stream();
   properties.set_buffer_size(static_cast<int64_t>(std::min(file.read_size(), kMiB)));
   properties.set_page_checksum_verification(true);
   parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
   arrow_properties.set_pre_buffer(false);
-  arrow_properties.set_batch_size(static_cast<int64_t>(batch_rows));
   arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);  // Nanoseconds end in 2262.
   return check(parquet::arrow::FileReader::Make(
-      AllocationGuard::pool(), parquet::ParquetFileReader::Open(file.as_arrow(), properties), arrow_properties));
+      file.memory().array_pool(), parquet::ParquetFileReader::Open(file.as_arrow(), properties), arrow_properties));
 }
 
 std::shared_ptr<arrow::Schema> schema_of(parquet::arrow::FileReader& reader) {
@@ -70,6 +81,28 @@ uint64_t side_by_side_bytes(const SourceFile& file, const parquet::RowGroupMetaD
   return std::min(all + std::min(all, kReadTwiceBytes), std::max(kSideBySideBytes, largest));
 }
 
+/// What reading a row group may take beyond `side_by_side_bytes`. Writers end a page only every thousand values or so,
+/// so long texts and lists can put most of a column chunk into one page, and a dictionary can hide very long rows.
+uint64_t long_row_bytes(const parquet::RowGroupMetaData& row_group) {
+  constexpr uint64_t kLongValueBytes = 32;
+  constexpr uint64_t kPageCopies = 4;
+  uint64_t long_chunks = 0;
+  uint64_t largest_other = 0;
+  for (int c = 0; c < row_group.num_columns(); ++c) {
+    const auto chunk = row_group.ColumnChunk(c);
+    const bool is_list = row_group.schema()->Column(c)->max_repetition_level() > 0;
+    if (!is_list && chunk->type() != parquet::Type::BYTE_ARRAY) continue;
+    const auto bytes =
+        static_cast<uint64_t>(std::clamp<int64_t>(chunk->total_uncompressed_size(), 0, int64_t{1} << 40));
+    if (bytes > kLongValueBytes * row_group.num_rows()) {
+      long_chunks += bytes;
+    } else {
+      largest_other = std::max(largest_other, bytes);
+    }
+  }
+  return kPageCopies * (long_chunks + largest_other);
+}
+
 /// Columns that are open at the same time.
 struct SideBySide {
   std::vector<size_t> indices;
@@ -80,9 +113,9 @@ class ParquetReader final : public SourceReader {
  public:
   explicit ParquetReader(ReadJob job)
       : job_(std::move(job)),
-        file_(job_.context, job_.source),
+        file_(job_.context, job_.source, job_.reserved_bytes()),
         nulls_(job_.options),
-        reader_(file_.explaining([&] { return open_file(file_, block_rows(job_.layout.width)); })),
+        reader_(file_.explaining([&] { return open_file(file_, job_.layout.metadata_bytes); })),
         metadata_(reader_->parquet_reader()->metadata()),
         kept_(job_) {
     for (int g = 0; g < metadata_->num_row_groups(); ++g)
@@ -98,15 +131,18 @@ class ParquetReader final : public SourceReader {
 
   bool read(Batch& batch, size_t rows) override {
     batch.clear();
-    const AllocationGuard guard(job_.context, job_.source.name, job_.layout.reader_bytes / 2);
+    BatchMeter meter(file_.memory());
     file_.explaining([&] {
-      while (batch.rows < rows && row_ < end_) {
+      while (batch.rows < rows && row_ < end_ && !meter.is_full()) {
         if (row_ == run_end_) start_run(batch);
         size_t count = std::min({rows - batch.rows, end_ - row_, run_end_ - row_});
         if (stage_) {
           if (row_ == run_start_ || row_ % partition_rows(job_.layout.width) == 0) stage_->give_names(batch);
-          count = stage_->read(row_ - run_start_, count, batch);
+          const ColumnStage::Extent extent = stage_->extent_at(row_ - run_start_);
+          count = meter.admit(batch, metered_, std::min(count, extent.rows), extent.sparse_bytes);
+          stage_->read(row_ - run_start_, count, batch);
         } else {
+          count = meter.admit(batch, metered_, count);
           append(*direct_, count, [&](size_t c) -> BatchColumn& { return batch.columns[c]; });
         }
         for (auto& [indices, cursor] : kept_cursors_) {
@@ -155,15 +191,18 @@ class ParquetReader final : public SourceReader {
     for (const FileColumn* column : columns) add_leaves_of(*column, leaves);
     std::ranges::sort(leaves);
     leaves.erase(std::ranges::unique(leaves).begin(), leaves.end());
-    const std::shared_ptr<arrow::RecordBatchReader> batches = check(reader_->GetRecordBatchReader({group_}, leaves));
-    return [this, batches, skip = static_cast<int64_t>(row_ - group_starts_[group_])]() mutable {
-      std::shared_ptr<arrow::RecordBatch> batch = check(batches->Next());
-      for (; batch && skip > 0 && skip >= batch->num_rows(); batch = check(batches->Next())) {
-        skip -= batch->num_rows();
-        job_.context.check_cancelled();
-      }
-      return batch && skip > 0 ? batch->Slice(std::exchange(skip, 0)) : batch;
-    };
+    const auto batches = std::make_shared<ParquetBatches>(job_.context, file_, *reader_, group_, std::move(leaves),
+                                                          row_ - group_starts_[group_], block_rows(job_.layout.width));
+    return [batches] { return batches->next(); };
+  }
+
+  [[nodiscard]] std::vector<MeteredColumn> sparse_columns(Columns& columns) const {
+    std::vector<MeteredColumn> sparse;
+    for (const size_t c : columns.others) {
+      const ColumnPlan& plan = job_.plans[c];
+      if (kind_of(plan.target.type) == CellKind::kSparse) sparse.push_back({&columns.cursor.value(), &plan.source});
+    }
+    return sparse;
   }
 
   Columns open_columns(const std::vector<size_t>& indices) {
@@ -192,10 +231,6 @@ class ParquetReader final : public SourceReader {
       const size_t count = advance(*columns.cursor, rows - done);
       for (const size_t c : columns.others) {
         const std::shared_ptr<arrow::Array> array = columns.cursor->column(job_.plans[c].source);
-        if (out(c).kind == CellKind::kSparse) {
-          const uint64_t held = out(c).values.size() * sizeof(SparseValue);
-          AllocationGuard::expect_growth(held, held + arrow::util::ReferencedBufferSize(*array).ValueOr(0));
-        }
         append_array(*array, {job_.plans[c], nulls_}, out(c), [&](int64_t row) {
           return formatted("{}, row {}", job_.source.name, columns.row + done + row + 1);
         });
@@ -223,6 +258,7 @@ class ParquetReader final : public SourceReader {
   }
 
   void start_run(const Batch& batch) {
+    metered_.clear();
     direct_.reset();
     stage_.reset();
     kept_cursors_.clear();
@@ -245,19 +281,28 @@ class ParquetReader final : public SourceReader {
     }
     // What is staged comes first, so that it has all the room.
     if (stages_planned) stage(planned, batch);
-    if (stages_kept) kept_stage_.emplace(job_.context);
+    if (stages_kept) kept_stage_.emplace(job_.context, file_.memory().page_pool());
     if (!job_.kept.empty()) open_kept(kept);
-    if (!stages_planned) direct_ = open_columns(planned[0].indices);
+    if (!stages_planned) metered_ = sparse_columns(direct_.emplace(open_columns(planned[0].indices)));
+    for (auto& [indices, cursor] : kept_cursors_) {
+      for (const size_t k : indices) metered_.push_back({&cursor, job_.kept[k], true});
+    }
   }
 
   void stage(const std::vector<SideBySide>& groups, const Batch& batch) {
     ColumnStage& stage = stage_.emplace(job_, run_end_ - row_);
     for (const SideBySide& group : groups) {
       Columns columns = open_columns(group.indices);
-      stage.add_group(group.indices, batch, [&](size_t rows, Batch& piece) {
-        append(columns, rows, [&](size_t c) -> BatchColumn& {
+      const std::vector<MeteredColumn> sparse = sparse_columns(columns);
+      stage.add_group(group.indices, batch, [&](size_t max_rows, Batch& piece) {
+        const auto column_of = [&](size_t c) -> BatchColumn& {
           return piece.columns[std::ranges::lower_bound(group.indices, c) - group.indices.begin()];
-        });
+        };
+        for (BatchMeter meter(file_.memory()); piece.rows < max_rows && !meter.is_full();) {
+          const size_t count = meter.admit(piece, sparse, max_rows - piece.rows);
+          append(columns, count, column_of);
+          piece.rows += count;
+        }
       });
     }
   }
@@ -271,8 +316,6 @@ class ParquetReader final : public SourceReader {
       kept_cursors_.emplace_back(group.indices,
                                  ArrowCursor(std::move(next), columns, ArrowCursor::Structs::kOnlyTheColumns));
     }
-    if (kept_stage_ && kept_stage_->side_by_side_bytes() > kReadTwiceBytes)
-      job_.context.expect_room(2 * kept_stage_->side_by_side_bytes(), "keeping the columns of " + job_.source.name);
   }
 
   const ReadJob job_;
@@ -292,21 +335,14 @@ class ParquetReader final : public SourceReader {
   std::optional<ArrayStage> kept_stage_;
   std::vector<std::pair<std::vector<size_t>, ArrowCursor>> kept_cursors_;  ///< Each with its columns' indices.
   KeptArrays kept_;
+  std::vector<MeteredColumn> metered_;  ///< Of `direct_` and `kept_cursors_`.
 };
 
 }  // namespace
 
-void probe_parquet(Context& context, const SourceFile& file, FileLayout& layout) {
-  uint32_t footer = 0;
-  if (const uint64_t size = file.source().size(); size > 12) {
-    std::ignore = file.read(size - 8, std::as_writable_bytes(std::span(&footer, 1)));
-    if (footer > size) footer = 0;  // The file is damaged, which opening it will say.
-  }
-  // A probe has room for an ordinary footer already.
-  const uint64_t footer_bytes = footer * kFooterExpansion;
-  const Reservation memory =
-      context.budget().reserve(footer_bytes > 16 * kMiB ? footer_bytes : 0, "the metadata of " + file.source().name);
-  const auto reader = open_file(file);
+void probe_parquet(const SourceFile& file, FileLayout& layout) {
+  const uint64_t footer_bytes = metadata_bytes(file);
+  const auto reader = open_file(file, footer_bytes);
   const auto metadata = reader->parquet_reader()->metadata();
   layout.columns = columns_of(*schema_of(*reader));
   uint64_t rows = 0;
@@ -317,6 +353,7 @@ void probe_parquet(Context& context, const SourceFile& file, FileLayout& layout)
     rows += group->num_rows();
     for (int c = 0; c < group->num_columns(); ++c) bytes += decoded_bytes(*group->ColumnChunk(c));
     layout.reader_bytes = std::max(layout.reader_bytes, side_by_side_bytes(file, *group));
+    layout.long_row_bytes = std::max(layout.long_row_bytes, long_row_bytes(*group));
   }
   const size_t step = partition_rows(layout.columns.size());
   layout.has_rows = rows > 0;
@@ -324,6 +361,7 @@ void probe_parquet(Context& context, const SourceFile& file, FileLayout& layout)
   layout.partitions = (rows + step - 1) / step;
   layout.row_bytes = bytes / std::max<uint64_t>(rows, 1) + 1;
   layout.reader_bytes += footer_bytes + kMiB;
+  layout.metadata_bytes = footer_bytes;
 }
 
 std::pair<std::shared_ptr<arrow::Schema>, uint64_t> parquet_outline(const SourceFile& file) {
@@ -334,7 +372,7 @@ std::pair<std::shared_ptr<arrow::Schema>, uint64_t> parquet_outline(const Source
   return {schema_of(*reader), rows};
 }
 
-void read_parquet_batches(const SourceFile& file, uint64_t batch_bytes,
+void read_parquet_batches(const Context& context, const SourceFile& file,
                           const std::function<void(std::shared_ptr<arrow::RecordBatch>)>& take) {
   const auto reader = open_file(file);
   const auto metadata = reader->parquet_reader()->metadata();
@@ -342,9 +380,15 @@ void read_parquet_batches(const SourceFile& file, uint64_t batch_bytes,
     const auto group = metadata->RowGroup(g);
     const uint64_t row_bytes = group->total_byte_size() / (group->num_rows() + 1) + 16 * uint64_t(group->num_columns());
     // The reader's buffers grow by doubling, and trimming them would leave holes in the heap.
-    reader->set_batch_size(static_cast<int64_t>(std::bit_floor(batch_bytes / row_bytes + 1)));
-    const auto batches = check(reader->GetRecordBatchReader({g}));
-    while (auto batch = check(batches->Next())) take(std::move(batch));
+    const uint64_t usual_rows = std::bit_floor(kBatchBytes / row_bytes + 1);
+    std::vector<int> leaves(group->num_columns());
+    std::iota(leaves.begin(), leaves.end(), 0);
+    ParquetBatches batches(context, file, *reader, g, std::move(leaves), 0, static_cast<int64_t>(usual_rows));
+    while (const auto batch = batches.next()) {
+      // The receiver accounts for what it is given, so that must not stay on the reader's account.
+      file.memory().hold(ReadMemory::Use::kBatch, arrow::util::TotalBufferSize(*batch));
+      take(check(batch->CopyTo(arrow::default_cpu_memory_manager())));
+    }
   }
 }
 

@@ -21,28 +21,28 @@ constexpr uint64_t kStreamingBytes = 16 * kMiB;
 ReturnedRows::ReturnedRows(Context& context, const InMemory& caller, std::shared_ptr<arrow::Schema> schema)
     : context_(context), caller_(caller), schema_(std::move(schema)) {
   if (!caller.streams_rows) return;
-  memory_.push_back(context.budget().reserve(kStreamingBytes, "returning the rows"));
+  memory_ = context.budget().reserve(kStreamingBytes, "returning the rows");
   pass_on();
 }
 
 void ReturnedRows::add(std::shared_ptr<arrow::RecordBatch> batch) {
   if (batch->num_rows() == 0) return;
   const uint64_t bytes = arrow::util::TotalBufferSize(*batch) + batch->num_columns() * kKiB;
+  if (!caller_.streams_rows) reserve(bytes, batch->num_rows());
   rows_ += batch->num_rows();
   waiting_bytes_ += bytes;
   batches_.push_back(std::move(batch));
-  if (caller_.streams_rows) {
-    if (waiting_bytes_ >= kPieceBytes) pass_on();
-    return;
-  }
-  std::optional<Reservation> memory = context_.budget().try_reserve(bytes, 0);
-  if (!memory) {
-    throw Error(ErrorKind::kResources, "result_too_large",
-                formatted("the result is too large to return within a memory budget of {}: its first {} take {}",
-                          format_bytes(context_.budget().limit()), plural(rows_, "row"), format_bytes(waiting_bytes_)),
-                "Stream it, write it to a file with --output, or pass a larger --memory.");
-  }
-  memory_.push_back(std::move(*memory));
+  if (caller_.streams_rows && waiting_bytes_ >= kPieceBytes) pass_on();
+}
+
+void ReturnedRows::reserve(uint64_t bytes, uint64_t rows) {
+  MemoryBudget& budget = context_.budget();
+  if (budget.reclaim(bytes) && budget.try_grow(memory_, bytes)) return;
+  throw Error(
+      ErrorKind::kResources, "result_too_large",
+      formatted("the result is too large to return within a memory budget of {}: its first {} take {}",
+                format_bytes(budget.limit()), plural(rows_ + rows, "row"), format_bytes(waiting_bytes_ + bytes)),
+      "Stream it, write it to a file with --output, or pass a larger --memory.");
 }
 
 void ReturnedRows::commit() { pass_on(); }

@@ -17,13 +17,14 @@ class ReturnedRows {
   void commit();
 
  private:
+  void reserve(uint64_t bytes, uint64_t rows);
   void pass_on();
 
   Context& context_;
   const InMemory& caller_;
   const std::shared_ptr<arrow::Schema> schema_;
   std::vector<std::shared_ptr<arrow::RecordBatch>> batches_;
-  std::vector<Reservation> memory_;
+  Reservation memory_;
   uint64_t rows_ = 0;
   uint64_t waiting_bytes_ = 0;
 };

@@ -183,12 +183,14 @@ std::string TableWriter::compressed(std::string text) const {
 }
 
 void TableWriter::start_row_group() {
+  // The memory comes first, so that a refusal leaves the writer as it was.
+  const uint64_t footer_bytes = footer_bytes_ + schema_->num_fields() * kChunkFooterBytes;
+  const uint64_t more = parquet_writer_bytes(schema_->num_fields(), footer_bytes) - memory_.bytes();
+  if (!context_.budget().try_grow(memory_, more))
+    context_.expect_room(3 * row_group_bytes(footer_bytes), "writing " + location_);
   check(parquet_->NewBufferedRowGroup());
   group_bytes_ = 0;
-  footer_bytes_ += schema_->num_fields() * kChunkFooterBytes;
-  const uint64_t more = parquet_writer_bytes(schema_->num_fields(), footer_bytes_) - memory_.bytes();
-  if (!context_.budget().try_grow(memory_, more))
-    context_.expect_room(3 * row_group_bytes(footer_bytes_), "writing " + location_);
+  footer_bytes_ = footer_bytes;
   // The footer's small pieces pin the holes that each row group leaves in the heap.
   context_.make_room(memory_.bytes() + kRowGroupBytes);
 }

@@ -232,7 +232,9 @@ class Finder {
     if (remote_) {
       source.remote = RemotePath{remote_->file_system, path, remote_->scheme, remote_->url};
       source.name = source.remote->name();
-    } else if (fs::is_fifo(path, ignored)) {
+    }
+    context_.outputs().check_input(source.name, remote_ ? Path() : source.path);
+    if (!remote_ && fs::is_fifo(path, ignored)) {
       const std::unique_ptr<FILE, int (*)(FILE*)> pipe(::fdopen(::open(path.c_str(), O_RDONLY | O_NONBLOCK), "r"),
                                                        ::fclose);
       if (pipe) source.spool = spool_pipe(context_, ::fileno(pipe.get()), source.name);
@@ -290,6 +292,19 @@ std::vector<Source> find_sources(Context& context, const std::vector<std::string
   sorted.reserve(sources.size());
   for (auto& [place, source] : sources) sorted.push_back(std::move(source));
   return sorted;
+}
+
+void check_unread_inputs(Context& context, const std::vector<std::string>& locations) {
+  for (const std::string& location : locations) {
+    if (is_url(location) || context.lent(location) != nullptr) continue;
+    context.outputs().check_input(printable(location), location == "-" ? "/dev/stdin" : location);
+    try {
+      std::error_code ignored;
+      if (has_wildcard(location) || fs::is_directory(location, ignored)) Finder(context, location).find();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kData) throw;  // Files that are not read need not exist.
+    }
+  }
 }
 
 Source single_source(const Context& context, const std::string& location) {

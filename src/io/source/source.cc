@@ -63,7 +63,8 @@ class ArrowView final : public arrow::io::RandomAccessFile {
   arrow::Result<std::shared_ptr<arrow::Buffer>> Read(int64_t size) override {
     ARROW_ASSIGN_OR_RAISE(const int64_t total, GetSize());
     ARROW_ASSIGN_OR_RAISE(auto buffer,
-                          arrow::AllocateResizableBuffer(std::max<int64_t>(0, std::min(size, total - position_))));
+                          arrow::AllocateResizableBuffer(std::max<int64_t>(0, std::min(size, total - position_)),
+                                                         file_.memory().page_pool()));
     ARROW_ASSIGN_OR_RAISE(const int64_t count, Read(buffer->size(), buffer->mutable_data()));
     ARROW_RETURN_NOT_OK(buffer->Resize(count, false));
     return buffer;
@@ -93,23 +94,8 @@ void Source::observe(const Context& context) {
   if (!spool && !origin && wait > 0 && wait <= tick) std::this_thread::sleep_for(std::chrono::nanoseconds(wait));
 }
 
-void Source::check_not_replaced_by(const std::string& output) const {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  const bool is_folder = !path.empty() && !remote && !output.empty() && fs::is_directory(output, ignored);
-  const bool is_replaced =
-      remote ? name == display_name(output)
-      : is_folder
-          ? !origin &&
-                fs::weakly_canonical(path, ignored).string().starts_with((fs::canonical(output, ignored) / "").string())
-          : fs::equivalent(path, output, ignored);
-  if (!is_replaced) return;
-  throw Error(ErrorKind::kUsage, "bad_output",
-              formatted("-o: {} {} one of the input files", display_name(output), is_folder ? "holds" : "is"),
-              "Write to another name or folder, so that it is not lost.");
-}
-
-SourceFile::SourceFile(const Context& context, const Source& source) : context_(context), source_(source) {
+SourceFile::SourceFile(const Context& context, const Source& source, uint64_t reserved_bytes)
+    : context_(context), source_(source), memory_(context.budget(), source.name, reserved_bytes) {
   if (source.held) return;
   if (source.remote) {
     arrow::fs::FileInfo info(source.remote->path, arrow::fs::FileType::File);
@@ -171,6 +157,7 @@ void SourceFile::check_unchanged() const {
 std::shared_ptr<arrow::io::RandomAccessFile> SourceFile::as_arrow() const { return std::make_shared<ArrowView>(*this); }
 
 void SourceFile::explain() const {
+  memory_.rethrow_refusal();
   try {
     throw;
   } catch (const Error& error) {

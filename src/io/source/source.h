@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "io/source/read_memory.h"
 #include "io/source/remote.h"
 #include "runtime/file.h"
 
@@ -43,8 +44,6 @@ struct Source {
 
   /// Notes which version of the file the job is to read.
   void observe(const Context& context);
-  /// Throws if writing a file or folder at `output` would replace this file.
-  void check_not_replaced_by(const std::string& output) const;
   [[nodiscard]] Path readable_path() const { return origin && origin->file ? origin->file->descriptor_path() : path; }
   [[nodiscard]] uint64_t size() const { return stamp.size; }
 };
@@ -52,10 +51,12 @@ struct Source {
 /// An open Source. Failures throw an Error that names it. Use one for each thread.
 class SourceFile {
  public:
-  SourceFile(const Context& context, const Source& source);
+  /// `reserved_bytes` is what the caller has set aside for reading it.
+  SourceFile(const Context& context, const Source& source, uint64_t reserved_bytes = 4 << 20);
   ~SourceFile();
 
   [[nodiscard]] const Source& source() const { return source_; }
+  [[nodiscard]] ReadMemory& memory() const { return memory_; }
   /// Fills `into` unless the file ends first. Returns the bytes read.
   [[nodiscard]] size_t read(uint64_t offset, std::span<std::byte> into) const;
   [[nodiscard]] std::string head(size_t size) const;
@@ -81,6 +82,7 @@ class SourceFile {
 
   const Context& context_;
   const Source& source_;
+  mutable ReadMemory memory_;
   File file_;
   std::shared_ptr<arrow::io::RandomAccessFile> remote_;
 };

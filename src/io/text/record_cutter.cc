@@ -78,8 +78,8 @@ void RecordCutter::seek(TextPosition position) {
   begin_ = end_ = 0;
 }
 
-TextChunk RecordCutter::next(size_t most) {
-  TextChunk chunk = cut(most);
+TextChunk RecordCutter::next(size_t most, uint64_t end_offset) {
+  TextChunk chunk = cut(most, end_offset);
   chunk.text = to_utf8(chunk.text, dialect_.encoding, transcoded_);
   return chunk;
 }
@@ -97,11 +97,11 @@ bool RecordCutter::at_end() {
   return chunk.records == 0;
 }
 
-TextChunk RecordCutter::cut(size_t most) {
+TextChunk RecordCutter::cut(size_t most, uint64_t end_offset) {
   TextChunk chunk{{}, 0, position_.line, false};
   size_t size = 0;
   bool ended = false;
-  while (chunk.records < most && (size < kChunkBytes || chunk.records == 0)) {
+  while (chunk.records < most && ((size < kChunkBytes && position_.offset < end_offset) || chunk.records == 0)) {
     const RecordExtent extent = measure_record(unread().substr(size), dialect_);
     if (extent.size > kMaxRowBytes) {
       throw Error(ErrorKind::kData, "row_too_long",
@@ -137,8 +137,11 @@ bool RecordCutter::refill() {
   // Doubling keeps the repeated measuring of one long row in proportion to its length.
   const size_t least =
       std::clamp<uint64_t>(file_.source().size() * 4, 64, std::max(2 * kChunkBytes, file_.read_size()));
-  if (buffer_.size() < std::max(least, 2 * end_))
-    buffer_.resize(std::max(least, std::min(2 * end_, kMaxRowBytes + kChunkBytes)));
+  if (buffer_.size() < std::max(least, 2 * end_)) {
+    const size_t size = std::max(least, std::min(2 * end_, kMaxRowBytes + kChunkBytes));
+    file_.memory().hold(ReadMemory::Use::kText, 2 * size);  // It is there twice as it grows, or as it becomes UTF-8.
+    buffer_.resize(size);
+  }
   const size_t before = end_;
   for (size_t count = 1; end_ < buffer_.size() && count > 0; end_ += count)
     count = stream_.read(std::span(buffer_).subspan(end_));

@@ -41,6 +41,11 @@ void for_each_record(const TextChunk& chunk, const Dialect& dialect, auto visit)
   }
 }
 
+/// What parsing that much text takes beside the text itself, in the worst case.
+[[nodiscard]] constexpr uint64_t parsing_bytes(Format format, uint64_t text_bytes) {
+  return (format == Format::kJsonLines ? 16 : 6) * text_bytes;
+}
+
 /// Cuts a text file into chunks of whole records, counting lines as it goes.
 class RecordCutter {
  public:
@@ -50,13 +55,14 @@ class RecordCutter {
   /// For a seekable file.
   void seek(TextPosition position);
   /// At most `most` records and some hundreds of KiB, valid until the next call. It has no records only at the end.
-  TextChunk next(size_t most);
+  /// It ends with the record that reaches `end_offset`.
+  TextChunk next(size_t most, uint64_t end_offset = UINT64_MAX);
   /// Passes over `count` records. Returns how many there were.
   size_t skip(size_t count);
   [[nodiscard]] bool at_end();
 
  private:
-  TextChunk cut(size_t most);
+  TextChunk cut(size_t most, uint64_t end_offset = UINT64_MAX);
   bool refill();
   [[nodiscard]] std::string_view unread() const { return std::string_view(buffer_).substr(begin_, end_ - begin_); }
 

@@ -5,6 +5,9 @@
 
 namespace headrace {
 
+/// A column's profile or its converter, and its place in the parser.
+inline constexpr uint64_t kBytesPerTextColumn = 1024;
+
 /// A text file that is being probed. `layout.dialect` has its compression, encoding and line end.
 struct TextProbe {
   Context& context;

@@ -7,7 +7,7 @@ namespace headrace {
 TextReader::TextReader(ReadJob job)
     : job_(std::move(job)),
       nulls_(job_.options),
-      file_(job_.context, job_.source),
+      file_(job_.context, job_.source, job_.reserved_bytes()),
       cutter_(file_, job_.layout.dialect, job_.layout.starts.at(0)),
       partition_records_(partition_rows(job_.layout.width)),
       kept_(job_.kept.size()) {
@@ -37,10 +37,17 @@ bool TextReader::at_end() {
 
 bool TextReader::read(Batch& batch, size_t rows) {
   batch.clear();
+  const bool is_sparse = job_.has_sparse_columns();
+  const uint64_t start = cutter_.position().offset;
+  // Other cells take the same room however long their text is.
+  const uint64_t end = is_sparse        ? start + kBatchBytes / kSparseBytesPerChar
+                       : !kept_.empty() ? start + kBatchBytes
+                                        : UINT64_MAX;
   file_.explaining([&] {
-    while (batch.rows < rows && records_left_ > 0) {
-      const TextChunk chunk = cutter_.next(std::min(rows - batch.rows, records_left_));
+    while (batch.rows < rows && records_left_ > 0 && (batch.rows == 0 || cutter_.position().offset < end)) {
+      const TextChunk chunk = cutter_.next(std::min(rows - batch.rows, records_left_), end);
       if (chunk.records == 0) break;
+      make_room(chunk, batch, is_sparse);
       records_left_ -= chunk.records;
       records_passed_ += chunk.records;
       if (parse_chunk(chunk, batch)) {
@@ -51,6 +58,15 @@ bool TextReader::read(Batch& batch, size_t rows) {
     }
   });
   return batch.rows > 0;
+}
+
+void TextReader::make_room(const TextChunk& chunk, const Batch& batch, bool is_sparse) {
+  const uint64_t size = chunk.text.size();
+  uint64_t kept_bytes = kept_.empty() ? 0 : size;
+  for (const arrow::StringBuilder& builder : kept_) kept_bytes += builder.value_data_length();
+  file_.memory().hold(ReadMemory::Use::kParsing, parsing_bytes(job_.layout.format, size));
+  file_.memory().hold(ReadMemory::Use::kBatch,
+                      batch_memory(batch, kept_bytes, is_sparse ? kSparseBytesPerChar * size : 0));
 }
 
 void TextReader::parse_records(const TextChunk& chunk, Batch& batch) {

@@ -36,6 +36,8 @@ class TextReader : public SourceReader {
   std::vector<CellConverter> converters_;
 
  private:
+  /// Charges what the chunk will take, as it is parsed and in the batch.
+  void make_room(const TextChunk& chunk, const Batch& batch, bool is_sparse);
   void parse_records(const TextChunk& chunk, Batch& batch);
 
   SourceFile file_;

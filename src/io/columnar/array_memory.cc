@@ -1,0 +1,113 @@
+#include "io/columnar/array_memory.h"
+
+#include <arrow/array/builder_base.h>
+#include <arrow/array/concatenate.h>
+#include <arrow/device.h>
+#include <arrow/extension_type.h>
+#include <arrow/util/byte_size.h>
+
+#include <algorithm>
+
+#include "io/arrow_status.h"
+
+namespace headrace {
+namespace {
+
+constexpr uint64_t kValueBytes = 8;
+/// A larger dictionary loses the entries that a run of rows does not use.
+constexpr int64_t kMaxWholeDictionaryBytes = 64 << 10;
+
+uint64_t range_bytes(const arrow::Array& array, int64_t first, int64_t end);
+
+template <class Texts>
+uint64_t text_bytes(const arrow::Array& array, int64_t first, int64_t end) {
+  const auto& texts = static_cast<const Texts&>(array);
+  return texts.value_offset(end) - texts.value_offset(first);
+}
+
+template <class Lists>
+uint64_t item_bytes(const arrow::Array& array, int64_t first, int64_t end) {
+  const auto& lists = static_cast<const Lists&>(array);
+  return range_bytes(*lists.values(), lists.value_offset(first), lists.value_offset(end));
+}
+
+uint64_t view_bytes(const arrow::BinaryViewArray& views, int64_t first, int64_t end) {
+  uint64_t bytes = 0;
+  for (int64_t row = first; row < end; ++row) bytes += views.IsValid(row) ? views.GetView(row).size() : 0;
+  return bytes;
+}
+
+uint64_t entry_bytes(const arrow::DictionaryArray& coded, int64_t first, int64_t end) {
+  const arrow::Array& dictionary = *coded.dictionary();
+  uint64_t bytes = 0;
+  for (int64_t row = first; row < end; ++row) {
+    if (coded.IsNull(row)) continue;
+    const int64_t entry = coded.GetValueIndex(row);
+    bytes += range_bytes(dictionary, entry, entry + 1);
+  }
+  return bytes;
+}
+
+uint64_t range_bytes(const arrow::Array& array, int64_t first, int64_t end) {
+  using arrow::Type;
+  if (first == end) return 0;
+  const auto values = static_cast<uint64_t>(end - first);
+  const uint64_t least = kValueBytes * values;
+  switch (array.type_id()) {
+    case Type::STRING:
+    case Type::BINARY: return least + text_bytes<arrow::BinaryArray>(array, first, end);
+    case Type::LARGE_STRING:
+    case Type::LARGE_BINARY: return least + text_bytes<arrow::LargeBinaryArray>(array, first, end);
+    case Type::STRING_VIEW:
+    case Type::BINARY_VIEW: return least + view_bytes(static_cast<const arrow::BinaryViewArray&>(array), first, end);
+    case Type::LIST:
+    case Type::MAP: return least + item_bytes<arrow::ListArray>(array, first, end);
+    case Type::LARGE_LIST: return least + item_bytes<arrow::LargeListArray>(array, first, end);
+    case Type::FIXED_SIZE_LIST: return least + item_bytes<arrow::FixedSizeListArray>(array, first, end);
+    case Type::DICTIONARY:
+      return std::max(least, entry_bytes(static_cast<const arrow::DictionaryArray&>(array), first, end));
+    case Type::EXTENSION: return range_bytes(*static_cast<const arrow::ExtensionArray&>(array).storage(), first, end);
+    case Type::STRUCT: {
+      uint64_t bytes = 0;
+      for (const auto& field : static_cast<const arrow::StructArray&>(array).fields())
+        bytes += range_bytes(*field, first, end);
+      return bytes;
+    }
+    default: break;
+  }
+  if (arrow::is_fixed_width(array.type_id()))
+    return std::max<uint64_t>(least, std::max(array.type()->byte_width(), 0) * values);
+  return least + arrow::util::ReferencedBufferSize(*array.Slice(first, end - first)).ValueOr(0);
+}
+
+bool has_views(const arrow::DataType& type) {
+  return arrow::is_binary_view_like(type.id()) ||
+         std::ranges::any_of(type.fields(), [](const auto& field) { return has_views(*field->type()); });
+}
+
+std::shared_ptr<arrow::Array> without_unused_entries(const std::shared_ptr<arrow::Array>& array) {
+  const auto& coded = static_cast<const arrow::DictionaryArray&>(*array);
+  // The order of an ordered dictionary would not survive being cut up.
+  const bool stays_whole =
+      coded.dict_type()->ordered() || arrow::util::TotalBufferSize(*coded.dictionary()) <= kMaxWholeDictionaryBytes;
+  return stays_whole ? array : check(coded.Compact());
+}
+
+}  // namespace
+
+uint64_t expanded_bytes(const arrow::Array& array) { return range_bytes(array, 0, array.length()); }
+
+std::shared_ptr<arrow::Array> compact_copy(arrow::ArrayVector arrays) {
+  const std::shared_ptr<arrow::DataType> type = arrays.at(0)->type();
+  if (type->id() == arrow::Type::DICTIONARY) {
+    std::ranges::transform(arrays, arrays.begin(), without_unused_entries);
+    return check(check(arrow::Concatenate(arrays))->CopyTo(arrow::default_cpu_memory_manager()));
+  }
+  if (!has_views(*type)) return check(arrow::Concatenate(arrays));
+  // Concatenated views would share the buffers that they point into.
+  const std::unique_ptr<arrow::ArrayBuilder> builder = check(arrow::MakeBuilderExactIndex(type));
+  for (const auto& array : arrays) check(builder->AppendArraySlice(*array->data(), 0, array->length()));
+  return check(builder->Finish());
+}
+
+}  // namespace headrace
