@@ -87,5 +87,6 @@ void bind_commands(nb::module_& module);
 void bind_cluster(nb::module_& module);
 void bind_batches(nb::module_& module);
 void bind_function_cache(nb::module_& module);
+void bind_access_log(nb::module_& module);
 
 }  // namespace headrace::python

@@ -2,6 +2,7 @@
 
 #include "binding.h"
 #include "headrace/engine.h"
+#include "model/model.h"
 
 namespace headrace::python {
 namespace {
@@ -60,6 +61,14 @@ nb::object run(const std::string& name, const Request& request, Watch& watch, bo
                         outcome.model ? nb::cast(ModelObject{outcome.model}) : nb::none());
 }
 
+/// A copy that `evaluate` scores against these columns, instead of those that it was trained with.
+ModelObject scored_by(const ModelObject& original, const std::string& target, const std::string& weight) {
+  const auto model = std::make_shared<Model>(*original.handle);
+  model->target.column.name = target;
+  model->weight_column = weight;
+  return {model};
+}
+
 }  // namespace
 
 std::set<std::string> Request::apply(const Command& command) const {
@@ -90,6 +99,7 @@ void bind_commands(nb::module_& module) {
              const std::string bytes = unlocked([&] { return model_to_bytes(*model.handle); });
              return nb::bytes(bytes.data(), bytes.size());
            })
+      .def("scored_by", scored_by, nb::call_guard<nb::gil_scoped_release>())
       .def_static(
           "read",
           [](const nb::bytes& location, Watch& watch) {

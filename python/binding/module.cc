@@ -68,4 +68,5 @@ NB_MODULE(_engine, module) {         // NOLINT(performance-unnecessary-value-par
   bind_batches(module);
   bind_cluster(module);
   bind_function_cache(module);
+  bind_access_log(module);
 }

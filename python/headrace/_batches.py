@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from . import _engine, _options
 from ._errors import UsageError
-from ._job import Job, wait
+from ._job import InThisProcess, Job
 from ._options import Data
 from ._request import Request, documented
 
@@ -41,7 +41,8 @@ class Batches:
     def __init__(self, request: Request, shuffle: bool, drop_last: bool) -> None:
         self._watch = _engine.Watch()
         native = request.native()
-        source = wait(lambda watch: request.reading(lambda: _engine.Batches(native, watch)), request.quiet, self._watch)
+        opening = Job(lambda watch: _engine.Batches(native, watch), request.quiet, self._watch, mailbox=request.mailbox)
+        source = opening.finish()[0]
         self._source: _engine.Batches | None = source
         self._shuffle, self._drop_last = shuffle, drop_last
         self._job: weakref.ref[Job[None]] | None = None
@@ -56,6 +57,9 @@ class Batches:
         return self.rows // self.batch_size if self._drop_last else -(-self.rows // self.batch_size)
 
     def __iter__(self) -> Iterator[Batch]:
+        return InThisProcess(self._run_epoch())
+
+    def _run_epoch(self) -> Iterator[Batch]:
         source, epoch = self._source, self.epoch if self._shuffle else None
         if source is None:
             raise UsageError("these batches are closed\n  Call headrace.batches() again.", "closed")

@@ -5,7 +5,7 @@ import functools
 import os
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ class Uses(NamedTuple):
     only_added_to: set[str]
     """Those of them whose only use is as in `name.append(...)`."""
     names: list[str]
-    """Every name, among them those of attributes."""
+    """Every name, among them those of attributes, but for attributes that are only set or counted with."""
     imports: list[tuple[str, int, tuple[str, ...]]]
     """Each module that it imports, with its relative level and the names taken from it."""
 
@@ -41,10 +41,13 @@ def is_users(module_name: str | None, file: str | None = None) -> bool:
 def uses_of(code: CodeType) -> Uses:
     variables, collections, names, imports = set[str](), set[str](), set[str](), []
     for part in _with_nested(code):
-        names.update(part.co_names, (value for value in part.co_consts if isinstance(value, str)))
+        names.update(_texts_in(part.co_consts))
         steps = [step for step in dis.get_instructions(part) if step.opname != "EXTENDED_ARG"]
         for index, step in enumerate(steps):
             following = steps[index + 1 : index + 4]
+            is_counted_attribute = step.opname == "LOAD_ATTR" and steps[index - 1].opname == "COPY"
+            if step.opcode in dis.hasname and step.opname != "STORE_ATTR" and not is_counted_attribute:
+                names.add(step.argval)
             if step.opname == "IMPORT_NAME":
                 imports.append((step.argval, steps[index - 2].argval, steps[index - 1].argval or ()))
             elif step.opname not in _READS or _is_counted(step.argval, following):
@@ -54,6 +57,14 @@ def uses_of(code: CodeType) -> Uses:
             else:
                 variables.add(step.argval)
     return Uses(sorted(variables | collections), collections - variables, sorted(names), imports)
+
+
+def _texts_in(constants: Iterable[object]) -> Iterator[str]:
+    for value in constants:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, tuple | frozenset):
+            yield from _texts_in(value)
 
 
 def _with_nested(code: CodeType) -> Iterator[CodeType]:

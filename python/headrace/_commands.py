@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
@@ -24,9 +25,10 @@ def start(
     request = Request(command, given)
     native = request.native()
     return Job(
-        lambda watch: request.reading(lambda: _engine.run(command, native, watch, streams, request.connect)),
+        lambda watch: _engine.run(command, native, watch, streams, functools.partial(request.connect, watch)),
         request.quiet,
         muted=request.muted,
+        mailbox=request.mailbox,
     )
 
 

@@ -2,11 +2,12 @@
 
 import collections
 import contextlib
+import functools
 import socket
 import time
 import uuid
 import weakref
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -14,15 +15,15 @@ import distributed
 from dask.delayed import delayed
 from distributed.comm.addressing import get_address_host, get_address_host_port
 
-from . import _worker
+from . import _engine, _worker
 from ._errors import Error, from_engine
+from ._waiting import POLL_SECONDS, Waiter, clean_up
 
 type Events = Generator[tuple[Any, ...]]
 type TaskSpec = tuple[bytes, str, list[str]]
 """Its input, its worker, and the parts of frames that it reads."""
 
 _PREFIX = "headrace"
-_POLL_SECONDS = 0.1
 _CONNECT_SECONDS = 10
 _TURN_SECONDS = 0.5
 _MOST_INLINE_BYTES = 1 << 20
@@ -34,7 +35,7 @@ _MOST_RESENDS = 10
 class DaskCluster:
     """One job. Its rounds are generators of what the engine's Cluster reports: waiting, done, result, post and lost."""
 
-    def __init__(self, address: str, client: Any, frames: Mapping[str, Any]) -> None:
+    def __init__(self, address: str, client: Any, frames: Mapping[str, Any], watch: _engine.Watch | None) -> None:
         self._owns_client = client is None
         try:
             if client is None:  # A client whose address is malformed takes long to close.
@@ -43,6 +44,7 @@ class DaskCluster:
         except (OSError, ValueError) as error:
             message = f"cannot reach a Dask scheduler at {address}: {error}"
             raise from_engine(2, "no_scheduler", f"{message}\n  Give its address as in tcp://host:8786.") from None
+        self._waiter = _waiter_for(self._client, watch)
         self._frames = frames
         self._id = f"{_PREFIX}-{uuid.uuid4().hex}"
         self._job = b""
@@ -56,8 +58,8 @@ class DaskCluster:
     def start(self, job: bytes) -> None:
         self._job = job
         # A stolen task would decode its rows again on the thief, which costs far more than Dask can know.
-        self._client.run_on_scheduler(
-            lambda prefix: __import__("distributed.stealing").stealing.fast_tasks.add(prefix), _PREFIX
+        self._ask_scheduler(
+            self._client.run_on_scheduler, lambda prefix: __import__("distributed.stealing").stealing.fast_tasks.add(prefix), _PREFIX
         )
 
     def close(self) -> None:
@@ -65,15 +67,18 @@ class DaskCluster:
         self._table = None
         with contextlib.suppress(Exception):
             _release(self._futures)  # A traceback may keep them, and Dask would keep their results.
-            self._client.run(_worker.stop, self._id, True, on_error="ignore")
-            self._client.run_on_scheduler(
-                lambda key, dask_scheduler: dask_scheduler.task_metadata.pop(key, None) and None, self._id
-            )
+        job_id = self._id
+        clean_up(
+            lambda: self._client.run(_worker.stop, job_id, True, on_error="ignore"),
+            lambda: self._client.run_on_scheduler(
+                lambda dask_scheduler: dask_scheduler.task_metadata.pop(job_id, None) and None
+            ),
+        )
         if self._owns_client:
-            self._client.close()
+            clean_up(self._client.close)
 
     def workers(self) -> list[str]:
-        alive = list(self._client.nthreads())
+        alive = list(self._ask_scheduler(self._client.nthreads))
         if new := [address for address in alive if address not in self._places]:
             self._meet(new)
         return sorted((address for address in alive if address in self._places), key=self._places.__getitem__)
@@ -96,7 +101,7 @@ class DaskCluster:
         return [name for name in self._parts if name.startswith(prefix)]
 
     def traffic(self) -> tuple[int, int, dict[str, tuple[float, int]]]:
-        workers = self._client.run(_worker.traffic, self._id, on_error="ignore")
+        workers = self._ask_workers(_worker.traffic, self._id)
         return self._bytes_sent, self._bytes_received, {name: counts for name, counts in workers.items() if counts}
 
     def merged(self, work: str, table: bytes, shared: Any, tasks: list[TaskSpec]) -> Events:
@@ -135,29 +140,37 @@ class DaskCluster:
     def together(self, work: str, table: bytes, shared: Any, tasks: list[TaskSpec]) -> Events:
         """Teams take turns, since two that each had some of the workers would wait for each other for ever."""
         turn = distributed.Semaphore(1, f"{_PREFIX}-team", self._client.scheduler, self._client.loop)
-        while not turn.acquire(timeout=_TURN_SECONDS):
-            self._check_connected()
-            yield "waiting", 0
+        check = self._waiter.begin("its turn, since another job is boosting trees on this cluster")
         try:
+            while not self._ask_scheduler(turn.acquire, _TURN_SECONDS):
+                check()
+                yield "waiting", 0
             yield from self._as_team(work, table, shared, tasks)
         finally:
-            if self._client.status == "running":
-                turn.release()
+            # Dask's event loop keeps the semaphore alive, and would renew for ever a lease that was not released.
+            turn.refresh_leases = False
+            if renewal := getattr(turn, "refresh_callback", None):  # There is none if leases never expire.
+                turn.loop.add_callback(renewal.stop)
+            clean_up(turn.release)
 
     def _as_team(self, work: str, table: bytes, shared: Any, tasks: list[TaskSpec]) -> Events:
         team = {worker for _, worker, _ in tasks}
         submit = self._submitter(work, table, shared, len(tasks), may_move=False)
         futures = [submit(number, task) for number, task in enumerate(tasks)]
-        posted = self._client.get_metadata([self._id, "posted"], None)
+        metadata = functools.partial(self._ask_scheduler, self._client.get_metadata)
+        posted = metadata([self._id, "posted"], None)
+        check = self._waiter.begin("all of its workers to be free at once", lambda: team <= self._busy_workers())
         failed_at = None
         try:
             while not all(future.status == "finished" for future in futures):
                 _pause_for(next((future for future in futures if not future.done()), futures[0]))
-                if (latest := self._client.get_metadata([self._id, "posted"], None)) != posted:
+                if (latest := metadata([self._id, "posted"], None)) != posted:
                     posted = latest
-                    yield "post", self._client.get_metadata([self._id, "post"])
+                    yield "post", metadata([self._id, "post"])
+                check()
                 yield "waiting", 0
-                if not team <= set(self._client.nthreads()) or any(future.cancelled() for future in futures):
+                alive = set(self._ask_scheduler(self._client.nthreads))
+                if not team <= alive or any(future.cancelled() for future in futures):
                     yield ("lost",)
                 # When one fails, so do the others. The cause is the one that does not just blame the connection.
                 errors = [future.exception() for future in futures if future.status == "error"]
@@ -167,17 +180,29 @@ class DaskCluster:
                     raise _explained(causes[0])
                 if errors and time.monotonic() > (failed_at := failed_at or time.monotonic()) + _NOTICE_SECONDS:
                     raise errors[0]
-                time.sleep(_POLL_SECONDS if errors else 0)
+                time.sleep(POLL_SECONDS if errors else 0)
             for future in futures:
                 yield from self._collect(future, [], 0)
+        except CancelledError:  # The client has reconnected, just as the team ended.
+            yield ("lost",)
         finally:
             if not all(future.status == "finished" for future in futures):
                 _release(futures)
-                self._client.run(_worker.stop, self._id, False, on_error="ignore")
+                clean_up(lambda: self._client.run(_worker.stop, self._id, False, on_error="ignore"))
 
-    def _check_connected(self) -> None:
-        if self._client.status in ("closing", "closed"):
-            raise ConnectionError("the connection to the scheduler was lost")
+    def _ask_scheduler(self, request: Callable[..., Any], *arguments: Any) -> Any:
+        return self._waiter.ask("the scheduler to reply", lambda: request(*arguments))
+
+    def _ask_workers(self, function: Callable[..., Any], *arguments: Any, workers: list[str] | None = None) -> Any:
+        """What the function returns on each worker that is still there."""
+        return self._waiter.ask(
+            "every worker to reply",
+            lambda: self._client.run(function, *arguments, workers=workers, on_error="ignore"),
+        )
+
+    def _busy_workers(self) -> set[str]:
+        """Those that are running a task of this job."""
+        return {worker for worker, is_busy in self._ask_workers(_worker.is_busy, self._id).items() if is_busy}
 
     def _meet(self, addresses: list[str]) -> None:
         """Checks their versions, and notes where their caches are."""
@@ -193,7 +218,7 @@ class DaskCluster:
             return version, socket.gethostname(), os.environ.get("HEADRACE_CACHE_DIR", ""), str(dask_worker.name)
 
         ours = __import__("headrace").__version__
-        for address, (version, *place) in self._client.run(introduce, workers=addresses, on_error="ignore").items():
+        for address, (version, *place) in self._ask_workers(introduce, workers=addresses).items():
             if version != ours:
                 found = f"headrace {version}" if version else "no headrace"
                 message = f"the worker {address} has {found}, and the driver has {ours}"
@@ -239,10 +264,13 @@ class DaskCluster:
         self._bytes_sent += shared.nbytes
         for _ in range(_MOST_RESENDS):
             with contextlib.suppress(OSError):  # That worker has just died.
-                future = self._client.scatter(shared, hash=False, direct=self._is_direct())
+                future = self._waiter.ask(
+                    "a worker to take the model",
+                    lambda: self._client.scatter(shared, hash=False, direct=self._is_direct()),
+                )
                 self._futures.add(future)
                 return future
-            time.sleep(_POLL_SECONDS)
+            time.sleep(POLL_SECONDS)
         raise _lost_too_often()
 
     def _is_direct(self) -> bool | None:
@@ -251,14 +279,17 @@ class DaskCluster:
 
     def _collect(self, future: Any, pending: list[Any], total: int) -> Events:
         """Waits for a reply. The futures of `pending` are dropped as they finish, since each holds a result."""
+        check = self._waiter.begin("a worker to be free for its tasks", lambda: bool(self._busy_workers()))
         while not future.done():
             pending[:] = [other for other in pending if not other.done()]
-            self._check_connected()
+            check()
             yield "waiting", total - len(pending)
             _pause_for(future)
         pending.clear()
         try:
-            result, notes = self._client.gather(future, direct=self._is_direct())
+            result, notes = self._waiter.ask(
+                "a worker to send its result", lambda: self._client.gather(future, direct=self._is_direct())
+            )
         except CancelledError:
             raise
         except Exception as error:
@@ -269,6 +300,13 @@ class DaskCluster:
         yield "result", result
 
 
+def _waiter_for(client: Any, watch: _engine.Watch | None) -> Waiter:
+    """A job that Python started has a watch, through which it is cancelled and gives warnings."""
+    if watch is None or (post := watch.post) is None:
+        return Waiter(client)
+    return Waiter(client, lambda: watch.cancel, lambda message: post("warning", ("cluster_wait", message)))
+
+
 def _release(futures: Iterable[Any]) -> None:
     """Not `Client.cancel`: if it meets a task that is already released, the scheduler drops the whole client."""
     for future in list(futures):
@@ -277,7 +315,7 @@ def _release(futures: Iterable[Any]) -> None:
 
 def _pause_for(future: Any) -> None:
     with contextlib.suppress(TimeoutError, CancelledError):
-        future.exception(_POLL_SECONDS)
+        future.exception(POLL_SECONDS)
 
 
 def _lost_too_often() -> BaseException:

@@ -1,6 +1,7 @@
 """What the scikit-learn estimators share: turning X into a table, and calling the engine."""
 
 import dataclasses
+import itertools
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
@@ -12,10 +13,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ._commands import describe
 from ._errors import UsageError
 from ._model import Model, train
 from ._options import Location, Names, Size
 from ._request import is_location
+from ._result import Result
 from ._tables import is_a, reader_over, stream_of, with_columns
 
 _SPARSE_COLUMN = "x"
@@ -25,6 +28,20 @@ _ROUTINE = ("skipped_rows", "rows_seen_before")
 
 def names_files(X: object) -> bool:
     return is_location(X) or (isinstance(X, list | tuple) and len(X) > 0 and all(map(is_location, X)))
+
+
+def model_names(columns: Sequence[str]) -> list[str]:
+    """What the model calls each column. It gets the columns under these names, which the engine has no need to change."""
+    trimmed = [name.strip(" \t") for name in columns]
+    given = set(trimmed)
+    names: dict[str, None] = {}
+    for position, name in enumerate(trimmed, 1):
+        if not name or name in names:
+            base = name or f"column_{position}"
+            copies = itertools.chain([base], (f"{base}_{copy}" for copy in itertools.count(2)))
+            name = next(copy for copy in copies if copy not in given and copy not in names)
+        names[name] = None
+    return list(names)
 
 
 @dataclasses.dataclass(repr=False, eq=False, kw_only=True)
@@ -84,7 +101,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             self._columns = [_SPARSE_COLUMN] if self._is_sparse else list(names)
 
     def _unused_name(self, name: str) -> str:
-        taken = {column.lower() for column in self._columns}
+        taken = {column.lower() for column in model_names(self._columns)}
         while name in taken:
             name += "_"
         return name
@@ -96,7 +113,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             X = _as_maps(scipy.sparse.csr_array(X))
         stream, is_resident = stream_of(X.toarray() if scipy.sparse.issparse(X) else X, "X")
         reader = reader_over(stream)
-        reader = with_columns(reader, self._columns or reader.schema.names, added)
+        reader = with_columns(reader, model_names(self._columns or reader.schema.names), added)
         return reader.read_all() if is_resident else reader
 
     def _train(self, X: Any, labels: Any, sample_weight: Any, start: Model | None, **options: Any) -> None:
@@ -125,6 +142,19 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         options.update(device=self.device, gpu_memory=self.gpu_memory)
         self.model_ = train(self._table(X, added), split=0, init=start, **options)
         self._target: Any = options.get("target")
+
+    def _metrics(self, X: Any, target: str | None, sample_weight: Any) -> Result:
+        """The model's scores, for labels and weights that are columns of X."""
+        check_is_fitted(self)
+        if not isinstance(sample_weight, str | None):
+            raise UsageError("y names a column, so sample_weight must name one too", "bad_option")
+        resources = self._resources(X)
+
+        def spelled_as_in_table(name: str | None) -> str:
+            return "" if name is None else str(describe(X, columns=[name], **resources).columns[0].name)
+
+        model = Model(self.model_._native.scored_by(spelled_as_in_table(target), spelled_as_in_table(sample_weight)))
+        return Result(model.evaluate(X, **resources).metrics)
 
     def _predictions(self, X: Any, **options: Any) -> pa.Table:
         check_is_fitted(self)

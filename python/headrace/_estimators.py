@@ -10,7 +10,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ._errors import UsageError
-from ._estimator_base import Estimator, matrix_of, names_files
+from ._estimator_base import Estimator, matrix_of, model_names, names_files
 from ._model import Model
 
 _PARAMS = "l1 l2 rate bits rounds depth bins min_child_weight subsample colsample hidden embedding precision batch"
@@ -62,21 +62,19 @@ class _Supervised(Estimator):
         )
         return self
 
-    def _score(self, X: Any, metric: str) -> float:
-        return float(self.model_.evaluate(X, **self._resources(X)).metrics[metric])
-
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each column's share, as `inspect` gives it."""
         importance = self.model_.inspect().get("importance", {})
         if self._is_sparse or self._by_name:
             raise AttributeError("without a dense X, there is only model_.inspect().importance")
-        members = {name: share for name, share in importance.items() if name not in self._columns}  # Of structs.
+        names = model_names(self._columns)
+        members = {name: share for name, share in importance.items() if name not in names}  # Of structs.
         return np.array(
             [
                 importance.get(name, 0.0)
                 + sum(share for member, share in members.items() if member.startswith(f"{name}."))
-                for name in self._columns
+                for name in names
             ]
         )
 
@@ -109,7 +107,9 @@ class Classifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
         return np.asarray(answers.astype(self.classes_.dtype) if self._by_name else self.classes_[answers])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return self._score(X, "accuracy") if isinstance(y, str) else float(super().score(X, y, sample_weight))
+        if isinstance(y, str):
+            return float(self._metrics(X, y, sample_weight).accuracy)
+        return float(super().score(X, y, sample_weight))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         table = self._predictions(X, all_probabilities=True)
@@ -174,7 +174,9 @@ class Regressor(RegressorMixin, _Supervised):  # type: ignore[misc]
         return np.array(self._predictions(X)["prediction"])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return self._score(X, "r2") if isinstance(y, str) else float(super().score(X, y, sample_weight))
+        if isinstance(y, str):
+            return float(self._metrics(X, y, sample_weight).r2)
+        return float(super().score(X, y, sample_weight))
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, start: Model | None) -> Self:
         X, y = self._inputs(X, y, start)

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import gc
 import hashlib
 import io
 import logging
@@ -11,7 +12,7 @@ import re
 import sys
 import threading
 import types
-from collections.abc import Buffer, Callable, Collection, Iterator, MappingView
+from collections.abc import Buffer, Callable, Collection, Iterator, Mapping, MappingView
 from typing import Any
 
 import numpy as np
@@ -20,16 +21,19 @@ import pyarrow as pa
 from . import _engine
 from ._code import is_users, uses_of
 from ._errors import UsageError
+from ._inputs import REMOTE
 from ._model import Model
-from ._named_files import NamedFiles, Naming
 from ._tables import is_a
 
-_HARMLESS = (logging.Logger, logging.LoggerAdapter, type(threading.Lock()), type(threading.RLock()))
+# The environment is among these because the variables that are read from it are recorded.
+_HARMLESS = (logging.Logger, logging.LoggerAdapter, type(threading.Lock()), type(threading.RLock()), type(os.environ))
+_MEMO = type(functools.cache(abs))
 _CLASS_BOOKKEEPING = re.compile(r"_abc_impl|_value2member_map_|__\w+__")
 # How pandas, Polars and DuckDB name a variable inside a query.
-_MENTION = re.compile(r"(?:@|\bfrom\s+|\bjoin\s+)(\w+)", re.IGNORECASE)
+_MENTION = re.compile(r'(?:@|\b(?:from|join)\s+"?)(\w+)', re.IGNORECASE)
 _LOOKUPS = {"getattr", "vars", "globals", "eval", "getmembers", "__dict__"}
-_WRITING = {"a", "ab", "a+", "w", "wb", "write_text", "write_bytes", "touch", "FileHandler", "basicConfig"}
+_FILE_TIMES = re.compile(r"(get|st_)[mc]time(_ns)?")
+_WRAPPER_MACHINERY = {"cache_info", "cache_parameters", "register", "dispatch", "registry", "_clear_cache"}
 
 
 class _Sink(io.RawIOBase):
@@ -49,30 +53,50 @@ class Fingerprint:
 
     def __init__(self, ignored: Collection[str]) -> None:
         """`ignored` are names of variables and attributes."""
-        self.files = NamedFiles()
+        self.digest = ""
+        self.locations: dict[str, None] = {}
+        """The texts in arguments, which may name files, and the URLs anywhere, whose reading cannot be recorded."""
+        self.plain_texts: list[str] = []
+        """The texts in the arguments that name no input."""
+        self.memos = ""
+        """The digest of what the user's functions under `functools.cache` remember, if they remember anything."""
+        self.reads_times = False
+        """Whether the code asks when a file was changed. Otherwise a file that it reads counts by its contents."""
         self._ignored = set(ignored)
         self._hash = hashlib.blake2b(repr(sys.version_info[:2]).encode())
         self._visited: dict[int, tuple[int, object]] = {}
         self._open: list[int] = []
-        self._place = ("", "", Naming.NONE)
+        self._place = ("", "")
+        self._texts: list[str] | None = None  # Those of the argument that is being added.
+        self._memos: dict[int, Any] = {}
+        self._query_words: set[str] = set()
         self._names: set[str] = set()  # That any of the code uses.
         self._mentions: set[str] = set()
-        self._namespaces: dict[int, tuple[dict[str, Any], bool]] = {}  # Each with whether it is held as a module.
+        self._namespaces: dict[int, tuple[Mapping[str, Any], bool]] = {}  # Each with whether the code holds it.
 
     def note(self, *plain: object) -> None:
         self._hash.update(ascii(plain).encode())
 
-    def add_argument(self, name: str, value: object, naming: Naming) -> None:
-        with self._at("argument", name, naming):
+    def add_argument(self, name: str, value: object, may_name_files: bool) -> None:
+        texts: list[str] = []
+        with self._at("argument", name), self._collecting(texts):
             if _has_only_identity(value):
                 raise self._refusal(value, "has nothing but its identity")
-            if type(value) is int and naming is Naming.ARGUMENT:
-                self.files.add_number(value)
             self.note(name)
             self.add(value)
+        if not may_name_files:
+            self.plain_texts += filter(None, texts)
+        elif any(re.match(r"(https?|ftp)://", text) for text in texts):
+            raise UsageError(
+                f'cannot fingerprint the argument "{name}": there is no telling when what is at that URL changes\n'
+                "  Download it first or, if only the text matters, list its argument in cached(as_text=[...]).",
+                "no_fingerprint",
+            )
+        else:
+            self.locations.update(dict.fromkeys(texts))
 
-    def finish(self, function: Callable[..., Any]) -> str:
-        """Adds the function that takes the arguments, and returns the digest."""
+    def finish(self, function: Callable[..., Any]) -> None:
+        """Adds the function that takes the arguments, and sets the attributes."""
         if isinstance(function, types.FunctionType) and is_users(None, function.__code__.co_filename):
             self._add_function(function, with_defaults=False)
         else:
@@ -84,8 +108,13 @@ class Fingerprint:
                 done.add((place, name))
                 with contextlib.suppress(*([] if is_named else [UsageError])):
                     self._add_variable(name, value)
-        self.files.code_writes_files = not _WRITING.isdisjoint(self._names)
-        return self._hash.hexdigest()
+        self.digest = self._hash.hexdigest()
+        self.reads_times = any(map(_FILE_TIMES.fullmatch, self._names))
+        for memo in [memo for memo in self._memos.values() if memo.cache_info().currsize > 0]:
+            for part in _remembered_by(memo):
+                with contextlib.suppress(UsageError), self._collecting([]):
+                    self.add(part)
+            self.memos = self._hash.hexdigest()
 
     def add(self, value: Any) -> None:
         kind = type(value)
@@ -96,8 +125,6 @@ class Fingerprint:
             self._note_text(os.fsdecode(value))
         elif kind in (bytes, bytearray):
             self.note(kind.__name__, _engine.digest(value))
-            if len(value) < 256 and self._place[2] is Naming.ARGUMENT:
-                self.files.add(os.fsdecode(bytes(value)), Naming.ARGUMENT)
         elif id(value) in self._open:
             self.note("cycle", self._open.index(id(value)))
         else:
@@ -110,15 +137,24 @@ class Fingerprint:
                 self._open.pop()
 
     @contextlib.contextmanager
-    def _at(self, role: str, name: str, naming: Naming) -> Iterator[None]:
-        outer, self._place = self._place, (role, name, naming)
+    def _at(self, role: str, name: str) -> Iterator[None]:
+        outer, self._place = self._place, (role, name)
         try:
             yield
         finally:
             self._place = outer
 
+    @contextlib.contextmanager
+    def _collecting(self, texts: list[str] | None) -> Iterator[None]:
+        """Has the texts that are added meanwhile go to that list. With None, only URLs are kept, as locations."""
+        outer, self._texts = self._texts, texts
+        try:
+            yield
+        finally:
+            self._texts = outer
+
     def _refusal(self, value: object, reason: str) -> UsageError:
-        role, name, _ = self._place
+        role, name = self._place
         return UsageError(
             f'cannot fingerprint the {role} "{name}": a {type(value).__name__} {reason}\n'
             f'  Use a path or a table instead or, if the result does not depend on it, cached(ignore=["{name}"]).',
@@ -126,22 +162,13 @@ class Fingerprint:
         )
 
     def _note_text(self, text: str) -> None:
-        role, name, naming = self._place
-        if naming is Naming.ARGUMENT and re.match(r"(https?|ftp)://", text):
-            raise UsageError(
-                f'cannot fingerprint the {role} "{name}": there is no telling when what is at that URL changes\n'
-                "  Download it first or, if only the text matters, list its argument in cached(as_text=[...]).",
-                "no_fingerprint",
-            )
-        is_mark = len(text) == 1 and re.search("sep|delim|decimal|thousands|quote", name)
-        self.files.add(text, Naming.NONE if is_mark else naming)
-        self._mentions.update(_MENTION.findall(text))
-
-    def _note_paths(self, first: object, all_cells: Callable[[], Any]) -> None:
-        """A column of text names files if its first cell does."""
-        if isinstance(first, str | os.PathLike) and "\0" not in os.fspath(first) and os.path.isfile(first):
-            for cell in all_cells():
-                self.files.add(os.fspath(cell) if isinstance(cell, str | os.PathLike) else "", self._place[2])
+        if self._texts is not None:
+            self._texts.append(text)
+        else:
+            self.locations.update(dict.fromkeys(filter(REMOTE.match, re.split("['\"]", text))))
+        if mentions := _MENTION.findall(text):
+            self._mentions.update(mentions)
+            self._query_words.update(re.findall(r"\w+", text))
 
     def _add_collection(self, value: Any) -> bool:
         if type(value) in (list, tuple, dict, types.MappingProxyType) or isinstance(value, MappingView):
@@ -166,11 +193,10 @@ class Fingerprint:
         if type(value) in (np.ndarray, np.memmap):
             self.note(value.dtype.descr, value.shape)
             if value.dtype.hasobject:
-                with self._at(*self._place[:2], Naming.NONE):
+                with self._collecting([]):
                     self.add(value.tolist())
             else:
                 self.note(_engine.digest(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data))
-            self._note_paths(next(value.flat, None), lambda: value.flat)
         elif is_a(value, "pandas", "DataFrame"):
             self._add_frame(value)
         elif is_a(value, "pandas", "Series") or is_a(value, "pandas", "Index"):
@@ -183,9 +209,6 @@ class Fingerprint:
         elif isinstance(value, pa.Table | pa.RecordBatch):
             with pa.ipc.new_stream(_Sink(self), value.schema) as writer:
                 writer.write(value)
-            for column in value.columns if len(value) > 0 else ():
-                if "string" in str(column.type):
-                    self._note_paths(column[0].as_py(), column.to_pylist)
         elif is_a(value, "polars", "DataFrame") or is_a(value, "polars", "Series"):
             frame = value.to_frame() if hasattr(value, "to_frame") else value
             self.note(str(frame.schema))
@@ -217,6 +240,7 @@ class Fingerprint:
                 self._namespaces[id(vars(value))] = vars(value), True
             else:
                 self.note(_version(value.__name__))
+                self._hold_settings(value, vars(value))
         elif isinstance(value, types.MethodType):
             self.add([value.__func__, value.__self__])
         elif isinstance(value, staticmethod | classmethod):
@@ -231,6 +255,10 @@ class Fingerprint:
             outer, self._ignored = self._ignored, {*self._ignored, *getattr(value, "_ignored_variables", ())}
             self.add([value.__wrapped__, *getattr(value, "registry", {}).values()])
             self._ignored = outer
+            attributes = {name: item for name, item in vars(value).items() if name not in _WRAPPER_MACHINERY}
+            self._namespaces[id(value)] = attributes, True
+            if isinstance(value, _MEMO) and is_users(value.__module__):
+                self._memos[id(value)] = value
         elif isinstance(value, type) and is_users(value.__module__):
             self._add_class(value)
         elif isinstance(value, types.FunctionType) and "<locals>" in value.__qualname__:
@@ -265,31 +293,36 @@ class Fingerprint:
                 reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ()), strict=False
             )
             variables.update({**dict(defaults), **(function.__kwdefaults__ or {})})
-        attributes = {name: value for name, value in vars(function).items() if not re.search("^__|calls|count", name)}
-        with self._at("function", function.__name__, Naming.CODE):
-            self.add([code, attributes])
+        self._namespaces[id(function)] = vars(function), True
+        with self._at("function", function.__name__), self._collecting(None):
+            self.add([code, function.__name__])
         for name, value in variables.items():
             if not (name in uses.only_added_to and isinstance(value, list | set | collections.deque)):
                 self._add_variable(name, value)
 
     def _add_variable(self, name: str, value: object) -> None:
         if name not in self._ignored:
-            with self._at("variable", name, Naming.CODE):
+            with self._at("variable", name), self._collecting(None):
                 self.note(name)
                 self.add(value)
 
+    def _hold_settings(self, owner: object, members: Mapping[str, Any]) -> None:
+        """Has those that are plain values, such as `sys.argv`, count if the code names them."""
+        if id(owner) not in self._namespaces:
+            self._namespaces[id(owner)] = {name: item for name, item in members.items() if _is_plain(item)}, True
+
     def _reached_members(self) -> Iterator[tuple[int, str, object, bool]]:
-        """Of the user's modules: those that the code names, and others that it may look up by a computed name."""
+        """Of modules and functions: those that the code names, and others that it may look up by a computed name."""
         looks_up = not _LOOKUPS.isdisjoint(self._names)
         for place, (members, is_held) in list(self._namespaces.items()):
             for name, value in sorted(members.items()):
                 is_code = isinstance(value, types.FunctionType | type)
                 may_be_looked_up = looks_up if is_held else is_code and "globals" in self._names
-                if name.startswith("__"):
-                    continue
-                if is_held and name in self._names:
+                may_be_queried = name in self._query_words and hasattr(type(value), "__arrow_c_stream__")
+                is_special = name.startswith("__")
+                if is_held and name in self._names and (not is_special or _is_plain(value)):
                     yield place, name, value, True
-                elif name in self._mentions or may_be_looked_up:
+                elif not is_special and (name in self._mentions or may_be_queried or may_be_looked_up):
                     yield place, name, value, False
 
     def _add_class(self, kind: type) -> None:
@@ -297,6 +330,7 @@ class Fingerprint:
             return
         self.note(kind.__qualname__, list(vars(kind).get("__annotations__", ())))
         self.add(kind.__bases__)
+        self._hold_settings(kind, {name: member for name, member in vars(kind).items() if name.startswith("__")})
         for name, member in sorted(vars(kind).items()):
             if isinstance(member, types.FunctionType) or not _CLASS_BOOKKEEPING.fullmatch(name):
                 self._add_variable(name, member)
@@ -327,7 +361,7 @@ class Fingerprint:
         ):
             parts = (*parts[:2], *parts[3:])
             for name, member in vars(value).items():
-                with self._at("attribute", name, self._place[2]):
+                with self._at("attribute", name):
                     self.add([name, None if name in self._ignored else member])
         self.add([list(part) if isinstance(part, Iterator) else part for part in parts])
 
@@ -337,6 +371,17 @@ def _is_library_wrapper(value: Any) -> bool:
     if not callable(value) or isinstance(value, type | functools.partial) or is_users(type(value).__module__):
         return False
     return "__wrapped__" in getattr(value, "__dict__", ())
+
+
+def _remembered_by(memo: Any) -> list[object]:
+    """The arguments and results that `functools.cache` holds. Only the garbage collector can show them."""
+    machinery = (memo.__wrapped__, vars(memo))
+    return [part for part in gc.get_referents(memo) if all(part is not other for other in machinery)]
+
+
+def _is_plain(value: object) -> bool:
+    items: Any = value if type(value) in (list, tuple) else [value]
+    return all(item is None or type(item) in (bool, int, float, str) for item in items)
 
 
 def _has_only_identity(value: object) -> bool:

@@ -1,17 +1,68 @@
 """Runs the engine on a thread of its own, so that the caller's stays free for Ctrl-C, warnings and progress."""
 
 import atexit
+import os
 import queue
 import threading
-from collections.abc import Callable, Collection, Generator
-from typing import Any
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from typing import Any, Self
 
 from . import _engine
-from ._errors import for_python, warn
+from ._errors import UsageError, for_python, warn
 from ._progress import Progress
 
 # With the one that is being made and the one in use, as many as the engine's budget allows for.
 _PIECES_AHEAD = 4
+
+
+class Mailbox:
+    """What passes between a job's thread and its caller's."""
+
+    def __init__(self) -> None:
+        self.events: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._iterators: list[Iterator[Any]] = []
+
+    def relayed[T](self, items: Iterator[T]) -> Iterator[T]:
+        """An iterator for the job's thread, which has the caller's take each item. Some, as sqlite's, allow no other."""
+        self._iterators.append(items)
+        return self._ask_for_each(len(self._iterators) - 1)
+
+    def answer(self, number: int) -> None:
+        self._answers.put(next(self._iterators[number], None))
+
+    def close(self) -> None:
+        """Fails a job that asks for more, and lets go of the iterators, so that they end on this thread too."""
+        self._answers.put(InterruptedError("the job was stopped"))
+        self._iterators.clear()
+
+    def _ask_for_each(self, number: int) -> Iterator[Any]:
+        while True:
+            self.events.put(("next", number))
+            if (item := self._answers.get()) is None:
+                return
+            if isinstance(item, InterruptedError):
+                raise item
+            yield item
+
+
+class InThisProcess[T]:
+    """An iterator over what this process's threads produce. A fork does not copy those, so there it is an error."""
+
+    def __init__(self, items: Iterable[T]) -> None:
+        self._items, self._process = iter(items), os.getpid()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T:
+        if os.getpid() != self._process:
+            raise UsageError(
+                "a stream cannot be read in a process that was forked after it had started\n"
+                "  Start it in the process that reads it.",
+                "forked",
+            )
+        return next(self._items)
 
 
 class Job[T]:
@@ -23,9 +74,11 @@ class Job[T]:
         quiet: bool,
         watch: _engine.Watch | None = None,
         muted: Collection[str] = (),
+        mailbox: Mailbox | None = None,
     ) -> None:
         self._muted = muted
-        self._events: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        self._mailbox = mailbox or Mailbox()
+        self._events = self._mailbox.events
         self._room = threading.Semaphore(_PIECES_AHEAD)
         self._progress = Progress(quiet)
         self._watch = watch or _engine.Watch()
@@ -49,6 +102,8 @@ class Job[T]:
                 elif kind == "rows":
                     self._room.release()
                     yield value
+                elif kind == "next":
+                    self._mailbox.answer(value)
                 elif kind == "failed":
                     raise value
                 else:
@@ -70,6 +125,7 @@ class Job[T]:
             return
         self._watch.cancel = True
         self._room.release(1 << 10)
+        self._mailbox.close()
         if self._thread is not threading.current_thread():  # A collection of garbage may happen anywhere.
             self._thread.join()
         self._watch.post = None
@@ -94,6 +150,7 @@ def wait[T](call: Callable[[_engine.Watch], T], quiet: bool = False, watch: _eng
 
 
 _running: set[Job[Any]] = set()
+os.register_at_fork(after_in_child=_running.clear)  # They are the parent's to stop.
 
 
 @atexit.register

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from . import _engine
-from ._errors import DataError, UsageError, from_engine
+from ._errors import UsageError, from_engine
+from ._job import Mailbox
 
 
 class Option(NamedTuple):
@@ -63,17 +64,19 @@ def location_of(value: object, keyword: str) -> bytes:
     location = os.fsencode(os.path.expanduser(value))
     if b"\0" in location:
         raise UsageError(f"{keyword}: a path cannot hold a null character", "bad_option")
+    if b"://" in location.removeprefix(b"file://"):
+        _engine.log_access("url", location)  # A cached function that makes this call depends on it.
     return location
 
 
-def connect(address: str, client: Any = None, frames: Mapping[str, Any] | None = None) -> object:
+def connect(address: str, client: Any = None, frames: Mapping[str, Any] | None = None, watch: _engine.Watch | None = None) -> object:
     try:
         from ._dask import DaskCluster
     except ImportError as error:
         raise from_engine(
             2, "no_dask", f"a cluster needs Dask: {error}\n  Install the package `distributed`."
         ) from None
-    return DaskCluster(address, client, frames or {})
+    return DaskCluster(address, client, frames or {}, watch)
 
 
 class Request:
@@ -87,7 +90,7 @@ class Request:
         self.tables: dict[str, tuple[object, bool]] = {}
         self.models: dict[str, _engine.Model] = {}
         self.muted: Any = given.get("_muted", ())
-        self._failures: list[Exception] = []
+        self.mailbox = Mailbox()
         self.client = given.get("client")
         self.frames: dict[str, Any] = {}
         """The Dask DataFrames that stay on the cluster."""
@@ -112,20 +115,15 @@ class Request:
     def native(self) -> _engine.Request:
         return _engine.Request(self.settings, self.job_file, self.tables, self.models)
 
-    def reading[T](self, call: Callable[[], T]) -> T:
-        """If one of the streams fails during the call, it raises what that raised."""
-        try:
-            return call()
-        except DataError:
-            if self._failures:
-                raise self._failures[0] from None
-            raise
-
-    def connect(self, address: str) -> object:
-        return connect(address, self.client, self.frames)
+    def connect(self, watch: _engine.Watch, address: str) -> object:
+        return connect(address, self.client, self.frames, watch)
 
     def _add(self, option: Option, text: str | bytes, is_item: bool = False) -> None:
         self.settings.append((option.name, os.fsencode(text), is_item))
+        if option.content == "query":
+            from ._recording import log_query
+
+            log_query(os.fsdecode(text))
 
     def _set(self, option: Option, keyword: str, value: Any) -> None:
         if option.arity == "flag":
@@ -170,14 +168,14 @@ class Request:
             if is_location(item):
                 locations.append(location_of(item, keyword))
                 continue
-            from ._tables import is_a, stream_of, watched
+            from ._tables import is_a, relayed, stream_of
 
             name = f"<{keyword}>" if len(items) == 1 else f"<{keyword} {index:0{len(str(len(items)))}}>"
             if self.is_on_cluster and is_a(item, "dask.dataframe", "DataFrame"):
                 self.frames[name] = item
             else:
                 stream, is_resident = stream_of(item, keyword)
-                stream = stream if is_resident else watched(stream, self._failures)
+                stream = stream if is_resident else relayed(stream, self.mailbox)
                 self.tables[name] = (stream.__arrow_c_stream__(), is_resident)
             locations.append(name.encode())
         return locations

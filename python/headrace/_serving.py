@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,8 +22,8 @@ from ._result import Result
 class Server:
     """A running server. It ends with `stop`, with its `with` block, or with this process."""
 
-    def __init__(self, arguments: list[bytes], folder: tempfile.TemporaryDirectory[str]) -> None:
-        self._folder = folder
+    def __init__(self, arguments: list[bytes], folder: str) -> None:
+        self._folder, self._owner = folder, os.getpid()
         # In a session of its own, so that interrupting a notebook's cell does not end it.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "headrace", "serve", "--json", *arguments],
@@ -58,11 +59,13 @@ class Server:
             self._process.wait()
 
     def stop(self) -> None:
-        """Answers the requests that are under way first."""
+        """Answers the requests that are under way first. In a forked child, it leaves the parent's server running."""
+        if os.getpid() != self._owner:
+            return
         atexit.unregister(self.stop)
         self._process.terminate()
         self._process.wait()
-        self._folder.cleanup()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def __enter__(self) -> Self:
         return self
@@ -87,15 +90,24 @@ def serve(
     arguments += [b"--config=" + request.job_file] if request.job_file else []
     for name, value, _ in request.settings:
         arguments += [f"--{name}".encode(), *([] if request.is_flag(name) else [value])]
-    folder = tempfile.TemporaryDirectory(prefix="headrace-serve-")
+    folder = tempfile.mkdtemp(prefix="headrace-serve-")
+    try:
+        return Server([*arguments, b"--", *_locations(models, folder)], folder)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def _locations(models: Location | Sequence[Location] | Model | Mapping[str, Model], folder: str) -> list[bytes]:
+    """Models in memory are saved in the folder."""
     if isinstance(models, Model | Mapping):
         for name, model in ({"model": models} if isinstance(models, Model) else models).items():
             if not isinstance(model, Model) or "/" in name or name[:1] in ("", "."):
                 raise UsageError(f"models: {name!r} must be a plain name, and its value a Model", "bad_option")
-            model.save(os.path.join(folder.name, f"{name}.hrm"))
-        models = folder.name
+            model.save(os.path.join(folder, f"{name}.hrm"))
+        models = folder
     locations = models if isinstance(models, Sequence) and not is_location(models) else [models]
-    return Server([*arguments, b"--", *(location_of(location, "models") for location in locations)], folder)
+    return [location_of(location, "models") for location in locations]
 
 
 @documented("bench")

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from . import _engine
 from ._errors import ResourceError, UsageError
-from ._job import wait
+from ._job import InThisProcess, wait
 from ._tables import is_a, reader_over
 
 _KIND = b"headrace"
 _STREAM = "stream"
+_LENGTH_BYTES = 8
 
 
 class _Sink(io.RawIOBase):
@@ -69,6 +70,21 @@ def write(store: _engine.FunctionCache, value: Any, function_name: str) -> None:
             writer.write_batch(batch)
 
 
+def write_trailer(store: _engine.FunctionCache, trailer: bytes) -> None:
+    """It follows the end of the table's stream, where Arrow does not look."""
+    store.write(trailer + len(trailer).to_bytes(_LENGTH_BYTES))
+
+
+def read_trailer(store: _engine.FunctionCache) -> bytes | None:
+    """None if the entry is damaged."""
+    end = store.size() - _LENGTH_BYTES
+    if (length := store.read(end, _LENGTH_BYTES)) is None:
+        return None
+    size = int.from_bytes(length.tobytes())
+    trailer = store.read(end - size, size)
+    return None if trailer is None else trailer.tobytes()
+
+
 def read(store: _engine.FunctionCache, watch: _engine.Watch, must_be_intact: bool) -> Any:
     """None if the entry is damaged. A stream keeps `store` open."""
     try:
@@ -78,7 +94,7 @@ def read(store: _engine.FunctionCache, watch: _engine.Watch, must_be_intact: boo
         if kind["type"] == _STREAM:
             if not wait(lambda _: store.verify(), watch=watch):
                 raise _Damaged
-            return pa.RecordBatchReader.from_batches(reader.schema.with_metadata(metadata), reader)
+            return pa.RecordBatchReader.from_batches(reader.schema.with_metadata(metadata), InThisProcess(reader))
         data = wait(lambda _: store.read(0, store.size()), watch=watch)
         if data is None:
             raise _Damaged

@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from ._errors import DataError, UsageError
+from ._job import InThisProcess, Mailbox
 
 # What has to be copied is converted this many cells at a time, so that the engine can keep to its budget.
 _SLICE_CELLS = 1 << 19
+_SLICE_BYTES = 4 << 20
 _CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
@@ -69,18 +71,21 @@ def reader_over(stream: Any) -> pa.RecordBatchReader:
     return stream if isinstance(stream, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(stream)
 
 
-def watched(stream: Any, failures: list[Exception]) -> pa.RecordBatchReader:
-    """Only an exception's text crosses an Arrow stream, so this keeps the exception."""
+def relayed(stream: Any, mailbox: Mailbox) -> pa.RecordBatchReader:
+    """A reader for the engine's thread. The stream itself is read on the caller's, and so raises there."""
     reader = reader_over(stream)
+    return pa.RecordBatchReader.from_batches(reader.schema, mailbox.relayed(_copies(reader)))
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        try:
-            yield from reader
-        except Exception as error:
-            failures.append(error)
-            raise
 
-    return pa.RecordBatchReader.from_batches(reader.schema, batches())
+def _copies(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """The engine keeps the batches that fit, while their source may fill the same buffer again."""
+    # Every slice of a column of views would carry all of its text.
+    has_views = any("_view" in str(kind) for kind in reader.schema.types)
+    for batch in reader:
+        slices = 1 if has_views else batch.nbytes // _SLICE_BYTES + 1
+        step = len(batch) // slices + 1
+        for first in range(0, len(batch), step):
+            yield pa.concat_batches([batch.slice(first, step)])
 
 
 def with_columns(stream: Any, names: Sequence[str], added: Mapping[str, np.ndarray]) -> pa.RecordBatchReader:
@@ -182,7 +187,7 @@ def reader_of(capsules: Iterator[object]) -> pa.RecordBatchReader:
     """Rows that the engine streams. The first piece has none."""
     schema = table_of(next(capsules)).schema
     return pa.RecordBatchReader.from_batches(
-        schema, (batch for capsule in capsules for batch in table_of(capsule).to_batches())
+        schema, InThisProcess(batch for capsule in capsules for batch in table_of(capsule).to_batches())
     )
 
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._commands import sql
 from ._errors import DataError, UsageError
-from ._estimator_base import Estimator, matrix_of, names_files
+from ._estimator_base import Estimator, matrix_of, model_names, names_files
 from ._model import Model
 
 
@@ -24,7 +24,7 @@ class _Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         self._train(X, None, sample_weight, start, **options)
         about = self.model_.inspect()
         features = {feature.name: feature for feature in about.features}
-        self._names = self._columns or sorted(features)
+        self._names = model_names(self._columns) or sorted(features)
         if self._by_name:
             self.feature_names_in_ = np.array(self._names, object)
         self._is_used = np.array([name in features for name in self._names])
@@ -47,7 +47,7 @@ class _Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
             return X[:, chosen].astype(np.float64)
         table = sql("FROM data", X, **self._resources(X)) if names_files(X) else pa.table(self._table(X, {}))
         return np.column_stack(
-            [_numbers(table[name]) for name, is_chosen in zip(self._names, chosen, strict=True) if is_chosen]
+            [_numbers(table[name]) for name, is_chosen in zip(model_names(self._names), chosen, strict=True) if is_chosen]
         )
 
 
@@ -82,6 +82,8 @@ class KMeans(ClusterMixin, _Unsupervised):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The inertia of X, negated."""
+        if isinstance(sample_weight, str):
+            return -float(self._metrics(X, None, sample_weight).inertia)
         squares = np.square(self._predictions(X)["distance"].to_numpy())
         return -float(np.sum(squares if sample_weight is None else squares * sample_weight))
 
@@ -138,7 +140,7 @@ class PCA(_Unsupervised):
             )
         is_first = not hasattr(self, "model_")
         X = self._begin(X, reset=is_first)
-        self._names = self._columns
+        self._names = model_names(self._columns)
         rows = self._matrix(X, np.ones(len(self._columns), bool))
         count, mean, covariance = (0, np.zeros(rows.shape[1]), 0.0) if is_first else self._moments()
         is_present = np.isfinite(rows)

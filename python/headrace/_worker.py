@@ -13,6 +13,7 @@ import numpy as np
 
 from . import _engine
 from ._errors import Error
+from ._waiting import Waiter
 
 type Note = tuple[bytes, int, str]
 """What the engine says of a task, its number, and the address of its worker."""
@@ -95,7 +96,7 @@ class Task:
             if session.timer:
                 session.timer.cancel()
             session.watch.cancel = self.job_id in _ended
-            session.watch.post = lambda _, data: self._post(data)
+            session.watch.post = lambda _, data: self._post(data, session.watch)
             try:
                 memory = worker.memory_manager.memory_limit or 0
                 session.engine = session.engine or _engine.ClusterSession(
@@ -114,10 +115,15 @@ class Task:
                     session.timer.start()
         return result, [(note, self.number, worker.address)]
 
-    def _post(self, data: bytes) -> None:
+    def _post(self, data: bytes, watch: _engine.Watch) -> None:
+        """Leaves it with the scheduler, where the driver looks for it."""
         client = distributed.get_client()
-        client.set_metadata([self.job_id, "post"], data)
-        client.set_metadata([self.job_id, "posted"], _engine.digest(data))
+
+        def post() -> None:
+            client.set_metadata([self.job_id, "post"], data)
+            client.set_metadata([self.job_id, "posted"], _engine.digest(data))
+
+        Waiter(client, lambda: watch.cancel).ask("the scheduler to take a checkpoint", post)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -153,6 +159,11 @@ def as_parquet(frame: Any) -> Buffer:
 def traffic(job_id: str, dask_worker: Any) -> tuple[float, int] | None:
     session = _sessions.get((job_id, dask_worker.address))
     return session.traffic() if session else None
+
+
+def is_busy(job_id: str, dask_worker: Any) -> bool:
+    session = _sessions.get((job_id, dask_worker.address))
+    return session is not None and session.lock.locked()
 
 
 def stop(job_id: str, is_over: bool, dask_worker: Any) -> None:

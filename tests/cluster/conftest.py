@@ -24,7 +24,7 @@ class Cluster:
     def spawn(self, *arguments, **env):
         options = ["--host", "127.0.0.1", "--no-dashboard", "--scheduler-file", self.folder / "scheduler.json"]
         command = [sys.executable, "-m", "dask", *map(str, [*arguments, *options])]
-        env = {**self.env, "PYTHONPATH": f"{ROOT}/tests:{ROOT}/tests/cluster", **env}
+        env = {**self.env, "PYTHONPATH": f"{ROOT}/build/python:{ROOT}/tests:{ROOT}/tests/cluster", **env}
         with open(self.folder / "log", "a") as log:
             return subprocess.Popen(command, env=env, cwd=self.folder, stdout=log, stderr=log)
 

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
@@ -128,3 +129,46 @@ def test_pca_matches_scikit_learn_whether_fitted_at_once_or_in_parts():
         assert np.allclose(
             ours.inverse_transform(ours.transform(X)), reference.inverse_transform(reference.transform(X)), rtol=1e-3
         )
+
+
+@pytest.mark.parametrize("names", [[" a", "b\t", "", "d"], ["a", " a", "a_2", "a "], ["label ", " weight", "A", "a"]])
+def test_fitted_attributes_go_by_position_whatever_the_columns_are_called(names):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 4)) @ rng.normal(size=(4, 4)) + [1, 2, 3, 4]
+    frame, y, weights = pd.DataFrame(X, columns=names), X @ [1, 2, 3, 4], rng.random(500)
+    named, plain = (headrace.Regressor().fit(rows, y, weights) for rows in (frame, X))
+    assert named.feature_importances_ == pytest.approx(plain.feature_importances_, abs=1e-3)
+
+    named, plain = (headrace.PCA(2).fit(rows) for rows in (frame, X))
+    assert np.abs(named.components_) == pytest.approx(np.abs(plain.components_), abs=1e-4)
+    assert named.mean_ == pytest.approx(X.mean(0), rel=1e-4) and named.scale_ == pytest.approx(X.std(0), rel=1e-2)
+    assert headrace.PCA(2).partial_fit(frame).mean_ == pytest.approx(X.mean(0), rel=1e-4)
+
+    clusters = headrace.KMeans(1).fit(frame)
+    assert clusters.cluster_centers_[0] == pytest.approx(X.mean(0), rel=1e-4)
+    assert np.square(clusters.transform(frame)).sum() == pytest.approx(clusters.inertia_, rel=1e-4)
+
+
+@pytest.mark.parametrize("fitted_weight", [None, "w", "other"])
+@pytest.mark.parametrize(("estimator", "target"), [(headrace.Classifier, "y"), (headrace.Regressor, "x")])
+def test_a_score_has_just_the_columns_that_it_is_given(estimator, target, fitted_weight):
+    rng = np.random.default_rng(0)
+    frame = table().assign(w=rng.random(2000) ** 4, other=rng.random(2000))
+    frame["later"] = frame[target].sample(frac=1, random_state=0).to_numpy()
+    path = save(frame, "a.csv")
+    fitted = estimator(drop="later").fit(path, target, sample_weight=fitted_weight)
+    for y in (target, "later"):
+        assert fitted.score(path, y) == pytest.approx(fitted.score(frame, frame[y]), abs=1e-5)
+        assert fitted.score(path, y, "w") == pytest.approx(fitted.score(frame, frame[y], frame.w), abs=1e-5)
+    with pytest.raises(headrace.UsageError, match="absent"):
+        fitted.score(path, target, "absent")
+    with pytest.raises(headrace.UsageError, match="must name one too"):
+        fitted.score(path, target, frame.w)
+
+
+def test_the_score_of_clusters_honours_a_weight_column():
+    frame = table()[["x", "gappy", "count"]]
+    fitted = headrace.KMeans(3, drop="count").fit(path := save(frame, "a.parquet"))
+    assert fitted.score(path, sample_weight="count") == pytest.approx(
+        fitted.score(frame, sample_weight=frame["count"]), rel=1e-4
+    )
