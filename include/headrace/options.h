@@ -197,6 +197,7 @@ struct ServeOptions {
   std::string tls_cert;
   std::string tls_key;
   std::string token_file;
+  std::vector<std::string> allowed_hosts;  ///< What Host and Origin may name, beside loopback. `*` is a wildcard.
   bool allow_load = false;
   bool log_requests = false;
   ReadOptions read;  ///< Only what says how text spells values.
@@ -204,8 +205,8 @@ struct ServeOptions {
 
   void fields(auto& archive) {
     archive(models, host, http_port, grpc_port, no_grpc, all_probabilities, max_batch, batch_delay, max_body, max_rows,
-            max_connections, max_queue, timeout, tls_cert, tls_key, token_file, allow_load, log_requests, read,
-            run.memory, run.threads, run.cache_size, run.no_cache);
+            max_connections, max_queue, timeout, tls_cert, tls_key, token_file, allowed_hosts, allow_load, log_requests,
+            read, run.memory, run.threads, run.cache_size, run.no_cache);
   }
 };
 

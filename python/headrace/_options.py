@@ -177,6 +177,7 @@ class Serve(Process, Spelling, total=False):
     token_file: Location | None
     tls_cert: Location | None
     tls_key: Location | None
+    allow_host: Names | None
     allow_load: bool | None
     max_body: Size | None
     max_rows: int | None

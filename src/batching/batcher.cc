@@ -29,6 +29,7 @@ ModelQueue::ModelQueue(const Kernels& kernels, Model model, bool all_probabiliti
       model_(std::move(model)),
       all_probabilities_(all_probabilities),
       width_(Predictor::outputs(model_, all_probabilities).size()),
+      lane_bytes_(lane_bytes(model_)),
       statistics_(std::move(statistics)) {}
 
 uint64_t ModelQueue::lane_bytes(const Model& model) {
@@ -65,8 +66,9 @@ void ModelQueue::run(std::span<Ticket* const> tickets, std::unique_ptr<Lane>& la
   if (bytes > kKeptRowBytes) lane.reset();
 }
 
-Batcher::Batcher(const BatchingOptions& options) : options_(options) {
-  for (unsigned t = 0; t < options.threads; ++t) workers_.emplace_back([this] { work(); });
+Batcher::Batcher(const BatchingOptions& options, const SpareMemory& spare)
+    : options_(options), spare_(spare), workers_(options.threads, spare) {
+  workers_.start_first([this] { work(); });
 }
 
 Batcher::~Batcher() {
@@ -78,7 +80,8 @@ Batcher::~Batcher() {
 bool Batcher::submit(const std::shared_ptr<ModelQueue>& queue, Ticket& ticket) {
   ticket.queued = Clock::now();
   const std::scoped_lock lock(mutex_);
-  const double wait = static_cast<double>(queue->queued_rows_) * queue->row_nanoseconds_ / options_.threads;
+  const size_t lanes = find_lane(*queue) ? options_.threads : queue->lane_count();
+  const double wait = static_cast<double>(queue->queued_rows_) * queue->row_nanoseconds_ / static_cast<double>(lanes);
   if (queue->tickets_.size() >= options_.max_queue || wait > static_cast<double>(nanoseconds(options_.max_wait)))
     return false;
   if (queue->tickets_.empty()) waiting_.push_back(queue);
@@ -91,7 +94,28 @@ void Batcher::flush(Clock::duration spare) {
   Lock lock(mutex_);
   const Clock::time_point deadline = Clock::now() + spare;
   for (bool ran = spare > Clock::duration(); ran;) ran = run_next(lock, deadline);
-  if (!waiting_.empty()) wake_.notify_one();
+  call_worker();
+}
+
+void Batcher::call_worker() {
+  if (waiting_.empty()) return;
+  if (busy_workers_ < workers_.size()) return wake_.notify_one();
+  if (stops_ || std::ranges::none_of(waiting_, [&](const auto& queue) { return find_lane(*queue); })) return;
+  workers_.try_start([this] { return [this] { work(); }; });
+}
+
+bool Batcher::find_lane(ModelQueue& queue) const {
+  if (queue.running_ < queue.lane_count()) return true;
+  std::optional<Reservation> memory = queue.lane_count() < options_.threads ? spare_(queue.lane_bytes_) : std::nullopt;
+  if (memory) queue.extra_lanes_.push_back(std::move(*memory));
+  return memory.has_value();
+}
+
+void Batcher::release_idle_lanes(ModelQueue& queue) {
+  const std::scoped_lock lock(mutex_);
+  const size_t needed = std::max<size_t>(std::exchange(queue.peak_running_, queue.running_), 1);
+  queue.idle_lanes_.resize(std::min(queue.idle_lanes_.size(), needed - queue.running_));
+  queue.extra_lanes_.resize(needed - 1);
 }
 
 size_t Batcher::queued(const ModelQueue& queue) const {
@@ -105,8 +129,8 @@ void Batcher::hurry() {
   wake_.notify_all();
 }
 
-Clock::time_point Batcher::due(const ModelQueue& queue) const {
-  if (queue.running_ == options_.threads) return Clock::time_point::max();
+Clock::time_point Batcher::due(ModelQueue& queue) const {
+  if (!find_lane(queue)) return Clock::time_point::max();
   const bool is_full = queue.queued_rows_ >= options_.max_rows || queue.tickets_.size() >= options_.max_queue;
   return queue.tickets_.front()->queued + (hurries_ || is_full ? Clock::duration() : options_.delay);
 }
@@ -114,12 +138,12 @@ Clock::time_point Batcher::due(const ModelQueue& queue) const {
 bool Batcher::run_next(Lock& lock, Clock::time_point deadline) {
   if (waiting_.empty()) return false;
   const Clock::time_point start = Clock::now();
-  const bool has_deadline = deadline != Clock::time_point::max();
+  const bool is_worker = deadline == Clock::time_point::max();
   const auto turn = std::ranges::find_if(waiting_, [&](const std::shared_ptr<ModelQueue>& queue) {
     const size_t rows =
         std::max(std::min(queue->queued_rows_, options_.max_rows), packed_row_count(queue->tickets_.front()->rows));
     const Clock::duration cost = duration_of(static_cast<double>(rows) * queue->row_nanoseconds_ * 1e-9);
-    return due(*queue) <= start && (!has_deadline || (queue->row_nanoseconds_ > 0 && start + cost <= deadline));
+    return due(*queue) <= start && (is_worker || (queue->row_nanoseconds_ > 0 && start + cost <= deadline));
   });
   if (turn == waiting_.end()) return false;
 
@@ -134,9 +158,12 @@ bool Batcher::run_next(Lock& lock, Clock::time_point deadline) {
     rows += more;
   }
   queue->queued_rows_ -= rows;
-  ++queue->running_;
+  queue->peak_running_ = std::max(queue->peak_running_, ++queue->running_);
   if (!queue->tickets_.empty()) waiting_.push_back(queue);
-  if (!waiting_.empty() && !has_deadline) wake_.notify_one();
+  if (is_worker) {
+    ++busy_workers_;
+    call_worker();
+  }
   std::unique_ptr<ModelQueue::Lane> lane;
   if (!queue->idle_lanes_.empty()) {
     lane = std::move(queue->idle_lanes_.back());
@@ -163,6 +190,7 @@ bool Batcher::run_next(Lock& lock, Clock::time_point deadline) {
   for (Ticket* ticket : tickets) std::exchange(ticket->done, nullptr)();
   queue.reset();
   lock.lock();
+  if (is_worker) --busy_workers_;
   return true;
 }
 

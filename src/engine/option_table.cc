@@ -382,6 +382,8 @@ std::vector<Option> options_of(ServeOptions& options) {
             "Require this bearer token. Default: $HEADRACE_TOKEN, if it is set");
   list.path("tls-cert", "FILE", options.tls_cert, "A certificate chain in PEM, for both protocols");
   list.path("tls-key", "FILE", options.tls_key, "Its private key");
+  list.items("allow-host", "NAME", "Also answer requests whose Host or Origin is NAME. Default: only loopback names",
+             [&](Text name) { options.allowed_hosts.push_back(name); });
   list.flag("allow-load", options.allow_load, "Let clients load and unload the models that are in the folder");
   list.group("Limits");
   list.size("max-body", options.max_body, "Of a request. Default: 16MiB", kKiB, kGiB);

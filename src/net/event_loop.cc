@@ -191,17 +191,21 @@ void Channel::close() {
 struct Listener::State : std::enable_shared_from_this<State> {
   explicit State(EventLoop& on) : loop(on), acceptor(on.state_->context) {}
 
-  /// Returns false if the process has no descriptors left.
-  bool accept_waiting() {
-    for (int socket = 0; (socket = ::accept4(acceptor.native_handle(), nullptr, nullptr, SOCK_CLOEXEC)) >= 0;)
-      accepted(socket);
-    return errno == EAGAIN;
+  /// Returns false, with the cause in errno, if it took no connection.
+  bool accept_one() {
+    const int socket = ::accept4(acceptor.native_handle(), nullptr, nullptr, SOCK_CLOEXEC);
+    if (socket >= 0) accepted(socket);
+    return socket >= 0;
   }
 
+  /// Takes one connection in each turn of the loop, so that the open ones are served while many more are waiting.
   void wait() {
     if (!acceptor.is_open()) return;
-    if (!accept_waiting()) return loop.after(0.01, [self = shared_from_this()] { self->wait(); });
-    acceptor.async_wait(tcp::acceptor::wait_read, [self = shared_from_this()](Failure) { self->wait(); });
+    const auto again = [self = shared_from_this()](auto...) { self->wait(); };
+    if (accept_one()) return loop.post(again);
+    const bool has_taken_all = errno == EAGAIN;
+    if (has_taken_all) return acceptor.async_wait(tcp::acceptor::wait_read, again);
+    loop.after(0.01, again);  // The process may be out of descriptors.
   }
 
   EventLoop& loop;
@@ -241,7 +245,7 @@ void Listener::start(std::function<void(int)> accepted) {
 }
 
 void Listener::close() {
-  if (state_->accepted) state_->accept_waiting();
+  for (bool has_more = state_->accepted != nullptr; has_more;) has_more = state_->accept_one();
   state_->acceptor.close();
 }
 

@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include <boost/beast/http/basic_parser.hpp>
+#include <utility>
 #include <variant>
 
 namespace headrace::net {
@@ -25,10 +26,21 @@ class Reader final : public http::basic_parser<kIsRequest> {
  private:
   void on_request_impl(http::verb, Text method, Text target, int, Failure&) override {
     message_.method = method;
-    message_.target = target;
+    message_.target = target.starts_with('/') ? target : take_authority(target);
   }
   void on_response_impl(int status, Text, int, Failure&) override { message_.status = status; }
-  void on_field_impl(http::field, Text name, Text value, Failure&) override {
+  void on_field_impl(http::field field, Text name, Text value, Failure& failure) override {
+    // With two of either, a proxy and this server might each go by another.
+    if (field == http::field::host) {
+      if (std::exchange(has_host_, true)) failure = http::error::bad_field;
+      if (!message_.authority) message_.authority.emplace(value);
+      return;
+    }
+    if (field == http::field::origin) {
+      if (message_.origin) failure = http::error::bad_field;
+      message_.origin.emplace(value);
+      return;
+    }
     message_.headers += '\n';
     for (const char c : name) message_.headers += c >= 'A' && c <= 'Z' ? static_cast<char>(c | 0x20) : c;
     message_.headers.append(1, ':').append(value);
@@ -51,7 +63,19 @@ class Reader final : public http::basic_parser<kIsRequest> {
   size_t on_chunk_body_impl(uint64_t, Text bytes, Failure& failure) override { return on_body_impl(bytes, failure); }
   void on_finish_impl(Failure&) override {}
 
+  /// If the target is a whole URL, notes its authority and returns what follows that.
+  Text take_authority(Text target) {
+    for (const Text scheme : {"http://", "https://"}) {
+      if (!boost::beast::iequals(target.substr(0, scheme.size()), scheme)) continue;
+      const size_t end = std::min(target.find_first_of("/?", scheme.size()), target.size());
+      message_.authority.emplace(target.substr(scheme.size(), end - scheme.size()));
+      return target.substr(end);
+    }
+    return target;
+  }
+
   HttpMessage& message_;
+  bool has_host_ = false;
 };
 
 }  // namespace
@@ -115,6 +139,8 @@ void HttpParser::next() {
     text->clear();
     if (text->capacity() > kMaxHeadBytes / 4) text->shrink_to_fit();
   }
+  message.authority.reset();
+  message.origin.reset();
   message.status = 0;
   message.keeps_alive = false;
   if (state_->side == Side::kRequests) {

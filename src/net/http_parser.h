@@ -13,10 +13,13 @@ inline constexpr size_t kMaxHeadBytes = 16384;
 
 struct HttpMessage {
   std::string method;  ///< Empty in a response.
-  std::string target;
+  std::string target;  ///< The path and the query, also of a request that gave a whole URL.
+  /// `HOST[:PORT]`, from that URL or else from the Host header.
+  std::optional<std::string> authority;
+  std::optional<std::string> origin;
   int status = 0;  ///< 0 in a request.
   bool keeps_alive = false;
-  std::string headers;  ///< Each as a newline, its name in lower case, a colon and its value.
+  std::string headers;  ///< The others, each as a newline, its name in lower case, a colon and its value.
   std::string body;
 
   /// The first of that name, which must be in lower case.

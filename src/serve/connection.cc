@@ -14,18 +14,24 @@ void Loop::flush_soon() {
 void Loop::sweep() {
   for (const Clock::time_point now = Clock::now(); Connection* connection : connections)
     connection->check_deadlines(now);
+  decoder.release_buffers();
   events.after(0.1, [this] { sweep(); });
 }
 
-Connection::Connection(Loop& on, std::shared_ptr<net::Tls> tls, std::optional<Reservation> memory)
-    : loop(on), service(on.service), channel(on.events, std::move(tls)), memory_(std::move(memory)) {
+Connection::Connection(Loop& on, std::shared_ptr<net::Tls> tls, Admission admission)
+    : loop(on), service(on.service), channel(on.events, std::move(tls)), admission_(std::move(admission)) {
   loop.connections.insert(this);
+  if (!is_admitted()) loop.surplus.push_back(this);
 }
 
 Connection::~Connection() {
   loop.connections.erase(this);
   --loop.load;
-  if (!is_admitted()) --service.connections.turned_away;
+  if (is_admitted()) {
+    --service.connections.admitted;
+  } else {
+    std::erase(loop.surplus, this);
+  }
   --service.connections.open;
 }
 
@@ -34,6 +40,11 @@ void Connection::open(int socket) {
   channel.adopt(socket, [self = shared_from_this()](const std::string& problem) {
     if (problem.empty()) self->start();
   });
+}
+
+Reservation Connection::evict() {
+  channel.close();
+  return std::move(admission_.memory);
 }
 
 Refusal Connection::not_admitted() {

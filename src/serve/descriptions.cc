@@ -89,26 +89,27 @@ std::string model_config(const Service& service, std::string_view name, std::str
   Json inputs = configured(model->inputs());
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i]["optional"] = model->inputs()[i].type == ColumnType::kList;
   const auto text = [](std::string_view value) { return Json{{"string_value", value}}; };
-  return dump({{"name", name},
-               {"platform", kPlatform},
-               {"backend", kPlatform},
-               {"version_policy", {{"all", Json::object()}}},
-               {"max_batch_size", options.max_rows},
-               {"input", inputs},
-               {"output", configured(model->outputs)},
-               {"dynamic_batching",
-                {{"preferred_batch_size", Json::array({std::min(options.max_batch, options.max_rows)})},
-                 {"max_queue_delay_microseconds", std::llround(options.batch_delay * 1e6)},
-                 {"default_queue_policy", {{"max_queue_size", options.max_queue}}}}},
-               {"instance_group", Json::array({{{"name", name}, {"kind", "KIND_CPU"}, {"count", service.threads}}})},
-               {"model_transaction_policy", {{"decoupled", false}}},
-               {"response_cache", {{"enable", service.has_cache()}}},
-               {"parameters",
-                {{"kind", text(kind_name(model->model().learned.kind))},
-                 {"version", text(model->version)},
-                 {"digest", text(model->digest.hex())},
-                 {"precision", text("fp32")},
-                 {"instructions", text(vector_kernels().name)}}}});
+  return dump(
+      {{"name", name},
+       {"platform", kPlatform},
+       {"backend", kPlatform},
+       {"version_policy", {{"all", Json::object()}}},
+       {"max_batch_size", options.max_rows},
+       {"input", inputs},
+       {"output", configured(model->outputs)},
+       {"dynamic_batching",
+        {{"preferred_batch_size", Json::array({std::min(options.max_batch, options.max_rows)})},
+         {"max_queue_delay_microseconds", std::llround(options.batch_delay * 1e6)},
+         {"default_queue_policy", {{"max_queue_size", options.max_queue}}}}},
+       {"instance_group", Json::array({{{"name", name}, {"kind", "KIND_CPU"}, {"count", service.capacity.threads}}})},
+       {"model_transaction_policy", {{"decoupled", false}}},
+       {"response_cache", {{"enable", service.has_cache()}}},
+       {"parameters",
+        {{"kind", text(kind_name(model->model().learned.kind))},
+         {"version", text(model->version)},
+         {"digest", text(model->digest.hex())},
+         {"precision", text("fp32")},
+         {"instructions", text(vector_kernels().name)}}}});
 }
 
 std::string model_statistics(const Service& service, std::string_view name, std::string_view version) {

@@ -5,7 +5,8 @@ namespace {
 
 /// Before each message: whether it is compressed, and its size in four bytes, the highest first.
 constexpr size_t kPrefixBytes = 5;
-constexpr uint64_t kCallBytes = 8 * kKiB + 2 * Allowance::kPrepaid;
+constexpr uint64_t kIdleCallBytes = 8 * kKiB;
+constexpr uint64_t kCallBytes = kIdleCallBytes + 2 * Allowance::kPrepaid;
 
 const char* code_of(Status status) {
   switch (status) {
@@ -35,16 +36,22 @@ std::string percent_encoded(std::string_view text) {
 void GrpcCall::add_header(std::string_view name, std::string_view value) {
   value = value.substr(0, 2 * kKiB);
   if (name == ":path") path_ = value;
+  if (name == ":authority" || (name == "host" && !authority_)) authority_ = value;
   if (name == "authorization") authorization_ = value;
   if (name == "grpc-encoding") encoding_ = value;
 }
 
 void GrpcCall::begin(bool is_admitted, const Refusal& otherwise) {
   try {
-    exchange_.emplace(service_, path_).admit(authorization_);
-    if (exchange_->is_health_check()) return;
-    if (!is_admitted) return refuse(otherwise);
-    if (!service_.budget.try_grow(memory_, kCallBytes)) throw Refusal::no_memory();
+    exchange_.emplace(service_, path_);
+    if (authority_) service_.hosts.check_host(*authority_);
+    exchange_->admit(authorization_);
+    const bool is_watch = exchange_->is_watch();
+    if (exchange_->is_health_check() && !is_watch) return;
+    if (is_admitted && service_.budget.try_grow(memory_, is_watch ? kIdleCallBytes : kCallBytes)) return;
+    const Refusal no_room = is_admitted ? Refusal::no_memory() : otherwise;
+    if (!is_watch) return refuse(no_room);
+    refusal_after_answer_ = no_room;
   } catch (const Refusal& refusal) {
     refuse(refusal);
   }
@@ -56,13 +63,13 @@ std::optional<size_t> GrpcCall::next_size() const {
 }
 
 void GrpcCall::receive(std::string_view bytes) {
-  if (ending_) return;
+  if (ending_ || exchange_->is_watching()) return;
   if (is_idle()) since_ = Clock::now();
   try {
     input_memory_.take(2 * bytes.size());  // The buffer grows by doubling.
     input_ += bytes;
     credit_ += bytes.size();
-    const uint64_t limit = exchange_->is_health_check() ? kKiB : service_.options.max_body;
+    const uint64_t limit = exchange_->is_health_check() ? kMaxHealthRequestBytes : service_.options.max_body;
     if (!is_busy() && next_size() > limit) throw body_too_large(limit);
   } catch (const std::exception& error) {
     refuse(Refusal::of(error));
@@ -73,6 +80,7 @@ size_t GrpcCall::take_credit() { return is_busy() ? 0 : std::exchange(credit_, 0
 
 std::optional<Outcome> GrpcCall::advance(const net::Action& done) {
   if (ending_ || !exchange_ || is_busy()) return std::nullopt;
+  if (exchange_->is_watching()) return exchange_->has_update() ? std::optional(Outcome::kAnswered) : std::nullopt;
   const std::optional<size_t> size = next_size();
   if (size > service_.options.max_body) {
     refuse(body_too_large(service_.options.max_body));
@@ -102,7 +110,8 @@ void GrpcCall::resume() {
     const uint32_t size = __builtin_bswap32(static_cast<uint32_t>(answer.size()));
     output_.assign(1, '\0').append(reinterpret_cast<const char*>(&size), sizeof(size)).append(answer);
     service_.log_request("gRPC", exchange_->method(), Status::kOk, since_);
-    if (!exchange_->is_stream() && !ending_) ending_ = {"0", ""};
+    if (refusal_after_answer_) refuse(*refusal_after_answer_);
+    if (!stays_open() && !ending_) ending_ = {"0", ""};
   } catch (const std::exception& error) {
     refuse(Refusal::of(error));
   }

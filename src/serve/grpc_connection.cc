@@ -22,6 +22,11 @@ nghttp2_nv field(std::string_view name, std::string_view value) {
   return {bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE};
 }
 
+void append_status(const GrpcCall::Ending& ending, std::vector<nghttp2_nv>& fields) {
+  fields.push_back(field("grpc-status", ending.code));
+  if (!ending.message.empty()) fields.push_back(field("grpc-message", ending.message));
+}
+
 class GrpcConnection final : public Connection {
  public:
   using Connection::Connection;
@@ -36,12 +41,11 @@ class GrpcConnection final : public Connection {
       nghttp2_submit_shutdown_notice(session_);
     }
     const bool is_closing = last_call_ && now > *last_call_;
-    if (is_closing && !std::exchange(has_said_goodbye_, true))
-      nghttp2_submit_goaway(session_, 0, nghttp2_session_get_last_proc_stream_id(session_), NGHTTP2_NO_ERROR, nullptr,
-                            0);
+    if (is_closing) take_no_more_calls();
     for (const auto& [id, stream] : streams_) {
       if (now > stream->call.deadline()) nghttp2_submit_rst_stream(session_, 0, id, NGHTTP2_CANCEL);
-      if (!is_closing || !stream->call.is_idle()) continue;
+      if (stream->call.has_update()) touched_.push_back(id);
+      if (!is_closing || !stream->call.is_idle() || stream->call.has_update()) continue;
       stream->call.refuse(Refusal(Status::kUnavailable, "the server is stopping"));
       touched_.push_back(id);
     }
@@ -107,9 +111,9 @@ class GrpcConnection final : public Connection {
     Stream& stream = *of(self).streams_.at(id);
     const size_t count = stream.call.take_output({out, room});
     if (!stream.call.has_output() && stream.call.ending() && !stream.self) {
-      const GrpcCall::Ending& ending = *stream.call.ending();
-      const std::array trailers{field("grpc-status", ending.code), field("grpc-message", ending.message)};
-      nghttp2_submit_trailer(session, id, trailers.data(), ending.message.empty() ? 1 : 2);
+      std::vector<nghttp2_nv> trailers;
+      append_status(*stream.call.ending(), trailers);
+      nghttp2_submit_trailer(session, id, trailers.data(), trailers.size());
       *flags = NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
     } else if (count == 0) {
       return NGHTTP2_ERR_DEFERRED;
@@ -156,6 +160,12 @@ class GrpcConnection final : public Connection {
     });
   }
 
+  /// The client makes its next calls on a new connection.
+  void take_no_more_calls() {
+    if (std::exchange(has_said_goodbye_, true)) return;
+    nghttp2_submit_goaway(session_, 0, nghttp2_session_get_last_proc_stream_id(session_), NGHTTP2_NO_ERROR, nullptr, 0);
+  }
+
   /// Answers that are ready together then go out together.
   void pump_soon() {
     if (std::exchange(will_pump_, true)) return;
@@ -169,6 +179,8 @@ class GrpcConnection final : public Connection {
     for (const int32_t id : std::exchange(touched_, {})) {
       if (const auto found = streams_.find(id); found != streams_.end()) advance(id, found->second);
     }
+    // A retry on this connection would be refused again, but a new one may find room.
+    if (!is_admitted() && !streams_.empty()) take_no_more_calls();
     const bool has_settings =
         nghttp2_session_get_local_settings(session_, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE) == kCallWindow;
     if (is_admitted() && !last_call_ && has_settings)
@@ -191,15 +203,23 @@ class GrpcConnection final : public Connection {
     if (outcome > Outcome::kAnswered)
       std::tie(stream->self, stream->connection) = std::pair(stream, shared_from_this());
     if (const size_t credit = call.take_credit(); credit > 0) nghttp2_session_consume_stream(session_, id, credit);
-    if (!call.has_output() && !call.ending()) return;
+    const bool has_ended = call.ending() && !stream->self;
+    if (!call.has_output() && !has_ended) return;
     if (std::exchange(stream->has_responded, true)) {
       nghttp2_session_resume_data(session_, id);
-      return;
+    } else {
+      respond(id, call);
     }
-    const std::array headers{field(":status", "200"), field("content-type", "application/grpc"),
-                             field("grpc-accept-encoding", "identity,deflate,gzip")};
+  }
+
+  /// A call that ends without a message has its status among the headers, which gRPC calls Trailers-Only. Clients
+  /// retry a call only if it fails in this form.
+  void respond(int32_t id, const GrpcCall& call) {
+    std::vector headers{field(":status", "200"), field("content-type", "application/grpc"),
+                        field("grpc-accept-encoding", "identity,deflate,gzip")};
+    if (!call.has_output()) append_status(*call.ending(), headers);
     const nghttp2_data_provider2 output{.source = {}, .read_callback = give_output};
-    nghttp2_submit_response2(session_, id, headers.data(), headers.size(), &output);
+    nghttp2_submit_response2(session_, id, headers.data(), headers.size(), call.has_output() ? &output : nullptr);
   }
 
   void write() {
@@ -239,9 +259,8 @@ class GrpcConnection final : public Connection {
 
 }  // namespace
 
-std::shared_ptr<Connection> make_grpc_connection(Loop& loop, std::shared_ptr<net::Tls> tls,
-                                                 std::optional<Reservation> memory) {
-  return std::make_shared<GrpcConnection>(loop, std::move(tls), std::move(memory));
+std::shared_ptr<Connection> make_grpc_connection(Loop& loop, std::shared_ptr<net::Tls> tls, Admission admission) {
+  return std::make_shared<GrpcConnection>(loop, std::move(tls), std::move(admission));
 }
 
 }  // namespace headrace::serve

@@ -10,8 +10,10 @@
 namespace headrace::serve {
 namespace {
 
+constexpr std::string_view kServiceName = "inference.GRPCInferenceService";
 constexpr std::string_view kServicePath = "/inference.GRPCInferenceService/";
 constexpr std::string_view kHealthCheck = "/grpc.health.v1.Health/Check";
+constexpr std::string_view kHealthWatch = "/grpc.health.v1.Health/Watch";
 constexpr std::array<std::string_view, 12> kMethods{"ModelInfer",      "ModelStreamInfer",    "ServerLive",
                                                     "ServerReady",     "ServerMetadata",      "ModelReady",
                                                     "ModelMetadata",   "ModelConfig",         "ModelStatistics",
@@ -53,9 +55,11 @@ std::string verdict(bool yes) {
   return message.SerializeAsString();
 }
 
-std::string health(bool is_ready) {
+std::string health(bool is_known_service, bool is_ready) {
   wire::Health message;
-  message.set_status(is_ready ? wire::Health::SERVING : wire::Health::NOT_SERVING);
+  message.set_status(!is_known_service ? wire::Health::SERVICE_UNKNOWN
+                     : is_ready        ? wire::Health::SERVING
+                                       : wire::Health::NOT_SERVING);
   return message.SerializeAsString();
 }
 
@@ -123,7 +127,13 @@ GrpcExchange::GrpcExchange(Service& service, std::string_view method)
       inference_(service.request_budget) {}
 
 bool GrpcExchange::is_health_check() const {
-  return method_ == "ServerLive" || method_ == "ServerReady" || method_ == kHealthCheck;
+  return method_ == "ServerLive" || method_ == "ServerReady" || method_ == kHealthCheck || is_watch();
+}
+
+bool GrpcExchange::is_watch() const { return method_ == kHealthWatch; }
+
+bool GrpcExchange::has_update() const {
+  return watch_ && watch_->is_known_service && watch_->was_ready != service_.is_ready();
 }
 
 void GrpcExchange::admit(std::optional<std::string_view> authorization) const {
@@ -144,7 +154,26 @@ Outcome GrpcExchange::start(std::string message, std::string_view encoding, cons
   }
 }
 
+void GrpcExchange::check_health(std::string_view message) {
+  if (message.size() > kMaxHealthRequestBytes) throw body_too_large(kMaxHealthRequestBytes);
+  const std::string name = parse<wire::HealthRequest>(message).service();
+  const bool is_known_service = name.empty() || name == kServiceName;
+  if (is_watch()) {
+    watch_ = {is_known_service};
+  } else if (method_ != kHealthCheck) {
+    answer_ = verdict(method_ == "ServerLive" || service_.is_ready());
+  } else if (is_known_service) {
+    answer_ = health(is_known_service, service_.is_ready());
+  } else {
+    throw Refusal(Status::kNotFound, formatted("unknown service {}. Name none, or {}.", quote(name), kServiceName));
+  }
+}
+
 Outcome GrpcExchange::route(std::string_view message, const net::Action& done) {
+  if (is_health_check()) {
+    check_health(message);
+    return Outcome::kAnswered;
+  }
   const Reservation parsing = inference_.memory.borrow(parsed_bytes(message));
   if (method_ == "ModelInfer" || is_stream()) return infer(message, done);
   if (method_.starts_with("RepositoryModel")) {
@@ -166,9 +195,6 @@ Outcome GrpcExchange::route(std::string_view message, const net::Action& done) {
   const auto request = parse<wire::ModelRequest>(message);
   const std::string& name = request.name();
   const std::string& version = request.version();
-  if (method_ == kHealthCheck) answer_ = health(service_.is_ready());
-  if (method_ == "ServerLive") answer_ = verdict(true);
-  if (method_ == "ServerReady") answer_ = verdict(service_.is_ready());
   if (method_ == "ServerMetadata") answer_ = from_json<wire::ServerMetadata>(server_metadata());
   if (method_ == "ModelMetadata") answer_ = from_json<wire::ModelMetadata>(model_metadata(service_, name, version));
   if (method_ == "ModelStatistics") answer_ = from_json<wire::Statistics>(model_statistics(service_, name, version));
@@ -193,6 +219,10 @@ Outcome GrpcExchange::infer(std::string_view message, const net::Action& done) {
 }
 
 std::string GrpcExchange::finish() {
+  if (watch_) {
+    watch_->was_ready = service_.is_ready();
+    return health(watch_->is_known_service, watch_->was_ready);
+  }
   if (inference_.ticket.failed) refusal_ = Refusal::no_memory();
   wire::StreamResponse response;
   response.mutable_infer_response()->set_id(inference_.id);

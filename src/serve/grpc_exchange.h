@@ -4,6 +4,9 @@
 
 namespace headrace::serve {
 
+/// The longest message that a health check may send. It needs no token, and no memory is reserved for it.
+inline constexpr uint64_t kMaxHealthRequestBytes = kKiB;
+
 /// Answers the messages of one gRPC call, one at a time. It knows nothing of the transport.
 class GrpcExchange {
  public:
@@ -13,6 +16,12 @@ class GrpcExchange {
   [[nodiscard]] const std::string& method() const { return method_; }
   [[nodiscard]] bool is_stream() const { return method_ == "ModelStreamInfer"; }
   [[nodiscard]] bool is_health_check() const;
+  /// Whether it is the health service's Watch, which answers its one message again whenever the status changes.
+  [[nodiscard]] bool is_watch() const;
+  /// Whether a Watch has had its message.
+  [[nodiscard]] bool is_watching() const { return watch_.has_value(); }
+  /// Whether the status has changed since a Watch's last answer. If so, `finish` gives the next.
+  [[nodiscard]] bool has_update() const;
   /// Throws a Refusal if the method is unknown, or the call lacks the token.
   void admit(std::optional<std::string_view> authorization) const;
 
@@ -24,6 +33,12 @@ class GrpcExchange {
   void clear();
 
  private:
+  struct Watch {
+    bool is_known_service = false;
+    bool was_ready = false;  ///< In the last answer.
+  };
+
+  void check_health(std::string_view message);
   Outcome route(std::string_view message, const net::Action& done);
   Outcome infer(std::string_view message, const net::Action& done);
 
@@ -32,6 +47,7 @@ class GrpcExchange {
   Inference inference_;
   std::optional<Refusal> refusal_;
   std::string answer_;
+  std::optional<Watch> watch_;
 };
 
 }  // namespace headrace::serve

@@ -1,3 +1,5 @@
+#include <ctime>
+
 #include "serve/connection.h"
 #include "serve/http_exchange.h"
 
@@ -23,8 +25,20 @@ std::string_view status_line(Status status) {
   }
 }
 
+/// The time as HTTP spells it. Each thread formats it at most once a second.
+const char* http_date() {
+  thread_local std::time_t formatted_at = 0;
+  thread_local std::array<char, 32> text{};
+  if (const std::time_t now = std::time(nullptr); std::exchange(formatted_at, now) != now) {
+    std::tm parts{};
+    std::strftime(text.data(), text.size(), "%a, %d %b %Y %H:%M:%S GMT", ::gmtime_r(&now, &parts));
+  }
+  return text.data();
+}
+
 void write_head(const HttpResponse& response, bool keeps_alive, std::string& head) {
   head.assign("HTTP/1.1 ").append(status_line(response.status));
+  head.append("\r\nDate: ").append(http_date());
   head.append("\r\nContent-Type: ").append(response.content_type);
   head.append("\r\nContent-Length: ").append(std::to_string(response.body.size()));
   if (response.json_bytes)
@@ -89,6 +103,7 @@ class HttpConnection final : public Connection {
       const std::shared_ptr<Connection> self = std::move(waiting_);
       respond(true);
     };
+    loop.decoder.keep_buffers(service.request_budget);
     const auto outcome = exchange_.start(parser_.message(), [this, resume] { loop.events.dispatch(resume); });
     if (outcome == Outcome::kQueued) loop.flush_soon();
     if (outcome == Outcome::kAnswered) resume();
@@ -129,9 +144,8 @@ class HttpConnection final : public Connection {
 
 }  // namespace
 
-std::shared_ptr<Connection> make_http_connection(Loop& loop, std::shared_ptr<net::Tls> tls,
-                                                 std::optional<Reservation> memory) {
-  return std::make_shared<HttpConnection>(loop, std::move(tls), std::move(memory));
+std::shared_ptr<Connection> make_http_connection(Loop& loop, std::shared_ptr<net::Tls> tls, Admission admission) {
+  return std::make_shared<HttpConnection>(loop, std::move(tls), std::move(admission));
 }
 
 }  // namespace headrace::serve

@@ -51,7 +51,15 @@ size_t json_bytes_of(const net::HttpMessage& request) {
 
 }  // namespace
 
+void HttpExchange::check_hosts(const net::HttpMessage& request) {
+  if (std::exchange(has_checked_hosts_, true)) return;
+  // A browser always sends Host, and some health probes send none.
+  if (request.authority) service_.hosts.check_host(*request.authority);
+  if (request.origin) service_.hosts.check_origin(*request.origin);
+}
+
 void HttpExchange::admit(const net::HttpMessage& request) {
+  check_hosts(request);
   if (admitted_bytes_ == 0) service_.authorise(request.header("authorization"));
   // A body of unknown length grows by doubling.
   const size_t copies = request.header("content-length") ? 1 : 2;
@@ -68,6 +76,7 @@ Outcome HttpExchange::start(net::HttpMessage& request, net::Action done) {
 }
 
 Outcome HttpExchange::route(net::HttpMessage& request, net::Action done) {
+  check_hosts(request);
   split_path(request.target, path_);
   const Segments path = path_;
   if (is(path, {"v2", "health", "live"})) return answer(request, R"({"live":true})");
@@ -117,7 +126,7 @@ Outcome HttpExchange::route_repository(net::HttpMessage& request, Segments path,
     response_.body = repository_index(service_, body["ready"].get(only_ready) == simdjson::SUCCESS && only_ready);
     return Outcome::kAnswered;
   }
-  if (request.header("origin")) throw Refusal(Status::kForbidden, "a web page may not load or unload models");
+  if (request.origin) throw Refusal(Status::kForbidden, "a web page may not load or unload models");
   std::vector<std::string> parameters;
   if (simdjson::dom::object given; body["parameters"].get(given) == simdjson::SUCCESS) {
     for (const auto field : given) parameters.emplace_back(field.key);
@@ -184,6 +193,7 @@ void HttpExchange::clear() {
   response_ = {.body = std::move(body)};
   form_ = Form::kNone;
   admitted_bytes_ = 0;
+  has_checked_hosts_ = false;
   inference_.memory.clear();
 }
 

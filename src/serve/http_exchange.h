@@ -36,6 +36,7 @@ class HttpExchange {
   enum class Form : uint8_t { kNone, kTensors, kRecords, kRecord };
   using Segments = std::span<const std::string>;
 
+  void check_hosts(const net::HttpMessage& request);
   Outcome route(net::HttpMessage& request, net::Action done);
   Outcome route_model(net::HttpMessage& request, Segments path, net::Action done);
   Outcome route_repository(net::HttpMessage& request, Segments path, net::Action done);
@@ -49,6 +50,7 @@ class HttpExchange {
   Inference inference_;
   Form form_ = Form::kNone;
   size_t admitted_bytes_ = 0;
+  bool has_checked_hosts_ = false;
   std::vector<std::string> path_;
   HttpResponse response_;
 };

@@ -61,12 +61,19 @@ size_t count_of(Array items) {
 
 }  // namespace
 
+void JsonRequests::keep_buffers(const RequestBudget& budget) {
+  if (!buffers_) buffers_ = budget.reserve_spare(kBufferBytes);
+}
+
+void JsonRequests::release_buffers() { *this = JsonRequests(max_rows_); }
+
 void JsonRequests::decode(std::string_view json, size_t body_bytes, Inference& inference, auto read) {
   const bool is_large = json.size() > kSmallBody;
   const Reservation parsing = is_large ? inference.memory.borrow(kJsonExpansion * json.size()) : Reservation();
+  if (!is_large && !buffers_) inference.memory.take(kJsonExpansion * json.size());
   const auto shrink = [&](JsonRequests*) {
-    if (is_large) parser_ = simdjson::dom::parser();
-    if (rows_.has_grown()) rows_ = RowDecoder(max_rows_);
+    if (is_large || !buffers_) parser_ = simdjson::dom::parser();
+    if (rows_.has_grown() || !buffers_) rows_ = RowDecoder(max_rows_);
   };
   const std::unique_ptr<JsonRequests, decltype(shrink)> at_end(this, shrink);
   rows_.begin(inference, body_bytes);

@@ -8,8 +8,13 @@ namespace headrace::serve {
 class JsonRequests {
  public:
   explicit JsonRequests(size_t max_rows) : max_rows_(max_rows), rows_(max_rows) {}
-  /// What one holds between requests.
-  static constexpr uint64_t kBytes = 2 * kMiB;
+  /// What one may keep between requests.
+  static constexpr uint64_t kBufferBytes = 2 * kMiB;
+
+  /// Lets it keep its buffers until `release_buffers`, if the budget can spare them. Otherwise each request pays for
+  /// its own.
+  void keep_buffers(const RequestBudget& budget);
+  void release_buffers();
 
   /// KServe's tensors. The body's first `json_bytes` are JSON, and the rest is binary tensors.
   void decode_tensors(std::string_view body, size_t json_bytes, Inference& inference);
@@ -25,6 +30,7 @@ class JsonRequests {
   void find_cells(simdjson::dom::object object, const std::string& prefix, const ServedModel& model);
 
   size_t max_rows_;
+  std::optional<Reservation> buffers_;
   RowDecoder rows_;
   simdjson::dom::parser parser_;
   std::vector<std::optional<Element>> cells_;

@@ -4,10 +4,11 @@
 
 namespace headrace::serve {
 
-/// Takes connections of both protocols from its construction on, with an event loop on each of the service's threads.
+/// Takes connections of both protocols from its construction on, and shares them among event loops, each on a thread of
+/// its own. The first loop also listens, and the others start as connections arrive.
 class Listeners {
  public:
-  /// Throws a usage Error if it cannot listen.
+  /// Throws a usage Error if it cannot listen, and another if no thread can start.
   explicit Listeners(Service& service);
   /// Drain it first.
   ~Listeners();
@@ -21,14 +22,18 @@ class Listeners {
 
  private:
   void accept(int socket, ConnectionMaker* make, const std::shared_ptr<net::Tls>& tls);
+  /// Returns the loop with the fewest connections, which is a new one if all have some and there is room for it.
+  [[nodiscard]] Loop& choose_loop();
+  /// Returns the memory for one more surplus connection, for which it may close the oldest.
+  [[nodiscard]] Reservation make_room_for_surplus();
 
   Service& service_;
-  size_t most_connections_ = 0;
-  std::vector<std::unique_ptr<Loop>> loops_;
+  Loop first_loop_{service_};
+  std::deque<Loop> other_loops_;  ///< Only the first loop's thread changes this.
   std::unique_ptr<net::Listener> http_;
   std::unique_ptr<net::Listener> grpc_;
   std::atomic<bool> listens_ = true;
-  std::vector<std::jthread> threads_;
+  ThreadGroup threads_;
 };
 
 }  // namespace headrace::serve

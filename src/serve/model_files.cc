@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "headrace/error.h"
+#include "model/model_file.h"
+#include "runtime/pages.h"
 
 namespace headrace::serve {
 namespace {
@@ -77,6 +79,11 @@ ModelFiles find_model_files(const std::vector<ModelSource>& sources) {
     if (!source.is_folder) add(files, source.path.stem(), 1, source.path);
   }
   return files;
+}
+
+Model read_served_model(const File& file, uint64_t size, const std::string& name) {
+  const Pages<std::byte> bytes(size);
+  return decode_model(bytes.span().first(file.read(0, bytes.span())), name, ModelParts::kForPredicting);
 }
 
 std::optional<FileIdentity> FileIdentity::of(const Path& path) {

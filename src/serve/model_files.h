@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "model/model.h"
 #include "runtime/file.h"
 
 namespace headrace::serve {
@@ -26,6 +27,12 @@ struct ModelSource {
 [[nodiscard]] std::vector<ModelSource> model_sources(const std::vector<std::string>& locations);
 [[nodiscard]] ModelFiles find_model_files(const std::vector<ModelSource>& sources);
 [[nodiscard]] std::optional<uint64_t> parse_version(std::string_view text);
+
+/// Reading a model takes up to this many times the size of its file.
+inline constexpr uint64_t kReadingExpansion = 3;
+/// Reads the parts that predicting needs from a file of `size` bytes. Throws an Error that names `name` if it is
+/// damaged.
+[[nodiscard]] Model read_served_model(const File& file, uint64_t size, const std::string& name);
 
 /// Changes whenever a model's file does, even within one tick of the file system's clock.
 struct FileIdentity {

@@ -61,6 +61,14 @@ class Refusal : public std::runtime_error {
 }
 
 struct RequestBudget {
+  /// For memory that only makes the server faster. It leaves half of the requests' memory free.
+  [[nodiscard]] std::optional<Reservation> reserve_spare(uint64_t bytes) const {
+    return budget.try_reserve(bytes, most / 2);
+  }
+  [[nodiscard]] auto spare_memory() const {
+    return [this](uint64_t bytes) { return reserve_spare(bytes); };
+  }
+
   MemoryBudget& budget;
   std::atomic<uint64_t> most = 0;  ///< What one request could have, if there were no others.
 };

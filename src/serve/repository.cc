@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "model/model_file.h"
+#include "serve/capacity.h"
 
 namespace headrace::serve {
 namespace {
@@ -14,8 +15,8 @@ std::string title(const ModelKey& key) { return formatted("{}, version {}", quot
 
 }  // namespace
 
-Repository::Repository(const ServeOptions& options, unsigned threads, MemoryBudget& budget, const Log& log)
-    : options_(options), threads_(threads), budget_(budget), log_(log), sources_(model_sources(options.models)) {
+Repository::Repository(const ServeOptions& options, MemoryBudget& budget, const Log& log)
+    : options_(options), budget_(budget), log_(log), sources_(model_sources(options.models)) {
   const ModelFiles files = find_model_files(sources_);
   if (!files.clashes.empty())
     throw Error(ErrorKind::kUsage, "same_name", files.clashes[0],
@@ -131,15 +132,12 @@ std::shared_ptr<const ServedModel> Repository::read(const ModelKey& key, const P
   std::array<std::byte, 64> head{};
   check_model_prefix(std::span(head).first(file.read(0, head)), name);
   const uint64_t size = file.stamp().size;
-  budget_.expect_more(3 * size + threads_ * 4 * kMiB + kLeastRequestBytes);
-  Reservation reading = budget_.reserve(3 * size, "reading " + name);
-  Model model = [&] {
-    const Pages<std::byte> bytes(size);
-    return decode_model(bytes.span().first(file.read(0, bytes.span())), name, ModelParts::kForPredicting);
-  }();
-  const uint64_t bytes = ServedModel::bytes(model, threads_);
+  budget_.expect_more(kReadingExpansion * size + kMinRequestBytes);
+  Reservation reading = budget_.reserve(kReadingExpansion * size, "reading " + name);
+  Model model = read_served_model(file, size, name);
+  const uint64_t bytes = ServedModel::bytes(model);
   reading = {};
-  budget_.expect_more(bytes + kLeastRequestBytes);
+  budget_.expect_more(bytes + kMinRequestBytes);
   Reservation memory = budget_.reserve(bytes, "serving " + name);
   return std::make_shared<ServedModel>(key.first, std::to_string(key.second), std::move(model), options_,
                                        entry.statistics, std::move(memory));

@@ -9,9 +9,6 @@
 
 namespace headrace::serve {
 
-/// What a budget must leave for connections and requests at the start.
-inline constexpr uint64_t kLeastRequestBytes = 16 * kMiB;
-
 /// Keeps the loaded models in step with their files. Any thread may look, but only one may change it.
 class Repository {
  public:
@@ -22,7 +19,7 @@ class Repository {
   };
 
   /// Loads every model. Throws an Error if one that was named cannot be loaded, or the budget is too small.
-  Repository(const ServeOptions& options, unsigned threads, MemoryBudget& budget, const Log& log);
+  Repository(const ServeOptions& options, MemoryBudget& budget, const Log& log);
 
   /// Without a version, the highest that is loaded. Throws a Refusal if there is none.
   [[nodiscard]] std::shared_ptr<const ServedModel> find(std::string_view name, std::string_view version) const;
@@ -65,7 +62,6 @@ class Repository {
   }
 
   const ServeOptions& options_;
-  const unsigned threads_;
   MemoryBudget& budget_;
   const Log& log_;
   const std::vector<ModelSource> sources_;

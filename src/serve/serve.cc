@@ -87,7 +87,14 @@ int run_server(const ServeOptions& options, bool json, bool quiet) {
     status = number == SIGINT ? static_cast<int>(ErrorKind::kInterrupted) : 0;
     server->drain();
   });
-  server.emplace(options, quiet, keeper).announce(json, quiet);
+  try {
+    server.emplace(options, quiet, keeper);
+  } catch (const Error& error) {
+    // The step that was refused knows nothing of those after it.
+    if (error.code() == "memory_budget") throw budget_too_small(options);
+    throw;
+  }
+  server->announce(json, quiet);
   server->look_around();
   keeper.run();
   return status;

@@ -63,9 +63,9 @@ ServedModel::ServedModel(std::string model_name, std::string model_version, Mode
     row_bytes += 16 + 2 * (output_json.emplace_back(json_string(output.name)).size() + 26);
 }
 
-uint64_t ServedModel::bytes(const Model& model, unsigned threads) {
+uint64_t ServedModel::bytes(const Model& model) {
   return model.bytes() + 2 * serialise(model.transforms, model.target.labels).size() +
-         model.transforms.inputs.size() * 4 * sizeof(ColumnPlan) + threads * ModelQueue::lane_bytes(model);
+         model.transforms.inputs.size() * 4 * sizeof(ColumnPlan) + ModelQueue::lane_bytes(model);
 }
 
 std::optional<size_t> ServedModel::find_input(std::string_view input) const {

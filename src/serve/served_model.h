@@ -20,8 +20,8 @@ class ServedModel {
               std::shared_ptr<Statistics> statistics, Reservation memory);
   ServedModel(const ServedModel&) = delete;
   ServedModel& operator=(const ServedModel&) = delete;
-  /// With the buffers of `threads` threads.
-  [[nodiscard]] static uint64_t bytes(const Model& model, unsigned threads);
+  /// With the buffers for one batch at a time.
+  [[nodiscard]] static uint64_t bytes(const Model& model);
 
   [[nodiscard]] const Model& model() const { return queue->model(); }
   [[nodiscard]] const Schema& inputs() const { return model().transforms.inputs; }

@@ -5,14 +5,9 @@
 
 #include "net/credentials.h"
 #include "net/http_parser.h"
-#include "runtime/machine.h"
-#include "serve/json_requests.h"
 
 namespace headrace::serve {
 namespace {
-
-/// Beyond what is resident at the start: code that is yet to be touched, and the allocator's slack.
-constexpr uint64_t kLateBaseline = 24 * kMiB;
 
 std::array<unsigned char, 32> hash_of(std::string_view token) {
   std::array<unsigned char, 32> hash{};
@@ -25,28 +20,27 @@ std::optional<std::array<unsigned char, 32>> hash_of_token(const ServeOptions& o
   return token.empty() ? std::nullopt : std::optional(hash_of(token));
 }
 
-Reservation reserve_cache(const RunOptions& run, MemoryBudget& budget) {
-  const uint64_t bytes = run.no_cache ? 0 : run.cache_size.value_or(16 * kMiB);
-  budget.expect(bytes + 2 * kLeastRequestBytes);
-  return budget.reserve(bytes, "the response cache");
+/// Returns what is free, and throws an Error if that is too little.
+uint64_t bytes_for_requests(MemoryBudget& budget) {
+  std::ignore = budget.reserve(kMinRequestBytes, "handling requests");
+  return budget.available();
 }
 
 }  // namespace
 
 Service::Service(ServeOptions given, bool quiet, net::EventLoop& keeper)
     : options(std::move(given)),
-      threads(options.run.threads.value_or(machine_cores())),
       log(quiet),
-      budget(options.run.memory.value_or(machine_memory() / 2),
-             resident_bytes() + kLateBaseline + threads * JsonRequests::kBytes),
+      budget(budget_bytes(options), baseline_bytes()),
       keeper_(keeper),
       token_hash_(hash_of_token(options)),
-      cache_memory_(reserve_cache(options.run, budget)),
+      cache_memory_(budget.reserve(response_cache_bytes(options), "the response cache")),
       cache_(cache_memory_.bytes()),
-      repository(options, threads, budget, log),
-      batcher({threads, options.max_batch, duration_of(options.batch_delay), options.max_queue,
-               duration_of(options.timeout)}) {
-  std::ignore = budget.reserve(kLeastRequestBytes, "handling requests");
+      repository(options, budget, log),
+      capacity(plan_capacity(options, bytes_for_requests(budget), log)),
+      batcher({capacity.threads, options.max_batch, duration_of(options.batch_delay), options.max_queue,
+               duration_of(options.timeout)},
+              request_budget.spare_memory()) {
   if (options.batch_delay > options.timeout)
     throw Error(ErrorKind::kUsage, "bad_option", "--batch-delay is longer than --timeout", "Raise --timeout too.");
   refresh();
@@ -55,7 +49,11 @@ Service::Service(ServeOptions given, bool quiet, net::EventLoop& keeper)
 void Service::refresh() {
   repository.refresh();
   uint64_t held = kMiB;  // By a few connections.
-  for (const Repository::Listing& item : repository.list()) held += item.model ? item.model->reserved_bytes() : 0;
+  for (const Repository::Listing& item : repository.list()) {
+    if (!item.model) continue;
+    held += item.model->reserved_bytes();
+    batcher.release_idle_lanes(*item.model->queue);
+  }
   request_budget.most = spare_bytes_ - std::min(held, spare_bytes_);
 }
 

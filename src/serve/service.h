@@ -4,6 +4,8 @@
 
 #include "batching/response_cache.h"
 #include "net/event_loop.h"
+#include "serve/capacity.h"
+#include "serve/host_policy.h"
 #include "serve/inference.h"
 #include "serve/repository.h"
 
@@ -24,7 +26,7 @@ class Service {
   [[nodiscard]] bool has_cache() const { return cache_.is_on(); }
   [[nodiscard]] bool is_ready() const { return !is_draining && repository.has_models(); }
 
-  /// On the keeper's thread: brings the models up to date with their files.
+  /// On the keeper's thread: brings the models up to date with their files, and frees their idle buffers.
   void refresh();
   /// Undoes gzip or deflate within the limits, or throws a Refusal.
   void decompress(std::string_view encoding, std::string& body, Allowance& memory) const;
@@ -43,14 +45,14 @@ class Service {
   [[nodiscard]] std::map<Status, uint64_t> refusals() const;
 
   const ServeOptions options;
-  const unsigned threads;
   const Log log;
+  HostPolicy hosts{options};  ///< It does not change once requests arrive.
   MemoryBudget budget;
   RequestBudget request_budget{budget};
   std::atomic<bool> is_draining = false;
   struct {
     std::atomic<size_t> open = 0;
-    std::atomic<size_t> turned_away = 0;  ///< Of those.
+    std::atomic<size_t> admitted = 0;  ///< Those of them that are within the limit.
   } connections;
 
  private:
@@ -64,6 +66,7 @@ class Service {
 
  public:
   Repository repository;
+  const Capacity capacity;
   Batcher batcher;  ///< It goes first, since its threads use the rest.
 };
 

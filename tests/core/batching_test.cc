@@ -11,6 +11,8 @@ namespace {
 
 using std::chrono::hours;
 
+std::optional<Reservation> ample_memory(uint64_t /*bytes*/) { return Reservation(); }
+
 /// It predicts `slope` times x, plus the sum of the values in a list.
 std::shared_ptr<ModelQueue> line(float slope) {
   Model model;
@@ -39,11 +41,13 @@ void expect_answers(const Ticket& ticket, size_t first, size_t rows, double slop
     ASSERT_EQ(ticket.answers[r], slope * static_cast<double>(first + r) / 1024 + 0.25 * static_cast<double>(r % 3));
 }
 
-TEST(Batcher, GivesEachRequestItsOwnAnswersFromAnyThread) {
+void expect_own_answers_from_any_thread(unsigned threads, MemoryBudget& budget) {
+  const uint64_t available = budget.available();
   const std::array queues{line(1), line(2)};
   std::array<std::deque<std::latch>, 6> latches;
   {
-    Batcher batcher({.threads = 2, .max_rows = 16, .max_queue = 100});
+    Batcher batcher({.threads = threads, .max_rows = 16, .max_queue = 100},
+                    [&](uint64_t bytes) { return budget.try_reserve(bytes, 0); });
     std::vector<std::jthread> clients;
     for (size_t client = 0; client < latches.size(); ++client) {
       clients.emplace_back([&, client] {
@@ -59,15 +63,29 @@ TEST(Batcher, GivesEachRequestItsOwnAnswersFromAnyThread) {
         }
       });
     }
+    clients.clear();
+    // The first call only starts a period in which no lane is used.
+    for (const auto& queue : {queues[0], queues[1], queues[0], queues[1]}) batcher.release_idle_lanes(*queue);
   }
   EXPECT_EQ(queues[0]->statistics().counts().queue.count, 3000U);
+  EXPECT_EQ(budget.available(), available);
+}
+
+TEST(Batcher, GivesEachRequestItsOwnAnswersFromAnyThreadAndItsMemoryBack) {
+  MemoryBudget budget(kGiB, 0);
+  expect_own_answers_from_any_thread(4, budget);
+}
+
+TEST(Batcher, AnswersAtAnyThreadCountWithoutSpareMemory) {
+  MemoryBudget budget(kMiB, kMiB);
+  expect_own_answers_from_any_thread(256, budget);
 }
 
 TEST(Batcher, WaitsUntilTheBatchIsFullOrItIsHurried) {
   const auto queue = line(1);
   std::latch full(4);
   std::latch rest(1);
-  Batcher batcher({.max_rows = 8, .delay = hours(1), .max_queue = 100});
+  Batcher batcher({.max_rows = 8, .delay = hours(1), .max_queue = 100}, ample_memory);
   std::deque<Ticket> tickets;
   for (size_t t = 0; t < 5; ++t) {
     ASSERT_TRUE(batcher.submit(queue, tickets.emplace_back(ticket_of(t, 2, t < 4 ? full : rest))));
@@ -87,7 +105,7 @@ TEST(Batcher, BatchesWhatQueuedWhileItWasBusyAndRefusesTheRest) {
   std::latch may_go_on(1);
   std::latch answered(3);
   std::deque<Ticket> tickets;
-  Batcher batcher({.max_rows = 100, .max_queue = 3});
+  Batcher batcher({.max_rows = 100, .max_queue = 3}, ample_memory);
   tickets.emplace_back(ticket_of(0, 1, answered)).done = [&] {
     is_busy.count_down();
     may_go_on.wait();

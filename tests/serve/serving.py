@@ -3,16 +3,62 @@ import http.client
 import json
 import os
 import re
+import resource
+import shutil
 import socket
 import time
 from pathlib import Path
 
+import grpc
 import pandas as pd
+import pytest
 import tritonclient.grpc
 import tritonclient.http
 from prometheus_client.parser import text_string_to_metric_families
+from support import PROGRAM
 
 PROTOCOLS = ["json", "binary", "grpc"]
+ROW = {"x": 0.5, "count": 3, "city": "Oslo", "gappy": 1}
+# A folder that holds a `headrace-serve` built with sanitizers, which the tests then start in place of the usual one.
+SANITIZED_BIN = os.environ.get("HEADRACE_TEST_SERVER_BIN") and Path(os.environ["HEADRACE_TEST_SERVER_BIN"]).resolve()
+RESERVED = "headrace_memory_reserved_bytes"
+FREE_PORTS = ["--http-port", 0, "--grpc-port", 0]
+
+
+def program(hr):
+    """`headrace` runs the `headrace-serve` that is beside it, so a sanitized one gets a copy of `headrace`."""
+    if not SANITIZED_BIN:
+        return PROGRAM
+    folder = hr.folder / "sanitized"
+    if not folder.exists():
+        folder.mkdir()
+        shutil.copy(PROGRAM, folder)
+        (folder / "headrace-serve").symlink_to((SANITIZED_BIN / "headrace-serve").resolve(strict=True))
+    return folder / PROGRAM.name
+
+
+def fails_to_serve(hr, status, *arguments, **options):
+    """The message of a server that must exit with `status`."""
+    return hr.fails(status, "serve", *arguments, executable=program(hr), **options)
+
+
+def advised_budget(hr, *arguments):
+    return fails_to_serve(hr, 4, *FREE_PORTS, *arguments, "--memory", "32MiB").rpartition("--memory ")[2].split()[0]
+
+
+def limited(**limits):
+    """Options that start a process under resource limits, such as NOFILE=64."""
+
+    def apply():
+        for name, value in limits.items():
+            resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (value, value))
+
+    return {"preexec_fn": apply}
+
+
+def skip_memory_checks_if_sanitized():
+    if SANITIZED_BIN:
+        pytest.skip("only the check of resident memory, which sanitizers inflate: the rest of the test passed")
 
 
 class Server:
@@ -21,8 +67,8 @@ class Server:
     def __init__(self, hr, *arguments, **options):
         self.log_file = hr.folder / f"server-{time.monotonic_ns()}.log"
         with self.log_file.open("w") as log:
-            ports = ["--http-port", 0, "--grpc-port", 0]
-            self.process = hr.start("serve", *ports, *arguments, "--json", stderr=log, **options)
+            options.setdefault("executable", program(hr))
+            self.process = hr.start("serve", *FREE_PORTS, *arguments, "--json", stderr=log, **options)
         first = self.process.stdout.readline()
         assert first.endswith("}\n"), self.log
         self.announced = json.loads(first)
@@ -34,15 +80,27 @@ class Server:
         return self.log_file.read_text()
 
     def stop(self):
+        """It must end cleanly. A leak is reported only now."""
         self.process.terminate()
         try:
-            return self.process.wait(30)
+            assert self.process.wait(30) == 0 and not re.search("Sanitizer|runtime error:", self.log), self.log
         finally:
             self.process.kill()
             self.process.stdout.close()
 
     def socket(self):
         return socket.create_connection(("127.0.0.1", self.port), timeout=30)
+
+    def send(self, text):
+        """The status and the parsed body, for a request that is spelled out."""
+        with self.socket() as connection:
+            connection.sendall(text.encode())
+            return read_response(connection)
+
+    def channel(self, **options):
+        """It has a connection of its own. The options are gRPC's, without their prefix."""
+        options = {"use_local_subchannel_pool": 1, **options}
+        return grpc.insecure_channel(self.grpc_address, [(f"grpc.{name}", value) for name, value in options.items()])
 
     def request(self, path, body=None, headers=None, method=None):
         """The status and the parsed body."""
@@ -83,8 +141,17 @@ class Server:
                 sums[sample.name] = sums.get(sample.name, 0) + sample.value
         return sums
 
+    def status(self, field):
+        return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1])
+
     def mib(self, field="VmRSS"):
-        return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1024
+        return self.status(field) / 1024
+
+    def assert_within_budget(self):
+        """Call it last in a test."""
+        budget = self.metrics()["headrace_memory_budget_bytes"] / 2**20
+        skip_memory_checks_if_sanitized()
+        assert self.mib("VmHWM") < budget
 
 
 def parsed(response):
@@ -101,7 +168,7 @@ def read_response(connection):
 
 def post(path, body):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
+    return f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
 
 
 def records(frame):

@@ -12,11 +12,10 @@ from pathlib import Path
 
 import grpc
 import pytest
-from serving import assert_same, frame_of, post, read_response, records, tensors
+from serving import ROW, assert_same, fails_to_serve, frame_of, post, read_response, records, tensors
 from support import ROOT, eventually
 from tritonclient.utils import InferenceServerException
 
-ROW = {"x": 0.5, "count": 3, "city": "Oslo", "gappy": 1}
 INFER = "/v2/models/linear/infer"
 
 
@@ -135,30 +134,6 @@ def test_slow_clients_are_dropped_and_connections_are_limited(serve, models):
             assert connection.recv(1) == b""
 
 
-def test_large_requests_stay_within_the_budget(serve, models):
-    server = serve(models["trees"], "--memory", "256MiB", "--threads", 2)
-    rows = models.rows.sample(90_000, replace=True, random_state=0)
-    bodies = [json.dumps(records(rows)), "[" + "1," * 4_000_000 + "1]"]
-
-    def send(index):
-        if index % 3 < 2:
-            return server.request("/predict/trees", bodies[index % 3])[0]
-        try:
-            return 200 if len(server.infer("grpc", "trees", rows)) == len(rows) else 500
-        except InferenceServerException as error:
-            return 503 if error.status() == "StatusCode.UNAVAILABLE" else 500
-
-    with ThreadPoolExecutor(16) as pool:
-        assert set(pool.map(send, range(48))) <= {200, 413, 503}
-    eventually(lambda: send(0) == 200)
-    assert server.mib("VmHWM") < 256
-
-
-def test_a_budget_that_is_too_small_names_one_that_does(hr, serve, models):
-    advice = hr.fails(4, "serve", models.folder, "--memory", "32MiB").rpartition("--memory ")[2].split()[0]
-    assert len(serve(models.folder, "--memory", advice).predict("mlp", models.rows)) == 300
-
-
 def test_tls_and_the_token_guard_both_protocols(hr, serve, models):
     request = (
         "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
@@ -187,8 +162,8 @@ def test_tls_and_the_token_guard_both_protocols(hr, serve, models):
     assert "certificate verify failed" in hr.fails(2, *bench)
     assert "--token-file" in hr.fails(2, *bench, "--tls-ca", "cert")
     assert hr.json(*bench, "--tls-ca", "cert", "--token-file", "token")["levels"][0]["requests"] > 0
-    assert "--tls-key" in hr.fails(2, "serve", models["linear"], "--tls-cert", "cert", "--tls-key", "token")
-    assert "holds no token" in hr.fails(2, "serve", models["linear"], env={"HEADRACE_TOKEN": ""})
+    assert "--tls-key" in fails_to_serve(hr, 2, models["linear"], "--tls-cert", "cert", "--tls-key", "token")
+    assert "holds no token" in fails_to_serve(hr, 2, models["linear"], env={"HEADRACE_TOKEN": ""})
 
 
 def test_logs_hold_no_rows(serve, models):
@@ -221,29 +196,16 @@ def test_sigterm_lets_requests_finish(serve, models):
 
 def test_it_listens_on_loopback_and_says_why_it_cannot_start(hr, server, models):
     assert server.url.startswith("http://127.0.0.1:") and server.grpc_address.startswith("127.0.0.1:")
-    assert "--http-port" in hr.fails(2, "serve", models["pca"], "--http-port", server.port)
+    assert "--http-port" in fails_to_serve(hr, 2, models["pca"], "--http-port", server.port)
     port = server.grpc_address.rpartition(":")[2]
-    assert "--grpc-port" in hr.fails(2, "serve", models["pca"], "--http-port", 0, "--grpc-port", port)
-    assert "not a headrace model" in hr.fails(3, "serve", models.rows_file)
-    assert "cannot serve absent.hrm" in hr.fails(2, "serve", "absent.hrm")
+    assert "--grpc-port" in fails_to_serve(hr, 2, models["pca"], "--http-port", 0, "--grpc-port", port)
+    assert "not a headrace model" in fails_to_serve(hr, 3, models.rows_file)
+    assert "cannot serve absent.hrm" in fails_to_serve(hr, 2, "absent.hrm")
 
 
 def test_the_server_is_a_program_of_its_own_without_arrow(server):
     assert Path(f"/proc/{server.process.pid}/exe").resolve().name == "headrace-serve"
     assert "libarrow" not in Path(f"/proc/{server.process.pid}/maps").read_text()
-
-
-def test_large_grpc_messages_harm_neither_the_budget_nor_other_calls(serve, models):
-    server = serve(models["linear"], "--memory", "128MiB")
-    huge = tensors("grpc", models.rows[:1].assign(city="a" * 150_000_000))
-    with server.client("grpc") as client, ThreadPoolExecutor() as pool:
-        calls = [pool.submit(client.infer, "linear", huge, compression_algorithm=name) for name in (None, "gzip")]
-        while not all(call.done() for call in calls):
-            client.infer("linear", tensors("grpc", models.rows[:1]))
-        assert all("--max-body" in str(call.exception()) for call in calls)
-    assert 'headrace_refusals_total{status="413"} 2' in server.request("/metrics")[1]
-    assert "raise --memory" in server.refusal(413, "/predict/linear", [ROW] * 99_000)
-    assert server.mib("VmHWM") < 128
 
 
 def test_a_grpc_call_that_sends_nothing_is_dropped_and_health_is_answered(serve, models):

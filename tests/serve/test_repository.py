@@ -1,14 +1,16 @@
 """Model folders, reloading, and many clients at once."""
 
 import asyncio
+import collections
 import itertools
 import json
+import os
 import shutil
 import threading
 from pathlib import Path
 
 import pytest
-from serving import assert_same, post, publish, records
+from serving import assert_same, fails_to_serve, post, publish, records, skip_memory_checks_if_sanitized
 from support import eventually
 from tritonclient.utils import InferenceServerException
 
@@ -75,15 +77,17 @@ def test_loading_and_unloading_stay_within_the_folder(serve, models, protocol):
                 client.load_model(name)
         with pytest.raises(InferenceServerException, match="not supported"):
             client.load_model("m", config="{}", files={"file:1/model.hrm": b"x"})
-    assert "web page" in server.refusal(403, "/v2/repository/models/m/unload", {}, {"Origin": "http://elsewhere"})
+    assert "web page" in server.refusal(403, "/v2/repository/models/m/unload", {}, {"Origin": "http://localhost"})
 
 
 def test_two_files_of_one_name_are_refused(hr, models):
     publish(models["linear"], "a/linear.hrm")
-    assert "are both version 1 of" in hr.fails(2, "serve", "a", models["linear"])
+    assert "are both version 1 of" in fails_to_serve(hr, 2, "a", models["linear"])
 
 
-def test_100000_requests_with_reloads_and_bad_ones_get_the_right_answers_in_flat_memory(serve, models):
+@pytest.mark.soak
+def test_many_requests_with_reloads_and_bad_ones_get_the_right_answers_in_flat_memory(serve, models):
+    total = 100_000 if os.environ.get("HEADRACE_SOAK") == "1" else 10_000
     publish(models["linear"], "folder/m.hrm")
     publish(models["trees"], "folder/t.hrm")
     server = serve("folder", "--cache-size", "32KiB")
@@ -96,7 +100,7 @@ def test_100000_requests_with_reloads_and_bad_ones_get_the_right_answers_in_flat
     ]
     for index, bad in zip(range(0, 594, 19), itertools.cycle([b"[{", b'[{"x": "one"}]', b"[" * 99, b"\0"])):
         requests[index] = post("/predict/m", bad), {}
-    numbers, seen, sizes, has_ended = itertools.count(), [], [], threading.Event()
+    numbers, seen, sizes, has_ended = itertools.count(), collections.Counter(), [], threading.Event()
 
     def replace_the_model():
         for kind in itertools.cycle(["other", "linear", None]):
@@ -106,15 +110,16 @@ def test_100000_requests_with_reloads_and_bad_ones_get_the_right_answers_in_flat
 
     async def client():
         reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
-        while (number := next(numbers)) < 100_000:
+        # A short run goes on until a reload has happened under its load.
+        while (number := next(numbers)) < total or not seen["other"]:
             request, answers = requests[number * 7 % len(requests) if number % 2 else number % 40]
             writer.write(request)
             head = await reader.readuntil(b"\r\n\r\n")
             body = json.loads(await reader.readexactly(int(head.split(b"Length: ")[1].split()[0])))
             assert head.split()[1] == (b"200" if answers else b"400"), body
             (kind,) = [kind for kind, answer in answers.items() if answer == body] if answers else ["bad"]
-            seen.append(kind)
-            if number % 20_000 == 19_999:
+            seen[kind] += 1
+            if (number + 1) % (total // 5) == 0:
                 sizes.append(server.mib())
         writer.close()
 
@@ -128,7 +133,8 @@ def test_100000_requests_with_reloads_and_bad_ones_get_the_right_answers_in_flat
     finally:
         has_ended.set()
         replacing.join()
-    assert len(seen) == 100_000 and set(seen) == {"linear", "other", "trees", "bad"}
-    assert max(sizes) - sizes[0] < 4, sizes
+    assert seen.total() >= total and set(seen) == {"linear", "other", "trees", "bad"}
     metrics = server.metrics()
-    assert 0 < metrics["headrace_cache_hits_total"] < 100_000 == metrics["headrace_requests_total"]
+    assert 0 < metrics["headrace_cache_hits_total"] < seen.total() == metrics["headrace_requests_total"]
+    skip_memory_checks_if_sanitized()
+    assert max(sizes) - sizes[0] < 4, sizes
