@@ -12,11 +12,13 @@ FUZZ_SECONDS ?= 600
 PREFIX ?= $(HOME)/.local
 ROUTES ?= make pip conda
 
-.PHONY: all demo test sanitize lint format docs bench fuzz install package check-install gpu-check clean
+.PHONY: all environment demo test soak sanitize lint format docs bench fuzz install package check-install gpu-check clean
 
 all: build/build.ninja
 	$(ENV)/bin/cmake --build --preset release --target headrace _engine
 	$(ENV)/bin/python -m compileall -q build/python
+
+environment: $(ENV)/.clients
 
 $(ENV)/.ready: environment.yml
 	scripts/create-env.sh $< $(ENV)
@@ -40,21 +42,19 @@ build/build.ninja: $(ENV)/.ready CMakePresets.json
 	touch $@
 
 demo: all
-	scripts/demo.sh
+	scripts/demo.sh $(THREADS)
 
 test: build/build.ninja $(ENV)/.clients
 	$(ENV)/bin/cmake --build --preset release
 	build/bin/core_tests --gtest_brief=1
 	$(ENV)/bin/pytest -n auto
 
-# ThreadSanitizer cannot start under the address randomisation of recent kernels.
-sanitize: $(ENV)/.ready
-	$(ENV)/bin/cmake --preset asan
-	$(ENV)/bin/cmake --build --preset asan
-	build/asan/bin/core_tests --gtest_brief=1
-	$(ENV)/bin/cmake --preset tsan
-	$(ENV)/bin/cmake --build --preset tsan
-	$$(setarch -R true 2>/dev/null && echo setarch -R) build/tsan/bin/core_tests --gtest_brief=1
+soak: build/build.ninja $(ENV)/.clients
+	$(ENV)/bin/cmake --build --preset release
+	HEADRACE_SOAK=1 $(ENV)/bin/pytest -n auto -m soak
+
+sanitize: all $(ENV)/.clients
+	scripts/sanitize.sh
 
 CXX_FILES = $(shell find apps examples include python src tests -name '*.cc' -o -name '*.cu' -o -name '*.h')
 

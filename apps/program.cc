@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <fcntl.h>
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -18,6 +17,7 @@
 #include "headrace/engine.h"
 #include "report/report.h"
 #include "runtime/shared_library.h"
+#include "runtime/standard_streams.h"
 
 namespace headrace {
 namespace {
@@ -31,21 +31,6 @@ void tune_process() {
   // Readers come and go, and reusing their buffers spares a page fault for every 4 KiB.
   mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
   mallopt(M_TRIM_THRESHOLD, 64 * kMiB);
-}
-
-/// A closed standard stream's number would go to the next file that is opened, and output would be written into that.
-void occupy_closed_streams() {
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (::fcntl(stream, F_GETFD) < 0) std::ignore = ::open("/dev/null", O_RDONLY);
-  }
-}
-
-void finish_standard_output() {
-  // NFS reports a full disk only when a descriptor is closed.
-  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0 && ::close(::dup(STDOUT_FILENO)) == 0) return;
-  throw Error(ErrorKind::kResources, "write_failed",
-              formatted("cannot write to standard output: {}", std::strerror(errno)),
-              "Send it to a file on a disk that has room. Any files that the command wrote are complete.");
 }
 
 /// Dask is driven from Python, so the same command line is run again there.
@@ -129,7 +114,7 @@ int run_program(int argc, char** argv, const Connector& connect) {
   occupy_closed_streams();
   try {
     run_command(argc, argv, connect);
-    finish_standard_output();
+    flush_standard_output();
     return 0;
   } catch (const Error& error) {
     return fail(error, std::span(argv, argc));

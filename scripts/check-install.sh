@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the last commit into fresh prefixes from a clone, removes the clone, and trains and predicts with each.
-# usage: check-install.sh [make] [pip] [conda]
+# The route "wheel" is quicker: it builds this checkout as pip does, from the compiler's cache, and installs that.
+# usage: check-install.sh [make] [pip] [conda] [wheel]
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d "${TMPDIR:-/var/tmp}/headrace-install.XXXXXX")
@@ -16,6 +17,16 @@ install_by_make() { make -C checkout install PREFIX="$work/make"; }
 install_by_pip() {
   checkout/scripts/create-env.sh checkout/environment.yml "$work/pip"
   pip/bin/pip install "git+file://$work/checkout"
+}
+
+install_by_wheel() {
+  # The cache knows paths relative to the build folder, so this one lies beside build/.
+  PATH=$root/.conda/bin:$PATH CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=true \
+    CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache \
+    "$root/.conda/bin/pip" wheel "$root" --no-deps --config-settings build-dir=build-wheel
+  rm -r "$root/build-wheel"
+  "$root/.conda/bin/python" -m venv --system-site-packages wheel
+  wheel/bin/pip install --no-index headrace-*.whl
 }
 
 install_by_conda() {
@@ -34,12 +45,13 @@ use() {
   test -s "$prefix/share/bash-completion/completions/headrace"
   if [[ $1 != make ]]; then
     "${bare[@]}" "$prefix/bin/python" -c '
-import headrace
+import sys, headrace
+assert headrace.__file__.startswith(sys.prefix)
 for model in ("linear", "trees", "mlp"):
     trained = headrace.train("rows.csv", target="y", where="x >= 0", model=model)
     assert trained.predict({"x": [1, 990]})["prediction"].to_pylist() == ["low", "high"]'
   fi
-  if [[ $1 != pip ]]; then
+  if [[ $1 == make || $1 == conda ]]; then
     # With the machine's own compiler, as a user would, if it has one that knows C++20.
     local compiler=$root/.conda/bin/g++
     [[ $1 == make ]] && c++ -std=c++20 -fsyntax-only -xc++ - <<<'#include <span>' 2>/dev/null && compiler=c++

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Trains on a generated click log several times its memory budget, cold and then cached, and predicts.
+# usage: demo.sh [THREADS]
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 mkdir -p "$root/build/demo"
@@ -16,7 +17,7 @@ if [ ! -f new.csv ]; then
   "$root/.conda/bin/python" "$root/bench/clicks.py" . --demo >/dev/null
 fi
 headrace cache clear --quiet
-train="headrace train 'clicks/*.parquet' --target label --memory 256MiB -o model.hrm"
+train="headrace train 'clicks/*.parquet' --target label --memory 256MiB${1:+ --threads $1} -o model.hrm"
 show "$train"
 show "$train  # again, from the cache"
 show "headrace predict model.hrm new.csv --keep id -o scores.csv"

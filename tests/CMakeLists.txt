@@ -30,7 +30,7 @@ if(NOT HEADRACE_CORE_ONLY)
   set_target_properties(stand_in_driver stand_in_nvml PROPERTIES CXX_VISIBILITY_PRESET default)
 endif()
 
-if(HEADRACE_SANITIZE MATCHES fuzzer)
+if(HEADRACE_SANITIZE MATCHES address)
   foreach(target http_request tensors records grpc_message)
     add_executable(fuzz_${target} fuzz/${target}.cc)
     target_link_libraries(fuzz_${target} PRIVATE headrace_server)

@@ -1,9 +1,18 @@
-// A file system that fails on demand, for LD_PRELOAD. It counts the calls on paths under FAULT_PATH whose names are in
+// A system that fails on demand, for LD_PRELOAD. It counts the calls on paths under FAULT_PATH whose names are in
 // FAULT_CALLS, and at call number FAULT_AT does what FAULT_MODE says:
 //   fail  that call fails as on a full disk     full  that call and all later ones do
 //   kill  the process dies, half-way through a write     stop  the process stops until it gets SIGCONT
-// It writes "fault" to standard error when it acts.
+// It writes "fault" to standard error when it acts. The call "thread" starts a thread, and has no path.
+//
+// FAULT_LOCKS makes flock behave as on another file system:
+//   nfs     only a regular file that is open for writing can be locked for all machines
+//   none    there are no locks     broken  each lock fails with an unexpected error
+// FAULT_CGROUP names a folder that stands for /sys/fs/cgroup. Its file "self" stands for /proc/self/cgroup.
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -68,5 +77,36 @@ int rename(const char* from, const char* to) noexcept {
 
 int fsync(int descriptor) {
   return fails("sync", path_of(descriptor), [] {}) ? -1 : real(fsync, "fsync")(descriptor);
+}
+
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*), void* argument) noexcept {
+  return fails("thread", "", [] {}) ? EAGAIN
+                                    : real(pthread_create, "pthread_create")(thread, attributes, body, argument);
+}
+
+int flock(int descriptor, int operation) noexcept {
+  const std::string_view locks = setting("FAULT_LOCKS");
+  if (locks == "none" || locks == "broken") {
+    errno = locks == "none" ? ENOLCK : EIO;
+    return -1;
+  }
+  if (struct stat status{}; locks == "nfs" && fstat(descriptor, &status) == 0) {
+    if (S_ISDIR(status.st_mode)) return 0;  // Each machine has a lock of its own.
+    if ((fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+      errno = EBADF;
+      return -1;
+    }
+  }
+  return real(flock, "flock")(descriptor, operation);
+}
+
+FILE* fopen64(const char* name, const char* mode) {
+  constexpr std::string_view kMount = "/sys/fs/cgroup";
+  std::string path = name;
+  if (const std::string folder(setting("FAULT_CGROUP")); !folder.empty()) {
+    if (path.starts_with(kMount)) path = folder + path.substr(kMount.size());
+    if (path == "/proc/self/cgroup") path = folder + "/self";
+  }
+  return real(fopen64, "fopen64")(path.c_str(), mode);
 }
 }

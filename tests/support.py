@@ -1,9 +1,12 @@
+import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,7 @@ import pandas as pd
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = ROOT / "build/bin/headrace"
 SIMULATED_GPU = {"HEADRACE_GPU_LIBRARY": str(ROOT / "build/lib/libsimulated_gpu.so")}
+INJECTOR = {"LD_PRELOAD": str(ROOT / "build/lib/libfault_injector.so")}
 KEY, SECRET = "test-key-id", "test-secret-value"
 
 
@@ -56,9 +60,9 @@ class Headrace:
         assert message in done.stderr
         return message
 
-    def paused(self, *arguments, calls, path, at, **options):
+    def paused(self, *arguments, calls, path, at, env=None, **options):
         """A run that has stopped at a chosen system call, until it is sent SIGCONT."""
-        process = self.start(*arguments, "--json", env=fault("stop", at, calls, path), **options)
+        process = self.start(*arguments, "--json", env=fault("stop", at, calls, path) | (env or {}), **options)
         state = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         assert state.si_code == os.CLD_STOPPED, process.communicate()
         return process
@@ -70,6 +74,14 @@ class Headrace:
         script += "; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss / 1024)"
         command = [ROOT / ".conda/bin/python", "-S", "-c", script, PROGRAM, *map(str, arguments)]
         return float(subprocess.check_output(command, env=self.env))
+
+    def measured(self, *arguments, **options):
+        """A finished run, and the peak resident MiB of its process tree."""
+        with ThreadPoolExecutor(1) as reader:
+            process = self.start(*arguments, **options)
+            done = reader.submit(finish, process)
+            peak = tree_peak_mib(process)
+            return done.result(), peak
 
     def start_python(self, script, *arguments, env=None, **options):
         command = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
@@ -84,6 +96,39 @@ class Headrace:
 
     def entries(self, kind="*"):
         return sorted(self.cache.glob(f"headrace-store/entries/*.{kind}"))
+
+
+def children(process):
+    tasks = Path(f"/proc/{process.pid}/task").glob("*/children")
+    return [int(child) for task in tasks for child in task.read_text().split()]
+
+
+def status_mib(pid, field):
+    found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
+
+
+def tree_peak_mib(process):
+    """Samples the sum over the process and its children, beside the kernel's own peak for the process."""
+    peak = 0
+    while process.poll() is None:
+        with contextlib.suppress(OSError):
+            # A child shares its parent's memory until it has started its own program.
+            program = os.readlink(f"/proc/{process.pid}/exe")
+            others = [child for child in children(process) if os.readlink(f"/proc/{child}/exe") != program]
+            resident = sum(status_mib(pid, "VmRSS") for pid in [process.pid, *others])
+            peak = max(peak, resident, status_mib(process.pid, "VmHWM"))
+        time.sleep(0.002)
+    return peak
+
+
+def advised_mib(message):
+    return int(re.search(r"--memory (\d+)MiB", message)[1])
+
+
+def soaked(count):
+    """How many of a long test's `count` cases to run: all under `make soak`, and otherwise the first tenth."""
+    return count if os.environ.get("HEADRACE_SOAK") == "1" else count // 10
 
 
 def eventually(condition, seconds=20):
@@ -107,7 +152,7 @@ def result_of(process):
 def fault(mode, at, calls="write,rename,sync", path=""):
     """The environment for tests/fault_injector.cc."""
     settings = {"FAULT_MODE": mode, "FAULT_AT": str(at), "FAULT_CALLS": calls, "FAULT_PATH": str(path)}
-    return {"LD_PRELOAD": str(ROOT / "build/lib/libfault_injector.so"), **settings}
+    return INJECTOR | settings
 
 
 def warnings(result):

@@ -42,7 +42,9 @@ class _Call:
     changed, their present state is added to the key, and the search goes on from there.
     """
 
-    def __init__(self, name: str, fingerprint: Fingerprint, ignores_processes: bool, options: _options.Resources) -> None:
+    def __init__(
+        self, name: str, fingerprint: Fingerprint, ignores_processes: bool, options: _options.Resources
+    ) -> None:
         self._name, self._fingerprint, self._ignores_processes = name, fingerprint, ignores_processes
         self._urls = [text for text in fingerprint.locations if REMOTE.match(text)]
         self._outputs = list(map(os.path.abspath, fingerprint.plain_texts))

@@ -59,7 +59,9 @@ class DaskCluster:
         self._job = job
         # A stolen task would decode its rows again on the thief, which costs far more than Dask can know.
         self._ask_scheduler(
-            self._client.run_on_scheduler, lambda prefix: __import__("distributed.stealing").stealing.fast_tasks.add(prefix), _PREFIX
+            self._client.run_on_scheduler,
+            lambda prefix: __import__("distributed.stealing").stealing.fast_tasks.add(prefix),
+            _PREFIX,
         )
 
     def close(self) -> None:

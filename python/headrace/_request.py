@@ -69,7 +69,9 @@ def location_of(value: object, keyword: str) -> bytes:
     return location
 
 
-def connect(address: str, client: Any = None, frames: Mapping[str, Any] | None = None, watch: _engine.Watch | None = None) -> object:
+def connect(
+    address: str, client: Any = None, frames: Mapping[str, Any] | None = None, watch: _engine.Watch | None = None
+) -> object:
     try:
         from ._dask import DaskCluster
     except ImportError as error:

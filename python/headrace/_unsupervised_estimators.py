@@ -47,7 +47,11 @@ class _Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
             return X[:, chosen].astype(np.float64)
         table = sql("FROM data", X, **self._resources(X)) if names_files(X) else pa.table(self._table(X, {}))
         return np.column_stack(
-            [_numbers(table[name]) for name, is_chosen in zip(model_names(self._names), chosen, strict=True) if is_chosen]
+            [
+                _numbers(table[name])
+                for name, is_chosen in zip(model_names(self._names), chosen, strict=True)
+                if is_chosen
+            ]
         )
 
 

@@ -24,7 +24,10 @@ class Waiter:
     """Every wait of one job goes through it. The defaults suit the program, which ends itself when interrupted."""
 
     def __init__(
-        self, client: Any, is_cancelled: Callable[[], bool] = lambda: False, warn: Callable[[str], None] = _print_warning
+        self,
+        client: Any,
+        is_cancelled: Callable[[], bool] = lambda: False,
+        warn: Callable[[str], None] = _print_warning,
     ) -> None:
         self._client, self._is_cancelled, self._warn = client, is_cancelled, warn
         self._warning_seconds = parse_timedelta(dask.config.get("headrace.timeouts.warning", "60s"))

@@ -77,7 +77,7 @@ class PieceMaker {
     size_t values = values_.size();
     for (size_t r = 0; r < rows.rows && !shape_.sparse.empty(); ++r)
       values += rows.sparse_values(r, shape_.sparse.size());
-    const uint64_t bytes = (kMostHeld + 4) * values * sizeof(SparseValue);
+    const uint64_t bytes = (Batches::kMostHeld + 4) * values * sizeof(SparseValue);
     if (bytes > value_memory_.bytes())
       context_.budget().grow(value_memory_, bytes - value_memory_.bytes(), "the batches");
   }

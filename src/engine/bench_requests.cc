@@ -6,6 +6,7 @@
 
 #include "engine/input.h"
 #include "io/columnar/arrow_cells.h"
+#include "io/source_reader.h"
 
 namespace headrace {
 namespace {
@@ -111,8 +112,8 @@ BenchRequests make_requests(Job& job, const BenchOptions& options, const net::En
   }
   MemoryBudget& budget = job.context.budget();
   const Reservation reading =
-      budget.reserve(std::ranges::max(table.files(), {}, &TableFile::reader_bytes).reader_bytes +
-                         (options.batch + 256) * (128 * names.size() + 8 * table.largest_row_bytes()),
+      budget.reserve(std::ranges::max(table.files(), {}, &TableFile::reader_bytes).reader_bytes + kKeptBatchesBytes +
+                         (options.batch + 256) * 128 * names.size(),
                      "reading the rows to send");
   BenchRequests requests;
   std::vector<Tensor> tensors = blank;

@@ -149,7 +149,7 @@ void Boosting::judge(double loss, bool stops_early) {
   if (stalls == 0) mark = loss;
 }
 
-TreeOutline outline_trees(Context& context, const TreeJob& job, const TreeOptions& options) {
+TreeOutline outline_trees(const TreeJob& job, const TreeOptions& options) {
   const Plan plan(job, options);
   return {plan.fixed_bytes(1), plan.row_bytes(), plan.stops_early ? 0 : plan.rounds, plan.rate};
 }

@@ -53,7 +53,7 @@ struct TreeOutline {
   uint32_t rounds = 0;  ///< 0 if it stops by itself.
   double rate = 0;
 };
-[[nodiscard]] TreeOutline outline_trees(Context& context, const TreeJob& job, const TreeOptions& options);
+[[nodiscard]] TreeOutline outline_trees(const TreeJob& job, const TreeOptions& options);
 
 /// Adds rounds to `progress` until there are enough. The dataset may be one worker's share of the problem's rows.
 void boost(Context& context, const TreeJob& job, const TreeOptions& options, Boosting& progress,

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import fault, finish, save, save_parts, table, warnings, with_users
+from support import fault, finish, save, save_parts, soaked, table, warnings, with_users
 
 JOB = ["--epochs", 2, "--checkpoint-every", 0]
 
@@ -38,10 +38,14 @@ class Scene:
         assert list(self.hr.cache.iterdir()) == [store]
 
 
+@pytest.mark.soak
 def test_each_write_rename_and_sync_may_fail(hr):
     scene = Scene(hr)
     statuses = set()
-    for at in itertools.count(1):
+    rng = random.Random(0)
+    for at in (
+        first + offset for first in itertools.count(1, 10) for offset in sorted(rng.sample(range(10), soaked(10)))
+    ):
         scene.reset()
         done = hr.run(*scene.command, "--threads", 1, env=fault("fail", at, path=hr.folder))
         assert done.returncode in (0, 4), done.stderr
@@ -53,13 +57,14 @@ def test_each_write_rename_and_sync_may_fail(hr):
     assert at > 50 and statuses == {0, 4}
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("seed", range(4))
 def test_a_run_may_be_killed_at_any_point(hr, seed):
-    """Fifty points for each seed: at system calls, tearing a write, and at moments in time."""
+    """The points are system calls, with a write torn, and moments in time."""
     scene = Scene(hr)
     rng = random.Random(seed)
     kills = 0
-    while kills < 50:
+    while kills < soaked(50):
         scene.reset()
         if kills % 5:
             process = hr.start(

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, SIMULATED_GPU, fault, save, save_parts, table, warnings, with_users
+from support import PROGRAM, ROOT, SIMULATED_GPU, fault, save, save_parts, table, warnings, with_users
 
 BACK_END = ROOT / "build/lib/libheadrace_cuda.so"
 LEARNERS = {
@@ -171,14 +171,39 @@ def test_a_network_that_diverges_says_so(hr):
     assert "diverged" in hr.fails(3, *command, "--device", "cuda")
 
 
-def test_auto_takes_a_sound_gpu_for_a_large_job_only(hr):
-    assert "gpu" not in hr.train(save(table(), "small.csv"), "--model", "mlp")["memory"]
+def large_job():
     frame = pd.DataFrame(np.random.default_rng(0).integers(0, 9, (160_000, 100))).add_prefix("x")
-    job = [save(frame.assign(y=frame.x0 + frame.x1 > 8), "large.parquet"), "--model", "mlp", "--param", "hidden=2"]
-    job += ["--epochs", 1, "--split", 0, "--memory", "4GiB"]
+    data = save(frame.assign(y=frame.x0 + frame.x1 > 8), "large.parquet")
+    return [data, "--model", "mlp", "--param", "hidden=2", "--epochs", 1, "--split", 0, "--memory", "4GiB"]
+
+
+def test_auto_leaves_the_driver_alone_without_a_back_end(hr, driver):
+    """The stand-in driver ends the process if it is started."""
+    job = ["train", *large_job(), "--target", "y", "--device", "auto"]
+    env = hr.env | driver | {"CUDA_STATUS": "exit"}
+    (hr.folder / "bin").mkdir()
+    alone = shutil.copy(PROGRAM, hr.folder / "bin")
+    assert subprocess.run([alone, *map(str, job)], env=env, capture_output=True).returncode == 0
+    assert hr.run(*job[:-1], "cuda", env=env).returncode == 99
+
+
+def test_a_single_pass_keeps_no_blocks_on_the_gpu(hr):
+    data = save(pd.DataFrame(np.random.default_rng(0).normal(size=(400_000, 30))).add_prefix("x"), "data.parquet")
+    one, two = (
+        hr.train(data, "--device", "cuda", "--epochs", epochs, target="x0")["memory"]["gpu"] for epochs in (1, 2)
+    )
+    assert one["peak_used_bytes"] < two["peak_used_bytes"] - one["sent_bytes"] / 2
+
+
+def test_auto_takes_a_sound_gpu_for_a_large_job_only(hr):
+    assert "gpu" not in hr.train(save(table(), "small.csv"), "--model", "mlp", "--device", "auto")["memory"]
+    on_cpu = hr.train(*large_job())
+    assert "gpu" not in on_cpu["memory"]
+    job = [*large_job(), "--device", "auto"]
     assert "gpu" in hr.train(*job)["memory"]
-    on_cpu = hr.train(*job, "--device", "cpu")
-    assert hr.train(*job[:-1], "512MiB")["model"] == on_cpu["model"]
+    assert hr.train(*job, "--memory", "512MiB")["model"] == on_cpu["model"]
+    lost = hr.train(*job, env={"SIMULATED_GPU": "lost"})
+    assert lost["model"] == on_cpu["model"] and "starts again on the CPU" in warnings(lost)["gpu_unused"]
     cramped = hr.train(*job, "--gpu-memory", "8MiB")
     assert cramped["model"] == on_cpu["model"] and "8 MiB" in warnings(cramped)["gpu_unused"]
     faulty = hr.train(*job, env={"SIMULATED_GPU": "faulty"})

@@ -1,5 +1,6 @@
 """The budget holds for awkward shapes. bench/shapes.py has their larger versions."""
 
+import os
 import re
 
 import numpy as np
@@ -7,7 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from support import table, warnings
+from support import INJECTOR, save, table, warnings
 
 
 def long_table():
@@ -139,15 +140,45 @@ def test_long_texts_behind_dictionaries_are_kept_within_the_budget(hr):
     assert pq.read_table("out.parquet", columns=["t11"])["t11"].to_pylist() == columns["t11"].to_pylist()
 
 
-def test_a_run_of_very_long_lists_is_refused_with_a_budget_that_holds(hr):
+def test_a_run_of_very_long_lists_is_read_within_a_small_budget(hr):
     lengths = np.where(np.abs(np.arange(50_000) - 20_500) < 500, 8000, 1)
     items = np.random.default_rng(0).integers(0, 200, lengths.sum())
     lists = pa.ListArray.from_arrays(np.r_[0, lengths.cumsum()].astype("i4"), items)
     pq.write_table(pa.table({"items": lists, "y": labels(50_000)}), "data.parquet")
     hr.json("train", "data.parquet", "--target", "y", "--epochs", 1)
-    command = ["predict", "model.hrm", "data.parquet", "-o", "out.parquet", "--memory"]
-    refusal = hr.run(*command, "160MiB")
-    assert refusal.returncode == 4
-    assert "long rows in data.parquet" in refusal.stderr
-    advised = int(re.search(r"--memory (\d+)MiB", refusal.stderr)[1])
-    assert hr.peak_mib(*command, f"{advised}MiB") <= advised
+    assert hr.peak_mib("predict", "model.hrm", "data.parquet", "-o", "out.parquet", "--memory", "160MiB") <= 160
+
+
+def test_other_jobs_cache_entries_cost_no_memory_and_are_not_visited(hr):
+    job = ["--target", "y", "--threads", 1]
+    alone = hr.peak_mib("train", save(table(), "first.csv"), *job)
+    entry = hr.entries("blocks")[0]
+    for index in range(40_000):
+        entry.with_stem(f"{index:032x}").symlink_to(entry)
+    assert hr.peak_mib("train", save(table(seed=1), "second.csv"), *job) < alone + 2
+    # Listing a folder updates its time of access, if that is older than its last change.
+    os.utime(entry.parent, (0, 0))
+    hr.json("train", save(table(seed=2), "third.csv"), *job)
+    assert entry.parent.stat().st_atime == 0
+
+
+CGROUPS = {
+    "memory.max": {"self": "0::/a/b", "a/b/memory.max": "max", "a/memory.max": str(600 << 20)},
+    "memory.high": {"self": "0::/a", "a/memory.max": str(900 << 20), "a/memory.high": str(600 << 20)},
+    "limit_in_bytes": {"self": "4:memory:/a", "memory/a/memory.limit_in_bytes": str(600 << 20)},
+    "hierarchical_memory_limit": {
+        "self": "4:memory:/out/of/sight",
+        "memory/memory.limit_in_bytes": str(2**63 - 4096),
+        "memory/memory.stat": f"cache 4096\nhierarchical_memory_limit {600 << 20}\nhierarchical_memsw_limit {2**62}",
+    },
+}
+
+
+@pytest.mark.parametrize("files", CGROUPS.values(), ids=CGROUPS)
+def test_the_default_budget_is_half_of_a_containers_limit(hr, files):
+    for name, text in files.items():
+        path = hr.folder / "cgroup" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text + "\n")
+    result = hr.train(save(table(), "data.csv"), env=INJECTOR | {"FAULT_CGROUP": str(hr.folder / "cgroup")})
+    assert result["memory"]["budget_bytes"] == 300 << 20

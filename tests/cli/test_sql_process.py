@@ -9,28 +9,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 from querying import rows
-from support import fault, finish
-
-
-def children(process):
-    tasks = Path(f"/proc/{process.pid}/task").glob("*/children")
-    return [int(child) for task in tasks for child in task.read_text().split()]
-
-
-def resident_mib(pid):
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096 / 2**20
-
-
-def tree_peak_mib(process):
-    peak = 0
-    while process.poll() is None:
-        try:
-            peak = max(peak, sum(map(resident_mib, [process.pid, *children(process)])))
-        except OSError:
-            continue
-        time.sleep(0.002)
-    return peak
-
+from support import children, fault, finish, tree_peak_mib
 
 LARGE = "(SELECT range AS id, md5(range::VARCHAR) || md5((-range)::VARCHAR) AS text FROM range(4000000))"
 

@@ -90,7 +90,8 @@ TEST_F(StoreTest, ChecksWhatItReadsAhead) {
 }
 
 TEST_F(StoreTest, BuildsOnceWhenJobsRace) {
-  ThreadPool pool(6);
+  MemoryBudget budget(kGiB, 0);
+  ThreadPool pool(6, budget);
   pool.for_each(6, 6, [&](size_t, unsigned) {
     Context job = context(1);
     Store store(job, folder, {});

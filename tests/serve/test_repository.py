@@ -4,14 +4,13 @@ import asyncio
 import collections
 import itertools
 import json
-import os
 import shutil
 import threading
 from pathlib import Path
 
 import pytest
 from serving import assert_same, fails_to_serve, post, publish, records, skip_memory_checks_if_sanitized
-from support import eventually
+from support import eventually, soaked
 from tritonclient.utils import InferenceServerException
 
 
@@ -87,7 +86,7 @@ def test_two_files_of_one_name_are_refused(hr, models):
 
 @pytest.mark.soak
 def test_many_requests_with_reloads_and_bad_ones_get_the_right_answers_in_flat_memory(serve, models):
-    total = 100_000 if os.environ.get("HEADRACE_SOAK") == "1" else 10_000
+    total = soaked(100_000)
     publish(models["linear"], "folder/m.hrm")
     publish(models["trees"], "folder/t.hrm")
     server = serve("folder", "--cache-size", "32KiB")

@@ -22,7 +22,7 @@ from serving import (
     records,
     tensors,
 )
-from support import eventually, save, table
+from support import eventually, save, soaked, table
 from tritonclient.utils import InferenceServerException
 
 GIB = 2**30
@@ -119,7 +119,7 @@ def test_large_requests_stay_within_the_budget(serve, models, budget, threads):
             return 503 if error.status() == "StatusCode.UNAVAILABLE" else 500
 
     with ThreadPoolExecutor(16) as pool:
-        count = 160 if os.environ.get("HEADRACE_SOAK") == "1" else 16
+        count = soaked(160)
         assert set(pool.map(send, range(count))) <= {200, 413, 503}
     eventually(lambda: send(0) == 200)
     server.assert_within_budget()

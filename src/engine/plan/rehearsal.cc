@@ -82,7 +82,7 @@ class Rehearser {
     const TreeJob trees{dataset_, model_.transforms,
                         labels_,  problem_,
                         false,    [&]() -> WorkFolder& { return job_.files.work_folder(); }};
-    const TreeOutline outline = outline_trees(context_, trees, options);
+    const TreeOutline outline = outline_trees(trees, options);
     const uint64_t rows = problem_.rows.training();
     result_.memory = {
         .parameters = 8 * kMiB, .gradients = rows * outline.row_bytes, .optimiser = outline.fixed_bytes - 8 * kMiB};

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Runs the code that parses untrusted input under ASan and UBSan, and the core under TSan too.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+for preset in asan tsan; do
+  .conda/bin/cmake --preset $preset >/dev/null
+  .conda/bin/cmake --build --preset $preset
+done
+
+# Arrow is not built with the sanitizer, so their views of a vector's size differ.
+export ASAN_OPTIONS=detect_container_overflow=0
+# ThreadSanitizer cannot start under the address randomisation of recent kernels.
+$(setarch -R true 2>/dev/null && echo setarch -R) build/tsan/bin/core_tests --gtest_brief=1 &
+build/asan/bin/core_tests --gtest_brief=1
+wait $!
+
+for target in build/asan/bin/fuzz_*; do
+  "$target" tests/fixtures/*.* tests/fuzz/requests/* 2>build/asan/seeds.log || { cat build/asan/seeds.log; exit 1; }
+done
+HEADRACE_TEST_SERVER_BIN=build/asan/bin .conda/bin/pytest -n auto tests/serve
