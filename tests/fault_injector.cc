@@ -2,7 +2,7 @@
 // FAULT_CALLS, and at call number FAULT_AT does what FAULT_MODE says:
 //   fail  that call fails as on a full disk     full  that call and all later ones do
 //   kill  the process dies, half-way through a write     stop  the process stops until it gets SIGCONT
-// It writes "fault" to standard error when it acts. The call "thread" starts a thread, and has no path.
+// It writes "fault" to standard error when it acts. The call "spawn" starts a thread, and has no path.
 //
 // FAULT_LOCKS makes flock behave as on another file system:
 //   nfs     only a regular file that is open for writing can be locked for all machines
@@ -80,8 +80,8 @@ int fsync(int descriptor) {
 }
 
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*), void* argument) noexcept {
-  return fails("thread", "", [] {}) ? EAGAIN
-                                    : real(pthread_create, "pthread_create")(thread, attributes, body, argument);
+  return fails("spawn", "", [] {}) ? EAGAIN
+                                   : real(pthread_create, "pthread_create")(thread, attributes, body, argument);
 }
 
 int flock(int descriptor, int operation) noexcept {
@@ -100,13 +100,13 @@ int flock(int descriptor, int operation) noexcept {
   return real(flock, "flock")(descriptor, operation);
 }
 
-FILE* fopen64(const char* name, const char* mode) {
+FILE* fopen(const char* name, const char* mode) {
   constexpr std::string_view kMount = "/sys/fs/cgroup";
   std::string path = name;
   if (const std::string folder(setting("FAULT_CGROUP")); !folder.empty()) {
     if (path.starts_with(kMount)) path = folder + path.substr(kMount.size());
     if (path == "/proc/self/cgroup") path = folder + "/self";
   }
-  return real(fopen64, "fopen64")(path.c_str(), mode);
+  return real(fopen, "fopen")(path.c_str(), mode);
 }
 }

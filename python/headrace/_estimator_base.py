@@ -31,7 +31,7 @@ def names_files(X: object) -> bool:
 
 
 def model_names(columns: Sequence[str]) -> list[str]:
-    """What the model calls each column. It gets the columns under these names, which the engine has no need to change."""
+    """What the model calls each column. These names are unique and trimmed, so the engine keeps them."""
     trimmed = [name.strip(" \t") for name in columns]
     given = set(trimmed)
     names: dict[str, None] = {}

@@ -24,7 +24,7 @@ class Mailbox:
         self._iterators: list[Iterator[Any]] = []
 
     def relayed[T](self, items: Iterator[T]) -> Iterator[T]:
-        """An iterator for the job's thread, which has the caller's take each item. Some, as sqlite's, allow no other."""
+        """An iterator for the job's thread, whose items are taken on the caller's, as sqlite requires."""
         self._iterators.append(items)
         return self._ask_for_each(len(self._iterators) - 1)
 

@@ -85,7 +85,7 @@ def _copies(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
         slices = 1 if has_views else batch.nbytes // _SLICE_BYTES + 1
         step = len(batch) // slices + 1
         for first in range(0, len(batch), step):
-            yield pa.concat_batches([batch.slice(first, step)])
+            yield pa.concat_batches([batch.slice(first, step)], memory_pool=pa.system_memory_pool())
 
 
 def with_columns(stream: Any, names: Sequence[str], added: Mapping[str, np.ndarray]) -> pa.RecordBatchReader:

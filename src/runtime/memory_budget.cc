@@ -74,16 +74,20 @@ void MemoryBudget::grow(Reservation& reservation, uint64_t bytes, std::string_vi
   throw refusal(purpose, bytes, used, used + bytes);
 }
 
-Error MemoryBudget::refusal(std::string_view purpose, uint64_t bytes, uint64_t used, uint64_t enough) const {
+uint64_t MemoryBudget::advised_mib(uint64_t enough) const {
   constexpr uint64_t kStep = 32;
   // What is resident at the start differs a little from run to run.
   constexpr uint64_t kMargin = 4 * kMiB;
   const std::scoped_lock lock(mutex_);
   const uint64_t advised = std::max(enough, baseline_ + expected_) + long_row_bytes_ + kMargin;
+  return (advised / kMiB / kStep + 1) * kStep;
+}
+
+Error MemoryBudget::refusal(std::string_view purpose, uint64_t bytes, uint64_t used, uint64_t enough) const {
   return {ErrorKind::kResources, "memory_budget",
           formatted("a memory budget of {} is too small: {} needs {}, on top of {} already in use",
                     format_bytes(limit_), purpose, format_bytes(bytes), format_bytes(used)),
-          formatted("Pass --memory {}MiB or more.", (advised / kMiB / kStep + 1) * kStep)};
+          formatted("Pass --memory {}MiB or more.", advised_mib(enough))};
 }
 
 std::optional<Reservation> MemoryBudget::try_reserve(uint64_t bytes, uint64_t keep_free, std::string_view purpose) {
@@ -104,12 +108,11 @@ bool MemoryBudget::try_grant(Reservation& reservation, uint64_t bytes, std::stri
 }
 
 void MemoryBudget::grant(Reservation& reservation, uint64_t bytes, std::string_view purpose) {
-  constexpr size_t kMostOwners = 32;  // A purpose may name a file.
+  constexpr size_t kMaxOwners = 32;  // A purpose may name a file.
   if (reservation.owner_ == nullptr) {
     const auto known = owners_.find(purpose);
-    reservation.owner_ = known != owners_.end()
-                             ? &known->second
-                             : &owners_[std::string(owners_.size() < kMostOwners ? purpose : kOther)];
+    reservation.owner_ =
+        known != owners_.end() ? &known->second : &owners_[std::string(owners_.size() < kMaxOwners ? purpose : kOther)];
   }
   used_ += bytes;
   reservation.budget_ = this;

@@ -92,8 +92,9 @@ class MemoryBudget {
   bool reclaim(uint64_t bytes);
   void set_in_parallel_loop(bool is_in_loop) { is_in_parallel_loop_ = is_in_loop; }
 
-  /// The error for `bytes` that do not fit beside `used`. It advises a budget that holds `enough`, and whatever else is
-  /// expected.
+  /// A budget that holds `enough`, and whatever else is expected.
+  [[nodiscard]] uint64_t advised_mib(uint64_t enough) const;
+  /// The error for `bytes` that do not fit beside `used`, with that advice.
   [[nodiscard]] Error refusal(std::string_view purpose, uint64_t bytes, uint64_t used, uint64_t enough) const;
 
   /// Says that the job's largest stage may need `bytes` above the baseline, so that a refusal at an earlier stage

@@ -159,7 +159,7 @@ void Database::retrying(const std::function<void()>& attempt, bool shows_text) {
         formatted("the query does not fit in a memory budget of {}", format_bytes(context_.budget().limit())),
         formatted("Pass --memory {}MiB or more, or select fewer columns. Sorts, joins and groups spill to disk, "
                   "but list, string_agg, median, quantile and mode hold all their values in memory.",
-                  2 * context_.budget().limit() / kMiB));
+                  context_.budget().advised_mib(2 * context_.budget().limit())));
   }
 }
 
@@ -246,15 +246,24 @@ void Database::bytes(const std::string& query, const Worker::Receiver& receive) 
 uint64_t Database::copy(const std::string& query, size_t columns, const Path& path) {
   widen();
   uint64_t count = 0;
-  retrying([&] {
-    // Each thread holds a row group or two, at about 16 bytes for a cell, and DuckDB cannot spill them.
-    const uint64_t group_rows = std::clamp<uint64_t>(engine_bytes() / threads_ / (columns * 16 * 8), 2048, 122880);
+  const auto write = [&](uint64_t group_rows) {
     const std::string statement = formatted("COPY ({}) TO {} (FORMAT parquet, ROW_GROUP_SIZE {}, USE_TMP_FILE false)",
                                             query, literal(path.string()), group_rows);
     worker_.value().request(Message::kRun, statement, [&](ByteView bytes) {
       count = std::stoull(deserialise<std::vector<std::vector<std::string>>>(bytes).at(0).at(0));
     });
-  });
+  };
+  try {
+    // Each thread holds a row group or two, at about 16 bytes for a cell, and DuckDB cannot spill them.
+    retrying([&] { write(std::clamp<uint64_t>(engine_bytes() / threads_ / (columns * 16 * 8), 2048, 122880)); });
+  } catch (const Error& error) {
+    if (!is_budget_refusal(error)) throw;
+    // The rows may be long. DuckDB cannot bound an ordered file's row groups by bytes, but it can end one with each
+    // chunk of rows, and a chunk is no larger than the input's row group that it came from.
+    setbacks_ = 0;
+    engine_share_ = kEngineShare;
+    retrying([&] { write(1); });
+  }
   return count;
 }
 

@@ -38,7 +38,7 @@ from support import ROOT, result_of, save, table
         (2, "train data.csv --target y --types x=flaot", ['Did you mean "float"']),
         (2, "train data.csv --target y --device cuda", ["CUDA"]),
         (2, "train data.csv --target y -o nowhere/m.hrm", ["nowhere/m.hrm"]),
-        (2, "train data.csv --target y -o data.csv", ["model"]),
+        (2, "train data.csv --target y -o data.csv", ["one of the input files"]),
         (2, "trian data.csv", ["Did you mean train"]),
         (2, "cache pruen", ["Did you mean prune"]),
         (2, "cache prune", ["--older-than"]),

@@ -9,7 +9,7 @@ LOCKS = ["nfs", "none", "broken"]
 
 
 @pytest.mark.parametrize("locks", LOCKS)
-@pytest.mark.parametrize(("calls", "at"), [("write", 3), ("read", 2), ("rename", 2)])
+@pytest.mark.parametrize(("calls", "at"), [("write", 3), ("rename", 2), ("rename", 4)])
 def test_a_job_leaves_the_live_files_of_another_alone(hr, locks, calls, at):
     """Only the second job's machine has the trouble, so that the first has files in the cache."""
     job = [save(table(20_000), "data.csv"), "--where", "x > -2"]

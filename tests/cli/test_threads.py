@@ -76,7 +76,7 @@ def test_the_least_budget_for_one_thread_does_for_many(hr):
 @pytest.mark.parametrize("name", ["linear", "mlp", "kmeans", "predict", "describe"])
 def test_a_job_goes_on_with_the_threads_that_could_start(hr, inputs, name):
     command = [*(str(word).format(**inputs) for word in COMMANDS[name]), "--no-cache", "--json"]
-    limited = hr.run(*command, "--threads", 16, env=fault("full", 4, "thread"))
+    limited = hr.run(*command, "--threads", 16, env=fault("full", 4, "spawn"))
     assert "fault\n" in limited.stderr
     assert answer(limited) == answer(hr.run(*command, "--threads", 1))
 
@@ -85,7 +85,7 @@ def test_a_job_goes_on_with_the_threads_that_could_start(hr, inputs, name):
 @pytest.mark.parametrize("first_refused", [1, 3])
 def test_a_system_without_threads_ends_in_a_result_or_a_message(hr, inputs, name, first_refused):
     command = [str(word).format(**inputs) for word in COMMANDS[name]]
-    done = hr.run(*command, "--threads", 8, env=fault("full", first_refused, "thread"))
+    done = hr.run(*command, "--threads", 8, env=fault("full", first_refused, "spawn"))
     assert done.returncode == 0 or (done.returncode == 4 and "thread" in done.stderr), done.stderr
 
 

@@ -118,5 +118,5 @@ def test_a_trace_replaces_no_other_file(hr):
     data = save(table(), "data.csv")
     Path("rows.json").write_text('{"a": 1}')
     assert "is no trace" in hr.fails(2, "describe", data, "--trace", "rows.json")
-    assert "input or output" in hr.fails(2, "train", data, "--target", "y", "--trace", "model.hrm")
+    assert "also the output of -o" in hr.fails(2, "train", data, "--target", "y", "--trace", "model.hrm")
     assert "holds no profile" in hr.fails(3, "doctor", "--profile", "rows.json")

@@ -107,6 +107,7 @@ def test_a_notebook_shows_the_same(hr, data):
 
 def test_a_bad_place_is_refused_before_any_work(hr, data):
     before = data.read_bytes()
-    assert "does not end in .html" in hr.fails(2, "train", data, "--target", "y", "--report", data)
+    assert "does not end in .html" in hr.fails(2, "train", data, "--target", "y", "--report", "notes.txt")
+    assert "one of the input files" in hr.fails(2, "train", data, "--target", "y", "--report", data)
     assert hr.run("train", data, "--target", "y", "--report", "data.csv/report.html").returncode == 2
     assert data.read_bytes() == before and not Path("model.hrm").exists()

@@ -122,7 +122,8 @@ CASES = {
     "a folder that it makes": ("", "os.makedirs('d', exist_ok=True); 1 + len(os.listdir('d'))", "write('d/a')"),
     "a default that it writes": ("", "os.path.exists('a') or write('a'); read('a')", "write('a', 2)"),
     "an SQLite file": (
-        "run = lambda text: sqlite3.connect('a.db', autocommit=True).execute(text)\nrun('CREATE TABLE t AS SELECT 1 a')",
+        "run = lambda text: sqlite3.connect('a.db', autocommit=True).execute(text)\n"
+        "run('CREATE TABLE t AS SELECT 1 a')",
         "run('SELECT a FROM t').fetchall()[0][0]",
         "run('UPDATE t SET a = 2')",
     ),

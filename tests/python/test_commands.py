@@ -428,7 +428,7 @@ def test_a_forked_child_that_exits_leaves_the_parents_server_alone(hr):
     save(table(), "a.parquet")
     script = """
         import glob, headrace, os, sys, tempfile, urllib.request
-        with headrace.serve(headrace.train("a.parquet", "y"), port=0) as server:
+        with headrace.serve(headrace.train("a.parquet", "y"), http_port=0, grpc_port=0) as server:
             if os.fork() == 0:
                 sys.exit()
             os.wait()

@@ -134,11 +134,12 @@ def test_pca_matches_scikit_learn_whether_fitted_at_once_or_in_parts():
 @pytest.mark.parametrize("names", [[" a", "b\t", "", "d"], ["a", " a", "a_2", "a "], ["label ", " weight", "A", "a"]])
 def test_fitted_attributes_go_by_position_whatever_the_columns_are_called(names):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(500, 4)) @ rng.normal(size=(4, 4)) + [1, 2, 3, 4]
-    frame, y, weights = pd.DataFrame(X, columns=names), X @ [1, 2, 3, 4], rng.random(500)
-    named, plain = (headrace.Regressor().fit(rows, y, weights) for rows in (frame, X))
-    assert named.feature_importances_ == pytest.approx(plain.feature_importances_, abs=1e-3)
+    X = rng.normal(size=(5000, 4))
+    fitted = headrace.Regressor().fit(pd.DataFrame(X, columns=names), X @ [1, 2, 3, 4], rng.random(5000))
+    assert fitted.feature_importances_ == pytest.approx([0.1, 0.2, 0.3, 0.4], abs=0.02)
 
+    X = X @ rng.normal(size=(4, 4)) + [1, 2, 3, 4]
+    frame = pd.DataFrame(X, columns=names)
     named, plain = (headrace.PCA(2).fit(rows) for rows in (frame, X))
     assert np.abs(named.components_) == pytest.approx(np.abs(plain.components_), abs=1e-4)
     assert named.mean_ == pytest.approx(X.mean(0), rel=1e-4) and named.scale_ == pytest.approx(X.std(0), rel=1e-2)

@@ -92,8 +92,9 @@ def retrying(server, code, backoff):
 
 def test_a_client_retries_a_call_that_fails_after_its_message(serve, models):
     server = serve(models["linear"])
-    with retrying(server, "NOT_FOUND", "0.001s") as channel, ends_with(grpc.StatusCode.NOT_FOUND):
-        service_pb2_grpc.GRPCInferenceServiceStub(channel).ModelInfer(service_pb2.ModelInferRequest(model_name="none"))
+    with retrying(server, "NOT_FOUND", "0.05s") as channel, ends_with(grpc.StatusCode.NOT_FOUND):
+        stub = service_pb2_grpc.GRPCInferenceServiceStub(channel)
+        stub.ModelInfer(service_pb2.ModelInferRequest(model_name="none"), timeout=30)
     assert server.metrics()["headrace_refusals_total"] == 5
 
 

@@ -99,13 +99,14 @@ uint64_t expanded_bytes(const arrow::Array& array) { return range_bytes(array, 0
 
 std::shared_ptr<arrow::Array> compact_copy(arrow::ArrayVector arrays) {
   const std::shared_ptr<arrow::DataType> type = arrays.at(0)->type();
+  arrow::MemoryPool* const pool = arrow::system_memory_pool();
   if (type->id() == arrow::Type::DICTIONARY) {
     std::ranges::transform(arrays, arrays.begin(), without_unused_entries);
-    return check(check(arrow::Concatenate(arrays))->CopyTo(arrow::default_cpu_memory_manager()));
+    return check(check(arrow::Concatenate(arrays, pool))->CopyTo(arrow::CPUDevice::memory_manager(pool)));
   }
-  if (!has_views(*type)) return check(arrow::Concatenate(arrays));
+  if (!has_views(*type)) return check(arrow::Concatenate(arrays, pool));
   // Concatenated views would share the buffers that they point into.
-  const std::unique_ptr<arrow::ArrayBuilder> builder = check(arrow::MakeBuilderExactIndex(type));
+  const std::unique_ptr<arrow::ArrayBuilder> builder = check(arrow::MakeBuilderExactIndex(type, pool));
   for (const auto& array : arrays) check(builder->AppendArraySlice(*array->data(), 0, array->length()));
   return check(builder->Finish());
 }

@@ -387,7 +387,7 @@ void read_parquet_batches(const Context& context, const SourceFile& file,
     while (const auto batch = batches.next()) {
       // The receiver accounts for what it is given, so that must not stay on the reader's account.
       file.memory().hold(ReadMemory::Use::kBatch, arrow::util::TotalBufferSize(*batch));
-      take(check(batch->CopyTo(arrow::default_cpu_memory_manager())));
+      take(check(batch->CopyTo(arrow::CPUDevice::memory_manager(arrow::system_memory_pool()))));
     }
   }
 }

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "io/arrow_status.h"
+#include "runtime/standard_streams.h"
 
 namespace headrace {
 
@@ -38,8 +39,9 @@ void Destination::append(ByteView bytes) {
       if (!joins) pieces_.emplace_back(address, 0);
       pieces_.back().second += size;
     }
-  } else if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() || std::fflush(stdout) != 0) {
-    throw Error(ErrorKind::kResources, "write_failed", "cannot write to standard output", "Pass -o to write a file.");
+  } else {
+    std::fwrite(bytes.data(), 1, bytes.size(), stdout);
+    flush_standard_output();
   }
 }
 
