@@ -63,7 +63,7 @@ std::map<std::string, std::string> options_text(const TrainOptions& options) {
 TrainedModel train_model(Job& job, const FitRequest& request, BadRowsFile* bad_rows, TrainResult& result) {
   Context& context = job.context;
   const TrainOptions& options = request.options;
-  TrainingData data(job, options, needs_target(request.settings.kind), request.start);
+  TrainingData data(job, options, needs_target(request.settings.kind), request.start, request.settings.kind);
   Dataset& dataset = data.dataset();
   Model model =
       context.timed("prepare", [&] { return data.prepare_model(request.settings.transforms, request.settings.kind); });
@@ -114,6 +114,7 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
       options.init.empty() ? std::nullopt : std::optional(load_model(job, options.init));
   const Model* start = earlier ? earlier->model.get() : nullptr;
   LearnerSettings settings = read_settings(options, start);
+  context.budget().expect(usual_job_bytes(settings.kind, 0));
   const Path checkpoint = check_output(context, options);
   check_report(context, options.report);
   if (options.run.device == DeviceChoice::kCuda && !job.workers && settings.kind != ModelKind::kTrees)

@@ -34,6 +34,11 @@ Error bad_column(const char* option, const Column& column, const char* problem, 
 
 }  // namespace
 
+uint64_t usual_job_bytes(ModelKind kind, uint64_t rows) {
+  if (kind == ModelKind::kTrees) return kOrdinaryJobBytes + 160 * kMiB + 64 * rows;
+  return kOrdinaryJobBytes + (kind == ModelKind::kMlp ? 128 * kMiB : 0);
+}
+
 void check_split_options(const TrainOptions& options) {
   const auto at_most_one = [](const std::vector<std::pair<const char*, bool>>& choices, const char* clash) {
     std::vector<std::string> given;
@@ -54,13 +59,13 @@ void check_split_options(const TrainOptions& options) {
               "would split the rows in different ways");
 }
 
-TrainingData::TrainingData(Job& job, const TrainOptions& options, bool has_target, const Model* start)
+TrainingData::TrainingData(Job& job, const TrainOptions& options, bool has_target, const Model* start, ModelKind kind)
     : context_(job.context),
       options_(options),
       has_target_(has_target),
       start_(start),
       input_(job, input_request(options, start)),
-      dataset_(job.context, job.store, input_.table(), first_rule(), &input_.marks()) {
+      dataset_(open_dataset(job, kind)) {
   input_.table().remember(job.store);
   if (dataset_.totals().rows.training() > 0) {
     settle_positions();
@@ -68,6 +73,13 @@ TrainingData::TrainingData(Job& job, const TrainOptions& options, bool has_targe
   }
   check_split();
   warn_of_dated_rows();
+}
+
+Dataset TrainingData::open_dataset(Job& job, ModelKind kind) {
+  uint64_t rows = 0;
+  for (const TableFile& file : input_.table().files()) rows += job.workers ? 0 : file.likely_rows;
+  context_.budget().expect(usual_job_bytes(kind, static_cast<uint64_t>(static_cast<double>(rows) * options_.sample)));
+  return {job.context, job.store, input_.table(), first_rule(), &input_.marks()};
 }
 
 SplitRule TrainingData::first_rule() const {
