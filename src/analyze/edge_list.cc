@@ -14,6 +14,7 @@ struct Census {
   uint64_t edges = 0;
   uint64_t skipped_rows = 0;
   uint64_t text_bytes = 0;
+  uint64_t longest_text = 0;
 };
 
 /// Gives the rows of a block that are whole edges.
@@ -49,7 +50,9 @@ Census count_part(BlockSource& source, BlockSource::Part& part, const EdgeReques
     for (const uint16_t row : whole) {
       for (const IdColumns& end : {request.from, request.to}) {
         census.nodes.add(end.key(block, row));
-        census.text_bytes += end.text(block, row).size();
+        const size_t text_bytes = end.text(block, row).size();
+        census.text_bytes += text_bytes;
+        census.longest_text = std::max<uint64_t>(census.longest_text, text_bytes);
       }
       if (edges.weights == nullptr || edges.weights[row] >= 0) continue;
       const auto name = [&](const IdColumns& end) {
@@ -76,6 +79,7 @@ Census count_all(BlockSource& source, const EdgeRequest& request) {
         total.edges += part.edges;
         total.skipped_rows += part.skipped_rows;
         total.text_bytes += part.text_bytes;
+        total.longest_text = std::max(total.longest_text, part.longest_text);
       });
   return total;
 }
@@ -112,10 +116,11 @@ void EdgeList::build(BlockSource& source, const EdgeRequest& request, const Entr
   const uint64_t text_bytes =
       census.text_bytes / (2 * census.edges) + (census.text_bytes > 0 || request.ids_are_text ? 16 : 0);
   const std::string purpose = formatted("a graph of about {}", plural(std::llround(estimate), "node"));
-  std::ignore =
-      context_.budget().reserve(most * (std::max(request.bytes_per_node, NodeNumbers::kBytesPerNode) + 3 * text_bytes) +
-                                    source.reader_bytes() + 16 * kMiB,
-                                purpose);
+  const uint64_t without_text =
+      most * std::max(request.bytes_per_node, NodeNumbers::kBytesPerNode) + source.reader_bytes() + 16 * kMiB;
+  // Rare nodes may have far longer names than the average edge has.
+  context_.budget().expect_more(without_text + 3 * std::min(census.text_bytes, most * census.longest_text));
+  std::ignore = context_.budget().reserve(without_text + 3 * most * text_bytes, purpose);
 
   NodeNumbers numbers(context_, most, purpose);
   ScratchFile scratch(context_);

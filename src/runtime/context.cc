@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "runtime/machine.h"
 
 namespace headrace {
@@ -32,6 +33,24 @@ void Context::expect_room(uint64_t bytes, std::string_view purpose) const {
   throw budget_.refusal(purpose, bytes, used, 2 * (used + bytes));  // It is still growing.
 }
 
+void Context::release_heap_holes() {
+  constexpr double kSecondsBetweenLooks = 0.002;
+  constexpr uint64_t kMargin = 16 * kMiB;
+  constexpr uint64_t kLeastGrowth = 2 * kMiB;
+  const double now = seconds();
+  double due = next_look_at_heap_;
+  if (now < due || !next_look_at_heap_.compare_exchange_strong(due, now + kSecondsBetweenLooks)) return;
+  const uint64_t resident = own_resident_bytes();
+  const uint64_t reserved = budget_.limit() - budget_.unreserved();
+  const bool is_near_budget = resident + kMargin > std::max(reserved, budget_.limit() / 4 * 3);
+  if (!is_near_budget || resident < resident_without_holes_ + kLeastGrowth) {
+    resident_without_holes_ = std::min<uint64_t>(resident_without_holes_, resident);
+    return;
+  }
+  release_free_memory();
+  resident_without_holes_ = own_resident_bytes();
+}
+
 void Context::check_cancelled() const {
   if (cancelled()) throw Error(ErrorKind::kInterrupted, "interrupted", "interrupted");
 }
@@ -58,6 +77,7 @@ void Context::begin(std::string stage, double total) {
 void Context::advance(double amount, uint64_t rows) {
   check_cancelled();
   profiler_.sample_memory();
+  release_heap_holes();
   if (!observer_.on_progress && outside_bytes_ == 0) return;
   const std::scoped_lock lock(mutex_);
   progress_.fraction = std::min(1.0, progress_.fraction + amount / progress_total_);

@@ -82,7 +82,7 @@ class Context {
 
   /// Starts a step of the progress display, which `advance` moves toward `total`.
   void begin(std::string stage, double total);
-  /// Also checks for cancellation.
+  /// Also checks for cancellation, and keeps freed memory from passing the budget.
   void advance(double amount, uint64_t rows);
 
   /// Runs `body` as a phase of the profile.
@@ -100,6 +100,9 @@ class Context {
 
  private:
   [[nodiscard]] uint64_t own_resident_bytes() const;
+  /// Large buffers that come and go leave holes in the heap, which no reservation covers. Near the budget, this hands
+  /// them back to the system.
+  void release_heap_holes();
 
   mutable MemoryBudget budget_;
   mutable Profiler profiler_;
@@ -115,6 +118,9 @@ class Context {
   Workers* workers_ = nullptr;
   Reservation cuda_memory_;
   std::shared_ptr<Gpu> gpu_;
+
+  std::atomic<double> next_look_at_heap_ = 0;
+  std::atomic<uint64_t> resident_without_holes_ = 0;
 
   mutable std::mutex mutex_;
   std::vector<Warning> warnings_;

@@ -32,8 +32,10 @@ std::vector<std::filesystem::path> cgroup_folders(const std::string& controller)
   return folders;
 }
 
+std::string process_folder(int process) { return "/proc/" + (process == 0 ? "self" : std::to_string(process)); }
+
 uint64_t status_bytes(std::string_view field, int process = 0) {
-  std::ifstream status("/proc/" + (process == 0 ? "self" : std::to_string(process)) + "/status");
+  std::ifstream status(process_folder(process) + "/status");
   for (std::string line; std::getline(status, line);) {
     if (line.starts_with(field)) return std::stoull(line.substr(field.size())) * kKiB;
   }
@@ -89,7 +91,13 @@ unsigned threads_in_address_space() {
   return static_cast<unsigned>(std::min<uint64_t>(1 + spare / 4 / kAddressBytesPerThread, UINT_MAX));
 }
 
-uint64_t resident_bytes(int process) { return status_bytes("VmRSS:", process); }
+uint64_t resident_bytes(int process) {
+  // This file is far quicker to read than `status`.
+  uint64_t mapped_pages = 0;
+  uint64_t resident_pages = 0;
+  std::ifstream(process_folder(process) + "/statm") >> mapped_pages >> resident_pages;
+  return resident_pages * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+}
 
 uint64_t peak_resident_bytes(int process) { return status_bytes("VmHWM:", process); }
 

@@ -5,13 +5,13 @@
 #include <arrow/array/util.h>
 #include <arrow/io/file.h>
 #include <arrow/record_batch.h>
-#include <arrow/util/byte_size.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/writer.h>
 
 #include <charconv>
 
 #include "io/arrow_status.h"
+#include "io/columnar/array_memory.h"
 #include "io/columnar/arrow_cells.h"
 #include "io/probe.h"
 
@@ -131,7 +131,7 @@ class StagedWriter {
         check(writer_->NewBufferedRowGroup());
         group_bytes_ = 0;
       }
-      group_bytes_ += arrow::util::TotalBufferSize(batch);
+      group_bytes_ += written_bytes(batch);
       check(writer_->WriteRecordBatch(batch));
     });
   }

@@ -78,11 +78,14 @@ def model(tmp_path_factory):
 
 
 def check_budget(hr, rng, command):
-    """If the job is refused, the budget that it advises must do. A graph can advise only once it has read its nodes."""
+    """If the job is refused, the budget that it advises must do.
+
+    A query or a graph that is refused before it has opened its files cannot know their needs, and so may advise twice.
+    """
     options = ["--threads", rng.choice([1, 2, 3, 16, 64, 256]), "--no-cache", "--memory"]
     budget = rng.randrange(80, 300)
     done, peak = hr.measured(*command, *options, f"{budget}MiB")
-    for _ in range(2 if command[0] == "graph" else 1):
+    for _ in range(2 if command[0] in ("graph", "sql") else 1):
         if done.returncode != 4:
             break
         assert peak <= budget, done.args

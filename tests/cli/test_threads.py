@@ -63,7 +63,9 @@ def test_the_advised_budget_works_at_once_with_any_number_of_threads(hr, inputs,
 @pytest.mark.parametrize("learner", [["mlp", "--param", "hidden=16"], ["trees", "--param", "rounds=2"]], ids=str)
 def test_an_early_refusal_allows_for_a_learner_on_many_categories(hr, learner):
     rng = np.random.default_rng(0)
-    frame = table(200_000).assign(**{f"c{i}": np.char.add("v", rng.integers(0, 2 * i**3, 200_000).astype(str)) for i in range(1, 26)})
+    frame = table(200_000).assign(
+        **{f"c{i}": np.char.add("v", rng.integers(0, 2 * i**3, 200_000).astype(str)) for i in range(1, 26)}
+    )
     command = ["train", save(frame, "data.parquet"), "--target", "y", "--epochs", 1, "--model", *learner, "--memory"]
     hr.json(*command, f"{advised_mib(hr.fails(4, *command, '32MiB'))}MiB")
 

@@ -6,6 +6,7 @@
 #include <arrow/extension_type.h>
 #include <arrow/util/byte_size.h>
 
+#include <arrow/record_batch.h>
 #include <algorithm>
 
 #include "io/arrow_status.h"
@@ -96,6 +97,15 @@ std::shared_ptr<arrow::Array> without_unused_entries(const std::shared_ptr<arrow
 }  // namespace
 
 uint64_t expanded_bytes(const arrow::Array& array) { return range_bytes(array, 0, array.length()); }
+
+uint64_t written_bytes(const arrow::RecordBatch& batch) {
+  uint64_t bytes = 0;
+  for (const auto& column : batch.columns()) {
+    const bool may_expand = arrow::is_dictionary(column->type_id()) || arrow::is_nested(column->type_id());
+    bytes += std::max<uint64_t>(arrow::util::TotalBufferSize(*column), may_expand ? expanded_bytes(*column) : 0);
+  }
+  return bytes;
+}
 
 std::shared_ptr<arrow::Array> compact_copy(arrow::ArrayVector arrays) {
   const std::shared_ptr<arrow::DataType> type = arrays.at(0)->type();

@@ -12,4 +12,7 @@ namespace headrace {
 /// The arrays' cells, one after another, in an array that keeps no record batch and no large dictionary alive.
 [[nodiscard]] std::shared_ptr<arrow::Array> compact_copy(arrow::ArrayVector arrays);
 
+/// What a batch takes in a Parquet writer, which may spell out each value of a dictionary.
+[[nodiscard]] uint64_t written_bytes(const arrow::RecordBatch& batch);
+
 }  // namespace headrace

@@ -163,6 +163,9 @@ void probe_ipc(const SourceFile& file, FileLayout& layout) {
     return;
   }
   const uint64_t body = largest_body(file);
+  // How far a compressed batch expands shows only when it is read.
+  layout.long_row_bytes = kUsualExpansion * body;
+  file.memory().expect(layout.long_row_bytes);
   Batches batches(file, {});
   layout.columns = columns_of(*batches.schema());
   std::shared_ptr<arrow::RecordBatch> first = batches.next();
@@ -172,8 +175,6 @@ void probe_ipc(const SourceFile& file, FileLayout& layout) {
   layout.has_rows = true;
   layout.row_bytes = expanded / first->num_rows() + 1;
   layout.reader_bytes = body + std::max(body, expanded * 3 / 2) + kMiB;
-  // How far a compressed batch expands shows only when it is read.
-  layout.long_row_bytes = kUsualExpansion * body;
 }
 
 std::shared_ptr<arrow::Schema> ipc_schema(const SourceFile& file) { return Batches(file, {}).schema(); }

@@ -12,6 +12,7 @@
 #include <charconv>
 
 #include "io/arrow_status.h"
+#include "io/columnar/array_memory.h"
 #include "io/columnar/arrow_cells.h"
 #include "io/source/discovery.h"
 
@@ -161,7 +162,8 @@ TableWriter::Piece TableWriter::encode(std::vector<std::shared_ptr<arrow::Array>
     if (!is_typed) fields[c] = fields[c]->WithType(columns[c]->type());
   }
   const auto batch = arrow::RecordBatch::Make(is_typed ? schema_ : arrow::schema(fields), rows, std::move(columns));
-  if (is_typed) return {batch, "", static_cast<uint64_t>(arrow::util::TotalBufferSize(*batch))};
+  if (parquet_) return {batch, "", written_bytes(*batch)};
+  if (returned_) return {batch, "", static_cast<uint64_t>(arrow::util::TotalBufferSize(*batch))};
   std::string text;
   csv_.append_rows(*batch, text);
   text = compressed(std::move(text));

@@ -41,6 +41,8 @@ class ReadMemory {
 
   /// Throws the budget's refusal again, if there was one. Arrow and Parquet keep only its text.
   void rethrow_refusal() const;
+  /// Has the advice of a refusal allow for `bytes` beyond what was reserved.
+  void expect(uint64_t bytes) { budget_.expect_long_rows(bytes); }
 
  private:
   class Pool;
