@@ -16,6 +16,7 @@ option(HEADRACE_CORE_ONLY "Build the core and its tests alone, without Arrow" OF
 option(HEADRACE_TESTS "Build the tests" ON)
 option(HEADRACE_PYTHON "Build the Python module" ON)
 option(HEADRACE_CUDA "Build the CUDA back end, if there is an nvcc" ON)
+option(HEADRACE_QUICK_BUILD "Optimise only the kernels" OFF)
 option(HEADRACE_BUNDLE "Install copies of the libraries that headrace needs" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 
@@ -53,11 +54,19 @@ function(headrace_library name)
   compile_by_folder(${name})
 endfunction()
 
+# Optimises a target to this level, unless the build is to be quick.
+function(optimise target level)
+  target_compile_options(${target} PRIVATE $<IF:$<BOOL:${HEADRACE_QUICK_BUILD}>,-O0,${level}>)
+endfunction()
+
 headrace_library(headrace_core base runtime data compute store prep device exec learn model analyze batching)
 target_include_directories(headrace_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(headrace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 headrace_library(headrace_simd simd)
+if(HEADRACE_QUICK_BUILD)
+  target_compile_options(headrace_simd PRIVATE -O1)
+endif()
 target_link_libraries(headrace_simd PUBLIC headrace_core PRIVATE hwy::hwy)
 # These instruction sets add build time and nothing that the kernels use.
 target_compile_definitions(headrace_simd PRIVATE
@@ -82,12 +91,12 @@ if(NOT HEADRACE_CORE_ONLY)
   find_package(ZLIB REQUIRED)
   headrace_library(headrace_net net)
   target_include_directories(headrace_net SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
-  target_compile_options(headrace_net PRIVATE -O2)
+  optimise(headrace_net -O2)
   target_link_libraries(headrace_net PUBLIC headrace_core PRIVATE OpenSSL::SSL ZLIB::ZLIB)
 
   # These plan and print, and would take twice as long to build with more optimisation.
   headrace_library(headrace_engine sql export report engine)
-  target_compile_options(headrace_engine PRIVATE -O1)
+  optimise(headrace_engine -O1)
   target_compile_definitions(headrace_engine PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
   target_link_libraries(headrace_engine PUBLIC headrace_simd
     PRIVATE headrace_io headrace_net nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
@@ -95,7 +104,7 @@ if(NOT HEADRACE_CORE_ONLY)
   file(GLOB cli_sources CONFIGURE_DEPENDS apps/*.cc)
   list(FILTER cli_sources EXCLUDE REGEX /main.cc$)
   add_library(headrace_program STATIC ${cli_sources})
-  target_compile_options(headrace_program PRIVATE -O1)
+  optimise(headrace_program -O1)
   compile_by_folder(headrace_program)
   target_include_directories(headrace_program INTERFACE apps)
   target_link_libraries(headrace_program PUBLIC headrace_engine PRIVATE CLI11::CLI11)

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 /// From Arrow's C stream interface.
 struct ArrowArrayStream;
@@ -20,6 +21,7 @@ struct LentTable {
   /// Its batches are views of memory that the caller holds anyway. Otherwise they count against the budget, and go to
   /// scratch space if they are many.
   bool is_resident = false;
+  std::vector<std::string> files;  ///< Those that the stream is known to read. No output may replace them.
 };
 
 struct InMemory {

@@ -173,9 +173,7 @@ void log_call(const WatchedFunction& function, const Arguments& arguments) {
   if (function.effect == kGetVariable) return log_access("variable", name);
   if (function.effect == kGetWorkingFolder) return log_access("working_folder", "");
   if (function.effect == kStartProcess || function.effect == kStartProgram) {
-    // The engine itself looks at the files that it gives to its SQL worker.
-    if (!std::string_view(name).ends_with("/headrace-sql")) log_access("process", "");
-    return;
+    return log_access("process", std::filesystem::path(name).filename());
   }
   if (function.effect == kLook && name[0] == '\0') return;  // It asks about a file that is already open.
   const int folder = function.folder < 0 ? AT_FDCWD : static_cast<int>(arguments[function.folder]);

@@ -44,7 +44,7 @@ struct ModelObject {
 struct Request {
   std::vector<std::tuple<std::string, nb::bytes, bool>> settings;  ///< As in Setting, by name.
   nb::bytes job_file;
-  std::map<std::string, std::pair<nb::capsule, bool>> tables;  ///< As in LentTable.
+  std::map<std::string, std::tuple<nb::capsule, bool, std::vector<nb::bytes>>> tables;  ///< As in LentTable.
   std::map<std::string, ModelObject> models;
 
   /// Returns the names of the options that are set.

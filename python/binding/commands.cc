@@ -81,8 +81,12 @@ std::set<std::string> Request::apply(const Command& command) const {
   }
   RunOptions& resources = *command.resources;
   resources.shares_process = true;
-  for (const auto& [name, table] : tables)
-    resources.in_memory.tables[name] = {static_cast<ArrowArrayStream*>(table.first.data(kStreamCapsule)), table.second};
+  for (const auto& [name, table] : tables) {
+    const auto& [stream, is_resident, files] = table;
+    LentTable& lent =
+        resources.in_memory.tables[name] = {static_cast<ArrowArrayStream*>(stream.data(kStreamCapsule)), is_resident};
+    std::ranges::transform(files, std::back_inserter(lent.files), text_of);
+  }
   for (const auto& [name, model] : models) resources.in_memory.models[name] = model.handle;
   return configure(command, given, text_of(job_file));
 }

@@ -15,6 +15,9 @@ from ._job import wait
 from ._recording import Access, log, recording
 from ._request import Request
 
+# The engine itself looks at the files that it gives to its SQL worker. Libraries run the rest to probe the machine.
+_HARMLESS_PROGRAMS = {"headrace-sql", "getconf", "ldconfig", "lscpu", "nproc", "nvidia-smi", "uname"}
+
 
 class CacheInfo(NamedTuple):
     hits: int
@@ -48,7 +51,9 @@ class _Call:
         self._name, self._fingerprint, self._ignores_processes = name, fingerprint, ignores_processes
         self._urls = [text for text in fingerprint.locations if REMOTE.match(text)]
         self._outputs = list(map(os.path.abspath, fingerprint.plain_texts))
-        self._surroundings = Surroundings(self._hash_files, fingerprint.memos, fingerprint.reads_times)
+        self._surroundings = Surroundings(
+            self._hash_files, fingerprint.digest_of_module, fingerprint.memos, fingerprint.reads_times
+        )
         self._quiet = bool(options.get("quiet"))
         self._watch = _engine.Watch()
         self._store = _engine.FunctionCache(Request("cache stats", options).native(), self._watch, bool(self._urls))
@@ -110,10 +115,11 @@ class _Call:
             warn("unseen_input", f"the result of {self._name} was not cached, because {unseen}")
 
     def _unseen_input(self, accesses: list[Access], named: dict[str, str | None]) -> str:
-        if not self._ignores_processes and any(access.kind == "process" for access in accesses):
+        programs = [name for kind, name, _ in accesses if kind == "process" and name not in _HARMLESS_PROGRAMS]
+        if programs and not self._ignores_processes:
             return (
-                "there is no telling what the other process that it used has read. If the arguments name all of "
-                'that, pass cached(ignore=["subprocess"]).'
+                f"there is no telling what the other process that it used ({programs[-1] or 'a fork or a shell'}) has "
+                'read. If the arguments name all of that, pass cached(ignore=["subprocess"]).'
             )
         reads_unnamed_url = any(kind == "url" and not url.startswith(tuple(self._urls)) for kind, url, _ in accesses)
         if reads_unnamed_url or None in named.values():

@@ -12,6 +12,8 @@ from typing import NamedTuple
 _LIBRARY_FOLDERS = tuple(
     os.path.join(folder, "") for folder in (sysconfig.get_path("stdlib"), os.path.dirname(__file__))
 )
+# The types that compiled packages share belong to modules without a file.
+_BINDING_TOOLS = ("_cython_", "cython_runtime", "pybind11_builtins", "nanobind")
 _READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_FROM_DICT_OR_GLOBALS", "LOAD_FROM_DICT_OR_DEREF"}
 _ADDING_METHODS = {"append", "appendleft", "extend", "add"}
 
@@ -32,7 +34,8 @@ def is_users(module_name: str | None, file: str | None = None) -> bool:
     module = sys.modules.get(module_name or "")
     file = file or getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), None)
     if file is None:
-        return module_name == "__main__" or (module_name or "").partition(".")[0] not in sys.stdlib_module_names
+        package = (module_name or "").partition(".")[0]
+        return package == "__main__" or not (package in sys.stdlib_module_names or package.startswith(_BINDING_TOOLS))
     installed = not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
     return not (installed or file.startswith((*_LIBRARY_FOLDERS, "<frozen")))
 

@@ -22,7 +22,7 @@ class Request:
         self,
         settings: list[tuple[str, bytes, bool]],
         job_file: bytes,
-        tables: dict[str, tuple[object, bool]],
+        tables: dict[str, tuple[object, bool, list[bytes]]],
         models: dict[str, Model],
         /,
     ) -> None: ...

@@ -5,12 +5,14 @@ import contextlib
 import functools
 import gc
 import hashlib
+import importlib
 import io
 import logging
 import os
 import re
 import sys
 import threading
+import time
 import types
 from collections.abc import Buffer, Callable, Collection, Iterator, Mapping, MappingView
 from typing import Any
@@ -63,7 +65,7 @@ class Fingerprint:
         self.reads_times = False
         """Whether the code asks when a file was changed. Otherwise a file that it reads counts by its contents."""
         self._ignored = set(ignored)
-        self._hash = hashlib.blake2b(repr(sys.version_info[:2]).encode())
+        self._hash = hashlib.blake2b(repr((sys.version_info[:2], time.tzname, time.timezone)).encode())
         self._visited: dict[int, tuple[int, object]] = {}
         self._open: list[int] = []
         self._place = ("", "")
@@ -101,13 +103,7 @@ class Fingerprint:
             self._add_function(function, with_defaults=False)
         else:
             self.add(function)
-        # A module may be handed from one function to another, so which of its members count is known only now.
-        done: set[tuple[int, str]] = set()
-        while members := [member for member in self._reached_members() if member[:2] not in done]:
-            for place, name, value, is_named in members:
-                done.add((place, name))
-                with contextlib.suppress(*([] if is_named else [UsageError])):
-                    self._add_variable(name, value)
+        self._add_reached_members()
         self.digest = self._hash.hexdigest()
         self.reads_times = any(map(_FILE_TIMES.fullmatch, self._names))
         for memo in [memo for memo in self._memos.values() if memo.cache_info().currsize > 0]:
@@ -115,6 +111,26 @@ class Fingerprint:
                 with contextlib.suppress(UsageError), self._collecting([]):
                     self.add(part)
             self.memos = self._hash.hexdigest()
+
+    def digest_of_module(self, name: str) -> str | None:
+        """Of what the code may take from a module that it imports by a computed name. None if that is gone."""
+        fingerprint = Fingerprint(self._ignored)
+        fingerprint._names = set(self._names)
+        try:
+            fingerprint.add(importlib.import_module(name))
+        except ImportError:
+            return None
+        fingerprint._add_reached_members()
+        return fingerprint._hash.hexdigest()
+
+    def _add_reached_members(self) -> None:
+        """A module may be handed from one function to another, so the members that count are known only at the end."""
+        done: set[tuple[int, str]] = set()
+        while members := [member for member in self._reached_members() if member[:2] not in done]:
+            for place, name, value, is_named in members:
+                done.add((place, name))
+                with contextlib.suppress(*([] if is_named else [UsageError])):
+                    self._add_variable(name, value)
 
     def add(self, value: Any) -> None:
         kind = type(value)
@@ -296,6 +312,7 @@ class Fingerprint:
         self._namespaces[id(function)] = vars(function), True
         with self._at("function", function.__name__), self._collecting(None):
             self.add([code, function.__name__])
+            self.note(_without_addresses(function.__annotations__))
         for name, value in variables.items():
             if not (name in uses.only_added_to and isinstance(value, list | set | collections.deque)):
                 self._add_variable(name, value)
@@ -328,7 +345,7 @@ class Fingerprint:
     def _add_class(self, kind: type) -> None:
         if not self._is_new(kind):
             return
-        self.note(kind.__qualname__, list(vars(kind).get("__annotations__", ())))
+        self.note(kind.__qualname__, _without_addresses(vars(kind).get("__annotations__")))
         self.add(kind.__bases__)
         self._hold_settings(kind, {name: member for name, member in vars(kind).items() if name.startswith("__")})
         for name, member in sorted(vars(kind).items()):
@@ -377,6 +394,10 @@ def _remembered_by(memo: Any) -> list[object]:
     """The arguments and results that `functools.cache` holds. Only the garbage collector can show them."""
     machinery = (memo.__wrapped__, vars(memo))
     return [part for part in gc.get_referents(memo) if all(part is not other for other in machinery)]
+
+
+def _without_addresses(value: object) -> str:
+    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
 
 
 def _is_plain(value: object) -> bool:

@@ -33,7 +33,7 @@ def inputs_of(accesses: list[Access], outputs: Collection[str], reads_times: boo
     inputs = Inputs([], [])
     by_path: dict[str, dict[Kind, Stamp]] = {}
     for kind, name, stamp in accesses:
-        if kind in ("variable", "environment", "working_folder", "pattern"):
+        if kind in ("variable", "environment", "working_folder", "pattern", "module"):
             inputs.found.append((kind, name))
         elif kind not in ("process", "url") and not _NO_INPUT.search(name):
             by_path.setdefault(name, {}).setdefault(kind, stamp)
@@ -83,8 +83,15 @@ def files_at(name: str) -> list[str]:
 class Surroundings:
     """The files as they are now, and the rest as it was when a call began."""
 
-    def __init__(self, hash_files: Callable[[list[str]], str], memos: str, reads_times: bool) -> None:
-        self._hash_files, self._memos, self._reads_times = hash_files, memos, reads_times
+    def __init__(
+        self,
+        hash_files: Callable[[list[str]], str],
+        digest_of_module: Callable[[str], str | None],
+        memos: str,
+        reads_times: bool,
+    ) -> None:
+        self._hash_files, self._digest_of_module = hash_files, digest_of_module
+        self._memos, self._reads_times = memos, reads_times
         with paused():
             self._variables = dict(os.environ)
             self._working_folder = os.path.realpath("/proc/self/cwd")
@@ -99,6 +106,8 @@ class Surroundings:
         """Adds the files whose contents count to `files`."""
         if kind == "memos":
             return self._memos
+        if kind == "module":
+            return self._digest_of_module(name)
         if kind in ("variable", "environment", "working_folder"):
             log(kind, name)
             if kind == "variable":

@@ -11,6 +11,7 @@ import importlib._bootstrap
 import importlib.machinery
 import multiprocessing.connection
 import os
+import pickle
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -31,7 +32,8 @@ type Kind = Literal[
     "variable",  # One environment variable was read.
     "environment",  # The names of all of them were.
     "working_folder",
-    "process",  # Work was given to another process, whose accesses cannot be seen.
+    "process",  # Work was given to another process, whose accesses cannot be seen. The name is its program, if known.
+    "module",  # One of the user's was imported. Its values may come from anything that it read then.
     "memos",  # What `functools.cache` had remembered may have stood in for reading a file.
 ]
 type Stamp = tuple[int, int, int, int, int] | None
@@ -39,6 +41,8 @@ type Stamp = tuple[int, int, int, int, int] | None
 
 # A notebook's kernel saves its history on a thread, while the cell runs.
 _BYSTANDER_PACKAGES = ("IPython", "ipykernel")
+# Even a pool of threads sends this through a pipe, to itself.
+_WAKE_UP = pickle.dumps(None)
 _DUCKDB_READER = re.compile(r"\b(read_\w+|\w+_scan|glob)\s*\(", re.IGNORECASE)
 
 
@@ -112,12 +116,19 @@ def _logged_as(kind: Kind) -> Callable[..., Any]:
     return call
 
 
+def _send_to_process(original: Callable[..., Any], connection: object, message: Any) -> Any:
+    if message != _WAKE_UP:
+        log("process", "multiprocessing")
+    return original(connection, message)
+
+
 def _import(original: Callable[..., Any], name: str, *args: Any) -> Any:
-    """An import searches many folders, and only the first time. What matters is the file of a user's module."""
+    """An import searches many folders, and only the first time. What matters is a user's module itself."""
     with paused():
         module = original(name, *args)
     if (file := getattr(module, "__file__", None)) and is_users(name, file):
         log("pattern", file)
+        log("module", name)
     return module
 
 
@@ -130,7 +141,7 @@ def _load_library(original: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
 _WATCHED: list[tuple[object, str, Callable[..., Any]]] = [
     (type(os.environ), "__getitem__", _get_variable),
     (type(os.environ), "__iter__", _logged_as("environment")),
-    (multiprocessing.connection.Connection, "_send_bytes", _logged_as("process")),  # A pool may be running already.
+    (multiprocessing.connection.Connection, "_send_bytes", _send_to_process),  # A pool may be running already.
     (importlib._bootstrap, "_find_and_load", _import),
     (importlib.machinery.ExtensionFileLoader, "create_module", _load_library),
     (ctypes.CDLL, "__init__", _load_library),

@@ -89,7 +89,7 @@ class Request:
         self.quiet = bool(given.get("quiet"))
         self.settings: list[tuple[str, bytes, bool]] = []
         self.job_file = location_of(given["config"], "config") if given.get("config") is not None else b""
-        self.tables: dict[str, tuple[object, bool]] = {}
+        self.tables: dict[str, tuple[object, bool, list[bytes]]] = {}
         self.models: dict[str, _engine.Model] = {}
         self.muted: Any = given.get("_muted", ())
         self.mailbox = Mailbox()
@@ -170,7 +170,7 @@ class Request:
             if is_location(item):
                 locations.append(location_of(item, keyword))
                 continue
-            from ._tables import is_a, relayed, stream_of
+            from ._tables import files_behind, is_a, relayed, stream_of
 
             name = f"<{keyword}>" if len(items) == 1 else f"<{keyword} {index:0{len(str(len(items)))}}>"
             if self.is_on_cluster and is_a(item, "dask.dataframe", "DataFrame"):
@@ -178,7 +178,7 @@ class Request:
             else:
                 stream, is_resident = stream_of(item, keyword)
                 stream = stream if is_resident else relayed(stream, self.mailbox)
-                self.tables[name] = (stream.__arrow_c_stream__(), is_resident)
+                self.tables[name] = (stream.__arrow_c_stream__(), is_resident, files_behind(item))
             locations.append(name.encode())
         return locations
 

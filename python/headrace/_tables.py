@@ -1,6 +1,8 @@
 """Whatever holds a table in Python, as an Arrow stream."""
 
 import itertools
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -64,6 +66,19 @@ def stream_of(data: Any, keyword: str) -> tuple[Any, bool]:
         "  Give paths, a frame, a two-dimensional array, records, or anything with __arrow_c_stream__.",
         "bad_table",
     )
+
+
+def files_behind(data: Any) -> list[bytes]:
+    """The files that a table is read from, as far as it shows them."""
+    if is_a(data, "pyarrow.dataset", "FileSystemDataset") and data.filesystem.type_name == "local":
+        return list(map(os.fsencode, data.files))
+    if is_a(data, "polars", "LazyFrame"):
+        # Its plan names the first file of each scan.
+        scans = re.findall(
+            r"SCAN \[(.*?)(?:, \.\.\. \d+ other sources)?\]$", data.explain(optimized=False), re.MULTILINE
+        )
+        return [os.fsencode(path) for paths in scans for path in paths.split(", ")]
+    return []
 
 
 def reader_over(stream: Any) -> pa.RecordBatchReader:

@@ -39,18 +39,18 @@ NodeNumbers::Slot& NodeNumbers::slot_of(uint64_t key) const {
 }
 
 void NodeNumbers::number(const Block& block, RowList rows, const IdColumns& id, uint32_t* numbers) {
-  constexpr size_t kAhead = 16;
+  constexpr size_t kPrefetchedRows = 16;
   if (count_ + rows.size() > slots_.size() * 7 / 8) make_room(slots_.size());
-  for (size_t r = 0; r < rows.size() + kAhead; ++r) {
+  for (size_t r = 0; r < rows.size() + kPrefetchedRows; ++r) {
     if (r < rows.size()) __builtin_prefetch(&slots_[home(id.key(block, rows[r]))]);
-    if (r < kAhead) continue;
-    const uint16_t row = rows[r - kAhead];
+    if (r < kPrefetchedRows) continue;
+    const uint16_t row = rows[r - kPrefetchedRows];
     Slot& slot = slot_of(id.key(block, row));
     if (slot.count == 0) {
       slot = {id.key(block, row), ++count_};
       add_text(id.text(block, row));
     }
-    numbers[r - kAhead] = slot.count - 1;
+    numbers[r - kPrefetchedRows] = slot.count - 1;
   }
 }
 

@@ -7,11 +7,6 @@
 #include "io/source/remote.h"
 
 namespace headrace {
-namespace {
-
-Path local_path(const std::string& location) { return is_url(location) ? Path() : Path(location); }
-
-}  // namespace
 
 JobFiles& JobFiles::reads(const std::vector<std::string>& data, const QueryOptions& query) {
   inputs.insert(inputs.end(), data.begin(), data.end());
@@ -49,7 +44,9 @@ JobOutputs checked_outputs(const JobFiles& files, const RunOptions& run) {
   std::vector<JobOutput> named;
   const auto add = [&](const std::string& option, const std::string& location) {
     const bool is_returned = option == "-o" && run.in_memory.take_rows;
-    if (!location.empty() && !is_returned) named.push_back({option, display_name(location), local_path(location)});
+    std::error_code ignored;
+    if (location.empty() || is_returned || std::filesystem::is_character_file(location, ignored)) return;
+    named.push_back({option, display_name(location), local_path(location)});
   };
   for (const auto& [option, location] : files.outputs) add(option, location);
   add("--trace", run.trace);
@@ -62,6 +59,9 @@ JobOutputs checked_outputs(const JobFiles& files, const RunOptions& run) {
                         is_stdin ? Path("/dev/stdin") : local_path(location), allowed_option);
   };
   for (const std::string& location : files.inputs) check_input(location, "");
+  for (const auto& [name, table] : run.in_memory.tables) {
+    for (const std::string& location : table.files) check_input(location, "");
+  }
   check_input(run.job_file, "");
   check_input(files.start_model, "-o");
   return outputs;

@@ -77,13 +77,14 @@ struct FileLayout {
   uint64_t reader_bytes = 0;
   uint64_t metadata_bytes = 0;      ///< The part of that which a Parquet file's parsed footer takes.
   uint64_t long_row_bytes = 0;      ///< What its longest rows may need beyond `reader_bytes`.
+  bool has_long_values = false;     ///< In a Parquet file, a large column chunk averages several KiB for each row.
   uint64_t most_rows = UINT64_MAX;  ///< Where that is known, or can be estimated.
   uint64_t row_bytes = 0;           ///< A row's typical size.
   std::vector<std::pair<std::string, std::string>> warnings;  ///< Code, and a message that lacks the file's name.
 
   void fields(auto& archive) {
     archive(format, dialect, columns, width, has_rows, partitions, starts, reader_bytes, metadata_bytes, long_row_bytes,
-            most_rows, row_bytes, warnings);
+            has_long_values, most_rows, row_bytes, warnings);
   }
 };
 

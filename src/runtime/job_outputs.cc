@@ -17,6 +17,11 @@ JobOutputs::Place::Place(const std::string& name, const Path& path) : location(n
     location = error ? absolute.lexically_normal() : canonical;
     stamp = stamp_of(path);
   }
+  for (const auto& [alias, scheme] : {std::pair<std::string_view, std::string_view>("s3a://", "s3://"),
+                                      {"gcs://", "gs://"},
+                                      {"abfss://", "abfs://"}}) {
+    if (location.starts_with(alias)) location.replace(0, alias.size(), scheme);
+  }
   while (location.ends_with('/')) location.pop_back();
 }
 
@@ -50,9 +55,9 @@ void JobOutputs::check_input(const std::string& name, const Path& path, const st
     const bool is_same = place.is_same_as(input);
     if (output.option == allowed_option || (!is_same && !place.holds(input))) continue;
     throw Error(ErrorKind::kUsage, "bad_output",
-                formatted("{}: {} {} one of the input files{}", output.option,
-                          output.path == "-" ? "standard output" : output.name, is_same ? "is" : "holds",
-                          output.name == name ? "" : ", " + name),
+                formatted("{} {} one of the input files{}",
+                          output.path == "-" ? "standard output" : output.option + ": " + output.name,
+                          is_same ? "is" : "holds", output.name == name ? "" : ", " + name),
                 "Write to another name or folder, so that it is not lost.");
   }
 }

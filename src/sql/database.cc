@@ -158,7 +158,7 @@ void Database::retrying(const std::function<void()>& attempt, bool shows_text) {
         ErrorKind::kResources, "memory_budget",
         formatted("the query does not fit in a memory budget of {}", format_bytes(context_.budget().limit())),
         formatted("Pass --memory {}MiB or more, or select fewer columns. Sorts, joins and groups spill to disk, "
-                  "but list, string_agg, median, quantile and mode hold all their values in memory.",
+                  "but very long rows do not, and nor do the values of list, string_agg, median, quantile and mode.",
                   context_.budget().advised_mib(2 * context_.budget().limit())));
   }
 }

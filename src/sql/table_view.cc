@@ -18,6 +18,8 @@ namespace {
 bool is_read_in_place(const ReadJob& job) {
   if (!job.source.sampled_partitions.empty()) return false;
   if (job.layout.format != Format::kParquet || job.source.remote || job.source.spool) return false;
+  // DuckDB reads 2,048 rows of a row group at a time, whatever their size. A staged copy has small row groups.
+  if (job.layout.has_long_values) return false;
   const std::string path = std::filesystem::absolute(job.source.path);
   return printable(path) == path && path.find('\\') == std::string::npos &&
          std::ranges::all_of(job.plans, keeps_stored_type);

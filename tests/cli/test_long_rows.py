@@ -119,6 +119,15 @@ def test_sparse_text_holds_a_random_budget_on_skewed_rows(hr, seed):
     check_budget(hr, rng, ["predict", "model.hrm", name, "-o", "out.parquet"])
 
 
+def test_a_query_copies_long_lists_from_one_row_group_within_an_ordinary_budget(hr):
+    items = np.random.default_rng(0).random(600 * 30_000)
+    lists = pa.ListArray.from_arrays(np.arange(0, len(items) + 1, 30_000, dtype="i4"), items)
+    pq.write_table(pa.table({"items": lists}), "rows.parquet", write_batch_size=1)
+    done, peak = hr.measured("sql", "FROM data", "rows.parquet", "-o", "out.parquet", "--memory", "320MiB")
+    assert done.returncode == 0 and peak <= 320, done.stderr
+    assert np.array_equal(pq.read_table("out.parquet")["items"].combine_chunks().flatten(), items)
+
+
 def test_a_run_of_long_rows_comes_out_whole_from_an_ordinary_budget(hr, model):
     lengths = np.where(np.abs(np.arange(ROWS) - 6000) < 400, 200_000, 8)
     texts = [str(row).ljust(length, "x") for row, length in enumerate(lengths)]

@@ -24,6 +24,10 @@ CLASHES = {
     "a report on the model": [*TRAIN, "-o", "old.hrm", "--report", "./old.hrm"],
     "a report on the checkpoint": [*TRAIN, "-o", "new.hrm", "--report", "new.hrm.checkpoint"],
     "a file of a pattern": ["predict", "old.hrm", "o*.csv", "-o", "other.csv"],
+    "a URL of the data": ["predict", "old.hrm", "file:///proc/self/cwd/rows.csv", "-o", "rows.csv"],
+    "a URL of its folder": ["predict", "old.hrm", "file:///proc/self/cwd/folder", "-o", "folder/train.parquet"],
+    "a URL of the output": ["predict", "old.hrm", "rows.csv", "-o", "file:///proc/self/cwd/rows.csv"],
+    "a URL in a query": ["sql", "FROM 'file:///proc/self/cwd/other.csv'", "-o", "other.csv"],
     "a symbolic link": ["predict", "old.hrm", "rows.csv", "-o", "link.csv"],
     "a folder around the data": ["prepare", "folder/train.parquet", "--target", "y", "-o", "folder"],
     "an export on its model": ["export", "old.hrm", "--format", "onnx", "-o", "old.hrm"],
@@ -54,6 +58,27 @@ def test_a_model_may_replace_the_one_that_it_starts_from(hr, files):
     before = Path("old.hrm").read_bytes()
     hr.json("train", "other.csv", "--init", "old.hrm", "-o", "old.hrm")
     assert Path("old.hrm").read_bytes() != before
+
+
+@pytest.mark.parametrize("data", ["pyarrow.dataset.dataset('folder')", "polars.scan_parquet('folder/train.parquet')"])
+def test_python_does_not_replace_the_files_behind_a_table(hr, files, data):
+    before = files()
+    script = f"""
+        import headrace, polars, pyarrow.dataset
+        try:
+            headrace.predict("old.hrm", {data}, output="folder/train.parquet")
+        except headrace.UsageError as error:
+            print(error.code)
+    """
+    assert hr.python(script) == "bad_output" and files() == before
+
+
+@pytest.mark.parametrize("data", [".", "*.csv"])
+def test_a_job_runs_again_beside_its_list_of_bad_rows(hr, data):
+    with save(table(300), "rows.csv").open("a") as rows:
+        rows.write("1,2\n")
+    first, second = (hr.train(data, "--bad-rows", "skip") for _ in range(2))
+    assert Path("model.hrm.bad-rows.csv").exists() and first["model"] == second["model"]
 
 
 def test_standard_output_may_not_be_appended_to_an_input(hr, files):

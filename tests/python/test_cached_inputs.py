@@ -148,6 +148,23 @@ CASES = {
     "a module's version": ("m = types.ModuleType('m'); m.__version__ = 1", "m.__version__", "m.__version__ = 2"),
     "settings": ("c = types.SimpleNamespace(a={'b': [1]})", "c.a['b'][0]", "c.a['b'][0] = 2"),
     "the command line": ("sys.argv = ['job', '1']", "int(sys.argv[1])", "sys.argv[1] = '2'"),
+    "a field's type": ("class A: a: int", "1 + (A.__annotations__['a'] is float)", "class A: a: float"),
+    "compiled values": (
+        "from numpy.random import default_rng\nDAY, TYPE = pd.Timestamp('2020-01-01'), pa.int8()",
+        "default_rng(0).integers(1) + DAY.day * TYPE.byte_width",
+        "DAY += pd.Timedelta(days=1)",
+    ),
+    "beside a library's look at the machine": (
+        "import joblib, subprocess; write('a')",
+        "subprocess.run('lscpu', capture_output=True); "
+        "joblib.Parallel(2, prefer='threads')([joblib.delayed(read)('a')])[0]",
+        "write('a', 2)",
+    ),
+    "a file that a module reads as it is imported": (
+        "write('a'); write('plugin_7.py', 'RATE = int(open(\"a\").read())'); importlib.invalidate_caches()",
+        "importlib.import_module(f'plugin_{y}').RATE",
+        "write('a', 2); del sys.modules['plugin_7']",
+    ),
     "a module by its name": (
         "write('plugin_7.py', 'RATE = 1'); importlib.invalidate_caches()",
         "importlib.import_module(f'plugin_{y}').RATE",

@@ -351,7 +351,11 @@ void probe_parquet(const SourceFile& file, FileLayout& layout) {
     const auto group = metadata->RowGroup(g);
     expect_intact(group->num_rows() >= 0 && group->num_rows() < int64_t{1} << 40, "a row group's size is impossible");
     rows += group->num_rows();
-    for (int c = 0; c < group->num_columns(); ++c) bytes += decoded_bytes(*group->ColumnChunk(c));
+    for (int c = 0; c < group->num_columns(); ++c) {
+      const uint64_t chunk_bytes = decoded_bytes(*group->ColumnChunk(c));
+      bytes += chunk_bytes;
+      layout.has_long_values |= chunk_bytes > std::max<uint64_t>(32 * kMiB, 4 * kKiB * group->num_rows());
+    }
     layout.reader_bytes = std::max(layout.reader_bytes, side_by_side_bytes(file, *group));
     layout.long_row_bytes = std::max(layout.long_row_bytes, long_row_bytes(*group));
   }

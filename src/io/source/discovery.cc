@@ -36,6 +36,9 @@ bool is_hidden(const std::string& name) {
          name == "headrace-store";
 }
 
+/// An earlier job may have left such a file among the data.
+bool lists_bad_rows(const std::string& name) { return name.ends_with(".bad-rows.csv"); }
+
 bool may_be_data(const std::string& name) {
   const std::string ending = format_ending(name);
   const std::string folded = lower(name);
@@ -193,6 +196,7 @@ class Finder {
     for (const Item& item : children(folder)) {
       const std::string name = base_name(item.path);
       if (is_hidden(name) && name[0] != parts[0][0]) continue;
+      if (lists_bad_rows(name) && parts[0].find("bad-rows") == std::string::npos) continue;
       if (parts[0] == "**") {
         if (item.is_folder) expand(item.path, parts);
       } else if (::fnmatch(parts[0].c_str(), name.c_str(), 0) == 0) {
@@ -214,7 +218,7 @@ class Finder {
                                                "rows may be included. Export it as plain Parquet.",
                                                name_));
       }
-      if (is_hidden(name)) continue;
+      if (is_hidden(name) || lists_bad_rows(name)) continue;
       if (child.is_folder || may_be_data(name)) {
         take(child);
       } else {
@@ -233,7 +237,7 @@ class Finder {
       source.remote = RemotePath{remote_->file_system, path, remote_->scheme, remote_->url};
       source.name = source.remote->name();
     }
-    context_.outputs().check_input(source.name, remote_ ? Path() : source.path);
+    context_.outputs().check_input(source.name, remote_ ? local_path(remote_->scheme + path) : source.path);
     if (!remote_ && fs::is_fifo(path, ignored)) {
       const std::unique_ptr<FILE, int (*)(FILE*)> pipe(::fdopen(::open(path.c_str(), O_RDONLY | O_NONBLOCK), "r"),
                                                        ::fclose);
@@ -296,11 +300,12 @@ std::vector<Source> find_sources(Context& context, const std::vector<std::string
 
 void check_unread_inputs(Context& context, const std::vector<std::string>& locations) {
   for (const std::string& location : locations) {
-    if (is_url(location) || context.lent(location) != nullptr) continue;
-    context.outputs().check_input(printable(location), location == "-" ? "/dev/stdin" : location);
+    const std::string path = local_path(location);
+    if (path.empty() || context.lent(location) != nullptr) continue;
+    context.outputs().check_input(printable(path), path == "-" ? "/dev/stdin" : path);
     try {
       std::error_code ignored;
-      if (has_wildcard(location) || fs::is_directory(location, ignored)) Finder(context, location).find();
+      if (has_wildcard(path) || fs::is_directory(path, ignored)) Finder(context, path).find();
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kData) throw;  // Files that are not read need not exist.
     }

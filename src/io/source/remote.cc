@@ -74,6 +74,14 @@ bool is_url(std::string_view location) {
          location.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789") == end;
 }
 
+Path local_path(const std::string& location) {
+  if (!is_url(location)) return location;
+  if (!location.starts_with("file://")) return {};
+  const size_t query = query_start(location);
+  const size_t slash = std::min(location.find('/', host_start(location)), query);
+  return location.substr(slash, query - slash);
+}
+
 std::string display_name(std::string_view location) {
   if (!is_url(location)) return printable(location);
   const std::string_view rest = location.substr(0, query_start(location)).substr(host_start(location));

@@ -8,10 +8,13 @@
 #include <string>
 
 #include "runtime/context.h"
+#include "runtime/file.h"
 
 namespace headrace {
 
 [[nodiscard]] bool is_url(std::string_view location);
+/// The path on this machine that a location or a `file://` URL names. It is empty for any other URL.
+[[nodiscard]] Path local_path(const std::string& location);
 /// `location` as it may be shown or stored: printable and, if it is a URL, without credentials or options.
 [[nodiscard]] std::string display_name(std::string_view location);
 
