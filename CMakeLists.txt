@@ -16,7 +16,7 @@ option(HEADRACE_CORE_ONLY "Build the core and its tests alone, without Arrow" OF
 option(HEADRACE_TESTS "Build the tests" ON)
 option(HEADRACE_PYTHON "Build the Python module" ON)
 option(HEADRACE_CUDA "Build the CUDA back end, if there is an nvcc" ON)
-option(HEADRACE_QUICK_BUILD "Optimise only the kernels" OFF)
+option(HEADRACE_QUICK_BUILD "Optimise only the core" OFF)
 option(HEADRACE_BUNDLE "Install copies of the libraries that headrace needs" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 
@@ -54,7 +54,7 @@ function(headrace_library name)
   compile_by_folder(${name})
 endfunction()
 
-# Optimises a target to this level, unless the build is to be quick.
+# Optimises a target to this level, or else to the build type's. A quick build does not optimise it.
 function(optimise target level)
   target_compile_options(${target} PRIVATE $<IF:$<BOOL:${HEADRACE_QUICK_BUILD}>,-O0,${level}>)
 endfunction()
@@ -64,9 +64,6 @@ target_include_directories(headrace_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(headrace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 headrace_library(headrace_simd simd)
-if(HEADRACE_QUICK_BUILD)
-  target_compile_options(headrace_simd PRIVATE -O1)
-endif()
 target_link_libraries(headrace_simd PUBLIC headrace_core PRIVATE hwy::hwy)
 # These instruction sets add build time and nothing that the kernels use.
 target_compile_definitions(headrace_simd PRIVATE
@@ -83,6 +80,7 @@ if(NOT HEADRACE_CORE_ONLY)
   find_package(AdbcDriverManager CONFIG REQUIRED)
 
   headrace_library(headrace_io io dnn trees)
+  optimise(headrace_io "")
   target_link_libraries(headrace_io PUBLIC headrace_simd Arrow::arrow_shared Parquet::parquet_shared
     PRIVATE FastFloat::fast_float simdjson::simdjson nlohmann_json::nlohmann_json)
 

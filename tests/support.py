@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 ROOT = Path(__file__).resolve().parents[1]
-PROGRAM = ROOT / "build/bin/headrace"
+PROGRAM = Path(os.environ.get("HEADRACE_TEST_PROGRAM", ROOT / "build/bin/headrace")).absolute()
 SIMULATED_GPU = {"HEADRACE_GPU_LIBRARY": str(ROOT / "build/lib/libsimulated_gpu.so")}
 INJECTOR = {"LD_PRELOAD": str(ROOT / "build/lib/libfault_injector.so")}
 KEY, SECRET = "test-key-id", "test-secret-value"
