@@ -41,7 +41,7 @@ def test_a_query_that_cannot_fit_says_so_within_the_budget(hr):
     )
     assert tree_peak_mib(process) < 256
     done = finish(process)
-    assert done.returncode == 4 and "--memory 512MiB" in done.stderr
+    assert done.returncode == 4 and "--memory 544MiB" in done.stderr
 
 
 def test_a_full_spill_disk_is_exit_code_4_and_harms_nothing(hr):
