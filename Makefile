@@ -10,8 +10,6 @@ VERSION = $(shell awk '/^project.headrace/ { print $$3 }' CMakeLists.txt)
 BENCH_DIR ?= build/bench
 FUZZ_SECONDS ?= 600
 PREFIX ?= $(HOME)/.local
-# One more than the cores, since many tests wait for a server or a cluster.
-TEST_WORKERS ?= $(shell expr $$(nproc) + 1)
 ROUTES ?= make pip conda
 
 .PHONY: all environment demo test soak sanitize lint format docs bench fuzz install package check-install gpu-check clean
@@ -49,7 +47,7 @@ demo: all
 test: build/build.ninja $(ENV)/.clients
 	$(ENV)/bin/cmake --build --preset release
 	build/bin/core_tests --gtest_brief=1
-	$(ENV)/bin/pytest -n $(TEST_WORKERS)
+	$(ENV)/bin/pytest -n auto
 
 soak: build/build.ninja $(ENV)/.clients
 	$(ENV)/bin/cmake --build --preset release

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "io/arrow_status.h"
+#include "runtime/machine.h"
 
 namespace headrace {
 namespace {
@@ -37,6 +38,12 @@ void ReturnedRows::add(std::shared_ptr<arrow::RecordBatch> batch) {
 
 void ReturnedRows::reserve(uint64_t bytes, uint64_t rows) {
   MemoryBudget& budget = context_.budget();
+  // These rows may fill the budget to its end, and the reader's freed buffers leave a hole beside each batch.
+  bytes_since_release_ += bytes;
+  if (bytes_since_release_ > budget.unreserved() / 8) {
+    release_free_memory();
+    bytes_since_release_ = 0;
+  }
   if (budget.reclaim(bytes) && budget.try_grow(memory_, bytes)) return;
   throw Error(
       ErrorKind::kResources, "result_too_large",

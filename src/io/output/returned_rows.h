@@ -27,6 +27,7 @@ class ReturnedRows {
   Reservation memory_;
   uint64_t rows_ = 0;
   uint64_t waiting_bytes_ = 0;
+  uint64_t bytes_since_release_ = 0;
 };
 
 }  // namespace headrace
