@@ -149,11 +149,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if not isinstance(sample_weight, str | None):
             raise UsageError("y names a column, so sample_weight must name one too", "bad_option")
         resources = self._resources(X)
-
-        def spelled_as_in_table(name: str | None) -> str:
-            return "" if name is None else str(describe(X, columns=[name], **resources).columns[0].name)
-
-        model = Model(self.model_._native.scored_by(spelled_as_in_table(target), spelled_as_in_table(sample_weight)))
+        if sample_weight is not None:
+            describe(X, columns=[sample_weight], **resources)  # It refuses an absent column, which `evaluate` ignores.
+        model = Model(self.model_._native.scored_by(target or "", sample_weight or ""))
         return Result(model.evaluate(X, **resources).metrics)
 
     def _predictions(self, X: Any, **options: Any) -> pa.Table:

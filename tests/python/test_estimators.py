@@ -167,6 +167,12 @@ def test_a_score_has_just_the_columns_that_it_is_given(estimator, target, fitted
         fitted.score(path, target, frame.w)
 
 
+def test_a_score_reads_an_iterator_once():
+    frame = table()
+    fitted = headrace.Classifier().fit(save(frame, "a.csv"), "y")
+    assert fitted.score(iter([frame[:500], frame[500:]]), "y") == pytest.approx(fitted.score(frame, frame.y))
+
+
 def test_the_score_of_clusters_honours_a_weight_column():
     frame = table()[["x", "gappy", "count"]]
     fitted = headrace.KMeans(3, drop="count").fit(path := save(frame, "a.parquet"))
