@@ -114,7 +114,7 @@ int run_program(int argc, char** argv, const Connector& connect) {
   occupy_closed_streams();
   try {
     run_command(argc, argv, connect);
-    flush_standard_output();
+    finish_standard_output();
     return 0;
   } catch (const Error& error) {
     return fail(error, std::span(argv, argc));

@@ -105,7 +105,6 @@ enum class Effect : uint8_t {
   kReplace,
   kGetVariable,
   kGetWorkingFolder,
-  kStartProgram,
   kStartProcess,
 };
 
@@ -134,8 +133,8 @@ constexpr auto kWatched = std::to_array<WatchedFunction>({
     {"getenv", kGetVariable, 0}, {"secure_getenv", kGetVariable, 0},
     {"getcwd", kGetWorkingFolder}, {"__getcwd_chk", kGetWorkingFolder},
     // A child of vfork shares this memory until it calls one of the exec functions.
-    {"posix_spawn", kStartProgram, 1}, {"posix_spawnp", kStartProgram, 1}, {"execv", kStartProgram, 0},
-    {"execve", kStartProgram, 0}, {"execvp", kStartProgram, 0},
+    {"posix_spawn", kStartProcess, 1}, {"posix_spawnp", kStartProcess, 1}, {"execv", kStartProcess, 0},
+    {"execve", kStartProcess, 0}, {"execvp", kStartProcess, 0},
     {"fork", kStartProcess}, {"forkpty", kStartProcess}, {"system", kStartProcess}, {"popen", kStartProcess},
     {"rename", kReplace, 1}, {"renameat", kReplace, 3, 2},
 });
@@ -172,9 +171,7 @@ void log_call(const WatchedFunction& function, const Arguments& arguments) {
   if (name == nullptr) return;
   if (function.effect == kGetVariable) return log_access("variable", name);
   if (function.effect == kGetWorkingFolder) return log_access("working_folder", "");
-  if (function.effect == kStartProcess || function.effect == kStartProgram) {
-    return log_access("process", std::filesystem::path(name).filename());
-  }
+  if (function.effect == kStartProcess) return log_access("process", std::filesystem::path(name).filename());
   if (function.effect == kLook && name[0] == '\0') return;  // It asks about a file that is already open.
   const int folder = function.folder < 0 ? AT_FDCWD : static_cast<int>(arguments[function.folder]);
   const std::string path = absolute_path(folder, name);

@@ -108,12 +108,9 @@ def _get_variable(original: Callable[..., Any], environment: object, name: Any) 
     return original(environment, name)
 
 
-def _logged_as(kind: Kind) -> Callable[..., Any]:
-    def call(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        log(kind)
-        return original(*args, **kwargs)
-
-    return call
+def _list_variables(original: Callable[..., Any], environment: object) -> Any:
+    log("environment")
+    return original(environment)
 
 
 def _send_to_process(original: Callable[..., Any], connection: object, message: Any) -> Any:
@@ -140,7 +137,7 @@ def _load_library(original: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
 
 _WATCHED: list[tuple[object, str, Callable[..., Any]]] = [
     (type(os.environ), "__getitem__", _get_variable),
-    (type(os.environ), "__iter__", _logged_as("environment")),
+    (type(os.environ), "__iter__", _list_variables),
     (multiprocessing.connection.Connection, "_send_bytes", _send_to_process),  # A pool may be running already.
     (importlib._bootstrap, "_find_and_load", _import),
     (importlib.machinery.ExtensionFileLoader, "create_module", _load_library),

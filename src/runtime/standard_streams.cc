@@ -12,6 +12,14 @@
 #include "headrace/error.h"
 
 namespace headrace {
+namespace {
+
+Error unwritten_output() {
+  return {ErrorKind::kResources, "write_failed", formatted("cannot write to standard output: {}", std::strerror(errno)),
+          "Send it to a file on a disk that has room. Any files that the command wrote are complete."};
+}
+
+}  // namespace
 
 void occupy_closed_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
@@ -20,11 +28,12 @@ void occupy_closed_streams() {
 }
 
 void flush_standard_output() {
-  // NFS reports a full disk only when a descriptor is closed.
-  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0 && ::close(::dup(STDOUT_FILENO)) == 0) return;
-  throw Error(ErrorKind::kResources, "write_failed",
-              formatted("cannot write to standard output: {}", std::strerror(errno)),
-              "Send it to a file on a disk that has room. Any files that the command wrote are complete.");
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw unwritten_output();
+}
+
+void finish_standard_output() {
+  flush_standard_output();
+  if (::close(::dup(STDOUT_FILENO)) != 0) throw unwritten_output();
 }
 
 }  // namespace headrace

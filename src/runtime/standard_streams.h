@@ -8,5 +8,7 @@ void occupy_closed_streams();
 
 /// Throws an Error if anything that was printed could not be written.
 void flush_standard_output();
+/// The same, at the end of the output. It also waits for NFS, which reports a full disk only when a file is closed.
+void finish_standard_output();
 
 }  // namespace headrace

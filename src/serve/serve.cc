@@ -48,7 +48,7 @@ class Server {
         formatted("Serving on {0}{1}\n  curl {0}/v2/models/{2}\n  curl {0}/predict/{2} -d @records.json\n", url,
                   grpc.empty() ? "" : ", and gRPC on " + grpc, name);
     std::fputs(json ? (report.dump() + "\n").c_str() : quiet ? "" : text.c_str(), stdout);
-    flush_standard_output();
+    finish_standard_output();
   }
 
   void look_around() {

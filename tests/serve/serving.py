@@ -15,7 +15,7 @@ import pytest
 import tritonclient.grpc
 import tritonclient.http
 from prometheus_client.parser import text_string_to_metric_families
-from support import PROGRAM
+from support import PROGRAM, advised_mib
 
 PROTOCOLS = ["json", "binary", "grpc"]
 ROW = {"x": 0.5, "count": 3, "city": "Oslo", "gappy": 1}
@@ -43,7 +43,8 @@ def fails_to_serve(hr, status, *arguments, **options):
 
 
 def advised_budget(hr, *arguments):
-    return fails_to_serve(hr, 4, *FREE_PORTS, *arguments, "--memory", "32MiB").rpartition("--memory ")[2].split()[0]
+    message = fails_to_serve(hr, 4, *FREE_PORTS, *arguments, "--memory", "32MiB")
+    return f"{advised_mib(message)}MiB"
 
 
 def limited(**limits):

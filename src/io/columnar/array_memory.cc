@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "io/arrow_status.h"
+#include "io/arrow_types.h"
 
 namespace headrace {
 namespace {
@@ -79,11 +80,6 @@ uint64_t range_bytes(const arrow::Array& array, int64_t first, int64_t end) {
   if (arrow::is_fixed_width(array.type_id()))
     return std::max<uint64_t>(least, std::max(array.type()->byte_width(), 0) * values);
   return least + arrow::util::ReferencedBufferSize(*array.Slice(first, end - first)).ValueOr(0);
-}
-
-bool has_views(const arrow::DataType& type) {
-  return arrow::is_binary_view_like(type.id()) ||
-         std::ranges::any_of(type.fields(), [](const auto& field) { return has_views(*field->type()); });
 }
 
 std::shared_ptr<arrow::Array> without_unused_entries(const std::shared_ptr<arrow::Array>& array) {

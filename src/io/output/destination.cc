@@ -48,6 +48,7 @@ void Destination::append(ByteView bytes) {
 void Destination::commit() {
   if (local_) local_->commit();
   if (remote_) with_retries(context_, "write " + remote_->name(), [&] { upload(); });
+  if (!local_ && !remote_) finish_standard_output();
 }
 
 void Destination::upload() {

@@ -213,7 +213,7 @@ void TableWriter::write(const Piece& piece) {
 }
 
 void TableWriter::commit() {
-  if (returned_) returned_->commit();
+  if (returned_) return returned_->commit();
   if (parquet_) check(parquet_->Close());
   if (failure_) std::rethrow_exception(failure_);
   destination_.commit();

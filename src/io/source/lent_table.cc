@@ -5,13 +5,13 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
-#include <arrow/type_traits.h>
 #include <arrow/util/byte_size.h>
 
 #include <bit>
 
 #include "base/text.h"
 #include "io/arrow_status.h"
+#include "io/arrow_types.h"
 
 namespace headrace {
 namespace {
@@ -42,12 +42,6 @@ void add_array(const arrow::ArrayData& array, StreamDigest& digest) {
 
 uint64_t referenced_bytes(const arrow::RecordBatch& batch) {
   return arrow::util::ReferencedBufferSize(batch).ValueOr(arrow::util::TotalBufferSize(batch));
-}
-
-/// Every slice of a column of views would carry all of its text.
-bool has_views(const arrow::DataType& type) {
-  return arrow::is_binary_view_like(type.id()) ||
-         std::ranges::any_of(type.fields(), [](const auto& field) { return has_views(*field->type()); });
 }
 
 class FileStream final : public arrow::io::OutputStream {
