@@ -78,11 +78,17 @@ if(NOT HEADRACE_CORE_ONLY)
   find_package(nlohmann_json CONFIG REQUIRED)
   find_package(tomlplusplus CONFIG REQUIRED)
   find_package(AdbcDriverManager CONFIG REQUIRED)
+  find_package(AWSSDK CONFIG REQUIRED COMPONENTS s3)
+  find_package(EXPAT MODULE REQUIRED)
+  find_package(Iconv REQUIRED)
+  find_package(LibArchive REQUIRED)
+  find_library(ORC_LIBRARY orc REQUIRED)  # Its own CMake package asks for all that it was built with.
 
   headrace_library(headrace_io io dnn trees)
   optimise(headrace_io "")
   target_link_libraries(headrace_io PUBLIC headrace_simd Arrow::arrow_shared Parquet::parquet_shared
-    PRIVATE FastFloat::fast_float simdjson::simdjson nlohmann_json::nlohmann_json)
+    PRIVATE FastFloat::fast_float simdjson::simdjson nlohmann_json::nlohmann_json
+      aws-cpp-sdk-s3 aws-cpp-sdk-core EXPAT::EXPAT Iconv::Iconv LibArchive::LibArchive ${ORC_LIBRARY})
 
   find_path(BOOST_INCLUDE_DIR boost/beast.hpp REQUIRED)
   find_package(OpenSSL REQUIRED)

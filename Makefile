@@ -24,8 +24,9 @@ $(ENV)/.ready: environment.yml
 	scripts/create-env.sh $< $(ENV)
 	touch $@
 
-$(ENV)/.clients: tests/requirements.txt $(ENV)/.ready
-	$(ENV)/bin/pip install --quiet --no-deps --requirement $<
+$(ENV)/.clients: tests/requirements.txt tests/reference-requirements.txt $(ENV)/.ready
+	$(ENV)/bin/pip install --quiet --no-deps --requirement tests/requirements.txt
+	$(ENV)/bin/pip install --quiet --requirement tests/reference-requirements.txt
 	touch $@
 
 $(PEERS)/.ready: bench/environment.yml

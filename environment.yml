@@ -12,6 +12,11 @@ dependencies:
   # Libraries
   - libarrow=25
   - libparquet=25
+  - aws-sdk-cpp
+  - orc
+  - libarchive=3
+  - libiconv=1
+  - expat=2
   - libhwy=1
   - xxhash=0.8
   - cli11=2
@@ -46,6 +51,8 @@ dependencies:
   - scikit-learn=1
   - pandas=3
   - polars=1
+  - openpyxl
+  - xlsxwriter
   - dask-core
   - distributed
   - ipykernel

@@ -26,6 +26,11 @@ requirements:
     - scikit-build-core 1.*
     - libarrow 25.*
     - libparquet 25.*
+    - aws-sdk-cpp
+    - orc
+    - libarchive 3.*
+    - libiconv 1.*
+    - expat 2.*
     - libhwy 1.*
     - xxhash 0.8.*
     - cli11 2.*

@@ -22,23 +22,25 @@ enum class RowChoice : uint8_t { kAll, kTrain, kTest };
 /// How to read files. Whatever is left unset is detected.
 struct ReadOptions {
   std::map<std::string, std::string> types;  ///< By column: bool, int, float, time, string or text.
-  std::string format;                        ///< parquet, csv, jsonl, arrow, libsvm or vw.
+  std::string format;                        ///< parquet, orc, csv, jsonl, arrow, libsvm or vw.
   std::optional<char> separator;
   std::optional<char> quote;  ///< '\0' for none.
   std::optional<bool> header;
   std::optional<uint32_t> skip_rows;  ///< Lines above the header.
-  std::string encoding;               ///< utf-8, utf-16le, utf-16be or windows-1252.
+  std::string encoding;               ///< A name that iconv knows. By default, UTF-8.
   std::optional<char> decimal;
   std::optional<char> thousands;                  ///< '\0' for none.
   std::optional<std::vector<std::string>> nulls;  ///< The spellings of a missing value, beside a blank cell.
   std::string date_order;                         ///< dmy or mdy.
   std::optional<bool> skip_blank_rows;            ///< Rows of separators alone. Only `predict` keeps them by default.
   bool skip_bad_rows = false;
-  std::string bad_rows_file;  ///< Where skipped rows go. By default, beside the output.
+  std::string bad_rows_file;              ///< Where skipped rows go. By default, beside the output.
+  std::vector<std::string> date_formats;  ///< As for strptime. They are tried before the usual forms.
+  std::string sheet;                      ///< Of a workbook.
 
   void fields(auto& archive) {
     archive(types, format, separator, quote, header, skip_rows, encoding, decimal, thousands, nulls, date_order,
-            skip_blank_rows, skip_bad_rows);
+            skip_blank_rows, skip_bad_rows, date_formats, sheet);
   }
 };
 
@@ -152,7 +154,8 @@ struct PredictOptions {
   RunOptions run;
   QueryOptions query;
   RowChoice rows = RowChoice::kAll;
-  std::string test_where;  ///< For `rows`, if the model was trained with one.
+  std::string test_where;      ///< For `rows`, if the model was trained with one.
+  bool allow_unknown = false;  ///< A file may lack columns that the model needs. Its cells there are missing.
 };
 
 struct EvaluateOptions {

@@ -111,7 +111,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             return X
         if self._is_sparse:
             X = _as_maps(scipy.sparse.csr_array(X))
-        stream, is_resident = stream_of(X.toarray() if scipy.sparse.issparse(X) else X, "X")
+        stream, is_resident = stream_of(X.toarray() if scipy.sparse.issparse(X) else X, "X", keeps_index=False)
         reader = reader_over(stream)
         reader = with_columns(reader, model_names(self._columns or reader.schema.names), added)
         return reader.read_all() if is_resident else reader

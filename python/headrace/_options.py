@@ -38,6 +38,7 @@ class Spelling(TypedDict, total=False):
     thousands: str | None
     null: Names | None
     date_order: Literal["dmy", "mdy"] | None
+    date_format: Names | None
 
 
 class Reading(Resources, Spelling, total=False):
@@ -47,10 +48,11 @@ class Reading(Resources, Spelling, total=False):
     header: bool | None
     skip_rows: int | None
     encoding: str | None
+    sheet: str | None
     blank_rows: Literal["skip", "keep"] | None
     bad_rows: Literal["stop", "skip"] | None
     bad_rows_file: Location | None
-    format: Literal["parquet", "csv", "tsv", "jsonl", "arrow", "libsvm", "vw"] | None
+    format: Literal["parquet", "orc", "csv", "tsv", "json", "jsonl", "arrow", "libsvm", "vw"] | None
 
 
 class Tables(Reading, total=False):
@@ -114,6 +116,7 @@ class Batches(Split, total=False):
 class Predict(Rows, total=False):
     keep: Names | None
     all_probabilities: bool | None
+    allow_unknown: bool | None
     raw_csv: bool | None
     rows: Literal["all", "train", "test"] | None
 

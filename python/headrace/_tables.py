@@ -24,11 +24,12 @@ def is_a(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def stream_of(data: Any, keyword: str) -> tuple[Any, bool]:
+def stream_of(data: Any, keyword: str, keeps_index: bool = True) -> tuple[Any, bool]:
     """Something with `__arrow_c_stream__`, and whether its batches are views of memory that `data` holds anyway."""
     if is_a(data, "pandas", "DataFrame"):
-        columns = [_with_plain_categories(column) for _, column in data.items()]
-        return _from_columns([str(name) for name in data.columns], columns, keyword)
+        named = [*data.items(), *(_named_levels(data) if keeps_index else [])]
+        columns = [_with_plain_categories(column) for _, column in named]
+        return _from_columns([str(name) for name, _ in named], columns, keyword)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _from_columns(data.dtype.names, [data[name] for name in data.dtype.names], keyword)
     if isinstance(data, np.ndarray) and data.ndim == 2:
@@ -37,6 +38,12 @@ def stream_of(data: Any, keyword: str) -> tuple[Any, bool]:
         return stream_of((part.compute() for part in data.to_delayed()), keyword)
     if is_a(data, "polars", "LazyFrame"):
         return data.collect_batches(), False
+    if is_a(data, "deltalake", "DeltaTable"):
+        return stream_of(_delta_dataset(data), keyword)
+    if is_a(data, "pyiceberg.table", "Table"):
+        return stream_of(data.scan(), keyword)
+    if is_a(data, "pyiceberg.table", "DataScan"):
+        return _iceberg_reader(data), False
     if is_a(data, "pyarrow.dataset", "Dataset"):
         return data.scanner(batch_readahead=1, fragment_readahead=1).to_reader(), False
     if is_a(data, "pandas", "Series") or is_a(data, "polars", "Series") or isinstance(data, pa.ChunkedArray):
@@ -66,6 +73,36 @@ def stream_of(data: Any, keyword: str) -> tuple[Any, bool]:
         "  Give paths, a frame, a two-dimensional array, records, or anything with __arrow_c_stream__.",
         "bad_table",
     )
+
+
+def _named_levels(frame: Any) -> list[tuple[str, Any]]:
+    """The levels of a pandas index that have a name of their own are columns, as they are in the frame's Parquet file."""
+    levels = [(name, level) for level, name in enumerate(frame.index.names) if name is not None]
+    return [
+        (name, frame.index.get_level_values(level).to_series()) for name, level in levels if name not in frame.columns
+    ]
+
+
+def _delta_dataset(table: Any) -> Any:
+    """The table's version as it was loaded, with its files in a fixed order."""
+    import pyarrow.dataset
+
+    dataset = table.to_pyarrow_dataset()
+    files = sorted(dataset.get_fragments(), key=lambda fragment: fragment.path)
+    return pyarrow.dataset.FileSystemDataset(files, dataset.schema, dataset.format, dataset.filesystem)
+
+
+def _iceberg_reader(scan: Any) -> pa.RecordBatchReader:
+    """A file at a time, in a fixed order. The scan's own reader would load all of them ahead of the engine."""
+    from pyiceberg.io.pyarrow import ArrowScan, schema_to_pyarrow
+
+    if scan.limit is not None:
+        return scan.to_arrow_batch_reader()
+    files = ArrowScan(scan.table_metadata, scan.io, scan.projection(), scan.row_filter, scan.case_sensitive)
+    tasks = sorted(scan.plan_files(), key=lambda task: task.file.file_path)
+    schema = schema_to_pyarrow(scan.projection())
+    batches = (batch.cast(schema) for task in tasks for batch in files.to_record_batches([task]))
+    return pa.RecordBatchReader.from_batches(schema, batches)
 
 
 def files_behind(data: Any) -> list[bytes]:
@@ -207,7 +244,7 @@ def reader_of(capsules: Iterator[object]) -> pa.RecordBatchReader:
 
 
 def with_time_index(data: Any) -> Any:
-    """A pandas frame's index of times becomes a column. Other indices are never data."""
+    """A pandas frame's index of times becomes a column. It need not have a name."""
     if is_a(data, "pandas", "DataFrame") and is_a(data.index, "pandas", "DatetimeIndex"):
         name = data.index.name or "time"
         return data if name in data.columns else data.reset_index(names=name)

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -114,6 +115,13 @@ class ArchiveReader {
       get(key);
       get(map[key]);
     }
+  }
+
+  template <class Key>
+  void get(std::set<Key>& set) {
+    std::vector<Key> keys;
+    get(keys);
+    set = {keys.begin(), keys.end()};
   }
 
   template <class T>

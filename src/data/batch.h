@@ -20,6 +20,9 @@ class ValueNames {
   void note(uint32_t hash, std::string_view text) {
     if (limit_ != 0 && !seen_.surely_contains(hash)) add(hash, text);
   }
+  /// A column that holds no categories has just this one name, if a cell that did not fit was taken as missing.
+  void note_bad_cell() { note(kBadCell, "bad"); }
+  [[nodiscard]] bool has_bad_cell() const { return size() == 1 && hash(0) == kBadCell; }
   /// If `other` has given up, so does this.
   void merge(const ValueNames& other);
   [[nodiscard]] size_t limit() const { return limit_; }
@@ -32,6 +35,8 @@ class ValueNames {
   void fields(auto& archive) { archive(hashes_, ends_, texts_); }
 
  private:
+  static constexpr uint32_t kBadCell = 1;
+
   void add(uint32_t hash, std::string_view text);
 
   size_t limit_ = 0;

@@ -38,7 +38,8 @@ constexpr CellKind kind_of(ColumnType type) {
 struct Column {
   std::string name;
   ColumnType type = ColumnType::kNull;
-  bool na_is_value = false;  ///< The text `NA` is a category here, as among country codes.
+  /// In a model: the text `NA` is a category. Checkpoints are matched by it, but readers go by CellRules.
+  bool na_is_value = false;
 
   void fields(auto& archive) { archive(name, type, na_is_value); }
 };

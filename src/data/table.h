@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct FileColumns {
   Schema schema;                ///< In the table's order, each with the type that it is decoded as.
   std::vector<size_t> indices;  ///< Where each stands in the table's schema.
   size_t width = 0;             ///< The count that sets the file's block and partition sizes.
+  /// The columns that nothing is learned from. A cell there that does not fit the type is missing, and not an error.
+  /// Blocks are shared with jobs that do use them, so such a cell is noted among the column's ValueNames.
+  std::set<std::string> unused;
 };
 
 struct TableFile {

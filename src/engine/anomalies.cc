@@ -5,7 +5,7 @@
 #include "engine/id_table.h"
 #include "engine/row_output.h"
 #include "engine/side_files.h"
-#include "io/columnar/arrow_cells.h"
+#include "io/columnar/arrow_values.h"
 #include "io/output/arrays.h"
 #include "report/report.h"
 

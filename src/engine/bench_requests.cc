@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/input.h"
-#include "io/columnar/arrow_cells.h"
+#include "io/columnar/arrow_values.h"
 #include "io/source_reader.h"
 
 namespace headrace {

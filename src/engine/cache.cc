@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "engine/job.h"
 #include "headrace/engine.h"
-#include "io/source/discovery.h"
+#include "io/locate/discovery.h"
 #include "runtime/parallel_stage.h"
 
 namespace headrace {

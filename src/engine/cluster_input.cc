@@ -1,7 +1,7 @@
 #include "engine/cluster_input.h"
 
 #include "base/text.h"
-#include "io/source/discovery.h"
+#include "io/locate/discovery.h"
 #include "sql/parsed_query.h"
 
 namespace headrace {
@@ -126,7 +126,14 @@ std::vector<Source> plan_query(Job& job, sql::Database& database, const InputReq
   sql::QueryRequest query = query_request(request.data, request.query, request.read);
   const sql::Functions functions(database);
   const sql::ParsedQuery parsed(database, functions, query.text, query.what);
-  plan = {query.text, query.what, "", {}, request.read, request.target, request.splits_by_time};
+  plan = {query.text,
+          query.what,
+          "",
+          {},
+          request.read,
+          request.target,
+          request.splits_by_time,
+          request.target.empty() ? request.model_target : request.target};
   for (const std::string& name : parsed.tables()) {
     if (name.find_first_of("./") != std::string::npos) query.tables.try_emplace(name, std::vector{name});
   }
@@ -169,12 +176,12 @@ std::vector<Source> plan_query(Job& job, sql::Database& database, const InputReq
 void settle_files(Job& job, std::vector<SourceNote>& notes, ReadOptions& read) {
   ClusterInput files{{.sources = notes, .read = read, .use = TableUse::kQueried}};
   probe(job.context, files);
-  const FileTable table(job.context, files.table.stand_ins(), files.table.probes, read, {.shares_types = true},
-                        TableUse::kQueried);
+  const FileTable table(job.context, files.table.stand_ins(), files.table.probes, read,
+                        {.shares_types = true, .keeps_stored_types = true}, TableUse::kQueried);
   for (size_t f = 0; f < table.files().size(); ++f) {
     for (const FileColumn& item : table.file_columns(f)) {
       const std::optional<size_t> column = find_column(table.schema(), item.column.name);
-      if (column && table.schema()[*column].type != item.column.type &&
+      if (column && table.schema()[*column].type != item.type_as_stored() &&
           table.schema()[*column].type <= ColumnType::kString)
         read.types.try_emplace(item.column.name, type_name(table.schema()[*column].type));
     }
@@ -208,15 +215,16 @@ ClusterInput open_on_cluster(Job& job, sql::Database& database, sql::Conditions&
   std::vector<Source> sources;
   if (request.query.sql.empty()) {
     sources = list_sources(job.context, request.data);
-    conditions.prune(sources, request.read);
+    conditions.prune(job.context, job.store, sources, request.read);
   } else {
     request.splits_by_time |= !conditions.rising_column().empty();
     sources = plan_query(job, database, request, table.query.emplace());
-    table.read = {.format = "parquet", .nulls = request.read.nulls};
+    table.read = options_for_result(request.read);
   }
   database.stop();
   for (const std::string& name : conditions.columns()) {
     if (!table.columns.with_others) table.columns.want_if_present({name});
+    table.columns.consulted.insert(name);
   }
   if (!table.where.empty() && table.use == TableUse::kStreamed) table.use = TableUse::kQueried;
   table.sources = notes_of(sources);

@@ -11,7 +11,7 @@
 #include "engine/prediction_columns.h"
 #include "engine/test_set.h"
 #include "io/arrow_status.h"
-#include "io/source/discovery.h"
+#include "io/source/file_names.h"
 #include "runtime/output_folder.h"
 
 namespace headrace {

@@ -3,7 +3,7 @@
 #include "analyze/description.h"
 #include "engine/analysis_job.h"
 #include "engine/side_files.h"
-#include "io/columnar/arrow_cells.h"
+#include "io/columnar/arrow_values.h"
 #include "report/report.h"
 
 namespace headrace {

@@ -146,8 +146,9 @@ class Fitter {
   [[nodiscard]] CheckpointPlan checkpoint_plan() const {
     std::vector<Digest> files;
     for (const TableFile& file : dataset_.table().files()) files.push_back(file.key);
+    // A part that a checkpoint lacks is not compared. So a part gets a new name whenever its digest is made anew.
     return {.path = request_.checkpoint,
-            .job = {{"the data or how it is read", digest_of(files)},
+            .job = {{"the data or the way it is read", digest_of(files)},
                     {"the target, weights or split", digest_of(dataset_.rule(), model_.target)},
                     {"--where or --test-where", dataset_.marks().digest()},
                     {"the features", digest_of(model_.transforms)},

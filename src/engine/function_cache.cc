@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "engine/job.h"
-#include "io/source/discovery.h"
+#include "io/locate/discovery.h"
 
 namespace headrace {
 namespace {

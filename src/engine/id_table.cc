@@ -2,7 +2,7 @@
 
 #include <arrow/array.h>
 
-#include "io/columnar/arrow_cells.h"
+#include "io/columnar/arrow_values.h"
 
 namespace headrace {
 namespace {

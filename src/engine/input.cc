@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "engine/cluster_input.h"
-#include "io/source/discovery.h"
+#include "io/locate/discovery.h"
 
 namespace headrace {
 
@@ -14,6 +14,15 @@ sql::QueryRequest query_request(const std::vector<std::string>& data, const Quer
   request.what = printable(query.sql.substr(1));
   request.text = read_small_text(query.sql.substr(1));
   return request;
+}
+
+ReadOptions options_for_result(const ReadOptions& read) {
+  return {.format = "parquet",
+          .decimal = read.decimal,
+          .thousands = read.thousands,
+          .nulls = read.nulls,
+          .date_order = read.date_order,
+          .date_formats = read.date_formats};
 }
 
 Error no_rows_from_query() {
@@ -43,12 +52,13 @@ Input::Input(Job& job, InputRequest request) : database_(job.context, job.files)
   }
   std::vector<Source> sources =
       request.query.sql.empty() ? find_sources(job.context, request.data) : run_query(job, request);
-  conditions.prune(sources, request.read);
+  conditions.prune(job.context, job.store, sources, request.read);
   database_.narrow();
   const std::set<std::string> tested = conditions.columns();
   for (const std::string& name : tested) {
     if (!request.columns.with_others) request.columns.want_if_present({name});
   }
+  request.columns.consulted.insert(tested.begin(), tested.end());
   if (tested.empty()) database_.stop();
   // A condition needs its columns' types, also where the command has no other use for them.
   std::vector<std::string> chosen;
@@ -72,12 +82,12 @@ Input::Input(Job& job, InputRequest request) : database_(job.context, job.files)
 
 std::vector<Source> Input::run_query(Job& job, InputRequest& request) {
   sql::QueryRequest query = query_request(request.data, request.query, request.read);
+  query.target = request.target.empty() ? request.model_target : request.target;
   query_text_ = query.text;
   query_.emplace(job.context, job.store, job.files, database_, std::move(query));
   if (!request.target.empty()) query_->warn_of_leaks(request.target, request.splits_by_time || !rising_column_.empty());
 
-  // The result is typed already, so only what says how to take its values still applies to it.
-  ReadOptions read{.format = "parquet", .nulls = request.read.nulls};
+  ReadOptions read = options_for_result(request.read);
   Schema columns;
   for (const sql::ResultColumn& column : query_->columns()) columns.push_back({column.name});
   std::ranges::sort(columns, {}, &Column::name);
@@ -86,7 +96,9 @@ std::vector<Source> Input::run_query(Job& job, InputRequest& request) {
       std::ignore = require_column(columns, name, option);  // Else a struct's member.
   };
   if (!request.target.empty()) check_known(request.target, "--target");
-  for (const std::string& name : request.columns.unused) check_known(name, "--drop");
+  for (const std::string& name : request.columns.unused) {
+    if (!request.columns.wanted) check_known(name, "--drop");
+  }
   for (const auto& [name, type] : request.read.types) {
     const auto tables = query_->tables();
     const bool is_in_table = std::ranges::any_of(
@@ -102,6 +114,19 @@ std::vector<Source> Input::run_query(Job& job, InputRequest& request) {
 }
 
 std::optional<QueryReport> Input::query_report() const { return query_ ? query_->report() : cluster_query_; }
+
+std::optional<std::string> Input::file_with_label_like_nulls(const std::string& column) const {
+  if (!query_) return std::nullopt;
+  for (const auto& [table, partitions] : query_->tables()) {
+    for (size_t f = 0; f < table->files().size(); ++f) {
+      for (const ColumnPlan& plan : table->read_job(f).plans) {
+        const bool loses_words = plan.source.has_label_like_nulls && (plan.source.rules.value_words & kWordNa) == 0;
+        if (loses_words && lower(plan.target.name) == lower(column)) return table->files()[f].name;
+      }
+    }
+  }
+  return std::nullopt;
+}
 
 void Input::list_bad_rows(BadRowsFile& file) const {
   file.append(cluster_bad_rows_.first, cluster_bad_rows_.second);

@@ -15,11 +15,16 @@ struct InputRequest {
   /// For the leak warning.
   std::string target;
   bool splits_by_time = false;
+  std::string
+      model_target;  ///< In place of `target`, where a model is given: a query's rows are ordered as for training.
 };
 
 /// Reads an @FILE. DATA, if there is any, becomes the table `data`.
 [[nodiscard]] sql::QueryRequest query_request(const std::vector<std::string>& data, const QueryOptions& query,
                                               const ReadOptions& read);
+
+/// A query's result is Parquet, so only the options that say how values are written still apply to it.
+[[nodiscard]] ReadOptions options_for_result(const ReadOptions& read);
 
 [[nodiscard]] Error no_rows_from_query();
 
@@ -37,6 +42,8 @@ class Input {
   [[nodiscard]] std::optional<QueryReport> query_report() const;
   /// The column, if --test-where takes the rows at or above some value of one. Otherwise "".
   [[nodiscard]] const std::string& rising_column() const { return rising_column_; }
+  /// One of a query's files in which SQL has taken the column's NA or N/A for a null, as far as its first rows show.
+  [[nodiscard]] std::optional<std::string> file_with_label_like_nulls(const std::string& column) const;
   /// Lists the rows that were skipped in a query's tables.
   void list_bad_rows(BadRowsFile& file) const;
 

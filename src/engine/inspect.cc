@@ -3,7 +3,6 @@
 #include "export/export.h"
 #include "headrace/engine.h"
 #include "io/output/destination.h"
-#include "io/source/discovery.h"
 
 namespace headrace {
 namespace {

@@ -2,8 +2,9 @@
 
 #include "base/text.h"
 #include "headrace/engine.h"
+#include "io/locate/discovery.h"
 #include "io/output/destination.h"
-#include "io/source/discovery.h"
+#include "io/source/file_names.h"
 #include "model/model_file.h"
 
 namespace headrace {

@@ -2,6 +2,8 @@
 
 #include "data/schema.h"
 #include "engine/option_list.h"
+#include "io/text/parse_time.h"
+#include "io/text/transcoder.h"
 
 namespace headrace {
 namespace {
@@ -26,6 +28,12 @@ void add_spelling(OptionList& list, ReadOptions& read) {
            });
   list.choice("date-order", "dmy|mdy", "Whether 01/02/2026 starts with the day or the month",
               [&](size_t, Text name) { read.date_order = name; });
+  list.add("date-format", "FORMAT", "How dates of an unusual form are written, as for strptime, such as '%d-%m-%y'",
+           kRepeated, [&](Text format) {
+             if (!names_a_year(format))
+               throw bad_value("date-format", format, "It needs a year, %Y or %y, as in '%d-%m-%y %H:%M:%S'.");
+             read.date_formats.push_back(format);
+           });
 }
 
 void add_reading(OptionList& list, ReadOptions& read) {
@@ -36,15 +44,21 @@ void add_reading(OptionList& list, ReadOptions& read) {
                if (!parse_type(type)) choose("types", type, {"bool", "int", "float", "time", "string", "text"});
                read.types[name] = type;
              });
-  list.choice("format", "parquet|csv|tsv|jsonl|arrow|libsvm|vw", "The files' format",
+  list.choice("format", "parquet|orc|csv|tsv|json|jsonl|arrow|libsvm|vw", "The files' format",
               [&](size_t, Text name) { read.format = name; });
   list.character("separator", read.separator, "", false, "What stands between cells, such as ';' or tab");
   list.character("quote", read.quote, "", true, "What encloses a cell, or none");
   list.choice("header", "yes|no", "Whether the first row holds the names",
               [&](size_t index, Text) { read.header = index == 0; });
   list.number<uint32_t>("skip-rows", "N", read.skip_rows, 0, 100'000, "Lines to pass over, above the header");
-  list.choice("encoding", "utf-8|utf-16le|utf-16be|windows-1252", "The text's encoding",
-              [&](size_t, Text name) { read.encoding = name; });
+  list.add("encoding", "NAME", "The text's encoding, such as windows-1252 or shift_jis. Default: UTF-8", kOne,
+           [&](Text name) {
+             if (!is_known_encoding(name))
+               throw bad_value("encoding", name,
+                               "Give a name that `iconv -l` lists, such as windows-1252 or utf-16le.");
+             read.encoding = name;
+           });
+  list.text("sheet", "NAME", read.sheet, "Which sheet of an .xlsx workbook to read, if several have cells");
   add_spelling(list, read);
   list.choice("blank-rows", "skip|keep", "Rows of separators alone. Only predict keeps them by default",
               [&](size_t index, Text) { read.skip_blank_rows = index == 0; });
@@ -234,6 +248,7 @@ std::vector<Option> options_of(PredictOptions& options) {
   add_table_output(list, options.output, options.raw_csv);
   list.names("keep", options.keep, "Input columns to copy to the output");
   list.flag("all-probabilities", options.all_probabilities, "Add a probability_LABEL column for every class");
+  list.flag("allow-unknown", options.allow_unknown, "Answer for a file that lacks a column which the model needs");
   add_query(list, options.query);
   add_sides(list, options.rows, options.test_where);
   add_reading(list, options.read);

@@ -20,6 +20,8 @@ class PredictJob {
         options.data, options.query, options.test_where, read_, {.wanted = model.transforms.inputs}, TableUse::kCached};
     if (options.rows == RowChoice::kAll && options.test_where.empty()) {
       request.use = TableUse::kStreamed;
+      request.columns.presence =
+          options.allow_unknown ? ColumnRequest::Presence::kNowhere : ColumnRequest::Presence::kInEveryFile;
       input_ = open_for_model(job, model, std::move(request));
       marks_ = &input_->marks();
     } else {

@@ -19,6 +19,8 @@ Model TrainingData::prepare_model(TransformOptions transforms, ModelKind kind) c
   std::ranges::copy(table.contents(), std::back_inserter(record.files));
   std::ranges::sort(record.files);
   record.schema = table.schema();
+  for (size_t c = 0; c < record.schema.size(); ++c) model.conventions.rules[record.schema[c].name] = table.rules(c);
+  model.note_na_values();
   record.split = dataset_.rule();
   if (has_target_)
     check_test_labels(context_, model.target, table, find_column(table.schema(), dataset_.rule().target).value(),
@@ -82,10 +84,6 @@ Model TrainingData::new_model(TransformOptions transforms, ModelKind kind) const
   }
   Model model;
   model.conventions = ValueConventions::of(options_.read);
-  model.conventions.vectors.emplace();
-  for (const size_t c : transforms.candidates) {
-    if (table.is_vector(c)) model.conventions.vectors->push_back(schema[c].name);
-  }
   model.target = target ? fit_target(context_, table, dataset_.summary(), dataset_.totals().label,
                                      {*target, options_.task, options_.positive, options_.classes})
                         : Target{kind == ModelKind::kPca ? Task::kProjection : Task::kClustering};

@@ -5,9 +5,9 @@
 #include "engine/input.h"
 #include "engine/row_output.h"
 #include "headrace/engine.h"
-#include "io/columnar/arrow_cells.h"
+#include "io/columnar/arrow_values.h"
 #include "io/columnar/columnar_formats.h"
-#include "io/source/discovery.h"
+#include "io/source/file_names.h"
 #include "sql/partitions.h"
 
 namespace headrace {
@@ -58,7 +58,7 @@ class SqlJob {
 
   void print() {
     database_.widen();
-    database_.set_manner(true, false);
+    database_.set_manner({});
     if (sources_.empty()) result_.rows = std::stoull(database_.value(formatted("SELECT count(*) FROM ({})", rows_)));
     // The rows may be long, so they come through a file, once DuckDB has given its memory back.
     const uint64_t rows = result_.rows;
@@ -150,7 +150,7 @@ class SqlJob {
     const SourceFile file(job_.context, sources_[0], memory.bytes());
     take_schema(parquet_outline(file).first);
     try {
-      read_parquet_batches(job_.context, file, take_rows);
+      read_parquet_batches(file, take_rows);
     } catch (...) {
       file.memory().rethrow_refusal();
       throw;
@@ -176,7 +176,7 @@ class SqlJob {
   void materialise() {
     const Path path = job_.files.work_folder().new_path(".parquet");
     database_.widen();
-    database_.set_manner(true, false);
+    database_.set_manner({});
     job_.context.begin("querying", 1);
     result_.rows = database_.copy(rows_, query_.columns().size(), path);
     query_.check_unchanged();

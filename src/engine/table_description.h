@@ -10,7 +10,7 @@ struct SourceNote {
   std::string name;
   std::string path;  ///< Absolute. Empty for a part.
   std::string url;   ///< By which its file system was reached, if it is remote.
-  std::vector<std::pair<std::string, std::string>> path_values;
+  std::vector<PathValue> path_values;
 
   [[nodiscard]] bool is_lent() const { return path.empty(); }
   void fields(auto& archive) { archive(name, path, url, path_values); }
@@ -26,8 +26,11 @@ struct FileQuery {
   /// For the leak warning.
   std::string target;
   bool splits_by_time = false;
+  std::string order_target;  ///< As `target` in a QueryRequest.
 
-  void fields(auto& archive) { archive(text, what, main_table, other_tables, read, target, splits_by_time); }
+  void fields(auto& archive) {
+    archive(text, what, main_table, other_tables, read, target, splits_by_time, order_target);
+  }
 };
 
 struct TableDescription {

@@ -5,6 +5,18 @@
 namespace headrace {
 namespace {
 
+/// The split hashes every column, so all are read just as they were for training.
+ColumnRequest split_columns(const Model& model) {
+  const SplitRule& split = model.record.split;
+  ColumnRequest request{.wanted = model.record.schema, .rules = model.conventions.rules};
+  for (const Column& column : model.record.schema) {
+    const bool is_used = find_column(model.transforms.inputs, column.name) || column.name == split.target ||
+                         column.name == split.weight || column.name == split.cuts.key || column.name == split.cuts.time;
+    if (!is_used) request.unused.push_back(column.name);
+  }
+  return request;
+}
+
 InputRequest for_rows(InputRequest request, const Model& model, RowChoice rows, const std::string& extra) {
   const auto refuse = [](const std::string& message, const std::string& remedy) {
     throw Error(ErrorKind::kUsage, "bad_option", message, remedy);
@@ -24,7 +36,7 @@ InputRequest for_rows(InputRequest request, const Model& model, RowChoice rows, 
   } else if (rows == RowChoice::kTest && !model.held_rows_out()) {
     refuse("--rows test: the model was trained on all rows of its files", "Score it on other files.");
   } else {
-    request.columns = {.wanted = record.schema};
+    request.columns = split_columns(model);
   }
   request.columns.want_if_present({extra});
   return request;
@@ -39,7 +51,7 @@ SplitRule rule_for(const Table& table, const Model& model, RowChoice rows) {
 }  // namespace
 
 ColumnRequest labelled_columns(const Model& model) {
-  ColumnRequest request{.wanted = model.transforms.inputs};
+  ColumnRequest request{.wanted = model.transforms.inputs, .rules = model.input_rules()};
   Column label = model.target.column;
   // Classes that were numbers keep this file's own type, so that words in their place can be shown as labels.
   if (model.target.task != Task::kRegression && label.type != ColumnType::kString) label.type = ColumnType::kNull;
@@ -55,7 +67,8 @@ std::unique_ptr<Input> open_for_model(Job& job, const Model& model, InputRequest
     job.context.warn("types_unused",
                      "--types is only for the tables of --sql here, since the model knows its columns' types");
   request.read = model.conventions.under(request.read);
-  request.columns.vectors = model.conventions.vectors.value_or(std::vector<std::string>());
+  if (request.columns.rules.empty()) request.columns.rules = model.input_rules();
+  request.model_target = model.target.column.name;
   if (has_query) request.read.types.insert(model.query.types.begin(), model.query.types.end());
   try {
     return std::make_unique<Input>(job, std::move(request));

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/test_set.h"
 #include "exec/split_cuts.h"
+#include "io/text/parse_values.h"
 
 namespace headrace {
 namespace {
@@ -19,10 +20,18 @@ InputRequest input_request(const TrainOptions& options, const Model* start) {
   InputRequest request{
       options.data,      options.query,  options.test_where,         options.read, {.unused = options.drop},
       TableUse::kCached, options.target, !options.split_time.empty()};
+  for (const std::string& name : {options.target, options.weight, options.split_key, options.split_time})
+    request.columns.consulted.insert(lower(name));
+  for (const std::string& label : options.classes) request.columns.value_words[options.target] |= null_word_bit(label);
   if (start == nullptr) return request;
+  request.model_target = start->target.column.name;
+  const std::set<std::string> consulted = request.columns.consulted;
   request.read = start->conventions.under(options.read);
   request.columns = labelled_columns(*start);
   request.columns.with_others = true;
+  request.columns.consulted = consulted;
+  std::ranges::copy_if(options.drop, std::back_inserter(request.columns.unused),
+                       [&](const std::string& name) { return !find_column(request.columns.wanted.value(), name); });
   for (const auto& [name, type] : options.read.types) request.columns.want_if_present({name, parse_type(type).value()});
   if (!options.query.sql.empty()) request.read.types.insert(start->query.types.begin(), start->query.types.end());
   return request;
@@ -67,6 +76,7 @@ TrainingData::TrainingData(Job& job, const TrainOptions& options, bool has_targe
       input_(job, input_request(options, start)),
       dataset_(open_dataset(job, kind)) {
   input_.table().remember(job.store);
+  if (has_target_ && start_ == nullptr) check_labels_are_kept();
   if (dataset_.totals().rows.training() > 0) {
     settle_positions();
     settle_cuts();
@@ -130,6 +140,36 @@ SplitRule TrainingData::first_rule() const {
     rule.cuts.time = schema[*rising].name;
   }
   return rule;
+}
+
+void TrainingData::check_labels_are_kept() const {
+  const FileTable& table = input_.table();
+  const size_t target = find_column(table.schema(), dataset_.rule().target).value();
+  const Column& column = table.schema()[target];
+  const std::string name = printable(column.name);
+  if (table.rules(target).words_are_missing) {
+    throw Error(
+        ErrorKind::kData, "words_in_target", formatted("the target {} has words among its numbers", quote(name)),
+        formatted("If they mean that there is no label, pass them to --null. To find the first, pass --types {}=float.",
+                  name));
+  }
+  if (column.type != ColumnType::kString || options_.read.nulls) return;
+  const ValueNames& labels = dataset_.summary().names[target];
+  std::string word;
+  bool are_yes_or_no = true;
+  for (size_t i = 0; i < labels.size(); ++i) {
+    const NullWordSet bit = null_word_bit(labels.text(i));
+    if ((bit & kLabelLikeNullWords & ~table.rules(target).value_words) != 0) word = labels.text(i);
+    are_yes_or_no &= bit != 0 || parse_boolean(labels.text(i), true).has_value();
+  }
+  const std::optional<std::string> queried = input_.file_with_label_like_nulls(column.name);
+  if (are_yes_or_no || (word.empty() && !queried)) return;
+  if (word.empty()) word = "NA";
+  throw Error(ErrorKind::kData, "ambiguous_label",
+              formatted("{}, column {}: {} could be a class, or mean that a row has no label",
+                        queried.value_or(table.files().front().name), quote(name), quote(word)),
+              formatted("If it is a class, pass {}. If not, pass --null {}.",
+                        queried ? "--null ''" : "--classes " + word, word));
 }
 
 void TrainingData::settle_positions() {

@@ -31,6 +31,8 @@ class TrainingData {
   [[nodiscard]] SplitRule first_rule() const;
   [[nodiscard]] Model new_model(TransformOptions transforms, ModelKind kind) const;
   [[nodiscard]] Model continued_model(const TransformOptions& transforms) const;
+  /// Throws if rows would be skipped for a label that only looks like a missing value.
+  void check_labels_are_kept() const;
   void settle_positions();
   void settle_cuts();
   void check_split() const;

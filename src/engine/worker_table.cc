@@ -36,6 +36,7 @@ Source WorkerTable::run_query(size_t source, Source input, ProbeResult* result) 
   sql::QueryRequest request{plan.text, plan.what, plan.other_tables, plan.read};
   request.tables[plan.main_table] = {location};
   request.is_one_result = true;
+  request.target = plan.order_target;
   job_.store.memory().clear();
   sql::Database database(job_.context, job_.files);
   sql::Query query(job_.context, job_.store, job_.files, database, std::move(request));
@@ -105,8 +106,6 @@ void WorkerTable::make_ready(const std::set<size_t>& files, const LentParts& par
     job_.store.memory().clear();
     sql::Database database(job_.context, job_.files);
     sql::Conditions conditions(database, about_.where, about_.test_where);
-    std::vector<Source> sources = stand_ins_;
-    conditions.prune(sources, about_.read);  // To drop the parts of the condition that the paths have settled.
     conditions.mark(job_.context, job_.files, table(), marks_, fresh);
   }
   ready_.insert(fresh.begin(), fresh.end());

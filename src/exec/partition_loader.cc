@@ -68,6 +68,17 @@ PartitionTail PartitionLoader::decode(size_t partition, EntryWriter& writer, con
   return tail;
 }
 
+void PartitionLoader::check_forgiven_cells(size_t partition, const std::vector<ValueNames>& names) {
+  const FileColumns& columns = *file_.columns;
+  for (size_t c = 0; c < std::min(names.size(), columns.schema.size()); ++c) {
+    const Column& column = columns.schema[c];
+    if (column.type != ColumnType::kString && names[c].has_bad_cell() && !columns.unused.contains(column.name)) {
+      read(partition, false, [](const Block&) {});
+      return;
+    }
+  }
+}
+
 PartitionTail PartitionLoader::visit_blocks(size_t partition, const Visitor& visit) {
   const EntryId id = blocks_id(file_, partition);
   std::optional<PartitionTail> tail;
@@ -85,7 +96,9 @@ PartitionTail PartitionLoader::visit_blocks(size_t partition, const Visitor& vis
       visit(block);
       context_.check_cancelled();
     }
-    return entry->value<PartitionTail>(entry->size() - 1);
+    auto stored = entry->value<PartitionTail>(entry->size() - 1);
+    check_forgiven_cells(partition, stored.names);
+    return stored;
   } catch (const Corrupt&) {
     store_.discard(id);
     throw;
@@ -138,6 +151,7 @@ std::pair<PartitionStats, Summary> PartitionLoader::try_summarise(size_t partiti
   try {
     if (const EntryHandle entry = store_.find(id, true); entry && entry->size() == 2) {
       std::pair result(entry->value<PartitionSplit>(0).stats, entry->value<Summary>(1));
+      check_forgiven_cells(partition, result.second.names);
       context_.advance(file_.partitions == 0 ? 0 : share, result.first.rows.total());
       return result;
     }

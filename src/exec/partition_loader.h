@@ -67,6 +67,8 @@ class PartitionLoader {
   [[nodiscard]] std::string describe(size_t partition) const;
   [[nodiscard]] PartitionPlace place_of(size_t partition, std::span<const Mark> marks) const;
   PartitionTail decode(size_t partition, EntryWriter& writer, const Visitor& visit);
+  /// Throws the error of a bad cell that an earlier job, which had no use for its column, has left in the cache.
+  void check_forgiven_cells(size_t partition, const std::vector<ValueNames>& names);
   PartitionTail visit_blocks(size_t partition, const Visitor& visit);
   [[nodiscard]] std::pair<PartitionStats, Summary> try_summarise(size_t partition, const SplitRule& rule);
 

@@ -3,9 +3,30 @@
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
+#include <arrow/extension_type.h>
 #include <algorithm>
 
 namespace headrace {
+
+template <class To, class From>
+const To& as(const From& from) {
+  return static_cast<const To&>(from);
+}
+
+/// The type of the values, behind any dictionary or extension.
+inline const arrow::DataType& value_type(const arrow::DataType& type) {
+  if (type.id() == arrow::Type::EXTENSION) return value_type(*as<arrow::ExtensionType>(type).storage_type());
+  if (type.id() == arrow::Type::DICTIONARY) return value_type(*as<arrow::DictionaryType>(type).value_type());
+  return type;  // NOLINT(bugprone-return-const-ref-from-parameter): types belong to their schema.
+}
+
+inline bool is_text(arrow::Type::type id) {
+  return arrow::is_base_binary_like(id) || arrow::is_binary_view_like(id) || id == arrow::Type::FIXED_SIZE_BINARY;
+}
+
+inline bool is_uuid(const arrow::DataType& type) {
+  return type.id() == arrow::Type::EXTENSION && as<arrow::ExtensionType>(type).extension_name() == "arrow.uuid";
+}
 
 /// Whether the type or any inside it is a view of text. A slice of such an array keeps all of the array's text alive.
 [[nodiscard]] inline bool has_views(const arrow::DataType& type) {

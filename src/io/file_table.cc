@@ -6,10 +6,9 @@
 
 #include "compute/kernels.h"
 #include "io/arrow_status.h"
-#include "io/columnar/arrow_cells.h"
+#include "io/columnar/arrow_columns.h"
 #include "io/path_columns.h"
 #include "io/probe.h"
-#include "io/source/discovery.h"
 
 namespace headrace {
 namespace {
@@ -38,9 +37,10 @@ class MemberReader final : public SourceReader {
       BatchColumn& column = batch.columns[c];
       if (job_.plans[c].is_from_path()) {
         const CellConverter converter(job_.plans[c], nulls_);
-        const std::string text = path_value(job_.source, job_.plans[c].source.column.name);
+        const std::string text = path_value(job_.source, job_.plans[c].source.column.name).text.value_or("");
         for (size_t row = 0; row < batch.rows; ++row) {
-          if (!converter.append_text(text, column)) throw converter.complaint("the path of " + job_.source.name, text);
+          if (!converter.append_text(text, column) && !converter.forgive(column))
+            throw converter.complaint("the path of " + job_.source.name, text);
         }
       }
       job_.settle_numbers(column);
@@ -53,10 +53,11 @@ class MemberReader final : public SourceReader {
     std::vector<std::shared_ptr<arrow::Array>> arrays = inner_->take_kept();
     for (size_t k = 0; k < kept_.size(); ++k) {
       if (kept_[k] != nullptr && kept_[k]->field[0] != FileColumn::kFromPath) continue;
-      const std::string text = kept_[k] == nullptr ? "" : path_value(job_.source, kept_[k]->column.name);
+      const std::optional<std::string> text =
+          kept_[k] == nullptr ? std::nullopt : path_value(job_.source, kept_[k]->column.name).text;
       arrays.insert(arrays.begin() + static_cast<ptrdiff_t>(k),
-                    check(text.empty() ? arrow::MakeArrayOfNull(arrow::utf8(), rows_)
-                                       : arrow::MakeArrayFromScalar(arrow::StringScalar(text), rows_)));
+                    check(!text ? arrow::MakeArrayOfNull(arrow::utf8(), rows_)
+                                : arrow::MakeArrayFromScalar(arrow::StringScalar(*text), rows_)));
     }
     return arrays;
   }
@@ -70,10 +71,15 @@ class MemberReader final : public SourceReader {
 };
 
 std::shared_ptr<arrow::DataType> text_column_type(const FileColumn& item) {
-  if (item.column.type == ColumnType::kNull) return arrow::null();
-  if (item.column.type == ColumnType::kInteger) return arrow::int64();
-  return item.column.type == ColumnType::kFloat && item.spelling.decimal == '.' && item.note.empty() ? arrow::float64()
-                                                                                                     : arrow::utf8();
+  const ColumnType type = item.type_as_stored();
+  if (type == ColumnType::kNull) return arrow::null();
+  if (type == ColumnType::kInteger) return arrow::int64();
+  return type == ColumnType::kFloat && item.spelling.decimal == '.' && item.note.empty() ? arrow::float64()
+                                                                                         : arrow::utf8();
+}
+
+uint64_t likely_rows(const FileLayout& layout, const Source& source) {
+  return layout.most_rows != UINT64_MAX ? layout.most_rows : 3 * source.size() / (layout.row_bytes + 1);
 }
 
 std::shared_ptr<arrow::DataType> holding_both(const std::shared_ptr<arrow::DataType>& a,
@@ -112,7 +118,7 @@ void FileTable::match(std::vector<Source> sources, Probes probes, const ColumnRe
     member.source.stamp = file.stamp;
     member.source.version = file.version;
     std::vector<std::string> path_keys;
-    for (const auto& [key, value] : member.source.path_values) path_keys.push_back(key);
+    for (const PathValue& value : member.source.path_values) path_keys.push_back(value.key);
     const Digest signature = digest_of(file.columns, path_keys, member.layout.width, member.layout.format);
     member.group = known.try_emplace(signature, groups_.size()).first->second;
     if (member.group == groups_.size()) groups_.push_back({.columns = probes.column_lists.at(file.columns)});
@@ -166,7 +172,10 @@ void FileTable::pass_over_empty_files(bool needs_rows) {
     if (is_new)
       ordered.push_back({.columns = std::move(groups_[member.group].columns), .first_file = member.source.name});
     member.group = place->second;
-    ++ordered[member.group].files;
+    ColumnGroup& group = ordered[member.group];
+    ++group.files;
+    group.likely_rows += likely_rows(member.layout, member.source);
+    group.has_sparse_rows = member.layout.format >= Format::kJson;
   }
   groups_ = std::move(ordered);
 }
@@ -177,8 +186,8 @@ void FileTable::add_path_columns() {
   for (const Member& member : members_) {
     ColumnGroup& group = groups_[member.group];
     if (group.first_file != member.source.name) continue;
-    for (const auto& [key, value] : member.source.path_values) {
-      if (find_file_column(group.columns, key) == nullptr) group.columns.push_back(columns.column(key));
+    for (const PathValue& value : member.source.path_values) {
+      if (find_file_column(group.columns, value.key) == nullptr) group.columns.push_back(columns.column(value.key));
     }
   }
 }
@@ -195,29 +204,30 @@ void FileTable::describe_files() {
       const size_t index = find_column(schema_, plan.target.name).value();
       columns.schema.push_back(plan.target);
       columns.indices.push_back(index);
+      if (plan.is_unused) columns.unused.insert(plan.target.name);
       const ColumnPlan*& first = sources_of_columns_[index];
       if (first == nullptr || first->source.column.type == ColumnType::kNull) first = &plan;
     }
     plan_digests.push_back(digest_of(group.plans, reading_digest(options_)));
+    // A row that is skipped leaves no note in its block.
+    if (options_.skip_bad_rows) plan_digests.back() = digest_of(plan_digests.back(), columns.unused);
     if (is_exact_) plan_digests.back() = digest_of(plan_digests.back(), is_exact_);
   }
   for (const Member& member : members_) {
     const FileLayout& layout = member.layout;
     FileColumns& columns = *shared[member.group];
     columns.width = layout.width;
-    std::vector<std::string> path_values;
+    std::vector<PathValue> path_values;
     for (const ColumnPlan& plan : groups_[member.group].plans) {
       if (plan.is_from_path()) path_values.push_back(path_value(member.source, plan.source.column.name));
     }
     const Digest key = digest_of(member.freshness.content(), layout.format, plan_digests[member.group], path_values);
     const uint64_t sparse_bytes = count_kind(columns.schema, CellKind::kSparse) > 0 ? kSparseBatchesBytes : 0;
     context_.budget().expect_long_rows(layout.long_row_bytes);
-    files_.push_back(
-        {member.source.name, shared[member.group], key,
-         member.source.origin ? member.source.origin->change : member.freshness.change(key), layout.partitions,
-         member.source.size(), layout.reader_bytes + sparse_bytes,
-         layout.most_rows != UINT64_MAX ? layout.most_rows : 3 * member.source.size() / (layout.row_bytes + 1),
-         member.source.origin.has_value(), member.source.lent_part});
+    files_.push_back({member.source.name, shared[member.group], key,
+                      member.source.origin ? member.source.origin->change : member.freshness.change(key),
+                      layout.partitions, member.source.size(), layout.reader_bytes + sparse_bytes,
+                      likely_rows(layout, member.source), member.source.origin.has_value(), member.source.lent_part});
   }
   if (!members_.front().layout.has_rows) files_.clear();
 }
@@ -229,7 +239,7 @@ void FileTable::note_evidence() const {
     const auto bytes = static_cast<double>(member.source.size());
     profiler.add("files", 1);
     profiler.add("source_bytes", bytes);
-    if (member.layout.format < Format::kCsv) continue;
+    if (is_columnar(member.layout.format)) continue;
     profiler.add("text_bytes", bytes);
     if (member.layout.partitions == 0) profiler.raise("largest_stream_bytes", bytes);
   }
@@ -255,7 +265,9 @@ ReadJob FileTable::read_job(size_t file) const {
 Schema FileTable::all_columns() const {
   std::map<std::string, Column> columns;
   for (const ColumnGroup& group : groups_) {
-    for (const FileColumn& item : group.columns) columns.emplace(item.column.name, item.column);
+    for (const FileColumn& item : group.columns) {
+      if (!item.is_part) columns.emplace(item.column.name, item.column);
+    }
   }
   Schema all;
   for (const auto& [name, column] : columns) all.push_back(column);
@@ -303,7 +315,7 @@ std::vector<std::string> FileTable::names_in_order() const {
   for (const ColumnGroup& group : groups_) {
     const std::set<std::string> earlier = seen;
     for (const FileColumn& item : group.columns) {
-      if (earlier.contains(lower(item.column.name))) continue;
+      if (item.is_part || earlier.contains(lower(item.column.name))) continue;
       seen.insert(lower(item.column.name));
       names.push_back(item.column.name);
     }
@@ -312,7 +324,7 @@ std::vector<std::string> FileTable::names_in_order() const {
 }
 
 bool FileTable::has_implied_roles() const {
-  return std::ranges::all_of(members_, [](const Member& member) { return member.layout.format >= Format::kLibsvm; });
+  return std::ranges::all_of(members_, [](const Member& member) { return is_sparse_text(member.layout.format); });
 }
 
 std::vector<Digest> FileTable::contents() const {

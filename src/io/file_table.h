@@ -59,8 +59,7 @@ class FileTable final : public Table {
   [[nodiscard]] bool has_implied_roles() const;
   /// False for a tag or a column of row names.
   [[nodiscard]] bool is_feature(size_t column) const { return sources_of_columns_[column]->source.is_feature; }
-  /// Whether a list column holds the values of positions, and not names.
-  [[nodiscard]] bool is_vector(size_t column) const { return sources_of_columns_[column]->source.positional; }
+  [[nodiscard]] const CellRules& rules(size_t column) const { return sources_of_columns_[column]->source.rules; }
 
   /// The hash of each file.
   [[nodiscard]] std::vector<Digest> contents() const;

@@ -6,6 +6,13 @@
 
 namespace headrace {
 
+void set_list_role(FileColumn& list, size_t length) {
+  list.list_length = list.item_type == ColumnType::kInteger ? static_cast<uint32_t>(length) : 0;
+  list.rules.list_role = list.item_type == ColumnType::kFloat ? ListRole::kVector
+                         : list.list_length > 0               ? ListRole::kBoth
+                                                              : ListRole::kSet;
+}
+
 void settle_names(const std::string& file_name, FileLayout& layout) {
   if (layout.columns.size() > kMaxColumns) {
     throw Error(ErrorKind::kData, "too_many_columns",

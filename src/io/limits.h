@@ -9,6 +9,10 @@ namespace headrace {
 inline constexpr size_t kMaxRowBytes = 8 * kMiB;
 inline constexpr size_t kMaxColumns = 32768;
 inline constexpr size_t kMaxNesting = 32;
+/// Excel's own limits.
+inline constexpr uint32_t kMaxSheetRows = 1U << 20;
+inline constexpr uint32_t kMaxSheetColumns = 1U << 14;
+inline constexpr size_t kMaxArchiveMembers = 65535;
 /// A compressed file may grow this many times, once it is past kExpansionAllowance.
 inline constexpr uint64_t kMaxExpansion = 1000;
 inline constexpr uint64_t kExpansionAllowance = 256 * kMiB;

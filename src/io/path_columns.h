@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "io/source/source.h"
 #include "io/text/column_profile.h"
@@ -10,7 +11,7 @@ namespace headrace {
 /// Finds the types of the columns that `key=value` folders give.
 class PathColumns {
  public:
-  explicit PathColumns(const ReadOptions& options) : options_(options), nulls_(options) {}
+  explicit PathColumns(const ReadOptions& options) : options_(options), known_(options) {}
 
   void add(const Source& source);
   /// `key` is in the path of a source that was added.
@@ -18,11 +19,12 @@ class PathColumns {
 
  private:
   const ReadOptions& options_;
-  const NullWords nulls_;
+  const KnownSpellings known_;
   std::map<std::string, ColumnProfile> profiles_;
+  std::map<std::string, std::set<std::string>> types_;  ///< By key, those that tables have declared, or "".
 };
 
 /// The value of a key that the source's path has.
-[[nodiscard]] const std::string& path_value(const Source& source, const std::string& key);
+[[nodiscard]] const PathValue& path_value(const Source& source, const std::string& key);
 
 }  // namespace headrace

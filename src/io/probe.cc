@@ -1,10 +1,13 @@
 #include "io/probe.h"
 
+#include "io/columnar/arrow_columns.h"
 #include "io/columnar/columnar_formats.h"
 #include "io/limits.h"
 #include "io/sample.h"
-#include "io/source/discovery.h"
+#include "io/source/file_names.h"
 #include "io/text/text_formats.h"
+#include "io/unpack/containers.h"
+#include "io/unpack/workbook.h"
 
 namespace headrace {
 namespace {
@@ -20,43 +23,23 @@ Error refusal(const Source& source, const std::string& what, const std::string& 
 }
 
 /// The format that --format, or else the name's ending, stands for.
-std::optional<Format> named_format(const Source& source, const ReadOptions& options) {
+std::optional<Format> named_format(const std::string& name, const ReadOptions& options) {
   using enum Format;
-  static const std::map<std::string, Format> kFormats{{"parquet", kParquet},
-                                                      {"parq", kParquet},
-                                                      {"pq", kParquet},
-                                                      {"arrow", kArrow},
-                                                      {"arrows", kArrow},
-                                                      {"feather", kArrow},
-                                                      {"ipc", kArrow},
-                                                      {"csv", kCsv},
-                                                      {"tsv", kCsv},
-                                                      {"psv", kCsv},
-                                                      {"jsonl", kJsonLines},
-                                                      {"ndjson", kJsonLines},
-                                                      {"json", kJsonLines},
-                                                      {"libsvm", kLibsvm},
-                                                      {"svmlight", kLibsvm},
-                                                      {"svm", kLibsvm},
-                                                      {"vw", kVw}};
-  const auto found = kFormats.find(options.format.empty() ? format_ending(source.name) : options.format);
+  static const std::map<std::string, Format> kFormats{
+      {"parquet", kParquet}, {"parq", kParquet}, {"pq", kParquet},  {"arrow", kArrow}, {"arrows", kArrow},
+      {"feather", kArrow},   {"ipc", kArrow},    {"orc", kOrc},     {"csv", kCsv},     {"tsv", kCsv},
+      {"psv", kCsv},         {"jsonl", kJson},   {"ndjson", kJson}, {"json", kJson},   {"libsvm", kLibsvm},
+      {"svmlight", kLibsvm}, {"svm", kLibsvm},   {"vw", kVw}};
+  const auto found = kFormats.find(options.format.empty() ? format_ending(name) : options.format);
   return found == kFormats.end() ? std::nullopt : std::optional(found->second);
 }
 
-Compression detect_compression(const Source& source, std::string_view magic) {
-  if (magic.starts_with("\x1f\x8b")) return Compression::kGzip;
-  if (magic.starts_with("\x28\xb5\x2f\xfd")) return Compression::kZstd;
-  if (magic.starts_with("BZh") && magic.size() > 4 && (magic.substr(4).starts_with("1AY&SY") || magic[4] == '\x17'))
-    return Compression::kBzip2;
-  if (magic.starts_with("PK\x03\x04") || magic.starts_with("\xd0\xcf\x11\xe0")) {
-    throw refusal(source, "a ZIP archive or an Excel workbook", "Unpack it, or save the sheet as CSV.");
-  }
-  if (magic.starts_with("\xfd"
-                        "7zXZ") ||
-      magic.starts_with("\x04\x22\x4d\x18")) {
-    throw refusal(source, "compressed with xz or LZ4", "Decompress it, or use gzip, zstd or bzip2.");
-  }
-  return Compression::kNone;
+/// A CSV may start with ORC too. The last byte is the size of what comes before.
+bool ends_as_orc(const SourceFile& file) {
+  std::string end(4, '\0');
+  std::ignore = file.read(std::max<uint64_t>(file.source().size(), end.size()) - end.size(),
+                          std::as_writable_bytes(std::span(end)));
+  return end.starts_with("ORC") && end.back() != '\n';
 }
 
 /// Up to `size` bytes of text from `offset`.
@@ -69,18 +52,6 @@ std::string read_text(const SourceFile& file, const Dialect& dialect, uint64_t o
     count = stream.read(std::span(text).subspan(filled));
   text.resize(filled);
   return text;
-}
-
-TextEncoding detect_encoding(std::string_view bytes, const ReadOptions& options) {
-  if (options.encoding == "windows-1252") return TextEncoding::kWindows1252;
-  if (options.encoding == "utf-8") return TextEncoding::kUtf8;
-  if (options.encoding == "utf-16be") return TextEncoding::kUtf16Be;
-  if (options.encoding == "utf-16le" || bytes.starts_with("\xff\xfe")) return TextEncoding::kUtf16Le;
-  std::array<size_t, 2> zeros{};
-  for (size_t i = 0; i < bytes.size(); ++i) zeros.at(i % 2) += bytes[i] == '\0' ? 1 : 0;
-  if (bytes.starts_with("\xfe\xff") || (zeros[0] * 4 > bytes.size() && zeros[1] * 16 < zeros[0]))
-    return TextEncoding::kUtf16Be;
-  return zeros[1] * 4 > bytes.size() && zeros[0] * 16 < zeros[1] ? TextEncoding::kUtf16Le : TextEncoding::kUtf8;
 }
 
 /// Whole lines from `offset`: some hundreds of KiB, and at least a few lines where they are long.
@@ -97,9 +68,8 @@ std::string read_head(const SourceFile& file, const Dialect& dialect, uint64_t o
   }
 }
 
-Format detect_text_format(std::string_view head) {
+Format detect_line_format(std::string_view head) {
   head.remove_prefix(std::min(head.find_first_not_of(" \t\r\n"), head.size()));
-  if (head.starts_with('{') || head.starts_with("[{") || head.starts_with("[\n")) return Format::kJsonLines;
   while (head.starts_with('#') && head.find('\n') != kNone) head.remove_prefix(head.find('\n') + 1);
   return detect_sparse_format(head.substr(0, head.find_first_of("\r\n"))).value_or(Format::kCsv);
 }
@@ -134,27 +104,33 @@ uint64_t long_row_bytes(const SourceFile& file, const FileLayout& layout) {
   return (2 + kKeptCopies + kSparseCopies * kSparseBytesPerChar) * longest + parsing_bytes(layout.format, longest);
 }
 
-void probe_text(Context& context, const SourceFile& file, const ReadOptions& options, FileLayout& layout) {
+/// Finds the encoding and the line end of what may be text. Returns its first few hundred KiB.
+std::string detect_text(const SourceFile& file, const ReadOptions& options, Dialect& dialect) {
   const Source& source = file.source();
-  Dialect& dialect = layout.dialect;
   std::string start = read_text(file, dialect, 0, 16 * kKiB);
-  if (start.starts_with("PAR1") || start.starts_with("ARROW1"))
-    throw refusal(source, "a compressed Parquet or Arrow file", "Decompress it first.");
-  dialect.encoding = detect_encoding(start, options);
+  if (start.starts_with("PAR1") || start.starts_with("ARROW1") || start.starts_with("PK\x03\x04"))
+    throw refusal(source, "a compressed Parquet, Arrow, zip or .xlsx file", "Decompress it first.");
+  refuse_unread_format(source, start);
+  dialect.encoding = encoding_of(start, options.encoding);
   start = read_text(file, dialect, 0, kHeadBytes);
   const auto controls = static_cast<size_t>(
       std::ranges::count_if(start, [](char c) { return static_cast<unsigned char>(c) < '\t' && c != '\x01'; }));
   if (controls * 64 > start.size() && start.find('\0') != kNone) {
-    throw refusal(source, "not text, nor Parquet or Arrow",
-                  "Convert it to one of those, or pass --encoding if it is UTF-16.");
+    throw refusal(
+        source, "not text, nor Parquet, ORC or Arrow",
+        "Convert it to one of those. For UTF-16 without a byte order mark, pass --encoding utf-16le or utf-16be.");
   }
   // In a file whose lines end in \r, a quoted cell may still hold a \n.
   const size_t first_return = start.find('\r');
   const bool ends_in_return = first_return < start.find('\n') && start.find("\r\n") == kNone &&
                               std::ranges::count(start, '\r') >= std::ranges::count(start, '\n');
   dialect.newline = ends_in_return ? '\r' : '\n';
+  return start;
+}
 
-  TextPosition position{start.starts_with("\ufeff") ? 3U : 0U, 1};
+/// Whole lines below those that --skip-rows passes over. It moves `position` to them.
+std::string read_head_below_titles(const SourceFile& file, const ReadOptions& options, const Dialect& dialect,
+                                   TextPosition& position) {
   std::string head = read_head(file, dialect, position.offset);
   for (; position.line <= options.skip_rows.value_or(0) && !head.empty(); ++position.line) {
     const size_t size = std::min(head.find(dialect.newline), head.size() - 1) + 1;
@@ -162,28 +138,60 @@ void probe_text(Context& context, const SourceFile& file, const ReadOptions& opt
     head.erase(0, size);
     if (head.empty()) head = read_head(file, dialect, position.offset);
   }
-  std::string transcoded;
-  TextProbe probe{context,  file,  options, {to_utf8(head, dialect.encoding, transcoded), 0, position.line},
-                  position, layout};
-  layout.format = named_format(source, options).value_or(detect_text_format(head));
-  const size_t lines = std::ranges::count(head, dialect.newline) + 1;
-  size_t words_per_line = 0;
-  if (layout.format == Format::kCsv) {
-    probe_csv(probe);
-  } else if (layout.format == Format::kJsonLines) {
-    probe_json_lines(probe);
-  } else {
-    probe_sparse_text(probe);
-    words_per_line = std::ranges::count(head, ' ') / lines;
+  check_utf8(head, file.source().name, position.line, dialect.newline);
+  return head;
+}
+
+/// Fills in the format, and what the dialect has in common for all formats. Returns the first text, which is at
+/// `start`.
+std::string open_text(const SourceFile& file, const ReadOptions& options, FileLayout& layout, TextPosition& start) {
+  Dialect& dialect = layout.dialect;
+  if (dialect.container == Container::kWorkbook) {
+    choose_sheet(file, options, dialect);
+    return read_head_below_titles(file, options, dialect, start);
   }
+  const std::string first = detect_text(file, options, dialect);
+  start.offset = first.starts_with("\ufeff") ? 3 : 0;
+  const std::string_view text = std::string_view(first).substr(start.offset);
+  const std::optional<Format> named =
+      named_format(dialect.container == Container::kZip ? only_data_member(file) : file.source().name, options);
+  // A JSON list may be one line, of any length.
+  dialect.has_json_values =
+      named.value_or(Format::kJson) == Format::kJson && starts_as_json(text) && has_json_values(text);
+  const std::string head =
+      dialect.has_json_values ? std::string(text) : read_head_below_titles(file, options, dialect, start);
+  layout.format = named.value_or(starts_as_json(head) ? Format::kJson : detect_line_format(head));
+  return head;
+}
+
+void probe_columns(TextProbe& probe) {
+  const Format format = probe.layout.format;
+  (format == Format::kCsv ? probe_csv : format == Format::kJson ? probe_json : probe_sparse_text)(probe);
+}
+
+void probe_text(Context& context, const SourceFile& file, const ReadOptions& options, FileLayout& layout) {
+  const Source& source = file.source();
+  const Dialect& dialect = layout.dialect;
+  TextPosition start;
+  const std::string head = open_text(file, options, layout, start);
+  TextProbe probe{context, file, options, {head, 0, start.line}, start, layout};
+  const size_t lines = std::ranges::count(head, dialect.has_json_values ? '{' : dialect.newline) + 1;
+  const size_t words_per_line = is_sparse_text(layout.format) ? std::ranges::count(head, ' ') / lines : 0;
+  probe_columns(probe);
   settle_names(source.name, layout);
   layout.width = layout.columns.size() + words_per_line;
   layout.row_bytes = head.size() / lines + 1;
   if (TextStream::is_seekable(dialect)) layout.most_rows = source.size() / layout.row_bytes + 1;
-  layout.reader_bytes = probe_bytes(source) + layout.columns.size() * kBytesPerTextColumn +
-                        (dialect.compression == Compression::kNone ? 0 : kDecompressionBytes);
   find_partitions(probe);
+  layout.reader_bytes = probe_bytes(source) + layout.columns.size() * kBytesPerTextColumn +
+                        (dialect.container == Container::kNone ? 0 : kDecompressionBytes) +
+                        file.memory().held(ReadMemory::Use::kUnpacking);
   layout.long_row_bytes = long_row_bytes(file, layout);
+}
+
+std::shared_ptr<arrow::Schema> columnar_schema(const SourceFile& file, Format format) {
+  if (format == Format::kParquet) return parquet_outline(file).first;
+  return format == Format::kOrc ? orc_schema(file) : ipc_schema(file);
 }
 
 }  // namespace
@@ -197,10 +205,12 @@ void TextProbe::scan(const std::function<bool(std::string_view, uint64_t)>& visi
     file.memory().hold(ReadMemory::Use::kParsing,
                        parsing_bytes(layout.format, chunk.text.size()) + layout.columns.size() * kBytesPerTextColumn);
     going = chunk.records > 0;
+    if (!going) tail = cutter.tail();
     if (going && records % kMarkRecords == 0) marks.push_back(position);
     records += chunk.records;
     for_each_record(chunk, layout.dialect,
                     [&](std::string_view record, uint64_t line) { going = going && visit(record, line); });
+    going &= !needs_names_only;
   }
 }
 
@@ -210,16 +220,16 @@ uint64_t probe_bytes(const Source& source) {
   return std::min<uint64_t>(6 * kMiB, source.size() * 32) + (source.remote ? 18 * kMiB : 2 * kMiB);
 }
 
-Compression compression_of(const SourceFile& file) { return detect_compression(file.source(), file.head(16)); }
-
 std::optional<Format> columnar_format(const SourceFile& file, const ReadOptions& options) {
   const Source& source = file.source();
-  const std::string magic = source.held ? std::string("ARROW1\0\0"sv) : file.head(16);
-  std::optional<Format> format =
-      detect_compression(source, magic) == Compression::kNone ? named_format(source, options) : std::nullopt;
+  if (source.held) return Format::kArrow;
+  if (container_of(file) != Container::kNone) return std::nullopt;
+  const std::string magic = file.head(16);
+  std::optional<Format> format = named_format(source.name, options);
+  if (magic.starts_with("ORC") && !format && ends_as_orc(file)) format = Format::kOrc;
   if (magic.starts_with("PAR1") && (format != Format::kCsv || magic.find('\x15') != kNone)) format = Format::kParquet;
   if (magic.starts_with("ARROW1\0\0"sv) || magic.starts_with("\xff\xff\xff\xff")) format = Format::kArrow;
-  return format == Format::kParquet || format == Format::kArrow ? format : std::nullopt;
+  return format && is_columnar(*format) ? format : std::nullopt;
 }
 
 FileLayout probe_file(Context& context, const Source& source, const ReadOptions& options) {
@@ -229,12 +239,14 @@ FileLayout probe_file(Context& context, const Source& source, const ReadOptions&
   file.explaining([&] {
     const std::optional<Format> format = columnar_format(file, options);
     if (!format) {
-      layout.dialect.compression = compression_of(file);
+      layout.dialect.container = container_of(file);
       probe_text(context, file, options, layout);
       return;
     }
     layout.format = *format;
-    (format == Format::kParquet ? probe_parquet : probe_ipc)(file, layout);
+    (format == Format::kParquet ? probe_parquet
+     : format == Format::kOrc   ? probe_orc
+                                : probe_ipc)(file, options, layout);
     settle_names(source.name, layout);
     layout.width = layout.columns.size();
     if (const size_t sampled = source.sampled_partitions.size(); sampled > 0 && layout.partitions > 0)
@@ -244,19 +256,38 @@ FileLayout probe_file(Context& context, const Source& source, const ReadOptions&
   return layout;
 }
 
+std::vector<std::string> peek_column_names(Context& context, const Source& source, const ReadOptions& options) {
+  FileLayout layout;
+  if (source.size() == 0) return {};
+  const SourceFile file(context, source, probe_bytes(source));
+  file.explaining([&] {
+    if (const std::optional<Format> format = columnar_format(file, options)) {
+      layout.columns = columns_of(*columnar_schema(file, *format));
+      return;
+    }
+    layout.dialect.container = container_of(file);
+    TextPosition start;
+    const std::string head = open_text(file, options, layout, start);
+    TextProbe probe{context, file, options, {head, 0, start.line}, start, layout, true};
+    probe_columns(probe);
+  });
+  std::vector<std::string> names;
+  for (const FileColumn& item : layout.columns) names.emplace_back(trim(item.column.name));
+  return names;
+}
+
 Digest reading_digest(const ReadOptions& options) {
   const auto number = [](const auto& option) { return option ? static_cast<int64_t>(*option) : int64_t{-1}; };
   return digest_of(options.format, number(options.separator), number(options.quote), number(options.header),
                    number(options.skip_rows), options.encoding, number(options.decimal), number(options.thousands),
                    options.nulls.has_value(), options.nulls.value_or(std::vector<std::string>()), options.date_order,
-                   options.skip_blank_rows.value_or(true), options.skip_bad_rows);
+                   options.skip_blank_rows.value_or(true), options.skip_bad_rows, options.date_formats, options.sheet);
 }
 
 std::shared_ptr<arrow::Schema> stored_schema(const ReadJob& job) {
-  if (job.layout.format > Format::kArrow) return nullptr;
+  if (!is_columnar(job.layout.format)) return nullptr;
   const SourceFile file(job.context, job.source);
-  return file.explaining(
-      [&] { return job.layout.format == Format::kParquet ? parquet_outline(file).first : ipc_schema(file); });
+  return file.explaining([&] { return columnar_schema(file, job.layout.format); });
 }
 
 std::unique_ptr<SourceReader> open_reader(ReadJob job) {
@@ -264,8 +295,9 @@ std::unique_ptr<SourceReader> open_reader(ReadJob job) {
   switch (job.layout.format) {
     case Format::kParquet: return narrowed(open_parquet(std::move(job)), sampled);
     case Format::kArrow: return narrowed(open_ipc(std::move(job)), sampled);
+    case Format::kOrc: return narrowed(open_orc(std::move(job)), sampled);
     case Format::kCsv: return open_csv(std::move(job));
-    case Format::kJsonLines: return open_json_lines(std::move(job));
+    case Format::kJson: return open_json(std::move(job));
     default: return open_sparse_text(std::move(job));
   }
 }

@@ -8,9 +8,12 @@ namespace headrace {
 /// name, and `options`.
 [[nodiscard]] FileLayout probe_file(Context& context, const Source& source, const ReadOptions& options);
 
-/// Nothing unless it is Parquet or Arrow.
+/// The names of a file's columns, from its first bytes or its footer.
+[[nodiscard]] std::vector<std::string> peek_column_names(Context& context, const Source& source,
+                                                         const ReadOptions& options);
+
+/// Nothing unless it is Parquet, ORC or Arrow.
 [[nodiscard]] std::optional<Format> columnar_format(const SourceFile& file, const ReadOptions& options);
-[[nodiscard]] Compression compression_of(const SourceFile& file);
 
 /// The most memory that probing an ordinary file takes.
 [[nodiscard]] uint64_t probe_bytes(const Source& source);

@@ -1,7 +1,7 @@
 #include "io/probes.h"
 
 #include "io/probe.h"
-#include "io/source/discovery.h"
+#include "io/source/file_names.h"
 #include "runtime/parallel_stage.h"
 
 namespace headrace {

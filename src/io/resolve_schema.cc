@@ -9,53 +9,15 @@
 namespace headrace {
 namespace {
 
-/// One column of the table, and where each group has it.
-using Members = std::vector<std::pair<ColumnGroup*, const FileColumn*>>;
-
-std::map<std::string, Members> match_by_name(std::vector<ColumnGroup>& groups) {
-  // Names that differ only in case are one column, unless some file has both.
-  std::map<std::string, std::string> spellings;
-  std::set<std::string> distinct;
-  for (const ColumnGroup& group : groups) {
-    std::set<std::string> seen;
-    for (const FileColumn& item : group.columns) {
-      const std::string folded = lower(item.column.name);
-      if (!seen.insert(folded).second) distinct.insert(folded);
-      std::string& spelling = spellings[folded];
-      spelling = std::max(spelling, item.column.name);
-    }
-  }
-  std::map<std::string, Members> columns;
-  for (ColumnGroup& group : groups) {
-    for (const FileColumn& item : group.columns) {
-      const std::string folded = lower(item.column.name);
-      columns[distinct.contains(folded) ? item.column.name : spellings[folded]].emplace_back(&group, &item);
-    }
-  }
-  return columns;
-}
-
-ColumnType shared_type(const std::string& name, const Members& members) {
-  ColumnType type = ColumnType::kNull;
-  const ColumnGroup* witness = nullptr;
-  for (const auto& [group, item] : members) {
-    const std::optional<ColumnType> common = common_type(type, item->column.type);
-    if (!common) {
-      throw Error(ErrorKind::kData, "type_conflict",
-                  formatted("column {} is {} in {}, but {} in {}", quote(name), type_name(type), witness->first_file,
-                            type_name(item->column.type), group->first_file),
-                  formatted("Give it one type in both, or pass --types {}=string.", printable(name)));
-    }
-    if (*common != type) witness = group;
-    type = *common;
-  }
-  return type;
+/// "sales.csv, line 7, column "day": "01/02/2026"", from a note such as `line 7: "01/02/2026"`.
+std::string place_of(const ColumnGroup& group, const FileColumn& item, const std::string& note) {
+  const size_t colon = note.find(':');
+  return formatted("{}, {}, column {}:{}", group.first_file, note.substr(0, colon), quote(item.column.name),
+                   note.substr(colon + 1));
 }
 
 Error ambiguity(const ColumnPlan& plan, const ColumnGroup& group) {
-  const size_t colon = plan.source.note.find(':');
-  const std::string place = formatted("{}, {}, column {}:{}", group.first_file, plan.source.note.substr(0, colon),
-                                      quote(plan.source.column.name), plan.source.note.substr(colon + 1));
+  const std::string place = place_of(group, plan.source, plan.source.note);
   if (plan.target.type == ColumnType::kTime) {
     return {ErrorKind::kData, "ambiguous_date",
             place + " could start with the day or the month, and no other date settles it",
@@ -66,27 +28,47 @@ Error ambiguity(const ColumnPlan& plan, const ColumnGroup& group) {
           "Pass --decimal '.' or --decimal ','."};
 }
 
+/// How a table reads one of its columns.
+struct ColumnChoice {
+  Column column;
+  CellRules rules;
+  bool is_inferred = false;
+  bool is_unused = false;
+};
+
 /// Plans a column in each group that has it. Returns false, having planned nothing, if it is ambiguous and unused.
-bool plan_column(const Column& column, const Members& members, bool inferred, bool unused) {
+bool plan_column(const ColumnChoice& choice, const ColumnMembers& members, const ReadOptions& options) {
+  const ColumnType type = choice.column.type;
   uint8_t orders = kEitherOrder;
   std::set<char> decimals;
   for (const auto& [group, item] : members) {
     orders &= item->spelling.date_orders;
     if (item->column.type == ColumnType::kFloat && item->note.empty()) decimals.insert(item->spelling.decimal);
   }
+  const ColumnType sql_type = choice.rules.is_retyped ? stored_type(members).value_or(ColumnType::kString) : type;
   std::vector<ColumnPlan> plans;
   for (const auto& [group, item] : members) {
-    ColumnPlan& plan = plans.emplace_back(*item, column, inferred);
+    ColumnPlan& plan =
+        plans.emplace_back(*item, Column{choice.column.name, type}, choice.is_inferred, sql_type, choice.is_unused);
+    plan.source.rules = choice.rules;
     // Numbers are decoded alike whatever the other files hold, so that adding a file leaves their entries valid.
-    const bool both_numbers = column.type <= ColumnType::kFloat && item->column.type <= ColumnType::kFloat;
-    if (both_numbers && (inferred || item->column.type == ColumnType::kBoolean)) plan.target.type = item->column.type;
-    plan.target.na_is_value = kind_of(column.type) == CellKind::kCategory && column.na_is_value;
-    if (item->note.empty() || kind_of(column.type) != CellKind::kNumber) continue;
-    if (item->column.type == ColumnType::kTime && (orders == kDayFirst || orders == kMonthFirst)) {
+    const bool both_numbers = type <= ColumnType::kFloat && item->column.type <= ColumnType::kFloat;
+    if (both_numbers && (choice.is_inferred || item->column.type == ColumnType::kBoolean))
+      plan.target.type = item->column.type;
+    if (!choice.rules.is_retyped) plan.sql_type = plan.target.type;
+    if (type == ColumnType::kTime) plan.source.spelling.date_formats = options.date_formats;
+    const bool is_order_settled = orders == kDayFirst || orders == kMonthFirst;
+    if (item->column.type == ColumnType::kString && kind_of(type) == CellKind::kNumber) {
+      // Its few values follow the other files.
+      if (is_order_settled) plan.source.spelling.date_orders = orders;
+      if (decimals.size() == 1) plan.source.spelling.decimal = *decimals.begin();
+    }
+    if (item->note.empty() || kind_of(type) != CellKind::kNumber) continue;
+    if (item->column.type == ColumnType::kTime && is_order_settled) {
       plan.source.spelling.date_orders = orders;
     } else if (item->column.type == ColumnType::kFloat && decimals.size() == 1) {
       plan.source.spelling.decimal = *decimals.begin();
-    } else if (unused) {
+    } else if (choice.is_unused) {
       return false;
     } else if (item->column.type != ColumnType::kUnusable) {
       throw ambiguity(plan, *group);
@@ -98,92 +80,189 @@ bool plan_column(const Column& column, const Members& members, bool inferred, bo
 
 class Resolver {
  public:
-  Resolver(Context& context, std::vector<ColumnGroup>& groups)
-      : context_(context), groups_(groups), columns_(match_by_name(groups)) {
-    for (const auto& [name, members] : columns_) found_.push_back({name});
+  Resolver(Context& context, std::vector<ColumnGroup>& groups, const ReadOptions& options, const ColumnRequest& request)
+      : context_(context), groups_(groups), options_(options), request_(request), columns_(match_by_name(groups)) {
+    for (const auto& [name, members] : columns_) {
+      if (request.wanted || !members[0].second->is_part) found_.push_back({name});
+    }
   }
 
-  Schema infer(const ReadOptions& options, const ColumnRequest& request) {
+  Schema infer() {
+    check_files_are_one_table();
     std::map<size_t, ColumnType> forced;
-    for (const auto& [name, type] : options.types) {
-      if (!request.shares_types || find_column(found_, name))
+    for (const auto& [name, type] : options_.types) {
+      if (!request_.shares_types || find_column(found_, name))
         forced[require_column(found_, name, "--types")] = parse_type(type).value();
     }
-    std::set<size_t> unused;
-    for (const std::string& name : request.unused) unused.insert(require_column(found_, name, "--drop"));
+    std::set<size_t> dropped;
+    for (const std::string& name : request_.unused) dropped.insert(require_column(found_, name, "--drop"));
     for (size_t i = 0; i < found_.size(); ++i) {
       const std::string& name = found_[i].name;
-      const Members& members = columns_.at(name);
-      Column column{name, forced.contains(i) ? forced[i] : shared_type(name, members), has_na_values(members)};
-      if (column.type == ColumnType::kUnusable) {
-        const auto culprit =
-            std::ranges::find(members, column.type, [](const auto& member) { return member.second->column.type; });
-        if (!unused.contains(i))
+      const ColumnMembers& members = columns_.at(name);
+      const bool is_used = !dropped.contains(i);
+      const ColumnChoice choice =
+          forced.contains(i) ? as_given({name, forced[i]}, members) : as_inferred(name, members, is_used);
+      if (choice.column.type == ColumnType::kUnusable) {
+        const auto culprit = std::ranges::find(members, ColumnType::kUnusable,
+                                               [](const auto& member) { return member.second->column.type; });
+        if (is_used)
           context_.warn("unusable_column",
                         formatted("column {} is left out, because {}", quote(name), culprit->second->note));
         continue;
       }
-      if (!plan_column(column, members, !forced.contains(i), unused.contains(i))) {
-        column.type = ColumnType::kString;
-        plan_column(column, members, false, false);
-      }
-      add(column, members, !unused.contains(i));
+      if (is_used && choice.is_inferred && !request_.keeps_stored_types) report_odd_cells(choice, members);
+      add(choice, members, is_used);
     }
     return finish();
   }
 
-  Schema select(const ColumnRequest& request) {
+  Schema select() {
+    const Schema& wanted = request_.wanted.value();
+    std::map<std::string, const ColumnMembers*> chosen;
     std::vector<std::string> absent;
-    Schema wanted = request.wanted.value();
+    for (const Column& column : wanted) {
+      if (const ColumnMembers* members = find_wanted(column.name)) chosen[column.name] = members;
+      if (!chosen.contains(column.name) && is_required(column)) absent.push_back(column.name);
+    }
+    if (!absent.empty() && request_.presence != ColumnRequest::Presence::kNowhere) throw lacking(groups_[0], absent);
+    std::set<const ColumnMembers*> taken;
+    for (const auto& [name, members] : chosen) taken.insert(members);
     for (const auto& [name, members] : columns_) {
-      if (request.with_others && !find_column(*request.wanted, name) &&
-          shared_type(name, members) != ColumnType::kUnusable)
-        wanted.push_back({name});
+      const bool is_other = !taken.contains(&members) && !members[0].second->is_part;
+      if (request_.with_others && is_other && learned_type(members) != ColumnType::kUnusable) chosen[name] = &members;
     }
-    std::ranges::sort(wanted, {}, &Column::name);
-    for (Column& column : wanted) {
-      const std::optional<size_t> index = find_column(found_, column.name);
-      if (!index) {
-        // A sparse row lists only what it has, so a small file may well lack a whole namespace.
-        if (std::ranges::count(request.optional, column.name) == 0 && column.type != ColumnType::kList)
-          absent.push_back(column.name);
-        continue;
-      }
-      const Members& members = columns_.at(found_[*index].name);
-      if (column.type == ColumnType::kNull)
-        column = {column.name, shared_type(column.name, members), has_na_values(members)};
-      plan_column(column, members, false, false);
-      for (const auto& [group, item] : members)
-        group->plans.back().source.positional |= std::ranges::count(request.vectors, column.name) > 0;
-      add(column, members, true);
+    std::set<std::string> unused;
+    for (const std::string& name : request_.unused) unused.insert(lower(name));
+    for (const auto& [name, members] : chosen) {
+      const auto column = std::ranges::lower_bound(wanted, name, {}, &Column::name);
+      const bool is_used = !unused.contains(lower(name));
+      const bool has_type = column != wanted.end() && column->name == name && column->type != ColumnType::kNull;
+      ColumnChoice choice = has_type ? as_given(*column, *members) : as_inferred(name, *members, is_used);
+      choice.is_inferred = false;
+      const auto rules = request_.rules.find(name);
+      if (has_type && rules != request_.rules.end()) choice.rules = rules->second;
+      add(choice, *members, is_used);
     }
-    if (!absent.empty()) {
-      const std::string close = nearest(absent[0], column_names(found_));
-      throw Error(ErrorKind::kData, "missing_column",
-                  formatted("{} lacks {} that the model needs: {}", groups_[0].first_file,
-                            plural(absent.size(), "column"), quote_list(absent)),
-                  close.empty() || find_column(*request.wanted, close)
-                      ? formatted("Add what is missing, with empty cells if it is unknown. The file has {}.",
-                                  quote_list(column_names(found_)))
-                      : formatted("If {} is meant, rename it.", quote(close)));
+    for (const auto& [group, names] : gaps_) {
+      std::vector<std::string> needed = names;
+      std::erase_if(needed, [&](const std::string& name) { return !is_required({name}); });
+      if (request_.presence == ColumnRequest::Presence::kInEveryFile && !needed.empty()) throw lacking(*group, needed);
     }
+    if (!absent.empty()) gaps_[groups_.data()].insert(gaps_[groups_.data()].end(), absent.begin(), absent.end());
     return finish();
   }
 
  private:
-  static bool has_na_values(const Members& members) {
-    return std::ranges::any_of(members, [](const auto& member) { return member.second->column.na_is_value; });
+  /// A file that has none of the others' columns, such as a data dictionary, would only add rows of missing values.
+  void check_files_are_one_table() const {
+    std::set<const ColumnGroup*> related;
+    for (const auto& [name, members] : columns_) {
+      for (const auto& [group, item] : members) {
+        if (members.size() > 1 && !item->is_from_path()) related.insert(group);
+      }
+    }
+    for (const ColumnGroup& group : groups_) {
+      if (related.contains(&group) || groups_.size() == 1) continue;
+      throw Error(ErrorKind::kData, "unrelated_file",
+                  formatted("{} has none of the columns of {}", group.first_file,
+                            groups_[&group == groups_.data() ? 1 : 0].first_file),
+                  "If it is another table, move it, or name the files with a pattern. Otherwise check its header.");
+    }
   }
 
-  void add(const Column& column, const Members& members, bool used) {
-    schema_.push_back(column);
-    if (!used || members.size() == groups_.size() || column.type == ColumnType::kList) return;
+  [[nodiscard]] CellRules rules_for(const Column& column, const ColumnMembers& members) const {
+    CellRules rules = shared_rules(members, column.type);
+    if (options_.nulls) rules.value_words = 0;
+    for (const auto& [name, words] : request_.value_words) {
+      if (column.type == ColumnType::kString && lower(name) == lower(column.name)) rules.value_words |= words;
+    }
+    return rules;
+  }
+
+  [[nodiscard]] ColumnChoice as_given(const Column& column, const ColumnMembers& members) const {
+    ColumnChoice choice{column, rules_for(column, members)};
+    choice.rules.words_are_missing = false;
+    return choice;
+  }
+
+  [[nodiscard]] ColumnChoice as_inferred(const std::string& name, const ColumnMembers& members, bool is_used) const {
+    const std::optional<ColumnType> stored = stored_type(members);
+    const std::optional<ColumnType> type = request_.keeps_stored_types ? stored : learned_type(members);
+    if (!type && is_used) throw type_conflict(name, members);
+    ColumnChoice choice{{name, type.value_or(ColumnType::kString)}, {}, true};
+    choice.rules = rules_for(choice.column, members);
+    choice.rules.is_retyped = type != stored;
+    choice.rules.words_are_missing &= choice.rules.is_retyped;
+    return choice;
+  }
+
+  void report_odd_cells(const ColumnChoice& choice, const ColumnMembers& members) const {
+    const std::string name = printable(choice.column.name);
+    const auto example =
+        std::ranges::find_if(members, [](const auto& member) { return !member.second->odd_cell.empty(); });
+    const std::string place =
+        example == members.end() ? "" : place_of(*example->first, *example->second, example->second->odd_cell);
+    if (choice.rules.words_are_missing) {
+      context_.warn("words_as_missing", formatted("words among the {} of {} count as missing values{}. To read the "
+                                                  "column as categories, pass --types {}=string.",
+                                                  choice.column.type == ColumnType::kTime ? "times" : "numbers",
+                                                  quote(name), place.empty() ? "" : ", such as " + place, name));
+    } else if (!place.empty() && example->second->evidence == TypeEvidence::kUnknownDates && !request_.is_exact) {
+      throw Error(ErrorKind::kData, "unknown_date_format", place + " looks like a date, in a form that is not known",
+                  formatted("Pass its form to --date-format, such as '%d-%m-%y' or '%Y-%m-%d %H:%M:%S %Z'. If it is no "
+                            "date, pass --types {}=string.",
+                            name));
+    }
+  }
+
+  /// Null if the files lack it.
+  [[nodiscard]] const ColumnMembers* find_wanted(const std::string& name) const {
+    const std::optional<size_t> index = find_column(found_, name);
+    if (!index) return nullptr;
+    const std::string& spelling = found_[*index].name;
+    const ColumnMembers& members = columns_.at(spelling);
+    const bool is_another =
+        spelling != name &&
+        (members[0].second->is_namespace || std::ranges::count(request_.wanted.value(), spelling, &Column::name) > 0);
+    return is_another ? nullptr : &members;
+  }
+
+  [[nodiscard]] bool is_required(const Column& column) const {
+    // A sparse row lists only what it has, so a small file may well lack a whole namespace.
+    const bool may_be_left_out =
+        column.type == ColumnType::kList && std::ranges::any_of(groups_, &ColumnGroup::has_sparse_rows);
+    return std::ranges::count(request_.optional, column.name) == 0 && !may_be_left_out;
+  }
+
+  [[nodiscard]] Error lacking(const ColumnGroup& group, const std::vector<std::string>& absent) const {
+    std::vector<std::string> names;
+    for (const FileColumn& item : group.columns) names.push_back(item.column.name);
+    const std::string close = nearest(absent[0], names);
+    const bool is_predicting = request_.presence == ColumnRequest::Presence::kInEveryFile;
+    return {ErrorKind::kData, "missing_column",
+            formatted("{} lacks {} that the model needs: {}", group.first_file, plural(absent.size(), "column"),
+                      quote_list(absent)),
+            close.empty() || find_column(request_.wanted.value(), close)
+                ? formatted("Add what is missing, with empty cells if it is unknown{}. The file has {}.",
+                            is_predicting ? ", or pass --allow-unknown" : "", quote_list(names))
+                : formatted("If {} is meant, rename it.", quote(close))};
+  }
+
+  void add(ColumnChoice choice, const ColumnMembers& members, bool is_used) {
+    const std::string folded = lower(choice.column.name);
+    choice.is_unused =
+        !is_used && !request_.consulted.contains(folded) && !request_.consulted.contains(split(folded, '.')[0]);
+    if (!plan_column(choice, members, options_)) {
+      choice = as_given({choice.column.name, ColumnType::kString}, members);
+      plan_column(choice, members, options_);
+    }
+    schema_.push_back({choice.column.name, choice.column.type});
     size_t member = 0;
     for (const ColumnGroup& group : groups_) {
       if (member < members.size() && members[member].first == &group) {
         ++member;
-      } else {
-        gaps_[&group].push_back(column.name);
+      } else if (is_used && !(choice.column.type == ColumnType::kList && group.has_sparse_rows)) {
+        gaps_[&group].push_back(choice.column.name);
       }
     }
   }
@@ -201,7 +280,9 @@ class Resolver {
 
   Context& context_;
   std::vector<ColumnGroup>& groups_;
-  const std::map<std::string, Members> columns_;
+  const ReadOptions& options_;
+  const ColumnRequest& request_;
+  const std::map<std::string, ColumnMembers> columns_;
   Schema found_;
   Schema schema_;
   std::map<const ColumnGroup*, std::vector<std::string>> gaps_;
@@ -217,8 +298,8 @@ void ColumnRequest::want_if_present(const Column& column) {
 
 Schema resolve_schema(Context& context, std::vector<ColumnGroup>& groups, const ReadOptions& options,
                       const ColumnRequest& request) {
-  Resolver resolver(context, groups);
-  return request.wanted ? resolver.select(request) : resolver.infer(options, request);
+  Resolver resolver(context, groups, options, request);
+  return request.wanted ? resolver.select() : resolver.infer();
 }
 
 const FileColumn* find_file_column(const std::vector<FileColumn>& columns, std::string_view name) {

@@ -3,20 +3,14 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "headrace/options.h"
+#include "io/column_match.h"
 #include "io/layout.h"
 #include "runtime/context.h"
 
 namespace headrace {
-
-/// Files that have the same columns.
-struct ColumnGroup {
-  std::vector<FileColumn> columns;
-  std::string first_file;
-  size_t files = 0;
-  std::vector<ColumnPlan> plans;  ///< Set by `resolve_schema`, in the schema's order.
-};
 
 /// Which columns a table is to have.
 struct ColumnRequest {
@@ -24,14 +18,24 @@ struct ColumnRequest {
   std::optional<Schema> wanted;
   /// Of those, the ones that may be absent.
   std::vector<std::string> optional;
-  /// Columns that will not be used, and so need not be unambiguous.
+  /// Columns that nothing is learned from. They need not be unambiguous, and a bad cell in one is missing.
   std::vector<std::string> unused;
+  /// In lower case, columns that choose or weigh rows. A bad cell in one is an error, even if it is among `unused`.
+  std::set<std::string> consulted;
   /// The options' types are meant for several tables, so this one may lack some of their columns.
   bool shares_types = false;
   /// Beside `wanted`, the files' other usable columns, as they are.
   bool with_others = false;
-  /// Lists that hold the values of positions, even where these files have only whole numbers in them.
-  std::vector<std::string> vectors;
+  /// The model's rules for the wanted columns. The files settle those of any other.
+  RulesByColumn rules;
+  /// Null words that are values in some columns, whatever the files suggest.
+  std::map<std::string, NullWordSet> value_words;
+  /// For SQL: text stays text, whatever it holds.
+  bool keeps_stored_types = false;
+
+  /// Where a wanted column has to be.
+  enum class Presence : uint8_t { kInSomeFile, kInEveryFile, kNowhere };
+  Presence presence = Presence::kInSomeFile;
 
   /// For a command that looks at the data itself, on this machine: numbers are not rounded to float32.
   bool is_exact = false;
@@ -40,7 +44,10 @@ struct ColumnRequest {
 
   /// Adds an optional column to `wanted`, if there is such a list and it lacks the column.
   void want_if_present(const Column& column);
-  void fields(auto& archive) { archive(wanted, optional, unused, shares_types, with_others, vectors); }
+  void fields(auto& archive) {
+    archive(wanted, optional, unused, consulted, shares_types, with_others, rules, value_words, keeps_stored_types,
+            presence);
+  }
 };
 
 /// Matches the files' columns by name, finds the type that each has across all of them, and plans how to read them.

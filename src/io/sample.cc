@@ -5,7 +5,9 @@
 
 #include "io/limits.h"
 #include "io/probe.h"
+#include "io/text/text_formats.h"
 #include "io/text/text_stream.h"
+#include "io/unpack/containers.h"
 
 namespace headrace {
 namespace {
@@ -43,14 +45,14 @@ class TextSampler {
   TextSampler(Context& context, const Source& source, const Path& folder)
       : context_(context),
         file_(context, source),
-        dialect_{.compression = compression_of(file_)},
+        dialect_{.container = container_of(file_)},
         copy_(std::make_shared<File>(File::temporary(folder))) {}
 
   /// Takes about `bytes` of the file, in up to that many pieces. Returns how many it took.
   uint64_t take(uint64_t bytes, size_t pieces) {
     const std::string head = file_.head(256 * kKiB);
     const bool can_jump =
-        dialect_.compression == Compression::kNone && head.find('\0') == std::string::npos &&
+        dialect_.container == Container::kNone && head.find('\0') == std::string::npos &&
         std::ranges::all_of(split(head.substr(0, head.rfind('\n')), '\n'),
                             [](const std::string& line) { return std::ranges::count(line, '"') % 2 == 0; });
     pieces = can_jump ? pieces : 1;
@@ -111,6 +113,12 @@ class TextSampler {
   uint64_t size_ = 0;
 };
 
+bool is_json_list(const SourceFile& file, Container container) {
+  std::string start(256, '\0');
+  start.resize(file.explaining([&] { return TextStream(file, {.container = container}).read(start); }));
+  return starts_as_json(start) && has_json_values(start);
+}
+
 struct Grain {
   bool is_text = true;
   bool is_stream = false;
@@ -121,7 +129,11 @@ struct Grain {
 Grain grain_of(Context& context, const Source& source, const ReadOptions& options) {
   const SourceFile file(context, source);
   if (!columnar_format(file, options)) {
-    const bool is_compressed = compression_of(file) != Compression::kNone;
+    const Container container = container_of(file);
+    const bool is_compressed = container != Container::kNone;
+    // Lines of these are no table by themselves, so they are taken whole.
+    if (container == Container::kWorkbook || is_json_list(file, container))
+      return {true, is_compressed, static_cast<double>(source.size())};
     return {true, is_compressed || source.remote.has_value(),
             static_cast<double>(kTextPieceBytes) / (is_compressed ? kUsualCompression : 1)};
   }

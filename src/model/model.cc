@@ -2,13 +2,15 @@
 
 #include "base/archive.h"
 #include "base/text.h"
+#include "data/cells.h"
 
 namespace headrace {
 
 ValueConventions ValueConventions::of(const ReadOptions& options) {
   const auto text = [](std::optional<char> mark) { return mark ? std::string(1, *mark) : ""; };
-  return {options.nulls.has_value(), options.nulls.value_or(std::vector<std::string>()), text(options.decimal),
-          text(options.thousands), options.date_order};
+  return {options.nulls.has_value(), options.nulls.value_or(std::vector<std::string>()),
+          text(options.decimal),     text(options.thousands),
+          options.date_order,        options.date_formats};
 }
 
 ReadOptions ValueConventions::under(ReadOptions options) const {
@@ -18,7 +20,33 @@ ReadOptions ValueConventions::under(ReadOptions options) const {
     if (!thousands.empty()) options.thousands = thousands[0];
   }
   if (options.date_order.empty()) options.date_order = date_order;
+  if (options.date_formats.empty()) options.date_formats = date_formats;
   return options;
+}
+
+RulesByColumn Model::input_rules() const {
+  RulesByColumn rules = conventions.rules;
+  const auto keep_known_words = [&](const Column& column, const auto& is_known) {
+    const auto found = rules.find(column.name);
+    for (const std::string_view word : kDefaultNullWords) {
+      if (found != rules.end() && !is_known(word)) found->second.value_words &= ~null_word_bit(word);
+    }
+  };
+  for (const CategoryFeature& feature : transforms.categories) {
+    if (feature.vocabulary.empty()) continue;
+    keep_known_words(transforms.inputs[feature.input], [&](std::string_view word) {
+      return std::ranges::count(feature.vocabulary.keys, category_hash(word)) > 0;
+    });
+  }
+  keep_known_words(target.column, [&](std::string_view word) { return std::ranges::count(target.labels, word) > 0; });
+  return rules;
+}
+
+void Model::note_na_values() {
+  RulesByColumn rules = input_rules();
+  const auto note = [&](Column& column) { column.na_is_value = (rules[column.name].value_words & kWordNa) != 0; };
+  std::ranges::for_each(transforms.inputs, note);
+  note(target.column);
 }
 
 Digest Model::digest() const {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "data/cell_rules.h"
 #include "learn/learned.h"
 #include "model/training_record.h"
 #include "prep/target.h"
@@ -17,9 +18,9 @@ struct ValueConventions {
   std::string decimal;    ///< One character, or empty if it was not given.
   std::string thousands;  ///< Likewise.
   std::string date_order;
-  /// The list columns that hold the values of positions, and not names. Older models do not say. It has its own
-  /// section.
-  std::optional<std::vector<std::string>> vectors;
+  // These two have sections of their own.
+  std::vector<std::string> date_formats;
+  RulesByColumn rules;  ///< For every column of the training table.
 
   [[nodiscard]] static ValueConventions of(const ReadOptions& options);
   /// `options`, with what they leave unset filled in.
@@ -50,6 +51,11 @@ struct Model {
 
   /// Covers the schema, transforms and parameters, and nothing else.
   [[nodiscard]] Digest digest() const;
+  /// The rules for reading new rows. A null word that was a value in the training table stays one only if the model
+  /// knows it, so that a CSV's `NA` is missing to a model that was trained on Parquet's real nulls.
+  [[nodiscard]] RulesByColumn input_rules() const;
+  /// Sets `na_is_value` of the inputs and the target from those rules.
+  void note_na_values();
   [[nodiscard]] uint64_t bytes() const {
     return learned.weights.size() * sizeof(float) + learned.evidence.size() + learned.forest.bytes();
   }

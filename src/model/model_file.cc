@@ -6,7 +6,7 @@ namespace headrace {
 namespace {
 
 constexpr uint64_t kMagic = 0x0a1a'0a0d'4d52'4889ULL;  // "\x89HRM\r\n\x1a\n", which a transfer as text would alter.
-constexpr uint32_t kVersion = 2;
+constexpr uint32_t kVersion = 3;
 constexpr size_t kPrefixBytes = sizeof(kMagic) + sizeof(kVersion);
 
 using Sections = std::map<std::string, ByteView>;
@@ -91,6 +91,23 @@ void validate(const Model& model) {
            model.vocabularies[t].size() == transforms.categories[t].vocabulary.keys.size());
 }
 
+/// The rules that a model without a "cell_rules" section was trained under.
+RulesByColumn migrated_rules(const Model& model, const Sections& sections) {
+  std::optional<std::vector<std::string>> vectors;
+  read_optional(sections, "vectors", vectors);
+  RulesByColumn rules;
+  for (const Schema& columns : {model.record.schema, model.transforms.inputs, Schema{model.target.column}}) {
+    for (const Column& column : columns) {
+      if (column.type == ColumnType::kList && !vectors) continue;  // Each file then shows what its lists are.
+      CellRules& rule = rules[column.name];
+      rule.has_raw_categories = true;
+      if (column.na_is_value) rule.value_words = kWordNa;
+      if (vectors && std::ranges::count(*vectors, column.name) > 0) rule.list_role = ListRole::kVector;
+    }
+  }
+  return rules;
+}
+
 Model read_model(const Sections& sections) {
   Model model;
   model.transforms = deserialise<Transforms>(required(sections, "transforms"));
@@ -100,11 +117,13 @@ Model read_model(const Sections& sections) {
   validate(model.target);
   model.weight_column = deserialise<std::string>(required(sections, "weight_column"));
   model.conventions = deserialise<ValueConventions>(required(sections, "conventions"));
-  read_optional(sections, "vectors", model.conventions.vectors);
+  read_optional(sections, "date_formats", model.conventions.date_formats);
   read_optional(sections, "query", model.query);
   read_optional(sections, "record", model.record);
   read_optional(sections, "vocabularies", model.vocabularies);
   if (sections.contains("threshold")) model.threshold = deserialise<double>(sections.at("threshold"));
+  model.conventions.rules = sections.contains("cell_rules") ? deserialise<RulesByColumn>(sections.at("cell_rules"))
+                                                            : migrated_rules(model, sections);
   model.learned = read_learned(sections);
   validate(model);
   return model;
@@ -128,7 +147,8 @@ void encode_model(const Model& model, const std::function<void(ByteView)>& write
   section("labels", serialise(model.target.labels));
   section("weight_column", serialise(model.weight_column));
   section("conventions", serialise(model.conventions));
-  if (!model.transforms.sparse.empty()) section("vectors", serialise(model.conventions.vectors));
+  section("cell_rules", serialise(model.conventions.rules));
+  if (!model.conventions.date_formats.empty()) section("date_formats", serialise(model.conventions.date_formats));
   if (!model.query.text.empty()) section("query", serialise(model.query));
   const Learned& learned = model.learned;
   if (model.threshold) section("threshold", serialise(*model.threshold));

@@ -33,7 +33,11 @@ Binder::Binder(const Kernels& kernels, const Transforms& transforms, const Schem
       class_weights_(labels.class_weights),
       weight_unit_(labels.weight_unit),
       access_(kernels) {
-  for (const Column& input : transforms.inputs) inputs_.push_back(find_column(schema, input.name));
+  for (const Column& input : transforms.inputs) {
+    // A table gives a model's inputs their exact names, and one that differs in letter case is another column.
+    const std::optional<size_t> column = find_column(schema, input.name);
+    inputs_.push_back(column && schema[*column].name == input.name ? column : std::nullopt);
+  }
   if (!labels.weight.empty()) weight_ = find_column(schema, labels.weight);
   if (!labels.group.empty()) group_ = find_column(schema, labels.group);
   if (labels.target != nullptr && labels.target->is_supervised()) {

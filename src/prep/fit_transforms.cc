@@ -140,7 +140,6 @@ class Fitter {
     if (known.empty()) return;
     feature.vocabulary = Vocabulary::of(known);
     feature.slots = kFirstKnownSlot + static_cast<uint32_t>(known.size());
-    result_.inputs[input].na_is_value = std::ranges::binary_search(known, category_hash("NA"));
   }
 
   void add_sparse(uint32_t input) {
@@ -184,7 +183,15 @@ class Fitter {
   /// The features of the inputs that `pattern` names, each with its number of distinct values.
   [[nodiscard]] std::vector<std::pair<Factor, double>> factors(const std::string& pattern) const {
     if (pattern.find_first_of("*?") == std::string::npos) std::ignore = require_column(schema_, pattern, "--cross");
-    const auto named = [&](uint32_t input) { return matches(lower(pattern), lower(result_.inputs[input].name)); };
+    // Namespaces differ by letter case.
+    const bool names_a_list_exactly = std::ranges::any_of(result_.inputs, [&](const Column& input) {
+      return input.type == ColumnType::kList && matches(pattern, input.name);
+    });
+    const auto named = [&](uint32_t index) {
+      const Column& input = result_.inputs[index];
+      const bool keeps_case = names_a_list_exactly && input.type == ColumnType::kList;
+      return keeps_case ? matches(pattern, input.name) : matches(lower(pattern), lower(input.name));
+    };
     std::vector<std::pair<Factor, double>> found;
     uint32_t dense = 0;
     for (const NumberFeature& feature : result_.numbers) {

@@ -163,7 +163,6 @@ Target fit_target(Context& context, const Table& table, const Summary& summary, 
     target.shares.push_back(item.weight / total);
   }
   target.labels = labels_of(classes);
-  target.column.na_is_value = std::ranges::count(target.labels, "NA") > 0;
   return target;
 }
 

@@ -72,12 +72,25 @@ Path OutputFolder::add(const Path& name) {
               "Check that the disk has room, and that the name is not too long.");
 }
 
+void OutputFolder::add_text(const Path& name, std::string_view text) {
+  try {
+    File::create(add(name), 0666).write(0, std::as_bytes(std::span(text)));
+  } catch (const FileError& error) {
+    throw write_failure(error.reason());
+  }
+}
+
+Error OutputFolder::write_failure(std::string_view reason) const {
+  return {ErrorKind::kResources, "write_failed", formatted("cannot write {}: {}", location_, reason),
+          "Free some space, or give -o a path on another disk."};
+}
+
 void OutputFolder::commit() {
   const Path draft = work_.value().path() / "new";
   try {
     std::string manifest;
     for (const Path& name : names_) manifest += name.string() + '\n';
-    File::create(add(kManifest), 0666).write(0, std::as_bytes(std::span(manifest)));
+    add_text(kManifest, manifest);
     for (const Path& name : names_) File::open(draft / name).sync();
     check_replaceable();
     if (::renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) == 0) return;
@@ -90,8 +103,7 @@ void OutputFolder::commit() {
       throw;
     }
   } catch (const FileError& error) {
-    throw Error(ErrorKind::kResources, "write_failed", formatted("cannot write {}: {}", location_, error.reason()),
-                "Free some space, or give -o a path on another disk.");
+    throw write_failure(error.reason());
   }
 }
 

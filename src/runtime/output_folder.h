@@ -14,7 +14,10 @@ class OutputFolder {
 
   /// Where to write the file that will be at `name` in the folder. Its parent folders are made.
   [[nodiscard]] Path add(const Path& name);
+  /// Writes a small file.
+  void add_text(const Path& name, std::string_view text);
   void commit();
+  [[nodiscard]] Error write_failure(std::string_view reason) const;
 
  private:
   void check_replaceable() const;

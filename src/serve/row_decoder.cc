@@ -56,9 +56,9 @@ void RowDecoder::begin(Inference& inference, size_t body_bytes) {
   inference_ = &inference;
   model_ = inference.model.get();
   const Schema& inputs = model_->inputs();
-  // Two bytes of text can be a word, which is held as often as a cell is.
+  // Two bytes of text can be an item of a list, which may make two values. Each is held as often as a cell is.
   const bool has_sparse = !model_->model().transforms.sparse.empty();
-  inference.memory.take(inputs.size() * (sizeof(BatchColumn) + 96) + (has_sparse ? 24 * body_bytes : 0));
+  inference.memory.take(inputs.size() * (sizeof(BatchColumn) + 96) + (has_sparse ? 48 * body_bytes : 0));
   batch_.columns.resize(inputs.size());
   batch_.clear();
   for (size_t c = 0; c < inputs.size(); ++c) batch_.columns[c].kind = kind_of(inputs[c].type);
@@ -121,11 +121,12 @@ void RowDecoder::add_elements(size_t column, std::string_view bytes, auto value_
   }
   BatchColumn& out = batch_.columns[column];
   const bool is_time = model_->inputs()[column].type == ColumnType::kTime;
+  const bool numbers_are_dates = model_->converter(column).plan().source.rules.numbers_are_dates;
   for (size_t row = 0; row < batch_.rows; ++row) {
     Stored stored;
     std::memcpy(&stored, bytes.data() + row * sizeof(stored), sizeof(stored));
     const auto value = value_of(stored);
-    if (out.kind == CellKind::kNumber) {
+    if (out.kind == CellKind::kNumber && !numbers_are_dates) {
       const auto number = static_cast<double>(value);
       if (is_time && std::abs(number) > kLargestTime) throw bad_cell(column, format_number(number));
       out.numbers.push_back(number);
@@ -202,8 +203,7 @@ void RowDecoder::add_json(size_t column, Element value) {
   if (value.is_array() || value.is_object())
     throw Refusal(
         formatted("{}: it holds {}, not one value", place(column), value.is_array() ? "a list" : "an object"));
-  if (!append_json(value, model_->converter(column), false, batch_.columns[column]))
-    throw bad_cell(column, text_of(value));
+  if (!append_json(value, model_->converter(column), batch_.columns[column])) throw bad_cell(column, text_of(value));
 }
 
 void RowDecoder::add_list(size_t column, Element value) {
@@ -217,14 +217,10 @@ void RowDecoder::add_list(size_t column, Element value) {
     return out.end_cell();
   }
   if (!value.is_array()) throw bad_cell(column, text_of(value));
-  bool positional = false;
   for (const Element item : simdjson::dom::array(value)) {
     if (item.is_array() || item.is_object()) throw Refusal(place(column) + ": the list holds a list or an object");
-    positional |= item.type() == simdjson::dom::element_type::DOUBLE;
   }
-  if (const auto& vectors = model_->model().conventions.vectors)
-    positional = std::ranges::count(*vectors, model_->inputs()[column].name) > 0;
-  std::ignore = append_json(value, model_->converter(column), positional, out);
+  std::ignore = append_json(value, model_->converter(column), out);
 }
 
 size_t RowDecoder::next_row(size_t column) const {

@@ -23,8 +23,10 @@ char decimal_of(const ReadOptions& read) {
   return read.decimal.value_or(read.thousands == ',' ? '.' : read.thousands == '.' ? ',' : '\0');
 }
 
-ColumnPlan plan_of(const Column& column, const ReadOptions& read, char decimal, uint8_t order) {
-  return {{.column = column, .field = {0}, .spelling = {decimal, read.thousands != '\0', order}}, column, false};
+ColumnPlan plan_of(const Column& column, const CellRules& rules, const ReadOptions& read, char decimal, uint8_t order) {
+  Spelling spelling{decimal, read.thousands != '\0', order};
+  if (column.type == ColumnType::kTime) spelling.date_formats = read.date_formats;
+  return {{.column = column, .field = {0}, .spelling = spelling, .rules = rules}, column, false};
 }
 
 }  // namespace
@@ -42,12 +44,14 @@ ServedModel::ServedModel(std::string model_name, std::string model_version, Mode
       read_(model().conventions.under(options.read)),
       nulls_(read_) {
   const char decimal = decimal_of(read_);
+  RulesByColumn rules = model().input_rules();
   for (size_t i = 0; i < inputs().size(); ++i) {
     const Column& column = inputs()[i];
-    plans_.push_back(
-        plan_of(column, read_, decimal == '\0' ? '.' : decimal, read_.date_order == "mdy" ? kMonthFirst : kDayFirst));
+    plans_.push_back(plan_of(column, rules[column.name], read_, decimal == '\0' ? '.' : decimal,
+                             read_.date_order == "mdy" ? kMonthFirst : kDayFirst));
     const bool is_open = column.type == ColumnType::kTime ? read_.date_order.empty() : decimal == '\0';
-    other_plans_.push_back(is_open ? std::optional(plan_of(column, read_, ',', kMonthFirst)) : std::nullopt);
+    other_plans_.push_back(is_open ? std::optional(plan_of(column, rules[column.name], read_, ',', kMonthFirst))
+                                   : std::nullopt);
     places_[column.name] = i;
     if (const auto [place, is_new] = folded_places_.emplace(lower(column.name), i); !is_new) place->second.reset();
   }

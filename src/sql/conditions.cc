@@ -1,14 +1,26 @@
 #include "sql/conditions.h"
 
+#include <numeric>
 #include "io/path_columns.h"
+#include "io/probe.h"
+#include "io/source/file_names.h"
+#include "runtime/parallel_stage.h"
 #include "sql/parsed_query.h"
+#include "sql/printing.h"
 #include "sql/table_view.h"
 
 namespace headrace::sql {
 namespace {
 
-std::vector<Json> parse_condition(Database& database, const std::string& text, const std::string& option) {
-  if (text.empty()) return {};
+/// One of the two options.
+struct Condition {
+  std::string option;
+  std::string text;         ///< As the user wrote it, in brackets. Empty if it was not given.
+  std::vector<Json> parts;  ///< The operands of its outermost ANDs.
+};
+
+Condition parse_condition(Database& database, const std::string& text, const std::string& option) {
+  if (text.empty()) return {option};
   const Json tree = parse_expression(database, text, option);
   if (any_part(tree, [](const Json& part) { return text_of(part, "class") == "SUBQUERY"; })) {
     throw Error(ErrorKind::kUsage, "bad_query", formatted("{} cannot have a subquery", option),
@@ -19,7 +31,8 @@ std::vector<Json> parse_condition(Database& database, const std::string& text, c
       }))
     throw Error(ErrorKind::kUsage, "bad_query", formatted("{} must name each column, and give each value", option),
                 "Use no COLUMNS(...), #1 or ? in it.");
-  return conjuncts(tree);
+  // It may end in a comment, or as a statement does.
+  return {option, formatted("({}\n)", text.substr(0, text.find_last_not_of("; \t\r\n") + 1)), conjuncts(tree)};
 }
 
 /// In lower case, every name that could be a column: `a.b` may be that column, or a member of column `a`.
@@ -34,20 +47,15 @@ std::set<std::string> possible_columns(const Json& tree) {
   return names;
 }
 
-std::string all_of(Database& database, const std::vector<Json>& tests) {
-  std::string text = "true";
-  for (const Json& test : tests) text += formatted(" AND ({})", expression_text(database, test));
-  return text;
-}
-
 /// Throws what is wrong with a condition, under the option's name.
-void check_condition(Database& database, const std::vector<Json>& tests, const std::string& from, const Schema& columns,
-                     const std::string& option) {
+void check_condition(Database& database, const Condition& condition, const std::string& from, const Schema& columns) {
+  if (condition.text.empty()) return;
+  const std::string& option = condition.option;
   try {
-    std::ignore = database.describe(formatted("SELECT 1 FROM {} WHERE {}", from, all_of(database, tests)));
+    std::ignore = database.describe(formatted("SELECT 1 FROM {} WHERE {}", from, condition.text));
   } catch (const Error& error) {
     if (error.code() != "bad_query") throw;
-    for (const std::string& name : possible_columns(tests)) {
+    for (const std::string& name : possible_columns(condition.parts)) {
       if (lower(error.what()).find(formatted("column \"{}\"", name)) != std::string::npos)
         std::ignore = require_column(columns, name, option);
     }
@@ -55,11 +63,107 @@ void check_condition(Database& database, const std::vector<Json>& tests, const s
   }
 }
 
+/// The keys that the paths of all sources have, by their names in lower case.
+std::map<std::string, std::string> common_keys(std::span<const Source* const> sources) {
+  std::map<std::string, size_t> counts;
+  for (const Source* source : sources) {
+    for (const PathValue& value : source->path_values) ++counts[value.key];
+  }
+  std::map<std::string, std::string> keys;
+  for (const auto& [key, count] : counts) {
+    if (count == sources.size()) keys[lower(key)] = key;
+  }
+  return keys;
+}
+
+/// Whether each source's path passes a condition on the columns of `plans`.
+std::vector<bool> test_paths(Database& database, const Condition& condition, const std::vector<ColumnPlan>& plans,
+                             const ReadOptions& options, std::span<const Source* const> sources) {
+  std::map<std::string, size_t> places;
+  std::vector<std::string> rows;
+  std::vector<size_t> source_rows;
+  for (const Source* source : sources) {
+    std::string values;
+    for (const ColumnPlan& plan : plans) values += path_literal(plan, options, *source) + ", ";
+    const auto [place, is_new] = places.try_emplace(values, rows.size());
+    if (is_new) rows.push_back(formatted("({}{}::BIGINT)", values, rows.size()));
+    source_rows.push_back(place->second);
+  }
+  std::string names;
+  for (const ColumnPlan& plan : plans) names += identifier(plan.target.name) + ", ";
+  const std::string from = formatted("(VALUES {}) AS t({}\"headrace row\")", join(rows, ", "), names);
+  check_condition(database, condition, from, {});
+  std::set<size_t> passing;
+  for (const Database::Row& row :
+       database.rows(formatted("SELECT \"headrace row\" FROM {} WHERE {}", from, condition.text)))
+    passing.insert(std::stoul(row[0].value()));
+  std::vector<bool> passes;
+  for (const size_t row : source_rows) passes.push_back(passing.contains(row));
+  return passes;
+}
+
+/// The parts of --where that name only these keys.
+Condition condition_on_keys(Database& database, const Condition& where,
+                            const std::map<std::string, std::string>& keys) {
+  Condition chosen{where.option, "true"};
+  for (const Json& part : where.parts) {
+    const std::set<std::string> names = possible_columns(part);
+    if (names.empty() || !std::ranges::all_of(names, [&](const std::string& name) { return keys.contains(name); }))
+      continue;
+    try {
+      chosen.text +=
+          " AND " + (where.parts.size() == 1 ? where.text : formatted("({})", expression_text(database, part)));
+      chosen.parts.push_back(part);
+    } catch (const Unprintable&) {
+      continue;  // The rows are tested anyway.
+    }
+  }
+  return chosen;
+}
+
+/// Whether a file has one of the columns itself. Then that counts, and not its folder's value.
+bool has_own_column(Context& context, Store& store, Source source, const ReadOptions& options,
+                    const std::set<std::string>& columns) {
+  std::vector<std::string> names;
+  try {
+    source.observe(context);
+    const std::function<std::vector<std::string>()> peek = [&] { return peek_column_names(context, source, options); };
+    const EntryId id{EntryKind::kLayout, digest_of(std::string("names"), source.name, source.size(), source.version,
+                                                   reading_digest(options))};
+    names = source.remote ? store.get_or_build_value(id, source.name, peek) : peek();
+  } catch (const Error& error) {
+    // A file that cannot be read need not stop a job that has no use for it.
+    if (error.kind() != ErrorKind::kData || error.code() == "remote_failed") throw;
+  }
+  return std::ranges::any_of(names, [&](const std::string& name) { return columns.contains(lower(name)); });
+}
+
+/// Whether --where holds for all rows of some files, by their paths alone.
+bool passes_by_paths(Database& database, const Condition& where, const FileTable& table,
+                     const std::vector<size_t>& files) {
+  const std::set<std::string> names = possible_columns(where.parts);
+  std::vector<ColumnPlan> plans;
+  std::vector<const Source*> sources;
+  for (const size_t file : files) {
+    const ReadJob job = table.read_job(file);
+    plans.clear();
+    std::ranges::copy_if(job.plans, std::back_inserter(plans), [&](const ColumnPlan& plan) {
+      return plan.is_from_path() && names.contains(lower(plan.target.name));
+    });
+    if (plans.size() != names.size() || names.empty()) return false;
+    sources.push_back(&job.source);
+  }
+  if (!std::ranges::all_of(names,
+                           [keys = common_keys(sources)](const std::string& name) { return keys.contains(name); }))
+    return false;
+  return std::ranges::all_of(test_paths(database, where, plans, table.read_job(0).options, sources), std::identity());
+}
+
 }  // namespace
 
 struct Conditions::Trees {
-  std::vector<Json> where;  ///< Those that the paths have not settled.
-  std::vector<Json> test;
+  Condition where;
+  Condition test;
 };
 
 Conditions::Conditions(Database& database, const std::string& where, const std::string& test_where)
@@ -69,73 +173,70 @@ Conditions::Conditions(Database& database, const std::string& where, const std::
 
 Conditions::~Conditions() = default;
 
-void Conditions::prune(std::vector<Source>& sources, const ReadOptions& options) {
-  std::map<std::string, std::pair<std::string, size_t>>
-      keys;  // By lower case: the spelling, and the files that have it.
+void Conditions::prune(Context& context, Store& store, std::vector<Source>& sources, const ReadOptions& options) {
+  std::vector<const Source*> all;
+  for (const Source& source : sources) all.push_back(&source);
+  const std::map<std::string, std::string> keys = common_keys(all);
+  const Condition condition = condition_on_keys(database_, trees_->where, keys);
+  if (condition.parts.empty()) return;
   PathColumns columns(options);
-  for (const Source& source : sources) {
-    columns.add(source);
-    for (const auto& [key, value] : source.path_values) {
-      auto& [spelling, files] = keys.try_emplace(lower(key), key, 0).first->second;
-      files += spelling == key ? 1 : 0;
-    }
-  }
-  std::erase_if(keys, [&](const auto& key) { return key.second.second != sources.size(); });
-  const auto settled = std::ranges::stable_partition(trees_->where, [&](const Json& test) {
-    const std::set<std::string> names = possible_columns(test);
-    return names.empty() || !std::ranges::all_of(names, [&](const std::string& name) { return keys.contains(name); });
-  });
-  if (settled.empty()) return;
-  const std::vector<Json> tests(settled.begin(), settled.end());
-  trees_->where.erase(settled.begin(), settled.end());
-
+  for (const Source& source : sources) columns.add(source);
+  const std::set<std::string> names = possible_columns(condition.parts);
   std::vector<ColumnPlan> plans;
-  std::vector<std::string> names;
-  for (const std::string& name : possible_columns(tests)) {
-    const FileColumn column = columns.column(keys.at(name).first);
-    ColumnPlan& plan = plans.emplace_back(column, column.column, false);
+  for (const std::string& name : names) {
+    const FileColumn column = columns.column(keys.at(name));
+    ColumnPlan& plan = plans.emplace_back(column, column.column, false, column.type_as_stored());
+    if (options.nulls) plan.source.rules.value_words = 0;
+    plan.source.spelling.date_formats = options.date_formats;
     for (const auto& [typed, type] : options.types) {
-      if (lower(typed) == name) plan.target.type = parse_type(type).value();
+      if (lower(typed) == name) plan.sql_type = parse_type(type).value();
     }
-    names.push_back(identifier(name));
   }
-  std::map<std::string, size_t> places;
-  std::vector<std::string> rows;
-  std::vector<size_t> source_rows;
-  for (const Source& source : sources) {
-    std::string values;
-    for (const ColumnPlan& plan : plans) values += path_literal(plan, options, source) + ", ";
-    const auto [place, is_new] = places.try_emplace(values, rows.size());
-    if (is_new) rows.push_back(formatted("({}{}::BIGINT)", values, rows.size()));
-    source_rows.push_back(place->second);
+  std::vector<bool> is_kept(sources.size(), false);
+  std::exception_ptr failure;
+  try {
+    is_kept = test_paths(database_, condition, plans, options, all);
+  } catch (const Error& error) {
+    // The condition may be meant for the files' own column, which can have another type.
+    if (error.kind() != ErrorKind::kUsage && error.kind() != ErrorKind::kData) throw;
+    failure = std::current_exception();
   }
-  const std::string from = formatted("(VALUES {}) AS t({}, \"headrace row\")", join(rows, ", "), join(names, ", "));
-  check_condition(database_, tests, from, {}, "--where");
-  std::set<size_t> passing;
-  for (const Database::Row& row :
-       database_.rows(formatted("SELECT \"headrace row\" FROM {} WHERE {}", from, all_of(database_, tests))))
-    passing.insert(std::stoul(row[0].value()));
-  if (passing.empty()) {
+
+  // The files of a folder come from one writer, so its first speaks for them.
+  std::map<std::string, size_t> folder_places;
+  std::vector<size_t> first_files;
+  for (size_t s = 0; s < sources.size(); ++s) {
+    if (!is_kept[s] && folder_places.try_emplace(folder_of(sources[s].name), first_files.size()).second)
+      first_files.push_back(s);
+  }
+  std::vector<uint8_t> has_column(first_files.size());
+  run_tasks(context, {first_files.size(), 8 * kMiB}, [&](size_t f) {
+    has_column[f] = has_own_column(context, store, sources[first_files[f]], options, names) ? 1 : 0;
+  });
+  if (failure && std::ranges::count(has_column, 1) == 0) std::rethrow_exception(failure);
+  if (failure) return;
+  std::vector<Source> kept;
+  for (size_t s = 0; s < sources.size(); ++s) {
+    if (is_kept[s] || has_column[folder_places.at(folder_of(sources[s].name))] != 0)
+      kept.push_back(std::move(sources[s]));
+  }
+  if (kept.empty()) {
     throw Error(ErrorKind::kData, "no_rows", formatted("--where leaves none of the {}", plural(sources.size(), "file")),
                 formatted("Check the condition against their folders, from {} to {}.", sources.front().name,
                           sources.back().name));
-  }
-  std::vector<Source> kept;
-  for (size_t s = 0; s < sources.size(); ++s) {
-    if (passing.contains(source_rows[s])) kept.push_back(std::move(sources[s]));
   }
   sources = std::move(kept);
 }
 
 std::set<std::string> Conditions::columns() const {
-  std::set<std::string> names = possible_columns(trees_->where);
-  names.merge(possible_columns(trees_->test));
+  std::set<std::string> names = possible_columns(trees_->where.parts);
+  names.merge(possible_columns(trees_->test.parts));
   return names;
 }
 
 std::string Conditions::rising_column() const {
-  if (trees_->test.size() != 1) return "";
-  const Json& test = trees_->test[0];
+  if (trees_->test.parts.size() != 1) return "";
+  const Json& test = trees_->test.parts[0];
   const std::string type = text_of(test, "type");
   const bool rises = type.starts_with("COMPARE_GREATERTHAN");
   if (!rises && !type.starts_with("COMPARE_LESSTHAN")) return "";
@@ -147,14 +248,18 @@ std::string Conditions::rising_column() const {
 
 void Conditions::mark(Context& context, FileStore& store, const FileTable& table, RowMarks& marks,
                       std::vector<size_t> files) {
-  if ((trees_->where.empty() && trees_->test.empty()) || table.files().empty()) {
+  const auto& [where, test] = *trees_;
+  if (files.empty()) {
+    files.resize(table.files().size());
+    std::iota(files.begin(), files.end(), 0);
+  }
+  if (files.empty() || (test.text.empty() && (where.text.empty() || passes_by_paths(database_, where, table, files)))) {
     database_.stop();
     return;
   }
   std::set<std::string> wanted = columns();
   wanted.insert("");  // An empty set would stage every column.
   TableView view(context, store, table, wanted, files);
-  if (files.empty()) files = view.all_files();
   view.verify(files);
   std::vector<std::tuple<size_t, size_t, uint64_t>> partitions;  // File, index and rows.
   for (const size_t file : files) {
@@ -168,24 +273,24 @@ void Conditions::mark(Context& context, FileStore& store, const FileTable& table
   std::erase_if(partitions, [](const auto& partition) { return std::get<2>(partition) == 0; });
 
   database_.widen();
-  database_.set_manner(true, false);
+  database_.set_manner({});
   std::string from = formatted("({})", view.select(files));
   for (const Column& column : table.schema()) {  // Only other files may have it.
     const auto has_it = [&](size_t file) { return find_file_column(table.file_columns(file), column.name) != nullptr; };
     if (wanted.contains(lower(column.name)) && std::ranges::none_of(files, has_it))
       from = formatted("(SELECT *, NULL AS {} FROM {})", identifier(column.name), from);
   }
-  check_condition(database_, trees_->where, from, table.all_columns(), "--where");
-  check_condition(database_, trees_->test, from, table.all_columns(), "--test-where");
+  check_condition(database_, where, from, table.all_columns());
+  check_condition(database_, test, from, table.all_columns());
   context.begin("filtering", static_cast<double>(view.rows(files)));
   std::vector<Mark> pending;
   auto next = partitions.begin();
   context.timed("filter", [&] {
     database_.bytes(
         formatted("SELECT (CASE WHEN ({}) IS NOT TRUE THEN {} WHEN {} THEN {} ELSE {} END)::UTINYINT FROM {}",
-                  all_of(database_, trees_->where), static_cast<int>(Mark::kOut),
-                  trees_->test.empty() ? "false" : all_of(database_, trees_->test), static_cast<int>(Mark::kTest),
-                  static_cast<int>(Mark::kIn), from),
+                  where.text.empty() ? "true" : where.text, static_cast<int>(Mark::kOut),
+                  test.text.empty() ? "false" : test.text, static_cast<int>(Mark::kTest), static_cast<int>(Mark::kIn),
+                  from),
         [&](ByteView bytes) {
           const auto* first = reinterpret_cast<const Mark*>(bytes.data());
           pending.insert(pending.end(), first, first + bytes.size());

@@ -13,8 +13,9 @@ class Conditions {
   Conditions(Database& database, const std::string& where, const std::string& test_where);
   ~Conditions();
 
-  /// Removes the files that --where rules out by their `key=value` folders alone. Throws if none is left.
-  void prune(std::vector<Source>& sources, const ReadOptions& options);
+  /// Removes the files that --where rules out by their `key=value` folders alone, unless they have such a column
+  /// themselves. Throws if none is left.
+  void prune(Context& context, Store& store, std::vector<Source>& sources, const ReadOptions& options);
   /// The names that `mark` will look for, in lower case.
   [[nodiscard]] std::set<std::string> columns() const;
   /// The column, if --test-where takes the rows at or above some value of one. Otherwise "".

@@ -90,10 +90,12 @@ uint64_t Database::engine_bytes() const {
 void Database::apply_limits() {
   const std::string folder = is_wide_ ? files_.work_folder().path().string() : "";
   worker_.value().request(Message::kLimit, formatted("{} {}", memory_.bytes() - threads_ * kSlackPerThread, folder));
-  worker_.value().request(Message::kRun, formatted("SET memory_limit = '{}B'; SET preserve_insertion_order = {}",
-                                                   engine_bytes(), keeps_order_));
+  worker_.value().request(
+      Message::kRun,
+      formatted("SET memory_limit = '{}B'; SET preserve_insertion_order = {}; SET disabled_optimizers = '{}'",
+                engine_bytes(), manner_.keeps_order, manner_.ignores_statistics ? "statistics_propagation" : ""));
   try {
-    worker_.value().request(Message::kRun, formatted("SET threads = {}", is_serial_ ? 1 : threads_));
+    worker_.value().request(Message::kRun, formatted("SET threads = {}", manner_.is_serial ? 1 : threads_));
     worker_.value().request(Message::kRun, "SELECT 1");  // DuckDB starts its threads with the next statement.
   } catch (const QueryFailure&) {
     if (threads_ == 1) throw;
@@ -128,7 +130,7 @@ bool Database::tighten(bool passed_limit) {
   }
   // Threads give way first, and then the query has the same attempts as it would have had on one thread.
   if (threads_ > 1) {
-    threads_ = is_serial_ || threads_ <= 4 ? 1 : threads_ / 4;
+    threads_ = manner_.is_serial || threads_ <= 4 ? 1 : threads_ / 4;
     return true;
   }
   if (++setbacks_ > kMostSetbacks) return false;
@@ -172,10 +174,8 @@ Error Database::explain(const std::string& message, bool shows_text) const {
   lines.resize(std::min<size_t>(lines.size(), 16));
   const std::string text = join(lines, "\n  ");
   if (is_disk_full(message)) {
-    return {ErrorKind::kResources, "no_scratch_space",
-            formatted("the disk filled up while the query ran: {}", lines.at(0)),
-            "Pass a --cache-dir on a disk with room for about three times the query's input, or a larger --memory so "
-            "that less spills."};
+    return files_.out_of_space(formatted("the disk filled up while the query ran: {}", lines.at(0)),
+                               "about three times the query's input. With a larger --memory, less spills.");
   }
   if (mentions(message, {"extension", "has been disabled"}) && !message.starts_with("Parser")) {
     return {ErrorKind::kUsage, "bad_query", formatted("the query needs an extension of DuckDB: {}", lines.at(0)),
@@ -207,10 +207,8 @@ void Database::define(const std::string& view, const std::string& query) {
   views_[view] = query;
 }
 
-void Database::set_manner(bool keeps_order, bool is_serial) {
-  if (keeps_order == keeps_order_ && is_serial == is_serial_) return;
-  keeps_order_ = keeps_order;
-  is_serial_ = is_serial;
+void Database::set_manner(Manner manner) {
+  if (std::exchange(manner_, manner) == manner) return;
   retrying([&] { apply_limits(); });
 }
 

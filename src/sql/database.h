@@ -27,6 +27,16 @@ struct ResultColumn {
 /// `(query) AS t(c1, c2, ...)`, for columns whose own names may be anything.
 [[nodiscard]] std::string by_position(const std::string& query, size_t columns);
 
+/// How DuckDB runs a statement.
+struct Manner {
+  bool keeps_order = true;  ///< Without the rows' order, joins and groups take less memory.
+  bool is_serial = false;   ///< On one thread, every order is repeatable.
+  /// DuckDB 1.5 answers a min or a max of text from Parquet's statistics, cut to eight bytes.
+  bool ignores_statistics = false;
+
+  bool operator==(const Manner&) const = default;
+};
+
 /// DuckDB, within the job's budget. Its process starts when it is first needed, with little memory. A statement that
 /// runs out of memory is tried again with more of the budget, and then with safer settings. Failures throw an Error.
 class Database {
@@ -45,8 +55,7 @@ class Database {
   void stop();
 
   void define(const std::string& view, const std::string& query);
-  /// Without the rows' order, joins and groups take less memory. On one thread, every order is repeatable.
-  void set_manner(bool keeps_order, bool is_serial);
+  void set_manner(Manner manner);
 
   /// For a small result.
   [[nodiscard]] std::vector<Row> rows(const std::string& query);
@@ -73,8 +82,7 @@ class Database {
   Context& context_;
   FileStore& files_;
   std::map<std::string, std::string> views_;
-  bool keeps_order_ = true;
-  bool is_serial_ = false;
+  Manner manner_;
   bool is_wide_ = false;
   unsigned threads_ = 1;
   int setbacks_ = 0;

@@ -1,6 +1,7 @@
 #include "sql/joins.h"
 
 #include "base/text.h"
+#include "sql/printing.h"
 
 namespace headrace::sql {
 namespace {
@@ -62,8 +63,12 @@ void warn_of_join(Context& context, const JoinCounts& join) {
 
 JoinMeter::JoinMeter(Database& database, const ParsedQuery& query) : database_(database), query_(query) {
   for (const auto& [select, scope] : query.selects()) {
-    if (text_of((*select)["from_table"], "type") == "JOIN")
+    if (text_of((*select)["from_table"], "type") != "JOIN") continue;
+    try {
       plan((*select)["from_table"], *select, with_clause(database, scope));
+    } catch (const Unprintable&) {
+      continue;  // The report leaves these joins out.
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "sql/printing.h"
 
 namespace headrace::sql {
 namespace {
@@ -14,6 +15,16 @@ bool constant_texts(const Json& expression, std::set<std::string>& texts) {
   if (text_of(expression, "class") != "CONSTANT" || text_of(expression["value"], "value").empty()) return false;
   texts.insert(text_of(expression["value"], "value"));
   return true;
+}
+
+/// Whether a query has the name where that of a table can stand.
+bool may_name_table(const Json& tree, const std::string& name) {
+  return any_part(tree, [&](const Json& part) {
+    const bool is_column = text_of(part, "class") == "COLUMN_REF";
+    return (is_column && lower(part["column_names"][0].get<std::string>()) == name) || dot_call_column(part) == name ||
+           lower(text_of(part, "relation_name")) == name || lower(text_of(part, "table")) == name ||
+           lower(text_of(part, "catalog")) == name;
+  });
 }
 
 }  // namespace
@@ -47,18 +58,31 @@ bool Functions::is_volatile(const Json& expression) const {
 
 ParsedQuery::ParsedQuery(Database& database, const Functions& functions, const std::string& text,
                          const std::string& what)
-    : functions_(functions), text_(text), tree_(parse_query(database, text, what)) {
+    : functions_(functions),
+      text_(has_no_tree(database, text, what) ? select_all(text) : text),
+      tree_(parse_query(database, text_, what)) {
   resolve(tree_, {});
+  if (text_ != text) {
+    // Any of its strings may be a file that it reads.
+    for (const std::string& piece : split(text, '\'')) unquoted_files_.insert(piece);
+  }
   // DuckDB calls a file in FROM by its stem, which the view that stands in for it must be too.
-  bool renamed = false;
+  std::string named_stem;
   walk(tree_, [&](Json& part) {
     const std::string name = table_of(part).empty() ? "" : text_of(part, "table_name");
     const std::string file = Path(name).filename();
     if (name.find('.') == std::string::npos || file.empty() || !text_of(part, "alias").empty()) return true;
-    part["alias"] = file.substr(0, file.find('.', 1));
-    return renamed = true;
+    const std::string stem = file.substr(0, file.find('.', 1));
+    part["alias"] = stem;
+    if (may_name_table(tree_, lower(stem))) named_stem = stem;
+    return true;
   });
-  if (renamed) text_ = query_text(database, tree_);
+  try {
+    if (!named_stem.empty()) text_ = query_text(database, tree_);
+  } catch (const Unprintable&) {
+    throw Error(ErrorKind::kUsage, "bad_query", formatted("{}: a file in FROM needs a name here", what),
+                formatted("Write AS {} after its path.", printable(identifier(named_stem))));
+  }
 }
 
 void ParsedQuery::resolve(const Json& tree, Scope scope) {
@@ -111,6 +135,7 @@ void ParsedQuery::note_table_function(const Json& call) {
   const std::string name = lower(text_of(call, "function_name"));
   if (kPure.contains(name)) return;
   const bool reads_files = name.starts_with("read_") || name.starts_with("parquet_") || name == "sniff_csv";
+  sees_file_times_ |= name == "read_text" || name == "read_blob";
   if (!reads_files || !has(call, "children") || !constant_texts(call["children"][0], files_)) reads_unknown_ = true;
 }
 
@@ -190,6 +215,21 @@ bool ParsedQuery::can_follow_rows(const std::string& table) const {
   if (text_of(tree_, "type") != "SELECT_NODE" || reads(tree_, table) != 1) return false;
   return !has(tree_, "modifiers") && !has(tree_, "group_sets") && !has(tree_, "sample") &&
          text_of(tree_, "aggregate_handling") == "STANDARD_HANDLING";
+}
+
+bool ParsedQuery::may_take_extremes_from_statistics() const {
+  const auto is_extreme = [](const Json& part) {
+    const std::string name = lower(text_of(part, "function_name"));
+    return text_of(part, "class") == "FUNCTION" && (name == "min" || name == "max");
+  };
+  const auto has_ungrouped_extreme = [&](const Json& part) {
+    return part.contains("select_list") && !has(part, "group_expressions") && any_part(part, is_extreme);
+  };
+  // SUMMARIZE and PIVOT are made into such queries, and query() may hold any.
+  const auto may_hide_one = [](const Json& part) {
+    return text_of(part, "type") == "SHOW_REF" || text_of(part, "type") == "PIVOT";
+  };
+  return reads_unknown_ || any_part(tree_, has_ungrouped_extreme) || any_part(tree_, may_hide_one);
 }
 
 bool ParsedQuery::is_plain_scan(const Json& node) const {

@@ -41,6 +41,8 @@ class ParsedQuery {
   [[nodiscard]] const std::set<std::string>& unquoted_files() const { return unquoted_files_; }
   /// Whether it may read what the first two do not list.
   [[nodiscard]] bool reads_unknown() const { return reads_unknown_; }
+  /// Whether it can see when one of `files` was last changed.
+  [[nodiscard]] bool sees_file_times() const { return sees_file_times_; }
   /// Why its result may never be reused, or "".
   [[nodiscard]] const std::string& volatility() const { return volatility_; }
   /// Each SELECT, the inner ones first.
@@ -57,6 +59,8 @@ class ParsedQuery {
   /// Whether the rows of `node` come in an order that no thread count changes, since it only scans, filters and
   /// projects.
   [[nodiscard]] bool is_plain_scan(const Json& node) const;
+  /// Whether it has a min or a max over a whole table, which DuckDB may answer from Parquet's statistics.
+  [[nodiscard]] bool may_take_extremes_from_statistics() const;
 
  private:
   void resolve(const Json& tree, Scope scope);
@@ -75,6 +79,7 @@ class ParsedQuery {
   std::set<std::string> files_;
   std::set<std::string> unquoted_files_;
   bool reads_unknown_ = false;
+  bool sees_file_times_ = false;
   std::string volatility_;
   std::vector<std::pair<const Json*, Scope>> selects_;
   mutable std::map<std::pair<const Json*, std::string>, int> cte_reads_;

@@ -1,10 +1,8 @@
 #include "sql/partitions.h"
-
-#include <arrow/util/uri.h>
+#include "data/schema.h"
+#include "io/locate/partition_folders.h"
 
 #include <cmath>
-
-#include "io/text/cell_converter.h"
 
 namespace headrace::sql {
 namespace {
@@ -28,25 +26,14 @@ std::vector<size_t> find_keys(const std::vector<ResultColumn>& columns, const st
               "Select at least one more column.");
 }
 
-/// Folder names carry no type, so readers take some text for something else.
-void warn_of_misread_text(Context& context, const ResultColumn& column, const std::vector<Database::Row>& groups,
-                          size_t cell) {
-  const NullWords nulls{ReadOptions()};
-  const auto is_number = [&](const Database::Row& group) {
-    return !group[cell] || (parse_number(*group[cell], '.', true) && !has_leading_zero(*group[cell]));
-  };
-  const auto is_lost = [&](const Database::Row& group) {
-    return group[cell] && (nulls.has(*group[cell]) || trim(*group[cell]) != *group[cell]);
-  };
-  if (column.type != "VARCHAR") return;
-  if (const auto lost = std::ranges::find_if(groups, is_lost); lost != groups.end()) {
-    context.warn("partition_value",
-                 formatted("in a folder's name, {} of {} will read back as missing, or without its spaces",
-                           quote((*lost)[cell].value()), quote(column.name)));
-  } else if (std::ranges::all_of(groups, is_number)) {
-    context.warn("partition_value",
-                 formatted("{} is text, but its folders will read back as numbers unless you pass --types {}=string",
-                           quote(column.name), printable(column.name)));
+/// Copies rows that only have to be scanned, so that nothing but the output's disk can fill up.
+uint64_t copy_to_output(Database& database, const std::string& query, size_t columns, const Path& name,
+                        OutputFolder& folder) {
+  try {
+    return database.copy(query, columns, folder.add(name));
+  } catch (const Error& error) {
+    if (error.code() != "no_scratch_space") throw;
+    throw folder.write_failure("its disk is full");
   }
 }
 
@@ -68,7 +55,7 @@ std::pair<uint64_t, uint64_t> write_partitions(Context& context, FileStore& file
       kept.push_back(formatted("t.c{} AS {}", c + 1, identifier(columns[c].name)));
   }
   const std::string all = "SELECT * FROM " + by_position(query, columns.size());
-  database.set_manner(true, false);
+  database.set_manner({});
   if (!keys.empty() && std::stoull(database.value(formatted("SELECT count(*) FROM (SELECT DISTINCT {} FROM ({}))",
                                                             join(keys, ", "), all))) > kMostFolders) {
     throw Error(ErrorKind::kUsage, "too_many_partitions",
@@ -88,15 +75,14 @@ std::pair<uint64_t, uint64_t> write_partitions(Context& context, FileStore& file
     groups = database.rows(formatted("SELECT min(file_row_number), count(*){} FROM {} GROUP BY {} ORDER BY 1", values,
                                      source, join(keys, ", ")));
 
-  for (size_t k = 2; k < groups[0].size(); ++k) warn_of_misread_text(context, columns[places[k - 2]], groups, k);
+  PartitionTypes types;
+  for (const size_t place : places) types[columns[place].name] = partition_type(columns[place].type);
+  if (groups[0].size() > 2) folder.add_text(kPartitionTypesFile, partition_types_text(types));
   uint64_t written = 0;
   context.begin("writing", static_cast<double>(total));
   for (const Database::Row& group : groups) {
     Path parent;
-    for (size_t k = 2; k < group.size(); ++k) {
-      parent /= formatted("{}={}", arrow::util::UriEscape(columns[places[k - 2]].name),
-                          group[k] ? arrow::util::UriEscape(*group[k]) : "__HIVE_DEFAULT_PARTITION__");
-    }
+    for (size_t k = 2; k < group.size(); ++k) parent /= partition_folder(columns[places[k - 2]].name, group[k]);
     const uint64_t first = std::stoull(group[0].value());
     const uint64_t rows = std::stoull(group[1].value());
     const auto wanted = static_cast<uint64_t>(
@@ -106,12 +92,12 @@ std::pair<uint64_t, uint64_t> write_partitions(Context& context, FileStore& file
       const auto start = [&](uint64_t index) {
         return first + static_cast<uint64_t>(static_cast<__uint128_t>(rows) * index / parts);
       };
-      const uint64_t count =
-          database.copy(formatted("SELECT {} FROM {} WHERE file_row_number >= {} AND file_row_number < {}",
-                                  join(kept, ", "), source, start(part), start(part + 1)),
-                        kept.size(),
-                        folder.add(parent / formatted("part-{:0{}}.parquet", part,
-                                                      std::max<size_t>(5, std::to_string(parts).size()))));
+      const std::string name =
+          formatted("part-{:0{}}.parquet", part, std::max<size_t>(5, std::to_string(parts).size()));
+      const std::string rows_of_part =
+          formatted("SELECT {} FROM {} WHERE file_row_number >= {} AND file_row_number < {}", join(kept, ", "), source,
+                    start(part), start(part + 1));
+      const uint64_t count = copy_to_output(database, rows_of_part, kept.size(), parent / name, folder);
       context.advance(static_cast<double>(count), count);
     }
   }

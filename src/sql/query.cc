@@ -1,7 +1,5 @@
 #include "sql/query.h"
 
-#include <random>
-
 #include "runtime/parallel_stage.h"
 #include "sql/joins.h"
 #include "sql/query_inputs.h"
@@ -21,15 +19,20 @@ constexpr uint64_t kSampleRows = 1U << 16;
 struct ResultNote {
   uint64_t rows = 0;
   std::vector<JoinCounts> joins;
-  /// Not zero if another run of the query might give other rows, so that nothing decoded from them is mixed with these.
-  Digest nonce;
+  /// A hash of the rows in order, if another run of the query might give others. So nothing that was decoded from those
+  /// is mixed with these, and yet a checkpoint outlives the cache.
+  std::string rows_hash;
 
-  void fields(auto& archive) { archive(rows, joins, nonce); }
+  void fields(auto& archive) { archive(rows, joins, rows_hash); }
 };
 
-Digest new_nonce() {
-  std::random_device random;
-  return digest_of(random(), random(), now_ns());
+std::string hash_of_rows(Database& database, const Path& path, size_t columns) {
+  std::vector<std::string> cells;
+  for (size_t c = 1; c <= columns; ++c) cells.push_back(formatted("c{}", c));
+  database.set_manner({});
+  return database.value(
+      formatted("SELECT sum(hash(hash({0})::VARCHAR || ' ' || file_row_number))::VARCHAR FROM {1} AS t({0})",
+                join(cells, ", "), read_parquet({&path, 1})));
 }
 
 /// Casts the types that Parquet, or whoever reads the result, would get wrong.
@@ -90,7 +93,11 @@ class Query::State {
     run_tasks(context_, {parts.size(), 2 * kMiB, "SQL"}, [&](size_t p) {
       parts[p].id = {EntryKind::kResult,
                      per_file_ != nullptr ? digest_of(common, per_file_->table.files()[p].key) : common};
-      if (is_kept) parts[p].stored = files_.find(parts[p].id, FileStore::Check::kEveryByte);
+      if (!is_kept) return;
+      parts[p].stored = files_.find(parts[p].id, FileStore::Check::kEveryByte);
+      if (parts[p].stored) return;
+      parts[p].stored = files_.find(for_target(parts[p].id), FileStore::Check::kEveryByte);
+      if (parts[p].stored) parts[p].id = for_target(parts[p].id);
     });
     std::vector<size_t> missing;
     for (size_t p = 0; p < parts.size(); ++p) {
@@ -119,6 +126,11 @@ class Query::State {
     EntryId id;
     std::optional<StoredFile> stored;
   };
+
+  /// The entry for rows whose order depends on which column is the target.
+  [[nodiscard]] EntryId for_target(const EntryId& id) const {
+    return {id.kind, digest_of(id.key, lower(request.target))};
+  }
 
   /// Where the result is not read again, --types can only mean columns of the tables.
   void check_types() const {
@@ -196,14 +208,14 @@ class Query::State {
     ResultNote note;
     const bool is_numbered = !repeatable.numbered_table.empty();
     const std::vector<size_t> shown = main_ != nullptr ? main_->shown : std::vector<size_t>();
-    database_.set_manner(false, false);
+    database_.set_manner({.keeps_order = false, .ignores_statistics = repeatable.manner.ignores_statistics});
     note.joins =
         meter.measure([&](const std::string& table, const std::string& view) { return define_sample(table, view); },
                       [&](const JoinCounts& join) {
                         if (join.explodes() && warned_.insert(join.index).second) warn_of_join(context_, join);
                       });
     if (is_numbered) main_->define(database_, shown, true);
-    database_.set_manner(repeatable.keeps_order, repeatable.is_serial);
+    database_.set_manner(repeatable.manner);
     const auto copy = [&](bool wide_integers) {
       return database_.copy(for_storage(repeatable.text, columns, request.use, wide_integers), columns.size(), path);
     };
@@ -215,18 +227,21 @@ class Query::State {
       note.rows = copy(true);
     }
     inputs.check_unchanged();
-    if (repeatable.is_serial || report.caching == QueryReport::Caching::kNone) note.nonce = new_nonce();
+    const bool may_vary = repeatable.manner.is_serial || report.caching == QueryReport::Caching::kNone;
+    if (may_vary && request.use == Use::kModel) note.rows_hash = hash_of_rows(database_, path, columns.size());
     return serialise(note);
   }
 
   void build(std::vector<Part>& parts, const std::vector<size_t>& missing) {
     JoinMeter meter(database_, query);
     const std::vector<size_t> shown = main_ != nullptr ? main_->shown : std::vector<size_t>();
+    const RowOrder order{main_ != nullptr ? lower(main_->name) : "", request.target,
+                         [&](bool numbered) { main_->define(database_, shown, numbered); }};
     const RepeatableQuery repeatable = make_repeatable(
-        database_, functions, query, columns, request.use == Use::kModel, main_ != nullptr ? lower(main_->name) : "",
-        [&](bool numbered) { main_->define(database_, shown, numbered); });
+        database_, functions, query, columns, request.use == Use::kModel ? std::optional(order) : std::nullopt);
     context_.begin("querying", static_cast<double>(missing.size()));
     for (const size_t p : missing) {
+      if (repeatable.order_depends_on_target) parts[p].id = for_target(parts[p].id);
       const auto make = [&](const Path& path) {
         if (main_ != nullptr) main_->define(database_, per_file_ != nullptr ? std::vector{p} : shown);
         return run_once(repeatable, meter, path);
@@ -271,7 +286,7 @@ class Query::State {
       }
       sources.push_back({.name = name_of(p),
                          .path = stored.path,
-                         .origin = Source::Origin{digest_of(parts[p].id.key, note.nonce), change}});
+                         .origin = Source::Origin{digest_of(parts[p].id.key, note.rows_hash), change}});
       // An open file outlives its entry, should the cache be removed during the job.
       if (parts.size() <= 128) sources.back().origin->file = std::make_shared<File>(File::open(stored.path));
     }

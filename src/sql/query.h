@@ -20,6 +20,7 @@ struct QueryRequest {
   ReadOptions read;
   Use use = Use::kModel;
   bool is_one_result = false;  ///< It is never run file by file.
+  std::string target;          ///< Of the model that the rows are for, if it has one.
 };
 
 /// A query over tables, whose result is cached under its parse tree and the contents of all that it reads.

@@ -1,6 +1,6 @@
 #include "sql/query_inputs.h"
 
-#include "io/source/discovery.h"
+#include "io/locate/discovery.h"
 #include "sql/repeatable.h"
 
 namespace headrace::sql {
@@ -28,7 +28,8 @@ Error unknown_table(const std::string& name, const QueryRequest& request) {
 NamedTable::NamedTable(Context& context, Store& store, FileStore& files, std::string view_name,
                        const std::vector<std::string>& locations, const ReadOptions& options)
     : name(std::move(view_name)),
-      table(context, store, find_sources(context, locations), options, {.shares_types = true}, TableUse::kQueried),
+      table(context, store, find_sources(context, locations), options,
+            {.shares_types = true, .keeps_stored_types = true}, TableUse::kQueried),
       view(context, files, table) {
   if (table.has_implied_roles()) {
     context.warn("unusable_column",
@@ -42,8 +43,9 @@ void NamedTable::define(Database& database, std::span<const size_t> chosen, bool
     columns.clear();
     for (const FileColumn& item : table.file_columns(0)) {
       static constexpr std::array kTypes{"VARCHAR", "BOOLEAN", "BIGINT", "DOUBLE", "TIMESTAMP"};
-      columns.push_back({item.column.name,
-                         kTypes.at(item.column.type <= ColumnType::kTime ? static_cast<size_t>(item.column.type) : 0)});
+      const ColumnType type = item.type_as_stored();
+      if (!item.is_part)
+        columns.push_back({item.column.name, kTypes.at(type <= ColumnType::kTime ? static_cast<size_t>(type) : 0)});
     }
     database.define(name, no_rows_of(columns));
     return;
@@ -62,7 +64,7 @@ uint64_t NamedTable::bytes() const {
 
 QueryInputs::QueryInputs(Context& context, Store& store, FileStore& files, Database& database,
                          const QueryRequest& request, const ParsedQuery& query)
-    : context_(context), store_(store) {
+    : context_(context), store_(store), sees_file_times_(query.sees_file_times()) {
   std::map<std::string, std::pair<std::string, std::vector<std::string>>>
       given;  // By lower case, as SQL matches names.
   const auto give = [&](const std::string& name, const std::vector<std::string>& locations) {
@@ -123,7 +125,9 @@ Digest QueryInputs::digest(const NamedTable* except) const {
     digest = digest_of(digest, lower(table.name), table.columns);
     for (const TableFile& file : table.table.files()) digest = &table == except ? digest : digest_of(digest, file.key);
   }
-  for (const auto& [source, freshness] : files_) digest = digest_of(digest, source.path.string(), freshness.content());
+  for (const auto& [source, freshness] : files_)
+    digest =
+        digest_of(digest, source.path.string(), freshness.content(), sees_file_times_ ? source.stamp.modified_ns : 0);
   return digest;
 }
 

@@ -50,6 +50,7 @@ class QueryInputs {
 
   Context& context_;
   Store& store_;
+  const bool sees_file_times_;
   std::list<NamedTable> tables_;
   /// Those that DuckDB reads by itself, through read_csv and the like.
   std::vector<std::pair<Source, Freshness>> files_;

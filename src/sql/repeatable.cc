@@ -1,6 +1,8 @@
 #include "sql/repeatable.h"
 
+#include <numeric>
 #include "base/text.h"
+#include "sql/printing.h"
 
 namespace headrace::sql {
 namespace {
@@ -81,11 +83,17 @@ class Rewriter {
       : database_(database), functions_(functions), query_(query), orders_rows_(orders_rows), tree_(query.tree()) {}
 
   [[nodiscard]] bool is_serial() const { return is_serial_; }
+  [[nodiscard]] bool breaks_ties() const { return breaks_ties_; }
   [[nodiscard]] std::string text() const {
     return tree_ == query_.tree() ? query_.text() : query_text(database_, tree_);
   }
 
   void settle_aggregates() {
+    // A pivot's aggregates name its columns.
+    if (any_part(tree_, [](const Json& part) { return text_of(part, "type") == "PIVOT"; })) return;
+    Json unnamed = tree_;
+    pin_names(database_, tree_, [&](const Json& part) { return may_rewrite(part); });
+    const Json named = tree_;
     std::vector<Json*> calls;
     walk(tree_, [&](Json& part) {
       if (functions_.spans_rows(part)) calls.push_back(&part);
@@ -93,6 +101,7 @@ class Rewriter {
     });
     std::ranges::reverse(calls);  // Inner ones first, since a rewrite copies a call's arguments.
     for (Json* call : calls) settle(*call);
+    if (tree_ == named) tree_ = std::move(unnamed);
   }
 
   /// Notes the LIMITs, samples and the like whose rows depend on an order.
@@ -103,13 +112,15 @@ class Rewriter {
       const bool is_settled =
           &part == &query_.tree() && (orders_rows_ || find_modifier(part, "ORDER_MODIFIER") != nullptr);
       is_serial_ |= (chooses && !is_settled && !query_.is_plain_scan(part)) || has(part, "sample") ||
-                    text_of(part, "ref_type") == "POSITIONAL" || text_of(part, "type") == "PIVOT";
+                    text_of(part, "ref_type") == "POSITIONAL" || text_of(part, "ref_type") == "ASOF" ||
+                    text_of(part, "function_name") == "query" || text_of(part, "type") == "PIVOT";
       return true;
     });
   }
 
   /// Breaks the ties of the outermost ORDER BY, or gives a LIMIT one. Returns whether the rows are then in order.
-  bool settle_order(size_t columns) {
+  /// `tie_breakers` are the places of the columns, from 0.
+  bool settle_order(const std::vector<size_t>& tie_breakers) {
     const bool is_sorted = find_modifier(tree_, "ORDER_MODIFIER") != nullptr;
     const Json* distinct = find_modifier(tree_, "DISTINCT_MODIFIER");
     const bool chooses = has_limit(tree_) || (distinct != nullptr && has(*distinct, "distinct_on_targets"));
@@ -132,8 +143,9 @@ class Rewriter {
         !has(orders[0]["expression"], "expr"))
       return true;
     Json position = pattern("1");
-    for (size_t c = 1; c <= columns; ++c) {
-      position["value"]["value"] = c;
+    breaks_ties_ = true;
+    for (const size_t c : tie_breakers) {
+      position["value"]["value"] = c + 1;
       orders.push_back({{"type", "ORDER_DEFAULT"}, {"null_order", "ORDER_DEFAULT"}, {"expression", position}});
     }
     return true;
@@ -173,14 +185,27 @@ class Rewriter {
     return known;
   }
 
-  /// The parse tree has no types, so this tries an argument that binds only where its type is a key of `types`.
-  bool has_type(Json& call, const std::string& types) {
+  [[nodiscard]] bool may_rewrite(const Json& part) const {
+    const std::string name = lower(text_of(part, "function_name"));
+    return kSums.contains(name) || kMeans.contains(name) || (orders_rows_ && kMoments.contains(name));
+  }
+
+  /// Whether a call's argument is a float, or nothing if that cannot be told. The parse tree has no types, so this
+  /// tries an argument that binds only for one answer.
+  std::optional<bool> takes_floats(Json& call) {
     Json& argument = call["children"][0];
-    Json original = std::exchange(
-        argument, filled(pattern("CASE WHEN struct_extract({" + types + "}, typeof(x)) THEN x END"), argument));
-    const bool binds = database_.binds(query_text(database_, tree_));
-    argument = std::move(original);
-    return binds;
+    const Json original = argument;
+    for (const bool is_float : {true, false}) {
+      argument =
+          filled(pattern(formatted(
+                     "CASE WHEN struct_extract({{'{}': true}}, (typeof(x) IN ('DOUBLE', 'FLOAT'))::VARCHAR) THEN x END",
+                     is_float)),
+                 original);
+      const bool binds = database_.binds(query_text(database_, tree_));
+      argument = original;
+      if (binds) return is_float;
+    }
+    return std::nullopt;
   }
 
   void settle(Json& call) {
@@ -190,20 +215,21 @@ class Rewriter {
     const bool has_own_order = !is_window && has(call["order_bys"], "orders");
     if (is_window && kRanks.contains(name)) return;
     is_serial_ |= counts_rows;
-    // DuckDB 1.5 answers an unfiltered min or max of text from Parquet's statistics, cut to eight bytes.
-    if ((name == "min" || name == "max") && !is_window && !has(call, "filter") && has(call, "children") &&
-        has_type(call, "'varchar': true, 'blob': true"))
-      call["filter"] = pattern("true");
     if (kOrderFree.contains(name)) return;
-    if ((kSums.contains(name) || kMeans.contains(name)) && call["children"].size() == 1) {
-      if (has_own_order || !has_type(call, "'double': true, 'float': true")) return;
-      if (!call["distinct"] && query_.volatility().empty()) {
+    // COLUMNS(*) stands for several arguments, and x.sum() has its own elsewhere.
+    const bool has_plain_argument =
+        has(call, "children") && dot_call_column(call).empty() &&
+        !any_part(call["children"], [](const Json& part) { return text_of(part, "class") == "STAR"; }, true);
+    if ((kSums.contains(name) || kMeans.contains(name)) && has_plain_argument && call["children"].size() == 1) {
+      const std::optional<bool> is_float = takes_floats(call);
+      if (is_float == false) return;
+      if (is_float && !has_own_order && !call["distinct"] && query_.volatility().empty()) {
         replace_aggregate(call, pattern(exact_sum_pattern() + (kMeans.contains(name) ? " / count(x)" : "")));
         return;
       }
     }
     is_serial_ = true;
-    if (!orders_rows_ || !kMoments.contains(name)) return;
+    if (!orders_rows_ || !kMoments.contains(name) || !has_plain_argument) return;
     // Spilling still moves their last bits, so they keep only 36.
     const Json alias = call["alias"];
     call = filled(pattern("CASE WHEN abs(x) < 1e300 THEN x * 131073 - (x * 131073 - x) ELSE x END"), call);
@@ -216,6 +242,7 @@ class Rewriter {
   const bool orders_rows_;
   Json tree_;
   bool is_serial_ = false;
+  bool breaks_ties_ = false;
   std::map<std::string, Json> patterns_;
 };
 
@@ -227,51 +254,75 @@ bool agrees(Database& database, const std::string& text, const std::vector<Resul
                                                                      {}, &ResultColumn::type, &ResultColumn::type);
 }
 
-}  // namespace
+/// A query's own text, or a rewrite of it.
+struct Rewrite {
+  std::string text;
+  bool is_serial = false;
+  bool is_ordered = false;
+  bool breaks_ties = false;
+  bool is_numbered = false;
+};
 
-std::string select_all(const std::string& text) { return formatted("SELECT * FROM query({})", literal(text)); }
-
-RepeatableQuery make_repeatable(Database& database, const Functions& functions, const ParsedQuery& query,
-                                const std::vector<ResultColumn>& columns, bool orders_rows,
-                                const std::string& main_table, const std::function<void(bool)>& number) {
-  Rewriter rewriter(database, functions, query, orders_rows);
+/// Nothing if the rewritten query does not give the columns that it should.
+std::optional<Rewrite> rewrite(Database& database, const Functions& functions, const ParsedQuery& query,
+                               const std::vector<ResultColumn>& columns, const std::optional<RowOrder>& order,
+                               const std::vector<size_t>& tie_breakers) {
+  Rewriter rewriter(database, functions, query, order.has_value());
   rewriter.find_loose_choices();
   rewriter.settle_aggregates();
-  bool is_ordered = rewriter.settle_order(columns.size());
-  std::string text = rewriter.text();
-  RepeatableQuery result{.is_serial = rewriter.is_serial()};
-  if (text != query.text() && !agrees(database, text, columns, 0)) {
-    text = query.text();
-    result.is_serial = true;
-    is_ordered = find_modifier(query.tree(), "ORDER_MODIFIER") != nullptr;
-  } else if (orders_rows && !is_ordered && !main_table.empty() && query.can_follow_rows(main_table) &&
-             rewriter.carry_row_number(main_table)) {
-    number(true);
-    if (agrees(database, rewriter.text(), columns, 1)) {
-      text = rewriter.text();
-      result.numbered_table = main_table;
-    } else {
-      number(false);
-    }
+  const bool is_ordered = rewriter.settle_order(tie_breakers);
+  Rewrite result{rewriter.text(), rewriter.is_serial(), is_ordered, rewriter.breaks_ties()};
+  if (result.text != query.text() && !agrees(database, result.text, columns, 0)) return std::nullopt;
+  if (!order || is_ordered || order->main_table.empty() || !query.can_follow_rows(order->main_table) ||
+      !rewriter.carry_row_number(order->main_table))
+    return result;
+  const std::string numbered = rewriter.text();
+  order->number(true);
+  result.is_numbered = agrees(database, numbered, columns, 1);
+  if (result.is_numbered) result.text = numbered;
+  if (!result.is_numbered) order->number(false);
+  return result;
+}
+
+}  // namespace
+
+RepeatableQuery make_repeatable(Database& database, const Functions& functions, const ParsedQuery& query,
+                                const std::vector<ResultColumn>& columns, const std::optional<RowOrder>& order) {
+  std::vector<size_t> tie_breakers(columns.size());
+  std::iota(tie_breakers.begin(), tie_breakers.end(), 0);
+  const auto is_not_target = [&](size_t c) { return !order || lower(columns[c].name) != lower(order->target); };
+  const size_t targets = std::ranges::stable_partition(tie_breakers, is_not_target).size();
+  const Rewrite as_written{query.text(), true, find_modifier(query.tree(), "ORDER_MODIFIER") != nullptr};
+  Rewrite chosen;
+  try {
+    chosen = rewrite(database, functions, query, columns, order, tie_breakers).value_or(as_written);
+  } catch (const Unprintable&) {
+    chosen = as_written;
   }
 
-  std::vector<std::string> cells;
   std::vector<std::string> named;
-  for (const ResultColumn& column : columns) {
-    cells.push_back(formatted("t.c{}", cells.size() + 1));
-    named.push_back(formatted("{} AS {}", cells.back(), identifier(column.name)));
+  for (const ResultColumn& column : columns)
+    named.push_back(formatted("t.c{} AS {}", named.size() + 1, identifier(column.name)));
+  RepeatableQuery result{
+      formatted("SELECT {} FROM {}", join(named, ", "),
+                by_position(select_all(chosen.text), columns.size() + (chosen.is_numbered ? 1 : 0)))};
+  if (chosen.is_numbered) result.numbered_table = order.value().main_table;
+  if (order && !chosen.is_ordered) {
+    std::vector<std::string> cells;
+    // Rows that come from one row of the main table stay together in any order, so that result serves every target.
+    if (chosen.is_numbered) std::ranges::sort(tie_breakers);
+    for (const size_t c : tie_breakers) cells.push_back(formatted("t.c{}", c + 1));
+    const std::span hashed = std::span(cells).first(std::max<size_t>(cells.size() - targets, 1));
+    result.text += formatted(
+        " ORDER BY {}, {}",
+        chosen.is_numbered ? formatted("t.c{}", columns.size() + 1) : formatted("hash({})", join(hashed, ", ")),
+        join(cells, ", "));
   }
-  const bool is_numbered = !result.numbered_table.empty();
-  result.text = formatted("SELECT {} FROM {}", join(named, ", "),
-                          by_position(select_all(text), columns.size() + (is_numbered ? 1 : 0)));
-  if (orders_rows && !is_ordered) {
-    result.text +=
-        formatted(" ORDER BY {}, {}",
-                  is_numbered ? formatted("t.c{}", columns.size() + 1) : formatted("hash({})", join(cells, ", ")),
-                  join(cells, ", "));
-  }
-  result.keeps_order = orders_rows || is_ordered || result.is_serial ||
-                       any_part(query.tree(), [](const Json& part) { return has(part, "modifiers"); });
+  result.order_depends_on_target = order && (chosen.breaks_ties || (!chosen.is_ordered && !chosen.is_numbered));
+  const bool has_modifiers = any_part(query.tree(), [](const Json& part) { return has(part, "modifiers"); });
+  result.manner = {.keeps_order = order || chosen.is_ordered || chosen.is_serial || has_modifiers,
+                   .is_serial = chosen.is_serial,
+                   .ignores_statistics = query.may_take_extremes_from_statistics()};
   return result;
 }
 

@@ -8,12 +8,12 @@
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/writer.h>
 
-#include <charconv>
-
 #include "io/arrow_status.h"
 #include "io/columnar/array_memory.h"
-#include "io/columnar/arrow_cells.h"
+#include "io/columnar/arrow_columns.h"
+#include "io/columnar/arrow_values.h"
 #include "io/probe.h"
+#include "sql/staged_arrays.h"
 
 namespace headrace::sql {
 namespace {
@@ -21,10 +21,6 @@ namespace {
 using Array = std::shared_ptr<arrow::Array>;
 
 constexpr uint64_t kRowGroupBytes = 12 * kMiB;
-constexpr double kDay = 86400;
-
-/// How a column is written. The first rows only suggest a type, so a later cell may call for a wider form.
-enum class Form : uint8_t { kStored, kNull, kBoolean, kInteger, kLongInteger, kFloat, kDate, kTimestamp, kText };
 
 struct Output {
   std::string name;
@@ -33,87 +29,20 @@ struct Output {
   size_t decoded = 0;  ///< Its place in the batch.
   size_t kept = 0;     ///< Its place among the kept arrays.
 
-  [[nodiscard]] bool is_decoded() const { return form != Form::kStored && form != Form::kText && form != Form::kNull; }
+  [[nodiscard]] bool is_stored() const { return form == Form::kStored || form == Form::kStoredWithoutZone; }
+  [[nodiscard]] bool is_decoded() const {
+    return !is_stored() && form != Form::kText && form != Form::kNull && form != Form::kDateNumber;
+  }
   [[nodiscard]] bool is_kept() const {
-    return form == Form::kStored || form == Form::kText || form == Form::kLongInteger;
+    const bool needs_digits = form == Form::kLongInteger || form == Form::kTimestamp || form == Form::kNanoseconds;
+    return needs_digits || (!is_decoded() && form != Form::kNull);
   }
 };
-
-Form form_of(ColumnType type) {
-  using enum Form;
-  return std::array{kNull, kBoolean, kInteger, kFloat, kDate, kText, kText, kText, kText}.at(static_cast<size_t>(type));
-}
-
-/// The narrowest form, from `form` on, that holds these numbers.
-Form widened(Form form, std::span<const double> numbers) {
-  for (const double x : numbers) {
-    if (!std::isfinite(x)) continue;
-    if (form == Form::kBoolean && x != 0 && x != 1) form = Form::kInteger;
-    if ((form == Form::kInteger || form == Form::kLongInteger) && x != std::floor(x)) form = Form::kFloat;
-    if (form == Form::kInteger && std::abs(x) >= 0x1p53) form = Form::kLongInteger;
-    if (form == Form::kLongInteger && std::abs(x) >= 0x1p63) form = Form::kText;
-    if (form == Form::kDate && std::fmod(x, kDay) != 0) form = Form::kTimestamp;
-  }
-  return form;
-}
-
-template <class Builder>
-Array from_numbers(Builder builder, std::span<const double> numbers, auto convert) {
-  check(builder.Reserve(std::ssize(numbers)));
-  for (size_t row = 0; row < numbers.size(); ++row) {
-    if (std::isfinite(numbers[row])) {
-      builder.UnsafeAppend(convert(numbers[row], row));
-    } else {
-      builder.UnsafeAppendNull();
-    }
-  }
-  return check(builder.Finish());
-}
-
-Array number_array(Form form, std::span<const double> numbers, const arrow::Array* texts) {
-  switch (form) {
-    case Form::kBoolean: return from_numbers(arrow::BooleanBuilder(), numbers, [](double x, size_t) { return x != 0; });
-    case Form::kFloat: return from_numbers(arrow::DoubleBuilder(), numbers, [](double x, size_t) { return x; });
-    case Form::kDate:
-      return from_numbers(arrow::Date32Builder(), numbers,
-                          [](double x, size_t) { return static_cast<int32_t>(x / kDay); });
-    case Form::kTimestamp:
-      return from_numbers(
-          arrow::TimestampBuilder(arrow::timestamp(arrow::TimeUnit::MICRO), arrow::system_memory_pool()), numbers,
-          [](double x, size_t) {
-            return static_cast<int64_t>(std::floor(x)) * 1'000'000 + std::llround((x - std::floor(x)) * 1e6);
-          });
-    default:
-      return from_numbers(arrow::Int64Builder(), numbers, [&](double x, size_t row) {
-        auto value = static_cast<int64_t>(x);
-        if (std::abs(x) < 0x1p53) return value;
-        const std::string text(trim(text_at(*texts, static_cast<int64_t>(row))));
-        int64_t exact = 0;
-        const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), exact);
-        return error == std::errc{} && end == text.data() + text.size() ? exact : value;
-      });
-  }
-}
-
-Array text_array(const arrow::Array& cells, const NullWords& nulls, bool na_is_value) {
-  arrow::StringBuilder builder;
-  check(builder.Reserve(cells.length()));
-  std::string converted;
-  for (int64_t row = 0; row < cells.length(); ++row) {
-    std::string_view text;
-    if (cells.IsValid(row)) {
-      text = trim(cells.type_id() == arrow::Type::STRING ? static_cast<const arrow::StringArray&>(cells).GetView(row)
-                                                         : std::string_view(converted = text_at(cells, row)));
-    }
-    check(nulls.has(text) && !(na_is_value && text == "NA") ? builder.AppendNull() : builder.Append(text));
-  }
-  return check(builder.Finish());
-}
 
 /// A Parquet file, whose schema is that of the first batch.
 class StagedWriter {
  public:
-  explicit StagedWriter(Path path) : path_(std::move(path)) {}
+  StagedWriter(FileStore& store, Path path) : store_(store), path_(std::move(path)) {}
 
   void write(const arrow::RecordBatch& batch) {
     explaining([&] {
@@ -145,16 +74,16 @@ class StagedWriter {
   }
 
  private:
-  static void explaining(const std::function<void()>& body) {
+  void explaining(const std::function<void()>& body) {
     try {
       body();
     } catch (const ArrowFailure& failure) {
-      throw Error(ErrorKind::kResources, "no_scratch_space",
-                  formatted("cannot write a copy of a table for SQL: {}", printable(failure.what())),
-                  "Pass a --cache-dir on a disk with as much room as the table takes.");
+      throw store_.out_of_space(formatted("cannot write a copy of a table for SQL: {}", printable(failure.what())),
+                                "the whole table.");
     }
   }
 
+  FileStore& store_;
   const Path path_;
   std::shared_ptr<arrow::io::FileOutputStream> stream_;
   std::unique_ptr<parquet::arrow::FileWriter> writer_;
@@ -167,12 +96,23 @@ const ColumnPlan* plan_at(const ReadJob& job, const std::vector<uint32_t>& field
   return found == job.plans.end() ? nullptr : &*found;
 }
 
+Form form_for(const ColumnPlan& plan) {
+  const bool holds_date_numbers = plan.target.type == ColumnType::kTime && plan.sql_type <= ColumnType::kFloat;
+  return holds_date_numbers ? Form::kDateNumber : form_of(plan.sql_type);
+}
+
+const char* json_list_type(const FileColumn& list) {
+  return list.item_type == ColumnType::kFloat     ? "DOUBLE[]"
+         : list.item_type == ColumnType::kInteger ? "BIGINT[]"
+                                                  : "VARCHAR[]";
+}
+
 }  // namespace
 
 bool keeps_stored_type(const ColumnPlan& plan) {
-  const ColumnType stored = plan.source.column.type;
-  return plan.is_from_path() || plan.source.field.size() > 1 || plan.target.type == stored ||
-         stored == ColumnType::kNull || (stored == ColumnType::kString && plan.target.type == ColumnType::kText);
+  const ColumnType stored = plan.source.type_as_stored();
+  return plan.source.field.size() > 1 || plan.sql_type == stored || stored == ColumnType::kNull ||
+         (stored == ColumnType::kString && plan.sql_type == ColumnType::kText);
 }
 
 std::string field_name(const FileTable& table, size_t file, const arrow::Schema& stored, int field) {
@@ -184,8 +124,8 @@ std::string field_name(const FileTable& table, size_t file, const arrow::Schema&
 }
 
 struct Stager::State {
-  State(const FileTable& files, size_t index)
-      : table(files), job(files.read_job(index)), nulls(job.options), stored(stored_schema(job)) {}
+  State(FileStore& file_store, const FileTable& files, size_t index)
+      : store(file_store), table(files), job(files.read_job(index)), nulls(job.options), stored(stored_schema(job)) {}
 
   void open() {
     reader.reset();
@@ -210,6 +150,16 @@ struct Stager::State {
     reader = open_reader({job.context, job.source, job.layout, job.options, plans, kept, nullptr});
   }
 
+  /// `cells` is null if there are no rows, or the column has no values.
+  [[nodiscard]] Array undecoded_array(const Output& output, Array cells, int64_t rows) const {
+    if (output.form == Form::kNull) return check(arrow::MakeArrayOfNull(arrow::null(), rows));
+    if (!cells)
+      cells = check(arrow::MakeArrayOfNull(output.is_stored() ? type_at(*stored, output.source) : arrow::utf8(), rows));
+    if (output.is_stored()) return stored_array(output.form, cells);
+    return output.form == Form::kDateNumber ? date_number_array(*cells)
+                                            : text_array(*cells, nulls, output.source.rules.value_words);
+  }
+
   /// Null if a column has had to be widened.
   std::shared_ptr<arrow::RecordBatch> convert(const Batch& batch, const std::vector<Array>& kept) {
     const auto rows = static_cast<int64_t>(batch.rows);
@@ -218,26 +168,18 @@ struct Stager::State {
     bool fits = true;
     for (Output& output : outputs) {
       const Array cells = output.is_kept() && rows > 0 ? kept[output.kept] : nullptr;
-      if (output.is_decoded()) {
-        const std::span<const double> numbers = batch.columns[output.decoded].numbers;
-        const Form form = std::exchange(output.form, widened(output.form, numbers));
-        fits &= form == output.form;
-        if (fits) arrays.push_back(number_array(form, numbers, cells.get()));
-      } else if (!cells) {
-        const bool is_stored = output.form == Form::kStored;
-        arrays.push_back(check(arrow::MakeArrayOfNull(is_stored                    ? type_at(*stored, output.source)
-                                                      : output.form == Form::kText ? arrow::utf8()
-                                                                                   : arrow::null(),
-                                                      rows)));
-      } else {
-        arrays.push_back(output.form == Form::kStored ? cells
-                                                      : text_array(*cells, nulls, output.source.column.na_is_value));
-      }
+      const std::span<const double> numbers = output.is_decoded()
+                                                  ? std::span<const double>(batch.columns[output.decoded].numbers)
+                                                  : std::span<const double>();
+      const Form form = std::exchange(output.form, widened(output.form, numbers, cells.get()));
+      fits &= form == output.form;
       if (!fits) continue;
+      arrays.push_back(output.is_decoded() ? number_array(form, numbers, cells.get())
+                                           : undecoded_array(output, cells, rows));
       fields.push_back(arrow::field(output.name, arrays.back()->type()));
       if (!stored && output.source.column.type == ColumnType::kList)
-        fields.back() = fields.back()->WithMetadata(
-            arrow::key_value_metadata({kJsonTypeKey}, {output.source.positional ? "DOUBLE[]" : "VARCHAR[]"}));
+        fields.back() =
+            fields.back()->WithMetadata(arrow::key_value_metadata({kJsonTypeKey}, {json_list_type(output.source)}));
     }
     return fits ? arrow::RecordBatch::Make(arrow::schema(fields), rows, std::move(arrays)) : nullptr;
   }
@@ -246,7 +188,7 @@ struct Stager::State {
   bool write(size_t partition, const Path& path, StagedNote& note) {
     if (!reader || partition < next_partition) open();
     next_partition = partition + 1;
-    StagedWriter writer(path);
+    StagedWriter writer(store, path);
     Batch batch(schema);
     const bool exists = reader->start(partition);
     while (exists && reader->read(batch, 4 * batch_rows(job.layout.width))) {
@@ -262,6 +204,7 @@ struct Stager::State {
     return true;
   }
 
+  FileStore& store;
   const FileTable& table;
   const ReadJob job;
   const NullWords nulls;
@@ -273,29 +216,28 @@ struct Stager::State {
   size_t next_partition = 0;
 };
 
-Stager::Stager(const FileTable& table, size_t file, const std::set<std::string>& wanted)
-    : state_(std::make_unique<State>(table, file)) {
+Stager::Stager(FileStore& store, const FileTable& table, size_t file, const std::set<std::string>& wanted)
+    : state_(std::make_unique<State>(store, table, file)) {
   const ReadJob& job = state_->job;
   std::vector<Output> all;
   for (int f = 0; state_->stored && f < state_->stored->num_fields(); ++f) {
     const ColumnPlan* plan = plan_at(job, {static_cast<uint32_t>(f)});
-    all.push_back({field_name(table, file, *state_->stored, f),
-                   plan == nullptr || keeps_stored_type(*plan) ? Form::kStored : form_of(plan->target.type),
-                   {.column = {.na_is_value = true}, .field = {static_cast<uint32_t>(f)}}});
+    all.push_back(
+        {field_name(table, file, *state_->stored, f),
+         plan == nullptr || keeps_stored_type(*plan) ? Form::kStored : form_of(plan->sql_type),
+         {.field = {static_cast<uint32_t>(f)}, .rules = {job.options.nulls ? NullWordSet{0} : kAllNullWords}}});
   }
   for (const FileColumn& column : table.file_columns(file)) {
-    const bool is_namespace = job.layout.format >= Format::kLibsvm && column.column.type == ColumnType::kList;
     // A JSON object that is sometimes null would hide its own keys.
     const auto is_member = [&](const FileColumn& other) {
       return other.column.name.starts_with(column.column.name + ".");
     };
-    const bool is_object = job.layout.format == Format::kJsonLines && column.column.type == ColumnType::kNull &&
+    const bool is_object = job.layout.format == Format::kJson && column.column.type == ColumnType::kNull &&
                            std::ranges::any_of(table.file_columns(file), is_member);
-    if (state_->stored || column.field[0] == FileColumn::kFromPath || is_namespace || is_object) continue;
+    if (state_->stored || column.is_from_path() || column.is_namespace || is_object) continue;
     const ColumnPlan* plan = plan_at(job, column.field);
-    Output& output =
-        all.emplace_back(column.column.name, plan == nullptr ? Form::kText : form_of(plan->target.type), column);
-    output.source.column.na_is_value = plan != nullptr && plan->target.na_is_value;
+    Output& output = all.emplace_back(column.column.name, plan == nullptr ? Form::kText : form_for(*plan), column);
+    output.source.rules.value_words = plan != nullptr ? plan->source.rules.value_words : 0;
   }
   std::ranges::copy_if(all, std::back_inserter(state_->outputs),
                        [&](const Output& output) { return wanted.empty() || wanted.contains(lower(output.name)); });

@@ -27,7 +27,7 @@ struct StagedNote {
 class Stager {
  public:
   /// Only the columns that `wanted` names in lower case are copied, or all if it is empty.
-  Stager(const FileTable& table, size_t file, const std::set<std::string>& wanted);
+  Stager(FileStore& store, const FileTable& table, size_t file, const std::set<std::string>& wanted);
   ~Stager();
 
   [[nodiscard]] StagedNote stage(size_t partition, const Path& path);

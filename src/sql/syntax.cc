@@ -12,10 +12,11 @@ Json parse_all(Database& database, const std::string& text, const std::string& w
       throw Error(ErrorKind::kUsage, "bad_query", formatted("{} is not UTF-8 text", what), "Save it as UTF-8.");
   }
   std::string answer = database.value(formatted("SELECT json_serialize_sql({})", literal(text)));
-  constexpr std::string_view kInfinity = "Infinity}";  // JSON has no such number.
-  for (const std::string prefix : {"\"value\":", "\"value\":-"}) {
-    for (size_t at = 0; (at = answer.find(prefix + std::string(kInfinity), at)) != std::string::npos;)
-      answer.replace(at + prefix.size(), kInfinity.size(), "1.7976931348623157e308}");
+  // JSON has no such number.
+  for (const char* sign : {"", "-"}) {
+    const std::string number = formatted(R"("value":{}Infinity}})", sign);
+    for (size_t at = 0; (at = answer.find(number, at)) != std::string::npos;)
+      answer.replace(at, number.size(), formatted(R"("value":"{}inf"}})", sign));
   }
   Json tree = Json::parse(answer);
   walk(tree, [](Json& part) {
@@ -23,14 +24,6 @@ Json parse_all(Database& database, const std::string& text, const std::string& w
     return true;
   });
   return tree;
-}
-
-Json select_from(const Json& item, const Json& source) {
-  return {{"type", "SELECT_NODE"},
-          {"cte_map", {{"map", Json::array()}}},
-          {"select_list", Json::array({item})},
-          {"from_table", source},
-          {"aggregate_handling", "STANDARD_HANDLING"}};
 }
 
 }  // namespace
@@ -57,6 +50,13 @@ Json parse_query(Database& database, const std::string& text, const std::string&
   return tree["statements"][0]["node"];
 }
 
+bool has_no_tree(Database& database, const std::string& text, const std::string& what) {
+  return lower(text).find("pivot") != std::string::npos &&
+         text_of(parse_all(database, text, what), "error_type") == "serialization";
+}
+
+std::string select_all(const std::string& text) { return formatted("SELECT * FROM query({})", literal(text)); }
+
 Json parse_expression(Database& database, const std::string& text, const std::string& what) {
   const Json tree = parse_all(database, "SELECT 1 WHERE " + text, what);
   if (has(tree, "statements") && tree["statements"].size() == 1) {
@@ -71,33 +71,6 @@ Json parse_expression(Database& database, const std::string& text, const std::st
   throw Error(ErrorKind::kUsage, "bad_query",
               formatted("{}: {} is not a condition: {}", what, quote(text), printable(problem)),
               "Write it as after WHERE in SQL, such as \"day >= '2026-01-01' AND country = 'NO'\".");
-}
-
-std::string query_text(Database& database, const Json& node) {
-  Json tree{{"statements", Json::array({{{"node", node}}})}};
-  // DuckDB writes a DOUBLE constant as if it were a DECIMAL.
-  walk(tree, [](Json& part) {
-    if (text_of(part, "class") != "CONSTANT") return true;
-    if (text_of(part["value"]["type"], "id") != "DOUBLE") return false;
-    Json cast{{"class", "CAST"},
-              {"type", "OPERATOR_CAST"},
-              {"alias", part["alias"]},
-              {"child", part},
-              {"cast_type", part["value"]["type"]},
-              {"try_cast", false}};
-    part = std::move(cast);
-    return false;
-  });
-  return database.value(formatted("SELECT json_deserialize_sql({})", literal(tree.dump())));
-}
-
-std::string expression_text(Database& database, const Json& expression) {
-  return query_text(database, select_from(expression, {{"type", "EMPTY"}})).substr(std::strlen("SELECT "));
-}
-
-std::string source_text(Database& database, const Json& source) {
-  const Json column{{"class", "COLUMN_REF"}, {"type", "COLUMN_REF"}, {"column_names", {"x"}}};
-  return query_text(database, select_from(column, source)).substr(std::strlen("SELECT x FROM "));
 }
 
 std::string text_of(const Json& tree, const char* key) {

@@ -12,12 +12,11 @@ using Json = nlohmann::json;
 
 /// The node of one SELECT statement. Throws a usage Error, which names `what`, for anything else.
 [[nodiscard]] Json parse_query(Database& database, const std::string& text, const std::string& what);
+/// Whether DuckDB can run a query but cannot give its tree, as for an UNPIVOT of COLUMNS(*).
+[[nodiscard]] bool has_no_tree(Database& database, const std::string& text, const std::string& what);
+/// `SELECT * FROM` a user's query, which stays within quotes.
+[[nodiscard]] std::string select_all(const std::string& text);
 [[nodiscard]] Json parse_expression(Database& database, const std::string& text, const std::string& what);
-
-[[nodiscard]] std::string query_text(Database& database, const Json& node);
-[[nodiscard]] std::string expression_text(Database& database, const Json& expression);
-/// Of what stands after FROM.
-[[nodiscard]] std::string source_text(Database& database, const Json& source);
 
 /// A string member, or "" if `tree` is not an object that has it.
 [[nodiscard]] std::string text_of(const Json& tree, const char* key);

@@ -19,10 +19,11 @@ bool is_read_in_place(const ReadJob& job) {
   if (!job.source.sampled_partitions.empty()) return false;
   if (job.layout.format != Format::kParquet || job.source.remote || job.source.spool) return false;
   // DuckDB reads 2,048 rows of a row group at a time, whatever their size. A staged copy has small row groups.
-  if (job.layout.has_long_values) return false;
+  if (job.layout.has_long_values || !job.layout.is_portable) return false;
   const std::string path = std::filesystem::absolute(job.source.path);
   return printable(path) == path && path.find('\\') == std::string::npos &&
-         std::ranges::all_of(job.plans, keeps_stored_type);
+         std::ranges::all_of(job.plans,
+                             [](const ColumnPlan& plan) { return plan.is_from_path() || keeps_stored_type(plan); });
 }
 
 std::string cell_of(const arrow::Field& field, size_t position, const ReadOptions& options, bool is_typed) {
@@ -48,8 +49,13 @@ std::string by_file(const std::vector<std::string>& values) {
 
 }  // namespace
 
-std::string path_literal(const ColumnPlan& plan, const ReadOptions& options, const Source& source) {
-  const std::string& text = path_value(source, plan.source.column.name);
+std::string path_literal(const ColumnPlan& learned, const ReadOptions& options, const Source& source) {
+  const PathValue& given = path_value(source, learned.source.column.name);
+  if (!given.sql_type.empty() && keeps_stored_type(learned))
+    return formatted("{}::{}", given.text ? literal(*given.text) : "NULL", given.sql_type);
+  const std::string text = given.text.value_or("");
+  ColumnPlan plan = learned;
+  plan.target.type = plan.sql_type;
   const NullWords nulls(options);
   const CellConverter converter(plan, nulls);
   if (kind_of(plan.target.type) != CellKind::kNumber) {
@@ -84,6 +90,24 @@ void TableView::verify(std::span<const size_t> files) {
   std::vector<size_t> staged;
   std::ranges::copy_if(files, std::back_inserter(staged), [&](size_t file) { return pieces_[file].at(0).is_staged; });
   load(staged, FileStore::Check::kEveryByte);
+  // DuckDB ignores a page's checksum.
+  std::vector<size_t> unchecked;
+  std::ranges::copy_if(files, std::back_inserter(unchecked), [&](size_t file) {
+    return !pieces_[file].at(0).is_staged && table_.read_job(file).layout.has_page_checksums;
+  });
+  uint64_t reader_bytes = 0;
+  for (const size_t file : unchecked) reader_bytes = std::max(reader_bytes, table_.files()[file].reader_bytes);
+  const std::vector<Digest> contents = table_.contents();
+  run_tasks(context_, {unchecked.size(), reader_bytes, "reading a table"}, [&](size_t u) {
+    const Source& source = table_.read_job(unchecked[u]).source;
+    const EntryId id{EntryKind::kLayout, digest_of(std::string("sound pages"), contents[unchecked[u]])};
+    std::ignore = store_.store().get_or_build_value<bool>(id, source.name, [&] {
+      const SourceFile file(context_, source, reader_bytes);
+      file.explaining([&] { verify_parquet_pages(file); });
+      file.check_unchanged();
+      return true;
+    });
+  });
 }
 
 void TableView::load(std::span<const size_t> files, FileStore::Check check) {
@@ -107,7 +131,7 @@ void TableView::load(std::span<const size_t> files, FileStore::Check check) {
       for (size_t p = tasks[t].first; p < tasks[t].end && (found[t].empty() || found[t][0].is_staged); ++p) {
         const EntryId id{EntryKind::kTable, digest_of(file.key, uint64_t{p}, wanted_)};
         const StoredFile stored = store_.get_or_build(id, file.name, check, [&](const Path& path) {
-          if (!stager) stager.emplace(table_, f, wanted_);
+          if (!stager) stager.emplace(store_, table_, f, wanted_);
           return serialise(stager->stage(p, path));
         });
         const auto note = deserialise<StagedNote>(stored.note);
@@ -130,9 +154,8 @@ TableView::Piece TableView::describe(size_t file, const Path& path, bool is_stag
   Shape shape{.fields = static_cast<size_t>(schema->num_fields())};
   for (int f = 0; f < schema->num_fields(); ++f) {
     const std::string name = is_staged ? schema->field(f)->name() : field_name(table_, file, *schema, f);
-    shape.cells.push_back(formatted("{} AS {}",
-                                    cell_of(*schema->field(f), f + 1, job.options, job.layout.format <= Format::kArrow),
-                                    identifier(name)));
+    shape.cells.push_back(formatted(
+        "{} AS {}", cell_of(*schema->field(f), f + 1, job.options, is_columnar(job.layout.format)), identifier(name)));
   }
   std::vector<std::string> path_keys;
   for (const ColumnPlan& plan : job.plans) {

@@ -6,7 +6,7 @@
 namespace headrace::sql {
 
 /// The SQL value of a `key=value` folder.
-[[nodiscard]] std::string path_literal(const ColumnPlan& plan, const ReadOptions& options, const Source& source);
+[[nodiscard]] std::string path_literal(const ColumnPlan& learned, const ReadOptions& options, const Source& source);
 
 /// A table as SQL sees it: local Parquet files where they are, and staged copies of all others.
 class TableView {
@@ -30,7 +30,8 @@ class TableView {
   /// By file.
   [[nodiscard]] std::map<size_t, std::set<size_t>> partitions_with_bad_rows() const;
 
-  /// Checks every byte of the files' staged copies, and stages them again if need be. Call it before they are read.
+  /// Checks every byte of the files' staged copies, and stages them again if need be. It also checks any
+  /// page checksums of the others. Call it before they are read.
   void verify(std::span<const size_t> files);
   /// Throws if one of the files has changed since the table was opened.
   void check_unchanged(std::span<const size_t> files) const;

@@ -1,6 +1,7 @@
 #include "sql/target_leak.h"
 
 #include "base/text.h"
+#include "sql/printing.h"
 
 namespace headrace::sql {
 namespace {
@@ -14,6 +15,14 @@ bool refers_to(const Json& tree, const Names& names) {
 bool sees_only_earlier_rows(const Json& call) {
   const bool ascends = has(call, "orders") && text_of(call["orders"][0], "type") != "DESCENDING";
   return ascends && (text_of(call, "type") == "WINDOW_LAG" || text_of(call, "end").starts_with("EXPR_PRECEDING"));
+}
+
+std::string name_for_warning(Database& database, const Json& call) {
+  try {
+    return generated_name(database, call);
+  } catch (const Unprintable&) {
+    return text_of(call, "function_name");
+  }
 }
 
 /// The names that the target is made from, with the expressions that define it, and then those that copy any of them.
@@ -61,7 +70,7 @@ void warn_of_target_leaks(Context& context, Database& database, const Functions&
     walk((*node)["select_list"], [&](const Json& part) {
       if (definitions.contains(&part) || part.contains("node")) return false;
       if (!functions.spans_rows(part) || !(refers_to(part, names) || filters_by_target)) return true;
-      if (!(by_time && sees_only_earlier_rows(part))) leaks.push_back(expression_text(database, part));
+      if (!(by_time && sees_only_earlier_rows(part))) leaks.push_back(name_for_warning(database, part));
       return false;
     });
   }

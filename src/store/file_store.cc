@@ -12,6 +12,16 @@ WorkFolder& FileStore::work_folder() {
   return work_folder_ ? *work_folder_ : work_folder_.emplace(context_.scratch_folders());
 }
 
+Error FileStore::out_of_space(const std::string& message, std::string_view room) {
+  const Path folder = work_folder().path().parent_path();
+  std::error_code ignored;
+  const bool is_caches =
+      store_.has_disk() && std::filesystem::equivalent(folder, context_.scratch_folders().front(), ignored);
+  return {ErrorKind::kResources, "no_scratch_space", message,
+          formatted("That is the disk of {}. {} a disk with room for {}", printable(folder.string()),
+                    is_caches ? "Pass a --cache-dir on" : "Point TMPDIR at", room)};
+}
+
 uint64_t FileStore::parquet_size(const File& file) {
   const std::optional<EntryId> id = parse_file_name(file.path().filename().native());
   return id ? read_index(file, *id).chunks.back().address : file.stamp().size;

@@ -33,6 +33,10 @@ class FileStore {
 
   /// On the cache's disk, where that can be written to.
   [[nodiscard]] WorkFolder& work_folder();
+  /// For when the work folder's disk is full. It names that folder, and the option that chooses it. `room` says how
+  /// much is needed.
+  [[nodiscard]] Error out_of_space(const std::string& message, std::string_view room);
+  [[nodiscard]] Store& store() { return store_; }
 
  private:
   /// Moves a file into the cache. Returns whether that was possible.

@@ -63,8 +63,7 @@ DIALECTS = {
     "trailing separator": lambda: text(lineterminator=",\n", quoting=csv.QUOTE_NONNUMERIC),
     "bom": lambda: text().encode("utf-8-sig"),
     "utf-16": lambda: text(sep="\t").encode("utf-16"),
-    "utf-16 without a mark": lambda: text().encode("utf-16-be"),
-    "windows-1252": lambda: text().encode("cp1252"),
+    "utf-32": lambda: text().encode("utf-32"),
     "decimal commas": lambda: text(sep=";", decimal=","),
     "quoted decimal commas": lambda: text(decimal=","),
     "thousands": lambda: with_column("price", "{:,.2f}".format),
@@ -263,8 +262,9 @@ def test_a_quote_that_never_closes_is_an_error_even_when_skipping(hr):
         ),
         ("cut.csv.gz", lambda: gzip.compress(text().encode())[:-500], ["cut short"]),
         ("cut.parquet", lambda: table().to_parquet()[:-20], ["damaged"]),
-        ("sheet.xlsx", lambda: b"PK\x03\x04" + bytes(100), ["Excel"]),
-        ("list.json", lambda: b'[{"a": 1}, {"a": 2}]', ["one JSON object on each line"]),
+        ("sheet.xlsx", lambda: b"PK\x03\x04" + bytes(100), ["damaged"]),
+        ("list.json", lambda: b"[[1, 2], [3, 4]]", ["a list of objects"]),
+        ("no-mark.csv", lambda: text().encode("utf-16-be"), ["--encoding utf-16le or utf-16be"]),
         ("noise.bin", lambda: np.random.default_rng(0).bytes(5000), ["not text"]),
     ],
 )
@@ -298,7 +298,7 @@ def test_labels_spelled_differently_in_the_test_file(hr, shared):
     assert '">50K."' in message and '">50K"' in message
 
 
-def test_a_row_of_totals_gets_a_warning(hr):
+def test_an_ordinary_row_that_is_called_a_total_gets_a_warning(hr):
     Path("data.csv").write_text(text(table()[["city", "x", "y"]]) + "Total,3.5,1\n")
     assert list(warnings(hr.train("data.csv"))) == ["totals_row"]
 

@@ -121,9 +121,8 @@ def test_parquet_from_other_writers(hr, shared):
         for column in flat.column_names:
             assert out[column].cast(flat[column].type).to_pandas().equals(flat[column].to_pandas()), (name, column)
         if facts["rows"] > 0:
-            assert hr.digest("parquet", "--split", 0, "--epochs", 1, target="k") == hr.digest(
-                "arrow", "--split", 0, "--epochs", 1, target="k"
-            ), name
+            options = ["--split", 0, "--epochs", 1, "--date-order", "mdy"]
+            assert hr.digest("parquet", *options, target="k") == hr.digest("arrow", *options, target="k"), name
 
 
 def test_files_are_matched_by_name_and_get_one_type(hr):
@@ -268,6 +267,31 @@ def test_vowpal_wabbit_text(hr):
     ]
 
 
+@pytest.mark.parametrize(
+    ("line", "same"),
+    [
+        ("{y} |f :{a} :{b}", "{y} |f 0:{a} 1:{b}"),
+        ("{y} |f a:{a} |f :{b}", "{y} |f a:{a} 0:{b}"),
+        ("row {a}\t{y} |f a:{a}\tb:{b}", "{y} |f a:{a} b:{b}"),
+    ],
+)
+def test_vowpal_wabbit_lines_mean_what_they_do_there(hr, line, same):
+    """VW 9.10's --audit gives each pair of lines the same features."""
+    values = np.random.default_rng(0).random((500, 2)).round(3)
+    for name, form in (("a.vw", line), ("b.vw", same)):
+        Path(name).write_text("".join(form.format(y=a - b, a=a, b=b) + "\n" for a, b in values))
+    assert hr.digest("a.vw", target=None) == hr.digest("b.vw", target=None)
+
+
+def test_vowpal_wabbit_namespaces_keep_their_case_and_text_is_a_value(hr):
+    Path("t").mkdir()
+    Path("t/1.vw").write_text("10 |a x |c city:paris\n11 |a x |c city:info\n" * 50)
+    Path("t/2.vw").write_text("20 |A x |c city:paris\n21 |A x |c city:info\n" * 50)
+    hr.train("t", "--split", 0, "--task", "regression", target=None)
+    assert list(hr.predict("t/1.vw").prediction[:2]) == pytest.approx([10, 11], abs=0.1)
+    assert list(hr.predict("t/2.vw").prediction[:2]) == pytest.approx([20, 21], abs=0.1)
+
+
 def test_vowpal_wabbit_weights(hr):
     Path("data.vw").write_text("1 3 |a x\n-1 |a x\n1 1.0 |a z\n-1 3 |a z\n" * 500)
     hr.train("data.vw", "--split", 0, target=None)
@@ -280,7 +304,7 @@ def test_vowpal_wabbit_weights(hr):
         ("1:2:0.4 | a", "contextual bandit"),
         ("shared | a\n0:1:0.5 | b", "multi-line"),
         ("1:0 2:1 | a", "cost-sensitive"),
-        ("1 | a:b", "not a number"),
+        ("1 | a:3b", "not a number"),
     ],
 )
 def test_other_vowpal_wabbit_examples_are_refused_by_name(hr, line, word):

@@ -8,8 +8,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from lakes import changed_delta_table
 from support import KEY, SECRET, save, save_parts, table
 
 pytestmark = pytest.mark.xdist_group("s3")
@@ -22,6 +24,8 @@ class Relay(socketserver.BaseRequestHandler):
             cut = threading.Event()
             threading.Thread(target=self.answer, args=(upstream, cut), daemon=True).start()
             while (piece := self.request.recv(1 << 16)) and not proxy.dead:
+                if piece.startswith((b"GET ", b"HEAD ")):
+                    proxy.requests.append(piece)
                 if piece.startswith(b"GET") and b"\r\nrange:" in piece.lower():
                     proxy.downloads += 1
                     action = proxy.script(proxy.downloads)
@@ -66,6 +70,7 @@ class Proxy(socketserver.ThreadingTCPServer):
 def s3(hr, minio):
     with Proxy(("127.0.0.1", 0), Relay) as proxy:
         address, proxy.files = minio
+        proxy.requests = []
         proxy.upstream = ("127.0.0.1", int(address.split(":")[1]))
         endpoint = f"http://127.0.0.1:{proxy.server_address[1]}"
         hr.env |= {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_ENDPOINT_URL": endpoint}
@@ -80,9 +85,10 @@ def test_over_a_thousand_objects_and_a_warm_run_downloads_nothing(hr, s3):
         list(pool.map(lambda path: s3.put(path, path.read_bytes()), local.iterdir()))
     cold = hr.train("s3://bucket/many/")
     assert (cold["cache"]["files_built"], cold["model"]["digest"]) == (1100, hr.digest(local))
-    s3.downloads = 0
+    assert s3.downloads == 1100 and len(s3.requests) < 1110
+    s3.downloads, s3.requests = 0, []
     assert hr.train("s3://bucket/many/part-*.csv")["model"] == cold["model"]
-    assert s3.downloads == 0
+    assert s3.downloads == 0 and len(s3.requests) < 10
 
 
 def test_a_replaced_object_is_rebuilt(hr, s3):
@@ -137,9 +143,15 @@ def test_a_missing_bucket_and_wrong_keys_are_explained(hr, s3):
     assert "credentials" in message and "wrong-secret" not in message
 
 
+def large_table():
+    """Too large to be fetched in one request."""
+    rng = np.random.default_rng(0)
+    return table(120_000).assign(**{f"noise{n}": rng.random(120_000) for n in range(5)})
+
+
 @pytest.mark.parametrize("ending", ["parquet", "csv"])
 def test_throttled_and_dropped_reads_are_retried(hr, s3, ending):
-    local = save(table(20_000), f"flaky.{ending}")
+    local = save(large_table(), f"flaky-403-Forbidden.{ending}")
     s3.put(local, local.read_bytes())
     s3.script = lambda download: {1: "throttle", 3: "cut", 5: "throttle", 6: "cut"}.get(download % 8)
     assert hr.digest(f"s3://bucket/{local}") == hr.digest(local)
@@ -147,7 +159,7 @@ def test_throttled_and_dropped_reads_are_retried(hr, s3, ending):
 
 
 def test_a_server_that_stops_in_mid_read_is_a_clear_error(hr, s3):
-    local = save(table(20_000), "dying.parquet")
+    local = save(large_table(), "dying.parquet")
     s3.put(local, local.read_bytes())
     s3.script = lambda download: "die" if download == 7 else None
     message = hr.fails(3, "train", "s3://bucket/dying.parquet", "--target", "y")
@@ -155,3 +167,62 @@ def test_a_server_that_stops_in_mid_read_is_a_clear_error(hr, s3):
     assert not hr.entries("blocks")
     s3.dead = False
     assert hr.digest("s3://bucket/dying.parquet") == hr.digest(local)
+
+
+@pytest.mark.parametrize("ending", ["parquet", "csv"])
+def test_a_small_object_takes_two_requests(hr, s3, ending):
+    local = save(table(), f"small.{ending}")
+    s3.put(f"day=1/{local}", local.read_bytes())
+    url = f"s3://bucket/day=1/{local}"
+    for command in (
+        ["train", url, "--target", "y", "--where", "x > 0"],
+        ["predict", "model.hrm", url, "--keep", "x", "-o", "out.csv"],
+        ["sql", "SELECT sum(x) FROM data", url],
+    ):
+        s3.requests = []
+        hr.json(*command, "--no-cache")
+        assert len(s3.requests) == 2
+
+
+def test_a_refusal_is_not_retried_whatever_the_key_says(hr, s3):
+    s3.put("SlowDown-503.csv", b"x\n1\n")
+    hr.fails(3, "describe", "s3://bucket/SlowDown-503.csv", env={"AWS_SECRET_ACCESS_KEY": "wrong"})
+    assert len(s3.requests) == 1
+
+
+def test_brackets_may_be_part_of_a_key(hr, s3):
+    for name, count in (("run[1]/a[2].csv", 3), ("run1/a2.csv", 5)):
+        s3.put(f"brackets/{name}", table(count).to_csv(index=False).encode())
+    for path, count in (("run[1]/a[2].csv", 3), ("run[1]", 3), ("run[1]/*.csv", 3), ("run[0-9]/a[0-9].csv", 5)):
+        assert hr.json("describe", f"s3://bucket/brackets/{path}")["rows"] == count
+
+
+def test_the_region_is_the_urls_or_the_environments_or_the_profiles(hr, s3):
+    s3.put("region.csv", b"x\n1\n")
+    Path("config").write_text("[default]\nregion = eu-north-1\n")
+    for option, env, region in (
+        ("", {"AWS_CONFIG_FILE": str(Path("config").absolute())}, "eu-north-1"),
+        ("", {"AWS_CONFIG_FILE": str(Path("config").absolute()), "AWS_REGION": "sa-east-1"}, "sa-east-1"),
+        ("?region=eu-west-2", {"AWS_REGION": "sa-east-1"}, "eu-west-2"),
+    ):
+        hr.json("describe", f"s3://bucket/region.csv{option}", env=env)
+        assert f"/{region}/s3/".encode() in s3.requests[-1]
+
+
+def test_a_large_output_is_uploaded_in_parts(hr, s3):
+    query = "SELECT hash(i) AS h FROM range(3000000) t(i)"
+    for output in ("s3://bucket/large.parquet", "large.parquet"):
+        hr.json("sql", query, "-o", output)
+    assert Path("large.parquet").stat().st_size > 20 << 20
+    assert pd.read_parquet("bucket/large.parquet", filesystem=s3.files).equals(pd.read_parquet("large.parquet"))
+
+
+def test_a_delta_table_gives_its_live_rows_through_any_path(hr, s3):
+    wanted = changed_delta_table("lake", ["region"]).to_pandas()
+    for path in Path("lake").rglob("*.*"):
+        if path.is_file():
+            s3.put(path, path.read_bytes())
+    in_region = (wanted.region == "NA").sum()
+    for path, count in (("", len(wanted)), ("/*/*.parquet", len(wanted)), ("/region=NA", in_region)):
+        assert hr.json("describe", f"s3://bucket/lake{path}")["rows"] == count
+    assert hr.digest("s3://bucket/lake") == hr.digest("lake")

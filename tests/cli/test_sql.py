@@ -24,7 +24,7 @@ def test_selecting_everything_gives_the_model_of_the_files(hr):
 def test_a_table_is_read_as_every_command_reads_it(hr):
     Path("t.csv").write_bytes(
         "Report\n\nzip;price;when;ok;id;country\n00501;1.234,5;31.01.2024;yes;9007199254740993;NA\n"
-        "10001;N/A;01.02.2024;no;2;NO\n10002;0,1;;yes;3;Zürich\n".encode("cp1252")
+        "10001;N/A;01.02.2024;no;2;NO\n10002;0,1;;yes;3;Zürich\n".encode("utf-16")
     )
     assert rows(hr, "SELECT * FROM data", "t.csv", "--null", "N/A") == [
         {"zip": "00501", "price": 1234.5, "when": "2024-01-31", "ok": True, "id": 9007199254740993, "country": "NA"},
@@ -241,10 +241,6 @@ def test_uncommon_forms_and_types_keep_their_values(hr):
     assert rows(hr, "FROM data", "j.jsonl") == [{"u.age": 30}, {"u.age": None}]
     assert '"user.age"' in hr.fails(2, "sql", "SELECT u.age FROM data", "j.jsonl")
     assert "input files" in hr.fails(2, "sql", "SELECT count(*) FROM out.csv", "-o", "out.csv")
-    for values in ("('1.10', 1), ('1.1', 2)", "('N/A', 1), ('b', 2)"):
-        assert "partition_value" in warnings(
-            hr.json("sql", f"FROM (VALUES {values}) t(k, v)", "-o", "keyed", "--partition-by", "k")
-        )
 
 
 def test_results_are_printed_or_written(hr):

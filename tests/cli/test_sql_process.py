@@ -94,3 +94,16 @@ def test_the_child_ends_with_its_parent(hr):
     assert not Path("out.parquet").exists() and not hr.entries("result")
     assert rows(hr, "SELECT 1 AS one") == [{"one": 1}]
     assert not list(hr.cache.glob(".headrace-work-*"))
+
+
+def test_a_full_disk_is_named_with_the_option_that_moves_off_it(hr):
+    Path("small").mkdir()
+    for options, folder, remedy in (
+        (["-o", "small/out"], hr.folder / "small", "-o"),
+        (["-o", "out.csv", "--no-cache"], hr.folder / "scratch", "TMPDIR"),
+        (["-o", "out.csv"], hr.cache, "--cache-dir"),
+    ):
+        full = fault("full", 2, "write", folder / ".headrace-work-")
+        message = hr.fails(4, "sql", "SELECT hash(i) AS h FROM range(1000000) t(i)", *options, env=full)
+        assert [option for option in (" -o", "TMPDIR", "--cache-dir") if option in message][0].strip() == remedy
+        assert folder.name in message

@@ -2,8 +2,9 @@
 
 #include <arrow/array.h>
 
-#include "io/columnar/arrow_cells.h"
-#include "io/source/discovery.h"
+#include "base/text.h"
+#include "io/columnar/arrow_values.h"
+#include "io/locate/discovery.h"
 #include "runtime/machine.h"
 
 namespace headrace {

@@ -3,8 +3,8 @@
 #include "engine/plan/rehearsal.h"
 #include "engine/training_data.h"
 #include "engine/verdict.h"
+#include "io/locate/discovery.h"
 #include "io/sample.h"
-#include "io/source/discovery.h"
 #include "runtime/machine.h"
 
 namespace headrace {

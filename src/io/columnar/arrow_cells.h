@@ -1,4 +1,4 @@
-// Arrow's types and arrays, as our columns and cells.
+// Arrow's arrays, as our cells.
 #pragma once
 
 #include <arrow/type_fwd.h>
@@ -10,13 +10,6 @@
 #include "io/text/cell_converter.h"
 
 namespace headrace {
-
-/// One column for each field, with structs flattened to `outer.inner`.
-[[nodiscard]] std::vector<FileColumn> columns_of(const arrow::Schema& schema);
-[[nodiscard]] std::shared_ptr<arrow::DataType> type_at(const arrow::Schema& schema, const FileColumn& column);
-
-/// A cell that is not null, as text that loses nothing.
-[[nodiscard]] std::string text_at(const arrow::Array& array, int64_t row);
 
 /// Appends every cell of `array`. `place(row)` names a row for an error.
 void append_array(const arrow::Array& array, const CellConverter& converter, BatchColumn& out,

@@ -15,7 +15,8 @@ size_t BatchMeter::admit(const Batch& batch, std::span<const MeteredColumn> colu
     for (const auto& [cursor, column, is_kept] : columns) {
       const uint64_t bytes = expanded_bytes(*cursor->peek(*column, rows));
       const bool becomes_words = !is_kept && column->column.type != ColumnType::kList;
-      (is_kept ? kept : sparse) += becomes_words ? kSparseBytesPerChar * bytes : bytes;
+      const bool doubles_items = !is_kept && column->rules.list_role == ListRole::kBoth;
+      (is_kept ? kept : sparse) += (becomes_words ? kSparseBytesPerChar : doubles_items ? 2 : 1) * bytes;
     }
     if (rows > 1 && kept + sparse > kBatchBytes / 2) {
       rows /= 2;

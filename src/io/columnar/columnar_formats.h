@@ -6,17 +6,22 @@ namespace headrace {
 
 // Each probe fills in the columns, the partitions and what a reader will need.
 
-void probe_parquet(const SourceFile& file, FileLayout& layout);
+void probe_parquet(const SourceFile& file, const ReadOptions& options, FileLayout& layout);
+/// Reads every page, and throws if one does not match its checksum.
+void verify_parquet_pages(const SourceFile& file);
 /// Its schema and its number of rows.
 [[nodiscard]] std::pair<std::shared_ptr<arrow::Schema>, uint64_t> parquet_outline(const SourceFile& file);
 [[nodiscard]] std::unique_ptr<SourceReader> open_parquet(ReadJob job);
 /// Passes on all of its rows, with their own types, about kBatchBytes at a time.
-void read_parquet_batches(const Context& context, const SourceFile& file,
-                          const std::function<void(std::shared_ptr<arrow::RecordBatch>)>& take);
+void read_parquet_batches(const SourceFile& file, const std::function<void(std::shared_ptr<arrow::RecordBatch>)>& take);
 
 /// Arrow's IPC file (Feather 2) and stream formats.
-void probe_ipc(const SourceFile& file, FileLayout& layout);
+void probe_ipc(const SourceFile& file, const ReadOptions& options, FileLayout& layout);
 [[nodiscard]] std::shared_ptr<arrow::Schema> ipc_schema(const SourceFile& file);
 [[nodiscard]] std::unique_ptr<SourceReader> open_ipc(ReadJob job);
+
+void probe_orc(const SourceFile& file, const ReadOptions& options, FileLayout& layout);
+[[nodiscard]] std::shared_ptr<arrow::Schema> orc_schema(const SourceFile& file);
+[[nodiscard]] std::unique_ptr<SourceReader> open_orc(ReadJob job);
 
 }  // namespace headrace

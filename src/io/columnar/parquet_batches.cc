@@ -9,9 +9,9 @@
 
 namespace headrace {
 
-ParquetBatches::ParquetBatches(const Context& context, const SourceFile& file, parquet::arrow::FileReader& reader,
-                               int row_group, std::vector<int> leaves, int64_t first_row, int64_t usual_rows)
-    : context_(context),
+ParquetBatches::ParquetBatches(const SourceFile& file, parquet::arrow::FileReader& reader, int row_group,
+                               std::vector<int> leaves, int64_t first_row, int64_t usual_rows)
+    : file_(file),
       memory_(file.memory()),
       reader_(reader),
       row_group_(row_group),
@@ -31,7 +31,7 @@ ParquetBatches::ParquetBatches(const Context& context, const SourceFile& file, p
 
 std::shared_ptr<arrow::RecordBatch> ParquetBatches::next() {
   while (true) {
-    context_.check_cancelled();
+    file_.check_cancelled();
     const int64_t rows = batch_rows_at(read_rows_);
     reader_.set_batch_size(rows);
     memory_.limit_array_growth(rows > 1 ? max_batch_bytes_ : UINT64_MAX);

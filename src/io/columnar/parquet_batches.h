@@ -13,8 +13,8 @@ namespace headrace {
 class ParquetBatches {
  public:
   /// `leaves` are the column chunks, in rising order. The batches start at `first_row` of the row group.
-  ParquetBatches(const Context& context, const SourceFile& file, parquet::arrow::FileReader& reader, int row_group,
-                 std::vector<int> leaves, int64_t first_row, int64_t usual_rows);
+  ParquetBatches(const SourceFile& file, parquet::arrow::FileReader& reader, int row_group, std::vector<int> leaves,
+                 int64_t first_row, int64_t usual_rows);
 
   /// Null at the end.
   [[nodiscard]] std::shared_ptr<arrow::RecordBatch> next();
@@ -30,7 +30,7 @@ class ParquetBatches {
   [[nodiscard]] int64_t batch_rows_at(int64_t row) const;
   void start_again();
 
-  const Context& context_;
+  const SourceFile& file_;
   ReadMemory& memory_;
   parquet::arrow::FileReader& reader_;
   const int row_group_;

@@ -22,11 +22,6 @@ using PoolAllocator = arrow::stl::allocator<T>;
 
 size_t read_ahead(const SourceFile& file) { return std::min(file.read_size(), kMiB); }
 
-int64_t first_page(const parquet::ColumnChunkMetaData& chunk) {
-  const int64_t dictionary = chunk.has_dictionary_page() ? chunk.dictionary_page_offset() : 0;
-  return dictionary > 0 && dictionary < chunk.data_page_offset() ? dictionary : chunk.data_page_offset();
-}
-
 /// A column chunk's bytes for Parquet's page reader. What it gives out lasts until the next call.
 class PageStream final : public arrow::io::InputStream {
  public:
@@ -256,12 +251,30 @@ class TypedColumnDecoder final : public ColumnDecoder {
 
 }  // namespace
 
-bool ColumnDecoder::supports(const parquet::ColumnDescriptor& column, const arrow::DataType& type, CellKind kind) {
+int64_t first_page(const parquet::ColumnChunkMetaData& chunk) {
+  const int64_t dictionary = chunk.has_dictionary_page() ? chunk.dictionary_page_offset() : 0;
+  return dictionary > 0 && dictionary < chunk.data_page_offset() ? dictionary : chunk.data_page_offset();
+}
+
+void verify_pages(const SourceFile& file, const parquet::ColumnDescriptor& column,
+                  const parquet::ColumnChunkMetaData& chunk) {
+  expect_intact(first_page(chunk) >= 0 && chunk.total_compressed_size() >= 0, "a column is out of bounds");
+  parquet::ReaderProperties properties(file.memory().page_pool());
+  properties.set_page_checksum_verification(true);
+  // A checksum covers the stored bytes, so they need not be decompressed.
+  const auto pages = parquet::PageReader::Open(std::make_shared<PageStream>(file, chunk), chunk.num_values(),
+                                               arrow::Compression::UNCOMPRESSED, properties, column);
+  while (pages->NextPage()) file.check_cancelled();
+}
+
+bool ColumnDecoder::supports(const parquet::ColumnDescriptor& column, const arrow::DataType& type,
+                             const ColumnPlan& plan) {
+  const CellKind kind = kind_of(plan.target.type);
   if (column.max_repetition_level() > 0 || column.max_definition_level() > 1) return false;
   const arrow::Type::type id = type.id();
   if (column.physical_type() == parquet::Type::BYTE_ARRAY)
     return kind == CellKind::kCategory && !arrow::is_decimal(id) && !arrow::is_nested(id);
-  return kind == CellKind::kNumber &&
+  return kind == CellKind::kNumber && !plan.source.rules.numbers_are_dates &&
          (arrow::is_signed_integer(id) || id == arrow::Type::UINT8 || id == arrow::Type::UINT16 ||
           id == arrow::Type::FLOAT || id == arrow::Type::DOUBLE);
 }

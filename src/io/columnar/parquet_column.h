@@ -26,9 +26,9 @@ class ColumnDecoder {
   virtual ~ColumnDecoder() = default;
   virtual void append(size_t rows, BatchColumn& out) = 0;
 
-  /// Whether a column of this Arrow type can be decoded so into cells of this kind.
+  /// Whether a column of this Arrow type can be decoded so as the plan asks.
   [[nodiscard]] static bool supports(const parquet::ColumnDescriptor& column, const arrow::DataType& type,
-                                     CellKind kind);
+                                     const ColumnPlan& plan);
   /// Starts `skip` rows into the chunk, without reading the pages before.
   [[nodiscard]] static std::unique_ptr<ColumnDecoder> open(const SourceFile& file,
                                                            const parquet::ColumnDescriptor& column,
@@ -36,6 +36,11 @@ class ColumnDecoder {
                                                            const CellConverter& converter, DecodeScratch& scratch);
 };
 
+/// Where a column chunk starts in its file.
+[[nodiscard]] int64_t first_page(const parquet::ColumnChunkMetaData& chunk);
+/// Throws if a page of the chunk does not match its checksum.
+void verify_pages(const SourceFile& file, const parquet::ColumnDescriptor& column,
+                  const parquet::ColumnChunkMetaData& chunk);
 /// About what a column chunk's dictionary takes once it is decompressed.
 [[nodiscard]] uint64_t dictionary_bytes(const parquet::ColumnChunkMetaData& chunk);
 /// The most memory that reading a column chunk takes, page by page, judging by its metadata.

@@ -1,12 +1,8 @@
 #include "io/output/destination.h"
 
-#include <arrow/filesystem/filesystem.h>
-#include <arrow/io/interfaces.h>
-
 #include <cstdio>
 
 #include "base/text.h"
-#include "io/arrow_status.h"
 #include "runtime/standard_streams.h"
 
 namespace headrace {
@@ -20,11 +16,7 @@ Destination::Destination(const Context& context, const std::string& location) : 
   remote_ = resolve_url(location);
   spool_.emplace(context);
   const std::string bucket = remote_->path.substr(0, remote_->path.find('/', 1));
-  with_retries(context, "write " + remote_->name(), [&] {
-    const arrow::Result<arrow::fs::FileInfo> info = remote_->file_system->GetFileInfo(bucket);
-    // A key may be allowed to write objects and yet not to look at their bucket.
-    if (info.ok() && !info->IsDirectory()) throw ArrowFailure(bucket + " does not exist");
-  });
+  with_retries(context, "write " + remote_->name(), [&] { remote_->store->check_bucket(bucket); });
 }
 
 void Destination::append(ByteView bytes) {
@@ -52,20 +44,22 @@ void Destination::commit() {
 }
 
 void Destination::upload() {
-  const auto stream = check(remote_.value().file_system->OpenOutputStream(remote_.value().path));
-  try {
-    Bytes buffer;
-    for (const auto& [address, size] : pieces_) {
-      context_.check_cancelled();
-      buffer.resize(size);
-      spool_.value().read(address, buffer);
-      check(stream->Write(buffer.data(), std::ssize(buffer)));
+  uint64_t size = 0;
+  for (const auto& [address, bytes] : pieces_) size += bytes;
+  auto piece = pieces_.begin();
+  size_t given = 0;  // Of that piece.
+  remote_.value().store->write(remote_.value().path, size, [&](std::span<std::byte> into) {
+    context_.check_cancelled();
+    while (!into.empty()) {
+      const size_t count = std::min(into.size(), piece->second - given);
+      spool_.value().read(piece->first + given, into.first(count));
+      into = into.subspan(count);
+      given += count;
+      if (given < piece->second) continue;
+      ++piece;
+      given = 0;
     }
-    check(stream->Close());
-  } catch (...) {
-    std::ignore = stream->Abort();  // Otherwise its destructor would publish half an object.
-    throw;
-  }
+  });
 }
 
 }  // namespace headrace

@@ -13,8 +13,9 @@
 
 #include "io/arrow_status.h"
 #include "io/columnar/array_memory.h"
-#include "io/columnar/arrow_cells.h"
-#include "io/source/discovery.h"
+#include "io/columnar/arrow_values.h"
+#include "io/source/file_names.h"
+#include "io/text/cell_converter.h"
 
 namespace headrace {
 namespace {

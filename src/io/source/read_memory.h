@@ -17,7 +17,7 @@ namespace headrace {
 class ReadMemory {
  public:
   /// What a reader holds outside the pools.
-  enum class Use : uint8_t { kMetadata, kText, kParsing, kBatch };
+  enum class Use : uint8_t { kMetadata, kText, kParsing, kBatch, kDownload, kUnpacking };
 
   ReadMemory(MemoryBudget& budget, const std::string& file_name, uint64_t reserved_bytes);
   ReadMemory(const ReadMemory&) = delete;
@@ -54,7 +54,7 @@ class ReadMemory {
   const std::string& file_name_;
   const uint64_t reserved_bytes_;
   Reservation excess_;
-  std::array<uint64_t, 4> held_{};
+  std::array<uint64_t, 6> held_{};
   Pool* const pages_;
   Pool* const arrays_;
   uint64_t max_array_bytes_ = UINT64_MAX;

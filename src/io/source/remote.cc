@@ -1,13 +1,11 @@
 #include "io/source/remote.h"
 
-#include <arrow/filesystem/filesystem.h>
-#include <arrow/filesystem/s3fs.h>
-
 #include <algorithm>
 #include <thread>
 
 #include "base/text.h"
 #include "io/arrow_status.h"
+#include "io/source/stores.h"
 
 namespace headrace {
 namespace {
@@ -28,42 +26,25 @@ size_t host_start(std::string_view url) {
   return colon < url.find('/', authority) && at != std::string_view::npos ? at + 1 : authority;
 }
 
-/// The TLS library's own default lies in the environment that headrace was built in, which may be gone.
-std::string trusted_certificates() {
-  for (const char* path : std::initializer_list<const char*>{
-           std::getenv("AWS_CA_BUNDLE"), std::getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt",
-           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
-    if (path != nullptr && stamp_of(path)) return path;
-  }
-  return "";
-}
-
-std::shared_ptr<arrow::fs::FileSystem> connect_to_s3(const std::string& url) {
-  static std::once_flag once;
-  std::call_once(once, [] { check(arrow::fs::EnsureS3Initialized()); });
-  const auto variable = [](const char* name, const char* fallback) {
-    const char* value = std::getenv(name);
-    if (value == nullptr) value = std::getenv(fallback);
-    return std::string(value != nullptr ? value : "");
+Error explain_failure(const RemoteFailure& failure, const std::string& doing) {
+  const auto error = [&](const char* code, const std::string& remedy) {
+    return Error(ErrorKind::kData, code, formatted("cannot {}: {}", doing, printable(failure.what())), remedy);
   };
-  // Without a region, Arrow asks AWS for the bucket's, which is wrong for any other server.
-  std::string region = variable("AWS_REGION", "AWS_DEFAULT_REGION");
-  const std::string endpoint = variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL");
-  if (region.empty() && !endpoint.empty()) region = "us-east-1";
-  const bool add_region = !region.empty() && url.find("region=") == std::string::npos;
-  const std::string option = add_region ? (url.find('?') == std::string::npos ? "?region=" : "&region=") + region : "";
-  arrow::fs::S3Options options = check(arrow::fs::S3Options::FromUri(url + option));
-  if (options.endpoint_override.empty()) options.endpoint_override = endpoint;
-  options.retry_strategy = arrow::fs::S3RetryStrategy::GetAwsStandardRetryStrategy(1);  // with_retries does it.
-  options.tls_ca_file_path = trusted_certificates();
-  options.connect_timeout = 10;
-  options.request_timeout = 30;
-  options.background_writes = false;
-  return check(arrow::fs::S3FileSystem::Make(options));
-}
-
-bool mentions(const std::string& message, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](std::string_view word) { return message.find(word) != std::string::npos; });
+  switch (failure.cause()) {
+    case RemoteFailure::Cause::kDenied:
+      return error("access_denied",
+                   "Check your credentials (for S3: AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE).");
+    case RemoteFailure::Cause::kAbsent: return error("missing_file", "Check the bucket's name and the path.");
+    case RemoteFailure::Cause::kChanged:
+      return error("source_changed", "Wait until it has been written, and run again. Nothing of it was cached.");
+    case RemoteFailure::Cause::kRefused: return error("remote_failed", "Check the URL and the bucket's region.");
+    default:
+      return error(
+          "remote_failed",
+          formatted(
+              "It failed {} times. Check the network and the server, and run again: what is already cached is kept.",
+              kAttempts));
+  }
 }
 
 }  // namespace
@@ -105,10 +86,10 @@ RemotePath resolve_url(const std::string& url) {
   const std::string root = url.substr(0, slash) + "/" + url.substr(query);
   try {
     if (remote.scheme.starts_with("s3")) {
-      remote.file_system = connect_to_s3("s3://" + root.substr(remote.scheme.size()));
+      remote.store = connect_to_s3("s3://" + root.substr(remote.scheme.size()));
       remote.path = url.substr(host_start(url), slash - host_start(url));
     } else {
-      remote.file_system = check(arrow::fs::FileSystemFromUri(root, &remote.path));
+      remote.store = connect_through_arrow(root, remote.path);
     }
   } catch (const ArrowFailure& failure) {
     // Arrow may quote the URL, with any secret in it.
@@ -131,43 +112,23 @@ std::string url_in_folder(const std::string& url, const std::string& name) {
 
 void check_remote_folder_is_empty(const Context& context, const std::string& url) {
   const RemotePath folder = resolve_url(url);
-  arrow::fs::FileSelector selector;
-  selector.base_dir = folder.path;
-  selector.allow_not_found = true;
   with_retries(context, "list " + folder.name(), [&] {
-    if (check(folder.file_system->GetFileInfo(selector)).empty()) return;
+    if (folder.store->list(folder.path).empty()) return;
     throw Error(ErrorKind::kUsage, "bad_output", formatted("-o: {} is not empty", folder.name()),
                 "Name a new folder, so that nothing is lost or mixed.");
   });
 }
 
-void disconnect_remotes() {
-  if (arrow::fs::IsS3Initialized()) std::ignore = arrow::fs::EnsureS3Finalized();
-}
+void disconnect_remotes() { disconnect_from_s3(); }
 
 void with_retries(const Context& context, const std::string& doing, const std::function<void()>& request) {
   for (int attempt = 1;; ++attempt) {
     try {
       request();
       return;
-    } catch (const ArrowFailure& failure) {
-      const std::string message = failure.what();
-      const bool denied =
-          mentions(message, {"ACCESS_DENIED", "SIGNATURE", "ACCESS_KEY", "Forbidden", "403", "Permission"});
-      const bool absent = mentions(message, {"NO_SUCH", "NOT_FOUND", "does not exist", "No such"});
-      if (denied || absent || attempt == kAttempts) {
-        throw Error(
-            ErrorKind::kData,
-            denied   ? "access_denied"
-            : absent ? "missing_file"
-                     : "remote_failed",
-            formatted("cannot {}: {}", doing, printable(message)),
-            denied   ? "Check your credentials (for S3: AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE)."
-            : absent ? "Check the bucket's name and the path."
-                     : formatted("It failed {} times. Check the network and the server, and run again: what "
-                                 "is already cached is kept.",
-                                 attempt));
-      }
+    } catch (const RemoteFailure& failure) {
+      if (failure.cause() != RemoteFailure::Cause::kPassing || attempt == kAttempts)
+        throw explain_failure(failure, doing);
     }
     for (int slice = 0; slice < 1 << attempt; ++slice) {
       context.check_cancelled();

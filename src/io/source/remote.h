@@ -1,12 +1,11 @@
-// Object stores and HDFS, through Arrow's file systems.
+// URLs of object stores and HDFS.
 #pragma once
-
-#include <arrow/filesystem/type_fwd.h>
 
 #include <functional>
 #include <memory>
 #include <string>
 
+#include "io/source/object_store.h"
 #include "runtime/context.h"
 #include "runtime/file.h"
 
@@ -19,7 +18,7 @@ namespace headrace {
 [[nodiscard]] std::string display_name(std::string_view location);
 
 struct RemotePath {
-  std::shared_ptr<arrow::fs::FileSystem> file_system;
+  std::shared_ptr<ObjectStore> store;
   std::string path;
   std::string scheme;  ///< Such as "s3://".
   std::string url;     ///< By which the file system was reached. It may hold secrets.

@@ -1,9 +1,7 @@
 #include "io/source/source.h"
 
 #include <arrow/buffer.h>
-#include <arrow/filesystem/filesystem.h>
 #include <arrow/io/interfaces.h>
-#include <arrow/util/key_value_metadata.h>
 
 #include <thread>
 
@@ -19,24 +17,26 @@ Error unreadable(const Source& source, const FileError& error) {
           formatted("cannot read {}: {}", source.name, error.reason()), "Check the path and its permissions."};
 }
 
-/// The size and version of a remote file.
-std::pair<uint64_t, std::string> remote_version(const Context& context, const RemotePath& remote) {
+/// A remote file up to this size takes one request, however it is read.
+constexpr uint64_t kMaxWholeBytes = 4 * kMiB;
+
+FolderItem current_version(const Context& context, const RemotePath& remote) {
   const InStage waiting("read", InStage::Kind::kBlocking);
-  std::pair<uint64_t, std::string> result;
+  std::optional<FolderItem> file;
   with_retries(context, "read " + remote.name(), [&] {
-    const auto file = check(remote.file_system->OpenInputFile(remote.path));
-    const auto metadata = check(file->ReadMetadata());
-    std::string tag;
-    for (int64_t i = 0; metadata && i < metadata->size(); ++i) {
-      if (lower(metadata->key(i)) == "etag") tag = metadata->value(i);
-    }
-    if (tag.empty()) {
-      const auto time = check(remote.file_system->GetFileInfo(remote.path)).mtime();
-      tag = std::to_string(time.time_since_epoch().count());
-    }
-    result = {check(file->GetSize()), tag};
+    file = remote.store->find_file(remote.path);
+    if (!file) throw RemoteFailure(RemoteFailure::Cause::kAbsent, "it does not exist");
   });
-  return result;
+  return file.value();
+}
+
+FolderItem observed_version(const Source& source) {
+  return {source.remote.value().path, false, source.size(), source.version};
+}
+
+Error changed(const Source& source) {
+  return {ErrorKind::kData, "source_changed", formatted("{} changed while it was being read", source.name),
+          "Wait until it has been written, and run again. Nothing of it was cached."};
 }
 
 class ArrowView final : public arrow::io::RandomAccessFile {
@@ -80,7 +80,10 @@ class ArrowView final : public arrow::io::RandomAccessFile {
 void Source::observe(const Context& context) {
   if (held) return;
   if (remote) {
-    std::tie(stamp.size, version) = remote_version(context, *remote);
+    if (!version.empty()) return;
+    const FolderItem file = current_version(context, *remote);
+    stamp.size = file.size;
+    version = file.version;
     return;
   }
   try {
@@ -96,14 +99,7 @@ void Source::observe(const Context& context) {
 
 SourceFile::SourceFile(const Context& context, const Source& source, uint64_t reserved_bytes)
     : context_(context), source_(source), memory_(context.budget(), source.name, reserved_bytes) {
-  if (source.held) return;
-  if (source.remote) {
-    arrow::fs::FileInfo info(source.remote->path, arrow::fs::FileType::File);
-    info.set_size(static_cast<int64_t>(source.size()));
-    with_retries(context, "read " + source.name,
-                 [&] { remote_ = check(source.remote->file_system->OpenInputFile(info)); });
-    return;
-  }
+  if (source.held || source.remote) return;
   try {
     file_ = File::open(source.readable_path());
   } catch (const FileError& error) {
@@ -117,16 +113,8 @@ size_t SourceFile::read(uint64_t offset, std::span<std::byte> into) const {
   if (offset >= source_.size() || into.empty()) return 0;
   into = into.first(std::min<uint64_t>(into.size(), source_.size() - offset));
   const InStage stage("read");
-  if (remote_) {
-    const InStage waiting(InStage::Kind::kBlocking);
-    with_retries(context_, "read " + source_.name, [&] {
-      const auto size = static_cast<int64_t>(into.size());
-      const arrow::Result<int64_t> count = remote_->ReadAt(static_cast<int64_t>(offset), size, into.data());
-      if (count.ok() && *count == size) return;
-      if (count.ok() || count.status().message().find("Range") != std::string::npos) check_unchanged();
-      check(count.status());
-      throw ArrowFailure("the connection was closed early");
-    });
+  if (source_.remote) {
+    read_remote(offset, into);
     return into.size();
   }
   try {
@@ -136,22 +124,51 @@ size_t SourceFile::read(uint64_t offset, std::span<std::byte> into) const {
   }
 }
 
+bool SourceFile::is_fetched_whole() const { return source_.size() <= kMaxWholeBytes; }
+
+void SourceFile::fetch(uint64_t offset, std::span<std::byte> into) const {
+  const InStage waiting(InStage::Kind::kBlocking);
+  with_retries(context_, "read " + source_.name,
+               [&] { source_.remote.value().store->read(observed_version(source_), offset, into); });
+}
+
+void SourceFile::read_remote(uint64_t offset, std::span<std::byte> into) const {
+  if (!is_fetched_whole()) {
+    fetch(offset, into);
+    return;
+  }
+  if (whole_.empty()) {
+    memory_.hold(ReadMemory::Use::kDownload, source_.size());
+    Bytes bytes(source_.size());
+    ObjectStore& store = *source_.remote.value().store;
+    if (!store.read_copy(observed_version(source_), bytes)) {
+      fetch(0, bytes);
+      check_remote_version();
+      store.keep_copy(context_, observed_version(source_), bytes);
+    }
+    whole_ = std::move(bytes);
+  }
+  std::ranges::copy(std::span(whole_).subspan(offset, into.size()), into.begin());
+}
+
+void SourceFile::check_remote_version() const {
+  if (source_.remote.value().store->checks_versions()) return;
+  const FolderItem now = current_version(context_, source_.remote.value());
+  if (now.size != source_.size() || now.version != source_.version) throw changed(source_);
+}
+
 std::string SourceFile::head(size_t size) const {
   std::string text(std::min<uint64_t>(size, source_.size()), '\0');
   text.resize(read(0, std::as_writable_bytes(std::span(text))));
   return text;
 }
 
-size_t SourceFile::read_size() const { return remote_ ? 4 * kMiB : 16 * kKiB; }
+size_t SourceFile::read_size() const { return source_.remote && !is_fetched_whole() ? 4 * kMiB : 16 * kKiB; }
 
 void SourceFile::check_unchanged() const {
   if (source_.origin) return;  // A cache entry's times change whenever a job uses it.
-  const bool same = source_.remote
-                        ? remote_version(context_, *source_.remote) == std::pair(source_.size(), source_.version)
-                        : file_.stamp() == source_.stamp;
-  if (same) return;
-  throw Error(ErrorKind::kData, "source_changed", formatted("{} changed while it was being read", source_.name),
-              "Wait until it has been written, and run again. Nothing of it was cached.");
+  if (!source_.remote && file_.stamp() != source_.stamp) throw changed(source_);
+  if (source_.remote && !is_fetched_whole()) check_remote_version();
 }
 
 std::shared_ptr<arrow::io::RandomAccessFile> SourceFile::as_arrow() const { return std::make_shared<ArrowView>(*this); }

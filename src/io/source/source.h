@@ -15,14 +15,22 @@ namespace headrace {
 
 struct HeldTable;
 
+/// A column that has one value for a whole file: from a `key=value` folder, or from a table's log.
+struct PathValue {
+  std::string key;
+  std::optional<std::string> text;  ///< Nothing for a null.
+  std::string sql_type;             ///< Where the table declares one. Otherwise the texts suggest the type.
+
+  void fields(auto& archive) { archive(key, text, sql_type); }
+};
+
 /// A file to read, wherever it is, or a table in memory.
 struct Source {
   std::string name;  ///< Safe to show.
   Path path;
   std::optional<RemotePath> remote;
   std::shared_ptr<File> spool;  ///< Holds what came through a pipe or a stream.
-  /// From the `key=value` folders above it.
-  std::vector<std::pair<std::string, std::string>> path_values;
+  std::vector<PathValue> path_values;
 
   /// Set for a file that headrace made, and that nothing changes.
   struct Origin {
@@ -40,7 +48,7 @@ struct Source {
 
   // Set by `observe`. All later reads are checked against them.
   FileStamp stamp;
-  std::string version;  ///< A remote file's ETag, or its size and time.
+  std::string version;  ///< A remote file's ETag, or its time. A listing may have set it, with the size.
 
   /// Notes which version of the file the job is to read.
   void observe(const Context& context);
@@ -64,6 +72,7 @@ class SourceFile {
   [[nodiscard]] size_t read_size() const;
   /// Throws if the file is no longer the version that was observed.
   void check_unchanged() const;
+  void check_cancelled() const { context_.check_cancelled(); }
 
   /// This file for Arrow's readers. It must not outlive this object.
   [[nodiscard]] std::shared_ptr<arrow::io::RandomAccessFile> as_arrow() const;
@@ -79,12 +88,16 @@ class SourceFile {
 
  private:
   [[noreturn]] void explain() const;
+  void read_remote(uint64_t offset, std::span<std::byte> into) const;
+  void fetch(uint64_t offset, std::span<std::byte> into) const;
+  void check_remote_version() const;
+  [[nodiscard]] bool is_fetched_whole() const;
 
   const Context& context_;
   const Source& source_;
   mutable ReadMemory memory_;
   File file_;
-  std::shared_ptr<arrow::io::RandomAccessFile> remote_;
+  mutable Bytes whole_;  ///< A small remote file, once it has been read.
 };
 
 }  // namespace headrace

@@ -10,7 +10,7 @@
 
 namespace headrace {
 
-/// The spellings of a missing value. They are the same in every format, so that a table means the same in each.
+/// The spellings of a missing value.
 class NullWords {
  public:
   explicit NullWords(const ReadOptions& options);
@@ -42,7 +42,7 @@ class CellConverter {
   /// For a column of categories.
   [[nodiscard]] uint32_t category(std::string_view text, ValueNames& names) const {
     text = trim(text);
-    if (nulls_.has(text) && !(plan_.target.na_is_value && text == "NA")) return kMissingCategory;
+    if (nulls_.has(text) && (text.empty() || is_missing_word(text, names))) return kMissingCategory;
     const uint32_t hash = category_hash(text);
     names.note(hash, text);
     return hash;
@@ -58,12 +58,19 @@ class CellConverter {
   [[nodiscard]] bool append_text(std::string_view text, BatchColumn& out) const;
   [[nodiscard]] bool append_number(double value, BatchColumn& out) const;
   [[nodiscard]] bool append_boolean(bool value, BatchColumn& out) const;
+  /// Adds one item to a list's cell. `number` is its value, if it has one, and `name` is the hash of its text.
+  void push_item(int64_t position, std::optional<double> number, uint32_t name, BatchColumn& out) const;
+  /// For a cell that did not fit. If the column is unused, it appends a missing one and returns true.
+  [[nodiscard]] bool forgive(BatchColumn& out) const;
 
   /// The error for a cell that did not fit. `place` is its file and line or row.
   [[nodiscard]] Error complaint(const std::string& place, std::string_view text) const;
 
  private:
+  /// For one of the null words. Those that could have been meant as labels are noted in `names`.
+  [[nodiscard]] bool is_missing_word(std::string_view text, ValueNames& names) const;
   [[nodiscard]] bool uncommon_number(std::string_view text, double& value) const;
+  [[nodiscard]] std::optional<double> time(std::string_view text) const;
 
   const ColumnPlan& plan_;
   const NullWords& nulls_;

@@ -17,4 +17,10 @@ enum class QuoteFault : uint8_t {
 /// and serves where that cannot: detection, irregular quoting, and saying exactly what is wrong with a row.
 QuoteFault split_record(std::string_view record, const Dialect& dialect, std::vector<std::string>& cells);
 
+/// Whether a record is the header again, as where files were joined end to end.
+inline bool repeats_header(std::string_view record, const Dialect& dialect) {
+  if (record.starts_with("\ufeff")) record.remove_prefix(3);
+  return dialect.fields_per_record > 1 && record == dialect.header;
+}
+
 }  // namespace headrace

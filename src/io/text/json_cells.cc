@@ -24,23 +24,22 @@ std::string text_of(Element value) {
   return value.is_string() ? std::string(value.get_string().value_unsafe()) : simdjson::minify(value);
 }
 
-bool append_json(Element value, const CellConverter& converter, bool positional, BatchColumn& out) {
+bool append_json(Element value, const CellConverter& converter, BatchColumn& out) {
   if (value.is_string()) return converter.append_text(value.get_string().value_unsafe(), out);
-  const bool is_time = converter.plan().target.type == ColumnType::kTime;
+  const bool is_time =
+      converter.plan().target.type == ColumnType::kTime && !converter.plan().source.rules.numbers_are_dates;
   if (is_time && (!value.is_number() || std::abs(value.get_double().value_unsafe()) > kLargestTime)) return false;
   if (value.is_bool()) return converter.append_boolean(value.get_bool().value_unsafe(), out);
   if (value.is_number() && out.kind == CellKind::kNumber)
     return converter.append_number(value.get_double().value_unsafe(), out);
   if (!value.is_array() || converter.plan().target.type != ColumnType::kList)
     return converter.append_text(text_of(value), out);
-  double position = 0;
+  const bool needs_names = converter.plan().source.rules.list_role != ListRole::kVector;
+  int64_t position = 0;
   for (const Element item : simdjson::dom::array(value)) {
-    if (positional && item.is_number()) {
-      out.push_value(number_hash(position), item.get_double().value_unsafe());
-    } else if (const uint32_t hash = category_hash(trim(text_of(item))); hash != kMissingCategory) {
-      out.push_value(hash, 1);
-    }
-    ++position;
+    const auto number = item.is_number() ? std::optional(item.get_double().value_unsafe()) : std::nullopt;
+    converter.push_item(position++, number,
+                        needs_names || !number ? category_hash(trim(text_of(item))) : kMissingCategory, out);
   }
   out.end_cell();
   return true;

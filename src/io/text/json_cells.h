@@ -17,8 +17,6 @@ namespace headrace {
 inline constexpr double kLargestTime = 3e11;
 
 /// Appends a value that is not null. Returns false, having appended nothing, if it does not fit the column.
-/// `positional` says whether a list holds the values of positions, and not names.
-[[nodiscard]] bool append_json(simdjson::dom::element value, const CellConverter& converter, bool positional,
-                               BatchColumn& out);
+[[nodiscard]] bool append_json(simdjson::dom::element value, const CellConverter& converter, BatchColumn& out);
 
 }  // namespace headrace

@@ -1,5 +1,7 @@
+#include <set>
 #include <unordered_map>
 
+#include "io/arrow_status.h"
 #include "io/limits.h"
 #include "io/text/column_profile.h"
 #include "io/text/json_cells.h"
@@ -54,47 +56,110 @@ class JsonRecord {
 
 /// What kinds of value a key has had.
 struct KeyProfile {
-  ColumnProfile strings;
+  ColumnProfile scalars;  ///< Of its strings and numbers.
+  uint64_t strings = 0;
   uint64_t numbers = 0;
   uint64_t booleans = 0;
   uint64_t lists = 0;
+  uint64_t nested_lists = 0;
   bool fractional = false;
-  bool nested = false;
+  ColumnType item_type = ColumnType::kNull;
+  std::optional<size_t> list_length;  ///< 0 once they differ.
 
-  void add(Element value, uint64_t line, const NullWords& nulls) {
+  void add(Element value, uint64_t line, const KnownSpellings& known) {
     numbers += value.is_number() ? 1 : 0;
     booleans += value.is_bool() ? 1 : 0;
     fractional |= value.type() == simdjson::dom::element_type::DOUBLE;
-    if (value.is_string()) strings.add(value.get_string().value_unsafe(), line, nulls);
-    if (!value.is_array()) return;
-    ++lists;
-    for (const Element item : simdjson::dom::array(value)) {
-      nested |= item.is_array() || item.is_object();
-      fractional |= item.type() == simdjson::dom::element_type::DOUBLE;
-    }
+    if (value.is_array()) add_list(value.get_array().value_unsafe());
+    const bool is_counted =
+        value.is_number() && scalars.count_number(value.type() == simdjson::dom::element_type::DOUBLE);
+    if (value.is_number() && !is_counted) scalars.add(text_of(value), line, known);
+    if (!value.is_string()) return;
+    const uint64_t before = scalars.values();
+    scalars.add(value.get_string().value_unsafe(), line, known);
+    strings += scalars.values() - before;
   }
 
-  /// `item` has the type that the strings alone suggest.
+  void add_list(simdjson::dom::array list) {
+    ++lists;
+    bool is_nested = false;
+    for (const Element item : list) {
+      is_nested |= item.is_array() || item.is_object();
+      const ColumnType type = item.is_null()                                       ? ColumnType::kNull
+                              : item.type() == simdjson::dom::element_type::DOUBLE ? ColumnType::kFloat
+                              : item.is_number()                                   ? ColumnType::kInteger
+                                                                                   : ColumnType::kString;
+      item_type = std::max(item_type, type);
+    }
+    nested_lists += is_nested ? 1 : 0;
+    if (list.size() > 0) list_length = list_length.value_or(list.size()) == list.size() ? list.size() : 0;
+  }
+
+  /// `item` has what the profile of the scalars suggests.
   void conclude(FileColumn& item) const {
     ColumnType& type = item.column.type;
-    const bool strays = strings.values() * 100 <= numbers || (strings.values() == 1 && numbers >= 20);
-    if (nested) {
-      type = ColumnType::kUnusable;
+    const uint64_t all = strings + numbers + booleans + lists;
+    const auto are_strays = [&](uint64_t count) { return count * 100 <= all || (count == 1 && all > 20); };
+    item.has_real_nulls = true;
+    item.has_label_like_nulls = false;
+    if (nested_lists > 0 && !are_strays(nested_lists)) {
+      item = {.column = {item.column.name, ColumnType::kUnusable}, .field = item.field};
       item.note = "it is a list of lists or of objects";
-    } else if (lists > 0) {
-      type = ColumnType::kList;
-      item.positional = fractional;
-    } else if ((numbers > 0 && strays) || type == ColumnType::kInteger || type == ColumnType::kFloat) {
-      type = fractional || type == ColumnType::kFloat ? ColumnType::kFloat : ColumnType::kInteger;
-    } else if (booleans > 0 && strings.values() == 0) {
+    } else if (lists > 0 && !are_strays(lists)) {
+      item = {.column = {item.column.name, ColumnType::kList}, .field = item.field, .item_type = item_type};
+      set_list_role(item, list_length.value_or(0));
+    } else if (booleans > 0 && strings + numbers == 0) {
       type = ColumnType::kBoolean;
-    } else if (type != ColumnType::kNull && (type != ColumnType::kTime || numbers + booleans > 0)) {
+    } else if (numbers > 0 && !item.stored_type) {
+      if (are_strays(strings) && type == ColumnType::kString) type = ColumnType::kInteger;
+      // A number in JSON has a decimal point.
+      if (strings == 0) item.spelling.decimal = '.';
+      if (strings == 0 || type == ColumnType::kString) item.note.clear();
+    } else if (type == ColumnType::kBoolean || (booleans > 0 && type == ColumnType::kTime)) {
       type = ColumnType::kString;
-      item.column.na_is_value = true;
-      item.note.clear();
     }
+    if (fractional && type == ColumnType::kInteger) type = ColumnType::kFloat;
   }
 };
+
+/// How a file of one object holds a whole table, or "" if it does not.
+std::string table_in_one_object(std::string_view record) {
+  simdjson::dom::parser parser;
+  simdjson::dom::object object;
+  if (parser.parse(with_nulls_for_nans(record)).get(object) != simdjson::SUCCESS) return "";
+  std::set<size_t> sizes;  // Of its lists and objects, and 0 for any other value.
+  std::set<std::string> key_lists;
+  for (const auto [key, value] : object) {
+    simdjson::dom::array list;
+    simdjson::dom::object members;
+    size_t size = 0;
+    std::string keys;
+    if (value.get(list) == simdjson::SUCCESS) {
+      size = list.size();
+      if (size > 0 && (list.at(0).is_object() || list.at(0).is_array()))
+        return formatted("its rows are under {}", quote(key));
+    } else if (value.get(members) == simdjson::SUCCESS) {
+      size = members.size();
+      for (const auto member : members) keys += formatted("{}\n", member.key);
+    }
+    sizes.insert(size);
+    key_lists.insert(keys);
+  }
+  const bool are_alike = object.size() > 1 && sizes.size() == 1 && *sizes.begin() > 1 && key_lists.size() == 1;
+  return are_alike ? "each of its members is a column or a row" : "";
+}
+
+void refuse_table_in_one_object(const TextProbe& probe) {
+  RecordCutter cutter(probe.file, probe.layout.dialect, probe.start);
+  const TextChunk first = cutter.next(1);
+  probe.file.memory().hold(ReadMemory::Use::kParsing, parsing_bytes(Format::kJson, first.text.size()));
+  const std::string form = table_in_one_object(first.text);
+  if (form.empty() || !cutter.at_end()) return;
+  throw Error(
+      ErrorKind::kData, "unsupported_format",
+      formatted("{} is one JSON object, and {}", probe.file.source().name, form),
+      "Write a list of records, as pandas does with orient=\"records\". If it is one row, pass --format jsonl.");
+}
 
 class JsonReader final : public TextReader {
  public:
@@ -122,14 +187,14 @@ class JsonReader final : public TextReader {
     });
     if (!problem.empty()) {
       throw Error(ErrorKind::kData, "bad_row", formatted("{}: {}", place(line), problem),
-                  "Write one JSON object on each line.");
+                  "Write one JSON object on each line, or a list of objects.");
     }
     for (size_t c = 0; c < converters_.size(); ++c) {
       const std::optional<Element>& value = values_[c];
       if (converters_[c].plan().is_from_path()) continue;
       if (!value) {
         batch.columns[c].append_missing(1);
-      } else if (!append_json(*value, converters_[c], converters_[c].plan().source.positional, batch.columns[c])) {
+      } else if (!append_json(*value, converters_[c], batch.columns[c]) && !converters_[c].forgive(batch.columns[c])) {
         throw converters_[c].complaint(place(line), text_of(*value));
       }
     }
@@ -145,33 +210,54 @@ class JsonReader final : public TextReader {
 
 }  // namespace
 
+bool starts_as_json(std::string_view text) {
+  const auto skip_space = [&] { text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size())); };
+  skip_space();
+  if (!text.starts_with('[')) return text.starts_with('{');
+  text.remove_prefix(1);
+  skip_space();
+  return text.starts_with('{') || text.starts_with('[') || text.starts_with(']');
+}
+
+bool has_json_values(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  return text.starts_with('[') || trim(text.substr(0, text.find_first_of("\r\n"))) == "{";
+}
+
 // A key may first occur anywhere, so the whole file is read.
-void probe_json_lines(TextProbe& probe) {
-  const NullWords nulls(probe.options);
+void probe_json(TextProbe& probe) {
+  const Source& source = probe.file.source();
+  const bool is_list = probe.head.text.substr(0, probe.head.text.find('{')).find('[') != std::string_view::npos;
+  if (!is_list && probe.options.format != "jsonl") refuse_table_in_one_object(probe);
+  const KnownSpellings known(probe.options);
   std::map<std::string, KeyProfile> keys;
   JsonRecord json;
   std::string first_problem;
+  uint64_t records = 0;
   probe.scan([&](std::string_view record, uint64_t line) {
+    ++records;
     const std::string problem =
-        json.parse(record, [&](const std::string& name, Element value) { keys[name].add(value, line, nulls); });
+        json.parse(record, [&](const std::string& name, Element value) { keys[name].add(value, line, known); });
     if (first_problem.empty() && !problem.empty()) first_problem = formatted("line {}: {}", line, problem);
-    return keys.size() <= kMaxColumns && (!keys.empty() || line < 100);
+    return keys.size() <= kMaxColumns && (!keys.empty() || records < 100);
   });
   if (keys.empty() && !first_problem.empty()) {
-    throw Error(ErrorKind::kData, "bad_row", formatted("{}, {}", probe.file.source().name, first_problem),
-                "Write one JSON object on each line. `jq -c '.[]'` turns a JSON list into that.");
+    throw Error(ErrorKind::kData, "bad_row", formatted("{}, {}", source.name, first_problem),
+                "Write one JSON object on each line, or a list of objects.");
   }
+  const size_t last = probe.tail.find_last_not_of(" \t\r\n");
+  if (is_list && last != std::string::npos && probe.tail[last] != ']') throw ArrowFailure("its list does not close");
   keys.erase("");
   std::vector<ColumnProfile> strings;
   for (const auto& [name, profile] : keys) {
     probe.layout.columns.push_back({.column = {name}, .field = {static_cast<uint32_t>(strings.size())}});
-    strings.push_back(profile.strings);
+    strings.push_back(profile.scalars);
   }
   ColumnProfile::conclude(strings, probe.options, ',', probe.layout);
   probe.layout.warnings.clear();
   for (FileColumn& item : probe.layout.columns) keys.at(item.column.name).conclude(item);
 }
 
-std::unique_ptr<SourceReader> open_json_lines(ReadJob job) { return std::make_unique<JsonReader>(std::move(job)); }
+std::unique_ptr<SourceReader> open_json(ReadJob job) { return std::make_unique<JsonReader>(std::move(job)); }
 
 }  // namespace headrace

@@ -1,4 +1,4 @@
-// Numbers, booleans and times, as people write them. Each function takes text without padding.
+// Numbers and booleans, as people write them. Each function takes text without padding.
 #pragma once
 
 #include <cstring>
@@ -15,11 +15,11 @@ namespace headrace {
 /// Whether a numeral starts like a postal code, such as 00501.
 [[nodiscard]] bool has_leading_zero(std::string_view text);
 
+/// Whether it is a word and no damaged number: it has no digit, or is a spreadsheet's #DIV/0!.
+[[nodiscard]] bool is_word(std::string_view text);
+
 /// true, false, yes and no in any letter case. If `lenient`, also t, f, y, n, 1 and 0.
 [[nodiscard]] std::optional<bool> parse_boolean(std::string_view text, bool lenient);
-
-/// Seconds since 1970. A time without a zone is taken as UTC. `order` matters only for dates such as 01/02/2024.
-[[nodiscard]] std::optional<double> parse_time(std::string_view text, DateOrders order);
 
 /// The value of an optional minus and 1 to 15 digits, which most numeric cells are.
 inline bool parse_small_integer(std::string_view text, double& value) {

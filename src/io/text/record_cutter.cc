@@ -27,6 +27,27 @@ size_t closing_quote(std::string_view text, size_t from, const Dialect& dialect,
   return kNone;
 }
 
+/// One value of a JSON list, or of a file of indented objects. What stands between two values is a blank record.
+RecordExtent measure_json_value(std::string_view text) {
+  constexpr std::string_view kBetweenValues = " \t\r\n,[]";
+  RecordExtent extent{.size = std::min(text.find_first_not_of(kBetweenValues), text.size())};
+  extent.blank = extent.complete = extent.size > 0;
+  int depth = 0;
+  for (bool is_in_string = false; !extent.complete && extent.size < text.size(); ++extent.size) {
+    const char c = text[extent.size];
+    if (is_in_string && c == '\\' && extent.size + 1 < text.size()) {
+      ++extent.size;
+    } else if (c == '"') {
+      is_in_string = !is_in_string;
+    } else if (!is_in_string) {
+      depth += c == '{' ? 1 : c == '}' ? -1 : 0;
+      extent.complete = depth <= 0 && (c == '}' || c == ',' || c == '\n');
+    }
+  }
+  extent.lines = static_cast<uint32_t>(std::ranges::count(text.substr(0, extent.size), '\n'));
+  return extent;
+}
+
 }  // namespace
 
 bool joins_whole_rows(std::string_view record, const Dialect& dialect) {
@@ -41,6 +62,7 @@ bool joins_whole_rows(std::string_view record, const Dialect& dialect) {
 }
 
 RecordExtent measure_record(std::string_view text, const Dialect& dialect) {
+  if (dialect.has_json_values) return measure_json_value(text);
   RecordExtent extent;
   size_t end = std::min(text.find(dialect.newline), text.size());
   size_t at = dialect.quote == '\0' ? kNone : text.substr(0, end).find(dialect.quote);
@@ -79,8 +101,8 @@ void RecordCutter::seek(TextPosition position) {
 }
 
 TextChunk RecordCutter::next(size_t most, uint64_t end_offset) {
-  TextChunk chunk = cut(most, end_offset);
-  chunk.text = to_utf8(chunk.text, dialect_.encoding, transcoded_);
+  const TextChunk chunk = cut(most, end_offset);
+  check_utf8(chunk.text, file_.source().name, chunk.first_line, dialect_.newline);
   return chunk;
 }
 
@@ -139,7 +161,7 @@ bool RecordCutter::refill() {
       std::clamp<uint64_t>(file_.source().size() * 4, 64, std::max(2 * kChunkBytes, file_.read_size()));
   if (buffer_.size() < std::max(least, 2 * end_)) {
     const size_t size = std::max(least, std::min(2 * end_, kMaxRowBytes + kChunkBytes));
-    file_.memory().hold(ReadMemory::Use::kText, 2 * size);  // It is there twice as it grows, or as it becomes UTF-8.
+    file_.memory().hold(ReadMemory::Use::kText, 2 * size);  // It is there twice as it grows.
     buffer_.resize(size);
   }
   const size_t before = end_;

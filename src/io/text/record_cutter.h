@@ -8,7 +8,7 @@ namespace headrace {
 struct RecordExtent {
   size_t size = 0;  ///< With its line end.
   uint32_t lines = 1;
-  bool complete = false;  ///< Its line end was found.
+  bool complete = false;  ///< Its end was found.
   bool blank = false;
   bool irregular = false;  ///< Its quoting is not as RFC 4180 has it.
   bool open_quote = false;
@@ -33,7 +33,7 @@ void for_each_record(const TextChunk& chunk, const Dialect& dialect, auto visit)
   uint64_t line = chunk.first_line;
   for (std::string_view rest = chunk.text; !rest.empty();) {
     const RecordExtent extent = measure_record(rest, dialect);
-    std::string_view record = rest.substr(0, extent.size - (extent.complete ? 1 : 0));
+    std::string_view record = rest.substr(0, extent.size - (extent.complete && !dialect.has_json_values ? 1 : 0));
     while (record.ends_with('\r')) record.remove_suffix(1);
     if (!extent.blank) visit(record, line);
     line += extent.lines;
@@ -43,7 +43,7 @@ void for_each_record(const TextChunk& chunk, const Dialect& dialect, auto visit)
 
 /// What parsing that much text takes beside the text itself, in the worst case.
 [[nodiscard]] constexpr uint64_t parsing_bytes(Format format, uint64_t text_bytes) {
-  return (format == Format::kJsonLines ? 16 : 6) * text_bytes;
+  return (format == Format::kJson ? 16 : 6) * text_bytes;
 }
 
 /// Cuts a text file into chunks of whole records, counting lines as it goes.
@@ -60,6 +60,8 @@ class RecordCutter {
   /// Passes over `count` records. Returns how many there were.
   size_t skip(size_t count);
   [[nodiscard]] bool at_end();
+  /// As TextStream's. Unless the file is seekable, nothing can be read afterwards.
+  [[nodiscard]] std::string tail() { return stream_.tail(); }
 
  private:
   TextChunk cut(size_t most, uint64_t end_offset = UINT64_MAX);
@@ -73,7 +75,6 @@ class RecordCutter {
   std::string buffer_;
   size_t begin_ = 0;
   size_t end_ = 0;
-  std::string transcoded_;
 };
 
 }  // namespace headrace

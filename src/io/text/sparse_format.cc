@@ -1,5 +1,5 @@
 // LIBSVM:        label [qid:N] index:value ... [# comment]
-// Vowpal Wabbit: [label [weight]] ['tag]|namespace[:scale] name[:value] ... |namespace ...
+// Vowpal Wabbit: [dropped\t][label [weight]] ['tag]|namespace[:scale] name[:value] ... |namespace ...
 #include <fast_float/fast_float.h>
 
 #include <set>
@@ -89,6 +89,18 @@ bool parse_value(std::string_view text, double& value) {
   return result.ptr == text.data() + text.size() && result.ec != std::errc::invalid_argument;
 }
 
+/// Whether what follows a VW feature's colon is text, which makes it a category. VW takes anything that starts as a
+/// number for one.
+bool is_text_value(std::string_view text) {
+  if (text.empty() || is_digit(text[0])) return false;
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double value = 0;
+  const auto result = fast_float::from_chars(text.data(), text.data() + text.size(), value);
+  const bool only_starts_as_number =
+      std::ranges::none_of(text, is_digit) && result.ptr != text.data() + text.size();  // As "info" is.
+  return result.ec == std::errc::invalid_argument || only_starts_as_number;
+}
+
 /// The name that opens the text after a `|`, with any scale.
 std::string_view take_namespace(std::string_view& section) {
   return section.empty() || is_space(section[0]) ? std::string_view() : take_word(section);
@@ -106,6 +118,12 @@ void for_each_section(std::string_view record, auto visit) {
     visit(record.substr(bar + 1, next == kNowhere ? kNowhere : next - bar - 1));
     bar = next;
   }
+}
+
+/// The label, weight and tag of a VW example. As in VW, what stands before a tab is dropped.
+std::string_view vw_header(std::string_view record) {
+  const std::string_view header = record.substr(0, record.find('|'));
+  return header.substr(header.find('\t') + 1);
 }
 
 void refuse_other_tasks(std::string_view header, const Source& source, uint64_t line) {
@@ -155,7 +173,8 @@ class SparseReader final : public TextReader {
       const uint32_t field = converters_[c].plan().source.field[0];
       if (field >= kFirstNamespace) {
         batch.columns[c].end_cell();
-      } else if (!converters_[c].append_text(header_.at(field), batch.columns[c])) {
+      } else if (!converters_[c].append_text(header_.at(field), batch.columns[c]) &&
+                 !converters_[c].forgive(batch.columns[c])) {
         throw converters_[c].complaint(place(line), header_.at(field));
       }
     }
@@ -178,9 +197,8 @@ class SparseReader final : public TextReader {
   }
 
   void parse_vw(std::string_view record, Batch& batch) {
-    const size_t bar = record.find('|');
-    if (bar == kNowhere) throw bad_row("it has no |", "An example is `label |namespace features`.");
-    std::string_view header = record.substr(0, bar);
+    if (record.find('|') == kNowhere) throw bad_row("it has no |", "An example is `label |namespace features`.");
+    std::string_view header = vw_header(record);
     refuse_other_tasks(header, job_.source, line_);
     // A word that touches the bar is a tag, as is one that starts with an apostrophe.
     size_t numbers = 0;
@@ -210,6 +228,7 @@ class SparseReader final : public TextReader {
     const bool needs_values = job_.layout.format == Format::kLibsvm;
     WordEnds ends(text);
     const auto plain_value = static_cast<float>(scale);
+    double nameless = 0;
     for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
       end = ends.next();
       if (end == start && text[end] != ':') continue;
@@ -221,8 +240,14 @@ class SparseReader final : public TextReader {
       const size_t colon = end - start;
       while (end < text.size() && text[end] == ':') end = ends.next();
       const std::string_view word(&text[start], end - start);
-      if (colon == 0 || colon == word.size()) throw bad_row(formatted("{} is not name:value", quote(word)), "Fix it.");
-      out.push_value(hash, scale * value_of(word, colon));
+      if (needs_values && (colon == 0 || colon == word.size()))
+        throw bad_row(formatted("{} is not index:value", quote(word)), "Fix it.");
+      if (!needs_values && is_text_value(word.substr(colon + 1))) {
+        out.values.push_back({category_hash(word), plain_value});
+      } else {
+        // VW numbers the features that have no name.
+        out.push_value(colon == 0 ? number_hash(nameless++) : hash, scale * value_of(word, colon));
+      }
     }
   }
 
@@ -246,6 +271,7 @@ class SparseReader final : public TextReader {
 std::optional<Format> detect_sparse_format(std::string_view first_line) {
   std::string_view rest = first_line.substr(0, first_line.find('|'));
   const bool has_bar = rest.size() < first_line.size();
+  if (has_bar && std::ranges::count(first_line, '\t') == 1 && rest.ends_with(' ')) rest = vw_header(first_line);
   const bool spaced = rest.empty() ? first_line.find(' ') != kNowhere : rest.find(' ') != kNowhere;
   const std::string_view label = take_word(rest);
   double value = 0;
@@ -267,7 +293,7 @@ void probe_sparse_text(TextProbe& probe) {
   bool whole_labels = true;
   // A namespace may first occur anywhere, so all of a VW file is read.
   probe.scan([&](std::string_view record, uint64_t line) {
-    std::string_view header = record.substr(0, record.find(is_vw ? '|' : '#'));
+    std::string_view header = is_vw ? vw_header(record) : record.substr(0, record.find('#'));
     if (is_vw) refuse_other_tasks(header, probe.file.source(), line);
     whole_labels &= take_word(header).find('.') == kNowhere;
     if (!is_vw) return line < 1000;
@@ -280,13 +306,15 @@ void probe_sparse_text(TextProbe& probe) {
   std::vector<FileColumn>& columns = probe.layout.columns;
   columns.push_back({.column = {"label", whole_labels ? ColumnType::kInteger : ColumnType::kFloat}, .field = {kLabel}});
   if (is_vw) columns.push_back({.column = {"weight", ColumnType::kFloat}, .field = {kWeight}, .is_feature = false});
-  columns.push_back(
-      {.column = {is_vw ? "tag" : "qid", ColumnType::kString, true}, .field = {kTag}, .is_feature = false});
+  columns.push_back({.column = {is_vw ? "tag" : "qid", ColumnType::kString},
+                     .field = {kTag},
+                     .rules = {kWordNa},
+                     .is_feature = false});
   std::set<std::string> names;
   for (const std::string& space : spaces) names.insert(column_name(space));
   if (!is_vw) names.insert(column_name(""));
   for (const std::string& name : names)
-    columns.push_back({.column = {name, ColumnType::kList}, .field = {kFirstNamespace}});
+    columns.push_back({.column = {name, ColumnType::kList}, .field = {kFirstNamespace}, .is_namespace = true});
   for (FileColumn& item : columns) item.spelling.grouped = false;
 }
 

@@ -56,6 +56,10 @@ bool TextReader::read(Batch& batch, size_t rows) {
         parse_records(chunk, batch);
       }
     }
+    if (job_.layout.is_end_unseen && !has_seen_end_ && cutter_.at_end()) {
+      has_seen_end_ = true;
+      check_tail(file_, cutter_.tail());
+    }
   });
   return batch.rows > 0;
 }
@@ -64,9 +68,12 @@ void TextReader::make_room(const TextChunk& chunk, const Batch& batch, bool is_s
   const uint64_t size = chunk.text.size();
   uint64_t kept_bytes = kept_.empty() ? 0 : size;
   for (const arrow::StringBuilder& builder : kept_) kept_bytes += builder.value_data_length();
+  const bool doubles_items = std::ranges::any_of(
+      job_.plans, [](const ColumnPlan& plan) { return plan.source.rules.list_role == ListRole::kBoth; });
+  const uint64_t values_per_item = doubles_items ? 2 : 1;
   file_.memory().hold(ReadMemory::Use::kParsing, parsing_bytes(job_.layout.format, size));
   file_.memory().hold(ReadMemory::Use::kBatch,
-                      batch_memory(batch, kept_bytes, is_sparse ? kSparseBytesPerChar * size : 0));
+                      batch_memory(batch, kept_bytes, is_sparse ? values_per_item * kSparseBytesPerChar * size : 0));
 }
 
 void TextReader::parse_records(const TextChunk& chunk, Batch& batch) {

@@ -27,6 +27,9 @@ class TextReader : public SourceReader {
   /// Throws an Error for a bad one.
   virtual bool parse_record(std::string_view record, uint64_t line, Batch& batch) = 0;
 
+  /// Called once, when a stream has been read to its end, with the last of its text.
+  virtual void check_tail(const SourceFile& /*file*/, std::string_view /*tail*/) {}
+
   [[nodiscard]] std::string place(uint64_t line) const;
   /// Empty text is null.
   void keep(size_t index, std::string_view text);
@@ -46,6 +49,7 @@ class TextReader : public SourceReader {
   size_t records_passed_ = 0;
   size_t records_left_ = 0;
   uint64_t bad_rows_ = 0;
+  bool has_seen_end_ = false;
   std::vector<arrow::StringBuilder> kept_;
 };
 

@@ -1,53 +1,51 @@
 #pragma once
 
-#include <arrow/util/compression.h>
-
 #include <memory>
+#include <optional>
+#include <span>
+#include <string>
 
 #include "io/layout.h"
-#include "io/source/source.h"
+#include "io/text/transcoder.h"
+#include "io/unpack/byte_stream.h"
 
 namespace headrace {
 
-/// A file's text from start to end: decompressed and, if it was UTF-16, as UTF-8.
+/// A file's text from start to end: unpacked and, if it has another encoding, as UTF-8.
 class TextStream {
  public:
+  static constexpr size_t kTailBytes = 32 << 10;
+
   TextStream(const SourceFile& file, const Dialect& dialect);
-  ~TextStream();
 
   /// Whether it can go to any offset without reading what comes before.
   [[nodiscard]] static bool is_seekable(const Dialect& dialect) {
-    return dialect.compression == Compression::kNone &&
-           (dialect.encoding == TextEncoding::kUtf8 || dialect.encoding == TextEncoding::kWindows1252);
+    return dialect.container == Container::kNone && dialect.encoding.empty();
   }
   /// Unless it is seekable, `offset` must not be behind.
   void seek(uint64_t offset);
   /// Returns 0 only at the end.
   size_t read(std::span<char> into);
   /// How far into the file it has come.
-  [[nodiscard]] uint64_t file_offset() const { return byte_offset_ - unread_.size(); }
+  [[nodiscard]] uint64_t file_offset() const { return unpacked_ ? unpacked_->file_offset() : byte_offset_; }
+  /// The last kTailBytes of the text. Unless it is seekable, it reads on to the end.
+  [[nodiscard]] std::string tail();
 
  private:
   size_t read_bytes(std::span<char> into);
-  size_t decompress(std::span<char> into);
-  size_t read_utf16(std::span<char> into);
+  size_t read_transcoded(std::span<char> into);
 
   const SourceFile& file_;
-  const TextEncoding encoding_;
-  const bool seekable_;
-  std::unique_ptr<arrow::util::Codec> codec_;
-  std::shared_ptr<arrow::util::Decompressor> decompressor_;
-  Bytes compressed_;
-  ByteView unread_;
-  uint64_t expanded_ = 0;
+  const Dialect dialect_;
+  const std::unique_ptr<ByteStream> unpacked_;
   uint64_t byte_offset_ = 0;
   uint64_t text_offset_ = 0;
+  std::string tail_;
+  std::optional<Transcoder> transcoder_;
   std::string undecoded_;
   std::string decoded_;
+  size_t decoded_given_ = 0;
+  uint64_t decoded_lines_ = 0;
 };
-
-/// Returns `text` as valid UTF-8, using `storage` if it has to change. Bytes that are not UTF-8 are taken as
-/// Windows-1252, as are all bytes in that encoding.
-[[nodiscard]] std::string_view to_utf8(std::string_view text, TextEncoding encoding, std::string& storage);
 
 }  // namespace headrace

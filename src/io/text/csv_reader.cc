@@ -1,27 +1,14 @@
 #include <arrow/csv/parser.h>
 
-#include <numeric>
-
-#include "io/limits.h"
-#include "io/text/column_profile.h"
-#include "io/text/csv_dialect.h"
 #include "io/text/csv_record.h"
 #include "io/text/text_formats.h"
 #include "io/text/text_reader.h"
+#include "io/text/totals_row.h"
 
 namespace headrace {
 namespace {
 
-/// Types are inferred from this many cells, or from kLeastSampleRows rows if that is more.
-constexpr size_t kSampleCells = 200'000;
-constexpr size_t kLeastSampleRows = 200;
-
 bool all_empty(const std::vector<std::string>& cells) { return std::ranges::all_of(cells, &std::string::empty); }
-
-bool repeats_header(std::string_view record, const Dialect& dialect) {
-  if (record.starts_with("\ufeff")) record.remove_prefix(3);
-  return dialect.fields_per_record > 1 && record == dialect.header;
-}
 
 class CsvReader final : public TextReader {
  public:
@@ -58,7 +45,9 @@ class CsvReader final : public TextReader {
   }
 
   bool parse_chunk(const TextChunk& chunk, Batch& batch) override {
-    if (chunk.irregular || dialect_.separator == ' ' || may_have_non_rows(chunk)) return false;
+    if (chunk.irregular || dialect_.separator == ' ' || dialect_.container == Container::kWorkbook ||
+        may_have_non_rows(chunk))
+      return false;
     options_.quoting = dialect_.quote != '\0' && chunk.text.find(dialect_.quote) != std::string_view::npos;
     arrow::csv::BlockParser parser(arrow::system_memory_pool(), options_,
                                    static_cast<int32_t>(dialect_.fields_per_record), -1,
@@ -149,10 +138,20 @@ class CsvReader final : public TextReader {
     for (size_t c = 0; c < converters_.size(); ++c) {
       if (converters_[c].plan().is_from_path()) continue;
       const std::string& cell = cells_[converters_[c].plan().source.field[0]];
-      if (!converters_[c].append_text(cell, batch.columns[c])) throw converters_[c].complaint(place(line), cell);
+      if (!converters_[c].append_text(cell, batch.columns[c]) && !converters_[c].forgive(batch.columns[c]))
+        throw converters_[c].complaint(place(line), cell);
     }
     for (size_t k = 0; k < job_.kept.size(); ++k) keep(k, cells_[job_.kept[k]->field[0]]);
     return true;
+  }
+
+  void check_tail(const SourceFile& file, std::string_view tail) override {
+    if (!may_end_in_totals(tail, dialect_)) return;
+    const Totals totals = find_totals(file, dialect_, job_.layout.starts.at(0));
+    if (!totals.last_rows) return;
+    throw Error(ErrorKind::kData, "totals_row",
+                formatted("{}: the row holds the sums of those above it", place(totals.last_rows->line)),
+                "Remove it. Or decompress the file, and it will be left out.");
   }
 
   const Dialect& dialect_;
@@ -162,91 +161,7 @@ class CsvReader final : public TextReader {
   std::vector<Cell> filled_;
 };
 
-/// Profiles the first rows, and goes on through the file for as long as any column is undecided.
-std::vector<ColumnProfile> profile_columns(TextProbe& probe) {
-  const Dialect& dialect = probe.layout.dialect;
-  const NullWords nulls(probe.options);
-  const size_t sample = std::max(kLeastSampleRows, kSampleCells / dialect.fields_per_record);
-  std::vector<ColumnProfile> profiles(dialect.fields_per_record);
-  std::vector<size_t> open(profiles.size());
-  std::iota(open.begin(), open.end(), 0);
-  std::vector<std::string> cells;
-  size_t rows = 0;
-  probe.scan([&](std::string_view record, uint64_t line) {
-    split_record(record, dialect, cells);
-    if (cells.size() == profiles.size() && !repeats_header(record, dialect)) {
-      for (const size_t c : open) profiles[c].add(cells[c], line, nulls);
-    }
-    if (++rows % sample == 0) std::erase_if(open, [&](size_t c) { return !profiles[c].is_open(); });
-    return !open.empty();
-  });
-  return profiles;
-}
-
-/// Whether the last line starts as a spreadsheet's row of totals does.
-bool ends_in_totals(const TextProbe& probe) {
-  const Dialect& dialect = probe.layout.dialect;
-  if (!TextStream::is_seekable(dialect) || probe.file.source().remote) return false;
-  std::string tail(std::min<uint64_t>(probe.file.source().size(), 64 * kKiB), '\0');
-  std::ignore = probe.file.read(probe.file.source().size() - tail.size(), std::as_writable_bytes(std::span(tail)));
-  tail = lower(tail.substr(0, tail.find_last_not_of("\r\n ") + 1));
-  const size_t last_line = tail.rfind(dialect.newline) + 1;
-  std::vector<std::string> cells;
-  split_record(std::string_view(tail).substr(last_line), dialect, cells);
-  const auto first = std::ranges::find_if_not(cells, &std::string::empty);
-  if (first == cells.end() || tail.find(*first) < last_line) return false;
-  return std::ranges::count(split("total,totals,total:,grand total,sum", ','), *first) > 0;
-}
-
 }  // namespace
-
-void probe_csv(TextProbe& probe) {
-  FileLayout& layout = probe.layout;
-  ReadOptions options = probe.options;
-  const auto pass_over = [&](size_t records) {
-    RecordCutter cutter(probe.file, layout.dialect, probe.start);
-    cutter.skip(records);
-    probe.start = cutter.position();
-  };
-  if (const size_t end = probe.head.text.find_first_of("\r\n"); probe.head.text.starts_with("sep=") && end == 5) {
-    options.separator = options.separator.value_or(probe.head.text[4]);  // Excel's hint.
-    probe.head.text.remove_prefix(end);
-    pass_over(1);
-  }
-  detect_separator(probe.head, options, layout.dialect);
-  const CsvShape shape = detect_header(probe.head, options, layout.dialect);
-  if (shape.names.empty()) return;
-  pass_over(shape.records_before_data);
-  if (shape.titles > 0) {
-    layout.warnings.emplace_back(
-        "title_rows", formatted("the table starts below {} of other text. If that is wrong, pass --skip-rows.",
-                                plural(shape.titles, "line")));
-  }
-  if (!shape.has_header && !options.header) {
-    layout.warnings.emplace_back("no_header",
-                                 "the first row looks like data, so the columns are called column_1, column_2 and so "
-                                 "on. If it holds names, pass --header yes.");
-  }
-  if (ends_in_totals(probe)) {
-    layout.warnings.emplace_back(
-        "totals_row", "the last row looks like a row of totals, but is read as data. If it is one, remove it.");
-  }
-  for (uint32_t i = 0; i < shape.names.size(); ++i) {
-    layout.columns.push_back(
-        {.column = {shape.has_header ? shape.names[i] : formatted("column_{}", i + 1)}, .field = {i}});
-  }
-  if (layout.columns.size() > kMaxColumns) return;  // settle_names refuses it.
-  ColumnProfile::conclude(profile_columns(probe), options, layout.dialect.separator, layout);
-  std::erase_if(layout.columns, [](const FileColumn& item) {
-    return item.column.name.empty() && item.column.type == ColumnType::kNull;
-  });
-  if (layout.columns.size() > 1 && layout.columns[0].column.name.empty() && layout.columns[0].field[0] == 0) {
-    layout.columns[0].is_feature = false;
-    layout.warnings.emplace_back("row_names",
-                                 "the first column has no name, as when pandas or R writes row names, so it is not a "
-                                 "feature. To use it, give it a name.");
-  }
-}
 
 std::unique_ptr<SourceReader> open_csv(ReadJob job) { return std::make_unique<CsvReader>(std::move(job)); }
 

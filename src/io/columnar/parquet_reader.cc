@@ -6,7 +6,6 @@
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/file_reader.h>
-#include <parquet/size_statistics.h>
 #include <numeric>
 
 #include "io/arrow_status.h"
@@ -17,92 +16,12 @@
 #include "io/columnar/columnar_formats.h"
 #include "io/columnar/parquet_batches.h"
 #include "io/columnar/parquet_column.h"
+#include "io/columnar/parquet_file.h"
 
 namespace headrace {
 namespace {
 
-/// If reading all columns side by side would take more than this, they are read in groups, through a scratch file.
-constexpr uint64_t kSideBySideBytes = 56 * kMiB;
-/// Room for columns that are both decoded and kept, and so read twice.
-constexpr uint64_t kReadTwiceBytes = 8 * kMiB;
 constexpr uint64_t kStagedCells = 1U << 26;
-/// Parsed metadata is about this many times its stored size.
-constexpr uint64_t kFooterExpansion = 12;
-
-/// About what the file's metadata takes once it is parsed.
-uint64_t metadata_bytes(const SourceFile& file) {
-  uint32_t footer = 0;
-  const uint64_t size = file.source().size();
-  if (size > 12) std::ignore = file.read(size - 8, std::as_writable_bytes(std::span(&footer, 1)));
-  return footer > size ? 0 : footer * kFooterExpansion;  // Opening a damaged file will say what is wrong.
-}
-
-std::unique_ptr<parquet::arrow::FileReader> open_file(const SourceFile& file, uint64_t metadata_bytes = 0) {
-  file.memory().hold(ReadMemory::Use::kMetadata, metadata_bytes);
-  parquet::ReaderProperties properties(file.memory().page_pool());
-  properties.enable_buffered_stream();
-  properties.set_buffer_size(static_cast<int64_t>(std::min(file.read_size(), kMiB)));
-  properties.set_page_checksum_verification(true);
-  parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
-  arrow_properties.set_pre_buffer(false);
-  arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);  // Nanoseconds end in 2262.
-  return check(parquet::arrow::FileReader::Make(
-      file.memory().array_pool(), parquet::ParquetFileReader::Open(file.as_arrow(), properties), arrow_properties));
-}
-
-std::shared_ptr<arrow::Schema> schema_of(parquet::arrow::FileReader& reader) {
-  std::shared_ptr<arrow::Schema> schema;
-  check(reader.GetSchema(&schema));
-  return schema;
-}
-
-void add_leaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
-  if (field.is_leaf()) leaves.push_back(field.column_index);
-  for (const auto& child : field.children) add_leaves(child, leaves);
-}
-
-/// About what a chunk's values take as arrays. A dictionary hides how long its texts are, unless the writer says.
-uint64_t decoded_bytes(const parquet::ColumnChunkMetaData& chunk) {
-  const int64_t values = std::clamp<int64_t>(chunk.num_values(), 0, int64_t{1} << 48);
-  const auto sizes = chunk.type() == parquet::Type::BYTE_ARRAY ? chunk.size_statistics() : nullptr;
-  const int64_t text = sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0;
-  return std::max({chunk.total_uncompressed_size(), values * 4, text});
-}
-
-/// The most that a reader's open columns hold in one row group.
-uint64_t side_by_side_bytes(const SourceFile& file, const parquet::RowGroupMetaData& row_group) {
-  uint64_t all = 0;
-  uint64_t largest = 0;
-  for (int c = 0; c < row_group.num_columns(); ++c) {
-    const uint64_t needed = decoding_bytes(file, *row_group.ColumnChunk(c));
-    all += needed;
-    largest = std::max(largest, needed);
-  }
-  return std::min(all + std::min(all, kReadTwiceBytes), std::max(kSideBySideBytes, largest));
-}
-
-/// What reading a row group may take beyond `side_by_side_bytes`. Writers end a page only every thousand values or so,
-/// so long texts and lists can put most of a column chunk into one page, and a dictionary can hide very long rows.
-uint64_t long_row_bytes(const parquet::RowGroupMetaData& row_group) {
-  constexpr uint64_t kLongValueBytes = 32;
-  constexpr uint64_t kPageCopies = 4;
-  uint64_t long_chunks = 0;
-  uint64_t largest_other = 0;
-  for (int c = 0; c < row_group.num_columns(); ++c) {
-    const auto chunk = row_group.ColumnChunk(c);
-    const bool is_list = row_group.schema()->Column(c)->max_repetition_level() > 0;
-    if (!is_list && chunk->type() != parquet::Type::BYTE_ARRAY) continue;
-    const auto bytes =
-        static_cast<uint64_t>(std::clamp<int64_t>(chunk->total_uncompressed_size(), 0, int64_t{1} << 40));
-    if (bytes > kLongValueBytes * row_group.num_rows()) {
-      long_chunks += bytes;
-    } else {
-      largest_other = std::max(largest_other, bytes);
-    }
-  }
-  return kPageCopies * (long_chunks + largest_other);
-}
-
 /// Columns that are open at the same time.
 struct SideBySide {
   std::vector<size_t> indices;
@@ -115,7 +34,7 @@ class ParquetReader final : public SourceReader {
       : job_(std::move(job)),
         file_(job_.context, job_.source, job_.reserved_bytes()),
         nulls_(job_.options),
-        reader_(file_.explaining([&] { return open_file(file_, job_.layout.metadata_bytes); })),
+        reader_(file_.explaining([&] { return open_parquet_file(file_, job_.layout.metadata_bytes); })),
         metadata_(reader_->parquet_reader()->metadata()),
         kept_(job_) {
     for (int g = 0; g < metadata_->num_row_groups(); ++g)
@@ -179,19 +98,13 @@ class ParquetReader final : public SourceReader {
     return count;
   }
 
-  void add_leaves_of(const FileColumn& column, std::vector<int>& leaves) const {
-    const parquet::arrow::SchemaField* member = &field(column.field[0]);
-    for (const uint32_t child : std::span(column.field).subspan(1)) member = &member->children.at(child);
-    add_leaves(*member, leaves);
-  }
-
   /// From the current row on.
   NextBatch open_batches(const std::vector<const FileColumn*>& columns) {
     std::vector<int> leaves;
-    for (const FileColumn* column : columns) add_leaves_of(*column, leaves);
+    for (const FileColumn* column : columns) add_leaves(*reader_, *column, leaves);
     std::ranges::sort(leaves);
     leaves.erase(std::ranges::unique(leaves).begin(), leaves.end());
-    const auto batches = std::make_shared<ParquetBatches>(job_.context, file_, *reader_, group_, std::move(leaves),
+    const auto batches = std::make_shared<ParquetBatches>(file_, *reader_, group_, std::move(leaves),
                                                           row_ - group_starts_[group_], block_rows(job_.layout.width));
     return [batches] { return batches->next(); };
   }
@@ -213,7 +126,7 @@ class ParquetReader final : public SourceReader {
       const ColumnPlan& plan = job_.plans[c];
       const parquet::arrow::SchemaField& top = field(plan.source.field[0]);
       const parquet::ColumnDescriptor* leaf = top.is_leaf() ? metadata_->schema()->Column(top.column_index) : nullptr;
-      if (leaf != nullptr && ColumnDecoder::supports(*leaf, *top.field->type(), kind_of(plan.target.type))) {
+      if (leaf != nullptr && ColumnDecoder::supports(*leaf, *top.field->type(), plan)) {
         columns.decoders.emplace_back(c, ColumnDecoder::open(file_, *leaf, *row_group->ColumnChunk(top.column_index),
                                                              row_ - group_starts_[group_], {plan, nulls_}, scratch_));
       } else {
@@ -247,7 +160,7 @@ class ParquetReader final : public SourceReader {
     for (size_t c = 0; c < columns.size(); ++c) {
       if (columns[c] == nullptr) continue;
       std::vector<int> leaves;
-      add_leaves_of(*columns[c], leaves);
+      add_leaves(*reader_, *columns[c], leaves);
       uint64_t bytes = 0;
       for (const int leaf : leaves) bytes += decoding_bytes(file_, *row_group->ColumnChunk(leaf));
       if (groups.back().bytes > 0 && groups.back().bytes + bytes > kSideBySideBytes) groups.emplace_back();
@@ -340,45 +253,9 @@ class ParquetReader final : public SourceReader {
 
 }  // namespace
 
-void probe_parquet(const SourceFile& file, FileLayout& layout) {
-  const uint64_t footer_bytes = metadata_bytes(file);
-  const auto reader = open_file(file, footer_bytes);
-  const auto metadata = reader->parquet_reader()->metadata();
-  layout.columns = columns_of(*schema_of(*reader));
-  uint64_t rows = 0;
-  uint64_t bytes = 0;
-  for (int g = 0; g < metadata->num_row_groups(); ++g) {
-    const auto group = metadata->RowGroup(g);
-    expect_intact(group->num_rows() >= 0 && group->num_rows() < int64_t{1} << 40, "a row group's size is impossible");
-    rows += group->num_rows();
-    for (int c = 0; c < group->num_columns(); ++c) {
-      const uint64_t chunk_bytes = decoded_bytes(*group->ColumnChunk(c));
-      bytes += chunk_bytes;
-      layout.has_long_values |= chunk_bytes > std::max<uint64_t>(32 * kMiB, 4 * kKiB * group->num_rows());
-    }
-    layout.reader_bytes = std::max(layout.reader_bytes, side_by_side_bytes(file, *group));
-    layout.long_row_bytes = std::max(layout.long_row_bytes, long_row_bytes(*group));
-  }
-  const size_t step = partition_rows(layout.columns.size());
-  layout.has_rows = rows > 0;
-  layout.most_rows = rows;
-  layout.partitions = (rows + step - 1) / step;
-  layout.row_bytes = bytes / std::max<uint64_t>(rows, 1) + 1;
-  layout.reader_bytes += footer_bytes + kMiB;
-  layout.metadata_bytes = footer_bytes;
-}
-
-std::pair<std::shared_ptr<arrow::Schema>, uint64_t> parquet_outline(const SourceFile& file) {
-  const auto reader = open_file(file);
-  const auto metadata = reader->parquet_reader()->metadata();
-  uint64_t rows = 0;  // Some writers get the file's own count wrong.
-  for (int g = 0; g < metadata->num_row_groups(); ++g) rows += metadata->RowGroup(g)->num_rows();
-  return {schema_of(*reader), rows};
-}
-
-void read_parquet_batches(const Context& context, const SourceFile& file,
+void read_parquet_batches(const SourceFile& file,
                           const std::function<void(std::shared_ptr<arrow::RecordBatch>)>& take) {
-  const auto reader = open_file(file);
+  const auto reader = open_parquet_file(file);
   const auto metadata = reader->parquet_reader()->metadata();
   for (int g = 0; g < metadata->num_row_groups(); ++g) {
     const auto group = metadata->RowGroup(g);
@@ -387,7 +264,7 @@ void read_parquet_batches(const Context& context, const SourceFile& file,
     const uint64_t usual_rows = std::bit_floor(kBatchBytes / row_bytes + 1);
     std::vector<int> leaves(group->num_columns());
     std::iota(leaves.begin(), leaves.end(), 0);
-    ParquetBatches batches(context, file, *reader, g, std::move(leaves), 0, static_cast<int64_t>(usual_rows));
+    ParquetBatches batches(file, *reader, g, std::move(leaves), 0, static_cast<int64_t>(usual_rows));
     while (const auto batch = batches.next()) {
       // The receiver accounts for what it is given, so that must not stay on the reader's account.
       file.memory().hold(ReadMemory::Use::kBatch, arrow::util::TotalBufferSize(*batch));

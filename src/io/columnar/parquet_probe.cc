@@ -1,0 +1,190 @@
+#include <arrow/array.h>
+#include <parquet/column_reader.h>
+#include <parquet/file_reader.h>
+#include <parquet/size_statistics.h>
+#include <parquet/statistics.h>
+
+#include "io/arrow_status.h"
+#include "io/columnar/array_profile.h"
+#include "io/columnar/arrow_cells.h"
+#include "io/columnar/arrow_columns.h"
+#include "io/columnar/columnar_formats.h"
+#include "io/columnar/parquet_batches.h"
+#include "io/columnar/parquet_column.h"
+#include "io/columnar/parquet_file.h"
+
+namespace headrace {
+namespace {
+
+/// Parsed metadata is about this many times its stored size.
+constexpr uint64_t kFooterExpansion = 12;
+
+/// About what the file's metadata takes once it is parsed.
+uint64_t metadata_bytes(const SourceFile& file) {
+  uint32_t footer = 0;
+  const uint64_t size = file.source().size();
+  if (size > 12) std::ignore = file.read(size - 8, std::as_writable_bytes(std::span(&footer, 1)));
+  return footer > size ? 0 : footer * kFooterExpansion;  // Opening a damaged file will say what is wrong.
+}
+
+std::shared_ptr<arrow::Schema> schema_of(parquet::arrow::FileReader& reader) {
+  std::shared_ptr<arrow::Schema> schema;
+  check(reader.GetSchema(&schema));
+  return schema;
+}
+
+/// About what a chunk's values take as arrays. A dictionary hides how long its texts are, unless the writer says.
+uint64_t decoded_bytes(const parquet::ColumnChunkMetaData& chunk) {
+  const int64_t values = std::clamp<int64_t>(chunk.num_values(), 0, int64_t{1} << 48);
+  const auto sizes = chunk.type() == parquet::Type::BYTE_ARRAY ? chunk.size_statistics() : nullptr;
+  const int64_t text = sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0;
+  return std::max({chunk.total_uncompressed_size(), values * 4, text});
+}
+
+/// What reading a row group may take beyond `side_by_side_bytes`. Writers end a page only every thousand values or so,
+/// so long texts and lists can put most of a column chunk into one page, and a dictionary can hide very long rows.
+uint64_t long_row_bytes(const parquet::RowGroupMetaData& row_group) {
+  constexpr uint64_t kLongValueBytes = 32;
+  constexpr uint64_t kPageCopies = 4;
+  uint64_t long_chunks = 0;
+  uint64_t largest_other = 0;
+  for (int c = 0; c < row_group.num_columns(); ++c) {
+    const auto chunk = row_group.ColumnChunk(c);
+    const bool is_list = row_group.schema()->Column(c)->max_repetition_level() > 0;
+    if (!is_list && chunk->type() != parquet::Type::BYTE_ARRAY) continue;
+    const auto bytes =
+        static_cast<uint64_t>(std::clamp<int64_t>(chunk->total_uncompressed_size(), 0, int64_t{1} << 40));
+    if (bytes > kLongValueBytes * row_group.num_rows()) {
+      long_chunks += bytes;
+    } else {
+      largest_other = std::max(largest_other, bytes);
+    }
+  }
+  return kPageCopies * (long_chunks + largest_other);
+}
+
+/// Whether a chunk of times that have a zone may have digits below the microsecond, which DuckDB would drop.
+bool may_have_zoned_nanoseconds(const parquet::ColumnChunkMetaData& chunk, const parquet::ColumnDescriptor& column) {
+  const auto* time = dynamic_cast<const parquet::TimestampLogicalType*>(column.logical_type().get());
+  if (time == nullptr || !time->is_adjusted_to_utc() || time->time_unit() != parquet::LogicalType::TimeUnit::NANOS)
+    return false;
+  const auto range = std::dynamic_pointer_cast<parquet::Int64Statistics>(chunk.statistics());
+  return !range || (range->HasMinMax() && (range->min() % 1000 != 0 || range->max() % 1000 != 0));
+}
+
+bool is_portable(const parquet::ColumnChunkMetaData& chunk, const parquet::ColumnDescriptor& column) {
+  const bool is_float = chunk.type() == parquet::Type::FLOAT || chunk.type() == parquet::Type::DOUBLE;
+  const bool splits_other_types =
+      !is_float && std::ranges::count(chunk.encodings(), parquet::Encoding::BYTE_STREAM_SPLIT) > 0;
+  return !splits_other_types && chunk.compression() != arrow::Compression::LZ4_HADOOP &&
+         !may_have_zoned_nanoseconds(chunk, column);
+}
+
+/// A writer gives a checksum to all pages or to none.
+bool has_page_checksum(const SourceFile& file, const parquet::ColumnChunkMetaData& chunk) {
+  // In Thrift's compact form, a page's header starts with three integer fields, and the checksum is a fourth.
+  constexpr uint8_t kNextIntegerField = 0x15;
+  constexpr size_t kFieldsBeforeChecksum = 3;
+  std::array<uint8_t, 24> header{};
+  std::ignore = file.read(first_page(chunk), std::as_writable_bytes(std::span(header)));
+  size_t at = 0;
+  for (size_t field = 0; field < kFieldsBeforeChecksum && at + 2 < header.size(); ++field, ++at) {
+    for (++at; at + 2 < header.size() && header.at(at) >= 0x80;) ++at;
+  }
+  return header.at(at) == kNextIntegerField;
+}
+
+/// The least and the greatest value of a chunk of text or integers, as text, if the writer has stored them.
+std::optional<std::pair<std::string, std::string>> range_of(const parquet::ColumnChunkMetaData& chunk) {
+  const std::shared_ptr<parquet::Statistics> statistics = chunk.statistics();
+  if (!statistics || !statistics->HasMinMax()) return std::nullopt;
+  const auto as_numerals = [](const auto& range) {
+    return std::pair(std::to_string(range.min()), std::to_string(range.max()));
+  };
+  if (chunk.type() == parquet::Type::INT32)
+    return as_numerals(static_cast<const parquet::Int32Statistics&>(*statistics));
+  if (chunk.type() == parquet::Type::INT64)
+    return as_numerals(static_cast<const parquet::Int64Statistics&>(*statistics));
+  return std::pair(statistics->EncodeMin(), statistics->EncodeMax());
+}
+
+/// Applies ArrayProfiles, a column at a time. The statistics spare it most columns of text.
+void profile_first_rows(const SourceFile& file, const ReadOptions& options, parquet::arrow::FileReader& reader,
+                        const arrow::Schema& schema, FileLayout& layout) {
+  constexpr int64_t kRowsAtATime = 512;
+  const auto metadata = reader.parquet_reader()->metadata();
+  ArrayProfiles profiles(options, schema, layout);
+  for (const size_t c : profiles.open_columns()) {
+    const FileColumn& column = layout.columns[c];
+    std::vector<int> leaves;
+    add_leaves(reader, column, leaves);
+    const auto range = range_of(*metadata->RowGroup(0)->ColumnChunk(leaves.at(0)));
+    if (column.column.type != ColumnType::kList && range && !profiles.may_be_retyped(c, range->first, range->second)) {
+      profiles.pass_over(c);
+      continue;
+    }
+    for (int g = 0; g < metadata->num_row_groups() && profiles.is_open(c); ++g) {
+      ParquetBatches batches(file, reader, g, leaves, 0, kRowsAtATime);
+      ArrowCursor cursor([&] { return batches.next(); }, {&column}, ArrowCursor::Structs::kOnlyTheColumns);
+      while (profiles.is_open(c) && cursor.advance(SIZE_MAX) > 0) profiles.add(c, *cursor.column(column));
+    }
+  }
+  profiles.conclude();
+}
+
+}  // namespace
+
+void probe_parquet(const SourceFile& file, const ReadOptions& options, FileLayout& layout) {
+  const uint64_t footer_bytes = metadata_bytes(file);
+  const auto reader = open_parquet_file(file, footer_bytes);
+  const auto metadata = reader->parquet_reader()->metadata();
+  const std::shared_ptr<arrow::Schema> schema = schema_of(*reader);
+  layout.columns = columns_of(*schema);
+  layout.is_portable = !has_unportable_type(arrow::StructType(schema->fields()));
+  uint64_t rows = 0;
+  uint64_t bytes = 0;
+  for (int g = 0; g < metadata->num_row_groups(); ++g) {
+    const auto group = metadata->RowGroup(g);
+    expect_intact(group->num_rows() >= 0 && group->num_rows() < int64_t{1} << 40, "a row group's size is impossible");
+    rows += group->num_rows();
+    for (int c = 0; c < group->num_columns(); ++c) {
+      const auto chunk = group->ColumnChunk(c);
+      const uint64_t chunk_bytes = decoded_bytes(*chunk);
+      layout.is_portable &= is_portable(*chunk, *metadata->schema()->Column(c));
+      bytes += chunk_bytes;
+      layout.has_long_values |= chunk_bytes > std::max<uint64_t>(32 * kMiB, 4 * kKiB * group->num_rows());
+    }
+    layout.reader_bytes = std::max(layout.reader_bytes, side_by_side_bytes(file, *group));
+    layout.long_row_bytes = std::max(layout.long_row_bytes, long_row_bytes(*group));
+  }
+  const size_t step = partition_rows(layout.columns.size());
+  layout.has_rows = rows > 0;
+  layout.most_rows = rows;
+  layout.partitions = (rows + step - 1) / step;
+  layout.row_bytes = bytes / std::max<uint64_t>(rows, 1) + 1;
+  layout.reader_bytes += footer_bytes + kMiB;
+  layout.metadata_bytes = footer_bytes;
+  if (!layout.has_rows || metadata->num_columns() == 0) return;
+  layout.has_page_checksums = has_page_checksum(file, *metadata->RowGroup(0)->ColumnChunk(0));
+  profile_first_rows(file, options, *reader, *schema, layout);
+}
+
+std::pair<std::shared_ptr<arrow::Schema>, uint64_t> parquet_outline(const SourceFile& file) {
+  const auto reader = open_parquet_file(file);
+  const auto metadata = reader->parquet_reader()->metadata();
+  uint64_t rows = 0;  // Some writers get the file's own count wrong.
+  for (int g = 0; g < metadata->num_row_groups(); ++g) rows += metadata->RowGroup(g)->num_rows();
+  return {schema_of(*reader), rows};
+}
+
+void verify_parquet_pages(const SourceFile& file) {
+  const auto reader = open_parquet_file(file, metadata_bytes(file));
+  const auto metadata = reader->parquet_reader()->metadata();
+  for (int g = 0; g < metadata->num_row_groups(); ++g) {
+    const auto group = metadata->RowGroup(g);
+    for (int c = 0; c < group->num_columns(); ++c)
+      verify_pages(file, *metadata->schema()->Column(c), *group->ColumnChunk(c));
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,290 @@
+#include "io/locate/discovery.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "io/locate/managed_tables.h"
+#include "io/locate/partition_folders.h"
+#include "io/source/file_names.h"
+#include "io/source/pipe.h"
+
+namespace headrace {
+namespace {
+
+bool has_wildcard(std::string_view text) { return text.find_first_of("*?[") != std::string_view::npos; }
+
+/// An earlier job may have left such a file among the data.
+bool lists_bad_rows(const std::string& name) { return name.ends_with(".bad-rows.csv"); }
+
+/// Throws if a folder has an archive or a workbook beside what was made from it, whose rows would then count twice.
+void refuse_copies(const FileSystem& files, const std::vector<FolderItem>& items) {
+  std::map<std::string, std::string> plain;  // By path, with and without the ending.
+  const auto is_packed = [](const FolderItem& item) {
+    return without_compression_ending(item.path) != item.path || format_ending(item.path) == "xlsx";
+  };
+  for (const FolderItem& item : items) {
+    if (is_packed(item) || is_hidden(base_name(item.path)) || (!item.is_folder && !has_table_ending(item.path)))
+      continue;
+    plain[item.path] = plain[Path(item.path).replace_extension()] = item.path;
+  }
+  for (const FolderItem& item : items) {
+    const auto twin = is_packed(item) ? plain.find(Path(item.path).replace_extension()) : plain.end();
+    if (item.is_folder || twin == plain.end()) continue;
+    throw Error(ErrorKind::kData, "duplicate_file",
+                formatted("{} may hold the same rows as {}", files.name_of(item.path), files.name_of(twin->second)),
+                "Move one of them, or name the files to read with a pattern such as '*.csv'.");
+  }
+}
+
+/// Expands one location, local or remote.
+class Finder {
+ public:
+  Finder(Context& context, ManagedTables& tables, const std::string& location)
+      : context_(context),
+        tables_(tables),
+        name_(display_name(location)),
+        files_(context, location),
+        partitions_(context, files_) {}
+
+  /// It is empty only if `replaced` is not.
+  std::vector<Source> find() {
+    const std::string& pattern = files_.path();
+    // A server may well refuse to say that it has no file with a star in its name.
+    const bool may_be_literal = !files_.is_remote() || pattern.find_first_of("*?") == std::string::npos;
+    if (const std::optional<FolderItem> item = may_be_literal ? files_.look_up(pattern) : std::nullopt) {
+      is_lone_object_ = files_.is_remote() && !item->is_folder;
+      item->is_folder ? take_folder(item->path) : take_file(*item, !is_lone_object_);
+    } else if (has_wildcard(pattern)) {
+      const std::vector<std::string> parts = split(pattern, '/');
+      expand(pattern.starts_with('/') ? "/" : "", parts);
+    } else {
+      throw missing();
+    }
+    if (!passed_over_.empty()) {
+      context_.warn("files_ignored", formatted("in {}, these do not look like data and were not read: {}", name_,
+                                               quote_list(passed_over_, 4)));
+    }
+    if (found_.empty() && replaced_.empty()) {
+      throw Error(ErrorKind::kData, "missing_file", formatted("there are no data files at {}", name_),
+                  is_in_delta_table_
+                      ? "The Delta table's latest version has none there."
+                      : "Check the path. Hidden files, and those whose names start with _, are passed over.");
+    }
+    return std::move(found_);
+  }
+
+  /// The name of a file that was left out, since its Delta table no longer has it. Or "".
+  [[nodiscard]] const std::string& replaced() const { return replaced_; }
+
+ private:
+  [[nodiscard]] Error missing() const {
+    const std::string& pattern = files_.path();
+    const std::string folder = pattern.substr(0, pattern.rfind('/') + 1);
+    std::vector<std::string> names;
+    if (!files_.is_remote() && files_.has_folder(folder + ".")) {
+      for (const FolderItem& item : files_.children(folder)) names.push_back(base_name(item.path));
+    }
+    const std::string close = nearest(base_name(pattern), names);
+    return {ErrorKind::kData, "missing_file", formatted("{} does not exist", name_),
+            close.empty() ? (files_.is_remote() ? "Check the bucket's name and the path." : "Check the path.")
+                          : formatted("Did you mean {}?", printable(folder + close))};
+  }
+
+  std::vector<FolderItem> children(const std::string& folder) {
+    std::vector<FolderItem> items = files_.children(folder);
+    tables_.note_listing(files_, folder, items);
+    return items;
+  }
+
+  /// Symbolic links can lead in a circle.
+  bool is_first_visit(const std::string& folder, size_t depth) {
+    const std::optional<FileStamp> stamp = files_.is_remote() ? std::nullopt : stamp_of(folder);
+    return !stamp || visited_.insert({stamp->device, stamp->inode, depth}).second;
+  }
+
+  void expand(const std::string& folder, std::span<const std::string> parts) {
+    while (!parts.empty() && parts[0].empty()) parts = parts.subspan(1);
+    if (parts.empty()) {
+      take_folder(folder);
+      return;
+    }
+    const auto follow = [&](const FolderItem& item) {
+      if (item.is_folder) expand(item.path, parts.subspan(1));
+      if (!item.is_folder && parts.size() == 1) take_file(item, true);
+    };
+    if (!has_wildcard(parts[0])) {
+      const std::string path = in_folder(folder, parts[0]);
+      // On a server, what follows will show whether the folder exists.
+      const bool goes_on = files_.is_remote() && parts.size() > 1;
+      if (const std::optional<FolderItem> item = goes_on ? FolderItem{path, true} : files_.look_up(path)) follow(*item);
+      return;
+    }
+    if (!is_first_visit(folder, parts.size())) return;
+    if (parts[0] == "**") expand(folder, parts.subspan(1));
+    const std::vector<FolderItem> items = children(folder);
+    // Brackets may be part of a name.
+    const bool is_literal = parts[0].find('[') != std::string::npos &&
+                            std::ranges::count(items, in_folder(folder, parts[0]), &FolderItem::path) > 0;
+    for (const FolderItem& item : items) {
+      const std::string name = base_name(item.path);
+      if (is_hidden(name) && name[0] != parts[0][0]) continue;
+      if (lists_bad_rows(name) && parts[0].find("bad-rows") == std::string::npos) continue;
+      if (parts[0] == "**") {
+        if (item.is_folder) expand(item.path, parts);
+      } else if (is_literal ? name == parts[0] : ::fnmatch(parts[0].c_str(), name.c_str(), 0) == 0) {
+        follow(item);
+      }
+    }
+  }
+
+  void take_folder(const std::string& folder) {
+    if (!is_first_visit(folder, 0)) return;
+    const std::vector<FolderItem> items = children(folder);
+    if (const ManagedTables::Place place = tables_.place_of(files_, folder); place.table != nullptr) {
+      take_live_files(folder, place);
+      return;
+    }
+    refuse_copies(files_, items);
+    for (const FolderItem& item : items) {
+      const std::string name = base_name(item.path);
+      if (lists_bad_rows(name)) continue;
+      if (is_hidden(name)) {
+        if (name[0] == '_' && !item.is_folder && has_table_ending(name) && format_ending(name) != "json")
+          passed_over_.push_back(name);
+      } else if (item.is_folder) {
+        take_folder(item.path);
+      } else if (const FileKind kind = kind_by_name(name); kind == FileKind::kData) {
+        take_file(item, false);
+      } else if (kind == FileKind::kOther) {
+        passed_over_.push_back(name);
+      } else {
+        throw Error(ErrorKind::kData, "unknown_file",
+                    formatted("cannot tell from its name whether {} is data", files_.name_of(item.path)),
+                    "If it is, name the files with a pattern such as 'FOLDER/*'. If not, move it, or use a pattern "
+                    "such as 'FOLDER/*.csv'.");
+      }
+    }
+  }
+
+  void take_live_files(const std::string& folder, const ManagedTables::Place& place) {
+    is_in_delta_table_ = true;
+    const auto& live = place.table->files;
+    for (auto file = live.lower_bound(place.prefix); file != live.end() && file->first.starts_with(place.prefix);
+         ++file)
+      add_file({in_folder(folder, file->first.substr(place.prefix.size()))}, file->second);
+  }
+
+  void take_file(const FolderItem& file, bool looks_for_table) {
+    const std::string name = base_name(file.path);
+    const std::string ending = format_ending(name);
+    // Other files that lie in a table's folder are no part of it.
+    const bool may_be_managed = looks_for_table && (ending.empty() || ending == "parquet" || ending == "orc" ||
+                                                    name.ends_with(".metadata.json"));
+    const ManagedTables::Place place =
+        may_be_managed ? tables_.place_of(files_, folder_of(file.path)) : ManagedTables::Place();
+    if (place.table == nullptr) {
+      add_file(file, partitions_.values_of(file.path, !is_lone_object_));
+    } else if (const auto live = place.table->files.find(place.prefix + name); live != place.table->files.end()) {
+      add_file(file, live->second);
+    } else {
+      replaced_ = files_.name_of(file.path);
+    }
+  }
+
+  void add_file(const FolderItem& file, std::vector<PathValue> values) {
+    Source& source = found_.emplace_back(files_.source_of(file));
+    source.path_values = std::move(values);
+    context_.outputs().check_input(source.name,
+                                   source.remote ? local_path(source.remote->scheme + file.path) : source.path);
+    std::error_code ignored;
+    if (!source.remote && std::filesystem::is_fifo(file.path, ignored)) {
+      const std::unique_ptr<FILE, int (*)(FILE*)> pipe(::fdopen(::open(file.path.c_str(), O_RDONLY | O_NONBLOCK), "r"),
+                                                       ::fclose);
+      if (pipe) source.spool = spool_pipe(context_, ::fileno(pipe.get()), source.name);
+      if (pipe) source.path = source.spool->descriptor_path();
+    }
+  }
+
+  Context& context_;
+  ManagedTables& tables_;
+  const std::string name_;
+  const FileSystem files_;
+  PartitionFolders partitions_;
+  std::vector<Source> found_;
+  std::vector<std::string> passed_over_;
+  std::string replaced_;
+  bool is_in_delta_table_ = false;
+  /// A local file may come from a shell's pattern. One on a server was named on purpose, so nothing above it is asked
+  /// for.
+  bool is_lone_object_ = false;
+  std::set<std::tuple<uint64_t, uint64_t, size_t>> visited_;
+};
+
+}  // namespace
+
+std::vector<Source> find_sources(Context& context, const std::vector<std::string>& locations) {
+  std::map<std::string, Source> sources;
+  ManagedTables tables(context);
+  std::string replaced;
+  for (const std::string& location : locations) {
+    if (const Source* table = context.lent(location)) {
+      sources.try_emplace(location, *table);
+      continue;
+    }
+    if (location == "-") {
+      Source& source = sources[location];
+      source.name = "standard input";
+      if (!source.spool) source.spool = spool_pipe(context, STDIN_FILENO, source.name);
+      source.path = source.spool->descriptor_path();
+      continue;
+    }
+    Finder finder(context, tables, location);
+    for (Source& source : finder.find()) {
+      const std::string place = source.remote || source.spool
+                                    ? source.name
+                                    : std::filesystem::absolute(source.path).lexically_normal().string();
+      sources.try_emplace(place, std::move(source));
+    }
+    if (!finder.replaced().empty()) replaced = finder.replaced();
+  }
+  if (sources.empty() && !replaced.empty()) {
+    throw Error(ErrorKind::kData, "missing_file",
+                formatted("{} lies in a Delta table, but is no part of its latest version", replaced),
+                "Give the table's folder. To read that file all the same, copy it out.");
+  }
+  std::vector<Source> sorted;
+  sorted.reserve(sources.size());
+  for (auto& [place, source] : sources) sorted.push_back(std::move(source));
+  return sorted;
+}
+
+void check_unread_inputs(Context& context, const std::vector<std::string>& locations) {
+  ManagedTables tables(context);
+  for (const std::string& location : locations) {
+    const std::string path = local_path(location);
+    if (path.empty() || context.lent(location) != nullptr) continue;
+    context.outputs().check_input(printable(path), path == "-" ? "/dev/stdin" : path);
+    try {
+      std::error_code ignored;
+      if (has_wildcard(path) || std::filesystem::is_directory(path, ignored)) Finder(context, tables, path).find();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kData) throw;  // Files that are not read need not exist.
+    }
+  }
+}
+
+Source single_source(const Context& context, const std::string& location) {
+  Source source;
+  source.name = display_name(location);
+  source.path = location;
+  if (is_url(location)) source.remote = resolve_url(location);
+  source.observe(context);
+  return source;
+}
+
+}  // namespace headrace

@@ -1,0 +1,241 @@
+#include "io/text/csv_header.h"
+
+#include <cmath>
+#include <cstring>
+#include <set>
+
+#include "io/text/cell_converter.h"
+#include "io/text/csv_head.h"
+#include "io/text/parse_time.h"
+
+namespace headrace {
+namespace {
+
+using HeadRecords = std::span<const HeadRecord>;
+
+constexpr size_t kMaxTitles = 40;
+
+enum class FirstRow : uint8_t { kNames, kData, kEither };
+
+/// `fullest` is the most cells that any record has filled.
+bool is_title(const HeadRecord& record, size_t width, size_t fullest) {
+  if (record.filled() == 0 || (record.text.starts_with('#') && record.cells.size() != width)) return true;
+  if (record.filled() == 1 && fullest > 2) return true;
+  const bool sparse = record.filled() == 1 || record.filled() * 2 <= width;
+  return width > 1 && sparse && (record.cells.size() != width || !record.cells[0].empty());
+}
+
+/// The cells of a column that are not missing, but for those of rows that repeat the first.
+std::vector<std::string> cells_below(HeadRecords records, size_t column, const NullWords& nulls) {
+  std::vector<std::string> cells;
+  for (const HeadRecord& record : records.subspan(1)) {
+    const bool repeats_first = record.cells.size() > 1 && record.text.ends_with(records[0].text) &&
+                               record.text.size() <= records[0].text.size() + std::strlen("\ufeff");
+    if (column < record.cells.size() && !repeats_first && !nulls.has_among_numbers(record.cells[column]))
+      cells.push_back(record.cells[column]);
+  }
+  return cells;
+}
+
+bool are_nearly_all_typed(const std::vector<std::string>& cells) {
+  const auto typed = static_cast<size_t>(std::ranges::count_if(cells, is_typed));
+  return typed > 10 * (cells.size() - typed);
+}
+
+/// A number or a date.
+struct TypedCell {
+  double value = 0;
+  bool is_date = false;
+
+  [[nodiscard]] static std::optional<TypedCell> of(const std::string& cell) {
+    for (const char decimal : {'.', ','}) {
+      if (const std::optional<double> number = parse_number(cell, decimal, true)) return TypedCell{*number};
+    }
+    for (const DateOrders order : {kDayFirst, kMonthFirst}) {
+      if (const std::optional<double> time = parse_time(cell, order)) return TypedCell{*time, true};
+    }
+    return std::nullopt;
+  }
+  [[nodiscard]] bool is_whole() const { return !is_date && value == std::floor(value); }
+  [[nodiscard]] bool is_year() const { return is_whole() && value >= 1800 && value <= 2100; }
+};
+
+std::vector<TypedCell> typed_cells(const std::vector<std::string>& cells) {
+  std::vector<TypedCell> typed;
+  for (const std::string& cell : cells) {
+    if (const std::optional<TypedCell> parsed = is_typed(cell) ? TypedCell::of(cell) : std::nullopt)
+      typed.push_back(*parsed);
+  }
+  return typed;
+}
+
+bool counts_from_zero(const std::vector<TypedCell>& cells) {
+  double next = 0;
+  return std::ranges::all_of(cells, [&](const TypedCell& cell) { return !cell.is_date && cell.value == next++; });
+}
+
+/// Whether the cells could name columns, as 0, 1, 2 do, or years, dates, or the wavelengths of a spectrum.
+bool is_series(const std::vector<TypedCell>& cells) {
+  if (cells.empty()) return false;
+  if (counts_from_zero(cells) || std::ranges::all_of(cells, &TypedCell::is_date)) return true;
+  const double step = cells.size() > 1 ? cells[1].value - cells[0].value : 1;
+  bool keeps_direction = true;
+  bool keeps_step = true;
+  for (size_t i = 1; i < cells.size(); ++i) {
+    keeps_direction &= (cells[i].value - cells[i - 1].value) * step > 0;
+    keeps_step &= std::abs(cells[i].value - cells[i - 1].value - step) < 1e-6 * std::abs(step);
+  }
+  return std::ranges::all_of(cells, &TypedCell::is_year) ? keeps_direction : keeps_step && cells.size() >= 3;
+}
+
+/// Whether a cell is unlike the others of its column.
+bool is_out_of_place(const TypedCell& cell, const std::vector<TypedCell>& column) {
+  const auto is_rare = [&](auto test) { return std::ranges::count_if(column, test) * 4 < std::ssize(column); };
+  if (cell.is_date) return is_rare([](const TypedCell& other) { return other.is_date; });
+  if (cell.is_year()) return is_rare([](const TypedCell& other) { return other.is_year(); });
+  if (cell.is_whole() && is_rare([](const TypedCell& other) { return other.is_whole(); })) return true;
+  return !column.empty() &&
+         (std::ranges::all_of(column, [&](const TypedCell& other) { return other.value < cell.value; }) ||
+          std::ranges::all_of(column, [&](const TypedCell& other) { return other.value > cell.value; }));
+}
+
+/// For a first row that has numbers or dates, and no word above a column of those.
+FirstRow judge_numbers(HeadRecords records, const NullWords& nulls) {
+  const std::vector<std::string>& first = records[0].cells;
+  const std::vector<TypedCell> series = typed_cells(first);
+  const bool has_index_column = first[0].empty() && series.size() + 1 == first.size();
+  const bool is_all_counting = counts_from_zero(series) && (has_index_column || series.size() == first.size());
+  if (is_all_counting && (first.size() > 2 || has_index_column)) return FirstRow::kNames;  // As pandas writes them.
+  if (!is_series(series) || records.size() < 2) return FirstRow::kData;
+
+  size_t out_of_place = 0;
+  size_t varied_columns = 0;
+  bool are_all_fractions = true;
+  for (size_t c = 0; c < first.size(); ++c) {
+    if (!is_typed(first[c])) continue;
+    const std::vector<std::string> cells = cells_below(records, c, nulls);
+    const std::vector<TypedCell> column = typed_cells(cells);
+    const bool is_of_words = column.size() * 2 < cells.size();
+    out_of_place += is_of_words || is_out_of_place(TypedCell::of(first[c]).value(), column) ? 1 : 0;
+    varied_columns += std::set(cells.begin(), cells.end()).size() > 20 ? 1 : 0;
+    are_all_fractions &= std::ranges::count_if(column, &TypedCell::is_whole) * 4 < std::ssize(column);
+  }
+  const std::vector<TypedCell> second = typed_cells(records[1].cells);
+  if (counts_from_zero(series) && series.size() <= 2) {
+    // Sorted data may well start with such small numbers.
+    if (are_all_fractions && is_all_counting) return FirstRow::kNames;
+    const bool counts_rows = !second.empty() && second[0].value <= 1;
+    return is_all_counting && series.size() == 2 && varied_columns == 2 && !counts_rows ? FirstRow::kEither
+                                                                                        : FirstRow::kData;
+  }
+  const bool is_second_alike = series.size() > 1 && second.size() == series.size() && is_series(second);
+  if (out_of_place * 2 <= series.size() || is_second_alike) return FirstRow::kData;
+  return series.size() > 1 || series[0].is_date ? FirstRow::kNames : FirstRow::kEither;
+}
+
+/// For a first row of words, over columns of words. A name is not among its column's values, but a category is.
+FirstRow judge_words(HeadRecords records, const NullWords& nulls) {
+  size_t category_columns = 0;
+  size_t recurring = 0;
+  for (size_t c = 0; c < records[0].cells.size(); ++c) {
+    const std::vector<std::string> cells = cells_below(records, c, nulls);
+    const size_t distinct = std::set(cells.begin(), cells.end()).size();
+    const auto repeats = std::ranges::count(cells, records[0].cells[c]);
+    // A form's tick box is often exported as its own name, or a blank.
+    if (distinct < 2 || (repeats == 0 && distinct * 4 > cells.size())) continue;
+    ++category_columns;
+    recurring += repeats > 0 ? 1 : 0;
+  }
+  if (recurring == 0 || recurring * 2 < category_columns) return FirstRow::kNames;
+  return recurring == category_columns && records.size() >= 8 ? FirstRow::kData : FirstRow::kEither;
+}
+
+/// Whether the first of `records` names the columns.
+bool is_header(HeadRecords records, const NullWords& nulls, const std::string& file_name) {
+  const std::vector<std::string>& first = records[0].cells;
+  const bool has_typed_cells = std::ranges::any_of(first, is_typed);
+  for (size_t c = 0; c < first.size(); ++c) {
+    const bool is_name = !is_typed(first[c]) && !(has_typed_cells && nulls.has_among_numbers(first[c]));
+    if (is_name && are_nearly_all_typed(cells_below(records, c, nulls))) return true;
+  }
+  const FirstRow verdict = has_typed_cells ? judge_numbers(records, nulls) : judge_words(records, nulls);
+  if (verdict != FirstRow::kEither) return verdict == FirstRow::kNames;
+  throw Error(ErrorKind::kData, "ambiguous_header",
+              formatted("{}: the first row could be the columns' names or data: {}", file_name, quote_list(first, 6)),
+              "Pass --header yes or --header no.");
+}
+
+/// Whether the row below the header holds units, such as "kg" or "[m/s]", above the columns of numbers.
+bool starts_with_units(HeadRecords body, const NullWords& nulls) {
+  if (body.size() < 3 || std::ranges::any_of(body[0].cells, is_typed)) return false;
+  std::set<std::string> units;
+  size_t other_cells = 0;
+  for (size_t c = 0; c < body[0].cells.size(); ++c) {
+    const std::string& cell = body[0].cells[c];
+    if (nulls.has_among_numbers(cell)) continue;
+    const std::vector<std::string> cells = cells_below(body, c, nulls);
+    if (std::ranges::count(cells, cell) > 0) return false;
+    if (are_nearly_all_typed(cells)) {
+      units.insert(cell);
+    } else {
+      ++other_cells;
+    }
+  }
+  const auto is_bracketed = [](const std::string& cell) { return cell.starts_with('(') || cell.starts_with('['); };
+  const bool has_other_columns = body[0].filled() < body[0].cells.size();
+  return units.size() > 1 ||
+         (units.size() == 1 && (is_bracketed(*units.begin()) || (other_cells == 0 && has_other_columns)));
+}
+
+}  // namespace
+
+CsvShape detect_header(const TextChunk& head, const std::string& file_name, const ReadOptions& options,
+                       Dialect& dialect) {
+  const std::vector<HeadRecord> records = first_records(head, dialect);
+  CsvShape shape;
+  if (records.empty()) return shape;
+  const NullWords nulls(options);
+  const size_t width = usual_width(records);
+  const size_t fullest = std::ranges::max_element(records, {}, &HeadRecord::filled)->filled();
+  size_t first = 0;
+  while (!options.skip_rows && first < std::min(kMaxTitles, records.size() - 1) &&
+         is_title(records[first], width, fullest))
+    ++first;
+  // A row as wide as the rest is a title only if a header follows it. Otherwise it is a header or data with gaps.
+  const auto padded =
+      std::ranges::find_if(records, [&](const HeadRecord& r) { return r.cells.size() == width && r.filled() > 0; });
+  if (padded < records.begin() + static_cast<ptrdiff_t>(first) &&
+      (std::ranges::any_of(records[first].cells, is_typed) || options.header == false)) {
+    first = padded - records.begin();
+  }
+  const std::span rest = std::span(records).subspan(first);
+  shape.titles =
+      std::ranges::count_if(std::span(records).first(first), [](const HeadRecord& r) { return r.filled() > 0; });
+  shape.has_header = options.header ? *options.header : is_header(rest, nulls, file_name);
+  shape.records_before_data = first + (shape.has_header ? 1 : 0);
+  shape.names.resize(width);
+  if (shape.has_header) {
+    dialect.header = rest[0].text;
+    shape.names = rest[0].cells;
+    if (shape.names[0].starts_with("# ")) shape.names[0].erase(0, 2);  // As NumPy writes it.
+    const std::span body = rest.subspan(1);
+    const auto all_rows = [&](auto test) { return !body.empty() && std::ranges::all_of(body, test); };
+    if (all_rows([&](const HeadRecord& r) { return r.cells.size() == shape.names.size() + 1; })) {
+      // Either every row ends in a separator, or starts with a row name, as R writes them.
+      const bool trailing = all_rows([](const HeadRecord& r) { return r.cells.back().empty(); });
+      std::set<std::string> starts;
+      const bool named =
+          dialect.separator != ',' && all_rows([&](const HeadRecord& r) { return starts.insert(r.cells[0]).second; });
+      if (trailing || named) shape.names.emplace(trailing ? shape.names.end() : shape.names.begin());
+    } else if (shape.names.back().empty() &&
+               all_rows([&](const HeadRecord& r) { return r.cells.size() + 1 == shape.names.size(); })) {
+      shape.names.pop_back();
+    }
+    shape.has_units = !options.skip_rows && starts_with_units(body, nulls);
+    shape.records_before_data += shape.has_units ? 1 : 0;
+  }
+  dialect.fields_per_record = static_cast<uint32_t>(shape.names.size());
+  return shape;
+}
+
+}  // namespace headrace

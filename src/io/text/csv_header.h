@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "headrace/options.h"
+#include "io/text/record_cutter.h"
+
+namespace headrace {
+
+struct CsvShape {
+  std::vector<std::string> names;  ///< One for each field. Empty ones have no name in the file.
+  size_t records_before_data = 0;  ///< Titles, the header and any row of units.
+  size_t titles = 0;
+  bool has_header = true;
+  bool has_units = false;
+};
+
+/// Finds any title rows and the header, and sets the dialect's field count and header. Throws if the first row may as
+/// well be names as data.
+[[nodiscard]] CsvShape detect_header(const TextChunk& head, const std::string& file_name, const ReadOptions& options,
+                                     Dialect& dialect);
+
+}  // namespace headrace

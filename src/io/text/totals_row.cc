@@ -1,0 +1,240 @@
+#include "io/text/totals_row.h"
+
+#include <cmath>
+#include <cstring>
+#include <deque>
+#include <set>
+
+#include "io/text/csv_record.h"
+#include "io/text/parse_values.h"
+#include "io/text/record_cutter.h"
+
+namespace headrace {
+namespace {
+
+using RowCells = std::vector<std::string>;
+
+/// Totals may be followed by a row of means, and by a note or two.
+constexpr size_t kMaxClosingRows = 4;
+/// How many neighbours a row is compared with before all rows are.
+constexpr size_t kNeighbourRows = 64;
+constexpr std::array kDecimalMarks{'.', ','};
+
+bool is_word_for_totals(std::string_view cell) {
+  constexpr std::array<std::string_view, 19> kWords{
+      "total", "totals", "grand total", "subtotal", "sum",    "all",    "overall", "average",
+      "avg",   "mean",   "summe",       "gesamt",   "totaal", "totale", "totalt",  "gesamtergebnis",
+      "Итого", "合計",   "合计"};
+  if (cell.empty() || cell.size() > 48 || is_digit(cell[0])) return false;
+  const std::string folded = lower(cell);
+  return std::ranges::any_of(kWords, [&](std::string_view word) {
+    return folded.starts_with(word) &&
+           (folded.size() == word.size() || std::strchr(" :(", folded[word.size()]) != nullptr);
+  });
+}
+
+/// The value of a number's last digit, or 0 for a whole number.
+double last_digit_unit(std::string_view cell, char decimal) {
+  const size_t mark = cell.rfind(decimal);
+  if (mark == std::string_view::npos) return 0;
+  return std::pow(10.0, -static_cast<double>(std::ranges::count_if(cell.substr(mark), is_digit)));
+}
+
+/// One column's numbers, as they are with one of the decimal marks.
+struct NumberSums {
+  double count = 0;
+  double nonzero = 0;
+  double sum = 0;
+  double magnitudes = 0;
+  double largest = 0;  ///< In magnitude.
+  double finest_unit = 0;
+
+  void add(double value, double unit) {
+    ++count;
+    nonzero += value != 0 ? 1 : 0;
+    sum += value;
+    magnitudes += std::abs(value);
+    largest = std::max(largest, std::abs(value));
+    if (unit > 0 && (finest_unit == 0 || unit < finest_unit)) finest_unit = unit;
+  }
+};
+
+/// What a row's cells are to the rows beside it.
+struct Comparison {
+  size_t sums = 0;
+  size_t telling_sums = 0;  ///< Sums of many numbers, which no single one comes near.
+  size_t means = 0;
+  size_t others = 0;
+  size_t far_larger = 0;     ///< Numbers that are twice any other in their column.
+  size_t at_least_sums = 0;  ///< Numbers that could be the sum of these rows and more.
+  bool is_named = false;     ///< It has a word for totals that its column otherwise lacks.
+
+  [[nodiscard]] size_t numbers() const { return sums + means + others; }
+};
+
+class ColumnSums {
+ public:
+  explicit ColumnSums(size_t columns) : columns_(columns) {}
+
+  void add(const RowCells& cells) {
+    if (cells.size() != columns_.size()) return;
+    ++rows_;
+    for (size_t c = 0; c < cells.size(); ++c) {
+      for (size_t m = 0; m < kDecimalMarks.size(); ++m) {
+        const std::optional<double> value = parse_number(cells[c], kDecimalMarks.at(m), true);
+        if (value && std::isfinite(*value))
+          columns_[c].numbers.at(m).add(*value, last_digit_unit(cells[c], kDecimalMarks.at(m)));
+      }
+      if (columns_[c].words.size() < kNeighbourRows && is_word_for_totals(cells[c])) columns_[c].words.insert(cells[c]);
+    }
+  }
+
+  [[nodiscard]] Comparison compare(const RowCells& cells) const {
+    Comparison result;
+    for (size_t c = 0; c < std::min(cells.size(), columns_.size()); ++c) {
+      result.is_named |= is_word_for_totals(cells[c]) && !columns_[c].words.contains(cells[c]);
+      // The mark that reads more of the column is its own.
+      const size_t m = columns_[c].numbers[1].count > columns_[c].numbers[0].count ? 1 : 0;
+      const NumberSums& column = columns_[c].numbers.at(m);
+      const std::optional<double> value = parse_number(cells[c], kDecimalMarks.at(m), true);
+      if (value && std::isfinite(*value + column.magnitudes) && column.nonzero > 0)
+        compare_number(*value, last_digit_unit(cells[c], kDecimalMarks.at(m)), column, result);
+    }
+    return result;
+  }
+
+  [[nodiscard]] bool are_totals(const Comparison& row) const {
+    if (row.is_named) return rows_ >= 2 && (row.sums > 0 || (row.means > 0 && row.others == 0));
+    return row.telling_sums >= (rows_ >= 20 ? 1 : 2);
+  }
+
+ private:
+  struct ColumnOfRows {
+    std::array<NumberSums, kDecimalMarks.size()> numbers;
+    std::set<std::string> words;  ///< Its words for totals.
+  };
+
+  static void compare_number(double value, double unit, const NumberSums& column, Comparison& result) {
+    // The cells may have been rounded for display after they were added.
+    if (unit == 0 && column.finest_unit > 0) unit = 1;
+    const double sum_error = unit / 2 + column.finest_unit * std::sqrt(column.count) + 1e-12 * column.magnitudes;
+    const double mean_error = std::max(unit, 1e-9) + column.finest_unit;
+    const bool is_far_larger = std::abs(value) >= 2 * column.largest;
+    result.far_larger += is_far_larger ? 1 : 0;
+    const bool has_one_sign = std::abs(column.sum) >= column.magnitudes;
+    result.at_least_sums +=
+        has_one_sign && column.nonzero >= 3 && std::abs(value) >= column.magnitudes - sum_error ? 1 : 0;
+    if (std::abs(value - column.sum) <= sum_error) {
+      ++result.sums;
+      result.telling_sums += is_far_larger && column.nonzero >= 5 ? 1 : 0;
+    } else {
+      ++(std::abs(value - column.sum / column.count) <= mean_error ? result.means : result.others);
+    }
+  }
+
+  std::vector<ColumnOfRows> columns_;
+  size_t rows_ = 0;
+};
+
+std::vector<RowCells> split_rows(std::span<const std::string_view> records, const Dialect& dialect) {
+  std::vector<RowCells> rows(records.size());
+  for (size_t r = 0; r < records.size(); ++r) split_record(records[r], dialect, rows[r]);
+  std::erase_if(rows, [](const RowCells& cells) { return std::ranges::all_of(cells, &std::string::empty); });
+  return rows;
+}
+
+/// Whether one of the first `candidates` rows stands out from those after them.
+bool any_stands_out(std::span<const RowCells> rows, size_t candidates, const Dialect& dialect) {
+  ColumnSums sums(dialect.fields_per_record);
+  for (size_t r = rows.size(); r-- > 0;) {
+    if (r < candidates) {
+      const Comparison row = sums.compare(rows[r]);
+      if (row.is_named || row.at_least_sums > 0 || row.telling_sums > 0) return true;
+    }
+    sums.add(rows[r]);
+  }
+  return false;
+}
+
+}  // namespace
+
+bool may_end_in_totals(std::string_view tail, const Dialect& dialect) {
+  // The tail may start within quotes, so it is cut at every line end.
+  std::vector<std::string_view> lines;
+  while (!tail.empty() && lines.size() < kNeighbourRows) {
+    const size_t start = tail.rfind(dialect.newline) + 1;
+    std::string_view line = tail.substr(start);
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (line.find_first_not_of(std::string{dialect.separator, ' '}) != std::string_view::npos && line != dialect.header)
+      lines.push_back(line);
+    tail = tail.substr(0, std::max<size_t>(start, 1) - 1);
+  }
+  return any_stands_out(split_rows(lines, dialect), kMaxClosingRows, dialect);
+}
+
+bool may_start_with_totals(std::string_view head, const Dialect& dialect) {
+  std::vector<std::string_view> records;
+  for_each_record({head}, dialect, [&](std::string_view record, uint64_t) {
+    if (records.size() < kNeighbourRows) records.push_back(record);
+  });
+  return any_stands_out(split_rows(records, dialect), 1, dialect);
+}
+
+Totals find_totals(const SourceFile& file, const Dialect& dialect, TextPosition start) {
+  struct PlacedRow {
+    TextPosition position;
+    uint64_t line = 0;
+    RowCells cells;
+  };
+  file.memory().hold(ReadMemory::Use::kBatch, uint64_t{dialect.fields_per_record} * 512);
+  RecordCutter cutter(file, dialect, start);
+  ColumnSums all_but_first(dialect.fields_per_record);
+  std::optional<RowCells> first;
+  std::deque<PlacedRow> last;
+  for (TextPosition position = start;; position = cutter.position()) {
+    const TextChunk chunk = cutter.next(1);
+    if (chunk.records == 0) break;
+    RowCells cells;
+    for_each_record(chunk, dialect, [&](std::string_view record, uint64_t) { split_record(record, dialect, cells); });
+    if (std::ranges::all_of(cells, &std::string::empty)) continue;
+    if (!first) {
+      first = std::move(cells);
+      continue;
+    }
+    last.push_back({position, chunk.first_line, std::move(cells)});
+    if (last.size() > kMaxClosingRows) {
+      all_but_first.add(last.front().cells);
+      last.pop_front();
+    }
+    file.check_cancelled();
+  }
+  Totals totals;
+  if (!first) return totals;
+  ColumnSums above = all_but_first;
+  above.add(*first);
+  for (auto row = last.begin(); row != last.end(); ++row) {
+    const auto is_no_data = [&](const PlacedRow& later) {
+      const Comparison found = above.compare(later.cells);
+      return found.is_named || found.others == 0;
+    };
+    const Comparison found = above.compare(row->cells);
+    if (above.are_totals(found) && std::all_of(row + 1, last.end(), is_no_data)) {
+      totals.last_rows = row->position;
+      break;
+    }
+    if (found.is_named && row + 1 == last.end()) totals.named_line = row->line;
+    if (totals.named_line && found.far_larger * 2 > found.numbers()) {
+      throw Error(
+          ErrorKind::kData, "totals_row",
+          formatted("{}, line {}: the row looks like one of totals, but does not hold the sums of those above it",
+                    file.source().name, row->line),
+          "Remove it, with any rows of subtotals. If it is data, move it up.");
+    }
+    above.add(row->cells);
+    all_but_first.add(row->cells);
+  }
+  totals.is_first_row = all_but_first.are_totals(all_but_first.compare(*first));
+  return totals;
+}
+
+}  // namespace headrace
