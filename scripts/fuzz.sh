@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 targets=("${@:2}")
-[[ $# -gt 1 ]] || targets=(csv text_formats model_file cache_entry http_request tensors records grpc_message)
+[[ $# -gt 1 ]] || targets=(csv text_formats archive workbook orc delta_log model_file cache_entry http_request tensors records grpc_message)
 
 .conda/bin/cmake --preset fuzz
 .conda/bin/cmake --build --preset fuzz --target "${targets[@]/#/fuzz_}"

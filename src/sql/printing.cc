@@ -61,6 +61,9 @@ void respell(Database& database, Json& tree) {
 bool covers(const Json& parsed, const Json& wanted) {
   if (wanted.is_array()) return parsed.is_array() && std::ranges::equal(parsed, wanted, covers);
   if (!wanted.is_object()) return parsed == wanted;
+  // A list of VALUES is printed in brackets, and so comes back within one more `SELECT * FROM`.
+  if (text_of(wanted, "type") == "EXPRESSION_LIST" && text_of(parsed, "type") == "SUBQUERY")
+    return covers(parsed["subquery"]["node"]["from_table"], wanted);
   for (const auto& [key, value] : wanted.items()) {
     if (!parsed.contains(key) || !covers(parsed[key], value)) return false;
   }

@@ -12,7 +12,6 @@ import deltalake
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.feather
 import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
@@ -83,6 +82,11 @@ def write_json(data, path, is_list):
     Path(path).write_text("[" + ",".join(records) + "]" if is_list else "\n".join(records))
 
 
+def write_ipc(data, path):
+    with pa.ipc.new_file(path, data.schema) as writer:
+        writer.write_table(data, max_chunksize=70)
+
+
 def as_frame(data):
     return data.to_pandas(integer_object_nulls=True)
 
@@ -96,7 +100,7 @@ FORMATS = {
     "t.json": (1, lambda data, path: write_json(data, path, True)),
     "t.orc": (2, lambda data, path: pyarrow.orc.write_table(data, path, compression="zstd")),
     "delta": (2, lambda data, path: deltalake.write_deltalake(path, data)),
-    "t.arrow": (3, lambda data, path: pyarrow.feather.write_feather(data, path, chunksize=70)),
+    "t.arrow": (3, lambda data, path: write_ipc(data, path)),
     "t.parquet": (3, lambda data, path: pq.write_table(data, path, row_group_size=110, write_page_checksum=True)),
 }
 

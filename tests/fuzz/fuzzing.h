@@ -23,12 +23,14 @@ inline void read_as_file(ByteView bytes, const ReadOptions& options) {
   try {
     source.observe(context);
     const FileLayout layout = probe_file(context, source, options);
-    if (!layout.has_rows || layout.format <= Format::kArrow) return;
+    if (!layout.has_rows || layout.format == Format::kParquet || layout.format == Format::kArrow) return;
     std::vector<ColumnGroup> groups{{.columns = layout.columns}};
     Batch batch(resolve_schema(context, groups, options, {}), 8);
     const auto reader = open_reader(
         {context, source, layout, options, groups[0].plans, {&layout.columns.front()}, [](const BadRow&) {}});
-    for (reader->start(0); reader->read(batch, 7); std::ignore = reader->take_kept()) {
+    // A few bytes can stand for a great many rows.
+    size_t batches = 0;
+    for (reader->start(0); ++batches < 2000 && reader->read(batch, 7); std::ignore = reader->take_kept()) {
       for (const BatchColumn& column : batch.columns) {
         if (column.numbers.size() + column.hashes.size() + column.offsets.size() - 1 != batch.rows) std::abort();
       }
