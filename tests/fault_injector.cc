@@ -67,6 +67,11 @@ ssize_t pwrite(int descriptor, const void* data, size_t size, off_t offset) {
   return fails("write", path_of(descriptor), [&] { write(size / 2); }) ? -1 : write(size);
 }
 
+// DuckDB and Arrow write their files so, and headrace does not.
+ssize_t write(int descriptor, const void* data, size_t size) {
+  return fails("append", path_of(descriptor), [] {}) ? -1 : real(write, "write")(descriptor, data, size);
+}
+
 ssize_t pread(int descriptor, void* data, size_t size, off_t offset) {
   return fails("read", path_of(descriptor), [] {}) ? -1 : real(pread, "pread")(descriptor, data, size, offset);
 }

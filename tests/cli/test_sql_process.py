@@ -103,7 +103,7 @@ def test_a_full_disk_is_named_with_the_option_that_moves_off_it(hr):
         (["-o", "out.csv", "--no-cache"], hr.folder / "scratch", "TMPDIR"),
         (["-o", "out.csv"], hr.cache, "--cache-dir"),
     ):
-        full = fault("full", 1, "write", folder / ".headrace-work-")
+        full = fault("full", 2, "append", folder / ".headrace-work-")
         message = hr.fails(4, "sql", "SELECT hash(i) AS h FROM range(1000000) t(i)", *options, env=full)
         assert [option for option in (" -o", "TMPDIR", "--cache-dir") if option in message][0].strip() == remedy
         assert folder.name in message

@@ -13,6 +13,8 @@ constexpr uint64_t kMaxFollowedRows = 1U << 20;
 constexpr uint64_t kMaxCountedRows = 1U << 16;
 constexpr uint64_t kMaxCountedCells = 1U << 21;
 
+bool is_hex_digit(char c) { return is_digit(c) || (is_letter(c) && (c | 0x20) <= 'f'); }
+
 int64_t list_length_at(const arrow::Array& lists, int64_t row) {
   if (lists.type_id() == arrow::Type::LIST) return as<arrow::ListArray>(lists).value_length(row);
   return lists.type_id() == arrow::Type::LARGE_LIST ? as<arrow::LargeListArray>(lists).value_length(row) : 0;
@@ -90,7 +92,10 @@ bool ArrayProfiles::may_be_retyped(size_t column, std::string_view min, std::str
     return starts_plainly && std::ranges::any_of(text, is_letter) && !known_.nulls.has_among_numbers(text) &&
            !parse_number(text, '.', true) && !is_date(text) && !looks_like_date(text);
   };
-  return !is_word_or_code(min) || !is_word_or_code(max);
+  // The least of many hashes may well be all digits.
+  const bool are_hashes =
+      min.size() == max.size() && std::ranges::all_of(max, is_hex_digit) && std::ranges::all_of(min, is_hex_digit);
+  return !(is_word_or_code(min) || are_hashes) || !is_word_or_code(max);
 }
 
 void ArrayProfiles::add(size_t column, const arrow::Array& cells) {

@@ -30,8 +30,9 @@ void leave_out_totals(TextProbe& probe) {
   FileLayout& layout = probe.layout;
   layout.is_end_unseen = !is_end_within_reach(probe);
   RecordCutter cutter(probe.file, layout.dialect, probe.start);
-  const bool may_have_totals = may_start_with_totals(cutter.next(64).text, layout.dialect) ||
-                               (!layout.is_end_unseen && may_end_in_totals(cutter.tail(), layout.dialect));
+  const uint64_t size = probe.file.source().size();
+  const bool may_have_totals = may_start_with_totals(cutter.next(64).text, layout.dialect, size) ||
+                               (!layout.is_end_unseen && may_end_in_totals(cutter.tail(), layout.dialect, size));
   if (!may_have_totals) return;
   const Totals totals = find_totals(probe.file, layout.dialect, probe.start);
   layout.is_end_unseen = false;

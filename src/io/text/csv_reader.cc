@@ -146,7 +146,7 @@ class CsvReader final : public TextReader {
   }
 
   void check_tail(const SourceFile& file, std::string_view tail) override {
-    if (!may_end_in_totals(tail, dialect_)) return;
+    if (!may_end_in_totals(tail, dialect_, job_.source.size())) return;
     const Totals totals = find_totals(file, dialect_, job_.layout.starts.at(0));
     if (!totals.last_rows) return;
     throw Error(ErrorKind::kData, "totals_row",

@@ -65,9 +65,9 @@ struct Comparison {
   size_t telling_sums = 0;  ///< Sums of many numbers, which no single one comes near.
   size_t means = 0;
   size_t others = 0;
-  size_t far_larger = 0;     ///< Numbers that are twice any other in their column.
-  size_t at_least_sums = 0;  ///< Numbers that could be the sum of these rows and more.
-  bool is_named = false;     ///< It has a word for totals that its column otherwise lacks.
+  size_t far_larger = 0;  ///< Numbers that are twice any other in their column.
+  double most_sums = 0;   ///< How many times its column's sum a number is, at most, where all have one sign.
+  bool is_named = false;  ///< It has a word for totals that its column otherwise lacks.
 
   [[nodiscard]] size_t numbers() const { return sums + means + others; }
 };
@@ -122,8 +122,8 @@ class ColumnSums {
     const bool is_far_larger = std::abs(value) >= 2 * column.largest;
     result.far_larger += is_far_larger ? 1 : 0;
     const bool has_one_sign = std::abs(column.sum) >= column.magnitudes;
-    result.at_least_sums +=
-        has_one_sign && column.nonzero >= 3 && std::abs(value) >= column.magnitudes - sum_error ? 1 : 0;
+    if (has_one_sign && column.nonzero >= 3)
+      result.most_sums = std::max(result.most_sums, (std::abs(value) + sum_error) / column.magnitudes);
     if (std::abs(value - column.sum) <= sum_error) {
       ++result.sums;
       result.telling_sums += is_far_larger && column.nonzero >= 5 ? 1 : 0;
@@ -136,6 +136,12 @@ class ColumnSums {
   size_t rows_ = 0;
 };
 
+/// Judging by some of its text. A compressed file has more.
+double rows_in(uint64_t file_bytes, std::string_view text, const Dialect& dialect) {
+  return static_cast<double>(file_bytes) * static_cast<double>(std::ranges::count(text, dialect.newline)) /
+         static_cast<double>(text.size() + 1);
+}
+
 std::vector<RowCells> split_rows(std::span<const std::string_view> records, const Dialect& dialect) {
   std::vector<RowCells> rows(records.size());
   for (size_t r = 0; r < records.size(); ++r) split_record(records[r], dialect, rows[r]);
@@ -143,13 +149,17 @@ std::vector<RowCells> split_rows(std::span<const std::string_view> records, cons
   return rows;
 }
 
-/// Whether one of the first `candidates` rows stands out from those after them.
-bool any_stands_out(std::span<const RowCells> rows, size_t candidates, const Dialect& dialect) {
+/// Whether one of the first `candidates` rows stands out from those after them, in a file of about `file_rows`.
+bool any_stands_out(std::span<const RowCells> rows, size_t candidates, const Dialect& dialect, double file_rows) {
+  // A long tail gives a number as large as its neighbours' sum in many files, and reading those twice would be slow. A
+  // true total is far larger, even if these neighbours are many times the average.
+  constexpr double kMaxNeighbourExcess = 50;
+  const double least_sums = std::max(1.0, file_rows / kNeighbourRows / kMaxNeighbourExcess);
   ColumnSums sums(dialect.fields_per_record);
   for (size_t r = rows.size(); r-- > 0;) {
     if (r < candidates) {
       const Comparison row = sums.compare(rows[r]);
-      if (row.is_named || row.at_least_sums > 0 || row.telling_sums > 0) return true;
+      if (row.is_named || row.most_sums >= least_sums || (row.telling_sums > 0 && least_sums == 1)) return true;
     }
     sums.add(rows[r]);
   }
@@ -158,7 +168,8 @@ bool any_stands_out(std::span<const RowCells> rows, size_t candidates, const Dia
 
 }  // namespace
 
-bool may_end_in_totals(std::string_view tail, const Dialect& dialect) {
+bool may_end_in_totals(std::string_view tail, const Dialect& dialect, uint64_t file_bytes) {
+  const double file_rows = rows_in(file_bytes, tail, dialect);
   // The tail may start within quotes, so it is cut at every line end.
   std::vector<std::string_view> lines;
   while (!tail.empty() && lines.size() < kNeighbourRows) {
@@ -169,15 +180,15 @@ bool may_end_in_totals(std::string_view tail, const Dialect& dialect) {
       lines.push_back(line);
     tail = tail.substr(0, std::max<size_t>(start, 1) - 1);
   }
-  return any_stands_out(split_rows(lines, dialect), kMaxClosingRows, dialect);
+  return any_stands_out(split_rows(lines, dialect), kMaxClosingRows, dialect, file_rows);
 }
 
-bool may_start_with_totals(std::string_view head, const Dialect& dialect) {
+bool may_start_with_totals(std::string_view head, const Dialect& dialect, uint64_t file_bytes) {
   std::vector<std::string_view> records;
   for_each_record({head}, dialect, [&](std::string_view record, uint64_t) {
     if (records.size() < kNeighbourRows) records.push_back(record);
   });
-  return any_stands_out(split_rows(records, dialect), 1, dialect);
+  return any_stands_out(split_rows(records, dialect), 1, dialect, rows_in(file_bytes, head, dialect));
 }
 
 Totals find_totals(const SourceFile& file, const Dialect& dialect, TextPosition start) {

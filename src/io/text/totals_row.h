@@ -10,8 +10,8 @@
 namespace headrace {
 
 /// Whether one of the last rows of `tail`, or the first row of `head`, stands out enough to be worth `find_totals`.
-[[nodiscard]] bool may_end_in_totals(std::string_view tail, const Dialect& dialect);
-[[nodiscard]] bool may_start_with_totals(std::string_view head, const Dialect& dialect);
+[[nodiscard]] bool may_end_in_totals(std::string_view tail, const Dialect& dialect, uint64_t file_bytes);
+[[nodiscard]] bool may_start_with_totals(std::string_view head, const Dialect& dialect, uint64_t file_bytes);
 
 struct Totals {
   bool is_first_row = false;
