@@ -75,6 +75,7 @@ DIALECTS = {
         "price", lambda v: f"{v:,.2f}".translate(str.maketrans(",.", "\u202f,")), sep=";", decimal=","
     ),
     "brackets": lambda: with_column("x", lambda v: f"({-v})" if v < 0 else v),
+    "trailing minus": lambda: with_column("x", lambda v: f"{-v}-" if v < 0 else v),
     "percent": lambda: with_column("x", lambda v: f"{v * 100:.2f}%"),
     **{
         f"null {word}": lambda word=word: text(na_rep=word)
