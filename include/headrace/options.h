@@ -37,10 +37,11 @@ struct ReadOptions {
   std::string bad_rows_file;              ///< Where skipped rows go. By default, beside the output.
   std::vector<std::string> date_formats;  ///< As for strptime. They are tried before the usual forms.
   std::string sheet;                      ///< Of a workbook.
+  bool keeps_totals_row = false;
 
   void fields(auto& archive) {
     archive(types, format, separator, quote, header, skip_rows, encoding, decimal, thousands, nulls, date_order,
-            skip_blank_rows, skip_bad_rows, date_formats, sheet);
+            skip_blank_rows, skip_bad_rows, date_formats, sheet, keeps_totals_row);
   }
 };
 

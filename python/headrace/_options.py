@@ -50,6 +50,7 @@ class Reading(Resources, Spelling, total=False):
     encoding: str | None
     sheet: str | None
     blank_rows: Literal["skip", "keep"] | None
+    totals_row: Literal["skip", "keep"] | None
     bad_rows: Literal["stop", "skip"] | None
     bad_rows_file: Location | None
     format: Literal["parquet", "orc", "csv", "tsv", "json", "jsonl", "arrow", "libsvm", "vw"] | None

@@ -6,6 +6,30 @@
 
 namespace headrace {
 
+namespace {
+
+/// Has a column of a query's result that comes from one of its tables, by its name, mean what it would without the
+/// query.
+void follow_table(const FileTable& table, const Schema& result, ColumnRequest& request) {
+  const bool needs_every_file = request.presence == ColumnRequest::Presence::kInEveryFile;
+  for (const Column& column : result) {
+    const bool is_needed = needs_every_file && find_column(request.wanted.value(), column.name) &&
+                           find_column(table.schema(), column.name);
+    for (size_t f = 0; f < table.files().size(); ++f) {
+      if (f > 0 && &table.file_columns(f) == &table.file_columns(f - 1)) continue;
+      const FileColumn* item = find_file_column(table.file_columns(f), column.name);
+      if (item != nullptr && item->rules.words_are_missing && item->column.type == ColumnType::kInteger)
+        request.numbers_with_words.insert(lower(column.name));
+      if (item != nullptr || !is_needed) continue;
+      throw Error(ErrorKind::kData, "missing_column",
+                  formatted("{} lacks a column that the model needs: {}", table.files()[f].name, quote(column.name)),
+                  "Add it, with empty cells if it is unknown, or pass --allow-unknown.");
+    }
+  }
+}
+
+}  // namespace
+
 sql::QueryRequest query_request(const std::vector<std::string>& data, const QueryOptions& query,
                                 const ReadOptions& read) {
   sql::QueryRequest request{query.sql, "the query", query.tables, read};
@@ -107,6 +131,7 @@ std::vector<Source> Input::run_query(Job& job, InputRequest& request) {
     if (!is_in_table || find_column(columns, name)) read.types[name] = type;
   }
   request.read = read;
+  for (const auto& [table, partitions] : query_->tables()) follow_table(*table, columns, request.columns);
 
   std::vector<Source> sources = query_->run();
   if (query_->report().rows == 0 && request.use == TableUse::kCached) throw no_rows_from_query();

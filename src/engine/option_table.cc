@@ -62,6 +62,9 @@ void add_reading(OptionList& list, ReadOptions& read) {
   add_spelling(list, read);
   list.choice("blank-rows", "skip|keep", "Rows of separators alone. Only predict keeps them by default",
               [&](size_t index, Text) { read.skip_blank_rows = index == 0; });
+  list.choice("totals-row", "skip|keep",
+              "A first or last row that sums up the others, and notes below a table. Default: skip",
+              [&](size_t index, Text) { read.keeps_totals_row = index == 1; });
   list.choice("bad-rows", "stop|skip", "At a malformed row: stop, or skip it and list it in a side file",
               [&](size_t index, Text) { read.skip_bad_rows = index == 1; });
   list.path("bad-rows-file", "FILE", read.bad_rows_file, "That side file. Default: OUTPUT.bad-rows.csv");

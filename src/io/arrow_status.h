@@ -12,6 +12,12 @@ class ArrowFailure : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// What Arrow was asked to do with a type is something that it cannot.
+class ArrowUnsupported : public ArrowFailure {
+ public:
+  using ArrowFailure::ArrowFailure;
+};
+
 /// Carries one of our exceptions through Arrow, from a stream that we lent it back to `check`.
 struct CarriedException final : arrow::StatusDetail {
   std::exception_ptr exception = std::current_exception();
@@ -26,6 +32,7 @@ inline void check(const arrow::Status& status) {
     std::rethrow_exception(carried->exception);
   }
   if (status.IsOutOfMemory()) throw std::bad_alloc();
+  if (status.IsNotImplemented()) throw ArrowUnsupported(status.message());
   throw ArrowFailure(status.message());
 }
 

@@ -34,4 +34,9 @@ inline bool is_uuid(const arrow::DataType& type) {
          std::ranges::any_of(type.fields(), [](const auto& field) { return has_views(*field->type()); });
 }
 
+/// Whether it is a dictionary of views, as Polars' categoricals are. Arrow cannot write one to Parquet.
+[[nodiscard]] inline bool is_dictionary_of_views(const arrow::DataType& type) {
+  return type.id() == arrow::Type::DICTIONARY && arrow::is_binary_view_like(value_type(type).id());
+}
+
 }  // namespace headrace

@@ -6,6 +6,7 @@
 
 #include "compute/kernels.h"
 #include "io/arrow_status.h"
+#include "io/arrow_types.h"
 #include "io/columnar/arrow_columns.h"
 #include "io/path_columns.h"
 #include "io/probe.h"
@@ -296,9 +297,10 @@ std::vector<std::shared_ptr<arrow::Field>> FileTable::kept_fields(const std::vec
     for (size_t k = 0; k < names.size(); ++k) {
       const FileColumn* column = find_file_column(groups_[member.group].columns, names[k]);
       if (column == nullptr) continue;
-      const auto type = typed && column->field[0] != FileColumn::kFromPath ? type_at(*typed, *column)
-                        : guesses                                          ? text_column_type(*column)
-                                                                           : arrow::utf8();
+      auto type = typed && column->field[0] != FileColumn::kFromPath ? type_at(*typed, *column)
+                  : guesses                                          ? text_column_type(*column)
+                                                                     : arrow::utf8();
+      if (is_dictionary_of_views(*type)) type = arrow::utf8();
       fields[k] = fields[k] ? fields[k]->WithType(holding_both(fields[k]->type(), type))
                             : arrow::field(column->column.name, type);
     }

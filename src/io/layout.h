@@ -87,7 +87,7 @@ struct Dialect {
   char quote = '\0';
   bool backslash_escapes = false;
   uint32_t fields_per_record = 0;
-  std::string header;                ///< As it stands in the file, to pass over repeats of it.
+  std::string header;  ///< As it stands in the file, to pass over repeats of it. Empty if those could be data.
   bool has_json_values = false;      ///< A record is one JSON value, on any number of lines.
   uint64_t end_offset = UINT64_MAX;  ///< Where the rows end in the text, if a row of totals follows.
 

@@ -187,7 +187,11 @@ class Resolver {
 
   [[nodiscard]] ColumnChoice as_inferred(const std::string& name, const ColumnMembers& members, bool is_used) const {
     const std::optional<ColumnType> stored = stored_type(members);
-    const std::optional<ColumnType> type = request_.keeps_stored_types ? stored : learned_type(members);
+    std::optional<ColumnType> type = request_.keeps_stored_types ? stored : learned_type(members);
+    const auto has_words = [](const auto& member) { return member.second->evidence == TypeEvidence::kValuesAndWords; };
+    if (type == ColumnType::kString && request_.numbers_with_words.contains(lower(name)) &&
+        std::ranges::any_of(members, has_words))
+      type = ColumnType::kInteger;
     if (!type && is_used) throw type_conflict(name, members);
     ColumnChoice choice{{name, type.value_or(ColumnType::kString)}, {}, true};
     choice.rules = rules_for(choice.column, members);
@@ -212,6 +216,15 @@ class Resolver {
                   formatted("Pass its form to --date-format, such as '%d-%m-%y' or '%Y-%m-%d %H:%M:%S %Z'. If it is no "
                             "date, pass --types {}=string.",
                             name));
+    }
+    const auto as_text =
+        std::ranges::find(members, ColumnType::kString, [](const auto& member) { return member.second->column.type; });
+    const auto as_amounts = std::ranges::find_if(members, [](const auto& member) {
+      return member.second->column.type == ColumnType::kFloat || member.second->evidence == TypeEvidence::kMeasures;
+    });
+    if (choice.column.type == ColumnType::kString && as_text != members.end() && as_amounts != members.end()) {
+      context_.warn("mixed_column", formatted("column {} has numbers in {}, but is read as text because of {}",
+                                              quote(name), as_amounts->first->first_file, as_text->first->first_file));
     }
   }
 

@@ -30,6 +30,9 @@ struct ColumnRequest {
   RulesByColumn rules;
   /// Null words that are values in some columns, whatever the files suggest.
   std::map<std::string, NullWordSet> value_words;
+  /// In lower case, columns of a query's result that are text only because its table has words among their whole
+  /// numbers.
+  std::set<std::string> numbers_with_words;
   /// For SQL: text stays text, whatever it holds.
   bool keeps_stored_types = false;
 
@@ -45,8 +48,8 @@ struct ColumnRequest {
   /// Adds an optional column to `wanted`, if there is such a list and it lacks the column.
   void want_if_present(const Column& column);
   void fields(auto& archive) {
-    archive(wanted, optional, unused, consulted, shares_types, with_others, rules, value_words, keeps_stored_types,
-            presence);
+    archive(wanted, optional, unused, consulted, shares_types, with_others, rules, value_words, numbers_with_words,
+            keeps_stored_types, presence);
   }
 };
 

@@ -121,21 +121,38 @@ Condition condition_on_keys(Database& database, const Condition& where,
   return chosen;
 }
 
-/// Whether a file has one of the columns itself. Then that counts, and not its folder's value.
-bool has_own_column(Context& context, Store& store, Source source, const ReadOptions& options,
-                    const std::set<std::string>& columns) {
-  std::vector<std::string> names;
-  try {
-    source.observe(context);
-    const std::function<std::vector<std::string>()> peek = [&] { return peek_column_names(context, source, options); };
-    const EntryId id{EntryKind::kLayout, digest_of(std::string("names"), source.name, source.size(), source.version,
-                                                   reading_digest(options))};
-    names = source.remote ? store.get_or_build_value(id, source.name, peek) : peek();
-  } catch (const Error& error) {
-    // A file that cannot be read need not stop a job that has no use for it.
-    if (error.kind() != ErrorKind::kData || error.code() == "remote_failed") throw;
+/// In lower case, the columns that some files have themselves. Those count, and not their folder's values.
+std::set<std::string> own_columns(Context& context, Store& store, std::vector<Source> files,
+                                  const ReadOptions& options) {
+  // A table's log, or headrace as its writer, vouches for the folders.
+  std::erase_if(files, [](const Source& file) {
+    return std::ranges::none_of(file.path_values, &std::string::empty, &PathValue::sql_type);
+  });
+  // A request for each file would cost what leaving them out is meant to save.
+  if (files.size() > 2 && files[0].remote) files.erase(files.begin() + 1, files.end() - 1);
+  if (files.empty()) return {};
+  const auto tolerating = [](const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      // A file that cannot be read need not stop a job that has no use for it.
+      if (error.kind() != ErrorKind::kData || error.code() == "remote_failed") throw;
+    }
+  };
+  Digest key = digest_of(std::string("own columns"), reading_digest(options));
+  for (Source& file : files) {
+    tolerating([&] { file.observe(context); });
+    key = digest_of(key, file.name, file.stamp, file.version);
   }
-  return std::ranges::any_of(names, [&](const std::string& name) { return columns.contains(lower(name)); });
+  return store.get_or_build_value<std::set<std::string>>({EntryKind::kLayout, key}, folder_of(files[0].name), [&] {
+    std::set<std::string> names;
+    for (const Source& file : files) {
+      tolerating([&] {
+        for (const std::string& name : peek_column_names(context, file, options)) names.insert(lower(name));
+      });
+    }
+    return names;
+  });
 }
 
 /// Whether --where holds for all rows of some files, by their paths alone.
@@ -202,16 +219,19 @@ void Conditions::prune(Context& context, Store& store, std::vector<Source>& sour
     failure = std::current_exception();
   }
 
-  // The files of a folder come from one writer, so its first speaks for them.
   std::map<std::string, size_t> folder_places;
-  std::vector<size_t> first_files;
+  std::vector<std::vector<size_t>> folders;  // The files of each that would be left out.
   for (size_t s = 0; s < sources.size(); ++s) {
-    if (!is_kept[s] && folder_places.try_emplace(folder_of(sources[s].name), first_files.size()).second)
-      first_files.push_back(s);
+    if (is_kept[s]) continue;
+    const auto [place, is_new] = folder_places.try_emplace(folder_of(sources[s].name), folders.size());
+    (is_new ? folders.emplace_back() : folders[place->second]).push_back(s);
   }
-  std::vector<uint8_t> has_column(first_files.size());
-  run_tasks(context, {first_files.size(), 8 * kMiB}, [&](size_t f) {
-    has_column[f] = has_own_column(context, store, sources[first_files[f]], options, names) ? 1 : 0;
+  std::vector<uint8_t> has_column(folders.size());
+  run_tasks(context, {folders.size(), 8 * kMiB}, [&](size_t f) {
+    std::vector<Source> files;
+    for (const size_t s : folders[f]) files.push_back(sources[s]);
+    const std::set<std::string> own = own_columns(context, store, std::move(files), options);
+    has_column[f] = std::ranges::any_of(names, [&](const std::string& name) { return own.contains(name); }) ? 1 : 0;
   });
   if (failure && std::ranges::count(has_column, 1) == 0) std::rethrow_exception(failure);
   if (failure) return;

@@ -105,6 +105,9 @@ void QueryInputs::add_files(Database& database, const std::string& pattern) {
   const std::vector<Database::Row> paths =
       database.rows(formatted("SELECT file FROM glob({}) ORDER BY file", literal(pattern)));
   is_untracked_ |= paths.empty();
+  std::vector<std::string> names;
+  for (const Database::Row& row : paths) names.push_back(row[0].value());
+  refuse_replaced_files(context_, names);
   for (const Database::Row& row : paths) {
     if (!std::filesystem::is_regular_file(row[0].value())) {
       is_untracked_ = true;

@@ -70,6 +70,12 @@ Array portable_array(const Array& cells) {
       check(cells->IsNull(row) ? builder.AppendNull() : builder.Append(number(row)));
     return check(builder.Finish());
   }
+  if (is_dictionary_of_views(*cells->type())) {
+    arrow::StringBuilder builder;
+    for (int64_t row = 0; row < cells->length(); ++row)
+      check(cells->IsNull(row) ? builder.AppendNull() : builder.Append(text_at(*cells, row)));
+    return check(builder.Finish());
+  }
   if (cells->type_id() == arrow::Type::EXTENSION) return portable_array(as<arrow::ExtensionArray>(*cells).storage());
   if (cells->type_id() == arrow::Type::DICTIONARY) {
     const auto& coded = as<arrow::DictionaryArray>(*cells);

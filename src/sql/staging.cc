@@ -77,6 +77,10 @@ class StagedWriter {
   void explaining(const std::function<void()>& body) {
     try {
       body();
+    } catch (const ArrowUnsupported& failure) {
+      throw Error(ErrorKind::kData, "unsupported_type",
+                  formatted("a table has a column of a type that SQL cannot be given: {}", printable(failure.what())),
+                  "Cast that column to a plainer type, or leave it out of the table.");
     } catch (const ArrowFailure& failure) {
       throw store_.out_of_space(formatted("cannot write a copy of a table for SQL: {}", printable(failure.what())),
                                 "the whole table.");

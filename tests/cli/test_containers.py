@@ -70,6 +70,7 @@ REFUSED = {
     "columns.json": (lambda: table(9).to_json().encode(), ['orient="records"']),
     "split.json": (lambda: table(9).to_json(orient="split", indent=1).encode(), ['under "data"']),
     "bad.json": (lambda: b'[\n {"y": 1,\n "x": 2},\n {"y": oops}\n]', ["line 4"]),
+    "far.orc": (lambda: pd.DataFrame({"to": np.array(["9999-12-31"], "M8[us]")}).to_orc(), ["1678 to 2261"]),
     "cut.orc": (lambda: table().to_orc()[:-9], ["damaged"]),
     "entities.xlsx": (lambda: zipped({"xl/workbook.xml": '<!DOCTYPE a [<!ENTITY b "c">]><a/>'}), ["document type"]),
 }
@@ -147,6 +148,8 @@ def test_a_workbooks_faults_name_their_row(hr):
         book.active["A200"] = cell
         book.save("t.xlsx")
         assert words in hr.fails(3, "train", "t.xlsx", "--target", "y")
+    pd.DataFrame({"a": [1, 2], "b": ["=A2*2", "=A3*2"]}).to_excel("t.xlsx", index=False, engine="xlsxwriter")
+    assert "never been computed" in hr.fails(3, "describe", "t.xlsx")
 
 
 @pytest.mark.parametrize(
@@ -173,6 +176,8 @@ def test_a_byte_order_mark_names_the_encoding_and_invalid_bytes_name_their_line(
         assert rows(hr, "FROM data", "t.csv", "--encoding", "cp1252") == [{"city": "𝄞 Москва", "n": 1}]
     Path("t.csv").write_bytes(b"city,n\nOslo,1\n\x81 ,2\n")
     assert "line 3: the text is not shift_jis" in hr.fails(3, "sql", "FROM data", "t.csv", "--encoding", "shift_jis")
+    Path("t.csv").write_text("n,city\n2,אילת", encoding="cp1255")  # iconv holds a last letter back.
+    assert rows(hr, "FROM data", "t.csv", "--encoding", "cp1255") == [{"n": 2, "city": "אילת"}]
     for name in ("klingon", "utf-8//IGNORE"):
         assert "iconv -l" in hr.fails(2, "sql", "FROM data", "t.csv", "--encoding", name)
 
@@ -183,13 +188,14 @@ def test_a_data_file_in_a_folder_is_read_or_refused(hr):
         save(frame, f"t/{name}")
     frame.to_excel("t/d.xlsx", index=False)
     frame.to_orc("t/e.orc")
-    for name in ("README", "notes.md", "_SUCCESS", "~$d.xlsx"):
+    for name in ("README", "notes.md", "run.log", "_SUCCESS", "~$d.xlsx"):
         Path("t", name).write_text("no data")
     result = hr.json("describe", "t")
     assert result["rows"] == 35 and "notes.md" in warnings(result)["files_ignored"]
     for name, contents, words in [
         ("f.avro", b"Obj\x01\x00", "Avro"),
         ("f.export", b"x\n1\n", "whether t/f.export is data"),
+        ("g.log", b"x\n1\n", "whether t/g.log is data"),
         ("a.zip", zipped({"a.csv": "x\n1\n"}), "same rows as t/a.csv"),
         ("dictionary.csv", b"column,meaning\nx,a half\n", "none of the columns"),
     ]:

@@ -33,6 +33,7 @@ def test_a_delta_table_gives_its_live_rows(hr, partition_by, keeps_early_commits
     if partition_by:
         for place in ("t/region=NA", "t/region=NA/*/*", "t/*=NA"):
             assert hr.json("describe", place)["rows"] == (wanted.region == "NA").sum()
+    assert "no part of its latest" in hr.fails(3, "sql", "SELECT count(*) FROM read_parquet('t/**/part-*.parquet')")
     live = {Path(path).name for path in deltalake.DeltaTable("t").file_uris()}
     replaced = next(path for path in everything if path.name not in live)
     assert "no part of its latest version" in hr.fails(3, "describe", replaced)

@@ -22,7 +22,8 @@ def described(hr, *arguments):
         [0, 1],
         [0, 1, 2],
         [1, 2, 3],
-        [400, 402, 404, 406],
+        [400.5, 401.2, 402.1, 402.8],
+        ["country", 10, 25, 75, 90],
         ["country", 2019, 2020],
         ["country", 2023, 2022, 2020],
         ["country", "2026-01-01", "2026-02-01"],
@@ -43,15 +44,33 @@ def test_a_header_of_numbers_years_or_dates_is_a_header(hr, names, has_index):
     [
         [f"{n},{n + 1},{n + 2}" for n in range(1, 100)],
         [f"{n},{2 * n + 1}" for n in range(99)],
+        ["1,2,3", *(f"{n},{n * 37 % 999 + 4},{n * 91 % 999 + 4}" for n in range(2, 100))],
+        ["0,0.5,1", *(f"{n / 7},{n * 37 % 99 / 99},{n * 91 % 99 / 99}" for n in range(1, 99))],
         [f"name{n}x,{2000 + n % 20},{2021 + n % 3}" for n in range(99)],
         [f"{['red', 'green', 'blue'][n % 3]},{['small', 'large'][n % 2]}" for n in range(99)],
         [f"a remark of {chr(97 + n % 26)}{chr(97 + n // 26)},{['keep', 'toss'][n % 2]}" for n in range(99)],
     ],
-    ids=["counting", "from zero", "years", "categories", "remarks"],
+    ids=["counting", "from zero", "rising", "evenly spaced", "years", "categories", "remarks"],
 )
 def test_a_first_row_that_is_like_the_others_is_data(hr, lines):
     Path("t.csv").write_text("\n".join(lines))
     assert described(hr, "t.csv")[0] == 99
+
+
+def test_a_column_of_labels_may_be_named_for_one_of_them(hr):
+    Path("t.csv").write_text("text,spam\n" + "".join(f"message {n},{['ham', 'spam'][n % 2]}\n" for n in range(99)))
+    assert described(hr, "t.csv") == (99, {"text", "spam"})
+
+
+def test_rows_that_equal_a_header_of_numbers_are_data(hr):
+    pd.DataFrame(np.random.default_rng(0).integers(0, 3, (500, 3))).to_csv("t.csv", index=False)
+    assert described(hr, "t.csv") == (500, {"0", "1", "2"})
+
+
+@pytest.mark.parametrize("row", ["S0,<0.5,<0.1", "Ann,unknown,refused", ",unknown,none given"])
+def test_an_odd_first_row_is_not_taken_for_units(hr, row):
+    Path("t.csv").write_text(f"site,a,b\n{row}\n" + "".join(f"S{n},{n / 7},{n / 3}\n" for n in range(1, 50)))
+    assert described(hr, "t.csv", "--types", "a=string,b=string")[0] == 50
 
 
 def test_a_first_row_that_could_be_either_is_refused(hr):
@@ -74,6 +93,7 @@ TOTALS = {
     "set off, with means and a note": lambda body, f: (
         f"{body},,,\nSum,,{f.staff.sum()},{f.y.sum():.1f}\nMean,,{f.staff.mean():.1f},{f.y.mean():.2f}\nSource: us,,,\n"
     ),
+    "notes": lambda body, f: f"{body},,,\nData from database: WDI,,,\nLast updated: today\n",
     "first": lambda body, f: body.replace("\n", f"\nAll,,{f.staff.sum()},{f.y.sum():.1f}\n", 1),
     "units": lambda body, f: body.replace("\n", "\n,,[people],[EUR]\n", 1),
 }
@@ -95,6 +115,15 @@ def test_totals_that_cannot_be_left_out_are_refused(hr):
     assert "t.csv.gz, line 120002" in hr.fails(3, "train", "t.csv.gz", "--target", "y")
     Path("t.csv").write_text(TOTALS["named"](frame[:300].to_csv(index=False), frame[:200]))
     assert "t.csv, line 302" in hr.fails(3, "train", "t.csv", "--target", "y")
+    assert described(hr, "t.csv", "--totals-row", "keep")[0] == 301
+
+
+@pytest.mark.parametrize("last", ["Mean Machine,42,42", "Total Recall,9000,8000", "large,{0},{0}"])
+def test_a_last_row_that_only_resembles_totals_is_data(hr, last):
+    values = [1, 1, 2, 4, 8, 16] if "{" in last else [40, 44] * 15
+    lines = [f"n{n}x,{value},{value}\n" for n, value in enumerate(values)]
+    Path("t.csv").write_text("name,a,b\n" + "".join(lines) + last.format(sum(values)))
+    assert described(hr, "t.csv")[0] == len(values) + 1
 
 
 @pytest.mark.parametrize("values", [[1, 2, 3], [1, 1, 2, 4, 8, 16, 32], [*range(1, 40), 10**6], [0] * 30 + [1, 1]])
@@ -108,6 +137,7 @@ def test_predict_refuses_one_file_that_lacks_a_column(hr):
     save(table(5).rename(columns={"count": "Counts"}), "new/b.csv")
     message = hr.fails(3, "predict", "model.hrm", "new", "-o", "out.csv")
     assert 'new/b.csv lacks 1 column that the model needs: "count"' in message and '"Counts"' in message
+    assert "new/b.csv lacks" in hr.fails(3, "predict", "model.hrm", "new", "--sql", "FROM data", "-o", "out.csv")
     wanted = hr.predict(save(table(5).assign(count=None), "blank.csv"))
     assert hr.predict("new", "--allow-unknown")[5:].reset_index(drop=True).equals(wanted)
     assert hr.predict("new/b.csv", "--allow-unknown").equals(wanted)
@@ -148,13 +178,33 @@ def test_words_among_numbers_are_missing_values(hr, ending, share):
         ([f"{n / 7:07.2f}" for n in range(2000)], "float"),
         (["05.25", *(f"{n / 7:.2f}" for n in range(1999))], "float"),
         ([*(f"{n / 7:.2f}" for n in range(1999)), "007"], "float"),
+        ([f"{23000 + n}{'A' * (n % 12 == 0)}" for n in range(1000)], "string"),
+        (["Dec-2014", "Mar 2021", "03/2019"], "time"),
         (["pending"] * 9 + [f"2025-{n % 12 + 1:02}-{n % 28 + 1:02}" for n in range(91)], "time"),
     ],
-    ids=["codes", "sizes", "padded codes", "padded amounts", "one padded", "one padded whole", "dates"],
+    ids=[
+        "codes",
+        "sizes",
+        "padded codes",
+        "padded amounts",
+        "one padded",
+        "one padded whole",
+        "stock",
+        "months",
+        "dates",
+    ],
 )
 def test_odd_cells_leave_a_column_its_kind(hr, cells, kind):
     frame = incomes().assign(odd=np.resize(cells, 2000))
     assert hr.train(save(frame, "t.csv"))["types"]["odd"] == kind
+
+
+def test_whole_numbers_with_words_are_numbers_through_a_query_too(hr):
+    ages = (
+        pd.Series(np.random.default_rng(0).integers(18, 90, 2000)).astype(str).mask(np.arange(2000) % 7 == 3, "unknown")
+    )
+    data = save(incomes().assign(age=ages), "t.csv")
+    assert hr.digest(data, "--sql", "FROM data") == hr.digest(data)
 
 
 def test_damaged_numbers_are_refused_and_do_not_make_a_column_text(hr):

@@ -198,3 +198,6 @@ def test_a_files_own_column_is_tested_and_not_its_folders_value(hr, ending):
     Path("t/city=7").rename("elsewhere")
     save(pd.DataFrame({"x": range(3)}), f"t/city=Lima/b.{'parquet' if ending == 'parquet' else 'csv'}")
     assert hr.json("describe", "t", "--where", "city IN ('Lima', 'New York')")["rows"] == 8
+    save(pd.DataFrame({"city": "New York", "x": range(2)}), "t/city=Lima/c.parquet")
+    save(pd.DataFrame({"x": range(3)}), "t/city=Lima/d.parquet")
+    assert hr.json("describe", "t", "--where", "city = 'New York'")["rows"] == 7

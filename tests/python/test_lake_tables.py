@@ -44,6 +44,13 @@ def test_a_lazy_frame_is_streamed(hr):
     assert total_of(lazy) == expected(frame[frame["count"] > 20])
 
 
+def test_polars_categoricals_reach_sql_and_outputs(hr):
+    frame = pl.from_pandas(table()).cast({"city": pl.Categorical})
+    assert headrace.sql("FROM data", frame.lazy())["city"].to_pylist() == frame["city"].to_list()
+    headrace.train(frame, target="y", where="city <> 'Oslo'").predict(frame, keep="city", output="out.parquet")
+    assert list(pd.read_parquet("out.parquet").city) == frame["city"].to_list()
+
+
 @pytest.mark.filterwarnings("ignore::headrace.HeadraceWarning")
 @pytest.mark.parametrize("levels", [["when"], ["city", "when"]])
 def test_a_named_index_is_a_column(hr, levels):

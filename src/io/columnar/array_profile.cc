@@ -12,6 +12,9 @@ namespace {
 constexpr uint64_t kMaxFollowedRows = 1U << 20;
 constexpr uint64_t kMaxCountedRows = 1U << 16;
 constexpr uint64_t kMaxCountedCells = 1U << 21;
+/// Whole numbers are codes if more than this share of them are repeats, and plainly so above the second.
+constexpr double kShareOfCodeRepeats = 0.1;
+constexpr double kShareOfMostRepeats = 0.75;
 
 bool is_hex_digit(char c) { return is_digit(c) || (is_letter(c) && (c | 0x20) <= 'f'); }
 
@@ -28,10 +31,10 @@ bool is_null_at(const arrow::Array& cells, int64_t row) {
 
 }  // namespace
 
-bool ArrayProfiles::Profile::repeats() const {
+bool ArrayProfiles::Profile::repeats(double share) const {
   std::vector<uint32_t> sorted = hashes;
   std::ranges::sort(sorted);
-  return std::ranges::unique(sorted).size() * 10 > hashes.size();
+  return static_cast<double>(std::ranges::unique(sorted).size()) > share * static_cast<double>(hashes.size());
 }
 
 ArrayProfiles::ArrayProfiles(const ReadOptions& options, const arrow::Schema& schema, FileLayout& layout)
@@ -132,7 +135,8 @@ void ArrayProfiles::conclude() {
     FileColumn& read = *found++;
     const ColumnType stored = item.column.type;
     const ColumnType type = read.column.type;
-    const bool holds_codes = type == ColumnType::kInteger && stored == ColumnType::kString && profile.repeats();
+    const bool holds_codes =
+        type == ColumnType::kInteger && stored == ColumnType::kString && profile.repeats(kShareOfCodeRepeats);
     const bool holds_numbers =
         stored == ColumnType::kString && (type == ColumnType::kInteger || type == ColumnType::kFloat);
     if (stored == ColumnType::kList) {
@@ -140,7 +144,14 @@ void ArrayProfiles::conclude() {
     } else if (type == ColumnType::kTime || (holds_numbers && !holds_codes)) {
       item = std::move(read);
       item.stored_type = stored;
-    } else if (stored == ColumnType::kString && !holds_codes) {
+    } else if (holds_codes) {
+      if (read.rules.words_are_missing) item.evidence = TypeEvidence::kValuesAndWords;
+      if (profile.repeats(kShareOfMostRepeats)) continue;
+      layout_.warnings.emplace_back("whole_numbers_as_text",
+                                    formatted("column {} is text of whole numbers that repeat, so they are learned as "
+                                              "codes. If they are amounts, pass --types {}=int.",
+                                              quote(item.column.name), printable(item.column.name)));
+    } else if (stored == ColumnType::kString) {
       item.evidence = read.evidence;
       item.spelling = read.spelling;
       item.odd_cell = read.odd_cell;

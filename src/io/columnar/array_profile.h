@@ -37,7 +37,7 @@ class ArrayProfiles {
     std::vector<uint32_t> hashes;
     std::optional<int64_t> list_length;  ///< 0 once they differ.
 
-    [[nodiscard]] bool repeats() const;
+    [[nodiscard]] bool repeats(double share) const;
   };
 
   const ReadOptions& options_;

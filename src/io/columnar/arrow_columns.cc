@@ -85,7 +85,7 @@ bool is_unportable(const arrow::DataType& type) {
 
 bool has_unportable_type(const arrow::DataType& type) {
   const arrow::DataType& values = value_type(type);
-  return is_unportable(values) ||
+  return is_unportable(values) || is_dictionary_of_views(type) ||
          std::ranges::any_of(values.fields(), [](const auto& field) { return has_unportable_type(*field->type()); });
 }
 

@@ -19,7 +19,7 @@ namespace headrace {
 
 /// Whether Parquet has no type for it, or none that other programs read: a duration, or a decimal of over 38 digits.
 [[nodiscard]] bool is_unportable(const arrow::DataType& type);
-/// Whether it is such a type, or holds one.
+/// Whether it is such a type or a dictionary of views, or holds one.
 [[nodiscard]] bool has_unportable_type(const arrow::DataType& type);
 
 }  // namespace headrace

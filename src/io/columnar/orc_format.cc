@@ -15,6 +15,8 @@ namespace {
 using OrcFile = arrow::adapters::orc::ORCFileReader;
 
 constexpr uint64_t kMaxOrcBatchRows = 1024;
+/// Arrow reads ORC's times as nanoseconds.
+constexpr int64_t kMaxMilliseconds = INT64_MAX / 1'000'000;
 /// The buffers of a column's streams, as they are read and as they are decompressed, in compression blocks.
 constexpr uint64_t kBlocksPerColumn = 6;
 /// A stripe's dictionaries are held whole, and are taken to be no more than this many times its stored size.
@@ -50,6 +52,9 @@ struct OrcSizes {
       };
       add_text(dynamic_cast<const orc::StringColumnStatistics*>(column));
       add_text(dynamic_cast<const orc::BinaryColumnStatistics*>(column));
+      const auto* times = dynamic_cast<const orc::TimestampColumnStatistics*>(column);
+      has_far_times |= times != nullptr && times->hasMinimum() && times->hasMaximum() &&
+                       (times->getMinimum() < -kMaxMilliseconds || times->getMaximum() > kMaxMilliseconds);
       values += static_cast<double>(column->getNumberOfValues());
     }
     rows = reader->getNumberOfRows();
@@ -71,6 +76,7 @@ struct OrcSizes {
   uint64_t rows = 0;
   uint64_t row_bytes = 1;
   uint64_t library_bytes = 0;
+  bool has_far_times = false;
 };
 
 std::unique_ptr<OrcFile> open_orc_file(const SourceFile& file) {
@@ -127,6 +133,14 @@ void probe_orc(const SourceFile& file, const ReadOptions& options, FileLayout& l
                 "Export the table with INSERT OVERWRITE DIRECTORY ... STORED AS ORC, and give that folder.");
   }
   const OrcSizes sizes(file);
+  if (sizes.has_far_times) {
+    throw Error(
+        ErrorKind::kData, "unsupported_format",
+        formatted(
+            "{} has a timestamp outside the years 1678 to 2261, such as 9999-12-31, which Arrow cannot read from ORC",
+            file.source().name),
+        "Write the table as Parquet, or that column as a date.");
+  }
   expect_intact(sizes.rows < uint64_t{1} << 40, "its number of rows is impossible");
   layout.columns = columns_of(*schema);
   const uint64_t step = partition_rows(layout.columns.size());

@@ -21,6 +21,14 @@ bool has_wildcard(std::string_view text) { return text.find_first_of("*?[") != s
 /// An earlier job may have left such a file among the data.
 bool lists_bad_rows(const std::string& name) { return name.ends_with(".bad-rows.csv"); }
 
+/// Whether something that is passed over for its underscore is not one of those that Spark and its kin leave.
+bool may_hide_data(const FolderItem& item) {
+  const std::string name = base_name(item.path);
+  if (!name.starts_with('_') || name.starts_with("__")) return false;
+  return item.is_folder ? name != "_temporary" && name != "_spark_metadata"
+                        : has_table_ending(name) && format_ending(name) != "json";
+}
+
 /// Throws if a folder has an archive or a workbook beside what was made from it, whose rows would then count twice.
 void refuse_copies(const FileSystem& files, const std::vector<FolderItem>& items) {
   std::map<std::string, std::string> plain;  // By path, with and without the ending.
@@ -154,13 +162,12 @@ class Finder {
       const std::string name = base_name(item.path);
       if (lists_bad_rows(name)) continue;
       if (is_hidden(name)) {
-        if (name[0] == '_' && !item.is_folder && has_table_ending(name) && format_ending(name) != "json")
-          passed_over_.push_back(name);
+        if (may_hide_data(item)) passed_over_.push_back(name);
       } else if (item.is_folder) {
         take_folder(item.path);
       } else if (const FileKind kind = kind_by_name(name); kind == FileKind::kData) {
         take_file(item, false);
-      } else if (kind == FileKind::kOther) {
+      } else if (kind == FileKind::kOther && !starts_like_data(item, items)) {
         passed_over_.push_back(name);
       } else {
         throw Error(ErrorKind::kData, "unknown_file",
@@ -169,6 +176,22 @@ class Finder {
                     "such as 'FOLDER/*.csv'.");
       }
     }
+  }
+
+  /// Whether a log has the first line of a data file beside it.
+  [[nodiscard]] bool starts_like_data(const FolderItem& log, const std::vector<FolderItem>& items) const {
+    const auto data = std::ranges::find_if(items, [](const FolderItem& item) {
+      return !item.is_folder && has_table_ending(item.path) && !is_hidden(base_name(item.path));
+    });
+    if (format_ending(log.path) != "log" || data == items.end()) return false;
+    const auto first_line = [&](const FolderItem& item) {
+      Source source = files_.source_of(item);
+      source.observe(context_);
+      const std::string head = SourceFile(context_, source).head(256);
+      return head.substr(0, head.find_first_of("\r\n"));
+    };
+    const std::string line = first_line(log);
+    return !line.empty() && line == first_line(*data);
   }
 
   void take_live_files(const std::string& folder, const ManagedTables::Place& place) {
@@ -275,6 +298,20 @@ void check_unread_inputs(Context& context, const std::vector<std::string>& locat
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kData) throw;  // Files that are not read need not exist.
     }
+  }
+}
+
+void refuse_replaced_files(const Context& context, const std::vector<std::string>& paths) {
+  ManagedTables tables(context);
+  const FileSystem files(context, "");
+  for (const std::string& path : paths) {
+    const ManagedTables::Place place =
+        format_ending(path) == "parquet" ? tables.place_of(files, folder_of(path)) : ManagedTables::Place();
+    const bool is_in_log = place.prefix.starts_with(kDeltaLogFolder);
+    if (place.table == nullptr || is_in_log || place.table->files.contains(place.prefix + base_name(path))) continue;
+    throw Error(ErrorKind::kData, "replaced_file",
+                formatted("{} lies in a Delta table, but is no part of its latest version", printable(path)),
+                "Give the table's folder as --table NAME=FOLDER, which reads only its live files.");
   }
 }
 

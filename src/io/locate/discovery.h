@@ -12,6 +12,9 @@ namespace headrace {
 /// The same check, for local files that the job was given but may not read.
 void check_unread_inputs(Context& context, const std::vector<std::string>& locations);
 
+/// For local files that DuckDB is to read by itself. Throws if one is not a live file of the table that it lies in.
+void refuse_replaced_files(const Context& context, const std::vector<std::string>& paths);
+
 /// One file, taken literally.
 [[nodiscard]] Source single_source(const Context& context, const std::string& location);
 

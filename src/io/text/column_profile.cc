@@ -14,6 +14,8 @@ constexpr size_t kMaxCodes = 32;
 /// With more different words than this, they are no spellings of a missing value, unless they are rare.
 constexpr size_t kMaxMissingWords = 8;
 
+bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
+
 }  // namespace
 
 void ColumnProfile::Example::note(uint64_t cell_place, std::string_view cell) {
@@ -33,7 +35,6 @@ void ColumnProfile::add(std::string_view text, uint64_t place, const KnownSpelli
     return;
   }
   ++values_;
-  const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
   if (std::ranges::all_of(text, is_capital)) {
     ++capitals_;
     codes_ += text.size() == 2 ? 1 : 0;
@@ -104,7 +105,8 @@ void ColumnProfile::add_other(std::string_view text, uint64_t place) {
   } else if (looks_like_date(text)) {
     if (unknown_dates_++ == 0) odd_cell_ = {};
   } else {
-    prefixed_ += is_letter(text[0]) ? 1 : 0;
+    lettered_codes_ +=
+        is_letter(text[0]) || (is_capital(text.back()) && text.find(' ') == std::string_view::npos) ? 1 : 0;
   }
   odd_cell_.note(place, text);
 }
@@ -154,7 +156,7 @@ ColumnProfile::Reading ColumnProfile::reading() const {
   if (!are_measures()) return {kString};
   if (is_rest_words(numbers_)) return {number, true};
   // Cells such as "12 kg" or "<0.5" get an error, where the column would be lost as text.
-  const bool may_be_codes = fractions_ * 2 < numbers_ && (numbers_repeat() || prefixed_ > 0);
+  const bool may_be_codes = fractions_ * 2 < numbers_ && (numbers_repeat() || lettered_codes_ > 0);
   return {numbers_ * 10 >= values_ * 9 && !may_be_codes ? number : kString};
 }
 

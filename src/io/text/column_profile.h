@@ -92,10 +92,10 @@ class ColumnProfile {
   uint64_t unknown_dates_ = 0;
   uint64_t day_first_only_ = 0;
   uint64_t month_first_only_ = 0;
-  uint64_t words_ = 0;     ///< Without digits.
-  uint64_t prefixed_ = 0;  ///< With a letter first and digits later, such as C5363.
-  uint64_t codes_ = 0;     ///< Of two capital letters.
-  uint64_t capitals_ = 0;  ///< Of capital letters alone.
+  uint64_t words_ = 0;           ///< Without digits.
+  uint64_t lettered_codes_ = 0;  ///< Such as C5363 or 85123A.
+  uint64_t codes_ = 0;           ///< Of two capital letters.
+  uint64_t capitals_ = 0;        ///< Of capital letters alone.
   size_t shortest_number_ = SIZE_MAX;
   size_t longest_number_ = 0;
   std::bitset<1024> seen_numbers_;  ///< By hash, of the first few hundred.

@@ -74,29 +74,27 @@ bool counts_from_zero(const std::vector<TypedCell>& cells) {
   return std::ranges::all_of(cells, [&](const TypedCell& cell) { return !cell.is_date && cell.value == next++; });
 }
 
-/// Whether the cells could name columns, as 0, 1, 2 do, or years, dates, or the wavelengths of a spectrum.
+/// Whether the cells could name columns, as 0, 1, 2 do, or years, dates, percentiles or the wavelengths of a spectrum.
 bool is_series(const std::vector<TypedCell>& cells) {
   if (cells.empty()) return false;
   if (counts_from_zero(cells) || std::ranges::all_of(cells, &TypedCell::is_date)) return true;
-  const double step = cells.size() > 1 ? cells[1].value - cells[0].value : 1;
-  bool keeps_direction = true;
-  bool keeps_step = true;
-  for (size_t i = 1; i < cells.size(); ++i) {
-    keeps_direction &= (cells[i].value - cells[i - 1].value) * step > 0;
-    keeps_step &= std::abs(cells[i].value - cells[i - 1].value - step) < 1e-6 * std::abs(step);
-  }
-  return std::ranges::all_of(cells, &TypedCell::is_year) ? keeps_direction : keeps_step && cells.size() >= 3;
+  const bool rises = std::ranges::adjacent_find(cells, std::greater_equal(), &TypedCell::value) == cells.end();
+  const bool falls = std::ranges::adjacent_find(cells, std::less_equal(), &TypedCell::value) == cells.end();
+  return (rises || falls) && (cells.size() >= 3 || std::ranges::all_of(cells, &TypedCell::is_year));
 }
 
-/// Whether a cell is unlike the others of its column.
-bool is_out_of_place(const TypedCell& cell, const std::vector<TypedCell>& column) {
+/// Whether a number or a date is unlike the other cells of its column.
+bool is_out_of_place(const std::string& text, const std::vector<std::string>& others) {
+  const TypedCell cell = TypedCell::of(text).value();
+  const std::vector<TypedCell> column = typed_cells(others);
+  if (column.empty()) return !others.empty();
   const auto is_rare = [&](auto test) { return std::ranges::count_if(column, test) * 4 < std::ssize(column); };
-  if (cell.is_date) return is_rare([](const TypedCell& other) { return other.is_date; });
-  if (cell.is_year()) return is_rare([](const TypedCell& other) { return other.is_year(); });
-  if (cell.is_whole() && is_rare([](const TypedCell& other) { return other.is_whole(); })) return true;
-  return !column.empty() &&
-         (std::ranges::all_of(column, [&](const TypedCell& other) { return other.value < cell.value; }) ||
-          std::ranges::all_of(column, [&](const TypedCell& other) { return other.value > cell.value; }));
+  if (cell.is_date) return is_rare(&TypedCell::is_date);
+  if (cell.is_year()) return is_rare(&TypedCell::is_year);
+  if (cell.is_whole() && is_rare(&TypedCell::is_whole)) return true;
+  const auto [least, greatest] = std::ranges::minmax(column, {}, &TypedCell::value);
+  const double width = greatest.value - least.value;
+  return column.size() >= 4 && (cell.value < least.value - width || cell.value > greatest.value + width);
 }
 
 /// For a first row that has numbers or dates, and no word above a column of those.
@@ -110,44 +108,68 @@ FirstRow judge_numbers(HeadRecords records, const NullWords& nulls) {
 
   size_t out_of_place = 0;
   size_t varied_columns = 0;
-  bool are_all_fractions = true;
   for (size_t c = 0; c < first.size(); ++c) {
     if (!is_typed(first[c])) continue;
     const std::vector<std::string> cells = cells_below(records, c, nulls);
-    const std::vector<TypedCell> column = typed_cells(cells);
-    const bool is_of_words = column.size() * 2 < cells.size();
-    out_of_place += is_of_words || is_out_of_place(TypedCell::of(first[c]).value(), column) ? 1 : 0;
+    out_of_place += is_out_of_place(first[c], cells) ? 1 : 0;
     varied_columns += std::set(cells.begin(), cells.end()).size() > 20 ? 1 : 0;
-    are_all_fractions &= std::ranges::count_if(column, &TypedCell::is_whole) * 4 < std::ssize(column);
   }
   const std::vector<TypedCell> second = typed_cells(records[1].cells);
   if (counts_from_zero(series) && series.size() <= 2) {
     // Sorted data may well start with such small numbers.
-    if (are_all_fractions && is_all_counting) return FirstRow::kNames;
+    if (out_of_place == series.size() && is_all_counting) return FirstRow::kNames;
     const bool counts_rows = !second.empty() && second[0].value <= 1;
     return is_all_counting && series.size() == 2 && varied_columns == 2 && !counts_rows ? FirstRow::kEither
                                                                                         : FirstRow::kData;
   }
-  const bool is_second_alike = series.size() > 1 && second.size() == series.size() && is_series(second);
-  if (out_of_place * 2 <= series.size() || is_second_alike) return FirstRow::kData;
+  // Amounts may well look like years.
+  const bool has_few_like_it = series[0].is_year() ? out_of_place * 2 > series.size() : out_of_place == series.size();
+  if (!has_few_like_it) return FirstRow::kData;
   return series.size() > 1 || series[0].is_date ? FirstRow::kNames : FirstRow::kEither;
+}
+
+/// Which kinds of character a text has, and whether it starts with a capital. A plain word in lower case has none.
+unsigned shape_of_text(const std::string& text) {
+  unsigned shape = text[0] >= 'A' && text[0] <= 'Z' ? 1 : 0;
+  for (const char c : text) shape |= is_digit(c) ? 2 : c == ' ' ? 4 : std::strchr("./:@", c) != nullptr ? 8 : 0;
+  return shape;
 }
 
 /// For a first row of words, over columns of words. A name is not among its column's values, but a category is.
 FirstRow judge_words(HeadRecords records, const NullWords& nulls) {
+  const std::vector<std::string>& first = records[0].cells;
   size_t category_columns = 0;
   size_t recurring = 0;
-  for (size_t c = 0; c < records[0].cells.size(); ++c) {
+  size_t like_free_text = 0;
+  for (size_t c = 0; c < first.size(); ++c) {
     const std::vector<std::string> cells = cells_below(records, c, nulls);
     const size_t distinct = std::set(cells.begin(), cells.end()).size();
-    const auto repeats = std::ranges::count(cells, records[0].cells[c]);
+    const auto repeats = std::ranges::count(cells, first[c]);
     // A form's tick box is often exported as its own name, or a blank.
-    if (distinct < 2 || (repeats == 0 && distinct * 4 > cells.size())) continue;
-    ++category_columns;
-    recurring += repeats > 0 ? 1 : 0;
+    if (distinct < 2 || first[c].empty()) continue;
+    if (repeats > 0 || distinct * 4 <= cells.size()) {
+      ++category_columns;
+      recurring += repeats > 0 ? 1 : 0;
+      continue;
+    }
+    // A column of labels may be named for one of them, as in `text,spam`.
+    if (std::ranges::count(cells, shape_of_text(first[c]), shape_of_text) * 20 < std::ssize(cells))
+      return FirstRow::kNames;
+    like_free_text += shape_of_text(first[c]) > 1 ? 1 : 0;
   }
   if (recurring == 0 || recurring * 2 < category_columns) return FirstRow::kNames;
-  return recurring == category_columns && records.size() >= 8 ? FirstRow::kData : FirstRow::kEither;
+  const bool is_telling = recurring + like_free_text >= std::min<size_t>(first.size(), 2) && records.size() >= 8;
+  return recurring == category_columns && is_telling ? FirstRow::kData : FirstRow::kEither;
+}
+
+/// Whether a row with the header's cells could be data, as 0,1,2 could among small numbers.
+bool could_be_data(HeadRecords records, const NullWords& nulls) {
+  for (size_t c = 0; c < records[0].cells.size(); ++c) {
+    const std::string& name = records[0].cells[c];
+    const std::vector<std::string> cells = cells_below(records, c, nulls);
+    if (is_typed(name) ? is_out_of_place(name, cells) : std::ranges::count(cells, name) == 0) return false;
+  }
+  return true;
 }
 
 /// Whether the first of `records` names the columns.
@@ -168,23 +190,23 @@ bool is_header(HeadRecords records, const NullWords& nulls, const std::string& f
 /// Whether the row below the header holds units, such as "kg" or "[m/s]", above the columns of numbers.
 bool starts_with_units(HeadRecords body, const NullWords& nulls) {
   if (body.size() < 3 || std::ranges::any_of(body[0].cells, is_typed)) return false;
+  constexpr size_t kLongestBareUnit = 6;
   std::set<std::string> units;
-  size_t other_cells = 0;
+  bool are_all_bracketed = true;
   for (size_t c = 0; c < body[0].cells.size(); ++c) {
     const std::string& cell = body[0].cells[c];
     if (nulls.has_among_numbers(cell)) continue;
     const std::vector<std::string> cells = cells_below(body, c, nulls);
-    if (std::ranges::count(cells, cell) > 0) return false;
-    if (are_nearly_all_typed(cells)) {
-      units.insert(cell);
-    } else {
-      ++other_cells;
-    }
+    const bool is_bracketed = cell.starts_with('(') || cell.starts_with('[');
+    // A word in a column of text, or a reading such as <0.5, makes it a row of data.
+    const bool is_bare_unit = cell.size() <= kLongestBareUnit && std::strchr("<>~0123456789", cell[0]) == nullptr &&
+                              are_nearly_all_typed(cells);
+    if (std::ranges::count(cells, cell) > 0 || !(is_bracketed || is_bare_unit)) return false;
+    if (are_nearly_all_typed(cells)) units.insert(cell);
+    are_all_bracketed &= is_bracketed;
   }
-  const auto is_bracketed = [](const std::string& cell) { return cell.starts_with('(') || cell.starts_with('['); };
-  const bool has_other_columns = body[0].filled() < body[0].cells.size();
-  return units.size() > 1 ||
-         (units.size() == 1 && (is_bracketed(*units.begin()) || (other_cells == 0 && has_other_columns)));
+  const bool has_blanks = body[0].filled() < body[0].cells.size();
+  return units.size() > 1 || (units.size() == 1 && (are_all_bracketed || has_blanks));
 }
 
 }  // namespace
@@ -215,7 +237,7 @@ CsvShape detect_header(const TextChunk& head, const std::string& file_name, cons
   shape.records_before_data = first + (shape.has_header ? 1 : 0);
   shape.names.resize(width);
   if (shape.has_header) {
-    dialect.header = rest[0].text;
+    if (!could_be_data(rest, nulls)) dialect.header = rest[0].text;
     shape.names = rest[0].cells;
     if (shape.names[0].starts_with("# ")) shape.names[0].erase(0, 2);  // As NumPy writes it.
     const std::span body = rest.subspan(1);

@@ -28,6 +28,7 @@ bool is_end_within_reach(const TextProbe& probe) {
 
 void leave_out_totals(TextProbe& probe) {
   FileLayout& layout = probe.layout;
+  if (probe.options.keeps_totals_row) return;
   layout.is_end_unseen = !is_end_within_reach(probe);
   RecordCutter cutter(probe.file, layout.dialect, probe.start);
   const uint64_t size = probe.file.source().size();
@@ -39,8 +40,10 @@ void leave_out_totals(TextProbe& probe) {
   if (totals.last_rows) layout.dialect.end_offset = totals.last_rows->offset;
   if (totals.is_first_row) pass_over(probe, 1);
   if (totals.last_rows || totals.is_first_row) {
-    layout.warnings.emplace_back("totals_row", formatted("the {} row sums up the others, so it is left out",
-                                                         totals.last_rows ? "last" : "first"));
+    const std::string rows = totals.last_rows
+                                 ? formatted("from line {} on, the rows are totals or notes", totals.last_rows->line)
+                                 : "the first row sums up the others";
+    layout.warnings.emplace_back("totals_row", rows + ", and no data. To read all rows, pass --totals-row keep.");
   } else if (totals.named_line) {
     layout.warnings.emplace_back(
         "totals_row", formatted("line {} is called a total, but its numbers are ordinary ones, so it is read as data",

@@ -149,9 +149,10 @@ class CsvReader final : public TextReader {
     if (!may_end_in_totals(tail, dialect_, job_.source.size())) return;
     const Totals totals = find_totals(file, dialect_, job_.layout.starts.at(0));
     if (!totals.last_rows) return;
-    throw Error(ErrorKind::kData, "totals_row",
-                formatted("{}: the row holds the sums of those above it", place(totals.last_rows->line)),
-                "Remove it. Or decompress the file, and it will be left out.");
+    throw Error(
+        ErrorKind::kData, "totals_row",
+        formatted("{}: the rows from here on are totals or notes", place(totals.last_rows->line)),
+        "Remove them, or decompress the file, and they will be left out. If they are data, pass --totals-row keep.");
   }
 
   const Dialect& dialect_;

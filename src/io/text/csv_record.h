@@ -20,7 +20,7 @@ QuoteFault split_record(std::string_view record, const Dialect& dialect, std::ve
 /// Whether a record is the header again, as where files were joined end to end.
 inline bool repeats_header(std::string_view record, const Dialect& dialect) {
   if (record.starts_with("\ufeff")) record.remove_prefix(3);
-  return dialect.fields_per_record > 1 && record == dialect.header;
+  return dialect.fields_per_record > 1 && !record.empty() && record == dialect.header;
 }
 
 }  // namespace headrace

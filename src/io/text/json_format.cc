@@ -29,7 +29,7 @@ class JsonRecord {
       error = parser_.parse(mended).get(object);
     }
     if (error == simdjson::DEPTH_ERROR) return formatted("it is nested more than {} deep", kMaxNesting);
-    if (error != simdjson::SUCCESS) return formatted("it is not one JSON object ({})", simdjson::error_message(error));
+    if (error != simdjson::SUCCESS) return "it is not one valid JSON object";
     name_.clear();
     flatten(object, visit);
     return "";

@@ -96,6 +96,19 @@ std::string with_marks(std::string_view text) {
   return formatted("{}T{}:{}:{}", date, text.substr(0, 2), text.substr(2, 2), text.substr(4));
 }
 
+/// For a month such as 2026-01, 01/2026 or Jan-2026, its first day. "" for any other text.
+std::string first_of_month(std::string_view text) {
+  const auto is_year_at = [&](size_t at) {
+    return starts_with_digits(text.substr(at), 4) && (text.substr(at, 2) == "19" || text.substr(at, 2) == "20");
+  };
+  if (text.size() == 7 && text[4] == '-' && is_year_at(0)) return std::string(text) + "-01";
+  const size_t mark = text.size() - 5;
+  const std::string_view month = text.substr(0, mark);
+  const bool is_named = std::ranges::all_of(month, is_letter) && (text[mark] == '-' || text[mark] == ' ');
+  const bool is_numbered = month.size() == 2 && text[mark] == '/';
+  return (is_named || is_numbered) && is_year_at(mark + 1) ? formatted("{}-{}-01", text.substr(mark + 1), month) : "";
+}
+
 /// "Sat Jan 31 08:30:00 +0000 2026", with the year before the time. "" for any other text.
 std::string with_year_first(std::string_view text) {
   const size_t year = text.rfind(' ') + 1;
@@ -192,10 +205,8 @@ std::optional<double> parse_clock(std::string_view text) {
 std::optional<double> parse_time(std::string_view text, DateOrders order) {
   if (text.size() < 6 || text.size() > 64) return std::nullopt;
   if (const std::optional<double> time = parse_date_and_clock(text, order)) return time;
-  const bool is_month = text.size() == 7 && text[4] == '-' && (text.starts_with("19") || text.starts_with("20"));
-  const std::string usual = is_month            ? std::string(text) + "-01"
-                            : is_digit(text[0]) ? with_marks(text)
-                                                : with_year_first(text);
+  std::string usual = first_of_month(text);
+  if (usual.empty()) usual = is_digit(text[0]) ? with_marks(text) : with_year_first(text);
   return usual.empty() ? std::nullopt : parse_date_and_clock(usual, order);
 }
 

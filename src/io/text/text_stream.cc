@@ -56,10 +56,13 @@ size_t TextStream::read_transcoded(std::span<char> into) {
     const size_t kept = undecoded_.size();
     undecoded_.resize(kept + std::clamp(file_.read_size(), 64 * kKiB, kMiB));
     undecoded_.resize(kept + read_bytes(std::span(undecoded_).subspan(kept)));
-    if (undecoded_.empty()) return 0;
+    decoded_given_ = 0;
+    if (undecoded_.empty()) {
+      decoded_ = transcoder_.value().finish();
+      break;
+    }
     const bool ends_within_character = undecoded_.size() == kept;
     const bool is_valid = transcoder_.value().convert(undecoded_, decoded_);
-    decoded_given_ = 0;
     decoded_lines_ += std::ranges::count(decoded_, dialect_.newline);
     if (!is_valid || (ends_within_character && decoded_.empty()))
       throw bad_encoding(file_.source().name, decoded_lines_ + 1, dialect_.encoding, "");

@@ -20,17 +20,29 @@ constexpr size_t kMaxClosingRows = 4;
 constexpr size_t kNeighbourRows = 64;
 constexpr std::array kDecimalMarks{'.', ','};
 
-bool is_word_for_totals(std::string_view cell) {
+enum class Naming : uint8_t {
+  kOther,
+  kFirstWord,  ///< As in "All shops", but also in "Total Recall".
+  kWhole,
+};
+
+/// How far a cell is a word for totals.
+Naming naming_of(std::string_view cell) {
   constexpr std::array<std::string_view, 19> kWords{
       "total", "totals", "grand total", "subtotal", "sum",    "all",    "overall", "average",
       "avg",   "mean",   "summe",       "gesamt",   "totaal", "totale", "totalt",  "gesamtergebnis",
       "Итого", "合計",   "合计"};
-  if (cell.empty() || cell.size() > 48 || is_digit(cell[0])) return false;
+  if (cell.empty() || cell.size() > 48 || is_digit(cell[0])) return Naming::kOther;
   const std::string folded = lower(cell);
-  return std::ranges::any_of(kWords, [&](std::string_view word) {
-    return folded.starts_with(word) &&
-           (folded.size() == word.size() || std::strchr(" :(", folded[word.size()]) != nullptr);
-  });
+  const std::string_view bare = trim(std::string_view(folded).substr(0, folded.find_first_of(":(")));
+  if (std::ranges::count(kWords, bare) > 0) return Naming::kWhole;
+  return std::ranges::count(kWords, bare.substr(0, bare.find(' '))) > 0 ? Naming::kFirstWord : Naming::kOther;
+}
+
+/// Whether a row may be a remark below the table, such as "Source: census".
+bool is_note(const RowCells& cells, const Dialect& dialect) {
+  return dialect.fields_per_record > 2 && cells[0].find(": ") != std::string::npos &&
+         std::all_of(cells.begin() + 1, cells.end(), [](const std::string& cell) { return cell.empty(); });
 }
 
 /// The value of a number's last digit, or 0 for a whole number.
@@ -65,9 +77,9 @@ struct Comparison {
   size_t telling_sums = 0;  ///< Sums of many numbers, which no single one comes near.
   size_t means = 0;
   size_t others = 0;
-  size_t far_larger = 0;  ///< Numbers that are twice any other in their column.
-  double most_sums = 0;   ///< How many times its column's sum a number is, at most, where all have one sign.
-  bool is_named = false;  ///< It has a word for totals that its column otherwise lacks.
+  size_t far_larger = 0;          ///< Numbers that are over twice any other in their column.
+  double most_sums = 0;           ///< How many times its column's sum a number is, at most, where all have one sign.
+  Naming naming = Naming::kOther;  ///< Of a cell that its column otherwise lacks.
 
   [[nodiscard]] size_t numbers() const { return sums + means + others; }
 };
@@ -85,14 +97,15 @@ class ColumnSums {
         if (value && std::isfinite(*value))
           columns_[c].numbers.at(m).add(*value, last_digit_unit(cells[c], kDecimalMarks.at(m)));
       }
-      if (columns_[c].words.size() < kNeighbourRows && is_word_for_totals(cells[c])) columns_[c].words.insert(cells[c]);
+      if (columns_[c].words.size() < kNeighbourRows && naming_of(cells[c]) != Naming::kOther)
+        columns_[c].words.insert(cells[c]);
     }
   }
 
   [[nodiscard]] Comparison compare(const RowCells& cells) const {
     Comparison result;
     for (size_t c = 0; c < std::min(cells.size(), columns_.size()); ++c) {
-      result.is_named |= is_word_for_totals(cells[c]) && !columns_[c].words.contains(cells[c]);
+      if (!columns_[c].words.contains(cells[c])) result.naming = std::max(result.naming, naming_of(cells[c]));
       // The mark that reads more of the column is its own.
       const size_t m = columns_[c].numbers[1].count > columns_[c].numbers[0].count ? 1 : 0;
       const NumberSums& column = columns_[c].numbers.at(m);
@@ -104,7 +117,8 @@ class ColumnSums {
   }
 
   [[nodiscard]] bool are_totals(const Comparison& row) const {
-    if (row.is_named) return rows_ >= 2 && (row.sums > 0 || (row.means > 0 && row.others == 0));
+    if (row.naming == Naming::kWhole) return rows_ >= 2 && (row.sums > 0 || (row.means > 0 && row.others == 0));
+    if (row.naming == Naming::kFirstWord && rows_ >= 2 && row.sums > row.others) return true;
     return row.telling_sums >= (rows_ >= 20 ? 1 : 2);
   }
 
@@ -119,7 +133,8 @@ class ColumnSums {
     if (unit == 0 && column.finest_unit > 0) unit = 1;
     const double sum_error = unit / 2 + column.finest_unit * std::sqrt(column.count) + 1e-12 * column.magnitudes;
     const double mean_error = std::max(unit, 1e-9) + column.finest_unit;
-    const bool is_far_larger = std::abs(value) >= 2 * column.largest;
+    // Each term of a doubling series is the sum of those before it.
+    const bool is_far_larger = std::abs(value) > 2.1 * column.largest;
     result.far_larger += is_far_larger ? 1 : 0;
     const bool has_one_sign = std::abs(column.sum) >= column.magnitudes;
     if (has_one_sign && column.nonzero >= 3)
@@ -159,7 +174,8 @@ bool any_stands_out(std::span<const RowCells> rows, size_t candidates, const Dia
   for (size_t r = rows.size(); r-- > 0;) {
     if (r < candidates) {
       const Comparison row = sums.compare(rows[r]);
-      if (row.is_named || row.most_sums >= least_sums || (row.telling_sums > 0 && least_sums == 1)) return true;
+      if (row.naming != Naming::kOther || row.most_sums >= least_sums || (row.telling_sums > 0 && least_sums == 1))
+        return true;
     }
     sums.add(rows[r]);
   }
@@ -180,7 +196,10 @@ bool may_end_in_totals(std::string_view tail, const Dialect& dialect, uint64_t f
       lines.push_back(line);
     tail = tail.substr(0, std::max<size_t>(start, 1) - 1);
   }
-  return any_stands_out(split_rows(lines, dialect), kMaxClosingRows, dialect, file_rows);
+  const std::vector<RowCells> rows = split_rows(lines, dialect);
+  const auto notes = std::ranges::count_if(rows, [&](const RowCells& cells) { return is_note(cells, dialect); });
+  const bool ends_in_note = notes > 0 && std::cmp_less_equal(notes, kMaxClosingRows) && is_note(rows[0], dialect);
+  return ends_in_note || any_stands_out(rows, kMaxClosingRows, dialect, file_rows);
 }
 
 bool may_start_with_totals(std::string_view head, const Dialect& dialect, uint64_t file_bytes) {
@@ -202,6 +221,7 @@ Totals find_totals(const SourceFile& file, const Dialect& dialect, TextPosition 
   ColumnSums all_but_first(dialect.fields_per_record);
   std::optional<RowCells> first;
   std::deque<PlacedRow> last;
+  bool has_notes_above = false;
   for (TextPosition position = start;; position = cutter.position()) {
     const TextChunk chunk = cutter.next(1);
     if (chunk.records == 0) break;
@@ -215,31 +235,35 @@ Totals find_totals(const SourceFile& file, const Dialect& dialect, TextPosition 
     last.push_back({position, chunk.first_line, std::move(cells)});
     if (last.size() > kMaxClosingRows) {
       all_but_first.add(last.front().cells);
+      has_notes_above |= is_note(last.front().cells, dialect);
       last.pop_front();
     }
     file.check_cancelled();
   }
   Totals totals;
   if (!first) return totals;
+  for (; !has_notes_above && !is_note(*first, dialect) && !last.empty() && is_note(last.back().cells, dialect);
+       last.pop_back())
+    totals.last_rows = last.back().position;
   ColumnSums above = all_but_first;
   above.add(*first);
   for (auto row = last.begin(); row != last.end(); ++row) {
     const auto is_no_data = [&](const PlacedRow& later) {
       const Comparison found = above.compare(later.cells);
-      return found.is_named || found.others == 0;
+      return found.naming != Naming::kOther || found.others == 0;
     };
     const Comparison found = above.compare(row->cells);
     if (above.are_totals(found) && std::all_of(row + 1, last.end(), is_no_data)) {
       totals.last_rows = row->position;
       break;
     }
-    if (found.is_named && row + 1 == last.end()) totals.named_line = row->line;
+    if (found.naming == Naming::kWhole && row + 1 == last.end()) totals.named_line = row->line;
     if (totals.named_line && found.far_larger * 2 > found.numbers()) {
       throw Error(
           ErrorKind::kData, "totals_row",
           formatted("{}, line {}: the row looks like one of totals, but does not hold the sums of those above it",
                     file.source().name, row->line),
-          "Remove it, with any rows of subtotals. If it is data, move it up.");
+          "Remove it, with any rows of subtotals. If it is data, pass --totals-row keep.");
     }
     above.add(row->cells);
     all_but_first.add(row->cells);

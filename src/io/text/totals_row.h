@@ -15,7 +15,7 @@ namespace headrace {
 
 struct Totals {
   bool is_first_row = false;
-  /// Where the rows of sums and means at the end start.
+  /// Where the rows of sums, means and notes at the end start.
   std::optional<TextPosition> last_rows;
   /// The line of a last row that is called a total, though its numbers are ordinary ones.
   std::optional<uint64_t> named_line;

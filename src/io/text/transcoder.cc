@@ -51,6 +51,14 @@ bool Transcoder::convert(std::string& bytes, std::string& text) {
   return is_valid;
 }
 
+std::string Transcoder::finish() {
+  std::array<char, 16> text{};
+  char* out = text.data();
+  size_t out_left = text.size();
+  iconv(converter_.get(), nullptr, nullptr, &out, &out_left);
+  return {text.data(), out};
+}
+
 bool is_known_encoding(const std::string& name) {
   return std::unique_ptr<void, int (*)(void*)>(open_converter(name), iconv_close) != nullptr;
 }

@@ -18,6 +18,9 @@ class Transcoder {
   /// bytes that the encoding does not have.
   bool convert(std::string& bytes, std::string& text);
 
+  /// At the end: any last letter that was held back, in case an accent followed.
+  [[nodiscard]] std::string finish();
+
  private:
   const std::unique_ptr<void, int (*)(void*)> converter_;
 };

@@ -134,8 +134,9 @@ std::string only_data_member(const SourceFile& file) {
     return member.starts_with("__MACOSX/") || base_name(member).starts_with('.');
   });
   if (members.size() > 1)
-    std::erase_if(members,
-                  [](const std::string& member) { return kind_by_name(base_name(member)) == FileKind::kOther; });
+    std::erase_if(members, [](const std::string& member) {
+      return kind_by_name(base_name(member)) == FileKind::kOther && format_ending(member) != "log";
+    });
   if (members.size() == 1) return members[0];
   throw Error(ErrorKind::kData, "unsupported_format",
               members.empty() ? formatted("{} holds no data file", file.source().name)

@@ -83,7 +83,8 @@ class SheetRows final : private XmlReader {
 
   [[nodiscard]] std::string cell_text(std::string value) {
     const bool is_number = type_.empty() || type_ == "n";
-    if (has_formula_ && (!has_value_ || (is_number && value.empty()))) {
+    const bool is_placeholder = is_number && (value.empty() || (value == "0" && index_.awaits_calculation));
+    if (has_formula_ && (!has_value_ || is_placeholder)) {
       throw Error(ErrorKind::kData, "bad_workbook",
                   formatted("{}, line {}, column {}: the formula has never been computed", file_.source().name,
                             row_.number, next_column_),

@@ -48,8 +48,9 @@ class SheetList final : public XmlReader {
 
  private:
   void open(std::string_view element, const Attributes& attributes) override {
-    if (element == "workbookPr" && (attributes["date1904"] == "1" || attributes["date1904"] == "true"))
-      index_.counts_from_1904 = true;
+    const auto is_set = [&](std::string_view name) { return attributes[name] == "1" || attributes[name] == "true"; };
+    index_.counts_from_1904 |= element == "workbookPr" && is_set("date1904");
+    index_.awaits_calculation |= element == "calcPr" && is_set("fullCalcOnLoad");
     const auto part = parts_.sheets.find(short_name(attributes["id"]));
     if (element != "sheet" || part == parts_.sheets.end()) return;
     const bool is_hidden = !attributes["state"].empty() && attributes["state"] != "visible";

@@ -24,6 +24,7 @@ struct WorkbookIndex {
   std::string strings_member;
   std::vector<NumberStyle> styles;
   bool counts_from_1904 = false;
+  bool awaits_calculation = false;  ///< The program that wrote it has left its formulas to whoever opens it.
 };
 
 /// Collects the text of a string, which may come in several runs, and with a guide to its pronunciation.
