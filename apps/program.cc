@@ -16,6 +16,7 @@
 #include "engine/faults.h"
 #include "headrace/engine.h"
 #include "report/report.h"
+#include "runtime/crash_note.h"
 #include "runtime/shared_library.h"
 #include "runtime/standard_streams.h"
 
@@ -112,6 +113,7 @@ int fail(const Error& error, std::span<char*> arguments) {
 int run_program(int argc, char** argv, const Connector& connect) {
   tune_process();
   occupy_closed_streams();
+  print_crash_notes();
   try {
     run_command(argc, argv, connect);
     finish_standard_output();

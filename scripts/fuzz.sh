@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Builds the fuzz targets with ASan and UBSan, and runs them side by side. Findings land in build/fuzz/.
+# The target orc runs only if it is named, because it soon crashes the ORC library itself.
 # usage: fuzz.sh SECONDS [TARGET...]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 targets=("${@:2}")
-[[ $# -gt 1 ]] || targets=(csv text_formats archive workbook orc delta_log model_file cache_entry http_request tensors records grpc_message)
+[[ $# -gt 1 ]] || targets=(csv text_formats archive workbook delta_log model_file cache_entry http_request tensors records grpc_message)
 
 .conda/bin/cmake --preset fuzz
 .conda/bin/cmake --build --preset fuzz --target "${targets[@]/#/fuzz_}"

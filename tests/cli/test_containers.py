@@ -16,7 +16,7 @@ import pyarrow.orc
 import pytest
 import xlsxwriter
 from querying import rows
-from support import save, table, warnings
+from support import ROOT, save, table, warnings
 
 
 def zipped(members, method=zipfile.ZIP_DEFLATED):
@@ -99,6 +99,16 @@ def test_orc_is_read_in_partitions_that_start_within_stripes(hr):
     assert pyarrow.orc.ORCFile("t.orc").nstripes > 1
     assert hr.digest("t.orc", "--epochs", 1) == hr.digest(save(frame, "t.parquet"), "--epochs", 1)
     assert list(hr.predict("t.orc", "--keep", "x").x) == list(frame.x)
+
+
+def test_a_damaged_file_is_named_even_if_its_library_crashes(hr):
+    contents = bytearray((ROOT / "tests/fixtures/seed.orc").read_bytes())
+    contents[11] = 0  # Within the first stripe's row index.
+    Path("t.orc").write_bytes(contents)
+    done = hr.run("describe", "t.orc")
+    assert done.returncode != 0
+    assert "t.orc" in done.stderr
+    assert "damaged" in done.stderr
 
 
 @pytest.mark.parametrize("options", [{}, {"constant_memory": True}, {"date_1904": True}], ids=str)

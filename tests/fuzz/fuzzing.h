@@ -24,6 +24,7 @@ inline void read_as_file(ByteView bytes, const ReadOptions& options) {
     source.observe(context);
     const FileLayout layout = probe_file(context, source, options);
     if (!layout.has_rows || layout.format == Format::kParquet || layout.format == Format::kArrow) return;
+    if (layout.columns.empty()) return;
     std::vector<ColumnGroup> groups{{.columns = layout.columns}};
     Batch batch(resolve_schema(context, groups, options, {}), 8);
     const auto reader = open_reader(

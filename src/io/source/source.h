@@ -9,6 +9,7 @@
 
 #include "io/source/read_memory.h"
 #include "io/source/remote.h"
+#include "runtime/crash_note.h"
 #include "runtime/file.h"
 
 namespace headrace {
@@ -79,6 +80,7 @@ class SourceFile {
 
   /// Runs `body`, and turns a library's complaint about the contents into an Error that names the file.
   decltype(auto) explaining(auto&& body) const {
+    const CrashNote note(source_.name);
     try {
       return body();
     } catch (...) {
