@@ -76,7 +76,7 @@ def stream_of(data: Any, keyword: str, keeps_index: bool = True) -> tuple[Any, b
 
 
 def _named_levels(frame: Any) -> list[tuple[str, Any]]:
-    """The levels of a pandas index that have a name of their own are columns, as they are in the frame's Parquet file."""
+    """The named levels of a pandas index are columns, as they are in the frame's Parquet file."""
     levels = [(name, level) for level, name in enumerate(frame.index.names) if name is not None]
     return [
         (name, frame.index.get_level_values(level).to_series()) for name, level in levels if name not in frame.columns

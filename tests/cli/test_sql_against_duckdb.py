@@ -157,7 +157,8 @@ def test_generated_queries_give_duckdbs_rows(hr, seed):
     "query",
     [
         "SELECT count(*), sum(b_x) FROM (SELECT DISTINCT k FROM a) CROSS JOIN (SELECT g FROM c) NATURAL LEFT JOIN b",
-        "SELECT \"part-0000\".c_t // 2., 1e999 > c_x AS low FROM 'c/part-0000.csv' CROSS JOIN a LEFT JOIN b ON a.k = b.k",
+        "SELECT \"part-0000\".c_t // 2., 1e999 > c_x AS low FROM 'c/part-0000.csv' "
+        "CROSS JOIN a LEFT JOIN b ON a.k = b.k",
         "SELECT max(COLUMNS('^g$')), min(COLUMNS('^g$')) FROM b",
         "SELECT g.max() FROM b",
         "SELECT (SELECT max(g) FROM read_parquet('b/*.parquet'))",

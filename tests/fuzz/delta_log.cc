@@ -3,8 +3,9 @@
 #include "io/locate/discovery.h"
 #include "runtime/work_folder.h"
 
+namespace headrace {
+
 extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
-  using namespace headrace;
   static const WorkFolder kTable({"/dev/shm"});
   const bool is_checkpoint = std::string_view(reinterpret_cast<const char*>(data), size).starts_with("PAR1");
   const Path log = kTable.path() / "_delta_log";
@@ -22,3 +23,5 @@ extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
   }
   return 0;
 }
+
+}  // namespace headrace

@@ -68,6 +68,8 @@ const Action& member_of(const Action& object, const char* name) {
   return object.is_object() && object.contains(name) ? object[name] : kNull;
 }
 
+bool has_text(const Action& value) { return !value.is_null() && !value.get_ref<const std::string&>().empty(); }
+
 Action parse_action(std::string_view text) {
   return Action::parse(text, [](int depth, auto, const auto&) {
     if (depth > static_cast<int>(4 * kMaxNesting)) throw ArrowFailure("it is nested too deep");
@@ -152,7 +154,7 @@ class LogReplay {
   static FileKey key_of(const Action& file) {
     const Action& deleted = member_of(file, "deletionVector");
     // Some writers give a checkpoint's files an empty one.
-    const bool has_deletions = !member_of(deleted, "pathOrInlineDv").is_null() && deleted["pathOrInlineDv"] != "";
+    const bool has_deletions = has_text(member_of(deleted, "pathOrInlineDv"));
     return {arrow::util::UriUnescape(file.at("path").get<std::string>()),
             has_deletions
                 ? formatted("{}@{}", deleted["pathOrInlineDv"].get<std::string>(), member_of(deleted, "offset").dump())
@@ -169,8 +171,7 @@ class LogReplay {
     uint64_t bytes = kBytesPerLiveFile + added.at("path").get<std::string>().size();
     for (const auto& [name, value] : member_of(added, "partitionValues").items()) {
       // An empty value is a null, whatever the column's type.
-      if (!value.is_null() && value != "")
-        bytes += kBytesPerLiveFile / 2 + (partition[lower(name)] = value.get<std::string>()).size();
+      if (has_text(value)) bytes += kBytesPerLiveFile / 2 + (partition[lower(name)] = value.get<std::string>()).size();
     }
     live_[key_of(added)] = std::move(partition);
     if (live_.size() > charged_files_) {

@@ -88,7 +88,7 @@ bool starts_with_digits(std::string_view text, size_t count) {
 /// 20260131, 20260131T083000Z or 20260131083000, with the marks between its parts. "" for any other text.
 std::string with_marks(std::string_view text) {
   if (!starts_with_digits(text, 8) || !(text.starts_with("19") || text.starts_with("20"))) return "";
-  const std::string date = formatted("{}-{}-{}", text.substr(0, 4), text.substr(4, 2), text.substr(6, 2));
+  std::string date = formatted("{}-{}-{}", text.substr(0, 4), text.substr(4, 2), text.substr(6, 2));
   text.remove_prefix(8);
   if (text.empty()) return date;
   const bool is_set_off = take_prefix(text, {"T", " ", "_"});

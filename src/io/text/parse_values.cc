@@ -33,7 +33,8 @@ std::optional<double> parse_number(std::string_view text, char decimal, bool gro
   const auto take_minus = [&] { return take_prefix(text, {"-", "\u2212"}); };
   if (text.find(':') != std::string_view::npos) return parse_clock(text);
   if (text.ends_with(')') && take_prefix(text, currencies)) text = trim(text);
-  bool negative = text.ends_with(')') ? take_prefix(text, {"("}) && take_suffix(text, {")"}) : take_minus() || take_suffix(text, {"-"});
+  bool negative = text.ends_with(')') ? take_prefix(text, {"("}) && take_suffix(text, {")"})
+                                      : take_minus() || take_suffix(text, {"-"});
   const bool percent = take_suffix(text, {"%"});
   if (!percent && !take_prefix(text, currencies)) take_suffix(text, currencies);
   take_prefix(text, {" ", "\u00a0", "+"});

@@ -77,8 +77,8 @@ struct Comparison {
   size_t telling_sums = 0;  ///< Sums of many numbers, which no single one comes near.
   size_t means = 0;
   size_t others = 0;
-  size_t far_larger = 0;          ///< Numbers that are over twice any other in their column.
-  double most_sums = 0;           ///< How many times its column's sum a number is, at most, where all have one sign.
+  size_t far_larger = 0;           ///< Numbers that are over twice any other in their column.
+  double most_sums = 0;            ///< How many times its column's sum a number is, at most, where all have one sign.
   Naming naming = Naming::kOther;  ///< Of a cell that its column otherwise lacks.
 
   [[nodiscard]] size_t numbers() const { return sums + means + others; }

@@ -20,7 +20,7 @@ std::string serial_text(double serial, NumberStyle style, bool counts_from_1904)
   const double serial_of_1970 = counts_from_1904 ? 24107 : serial >= 1 && serial < 60 ? 25568 : 25569;
   const double milliseconds = std::round((serial - serial_of_1970) * kMillisecondsInADay);
   const double seconds = std::floor(milliseconds / 1000);
-  const std::string time = format_time(seconds);
+  std::string time = format_time(seconds);
   if (milliseconds == seconds * 1000) return time;
   const bool has_clock = time.find(':') != std::string::npos;
   return formatted("{}{}.{:03}", time, has_clock ? "" : " 00:00:00", static_cast<int>(milliseconds - seconds * 1000));
