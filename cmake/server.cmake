@@ -3,8 +3,8 @@ find_package(Protobuf CONFIG REQUIRED)
 find_library(NGHTTP2_LIBRARY nghttp2 REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 
-set_source_files_properties(src/io/text/cell_converter.cc src/io/text/json_cells.cc src/io/text/parse_values.cc
-  PROPERTIES UNITY_GROUP without_arrow)
+set_source_files_properties(src/io/text/cell_converter.cc src/io/text/json_cells.cc src/io/text/parse_time.cc
+  src/io/text/parse_values.cc PROPERTIES UNITY_GROUP without_arrow)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})

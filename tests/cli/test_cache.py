@@ -245,7 +245,9 @@ def test_after_any_steps_the_cached_run_equals_an_uncached_one(hr, seed):
         save(frame.assign(**rng.choice(changes)), path)
 
     def add():
-        write(f"data/day={rng.randrange(3)}/{rng.randrange(3)}.{rng.choice(['csv', 'parquet', 'csv.gz'])}")
+        day, number = rng.randrange(3), rng.randrange(3)
+        name = rng.choice([f"{number}.csv", f"stored-{number}.parquet", f"packed-{number}.csv.gz"])
+        write(f"data/day={day}/{name}")
 
     def files():
         return sorted(Path("data").glob("*/*"))

@@ -21,7 +21,7 @@ def by_id(frame):
 @pytest.mark.parametrize("partition_by", [None, ["region", "day"]])
 @pytest.mark.parametrize("keeps_early_commits", [True, False])
 def test_a_delta_table_gives_its_live_rows(hr, partition_by, keeps_early_commits):
-    wanted = changed_delta_table("t", partition_by).to_pandas()
+    wanted = changed_delta_table("t", partition_by).to_pyarrow_dataset().to_table().to_pandas()
     for early in sorted(Path("t/_delta_log").glob("*.json"))[: 0 if keeps_early_commits else 3]:
         early.unlink()
     everything = list(Path("t").rglob("part-*.parquet"))
@@ -50,7 +50,7 @@ def test_a_new_commit_costs_only_its_files(hr):
 
 
 def test_a_checkpoint_in_parts_counts_only_if_it_is_whole(hr):
-    wanted = len(changed_delta_table("t", None).to_pandas())
+    wanted = len(changed_delta_table("t", None).to_pyarrow_dataset().to_table().to_pandas())
     (whole,) = Path("t/_delta_log").glob("*.checkpoint.parquet")
     actions = pq.read_table(whole)
     whole.unlink()

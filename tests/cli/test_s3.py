@@ -218,7 +218,7 @@ def test_a_large_output_is_uploaded_in_parts(hr, s3):
 
 
 def test_a_delta_table_gives_its_live_rows_through_any_path(hr, s3):
-    wanted = changed_delta_table("lake", ["region"]).to_pandas()
+    wanted = changed_delta_table("lake", ["region"]).to_pyarrow_dataset().to_table().to_pandas()
     for path in Path("lake").rglob("*.*"):
         if path.is_file():
             s3.put(path, path.read_bytes())

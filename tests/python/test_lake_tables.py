@@ -24,7 +24,7 @@ def expected(frame):
 def test_a_delta_table_gives_the_version_that_it_was_loaded_at(hr):
     latest = changed_delta_table("t", ["region"])
     for version in (latest, deltalake.DeltaTable("t", version=1)):
-        assert total_of(version) == expected(version.to_pandas())
+        assert total_of(version) == expected(version.to_pyarrow_dataset().to_table().to_pandas())
     assert total_of("t") == total_of(latest)
 
 
