@@ -1,9 +1,9 @@
 #pragma once
 
-#include <charconv>
 #include <optional>
 #include <string>
 
+#include "base/text.h"
 #include "data/block.h"
 
 namespace headrace {
@@ -12,11 +12,8 @@ namespace headrace {
 /// gaps.
 inline std::optional<int64_t> plain_integer(std::string_view text) {
   if (text.ends_with(".0")) text.remove_suffix(2);
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc{} || end != text.end() || (text.size() > 1 && text[text[0] == '-' ? 1 : 0] == '0'))
-    return std::nullopt;
-  return number;
+  if (text.size() > 1 && text[text[0] == '-' ? 1 : 0] == '0') return std::nullopt;
+  return parse_as<int64_t>(text);
 }
 
 /// How blocks hold an id, since a category's hash is too short to tell millions apart. It takes kWidth columns: the

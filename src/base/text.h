@@ -1,7 +1,10 @@
 // Text for people: sizes, counts, quoted values and spelling suggestions.
 #pragma once
 
+#include <algorithm>
+#include <charconv>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -61,6 +64,22 @@ constexpr std::string_view trim(std::string_view text) {
   return text;
 }
 
+/// `text` from its first character that is no space, tab or line end.
+constexpr std::string_view without_leading_space(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+}
+
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
+constexpr bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
+
+/// The number that all of `text` is, as std::from_chars reads it, or nothing.
+template <class Number>
+[[nodiscard]] std::optional<Number> parse_as(std::string_view text) {
+  Number value{};
+  const char* const end = std::to_address(text.end());
+  const auto result = std::from_chars(std::to_address(text.begin()), end, value);
+  return result.ec == std::errc{} && result.ptr == end ? std::optional(value) : std::nullopt;
+}
 
 }  // namespace headrace

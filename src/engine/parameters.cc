@@ -1,7 +1,6 @@
 #include "engine/parameters.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "base/text.h"
@@ -10,11 +9,8 @@
 namespace headrace {
 
 double parse_bounded(const std::string& what, const std::string& text, double least, double most, bool whole) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error == std::errc{} && end == text.data() + text.size() && value >= least && value <= most &&
-      (!whole || value == std::floor(value)))
-    return value;
+  const std::optional<double> value = parse_as<double>(text);
+  if (value && *value >= least && *value <= most && (!whole || *value == std::floor(*value))) return *value;
   throw Error(ErrorKind::kUsage, "bad_option", formatted("{}: {} is not allowed", what, quote(text)),
               formatted("Give {} from {} to {}.", whole ? "a whole number" : "a number", format_number(least),
                         format_number(most)));

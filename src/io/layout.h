@@ -42,7 +42,6 @@ enum class TypeEvidence : uint8_t {
   kEmpty,           ///< No value was seen.
   kMeasures,        ///< Its numbers are no codes, since they are many.
   kValuesAndWords,  ///< It is text only because of cells without digits, such as "unknown".
-  kPaddedCodes,     ///< It is text because of numbers such as 00501.
   kUnknownDates,    ///< It is text, but looks like dates.
 };
 

@@ -69,7 +69,7 @@ std::string read_head(const SourceFile& file, const Dialect& dialect, uint64_t o
 }
 
 Format detect_line_format(std::string_view head) {
-  head.remove_prefix(std::min(head.find_first_not_of(" \t\r\n"), head.size()));
+  head = without_leading_space(head);
   while (head.starts_with('#') && head.find('\n') != kNone) head.remove_prefix(head.find('\n') + 1);
   return detect_sparse_format(head.substr(0, head.find_first_of("\r\n"))).value_or(Format::kCsv);
 }

@@ -101,7 +101,7 @@ HttpMessage fetch(const Endpoint& endpoint, const std::string& request) {
 std::string escaped(std::string_view segment) {
   std::string text;
   for (const char c : segment) {
-    const bool is_plain = is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '-' || c == '_' || c == '.';
+    const bool is_plain = is_digit(c) || is_letter(c) || c == '-' || c == '_' || c == '.';
     text += is_plain ? std::string(1, c) : formatted("%{:02X}", static_cast<unsigned char>(c));
   }
   return text;

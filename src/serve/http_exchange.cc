@@ -42,11 +42,10 @@ Refusal no_route() {
 size_t json_bytes_of(const net::HttpMessage& request) {
   const std::optional<std::string_view> text = request.header("inference-header-content-length");
   if (!text) return request.body.size();
-  size_t bytes = 0;
-  const auto [end, failure] = std::from_chars(text->data(), text->data() + text->size(), bytes);
-  if (failure != std::errc() || end != text->data() + text->size() || bytes > request.body.size())
+  const std::optional<size_t> bytes = parse_as<size_t>(*text);
+  if (!bytes || *bytes > request.body.size())
     throw Refusal("Inference-Header-Content-Length is not a size within the body");
-  return bytes;
+  return *bytes;
 }
 
 }  // namespace

@@ -4,8 +4,6 @@
 #include <arrow/array/builder_primitive.h>
 #include <arrow/array/builder_time.h>
 
-#include <charconv>
-
 #include "io/arrow_status.h"
 #include "io/columnar/arrow_columns.h"
 #include "io/columnar/arrow_values.h"
@@ -140,12 +138,9 @@ Array number_array(Form form, std::span<const double> numbers, const arrow::Arra
           [&](double x, size_t row) { return exact_nanoseconds(x, text_at(*texts, static_cast<int64_t>(row))); });
     default:
       return from_numbers(arrow::Int64Builder(), numbers, [&](double x, size_t row) {
-        auto value = static_cast<int64_t>(x);
+        const auto value = static_cast<int64_t>(x);
         if (std::abs(x) < 0x1p53) return value;
-        const std::string text(trim(text_at(*texts, static_cast<int64_t>(row))));
-        int64_t exact = 0;
-        const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), exact);
-        return error == std::errc{} && end == text.data() + text.size() ? exact : value;
+        return parse_as<int64_t>(trim(text_at(*texts, static_cast<int64_t>(row)))).value_or(value);
       });
   }
 }
@@ -157,7 +152,7 @@ Array text_array(const arrow::Array& cells, const NullWords& nulls, NullWordSet 
   for (int64_t row = 0; row < cells.length(); ++row) {
     std::string_view text;
     if (cells.IsValid(row)) {
-      text = trim(cells.type_id() == arrow::Type::STRING ? static_cast<const arrow::StringArray&>(cells).GetView(row)
+      text = trim(cells.type_id() == arrow::Type::STRING ? view_at(cells, row)
                                                          : std::string_view(converted = text_at(cells, row)));
     }
     check(nulls.has(text) && (null_word_bit(text) & value_words) == 0 ? builder.AppendNull() : builder.Append(text));

@@ -3,7 +3,6 @@
 #include "io/columnar/arrow_columns.h"
 #include "io/columnar/arrow_values.h"
 #include "io/text/parse_time.h"
-#include "io/text/scanning.h"
 
 namespace headrace {
 namespace {
@@ -83,17 +82,14 @@ std::vector<size_t> ArrayProfiles::open_columns() const {
 
 bool ArrayProfiles::may_be_retyped(size_t column, std::string_view min, std::string_view max) const {
   if (!known_.date_formats.empty()) return true;
-  const auto is_date = [](std::string_view text) {
-    return parse_time(text, kDayFirst) || parse_time(text, kMonthFirst);
-  };
   if (layout_.columns[column].column.type == ColumnType::kInteger)
-    return (is_date(min) || is_null_date(min)) && (is_date(max) || is_null_date(max));
+    return (is_time_in_some_order(min) || is_null_date(min)) && (is_time_in_some_order(max) || is_null_date(max));
   // Words sort after numbers, and signs before them. So if the least value is a word or a code, and the greatest too,
   // what lies between is hardly a column of numbers.
   const auto is_word_or_code = [&](std::string_view text) {
     const bool starts_plainly = !text.empty() && (is_letter(text[0]) || is_digit(text[0]));
     return starts_plainly && std::ranges::any_of(text, is_letter) && !known_.nulls.has_among_numbers(text) &&
-           !parse_number(text, '.', true) && !is_date(text) && !looks_like_date(text);
+           !parse_number(text, '.', true) && !is_time_in_some_order(text) && !looks_like_date(text);
   };
   // The least of many hashes may well be all digits.
   const bool are_hashes =

@@ -9,8 +9,6 @@
 #include <arrow/util/compression.h>
 #include <parquet/arrow/writer.h>
 
-#include <charconv>
-
 #include "io/arrow_status.h"
 #include "io/columnar/array_memory.h"
 #include "io/columnar/arrow_values.h"
@@ -74,12 +72,12 @@ std::shared_ptr<arrow::Array> parse_all(const arrow::Array& array) {
       builder.UnsafeAppendNull();
       continue;
     }
-    typename Type::c_type value{};
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    using Number = Type::c_type;
+    const std::optional<Number> value = parse_as<Number>(text);
     const bool rounds =
-        std::is_floating_point_v<decltype(value)> && text.size() > 15 && text.find_first_of(".eE") == std::string::npos;
-    if (error != std::errc{} || end != text.data() + text.size() || has_leading_zero(text) || rounds) return nullptr;
-    builder.UnsafeAppend(value);
+        std::is_floating_point_v<Number> && text.size() > 15 && text.find_first_of(".eE") == std::string::npos;
+    if (!value || has_leading_zero(text) || rounds) return nullptr;
+    builder.UnsafeAppend(*value);
   }
   return check(builder.Finish());
 }

@@ -7,9 +7,7 @@ namespace {
 /// Each distinct run of letters and digits, in lower case. Their values shrink in a long text, so that it weighs no
 /// more than a short one.
 void append_words(std::string_view text, BatchColumn& out) {
-  const auto in_word = [](char c) {
-    return is_digit(c) || c < 0 || c >= '\x7f' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
-  };
+  const auto in_word = [](char c) { return is_digit(c) || c < 0 || c >= '\x7f' || is_letter(c); };
   const std::string folded = lower(text);
   std::vector<uint32_t> words;
   for (auto start = folded.begin(); (start = std::find_if(start, folded.end(), in_word)) != folded.end();) {
@@ -132,7 +130,7 @@ Error CellConverter::complaint(const std::string& place, std::string_view text) 
                      : formatted("The column has to be read as {}. Fix the cell, or pass --null to call it missing.",
                                  type_name(type));
   const char other_decimal = plan_.source.spelling.decimal == '.' ? ',' : '.';
-  if (type == ColumnType::kTime && (parse_time(text, kDayFirst) || parse_time(text, kMonthFirst))) {
+  if (type == ColumnType::kTime && is_time_in_some_order(text)) {
     problem = "does not settle, or does not follow, the order of day and month";
     remedy = "Pass --date-order dmy or --date-order mdy, or fix the cell.";
   } else if (type == ColumnType::kTime && !plan_.source.rules.numbers_are_dates && parse_number(text, '.', false)) {

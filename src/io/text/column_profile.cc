@@ -2,7 +2,6 @@
 #include <cmath>
 #include "base/hash.h"
 #include "io/text/parse_time.h"
-#include "io/text/scanning.h"
 
 namespace headrace {
 namespace {
@@ -13,8 +12,6 @@ constexpr uint64_t kWatchedNumbers = 512;
 constexpr size_t kMaxCodes = 32;
 /// With more different words than this, they are no spellings of a missing value, unless they are rare.
 constexpr size_t kMaxMissingWords = 8;
-
-bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
 
 }  // namespace
 
@@ -166,8 +163,8 @@ TypeEvidence ColumnProfile::evidence(ColumnType type) const {
     return type == ColumnType::kInteger && are_measures() ? TypeEvidence::kMeasures : TypeEvidence::kNone;
   if (unknown_dates_ > 0 && (unknown_dates_ + times_) * 20 >= (values_ - words_) * 19 && words_ * 2 < values_)
     return TypeEvidence::kUnknownDates;
-  if (are_padded_codes()) return TypeEvidence::kPaddedCodes;
-  return numbers_ + times_ + words_ == values_ ? TypeEvidence::kValuesAndWords : TypeEvidence::kNone;
+  const bool has_only_values_and_words = numbers_ + times_ + words_ == values_ && !are_padded_codes();
+  return has_only_values_and_words ? TypeEvidence::kValuesAndWords : TypeEvidence::kNone;
 }
 
 uint8_t ColumnProfile::date_orders() const {

@@ -33,9 +33,15 @@ size_t usual_width(const std::vector<HeadRecord>& records) {
   return best;
 }
 
-bool is_typed(const std::string& cell) {
-  return std::ranges::any_of(cell, is_digit) && (parse_number(cell, '.', true) || parse_number(cell, ',', true) ||
-                                                 parse_time(cell, kDayFirst) || parse_time(cell, kMonthFirst));
+std::optional<TypedCell> TypedCell::of(const std::string& cell) {
+  if (std::ranges::none_of(cell, is_digit)) return std::nullopt;
+  for (const char decimal : {'.', ','}) {
+    if (const std::optional<double> number = parse_number(cell, decimal, true)) return TypedCell{*number};
+  }
+  for (const DateOrders order : {kDayFirst, kMonthFirst}) {
+    if (const std::optional<double> time = parse_time(cell, order)) return TypedCell{*time, true};
+  }
+  return std::nullopt;
 }
 
 }  // namespace headrace

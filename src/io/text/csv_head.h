@@ -1,6 +1,9 @@
 // A CSV's first records, from which its dialect and its header are detected.
 #pragma once
 
+#include <cmath>
+#include <optional>
+
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -23,7 +26,16 @@ struct HeadRecord {
 /// The commonest number of cells. Of equally common ones, the earliest above one: that is the header's.
 [[nodiscard]] size_t usual_width(const std::vector<HeadRecord>& records);
 
-/// Whether a cell is a number or a date.
-[[nodiscard]] bool is_typed(const std::string& cell);
+/// A number or a date.
+struct TypedCell {
+  double value = 0;
+  bool is_date = false;
+
+  [[nodiscard]] static std::optional<TypedCell> of(const std::string& cell);
+  [[nodiscard]] bool is_whole() const { return !is_date && value == std::floor(value); }
+  [[nodiscard]] bool is_year() const { return is_whole() && value >= 1800 && value <= 2100; }
+};
+
+[[nodiscard]] inline bool is_typed(const std::string& cell) { return TypedCell::of(cell).has_value(); }
 
 }  // namespace headrace

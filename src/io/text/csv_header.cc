@@ -1,12 +1,10 @@
 #include "io/text/csv_header.h"
 
-#include <cmath>
 #include <cstring>
 #include <set>
 
 #include "io/text/cell_converter.h"
 #include "io/text/csv_head.h"
-#include "io/text/parse_time.h"
 
 namespace headrace {
 namespace {
@@ -42,29 +40,10 @@ bool are_nearly_all_typed(const std::vector<std::string>& cells) {
   return typed > 10 * (cells.size() - typed);
 }
 
-/// A number or a date.
-struct TypedCell {
-  double value = 0;
-  bool is_date = false;
-
-  [[nodiscard]] static std::optional<TypedCell> of(const std::string& cell) {
-    for (const char decimal : {'.', ','}) {
-      if (const std::optional<double> number = parse_number(cell, decimal, true)) return TypedCell{*number};
-    }
-    for (const DateOrders order : {kDayFirst, kMonthFirst}) {
-      if (const std::optional<double> time = parse_time(cell, order)) return TypedCell{*time, true};
-    }
-    return std::nullopt;
-  }
-  [[nodiscard]] bool is_whole() const { return !is_date && value == std::floor(value); }
-  [[nodiscard]] bool is_year() const { return is_whole() && value >= 1800 && value <= 2100; }
-};
-
 std::vector<TypedCell> typed_cells(const std::vector<std::string>& cells) {
   std::vector<TypedCell> typed;
   for (const std::string& cell : cells) {
-    if (const std::optional<TypedCell> parsed = is_typed(cell) ? TypedCell::of(cell) : std::nullopt)
-      typed.push_back(*parsed);
+    if (const std::optional<TypedCell> parsed = TypedCell::of(cell)) typed.push_back(*parsed);
   }
   return typed;
 }
@@ -130,7 +109,7 @@ FirstRow judge_numbers(HeadRecords records, const NullWords& nulls) {
 
 /// Which kinds of character a text has, and whether it starts with a capital. A plain word in lower case has none.
 unsigned shape_of_text(const std::string& text) {
-  unsigned shape = text[0] >= 'A' && text[0] <= 'Z' ? 1 : 0;
+  unsigned shape = is_capital(text[0]) ? 1 : 0;
   for (const char c : text) shape |= is_digit(c) ? 2 : c == ' ' ? 4 : std::strchr("./:@", c) != nullptr ? 8 : 0;
   return shape;
 }

@@ -8,8 +8,6 @@
 namespace headrace {
 namespace {
 
-bool all_empty(const std::vector<std::string>& cells) { return std::ranges::all_of(cells, &std::string::empty); }
-
 class CsvReader final : public TextReader {
  public:
   explicit CsvReader(ReadJob job)

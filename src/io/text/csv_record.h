@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ enum class QuoteFault : uint8_t {
 /// Splits one record into cells, without their quotes or the padding outside them. It is slower than Arrow's parser,
 /// and serves where that cannot: detection, irregular quoting, and saying exactly what is wrong with a row.
 QuoteFault split_record(std::string_view record, const Dialect& dialect, std::vector<std::string>& cells);
+
+inline bool all_empty(const std::vector<std::string>& cells) { return std::ranges::all_of(cells, &std::string::empty); }
 
 /// Whether a record is the header again, as where files were joined end to end.
 inline bool repeats_header(std::string_view record, const Dialect& dialect) {

@@ -211,16 +211,14 @@ class JsonReader final : public TextReader {
 }  // namespace
 
 bool starts_as_json(std::string_view text) {
-  const auto skip_space = [&] { text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size())); };
-  skip_space();
+  text = without_leading_space(text);
   if (!text.starts_with('[')) return text.starts_with('{');
-  text.remove_prefix(1);
-  skip_space();
+  text = without_leading_space(text.substr(1));
   return text.starts_with('{') || text.starts_with('[') || text.starts_with(']');
 }
 
 bool has_json_values(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  text = without_leading_space(text);
   return text.starts_with('[') || trim(text.substr(0, text.find_first_of("\r\n"))) == "{";
 }
 

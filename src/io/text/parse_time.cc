@@ -217,6 +217,10 @@ std::optional<double> parse_time(std::string_view text, std::span<const std::str
   return std::nullopt;
 }
 
+bool is_time_in_some_order(std::string_view text) {
+  return parse_time(text, kDayFirst) || parse_time(text, kMonthFirst);
+}
+
 bool names_a_year(std::string_view format) {
   return std::ranges::any_of(std::array{"%Y", "%y", "%F", "%D", "%c", "%x"},
                              [&](const char* field) { return format.find(field) != std::string_view::npos; });

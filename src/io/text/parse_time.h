@@ -14,6 +14,8 @@ namespace headrace {
 [[nodiscard]] std::optional<double> parse_time(std::string_view text, DateOrders order);
 /// The same, by the first of some strptime formats that fits. `%f` stands for the decimals of a second.
 [[nodiscard]] std::optional<double> parse_time(std::string_view text, std::span<const std::string> formats);
+/// Whether it is a time with either order of day and month.
+[[nodiscard]] bool is_time_in_some_order(std::string_view text);
 /// Whether a strptime format has a year, without which it gives no date.
 [[nodiscard]] bool names_a_year(std::string_view format);
 

@@ -12,8 +12,6 @@
 
 namespace headrace {
 
-inline bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
-
 inline bool take_prefix(std::string_view& text, std::initializer_list<std::string_view> choices) {
   for (const std::string_view choice : choices) {
     if (!text.starts_with(choice)) continue;

@@ -160,7 +160,7 @@ double rows_in(uint64_t file_bytes, std::string_view text, const Dialect& dialec
 std::vector<RowCells> split_rows(std::span<const std::string_view> records, const Dialect& dialect) {
   std::vector<RowCells> rows(records.size());
   for (size_t r = 0; r < records.size(); ++r) split_record(records[r], dialect, rows[r]);
-  std::erase_if(rows, [](const RowCells& cells) { return std::ranges::all_of(cells, &std::string::empty); });
+  std::erase_if(rows, all_empty);
   return rows;
 }
 
@@ -227,7 +227,7 @@ Totals find_totals(const SourceFile& file, const Dialect& dialect, TextPosition 
     if (chunk.records == 0) break;
     RowCells cells;
     for_each_record(chunk, dialect, [&](std::string_view record, uint64_t) { split_record(record, dialect, cells); });
-    if (std::ranges::all_of(cells, &std::string::empty)) continue;
+    if (all_empty(cells)) continue;
     if (!first) {
       first = std::move(cells);
       continue;

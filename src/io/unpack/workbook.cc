@@ -56,7 +56,7 @@ class SheetRows final : private XmlReader {
     has_formula_ |= element == "f";
     has_value_ |= element == "v" || element == "is";
     if (element == "row") {
-      const uint32_t number = parse_index(attributes["r"]).value_or(row_.number + 1);
+      const uint32_t number = parse_as<uint32_t>(attributes["r"]).value_or(row_.number + 1);
       if (number <= row_.number || number > kMaxSheetRows) throw ArrowFailure("its rows are out of order, or too many");
       row_ = {number};
       next_column_ = 0;
@@ -66,7 +66,7 @@ class SheetRows final : private XmlReader {
         throw ArrowFailure("its cells are out of order, or too many");
       next_column_ = column + 1;
       type_ = attributes["t"];
-      const uint32_t style = parse_index(attributes["s"]).value_or(0);
+      const uint32_t style = parse_as<uint32_t>(attributes["s"]).value_or(0);
       style_ = style < index_.styles.size() ? index_.styles[style] : NumberStyle::kNumber;
       has_formula_ = has_value_ = false;
       std::ignore = value_.take();
@@ -91,7 +91,7 @@ class SheetRows final : private XmlReader {
                   "Open the workbook in a spreadsheet program, and save it again.");
     }
     if (value.empty() || type_ == "e") return "";  // An error, such as #DIV/0!, is a missing value.
-    if (type_ == "s") return std::string(strings_.at(parse_index(value).value_or(UINT32_MAX)));
+    if (type_ == "s") return std::string(strings_.at(parse_as<uint32_t>(value).value_or(UINT32_MAX)));
     if (type_ == "b") return value == "0" || value == "false" ? "false" : "true";
     const std::optional<double> number = is_number ? parse_plain(value, '.') : std::nullopt;
     if (!number) return value;

@@ -99,7 +99,7 @@ class StyleList final : public XmlReader {
  private:
   void open(std::string_view element, const Attributes& attributes) override {
     if (element == "numFmts" || element == "cellXfs") list_ = element;
-    const uint32_t id = parse_index(attributes["numFmtId"]).value_or(0);
+    const uint32_t id = parse_as<uint32_t>(attributes["numFmtId"]).value_or(0);
     if (element == "numFmt" && list_ == "numFmts") own_formats_[id] = style_of_code(attributes["formatCode"]);
     if (element == "xf" && list_ == "cellXfs")
       styles_.push_back(own_formats_.contains(id) ? own_formats_[id] : built_in_style(id));
@@ -115,13 +115,6 @@ class StyleList final : public XmlReader {
 };
 
 }  // namespace
-
-std::optional<uint32_t> parse_index(std::string_view text) {
-  uint32_t value = 0;
-  const char* const end = std::to_address(text.end());
-  const auto result = std::from_chars(std::to_address(text.begin()), end, value);
-  return result.ec == std::errc{} && result.ptr == end ? std::optional(value) : std::nullopt;
-}
 
 WorkbookIndex::WorkbookIndex(const SourceFile& file) {
   const Relationships parts(file);

@@ -61,7 +61,4 @@ class SharedStrings final : private XmlReader {
   std::vector<size_t> starts_{0};
 };
 
-/// The number that all of `text` is, or nothing.
-[[nodiscard]] std::optional<uint32_t> parse_index(std::string_view text);
-
 }  // namespace headrace
