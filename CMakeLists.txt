@@ -41,6 +41,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 include(cmake/unity.cmake)
 
@@ -61,7 +62,7 @@ endfunction()
 
 headrace_library(headrace_core base runtime data compute store prep device exec learn model analyze batching)
 target_include_directories(headrace_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(headrace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(headrace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} PRIVATE ${UTF8PROC_LIBRARY})
 
 headrace_library(headrace_simd simd)
 target_link_libraries(headrace_simd PUBLIC headrace_core PRIVATE hwy::hwy)

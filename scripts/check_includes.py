@@ -22,9 +22,9 @@ CORE = [
 ]
 LAYERS = [*CORE, "simd", "cuda", "io", "dnn", "trees", "sql", "export", "net", "report", "engine", "serve", "apps"]
 THIRD_PARTY = re.compile(
-    r"(arrow|parquet|hwy|CLI|nlohmann|fast_float|arrow-adbc|oneapi|xgboost|toml\+\+|boost|nghttp2|openssl|cub|nvtx3)/|simdjson|xxh|cuda_|cublas"
+    r"(arrow|parquet|hwy|CLI|nlohmann|fast_float|arrow-adbc|oneapi|xgboost|toml\+\+|boost|nghttp2|openssl|cub|nvtx3)/|simdjson|xxh|utf8proc|cuda_|cublas"
 )
-EXCEPTIONS = {("src/base/hash.cc", "xxhash.h"), ("src/base/hash_avx2.cc", "xxhash.h")}
+EXCEPTIONS = {("src/base/hash.cc", "xxhash.h"), ("src/base/hash_avx2.cc", "xxhash.h"), ("src/base/unicode.cc", "utf8proc.h")}
 
 
 def faults(root: Path) -> list[str]:

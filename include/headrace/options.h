@@ -21,7 +21,7 @@ enum class RowChoice : uint8_t { kAll, kTrain, kTest };
 
 /// How to read files. Whatever is left unset is detected.
 struct ReadOptions {
-  std::map<std::string, std::string> types;  ///< By column: bool, int, float, time, string or text.
+  std::map<std::string, std::string> types;  ///< By column or pattern: bool, int, float, time, utc, string or text.
   std::string format;                        ///< parquet, orc, csv, jsonl, arrow, libsvm or vw.
   std::optional<char> separator;
   std::optional<char> quote;  ///< '\0' for none.
@@ -39,9 +39,18 @@ struct ReadOptions {
   std::string sheet;                      ///< Of a workbook.
   bool keeps_totals_row = false;
 
+  /// What a model's training files showed. It applies where a file's own cells settle nothing.
+  struct Learned {
+    char decimal = '\0';
+    std::string date_order;
+
+    void fields(auto& archive) { archive(decimal, date_order); }
+  };
+  Learned learned;
+
   void fields(auto& archive) {
     archive(types, format, separator, quote, header, skip_rows, encoding, decimal, thousands, nulls, date_order,
-            skip_blank_rows, skip_bad_rows, date_formats, sheet, keeps_totals_row);
+            skip_blank_rows, skip_bad_rows, date_formats, sheet, keeps_totals_row, learned);
   }
 };
 
@@ -114,7 +123,10 @@ struct TrainOptions {
   std::string init;       ///< A model to go on from.
   /// Labels that are classes even if no training row has them, so that later updates may.
   std::vector<std::string> classes;
-  std::string report;  ///< An HTML file.
+  std::string report;         ///< An HTML file.
+  bool split_random = false;  ///< Even if the rows have an event time.
+  bool allow_leak = false;    ///< A certain leak gets a warning instead of an error.
+  bool classifies = false;    ///< Without `task`: it is binary or multiclass, by the number of labels.
 };
 
 /// `output` is a folder. What concerns learning is not used.
@@ -156,7 +168,7 @@ struct PredictOptions {
   QueryOptions query;
   RowChoice rows = RowChoice::kAll;
   std::string test_where;      ///< For `rows`, if the model was trained with one.
-  bool allow_unknown = false;  ///< A file may lack columns that the model needs. Its cells there are missing.
+  bool allow_unknown = false;  ///< A needed column may be absent, or hold cells of another kind. Those are unknown.
 };
 
 struct EvaluateOptions {
@@ -166,9 +178,10 @@ struct EvaluateOptions {
   RunOptions run;
   QueryOptions query;
   RowChoice rows = RowChoice::kAll;
-  std::string test_where;  ///< As in PredictOptions.
-  std::string by;          ///< A column to score each value of.
-  std::string report;      ///< An HTML file.
+  std::string test_where;      ///< As in PredictOptions.
+  std::string by;              ///< A column to score each value of.
+  std::string report;          ///< An HTML file.
+  bool allow_unknown = false;  ///< As in PredictOptions.
 };
 
 struct InspectOptions {
@@ -204,13 +217,14 @@ struct ServeOptions {
   std::vector<std::string> allowed_hosts;  ///< What Host and Origin may name, beside loopback. `*` is a wildcard.
   bool allow_load = false;
   bool log_requests = false;
-  ReadOptions read;  ///< Only what says how text spells values.
-  RunOptions run;    ///< The cache is the response cache.
+  ReadOptions read;            ///< Only what says how text spells values.
+  RunOptions run;              ///< The cache is the response cache.
+  bool allow_unknown = false;  ///< A request's column may hold cells of another kind than in training.
 
   void fields(auto& archive) {
     archive(models, host, http_port, grpc_port, no_grpc, all_probabilities, max_batch, batch_delay, max_body, max_rows,
             max_connections, max_queue, timeout, tls_cert, tls_key, token_file, allowed_hosts, allow_load, log_requests,
-            read, run.memory, run.threads, run.cache_size, run.no_cache);
+            read, run.memory, run.threads, run.cache_size, run.no_cache, allow_unknown);
   }
 };
 

@@ -215,6 +215,25 @@ struct LearningCurve {
   std::string measure;  ///< What y is.
 };
 
+/// Something that training decided about a column.
+struct ColumnNote {
+  std::string column;
+  std::string reason;
+  std::string option;  ///< What would change it, if anything.
+};
+
+/// How training understood its table.
+struct TableReport {
+  std::string split_by;      ///< random, time, key or given.
+  std::string split_column;  ///< The time or key that chose the test rows, or else the validation rows.
+  std::string test_from;     ///< Under a split by time, that of the first test rows.
+  bool holds_out_newest = false;
+  bool is_split_inferred = false;
+  bool keeps_copies_together = false;
+  std::vector<ColumnNote> left_out;
+  std::vector<ColumnNote> reinterpreted;
+};
+
 struct TrainResult {
   TargetReport target;
   ModelReport model;
@@ -239,6 +258,7 @@ struct TrainResult {
   ModelHandle trained;
   LearningCurve curve;
   Metrics importance;
+  TableReport table;
 };
 
 struct PrepareResult {
@@ -251,6 +271,7 @@ struct PrepareResult {
   std::optional<QueryReport> query;
   CacheReport cache;
   RunReport run;
+  TableReport table;
 };
 
 struct SqlResult {

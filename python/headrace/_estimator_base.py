@@ -140,6 +140,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         )
         options.update(self._resources(X), seed=seed, _muted=_ROUTINE, drop=self.drop, types=self.types)
         options.update(device=self.device, gpu_memory=self.gpu_memory)
+        if labels is not None:
+            options["allow_leak"] = True
         self.model_ = train(self._table(X, added), split=0, init=start, **options)
         self._target: Any = options.get("target")
 

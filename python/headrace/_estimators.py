@@ -121,7 +121,7 @@ class Classifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
             raise UsageError("partial_fit takes files each time, or never", "bad_option")
         options = {"balance": self.balance, "threshold": self.threshold}
         if self._by_name:
-            self._learn(X, y, sample_weight, start, classes=classes, **options)
+            self._learn(X, y, sample_weight, start, classes=classes, task="classification", **options)
             self._take_classes_from_model()
             return self
         check_classification_targets(y)

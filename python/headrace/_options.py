@@ -71,7 +71,7 @@ class Rows(Query, total=False):
 
 
 class Split(Rows, total=False):
-    task: Literal["binary", "multiclass", "regression"] | None
+    task: Literal["binary", "multiclass", "regression", "classification"] | None
     positive: Label | None
     classes: Sequence[Label] | None
     drop: Names | None
@@ -80,7 +80,9 @@ class Split(Rows, total=False):
     split: float | None
     split_time: str | None
     split_key: str | None
+    split_random: bool | None
     stratify: bool | None
+    allow_leak: bool | None
 
 
 class Train(Split, total=False):
@@ -123,6 +125,7 @@ class Predict(Rows, total=False):
 
 
 class Evaluate(Rows, total=False):
+    allow_unknown: bool | None
     by: str | None
     report: Location | None
     rows: Literal["all", "train", "test"] | None
@@ -174,6 +177,7 @@ class Serve(Process, Spelling, total=False):
     http_port: int | None
     grpc_port: int | None
     no_grpc: bool | None
+    allow_unknown: bool | None
     all_probabilities: bool | None
     log_requests: bool | None
     max_batch: int | None

@@ -4,6 +4,7 @@
 #include "analyze/duplicates.h"
 #include "analyze/relation.h"
 #include "prep/target.h"
+#include "prep/task.h"
 
 namespace headrace {
 namespace {
@@ -209,7 +210,7 @@ class Describer {
     const ColumnStatistics& labels = statistics().columns[target];
     ColumnDescription& described = result_.columns[std::ranges::find(request_.order, target) - request_.order.begin()];
     const bool has_classes =
-        !is_number(schema_[target]) || (labels.is_whole && described.distinct.value <= kMostInferredClasses);
+        !is_number(schema_[target]) || (labels.is_whole && described.distinct.value <= kUsualMaxClasses);
     result_.target = described.name;
     const TargetSample sample(statistics().sample.column(target), has_classes);
     for (size_t i = 0; const size_t c : request_.order) {

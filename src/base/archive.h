@@ -62,7 +62,7 @@ class ArchiveWriter {
       if (value) put(*value);
     } else if constexpr (requires { typename T::value_type; }) {
       put(uint64_t{value.size()});
-      if constexpr (Scalar<typename T::value_type>) {
+      if constexpr (Scalar<typename T::value_type> && requires { value.data(); }) {
         append(std::as_bytes(std::span(value)));
       } else {
         for (const auto& item : value) put(item);

@@ -47,6 +47,14 @@ constexpr uint32_t mix32(uint32_t x) {
   return x ^ (x >> 16);
 }
 
+/// The inverse of `mix32`.
+constexpr uint32_t unmix32(uint32_t x) {
+  x = (x ^ (x >> 16)) * 0x43021123U;
+  x = (x ^ (x >> 15) ^ (x >> 30)) * 0x1d69e2a5U;
+  return x ^ (x >> 16);
+}
+static_assert(unmix32(mix32(0x89abcdefU)) == 0x89abcdefU);
+
 /// A bijection that spreads every input bit (the SplitMix64 finaliser).
 constexpr uint64_t mix64(uint64_t x) {
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9ULL;

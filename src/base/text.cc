@@ -21,26 +21,6 @@ std::optional<double> parse_with_unit(std::string_view text, const std::map<std:
   return value * unit->second;
 }
 
-/// Edits that turn one word into the other, where swapping two neighbours is one edit.
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> older(b.size() + 1);
-  std::vector<size_t> previous(b.size() + 1);
-  std::vector<size_t> current(b.size() + 1);
-  std::iota(current.begin(), current.end(), 0);
-  for (size_t i = 1; i <= a.size(); ++i) {
-    older.swap(previous);
-    previous.swap(current);
-    current[0] = i;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      current[j] = std::min({previous[j] + 1, current[j - 1] + 1, previous[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
-      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
-        current[j] = std::min(current[j], older[j - 2] + 1);
-      }
-    }
-  }
-  return current.back();
-}
-
 /// C0 and C1 controls, and the marks that reverse the direction of text.
 bool is_control(std::string_view character) {
   const auto byte = [&](size_t i) { return static_cast<unsigned char>(character[i]); };
@@ -156,6 +136,25 @@ std::string quote_list(std::span<const std::string> items, size_t most) {
   for (size_t i = 0; i < std::min(items.size(), most); ++i) list += (i == 0 ? "" : ", ") + quote(items[i]);
   if (items.size() > most) list += formatted(" and {} more", format_count(items.size() - most));
   return list;
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> older(b.size() + 1);
+  std::vector<size_t> previous(b.size() + 1);
+  std::vector<size_t> current(b.size() + 1);
+  std::iota(current.begin(), current.end(), 0);
+  for (size_t i = 1; i <= a.size(); ++i) {
+    older.swap(previous);
+    previous.swap(current);
+    current[0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      current[j] = std::min({previous[j] + 1, current[j - 1] + 1, previous[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        current[j] = std::min(current[j], older[j - 2] + 1);
+      }
+    }
+  }
+  return current.back();
 }
 
 std::string nearest(std::string_view word, std::span<const std::string> candidates) {

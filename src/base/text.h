@@ -48,6 +48,8 @@ inline constexpr uint64_t kGiB = 1024 * kMiB;
 /// `"a", "b" and 7 more`.
 [[nodiscard]] std::string quote_list(std::span<const std::string> items, size_t most = 8);
 
+/// Edits that turn one word into the other, where swapping two neighbours is one edit.
+[[nodiscard]] size_t edit_distance(std::string_view a, std::string_view b);
 /// The candidate that `word` is most likely a misspelling of, or "" if none is close.
 [[nodiscard]] std::string nearest(std::string_view word, std::span<const std::string> candidates);
 
@@ -56,6 +58,8 @@ inline constexpr uint64_t kGiB = 1024 * kMiB;
 [[nodiscard]] std::string join(std::span<const std::string> items, std::string_view separator);
 /// Whether `text` fits `pattern`, where `*` stands for any run of characters and `?` for any one.
 [[nodiscard]] bool matches(std::string_view pattern, std::string_view text);
+
+constexpr bool is_pattern(std::string_view text) { return text.find_first_of("*?") != std::string_view::npos; }
 
 /// `text` without the spaces and tabs around it.
 constexpr std::string_view trim(std::string_view text) {

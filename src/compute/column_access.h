@@ -29,6 +29,15 @@ class ColumnAccess {
     return take_rows(hashes(column), count, rows, hashes_.data());
   }
 
+  /// The `code_hash` of each number. `may_be_long` is false if none can reach kFirstLongCode.
+  const uint32_t* code_hashes(const double* numbers, size_t count, bool may_be_long = true) {
+    kernels_.hash_numbers(numbers, count, hashes_.data());
+    for (size_t row = 0; may_be_long && row < count; ++row) {
+      if (std::abs(numbers[row]) >= kFirstLongCode) hashes_[row] = code_hash(numbers[row]);
+    }
+    return hashes_.data();
+  }
+
   /// A hash of each cell, of any kind. Numbers hash as float32, and missing cells as kMissingCategory.
   const uint32_t* cell_hashes(const ColumnView& column, size_t count) {
     if (column.encoding == Encoding::kHash) return column.words();

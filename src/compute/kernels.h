@@ -46,8 +46,9 @@ inline constexpr uint32_t kMissingSlot = 0;
 inline constexpr uint32_t kUnknownSlot = 1;
 inline constexpr uint32_t kFirstKnownSlot = 2;
 
-HEADRACE_ANYWHERE inline uint32_t hashed_slot(uint32_t hash, uint32_t slots) {
-  return hash == kMissingCategory ? kMissingSlot : 1 + reduce(hash, slots - 1);
+/// Hashes that differ only in `ignored_bits` get the same slot.
+HEADRACE_ANYWHERE inline uint32_t hashed_slot(uint32_t hash, uint32_t slots, uint32_t ignored_bits) {
+  return hash == kMissingCategory ? kMissingSlot : 1 + reduce(hash | ignored_bits, slots - 1);
 }
 
 /// A minimal perfect hash: category h, if it is known, is `keys[place(h)]`.
@@ -58,13 +59,15 @@ struct VocabularyView {
   uint32_t size;
   const uint32_t* seeds;
   uint32_t buckets;
+  uint32_t ignored_bits = 0;  ///< They are set in every key, and `slot` sets them in the hash that it looks up.
 
   [[nodiscard]] HEADRACE_ANYWHERE uint32_t place(uint32_t hash) const {
     return reduce((hash ^ seeds[reduce(hash, buckets)]) * kMultiplier, size);
   }
   [[nodiscard]] HEADRACE_ANYWHERE uint32_t slot(uint32_t hash) const {
     if (hash == kMissingCategory) return kMissingSlot;
-    return keys[place(hash)] == hash ? kFirstKnownSlot + place(hash) : kUnknownSlot;
+    const uint32_t key = hash | ignored_bits;
+    return keys[place(key)] == key ? kFirstKnownSlot + place(key) : kUnknownSlot;
   }
 };
 
@@ -132,7 +135,8 @@ struct Kernels {
   void (*exact_slots)(const uint32_t* hashes, size_t count, const VocabularyView& vocabulary, const uint32_t* starts,
                       uint32_t* out);
   /// Applies `hashed_slot`.
-  void (*hashed_slots)(const uint32_t* hashes, size_t count, uint32_t size, const uint32_t* starts, uint32_t* out);
+  void (*hashed_slots)(const uint32_t* hashes, size_t count, uint32_t size, uint32_t ignored_bits,
+                       const uint32_t* starts, uint32_t* out);
   /// Copies cells of 4 bytes.
   void (*scatter)(const void* cells, size_t count, const uint32_t* starts, void* out);
   void (*finish_scatter)();

@@ -116,8 +116,9 @@ void exact_slots(const uint32_t* hashes, size_t count, const VocabularyView& voc
   for (size_t i = 0; i < count; ++i) out[place_of(i, starts)] = vocabulary.slot(hashes[i]);
 }
 
-void hashed_slots(const uint32_t* hashes, size_t count, uint32_t size, const uint32_t* starts, uint32_t* out) {
-  for (size_t i = 0; i < count; ++i) out[place_of(i, starts)] = hashed_slot(hashes[i], size);
+void hashed_slots(const uint32_t* hashes, size_t count, uint32_t size, uint32_t ignored_bits, const uint32_t* starts,
+                  uint32_t* out) {
+  for (size_t i = 0; i < count; ++i) out[place_of(i, starts)] = hashed_slot(hashes[i], size, ignored_bits);
 }
 
 void scatter(const void* cells, size_t count, const uint32_t* starts, void* out) {

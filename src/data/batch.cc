@@ -1,6 +1,7 @@
 #include "data/batch.h"
 
 #include "base/archive.h"
+#include "data/cell_rules.h"
 
 namespace headrace {
 
@@ -17,15 +18,23 @@ std::string_view ValueNames::find(uint32_t hash) const {
 }
 
 void ValueNames::merge(const ValueNames& other) {
-  if (other.limit_ == 0) *this = ValueNames();
+  forms_ |= other.forms_;
+  if (other.limit_ == 0) give_up();
   for (size_t i = 0; i < other.size(); ++i) note(other.hash(i), other.text(i));
+}
+
+void ValueNames::give_up() {
+  const uint8_t forms = forms_;
+  *this = ValueNames();
+  forms_ = forms;
 }
 
 void ValueNames::add(uint32_t hash, std::string_view text) {
   constexpr size_t kBytesPerName = 32;
   if (!seen_.insert(hash)) return;
+  forms_ |= form_of_cell(text);
   if (hashes_.size() == limit_ || texts_.size() + text.size() > limit_ * kBytesPerName) {
-    *this = ValueNames();
+    give_up();
     return;
   }
   hashes_.push_back(hash);

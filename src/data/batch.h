@@ -25,6 +25,9 @@ class ValueNames {
   [[nodiscard]] bool has_bad_cell() const { return size() == 1 && hash(0) == kBadCell; }
   /// If `other` has given up, so does this.
   void merge(const ValueNames& other);
+  /// The CellForms of the names that were noted, even if they have since become too many.
+  [[nodiscard]] uint8_t forms() const { return forms_; }
+  void add_forms(uint8_t forms) { forms_ |= forms; }
   [[nodiscard]] size_t limit() const { return limit_; }
   [[nodiscard]] size_t size() const { return hashes_.size(); }
   [[nodiscard]] uint32_t hash(size_t index) const { return hashes_[index]; }
@@ -32,14 +35,16 @@ class ValueNames {
   /// "" if the hash was not kept.
   [[nodiscard]] std::string_view find(uint32_t hash) const;
 
-  void fields(auto& archive) { archive(hashes_, ends_, texts_); }
+  void fields(auto& archive) { archive(hashes_, ends_, texts_, forms_); }
 
  private:
   static constexpr uint32_t kBadCell = 1;
 
   void add(uint32_t hash, std::string_view text);
+  void give_up();
 
   size_t limit_ = 0;
+  uint8_t forms_ = 0;
   HashIndex seen_;
   std::vector<uint32_t> hashes_;
   std::vector<uint32_t> ends_;

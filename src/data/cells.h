@@ -9,6 +9,7 @@
 #include <limits>
 #include <string_view>
 
+#include "base/anywhere.h"
 #include "base/hash.h"
 
 namespace headrace {
@@ -34,8 +35,17 @@ inline double exact_number(double x) { return std::isfinite(x) ? x + 0.0 : kMiss
 inline constexpr uint32_t kNumberSalt = 0x7fc0beefU;
 
 /// Hashes a canonical number as a float32.
-inline uint32_t number_hash(double x) {
+HEADRACE_ANYWHERE inline uint32_t number_hash(double x) {
   return std::isnan(x) ? kMissingCategory : mix32(std::bit_cast<uint32_t>(static_cast<float>(x)) ^ kNumberSalt);
+}
+
+/// From here on, float32 does not tell neighbouring whole numbers apart.
+inline constexpr double kFirstLongCode = 0x1p24;
+
+/// Hashes a number that stands for a category. Unlike `number_hash`, it keeps every digit of a long one.
+HEADRACE_ANYWHERE inline uint32_t code_hash(double x) {
+  if (!(std::abs(x) >= kFirstLongCode)) return number_hash(x);
+  return static_cast<uint32_t>(mix64(std::bit_cast<uint64_t>(x))) | 1U;
 }
 
 namespace detail {

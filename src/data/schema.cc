@@ -17,12 +17,34 @@ std::string_view type_name(ColumnType type) {
 std::optional<ColumnType> parse_type(std::string_view name) {
   using enum ColumnType;
   static const std::map<std::string, ColumnType> kTypes{
-      {"bool", kBoolean},  {"boolean", kBoolean}, {"int", kInteger},     {"integer", kInteger},
-      {"int64", kInteger}, {"float", kFloat},     {"double", kFloat},    {"number", kFloat},
-      {"time", kTime},     {"date", kTime},       {"datetime", kTime},   {"timestamp", kTime},
-      {"string", kString}, {"str", kString},      {"category", kString}, {"text", kText}};
+      {"bool", kBoolean},  {"boolean", kBoolean}, {"int", kInteger},   {"integer", kInteger}, {"int64", kInteger},
+      {"float", kFloat},   {"double", kFloat},    {"number", kFloat},  {"time", kTime},       {"date", kTime},
+      {"datetime", kTime}, {"timestamp", kTime},  {"string", kString}, {"str", kString},      {"category", kString},
+      {"text", kText},     {"utc", kTime}};
   const auto found = kTypes.find(lower(name));
   return found == kTypes.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<std::string> given_type(const std::map<std::string, std::string>& types, std::string_view name) {
+  if (const auto exact = types.find(std::string(name)); exact != types.end()) return lower(exact->second);
+  std::optional<std::string> found;
+  size_t most_letters = 0;
+  for (const auto& [pattern, type] : types) {
+    const size_t letters = is_pattern(pattern) ? pattern.size() - std::ranges::count(pattern, '*') : SIZE_MAX;
+    if (!matches(lower(pattern), lower(name)) || (found && letters <= most_letters)) continue;
+    found = lower(type);
+    most_letters = letters;
+  }
+  return found;
+}
+
+std::vector<size_t> find_columns(const Schema& schema, std::string_view pattern) {
+  if (const std::optional<size_t> index = find_column(schema, pattern)) return {*index};
+  std::vector<size_t> found;
+  for (size_t c = 0; c < schema.size() && is_pattern(pattern); ++c) {
+    if (matches(lower(pattern), lower(schema[c].name))) found.push_back(c);
+  }
+  return found;
 }
 
 std::optional<ColumnType> common_type(ColumnType a, ColumnType b) {

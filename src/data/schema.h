@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,6 +33,10 @@ constexpr CellKind kind_of(ColumnType type) {
 [[nodiscard]] std::string_view type_name(ColumnType type);
 /// Reads a type as users write it in --types.
 [[nodiscard]] std::optional<ColumnType> parse_type(std::string_view name);
+/// The type that --types gives a column, in lower case. Its own name wins over a pattern, and a longer pattern over a
+/// shorter one.
+[[nodiscard]] std::optional<std::string> given_type(const std::map<std::string, std::string>& types,
+                                                    std::string_view name);
 /// The type that holds values of both, if there is one.
 [[nodiscard]] std::optional<ColumnType> common_type(ColumnType a, ColumnType b);
 
@@ -51,6 +56,8 @@ using Schema = std::vector<Column>;
 [[nodiscard]] std::vector<std::string> column_names(const Schema& schema);
 /// The column of that name or, failing that, the only one that differs from it in letter case alone.
 [[nodiscard]] std::optional<size_t> find_column(const Schema& schema, std::string_view name);
+/// The column of that name or, failing that, those that fit it as a pattern.
+[[nodiscard]] std::vector<size_t> find_columns(const Schema& schema, std::string_view pattern);
 /// As `find_column`, but throws a usage Error that names `option` and suggests the nearest column.
 [[nodiscard]] size_t require_column(const Schema& schema, std::string_view name, std::string_view option);
 

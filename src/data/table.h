@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "data/batch.h"
+#include "data/cell_rules.h"
 
 namespace headrace {
 
@@ -65,6 +66,11 @@ class Table {
   [[nodiscard]] virtual std::unique_ptr<RowReader> open(size_t file) const = 0;
   /// What a cluster's workers open it from. Empty if it is read here.
   [[nodiscard]] virtual std::span<const std::byte> description() const { return {}; }
+  /// How a column's cells are read.
+  [[nodiscard]] virtual const CellRules& rules(size_t /*column*/) const {
+    static const CellRules kNone;
+    return kNone;
+  }
   /// A number in a boolean, integer or float column, as the source spells it.
   [[nodiscard]] virtual std::string spell(size_t column, double value) const = 0;
 };

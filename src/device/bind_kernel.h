@@ -34,9 +34,10 @@ struct BindStep {
   uint32_t out = 0;  ///< Its first column among the features of its kind.
   NumberScale scale;
   bool flags_missing = false;
-  CalendarPart part = CalendarPart::kNone;
+  CellPart part = CellPart::kWhole;
   uint32_t slots = 0;
   VocabularyView vocabulary{};
+  InputRuleView rule{};
   const std::pair<float, float>* scales = nullptr;
 };
 
@@ -80,7 +81,9 @@ struct Bind {
     const size_t to = order.starts[taken / granule] + taken % granule;
     const Cell cell(order.block, step.column, row);
     switch (step.kind) {
-      case BindStep::Kind::kNumber: bind_number(step, cell.number(), out.dense_column(step.out) + to); break;
+      case BindStep::Kind::kNumber:
+        bind_number(step, step.rule.without_stand_in(cell.number()), out.dense_column(step.out) + to);
+        break;
       case BindStep::Kind::kCategory: out.slot_column(step.out)[to] = slot_of(step, cell); break;
       case BindStep::Kind::kSparse: out.sparse_column(step.out)[to] = bind_values(step, cell, order.values); break;
       case BindStep::Kind::kLabels: bind_labels(step, cell, {order.block, labels.weight_column, row}, to); break;
@@ -130,8 +133,10 @@ struct Bind {
   }
 
   HEADRACE_ANYWHERE static uint32_t slot_of(const BindStep& step, const Cell& cell) {
-    if (step.part != CalendarPart::kNone) return calendar_slot(cell.number(), step.part);
-    return step.vocabulary.size == 0 ? hashed_slot(cell.hash(), step.slots) : step.vocabulary.slot(cell.hash());
+    if (is_calendar(step.part)) return calendar_slot(step.rule.without_stand_in(cell.number()), step.part);
+    const uint32_t hash = step.part == CellPart::kWhole ? step.rule.set_apart(cell.hash()) : code_hash(cell.number());
+    return step.vocabulary.size == 0 ? hashed_slot(hash, step.slots, step.vocabulary.ignored_bits)
+                                     : step.vocabulary.slot(hash);
   }
 
   /// A cell's values go where they would if all rows were taken, so no row waits for another.

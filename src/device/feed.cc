@@ -46,12 +46,17 @@ void Feed::plan_steps(const Transforms& transforms, const Schema& schema, const 
   using Kind = BindStep::Kind;
   std::vector<BindStep> steps;
   const auto add = [&](Kind kind, uint32_t input, uint32_t out) -> BindStep& {
-    return steps.emplace_back(BindStep{kind, column_for(schema, transforms.inputs[input].name), out});
+    BindStep& step = steps.emplace_back(BindStep{kind, column_for(schema, transforms.inputs[input].name), out});
+    const InputRule& rule = transforms.rule(input);
+    step.rule = rule.view();
+    step.rule.stand_ins = arrays_.copy_of(rule.stand_ins);
+    step.rule.kept_spellings = arrays_.copy_of(rule.kept_spellings);
+    return step;
   };
   const auto add_slots = [&](Kind kind, const auto& feature, uint32_t out) -> BindStep& {
     BindStep& step = add(kind, feature.input, out);
     step.slots = feature.slots;
-    step.vocabulary = feature.vocabulary.view();
+    step.vocabulary = feature.vocabulary.view(transforms.rule(feature.input).ignored_bits);
     step.vocabulary.keys = arrays_.copy_of(feature.vocabulary.keys);
     step.vocabulary.seeds = arrays_.copy_of(feature.vocabulary.seeds);
     return step;
@@ -72,7 +77,7 @@ void Feed::plan_steps(const Transforms& transforms, const Schema& schema, const 
   if (!labels.weight.empty()) rule.weight_column = column_for(schema, labels.weight);
   if (const Target* target = labels.target; target != nullptr && target->is_supervised()) {
     steps.back().column = column_for(schema, target->column.name);
-    const LabelCoder coder(*target, schema[columns_.at(steps.back().column)].type);
+    const LabelCoder coder(*target, labels.aliases);
     rule.classes = arrays_.copy_of(coder.classes());
     rule.class_count = static_cast<uint32_t>(coder.classes().size());
     rule.class_weights = arrays_.copy_of(labels.class_weights);

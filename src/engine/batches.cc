@@ -116,7 +116,7 @@ class Batches::State {
   State(BatchOptions options, const Observer& observer)
       : options_(std::move(options)),
         job_(options_.run, observer, files_of(options_)),
-        data_(job_, options_, !options_.target.empty()),
+        data_(job_, options_, {.has_target = !options_.target.empty()}),
         model_(data_.prepare_model({.hashed_slots = uint64_t{1} << options_.bits})),
         test_(options_.test_rows ? open_test_set(job_, options_, data_.input(), model_) : nullptr),
         shape_(model_.transforms.shape()) {

@@ -23,8 +23,8 @@ bool is_cached(Store& store, const TableFile& file) {
 }
 
 CacheReport forecast(Job& job, const CacheOptions& options) {
-  const FileTable table(job.context, job.store, find_sources(job.context, options.data), options.read, {},
-                        TableUse::kCached);
+  const FileTable table(job.context, job.store, find_sources(job.context, options.data), options.read,
+                        {.typing = ColumnRequest::Typing::kRoles}, TableUse::kCached);
   CacheReport report;
   for (const TableFile& file : table.files()) {
     const bool cached = is_cached(job.store, file);

@@ -126,14 +126,7 @@ std::vector<Source> plan_query(Job& job, sql::Database& database, const InputReq
   sql::QueryRequest query = query_request(request.data, request.query, request.read);
   const sql::Functions functions(database);
   const sql::ParsedQuery parsed(database, functions, query.text, query.what);
-  plan = {query.text,
-          query.what,
-          "",
-          {},
-          request.read,
-          request.target,
-          request.splits_by_time,
-          request.target.empty() ? request.model_target : request.target};
+  plan = {query.text, query.what, "", {}, request.read, request.target.empty() ? request.model_target : request.target};
   for (const std::string& name : parsed.tables()) {
     if (name.find_first_of("./") != std::string::npos) query.tables.try_emplace(name, std::vector{name});
   }
@@ -145,7 +138,8 @@ std::vector<Source> plan_query(Job& job, sql::Database& database, const InputReq
       check_unread_inputs(job.context, locations);
       continue;
     }
-    const std::vector<Source>& sources = tables[name] = list_sources(job.context, locations);
+    std::vector<Source>& sources = tables[name] = list_sources(job.context, locations);
+    if (name == "data") remove_held_out(job.context, request.held_out, sources);
     const std::pair rank(sources.size() > 1, rough_size(sources) + 1);
     if (rank < best) continue;
     best = rank;
@@ -177,12 +171,12 @@ void settle_files(Job& job, std::vector<SourceNote>& notes, ReadOptions& read) {
   ClusterInput files{{.sources = notes, .read = read, .use = TableUse::kQueried}};
   probe(job.context, files);
   const FileTable table(job.context, files.table.stand_ins(), files.table.probes, read,
-                        {.shares_types = true, .keeps_stored_types = true}, TableUse::kQueried);
+                        {.shares_types = true, .typing = ColumnRequest::Typing::kStored}, TableUse::kQueried);
   for (size_t f = 0; f < table.files().size(); ++f) {
     for (const FileColumn& item : table.file_columns(f)) {
       const std::optional<size_t> column = find_column(table.schema(), item.column.name);
-      if (column && table.schema()[*column].type != item.type_as_stored() &&
-          table.schema()[*column].type <= ColumnType::kString)
+      if (column && !given_type(read.types, item.column.name) &&
+          table.schema()[*column].type != item.type_as_stored() && table.schema()[*column].type <= ColumnType::kString)
         read.types.try_emplace(item.column.name, type_name(table.schema()[*column].type));
     }
   }
@@ -215,9 +209,9 @@ ClusterInput open_on_cluster(Job& job, sql::Database& database, sql::Conditions&
   std::vector<Source> sources;
   if (request.query.sql.empty()) {
     sources = list_sources(job.context, request.data);
+    remove_held_out(job.context, request.held_out, sources);
     conditions.prune(job.context, job.store, sources, request.read);
   } else {
-    request.splits_by_time |= !conditions.rising_column().empty();
     sources = plan_query(job, database, request, table.query.emplace());
     table.read = options_for_result(request.read);
   }

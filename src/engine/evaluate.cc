@@ -9,15 +9,15 @@
 namespace headrace {
 namespace {
 
-void warn_of_training_rows(Context& context, const FileTable& table, const Model& model, bool found_rows) {
-  const std::vector<Digest> contents = table.contents();
-  const auto shared = std::ranges::find_if(
-      contents, [&](const Digest& file) { return std::ranges::binary_search(model.record.files, file); });
-  if (shared == contents.end() && !found_rows) return;
+/// A sample of the training rows shows them in any file or query. A whole known file shows them where that is too
+/// small.
+void warn_of_training_rows(Context& context, const EvaluateOptions& options, const FileTable& table, const Model& model,
+                           bool found_rows) {
+  const std::optional<std::string> file = options.query.where.empty() ? trained_file(table, model) : std::nullopt;
+  if (!file && !found_rows) return;
   context.warn(
       "scoring_training_rows",
-      formatted("{} rows that the model was trained on, so the scores are too good. {}",
-                shared == contents.end() ? "the data has" : table.files()[shared - contents.begin()].name + " has",
+      formatted("{} has rows that the model was trained on, so the scores are too good. {}", file.value_or("the data"),
                 model.held_rows_out() ? "Pass --rows test to score the others." : "Score it on other rows."));
 }
 
@@ -32,7 +32,11 @@ EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& obse
     throw Error(ErrorKind::kUsage, "bad_option", "--by needs a model with a target",
                 "Choose each group's rows with --where.");
   TestSet test(job, model,
-               {.data = options.data, .query = options.query, .test_where = options.test_where, .read = options.read},
+               {.data = options.data,
+                .query = options.query,
+                .test_where = options.test_where,
+                .read = options.read,
+                .columns = {.allows_unknown = options.allow_unknown}},
                options.rows, options.by);
   const Schema& schema = test.input->table().schema();
   if (!options.by.empty() &&
@@ -50,7 +54,7 @@ EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& obse
                                  {is_training ? std::optional(TrainingRows::kAll) : std::nullopt, options.by,
                                   !is_training, options.rows == RowChoice::kAll});
   if (options.rows == RowChoice::kAll)
-    warn_of_training_rows(job.context, test.input->table(), model, scored.has_training_rows);
+    warn_of_training_rows(job.context, options, test.input->table(), model, scored.has_training_rows);
   bad_rows.commit();
   const RowCounts& rows = test.dataset.totals().rows;
   EvaluateResult result{.target = model.target_report(),

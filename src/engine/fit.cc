@@ -151,7 +151,8 @@ class Fitter {
             .job = {{"the data or the way it is read", digest_of(files)},
                     {"the target, weights or split", digest_of(dataset_.rule(), model_.target)},
                     {"--where or --test-where", dataset_.marks().digest()},
-                    {"the features", digest_of(model_.transforms)},
+                    {"the features", digest_of(static_cast<const FeatureList&>(model_.transforms))},
+                    {"stand-ins and spellings", digest_of(model_.transforms.rules)},
                     {"--model", digest_of(std::string(kind_name(settings_.kind)))},
                     {"--epochs", digest_of(options_.epochs.value_or(0))},
                     {"--param", digest_of(options_.params)},
@@ -162,7 +163,8 @@ class Fitter {
                     {"--seed", digest_of(options_.seed)}},
             .every_seconds = options_.checkpoint_seconds,
             .resume = options_.resume,
-            .saves_at_end = options_.refit};
+            .saves_at_end = options_.refit,
+            .version = request_.checkpoint_version};
   }
 
   /// Applies --sample and --balance.
@@ -172,8 +174,7 @@ class Fitter {
     Target& target = problem_.target;
     factors_.assign(target.keys.size(), 1);
     if (options_.balance != Balance::kNone) {
-      const LabelCoder coder(
-          model_.target, dataset_.table().schema()[find_column(dataset_.table().schema(), rule.target).value()].type);
+      const LabelCoder coder(model_.target);
       const auto& counts = dataset_.summary().training.labels.labels;
       double rarest = INFINITY;
       for (const auto& [label, count] : counts) rarest = std::min(rarest, static_cast<double>(count.rows));

@@ -2,6 +2,7 @@
 
 #include "engine/job.h"
 #include "engine/learner_settings.h"
+#include "learn/checkpoint.h"
 
 namespace headrace {
 
@@ -10,6 +11,7 @@ struct FitRequest {
   const LearnerSettings& settings;
   const Model* start = nullptr;  ///< The model of --init.
   Path checkpoint;
+  uint64_t checkpoint_version = kCheckpointVersion;
 };
 
 /// Fills in the parameters and the threshold of a model that has its target and transforms, and what `result` says of

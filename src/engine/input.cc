@@ -20,6 +20,8 @@ void follow_table(const FileTable& table, const Schema& result, ColumnRequest& r
       const FileColumn* item = find_file_column(table.file_columns(f), column.name);
       if (item != nullptr && item->rules.words_are_missing && item->column.type == ColumnType::kInteger)
         request.numbers_with_words.insert(lower(column.name));
+      if (item != nullptr && (item->role.zone.has_offsets || !item->role.zone.name.empty()))
+        request.zones[lower(column.name)].push_back(item->role.zone);
       if (item != nullptr || !is_needed) continue;
       throw Error(ErrorKind::kData, "missing_column",
                   formatted("{} lacks a column that the model needs: {}", table.files()[f].name, quote(column.name)),
@@ -46,7 +48,8 @@ ReadOptions options_for_result(const ReadOptions& read) {
           .thousands = read.thousands,
           .nulls = read.nulls,
           .date_order = read.date_order,
-          .date_formats = read.date_formats};
+          .date_formats = read.date_formats,
+          .learned = read.learned};
 }
 
 Error no_rows_from_query() {
@@ -76,6 +79,7 @@ Input::Input(Job& job, InputRequest request) : database_(job.context, job.files)
   }
   std::vector<Source> sources =
       request.query.sql.empty() ? find_sources(job.context, request.data) : run_query(job, request);
+  if (!query_) remove_held_out(job.context, request.held_out, sources);
   conditions.prune(job.context, job.store, sources, request.read);
   database_.narrow();
   const std::set<std::string> tested = conditions.columns();
@@ -107,9 +111,9 @@ Input::Input(Job& job, InputRequest request) : database_(job.context, job.files)
 std::vector<Source> Input::run_query(Job& job, InputRequest& request) {
   sql::QueryRequest query = query_request(request.data, request.query, request.read);
   query.target = request.target.empty() ? request.model_target : request.target;
+  query.held_out = request.held_out;
   query_text_ = query.text;
   query_.emplace(job.context, job.store, job.files, database_, std::move(query));
-  if (!request.target.empty()) query_->warn_of_leaks(request.target, request.splits_by_time || !rising_column_.empty());
 
   ReadOptions read = options_for_result(request.read);
   Schema columns;
@@ -126,9 +130,10 @@ std::vector<Source> Input::run_query(Job& job, InputRequest& request) {
   for (const auto& [name, type] : request.read.types) {
     const auto tables = query_->tables();
     const bool is_in_table = std::ranges::any_of(
-        tables, [&](const auto& table) { return find_column(table.first->all_columns(), name).has_value(); });
-    if (!is_in_table && !request.columns.wanted) check_known(name, "--types");
-    if (!is_in_table || find_column(columns, name)) read.types[name] = type;
+        tables, [&](const auto& table) { return !find_columns(table.first->all_columns(), name).empty(); });
+    const bool is_in_result = !find_columns(columns, name).empty();
+    if (!is_in_table && !is_in_result && !request.columns.wanted) check_known(name, "--types");
+    if (!is_in_table || is_in_result) read.types[name] = type;
   }
   request.read = read;
   for (const auto& [table, partitions] : query_->tables()) follow_table(*table, columns, request.columns);
@@ -151,6 +156,33 @@ std::optional<std::string> Input::file_with_label_like_nulls(const std::string& 
     }
   }
   return std::nullopt;
+}
+
+void Input::check_query_for_leaks(Context& context, sql::LeakCheck check, const std::vector<std::string>& dropped) {
+  if (query_text_.empty()) return;
+  for (const Column& column : table().all_columns()) check.features.insert(lower(column.name));
+  for (const std::string& name : dropped) check.features.erase(lower(name));
+  check.features.erase(check.target);
+  if (query_) {
+    query_->check_leaks(check);
+  } else {
+    const sql::Functions functions(database_);
+    const sql::ParsedQuery parsed(database_, functions, query_text_, "the query");
+    sql::check_target_leaks(context, database_, functions, parsed, check,
+                            [](const std::string&) { return std::nullopt; });
+  }
+  database_.stop();
+}
+
+ReadOptions::Learned Input::conventions() const {
+  ShownConventions shown;
+  table().note_conventions(shown);
+  for (const auto& [source, partitions] : query_ ? query_->tables() : decltype(query_->tables())())
+    source->note_conventions(shown);
+  ReadOptions::Learned learned;
+  if (shown.decimals.size() == 1) learned.decimal = *shown.decimals.begin();
+  if (shown.date_orders.size() == 1) learned.date_order = *shown.date_orders.begin() == kDayFirst ? "dmy" : "mdy";
+  return learned;
 }
 
 void Input::list_bad_rows(BadRowsFile& file) const {

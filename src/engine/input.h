@@ -12,9 +12,8 @@ struct InputRequest {
   ReadOptions read;
   ColumnRequest columns;
   TableUse use = TableUse::kCached;
-  /// For the leak warning.
   std::string target;
-  bool splits_by_time = false;
+  std::vector<std::string> held_out;  ///< Files that are no part of `data`, even if it names them.
   std::string
       model_target;  ///< In place of `target`, where a model is given: a query's rows are ordered as for training.
 };
@@ -44,6 +43,10 @@ class Input {
   [[nodiscard]] const std::string& rising_column() const { return rising_column_; }
   /// One of a query's files in which SQL has taken the column's NA or N/A for a null, as far as its first rows show.
   [[nodiscard]] std::optional<std::string> file_with_label_like_nulls(const std::string& column) const;
+  /// Throws if the query is sure to leak the target, and warns if it may. It fills in the check's features.
+  void check_query_for_leaks(Context& context, sql::LeakCheck check, const std::vector<std::string>& dropped);
+  /// The decimal mark and the order of dates that the files, or a query's tables, show.
+  [[nodiscard]] ReadOptions::Learned conventions() const;
   /// Lists the rows that were skipped in a query's tables.
   void list_bad_rows(BadRowsFile& file) const;
 

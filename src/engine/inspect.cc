@@ -3,6 +3,7 @@
 #include "export/export.h"
 #include "headrace/engine.h"
 #include "io/output/destination.h"
+#include "prep/stand_ins.h"
 
 namespace headrace {
 namespace {
@@ -37,10 +38,15 @@ std::vector<FeatureReport> describe_features(const Model& model) {
                                       : plural(feature.vocabulary.keys.size(), noun);
   };
   for (const CategoryFeature& feature : transforms.categories) {
-    features[feature.input].transform +=
-        feature.part == CalendarPart::kNone
-            ? slots(feature, "known value")
-            : std::array{"", "; month", "; weekday", "; hour"}.at(static_cast<size_t>(feature.part));
+    std::string& text = features[feature.input].transform;
+    if (feature.part == CellPart::kStandIn) continue;
+    text += text.empty() ? "" : "; ";
+    text += is_calendar(feature.part) ? std::array{"", "month", "weekday", "hour"}.at(static_cast<size_t>(feature.part))
+                                      : slots(feature, feature.part == CellPart::kCode ? "known code" : "known value");
+  }
+  for (const auto& [input, rule] : transforms.rules) {
+    for (const double value : rule.stand_ins)
+      features[input].transform += formatted("; {} kept apart", spell_number(transforms.inputs[input].type, value));
   }
   for (const SparseFeature& feature : transforms.sparse)
     features[feature.input].transform = slots(feature, "known name");

@@ -39,9 +39,10 @@ void add_spelling(OptionList& list, ReadOptions& read) {
 void add_reading(OptionList& list, ReadOptions& read) {
   list.group("Reading files (detected unless given)");
   list.items("types", "COL=TYPE,...",
-             "Column types: bool, int, float, time, string (a category) or text (hashed words)", [&](Text item) {
+             "Column types: bool, int, float, time, utc, string (a category) or text (words). COL may have * and ?",
+             [&](Text item) {
                const auto [name, type] = split_pair("types", item, '=', "zip=string,age=int");
-               if (!parse_type(type)) choose("types", type, {"bool", "int", "float", "time", "string", "text"});
+               if (!parse_type(type)) choose("types", type, {"bool", "int", "float", "time", "utc", "string", "text"});
                read.types[name] = type;
              });
   list.choice("format", "parquet|orc|csv|tsv|json|jsonl|arrow|libsvm|vw", "The files' format",
@@ -122,13 +123,18 @@ void add_query(OptionList& list, QueryOptions& query) {
 
 void add_target(OptionList& list, TrainOptions& options) {
   list.text("target", "COL", options.target, "The column to predict");
-  list.choice("task", "binary|multiclass|regression", "Default: inferred from the target",
-              [&](size_t index, Text) { options.task = static_cast<Task>(index); });
-  list.text("positive", "VALUE", options.positive,
-            "The label whose probability is given. Default: 1, true or yes, else the rarer");
-  list.names("classes", options.classes, "Labels to make room for, though no training row may have them yet");
+  list.choice("task", "binary|multiclass|regression|classification", "Default: inferred from the target",
+              [&](size_t index, Text name) {
+                options.classifies = name == "classification";
+                options.task = options.classifies ? std::nullopt : std::optional(static_cast<Task>(index));
+              });
+  list.text(
+      "positive", "VALUE", options.positive,
+      "The label whose probability is given. Default: one such as 1 or yes, else a much rarer one, else the last");
+  list.names("classes", options.classes, "Labels that are classes as they stand, even if no training row has them yet");
   list.names("drop", options.drop, "Columns not to learn from");
   list.text("weight", "COL", options.weight, "A column of row weights");
+  list.flag("allow-leak", options.allow_leak, "Go on even if a column or the query is sure to give the target away");
 }
 
 void add_split(OptionList& list, TrainOptions& options) {
@@ -138,9 +144,15 @@ void add_split(OptionList& list, TrainOptions& options) {
   list.holds(Option::Content::kPath);
   list.number<double>("split", "SHARE", options.split, 0, 0.99, "The share of rows to hold out. Default: 0.2");
   list.text("test-where", "CONDITION", options.test_where, "Hold out these rows, such as 'month >= 10'");
-  list.text("split-time", "COL", options.split_time, "Hold out the latest rows");
+  list.text("split-time", "COL", options.split_time,
+            "Hold out the latest rows. Default: by the rows' event time, if they have one");
+  list.flag("split-random", options.split_random, "Split at random, even if the rows have an event time");
   list.text("split-key", "COL", options.split_key, "Keep rows that share this column on one side");
   list.flag("stratify", options.stratify, "Hold out the same share of each class");
+}
+
+void add_allow_unknown(OptionList& list, bool& allow_unknown) {
+  list.flag("allow-unknown", allow_unknown, "Go on even if a needed column is absent, or has cells of another kind");
 }
 
 void add_sides(OptionList& list, RowChoice& rows, std::string& test_where) {
@@ -251,7 +263,7 @@ std::vector<Option> options_of(PredictOptions& options) {
   add_table_output(list, options.output, options.raw_csv);
   list.names("keep", options.keep, "Input columns to copy to the output");
   list.flag("all-probabilities", options.all_probabilities, "Add a probability_LABEL column for every class");
-  list.flag("allow-unknown", options.allow_unknown, "Answer for a file that lacks a column which the model needs");
+  add_allow_unknown(list, options.allow_unknown);
   add_query(list, options.query);
   add_sides(list, options.rows, options.test_where);
   add_reading(list, options.read);
@@ -261,6 +273,7 @@ std::vector<Option> options_of(PredictOptions& options) {
 std::vector<Option> options_of(EvaluateOptions& options) {
   OptionList list;
   list.text("by", "COL", options.by, "Also score the rows of each value of this column");
+  add_allow_unknown(list, options.allow_unknown);
   add_report(list, options.report);
   add_query(list, options.query);
   add_sides(list, options.rows, options.test_where);
@@ -391,6 +404,8 @@ std::vector<Option> options_of(ServeOptions& options) {
   list.flag("no-grpc", options.no_grpc, "Serve HTTP alone");
   list.flag("all-probabilities", options.all_probabilities, "Add a probability_LABEL output for every class");
   list.flag("log-requests", options.log_requests, "Log each request's route, status and time, but never its rows");
+  list.flag("allow-unknown", options.allow_unknown,
+            "Answer even if an input has cells of another kind than in training");
   list.group("Batching");
   list.number<uint32_t>("max-batch", "ROWS", options.max_batch, 1, 1U << 24, "The most to join. Default: 1024");
   list.duration("batch-delay", options.batch_delay, "How long a request may wait for others, such as 2ms. Default: 0",

@@ -18,6 +18,7 @@ class PredictJob {
         read_.skip_blank_rows.value_or(!options.query.sql.empty() || options.rows != RowChoice::kAll);
     InputRequest request{
         options.data, options.query, options.test_where, read_, {.wanted = model.transforms.inputs}, TableUse::kCached};
+    request.columns.allows_unknown = options.allow_unknown;
     if (options.rows == RowChoice::kAll && options.test_where.empty()) {
       request.use = TableUse::kStreamed;
       request.columns.presence =

@@ -9,6 +9,7 @@
 #include "headrace/engine.h"
 #include "io/output/arrays.h"
 #include "io/output/table_writer.h"
+#include "prep/vocabulary_texts.h"
 #include "runtime/output_folder.h"
 
 namespace headrace {
@@ -49,10 +50,11 @@ class FeatureColumns {
     for (size_t i = 0; i < names.tables.size(); ++i) {
       const CategoryFeature& feature = transforms.categories[i];
       Json about{{"kind", "category"}, {"codes", feature.slots}};
-      const ValueNames& texts =
-          dataset.summary().names[find_column(dataset.table().schema(), transforms.inputs[feature.input].name).value()];
-      for (size_t k = 0; k < feature.vocabulary.keys.size() && texts.size() > 0; ++k)
-        about["values"][std::to_string(kFirstKnownSlot + k)] = texts.find(feature.vocabulary.keys[k]);
+      const size_t column = find_column(dataset.table().schema(), transforms.inputs[feature.input].name).value();
+      const std::vector<std::string> texts = vocabulary_texts(transforms, feature, dataset.summary(), column);
+      for (size_t k = 0; k < texts.size(); ++k) {
+        if (!texts[k].empty()) about["values"][std::to_string(kFirstKnownSlot + k)] = texts[k];
+      }
       add(names.tables[i], arrow::int32(), about);
     }
     for (size_t i = 0; i < names.sparse.size(); ++i)
@@ -157,6 +159,7 @@ PrepareResult run_prepare(const PrepareOptions& options, const Observer& observe
   for (const auto& field : columns.fields()) result.columns.push_back(field->name());
   result.skipped_rows = data.dataset().skipped_rows() + (test ? test_rows.skipped_rows() : 0) + bad_rows.count();
   result.cache = job.cache_report({&data.dataset(), test ? &test_rows : nullptr});
+  result.table = data.report();
   result.run = job.report();
   return result;
 }

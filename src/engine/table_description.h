@@ -23,14 +23,9 @@ struct FileQuery {
   std::string main_table;
   std::map<std::string, std::vector<std::string>> other_tables;
   ReadOptions read;
-  /// For the leak warning.
-  std::string target;
-  bool splits_by_time = false;
   std::string order_target;  ///< As `target` in a QueryRequest.
 
-  void fields(auto& archive) {
-    archive(text, what, main_table, other_tables, read, target, splits_by_time, order_target);
-  }
+  void fields(auto& archive) { archive(text, what, main_table, other_tables, read, order_target); }
 };
 
 struct TableDescription {

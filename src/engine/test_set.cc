@@ -9,6 +9,7 @@ namespace {
 ColumnRequest split_columns(const Model& model) {
   const SplitRule& split = model.record.split;
   ColumnRequest request{.wanted = model.record.schema, .rules = model.conventions.rules};
+  for (auto& [name, rules] : request.rules) rules.expected = {};
   for (const Column& column : model.record.schema) {
     const bool is_used = find_column(model.transforms.inputs, column.name) || column.name == split.target ||
                          column.name == split.weight || column.name == split.cuts.key || column.name == split.cuts.time;
@@ -22,6 +23,7 @@ InputRequest for_rows(InputRequest request, const Model& model, RowChoice rows, 
     throw Error(ErrorKind::kUsage, "bad_option", message, remedy);
   };
   const TrainingRecord& record = model.record;
+  const bool allows_unknown = request.columns.allows_unknown;
   if (rows == RowChoice::kAll) {
     if (!request.test_where.empty())
       refuse("--test-where says which rows --rows means, and there is no --rows",
@@ -39,6 +41,10 @@ InputRequest for_rows(InputRequest request, const Model& model, RowChoice rows, 
     request.columns = split_columns(model);
   }
   request.columns.want_if_present({extra});
+  request.columns.allows_unknown = allows_unknown;
+  for (const Column& input : allows_unknown&& rows == RowChoice::kAll ? model.transforms.inputs : Schema())
+    request.columns.optional.push_back(input.name);
+  request.columns.consulted = {lower(model.target.column.name), lower(model.weight_column)};
   return request;
 }
 
@@ -99,8 +105,26 @@ TestSet::TestSet(Job& job, const Model& model, InputRequest request, RowChoice r
         "Scores need the true labels. For rows without them, use `headrace predict`.");
   }
   if (!model.target.is_supervised()) return;
-  check_test_labels(job.context, model.target, table, find_column(table.schema(), model.target.column.name).value(),
-                    dataset.summary(), rows == RowChoice::kAll);
+  const LabelColumn labels{table, find_column(table.schema(), model.target.column.name).value(), dataset.summary()};
+  SplitRule rule = dataset.rule();
+  rule.adjustments.label_aliases.merge(match_spellings(labels, model.target.classes()));
+  if (rule != dataset.rule()) dataset.resplit(rule);
+  check_test_labels(job.context, model.target, labels, rows == RowChoice::kAll);
+}
+
+std::optional<std::string> known_file(const FileTable& table, const Model& model) {
+  const std::vector<Digest> contents = table.contents();
+  for (size_t f = 0; f < table.files().size(); ++f) {
+    if (std::ranges::binary_search(model.record.files, contents[f])) return table.files()[f].name;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> trained_file(const FileTable& table, const Model& model) {
+  const TrainingRecord& record = model.record;
+  const bool took_some_files = record.options.contains("where") || record.options.contains("test-where") ||
+                               (model.held_rows_out() && record.files.size() > 1 && record.split.cuts != SplitCuts());
+  return took_some_files ? std::nullopt : known_file(table, model);
 }
 
 void TestSet::list_bad_rows(BadRowsFile& file) const {
@@ -121,8 +145,8 @@ void mark_side(Dataset& dataset, RowChoice rows, RowMarks& marks) {
   }
 }
 
-std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, const Input& training,
-                                       const Model& model) {
+std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, const Input& training, const Model& model,
+                                       bool resumes_format_2) {
   if (options.test.empty()) return nullptr;
   const bool is_queried = !options.query.sql.empty() && !options.data.empty();
   ReadOptions read = options.read;
@@ -132,9 +156,13 @@ std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, co
       InputRequest{.data = options.test,
                    .query = is_queried ? options.query : QueryOptions{.where = options.query.where},
                    .read = read});
-  if (const std::optional<std::string> shared = test->input->table().first_copy_of(training.table()))
-    job.context.warn("test_is_training",
-                     formatted("{} is among the training files too, so the test scores are too good", *shared));
+  if (const std::optional<std::string> shared = test->input->table().first_copy_of(training.table());
+      shared && !resumes_format_2) {
+    throw Error(
+        ErrorKind::kUsage, "test_is_training",
+        formatted("--test: {} has the same contents as a training file, so its scores would be too good", *shared),
+        "Leave that copy out of the training data.");
+  }
   return test;
 }
 

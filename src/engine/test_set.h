@@ -23,12 +23,17 @@ struct TestSet {
   Dataset dataset;
 };
 
+/// The name of the first of the table's files that was among the model's training files.
+[[nodiscard]] std::optional<std::string> known_file(const FileTable& table, const Model& model);
+/// The same, if the model was trained on rows from all over its files. Otherwise only the rows can tell.
+[[nodiscard]] std::optional<std::string> trained_file(const FileTable& table, const Model& model);
+
 /// Marks the rows of one side as kIn, and all others as kOut.
 void mark_side(Dataset& dataset, RowChoice rows, RowMarks& marks);
 
 /// The rows of --test. They go through the query in the place of DATA if there is both, and otherwise are taken as
-/// joined.
+/// joined. Throws if one is a copy of a training file, unless a checkpoint that was trained so is being resumed.
 [[nodiscard]] std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, const Input& training,
-                                                     const Model& model);
+                                                     const Model& model, bool resumes_format_2 = false);
 
 }  // namespace headrace

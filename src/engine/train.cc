@@ -49,6 +49,8 @@ std::map<std::string, std::string> options_text(const TrainOptions& options) {
       {"test-where", options.test_where},
       {"split-key", options.split_key},
       {"split-time", options.split_time},
+      {"split-random", options.split_random ? "yes" : ""},
+      {"allow-leak", options.allow_leak ? "yes" : ""},
       {"stratify", options.stratify ? "yes" : ""},
       {"epochs", options.epochs ? std::to_string(*options.epochs) : ""},
       {"seed", std::to_string(options.seed)},
@@ -63,11 +65,13 @@ std::map<std::string, std::string> options_text(const TrainOptions& options) {
 TrainedModel train_model(Job& job, const FitRequest& request, BadRowsFile* bad_rows, TrainResult& result) {
   Context& context = job.context;
   const TrainOptions& options = request.options;
-  TrainingData data(job, options, needs_target(request.settings.kind), request.start, request.settings.kind);
+  const bool is_format_2 = request.checkpoint_version == kFirstCheckpointVersion;
+  TrainingData data(job, options,
+                    {needs_target(request.settings.kind), request.start, request.settings.kind, is_format_2});
   Dataset& dataset = data.dataset();
   Model model =
       context.timed("prepare", [&] { return data.prepare_model(request.settings.transforms, request.settings.kind); });
-  const std::unique_ptr<TestSet> test = open_test_set(job, options, data.input(), model);
+  const std::unique_ptr<TestSet> test = open_test_set(job, options, data.input(), model, is_format_2);
   if (bad_rows != nullptr) data.list_bad_rows(*bad_rows);
   if (bad_rows != nullptr && test) test->list_bad_rows(*bad_rows);
 
@@ -85,6 +89,7 @@ TrainedModel train_model(Job& job, const FitRequest& request, BadRowsFile* bad_r
   }
   result.cache = job.cache_report({&dataset, test ? &test_rows : nullptr});
   result.query = data.input().query_report();
+  result.table = data.report();
   return {std::move(model), std::move(memory)};
 }
 
@@ -96,6 +101,7 @@ TrainOptions on_all_rows(TrainOptions options) {
   }
   std::ranges::move(std::exchange(options.test, {}), std::back_inserter(options.data));
   options.test_where.clear();
+  options.split_random |= options.stratify;
   options.stratify = options.refit = false;
   options.split = 0;
   return options;
@@ -122,18 +128,25 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   TrainOptions refit = options.refit ? on_all_rows(options) : TrainOptions();
   const Path refit_checkpoint = checkpoint.empty() ? "" : checkpoint.string() + "-refit";
 
+  const uint64_t version = options.resume ? checkpoint_version(checkpoint) : kCheckpointVersion;
+
   TrainResult result;
   BadRowsFile bad_rows(context, options.read, options.output);
-  TrainedModel trained = train_model(job, {options, settings, start, checkpoint}, &bad_rows, result);
+  TrainedModel trained = train_model(job, {options, settings, start, checkpoint, version}, &bad_rows, result);
   Model& model = trained.model;
   if (options.refit && result.test.rows > 0) {
     TrainResult::Refit& summary = result.refit.emplace(0, model.digest().hex());
+    // More rows must not change what is predicted.
+    if (model.target.is_supervised() && version == kCheckpointVersion) {
+      refit.task = model.target.task;
+      if (model.target.task == Task::kBinary && start == nullptr) refit.positive = model.target.labels[1];
+    }
     trained = {};
     refit.resume = options.resume && stamp_of(refit_checkpoint);
     const auto chosen = std::ranges::find(result.search, true, &CandidateReport::chosen);
     if (chosen != result.search.end()) settings.candidates = {settings.candidates[chosen - result.search.begin()]};
     TrainResult second;
-    trained = train_model(job, {refit, settings, start, refit_checkpoint}, nullptr, second);
+    trained = train_model(job, {refit, settings, start, refit_checkpoint, version}, nullptr, second);
     summary.rows = second.train_rows;
     model.record.options["refit"] = "yes";
   }

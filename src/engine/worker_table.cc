@@ -40,7 +40,6 @@ Source WorkerTable::run_query(size_t source, Source input, ProbeResult* result) 
   job_.store.memory().clear();
   sql::Database database(job_.context, job_.files);
   sql::Query query(job_.context, job_.store, job_.files, database, std::move(request));
-  if (result != nullptr && source == 0 && !plan.target.empty()) query.warn_of_leaks(plan.target, plan.splits_by_time);
   Source file = query.run().at(0);
   file.origin.value().file.reset();  // A worker may have thousands of them.
   database.stop();

@@ -125,7 +125,10 @@ Survey Dataset::read(const std::vector<ReadTask>& tasks, bool for_driver) {
   return found;
 }
 
-void Dataset::for_each_row_key(const PartitionLoader::KeyMaker& make, const std::function<void(uint64_t)>& take) {
+void Dataset::for_each_row_key(const std::string& time, const PartitionLoader::KeyMaker& make,
+                               const std::function<void(uint64_t)>& take) {
+  SplitRule rule = rule_;
+  if (!time.empty()) rule.cuts.time = time;
   uint64_t most_rows = 0;
   for (const Partition& partition : partitions_) most_rows = std::max(most_rows, partition.stats.rows.total());
   // A partition's keys wait in memory for their turn, so a round takes only as many as would fit with their loaders.
@@ -140,7 +143,7 @@ void Dataset::for_each_row_key(const PartitionLoader::KeyMaker& make, const std:
     std::ranges::transform(round, std::back_inserter(files), &Partition::file);
     std::vector<std::vector<uint64_t>> keys(round.size());
     with_loaders(files,
-                 [&](size_t i, PartitionLoader& loader) { keys[i] = loader.row_keys(round[i].index, rule_, make); });
+                 [&](size_t i, PartitionLoader& loader) { keys[i] = loader.row_keys(round[i].index, rule, make); });
     for (const std::vector<uint64_t>& part : keys) {
       std::ranges::for_each(part, std::cref(take));
       context_.advance(1, part.size());

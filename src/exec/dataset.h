@@ -37,7 +37,9 @@ class Dataset {
   /// Splits again by another rule, from the blocks.
   void resplit(SplitRule rule);
   /// Makes numbers from each partition's rows on all threads, and passes them to `take` on this one, in row order.
-  void for_each_row_key(const PartitionLoader::KeyMaker& make, const std::function<void(uint64_t)>& take);
+  /// The splitter that `make` gets has the times of the column `time`.
+  void for_each_row_key(const std::string& time, const PartitionLoader::KeyMaker& make,
+                        const std::function<void(uint64_t)>& take);
   /// Covers every row and its side.
   [[nodiscard]] Digest split_digest() const;
 

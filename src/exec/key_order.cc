@@ -5,7 +5,7 @@ namespace {
 
 constexpr uint64_t kMostBuckets = 1U << 16;
 
-void for_each_key(Dataset& dataset, RowKey key, const std::function<void(uint64_t)>& take) {
+void for_each_key(Dataset& dataset, RowKey key, const std::string& time, const std::function<void(uint64_t)>& take) {
   const auto make = [key](const Splitter& splitter, std::vector<uint64_t>& keys) {
     for (size_t row = 0; row < splitter.sides().size(); ++row) {
       if (key == RowKey::kLateness && is_training(splitter.sides()[row]) && !std::isnan(splitter.times()[row]))
@@ -14,7 +14,7 @@ void for_each_key(Dataset& dataset, RowKey key, const std::function<void(uint64_
         keys.push_back(uint64_t{stratum_of(splitter.labels()[row])} << 32 | splitter.draws()[row]);
     }
   };
-  dataset.for_each_row_key(make, take);
+  dataset.for_each_row_key(time, make, take);
 }
 
 }  // namespace
@@ -25,7 +25,7 @@ void KeyCounts::State::merge(const State& other) {
 
 KeyCounts::State KeyCounts::run(Context& /*context*/, Dataset& dataset) const {
   State state{std::vector<Bucket>(ranges.size() * buckets_each)};
-  for_each_key(dataset, key, [&](uint64_t value) {
+  for_each_key(dataset, key, time, [&](uint64_t value) {
     const auto range = std::ranges::lower_bound(ranges, value, {}, &Bucket::most);
     if (range == ranges.end() || value < range->least) return;
     const uint64_t width = (range->most - range->least) / buckets_each + 1;
@@ -34,14 +34,15 @@ KeyCounts::State KeyCounts::run(Context& /*context*/, Dataset& dataset) const {
   return state;
 }
 
-KeyOrder::KeyOrder(Context& context, Dataset& dataset, RowKey key) : context_(context), dataset_(dataset), key_(key) {
+KeyOrder::KeyOrder(Context& context, Dataset& dataset, RowKey key, std::string time)
+    : context_(context), dataset_(dataset), key_(key), time_(std::move(time)) {
   if (dataset.spread() != nullptr) {
-    for (const KeyCounts::Bucket& half : fold(context, dataset, KeyCounts{key, {{0, UINT64_MAX}}, 2}).buckets)
+    for (const KeyCounts::Bucket& half : fold(context, dataset, KeyCounts{key, {{0, UINT64_MAX}}, 2, time_}).buckets)
       all_.merge(half);
     return;
   }
   ExternalSort<uint64_t>& sorted = sorted_.emplace(context, dataset.totals().rows.total(), "splitting");
-  for_each_key(dataset, key, [&](uint64_t value) {
+  for_each_key(dataset, key, time_, [&](uint64_t value) {
     sorted.add(value);
     ++all_.count;
   });
@@ -69,7 +70,7 @@ std::vector<KeyOrder::Run> KeyOrder::narrow_down(const std::vector<uint64_t>& ra
   // For each rank: the range that its key lies in, and how many keys are below that.
   std::vector<std::pair<KeyCounts::Bucket, uint64_t>> known(ranks.size(), {all_, 0});
   while (std::ranges::any_of(known, [](const auto& item) { return item.first.least < item.first.most; })) {
-    KeyCounts question{key_};
+    KeyCounts question{.key = key_, .time = time_};
     for (const auto& [range, below] : known) {
       if (question.ranges.empty() || question.ranges.back().least != range.least) question.ranges.push_back(range);
     }

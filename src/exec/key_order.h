@@ -35,9 +35,10 @@ struct KeyCounts {
   RowKey key = RowKey::kLateness;
   std::vector<Bucket> ranges;  ///< In rising order, and apart.
   uint64_t buckets_each = 0;
+  std::string time;
 
   [[nodiscard]] State run(Context& context, Dataset& dataset) const;
-  void fields(auto& archive) { archive(key, ranges, buckets_each); }
+  void fields(auto& archive) { archive(key, ranges, buckets_each, time); }
 };
 
 /// Finds keys by their rank: by a sort on one machine, and by narrowing down counts on a cluster.
@@ -50,7 +51,8 @@ class KeyOrder {
     uint64_t end = 0;    ///< and end before this.
   };
 
-  KeyOrder(Context& context, Dataset& dataset, RowKey key);
+  /// `time` is the column that kLateness goes by.
+  KeyOrder(Context& context, Dataset& dataset, RowKey key, std::string time = "");
 
   [[nodiscard]] uint64_t size() const { return all_.count; }
   /// `ranks` are below `size`, and in rising order.
@@ -62,6 +64,7 @@ class KeyOrder {
   Context& context_;
   Dataset& dataset_;
   const RowKey key_;
+  const std::string time_;
   KeyCounts::Bucket all_;
   std::optional<ExternalSort<uint64_t>> sorted_;
 };

@@ -102,6 +102,7 @@ Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, con
               window_values(dataset)),
       workers_(context, worker_bytes(dataset), "shuffling",
                [this] { return Worker{Binder(context_.kernels(), transforms_, dataset_.table().schema(), labels_)}; }) {
+  labels_.aliases = dataset.rule().adjustments.label_aliases;
 }
 
 Scan::~Scan() = default;

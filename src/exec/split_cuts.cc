@@ -26,10 +26,11 @@ std::pair<double, uint64_t> latest(KeyOrder& times, uint64_t skipped, double sha
 
 }  // namespace
 
-SplitCuts cut_by_time(Context& context, Dataset& dataset, double test_share) {
-  return cached(dataset, digest_of(test_share), [&] {
-    KeyOrder times(context, dataset, RowKey::kLateness);
+SplitCuts cut_by_time(Context& context, Dataset& dataset, const std::string& time, double test_share) {
+  return cached(dataset, digest_of(time, test_share), [&] {
+    KeyOrder times(context, dataset, RowKey::kLateness, time);
     SplitCuts cuts = dataset.rule().cuts;
+    cuts.time = time;
     uint64_t test_rows = 0;
     if (test_share > 0) std::tie(cuts.test_from, test_rows) = latest(times, 0, test_share);
     const auto [from, count] = latest(times, test_rows, kValidationShare);

@@ -15,7 +15,7 @@ void check_exportable(const Model& model, const std::string& format) {
   std::vector<std::string> hashed;
   for (const SparseFeature& feature : transforms.sparse) hashed.push_back(transforms.inputs[feature.input].name);
   for (size_t t = 0; t < transforms.categories.size(); ++t) {
-    if (transforms.categories[t].part == CalendarPart::kNone &&
+    if (!is_calendar(transforms.categories[t].part) &&
         (t >= model.vocabularies.size() || model.vocabularies[t].empty()))
       hashed.push_back(transforms.inputs[transforms.categories[t].input].name);
   }

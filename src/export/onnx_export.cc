@@ -13,6 +13,33 @@ using onnx::Tensor;
 using onnx::Type;
 using Integers = std::vector<int64_t>;
 
+/// A whole number below this fits 64 bits.
+constexpr double kLargestKey = 0x1p62;
+
+/// ONNX cannot normalise text, so its lookup gets the usual other spellings of each value. Each is paired with the text
+/// that it is read as.
+std::map<std::string, std::string> other_spellings(const std::vector<std::string>& values, const CellRules& rules) {
+  std::vector<std::pair<std::string, std::string>> words;
+  for (const std::string& value : rules.folds_spellings ? values : std::vector<std::string>())
+    words.emplace_back(plain_spelling(value), "");
+  for (size_t truth = 0; truth < rules.expected.truth_texts.size(); ++truth) {
+    for (const std::string& word : split(truth == 0 ? "false no f n 0" : "true yes t y 1", ' '))
+      words.emplace_back(word, rules.expected.truth_texts[truth]);
+  }
+  std::map<std::string, std::string> spellings;
+  for (const auto& [word, meaning] : words) {
+    std::string capitals = word;
+    std::string capitalised = word;
+    for (size_t i = 0; i < word.size(); ++i) {
+      if (is_letter(word[i])) capitals[i] = static_cast<char>(word[i] & ~0x20);
+      if (i == 0 || word[i - 1] == ' ') capitalised[i] = capitals[i];
+    }
+    for (const std::string& spelling : {word, capitals, capitalised})
+      spellings[spelling] = meaning.empty() ? spelling : meaning;
+  }
+  return spellings;
+}
+
 class Exporter {
  public:
   explicit Exporter(const Model& model)
@@ -89,6 +116,10 @@ class Exporter {
     for (const std::string& word : nulls.words()) codes[word] = kMissingSlot;
     for (size_t i = 0; i < model_.vocabularies[table].size(); ++i)
       codes[model_.vocabularies[table][i]] = static_cast<int64_t>(kFirstKnownSlot + i);
+    const CategoryFeature& feature = model_.transforms.categories[table];
+    const InputRule& rule = model_.transforms.rule(feature.input);
+    for (const auto& [spelling, trained] : other_spellings(model_.vocabularies[table], rules_of(feature.input)))
+      codes.try_emplace(spelling, feature.vocabulary.view().slot(rule.key_of(spelled_hash(trained))));
     std::vector<std::string> keys;
     Integers values;
     for (const auto& [key, code] : codes) {
@@ -100,33 +131,98 @@ class Exporter {
                        true);
   }
 
+  /// The slot of a number that is a code or a stand-in.
+  Tensor encode_number(size_t table, const Tensor& x, const Tensor& present) {
+    Tensor slot = graph_.number(kUnknownSlot);
+    Integers keys;
+    Integers slots;
+    for (size_t i = 0; i < model_.vocabularies[table].size(); ++i) {
+      const double value = canonical_number(parse_as<double>(model_.vocabularies[table][i]).value_or(NAN));
+      if (value == std::floor(value) && std::abs(value) < kLargestKey) {
+        keys.push_back(static_cast<int64_t>(value));
+        slots.push_back(static_cast<int64_t>(kFirstKnownSlot + i));
+      } else {
+        slot = graph_.node("Where",
+                           {op("Equal", x, value), graph_.number(static_cast<double>(kFirstKnownSlot + i)), slot});
+      }
+    }
+    if (!keys.empty()) {
+      const Tensor whole = graph_.cast(
+          graph_.node("Where", {present, clip(x, -kLargestKey, kLargestKey), graph_.number(0)}), Type::kInt64);
+      const Tensor known = graph_.node(
+          "LabelEncoder", {whole},
+          {{"keys_int64s", keys}, {"values_int64s", slots}, {"default_int64", int64_t{kUnknownSlot}}}, true);
+      slot = graph_.node("Where", {graph_.node("Equal", {x, graph_.cast(whole, Type::kDouble)}),
+                                   graph_.cast(known, Type::kDouble), slot});
+    }
+    return graph_.cast(graph_.node("Where", {present, slot, graph_.number(kMissingSlot)}), Type::kInt64);
+  }
+
+  [[nodiscard]] CellRules rules_of(uint32_t input) const {
+    const auto found = model_.conventions.rules.find(model_.transforms.inputs[input].name);
+    return found == model_.conventions.rules.end() ? CellRules() : found->second;
+  }
+
+  /// Adds each change of the clock that has happened by then.
+  Tensor local_time(const Tensor& instant, const TimeZone& zone) {
+    std::vector<double> changes;
+    std::vector<double> steps;
+    for (size_t i = 1; i < zone.offsets.size(); ++i) {
+      changes.push_back(zone.offsets[i].first);
+      steps.push_back(zone.offsets[i].second - zone.offsets[i - 1].second);
+    }
+    const Tensor first = op("Add", instant, zone.offsets[0].second);
+    if (changes.empty()) return first;
+    const Tensor row = graph_.constant(Type::kDouble, {1, std::ssize(changes)}, std::as_bytes(std::span(changes)));
+    const Tensor column = graph_.constant(Type::kDouble, {std::ssize(steps), 1}, std::as_bytes(std::span(steps)));
+    const Tensor happened = graph_.cast(graph_.node("GreaterOrEqual", {instant, row}), Type::kDouble);
+    return graph_.node("Add", {first, graph_.node("MatMul", {happened, column})});
+  }
+
+  /// An input of numbers or times, as the readers would give it.
+  Tensor read_number(uint32_t input) {
+    Tensor x = graph_.input(model_.transforms.inputs[input].name, Type::kDouble);
+    const CellRules rules = rules_of(input);
+    if (rules.zone.has_offset()) x = local_time(x, rules.zone);
+    // As `canonical_number` does.
+    x = graph_.node("Where", {op("Less", graph_.node("Abs", {x}), kFloatPrecisionLimit),
+                              graph_.cast(pinned(graph_.cast(x, Type::kFloat)), Type::kDouble), x});
+    return rules.is_format_2 ? x : without(x, NullWords(model_.conventions.under({})).numbers());
+  }
+
+  Tensor without(Tensor x, const std::vector<double>& missing_values) {
+    for (const double value : missing_values) x = graph_.node("Where", {op("Equal", x, value), graph_.number(NAN), x});
+    return x;
+  }
+  Tensor is_present(const Tensor& x) { return op("Less", graph_.node("Abs", {x}), INFINITY); }
+
   void add_features() {
     const Transforms& transforms = model_.transforms;
     result_.inputs = column_names(transforms.inputs);
     std::vector<Tensor> values;
-    std::vector<Tensor> present;
-    for (const Column& input : transforms.inputs) {
-      const bool is_number = kind_of(input.type) == CellKind::kNumber;
-      const Tensor x = graph_.input(input.name, is_number ? Type::kDouble : Type::kString);
-      const Tensor size = is_number ? graph_.node("Abs", {x}) : "";
-      present.push_back(is_number ? op("Less", size, INFINITY) : "");
-      // As `canonical_number` does.
-      values.push_back(is_number
-                           ? graph_.node("Where", {op("Less", size, kFloatPrecisionLimit),
-                                                   graph_.cast(pinned(graph_.cast(x, Type::kFloat)), Type::kDouble), x})
-                           : x);
+    for (uint32_t i = 0; i < transforms.inputs.size(); ++i) {
+      const Column& input = transforms.inputs[i];
+      values.push_back(kind_of(input.type) == CellKind::kNumber ? read_number(i)
+                                                                : graph_.input(input.name, Type::kString));
     }
-    for (const NumberFeature& feature : transforms.numbers)
-      add_number(feature, values[feature.input], present[feature.input]);
+    const auto without_stand_ins = [&](uint32_t input) {
+      return without(values[input], transforms.rule(input).stand_ins);
+    };
+    for (const NumberFeature& feature : transforms.numbers) {
+      const Tensor x = without_stand_ins(feature.input);
+      add_number(feature, x, is_present(x));
+    }
     for (const CategoryFeature& feature : transforms.categories) {
-      const Tensor& x = values[feature.input];
-      if (feature.part == CalendarPart::kNone) {
-        slots_.push_back(encode(slots_.size(), x));
+      if (!is_calendar(feature.part)) {
+        const Tensor& cell = values[feature.input];
+        slots_.push_back(feature.part == CellPart::kWhole ? encode(slots_.size(), cell)
+                                                          : encode_number(slots_.size(), cell, is_present(cell)));
         continue;
       }
-      const Tensor part = feature.part == CalendarPart::kHour      ? remainder(whole_part(x, 3600), 24)
-                          : feature.part == CalendarPart::kWeekday ? remainder(op("Add", whole_part(x, 86400), 3), 7)
-                                                                   : month(whole_part(x, 86400));
+      const Tensor x = without_stand_ins(feature.input);
+      const Tensor part = feature.part == CellPart::kHour      ? remainder(whole_part(x, 3600), 24)
+                          : feature.part == CellPart::kWeekday ? remainder(op("Add", whole_part(x, 86400), 3), 7)
+                                                               : month(whole_part(x, 86400));
       slots_.push_back(
           graph_.cast(graph_.node("Where", {op("Less", graph_.node("Abs", {x}), 1e12), op("Add", part, kFirstKnownSlot),
                                             graph_.number(kMissingSlot)}),

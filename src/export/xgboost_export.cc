@@ -76,9 +76,9 @@ nlohmann::json category_codes(const Model& model, std::span<const std::string> n
   for (size_t t = 0; t < names.size(); ++t) {
     const CategoryFeature& feature = model.transforms.categories[t];
     for (uint32_t i = 0; i + kFirstKnownSlot < feature.slots; ++i) {
-      const std::string value = feature.part == CalendarPart::kNone
+      const std::string value = !is_calendar(feature.part)
                                     ? model.vocabularies[t][i]
-                                    : std::to_string(feature.part == CalendarPart::kHour ? i : i + 1);
+                                    : std::to_string(feature.part == CellPart::kHour ? i : i + 1);
       codes[names[t]][value] = kFirstKnownSlot + i;
     }
   }
@@ -147,6 +147,12 @@ Exported to_xgboost(Context& context, const Model& model, bool as_text) {
                  formatted("XGBoost reads float32, which would blur some large numbers. Subtract these from their "
                            "columns first, as the model's `origins` attribute also says: {}",
                            text(origins)));
+  }
+  for (const Column& input : model.transforms.inputs) {
+    const auto rules = model.conventions.rules.find(input.name);
+    if (rules == model.conventions.rules.end() || !rules->second.zone.has_offset()) continue;
+    context.warn("local_times", formatted("XGBoost takes {} as the clock shows it in {}, and not in UTC",
+                                          quote(input.name), printable(rules->second.zone.name)));
   }
   if (model.threshold)
     context.warn("threshold_not_applied",

@@ -24,6 +24,11 @@ class MemberReader final : public SourceReader {
 
   bool start(size_t partition) override {
     const InStage stage("decode");
+    unchecked_.clear();
+    for (size_t c = 0; c < job_.plans.size() && partition == 0; ++c) {
+      const ExpectedCells& expected = job_.plans[c].source.rules.expected;
+      if (expected.is_checked && (expected.forms != 0 || expected.has_times())) unchecked_.insert(c);
+    }
     return inner_->start(partition);
   }
   void check_unchanged() override { inner_->check_unchanged(); }
@@ -32,6 +37,7 @@ class MemberReader final : public SourceReader {
 
   bool read(Batch& batch, size_t rows) override {
     const InStage stage("decode");
+    const std::vector<size_t> lent_names = keep_names_for_checks(batch);
     if (!inner_->read(batch, rows)) return false;
     rows_ = static_cast<int64_t>(batch.rows);
     for (size_t c = 0; c < job_.plans.size(); ++c) {
@@ -45,7 +51,10 @@ class MemberReader final : public SourceReader {
         }
       }
       job_.settle_numbers(column);
+      CellConverter(job_.plans[c], nulls_).apply_null_numbers(column);
     }
+    check_kinds(batch);
+    for (const size_t c : lent_names) batch.columns[c].names = ValueNames();
     return true;
   }
 
@@ -64,11 +73,35 @@ class MemberReader final : public SourceReader {
   }
 
  private:
+  /// Has the columns that are still to be checked note their first values. Returns those that would not have.
+  std::vector<size_t> keep_names_for_checks(Batch& batch) const {
+    constexpr size_t kCheckedNames = 64;
+    std::vector<size_t> changed;
+    for (const size_t c : unchecked_) {
+      if (batch.columns[c].names.limit() > 0) continue;
+      batch.columns[c].names = ValueNames(kCheckedNames);
+      changed.push_back(c);
+    }
+    return changed;
+  }
+
+  /// Throws if a column's first values are all of another kind than the model was trained on.
+  void check_kinds(const Batch& batch) {
+    std::erase_if(unchecked_, [&](size_t c) {
+      const BatchColumn& cells = batch.columns[c];
+      const CellConverter converter(job_.plans[c], nulls_);
+      if (std::optional<Error> error = converter.wrong_kind(cells, cells.names.forms(), job_.source.name))
+        throw Error(*error);
+      return cells.names.forms() != 0 || std::ranges::any_of(cells.numbers, [](double x) { return !std::isnan(x); });
+    });
+  }
+
   const ReadJob job_;
   const NullWords nulls_;
   const std::vector<const FileColumn*> kept_;  ///< Null where the file lacks the column.
   const std::unique_ptr<SourceReader> inner_;
   int64_t rows_ = 0;
+  std::set<size_t> unchecked_;  ///< The columns of a model's inputs that have not yet shown a value.
 };
 
 std::shared_ptr<arrow::DataType> text_column_type(const FileColumn& item) {
@@ -327,6 +360,17 @@ std::vector<std::string> FileTable::names_in_order() const {
 
 bool FileTable::has_implied_roles() const {
   return std::ranges::all_of(members_, [](const Member& member) { return is_sparse_text(member.layout.format); });
+}
+
+void FileTable::note_conventions(ShownConventions& shown) const {
+  for (const ColumnGroup& group : groups_) {
+    for (const ColumnPlan& plan : group.plans) {
+      const FileColumn& item = plan.source;
+      if (item.role.shows_decimal) shown.decimals.insert(item.spelling.decimal);
+      if (item.column.type == ColumnType::kTime && item.spelling.date_orders != kEitherOrder)
+        shown.date_orders.insert(item.spelling.date_orders);
+    }
+  }
 }
 
 std::vector<Digest> FileTable::contents() const {

@@ -11,6 +11,12 @@ enum class TableUse : uint8_t {
   kStreamed,  ///< The files are read once, past the cache.
 };
 
+/// The decimal marks and the DateOrders that some files' cells have settled.
+struct ShownConventions {
+  std::set<char> decimals;
+  std::set<uint8_t> date_orders;
+};
+
 /// Files of any supported formats, read as one table. Every command reads through this.
 class FileTable final : public Table {
  public:
@@ -59,7 +65,16 @@ class FileTable final : public Table {
   [[nodiscard]] bool has_implied_roles() const;
   /// False for a tag or a column of row names.
   [[nodiscard]] bool is_feature(size_t column) const { return sources_of_columns_[column]->source.is_feature; }
-  [[nodiscard]] const CellRules& rules(size_t column) const { return sources_of_columns_[column]->source.rules; }
+  /// As the first file with values in the column stores it.
+  [[nodiscard]] ColumnType stored_type(size_t column) const {
+    return sources_of_columns_[column]->source.type_as_stored();
+  }
+  [[nodiscard]] const CellRules& rules(size_t column) const override {
+    return sources_of_columns_[column]->source.rules;
+  }
+
+  /// Adds the decimal mark and the order of dates that the files' text shows.
+  void note_conventions(ShownConventions& shown) const;
 
   /// The hash of each file.
   [[nodiscard]] std::vector<Digest> contents() const;

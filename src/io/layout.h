@@ -32,8 +32,34 @@ struct Spelling {
   std::string true_text = "true";
   std::string false_text = "false";
   std::vector<std::string> date_formats;  ///< Those of the options. Only a plan for times has them.
+  bool is_utc = false;  ///< Times without a zone are instants all the same, as those that come through a query are.
 
-  void fields(auto& archive) { archive(decimal, grouped, date_orders, true_text, false_text, date_formats); }
+  void fields(auto& archive) { archive(decimal, grouped, date_orders, true_text, false_text, date_formats, is_utc); }
+};
+
+/// What a file shows of the zone of a column's times.
+struct ZoneEvidence {
+  std::string name;               ///< If the format stores one.
+  bool has_offsets = false;       ///< Its text has offsets from UTC.
+  std::optional<int32_t> offset;  ///< If they are all the same.
+  uint32_t fitting_zones = 0;     ///< One bit for each of the zones with summer time that those offsets fit.
+
+  void fields(auto& archive) { archive(name, has_offsets, offset, fitting_zones); }
+};
+
+/// What a file suggests of a column's role in a model. Commands that learn nothing ignore it.
+struct RoleEvidence {
+  bool is_free_text = false;
+  bool is_categorical = false;        ///< The format declares its numbers to be categories.
+  std::optional<TimeUnit> time_unit;  ///< The unit in which its numbers would be likely times.
+  bool are_numbers_times = false;     ///< Its name or its values say that they are.
+  ZoneEvidence zone;
+  bool has_fixed_length = false;  ///< The format declares that of its lists.
+  bool shows_decimal = false;     ///< Its cells, or the file's others, have settled the decimal mark.
+
+  void fields(auto& archive) {
+    archive(is_free_text, is_categorical, time_unit, are_numbers_times, zone, has_fixed_length, shows_decimal);
+  }
 };
 
 /// What a file's cells say about a column that other files give another type.
@@ -66,12 +92,13 @@ struct FileColumn {
   /// Why it is unusable. Or, for numbers or dates that can be read in two ways, the place and text of the first.
   std::string note;
   std::string odd_cell;  ///< The place and text of the first word among numbers, or date of an unknown form.
+  RoleEvidence role;
 
   [[nodiscard]] ColumnType type_as_stored() const { return stored_type.value_or(column.type); }
   [[nodiscard]] bool is_from_path() const { return field.front() == kFromPath; }
   void fields(auto& archive) {
     archive(column, field, spelling, rules, stored_type, evidence, item_type, list_length, has_real_nulls,
-            has_label_like_nulls, is_feature, is_namespace, is_part, note, odd_cell);
+            has_label_like_nulls, is_feature, is_namespace, is_part, note, odd_cell, role);
   }
 };
 

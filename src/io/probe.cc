@@ -282,7 +282,7 @@ Digest reading_digest(const ReadOptions& options) {
                    number(options.skip_rows), options.encoding, number(options.decimal), number(options.thousands),
                    options.nulls.has_value(), options.nulls.value_or(std::vector<std::string>()), options.date_order,
                    options.skip_blank_rows.value_or(true), options.skip_bad_rows, options.date_formats, options.sheet,
-                   options.keeps_totals_row);
+                   options.keeps_totals_row, options.learned);
 }
 
 std::shared_ptr<arrow::Schema> stored_schema(const ReadJob& job) {

@@ -5,6 +5,9 @@
 #include <set>
 
 #include "base/text.h"
+#include "io/column_roles.h"
+#include "io/text/cell_converter.h"
+#include "io/text/time_zones.h"
 
 namespace headrace {
 namespace {
@@ -34,10 +37,22 @@ struct ColumnChoice {
   CellRules rules;
   bool is_inferred = false;
   bool is_unused = false;
+  bool is_utc = false;  ///< As in Spelling.
 };
 
+/// A file's own unit and zone hold where the table has none for all files.
+void plan_times(const ColumnChoice& choice, const ReadOptions& options, ColumnPlan& plan) {
+  FileColumn& item = plan.source;
+  item.spelling.date_formats = options.date_formats;
+  item.spelling.is_utc = choice.is_utc;
+  CellRules& rules = item.rules;
+  if (rules.is_local && rules.zone.name.empty()) rules.zone = shared_zone({{item.role.zone.name}});
+  if (rules.is_local && !rules.expected.has_times()) rules.time_unit = item.role.time_unit.value_or(rules.time_unit);
+}
+
 /// Plans a column in each group that has it. Returns false, having planned nothing, if it is ambiguous and unused.
-bool plan_column(const ColumnChoice& choice, const ColumnMembers& members, const ReadOptions& options) {
+bool plan_column(const ColumnChoice& choice, const ColumnMembers& members, const ReadOptions& options,
+                 bool is_dropped) {
   const ColumnType type = choice.column.type;
   uint8_t orders = kEitherOrder;
   std::set<char> decimals;
@@ -56,7 +71,7 @@ bool plan_column(const ColumnChoice& choice, const ColumnMembers& members, const
     if (both_numbers && (choice.is_inferred || item->column.type == ColumnType::kBoolean))
       plan.target.type = item->column.type;
     if (!choice.rules.is_retyped) plan.sql_type = plan.target.type;
-    if (type == ColumnType::kTime) plan.source.spelling.date_formats = options.date_formats;
+    if (type == ColumnType::kTime) plan_times(choice, options, plan);
     const bool is_order_settled = orders == kDayFirst || orders == kMonthFirst;
     if (item->column.type == ColumnType::kString && kind_of(type) == CellKind::kNumber) {
       // Its few values follow the other files.
@@ -68,7 +83,7 @@ bool plan_column(const ColumnChoice& choice, const ColumnMembers& members, const
       plan.source.spelling.date_orders = orders;
     } else if (item->column.type == ColumnType::kFloat && decimals.size() == 1) {
       plan.source.spelling.decimal = *decimals.begin();
-    } else if (choice.is_unused) {
+    } else if (is_dropped && choice.is_unused) {
       return false;
     } else if (item->column.type != ColumnType::kUnusable) {
       throw ambiguity(plan, *group);
@@ -79,6 +94,8 @@ bool plan_column(const ColumnChoice& choice, const ColumnMembers& members, const
 }
 
 class Resolver {
+  using Typing = ColumnRequest::Typing;
+
  public:
   Resolver(Context& context, std::vector<ColumnGroup>& groups, const ReadOptions& options, const ColumnRequest& request)
       : context_(context), groups_(groups), options_(options), request_(request), columns_(match_by_name(groups)) {
@@ -89,10 +106,11 @@ class Resolver {
 
   Schema infer() {
     check_files_are_one_table();
-    std::map<size_t, ColumnType> forced;
-    for (const auto& [name, type] : options_.types) {
-      if (!request_.shares_types || find_column(found_, name))
-        forced[require_column(found_, name, "--types")] = parse_type(type).value();
+    std::set<size_t> typed;
+    for (const auto& [pattern, type] : options_.types) {
+      const std::vector<size_t> columns = find_columns(found_, pattern);
+      if (columns.empty() && !request_.shares_types) std::ignore = require_column(found_, pattern, "--types");
+      typed.insert(columns.begin(), columns.end());
     }
     std::set<size_t> dropped;
     for (const std::string& name : request_.unused) dropped.insert(require_column(found_, name, "--drop"));
@@ -100,8 +118,9 @@ class Resolver {
       const std::string& name = found_[i].name;
       const ColumnMembers& members = columns_.at(name);
       const bool is_used = !dropped.contains(i);
-      const ColumnChoice choice =
-          forced.contains(i) ? as_given({name, forced[i]}, members) : as_inferred(name, members, is_used);
+      const std::optional<ColumnType> given =
+          typed.contains(i) ? parse_type(given_type(options_.types, name).value_or("")) : std::nullopt;
+      const ColumnChoice choice = given ? as_given({name, *given}, members) : as_inferred(name, members, is_used);
       if (choice.column.type == ColumnType::kUnusable) {
         const auto culprit = std::ranges::find(members, ColumnType::kUnusable,
                                                [](const auto& member) { return member.second->column.type; });
@@ -110,7 +129,7 @@ class Resolver {
                         formatted("column {} is left out, because {}", quote(name), culprit->second->note));
         continue;
       }
-      if (is_used && choice.is_inferred && !request_.keeps_stored_types) report_odd_cells(choice, members);
+      if (is_used && choice.is_inferred && !keeps_stored_types()) report_odd_cells(choice, members);
       add(choice, members, is_used);
     }
     return finish();
@@ -141,6 +160,8 @@ class Resolver {
       choice.is_inferred = false;
       const auto rules = request_.rules.find(name);
       if (has_type && rules != request_.rules.end()) choice.rules = rules->second;
+      choice.rules.expected.is_checked &= !request_.allows_unknown;
+      check_type(choice, *members);
       add(choice, *members, is_used);
     }
     for (const auto& [group, names] : gaps_) {
@@ -170,8 +191,35 @@ class Resolver {
     }
   }
 
+  [[nodiscard]] bool keeps_stored_types() const {
+    return request_.typing == Typing::kStored || request_.typing == Typing::kFormat2;
+  }
+  [[nodiscard]] bool is_target(const std::string& name) const { return lower(name) == request_.target; }
+
+  /// A time given for a number would pass for a very large one.
+  static void check_type(const ColumnChoice& choice, const ColumnMembers& members) {
+    if (!choice.rules.expected.is_checked || choice.column.type > ColumnType::kFloat) return;
+    for (const auto& [group, item] : members) {
+      if (item->type_as_stored() == ColumnType::kTime)
+        throw wrong_kind_error(group->first_file, item->column.name, "times", "numbers");
+    }
+  }
+
+  void add_role_rules(const Column& column, const ColumnMembers& members, CellRules& rules) const {
+    rules.folds_spellings = column.type == ColumnType::kString || column.type == ColumnType::kText;
+    rules.is_categorical = is_categorical(members);
+    if (column.type != ColumnType::kTime || is_target(column.name)) return;
+    rules.is_local = true;
+    const auto queried = request_.zones.find(lower(column.name));
+    std::vector<ZoneEvidence> zones = queried != request_.zones.end() ? queried->second : zones_of(members);
+    if (given_type(options_.types, column.name) == "utc") zones.assign(1, {.name = "UTC"});
+    rules.zone = shared_zone(zones);
+  }
+
   [[nodiscard]] CellRules rules_for(const Column& column, const ColumnMembers& members) const {
     CellRules rules = shared_rules(members, column.type);
+    if (request_.typing == Typing::kRoles) add_role_rules(column, members, rules);
+    if (request_.typing == Typing::kFormat2) rules = format_2_rules(members, rules);
     if (options_.nulls) rules.value_words = 0;
     for (const auto& [name, words] : request_.value_words) {
       if (column.type == ColumnType::kString && lower(name) == lower(column.name)) rules.value_words |= words;
@@ -185,13 +233,28 @@ class Resolver {
     return choice;
   }
 
+  /// `type` is what the cells hold.
+  [[nodiscard]] std::optional<ColumnType> role_type(const std::string& name, const ColumnMembers& members,
+                                                    std::optional<ColumnType> type) const {
+    if (is_target(name)) {
+      const bool has_words =
+          type && type != ColumnType::kString && stored_type(members) == ColumnType::kString &&
+          (shared_rules(members, *type).words_are_missing || request_.numbers_with_words.contains(lower(name)));
+      return has_words && request_.target_has_classes ? ColumnType::kString : type;
+    }
+    if (type == ColumnType::kString && is_free_text(members) && !request_.consulted.contains(lower(name)))
+      return ColumnType::kText;
+    return are_numbers_times(members) ? ColumnType::kTime : type;
+  }
+
   [[nodiscard]] ColumnChoice as_inferred(const std::string& name, const ColumnMembers& members, bool is_used) const {
     const std::optional<ColumnType> stored = stored_type(members);
-    std::optional<ColumnType> type = request_.keeps_stored_types ? stored : learned_type(members);
+    std::optional<ColumnType> type = keeps_stored_types() ? stored : learned_type(members);
     const auto has_words = [](const auto& member) { return member.second->evidence == TypeEvidence::kValuesAndWords; };
     if (type == ColumnType::kString && request_.numbers_with_words.contains(lower(name)) &&
         std::ranges::any_of(members, has_words))
       type = ColumnType::kInteger;
+    if (request_.typing == Typing::kRoles) type = role_type(name, members, type);
     if (!type && is_used) throw type_conflict(name, members);
     ColumnChoice choice{{name, type.value_or(ColumnType::kString)}, {}, true};
     choice.rules = rules_for(choice.column, members);
@@ -265,9 +328,11 @@ class Resolver {
     const std::string folded = lower(choice.column.name);
     choice.is_unused =
         !is_used && !request_.consulted.contains(folded) && !request_.consulted.contains(split(folded, '.')[0]);
-    if (!plan_column(choice, members, options_)) {
+    choice.is_unused |= request_.allows_unknown && !request_.consulted.contains(folded);
+    choice.is_utc = request_.zones.contains(folded);
+    if (!plan_column(choice, members, options_, !is_used)) {
       choice = as_given({choice.column.name, ColumnType::kString}, members);
-      plan_column(choice, members, options_);
+      plan_column(choice, members, options_, false);
     }
     schema_.push_back({choice.column.name, choice.column.type});
     size_t member = 0;

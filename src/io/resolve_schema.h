@@ -33,8 +33,23 @@ struct ColumnRequest {
   /// In lower case, columns of a query's result that are text only because its table has words among their whole
   /// numbers.
   std::set<std::string> numbers_with_words;
-  /// For SQL: text stays text, whatever it holds.
-  bool keeps_stored_types = false;
+  /// In lower case, columns of a query's result whose table has a zone. The query gives their times in UTC.
+  std::map<std::string, std::vector<ZoneEvidence>> zones;
+
+  /// How the columns that are not wanted get their types.
+  enum class Typing : uint8_t {
+    kValues,   ///< By what the cells hold.
+    kStored,   ///< For SQL: text stays text, whatever it holds.
+    kRoles,    ///< For a new model: free text and times as numbers too, with spellings folded and times local.
+    kFormat2,  ///< As for a model of that format, to resume its checkpoint.
+  };
+  Typing typing = Typing::kValues;
+  /// In lower case. It is never free text, and its times keep their unit and stay in UTC.
+  std::string target;
+  /// Its numbers are labels even if there are words among them.
+  bool target_has_classes = false;
+  /// Cells of another kind than a model's rules expect are missing or unknown, and no error.
+  bool allows_unknown = false;
 
   /// Where a wanted column has to be.
   enum class Presence : uint8_t { kInSomeFile, kInEveryFile, kNowhere };
@@ -49,7 +64,7 @@ struct ColumnRequest {
   void want_if_present(const Column& column);
   void fields(auto& archive) {
     archive(wanted, optional, unused, consulted, shares_types, with_others, rules, value_words, numbers_with_words,
-            keeps_stored_types, presence);
+            zones, typing, target, target_has_classes, allows_unknown, presence);
   }
 };
 

@@ -10,7 +10,6 @@ namespace headrace {
 namespace {
 
 constexpr uint64_t kMagic = 0x0a54'504b'4352'4889ULL;  // "\x89HRCKPT\n"
-constexpr uint64_t kVersion = 1;
 constexpr size_t kPrefixBytes = 4 * sizeof(uint64_t);
 
 struct Header {
@@ -34,7 +33,7 @@ Cursor read_checkpoint(const File& file, const JobIdentity& job, const RegionMak
   uint64_t checksum = 0;
   ArchiveReader{prefix}(magic, version, size, checksum);
   expect_intact(magic == kMagic && size < kMiB, "it is not a checkpoint");
-  expect_intact(version == kVersion, "a newer headrace wrote it");
+  expect_intact(version <= kCheckpointVersion, "a newer headrace wrote it");
   Bytes bytes(size);
   file.read_exactly(kPrefixBytes, bytes);
   expect_intact(hash64(bytes) == checksum, "a checksum does not match");
@@ -80,16 +79,26 @@ Cursor load(const Path& path, const JobIdentity& job, const RegionMaker& make_re
 
 }  // namespace
 
-void save_checkpoint(const Context& context, const Path& path, const JobIdentity& job, Cursor cursor,
+void save_checkpoint(const Context& context, const Path& path, uint64_t version, const JobIdentity& job, Cursor cursor,
                      const StateRegions& regions) {
   Header header{job, cursor, {}};
   for (const ByteView bytes : regions) header.regions.emplace_back(bytes.size(), hash64(bytes));
   const Bytes encoded = serialise(header);
   OutputFile file(context, path);
-  file.append(serialise(kMagic, kVersion, uint64_t{encoded.size()}, hash64(encoded)));
+  file.append(serialise(kMagic, version, uint64_t{encoded.size()}, hash64(encoded)));
   file.append(encoded);
   for (const ByteView bytes : regions) file.append(bytes);
   file.commit();
+}
+
+uint64_t checkpoint_version(const Path& path) {
+  std::array<uint64_t, 2> start{};
+  try {
+    File::open(path).read_exactly(0, std::as_writable_bytes(std::span(start)));
+  } catch (const std::runtime_error&) {
+    return kCheckpointVersion;  // Resuming says what is wrong with it.
+  }
+  return start == std::array{kMagic, kFirstCheckpointVersion} ? kFirstCheckpointVersion : kCheckpointVersion;
 }
 
 void remove_checkpoint(const Path& path) {

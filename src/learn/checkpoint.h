@@ -18,8 +18,15 @@ struct Cursor {
   void fields(auto& archive) { archive(passes, windows); }
 };
 
-void save_checkpoint(const Context& context, const Path& path, const JobIdentity& job, Cursor cursor,
+/// Checkpoints of version 1 belong to jobs that read and split their table as models of format 2 did.
+inline constexpr uint64_t kFirstCheckpointVersion = 1;
+inline constexpr uint64_t kCheckpointVersion = 2;
+
+void save_checkpoint(const Context& context, const Path& path, uint64_t version, const JobIdentity& job, Cursor cursor,
                      const StateRegions& regions);
+
+/// That of the file or, if there is none that can be read, the current one.
+[[nodiscard]] uint64_t checkpoint_version(const Path& path);
 
 /// Also removes the draft of a run that was killed while saving.
 void remove_checkpoint(const Path& path);

@@ -19,7 +19,8 @@ bool Checkpointer::can_resume() {
 void Checkpointer::save(Cursor cursor, const StateRegions& regions) {
   if (plan_.path.empty()) return;
   try {
-    context_.timed("checkpoint", [&] { save_checkpoint(context_, plan_.path, plan_.job, cursor, regions); });
+    context_.timed("checkpoint",
+                   [&] { save_checkpoint(context_, plan_.path, plan_.version, plan_.job, cursor, regions); });
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kInterrupted) throw;
     context_.warn("checkpoint_failed", formatted("training goes on without saving a checkpoint to {}, which failed",

@@ -10,6 +10,7 @@ struct CheckpointPlan {
   double every_seconds = 0;
   bool resume = false;
   bool saves_at_end = false;  ///< For a job that has more to do.
+  uint64_t version = kCheckpointVersion;
 };
 
 /// Saves checkpoints when they are due. One that fails gets a warning, and training goes on.

@@ -4,11 +4,13 @@
 
 #include "base/text.h"
 #include "model/predictor.h"
+#include "prep/identifiers.h"
+#include "prep/vocabulary_texts.h"
 
 namespace headrace {
 namespace {
 
-constexpr size_t kRowPrints = 256;
+constexpr size_t kMaxRowPrints = 4096;
 /// Multiply-adds that importance may cost.
 constexpr uint64_t kMostWork = uint64_t{1} << 32;
 
@@ -101,14 +103,31 @@ void name_vocabularies(const Dataset& dataset, Model& model) {
     const std::optional<size_t> column =
         find_column(dataset.table().schema(), model.transforms.inputs[feature.input].name);
     if (feature.vocabulary.empty() || !column || !model.vocabularies[t].empty()) continue;
-    const ValueNames& names = dataset.summary().names[*column];
-    std::vector<std::string> texts(feature.vocabulary.keys.size());
-    for (size_t i = 0; i < names.size(); ++i) {
-      const uint32_t place = feature.vocabulary.view().place(names.hash(i));
-      if (feature.vocabulary.keys[place] == names.hash(i)) texts[place] = names.text(i);
-    }
+    std::vector<std::string> texts = vocabulary_texts(model.transforms, feature, dataset.summary(), *column);
     if (std::ranges::none_of(texts, &std::string::empty)) model.vocabularies[t] = std::move(texts);
   }
+}
+
+/// Adds none where other rows would often have the same prints by chance.
+void add_row_prints(const Kernels& kernels, const Dataset& dataset, const Features& sample, Model& model) {
+  std::vector<uint64_t> each(sample.rows);
+  print_rows(kernels, model.transforms.shape(), sample, each.data());
+  std::set<uint64_t> prints(each.begin(), each.end());
+  const Schema& schema = dataset.table().schema();
+  const TrainingSummary& summary = dataset.summary().training;
+  std::vector<size_t> columns;
+  for (const Column& input : model.transforms.inputs) {
+    const std::optional<size_t> column = find_column(schema, input.name);
+    if (column && kind_of(input.type) != CellKind::kSparse) columns.push_back(*column);
+  }
+  const auto rows = static_cast<double>(summary.rows);
+  if (prints.size() * 10 < sample.rows * 7 || summary.inputs.count() < 0.3 * rows ||
+      likely_combinations(schema, summary, columns) < 100 * rows)
+    return;
+  std::vector<uint64_t>& known = model.record.row_prints;
+  prints.insert(known.begin(), known.end());
+  known.assign(prints.begin(), prints.end());
+  known.resize(std::min(known.size(), kMaxRowPrints));
 }
 
 }  // namespace
@@ -126,12 +145,7 @@ void describe_training(Context& context, const Dataset& dataset, Model& model) {
   TrainingRecord& record = model.record;
   record.profile = FeatureProfile(shape);
   record.profile.add(sample);
-  std::vector<uint64_t> prints(rows);
-  print_rows(context.kernels(), shape, sample, prints.data());
-  std::ranges::sort(prints);
-  const bool repeats = std::ranges::adjacent_find(prints) != prints.end();
-  prints.resize(repeats || rows < 50 ? 0 : std::min(rows, kRowPrints));
-  record.row_prints = std::move(prints);
+  add_row_prints(context.kernels(), dataset, sample, model);
 
   const std::vector<double> effects =
       model.learned.kind == ModelKind::kTrees ? gains(model) : movements(context, model, sample);
@@ -183,6 +197,7 @@ void warn_of_drift(Context& context, const Model& model, const FeatureProfile& s
     for (size_t i = t * FeatureProfile::kSlots; i < (t + 1) * FeatureProfile::kSlots; ++i)
       moved +=
           std::abs(static_cast<double>(scored.slots[i]) / after - static_cast<double>(trained.slots[i]) / before) / 2;
+    if (drifted.contains(transforms.inputs[transforms.categories[t].input].name)) continue;
     const double slots = std::min<double>(transforms.categories[t].slots, FeatureProfile::kSlots);
     if (!is_expected(transforms.categories[t].input) && moved > 0.2 + 0.6 * std::sqrt(slots) * noise)
       drifted[transforms.inputs[transforms.categories[t].input].name] =

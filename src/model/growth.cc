@@ -4,6 +4,7 @@
 
 #include "learn/linear_layout.h"
 #include "learn/mlp_layout.h"
+#include "prep/vocabulary_texts.h"
 
 namespace headrace {
 namespace {
@@ -13,30 +14,37 @@ constexpr size_t kMostKnownValues = 1U << 16;
 /// For each slot of a grown table, the slot that it starts as. Empty for a table that stays.
 using Parents = std::vector<uint32_t>;
 
-std::vector<uint32_t> new_values(const CategoryFeature& feature, const DistinctSketch& values) {
+std::vector<uint32_t> new_values(const CategoryFeature& feature, const InputRule& rule, const DistinctSketch& values) {
   const VocabularyView known = feature.vocabulary.view();
   std::vector<uint32_t> hashes;
-  std::ranges::copy_if(values.hashes(), std::back_inserter(hashes),
+  std::ranges::copy_if(rule.keys_of(values.hashes()), std::back_inserter(hashes),
                        [&](uint32_t hash) { return known.keys[known.place(hash)] != hash; });
   return hashes;
 }
 
-Parents extend_vocabulary(std::vector<uint32_t> hashes, const ValueNames& names, CategoryFeature& feature,
-                          std::vector<std::string>& texts) {
+Parents extend_vocabulary(std::vector<uint32_t> hashes, CategoryFeature& feature) {
   hashes.insert(hashes.end(), feature.vocabulary.keys.begin(), feature.vocabulary.keys.end());
   std::ranges::sort(hashes);
   const Vocabulary earlier = std::exchange(feature.vocabulary, Vocabulary::of(hashes));
   feature.slots = kFirstKnownSlot + static_cast<uint32_t>(hashes.size());
   Parents parents{kMissingSlot, kUnknownSlot};
-  std::vector<std::string> all_texts;
   for (const uint32_t hash : feature.vocabulary.keys) {
     const uint32_t place = earlier.view().place(hash);
     const bool is_known = earlier.keys[place] == hash;
     parents.push_back(is_known ? kFirstKnownSlot + place : kUnknownSlot);
-    if (!texts.empty()) all_texts.emplace_back(is_known ? texts[place] : names.find(hash));
   }
-  texts = std::ranges::any_of(all_texts, &std::string::empty) ? std::vector<std::string>() : all_texts;
   return parents;
+}
+
+/// The texts of a grown vocabulary, or none unless all are known. `found` has those that the new rows show.
+std::vector<std::string> grown_texts(const std::vector<std::string>& earlier, const Parents& parents,
+                                     std::vector<std::string> found) {
+  if (earlier.empty()) return {};
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (const uint32_t parent = parents[kFirstKnownSlot + i]; parent >= kFirstKnownSlot)
+      found[i] = earlier[parent - kFirstKnownSlot];
+  }
+  return std::ranges::any_of(found, &std::string::empty) ? std::vector<std::string>() : found;
 }
 
 /// A hash's slot is its rank in the range, so each slot splits into two neighbours.
@@ -107,7 +115,7 @@ std::vector<std::string> grow_tables(Context& context, const Dataset& dataset, u
   const Reservation memory = context.budget().reserve(can_grow ? 4 * model.bytes() : 0, "the model");
   for (size_t t = 0; t < parents.size(); ++t) {
     CategoryFeature& feature = transforms.categories[t];
-    if (feature.part != CalendarPart::kNone) continue;
+    if (feature.part != CellPart::kWhole && feature.part != CellPart::kCode) continue;
     const std::string& name = transforms.inputs[feature.input].name;
     const size_t column = find_column(dataset.table().schema(), name).value();
     const DistinctSketch& values = dataset.summary().training.columns[column].distinct;
@@ -117,9 +125,14 @@ std::vector<std::string> grow_tables(Context& context, const Dataset& dataset, u
       if (!can_grow || !is_crowded || hashed + feature.slots > most_hashed_slots) continue;
       hashed += feature.slots;
       parents[t] = split_slots(feature);
-    } else if (const std::vector<uint32_t> hashes = new_values(feature, values); !hashes.empty()) {
+    } else if (const std::vector<uint32_t> hashes = new_values(feature, transforms.rule(feature.input), values);
+               !hashes.empty()) {
       const bool fits = can_grow && feature.slots + hashes.size() <= kMostKnownValues;
-      if (fits) parents[t] = extend_vocabulary(hashes, dataset.summary().names[column], feature, model.vocabularies[t]);
+      if (fits) {
+        parents[t] = extend_vocabulary(hashes, feature);
+        model.vocabularies[t] = grown_texts(model.vocabularies[t], parents[t],
+                                            vocabulary_texts(transforms, feature, dataset.summary(), column));
+      }
       if (!fits || !values.is_exact()) crowded.push_back(name);
     }
   }

@@ -2,7 +2,7 @@
 
 #include "base/archive.h"
 #include "base/text.h"
-#include "data/cells.h"
+#include "data/spellings.h"
 
 namespace headrace {
 
@@ -10,7 +10,8 @@ ValueConventions ValueConventions::of(const ReadOptions& options) {
   const auto text = [](std::optional<char> mark) { return mark ? std::string(1, *mark) : ""; };
   return {options.nulls.has_value(), options.nulls.value_or(std::vector<std::string>()),
           text(options.decimal),     text(options.thousands),
-          options.date_order,        options.date_formats};
+          options.date_order,        {},
+          options.date_formats};
 }
 
 ReadOptions ValueConventions::under(ReadOptions options) const {
@@ -21,6 +22,7 @@ ReadOptions ValueConventions::under(ReadOptions options) const {
   }
   if (options.date_order.empty()) options.date_order = date_order;
   if (options.date_formats.empty()) options.date_formats = date_formats;
+  options.learned = learned;
   return options;
 }
 
@@ -33,9 +35,11 @@ RulesByColumn Model::input_rules() const {
     }
   };
   for (const CategoryFeature& feature : transforms.categories) {
-    if (feature.vocabulary.empty()) continue;
-    keep_known_words(transforms.inputs[feature.input], [&](std::string_view word) {
-      return std::ranges::count(feature.vocabulary.keys, category_hash(word)) > 0;
+    if (feature.vocabulary.empty() || feature.part != CellPart::kWhole) continue;
+    const Column& column = transforms.inputs[feature.input];
+    keep_known_words(column, [&](std::string_view word) {
+      const uint32_t hash = rules.at(column.name).folds_spellings ? spelled_hash(word) : category_hash(word);
+      return std::ranges::count(feature.vocabulary.keys, transforms.rule(feature.input).key_of(hash)) > 0;
     });
   }
   keep_known_words(target.column, [&](std::string_view word) { return std::ranges::count(target.labels, word) > 0; });
@@ -55,12 +59,13 @@ Digest Model::digest() const {
     if (column.type <= ColumnType::kFloat) column.type = ColumnType::kFloat;
     column.na_is_value = false;
   };
-  Transforms general_transforms = transforms;
+  FeatureList general_transforms = transforms;
   Target general_target = target;
   std::ranges::for_each(general_transforms.inputs, generalise);
   generalise(general_target.column);
   Digest digest =
       digest_of(general_transforms, general_target, digest_bytes(std::as_bytes(std::span(learned.weights))));
+  if (!transforms.rules.empty()) digest = digest_of(digest, transforms.rules);
   if (learned.kind != ModelKind::kLinear) digest = digest_of(digest, learned.kind, learned.sizes, learned.forest);
   return threshold ? digest_of(digest, *threshold) : digest;
 }

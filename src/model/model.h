@@ -18,7 +18,8 @@ struct ValueConventions {
   std::string decimal;    ///< One character, or empty if it was not given.
   std::string thousands;  ///< Likewise.
   std::string date_order;
-  // These two have sections of their own.
+  // These have sections of their own.
+  ReadOptions::Learned learned;
   std::vector<std::string> date_formats;
   RulesByColumn rules;  ///< For every column of the training table.
 

@@ -100,7 +100,7 @@ RulesByColumn migrated_rules(const Model& model, const Sections& sections) {
     for (const Column& column : columns) {
       if (column.type == ColumnType::kList && !vectors) continue;  // Each file then shows what its lists are.
       CellRules& rule = rules[column.name];
-      rule.has_raw_categories = true;
+      rule.is_format_2 = true;
       if (column.na_is_value) rule.value_words = kWordNa;
       if (vectors && std::ranges::count(*vectors, column.name) > 0) rule.list_role = ListRole::kVector;
     }
@@ -110,7 +110,8 @@ RulesByColumn migrated_rules(const Model& model, const Sections& sections) {
 
 Model read_model(const Sections& sections) {
   Model model;
-  model.transforms = deserialise<Transforms>(required(sections, "transforms"));
+  model.transforms = {deserialise<FeatureList>(required(sections, "transforms"))};
+  read_optional(sections, "input_rules", model.transforms.rules);
   model.transforms.validate();
   model.target = deserialise<Target>(required(sections, "target"));
   model.target.labels = deserialise<std::vector<std::string>>(required(sections, "labels"));
@@ -118,8 +119,10 @@ Model read_model(const Sections& sections) {
   model.weight_column = deserialise<std::string>(required(sections, "weight_column"));
   model.conventions = deserialise<ValueConventions>(required(sections, "conventions"));
   read_optional(sections, "date_formats", model.conventions.date_formats);
+  read_optional(sections, "learned_conventions", model.conventions.learned);
   read_optional(sections, "query", model.query);
   read_optional(sections, "record", model.record);
+  read_optional(sections, "split_adjustments", model.record.split.adjustments);
   read_optional(sections, "vocabularies", model.vocabularies);
   if (sections.contains("threshold")) model.threshold = deserialise<double>(sections.at("threshold"));
   model.conventions.rules = sections.contains("cell_rules") ? deserialise<RulesByColumn>(sections.at("cell_rules"))
@@ -142,17 +145,20 @@ void encode_model(const Model& model, const std::function<void(ByteView)>& write
     emit(bytes);
   };
   emit(serialise(kMagic, kVersion));
-  section("transforms", serialise(model.transforms));
+  section("transforms", serialise(static_cast<const FeatureList&>(model.transforms)));
+  section("input_rules", serialise(model.transforms.rules));
   section("target", serialise(model.target));
   section("labels", serialise(model.target.labels));
   section("weight_column", serialise(model.weight_column));
   section("conventions", serialise(model.conventions));
   section("cell_rules", serialise(model.conventions.rules));
+  section("learned_conventions", serialise(model.conventions.learned));
   if (!model.conventions.date_formats.empty()) section("date_formats", serialise(model.conventions.date_formats));
   if (!model.query.text.empty()) section("query", serialise(model.query));
   const Learned& learned = model.learned;
   if (model.threshold) section("threshold", serialise(*model.threshold));
   section("record", serialise(model.record));
+  section("split_adjustments", serialise(model.record.split.adjustments));
   section("vocabularies", serialise(model.vocabularies));
   section("sizes", serialise(learned.sizes));
   if (learned.kind == ModelKind::kTrees) {
@@ -188,7 +194,7 @@ Model decode_model(ByteView bytes, const std::string& name, ModelParts parts) {
     expect_intact(digest_bytes(checked) == deserialise<Digest>(bytes.last(sizeof(Digest))),
                   "its checksum does not match");
     Sections sections = read_sections(checked.subspan(kPrefixBytes));
-    for (const char* unneeded : {"evidence", "record", "vocabularies", "query"}) {
+    for (const char* unneeded : {"evidence", "record", "split_adjustments", "vocabularies", "query"}) {
       if (parts == ModelParts::kForPredicting) sections.erase(unneeded);
     }
     return read_model(sections);

@@ -77,7 +77,11 @@ ScoredRows score_rows(Context& context, Dataset& dataset, const Model& model, co
     result.scores = geometry_scores(model, state);
   }
   if (request.warns) warn_of_drift(context, model, state.profile);
-  result.has_training_rows = state.found_prints.size() * 10 > model.record.row_prints.size() * 9;
+  // Each print stands for many training rows. One alone could be a coincidence.
+  const auto found = static_cast<double>(state.found_prints.size());
+  const double seen_rows =
+      found * static_cast<double>(model.record.rows) / static_cast<double>(model.record.row_prints.size());
+  result.has_training_rows = found >= 2 && seen_rows >= 0.1 * static_cast<double>(total);
   return result;
 }
 

@@ -18,7 +18,7 @@ struct ScoredRows {
   Scores scores;
   double mean_loss = NAN;
   std::vector<GroupScores> groups;
-  /// Whether nearly all of a sample of the training rows were among them, if that was asked.
+  /// Whether a tenth of them or more seem to be training rows, going by a sample of those, if that was asked.
   bool has_training_rows = false;
 };
 

@@ -41,8 +41,8 @@ Binder::Binder(const Kernels& kernels, const Transforms& transforms, const Schem
   if (!labels.weight.empty()) weight_ = find_column(schema, labels.weight);
   if (!labels.group.empty()) group_ = find_column(schema, labels.group);
   if (labels.target != nullptr && labels.target->is_supervised()) {
-    target_ = find_column(schema, labels.target->column.name);
-    coder_.emplace(*labels.target, schema[target_.value()].type);
+    target_ = find_column(schema, labels.target->column.name).value();
+    coder_.emplace(*labels.target, labels.aliases);
   }
 }
 
@@ -80,6 +80,24 @@ void Binder::take_inputs(const Block& block, RowList rows) {
   }
 }
 
+ColumnView Binder::without_stand_ins(uint32_t input, size_t rows) {
+  const InputRuleView rule = transforms_.rule(input).view();
+  if (rule.stand_in_count == 0) return taken_[input];
+  const double* numbers = access_.numbers(taken_[input], rows);
+  std::transform(numbers, numbers + rows, numbers_.begin(), [&](double x) { return rule.without_stand_in(x); });
+  return {Encoding::kDouble, 0, numbers_.data()};
+}
+
+const uint32_t* Binder::hashes_of(const CategoryFeature& feature, size_t rows) {
+  const ColumnView& cells = taken_[feature.input];
+  if (feature.part != CellPart::kWhole) return access_.code_hashes(access_.numbers(cells, rows), rows);
+  const InputRuleView rule = transforms_.rule(feature.input).view();
+  const uint32_t* hashes = access_.hashes(cells);
+  if (rule.kept_count == 0) return hashes;
+  std::transform(hashes, hashes + rows, hashes_.begin(), [&](uint32_t hash) { return rule.set_apart(hash); });
+  return hashes_.data();
+}
+
 void Binder::bind_numbers(size_t rows, const Placement& placement, const Features& out) {
   size_t dense = 0;
   for (const NumberFeature& feature : transforms_.numbers) {
@@ -91,8 +109,8 @@ void Binder::bind_numbers(size_t rows, const Placement& placement, const Feature
       columns[t] = out.dense_column(dense++);
       outlets[t] = outlet(placement, columns[t], floats_[t].data());
     }
-    kernels_.standardise(taken_[feature.input], rows, feature.scale, run_starts(placement), outlets[0], outlets[1],
-                         outlets[2]);
+    kernels_.standardise(without_stand_ins(feature.input, rows), rows, feature.scale, run_starts(placement), outlets[0],
+                         outlets[1], outlets[2]);
     for (size_t t = 0; t < wanted.size(); ++t) {
       if (wanted[t]) settle(placement, floats_[t].data(), rows, columns[t]);
     }
@@ -102,19 +120,19 @@ void Binder::bind_numbers(size_t rows, const Placement& placement, const Feature
 void Binder::bind_categories(size_t rows, const Placement& placement, const Features& out) {
   for (size_t i = 0; i < transforms_.categories.size(); ++i) {
     const CategoryFeature& feature = transforms_.categories[i];
-    const ColumnView& cells = taken_[feature.input];
-    if (feature.part != CalendarPart::kNone) {
-      const double* times = access_.numbers(cells, rows);
+    if (is_calendar(feature.part)) {
+      const double* times = access_.numbers(without_stand_ins(feature.input, rows), rows);
       for (size_t r = 0; r < rows; ++r) slots_[r] = calendar_slot(times[r], feature.part);
       place(kernels_, slots_.data(), rows, placement, out.slot_column(i));
       continue;
     }
-    const uint32_t* hashes = access_.hashes(cells);
+    const uint32_t* hashes = hashes_of(feature, rows);
+    const uint32_t ignored_bits = transforms_.rule(feature.input).ignored_bits;
     uint32_t* slots = outlet(placement, out.slot_column(i), slots_.data());
     if (feature.is_hashed()) {
-      kernels_.hashed_slots(hashes, rows, feature.slots, run_starts(placement), slots);
+      kernels_.hashed_slots(hashes, rows, feature.slots, ignored_bits, run_starts(placement), slots);
     } else {
-      kernels_.exact_slots(hashes, rows, feature.vocabulary.view(), run_starts(placement), slots);
+      kernels_.exact_slots(hashes, rows, feature.vocabulary.view(ignored_bits), run_starts(placement), slots);
     }
     settle(placement, slots_.data(), rows, out.slot_column(i));
   }

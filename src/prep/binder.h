@@ -23,6 +23,7 @@ struct LabelBinding {
   std::vector<float> class_weights;  ///< If there are any, they multiply the rows' weights.
   /// A column whose cells, as ColumnAccess::keys gives them, fill two more slot columns: the low half and the high.
   std::string group;
+  LabelAliases aliases;
 
   [[nodiscard]] FeatureShape extend(FeatureShape shape) const {
     shape.tables.resize(shape.tables.size() + (group.empty() ? 0 : 2));
@@ -45,6 +46,9 @@ class Binder {
   }
   /// Fills `taken_`.
   void take_inputs(const Block& block, RowList rows);
+  /// An input of `taken_`, with its stand-ins missing. It lasts until the next call.
+  [[nodiscard]] ColumnView without_stand_ins(uint32_t input, size_t rows);
+  [[nodiscard]] const uint32_t* hashes_of(const CategoryFeature& feature, size_t rows);
   void bind_numbers(size_t rows, const Placement& placement, const Features& out);
   void bind_categories(size_t rows, const Placement& placement, const Features& out);
   void bind_sparse(const Block& block, RowList rows, const Placement& placement, const Features& out,
@@ -66,6 +70,8 @@ class Binder {
   std::vector<uint64_t> taken_cells_;
   std::array<std::array<float, kMaxBlockRows>, 3> floats_{};
   std::array<uint32_t, kMaxBlockRows> slots_{};
+  std::array<uint32_t, kMaxBlockRows> hashes_{};
+  std::array<double, kMaxBlockRows> numbers_{};
 };
 
 }  // namespace headrace

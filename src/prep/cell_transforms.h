@@ -5,18 +5,47 @@
 
 namespace headrace {
 
-enum class CalendarPart : uint8_t { kNone, kMonth, kWeekday, kHour };
+/// What a categorical feature takes from a cell. The numbers are stored in model files: only append.
+enum class CellPart : uint8_t {
+  kWhole,
+  kMonth,
+  kWeekday,
+  kHour,
+  kCode,     ///< A whole number, as a category.
+  kStandIn,  ///< Which of the stand-ins for missing a number is. Any other is unknown.
+};
 
-HEADRACE_ANYWHERE inline uint32_t calendar_slot(double time, CalendarPart part) {
+constexpr bool is_calendar(CellPart part) { return part >= CellPart::kMonth && part <= CellPart::kHour; }
+
+/// An InputRule, as kernels take it.
+struct InputRuleView {
+  const double* stand_ins = nullptr;
+  uint32_t stand_in_count = 0;
+  const uint32_t* kept_spellings = nullptr;
+  uint32_t kept_count = 0;
+
+  [[nodiscard]] HEADRACE_ANYWHERE double without_stand_in(double number) const {
+    for (uint32_t i = 0; i < stand_in_count; ++i) number = number == stand_ins[i] ? NAN : number;
+    return number;
+  }
+  /// Moves a spelling that is a value of its own away from the other spellings.
+  [[nodiscard]] HEADRACE_ANYWHERE uint32_t set_apart(uint32_t hash) const {
+    bool is_kept = false;
+    for (uint32_t i = 0; i < kept_count; ++i) is_kept |= hash == kept_spellings[i];
+    return is_kept ? mix32(hash) : hash;
+  }
+};
+
+HEADRACE_ANYWHERE inline uint32_t calendar_slot(double time, CellPart part) {
   if (!(std::abs(time) < 1e12)) return kMissingSlot;
   // The Gregorian calendar repeats after 400 years, which are whole weeks. This counts from a Wednesday, 1 March of
   // the first of such years, long before any time that is allowed.
   constexpr int64_t kDaysInCycle = 146'097;
   constexpr int64_t kDaysTo1970 = 719'468 + 100 * kDaysInCycle;
   const int64_t hours = (static_cast<int64_t>(std::floor(time)) + kDaysTo1970 * 86'400) / 3600;
-  if (part == CalendarPart::kHour) return kFirstKnownSlot + static_cast<uint32_t>(hours % 24);
+  if (part == CellPart::kHour) return kFirstKnownSlot + static_cast<uint32_t>(hours % 24);
   const auto day = static_cast<uint32_t>(hours / 24 % kDaysInCycle);
-  if (part == CalendarPart::kWeekday) return kFirstKnownSlot + (day + 2) % 7;
+  if (part == CellPart::kWeekday) return kFirstKnownSlot + (day + 2) % 7;
   // After Howard Hinnant's civil_from_days.
   const uint32_t year = (day - day / 1460 + day / 36'524 - day / 146'096) / 365;
   const uint32_t day_of_year = day - (365 * year + year / 4 - year / 100);

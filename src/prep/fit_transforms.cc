@@ -3,12 +3,16 @@
 #include <set>
 
 #include "base/text.h"
+#include "data/column_names.h"
+#include "prep/codes.h"
+#include "prep/identifiers.h"
 #include "prep/number_scale.h"
+#include "prep/spelling_rule.h"
+#include "prep/stand_ins.h"
 
 namespace headrace {
 namespace {
 
-constexpr double kDay = 86400;
 constexpr size_t kMaxCrosses = 4096;
 constexpr size_t kMostFrequentValues = 254;
 
@@ -30,113 +34,177 @@ void share_slots(std::vector<Demand> demands, uint64_t total) {
   }
 }
 
-/// Whether nearly every row has a value of its own.
-bool is_identifier(const ColumnSummary& column, const std::vector<double>& sample) {
-  const auto present = static_cast<double>(column.present);
-  if (column.present < 100) return false;
-  if (column.distinct.is_exact()) return column.distinct.count() >= 0.98 * present;
-  const double error = 3 / std::sqrt(static_cast<double>(column.distinct.hashes().size()));
-  if (column.distinct.count() < (0.98 - error) * present) return false;
-  std::vector<double> values = sample;
-  std::erase_if(values, [](double x) { return std::isnan(x); });
-  std::ranges::sort(values);
-  return std::ranges::unique(values).size() <= values.size() / 100;
-}
-
-/// The commonest hashes among those that a sample has more than once, in rising order.
-std::vector<uint32_t> frequent_values(const std::vector<double>& sample) {
-  std::map<uint32_t, size_t> counts;
-  for (const double hash : sample) {
-    if (!std::isnan(hash)) ++counts[static_cast<uint32_t>(hash)];
-  }
+/// The commonest hashes among those that a sample has more than once.
+std::vector<uint32_t> frequent_values(std::vector<ValueCount> counts, CellPart part) {
+  std::erase_if(counts, [](const ValueCount& count) { return count.rows == 1; });
+  std::ranges::stable_sort(counts, std::greater(), &ValueCount::rows);
+  counts.resize(std::min(counts.size(), kMostFrequentValues));
   std::vector<uint32_t> hashes;
-  for (const auto& [hash, count] : counts) {
-    if (count > 1) hashes.push_back(hash);
-  }
-  std::ranges::stable_sort(hashes, std::greater(), [&](uint32_t hash) { return counts[hash]; });
-  hashes.resize(std::min(hashes.size(), kMostFrequentValues));
-  std::ranges::sort(hashes);
+  for (const ValueCount& count : counts)
+    hashes.push_back(part == CellPart::kCode ? code_hash(count.value) : static_cast<uint32_t>(count.value));
   return hashes;
 }
 
 class Fitter {
  public:
-  Fitter(Context& context, const Schema& schema, const TrainingSummary& summary, const TransformOptions& options)
-      : context_(context), schema_(schema), summary_(summary), options_(options) {}
+  Fitter(Context& context, const Table& table, const TrainingSummary& summary, const TransformOptions& options,
+         TableReport& report)
+      : context_(context),
+        table_(table),
+        schema_(table.schema()),
+        summary_(summary),
+        options_(options),
+        report_(report) {}
 
   Transforms fit() {
-    for (const size_t column : options_.candidates) add_column(column);
+    choose_inputs();
+    counts_.resize(sources_.size());
+    context_.pool().for_each(counts_.size(), context_.pool().size(), [&](size_t input, unsigned) {
+      counts_[input] = count_values(summary_.sample.column(sources_[input]));
+    });
+    if (options_.target != nullptr && options_.style != FeatureStyle::kNumbers)
+      codes_.emplace(schema_, summary_, *options_.target, sources_, options_.style == FeatureStyle::kForTrees);
+    for (uint32_t input = 0; input < sources_.size(); ++input) {
+      switch (kind_of(result_.inputs[input].type)) {
+        case CellKind::kNumber: add_number(input); break;
+        case CellKind::kCategory: add_text_category(input); break;
+        case CellKind::kSparse: add_sparse(input); break;
+      }
+    }
     context_.pool().for_each(result_.numbers.size(), context_.pool().size(),
                              [&](size_t index, unsigned) { fit_scale(result_.numbers[index]); });
     add_crosses();
     size_hashed_features();
-    if (!empty_.empty()) {
-      context_.warn("constant_column",
-                    formatted("left out, as empty or constant in the training rows: {}", quote_list(empty_)));
-    }
-    if (!identifiers_.empty()) {
-      context_.warn("id_column",
-                    formatted("left out as an ID, since nearly every row has its own value: {}. If it is free "
-                              "text, pass --types {}=text.",
-                              quote_list(identifiers_), printable(identifiers_.front())));
-    }
-    if (!not_numbers_.empty())
-      context_.warn("not_a_number_column",
-                    formatted("left out, since this model takes only numbers: {}", quote_list(not_numbers_)));
     return std::move(result_);
   }
 
  private:
   [[nodiscard]] const ColumnSummary& summary_of(uint32_t input) const { return summary_.columns[sources_[input]]; }
 
-  void add_column(size_t column) {
+  [[nodiscard]] bool infers_role(size_t column) const {
+    return options_.target != nullptr && !options_.amounts.contains(column);
+  }
+
+  /// Why a column can be no feature, if so.
+  [[nodiscard]] std::optional<ColumnNote> reason_to_leave_out(size_t column) const {
     const ColumnSummary& summary = summary_.columns[column];
+    const std::string& name = schema_[column].name;
     const CellKind kind = kind_of(schema_[column].type);
-    const bool has_gaps = summary.present < summary_.rows;
+    const bool takes_only_numbers = options_.style == FeatureStyle::kNumbers;
     const bool varies = kind == CellKind::kNumber ? summary.min < summary.max
                                                   : kind == CellKind::kSparse || summary.distinct.count() > 1;
-    if (options_.style == FeatureStyle::kNumbers && kind != CellKind::kNumber) {
-      not_numbers_.push_back(schema_[column].name);
-      return;
-    }
-    if (summary.present == 0 || (!varies && (!has_gaps || options_.style == FeatureStyle::kNumbers))) {
-      empty_.push_back(schema_[column].name);
-      return;
-    }
-    if (kind == CellKind::kCategory && is_identifier(summary, summary_.sample.column(column))) {
-      identifiers_.push_back(schema_[column].name);
-      return;
-    }
-    const auto input = static_cast<uint32_t>(result_.inputs.size());
-    result_.inputs.push_back(schema_[column]);
-    sources_.push_back(column);
-    switch (kind) {
-      case CellKind::kNumber: add_number(input, has_gaps); break;
-      case CellKind::kCategory: add_category(input); break;
-      case CellKind::kSparse: add_sparse(input); break;
+    if (takes_only_numbers && kind != CellKind::kNumber) return ColumnNote{name, kNotANumberReason};
+    if (summary.present == 0) return ColumnNote{name, "empty"};
+    if (!varies && (summary.present == summary_.rows || takes_only_numbers)) return ColumnNote{name, "constant"};
+    if (kind == CellKind::kCategory && has_own_values(summary_, column))
+      return ColumnNote{name, kIdReason, formatted("--types {}=text", name)};
+    if (infers_role(column) && numbers_the_rows(schema_, summary_, column))
+      return ColumnNote{name, kRowNumberReason, formatted("--types {}=int", name)};
+    return std::nullopt;
+  }
+
+  void choose_inputs() {
+    for (const size_t column : options_.candidates) {
+      std::optional<ColumnNote> note = reason_to_leave_out(column);
+      // A table of x and y alone is a curve, even if x goes up in steps of one.
+      const bool is_axis = note && note->reason == kRowNumberReason && options_.candidates.size() == 1 &&
+                           !names_a_code(note->column) && !names_a_frame_index(note->column);
+      if (note && !is_axis) {
+        report_.left_out.push_back(std::move(*note));
+        continue;
+      }
+      result_.inputs.push_back(schema_[column]);
+      sources_.push_back(column);
     }
   }
 
-  void add_number(uint32_t input, bool has_gaps) {
-    result_.numbers.push_back({input, {}, has_gaps || options_.style == FeatureStyle::kForTrees});
-    if (result_.inputs[input].type != ColumnType::kTime || options_.style == FeatureStyle::kNumbers) return;
-    const double span = summary_of(input).max - summary_of(input).min;
-    const bool has_hours = std::ranges::any_of(summary_.sample.column(sources_[input]),
-                                               [](double time) { return std::abs(std::fmod(time, kDay)) > 0; });
+  void note(uint32_t input, std::string reason, std::string option = "") {
+    report_.reinterpreted.push_back({result_.inputs[input].name, std::move(reason), std::move(option)});
+  }
+
+  /// The least and the greatest value that is no stand-in.
+  [[nodiscard]] std::pair<double, double> range_of(uint32_t input) const {
+    const std::vector<double>& stand_ins = result_.rule(input).stand_ins;
+    const std::vector<ValueCount>& counts = counts_[input];
+    const auto is_value = [&](const ValueCount& count) { return !std::ranges::binary_search(stand_ins, count.value); };
+    if (stand_ins.empty()) return {summary_of(input).min, summary_of(input).max};
+    const double low = std::ranges::find_if(counts, is_value)->value;
+    const double high = std::find_if(counts.rbegin(), counts.rend(), is_value)->value;
+    return {stand_ins.front() < low ? low : summary_of(input).min,
+            stand_ins.back() > high ? high : summary_of(input).max};
+  }
+
+  /// With its stand-ins missing.
+  [[nodiscard]] std::vector<double> sample_of(uint32_t input) const {
+    std::vector<double> sample = summary_.sample.column(sources_[input]);
+    const InputRuleView rule = result_.rule(input).view();
+    for (double& value : sample) value = rule.without_stand_in(value);
+    return sample;
+  }
+
+  void add_number(uint32_t input) {
+    const size_t column = sources_[input];
+    const Column& source = result_.inputs[input];
+    const bool is_time = source.type == ColumnType::kTime;
+    const NumberRole role = codes_ && infers_role(column) && !is_time
+                                ? codes_->role_of(column, counts_[input], table_.rules(column).is_categorical)
+                                : NumberRole::kAmount;
+    if (role != NumberRole::kAmount) {
+      add_category(input, CellPart::kCode);
+      note(input, role == NumberRole::kCode ? "codes of categories" : "both numbers and categories",
+           formatted("--types {}=int", source.name));
+    }
+    if (role == NumberRole::kCode) return;
+    const bool has_gaps = summary_of(input).present < summary_.rows;
+    if (options_.target != nullptr && options_.style == FeatureStyle::kScaled)
+      add_stand_ins(input, has_gaps, role == NumberRole::kAmountAndCode);
+    const bool has_stand_ins = !result_.rule(input).stand_ins.empty();
+    result_.numbers.push_back({input, {}, has_gaps || has_stand_ins || options_.style == FeatureStyle::kForTrees});
+    if (is_time && options_.style != FeatureStyle::kNumbers) add_calendar(input);
+  }
+
+  /// Trees need none of this, since they can split such a value off.
+  void add_stand_ins(uint32_t input, bool has_gaps, bool is_also_code) {
+    std::vector<uint32_t> hashes;
+    std::vector<std::string> texts;
+    for (const ValueCount& count : find_stand_ins(counts_[input])) {
+      result_.rules[input].stand_ins.push_back(count.value);
+      hashes.push_back(code_hash(count.value));
+      texts.push_back(spell_number(result_.inputs[input].type, count.value));
+    }
+    if (hashes.empty()) return;
+    note(input, formatted("{} kept apart from the other values", join(texts, " and ")));
+    // The missing flag is a lone stand-in's own.
+    if (is_also_code || (hashes.size() == 1 && !has_gaps)) return;
+    const Vocabulary vocabulary = Vocabulary::of(InputRule().keys_of(hashes));
+    result_.categories.push_back(
+        {input, CellPart::kStandIn, kFirstKnownSlot + static_cast<uint32_t>(vocabulary.keys.size()), vocabulary});
+  }
+
+  void add_calendar(uint32_t input) {
+    const auto [first, last] = range_of(input);
+    const double span = last - first;
+    const bool has_hours = std::ranges::any_of(
+        sample_of(input), [](double time) { return std::abs(std::fmod(time, kSecondsInADay)) > 0; });
     for (const auto& [part, wanted] :
-         {std::pair(CalendarPart::kMonth, span > 31 * kDay), std::pair(CalendarPart::kWeekday, span > kDay),
-          std::pair(CalendarPart::kHour, has_hours && span > 3600)}) {
+         {std::pair(CellPart::kMonth, span > 31 * kSecondsInADay), std::pair(CellPart::kWeekday, span > kSecondsInADay),
+          std::pair(CellPart::kHour, has_hours && span > 3600)}) {
       if (wanted) result_.categories.push_back({input, part, calendar_slots(part), {}});
     }
   }
 
-  void add_category(uint32_t input) {
-    CategoryFeature& feature = result_.categories.emplace_back();
-    feature.input = input;
+  void add_text_category(uint32_t input) {
+    if (table_.rules(sources_[input]).folds_spellings)
+      result_.rules[input] = spelling_rule(summary_of(input).distinct, counts_[input]);
+    add_category(input, CellPart::kWhole);
+  }
+
+  void add_category(uint32_t input, CellPart part) {
+    CategoryFeature& feature = result_.categories.emplace_back(CategoryFeature{input, part});
     const DistinctSketch& distinct = summary_of(input).distinct;
     if (!distinct.is_exact() && options_.style != FeatureStyle::kForTrees) return;
     const std::vector<uint32_t> known =
-        distinct.is_exact() ? distinct.hashes() : frequent_values(summary_.sample.column(sources_[input]));
+        result_.rule(input).keys_of(distinct.is_exact() ? distinct.hashes() : frequent_values(counts_[input], part));
     if (known.empty()) return;
     feature.vocabulary = Vocabulary::of(known);
     feature.slots = kFirstKnownSlot + static_cast<uint32_t>(known.size());
@@ -166,23 +234,22 @@ class Fitter {
   }
 
   void fit_scale(NumberFeature& feature) const {
-    const ColumnSummary& summary = summary_of(feature.input);
+    const auto [min, max] = range_of(feature.input);
     if (options_.style != FeatureStyle::kScaled) {
-      feature.scale = options_.style == FeatureStyle::kForTrees
-                          ? plain_scale(summary.min, summary.max)
-                          : rough_scale(summary_.sample.column(sources_[feature.input]), summary.min, summary.max);
+      feature.scale = options_.style == FeatureStyle::kForTrees ? plain_scale(min, max)
+                                                                : rough_scale(sample_of(feature.input), min, max);
       return;
     }
-    if (summary.min == summary.max) return;  // Only its gaps carry anything.
+    if (min == max) return;  // Only its gaps carry anything.
     const bool is_time = result_.inputs[feature.input].type == ColumnType::kTime;
     feature.scale =
-        fit_number_scale(summary_.sample.column(sources_[feature.input]), summary.min, summary.max,
+        fit_number_scale(sample_of(feature.input), min, max,
                          {.tame_tails = !is_time, .extrapolate = !is_time, .keep_extremes = options_.keep_extremes});
   }
 
   /// The features of the inputs that `pattern` names, each with its number of distinct values.
   [[nodiscard]] std::vector<std::pair<Factor, double>> factors(const std::string& pattern) const {
-    if (pattern.find_first_of("*?") == std::string::npos) std::ignore = require_column(schema_, pattern, "--cross");
+    if (!is_pattern(pattern)) std::ignore = require_column(schema_, pattern, "--cross");
     // Namespaces differ by letter case.
     const bool names_a_list_exactly = std::ranges::any_of(result_.inputs, [&](const Column& input) {
       return input.type == ColumnType::kList && matches(pattern, input.name);
@@ -201,7 +268,8 @@ class Fitter {
     for (uint32_t i = 0; i < result_.categories.size(); ++i) {
       const CategoryFeature& feature = result_.categories[i];
       const double values = feature.is_hashed() ? summary_of(feature.input).distinct.count() : feature.slots;
-      if (named(feature.input)) found.push_back({{CellKind::kCategory, i}, values});
+      if (named(feature.input) && feature.part != CellPart::kStandIn)
+        found.push_back({{CellKind::kCategory, i}, values});
     }
     for (uint32_t i = 0; i < result_.sparse.size(); ++i) {
       const uint32_t input = result_.sparse[i].input;
@@ -257,22 +325,23 @@ class Fitter {
   }
 
   Context& context_;
+  const Table& table_;
   const Schema& schema_;
   const TrainingSummary& summary_;
   const TransformOptions& options_;
+  TableReport& report_;
   Transforms result_;
   std::vector<size_t> sources_;  ///< For each input, its place in the schema.
   std::vector<double> cross_values_;
-  std::vector<std::string> empty_;
-  std::vector<std::string> identifiers_;
-  std::vector<std::string> not_numbers_;
+  std::vector<std::vector<ValueCount>> counts_;  ///< Of each input's sample.
+  std::optional<CodeFinder> codes_;
 };
 
 }  // namespace
 
-Transforms fit_transforms(Context& context, const Schema& schema, const TrainingSummary& summary,
-                          const TransformOptions& options) {
-  return Fitter(context, schema, summary, options).fit();
+Transforms fit_transforms(Context& context, const Table& table, const TrainingSummary& summary,
+                          const TransformOptions& options, TableReport& report) {
+  return Fitter(context, table, summary, options, report).fit();
 }
 
 }  // namespace headrace

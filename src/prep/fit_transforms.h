@@ -3,7 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "headrace/results.h"
 #include "prep/summary.h"
+#include "prep/target.h"
 #include "prep/transforms.h"
 #include "runtime/context.h"
 
@@ -27,10 +29,17 @@ struct TransformOptions {
   bool shares_slots_among_outputs = false;  ///< For the caller, which knows their number.
   FeatureStyle style = FeatureStyle::kScaled;
   double value_growth = 1;  ///< For a sample: how many times as many distinct values the whole table has.
+  /// With it, roles are inferred: row numbers, codes and stand-ins. Without, every number is an amount.
+  const Target* target = nullptr;
+  std::set<size_t> amounts;  ///< Columns that the user has said are numbers.
 };
 
-/// Leaves out, with a warning, the columns that are empty, constant or IDs.
-[[nodiscard]] Transforms fit_transforms(Context& context, const Schema& schema, const TrainingSummary& summary,
-                                        const TransformOptions& options);
+inline constexpr const char* kIdReason = "ID";
+inline constexpr const char* kRowNumberReason = "row number or ID";
+inline constexpr const char* kNotANumberReason = "not numbers";
+
+/// Leaves out the columns that are empty, constant or IDs. It notes those, and what else it decides, in `report`.
+[[nodiscard]] Transforms fit_transforms(Context& context, const Table& table, const TrainingSummary& summary,
+                                        const TransformOptions& options, TableReport& report);
 
 }  // namespace headrace

@@ -1,6 +1,7 @@
 #include "prep/leaks.h"
 
 #include "base/text.h"
+#include "prep/sample_values.h"
 
 namespace headrace {
 namespace {
@@ -8,6 +9,8 @@ namespace {
 using Pairs = std::vector<std::pair<double, double>>;  // A feature's value and the label, sorted.
 
 constexpr uint64_t kFewestRareRows = 10;
+constexpr uint64_t kMinRowsToBeCertain = 50;
+constexpr uint64_t kMinRowsOfAValue = 10;
 
 /// The rows that a constant answer gets wrong.
 size_t constant_errors(std::vector<double> labels) {
@@ -62,6 +65,60 @@ bool tracks_number(const Pairs& pairs) {
   return std::abs(product) > 0.9999 * std::sqrt(mx.squares * my.squares);
 }
 
+/// Whether the sample's rows are in the same order, or the opposite one, by a number and by an amount.
+bool is_same_ranking(const std::vector<double>& values, const std::vector<double>& labels) {
+  constexpr size_t kMinValues = 50;
+  Pairs pairs;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!std::isnan(values[i])) pairs.emplace_back(values[i], labels[i]);
+  }
+  if (pairs.size() * 2 < values.size()) return false;
+  const auto all_steps = [&](auto is_allowed) {
+    return std::ranges::adjacent_find(pairs, std::not_fn(is_allowed)) == pairs.end();
+  };
+  // The first few rows rule most columns out, and spare the sort.
+  const auto agree = [](const auto& a, const auto& b) { return (a.first - b.first) * (a.second - b.second) >= 0; };
+  const auto oppose = [](const auto& a, const auto& b) { return (a.first - b.first) * (a.second - b.second) <= 0; };
+  if (!all_steps(agree) && !all_steps(oppose)) return false;
+  std::ranges::sort(pairs);
+  const size_t own = count_values(values).size();
+  const size_t labelled = count_values(labels).size();
+  return own >= kMinValues && std::min(own, labelled) * 2 >= std::max(own, labelled) &&
+         (all_steps(agree) || all_steps(oppose));
+}
+
+/// Whether each sampled value has one class, and there are hardly more values than classes.
+bool is_other_name_of_classes(const std::vector<double>& values, const std::vector<double>& labels, size_t classes) {
+  const ValueGroups groups(values);
+  if (groups.counts.size() > 2 * classes || groups.counts.size() * kMinRowsOfAValue > values.size()) return false;
+  std::vector<double> label_of_group(groups.counts.size());
+  for (size_t r = 0; r < labels.size(); ++r) label_of_group[groups.of_row[r]] = labels[r];
+  for (size_t r = 0; r < labels.size(); ++r) {
+    if (label_of_group[groups.of_row[r]] != labels[r]) return false;
+  }
+  return true;
+}
+
+enum class Leak : uint8_t { kNone, kLikely, kCertain };
+
+Leak leak_of(const Schema& schema, const TrainingSummary& summary, size_t column, const Target& target,
+             const std::vector<double>& labels) {
+  uint64_t rare_rows = summary.rows;  // Outside the commonest class.
+  for (const auto& [label, count] : summary.labels.labels) rare_rows = std::min(rare_rows, summary.rows - count.rows);
+  const ColumnSummary& cells = summary.columns[column];
+  const std::vector<double> values = summary.sample.column(column);
+  const bool are_numbers = kind_of(schema[column].type) == CellKind::kNumber;
+  const size_t classes = target.keys.size();
+  const auto maps_to_labels = [&](const LabelMap& map) {
+    return map.values() > 1 && map.values() * kMinRowsOfAValue <= summary.rows;
+  };
+  const bool restates = maps_to_labels(cells.labels) || maps_to_labels(cells.labels_by_presence) ||
+                        (classes > LabelMap::kMostValues / 2 && is_other_name_of_classes(values, labels, classes)) ||
+                        (classes == 0 && are_numbers && is_same_ranking(values, labels));
+  if (restates && rare_rows >= kFewestRareRows && summary.rows >= kMinRowsToBeCertain) return Leak::kCertain;
+  return gives_away(values, are_numbers, labels, classes) ? Leak::kLikely : Leak::kNone;
+}
+
 }  // namespace
 
 bool gives_away(std::span<const double> values, bool are_numbers, const std::vector<double>& labels, size_t classes) {
@@ -75,30 +132,31 @@ bool gives_away(std::span<const double> values, bool are_numbers, const std::vec
   return determines_class(pairs, are_numbers, classes, baseline_errors);
 }
 
-void warn_of_leaks(Context& context, const Schema& schema, const TrainingSummary& summary, const Target& target,
-                   const Transforms& transforms) {
+void check_for_leaks(Context& context, const Schema& schema, const TrainingSummary& summary, const Target& target,
+                     const Transforms& transforms, bool is_allowed) {
   const std::vector<double> labels = summary.sample.column(find_column(schema, target.column.name).value());
-  uint64_t rare_rows = summary.rows;  // Outside the commonest class.
-  for (const auto& [label, count] : summary.labels.labels) rare_rows = std::min(rare_rows, summary.rows - count.rows);
-  std::vector<uint8_t> leaks(transforms.inputs.size());
+  std::vector<Leak> leaks(transforms.inputs.size());
   context.pool().for_each(leaks.size(), context.pool().size(), [&](size_t input, unsigned) {
-    const Column& column = transforms.inputs[input];
-    const size_t index = find_column(schema, column.name).value();
-    const size_t classes = target.task == Task::kRegression ? 0 : target.keys.size();
-    const bool is_copy =
-        classes > 1 && rare_rows >= kFewestRareRows && summary.columns[index].labels.values() == classes;
-    leaks[input] =
-        is_copy || gives_away(summary.sample.column(index), kind_of(column.type) == CellKind::kNumber, labels, classes)
-            ? 1
-            : 0;
+    leaks[input] = leak_of(schema, summary, find_column(schema, transforms.inputs[input].name).value(), target, labels);
   });
+  std::vector<std::string> certain;
   for (size_t input = 0; input < leaks.size(); ++input) {
-    if (leaks[input] == 0) continue;
     const std::string& name = transforms.inputs[input].name;
-    context.warn("leak", formatted("column {} gives away the target {} by itself, which suggests a leak. If it "
-                                   "will not be known when you predict, pass --drop {}.",
-                                   quote(name), quote(target.column.name), printable(name)));
+    if (leaks[input] == Leak::kCertain && !is_allowed) {
+      certain.push_back(name);
+    } else if (leaks[input] != Leak::kNone) {
+      context.warn("leak", formatted("column {} gives away the target {} by itself, which suggests a leak. If it "
+                                     "will not be known when you predict, pass --drop {}.",
+                                     quote(name), quote(target.column.name), printable(name)));
+    }
   }
+  if (certain.empty()) return;
+  throw Error(ErrorKind::kData, "leak",
+              formatted("{} {} only restate{} the target {}, so a model would learn nothing else",
+                        certain.size() == 1 ? "column" : "columns", quote_list(certain), certain.size() == 1 ? "s" : "",
+                        quote(target.column.name)),
+              formatted("Pass --drop {}. If it really is known when you predict, pass --allow-leak.",
+                        printable(join(certain, ","))));
 }
 
 }  // namespace headrace

@@ -9,8 +9,9 @@ namespace headrace {
 [[nodiscard]] bool gives_away(std::span<const double> values, bool are_numbers, const std::vector<double>& labels,
                               size_t classes);
 
-/// Warns of each input that gives the target away by itself, judging by the summary of the training rows.
-void warn_of_leaks(Context& context, const Schema& schema, const TrainingSummary& summary, const Target& target,
-                   const Transforms& transforms);
+/// Throws if an input only restates the target, unless that `is_allowed`. Warns of each other input that gives the
+/// target away by itself. It judges by the summary of the training rows.
+void check_for_leaks(Context& context, const Schema& schema, const TrainingSummary& summary, const Target& target,
+                     const Transforms& transforms, bool is_allowed);
 
 }  // namespace headrace

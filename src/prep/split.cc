@@ -23,6 +23,11 @@ void Splitter::assign(const Block& block) {
   hash_rows(block);
   load(block, rule_.target, 0, labels_);
   load(block, rule_.weight, 1, weights_);
+  const LabelAliases& aliases = rule_.adjustments.label_aliases;
+  for (size_t row = 0; row < rows_ && !aliases.empty(); ++row) {
+    const auto alias = std::isnan(labels_[row]) ? aliases.end() : aliases.find(labels_[row]);
+    if (alias != aliases.end()) labels_[row] = alias->second;
+  }
 
   std::array<uint64_t, kMaxBlockRows> hashes;
   std::copy_n(row_hashes_.begin(), rows_, hashes.begin());
@@ -49,6 +54,7 @@ void Splitter::assign(const Block& block) {
     sides_[row] = weights_[row] > 0 && !std::isnan(labels_[row]) ? side : Side::kSkipped;
   }
   if (!rule_.cuts.time.empty()) apply_cuts(block);
+  if (!rule_.adjustments.unsplit_labels.empty()) keep_unsplit_classes();
   if (!place_.marks.empty()) apply_marks();
   if (rule_.sampling != Sampling()) apply_sampling();
 }
@@ -79,6 +85,13 @@ void Splitter::apply_cuts(const Block& block) {
   }
 }
 
+void Splitter::keep_unsplit_classes() {
+  for (size_t row = 0; row < rows_; ++row) {
+    if (sides_[row] != Side::kSkipped && rule_.adjustments.unsplit_labels.contains(labels_[row]))
+      sides_[row] = Side::kFit;
+  }
+}
+
 void Splitter::apply_marks() {
   for (size_t row = 0; row < rows_; ++row) {
     const Mark mark = place_.marks[first_row_ + row];
@@ -101,7 +114,7 @@ void Splitter::hash_rows(const Block& block) {
   std::array<uint32_t, kMaxBlockRows> low{};
   std::array<uint32_t, kMaxBlockRows> high{};
   for (size_t c = 0; c < schema_.size(); ++c) {
-    if (schema_[c].name == rule_.target) continue;
+    if (schema_[c].name == rule_.target || rule_.adjustments.unhashed.contains(schema_[c].name)) continue;
     kernels_.hash_cells(access_.cell_hashes(block.columns[c], rows_), rows_, salts_[c], low.data(), high.data());
   }
   for (size_t row = 0; row < rows_; ++row) row_hashes_[row] = mix64((uint64_t{high[row]} << 32 | low[row]) + 1);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -59,6 +60,19 @@ struct Sampling {
   void fields(auto& archive) { archive(share, class_shares); }
 };
 
+/// From the key of a label's other spelling to the key of its class.
+using LabelAliases = std::map<double, double>;
+
+/// What a first look at the table has shown the split to need.
+struct SplitAdjustments {
+  std::set<std::string> unhashed;  ///< Columns that only tell rows apart, such as row numbers.
+  LabelAliases label_aliases;
+  std::set<double> unsplit_labels;  ///< Classes whose rows are all fit rows, unless a mark says otherwise.
+
+  bool operator==(const SplitAdjustments&) const = default;
+  void fields(auto& archive) { archive(unhashed, label_aliases, unsplit_labels); }
+};
+
 /// Everything that decides a row's side, beside its mark. Column names are as in the table's schema.
 struct SplitRule {
   std::string target;
@@ -70,15 +84,18 @@ struct SplitRule {
   bool validates_by_position = false;
   SplitCuts cuts;
   Sampling sampling;
+  SplitAdjustments adjustments;
 
+  bool operator==(const SplitRule&) const = default;
   /// For digests only. Checkpoints hold the digest of a rule without cuts, so that may not change.
   void fields(auto& archive) {
     archive(target, weight, test_share, by_position, validates_by_position);
     if (cuts != SplitCuts()) archive(cuts);
     if (sampling != Sampling()) archive(sampling);
+    if (adjustments != SplitAdjustments()) archive(adjustments);
   }
   void all_fields(auto& archive) {
-    archive(target, weight, test_share, by_position, validates_by_position, cuts, sampling);
+    archive(target, weight, test_share, by_position, validates_by_position, cuts, sampling, adjustments);
   }
 };
 
@@ -92,9 +109,9 @@ struct PartitionPlace {
 
 /// Gives the rows of one partition their sides, block after block.
 ///
-/// A row's side is a hash of its name and value pairs but the target's, without nulls, with numbers as float32. So it
-/// survives reordering, repartitioning and a change of format, and duplicates stay together. A row with no target, or
-/// with a weight that is missing or zero, is skipped.
+/// A row's side is a hash of its name and value pairs but the target's and the unhashed ones, without nulls, with
+/// numbers as float32. So it survives reordering, repartitioning and a change of format, and duplicates stay together.
+/// A row with no target, or with a weight that is missing or zero, is skipped.
 class Splitter {
  public:
   /// `schema` has the columns of the blocks to come. `file_name` is for errors.
@@ -118,6 +135,7 @@ class Splitter {
   void hash_rows(const Block& block);
   void hash_keys(const Block& block, std::span<uint64_t> hashes);
   void apply_cuts(const Block& block);
+  void keep_unsplit_classes();
   void apply_marks();
   void apply_sampling();
   void load(const Block& block, const std::string& name, double fallback, std::vector<double>& out);

@@ -9,7 +9,12 @@ constexpr size_t kDistinctRowsKept = 1024;
 
 Summary empty_summary(const Schema& schema) {
   Summary summary;
-  summary.training.columns.resize(schema.size(), {.distinct = DistinctSketch(sketch_size(schema))});
+  const size_t category_limit = sketch_size(schema);
+  for (const Column& column : schema) {
+    const bool is_number = kind_of(column.type) == CellKind::kNumber;
+    summary.training.columns.push_back(
+        {.distinct = DistinctSketch(is_number ? sketch_size(schema.size()) : category_limit)});
+  }
   summary.training.sample = RowSample(sample_rows(schema.size()), schema.size());
   summary.distinct_rows = summary.training.inputs = summary.training.examples = DistinctSketch(kDistinctRowsKept);
   return summary;
@@ -19,6 +24,7 @@ void finish_sketches(Summary& summary) {
   for (DistinctSketch* rows : {&summary.distinct_rows, &summary.training.inputs, &summary.training.examples})
     rows->finish();
   for (ColumnSummary& column : summary.training.columns) {
+    if (!column.whole) column.distinct = DistinctSketch(sketch_size(summary.training.columns.size()));
     column.distinct.finish();
     if (!column.distinct.is_exact()) column.ranges.clear();
   }
@@ -33,11 +39,33 @@ ValueRange widen_range(ColumnSummary& column, uint32_t name, ValueRange values) 
 }  // namespace
 
 void LabelCounts::add(double label, const Count& count) {
-  if (too_many) return;
+  if (too_many) return add_extreme(label, count.rows);
   Count& total = labels[label];
   total.rows += count.rows;
   total.weight += count.weight;
-  if (labels.size() > kMaxClasses) *this = {.labels = {}, .too_many = true};
+  if (labels.size() > kMaxClasses) give_up();
+}
+
+void LabelCounts::merge(const LabelCounts& other) {
+  if (other.too_many) give_up();
+  for (const auto& [label, count] : other.labels) add(label, count);
+  for (const auto& [label, rows] : other.extremes) add_extreme(label, rows);
+}
+
+std::pair<double, double> LabelCounts::passed_over() const {
+  if (extremes.size() < 2 * kExtremes) return {0, 0};
+  const auto last_low = std::next(extremes.begin(), kExtremes - 1);
+  return {last_low->first, std::next(last_low)->first};
+}
+
+void LabelCounts::give_up() {
+  too_many = true;
+  for (const auto& [label, count] : std::exchange(labels, {})) add_extreme(label, count.rows);
+}
+
+void LabelCounts::add_extreme(double label, uint64_t rows) {
+  extremes[label] += rows;
+  if (extremes.size() > 2 * kExtremes) extremes.erase(std::next(extremes.begin(), kExtremes));
 }
 
 Summariser::Summariser(const Kernels& kernels, const SplitRule& rule, const Schema& schema, PartitionPlace place,
@@ -60,7 +88,10 @@ void Summariser::add(const Block& block) {
     if (column.encoding == Encoding::kSparse) stats.sparse_values += column.words()[block.rows] - column.words()[0];
     if (training_rows_.empty()) continue;
     add_column(block, c);
-    if (kind_of(schema_[c].type) != CellKind::kSparse) map_labels(block, c);
+    map_labels(block, c);
+    if (schema_[c].name != target_) continue;
+    // The splitter has given each spelling of a label the key of its class.
+    for (const auto& [row, slot] : sampled_) summary_.training.sample.set(slot, c, splitter_.labels()[row]);
   }
   split_.stats.sparse_values += stats.sparse_values;
   split_.stats.most_sparse_values = std::max(split_.stats.most_sparse_values, stats.sparse_values);
@@ -96,9 +127,9 @@ void Summariser::add_labels(BlockStats& stats) {
   // Tallying the block in a small table first spares a tree lookup for each row.
   std::array<std::pair<double, LabelCounts::Count>, 64> tallies{};
   const auto count_labels = [&](LabelCounts& counts, auto wanted) {
-    if (counts.too_many) return;
+    const auto [low, high] = counts.passed_over();
     for (size_t row = 0; row < labels.size(); ++row) {
-      if (!wanted(splitter_.sides()[row])) continue;
+      if ((labels[row] > low && labels[row] < high) || !wanted(splitter_.sides()[row])) continue;
       auto& [label, tally] = tallies[mix64(std::bit_cast<uint64_t>(labels[row])) % tallies.size()];
       if (label != labels[row] && tally.rows > 0) counts.add(label, std::exchange(tally, {}));
       label = labels[row];
@@ -141,11 +172,13 @@ void Summariser::add_column(const Block& block, size_t index) {
     case CellKind::kNumber: {
       const double* numbers = access_.numbers(column, block.rows);
       for (const auto& [row, slot] : sampled_) sample.set(slot, index, numbers[row]);
-      const NumberRange range = kernels_.range(access_.numbers(column, block.rows, training_rows_), count);
+      const double* taken = access_.numbers(column, block.rows, training_rows_);
+      const NumberRange range = kernels_.range(taken, count);
       summary.present += count - range.missing;
       summary.min = std::min(summary.min, range.min);
       summary.max = std::max(summary.max, range.max);
       summary.whole &= range.whole;
+      if (summary.whole && schema_[index].type != ColumnType::kTime) add_whole_numbers(taken, range, summary);
       break;
     }
     case CellKind::kCategory: {
@@ -167,11 +200,27 @@ void Summariser::add_column(const Block& block, size_t index) {
   }
 }
 
+void Summariser::add_whole_numbers(const double* numbers, const NumberRange& range, ColumnSummary& summary) {
+  const bool knows_all = summary.distinct.is_exact() &&
+                         static_cast<double>(summary.distinct.hashes().size()) == summary.max - summary.min + 1;
+  if (knows_all) return;
+  const size_t count = training_rows_.size();
+  const bool may_be_long = std::max(-range.min, range.max) >= kFirstLongCode;
+  summary.distinct.add(kernels_, {access_.code_hashes(numbers, count, may_be_long), count});
+}
+
 void Summariser::map_labels(const Block& block, size_t index) {
-  LabelMap& map = summary_.training.columns[index].labels;
-  if (!map.holds() || target_.empty() || schema_[index].name == target_) return;
-  const double* keys = access_.keys(block.columns[index], block.rows);
-  for (const uint16_t row : training_rows_) map.add(keys[row], splitter_.labels()[row]);
+  ColumnSummary& summary = summary_.training.columns[index];
+  if (target_.empty() || schema_[index].name == target_) return;
+  if (!summary.labels.holds() && !summary.labels_by_presence.holds()) return;
+  const ColumnView& column = block.columns[index];
+  const bool is_sparse = kind_of(schema_[index].type) == CellKind::kSparse;
+  const double* keys = is_sparse ? nullptr : access_.keys(column, block.rows);
+  for (const uint16_t row : training_rows_) {
+    const double key = !is_sparse ? keys[row] : column.sparse(row).empty() ? kMissingNumber : 1;
+    summary.labels.add(key, splitter_.labels()[row]);
+    summary.labels_by_presence.add(std::isnan(key) || key == 0 ? key : 1, splitter_.labels()[row]);
+  }
 }
 
 void Summariser::add_sparse(const ColumnView& column, ColumnSummary& summary) {
@@ -215,16 +264,14 @@ void SummaryMerger::add(const Summary& partition, std::span<const size_t> indice
     column.whole &= part.whole;
     column.distinct.merge(part.distinct);
     column.labels.merge(part.labels);
+    column.labels_by_presence.merge(part.labels_by_presence);
     for (const auto& [name, range] : part.ranges) widen_range(column, name, range);
     const ValueNames& names = partition.names[c];
+    summary_.names[indices[c]].add_forms(names.forms());
     for (size_t i = 0; i < names.size(); ++i) summary_.names[indices[c]].note(names.hash(i), names.text(i));
   }
-  const auto merge_labels = [](LabelCounts& total, const LabelCounts& part) {
-    if (part.too_many) total = part;
-    for (const auto& [label, count] : part.labels) total.add(label, count);
-  };
-  merge_labels(training.labels, partition.training.labels);
-  merge_labels(summary_.test_labels, partition.test_labels);
+  training.labels.merge(partition.training.labels);
+  summary_.test_labels.merge(partition.test_labels);
   for (const auto& [label, count] : partition.training.labels.labels) {
     if (!training.labels.too_many) label_weights_[label].add(count.weight);
   }
@@ -246,7 +293,9 @@ uint64_t summary_bytes(const Schema& schema) {
   constexpr size_t kBytesPerDistinctValue = 128;  // In a sketch, among the names, and in their indices.
   constexpr size_t kBytesPerColumn = 1024;
   const size_t sketched = schema.size() - count_kind(schema, CellKind::kNumber);
+  constexpr size_t kBytesPerDistinctNumber = 32;
   return sketched * sketch_size(schema) * kBytesPerDistinctValue +
+         (schema.size() - sketched) * sketch_size(schema.size()) * kBytesPerDistinctNumber +
          schema.size() * (sample_rows(schema.size()) * sizeof(double) + kBytesPerColumn);
 }
 

@@ -23,12 +23,13 @@ struct ColumnSummary {
   double min = INFINITY;
   double max = -INFINITY;
   bool whole = true;
-  DistinctSketch distinct;                ///< Of categories, or of the names in sparse cells.
+  DistinctSketch distinct;  ///< Of categories, of the names in sparse cells, or of numbers if they are `whole`.
   std::map<uint32_t, ValueRange> ranges;  ///< Of the values under each sparse name, while `distinct` is exact.
 
   LabelMap labels;
+  LabelMap labels_by_presence;  ///< Of three values only: missing, zero and any other.
 
-  void fields(auto& archive) { archive(present, min, max, whole, distinct, ranges, labels); }
+  void fields(auto& archive) { archive(present, min, max, whole, distinct, ranges, labels, labels_by_presence); }
 };
 
 /// The rows and weight of each label, while there are at most kMaxClasses. Keys are as ColumnAccess::keys gives them.
@@ -41,9 +42,20 @@ struct LabelCounts {
 
   std::map<double, Count> labels;
   bool too_many = false;
+  /// Once there are too many: the rows of the kExtremes lowest labels, and of as many of the highest.
+  std::map<double, uint64_t> extremes;
+
+  static constexpr size_t kExtremes = 4;
 
   void add(double label, const Count& count);
-  void fields(auto& archive) { archive(labels, too_many); }
+  void merge(const LabelCounts& other);
+  /// Adding a label that lies strictly between these two would change nothing.
+  [[nodiscard]] std::pair<double, double> passed_over() const;
+  void fields(auto& archive) { archive(labels, too_many, extremes); }
+
+ private:
+  void give_up();
+  void add_extreme(double label, uint64_t rows);
 };
 
 /// All that transforms are fitted on. No test row contributes to it.
@@ -114,6 +126,7 @@ class Summariser {
   void record_sides(BlockStats& stats);
   void add_labels(BlockStats& stats);
   void add_column(const Block& block, size_t index);
+  void add_whole_numbers(const double* numbers, const NumberRange& range, ColumnSummary& summary);
   void map_labels(const Block& block, size_t index);
   void add_sparse(const ColumnView& column, ColumnSummary& summary);
 

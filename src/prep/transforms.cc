@@ -4,7 +4,14 @@
 
 namespace headrace {
 
-FeatureShape Transforms::shape() const {
+std::vector<uint32_t> InputRule::keys_of(std::vector<uint32_t> hashes) const {
+  for (uint32_t& hash : hashes) hash = key_of(hash);
+  std::ranges::sort(hashes);
+  hashes.erase(std::ranges::unique(hashes).begin(), hashes.end());
+  return hashes;
+}
+
+FeatureShape FeatureList::shape() const {
   FeatureShape shape;
   for (const NumberFeature& feature : numbers) shape.dense += feature.width();
   for (const CategoryFeature& feature : categories) shape.tables.push_back(feature.slots);
@@ -13,7 +20,7 @@ FeatureShape Transforms::shape() const {
   return shape;
 }
 
-FeatureNames Transforms::feature_names() const {
+FeatureNames FeatureList::feature_names() const {
   FeatureNames names;
   for (const NumberFeature& feature : numbers) {
     const std::string& name = inputs[feature.input].name;
@@ -21,11 +28,20 @@ FeatureNames Transforms::feature_names() const {
     if (feature.is_tamed()) names.dense.push_back(name + "_log");
     if (feature.flags_missing) names.dense.push_back(name + "_missing");
   }
-  for (const CategoryFeature& feature : categories)
+  for (const CategoryFeature& feature : categories) {
+    constexpr std::array kSuffixes{"", "_month", "_weekday", "_hour", "_code", "_stand_in"};
+    const bool is_also_number = std::ranges::count(numbers, feature.input, &NumberFeature::input) > 0;
     names.tables.push_back(inputs[feature.input].name +
-                           std::array{"", "_month", "_weekday", "_hour"}.at(static_cast<size_t>(feature.part)));
+                           (is_also_number ? kSuffixes.at(static_cast<size_t>(feature.part)) : ""));
+  }
   for (const SparseFeature& feature : sparse) names.sparse.push_back(inputs[feature.input].name);
   return names;
+}
+
+const InputRule& Transforms::rule(uint32_t input) const {
+  static const InputRule kNone;
+  const auto found = rules.find(input);
+  return found == rules.end() ? kNone : found->second;
 }
 
 void Transforms::validate() const {
@@ -41,9 +57,10 @@ void Transforms::validate() const {
     expect(feature.scale.low <= feature.scale.high);
   }
   for (const CategoryFeature& feature : categories) {
-    expect_input(feature.input, feature.part == CalendarPart::kNone ? CellKind::kCategory : CellKind::kNumber);
-    if (feature.part != CalendarPart::kNone) {
-      expect(feature.part <= CalendarPart::kHour && feature.slots == calendar_slots(feature.part));
+    expect_input(feature.input, feature.part == CellPart::kWhole ? CellKind::kCategory : CellKind::kNumber);
+    expect(feature.part <= CellPart::kStandIn);
+    if (is_calendar(feature.part)) {
+      expect(feature.slots == calendar_slots(feature.part));
     } else if (feature.is_hashed()) {
       expect(feature.slots >= 2);
     } else {

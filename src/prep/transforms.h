@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -22,18 +23,18 @@ struct NumberFeature {
 };
 
 /// Missing, unknown, and then one slot for each month, weekday or hour.
-constexpr uint32_t calendar_slots(CalendarPart part) {
-  return kFirstKnownSlot + (part == CalendarPart::kHour ? 24 : part == CalendarPart::kMonth ? 12 : 7);
+constexpr uint32_t calendar_slots(CellPart part) {
+  return kFirstKnownSlot + (part == CellPart::kHour ? 24 : part == CellPart::kMonth ? 12 : 7);
 }
 
-/// A column, or a part of a time, that picks one slot for each row.
+/// A column, or a part of its cells, that picks one slot for each row.
 struct CategoryFeature {
   uint32_t input = 0;
-  CalendarPart part = CalendarPart::kNone;
+  CellPart part = CellPart::kWhole;
   uint32_t slots = 0;
   Vocabulary vocabulary;  ///< Empty if the column is hashed.
 
-  [[nodiscard]] bool is_hashed() const { return part == CalendarPart::kNone && vocabulary.empty(); }
+  [[nodiscard]] bool is_hashed() const { return !is_calendar(part) && vocabulary.empty(); }
   void fields(auto& archive) { archive(input, part, slots, vocabulary); }
 };
 
@@ -55,8 +56,27 @@ struct FeatureNames {
   std::vector<std::string> sparse;
 };
 
-/// How raw columns become features.
-struct Transforms {
+/// What training found some values of an input to mean.
+struct InputRule {
+  std::vector<double> stand_ins;  ///< Numbers that mean "missing", in rising order.
+  uint32_t ignored_bits = 0;      ///< kSpellingBits, if the spellings of a category are one value.
+  /// The hashes of those that are values of their own all the same, since they were common.
+  std::vector<uint32_t> kept_spellings;
+
+  [[nodiscard]] InputRuleView view() const {
+    return {stand_ins.data(), static_cast<uint32_t>(stand_ins.size()), kept_spellings.data(),
+            static_cast<uint32_t>(kept_spellings.size())};
+  }
+  /// What a vocabulary knows a category's hash as.
+  [[nodiscard]] uint32_t key_of(uint32_t hash) const { return view().set_apart(hash) | ignored_bits; }
+  /// The same for many hashes. The result is distinct and sorted.
+  [[nodiscard]] std::vector<uint32_t> keys_of(std::vector<uint32_t> hashes) const;
+  bool operator==(const InputRule&) const = default;
+  void fields(auto& archive) { archive(stand_ins, ignored_bits, kept_spellings); }
+};
+
+/// The features that are made from some inputs.
+struct FeatureList {
   Schema inputs;
   std::vector<NumberFeature> numbers;
   std::vector<CategoryFeature> categories;
@@ -65,9 +85,17 @@ struct Transforms {
 
   [[nodiscard]] FeatureShape shape() const;
   [[nodiscard]] FeatureNames feature_names() const;
+  void fields(auto& archive) { archive(inputs, numbers, categories, sparse, crosses); }
+};
+
+/// How raw columns become features.
+struct Transforms : FeatureList {
+  std::map<uint32_t, InputRule> rules;  ///< By input, for those that have one.
+
+  [[nodiscard]] const InputRule& rule(uint32_t input) const;
   /// Throws Corrupt unless every index and size is consistent, as it is after fitting.
   void validate() const;
-  void fields(auto& archive) { archive(inputs, numbers, categories, sparse, crosses); }
+  void fields(auto& archive) { archive(static_cast<FeatureList&>(*this), rules); }
 };
 
 }  // namespace headrace

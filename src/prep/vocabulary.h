@@ -15,8 +15,9 @@ struct Vocabulary {
   /// `hashes` must be distinct and sorted.
   [[nodiscard]] static Vocabulary of(std::span<const uint32_t> hashes);
   [[nodiscard]] bool empty() const { return keys.empty(); }
-  [[nodiscard]] VocabularyView view() const {
-    return {keys.data(), static_cast<uint32_t>(keys.size()), seeds.data(), static_cast<uint32_t>(seeds.size())};
+  [[nodiscard]] VocabularyView view(uint32_t ignored_bits = 0) const {
+    return {keys.data(), static_cast<uint32_t>(keys.size()), seeds.data(), static_cast<uint32_t>(seeds.size()),
+            ignored_bits};
   }
   void fields(auto& archive) { archive(keys, seeds); }
 };

@@ -69,6 +69,23 @@ Json start(const TargetReport& target, const ModelReport& model) {
   return json;
 }
 
+Json json_of(const std::vector<ColumnNote>& notes) {
+  Json json = Json::array();
+  for (const ColumnNote& note : notes) {
+    Json& item = json.emplace_back(Json{{"column", note.column}, {"reason", note.reason}});
+    if (!note.option.empty()) item["option"] = note.option;
+  }
+  return json;
+}
+
+void add_table(Json& json, const TableReport& table) {
+  json["split"] = {{"by", table.split_by}};
+  if (!table.split_column.empty()) json["split"]["column"] = table.split_column;
+  if (!table.test_from.empty()) json["split"]["test_from"] = table.test_from;
+  json["left_out"] = json_of(table.left_out);
+  json["reinterpreted"] = json_of(table.reinterpreted);
+}
+
 Json json_of(const ClassScore& score) {
   return {{"rows", count_json(score.rows)}, {"precision", score.precision}, {"recall", score.recall}, {"f1", score.f1}};
 }
@@ -190,6 +207,7 @@ std::string to_json(const TrainResult& result) {
     json["search"].push_back(
         {{"params", candidate.params}, {"validation_loss", candidate.loss}, {"chosen", candidate.chosen}});
   if (result.refit) json["refit"] = {{"rows", result.refit->rows}, {"scored_digest", result.refit->scored_digest}};
+  add_table(json, result.table);
   add_query(json, result.query);
   add_scores(json, result.test, result.target);
   json["cache"] = cache_json(result.cache);
@@ -256,6 +274,7 @@ std::string to_json(const PrepareResult& result) {
   json["output"] = result.output;
   json["rows"] = {{"train", result.train_rows}, {"test", result.test_rows}, {"skipped", result.skipped_rows}};
   json["columns"] = result.columns;
+  add_table(json, result.table);
   add_query(json, result.query);
   json["cache"] = cache_json(result.cache);
   return finish(json, result.run);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "report/score_tables.h"
+#include "report/table_text.h"
 #include "report/text_parts.h"
 
 namespace headrace {
@@ -83,6 +84,25 @@ std::string describe_types(const std::vector<std::pair<std::string, std::string>
   for (const auto& [type, columns] : names)
     text += line(text.empty() ? "columns" : "", formatted("{}: {}", type, quote_list(columns, 5)));
   return text;
+}
+
+std::string describe(const TableReport& table, bool advises_refit) {
+  std::string text;
+  for (const auto& [label, sentence] : table_sentences(table, advises_refit)) text += line(label, sentence);
+  return text;
+}
+
+/// For a command whose summary is about a model: one line, and any advice that would save time worth having.
+std::string describe_run(const CacheReport& cache, const RunReport& run) {
+  constexpr double kSecondsWorthSaving = 2;
+  Diagnosis diagnosis = run.profile.diagnosis;
+  std::erase_if(diagnosis.advice, [&](const Advice& advice) {
+    return advice.seconds_saved.value_or(run.seconds / 5) < kSecondsWorthSaving;
+  });
+  return line("run", formatted("cache: {}; memory: peak {} of {}", describe_files(cache), format_bytes(run.peak_bytes),
+                               format_bytes(run.budget_bytes))) +
+         (run.cluster ? describe(*run.cluster) : "") + (run.gpu ? describe(*run.gpu) : "") +
+         (diagnosis.advice.empty() ? "" : lines_of(diagnosis));
 }
 
 std::string describe(const EntryTotals& totals) {
@@ -173,22 +193,22 @@ std::string to_text(const TrainResult& result) {
                    result.model.kind == "mlp" ? "an" : "a", result.model.kind, plural(result.features.size(), "column"),
                    format_duration(result.run.seconds),
                    plural(result.passes, result.model.kind == "trees" ? "round" : "pass")) +
-         describe(result.target) + lines_of(result.query) + describe_types(result.features) +
+         score_table(result.test, result.test.rows > 0 ? "test score" : "training score") +
+         (result.target.threshold ? class_table(result.test, result.target) : "") + describe(result.target) +
          line("rows",
               formatted(
                   "{} train{}, {} test{}", format_count(result.train_rows),
                   result.sampled_rows ? formatted(" ({} of them sampled)", format_count(*result.sampled_rows)) : "",
                   format_count(result.test.rows), skipped(result.skipped_rows))) +
-         search_table(result.search) +
-         score_table(result.test, result.test.rows > 0 ? "test score" : "training score") +
-         (result.target.threshold ? class_table(result.test, result.target) : "") + lines_of(result.cache) +
-         lines_of(result.run) + line("model", describe(result.model)) +
+         describe(result.table, result.table.holds_out_newest && !result.refit) + describe_types(result.features) +
+         lines_of(result.query) + search_table(result.search) + line("model", describe(result.model)) +
          (result.refit
               ? line("refit",
                      formatted(
                          "that model was trained again on all {}. The scores are those of one that saw no test row.",
                          plural(result.refit->rows, "row")))
-              : "");
+              : "") +
+         describe_run(result.cache, result.run);
 }
 
 std::string to_text(const InspectResult& result) {
@@ -221,7 +241,7 @@ std::string to_text(const PrepareResult& result) {
          describe(result.target) + lines_of(result.query) +
          line("rows", formatted("{} train, {} test{}", format_count(result.train_rows), format_count(result.test_rows),
                                 skipped(result.skipped_rows))) +
-         lines_of(result.cache) + lines_of(result.run);
+         describe(result.table, false) + describe_run(result.cache, result.run);
 }
 
 std::string rows_text(const SqlResult& result) {
@@ -255,7 +275,7 @@ std::string to_text(const EvaluateResult& result) {
          line("rows", format_count(result.test.rows) + skipped(result.skipped_rows)) +
          score_table(result.test, "score") + class_table(result.test, result.target) +
          confusion_table(result.test, result.target) + calibration_table(result.test) +
-         group_table(result.by, result.groups) + lines_of(result.cache) + lines_of(result.run);
+         group_table(result.by, result.groups) + describe_run(result.cache, result.run);
 }
 
 std::string to_text(const PredictResult& result) {

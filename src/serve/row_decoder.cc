@@ -63,6 +63,7 @@ void RowDecoder::begin(Inference& inference, size_t body_bytes) {
   batch_.clear();
   for (size_t c = 0; c < inputs.size(); ++c) batch_.columns[c].kind = kind_of(inputs[c].type);
   is_given_.assign(inputs.size(), false);
+  forms_.assign(inputs.size(), 0);
   knows_rows_ = false;
   has_grown_ = has_sparse || inputs.size() > kKiB;
   stray_name_.clear();
@@ -121,15 +122,18 @@ void RowDecoder::add_elements(size_t column, std::string_view bytes, auto value_
   }
   BatchColumn& out = batch_.columns[column];
   const bool is_time = model_->inputs()[column].type == ColumnType::kTime;
-  const bool numbers_are_dates = model_->converter(column).plan().source.rules.numbers_are_dates;
+  const CellConverter converter = model_->converter(column);
   for (size_t row = 0; row < batch_.rows; ++row) {
     Stored stored;
     std::memcpy(&stored, bytes.data() + row * sizeof(stored), sizeof(stored));
     const auto value = value_of(stored);
-    if (out.kind == CellKind::kNumber && !numbers_are_dates) {
+    if (out.kind == CellKind::kNumber) {
       const auto number = static_cast<double>(value);
-      if (is_time && std::abs(number) > kLargestTime) throw bad_cell(column, format_number(number));
-      out.numbers.push_back(number);
+      if (!is_time) {
+        out.numbers.push_back(number);
+      } else if (!converter.can_be_time(number) || !converter.append_number(number, out)) {
+        reject(column, format_number(number));
+      }
     } else if constexpr (std::is_same_v<decltype(value), const bool>) {
       add_text(column, value ? "true" : "false");
     } else if constexpr (std::is_same_v<decltype(value), const double>) {
@@ -169,7 +173,11 @@ void RowDecoder::add_binary(size_t column, std::string_view datatype, std::strin
 void RowDecoder::add_text(size_t column, std::string_view text) {
   const ColumnType type = model_->inputs()[column].type;
   if (kind_of(type) == CellKind::kNumber) return add_number_text(column, text);
-  if (model_->converter(column).append_text(text, batch_.columns[column])) return;
+  if (model_->converter(column).append_text(text, batch_.columns[column])) {
+    const Cells<uint32_t>& hashes = batch_.columns[column].hashes;
+    if (!hashes.empty() && hashes.back() != kMissingCategory) forms_[column] |= form_of_cell(trim(text));
+    return;
+  }
   if (type != ColumnType::kList) throw bad_cell(column, text);
   const Reservation parsing = inference_->memory.borrow(kJsonExpansion * text.size());
   simdjson::dom::parser parser;
@@ -183,9 +191,10 @@ void RowDecoder::add_number_text(size_t column, std::string_view text) {
   double other_value = 0;
   const bool fits = model_->converter(column).number(text, value);
   const std::optional<CellConverter> other = model_->other_converter(column);
-  const bool fits_other =
-      other && (!fits || is_time || text.find(',') != std::string_view::npos) && other->number(text, other_value);
-  if (!fits && !fits_other) throw bad_cell(column, text);
+  const bool may_be_ambiguous =
+      !model_->knows_usual_form(column) && (is_time || text.find(',') != std::string_view::npos);
+  const bool fits_other = other && (!fits || may_be_ambiguous) && other->number(text, other_value);
+  if (!fits && !fits_other) return reject(column, text);
   if (fits && fits_other && std::abs(value - other_value) > 0) {
     throw Refusal(formatted(
         "{}: {} {}", place(column), quote(text),
@@ -203,7 +212,8 @@ void RowDecoder::add_json(size_t column, Element value) {
   if (value.is_array() || value.is_object())
     throw Refusal(
         formatted("{}: it holds {}, not one value", place(column), value.is_array() ? "a list" : "an object"));
-  if (!append_json(value, model_->converter(column), batch_.columns[column])) throw bad_cell(column, text_of(value));
+  if (model_->inputs()[column].type == ColumnType::kString) return add_text(column, text_of(value));
+  if (!append_json(value, model_->converter(column), batch_.columns[column])) reject(column, text_of(value));
 }
 
 void RowDecoder::add_list(size_t column, Element value) {
@@ -232,6 +242,10 @@ std::string RowDecoder::place(size_t column) const {
   return formatted("row {}, column {}", next_row(column), quote(model_->inputs()[column].name));
 }
 
+void RowDecoder::reject(size_t column, std::string_view text) {
+  if (!model_->converter(column).forgive(batch_.columns[column])) throw bad_cell(column, text);
+}
+
 Refusal RowDecoder::bad_cell(size_t column, std::string_view text) const {
   return Refusal(on_one_line(model_->converter(column).complaint(formatted("row {}", next_row(column)), text)));
 }
@@ -250,6 +264,10 @@ void RowDecoder::finish() {
     if (!is_given_[c] && (batch_.rows > 0 || !knows_rows_) && is_needed()) absent.push_back(name);
     if (is_list) column.append_missing(batch_.rows + 1 - column.offsets.size());
     if (column.kind == CellKind::kNumber) vector_kernels().canonicalise(column.numbers.data(), column.numbers.size());
+    const CellConverter converter = model_->converter(c);
+    converter.apply_null_numbers(column);
+    if (const std::optional<Error> error = converter.wrong_kind(column, forms_[c], "the request"))
+      throw Refusal(on_one_line(*error));
   }
   if (!absent.empty()) {
     const std::string close = stray_name_.empty() ? "" : nearest(stray_name_, absent);

@@ -41,6 +41,8 @@ class RowDecoder {
   void add_elements(size_t column, std::string_view bytes, auto value_of);
   void add_number_text(size_t column, std::string_view text);
   void add_list(size_t column, simdjson::dom::element value);
+  /// For a cell that does not fit: throws, unless such cells are allowed as missing ones.
+  void reject(size_t column, std::string_view text);
   [[nodiscard]] Refusal bad_cell(size_t column, std::string_view text) const;
   /// Counting from 1.
   [[nodiscard]] size_t next_row(size_t column) const;
@@ -51,6 +53,7 @@ class RowDecoder {
   const ServedModel* model_ = nullptr;
   Batch batch_{Schema()};
   std::vector<bool> is_given_;
+  std::vector<uint8_t> forms_;  ///< The CellForms of each column's text.
   bool knows_rows_ = false;
   bool has_grown_ = false;
   std::string stray_name_;  ///< The first input that the model has no use for.

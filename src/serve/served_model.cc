@@ -23,10 +23,14 @@ char decimal_of(const ReadOptions& read) {
   return read.decimal.value_or(read.thousands == ',' ? '.' : read.thousands == '.' ? ',' : '\0');
 }
 
-ColumnPlan plan_of(const Column& column, const CellRules& rules, const ReadOptions& read, char decimal, uint8_t order) {
+ColumnPlan plan_of(const Column& column, const CellRules& rules, const ReadOptions& read, char decimal, uint8_t order,
+                   bool allows_unknown) {
   Spelling spelling{decimal, read.thousands != '\0', order};
   if (column.type == ColumnType::kTime) spelling.date_formats = read.date_formats;
-  return {{.column = column, .field = {0}, .spelling = spelling, .rules = rules}, column, false};
+  ColumnPlan plan{{.column = column, .field = {0}, .spelling = spelling, .rules = rules}, column, false};
+  plan.source.rules.expected.is_checked &= !allows_unknown;
+  plan.is_unused = allows_unknown;
+  return plan;
 }
 
 }  // namespace
@@ -44,14 +48,18 @@ ServedModel::ServedModel(std::string model_name, std::string model_version, Mode
       read_(model().conventions.under(options.read)),
       nulls_(read_) {
   const char decimal = decimal_of(read_);
+  const bool takes_comma = (decimal != '\0' ? decimal : read_.learned.decimal) == ',';
+  const bool takes_month_first = (read_.date_order.empty() ? read_.learned.date_order : read_.date_order) == "mdy";
   RulesByColumn rules = model().input_rules();
   for (size_t i = 0; i < inputs().size(); ++i) {
     const Column& column = inputs()[i];
-    plans_.push_back(plan_of(column, rules[column.name], read_, decimal == '\0' ? '.' : decimal,
-                             read_.date_order == "mdy" ? kMonthFirst : kDayFirst));
+    const auto plan = [&](bool has_comma, bool has_month_first) {
+      return plan_of(column, rules[column.name], read_, has_comma ? ',' : '.',
+                     has_month_first ? kMonthFirst : kDayFirst, options.allow_unknown);
+    };
+    plans_.push_back(plan(takes_comma, takes_month_first));
     const bool is_open = column.type == ColumnType::kTime ? read_.date_order.empty() : decimal == '\0';
-    other_plans_.push_back(is_open ? std::optional(plan_of(column, rules[column.name], read_, ',', kMonthFirst))
-                                   : std::nullopt);
+    other_plans_.push_back(is_open ? std::optional(plan(!takes_comma, !takes_month_first)) : std::nullopt);
     places_[column.name] = i;
     if (const auto [place, is_new] = folded_places_.emplace(lower(column.name), i); !is_new) place->second.reset();
   }
@@ -69,13 +77,18 @@ ServedModel::ServedModel(std::string model_name, std::string model_version, Mode
 
 uint64_t ServedModel::bytes(const Model& model) {
   return model.bytes() + 2 * serialise(model.transforms, model.target.labels).size() +
-         model.transforms.inputs.size() * 4 * sizeof(ColumnPlan) + ModelQueue::lane_bytes(model);
+         model.transforms.inputs.size() * 4 * sizeof(ColumnPlan) + 4 * serialise(model.conventions.rules).size() +
+         ModelQueue::lane_bytes(model);
 }
 
 std::optional<size_t> ServedModel::find_input(std::string_view input) const {
   if (const auto exact = places_.find(input); exact != places_.end()) return exact->second;
   const auto folded = folded_places_.find(lower(trim(input)));
   return folded == folded_places_.end() ? std::nullopt : folded->second;
+}
+
+bool ServedModel::knows_usual_form(size_t input) const {
+  return inputs()[input].type == ColumnType::kTime ? !read_.learned.date_order.empty() : read_.learned.decimal != '\0';
 }
 
 std::optional<CellConverter> ServedModel::other_converter(size_t input) const {

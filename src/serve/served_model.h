@@ -28,8 +28,9 @@ class ServedModel {
   /// As `find_column` would.
   [[nodiscard]] std::optional<size_t> find_input(std::string_view input) const;
   [[nodiscard]] CellConverter converter(size_t input) const { return {plans_[input], nulls_}; }
-  /// Takes a decimal comma, or the month first, where `converter` takes a point or the day first. There is none if that
-  /// is settled.
+  /// Whether `converter` follows what training showed, and so decides a cell that can be read in two ways.
+  [[nodiscard]] bool knows_usual_form(size_t input) const;
+  /// Takes the other decimal mark, or the other order of day and month. There is none if an option has settled that.
   [[nodiscard]] std::optional<CellConverter> other_converter(size_t input) const;
   [[nodiscard]] uint64_t reserved_bytes() const { return memory_.bytes(); }
   /// Whether an output's answers are places in `labels`.

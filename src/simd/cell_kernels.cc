@@ -270,31 +270,34 @@ void exact_slots(const uint32_t* hashes, size_t count, const VocabularyView& giv
   if (vocabulary.size <= kMostCompared) {
     for_placed_steps(count, starts, [=](auto step) HWY_ATTR {
       const auto hash = step.load(kWords, hashes);
-      auto slot = IfThenZeroElse(Eq(hash, Zero(kWords)), Set(kWords, kUnknownSlot));
+      const auto key = Or(hash, Set(kWords, vocabulary.ignored_bits));
+      auto slot = Set(kWords, kUnknownSlot);
       auto code = Set(kWords, kFirstKnownSlot - kUnknownSlot);
       for (uint32_t i = 0; i < vocabulary.size; ++i, code = Add(code, Set(kWords, 1))) {
-        slot = Add(slot, IfThenElseZero(Eq(hash, Set(kWords, vocabulary.keys[i])), code));
+        slot = Add(slot, IfThenElseZero(Eq(key, Set(kWords, vocabulary.keys[i])), code));
       }
-      step.store(slot, kWords, out);
+      step.store(IfThenZeroElse(Eq(hash, Zero(kWords)), slot), kWords, out);
     });
     return;
   }
   for_placed_steps(count, starts, [=](auto step) HWY_ATTR {
     const auto hash = step.load(kWords, hashes);
-    const auto bucket = MulHigh(hash, Set(kWords, vocabulary.buckets));
+    const auto key = Or(hash, Set(kWords, vocabulary.ignored_bits));
+    const auto bucket = MulHigh(key, Set(kWords, vocabulary.buckets));
     const auto seed = GatherIndex(kWords, vocabulary.seeds, BitCast(kInts, bucket));
     const auto place =
-        MulHigh(Mul(Xor(hash, seed), Set(kWords, VocabularyView::kMultiplier)), Set(kWords, vocabulary.size));
-    const auto known = Eq(GatherIndex(kWords, vocabulary.keys, BitCast(kInts, place)), hash);
+        MulHigh(Mul(Xor(key, seed), Set(kWords, VocabularyView::kMultiplier)), Set(kWords, vocabulary.size));
+    const auto known = Eq(GatherIndex(kWords, vocabulary.keys, BitCast(kInts, place)), key);
     const auto slot = IfThenElse(known, Add(place, Set(kWords, kFirstKnownSlot)), Set(kWords, kUnknownSlot));
     step.store(IfThenZeroElse(Eq(hash, Zero(kWords)), slot), kWords, out);
   });
 }
 
-void hashed_slots(const uint32_t* hashes, size_t count, uint32_t size, const uint32_t* starts, uint32_t* out) {
+void hashed_slots(const uint32_t* hashes, size_t count, uint32_t size, uint32_t ignored_bits, const uint32_t* starts,
+                  uint32_t* out) {
   for_placed_steps(count, starts, [=](auto step) HWY_ATTR {
     const auto hash = step.load(kWords, hashes);
-    const auto slot = Add(MulHigh(hash, Set(kWords, size - 1)), Set(kWords, 1));
+    const auto slot = Add(MulHigh(Or(hash, Set(kWords, ignored_bits)), Set(kWords, size - 1)), Set(kWords, 1));
     step.store(IfThenZeroElse(Eq(hash, Zero(kWords)), slot), kWords, out);
   });
 }

@@ -205,9 +205,8 @@ void Conditions::prune(Context& context, Store& store, std::vector<Source>& sour
     ColumnPlan& plan = plans.emplace_back(column, column.column, false, column.type_as_stored());
     if (options.nulls) plan.source.rules.value_words = 0;
     plan.source.spelling.date_formats = options.date_formats;
-    for (const auto& [typed, type] : options.types) {
-      if (lower(typed) == name) plan.sql_type = parse_type(type).value();
-    }
+    if (const std::optional<std::string> type = given_type(options.types, name))
+      plan.sql_type = parse_type(*type).value();
   }
   std::vector<bool> is_kept(sources.size(), false);
   std::exception_ptr failure;

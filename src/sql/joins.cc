@@ -9,14 +9,6 @@ namespace {
 constexpr const char* kSampleView = "headrace sample";
 constexpr size_t kSkewedKeys = 3;
 
-std::string with_clause(Database& database, const ParsedQuery::Scope& scope) {
-  if (scope.empty()) return "";
-  Json node = parse_query(database, "SELECT 1", "a rewrite");
-  for (const Json* cte : scope) node["cte_map"]["map"].push_back(*cte);
-  const std::string text = query_text(database, node);
-  return text.substr(0, text.rfind("SELECT 1"));
-}
-
 std::string name_of(const Json& source) {
   const std::string name = text_of(source, text_of(source, "table_name").empty() ? "alias" : "table_name");
   return name.empty() ? "a subquery" : name;

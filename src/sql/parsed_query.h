@@ -50,6 +50,12 @@ class ParsedQuery {
 
   /// The name, in lower case, if `source` is one of `tables`. Otherwise "".
   [[nodiscard]] std::string table_of(const Json& source) const;
+  /// How often `tree` reads `table`, counted up to 2.
+  [[nodiscard]] int reads(const Json& tree, const std::string& table) const;
+  /// The node that defines `source`, if that is a CTE. Otherwise null.
+  [[nodiscard]] const Json* cte_of(const Json& source) const {
+    return ctes_.contains(&source) ? ctes_.at(&source) : nullptr;
+  }
   /// What keeps each row of the result from following from one row of `table`, such as "it sorts". "" if nothing does.
   [[nodiscard]] std::string obstacle_to_rows(const std::string& table) const;
   /// Whether one more column, of `table`, would leave the result's rows as they are, if it binds.
@@ -66,8 +72,6 @@ class ParsedQuery {
   void resolve(const Json& tree, Scope scope);
   void note_table(const Json& source, const Scope& scope);
   void note_table_function(const Json& call);
-  /// How often `tree` reads `table`, counted up to 2.
-  [[nodiscard]] int reads(const Json& tree, const std::string& table) const;
   [[nodiscard]] std::string own_obstacle(const Json& node) const;
   [[nodiscard]] std::string obstacle_in(const Json& tree, const std::string& table) const;
 

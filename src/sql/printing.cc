@@ -113,4 +113,12 @@ std::string source_text(Database& database, const Json& source) {
   return query_text(database, select_from(some_column(), source)).substr(std::strlen("SELECT x FROM "));
 }
 
+std::string with_clause(Database& database, const std::vector<const Json*>& scope) {
+  if (scope.empty()) return "";
+  Json node = parse_query(database, "SELECT 1", "a rewrite");
+  for (const Json* cte : scope) node["cte_map"]["map"].push_back(*cte);
+  const std::string text = query_text(database, node);
+  return text.substr(0, text.rfind("SELECT 1"));
+}
+
 }  // namespace headrace::sql

@@ -17,6 +17,8 @@ class Unprintable : public std::exception {};
 [[nodiscard]] std::string expression_text(Database& database, const Json& expression);
 /// Of what stands after FROM.
 [[nodiscard]] std::string source_text(Database& database, const Json& source);
+/// The WITH that defines these CTEs, to stand before a SELECT. It is "" for none.
+[[nodiscard]] std::string with_clause(Database& database, const std::vector<const Json*>& scope);
 
 /// What DuckDB calls the column of an expression without an alias. It is for people to read, and never to run.
 [[nodiscard]] std::string generated_name(Database& database, const Json& expression);

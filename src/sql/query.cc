@@ -68,6 +68,7 @@ class Query::State {
         query(database, functions, request.text, request.what),
         inputs(context, store, files, database, request, query),
         context_(context),
+        store_(store),
         files_(files),
         database_(database) {
     database.check(query.text());
@@ -111,6 +112,18 @@ class Query::State {
     return finish(parts);
   }
 
+  /// Runs a query of one boolean on the same tables, unless the cache has its answer.
+  std::optional<bool> answer(const std::string& question) {
+    const std::function<std::optional<bool>()> ask = [&] {
+      prepare_tables({});
+      return database_.binds(question) ? std::optional(database_.value(question) == "true") : std::nullopt;
+    };
+    if (report.caching == QueryReport::Caching::kNone) return ask();
+    return store_.get_or_build_value(
+        {EntryKind::kSummary, digest_of(functions.version(), question, inputs.digest(nullptr))},
+        "the ties in a query's order", ask);
+  }
+
   const QueryRequest request;
   const Functions functions;
   const ParsedQuery query;
@@ -142,7 +155,8 @@ class Query::State {
     Schema all;
     for (const std::string& name : names) all.push_back({name});
     for (const auto& [name, type] : request.read.types) {
-      if (std::ranges::count(names, lower(name), lower) == 0) std::ignore = require_column(all, name, "--types");
+      if (std::ranges::count(names, lower(name), lower) == 0 && find_columns(all, name).empty())
+        std::ignore = require_column(all, name, "--types");
     }
   }
 
@@ -299,6 +313,7 @@ class Query::State {
   }
 
   Context& context_;
+  Store& store_;
   FileStore& files_;
   Database& database_;
   /// The table whose rows the result's may follow.
@@ -323,8 +338,9 @@ std::vector<std::pair<const FileTable*, std::map<size_t, std::set<size_t>>>> Que
   return tables;
 }
 
-void Query::warn_of_leaks(const std::string& target, bool by_time) const {
-  warn_of_target_leaks(state_->context(), state_->database(), state_->functions, state_->query, target, by_time);
+void Query::check_leaks(const LeakCheck& check) {
+  check_target_leaks(state_->context(), state_->database(), state_->functions, state_->query, check,
+                     [&](const std::string& question) { return state_->answer(question); });
 }
 
 std::optional<std::string> Query::as_plain_scan() { return state_->as_plain_scan(); }

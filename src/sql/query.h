@@ -3,6 +3,7 @@
 #include "headrace/results.h"
 #include "io/file_table.h"
 #include "sql/database.h"
+#include "sql/target_leak.h"
 
 namespace headrace::sql {
 
@@ -19,8 +20,9 @@ struct QueryRequest {
   std::map<std::string, std::vector<std::string>> tables;
   ReadOptions read;
   Use use = Use::kModel;
-  bool is_one_result = false;  ///< It is never run file by file.
-  std::string target;          ///< Of the model that the rows are for, if it has one.
+  bool is_one_result = false;         ///< It is never run file by file.
+  std::string target;                 ///< Of the model that the rows are for, if it has one.
+  std::vector<std::string> held_out;  ///< Files that are no part of the table `data`.
 };
 
 /// A query over tables, whose result is cached under its parse tree and the contents of all that it reads.
@@ -34,7 +36,8 @@ class Query {
   [[nodiscard]] const QueryReport& report() const;
   /// Each table that it reads, with the partitions that have skipped rows, by file.
   [[nodiscard]] std::vector<std::pair<const FileTable*, std::map<size_t, std::set<size_t>>>> tables() const;
-  void warn_of_leaks(const std::string& target, bool by_time) const;
+  /// As `check_target_leaks` does, with its tables to tell whether an order has ties.
+  void check_leaks(const LeakCheck& check);
 
   /// If it only picks columns or first rows, and so is as quick to run as to read back: SQL that gives its rows.
   [[nodiscard]] std::optional<std::string> as_plain_scan();

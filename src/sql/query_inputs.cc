@@ -26,10 +26,10 @@ Error unknown_table(const std::string& name, const QueryRequest& request) {
 }  // namespace
 
 NamedTable::NamedTable(Context& context, Store& store, FileStore& files, std::string view_name,
-                       const std::vector<std::string>& locations, const ReadOptions& options)
+                       std::vector<Source> sources, const ReadOptions& options)
     : name(std::move(view_name)),
-      table(context, store, find_sources(context, locations), options,
-            {.shares_types = true, .keeps_stored_types = true}, TableUse::kQueried),
+      table(context, store, std::move(sources), options,
+            {.shares_types = true, .typing = ColumnRequest::Typing::kStored}, TableUse::kQueried),
       view(context, files, table) {
   if (table.has_implied_roles()) {
     context.warn("unusable_column",
@@ -85,7 +85,9 @@ QueryInputs::QueryInputs(Context& context, Store& store, FileStore& files, Datab
   for (const auto& [folded, table] : given) {
     if (read.contains(folded) || query.reads_unknown()) {
       database.narrow();
-      tables_.emplace_back(context, store, files, table.first, table.second, request.read);
+      std::vector<Source> sources = find_sources(context, table.second);
+      if (folded == "data") remove_held_out(context, request.held_out, sources);
+      tables_.emplace_back(context, store, files, table.first, std::move(sources), request.read);
     } else {
       check_unread_inputs(context, table.second);
       context.warn("unused_table", formatted("the query does not read the table {}", quote(table.first)));

@@ -10,8 +10,8 @@ namespace headrace::sql {
 
 /// A table that a query reads, and its view in the database.
 struct NamedTable {
-  NamedTable(Context& context, Store& store, FileStore& files, std::string view_name,
-             const std::vector<std::string>& locations, const ReadOptions& options);
+  NamedTable(Context& context, Store& store, FileStore& files, std::string view_name, std::vector<Source> sources,
+             const ReadOptions& options);
 
   /// Makes the view show some of the files, with the columns and types of all of them.
   void define(Database& database, std::span<const size_t> chosen, bool numbered = false);

@@ -101,8 +101,16 @@ const ColumnPlan* plan_at(const ReadJob& job, const std::vector<uint32_t>& field
 }
 
 Form form_for(const ColumnPlan& plan) {
-  const bool holds_date_numbers = plan.target.type == ColumnType::kTime && plan.sql_type <= ColumnType::kFloat;
+  const bool holds_date_numbers = plan.source.rules.numbers_are_dates && plan.sql_type <= ColumnType::kFloat;
   return holds_date_numbers ? Form::kDateNumber : form_of(plan.sql_type);
+}
+
+/// A condition sees a column as a query would: its times in UTC, and its numbers as numbers.
+void forget_role(ColumnPlan& plan) {
+  CellRules& rules = plan.source.rules;
+  if (plan.target.type == ColumnType::kTime && plan.sql_type <= ColumnType::kFloat && !rules.numbers_are_dates)
+    plan.target.type = plan.sql_type;
+  rules.is_local = false;
 }
 
 const char* json_list_type(const FileColumn& list) {
@@ -149,6 +157,7 @@ struct Stager::State {
                              }) - plans.begin();
       if (output.decoded == plans.size()) plans.push_back(*plan_at(job, output.source.field));
     }
+    std::ranges::for_each(plans, forget_role);
     schema.clear();
     for (const ColumnPlan& plan : plans) schema.push_back(plan.target);
     reader = open_reader({job.context, job.source, job.layout, job.options, plans, kept, nullptr});

@@ -56,6 +56,7 @@ std::string path_literal(const ColumnPlan& learned, const ReadOptions& options, 
   const std::string text = given.text.value_or("");
   ColumnPlan plan = learned;
   plan.target.type = plan.sql_type;
+  plan.source.rules.is_local = false;
   const NullWords nulls(options);
   const CellConverter converter(plan, nulls);
   if (kind_of(plan.target.type) != CellKind::kNumber) {

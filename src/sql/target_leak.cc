@@ -12,11 +12,6 @@ bool refers_to(const Json& tree, const Names& names) {
   return std::ranges::any_of(column_references(tree), [&](const std::string& name) { return names.contains(name); });
 }
 
-bool sees_only_earlier_rows(const Json& call) {
-  const bool ascends = has(call, "orders") && text_of(call["orders"][0], "type") != "DESCENDING";
-  return ascends && (text_of(call, "type") == "WINDOW_LAG" || text_of(call, "end").starts_with("EXPR_PRECEDING"));
-}
-
 std::string name_for_warning(Database& database, const Json& call) {
   try {
     return generated_name(database, call);
@@ -25,61 +20,171 @@ std::string name_for_warning(Database& database, const Json& call) {
   }
 }
 
-/// The names that the target is made from, with the expressions that define it, and then those that copy any of them.
-std::pair<Names, std::set<const Json*>> trace(const ParsedQuery& query, const Functions& functions,
-                                              const std::string& target) {
-  Names names{lower(target)};
-  std::set<const Json*> definitions;
-  const auto until_settled = [&](const auto& visit) {
+/// A feature that may leak.
+struct Suspect {
+  std::string name;
+  std::string reason;  ///< Empty unless it is sure to.
+};
+
+class LeakFinder {
+ public:
+  LeakFinder(Database& database, const Functions& functions, const ParsedQuery& query, const LeakCheck& check,
+             const Oracle& oracle)
+      : database_(database),
+        functions_(functions),
+        query_(query),
+        check_(check),
+        sights_(database, query, check.time, oracle) {
+    trace_sources();
+  }
+
+  std::vector<Suspect> find() {
+    std::vector<Suspect> suspects;
+    for (const auto& [select, scope] : query_.selects()) {
+      for (const Json& item : (*select)["select_list"]) {
+        if (definitions_.contains(&item)) continue;
+        std::optional<Suspect> suspect = examine(item, *select, scope);
+        if (suspect && reaches_a_feature(item)) suspects.push_back(std::move(*suspect));
+        // A window over it, further out, is one over the target.
+        const std::string alias = lower(text_of(item, "alias"));
+        if (suspect && !alias.empty()) sources_.insert(alias);
+      }
+    }
+    return suspects;
+  }
+
+ private:
+  [[nodiscard]] bool spans_rows(const Json& tree) const {
+    return any_part(tree, [&](const Json& part) { return functions_.spans_rows(part); });
+  }
+
+  /// Visits each selected expression that has an alias, again and again until `names` stops growing.
+  void until_settled(const Names& names, const auto& visit) const {
     for (size_t known = 0; std::exchange(known, names.size()) < names.size();) {
-      for (const auto& [node, scope] : query.selects()) {
-        for (const Json& item : (*node)["select_list"]) {
+      for (const auto& [select, scope] : query_.selects()) {
+        for (const Json& item : (*select)["select_list"]) {
           if (!text_of(item, "alias").empty()) visit(item, lower(text_of(item, "alias")));
         }
       }
     }
-  };
-  until_settled([&](const Json& item, const std::string& alias) {
-    if (!names.contains(alias)) return;
-    definitions.insert(&item);
-    walk(item, [&](const Json& part) {  // What a window is partitioned or ordered by is not what it is made from.
-      const bool is_window = text_of(part, "class") == "WINDOW";
-      if (is_window || text_of(part, "class") == "COLUMN_REF")
-        names.merge(column_references(is_window ? part.value("children", Json()) : part));
-      return !is_window && !part.contains("node");
+  }
+
+  /// Adds the names of whatever is computed from `names` within a row.
+  void add_copies(Names& names) const {
+    until_settled(names, [&](const Json& item, const std::string& alias) {
+      if (refers_to(item, names) && !spans_rows(item)) names.insert(alias);
     });
-  });
-  until_settled([&](const Json& item, const std::string& alias) {
-    if (refers_to(item, names) && !any_part(item, [&](const Json& part) { return functions.spans_rows(part); }))
-      names.insert(alias);
-  });
-  return {names, definitions};
-}
+  }
+
+  void trace_sources() {
+    sources_ = {check_.target};
+    until_settled(sources_, [&](const Json& item, const std::string& alias) {
+      if (!sources_.contains(alias)) return;
+      definitions_.insert(&item);
+      are_sources_labels_ &= !spans_rows(item) && column_references(item).size() == 1;
+      walk(item, [&](const Json& part) {  // What a window is partitioned or ordered by is not what it is made from.
+        const bool is_window = text_of(part, "class") == "WINDOW";
+        if (is_window || text_of(part, "class") == "COLUMN_REF")
+          sources_.merge(column_references(is_window ? part.value("children", Json()) : part));
+        return !is_window && !part.contains("node");
+      });
+    });
+    add_copies(sources_);
+  }
+
+  [[nodiscard]] bool reaches_a_feature(const Json& item) const {
+    const std::string alias = text_of(item, "alias");
+    if (alias.empty()) return true;
+    Names copies{lower(alias)};
+    add_copies(copies);
+    return std::ranges::any_of(copies, [&](const std::string& name) { return check_.features.contains(name); }) ||
+           feeds_an_expression(copies);
+  }
+
+  /// Whether the result has an expression without a name of its own that is computed from `names`.
+  [[nodiscard]] bool feeds_an_expression(const Names& names) const {
+    return std::ranges::any_of(query_.tree().value("select_list", Json::array()), [&](const Json& item) {
+      return text_of(item, "alias").empty() && text_of(item, "class") != "COLUMN_REF" && refers_to(item, names) &&
+             !spans_rows(item);
+    });
+  }
+
+  /// Nothing if that sight is sound under the split, and "" if it may be.
+  [[nodiscard]] std::optional<std::string> objection(Sight sight, const Json& call) const {
+    using TestRows = LeakCheck::TestRows;
+    if (sight == Sight::kOwnTime) return "its own label, or those of its own time or later";
+    if (sight == Sight::kTies) return "the labels of its own time, since the order has ties";
+    if (sight == Sight::kUnknown || check_.test_rows == TestRows::kByCondition) return "";
+    const bool stays_within_key = has(call, "partitions") && column_references(call["partitions"]).contains(check_.key);
+    if (check_.test_rows != TestRows::kScattered || stays_within_key) return std::nullopt;
+    const bool may_stay_within_key = !check_.key.empty() && text_of(call, "class") != "WINDOW";
+    return may_stay_within_key ? "" : "the labels of test rows, since the rows are not split by time";
+  }
+
+  [[nodiscard]] std::optional<Suspect> examine(const Json& item, const Json& select,
+                                               const ParsedQuery::Scope& scope) const {
+    // Counting only the rows that have some label gives it away as well.
+    const bool filters_by_target = &select != &query_.tree() && any_part(select["where_clause"], [&](const Json& part) {
+      return text_of(part, "class") == "COMPARISON" && refers_to(part, sources_);
+    });
+    std::optional<Suspect> suspect;
+    bool uses_own_label = false;
+    walk(item, [&](const Json& part) {
+      if (part.contains("node")) return false;
+      const bool is_label = text_of(part, "class") == "COLUMN_REF" && refers_to(part, sources_);
+      const bool sums_labels = functions_.spans_rows(part) && (refers_to(part, sources_) || filters_by_target);
+      uses_own_label |= is_label;
+      if (!is_label && !sums_labels) return true;
+      const Sight sight = is_label ? sights_.of_joined_column(part, select) : sights_.of(part, select, scope);
+      if (is_label && (sight == Sight::kEarlier || !is_named_label(part))) return false;
+      const std::optional<std::string> reason = objection(sight, part);
+      const bool is_sure = refers_to(part, are_sources_labels_ ? sources_ : Names{check_.target});
+      if (reason && (!suspect || suspect->reason.empty()))
+        suspect = {name_for_warning(database_, part), is_sure ? *reason : ""};
+      return false;
+    });
+    // A running sum less the row's own label is one of earlier rows.
+    const bool may_cancel_out = uses_own_label && any_part(item, [](const Json& part) {
+                                  return text_of(part, "end") == "CURRENT_ROW_ROWS" ||
+                                         (has(part, "orders") && text_of(part, "end") == "CURRENT_ROW_RANGE");
+                                });
+    if (suspect && may_cancel_out) suspect->reason.clear();
+    return suspect;
+  }
+
+  [[nodiscard]] bool is_named_label(const Json& column) const { return refers_to(column, {check_.target}); }
+
+  Database& database_;
+  const Functions& functions_;
+  const ParsedQuery& query_;
+  const LeakCheck& check_;
+  const SightFinder sights_;
+  Names sources_;                      ///< The target, what it is made from, and what is made from any of those.
+  std::set<const Json*> definitions_;  ///< The expressions that make the target.
+  bool are_sources_labels_ = true;     ///< The target follows from one column of its own row.
+};
 
 }  // namespace
 
-void warn_of_target_leaks(Context& context, Database& database, const Functions& functions, const ParsedQuery& query,
-                          const std::string& target, bool by_time) {
-  const auto [names, definitions] = trace(query, functions, target);
-  std::vector<std::string> leaks;
-  for (const auto& [node, scope] : query.selects()) {
-    // Counting only the rows that have some label gives it away as well.
-    const bool filters_by_target = node != &query.tree() && any_part((*node)["where_clause"], [&](const Json& part) {
-                                     return text_of(part, "class") == "COMPARISON" && refers_to(part, names);
-                                   });
-    walk((*node)["select_list"], [&](const Json& part) {
-      if (definitions.contains(&part) || part.contains("node")) return false;
-      if (!functions.spans_rows(part) || !(refers_to(part, names) || filters_by_target)) return true;
-      if (!(by_time && sees_only_earlier_rows(part))) leaks.push_back(name_for_warning(database, part));
-      return false;
-    });
+void check_target_leaks(Context& context, Database& database, const Functions& functions, const ParsedQuery& query,
+                        const LeakCheck& check, const Oracle& oracle) {
+  std::vector<std::string> names;
+  for (const Suspect& suspect : LeakFinder(database, functions, query, check, oracle).find()) {
+    names.push_back(suspect.name);
+    if (suspect.reason.empty() || check.allows_leak) continue;
+    throw Error(ErrorKind::kUsage, "target_leak",
+                formatted("the query's {} lets a row see {}, so the scores would be too good", quote(suspect.name),
+                          suspect.reason),
+                "Split by time, and use only strictly earlier rows, with RANGE ... PRECEDING or an ASOF join on >. Or "
+                "pass its column to --drop, or pass --allow-leak.");
   }
-  if (leaks.empty()) return;
+  if (names.empty()) return;
   context.warn(
       "target_leak",
-      formatted("the query computes {} from the target {} across rows, before the split. Test rows' labels then "
-                "reach the features, and the scores are too good. Compute it from earlier data alone, or drop it.",
-                quote_list(leaks, 3), quote(target)));
+      formatted(
+          "the query computes {} from the target {} across rows, before the split. If a row's own or later labels "
+          "reach it, the scores are too good. Compute it from earlier data alone, or drop it.",
+          quote_list(names, 3), quote(check.target)));
 }
 
 }  // namespace headrace::sql

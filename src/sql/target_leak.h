@@ -1,12 +1,24 @@
 #pragma once
 
-#include "sql/parsed_query.h"
+#include "sql/label_sight.h"
 
 namespace headrace::sql {
 
-/// Warns if a query feeds the target, or what that is made from, into an aggregate or a window other than the target's
-/// own. If the split is `by_time`, a window over earlier rows alone is sound.
-void warn_of_target_leaks(Context& context, Database& database, const Functions& functions, const ParsedQuery& query,
-                          const std::string& target, bool by_time);
+/// What a query's rows are used for. Names are in lower case.
+struct LeakCheck {
+  std::string target;
+  std::set<std::string> features;  ///< The result's columns that are not dropped.
+  std::string time;                ///< The column by which the rows are split, or else validated, if any.
+  std::string key;
+  /// How the result's test rows are chosen.
+  enum class TestRows : uint8_t { kNone, kLatest, kByCondition, kScattered };
+  TestRows test_rows = TestRows::kNone;
+  bool allows_leak = false;
+};
+
+/// Looks for features that a query computes from the target, or what that is made from, across rows. Throws if one is
+/// sure to let a row see the labels of its own time or of other sides of the split, and warns if one may.
+void check_target_leaks(Context& context, Database& database, const Functions& functions, const ParsedQuery& query,
+                        const LeakCheck& check, const Oracle& oracle);
 
 }  // namespace headrace::sql

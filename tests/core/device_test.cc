@@ -115,9 +115,9 @@ TEST(CalendarSlots, AreThoseOfTheStandardLibrary) {
     const double time = (2 * random.unit() - 1) * (i % 2 == 0 ? 9.9e11 : 5e9);
     const chrono::sys_seconds moment{chrono::seconds(static_cast<int64_t>(std::floor(time)))};
     const auto day = chrono::floor<chrono::days>(moment);
-    ASSERT_EQ(calendar_slot(time, CalendarPart::kMonth), 1 + unsigned{chrono::year_month_day(day).month()}) << time;
-    ASSERT_EQ(calendar_slot(time, CalendarPart::kWeekday), 1 + chrono::weekday(day).iso_encoding()) << time;
-    ASSERT_EQ(calendar_slot(time, CalendarPart::kHour), 2 + chrono::floor<chrono::hours>(moment - day).count()) << time;
+    ASSERT_EQ(calendar_slot(time, CellPart::kMonth), 1 + unsigned{chrono::year_month_day(day).month()}) << time;
+    ASSERT_EQ(calendar_slot(time, CellPart::kWeekday), 1 + chrono::weekday(day).iso_encoding()) << time;
+    ASSERT_EQ(calendar_slot(time, CellPart::kHour), 2 + chrono::floor<chrono::hours>(moment - day).count()) << time;
   }
 }
 

@@ -149,7 +149,7 @@ TEST_P(KernelsMatchReference, OnCategories) {
       k.exact_slots(hashes.data(), count, vocabulary.view(), starts, out);
     });
     expect_placed<uint32_t>([&](const Kernels& k, const uint32_t* starts, uint32_t* out) {
-      k.hashed_slots(hashes.data(), count, 100'003, starts, out);
+      k.hashed_slots(hashes.data(), count, 100'003, 0xf, starts, out);
     });
     expect_placed<uint32_t>(
         [&](const Kernels& k, const uint32_t* starts, uint32_t* out) { k.scatter(hashes.data(), count, starts, out); });

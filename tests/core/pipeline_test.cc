@@ -30,10 +30,11 @@ class Pipeline : public WithFolder {
     Store store(job, cached ? folder : Path(), {});
     Dataset dataset(job, store, table, {.target = "label", .test_share = 0.2});
     Model model;
-    model.target = fit_target(job, table, dataset.summary(), dataset.totals().label, {.column = 1, .task = task});
+    model.target = fit_target({table, 1, dataset.summary()}, dataset.totals().label, {.task = task});
+    TableReport report;
     model.transforms =
-        fit_transforms(job, table.schema(), dataset.summary().training,
-                       {.candidates = {0, 2, 3, 4}, .crosses = {{"kind", "words"}}, .hashed_slots = 8192});
+        fit_transforms(job, table, dataset.summary().training,
+                       {.candidates = {0, 2, 3, 4}, .crosses = {{"kind", "words"}}, .hashed_slots = 8192}, report);
     const auto trainer =
         make_linear_trainer(job, {model.transforms.shape(), model.target, dataset.totals().rows, epochs}, {});
     Scan scan(job, dataset, model.transforms, {.target = &model.target});

@@ -23,6 +23,7 @@ set_source_files_properties(${root}/src/compute/reference_kernels.cc PROPERTIES 
 find_package(Threads REQUIRED)
 target_link_libraries(gpu_check PRIVATE headrace_cuda Threads::Threads ${CMAKE_DL_LIBS})
 
+target_include_directories(gpu_check PRIVATE stand_ins/utf8proc)
 include(CheckIncludeFileCXX)
 foreach(header format xxhash.h)
   get_filename_component(name ${header} NAME_WE)

@@ -126,13 +126,14 @@ Trial::Trial(const Table& table, const TrialOptions& given)
     const Task task = options.target == "flag"    ? Task::kBinary
                       : options.target == "grade" ? Task::kMulticlass
                                                   : Task::kRegression;
-    model.target = fit_target(context, table, dataset.summary(), dataset.totals().label,
-                              {.column = *find_column(schema, options.target), .task = task});
+    model.target = fit_target({table, *find_column(schema, options.target), dataset.summary()}, dataset.totals().label,
+                              {.task = task});
   } else {
     model.target.task = options.kind == ModelKind::kPca ? Task::kProjection : Task::kClustering;
     wanted.style = FeatureStyle::kNumbers;
   }
-  model.transforms = fit_transforms(context, schema, dataset.summary().training, wanted);
+  TableReport report;
+  model.transforms = fit_transforms(context, table, dataset.summary().training, wanted, report);
   dataset.expect_passes();
   if (!needs_target(options.kind)) standardise_exactly(context, dataset, model.transforms);
   labels = {&model.target, options.weight, dataset.weight_unit()};

@@ -47,7 +47,7 @@ class Planner {
     if (start != nullptr && settings.kind != ModelKind::kTrees) sampled.epochs = sampled.epochs.value_or(1);
 
     const Stopwatch watch;
-    TrainingData data(job_, sampled, needs_target(settings.kind), start);
+    TrainingData data(job_, sampled, {needs_target(settings.kind), start});
     read_seconds_ = watch.seconds();
     read_peak_ = context_.peak_bytes();
     Dataset& dataset = data.dataset();
@@ -90,6 +90,7 @@ class Planner {
     std::vector<std::vector<Source>> sources;
     std::vector<uint64_t> sizes(tables.size());
     for (size_t t = 0; t < tables.size(); ++t) sources.push_back(observed(*tables[t], sizes[t]));
+    remove_held_out(context_, options_.test, sources[0]);
     const size_t largest = std::ranges::max_element(sizes) - sizes.begin();
     sample_ = context_.timed("sample", [&] {
       return take_sample(context_, sources[largest], options_.read, job_.files.work_folder().path());

@@ -45,7 +45,7 @@ ArrayProfiles::ArrayProfiles(const ReadOptions& options, const arrow::Schema& sc
     const FileColumn& item = layout.columns[c];
     const std::shared_ptr<arrow::DataType> type = type_at(schema, item);
     const bool is_plain_text = item.column.type == ColumnType::kString && type->id() != arrow::Type::EXTENSION;
-    const bool may_hold_dates = item.column.type == ColumnType::kInteger && value_type(*type).bit_width() >= 32;
+    const bool may_hold_dates = arrow::is_numeric(value_type(*type).id()) && value_type(*type).bit_width() >= 32;
     const bool may_be_vector = item.item_type == ColumnType::kInteger && item.list_length == 0;
     if (!item.is_part && (is_plain_text || may_hold_dates || may_be_vector)) columns_[c];
   }
@@ -66,8 +66,9 @@ bool ArrayProfiles::is_open(size_t column) const {
   const bool is_sampled = profile.rows >= profiled_rows(layout_.columns.size());
   if (profile.rows >= kMaxFollowedRows) return false;
   if (stored == ColumnType::kList) return !profile.list_length || (!is_sampled && profile.list_length != 0);
-  if (stored == ColumnType::kInteger) return !is_sampled && !profile.cells.has_plain_numbers();
-  if (profile.cells.is_plainly_text()) return false;
+  if (stored != ColumnType::kString)
+    return !is_sampled && (!profile.cells.has_plain_numbers() || profile.cells.role().may_hold_times());
+  if (profile.cells.is_plainly_text()) return !is_sampled && profile.cells.role().may_be_free_text();
   return !is_sampled || profile.cells.is_open() ||
          (profile.cells.type() == ColumnType::kInteger && profile.rows < counted_rows_);
 }
@@ -82,8 +83,12 @@ std::vector<size_t> ArrayProfiles::open_columns() const {
 
 bool ArrayProfiles::may_be_retyped(size_t column, std::string_view min, std::string_view max) const {
   if (!known_.date_formats.empty()) return true;
-  if (layout_.columns[column].column.type == ColumnType::kInteger)
-    return (is_time_in_some_order(min) || is_null_date(min)) && (is_time_in_some_order(max) || is_null_date(max));
+  if (const Column& stored = layout_.columns[column].column; stored.type != ColumnType::kString) {
+    const auto is_date = [](std::string_view text) { return is_time_in_some_order(text) || is_null_date(text); };
+    return (is_date(min) && is_date(max)) ||
+           RoleProfile::may_hold_times(parse_as<double>(min).value_or(0), parse_as<double>(max).value_or(0),
+                                       stored.name);
+  }
   // Words sort after numbers, and signs before them. So if the least value is a word or a code, and the greatest too,
   // what lies between is hardly a column of numbers.
   const auto is_word_or_code = [&](std::string_view text) {
@@ -95,6 +100,12 @@ bool ArrayProfiles::may_be_retyped(size_t column, std::string_view min, std::str
   const bool are_hashes =
       min.size() == max.size() && std::ranges::all_of(max, is_hex_digit) && std::ranges::all_of(min, is_hex_digit);
   return !(is_word_or_code(min) || are_hashes) || !is_word_or_code(max);
+}
+
+bool ArrayProfiles::may_be_free_text(std::string_view min, std::string_view max, double mean_bytes) {
+  constexpr double kMinBytesOfFreeText = 12;
+  const auto has_space = [](std::string_view text) { return text.find(' ') != std::string_view::npos; };
+  return has_space(min) || has_space(max) || (min.size() != max.size() && mean_bytes >= kMinBytesOfFreeText);
 }
 
 void ArrayProfiles::add(size_t column, const arrow::Array& cells) {
@@ -123,6 +134,10 @@ void ArrayProfiles::conclude() {
     as_text.columns.push_back(layout_.columns[column]);
     profiles.push_back(profile.cells);
   }
+  // A stored number has no decimal mark, so the text beside it must not follow one.
+  for (size_t p = 0; p < profiles.size(); ++p) {
+    if (as_text.columns[p].column.type == ColumnType::kFloat) profiles[p].forget_decimal_mark();
+  }
   ColumnProfile::conclude(profiles, options_, ',', as_text);
   std::ranges::move(as_text.warnings, std::back_inserter(layout_.warnings));
   auto found = as_text.columns.begin();
@@ -135,9 +150,12 @@ void ArrayProfiles::conclude() {
         type == ColumnType::kInteger && stored == ColumnType::kString && profile.repeats(kShareOfCodeRepeats);
     const bool holds_numbers =
         stored == ColumnType::kString && (type == ColumnType::kInteger || type == ColumnType::kFloat);
+    read.role.shows_decimal &= stored == ColumnType::kString;
+    read.role.is_categorical = item.role.is_categorical;
+    item.role = read.role;
     if (stored == ColumnType::kList) {
       set_list_role(item, profile.list_length.value_or(0));
-    } else if (type == ColumnType::kTime || (holds_numbers && !holds_codes)) {
+    } else if ((type == ColumnType::kTime && stored != ColumnType::kFloat) || (holds_numbers && !holds_codes)) {
       item = std::move(read);
       item.stored_type = stored;
     } else if (holds_codes) {

@@ -22,6 +22,8 @@ class ArrayProfiles {
   [[nodiscard]] bool is_open(size_t column) const;
   /// Whether a column with this least and this greatest value may be anything but what its type says.
   [[nodiscard]] bool may_be_retyped(size_t column, std::string_view min, std::string_view max) const;
+  /// Whether text with these extremes, and this mean size, may be free text.
+  [[nodiscard]] static bool may_be_free_text(std::string_view min, std::string_view max, double mean_bytes);
   /// Leaves a column as its type says.
   void pass_over(size_t column) { columns_.erase(column); }
   /// Takes a column's next rows.

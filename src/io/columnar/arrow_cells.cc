@@ -18,10 +18,10 @@ using Appender = std::function<bool(int64_t)>;
 
 /// A cell's text as a category.
 std::string category_text(const arrow::Array& array, int64_t row, const CellRules& rules) {
-  if (rules.has_raw_categories && is_uuid(*array.type()))
+  if (rules.is_format_2 && is_uuid(*array.type()))
     return std::string(view_at(*as<arrow::ExtensionArray>(array).storage(), row));
   std::string text = text_at(array, row);
-  if (arrow::is_decimal(array.type_id()) && !rules.has_raw_categories && text.find('.') != std::string::npos) {
+  if (arrow::is_decimal(array.type_id()) && !rules.is_format_2 && text.find('.') != std::string::npos) {
     text.erase(text.find_last_not_of('0') + 1);  // 1.50 is the category that 1.5 is.
     if (text.ends_with('.')) text.pop_back();
   }
@@ -74,6 +74,14 @@ Appender spark_vector_appender(const arrow::StructArray& vectors, BatchColumn& o
   };
 }
 
+/// Null where stored times are to stay as they are.
+std::function<double(double)> localiser(const arrow::DataType& type, const CellConverter& converter) {
+  const FileColumn& source = converter.plan().source;
+  if (type.id() != arrow::Type::TIMESTAMP || !source.rules.is_local || !source.rules.zone.has_offset()) return nullptr;
+  if (as<arrow::TimestampType>(type).timezone().empty() && !source.spelling.is_utc) return nullptr;
+  return [&converter](double instant) { return converter.local_time(instant, 0); };
+}
+
 /// Appends a cell that is not null.
 Appender appender_for(const arrow::Array& array, const CellConverter& converter, BatchColumn& out) {
   const arrow::Type::type id = array.type_id();
@@ -91,7 +99,14 @@ Appender appender_for(const arrow::Array& array, const CellConverter& converter,
   if (is_text(id)) return [&](int64_t row) { return converter.append_text(view_at(array, row), out); };
   if (id == arrow::Type::BOOL)
     return [&](int64_t row) { return converter.append_boolean(as<arrow::BooleanArray>(array).Value(row), out); };
-  if (out.kind == CellKind::kNumber || (arrow::is_decimal(id) && rules.has_raw_categories)) {
+  if (converter.plan().target.type == ColumnType::kTime && arrow::is_temporal(id)) {
+    const std::function<double(double)> localise = localiser(*array.type(), converter);
+    return [localise, get = number_getter(array), &out](int64_t row) {
+      out.numbers.push_back(localise ? localise(get(row)) : get(row));
+      return true;
+    };
+  }
+  if (out.kind == CellKind::kNumber || (arrow::is_decimal(id) && rules.is_format_2)) {
     const auto append = [&](auto get) {
       return Appender([get, &converter, &out](int64_t row) { return converter.append_number(get(row), out); });
     };
@@ -121,9 +136,9 @@ void append_array(const arrow::Array& array, const CellConverter& converter, Bat
     }
     return true;
   };
-  const bool takes_numbers_as_they_are =
-      out.kind == CellKind::kNumber &&
-      !(converter.plan().source.rules.numbers_are_dates && arrow::is_numeric(array.type_id()));
+  const bool converts_times = converter.plan().target.type == ColumnType::kTime &&
+                              (!arrow::is_temporal(array.type_id()) || localiser(*array.type(), converter));
+  const bool takes_numbers_as_they_are = out.kind == CellKind::kNumber && !converts_times;
   if (takes_numbers_as_they_are && with_numbers<bool>(array, append_all)) return;
   const auto append_each = [&](const auto& append) {
     for (int64_t row = 0; row < array.length(); ++row) {

@@ -49,6 +49,9 @@ void add_columns(const arrow::Field& field, const std::string& name, std::vector
   }
   if (item.column.type == ColumnType::kUnusable) item.note = "its type is " + quote(type.ToString());
   if (item.column.type == ColumnType::kInteger) item.evidence = TypeEvidence::kMeasures;
+  if (type.id() == arrow::Type::TIMESTAMP) item.role.zone.name = as<arrow::TimestampType>(type).timezone();
+  item.role.has_fixed_length = type.id() == arrow::Type::FIXED_SIZE_LIST;
+  item.role.is_categorical = declares_categories(*field.type());
   columns.push_back(std::move(item));
 }
 
@@ -65,6 +68,11 @@ std::shared_ptr<arrow::DataType> type_at(const arrow::Schema& schema, const File
   std::shared_ptr<arrow::DataType> type = schema.field(static_cast<int>(column.field[0]))->type();
   for (const uint32_t child : std::span(column.field).subspan(1)) type = type->field(static_cast<int>(child))->type();
   return type;
+}
+
+bool declares_categories(const arrow::DataType& type) {
+  return type.id() == arrow::Type::DICTIONARY && !as<arrow::DictionaryType>(type).ordered() &&
+         arrow::is_numeric(value_type(type).id());
 }
 
 bool is_spark_vector(const arrow::DataType& type) {

@@ -22,4 +22,7 @@ namespace headrace {
 /// Whether it is such a type or a dictionary of views, or holds one.
 [[nodiscard]] bool has_unportable_type(const arrow::DataType& type);
 
+/// Whether it is a categorical of numbers that have no order.
+[[nodiscard]] bool declares_categories(const arrow::DataType& type);
+
 }  // namespace headrace

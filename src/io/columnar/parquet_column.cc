@@ -274,7 +274,7 @@ bool ColumnDecoder::supports(const parquet::ColumnDescriptor& column, const arro
   const arrow::Type::type id = type.id();
   if (column.physical_type() == parquet::Type::BYTE_ARRAY)
     return kind == CellKind::kCategory && !arrow::is_decimal(id) && !arrow::is_nested(id);
-  return kind == CellKind::kNumber && !plan.source.rules.numbers_are_dates &&
+  return kind == CellKind::kNumber && plan.target.type != ColumnType::kTime &&
          (arrow::is_signed_integer(id) || id == arrow::Type::UINT8 || id == arrow::Type::UINT16 ||
           id == arrow::Type::FLOAT || id == arrow::Type::DOUBLE);
 }

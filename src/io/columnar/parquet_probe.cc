@@ -1,4 +1,9 @@
 #include <arrow/array.h>
+#include <arrow/io/memory.h>
+#include <arrow/ipc/dictionary.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/util/base64.h>
+#include <arrow/util/key_value_metadata.h>
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 #include <parquet/size_statistics.h>
@@ -94,18 +99,36 @@ bool has_page_checksum(const SourceFile& file, const parquet::ColumnChunkMetaDat
   return header.at(at) == kNextIntegerField;
 }
 
-/// The least and the greatest value of a chunk of text or integers, as text, if the writer has stored them.
+/// The least and the greatest value of a chunk of text or numbers, as text, if the writer has stored them.
 std::optional<std::pair<std::string, std::string>> range_of(const parquet::ColumnChunkMetaData& chunk) {
   const std::shared_ptr<parquet::Statistics> statistics = chunk.statistics();
   if (!statistics || !statistics->HasMinMax()) return std::nullopt;
   const auto as_numerals = [](const auto& range) {
-    return std::pair(std::to_string(range.min()), std::to_string(range.max()));
+    return std::pair(formatted("{}", range.min()), formatted("{}", range.max()));
   };
   if (chunk.type() == parquet::Type::INT32)
     return as_numerals(static_cast<const parquet::Int32Statistics&>(*statistics));
   if (chunk.type() == parquet::Type::INT64)
     return as_numerals(static_cast<const parquet::Int64Statistics&>(*statistics));
+  if (chunk.type() == parquet::Type::FLOAT)
+    return as_numerals(static_cast<const parquet::FloatStatistics&>(*statistics));
+  if (chunk.type() == parquet::Type::DOUBLE)
+    return as_numerals(static_cast<const parquet::DoubleStatistics&>(*statistics));
   return std::pair(statistics->EncodeMin(), statistics->EncodeMax());
+}
+
+/// Arrow reads a categorical of numbers back as plain numbers, but the schema that its writer stored still says so.
+void note_categoricals(const parquet::FileMetaData& metadata, FileLayout& layout) {
+  const auto& pairs = metadata.key_value_metadata();
+  if (!pairs || !pairs->Contains("ARROW:schema")) return;
+  const auto bytes = arrow::util::base64_decode(check(pairs->Get("ARROW:schema")));
+  arrow::io::BufferReader input(arrow::Buffer::FromString(check(bytes)));
+  arrow::ipc::DictionaryMemo dictionaries;
+  const std::shared_ptr<arrow::Schema> written = check(arrow::ipc::ReadSchema(&input, &dictionaries));
+  for (FileColumn& item : layout.columns) {
+    const std::shared_ptr<arrow::Field> field = written->GetFieldByName(item.column.name);
+    item.role.is_categorical = field && declares_categories(*field->type());
+  }
 }
 
 /// Applies ArrayProfiles, a column at a time. The statistics spare it most columns of text.
@@ -118,8 +141,16 @@ void profile_first_rows(const SourceFile& file, const ReadOptions& options, parq
     const FileColumn& column = layout.columns[c];
     std::vector<int> leaves;
     add_leaves(reader, column, leaves);
-    const auto range = range_of(*metadata->RowGroup(0)->ColumnChunk(leaves.at(0)));
-    if (column.column.type != ColumnType::kList && range && !profiles.may_be_retyped(c, range->first, range->second)) {
+    const auto chunk = metadata->RowGroup(0)->ColumnChunk(leaves.at(0));
+    const auto range = range_of(*chunk);
+    const auto needs_a_look = [&] {
+      const int64_t present = std::max<int64_t>(chunk->statistics()->num_values(), 1);
+      const double mean_bytes = static_cast<double>(decoded_bytes(*chunk)) / static_cast<double>(present);
+      return profiles.may_be_retyped(c, range->first, range->second) ||
+             (column.column.type == ColumnType::kString &&
+              ArrayProfiles::may_be_free_text(range->first, range->second, mean_bytes));
+    };
+    if (column.column.type != ColumnType::kList && range && !needs_a_look()) {
       profiles.pass_over(c);
       continue;
     }
@@ -166,6 +197,7 @@ void probe_parquet(const SourceFile& file, const ReadOptions& options, FileLayou
   layout.metadata_bytes = footer_bytes;
   if (!layout.has_rows || metadata->num_columns() == 0) return;
   layout.has_page_checksums = has_page_checksum(file, *metadata->RowGroup(0)->ColumnChunk(0));
+  note_categoricals(*metadata, layout);
   profile_first_rows(file, options, *reader, *schema, layout);
 }
 

@@ -12,6 +12,7 @@
 #include "io/locate/partition_folders.h"
 #include "io/source/file_names.h"
 #include "io/source/pipe.h"
+#include "runtime/workers.h"
 
 namespace headrace {
 namespace {
@@ -284,6 +285,32 @@ std::vector<Source> find_sources(Context& context, const std::vector<std::string
   sorted.reserve(sources.size());
   for (auto& [place, source] : sources) sorted.push_back(std::move(source));
   return sorted;
+}
+
+void remove_held_out(Context& context, const std::vector<std::string>& held_out, std::vector<Source>& sources) {
+  std::vector<std::string> locations = held_out;
+  std::error_code ignored;
+  // A pipe can be read only once, and is no file of a folder.
+  std::erase_if(locations, [&](const std::string& location) {
+    return location == "-" || context.lent(location) != nullptr || std::filesystem::is_other(location, ignored) ||
+           (context.workers() != nullptr && !context.workers()->cluster().parts_of(location).empty());
+  });
+  const auto place_of = [&](const Source& source) {
+    return source.remote || source.path.empty() ? source.name
+                                                : std::filesystem::weakly_canonical(source.path, ignored).string();
+  };
+  std::set<std::string> places;
+  for (const Source& source : find_sources(context, locations)) places.insert(place_of(source));
+  if (places.empty()) return;
+  const size_t removed =
+      std::erase_if(sources, [&](const Source& source) { return places.contains(place_of(source)); });
+  if (removed > 0 && sources.empty()) {
+    throw Error(ErrorKind::kUsage, "test_is_training", "--test names every training file, so none is left to train on",
+                "Give --test other files, or leave it out to hold out some rows.");
+  }
+  if (removed > 0)
+    context.warn("test_is_training",
+                 formatted("not trained on, since --test names them too: {}", plural(removed, "file")));
 }
 
 void check_unread_inputs(Context& context, const std::vector<std::string>& locations) {

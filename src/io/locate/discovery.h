@@ -9,6 +9,9 @@ namespace headrace {
 /// only the live files are taken. Throws if one of the job's outputs would replace a file.
 [[nodiscard]] std::vector<Source> find_sources(Context& context, const std::vector<std::string>& locations);
 
+/// Takes the files that `held_out` names out of `sources`, through any links. Throws if that leaves none.
+void remove_held_out(Context& context, const std::vector<std::string>& held_out, std::vector<Source>& sources);
+
 /// The same check, for local files that the job was given but may not read.
 void check_unread_inputs(Context& context, const std::vector<std::string>& locations);
 

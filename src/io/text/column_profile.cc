@@ -40,9 +40,13 @@ void ColumnProfile::add(std::string_view text, uint64_t place, const KnownSpelli
     add_number(text, value, value, place, known);
     return;
   }
-  if (is_plainly_text()) return;
-  if (parse_time(text, known.date_formats)) {
+  if (is_plainly_text()) {
+    role_.add_text(text);
+    return;
+  }
+  if (const std::optional<double> time = parse_time(text, known.date_formats)) {
     ++times_;
+    role_.add_time(text, *time);
     return;
   }
   const std::optional<double> with_point = parse_number(text, '.', true);
@@ -51,6 +55,7 @@ void ColumnProfile::add(std::string_view text, uint64_t place, const KnownSpelli
     fractions_ += text.find_first_of(".,eE%:") != std::string_view::npos ? 1 : 0;
     add_number(text, with_point, with_comma, place, known);
   } else {
+    role_.add_text(text);
     add_other(text, place);
   }
 }
@@ -73,6 +78,7 @@ void ColumnProfile::add_number(std::string_view text, std::optional<double> with
     }
   }
   if (++numbers_ <= kWatchedNumbers) seen_numbers_.set(hash64(text) % seen_numbers_.size());
+  role_.add_number(with_point.value_or(with_comma.value_or(0)));
   padded_ += has_leading_zero(text) ? 1 : 0;
   shortest_number_ = std::min(shortest_number_, text.size());
   longest_number_ = std::max(longest_number_, text.size());
@@ -97,6 +103,7 @@ void ColumnProfile::add_other(std::string_view text, uint64_t place) {
     ++times_;
     day_first_only_ += day_first && !month_first ? 1 : 0;
     month_first_only_ += month_first && !day_first ? 1 : 0;
+    role_.add_time(text, day_first.value_or(month_first.value_or(-1)));
     if (day_first != month_first) doubt_.note(place, text);
     return;
   } else if (looks_like_date(text)) {
@@ -185,6 +192,7 @@ void ColumnProfile::describe(const ReadOptions& options, FileColumn& item, FileL
   const auto [type, words_are_missing, numbers_are_dates] = reading();
   item.column.type = type;
   item.evidence = evidence(type);
+  item.role = role_.evidence(item.column);
   item.rules.words_are_missing = words_are_missing;
   item.rules.numbers_are_dates = numbers_are_dates;
   if (words_are_missing || numbers_are_dates)
@@ -192,8 +200,9 @@ void ColumnProfile::describe(const ReadOptions& options, FileColumn& item, FileL
   if (words_are_missing || item.evidence == TypeEvidence::kUnknownDates)
     item.odd_cell = odd_cell_.describe(layout.format);
   item.spelling.grouped = options.thousands != '\0';
-  item.spelling.date_orders =
-      options.date_order.empty() ? date_orders() : uint8_t{options.date_order == "dmy" ? kDayFirst : kMonthFirst};
+  const bool follows_model = options.date_order.empty() && date_orders() == kEitherOrder;
+  const std::string& order = follows_model ? options.learned.date_order : options.date_order;
+  item.spelling.date_orders = order.empty() ? date_orders() : uint8_t{order == "dmy" ? kDayFirst : kMonthFirst};
   if (type == ColumnType::kBoolean) {
     item.spelling.true_text = true_text_;
     item.spelling.false_text = false_text_;
@@ -221,7 +230,7 @@ void ColumnProfile::conclude(std::span<const ColumnProfile> profiles, const Read
   char given = options.decimal.value_or('\0');
   if (given == '\0' && (options.thousands == ',' || options.thousands == '.'))
     given = options.thousands == ',' ? '.' : ',';
-  const char common = has_points == has_commas ? '\0' : has_points ? '.' : ',';
+  const char common = has_points == has_commas ? options.learned.decimal : has_points ? '.' : ',';
 
   for (size_t i = 0; i < profiles.size(); ++i) {
     const ColumnProfile& profile = profiles[i];
@@ -229,6 +238,7 @@ void ColumnProfile::conclude(std::span<const ColumnProfile> profiles, const Read
     profile.describe(options, item, layout);
     const char decimal = given != '\0' ? given : profile.own_decimal() != '\0' ? profile.own_decimal() : common;
     item.spelling.decimal = decimal != '\0' ? decimal : '.';
+    item.role.shows_decimal = decimal != '\0' && profile.numbers_ > 0 && item.column.type <= ColumnType::kFloat;
     // 1.234 is a plain decimal unless semicolons suggest a locale where it is a thousand and more.
     if (item.column.type == ColumnType::kFloat && decimal == '\0' && (profile.doubtful_comma_ || separator == ';'))
       item.note = profile.doubt_.describe(layout.format);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "io/text/cell_converter.h"
+#include "io/text/role_profile.h"
 
 namespace headrace {
 
@@ -26,6 +27,9 @@ class ColumnProfile {
   /// Adds a number without its text, and returns true, unless the text could still tell something.
   [[nodiscard]] bool count_number(bool is_fraction);
 
+  /// For numbers that were never text.
+  void forget_decimal_mark() { point_only_ = comma_only_ = 0; }
+
   /// The type to learn from.
   [[nodiscard]] ColumnType type() const { return reading().type; }
   /// Whether more cells are needed: there has been no value, or every date can be read in two ways.
@@ -34,6 +38,7 @@ class ColumnProfile {
   [[nodiscard]] bool is_plainly_text() const;
   /// Whether it has a number that is no date.
   [[nodiscard]] bool has_plain_numbers() const { return numbers_ > date_numbers_ + null_dates_; }
+  [[nodiscard]] const RoleProfile& role() const { return role_; }
   [[nodiscard]] uint64_t values() const { return values_; }
 
   /// Fills in what the profiles show of the first columns of a file, and warns where numbers are read as text.
@@ -107,6 +112,7 @@ class ColumnProfile {
   Example odd_cell_;
   std::string true_text_;
   std::string false_text_;
+  RoleProfile role_;
 };
 
 }  // namespace headrace

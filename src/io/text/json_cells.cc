@@ -26,9 +26,9 @@ std::string text_of(Element value) {
 
 bool append_json(Element value, const CellConverter& converter, BatchColumn& out) {
   if (value.is_string()) return converter.append_text(value.get_string().value_unsafe(), out);
-  const bool is_time =
-      converter.plan().target.type == ColumnType::kTime && !converter.plan().source.rules.numbers_are_dates;
-  if (is_time && (!value.is_number() || std::abs(value.get_double().value_unsafe()) > kLargestTime)) return false;
+  if (converter.plan().target.type == ColumnType::kTime &&
+      !(value.is_number() && converter.can_be_time(value.get_double().value_unsafe())))
+    return false;
   if (value.is_bool()) return converter.append_boolean(value.get_bool().value_unsafe(), out);
   if (value.is_number() && out.kind == CellKind::kNumber)
     return converter.append_number(value.get_double().value_unsafe(), out);

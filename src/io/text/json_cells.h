@@ -13,9 +13,6 @@ namespace headrace {
 /// A string's contents, "" for null, and otherwise the value as it is written.
 [[nodiscard]] std::string text_of(simdjson::dom::element value);
 
-/// As seconds since 1970, a larger number would be past the year 11,000. It counts milliseconds, or is no time at all.
-inline constexpr double kLargestTime = 3e11;
-
 /// Appends a value that is not null. Returns false, having appended nothing, if it does not fit the column.
 [[nodiscard]] bool append_json(simdjson::dom::element value, const CellConverter& converter, BatchColumn& out);
 

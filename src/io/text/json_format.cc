@@ -114,6 +114,7 @@ struct KeyProfile {
       if (are_strays(strings) && type == ColumnType::kString) type = ColumnType::kInteger;
       // A number in JSON has a decimal point.
       if (strings == 0) item.spelling.decimal = '.';
+      item.role.shows_decimal &= strings > 0;
       if (strings == 0 || type == ColumnType::kString) item.note.clear();
     } else if (type == ColumnType::kBoolean || (booleans > 0 && type == ColumnType::kTime)) {
       type = ColumnType::kString;

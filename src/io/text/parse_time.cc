@@ -14,8 +14,6 @@
 namespace headrace {
 namespace {
 
-constexpr double kSecondsInADay = 86400;
-
 struct DatePart {
   int value = 0;
   size_t digits = 0;  ///< 0 for the name of a month.
@@ -37,6 +35,17 @@ std::optional<DatePart> take_integer(std::string_view& text, size_t most_digits)
   double value = 0;
   if (digits.size() > most_digits || !parse_small_integer(digits, value)) return std::nullopt;
   return DatePart{static_cast<int>(value), digits.size()};
+}
+
+/// Takes an offset such as +01:00, -0530 or +09, and returns its seconds.
+std::optional<int32_t> take_offset(std::string_view& text) {
+  const int sign = text.starts_with('-') ? -1 : 1;
+  const std::optional<DatePart> zone = take_prefix(text, {"+", "-"}) ? take_integer(text, 4) : std::nullopt;
+  const std::optional<DatePart> zone_minutes = take_prefix(text, {":"}) ? take_integer(text, 2) : DatePart{};
+  if (!zone || !zone_minutes) return std::nullopt;
+  const int minutes =
+      zone->digits == 4 ? zone->value / 100 * 60 + zone->value % 100 : zone->value * 60 + zone_minutes->value;
+  return sign * minutes * 60;
 }
 
 std::optional<std::chrono::sys_days> take_date(std::string_view& text, DateOrders order) {
@@ -193,13 +202,20 @@ std::optional<double> parse_clock(std::string_view text) {
   text = trim(text);
   take_prefix(text, {"Z", "UTC", "GMT"});
   if (text.empty()) return seconds;
-  const int sign = text[0] == '-' ? -1 : 1;
-  const std::optional<DatePart> zone = take_prefix(text, {"+", "-"}) ? take_integer(text, 4) : std::nullopt;
-  const std::optional<DatePart> zone_minutes = take_prefix(text, {":"}) ? take_integer(text, 2) : DatePart{};
-  if (!zone || !zone_minutes || !text.empty()) return std::nullopt;
-  const int minutes =
-      zone->digits == 4 ? zone->value / 100 * 60 + zone->value % 100 : zone->value * 60 + zone_minutes->value;
-  return seconds - sign * minutes * 60;
+  const std::optional<int32_t> offset = take_offset(text);
+  return offset && text.empty() ? std::optional(seconds - *offset) : std::nullopt;
+}
+
+std::optional<int32_t> utc_offset_of(std::string_view text) {
+  constexpr size_t kCompactDate = 8;  // As in 20260131T083000+0100.
+  text.remove_prefix(std::min(starts_with_digits(text, kCompactDate) ? kCompactDate : text.find(':'), text.size()));
+  if (const size_t sign = text.find_first_of("+-"); sign != std::string_view::npos) {
+    text.remove_prefix(sign);
+    const std::optional<int32_t> offset = take_offset(text);
+    return text.empty() || text[0] == ' ' || text[0] == ']' ? offset : std::nullopt;  // Else a date follows the time.
+  }
+  const bool is_utc = text.ends_with('Z') || text.ends_with("UTC") || text.ends_with("GMT");
+  return is_utc ? std::optional(0) : std::nullopt;
 }
 
 std::optional<double> parse_time(std::string_view text, DateOrders order) {

@@ -22,6 +22,9 @@ namespace headrace {
 /// A time of day as seconds from midnight UTC, which a zone can make negative.
 [[nodiscard]] std::optional<double> parse_clock(std::string_view text);
 
+/// The seconds by which a time's clock is ahead of UTC, if its text says so.
+[[nodiscard]] std::optional<int32_t> utc_offset_of(std::string_view text);
+
 /// Whether the text has the parts of a date, in whatever form.
 [[nodiscard]] bool looks_like_date(std::string_view text);
 /// Whether it is what databases store for "no date", such as 0000-00-00.

@@ -12,6 +12,11 @@
 
 namespace headrace {
 
+/// Whether a byte of UTF-8 starts a character of Chinese or Japanese, which are written without spaces.
+constexpr bool starts_ideograph(char c) {
+  return static_cast<unsigned char>(c) >= 0xe3 && static_cast<unsigned char>(c) <= 0xe9;
+}
+
 inline bool take_prefix(std::string_view& text, std::initializer_list<std::string_view> choices) {
   for (const std::string_view choice : choices) {
     if (!text.starts_with(choice)) continue;

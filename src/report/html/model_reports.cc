@@ -5,6 +5,7 @@
 #include "report/html/chart.h"
 #include "report/html/run_sections.h"
 #include "report/report.h"
+#include "report/table_text.h"
 
 namespace headrace {
 namespace {
@@ -176,6 +177,13 @@ std::string about(const TargetReport& target, const ModelReport& model) {
                    model.size, model.digest.substr(0, 12));
 }
 
+Html table_section(const TrainResult& result) {
+  std::vector<std::vector<Html>> rows;
+  for (const auto& [label, sentence] : table_sentences(result.table, result.table.holds_out_newest && !result.refit))
+    rows.push_back({label, sentence});
+  return section("The table", wide_card("How it was split and read", table({"", ""}, rows)));
+}
+
 }  // namespace
 
 std::string to_html(const TrainResult& result) {
@@ -192,7 +200,7 @@ std::string to_html(const TrainResult& result) {
       headline(result.test) + warning_section(result.run) +
           section(title, curve_card(result.curve) + score_cards(result.test, result.target, result.importance) +
                              search_card(result.search)) +
-          run_section(result.run, result.cache, result.query));
+          table_section(result) + run_section(result.run, result.cache, result.query));
 }
 
 std::string to_html(const EvaluateResult& result) {

@@ -1,0 +1,56 @@
+#include "engine/expected_cells.h"
+
+#include "io/text/parse_values.h"
+#include "prep/stand_ins.h"
+#include "prep/vocabulary_texts.h"
+
+namespace headrace {
+namespace {
+
+/// Times are possible this far outside those of training, or as far as those span if that is more.
+constexpr double kMinTimeMargin = 20 * kSecondsInAYear;
+
+void note_times(std::vector<ValueCount> times, ExpectedCells& expected) {
+  for (const ValueCount& stand_in : find_stand_ins(times)) expected.stand_ins.push_back(stand_in.value);
+  std::erase_if(times, [&](const ValueCount& time) { return std::ranges::count(expected.stand_ins, time.value) > 0; });
+  if (times.empty()) return;
+  // A stray time must not make every other one possible.
+  const size_t strays = times.size() / 100;
+  const double first = times[strays].value;
+  const double last = times[times.size() - 1 - strays].value;
+  const double margin = std::max(kMinTimeMargin, last - first);
+  expected.earliest = first - margin;
+  expected.latest = last + margin;
+}
+
+/// The text of false and of true, or none unless those are the two values.
+std::vector<std::string> truth_texts(std::vector<std::string> values) {
+  if (values.size() != 2) return {};
+  if (parse_boolean(values[0], true) == true) std::swap(values[0], values[1]);
+  const bool are_booleans = parse_boolean(values[0], true) == false && parse_boolean(values[1], true) == true;
+  return are_booleans ? values : std::vector<std::string>();
+}
+
+}  // namespace
+
+void note_expected_cells(const Schema& schema, const Summary& summary, Model& model) {
+  const Transforms& transforms = model.transforms;
+  for (const Column& input : transforms.inputs) {
+    const size_t column = find_column(schema, input.name).value();
+    const ColumnSummary& cells = summary.training.columns[column];
+    ExpectedCells& expected = model.conventions.rules[input.name].expected;
+    expected.is_checked = true;
+    if (input.type == ColumnType::kString) expected.forms = summary.names[column].forms();
+    if (input.type == ColumnType::kTime) note_times(count_values(summary.training.sample.column(column)), expected);
+    if (input.type <= ColumnType::kFloat && cells.whole && cells.min >= 0 && cells.max <= 1)
+      expected.truth_texts = {"0", "1"};
+  }
+  for (const CategoryFeature& feature : transforms.categories) {
+    const std::string& name = transforms.inputs[feature.input].name;
+    if (feature.part != CellPart::kWhole || feature.vocabulary.keys.size() != 2) continue;
+    model.conventions.rules[name].expected.truth_texts =
+        truth_texts(vocabulary_texts(transforms, feature, summary, find_column(schema, name).value()));
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "model/model.h"
+
+namespace headrace {
+
+/// Adds to the rules of a new model's inputs what their training cells were like.
+void note_expected_cells(const Schema& schema, const Summary& summary, Model& model);
+
+}  // namespace headrace

@@ -1,0 +1,45 @@
+#include "io/column_roles.h"
+
+namespace headrace {
+
+bool is_free_text(const ColumnMembers& members) {
+  uint64_t free_rows = 0;
+  uint64_t other_rows = 0;
+  for (const auto& [group, item] : members) {
+    if (item->evidence != TypeEvidence::kEmpty)
+      (item->role.is_free_text ? free_rows : other_rows) += group->likely_rows + 1;
+  }
+  return free_rows > other_rows;
+}
+
+bool are_numbers_times(const ColumnMembers& members) {
+  bool are_times = false;
+  for (const auto& [group, item] : members) {
+    const ColumnType type = item->column.type;
+    if (type != ColumnType::kNull && type != ColumnType::kTime && !item->role.time_unit) return false;
+    are_times |= item->role.are_numbers_times;
+  }
+  return are_times;
+}
+
+bool is_categorical(const ColumnMembers& members) {
+  return std::ranges::any_of(members, [](const auto& member) { return member.second->role.is_categorical; });
+}
+
+std::vector<ZoneEvidence> zones_of(const ColumnMembers& members) {
+  std::vector<ZoneEvidence> zones;
+  for (const auto& [group, item] : members) zones.push_back(item->role.zone);
+  return zones;
+}
+
+CellRules format_2_rules(const ColumnMembers& members, const CellRules& rules) {
+  // Only NA could be a value, and only in a file that has it among codes or has real nulls.
+  const bool has_na = std::ranges::any_of(members, [](const auto& member) { return member.second->has_real_nulls; }) ||
+                      (rules.value_words & kWordNa) != 0;
+  const ListRole integers = members[0].second->role.has_fixed_length ? ListRole::kVector : ListRole::kSet;
+  return {.value_words = has_na ? kWordNa : NullWordSet{0},
+          .list_role = rules.list_role == ListRole::kBoth ? integers : rules.list_role,
+          .is_format_2 = true};
+}
+
+}  // namespace headrace

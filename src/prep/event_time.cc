@@ -1,0 +1,67 @@
+#include "prep/event_time.h"
+
+#include "data/column_names.h"
+#include "data/time_rules.h"
+#include "prep/stand_ins.h"
+
+namespace headrace {
+namespace {
+
+/// A time that many rows lack is that of something which only happened to some, such as a cancellation.
+constexpr double kMinDatedShare = 0.9;
+
+/// Whether dates are spread as those of living people's births are: over decades, at random, and ending long ago.
+bool look_like_births(std::span<const ValueCount> dates, bool is_whole_column) {
+  const double span = dates.back().value - dates.front().value;
+  const double late_date = dates[dates.size() * 9 / 10].value;
+  if (span < 20 * kSecondsInAYear || late_date > (2008 - 1970) * kSecondsInAYear) return false;
+  // A long series has a date for each day, month or year, and so no step is much longer than the usual one.
+  std::vector<double> steps;
+  for (size_t i = 1; i < dates.size(); ++i) steps.push_back(dates[i].value - dates[i - 1].value);
+  std::ranges::sort(steps);
+  const bool is_regular = steps[steps.size() * 3 / 4] <= 1.1 * steps[steps.size() / 4];
+  const bool has_hours =
+      std::ranges::any_of(dates, [](const ValueCount& date) { return std::fmod(date.value, kSecondsInADay) != 0; });
+  return !has_hours && !(is_regular && is_whole_column);
+}
+
+/// If the column can be the event time: a time that most of its rows are later than.
+std::optional<double> early_time(const Schema& schema, const TrainingSummary& summary, size_t column) {
+  std::vector<ValueCount> times = count_values(summary.sample.column(column));
+  for (const ValueCount& stand_in : find_stand_ins(times)) {
+    if (stand_in.value > times[times.size() / 2].value) return std::nullopt;  // It would pass for the latest time.
+    std::erase_if(times, [&](const ValueCount& time) { return time.value == stand_in.value; });
+  }
+  uint64_t dated = 0;
+  for (const ValueCount& time : times) dated += time.rows;
+  if (times.size() < 2 || static_cast<double>(dated) < kMinDatedShare * static_cast<double>(summary.sample.size()))
+    return std::nullopt;
+  const bool is_whole_column = summary.sample.size() == summary.rows || dated >= 4 * times.size();
+  if (event_name(schema[column].name) != EventName::kEvent && look_like_births(times, is_whole_column))
+    return std::nullopt;
+  return times[times.size() / 10].value;
+}
+
+}  // namespace
+
+bool may_be_event_time(const Column& column) {
+  return column.type == ColumnType::kTime && event_name(column.name) != EventName::kNever;
+}
+
+std::optional<size_t> find_event_time(const Schema& schema, const TrainingSummary& summary,
+                                      std::span<const size_t> candidates) {
+  std::optional<size_t> best;
+  std::pair<EventName, double> best_rank;
+  for (const size_t column : candidates) {
+    const std::optional<double> early = early_time(schema, summary, column);
+    if (!early) continue;
+    // What describes a customer or a product reaches further back than the rows themselves do.
+    const std::pair rank(event_name(schema[column].name), *early);
+    if (best && rank <= best_rank) continue;
+    best = column;
+    best_rank = rank;
+  }
+  return best;
+}
+
+}  // namespace headrace

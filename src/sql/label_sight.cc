@@ -1,0 +1,186 @@
+#include "sql/label_sight.h"
+
+#include "base/text.h"
+#include "sql/printing.h"
+
+namespace headrace::sql {
+namespace {
+
+/// The table of the first column in `tree`, in lower case, or "" if it has none.
+std::string qualifier_of(const Json& tree) {
+  std::optional<std::string> found;
+  walk(tree, [&](const Json& part) {
+    if (!found && text_of(part, "class") == "COLUMN_REF") {
+      const Json& names = part["column_names"];
+      found = names.size() > 1 ? lower(names[names.size() - 2].get<std::string>()) : "";
+    }
+    return !found;
+  });
+  return found.value_or("");
+}
+
+std::string alias_of(const Json& source) {
+  return lower(text_of(source, text_of(source, "alias").empty() ? "table_name" : "alias"));
+}
+
+bool is_plain_column(const Json& expression) { return text_of(expression, "class") == "COLUMN_REF"; }
+
+/// What comparisons between columns let a row see of the table `seen`, if any is an inequality. `own` stands for a
+/// column without a table.
+std::optional<Sight> sight_of_comparisons(const Json& condition, const std::string& seen, const std::string& own) {
+  std::optional<Sight> sight;
+  for (const Json& test : conjuncts(condition)) {
+    const std::string type = text_of(test, "type");
+    const bool is_less = type.starts_with("COMPARE_LESSTHAN");
+    if (type == "COMPARE_BETWEEN" && !column_references(test["upper"]).empty()) sight = sight.value_or(Sight::kUnknown);
+    if (!is_less && !type.starts_with("COMPARE_GREATERTHAN")) continue;
+    const Json& lesser = test[is_less ? "left" : "right"];
+    const Json& greater = test[is_less ? "right" : "left"];
+    if (column_references(lesser).empty() || column_references(greater).empty()) continue;
+    const std::string table = qualifier_of(lesser).empty() ? own : qualifier_of(lesser);
+    const bool is_plain = is_plain_column(lesser) && is_plain_column(greater);
+    const Sight found = !is_plain || table.empty() || seen.empty()      ? Sight::kUnknown
+                        : table == seen && !type.ends_with("OREQUALTO") ? Sight::kEarlier
+                                                                        : Sight::kOwnTime;
+    sight = std::min(sight.value_or(found), found);
+  }
+  return sight;
+}
+
+bool is_asof_join(const Json& part) { return text_of(part, "ref_type") == "ASOF"; }
+
+/// With USING, the last column is compared by >=.
+Sight sight_of_asof(const Json& join) {
+  const std::string right = alias_of(join["right"]);
+  return has(join, "using_columns") ? Sight::kOwnTime
+                                    : sight_of_comparisons(join["condition"], right, "").value_or(Sight::kUnknown);
+}
+
+bool has_arithmetic(const Json& tree) {
+  return any_part(tree, [](const Json& part) {
+    const std::string name = text_of(part, "function_name");
+    return name == "+" || name == "-" || name.starts_with("date_add") || name.starts_with("date_sub");
+  });
+}
+
+}  // namespace
+
+SightFinder::SightFinder(Database& database, const ParsedQuery& query, std::string time, const Oracle& oracle)
+    : database_(database), query_(query), time_(std::move(time)), oracle_(oracle) {
+  walk(query.tree(), [&](const Json& part) {
+    if (is_asof_join(part)) note_asof_side(part["right"], sight_of_asof(part));
+    return true;
+  });
+}
+
+void SightFinder::note_asof_side(const Json& tree, Sight sight) {
+  walk(tree, [&](const Json& part) {
+    const bool is_new = text_of(part, "type") != "SELECT_NODE" || asof_sides_.try_emplace(&part, sight).second;
+    if (const Json* cte = query_.cte_of(part)) note_asof_side(*cte, sight);
+    return is_new;
+  });
+}
+
+bool SightFinder::rereads_a_table(const Json& tree) const {
+  return std::ranges::any_of(query_.tables(), [&](const std::string& table) {
+    return query_.reads(tree, lower(table)) > 0 && query_.reads(query_.tree(), lower(table)) > 1;
+  });
+}
+
+Sight SightFinder::of(const Json& call, const Json& select, const ParsedQuery::Scope& scope) const {
+  const bool is_window = text_of(call, "class") == "WINDOW";
+  const auto asof = asof_sides_.find(&select);
+  const bool looks_ahead = is_window && (text_of(call, "type") == "WINDOW_LEAD" || !has(call, "orders") ||
+                                         text_of(call, "end").find("FOLLOWING") != std::string::npos);
+  if (asof != asof_sides_.end() && asof->second != Sight::kOwnTime && !looks_ahead) return asof->second;
+  const Sight sight = is_window ? of_window(call, select, scope) : of_aggregate(call, select);
+  // Another table's labels may be those of another period.
+  const bool has_own_labels = rereads_a_table(select["from_table"]) ||
+                              (is_window && (query_.tables().size() <= 1 || &select == &query_.tree()));
+  return has_own_labels ? sight : std::min(sight, Sight::kUnknown);
+}
+
+Sight SightFinder::of_joined_column(const Json& column, const Json& select) const {
+  Sight sight = Sight::kEarlier;
+  walk(select["from_table"], [&](const Json& part) {
+    const bool gives_column =
+        is_asof_join(part) && !qualifier_of(column).empty() && alias_of(part["right"]) == qualifier_of(column);
+    if (gives_column && rereads_a_table(part["right"])) sight = sight_of_asof(part);
+    return !part.contains("node");
+  });
+  return sight;
+}
+
+Sight SightFinder::of_window(const Json& call, const Json& select, const ParsedQuery::Scope& scope) const {
+  const std::string type = text_of(call, "type");
+  const std::string end = text_of(call, "end");
+  const std::string excluded = text_of(call, "exclude_clause");
+  const bool steps = type == "WINDOW_LAG" || type == "WINDOW_LEAD";
+  if (!has(call, "orders")) return steps || end.ends_with("_ROWS") ? Sight::kUnknown : Sight::kOwnTime;
+  if (text_of(call["orders"][0], "type") == "DESCENDING") return Sight::kUnknown;
+  if (steps) return type == "WINDOW_LAG" ? by_ties(call, select, scope) : Sight::kOwnTime;
+  if (end == "EXPR_PRECEDING_ROWS") return by_ties(call, select, scope);
+  if (end.starts_with("EXPR_PRECEDING")) return Sight::kEarlier;
+  if (!end.starts_with("CURRENT_ROW")) return Sight::kOwnTime;
+  if (excluded == "GROUP") return Sight::kEarlier;
+  return excluded == "CURRENT_ROW" ? by_ties(call, select, scope) : Sight::kOwnTime;
+}
+
+Sight SightFinder::by_ties(const Json& call, const Json& select, const ParsedQuery::Scope& scope) const {
+  try {
+    Json counter = parse_expression(database_, "count(*) OVER ()", "a rewrite");
+    counter["alias"] = "headrace ties";
+    counter["partitions"] = call["partitions"];
+    // A key after the time only breaks its ties.
+    for (const Json& order : call["orders"]) {
+      counter["partitions"].push_back(order["expression"]);
+      if (column_references(order["expression"]).contains(time_)) break;
+    }
+    Json rows = select;
+    rows["select_list"].push_back(counter);
+    rows["modifiers"] = Json::array();
+    const std::optional<bool> has_ties =
+        oracle_(formatted(R"({}SELECT coalesce(max("headrace ties") > 1, false)::VARCHAR FROM ({}))",
+                          with_clause(database_, scope), query_text(database_, rows)));
+    return !has_ties ? Sight::kUnknown : *has_ties ? Sight::kTies : Sight::kEarlier;
+  } catch (const Unprintable&) {
+    return Sight::kUnknown;
+  }
+}
+
+Sight SightFinder::of_aggregate(const Json& call, const Json& select) const {
+  const Json& from = select["from_table"];
+  const std::string own = text_of(from, "type") == "JOIN" ? "" : alias_of(from);
+  const std::string seen = qualifier_of(call).empty() ? own : qualifier_of(call);
+  std::optional<Sight> sight;
+  const auto consider = [&](const Json& condition) {
+    if (const std::optional<Sight> found = sight_of_comparisons(condition, seen, own))
+      sight = std::min(sight.value_or(*found), *found);
+  };
+  consider(select["where_clause"]);
+  walk(from, [&](const Json& part) {
+    if (has(part, "condition")) consider(part["condition"]);
+    return !part.contains("node");
+  });
+  if (sight) return *sight;
+  // A filter may leave only an earlier period, and arithmetic or an inequality may join each group to a later time.
+  const bool has_shifted_join = any_part(query_.tree(), [](const Json& part) {
+    return has(part, "condition") && !is_asof_join(part) &&
+           (has_arithmetic(part["condition"]) || sight_of_comparisons(part["condition"], "", ""));
+  });
+  const bool has_shifted_key = std::ranges::any_of(select["select_list"], [&](const Json& item) {
+    return has_arithmetic(item) && !any_part(item, [&](const Json& part) { return &part == &call; });
+  });
+  const bool is_filtered = std::ranges::any_of(conjuncts(select["where_clause"]), [](const Json& test) {
+    return text_of(test, "type") != "COMPARE_EQUAL" || !is_plain_column(test["left"]) ||
+           !is_plain_column(test["right"]);
+  });
+  const Json* cte = query_.cte_of(from);
+  const bool reads_filtered_rows =
+      any_part(cte != nullptr ? *cte : from, [](const Json& part) { return has(part, "where_clause"); });
+  return is_filtered || reads_filtered_rows || has(call, "filter") || has_shifted_join || has_shifted_key
+             ? Sight::kUnknown
+             : Sight::kOwnTime;
+}
+
+}  // namespace headrace::sql
