@@ -193,3 +193,11 @@ def with_users(frame, users, seed=0):
     rng = np.random.default_rng(seed)
     user = (users ** rng.random(len(frame))).astype(int)
     return frame.assign(user=np.char.add("u", user.astype(str)), y=np.where(user % 7 == 3, 1, frame.y))
+
+
+def left_out(result):
+    return {note["column"] for note in result["left_out"]}
+
+
+def reinterpreted(result):
+    return {note["column"]: note["reason"] for note in result["reinterpreted"]}

@@ -232,6 +232,7 @@ struct TableReport {
   bool keeps_copies_together = false;
   std::vector<ColumnNote> left_out;
   std::vector<ColumnNote> reinterpreted;
+  std::vector<std::string> codes;  ///< The columns of numbers that are only categories to the model.
 };
 
 struct TrainResult {

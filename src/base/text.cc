@@ -131,6 +131,16 @@ std::string quote(std::string_view text) {
   return formatted("\"{}{}\"", printable(text.substr(0, shown)), shown < text.size() ? "..." : "");
 }
 
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](char c) {
+    return is_letter(c) || is_digit(c) || static_cast<unsigned char>(c) >= 0x80 ||
+           std::string_view("_-+=.,:/@%").find(c) != std::string_view::npos;
+  };
+  const std::string shown = printable(text);
+  if (!shown.empty() && std::ranges::all_of(shown, is_plain)) return shown;
+  return "'" + join(split(shown, '\''), R"('\'')") + "'";
+}
+
 std::string quote_list(std::span<const std::string> items, size_t most) {
   std::string list;
   for (size_t i = 0; i < std::min(items.size(), most); ++i) list += (i == 0 ? "" : ", ") + quote(items[i]);

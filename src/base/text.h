@@ -45,6 +45,8 @@ inline constexpr uint64_t kGiB = 1024 * kMiB;
 [[nodiscard]] std::string shortened(std::string_view text, size_t max_bytes);
 /// Printable, shortened where it is long, and in double quotes.
 [[nodiscard]] std::string quote(std::string_view text);
+/// Printable, and in single quotes if a shell would not take it as one plain word.
+[[nodiscard]] std::string shell_word(std::string_view text);
 /// `"a", "b" and 7 more`.
 [[nodiscard]] std::string quote_list(std::span<const std::string> items, size_t most = 8);
 

@@ -71,6 +71,10 @@ bool names_an_amount(std::string_view name) {
              "hours minutes years months weeks duration length size year");
 }
 
+bool names_an_outcome(std::string_view name) {
+  return has_word(name, "status reason outcome result resolution verdict decision label target");
+}
+
 bool names_a_period(std::string_view name) {
   return ends_in_word(name, "year month week day hour minute second step period time t age epoch cycle");
 }

@@ -16,6 +16,8 @@ namespace headrace {
 [[nodiscard]] bool names_a_class(std::string_view name);
 /// Such as `rating`, `age` or `claim_count`.
 [[nodiscard]] bool names_an_amount(std::string_view name);
+/// Such as `loan_status` or `cancel_reason`.
+[[nodiscard]] bool names_an_outcome(std::string_view name);
 /// Such as `year` or `step`, which may well go up by one in each row.
 [[nodiscard]] bool names_a_period(std::string_view name);
 

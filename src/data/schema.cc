@@ -38,6 +38,10 @@ std::optional<std::string> given_type(const std::map<std::string, std::string>& 
   return found;
 }
 
+std::string types_option(const std::string& column, std::string_view type) {
+  return "--types " + shell_word(formatted("{}={}", column, type));
+}
+
 std::vector<size_t> find_columns(const Schema& schema, std::string_view pattern) {
   if (const std::optional<size_t> index = find_column(schema, pattern)) return {*index};
   std::vector<size_t> found;

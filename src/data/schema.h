@@ -37,6 +37,8 @@ constexpr CellKind kind_of(ColumnType type) {
 /// shorter one.
 [[nodiscard]] std::optional<std::string> given_type(const std::map<std::string, std::string>& types,
                                                     std::string_view name);
+/// The option that gives a column a type, as it would be typed.
+[[nodiscard]] std::string types_option(const std::string& column, std::string_view type);
 /// The type that holds values of both, if there is one.
 [[nodiscard]] std::optional<ColumnType> common_type(ColumnType a, ColumnType b);
 

@@ -34,6 +34,11 @@ class Input {
 
   [[nodiscard]] FileTable& table() { return table_.value(); }
   [[nodiscard]] const FileTable& table() const { return table_.value(); }
+  /// The files of DATA, where a query has read those here. Otherwise `table`.
+  [[nodiscard]] const FileTable& data_table() const {
+    const FileTable* data = query_ ? query_->find_table("data") : nullptr;
+    return data != nullptr ? *data : table();
+  }
   /// On a cluster, the workers have them instead.
   [[nodiscard]] const RowMarks& marks() const { return marks_; }
   /// Empty without a query.

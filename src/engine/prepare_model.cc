@@ -19,11 +19,15 @@ void warn_of_left_out(Context& context, const std::vector<ColumnNote>& notes) {
     const bool is_identifier = note.reason == kIdReason || note.reason == kRowNumberReason;
     (is_identifier ? identifiers : note.reason == kNotANumberReason ? not_numbers : constants).push_back(note.column);
   }
+  const auto text = std::ranges::find(notes, kIdReason, &ColumnNote::reason);
+  const std::string way_out = text == notes.end() ? "" : formatted(". If it is free text, pass {}.", text->option);
   for (const auto& [code, reason, names] :
        {std::tuple("constant_column", "as empty or constant in the training rows", &constants),
         std::tuple("id_column", "as a row number or an ID", &identifiers),
         std::tuple("not_a_number_column", "since this model takes only numbers", &not_numbers)}) {
-    if (!names->empty()) context.warn(code, formatted("left out, {}: {}", reason, quote_list(*names)));
+    if (!names->empty())
+      context.warn(code,
+                   formatted("left out, {}: {}{}", reason, quote_list(*names), names == &identifiers ? way_out : ""));
   }
 }
 
@@ -115,7 +119,7 @@ void TrainingData::report_columns(const Model& model) {
     }
     if (!find_column(model.transforms.inputs, name) || given_type(options_.read.types, name)) continue;
     const auto note = [&](const std::string& reason, const char* type) {
-      report_.reinterpreted.push_back({name, reason, formatted("--types {}={}", name, type)});
+      report_.reinterpreted.push_back({name, reason, types_option(name, type)});
     };
     if (schema[c].type == ColumnType::kText) note("words", "string");
     if (schema[c].type != ColumnType::kTime) continue;

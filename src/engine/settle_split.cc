@@ -32,6 +32,17 @@ bool are_repeats_expected(const Dataset& dataset, double rows, double distinct_r
   return covers_combinations || (rows >= 10 * distinct_rows && (labels_differ || distinct_rows < kFewKindsOfRow));
 }
 
+/// A row that makes up a twentieth of a table, such as one of all zeros, is no copy.
+std::vector<uint32_t> common_rows(const Summary& summary) {
+  constexpr uint64_t kMinSampledRows = 25;
+  std::vector<uint32_t> hashes;
+  for (const ValueCount& row : count_values(summary.row_hashes.column(0))) {
+    if (row.rows >= kMinSampledRows && row.rows * 20 >= summary.row_hashes.size())
+      hashes.push_back(static_cast<uint32_t>(row.value));
+  }
+  return hashes;
+}
+
 /// The classes that cannot be split: those of a row or two, and small ones that have no training row.
 std::set<double> unsplittable_labels(const Summary& summary, uint64_t test_rows) {
   std::set<double> labels;
@@ -152,15 +163,14 @@ void TrainingData::settle_positions() {
   const RowCounts& rows = dataset_.totals().rows;
   const auto usable = static_cast<double>(rows.total() - rows.of(Side::kSkipped));
   const double distinct = dataset_.summary().distinct_rows.count();
-  // With no training row, a few kinds of row have all been held out.
-  rule.by_position = rule.test_share > 0 && usable >= 2 * distinct && rows.training() == 0;
-  rule.by_position |= rule.test_share > 0 && are_repeats_expected(dataset_, usable, distinct);
+  rule.by_position = rule.test_share > 0 && are_repeats_expected(dataset_, usable, distinct);
   // Equal inputs with different labels are separate events, not copies. Keeping them together would leave validation
   // rows with nothing in common with the others, and training would stop too soon.
   const TrainingSummary& training = dataset_.summary().training;
   rule.validates_by_position =
       rule.by_position || training.examples.count() > kMaxLabelsPerInput * training.inputs.count() ||
       are_repeats_expected(dataset_, static_cast<double>(training.rows), training.inputs.count());
+  if (!rule.by_position) rule.adjustments.common_rows = common_rows(dataset_.summary());
   resplit(rule);
 }
 

@@ -156,7 +156,7 @@ std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, co
       InputRequest{.data = options.test,
                    .query = is_queried ? options.query : QueryOptions{.where = options.query.where},
                    .read = read});
-  if (const std::optional<std::string> shared = test->input->table().first_copy_of(training.table());
+  if (const std::optional<std::string> shared = test->input->data_table().first_copy_of(training.data_table());
       shared && !resumes_format_2) {
     throw Error(
         ErrorKind::kUsage, "test_is_training",

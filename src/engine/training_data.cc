@@ -11,8 +11,9 @@ InputRequest input_request(const TrainOptions& options, const TrainingPurpose& p
   using Typing = ColumnRequest::Typing;
   const Model* start = purpose.start;
   const Typing typing = purpose.is_format_2 ? Typing::kFormat2 : Typing::kRoles;
-  const bool has_classes =
-      options.classifies || !options.classes.empty() || options.task.value_or(Task::kRegression) != Task::kRegression;
+  std::optional<bool> has_classes;
+  if (options.task) has_classes = options.task != Task::kRegression;
+  if (options.classifies || !options.classes.empty()) has_classes = true;
   InputRequest request{.data = options.data,
                        .query = options.query,
                        .test_where = options.test_where,

@@ -12,7 +12,7 @@ EntryId blocks_id(const TableFile& file, size_t partition) {
 EntryId summary_id(const TableFile& file, const SplitRule& rule, const RowMarks& marks, PartitionPlace place) {
   return {EntryKind::kSummary,
           digest_of(file.key, uint64_t{place.index}, rule, marks.tally(place.file, place.index).digest,
-                    uint64_t{rule.by_position || rule.validates_by_position ? place.file : 0})};
+                    uint64_t{rule.uses_positions() ? place.file : 0})};
 }
 
 PartitionLoader::PartitionLoader(Context& context, Store& store, const Table& table, const RowMarks& marks, size_t file)

@@ -54,6 +54,11 @@ std::optional<uint64_t> derive(std::optional<uint64_t> seed, uint64_t part) {
   return seed ? std::optional(combine(*seed, part)) : std::nullopt;
 }
 
+LabelBinding with_aliases(LabelBinding labels, const Dataset& dataset) {
+  labels.aliases = dataset.rule().adjustments.label_aliases;
+  return labels;
+}
+
 /// The splits and block lists of one span.
 uint64_t span_bytes(const Dataset& dataset) {
   const auto rows = std::min<uint64_t>(dataset.totals().rows.total(), static_cast<uint64_t>(kSpanRows));
@@ -94,7 +99,7 @@ Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, con
     : context_(context),
       dataset_(dataset),
       transforms_(transforms),
-      labels_(labels),
+      labels_(with_aliases(labels, dataset)),
       window_rows_(target_rows(dataset, labels.extend(transforms.shape()))),
       memory_(context.budget().reserve(bytes(dataset, labels.extend(transforms.shape())) - worker_bytes(dataset),
                                        "shuffling")),
@@ -102,7 +107,6 @@ Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, con
               window_values(dataset)),
       workers_(context, worker_bytes(dataset), "shuffling",
                [this] { return Worker{Binder(context_.kernels(), transforms_, dataset_.table().schema(), labels_)}; }) {
-  labels_.aliases = dataset.rule().adjustments.label_aliases;
 }
 
 Scan::~Scan() = default;

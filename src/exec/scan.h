@@ -101,7 +101,7 @@ class Scan {
   Context& context_;
   Dataset& dataset_;
   const Transforms& transforms_;
-  LabelBinding labels_;
+  const LabelBinding labels_;
   size_t window_rows_;
   Reservation memory_;
   FeatureBuffer buffer_;

@@ -22,6 +22,15 @@ bool are_numbers_times(const ColumnMembers& members) {
   return are_times;
 }
 
+ColumnType target_type(const ColumnMembers& members, ColumnType type, std::optional<bool> has_classes) {
+  if (has_classes == true) return shared_rules(members, type).words_are_missing ? ColumnType::kString : type;
+  const bool are_amounts = std::ranges::all_of(members, [&](const auto& member) {
+    const RoleEvidence& role = member.second->role;
+    return role.is_text_of_codes && (role.has_many_codes || has_classes.has_value());
+  });
+  return are_amounts ? ColumnType::kInteger : type;
+}
+
 bool is_categorical(const ColumnMembers& members) {
   return std::ranges::any_of(members, [](const auto& member) { return member.second->role.is_categorical; });
 }
@@ -32,12 +41,12 @@ std::vector<ZoneEvidence> zones_of(const ColumnMembers& members) {
   return zones;
 }
 
-CellRules format_2_rules(const ColumnMembers& members, const CellRules& rules) {
+CellRules format_2_rules(const ColumnMembers& members, ColumnType type, const CellRules& rules) {
   // Only NA could be a value, and only in a file that has it among codes or has real nulls.
   const bool has_na = std::ranges::any_of(members, [](const auto& member) { return member.second->has_real_nulls; }) ||
                       (rules.value_words & kWordNa) != 0;
   const ListRole integers = members[0].second->role.has_fixed_length ? ListRole::kVector : ListRole::kSet;
-  return {.value_words = has_na ? kWordNa : NullWordSet{0},
+  return {.value_words = has_na && type == ColumnType::kString ? kWordNa : NullWordSet{0},
           .list_role = rules.list_role == ListRole::kBoth ? integers : rules.list_role,
           .is_format_2 = true};
 }

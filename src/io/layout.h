@@ -50,6 +50,8 @@ struct ZoneEvidence {
 /// What a file suggests of a column's role in a model. Commands that learn nothing ignore it.
 struct RoleEvidence {
   bool is_free_text = false;
+  bool is_text_of_codes = false;  ///< It is stored as text, and holds whole numbers that repeat.
+  bool has_many_codes = false;
   bool is_categorical = false;        ///< The format declares its numbers to be categories.
   std::optional<TimeUnit> time_unit;  ///< The unit in which its numbers would be likely times.
   bool are_numbers_times = false;     ///< Its name or its values say that they are.
@@ -58,7 +60,8 @@ struct RoleEvidence {
   bool shows_decimal = false;     ///< Its cells, or the file's others, have settled the decimal mark.
 
   void fields(auto& archive) {
-    archive(is_free_text, is_categorical, time_unit, are_numbers_times, zone, has_fixed_length, shows_decimal);
+    archive(is_free_text, is_text_of_codes, has_many_codes, is_categorical, time_unit, are_numbers_times, zone,
+            has_fixed_length, shows_decimal);
   }
 };
 

@@ -219,7 +219,7 @@ class Resolver {
   [[nodiscard]] CellRules rules_for(const Column& column, const ColumnMembers& members) const {
     CellRules rules = shared_rules(members, column.type);
     if (request_.typing == Typing::kRoles) add_role_rules(column, members, rules);
-    if (request_.typing == Typing::kFormat2) rules = format_2_rules(members, rules);
+    if (request_.typing == Typing::kFormat2) rules = format_2_rules(members, column.type, rules);
     if (options_.nulls) rules.value_words = 0;
     for (const auto& [name, words] : request_.value_words) {
       if (column.type == ColumnType::kString && lower(name) == lower(column.name)) rules.value_words |= words;
@@ -236,12 +236,7 @@ class Resolver {
   /// `type` is what the cells hold.
   [[nodiscard]] std::optional<ColumnType> role_type(const std::string& name, const ColumnMembers& members,
                                                     std::optional<ColumnType> type) const {
-    if (is_target(name)) {
-      const bool has_words =
-          type && type != ColumnType::kString && stored_type(members) == ColumnType::kString &&
-          (shared_rules(members, *type).words_are_missing || request_.numbers_with_words.contains(lower(name)));
-      return has_words && request_.target_has_classes ? ColumnType::kString : type;
-    }
+    if (is_target(name)) return type ? target_type(members, *type, request_.target_has_classes) : type;
     if (type == ColumnType::kString && is_free_text(members) && !request_.consulted.contains(lower(name)))
       return ColumnType::kText;
     return are_numbers_times(members) ? ColumnType::kTime : type;

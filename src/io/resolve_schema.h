@@ -46,8 +46,8 @@ struct ColumnRequest {
   Typing typing = Typing::kValues;
   /// In lower case. It is never free text, and its times keep their unit and stay in UTC.
   std::string target;
-  /// Its numbers are labels even if there are words among them.
-  bool target_has_classes = false;
+  /// Whether the user has said that its values are classes, or that they are amounts.
+  std::optional<bool> target_has_classes;
   /// Cells of another kind than a model's rules expect are missing or unknown, and no error.
   bool allows_unknown = false;
 

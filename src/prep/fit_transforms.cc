@@ -97,9 +97,9 @@ class Fitter {
     if (summary.present == 0) return ColumnNote{name, "empty"};
     if (!varies && (summary.present == summary_.rows || takes_only_numbers)) return ColumnNote{name, "constant"};
     if (kind == CellKind::kCategory && has_own_values(summary_, column))
-      return ColumnNote{name, kIdReason, formatted("--types {}=text", name)};
+      return ColumnNote{name, kIdReason, types_option(name, "text")};
     if (infers_role(column) && numbers_the_rows(schema_, summary_, column))
-      return ColumnNote{name, kRowNumberReason, formatted("--types {}=int", name)};
+      return ColumnNote{name, kRowNumberReason, types_option(name, "int")};
     return std::nullopt;
   }
 
@@ -152,9 +152,12 @@ class Fitter {
     if (role != NumberRole::kAmount) {
       add_category(input, CellPart::kCode);
       note(input, role == NumberRole::kCode ? "codes of categories" : "both numbers and categories",
-           formatted("--types {}=int", source.name));
+           types_option(source.name, "int"));
     }
-    if (role == NumberRole::kCode) return;
+    if (role == NumberRole::kCode) {
+      report_.codes.push_back(source.name);
+      return;
+    }
     const bool has_gaps = summary_of(input).present < summary_.rows;
     if (options_.target != nullptr && options_.style == FeatureStyle::kScaled)
       add_stand_ins(input, has_gaps, role == NumberRole::kAmountAndCode);

@@ -1,6 +1,7 @@
 #include "prep/labels.h"
 
 #include "base/text.h"
+#include "base/unicode.h"
 #include "data/spellings.h"
 #include "headrace/error.h"
 
@@ -83,7 +84,7 @@ void check_for_words(const LabelColumn& column, const std::vector<Label>& labels
   }
   if (words.empty() || numerals < 2 || labels.size() - numerals > kMaxWordsAmongNumbers || 2 * numeral_rows < rows)
     return;
-  const std::string listed = printable(join(texts_of(words), ","));
+  const std::string listed = shell_word(join(texts_of(words), ","));
   throw Error(
       ErrorKind::kData, "words_in_target",
       formatted("{}: the target has words among its numbers: {}", column.place(), quote_list(texts_of(words))),
@@ -110,6 +111,7 @@ std::vector<Label> LabelColumn::labels(const LabelCounts& counts) const {
   for (const auto& [key, count] : counts.labels) {
     std::string text =
         is_text() ? std::string(summary.names[index].find(static_cast<uint32_t>(key))) : table.spell(index, key);
+    if (table.rules(index).folds_spellings) text = composed(text);  // Equivalent texts share a key.
     found.push_back({key, std::move(text), count.rows, count.weight});
   }
   if (is_text()) std::ranges::sort(found, {}, &Label::text);
@@ -197,7 +199,7 @@ void check_for_stray_labels(const LabelColumn& column, const std::vector<std::st
         formatted("{}: the label {} is in {}, and is one letter away from {}, which is in {}", column.place(),
                   quote(rare.text), plural(rare.rows, "row"), quote(common->text), format_count(common->rows)),
         formatted("Correct it, or pass --null {0} to skip its rows. If it is a class of its own, pass --classes {0}.",
-                  printable(rare.text)));
+                  shell_word(rare.text)));
   }
 }
 
@@ -217,6 +219,12 @@ size_t usual_positive(const Label& first, const Label& second) {
   }
   for (size_t i = 0; i < 2; ++i) {
     if (labels[i].weight < kMaxShareOfRareClass * (first.weight + second.weight)) return i;
+  }
+  for (size_t i = 0; i < 2; ++i) {
+    if (is_one_of(cores[i],
+                  {"fraud", "spam", "churn", "churned", "default", "malignant", "sick", "anomaly", "attack"}) ||
+        is_one_of(cores[1 - i], {"normal", "legit", "benign", "healthy", "none", "ok", "stayed"}))
+      return i;
   }
   if (values[0] && values[1]) return *values[0] > *values[1] ? 0 : 1;
   return cores[0] > cores[1] ? 0 : 1;

@@ -1,6 +1,7 @@
 #include "prep/leaks.h"
 
 #include "base/text.h"
+#include "data/column_names.h"
 #include "prep/sample_values.h"
 
 namespace headrace {
@@ -90,7 +91,7 @@ bool is_same_ranking(const std::vector<double>& values, const std::vector<double
 /// Whether each sampled value has one class, and there are hardly more values than classes.
 bool is_other_name_of_classes(const std::vector<double>& values, const std::vector<double>& labels, size_t classes) {
   const ValueGroups groups(values);
-  if (groups.counts.size() > 2 * classes || groups.counts.size() * kMinRowsOfAValue > values.size()) return false;
+  if (groups.counts.size() > classes + 1 || groups.counts.size() * kMinRowsOfAValue > values.size()) return false;
   std::vector<double> label_of_group(groups.counts.size());
   for (size_t r = 0; r < labels.size(); ++r) label_of_group[groups.of_row[r]] = labels[r];
   for (size_t r = 0; r < labels.size(); ++r) {
@@ -112,11 +113,15 @@ Leak leak_of(const Schema& schema, const TrainingSummary& summary, size_t column
   const auto maps_to_labels = [&](const LabelMap& map) {
     return map.values() > 1 && map.values() * kMinRowsOfAValue <= summary.rows;
   };
-  const bool restates = maps_to_labels(cells.labels) || maps_to_labels(cells.labels_by_presence) ||
-                        (classes > LabelMap::kMostValues / 2 && is_other_name_of_classes(values, labels, classes)) ||
+  // With many more values than labels, it may be a true cause: a product decides its department.
+  const size_t label_count = summary.labels.labels.size();
+  const bool is_other_name = cells.labels.values() <= label_count + 1 || names_an_outcome(schema[column].name);
+  const bool restates = (maps_to_labels(cells.labels) && is_other_name) || maps_to_labels(cells.labels_by_presence) ||
+                        (classes >= LabelMap::kMostValues && is_other_name_of_classes(values, labels, classes)) ||
                         (classes == 0 && are_numbers && is_same_ranking(values, labels));
   if (restates && rare_rows >= kFewestRareRows && summary.rows >= kMinRowsToBeCertain) return Leak::kCertain;
-  return gives_away(values, are_numbers, labels, classes) ? Leak::kLikely : Leak::kNone;
+  const bool decides_label = maps_to_labels(cells.labels) && rare_rows >= kFewestRareRows;
+  return decides_label || gives_away(values, are_numbers, labels, classes) ? Leak::kLikely : Leak::kNone;
 }
 
 }  // namespace
@@ -142,12 +147,13 @@ void check_for_leaks(Context& context, const Schema& schema, const TrainingSumma
   std::vector<std::string> certain;
   for (size_t input = 0; input < leaks.size(); ++input) {
     const std::string& name = transforms.inputs[input].name;
-    if (leaks[input] == Leak::kCertain && !is_allowed) {
+    // A lone column hides no other, and its model is the lookup that was asked for.
+    if (leaks[input] == Leak::kCertain && !is_allowed && leaks.size() > 1) {
       certain.push_back(name);
     } else if (leaks[input] != Leak::kNone) {
       context.warn("leak", formatted("column {} gives away the target {} by itself, which suggests a leak. If it "
                                      "will not be known when you predict, pass --drop {}.",
-                                     quote(name), quote(target.column.name), printable(name)));
+                                     quote(name), quote(target.column.name), shell_word(name)));
     }
   }
   if (certain.empty()) return;
@@ -156,7 +162,7 @@ void check_for_leaks(Context& context, const Schema& schema, const TrainingSumma
                         certain.size() == 1 ? "column" : "columns", quote_list(certain), certain.size() == 1 ? "s" : "",
                         quote(target.column.name)),
               formatted("Pass --drop {}. If it really is known when you predict, pass --allow-leak.",
-                        printable(join(certain, ","))));
+                        shell_word(join(certain, ","))));
 }
 
 }  // namespace headrace

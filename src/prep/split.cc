@@ -33,6 +33,11 @@ void Splitter::assign(const Block& block) {
   std::copy_n(row_hashes_.begin(), rows_, hashes.begin());
   if (!rule_.cuts.key.empty()) hash_keys(block, hashes);
   const uint64_t partition_hash = combine(place_.file, place_.index);
+  for (const uint32_t common : rule_.adjustments.common_rows) {
+    for (size_t row = 0; row < rows_; ++row) {
+      if (static_cast<uint32_t>(row_hashes_[row]) == common) hashes[row] = combine(partition_hash, first_row_ + row);
+    }
+  }
   const auto test_below = static_cast<uint64_t>(rule_.test_share * 0x1p32);
   constexpr auto kValidationBelow = static_cast<uint32_t>(kValidationShare * 0x1p32);
   expect_intact(place_.marks.empty() || first_row_ + rows_ <= place_.marks.size(), "a row has no mark");

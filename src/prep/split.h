@@ -66,11 +66,13 @@ using LabelAliases = std::map<double, double>;
 /// What a first look at the table has shown the split to need.
 struct SplitAdjustments {
   std::set<std::string> unhashed;  ///< Columns that only tell rows apart, such as row numbers.
+  /// By the low half of their hash, rows that are too common to be copies of one. They are split by position.
+  std::vector<uint32_t> common_rows;
   LabelAliases label_aliases;
   std::set<double> unsplit_labels;  ///< Classes whose rows are all fit rows, unless a mark says otherwise.
 
   bool operator==(const SplitAdjustments&) const = default;
-  void fields(auto& archive) { archive(unhashed, label_aliases, unsplit_labels); }
+  void fields(auto& archive) { archive(unhashed, common_rows, label_aliases, unsplit_labels); }
 };
 
 /// Everything that decides a row's side, beside its mark. Column names are as in the table's schema.
@@ -86,6 +88,9 @@ struct SplitRule {
   Sampling sampling;
   SplitAdjustments adjustments;
 
+  [[nodiscard]] bool uses_positions() const {
+    return by_position || validates_by_position || !adjustments.common_rows.empty();
+  }
   bool operator==(const SplitRule&) const = default;
   /// For digests only. Checkpoints hold the digest of a rule without cuts, so that may not change.
   void fields(auto& archive) {

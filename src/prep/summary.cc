@@ -6,6 +6,7 @@ namespace headrace {
 namespace {
 
 constexpr size_t kDistinctRowsKept = 1024;
+constexpr size_t kRowHashesKept = 512;
 
 Summary empty_summary(const Schema& schema) {
   Summary summary;
@@ -17,6 +18,7 @@ Summary empty_summary(const Schema& schema) {
   }
   summary.training.sample = RowSample(sample_rows(schema.size()), schema.size());
   summary.distinct_rows = summary.training.inputs = summary.training.examples = DistinctSketch(kDistinctRowsKept);
+  summary.row_hashes = RowSample(kRowHashesKept, 1);
   return summary;
 }
 
@@ -73,6 +75,7 @@ Summariser::Summariser(const Kernels& kernels, const SplitRule& rule, const Sche
     : kernels_(kernels),
       schema_(schema),
       target_(rule.target),
+      draws_test_rows_(rule.test_share > 0),
       splitter_(kernels, rule, schema, place, std::move(file_name)),
       access_(kernels),
       summary_(empty_summary(schema)) {}
@@ -110,7 +113,12 @@ void Summariser::record_sides(BlockStats& stats) {
     ++counts.sides[side];
     training_rows_[training] = static_cast<uint16_t>(row);
     training += (side ^ side >> 1) & 1U;  // kFit or kValidation
-    if (sides[row] != Side::kSkipped) summary_.distinct_rows.add(static_cast<uint32_t>(splitter_.row_hashes()[row]));
+    if (sides[row] == Side::kSkipped) continue;
+    const uint64_t hash = splitter_.row_hashes()[row];
+    summary_.distinct_rows.add(static_cast<uint32_t>(hash));
+    if (!draws_test_rows_ && sides[row] == Side::kTest) continue;
+    if (const ptrdiff_t slot = summary_.row_hashes.offer(mix64(hash + position)); slot >= 0)
+      summary_.row_hashes.set(slot, 0, static_cast<uint32_t>(hash));
   }
   training_rows_.resize(training);
   stats.rows = static_cast<uint16_t>(sides.size());
@@ -278,11 +286,13 @@ void SummaryMerger::add(const Summary& partition, std::span<const size_t> indice
   training.inputs.merge(partition.training.inputs);
   training.examples.merge(partition.training.examples);
   summary_.distinct_rows.merge(partition.distinct_rows);
+  summary_.row_hashes.merge(partition.row_hashes, std::array<size_t, 1>{0});
 }
 
 Summary SummaryMerger::finish() {
   finish_sketches(summary_);
   summary_.training.sample.finish();
+  summary_.row_hashes.finish();
   for (auto& [label, count] : summary_.training.labels.labels) count.weight = label_weights_[label].value();
   return std::move(summary_);
 }

@@ -73,11 +73,13 @@ struct TrainingSummary {
 /// The bounded summary of a partition or of a table.
 struct Summary {
   TrainingSummary training;
-  DistinctSketch distinct_rows;   ///< To tell whether rows repeat too often for a split by value.
+  DistinctSketch distinct_rows;  ///< To tell whether rows repeat too often for a split by value.
+  /// The low halves of some hashes of the rows that are split at random, to find any row that is very common.
+  RowSample row_hashes;
   LabelCounts test_labels;        ///< To check their spelling.
   std::vector<ValueNames> names;  ///< For each column, to spell out the hashes above.
 
-  void fields(auto& archive) { archive(training, distinct_rows, test_labels, names); }
+  void fields(auto& archive) { archive(training, distinct_rows, row_hashes, test_labels, names); }
 };
 
 struct BlockStats {
@@ -133,6 +135,7 @@ class Summariser {
   const Kernels& kernels_;
   const Schema& schema_;
   const std::string target_;
+  const bool draws_test_rows_;
   Splitter splitter_;
   ColumnAccess access_;
   PartitionSplit split_;

@@ -27,7 +27,7 @@ void check_for_stand_ins(const LabelColumn& target, bool is_amount) {
         formatted("{}: the target is {} in {}, far outside all its other values", target.place(), value,
                   plural(found.rows, "training row")),
         formatted("If that means that there is no label, pass --null {}. If it is real, pass --task regression{}.",
-                  value, counts.too_many ? "" : " or --task multiclass"));
+                  shell_word(value), counts.too_many ? "" : " or --task multiclass"));
   }
 }
 

@@ -76,10 +76,12 @@ std::string describe(const JoinReport& join) {
 }
 
 /// How the columns were read, so that a number that was taken for text shows.
-std::string describe_types(const std::vector<std::pair<std::string, std::string>>& features) {
+std::string describe_types(const TrainResult& result) {
   std::map<std::string, std::vector<std::string>> names;
-  for (const auto& [name, type] : features)
-    names[type == "int" || type == "float" ? "number" : type == "string" ? "category" : type].push_back(name);
+  for (const auto& [name, type] : result.features) {
+    const bool is_category = type == "string" || std::ranges::count(result.table.codes, name) > 0;
+    names[is_category ? "category" : type == "int" || type == "float" ? "number" : type].push_back(name);
+  }
   std::string text;
   for (const auto& [type, columns] : names)
     text += line(text.empty() ? "columns" : "", formatted("{}: {}", type, quote_list(columns, 5)));
@@ -200,7 +202,7 @@ std::string to_text(const TrainResult& result) {
                   "{} train{}, {} test{}", format_count(result.train_rows),
                   result.sampled_rows ? formatted(" ({} of them sampled)", format_count(*result.sampled_rows)) : "",
                   format_count(result.test.rows), skipped(result.skipped_rows))) +
-         describe(result.table, result.table.holds_out_newest && !result.refit) + describe_types(result.features) +
+         describe(result.table, result.table.holds_out_newest && !result.refit) + describe_types(result) +
          lines_of(result.query) + search_table(result.search) + line("model", describe(result.model)) +
          (result.refit
               ? line("refit",

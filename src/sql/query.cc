@@ -338,6 +338,13 @@ std::vector<std::pair<const FileTable*, std::map<size_t, std::set<size_t>>>> Que
   return tables;
 }
 
+const FileTable* Query::find_table(const std::string& name) const {
+  for (const NamedTable& table : state_->inputs.tables()) {
+    if (lower(table.name) == name) return &table.table;
+  }
+  return nullptr;
+}
+
 void Query::check_leaks(const LeakCheck& check) {
   check_target_leaks(state_->context(), state_->database(), state_->functions, state_->query, check,
                      [&](const std::string& question) { return state_->answer(question); });

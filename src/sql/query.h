@@ -36,6 +36,8 @@ class Query {
   [[nodiscard]] const QueryReport& report() const;
   /// Each table that it reads, with the partitions that have skipped rows, by file.
   [[nodiscard]] std::vector<std::pair<const FileTable*, std::map<size_t, std::set<size_t>>>> tables() const;
+  /// Null if it reads no table of that name, which is in lower case.
+  [[nodiscard]] const FileTable* find_table(const std::string& name) const;
   /// As `check_target_leaks` does, with its tables to tell whether an order has ties.
   void check_leaks(const LeakCheck& check);
 

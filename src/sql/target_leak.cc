@@ -92,8 +92,19 @@ class LeakFinder {
     add_copies(sources_);
   }
 
+  /// The alias of the outermost selected expression that holds `item`, which may lie in a subquery.
+  [[nodiscard]] std::string name_given_to(const Json& item) const {
+    std::string alias;
+    for (const auto& [select, scope] : query_.selects()) {
+      for (const Json& outer : (*select)["select_list"]) {
+        if (any_part(outer, [&](const Json& part) { return &part == &item; })) alias = text_of(outer, "alias");
+      }
+    }
+    return alias;
+  }
+
   [[nodiscard]] bool reaches_a_feature(const Json& item) const {
-    const std::string alias = text_of(item, "alias");
+    const std::string alias = name_given_to(item);
     if (alias.empty()) return true;
     Names copies{lower(alias)};
     add_copies(copies);
@@ -138,7 +149,8 @@ class LeakFinder {
       const Sight sight = is_label ? sights_.of_joined_column(part, select) : sights_.of(part, select, scope);
       if (is_label && (sight == Sight::kEarlier || !is_named_label(part))) return false;
       const std::optional<std::string> reason = objection(sight, part);
-      const bool is_sure = refers_to(part, are_sources_labels_ ? sources_ : Names{check_.target});
+      const bool is_sure = refers_to(part, {check_.target}) ||
+                           (are_sources_labels_ && refers_to(part.value("children", Json()), sources_));
       if (reason && (!suspect || suspect->reason.empty()))
         suspect = {name_for_warning(database_, part), is_sure ? *reason : ""};
       return false;

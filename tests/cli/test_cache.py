@@ -72,7 +72,8 @@ def test_another_separator_is_not_served_from_the_cache(hr):
     Path("data.csv").write_text(
         "y,a;b,c;y\n" + "".join(f"{n % 2},{n % 7};{n % 5},{n % 11};{n % 3}\n" for n in range(300))
     )
-    tasks = [hr.train("data.csv", "--separator", mark, "--decimal", ",")["task"] for mark in ",;,"]
+    options = ["--decimal", ",", "--task", "classification"]
+    tasks = [hr.train("data.csv", "--separator", mark, *options)["task"] for mark in ",;,"]
     assert tasks == ["binary", "multiclass", "binary"]
 
 

@@ -92,7 +92,7 @@ DIALECTS = {
             "%Y/%m/%d",
             "%d-%b-%Y",
             "%B %d, %Y",
-            "%Y-%m-%dT01:30:00+01:30",
+            "%Y-%m-%dT00:00:00+01:30",
             "%m/%d/%Y 12:00 AM",
         ]
     },
@@ -293,10 +293,10 @@ def test_csv_spectrum(hr, shared):
 
 def test_labels_spelled_differently_in_the_test_file(hr, shared):
     adult = shared / "adult"
-    message = hr.fails(
-        3, "train", adult / "train.csv", "--target", "income", "--test", adult / "test_dotted_labels.csv"
-    )
-    assert '">50K."' in message and '">50K"' in message
+    results = [
+        hr.train(adult / "train.csv", "--test", adult / name, target="income") for name in ("test.csv", "test_dotted_labels.csv")
+    ]
+    assert results[0]["metrics"] == results[1]["metrics"]
 
 
 def test_an_ordinary_row_that_is_called_a_total_gets_a_warning(hr):

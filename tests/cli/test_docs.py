@@ -37,7 +37,7 @@ def files(hr):
     frame = frame.assign(at=pd.date_range("2026-01-01", periods=rows, freq="h"), label=rng.integers(0, 2, rows))
     frame["churned"] = frame.label ^ (frame.units > 150)
     for folder in ("clicks", "sales", "follows", "2025", "2026", "raw", "tiny-files", "orders"):
-        save(frame, f"{folder}/part.parquet")
+        save(frame[1:] if folder == "2026" else frame, f"{folder}/part.parquet")
     for name in ("new.csv", "new.parquet", "march.csv", "load.csv", "today.parquet"):
         save(frame, name)
     save(pd.DataFrame({"user": range(200), "age": rng.integers(20, 70, 200)}), "users.csv")

@@ -47,7 +47,7 @@ from support import ROOT, result_of, save, table
         (2, "predict model.hrm data.csv --keep citty -o out.csv", ['Did you mean "city"']),
         (2, "predict model.hrm data.csv -o out.xlsx", [".parquet"]),
         (2, "predict model.hrm data.csv -o data.csv", ["one of the input files"]),
-        (3, "evaluate model.hrm words.csv", ['"no", "yes"', '"0", "1"']),
+        (3, "evaluate model.hrm words.csv", ['"maybe"', '"0", "1"']),
     ],
 )
 def test_a_mistake_gets_a_clear_error_and_harms_nothing(hr, status, arguments, words):

@@ -178,7 +178,7 @@ def test_a_folder_as_spark_writes_it(hr):
     flat = hr.train(save(frame, "flat.parquet"))
     for location in ("spark", "spark/*/*/*", "spark/**/*.parquet"):
         result = hr.train(location)
-        assert (result["rows"], list(warnings(result))) == (flat["rows"], ["random_split"])
+        assert (result["rows"], result["split"], warnings(result)) == (flat["rows"], flat["split"], warnings(flat))
         assert result["metrics"] == pytest.approx(flat["metrics"], abs=2e-3)
     assert set(hr.predict("spark/city=New%20York", "--keep", "city").city) == {"New York"}
 
@@ -222,15 +222,15 @@ def test_an_unusable_column_is_named_with_the_reason(hr):
     assert '"grid"' in message and "list<" in message
 
 
-def test_free_text_is_an_id_until_it_is_read_as_words(hr):
+def test_words_have_no_letter_case_or_punctuation(hr):
     rng = np.random.default_rng(0)
     reviews = [
         f"Order {n}: {'GREAT, thanks' if y else 'awful.'} w{rng.integers(10**6)}"
         for n, y in enumerate(np.tile(LABELS, 4))
     ]
     data = save(pd.DataFrame({"review": reviews, "noise": rng.random(8000), "y": np.tile(LABELS, 4)}), "data.csv")
-    assert "--types review=text" in warnings(hr.train(data))["id_column"]
-    assert hr.train(data, "--types", "review=text")["metrics"]["accuracy"] == 1
+    assert "--types review=text" in warnings(hr.train(data, "--types", "review=string"))["id_column"]
+    assert hr.train(data)["metrics"]["accuracy"] == 1
     assert list(
         hr.predict(save(pd.DataFrame({"review": ["great!", "Awful"], "noise": 0.5}), "new.csv")).prediction
     ) == [1, 0]

@@ -50,7 +50,7 @@ def test_marks_follow_rows_across_partitions_and_bad_rows(hr):
     lines[1_500_000] = "a short row"
     Path("t.csv").write_text("\n".join(["id,y", *lines]))
     conditions = ["--where", "id > 1100000 AND id <= 2500000", "--test-where", "id % 30 = 0"]
-    result = hr.train("t.csv", "--bad-rows", "skip", *conditions, "--epochs", 1)
+    result = hr.train("t.csv", "--bad-rows", "skip", *conditions, "--epochs", 1, "--types", "id=int")
     kept = ids[(ids > 1_100_000) & (ids <= 2_500_000) & (ids != 1_500_000)]
     held = int((kept % 30 == 0).sum())
     assert result["rows"] == {"train": len(kept) - held, "test": held, "skipped": 1}
@@ -152,9 +152,9 @@ def test_nothing_is_learned_from_test_rows(hr):
         assert hr.digest("t.parquet", *options) == before
 
 
-def test_a_random_split_of_dated_rows_is_warned_of(hr):
-    save(numbered(), "t.csv")
-    assert "--split-time day" in warnings(hr.train("t.csv"))["random_split"]
+def test_a_random_split_of_rows_with_parts_of_dates_is_warned_of(hr):
+    save(numbered().assign(month=lambda f: f.day.dt.month, day=lambda f: f.day.dt.day), "t.csv")
+    assert "--split-time month" in warnings(hr.train("t.csv"))["random_split"]
     for options in (["--split-time", "day"], ["--split", 0], ["--test-where", "id > 1500"]):
         assert "random_split" not in warnings(hr.train("t.csv", *options))
 

@@ -49,7 +49,7 @@ def test_the_browser_would_notice_an_error_or_a_request(hr, browser):
 @pytest.mark.parametrize(
     ("options", "titles"),
     [
-        (["--target", "y"], ["Learning curve", "ROC", "Precision and recall", "Calibration", "Importance", "Warnings"]),
+        (["--target", "y"], ["Learning curve", "ROC", "Precision and recall", "Calibration", "Importance", "--refit"]),
         (["--target", "city", "--model", "mlp", "--epochs", 3], ["Learning curve", "Classes", IMAGE]),
         (["--target", HOSTILE, "--model", "trees"], ["Learning curve", "Residuals", "validation"]),
         (["--model", "kmeans", "--param", "k=3"], ["Cluster sizes"]),

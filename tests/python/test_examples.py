@@ -54,7 +54,7 @@ def test_a_program_embeds_the_installed_library(hr, tmp_path):
     ("line", "words"),
     [
         ("pre", "predict prepare"),
-        ("train a.csv --spl", "--split --split-time --split-key"),
+        ("train a.csv --spl", "--split --split-time --split-random --split-key"),
         ("train a.csv --model ", "linear trees mlp kmeans pca"),
         ("predict model.hrm --rows t", "train test"),
         ("cache ", "ls stats why verify prune clear"),

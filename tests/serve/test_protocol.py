@@ -187,20 +187,35 @@ def test_times_words_lists_maps_structs_and_booleans_are_read_as_in_a_file(hr, s
 
 def test_text_follows_the_conventions_of_training(hr, serve):
     frame = table().assign(day=lambda rows: [f"{1 + count % 28:02}/02/2026" for count in rows["count"]])
-    hr.train(save(frame, "rows.csv"), "-o", "plain.hrm")
+    hr.train(save(frame.assign(day=pd.to_datetime(frame.day, dayfirst=True)), "rows.parquet"), "-o", "plain.hrm")
+    hr.train(save(frame, "rows.csv"), "-o", "shown.hrm")
     hr.train("rows.csv", "--date-order", "dmy", "--null", "unknown", "-o", "told.hrm")
-    server = serve("plain.hrm", "told.hrm")
+    server = serve("plain.hrm", "shown.hrm", "told.hrm")
     row = {"x": 1.5, "count": 1234, "city": "Oslo", "gappy": None, "day": "2026-02-03"}
     assert_same(server.predict("plain", [{**row, "x": "1,5", "count": "1,234.0"}]), server.predict("plain", [row]))
     assert "decimal mark or a thousands mark" in server.refusal(400, "/predict/plain", [{**row, "x": "1,234"}])
     assert "--date-order" in server.refusal(400, "/predict/plain", [{**row, "day": "03/02/2026"}])
-    for day in ("16/02/2026", "02/16/2026", 1771200000):
+    for day in ("16/02/2026", "02/16/2026", 1771200000, 1771200000000, 20260216):
         assert_same(
             server.predict("plain", [{**row, "day": day}]), server.predict("plain", [{**row, "day": "2026-02-16"}])
         )
-    assert "not milliseconds" in server.refusal(400, "/predict/plain", [{**row, "day": 1771200000000}])
+    assert "impossible times" in server.refusal(400, "/predict/plain", [{**row, "day": 3}])
+    as_in_training = {**row, "day": "03/02/2026", "count": "1,234"}
+    assert_same(server.predict("shown", [as_in_training]), server.predict("shown", [row]))
     spelled = {**row, "day": "03/02/2026", "gappy": "unknown"}
     assert_same(server.predict("told", [spelled]), server.predict("told", [row]))
+
+
+def test_categories_are_read_as_in_training(hr, serve):
+    frame = table().assign(member=lambda rows: np.where(rows.x > 0, "Y", "N"), zip=lambda rows: "0213" + (rows["count"] % 4).astype(str))
+    hr.train(save(frame, "rows.csv"), "-o", "m.hrm")
+    server, lenient = serve("m.hrm"), serve("m.hrm", "--allow-unknown")
+    row = {"x": 1.5, "count": 12, "city": "Zürich", "gappy": None, "member": "Y", "zip": "02131"}
+    for cells in ({"city": "ZU\u0308RICH"}, {"member": True}, {"member": 1}, {"zip": 2131}):
+        assert_same(server.predict("m", [row | cells]), server.predict("m", [row]))
+    for name, other_kind, unknown in (("city", 2, "Bern"), ("count", "many", None)):
+        assert "--allow-unknown" in server.refusal(400, "/predict/m", [row | {name: other_kind}])
+        assert_same(lenient.predict("m", [row | {name: other_kind}]), server.predict("m", [row | {name: unknown}]))
 
 
 def test_a_vector_of_whole_numbers_is_still_a_vector(hr, serve):

@@ -159,6 +159,8 @@ void ArrayProfiles::conclude() {
       item = std::move(read);
       item.stored_type = stored;
     } else if (holds_codes) {
+      item.role.is_text_of_codes = true;
+      item.role.has_many_codes = read.evidence == TypeEvidence::kMeasures;
       if (read.rules.words_are_missing) item.evidence = TypeEvidence::kValuesAndWords;
       if (profile.repeats(kShareOfMostRepeats)) continue;
       layout_.warnings.emplace_back("whole_numbers_as_text",
