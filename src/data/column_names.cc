@@ -72,7 +72,7 @@ bool names_an_amount(std::string_view name) {
 }
 
 bool names_an_outcome(std::string_view name) {
-  return has_word(name, "status reason outcome result resolution verdict decision label target");
+  return has_word(name, "status reason outcome result closed final resolution verdict decision label target");
 }
 
 bool names_a_period(std::string_view name) {

@@ -45,7 +45,7 @@ constexpr CellKind kind_of(ColumnType type) {
 struct Column {
   std::string name;
   ColumnType type = ColumnType::kNull;
-  /// In a model: the text `NA` is a category. Checkpoints are matched by it, but readers go by CellRules.
+  /// In a model of format 2: the text `NA` is a category. Checkpoints are matched by it, but readers go by CellRules.
   bool na_is_value = false;
 
   void fields(auto& archive) { archive(name, type, na_is_value); }

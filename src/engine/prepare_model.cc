@@ -51,7 +51,7 @@ Model TrainingData::prepare_model(TransformOptions transforms, ModelKind kind) {
     model.conventions.learned = input_.conventions();
     note_expected_cells(table.schema(), dataset_.summary(), model);
   }
-  model.note_na_values();
+  if (purpose_.is_format_2 && purpose_.start == nullptr) model.note_na_values();
   record.split = dataset_.rule();
   if (purpose_.has_target) check_test_labels(context_, model.target, target(), false);
   report_columns(model);

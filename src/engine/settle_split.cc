@@ -32,13 +32,14 @@ bool are_repeats_expected(const Dataset& dataset, double rows, double distinct_r
   return covers_combinations || (rows >= 10 * distinct_rows && (labels_differ || distinct_rows < kFewKindsOfRow));
 }
 
-/// A row that makes up a twentieth of a table, such as one of all zeros, is no copy.
+/// The rows that are far commoner than the others, such as one of all zeros. They are no copies.
 std::vector<uint32_t> common_rows(const Summary& summary) {
-  constexpr uint64_t kMinSampledRows = 25;
+  constexpr uint64_t kMinSampledRows = 10;
+  const std::vector<ValueCount> sampled = count_values(summary.row_hashes.column(0));
   std::vector<uint32_t> hashes;
-  for (const ValueCount& row : count_values(summary.row_hashes.column(0))) {
-    if (row.rows >= kMinSampledRows && row.rows * 20 >= summary.row_hashes.size())
-      hashes.push_back(static_cast<uint32_t>(row.value));
+  for (const ValueCount& row : sampled) {
+    const bool is_far_commoner = row.rows * sampled.size() >= 6 * summary.row_hashes.size();
+    if (row.rows >= kMinSampledRows && is_far_commoner) hashes.push_back(static_cast<uint32_t>(row.value));
   }
   return hashes;
 }

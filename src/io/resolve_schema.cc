@@ -219,8 +219,8 @@ class Resolver {
   [[nodiscard]] CellRules rules_for(const Column& column, const ColumnMembers& members) const {
     CellRules rules = shared_rules(members, column.type);
     if (request_.typing == Typing::kRoles) add_role_rules(column, members, rules);
-    if (request_.typing == Typing::kFormat2) rules = format_2_rules(members, column.type, rules);
     if (options_.nulls) rules.value_words = 0;
+    if (request_.typing == Typing::kFormat2) rules = format_2_rules(members, column.type, rules);
     for (const auto& [name, words] : request_.value_words) {
       if (column.type == ColumnType::kString && lower(name) == lower(column.name)) rules.value_words |= words;
     }

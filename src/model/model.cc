@@ -47,10 +47,13 @@ RulesByColumn Model::input_rules() const {
 }
 
 void Model::note_na_values() {
-  RulesByColumn rules = input_rules();
-  const auto note = [&](Column& column) { column.na_is_value = (rules[column.name].value_words & kWordNa) != 0; };
-  std::ranges::for_each(transforms.inputs, note);
-  note(target.column);
+  for (Column& input : transforms.inputs)
+    input.na_is_value = (conventions.rules[input.name].value_words & kWordNa) != 0;
+  for (const CategoryFeature& feature : transforms.categories) {
+    if (feature.vocabulary.empty()) continue;
+    transforms.inputs[feature.input].na_is_value = std::ranges::count(feature.vocabulary.keys, category_hash("NA")) > 0;
+  }
+  target.column.na_is_value = std::ranges::count(target.labels, "NA") > 0;
 }
 
 Digest Model::digest() const {

@@ -55,7 +55,7 @@ struct Model {
   /// The rules for reading new rows. A null word that was a value in the training table stays one only if the model
   /// knows it, so that a CSV's `NA` is missing to a model that was trained on Parquet's real nulls.
   [[nodiscard]] RulesByColumn input_rules() const;
-  /// Sets `na_is_value` of the inputs and the target from those rules.
+  /// Sets `na_is_value` of the inputs and the target as format 2 did, whose checkpoints are matched by it.
   void note_na_values();
   [[nodiscard]] uint64_t bytes() const {
     return learned.weights.size() * sizeof(float) + learned.evidence.size() + learned.forest.bytes();

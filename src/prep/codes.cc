@@ -11,6 +11,8 @@ namespace {
 constexpr double kPlentyOfRows = 500;
 constexpr double kFewValues = 32;
 constexpr size_t kMaxTestedClasses = 3;
+/// Trees easily follow a curve of this many steps.
+constexpr double kTreeSteps = 32;
 
 /// Whether values are often far commoner than both their neighbours. Counts and measures are not.
 bool has_rough_frequencies(std::span<const ValueCount> counts) {
@@ -67,6 +69,13 @@ void remove_group_means(const ValueGroups& groups, std::vector<double>& values) 
   for (size_t r = 0; r < values.size(); ++r) values[r] -= means[groups.of_row[r]];
 }
 
+/// Groups of about equal size, of neighbouring values.
+ValueGroups steps_of(const std::vector<double>& sample) {
+  std::vector<double> steps = ranks_of(sample);
+  for (double& rank : steps) rank = std::floor(rank * kTreeSteps / static_cast<double>(sample.size()));
+  return ValueGroups(steps);
+}
+
 /// The sum of squares that the groups explain beyond chance, and its standard error.
 std::pair<double, double> group_effect(const ValueGroups& groups, const std::vector<double>& residuals) {
   struct Sums {
@@ -104,9 +113,12 @@ NumberRole CodeFinder::role_of(size_t column, std::span<const ValueCount> counts
   if (is_categorical || names_a_code(schema_[column].name)) return NumberRole::kCode;
   const double rows_per_value = static_cast<double>(cells.present) / values;
   if (rows_per_value < 2) return NumberRole::kAmount;
-  const bool looks_like_codes =
-      names_a_class(schema_[column].name) || (rows_per_value >= 8 && has_rough_frequencies(counts));
-  if (for_trees_) return looks_like_codes && values > kFewValues ? NumberRole::kAmountAndCode : NumberRole::kAmount;
+  const bool is_named_class = names_a_class(schema_[column].name);
+  if (for_trees_) {
+    const bool needs_sets = values > 2 * kTreeSteps && (is_named_class || values_have_effects(column));
+    return needs_sets ? NumberRole::kAmountAndCode : NumberRole::kAmount;
+  }
+  const bool looks_like_codes = is_named_class || (rows_per_value >= 8 && has_rough_frequencies(counts));
   const bool is_spread_evenly = effective_values(counts) >= values / 2;
   const bool costs_nothing = rows_per_value >= kPlentyOfRows && (values <= kFewValues || is_spread_evenly);
   return looks_like_codes || costs_nothing || values_have_effects(column) ? NumberRole::kAmountAndCode
@@ -115,6 +127,7 @@ NumberRole CodeFinder::role_of(size_t column, std::span<const ValueCount> counts
 
 bool CodeFinder::values_have_effects(size_t column) {
   constexpr double kMinStandardErrors = 4;
+  constexpr double kMinShareForTrees = 0.05;
   if (!target_.is_supervised()) return false;
   if (residuals_.empty()) find_residuals();
   const std::vector<double> sample = summary_.sample.column(column);
@@ -122,10 +135,12 @@ bool CodeFinder::values_have_effects(size_t column) {
   const std::vector<std::vector<double>> basis = trend_basis(sample);
   return std::ranges::any_of(residuals_, [&](std::vector<double> residuals) {
     for (const std::vector<double>& term : basis) remove_along(term, residuals);
+    if (for_trees_) remove_group_means(steps_of(sample), residuals);
     const auto [effect, error] = group_effect(groups, residuals);
     const double noise = dot(residuals, residuals) - effect;
     const double gain = effect * static_cast<double>(summary_.rows);
     const double cost = noise * summary_.columns[column].distinct.count();
+    if (for_trees_ && effect < kMinShareForTrees * noise) return false;
     return effect > kMinStandardErrors * error && gain > cost && effect > 1e-12 * static_cast<double>(sample.size());
   });
 }

@@ -86,20 +86,6 @@ class LabelMeans {
   std::vector<size_t> rank_of_row_;
 };
 
-/// Each number's place among the others, so that no outlier counts for much. A missing one is in the middle.
-std::vector<double> ranks_of(std::vector<double> sample) {
-  std::vector<ValueCount> counts = count_values(sample);
-  std::vector<double> ranks;
-  double below = 0;
-  for (const ValueCount& count : counts) {
-    ranks.push_back(below + static_cast<double>(count.rows) / 2);
-    below += static_cast<double>(count.rows);
-  }
-  for (double& x : sample)
-    x = std::isnan(x) ? below / 2 : ranks[std::ranges::lower_bound(counts, x, {}, &ValueCount::value) - counts.begin()];
-  return sample;
-}
-
 }  // namespace
 
 LabelOrder label_order(const Schema& schema, const TrainingSummary& summary, size_t target,

@@ -15,6 +15,19 @@ std::vector<ValueCount> count_values(std::span<const double> sample) {
   return counts;
 }
 
+std::vector<double> ranks_of(std::vector<double> sample) {
+  std::vector<ValueCount> counts = count_values(sample);
+  std::vector<double> ranks;
+  double below = 0;
+  for (const ValueCount& count : counts) {
+    ranks.push_back(below + static_cast<double>(count.rows) / 2);
+    below += static_cast<double>(count.rows);
+  }
+  for (double& x : sample)
+    x = std::isnan(x) ? below / 2 : ranks[std::ranges::lower_bound(counts, x, {}, &ValueCount::value) - counts.begin()];
+  return sample;
+}
+
 double effective_values(std::span<const ValueCount> counts) {
   double rows = 0;
   double equal_pairs = 0;

@@ -15,6 +15,9 @@ struct ValueCount {
 /// In rising order, without missing values.
 [[nodiscard]] std::vector<ValueCount> count_values(std::span<const double> sample);
 
+/// Each number's place among the others, so that no outlier counts for much. A missing one is in the middle.
+[[nodiscard]] std::vector<double> ranks_of(std::vector<double> sample);
+
 /// How many equally common values would repeat as often as these do. Infinite if none repeats.
 [[nodiscard]] double effective_values(std::span<const ValueCount> counts);
 

@@ -185,14 +185,14 @@ def test_a_comma_that_could_be_either_mark_is_not_guessed(hr):
 
 def test_na_among_country_codes_is_namibia(hr):
     frame = table().assign(country=lambda f: np.where(f.y == 1, "NA", np.where(f.x > 0, "ZA", None)))
-    assert hr.train(save(frame, "data.csv"), "--drop", "x,count")["metrics"]["auc"] == 1
+    assert hr.train(save(frame, "data.csv"), "--drop", "x,count", "--allow-leak")["metrics"]["auc"] == 1
     assert hr.predict(save(frame[frame.y == 1].head(1), "one.csv")).prediction[0] == 1
-    assert hr.train("data.csv", target="country")["classes"] == ["NA", "ZA"]
+    assert hr.train("data.csv", "--allow-leak", target="country")["classes"] == ["NA", "ZA"]
 
 
 def test_postal_codes_stay_text(hr):
     frame = table().assign(zip=lambda f: np.where(f.y == 1, "00501", np.where(f.x > 0, "501", "10001")))
-    assert hr.train(save(frame, "data.csv"), "--drop", "x,count")["metrics"]["auc"] == 1
+    assert hr.train(save(frame, "data.csv"), "--drop", "x,count", "--allow-leak")["metrics"]["auc"] == 1
     hr.json("predict", "model.hrm", "data.csv", "--keep", "zip", "-o", "out.csv")
     assert (
         list(pd.read_csv("out.csv", dtype=str).zip)
@@ -329,7 +329,7 @@ def test_na_among_longer_codes_is_a_value_where_blanks_mark_the_gaps(hr):
     ids=["months", "SAS dates", "times of day", "accounting"],
 )
 def test_other_spellings_are_not_taken_for_categories(hr, spell, kind):
-    result = hr.train(save(pd.DataFrame({"x": map(spell, range(400)), "y": range(400)}), "data.csv"))
+    result = hr.train(save(pd.DataFrame({"x": map(spell, range(400)), "y": range(400)}), "data.csv"), "--split-random")
     assert result["types"] == {"x": kind}
     assert result["metrics"]["r2"] > 0.999
 

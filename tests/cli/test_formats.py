@@ -121,7 +121,7 @@ def test_parquet_from_other_writers(hr, shared):
         for column in flat.column_names:
             assert out[column].cast(flat[column].type).to_pandas().equals(flat[column].to_pandas()), (name, column)
         if facts["rows"] > 0:
-            options = ["--split", 0, "--epochs", 1, "--date-order", "mdy"]
+            options = ["--split", 0, "--epochs", 1, "--date-order", "mdy", "--allow-leak"]
             assert hr.digest("parquet", *options, target="k") == hr.digest("arrow", *options, target="k"), name
 
 
@@ -178,7 +178,7 @@ def test_a_folder_as_spark_writes_it(hr):
     flat = hr.train(save(frame, "flat.parquet"))
     for location in ("spark", "spark/*/*/*", "spark/**/*.parquet"):
         result = hr.train(location)
-        assert (result["rows"], result["split"], warnings(result)) == (flat["rows"], flat["split"], warnings(flat))
+        assert (result["rows"], result["split"], list(warnings(result))) == (flat["rows"], flat["split"], ["drift"])
         assert result["metrics"] == pytest.approx(flat["metrics"], abs=2e-3)
     assert set(hr.predict("spark/city=New%20York", "--keep", "city").city) == {"New York"}
 
@@ -205,7 +205,7 @@ SIGNALS = {
 @pytest.mark.parametrize("signal", SIGNALS.values(), ids=SIGNALS)
 def test_each_type_is_learned_from(hr, signal):
     pq.write_table(pa.table({"signal": signal, "noise": np.arange(2000) % 997, "y": LABELS}), "data.parquet")
-    assert hr.train("data.parquet")["metrics"]["auc"] > 0.999
+    assert hr.train("data.parquet", "--allow-leak")["metrics"]["auc"] > 0.999
 
 
 @pytest.mark.parametrize("name", ["struct", "list of words", "list of ids", "vector"])
@@ -213,7 +213,7 @@ def test_nested_json_means_what_nested_parquet_does(hr, name):
     data = pa.table({"signal": SIGNALS[name], "noise": np.arange(2000) % 997, "y": LABELS})
     pq.write_table(data, "data.parquet")
     Path("data.jsonl").write_text(json_lines(data))
-    assert hr.digest("data.jsonl") == hr.digest("data.parquet")
+    assert hr.digest("data.jsonl", "--allow-leak") == hr.digest("data.parquet", "--allow-leak")
 
 
 def test_an_unusable_column_is_named_with_the_reason(hr):

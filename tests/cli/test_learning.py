@@ -135,7 +135,7 @@ def test_the_positive_label_is_stated_and_spelled_as_given(hr, rare, common, opt
 def test_small_differences_between_large_numbers_are_learned(hr, ending):
     seconds = np.random.default_rng(0).integers(0, 3600, 5000)
     frame = pd.DataFrame({"at": 1_790_000_000 + seconds, "y": 1_790_000_000 + seconds / 60})
-    assert hr.train(save(frame, f"data.{ending}"))["metrics"]["rmse"] < 0.02
+    assert hr.train(save(frame, f"data.{ending}"), "--split-random")["metrics"]["rmse"] < 0.02
 
 
 def test_a_column_that_separates_the_classes_gets_a_leak_warning(hr):

@@ -1,11 +1,12 @@
 """Predicting reads new rows as training did."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import save
+from support import ROOT, save
 
 
 @pytest.fixture
@@ -118,3 +119,16 @@ def test_the_decimal_mark_is_remembered_until_a_file_shows_its_own(hr, rng):
     for cells, wanted in (("2.500\n800", [250, 80]), ("2500.5\n800.125", [250, 80])):
         Path("n.tsv").write_text(f"km\n{cells}\n")
         np.testing.assert_allclose(hr.predict("n.tsv").prediction, wanted, atol=3)
+
+
+def test_what_the_last_release_stored_keeps_its_roles(hr):
+    """The table has a row number, codes, a stand-in, free text, zoned times, epoch numbers and a rating as its target."""
+    fixtures = ROOT / "tests/fixtures"
+    data, wanted = fixtures / "v2-roles.parquet", pd.read_csv(fixtures / "v2-roles-predictions.csv")
+    shutil.copy(fixtures / "v1-roles.checkpoint", "model.hrm.checkpoint")
+    resumed = hr.train(data, "--epochs", 4, "--null=-999", "--resume", target="rating")
+    assert (resumed["task"], resumed["split"]) == ("multiclass", {"by": "random"})
+    for model, tolerance in ((fixtures / "v2-roles.hrm", 1e-6), ("model.hrm", 1e-3)):
+        np.testing.assert_allclose(hr.predict(data, "--rows", "test", model=model), wanted, atol=tolerance)
+    fresh = hr.train(data, target="rating")
+    assert (fresh["task"], fresh["split"]["by"]) == ("regression", "time")

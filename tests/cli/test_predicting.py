@@ -108,6 +108,5 @@ def test_stored_files_of_format_version_1_still_work(hr):
     assert "no_checkpoint" not in warnings(result)
     assert not Path("model.hrm.checkpoint").exists()
     assert np.allclose(hr.predict(fixtures / "v1-rows.jsonl").probability, wanted.probability, atol=1e-3)
-    hr.json("train", "--config", fixtures / "v1-job.toml", "-o", "again.hrm")
-    again = hr.predict(fixtures / "v1-rows.jsonl", model="again.hrm")
-    assert np.allclose(again.probability, wanted.probability, atol=1e-3)
+    again = hr.json("train", "--config", fixtures / "v1-job.toml", "-o", "again.hrm")["model"]["digest"]
+    assert again == hr.digest(fixtures / "v1-rows.jsonl", *(fixtures / "v1-options.txt").read_text().split())

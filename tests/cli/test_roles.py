@@ -31,6 +31,12 @@ def test_integer_codes_do_as_well_as_categories(hr, rng, learner, codes):
     assert hr.train("t.csv", "--types", "shop=int")["metrics"]["rmse"] > 1.8
 
 
+def test_trees_take_many_codes_as_categories_and_a_curve_as_numbers(hr, rng):
+    frame = stores(rng, np.arange(1000), rows=30_000).assign(minute=rng.integers(0, 1440, 30_000))
+    result = hr.train(save(frame.assign(y=frame.y + 3 * np.sin(frame.minute / 200)), "t.parquet"), "--model", "trees")
+    assert list(reinterpreted(result)) == ["shop"]
+
+
 def test_codes_with_gaps_are_codes_though_pandas_makes_them_floats(hr, rng):
     frame = stores(rng, np.arange(40.0))
     frame.loc[::10, ["shop", "y"]] = np.c_[np.full(300, np.nan), 10 * frame.x[::10]]

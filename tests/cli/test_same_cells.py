@@ -212,7 +212,7 @@ def test_text_in_parquet_is_typed_for_learning_and_stays_text_elsewhere(hr):
             "store": rng.integers(1, 200, 900).astype(str),
         }
     )
-    data = save(frame.assign(y=frame.amount.astype(float) * 2), "t.parquet")
+    data = save(frame.assign(y=frame.amount.astype(float) * 2 + rng.normal(0, 0.1, 900)), "t.parquet")
     result = hr.train(data, "--test-where", "amount LIKE '4%'")
     assert result["types"] == {"amount": "float", "cents": "int", "day": "time", "store": "string"}
     assert result["metrics"]["r2"] > 0.999 and result["rows"]["test"] == frame.amount.str.startswith("4").sum()
@@ -233,7 +233,7 @@ def test_n_a_is_a_value_where_there_are_real_nulls(hr):
 
 @pytest.mark.parametrize("query", [[], ["--sql", "FROM data"]])
 def test_a_label_such_as_na_is_never_dropped_silently(hr, query):
-    frame = table(900).assign(y=lambda f: f.city.map({"Oslo": "Europe", "Lima": "NA"}).fillna("Asia"))
+    frame = table(900).assign(y=lambda f: f.pop("city").map({"Oslo": "Europe", "Lima": "NA"}).fillna("Asia"))
     message = hr.fails(3, "train", save(frame, "t.csv"), "--target", "y", *query)
     assert '"NA" could be a class' in message
     as_class = ["--null", ""] if query else ["--classes", "NA"]

@@ -27,7 +27,11 @@ def test_the_flights_job_matches_its_references_and_rebuilds_only_for_a_change(h
     first = hr.json(*command, "--sql", f"@{shared}/nycflights13/delay.sql")
     assert first["query"]["rows"] == expected["rows"]
     assert first["rows"] == {"train": reference["train_rows"], "test": reference["test_rows"], "skipped": 0}
-    assert abs(first["metrics"]["auc"] - reference["linear"]) < 0.005
+    # The reference takes every whole number for an amount.
+    amounts = ",".join(f"{name}=int" for name, kind in first["types"].items() if kind == "int")
+    plain = hr.json(*command, "--sql", query, "--types", amounts, "--cache-dir", "plain")["metrics"]["auc"]
+    assert abs(plain - reference["linear"]) < 0.005
+    assert first["metrics"]["auc"] > plain
     assert [join["table"] for join in first["joins"]] == list(expected["joins"])
     for join in first["joins"]:
         wanted = expected["joins"][join["table"]]
