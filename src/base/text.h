@@ -64,7 +64,7 @@ inline constexpr uint64_t kGiB = 1024 * kMiB;
 constexpr bool is_pattern(std::string_view text) { return text.find_first_of("*?") != std::string_view::npos; }
 
 /// `text` without the spaces and tabs around it.
-constexpr std::string_view trim(std::string_view text) {
+[[gnu::always_inline]] constexpr std::string_view trim(std::string_view text) {
   while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
   while (!text.empty() && (text.back() == ' ' || text.back() == '\t')) text.remove_suffix(1);
   return text;

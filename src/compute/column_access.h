@@ -26,7 +26,9 @@ class ColumnAccess {
     return hashes_.data();
   }
   const uint32_t* hashes(const ColumnView& column, size_t count, RowList rows) {
-    return take_rows(hashes(column), count, rows, hashes_.data());
+    if (rows.size() == count || column.encoding != Encoding::kHash) return hashes(column);
+    kernels_.take_words(column.words(), count, rows, hashes_.data());
+    return hashes_.data();
   }
 
   /// The `code_hash` of each number. `may_be_long` is false if none can reach kFirstLongCode.

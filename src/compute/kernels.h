@@ -125,6 +125,9 @@ struct Kernels {
   Sifted (*sift)(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask,
                  uint32_t* out);
 
+  /// Copies the listed ones of `count` cells to `out`.
+  void (*take_words)(const uint32_t* cells, size_t count, RowList rows, uint32_t* out);
+
   // In this group, results go in order if `starts` is null. Otherwise run i of kGranule results goes to `starts[i]`.
   // For a whole run that is a multiple of kGranule, in an array aligned to a cache line. Those stores pass the caches
   // by, so call `finish_scatter` before another thread reads them.

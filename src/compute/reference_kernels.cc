@@ -93,6 +93,10 @@ Sifted sift(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32
   return result;
 }
 
+void take_words(const uint32_t* cells, size_t /*count*/, RowList rows, uint32_t* out) {
+  for (size_t i = 0; i < rows.size(); ++i) out[i] = cells[rows[i]];
+}
+
 size_t place_of(size_t row, const uint32_t* starts) {
   return starts == nullptr ? row : starts[row / kGranule] + row % kGranule;
 }
@@ -223,20 +227,20 @@ void nearest(const MatrixView& scores, const DenseView& points, const float* cen
 }  // namespace
 
 const Kernels& reference_kernels() {
-  static constexpr Kernels kKernels{"reference",     spread<uint32_t>,
-                                    spread<double>,  canonicalise,
-                                    range,           narrow,
-                                    widen,           hash_numbers,
-                                    hash_cells,      sift,
-                                    standardise,     exact_slots,
-                                    hashed_slots,    scatter,
-                                    [] {},           dense_margins,
-                                    dense_gradients, table_margins,
-                                    table_update,    add_fixed,
-                                    add_table_fixed, round_to_bf16,
-                                    exponentiate,    logistic,
-                                    multiply,        adam,
-                                    nearest};
+  static constexpr Kernels kKernels{"reference",    spread<uint32_t>,
+                                    spread<double>, canonicalise,
+                                    range,          narrow,
+                                    widen,          hash_numbers,
+                                    hash_cells,     sift,
+                                    take_words,     standardise,
+                                    exact_slots,    hashed_slots,
+                                    scatter,        [] {},
+                                    dense_margins,  dense_gradients,
+                                    table_margins,  table_update,
+                                    add_fixed,      add_table_fixed,
+                                    round_to_bf16,  exponentiate,
+                                    logistic,       multiply,
+                                    adam,           nearest};
   return kKernels;
 }
 

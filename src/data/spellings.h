@@ -32,6 +32,7 @@ inline uint32_t spelled_hash(std::string_view text) {
     const uint64_t high_bits = (first | second) & 0xc0 * kEachByte;
     const bool is_lower_ascii = capitals == 0 && high_bits != 0 && (high_bits & 0x80 * kEachByte) == 0;
     if (is_lower_ascii) return detail::fold_words({first, second}, text.size());
+    if (high_bits == 0 && text[0] != '0') return detail::uncommon_category_hash(text);
   }
   return detail::uncommon_spelled_hash(text);
 }

@@ -72,7 +72,12 @@ void Binder::take_inputs(const Block& block, RowList rows) {
       case Encoding::kByte: take(uint8_t{}); break;
       case Encoding::kShort: take(uint16_t{}); break;
       case Encoding::kInt:
-      case Encoding::kHash: take(uint32_t{}); break;
+      case Encoding::kHash: {
+        auto* words = reinterpret_cast<uint32_t*>(&taken_cells_[i * block.rows]);
+        kernels_.take_words(cells.words(), block.rows, rows, words);
+        cells.data = words;
+        break;
+      }
       case Encoding::kFloat: take(float{}); break;
       case Encoding::kDouble: take(double{}); break;
       default: break;

@@ -55,7 +55,7 @@ void LabelCounts::merge(const LabelCounts& other) {
 }
 
 std::pair<double, double> LabelCounts::passed_over() const {
-  if (extremes.size() < 2 * kExtremes) return {0, 0};
+  if (extremes.size() < 2 * kExtremes) return {INFINITY, -INFINITY};
   const auto last_low = std::next(extremes.begin(), kExtremes - 1);
   return {last_low->first, std::next(last_low)->first};
 }

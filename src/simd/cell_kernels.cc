@@ -195,6 +195,24 @@ void hash_cells(const uint32_t* cells, size_t count, uint32_t salt, uint32_t* lo
   });
 }
 
+// Most rows are taken as a rule, so those of one vector lie within two, and a shuffle beats a gather.
+void take_words(const uint32_t* cells, size_t count, RowList rows, uint32_t* out) {
+  constexpr Rebind<uint16_t, decltype(kWords)> kRows;
+  const size_t lanes = Lanes(kWords);
+  size_t i = 0;
+  for (; i + lanes <= rows.size(); i += lanes) {
+    const uint32_t first = rows[i];
+    if (rows[i + lanes - 1] >= first + 2 * lanes || first + 2 * lanes > count) {
+      for (size_t k = i; k < i + lanes; ++k) out[k] = cells[rows[k]];
+      continue;
+    }
+    const auto places = IndicesFromVec(kWords, Sub(PromoteTo(kWords, LoadU(kRows, &rows[i])), Set(kWords, first)));
+    StoreU(TwoTablesLookupLanes(kWords, LoadU(kWords, cells + first), LoadU(kWords, cells + first + lanes), places),
+           kWords, out + i);
+  }
+  for (; i < rows.size(); ++i) out[i] = cells[rows[i]];
+}
+
 Sifted sift(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask,
             uint32_t* out) {
   size_t kept = 0;
@@ -317,6 +335,7 @@ void fill_cell_kernels(Kernels& kernels) {
   kernels.canonicalise = canonicalise;
   kernels.range = range;
   kernels.narrow = narrow;
+  kernels.take_words = take_words;
   kernels.widen = widen;
   kernels.hash_numbers = hash_numbers;
   kernels.hash_cells = hash_cells;

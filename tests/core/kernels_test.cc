@@ -168,6 +168,17 @@ TEST_P(KernelsMatchReference, OnCategories) {
   }
 }
 
+TEST_P(KernelsMatchReference, OnTakingRows) {
+  const Words cells = generate<uint32_t>([&] { return static_cast<uint32_t>(random.next()); });
+  for (const uint32_t percent : {10, 55, 80, 100}) {
+    std::vector<uint16_t> rows;
+    for (size_t row = 0; row < count; ++row) {
+      if (random.below(100) < percent) rows.push_back(static_cast<uint16_t>(row));
+    }
+    expect_same(Words(count), [&](const Kernels& k, uint32_t* out) { k.take_words(cells.data(), count, rows, out); });
+  }
+}
+
 TEST_P(KernelsMatchReference, OnLinearSteps) {
   const Floats cells = floats(2, 7 * count);
   const DenseView dense{cells.data(), count, 7, count};
