@@ -24,7 +24,11 @@ LAYERS = [*CORE, "simd", "cuda", "io", "dnn", "trees", "sql", "export", "net", "
 THIRD_PARTY = re.compile(
     r"(arrow|parquet|hwy|CLI|nlohmann|fast_float|arrow-adbc|oneapi|xgboost|toml\+\+|boost|nghttp2|openssl|cub|nvtx3)/|simdjson|xxh|utf8proc|cuda_|cublas"
 )
-EXCEPTIONS = {("src/base/hash.cc", "xxhash.h"), ("src/base/hash_avx2.cc", "xxhash.h"), ("src/base/unicode.cc", "utf8proc.h")}
+EXCEPTIONS = {
+    ("src/base/hash.cc", "xxhash.h"),
+    ("src/base/hash_avx2.cc", "xxhash.h"),
+    ("src/base/unicode.cc", "utf8proc.h"),
+}
 
 
 def faults(root: Path) -> list[str]:

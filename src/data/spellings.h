@@ -23,7 +23,7 @@ uint32_t uncommon_spelled_hash(std::string_view text);
 }  // namespace detail
 
 /// For a plain spelling, this is `category_hash`. Texts that Unicode calls canonically equivalent have one hash.
-inline uint32_t spelled_hash(std::string_view text) {
+[[gnu::always_inline]] inline uint32_t spelled_hash(std::string_view text) {
   if (text.size() - 1 < 16) {
     constexpr uint64_t kEachByte = 0x0101'0101'0101'0101;
     const auto [first, second] = detail::short_text_words(text);

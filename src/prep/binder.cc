@@ -34,6 +34,7 @@ Binder::Binder(const Kernels& kernels, const Transforms& transforms, const Schem
       weight_unit_(labels.weight_unit),
       access_(kernels) {
   for (const Column& input : transforms.inputs) {
+    rules_.push_back(&transforms.rule(static_cast<uint32_t>(rules_.size())));
     // A table gives a model's inputs their exact names, and one that differs in letter case is another column.
     const std::optional<size_t> column = find_column(schema, input.name);
     inputs_.push_back(column && schema[*column].name == input.name ? column : std::nullopt);
@@ -86,7 +87,7 @@ void Binder::take_inputs(const Block& block, RowList rows) {
 }
 
 ColumnView Binder::without_stand_ins(uint32_t input, size_t rows) {
-  const InputRuleView rule = transforms_.rule(input).view();
+  const InputRuleView rule = rules_[input]->view();
   if (rule.stand_in_count == 0) return taken_[input];
   const double* numbers = access_.numbers(taken_[input], rows);
   std::transform(numbers, numbers + rows, numbers_.begin(), [&](double x) { return rule.without_stand_in(x); });
@@ -96,7 +97,7 @@ ColumnView Binder::without_stand_ins(uint32_t input, size_t rows) {
 const uint32_t* Binder::hashes_of(const CategoryFeature& feature, size_t rows) {
   const ColumnView& cells = taken_[feature.input];
   if (feature.part != CellPart::kWhole) return access_.code_hashes(access_.numbers(cells, rows), rows);
-  const InputRuleView rule = transforms_.rule(feature.input).view();
+  const InputRuleView rule = rules_[feature.input]->view();
   const uint32_t* hashes = access_.hashes(cells);
   if (rule.kept_count == 0) return hashes;
   std::transform(hashes, hashes + rows, hashes_.begin(), [&](uint32_t hash) { return rule.set_apart(hash); });
@@ -132,7 +133,7 @@ void Binder::bind_categories(size_t rows, const Placement& placement, const Feat
       continue;
     }
     const uint32_t* hashes = hashes_of(feature, rows);
-    const uint32_t ignored_bits = transforms_.rule(feature.input).ignored_bits;
+    const uint32_t ignored_bits = rules_[feature.input]->ignored_bits;
     uint32_t* slots = outlet(placement, out.slot_column(i), slots_.data());
     if (feature.is_hashed()) {
       kernels_.hashed_slots(hashes, rows, feature.slots, ignored_bits, run_starts(placement), slots);

@@ -59,6 +59,7 @@ class Binder {
   const Kernels& kernels_;
   const Transforms& transforms_;
   std::vector<std::optional<size_t>> inputs_;
+  std::vector<const InputRule*> rules_;  ///< Of each input.
   std::optional<size_t> target_;
   std::optional<size_t> weight_;
   std::optional<size_t> group_;

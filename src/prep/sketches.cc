@@ -18,6 +18,10 @@ size_t DistinctSketch::add(const Kernels& kernels, std::span<const uint32_t> has
   return hashes.size() - sifted.missing;
 }
 
+void DistinctSketch::add_last(std::span<const uint32_t> hashes) {
+  std::ranges::copy_if(hashes, std::back_inserter(hashes_), [&](uint32_t hash) { return !index_.contains(hash); });
+}
+
 void DistinctSketch::merge(const DistinctSketch& other) {
   capacity_ = std::min(capacity_, other.capacity_);
   ceiling_ = std::min(ceiling_, other.ceiling_);

@@ -22,6 +22,8 @@ class DistinctSketch {
   }
   /// Adds one block's cells, and returns how many were not missing.
   size_t add(const Kernels& kernels, std::span<const uint32_t> hashes);
+  /// Adds hashes that differ from each other, without indexing them. Only `finish` may follow.
+  void add_last(std::span<const uint32_t> hashes);
   void merge(const DistinctSketch& other);
   /// Call after the last addition, and before reading or storing.
   void finish();

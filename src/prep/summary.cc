@@ -7,6 +7,8 @@ namespace {
 
 constexpr size_t kDistinctRowsKept = 1024;
 constexpr size_t kRowHashesKept = 512;
+/// Its multiples spread evenly over 64 bits, so that equal rows are sampled as often as others.
+constexpr uint64_t kGoldenStep = 0x9e3779b97f4a7c15ULL;
 
 Summary empty_summary(const Schema& schema) {
   Summary summary;
@@ -78,7 +80,8 @@ Summariser::Summariser(const Kernels& kernels, const SplitRule& rule, const Sche
       draws_test_rows_(rule.test_share > 0),
       splitter_(kernels, rule, schema, place, std::move(file_name)),
       access_(kernels),
-      summary_(empty_summary(schema)) {}
+      summary_(empty_summary(schema)),
+      seen_numbers_(schema.size()) {}
 
 void Summariser::add(const Block& block) {
   expect_intact(block.columns.size() == schema_.size(), "a block has the wrong columns");
@@ -117,7 +120,7 @@ void Summariser::record_sides(BlockStats& stats) {
     const uint64_t hash = splitter_.row_hashes()[row];
     summary_.distinct_rows.add(static_cast<uint32_t>(hash));
     if (!draws_test_rows_ && sides[row] == Side::kTest) continue;
-    if (const ptrdiff_t slot = summary_.row_hashes.offer(mix64(hash + position)); slot >= 0)
+    if (const ptrdiff_t slot = summary_.row_hashes.offer(hash + position * kGoldenStep); slot >= 0)
       summary_.row_hashes.set(slot, 0, static_cast<uint32_t>(hash));
   }
   training_rows_.resize(training);
@@ -186,7 +189,7 @@ void Summariser::add_column(const Block& block, size_t index) {
       summary.min = std::min(summary.min, range.min);
       summary.max = std::max(summary.max, range.max);
       summary.whole &= range.whole;
-      if (summary.whole && schema_[index].type != ColumnType::kTime) add_whole_numbers(taken, range, summary);
+      if (summary.whole && schema_[index].type != ColumnType::kTime) add_whole_numbers(taken, range, index);
       break;
     }
     case CellKind::kCategory: {
@@ -208,13 +211,25 @@ void Summariser::add_column(const Block& block, size_t index) {
   }
 }
 
-void Summariser::add_whole_numbers(const double* numbers, const NumberRange& range, ColumnSummary& summary) {
-  const bool knows_all = summary.distinct.is_exact() &&
-                         static_cast<double>(summary.distinct.hashes().size()) == summary.max - summary.min + 1;
-  if (knows_all) return;
+void Summariser::add_whole_numbers(const double* numbers, const NumberRange& range, size_t index) {
+  ColumnSummary& summary = summary_.training.columns[index];
   const size_t count = training_rows_.size();
-  const bool may_be_long = std::max(-range.min, range.max) >= kFirstLongCode;
-  summary.distinct.add(kernels_, {access_.code_hashes(numbers, count, may_be_long), count});
+  const size_t small_limit = sketch_size(schema_.size());
+  const auto limit = static_cast<double>(small_limit);
+  if (range.min < 0 || range.max > 64 * limit) {
+    const bool may_be_long = std::max(-range.min, range.max) >= kFirstLongCode;
+    summary.distinct.add(kernels_, {access_.code_hashes(numbers, count, may_be_long), count});
+    return;
+  }
+  // Counts are mostly small, and a table of those stays in the nearest cache, which the sketch's index does not.
+  std::vector<uint8_t>& seen = seen_numbers_[index];
+  seen.resize(small_limit + 1);
+  uint8_t* const marks = seen.data();
+  for (const double number : std::span(numbers, count))
+    marks[static_cast<int32_t>(number < limit ? number : limit)] = 1;
+  for (size_t row = 0; range.max >= limit && row < count; ++row) {
+    if (numbers[row] >= limit) summary.distinct.add(code_hash(numbers[row]));
+  }
 }
 
 void Summariser::map_labels(const Block& block, size_t index) {
@@ -249,6 +264,13 @@ void Summariser::add_sparse(const ColumnView& column, ColumnSummary& summary) {
 }
 
 std::pair<PartitionSplit, Summary> Summariser::finish() {
+  for (size_t c = 0; c < seen_numbers_.size(); ++c) {
+    std::vector<uint32_t> hashes;
+    for (size_t number = 0; number + 1 < seen_numbers_[c].size(); ++number) {
+      if (seen_numbers_[c][number] != 0) hashes.push_back(code_hash(static_cast<double>(number)));
+    }
+    summary_.training.columns[c].distinct.add_last(hashes);
+  }
   finish_sketches(summary_);
   return {std::move(split_), std::move(summary_)};
 }

@@ -128,7 +128,7 @@ class Summariser {
   void record_sides(BlockStats& stats);
   void add_labels(BlockStats& stats);
   void add_column(const Block& block, size_t index);
-  void add_whole_numbers(const double* numbers, const NumberRange& range, ColumnSummary& summary);
+  void add_whole_numbers(const double* numbers, const NumberRange& range, size_t index);
   void map_labels(const Block& block, size_t index);
   void add_sparse(const ColumnView& column, ColumnSummary& summary);
 
@@ -140,6 +140,8 @@ class Summariser {
   ColumnAccess access_;
   PartitionSplit split_;
   Summary summary_;
+  /// For each column of whole numbers, which of the small ones it has had. The last place is for all others.
+  std::vector<std::vector<uint8_t>> seen_numbers_;
   std::vector<uint16_t> training_rows_;
   std::vector<std::pair<uint16_t, size_t>> sampled_;  ///< Row and slot.
 };

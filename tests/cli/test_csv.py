@@ -294,7 +294,8 @@ def test_csv_spectrum(hr, shared):
 def test_labels_spelled_differently_in_the_test_file(hr, shared):
     adult = shared / "adult"
     results = [
-        hr.train(adult / "train.csv", "--test", adult / name, target="income") for name in ("test.csv", "test_dotted_labels.csv")
+        hr.train(adult / "train.csv", "--test", adult / name, target="income")
+        for name in ("test.csv", "test_dotted_labels.csv")
     ]
     assert results[0]["metrics"] == results[1]["metrics"]
 

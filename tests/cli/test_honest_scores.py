@@ -171,7 +171,12 @@ QUERIES = {
 def shops_by_day(rng):
     row = np.arange(ROWS)
     return pd.DataFrame(
-        {"day": days("2025-01-01", row // 20), "shop": row % 20, "x": rng.normal(size=ROWS), "y": rng.integers(0, 2, ROWS)}
+        {
+            "day": days("2025-01-01", row // 20),
+            "shop": row % 20,
+            "x": rng.normal(size=ROWS),
+            "y": rng.integers(0, 2, ROWS),
+        }
     )
 
 
@@ -200,6 +205,8 @@ def test_training_rows_are_known_by_rows_and_not_by_files(hr, rng):
     hr.train("t.parquet", "--where", "sold < '2025-11-01'", "-o", "first.hrm")
     for where, is_seen in (("sold >= '2025-12-01'", False), ("sold < '2025-02-01'", True)):
         for rows in (["--where", where], ["--sql", f"SELECT * FROM data WHERE {where}"]):
-            assert ("scoring_training_rows" in warnings(hr.json("evaluate", "first.hrm", "t.parquet", *rows))) == is_seen
+            assert (
+                "scoring_training_rows" in warnings(hr.json("evaluate", "first.hrm", "t.parquet", *rows))
+            ) == is_seen
             updated = hr.json("train", "t.parquet", "--init", "first.hrm", *rows)
             assert ("rows_seen_before" in warnings(updated)) == is_seen

@@ -55,7 +55,9 @@ def test_an_age_stays_a_number(hr, rng, name):
     age = rng.integers(18, 70, ROWS)
     result = hr.train(save(pd.DataFrame({name: age, "y": 2 * age + 5 * rng.normal(size=ROWS)}), "t.csv"))
     assert not result["reinterpreted"]
-    np.testing.assert_allclose(hr.predict(save(pd.DataFrame({name: [30.5, 80]}), "n.csv")).prediction, [61, 160], atol=1)
+    np.testing.assert_allclose(
+        hr.predict(save(pd.DataFrame({name: [30.5, 80]}), "n.csv")).prediction, [61, 160], atol=1
+    )
 
 
 def test_an_update_learns_new_codes(hr, rng):
@@ -89,7 +91,9 @@ def test_amounts_that_all_differ_and_years_are_kept(hr, rng):
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
-@pytest.mark.parametrize(("filler", "space"), [([f"word{i}" for i in range(200)], " "), (list("天地玄黄宇宙洪荒日月盈"), "")])
+@pytest.mark.parametrize(
+    ("filler", "space"), [([f"word{i}" for i in range(200)], " "), (list("天地玄黄宇宙洪荒日月盈"), "")]
+)
 def test_free_text_becomes_words(hr, rng, ending, filler, space):
     y = rng.integers(0, 2, 1500)
     telling = np.array(["awful", "Great"] if space else ["坏", "好"])[y]
@@ -102,7 +106,9 @@ def test_free_text_becomes_words(hr, rng, ending, filler, space):
 
 
 @pytest.mark.parametrize("learner", ["linear", "mlp"])
-@pytest.mark.parametrize(("marks", "share"), [([-999], 0.05), ([1e18], 0.3), ([777], 0.9), ([-9999, 12345, np.nan], 0.2)])
+@pytest.mark.parametrize(
+    ("marks", "share"), [([-999], 0.05), ([1e18], 0.3), ([777], 0.9), ([-9999, 12345, np.nan], 0.2)]
+)
 def test_stand_ins_neither_erase_a_column_nor_lose_their_own_meaning(hr, rng, learner, marks, share):
     x, kind = rng.normal(20, 5, 6000), rng.integers(0, len(marks), 6000)
     gap = rng.random(6000) < share
@@ -181,7 +187,9 @@ def mornings(rng, zone):
 def test_hours_are_local_however_the_zone_is_given(hr, rng, zone):
     frame = mornings(rng, zone)
     wanted = hr.digest(save(frame.assign(when=frame.when.dt.tz_localize(None)), "clock.csv"))
-    new = pd.DataFrame({"when": pd.DatetimeIndex(["2026-01-15 08:00", "2026-07-15 08:00", "2026-07-15 09:00"], tz=zone)})
+    new = pd.DataFrame(
+        {"when": pd.DatetimeIndex(["2026-01-15 08:00", "2026-07-15 08:00", "2026-07-15 09:00"], tz=zone)}
+    )
     forms = {
         "own.csv": new.when,
         "naive.csv": new.when.dt.tz_localize(None),

@@ -196,7 +196,9 @@ def test_the_warning_comes_before_a_join_explodes(hr):
 )
 def test_aggregating_the_target_is_warned_of(hr, query, leaks):
     save(table(), "t.parquet")
-    assert ("before the split" in str(hr.train("t.parquet", "--sql", query, "--epochs", 1, "--allow-leak")["warnings"])) == leaks
+    assert (
+        "before the split" in str(hr.train("t.parquet", "--sql", query, "--epochs", 1, "--allow-leak")["warnings"])
+    ) == leaks
 
 
 def test_a_model_takes_a_query_or_joined_rows_and_never_runs_its_own(hr):

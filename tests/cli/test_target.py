@@ -50,7 +50,9 @@ def test_ratings_and_counts_are_regressed_on(hr, rng, kind):
     assert hr.train(save(frame.assign(y=AMOUNTS[kind](rng, frame.a)), "t.csv"), "--epochs", 1)["task"] == "regression"
 
 
-@pytest.mark.parametrize(("name", "task"), [("digits", "multiclass"), ("wine", "multiclass"), ("diabetes", "regression")])
+@pytest.mark.parametrize(
+    ("name", "task"), [("digits", "multiclass"), ("wine", "multiclass"), ("diabetes", "regression")]
+)
 def test_well_known_tables_get_their_task(hr, name, task):
     frame = getattr(datasets, f"load_{name}")(as_frame=True).frame
     assert hr.train(save(frame, "t.csv"), "--epochs", 1, target="target")["task"] == task

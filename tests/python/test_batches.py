@@ -61,7 +61,9 @@ def test_nothing_is_learned_from_test_rows():
 def test_words_labels_and_weights_stay_with_their_rows():
     count = np.arange(3000) % 5
     frame = pd.DataFrame({"x": np.arange(3000.0), "words": [" ".join("abcd"[:n]) for n in count], "w": count + 1.0})
-    batches = headrace.batches(frame.assign(y=count * 10), "y", task="multiclass", weight="w", types={"words": "text"}, batch_size=64)
+    batches = headrace.batches(
+        frame.assign(y=count * 10), "y", task="multiclass", weight="w", types={"words": "text"}, batch_size=64
+    )
     assert (batches.classes, batches.sparse_sizes) == (["0", "10", "20", "30", "40"], {"words": 4})
     for batch in batches:
         codes, offsets, _ = batch.sparse["words"]

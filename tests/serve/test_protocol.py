@@ -207,7 +207,9 @@ def test_text_follows_the_conventions_of_training(hr, serve):
 
 
 def test_categories_are_read_as_in_training(hr, serve):
-    frame = table().assign(member=lambda rows: np.where(rows.x > 0, "Y", "N"), zip=lambda rows: "0213" + (rows["count"] % 4).astype(str))
+    frame = table().assign(
+        member=lambda rows: np.where(rows.x > 0, "Y", "N"), zip=lambda rows: "0213" + (rows["count"] % 4).astype(str)
+    )
     hr.train(save(frame, "rows.csv"), "-o", "m.hrm")
     server, lenient = serve("m.hrm"), serve("m.hrm", "--allow-unknown")
     row = {"x": 1.5, "count": 12, "city": "Zürich", "gappy": None, "member": "Y", "zip": "02131"}
