@@ -136,7 +136,7 @@ std::string shell_word(std::string_view text) {
     return is_letter(c) || is_digit(c) || static_cast<unsigned char>(c) >= 0x80 ||
            std::string_view("_-+=.,:/@%").find(c) != std::string_view::npos;
   };
-  const std::string shown = printable(text);
+  std::string shown = printable(text);
   if (!shown.empty() && std::ranges::all_of(shown, is_plain)) return shown;
   return "'" + join(split(shown, '\''), R"('\'')") + "'";
 }

@@ -52,7 +52,7 @@ struct ExpectedCells {
   double earliest = -INFINITY;
   double latest = INFINITY;
   std::vector<double> stand_ins;
-  /// If every value was a boolean: how training spelled false and true. Any other spelling is read as these.
+  /// If it holds booleans: how training spelled false and true. Any other spelling is read as these.
   std::vector<std::string> truth_texts;
 
   [[nodiscard]] bool has_times() const { return std::isfinite(earliest); }

@@ -52,8 +52,9 @@ bool names_a_row_number(std::string_view name) {
 }
 
 bool names_a_code(std::string_view name) {
-  const bool is_code = has_word(name, "id uid uuid zip zipcode postcode sku userid itemid customerid productid") ||
-                       ends_in_word(name, "code key nbr");
+  const bool is_code =
+      has_word(name, "id uid uuid phone zip zipcode postcode sku userid itemid customerid productid") ||
+      ends_in_word(name, "code key nbr");
   return is_code && !names_a_count(name) && !has_word(name, "of");
 }
 
@@ -68,7 +69,8 @@ bool names_an_amount(std::string_view name) {
          ends_in_word(
              name,
              "rating ratings score stars quality age price amount sales demand units claims visits orders days "
-             "hours minutes years months weeks duration length size year");
+             "hours minutes years months weeks duration length size year rank revenue income salary value balance cost "
+             "population");
 }
 
 bool names_an_outcome(std::string_view name) {
@@ -95,10 +97,10 @@ EventName event_name(std::string_view name) {
       has_word(name, "dob born bday") ||
       std::ranges::any_of(std::array{"birth", "geburt", "naissance", "nacimiento", "nascimento", "nascita", "geboorte"},
                           [&](const char* stem) { return joined.find(stem) != std::string::npos; });
-  if (is_birth || has_word(name, "expiry expires expiration exp due deadline maturity until built founded"))
+  if (is_birth || has_word(name, "expiry expires expiration exp due deadline maturity until built founded last latest"))
     return EventName::kNever;
   if (has_word(name,
-               "signup registered registration joined join hire hired since first last opened release released end "
+               "signup registered registration joined join hire hired since first opened release released end "
                "updated modified account member"))
     return EventName::kAttribute;
   const bool is_event = is_spelled(name, "date day time timestamp datetime ts dt ds when month week") ||

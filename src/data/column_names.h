@@ -28,7 +28,7 @@ namespace headrace {
 
 /// How surely a time column says when its row happened.
 enum class EventName : uint8_t {
-  kNever,      ///< Such as a date of birth or of expiry.
+  kNever,      ///< Such as a date of birth, of expiry, or of the last login.
   kAttribute,  ///< Such as a customer's signup: it serves if there is no other.
   kUnknown,
   kEvent,  ///< Such as `timestamp` or `order_date`.

@@ -199,7 +199,8 @@ std::vector<std::string> probing_workers(Workers& workers, size_t files) {
   return placed;
 }
 
-ClusterInput open_on_cluster(Job& job, sql::Database& database, sql::Conditions& conditions, InputRequest request) {
+ClusterInput open_on_cluster(Job& job, sql::Database& database, sql::Conditions& conditions,
+                             const InputRequest& request) {
   ClusterInput input{{.read = request.read,
                       .columns = request.columns,
                       .use = request.use,

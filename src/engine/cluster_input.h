@@ -16,7 +16,7 @@ struct ClusterInput {
 
 /// Throws before any work starts if a worker cannot see a file, or if the query cannot run file by file.
 [[nodiscard]] ClusterInput open_on_cluster(Job& job, sql::Database& database, sql::Conditions& conditions,
-                                           InputRequest request);
+                                           const InputRequest& request);
 
 /// For each of that many files, the worker that probes it, and so has made it if it has to be made.
 [[nodiscard]] std::vector<std::string> probing_workers(Workers& workers, size_t files);

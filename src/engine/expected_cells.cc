@@ -10,6 +10,9 @@ namespace {
 /// Times are possible this far outside those of training, or as far as those span if that is more.
 constexpr double kMinTimeMargin = 20 * kSecondsInAYear;
 
+/// Yes and no may stand beside answers such as "unknown".
+constexpr size_t kMaxAnswers = 4;
+
 void note_times(std::vector<ValueCount> times, ExpectedCells& expected) {
   for (const ValueCount& stand_in : find_stand_ins(times)) expected.stand_ins.push_back(stand_in.value);
   std::erase_if(times, [&](const ValueCount& time) { return std::ranges::count(expected.stand_ins, time.value) > 0; });
@@ -23,12 +26,16 @@ void note_times(std::vector<ValueCount> times, ExpectedCells& expected) {
   expected.latest = last + margin;
 }
 
-/// The text of false and of true, or none unless those are the two values.
-std::vector<std::string> truth_texts(std::vector<std::string> values) {
-  if (values.size() != 2) return {};
-  if (parse_boolean(values[0], true) == true) std::swap(values[0], values[1]);
-  const bool are_booleans = parse_boolean(values[0], true) == false && parse_boolean(values[1], true) == true;
-  return are_booleans ? values : std::vector<std::string>();
+/// The text of false and of true, or none unless each has just one among the values.
+std::vector<std::string> truth_texts(const std::vector<std::string>& values) {
+  std::vector<std::string> texts(2);
+  size_t booleans = 0;
+  for (const std::string& value : values) {
+    const std::optional<bool> truth = parse_boolean(value, true);
+    if (truth) texts[*truth ? 1 : 0] = value;
+    booleans += truth ? 1 : 0;
+  }
+  return booleans == 2 && !texts[0].empty() && !texts[1].empty() ? texts : std::vector<std::string>();
 }
 
 }  // namespace
@@ -47,7 +54,7 @@ void note_expected_cells(const Schema& schema, const Summary& summary, Model& mo
   }
   for (const CategoryFeature& feature : transforms.categories) {
     const std::string& name = transforms.inputs[feature.input].name;
-    if (feature.part != CellPart::kWhole || feature.vocabulary.keys.size() != 2) continue;
+    if (feature.part != CellPart::kWhole || feature.vocabulary.keys.size() > kMaxAnswers) continue;
     model.conventions.rules[name].expected.truth_texts =
         truth_texts(vocabulary_texts(transforms, feature, summary, find_column(schema, name).value()));
   }

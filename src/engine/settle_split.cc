@@ -44,13 +44,15 @@ std::vector<uint32_t> common_rows(const Summary& summary) {
   return hashes;
 }
 
-/// The classes that cannot be split: those of a row or two, and small ones that have no training row.
+/// The classes that cannot be split: those of a row or two, and those that have no training row, unless they are
+/// nearly all of the test rows.
 std::set<double> unsplittable_labels(const Summary& summary, uint64_t test_rows) {
   std::set<double> labels;
   for (const auto& [label, tested] : summary.test_labels.labels) {
     const auto trained = summary.training.labels.labels.find(label);
     const bool is_untrained = trained == summary.training.labels.labels.end();
-    if (is_untrained ? tested.rows <= std::max<uint64_t>(20, test_rows / 10) : tested.rows + trained->second.rows <= 2)
+    if (is_untrained ? tested.rows <= std::max<uint64_t>(20, test_rows * 3 / 4)
+                     : tested.rows + trained->second.rows <= 2)
       labels.insert(label);
   }
   return labels;
@@ -112,6 +114,7 @@ void TrainingData::settle_split() {
   if (has_rows() && options_.stratify) settle_strata();
   if (has_rows() && purpose_.has_target && purpose_.start == nullptr) settle_task();
   check_split();
+  if (purpose_.has_target && purpose_.start == nullptr && task_.task != Task::kRegression) warn_of_odd_classes();
   report_split();
 }
 
@@ -126,7 +129,7 @@ void TrainingData::settle_time() {
   }
   if (!rule.cuts.time.empty()) {
     const double share = options_.split_time.empty() ? 0 : test_share();
-    rule.cuts = cut_by_time(context_, dataset_, rule.cuts.time, share);
+    add_time_cuts(find_column(schema, rule.cuts.time).value(), share, rule);
     if (share > 0 && std::isinf(rule.cuts.test_from)) {
       throw Error(ErrorKind::kData, "bad_split",
                   formatted("--split-time: every row has the same {}", quote(rule.cuts.time)),
@@ -140,13 +143,21 @@ void TrainingData::settle_time() {
   resplit(rule);
 }
 
+void TrainingData::add_time_cuts(size_t column, double share, SplitRule& rule) {
+  const Column& time = dataset_.table().schema()[column];
+  if (time.type == ColumnType::kTime && !purpose_.is_format_2)
+    rule.adjustments.undated_from = first_late_stand_in(dataset_.summary().training, column);
+  if (std::isfinite(rule.adjustments.undated_from)) resplit(rule);
+  rule.cuts = cut_by_time(context_, dataset_, time.name, share);
+}
+
 bool TrainingData::try_event_time(SplitRule rule) {
   const Schema& schema = dataset_.table().schema();
   const TrainingSummary& summary = dataset_.summary().training;
   std::optional<size_t> time = find_event_time(schema, summary, time_candidates(rule.target, false));
   if (!time) time = find_event_time(schema, summary, time_candidates(rule.target, true));
   if (!time) return false;
-  rule.cuts = cut_by_time(context_, dataset_, schema[*time].name, test_share());
+  add_time_cuts(*time, test_share(), rule);
   if (std::isinf(test_share() > 0 ? rule.cuts.test_from : rule.cuts.validation_from)) return false;
   resplit(rule);
   // A few times can make a cut that leaves one side next to nothing.
@@ -228,6 +239,24 @@ void TrainingData::settle_task() {
   if (rule == dataset_.rule()) return;
   dataset_.resplit(rule);
   task_ = choose();
+}
+
+void TrainingData::warn_of_odd_classes() const {
+  const LabelCounts& tested = dataset_.summary().test_labels;
+  if (tested.labels.size() == 1 && tested.labels.begin()->second.rows >= 30)
+    context_.warn("one_test_class",
+                  "every test row has the same label, so the scores say little. Check how the rows are split.");
+  std::vector<Label> labels = target().labels(dataset_.summary().training.labels);
+  if (labels.size() < 3 || options_.task || !options_.classes.empty()) return;
+  std::ranges::stable_sort(labels, std::greater(), &Label::rows);
+  const uint64_t other_rows = dataset_.summary().training.rows - labels[0].rows - labels[1].rows;
+  if (other_rows * 100 > labels[1].rows) return;
+  const std::vector<std::string> others = texts_of({labels.begin() + 2, labels.end()});
+  context_.warn(
+      "rare_class",
+      formatted("the task is multiclass only because of {} in {}, so `probability` is that of each answer. For a "
+                "binary model, pass --null {}.",
+                quote_list(others), plural(other_rows, "training row"), shell_word(join(others, ","))));
 }
 
 void TrainingData::check_split() const {

@@ -30,6 +30,7 @@ Path check_output(const Context& context, const TrainOptions& options) {
 struct TrainedModel {
   Model model;
   Reservation memory;
+  bool knows_all_labels = true;  ///< No test row has a class that the model lacks.
 };
 
 /// The options that shape a model, for people to read.
@@ -79,7 +80,12 @@ TrainedModel train_model(Job& job, const FitRequest& request, BadRowsFile* bad_r
   Reservation memory = fit(job, dataset, request, model, result);
   context.timed("prepare", [&] { describe_training(context, dataset, model); });
   Dataset& test_rows = test ? test->dataset : dataset;
-  result.test = score_rows(context, test_rows, model, {.warns = true}).scores;
+  ScoredRows scored = score_rows(context, test_rows, model, {.warns = true, .seeks_training_rows = test != nullptr});
+  if (scored.has_training_rows)
+    context.warn("scoring_training_rows",
+                 "the files of --test have rows that the model was trained on, so the scores are too good");
+  result.test = std::move(scored.scores);
+  const bool knows_all_labels = result.test.rows == test_rows.totals().rows.of(Side::kTest);
   result.train_rows = dataset.totals().rows.training();
   result.skipped_rows = dataset.skipped_rows() + (test ? test_rows.skipped_rows() : 0) +
                         test_rows.totals().rows.of(Side::kTest) - result.test.rows;
@@ -90,7 +96,7 @@ TrainedModel train_model(Job& job, const FitRequest& request, BadRowsFile* bad_r
   result.cache = job.cache_report({&dataset, test ? &test_rows : nullptr});
   result.query = data.input().query_report();
   result.table = data.report();
-  return {std::move(model), std::move(memory)};
+  return {std::move(model), std::move(memory), knows_all_labels};
 }
 
 /// The same job with no row held out.
@@ -105,6 +111,14 @@ TrainOptions on_all_rows(TrainOptions options) {
   options.stratify = options.refit = false;
   options.split = 0;
   return options;
+}
+
+/// More rows may add a class, but must not otherwise change what is predicted.
+void keep_target(const TrainedModel& scored, TrainOptions& refit) {
+  const Target& target = scored.model.target;
+  if (target.task == Task::kRegression) refit.task = target.task;
+  refit.classifies = target.task < Task::kRegression && !refit.task;
+  if (target.task == Task::kBinary && scored.knows_all_labels) refit.positive = target.labels[1];
 }
 
 TrainResult run_train(const TrainOptions& options, const Observer& observer) {
@@ -136,11 +150,7 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   Model& model = trained.model;
   if (options.refit && result.test.rows > 0) {
     TrainResult::Refit& summary = result.refit.emplace(0, model.digest().hex());
-    // More rows must not change what is predicted.
-    if (model.target.is_supervised() && version == kCheckpointVersion) {
-      refit.task = model.target.task;
-      if (model.target.task == Task::kBinary && start == nullptr) refit.positive = model.target.labels[1];
-    }
+    if (start == nullptr && version == kCheckpointVersion) keep_target(trained, refit);
     trained = {};
     refit.resume = options.resume && stamp_of(refit_checkpoint);
     const auto chosen = std::ranges::find(result.search, true, &CandidateReport::chosen);

@@ -57,11 +57,14 @@ class TrainingData {
   void settle_split();
   void resplit(const SplitRule& rule);
   void settle_time();
+  /// Adds to `rule` the cuts that hold out the latest `share` of the rows.
+  void add_time_cuts(size_t column, double share, SplitRule& rule);
   [[nodiscard]] bool try_event_time(SplitRule rule);
   void settle_positions();
   void settle_strata();
   void settle_spellings();
   void settle_task();
+  void warn_of_odd_classes() const;
   void check_split() const;
   void report_split();
 

@@ -171,7 +171,7 @@ class Exporter {
       changes.push_back(zone.offsets[i].first);
       steps.push_back(zone.offsets[i].second - zone.offsets[i - 1].second);
     }
-    const Tensor first = op("Add", instant, zone.offsets[0].second);
+    Tensor first = op("Add", instant, zone.offsets[0].second);
     if (changes.empty()) return first;
     const Tensor row = graph_.constant(Type::kDouble, {1, std::ssize(changes)}, std::as_bytes(std::span(changes)));
     const Tensor column = graph_.constant(Type::kDouble, {std::ssize(steps), 1}, std::as_bytes(std::span(steps)));

@@ -42,7 +42,7 @@ Binder::Binder(const Kernels& kernels, const Transforms& transforms, const Schem
   if (!labels.weight.empty()) weight_ = find_column(schema, labels.weight);
   if (!labels.group.empty()) group_ = find_column(schema, labels.group);
   if (labels.target != nullptr && labels.target->is_supervised()) {
-    target_ = find_column(schema, labels.target->column.name).value();
+    target_ = find_column(schema, labels.target->column.name);
     coder_.emplace(*labels.target, labels.aliases);
   }
 }

@@ -29,7 +29,6 @@ bool look_like_births(std::span<const ValueCount> dates, bool is_whole_column) {
 std::optional<double> early_time(const Schema& schema, const TrainingSummary& summary, size_t column) {
   std::vector<ValueCount> times = count_values(summary.sample.column(column));
   for (const ValueCount& stand_in : find_stand_ins(times)) {
-    if (stand_in.value > times[times.size() / 2].value) return std::nullopt;  // It would pass for the latest time.
     std::erase_if(times, [&](const ValueCount& time) { return time.value == stand_in.value; });
   }
   uint64_t dated = 0;
@@ -43,6 +42,18 @@ std::optional<double> early_time(const Schema& schema, const TrainingSummary& su
 }
 
 }  // namespace
+
+double first_late_stand_in(const TrainingSummary& summary, size_t column) {
+  // None may be in the sample, but no real event lies this far ahead.
+  constexpr double kFarFuture = (2200 - 1970) * kSecondsInAYear;
+  const std::vector<ValueCount> times = count_values(summary.sample.column(column));
+  for (const ValueCount& stand_in : find_stand_ins(times)) {
+    if (stand_in.value > times[times.size() / 2].value) return std::min(stand_in.value, kFarFuture);
+  }
+  const bool has_stray =
+      !times.empty() && times[times.size() / 2].value < kFarFuture && summary.columns[column].max >= kFarFuture;
+  return has_stray ? kFarFuture : INFINITY;
+}
 
 bool may_be_event_time(const Column& column) {
   return column.type == ColumnType::kTime && event_name(column.name) != EventName::kNever;

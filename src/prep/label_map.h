@@ -23,6 +23,9 @@ class LabelMap {
 
   [[nodiscard]] bool holds() const { return holds_; }
   [[nodiscard]] size_t values() const { return items_.size(); }
+  [[nodiscard]] bool has_several_labels() const {
+    return std::ranges::adjacent_find(items_, std::not_equal_to(), &Item::second) != items_.end();
+  }
 
   void fields(auto& archive) { archive(holds_, items_); }
 

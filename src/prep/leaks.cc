@@ -82,10 +82,16 @@ bool is_same_ranking(const std::vector<double>& values, const std::vector<double
   const auto oppose = [](const auto& a, const auto& b) { return (a.first - b.first) * (a.second - b.second) <= 0; };
   if (!all_steps(agree) && !all_steps(oppose)) return false;
   std::ranges::sort(pairs);
-  const size_t own = count_values(values).size();
-  const size_t labelled = count_values(labels).size();
-  return own >= kMinValues && std::min(own, labelled) * 2 >= std::max(own, labelled) &&
-         (all_steps(agree) || all_steps(oppose));
+  if (count_values(values).size() < kMinValues || (!all_steps(agree) && !all_steps(oppose))) return false;
+  // A gain and a loss never disagree either, but only because one of them is always zero.
+  std::array<std::vector<double>, 2> ranks;
+  for (const auto& [value, label] : pairs) {
+    ranks[0].push_back(value);
+    ranks[1].push_back(label);
+  }
+  std::ranges::transform(ranks, ranks.begin(), ranks_of);
+  for (size_t i = 0; i < pairs.size(); ++i) pairs[i] = {ranks[0][i], ranks[1][i]};
+  return tracks_number(pairs);
 }
 
 /// Whether each sampled value has one class, and there are hardly more values than classes.
@@ -111,17 +117,21 @@ Leak leak_of(const Schema& schema, const TrainingSummary& summary, size_t column
   const bool are_numbers = kind_of(schema[column].type) == CellKind::kNumber;
   const size_t classes = target.keys.size();
   const auto maps_to_labels = [&](const LabelMap& map) {
-    return map.values() > 1 && map.values() * kMinRowsOfAValue <= summary.rows;
+    return map.has_several_labels() && map.values() * kMinRowsOfAValue <= summary.rows;
   };
   // With many more values than labels, it may be a true cause: a product decides its department.
   const size_t label_count = summary.labels.labels.size();
   const bool is_other_name = cells.labels.values() <= label_count + 1 || names_an_outcome(schema[column].name);
-  const bool restates = (maps_to_labels(cells.labels) && is_other_name) || maps_to_labels(cells.labels_by_presence) ||
+  const bool decides_label = maps_to_labels(cells.labels) && cells.present * 10 >= summary.rows * 9;
+  const bool restates = (decides_label && is_other_name) || maps_to_labels(cells.labels_by_presence) ||
                         (classes >= LabelMap::kMostValues && is_other_name_of_classes(values, labels, classes)) ||
                         (classes == 0 && are_numbers && is_same_ranking(values, labels));
   if (restates && rare_rows >= kFewestRareRows && summary.rows >= kMinRowsToBeCertain) return Leak::kCertain;
-  const bool decides_label = maps_to_labels(cells.labels) && rare_rows >= kFewestRareRows;
-  return decides_label || gives_away(values, are_numbers, labels, classes) ? Leak::kLikely : Leak::kNone;
+  if (decides_label && rare_rows >= kFewestRareRows) return Leak::kLikely;
+  std::vector<double> gaps = values;
+  for (double& value : gaps) value = std::isnan(value) ? 1 : 0;
+  const bool gaps_give_away = classes > 0 && cells.present < summary.rows && gives_away(gaps, false, labels, classes);
+  return gaps_give_away || gives_away(values, are_numbers, labels, classes) ? Leak::kLikely : Leak::kNone;
 }
 
 }  // namespace

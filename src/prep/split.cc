@@ -82,6 +82,7 @@ void Splitter::apply_cuts(const Block& block) {
   const SplitCuts& cuts = rule_.cuts;
   load(block, cuts.time, 0, times_);
   for (size_t row = 0; row < rows_; ++row) {
+    if (times_[row] >= rule_.adjustments.undated_from) times_[row] = kMissingNumber;
     if (cuts.skips_undated && std::isnan(times_[row])) sides_[row] = Side::kSkipped;
     if (!is_training(sides_[row])) continue;
     if (std::isfinite(cuts.validation_from))

@@ -68,11 +68,12 @@ struct SplitAdjustments {
   std::set<std::string> unhashed;  ///< Columns that only tell rows apart, such as row numbers.
   /// By the low half of their hash, rows that are too common to be copies of one. They are split by position.
   std::vector<uint32_t> common_rows;
+  double undated_from = INFINITY;  ///< A time from here on stands in for a missing one.
   LabelAliases label_aliases;
   std::set<double> unsplit_labels;  ///< Classes whose rows are all fit rows, unless a mark says otherwise.
 
   bool operator==(const SplitAdjustments&) const = default;
-  void fields(auto& archive) { archive(unhashed, common_rows, label_aliases, unsplit_labels); }
+  void fields(auto& archive) { archive(unhashed, common_rows, undated_from, label_aliases, unsplit_labels); }
 };
 
 /// Everything that decides a row's side, beside its mark. Column names are as in the table's schema.

@@ -26,8 +26,9 @@ bool is_far_from(const Bulk& bulk, const ValueCount& candidate) {
   const double gap = std::max(bulk.low - candidate.value, candidate.value - bulk.high);
   const double spans = gap / (bulk.high - bulk.low);
   const bool repeats = candidate.rows >= kMinRepeats;
-  if (!is_usual_stand_in(candidate.value)) return repeats && spans > (bulk.has_few_values ? 10 : 4);
   const bool is_only_negative = candidate.value < 0 && bulk.low >= 0;
+  if (!is_usual_stand_in(candidate.value))
+    return repeats && spans > (bulk.has_few_values ? 10 : is_only_negative ? 0.25 : 4);
   return spans > 10 || (repeats && (spans > 1.5 || is_only_negative));
 }
 

@@ -241,7 +241,7 @@ void Summariser::map_labels(const Block& block, size_t index) {
   const double* keys = is_sparse ? nullptr : access_.keys(column, block.rows);
   for (const uint16_t row : training_rows_) {
     const double key = !is_sparse ? keys[row] : column.sparse(row).empty() ? kMissingNumber : 1;
-    summary.labels.add(key, splitter_.labels()[row]);
+    if (!std::isnan(key)) summary.labels.add(key, splitter_.labels()[row]);
     summary.labels_by_presence.add(std::isnan(key) || key == 0 ? key : 1, splitter_.labels()[row]);
   }
 }

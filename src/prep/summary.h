@@ -26,7 +26,7 @@ struct ColumnSummary {
   DistinctSketch distinct;  ///< Of categories, of the names in sparse cells, or of numbers if they are `whole`.
   std::map<uint32_t, ValueRange> ranges;  ///< Of the values under each sparse name, while `distinct` is exact.
 
-  LabelMap labels;
+  LabelMap labels;              ///< Of the rows that have a value.
   LabelMap labels_by_presence;  ///< Of three values only: missing, zero and any other.
 
   void fields(auto& archive) { archive(present, min, max, whole, distinct, ranges, labels, labels_by_presence); }

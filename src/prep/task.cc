@@ -16,18 +16,19 @@ std::vector<ValueCount> values_of(const LabelCounts& counts) {
   return values;
 }
 
-/// Among classes, only the usual stand-ins are suspect.
+/// Among classes or a few price points, only the usual stand-ins are suspect.
 void check_for_stand_ins(const LabelColumn& target, bool is_amount) {
   const LabelCounts& counts = target.summary.training.labels;
   for (const ValueCount& found : find_stand_ins(values_of(counts), counts.too_many)) {
-    if (found.value == 0 || !(is_amount || is_usual_stand_in(found.value))) continue;
+    const bool has_many_values = counts.too_many || counts.labels.size() > kUsualMaxClasses;
+    if (found.value == 0 || !((is_amount && has_many_values) || is_usual_stand_in(found.value))) continue;
     const std::string value = spell_number(target.column().type, found.value);
-    throw Error(
-        ErrorKind::kData, "stand_in_label",
-        formatted("{}: the target is {} in {}, far outside all its other values", target.place(), value,
-                  plural(found.rows, "training row")),
-        formatted("If that means that there is no label, pass --null {}. If it is real, pass --task regression{}.",
-                  shell_word(value), counts.too_many ? "" : " or --task multiclass"));
+    throw Error(ErrorKind::kData, "stand_in_label",
+                formatted("{}: the target is {} in {}, far outside all its other values", target.place(), value,
+                          plural(found.rows, "training row")),
+                formatted("If that means that there is no label, pass --null {}, with any other words for missing, "
+                          "such as NA. If it is real, pass --task regression{}.",
+                          shell_word(value), counts.too_many ? "" : " or --task multiclass"));
   }
 }
 

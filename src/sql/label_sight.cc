@@ -49,11 +49,11 @@ std::optional<Sight> sight_of_comparisons(const Json& condition, const std::stri
 
 bool is_asof_join(const Json& part) { return text_of(part, "ref_type") == "ASOF"; }
 
-/// With USING, the last column is compared by >=.
-Sight sight_of_asof(const Json& join) {
-  const std::string right = alias_of(join["right"]);
-  return has(join, "using_columns") ? Sight::kOwnTime
-                                    : sight_of_comparisons(join["condition"], right, "").value_or(Sight::kUnknown);
+bool is_zero_offset(const Json& offset) {
+  return any_part(offset, [](const Json& part) {
+    const Json value = text_of(part, "class") == "CONSTANT" ? part["value"].value("value", Json()) : Json();
+    return value == 0 || (value.is_string() && split(value.get<std::string>(), ' ').front() == "0");
+  });
 }
 
 bool has_arithmetic(const Json& tree) {
@@ -68,9 +68,54 @@ bool has_arithmetic(const Json& tree) {
 SightFinder::SightFinder(Database& database, const ParsedQuery& query, std::string time, const Oracle& oracle)
     : database_(database), query_(query), time_(std::move(time)), oracle_(oracle) {
   walk(query.tree(), [&](const Json& part) {
-    if (is_asof_join(part)) note_asof_side(part["right"], sight_of_asof(part));
+    if (is_asof_join(part)) note_asof_side(part["right"], of_asof(part));
     return true;
   });
+}
+
+Json SightFinder::definition_of(const Json& key, const Json& side) const {
+  Json definition = key;
+  const Json* cte = query_.cte_of(side);
+  const std::string name = is_plain_column(key) ? lower(key["column_names"].back().get<std::string>()) : "";
+  walk(cte != nullptr ? *cte : side, [&](const Json& part) {
+    const bool defines_key = !name.empty() && part.contains("class") && lower(text_of(part, "alias")) == name;
+    if (defines_key) definition = part;
+    return !defines_key;
+  });
+  definition["alias"] = "";
+  walk(definition, [](Json& part) {
+    if (is_plain_column(part))
+      part["column_names"] = Json::array({lower(part["column_names"].back().get<std::string>())});
+    return true;
+  });
+  return definition;
+}
+
+Sight SightFinder::of_asof(const Json& join) const {
+  if (has(join, "using_columns")) return Sight::kOwnTime;  // The last column is compared by >=.
+  for (const Json& test : conjuncts(join["condition"])) {
+    const std::string type = text_of(test, "type");
+    const bool is_less = type.starts_with("COMPARE_LESSTHAN");
+    if (!is_less && !type.starts_with("COMPARE_GREATERTHAN")) continue;
+    const Json& lesser = test[is_less ? "left" : "right"];
+    const Json& greater = test[is_less ? "right" : "left"];
+    const bool looks_back =
+        qualifier_of(lesser) == alias_of(join["right"]) || qualifier_of(greater) == alias_of(join["left"]);
+    const Json earlier = definition_of(lesser, join["right"]);
+    const Json own = definition_of(greater, join["left"]);
+    if (has_arithmetic(earlier) || has_arithmetic(own)) return Sight::kUnknown;
+    if (!looks_back) return qualifier_of(greater) == alias_of(join["right"]) ? Sight::kOwnTime : Sight::kUnknown;
+    if (type.ends_with("OREQUALTO")) return Sight::kOwnTime;
+    if (earlier == own || is_plain_column(earlier) || text_of(earlier, "function_name") == "max")
+      return Sight::kEarlier;
+    // The start of a month is before a row, though the month holds the row.
+    const bool starts_own_period = text_of(earlier, "class") == "CAST" || text_of(earlier, "function_name") == "min" ||
+                                   text_of(earlier, "function_name").find("trunc") != std::string::npos;
+    return starts_own_period && is_plain_column(own) && column_references(earlier) == column_references(own)
+               ? Sight::kOwnTime
+               : Sight::kUnknown;
+  }
+  return Sight::kUnknown;
 }
 
 void SightFinder::note_asof_side(const Json& tree, Sight sight) {
@@ -105,7 +150,7 @@ Sight SightFinder::of_joined_column(const Json& column, const Json& select) cons
   walk(select["from_table"], [&](const Json& part) {
     const bool gives_column =
         is_asof_join(part) && !qualifier_of(column).empty() && alias_of(part["right"]) == qualifier_of(column);
-    if (gives_column && rereads_a_table(part["right"])) sight = sight_of_asof(part);
+    if (gives_column && rereads_a_table(part["right"])) sight = of_asof(part);
     return !part.contains("node");
   });
   return sight;
@@ -119,6 +164,7 @@ Sight SightFinder::of_window(const Json& call, const Json& select, const ParsedQ
   if (!has(call, "orders")) return steps || end.ends_with("_ROWS") ? Sight::kUnknown : Sight::kOwnTime;
   if (text_of(call["orders"][0], "type") == "DESCENDING") return Sight::kUnknown;
   if (steps) return type == "WINDOW_LAG" ? by_ties(call, select, scope) : Sight::kOwnTime;
+  if (end.starts_with("EXPR_PRECEDING") && is_zero_offset(call["end_expr"])) return Sight::kOwnTime;
   if (end == "EXPR_PRECEDING_ROWS") return by_ties(call, select, scope);
   if (end.starts_with("EXPR_PRECEDING")) return Sight::kEarlier;
   if (!end.starts_with("CURRENT_ROW")) return Sight::kOwnTime;

@@ -26,6 +26,9 @@ class SightFinder {
   [[nodiscard]] Sight of_joined_column(const Json& column, const Json& select) const;
 
  private:
+  [[nodiscard]] Sight of_asof(const Json& join) const;
+  /// What a join's key is computed as, without the names of tables. `side` is the join's side that it comes from.
+  [[nodiscard]] Json definition_of(const Json& key, const Json& side) const;
   void note_asof_side(const Json& tree, Sight sight);
   [[nodiscard]] Sight of_window(const Json& call, const Json& select, const ParsedQuery::Scope& scope) const;
   [[nodiscard]] Sight of_aggregate(const Json& call, const Json& select) const;

@@ -14,7 +14,6 @@ namespace {
 
 using Array = std::shared_ptr<arrow::Array>;
 
-constexpr double kDay = 86400;
 /// Nanoseconds since 1970 fit in 64 bits for this many seconds, either way.
 constexpr double kNanosecondRange = 9.2e9;
 
@@ -112,7 +111,7 @@ Form widened(Form form, std::span<const double> numbers, const arrow::Array* kep
     if ((form == Form::kInteger || form == Form::kLongInteger) && x != std::floor(x)) form = Form::kFloat;
     if (form == Form::kInteger && std::abs(x) >= 0x1p53) form = Form::kLongInteger;
     if (form == Form::kLongInteger && std::abs(x) >= 0x1p63) form = Form::kText;
-    if (form == Form::kDate && std::fmod(x, kDay) != 0) form = Form::kTimestamp;
+    if (form == Form::kDate && std::fmod(x, kSecondsInADay) != 0) form = Form::kTimestamp;
   }
   if (kept == nullptr) return form;
   if (form == Form::kStored && has_zoned_nanoseconds(*kept)) return Form::kStoredWithoutZone;
@@ -125,7 +124,7 @@ Array number_array(Form form, std::span<const double> numbers, const arrow::Arra
     case Form::kFloat: return from_numbers(arrow::DoubleBuilder(), numbers, [](double x, size_t) { return x; });
     case Form::kDate:
       return from_numbers(arrow::Date32Builder(), numbers,
-                          [](double x, size_t) { return static_cast<int32_t>(x / kDay); });
+                          [](double x, size_t) { return static_cast<int32_t>(x / kSecondsInADay); });
     case Form::kTimestamp:
       return from_numbers(
           arrow::TimestampBuilder(arrow::timestamp(arrow::TimeUnit::MICRO), arrow::system_memory_pool()), numbers,

@@ -127,6 +127,11 @@ class LeakFinder {
     if (sight == Sight::kTies) return "the labels of its own time, since the order has ties";
     if (sight == Sight::kUnknown || check_.test_rows == TestRows::kByCondition) return "";
     const bool stays_within_key = has(call, "partitions") && column_references(call["partitions"]).contains(check_.key);
+    if (check_.test_rows == TestRows::kLatest && has(call, "orders")) {
+      Names order = column_references(call["orders"]);
+      add_copies(order);
+      if (!order.contains(check_.time)) return "";  // Earlier by that order may be later by the split's.
+    }
     if (check_.test_rows != TestRows::kScattered || stays_within_key) return std::nullopt;
     const bool may_stay_within_key = !check_.key.empty() && text_of(call, "class") != "WINDOW";
     return may_stay_within_key ? "" : "the labels of test rows, since the rows are not split by time";
@@ -147,7 +152,7 @@ class LeakFinder {
       uses_own_label |= is_label;
       if (!is_label && !sums_labels) return true;
       const Sight sight = is_label ? sights_.of_joined_column(part, select) : sights_.of(part, select, scope);
-      if (is_label && (sight == Sight::kEarlier || !is_named_label(part))) return false;
+      if (is_label && (sight == Sight::kEarlier || !refers_to(part, {check_.target}))) return false;
       const std::optional<std::string> reason = objection(sight, part);
       const bool is_sure = refers_to(part, {check_.target}) ||
                            (are_sources_labels_ && refers_to(part.value("children", Json()), sources_));
@@ -163,8 +168,6 @@ class LeakFinder {
     if (suspect && may_cancel_out) suspect->reason.clear();
     return suspect;
   }
-
-  [[nodiscard]] bool is_named_label(const Json& column) const { return refers_to(column, {check_.target}); }
 
   Database& database_;
   const Functions& functions_;

@@ -46,7 +46,26 @@ def test_rows_without_a_time_are_still_learned_from(hr, rng):
     assert (result["split"]["by"], result["rows"]["skipped"]) == ("time", 0)
 
 
-@pytest.mark.parametrize("name", ["birth_date", "DOB", "d"])
+@pytest.mark.parametrize("count", [1, 100])
+def test_the_last_date_there_is_is_not_the_latest(hr, rng, count):
+    frame = dated(rng).astype({"sold": str})
+    frame.loc[: count - 1, "sold"] = "9999-12-31"
+    result = hr.train(save(frame, "t.csv"))
+    assert result["rows"]["test"] == frame.sold.between(result["split"]["test_from"], "2026").sum() > 350
+
+
+def test_a_class_of_only_the_newest_rows_is_in_the_model(hr, rng):
+    frame = dated(rng).assign(y=lambda f: np.where(f.sold > "2025-11-25", "new", f.y.map({0: "left", 1: "stayed"})))
+    assert "new" in hr.train(save(frame, "t.csv"))["classes"]
+    assert "new" in hr.train("t.csv", "--test-where", "sold > '2025-11-01'", "--refit")["classes"]
+
+
+def test_a_test_file_of_training_rows_is_warned_of(hr):
+    result = hr.train(save(table(), "a.csv"), "--test", save(table().sample(400, random_state=0), "b.csv"))
+    assert "scoring_training_rows" in warnings(result)
+
+
+@pytest.mark.parametrize("name", ["birth_date", "DOB", "d", "last_login"])
 def test_a_birth_date_is_no_event_time(hr, rng, name):
     frame = table().assign(**{name: days("1945-01-01", rng.integers(0, 60 * 365, ROWS))})
     assert hr.train(save(frame, "t.csv"))["split"] == {"by": "random"}
@@ -116,6 +135,7 @@ def test_no_test_row_moves_the_model(hr, rng, split):
 
 RESTATEMENTS = {
     "copy": lambda rng, y: y,
+    "copy with gaps": lambda rng, y: y.where(rng.random(ROWS) > 0.01),
     "words": lambda rng, y: np.where(y, rng.choice(["left", "moved"], ROWS), "stayed"),
     "date": lambda rng, y: days("2025-01-01", np.where(y, rng.integers(0, 300, ROWS), np.nan)),
     "refund": lambda rng, y: y * rng.uniform(1, 100, ROWS),
@@ -138,6 +158,17 @@ def test_amounts_and_many_classes_can_be_restated_too(hr, rng):
         assert '"other"' in hr.fails(3, "train", save(table().assign(y=y, other=other), "t.csv"), "--target", "y")
 
 
+def test_a_date_that_nearly_restates_the_label_gets_a_warning(hr, rng):
+    frame = table()
+    is_dated = (frame.y == 1) & (rng.random(ROWS) < 0.99)
+    assert "leak" in warnings(hr.train(save(frame.assign(left=RESTATEMENTS["date"](rng, is_dated)), "t.csv")))
+
+
+def test_a_loss_does_not_restate_a_gain(hr, rng):
+    change = rng.normal(size=ROWS)
+    assert "leak" not in warnings(hr.train(save(table().assign(y=change.clip(0), loss=-change.clip(max=0)), "t.csv")))
+
+
 def test_an_honest_strong_column_trains(hr, rng):
     frame = table()
     nearly = np.where(rng.random(ROWS) < 0.005, 1 - frame.y, frame.y)
@@ -146,6 +177,7 @@ def test_an_honest_strong_column_trains(hr, rng):
 
 
 DAILY = "(SELECT day, avg(y) AS rate FROM data GROUP BY day)"
+MONTHLY = "(SELECT date_trunc('month', day) AS month, avg(y) AS rate FROM data GROUP BY ALL)"
 QUERIES = {
     "SELECT *, avg(y) OVER (PARTITION BY shop) AS rate FROM data": "error",
     "SELECT *, avg(y) OVER (ORDER BY day) AS rate FROM data": "error",
@@ -156,6 +188,11 @@ QUERIES = {
     f"SELECT * FROM data JOIN {DAILY} USING (day)": "error",
     f"SELECT d.*, h.rate FROM data d ASOF JOIN {DAILY} h ON d.day >= h.day": "error",
     "SELECT *, (SELECT avg(y) FROM data h WHERE h.day <= d.day) AS rate FROM data d": "error",
+    f"SELECT d.*, h.rate FROM data d ASOF JOIN {MONTHLY} h ON d.day > h.month": "error",
+    "SELECT *, avg(y) OVER (ORDER BY day RANGE BETWEEN INTERVAL 7 DAY PRECEDING AND INTERVAL 0 DAY PRECEDING) AS rate "
+    "FROM data": "error",
+    f"SELECT d.*, h.rate FROM data d ASOF JOIN {MONTHLY} h ON date_trunc('month', d.day) > h.month": "sound",
+    "SELECT *, avg(y) OVER (ORDER BY x RANGE BETWEEN 1 PRECEDING AND 0.01 PRECEDING) AS rate FROM data": "warning",
     "SELECT *, lag(y) OVER (PARTITION BY shop ORDER BY day) AS rate FROM data": "sound",
     "SELECT *, avg(y) OVER (ORDER BY day GROUPS BETWEEN 5 PRECEDING AND 1 PRECEDING) AS rate FROM data": "sound",
     "SELECT *, avg(y) OVER (ORDER BY day RANGE UNBOUNDED PRECEDING EXCLUDE GROUP) AS rate FROM data": "sound",

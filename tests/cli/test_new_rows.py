@@ -55,10 +55,10 @@ def test_decomposed_text_gives_the_same_model(hr):
     assert len(digests) == 1
 
 
-@pytest.mark.parametrize("trained", [("N", "Y"), ("false", "true"), (0, 1), (False, True)])
+@pytest.mark.parametrize("trained", [("N", "Y"), ("false", "true"), (0, 1), (False, True), ("no", "yes", "unsure")])
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 def test_booleans_may_be_spelled_in_any_way(hr, rng, trained, ending):
-    train_on_effects(hr, rng, dict(zip(trained, (10, 50), strict=True)), ending=ending)
+    train_on_effects(hr, rng, dict(zip(trained, (10, 50, 90), strict=False)), ending=ending)
     for cells in (["no", "YES"], ["f", "t"], [0, 1], [0.0, 1.0], [False, True]):
         np.testing.assert_allclose(answers(hr, cells, ending=ending), [10, 50], atol=1)
 
@@ -122,7 +122,7 @@ def test_the_decimal_mark_is_remembered_until_a_file_shows_its_own(hr, rng):
 
 
 def test_what_the_last_release_stored_keeps_its_roles(hr):
-    """The table has a row number, codes, a stand-in, free text, zoned times, epoch numbers and a rating as its target."""
+    """The table has a row number, codes, a stand-in, free text, zoned times, epoch numbers and ratings."""
     fixtures = ROOT / "tests/fixtures"
     data, wanted = fixtures / "v2-roles.parquet", pd.read_csv(fixtures / "v2-roles-predictions.csv")
     shutil.copy(fixtures / "v1-roles.checkpoint", "model.hrm.checkpoint")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import datasets
-from support import save
+from support import save, warnings
 
 ROWS = 2000
 
@@ -40,6 +40,7 @@ AMOUNTS = {
     "noisy counts": lambda rng, x: rng.poisson(3, ROWS),
     "capped": lambda rng, x: np.minimum(np.round(50 + 15 * x + 5 * rng.normal(size=ROWS)), 60),
     "mostly zero": lambda rng, x: (rng.random(ROWS) < 0.3) * np.round(1000 + 10 * x + rng.normal(size=ROWS)),
+    "price points": lambda rng, x: rng.choice([4.99, 9.99, 14.99, 199], ROWS),
     "valley": lambda rng, x: np.round(10 * x**2 + rng.normal(size=ROWS)),
 }
 
@@ -137,12 +138,12 @@ def test_words_among_numbers_are_an_error(hr, rng, ending, spread):
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
-@pytest.mark.parametrize(("mark", "rows"), [(-9999, 30), (1e18, 5), (5000, 200)])
+@pytest.mark.parametrize(("mark", "rows"), [(-9999, 30), (1e18, 5), (5000, 200), (-40, 50)])
 def test_a_stand_in_among_the_labels_is_an_error(hr, rng, ending, mark, rows):
     frame = with_features(rng, np.zeros(20_000))
-    frame["y"] = np.where(np.arange(20_000) < rows, mark, 40 + 10 * frame.a + rng.normal(size=20_000))
+    frame["y"] = np.where(np.arange(20_000) < rows, mark, 60 + 10 * frame.a + rng.normal(size=20_000))
     message = hr.fails(3, "train", data := save(frame, f"t.{ending}"), "--target", "y")
-    assert hr.train(data, f"--null={message.split('--null ')[1].split('. ')[0]}")["metrics"]["rmse"] < 1.1
+    assert hr.train(data, f"--null={message.split('--null ')[1].split(',')[0]}")["metrics"]["rmse"] < 1.1
     assert hr.train(data, "--task", "regression")["rows"]["skipped"] == 0
 
 
@@ -154,6 +155,12 @@ def test_the_positive_label_does_not_flip(hr, rng, positive, negative):
     cuts = (-0.3, 0.3) if positive in ("won", 4) else (-1.5, 0, 1.5)
     for cut in cuts:
         assert hr.train(save(labelled(rng, positive, negative, cut), "t.csv"))["positive"] == str(positive)
+
+
+def test_a_third_label_of_a_few_rows_is_warned_of(hr, rng):
+    frame = labelled(rng, "churned", "stayed")
+    frame.loc[3, "y"] = "unknown"
+    assert "--null unknown" in warnings(hr.train(save(frame, "t.csv")))["rare_class"]
 
 
 def test_a_much_rarer_label_is_positive(hr, rng):
