@@ -60,7 +60,7 @@ function(optimise target level)
   target_compile_options(${target} PRIVATE $<IF:$<BOOL:${HEADRACE_QUICK_BUILD}>,-O0,${level}>)
 endfunction()
 
-headrace_library(headrace_core base runtime data compute store prep device exec learn model analyze batching)
+headrace_library(headrace_core base runtime data compute store prep device exec learn model batching)
 target_include_directories(headrace_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(headrace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} PRIVATE ${UTF8PROC_LIBRARY})
 
@@ -85,6 +85,10 @@ if(NOT HEADRACE_CORE_ONLY)
   find_package(LibArchive REQUIRED)
   find_library(ORC_LIBRARY orc REQUIRED)  # Its own CMake package asks for all that it was built with.
 
+  headrace_library(headrace_analyze analyze)
+  optimise(headrace_analyze "")
+  target_link_libraries(headrace_analyze PUBLIC headrace_core)
+
   headrace_library(headrace_io io dnn trees)
   optimise(headrace_io "")
   target_link_libraries(headrace_io PUBLIC headrace_simd Arrow::arrow_shared Parquet::parquet_shared
@@ -104,7 +108,7 @@ if(NOT HEADRACE_CORE_ONLY)
   optimise(headrace_engine -O1)
   target_compile_definitions(headrace_engine PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
   target_link_libraries(headrace_engine PUBLIC headrace_simd
-    PRIVATE headrace_io headrace_net nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+    PRIVATE headrace_analyze headrace_io headrace_net nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
   file(GLOB cli_sources CONFIGURE_DEPENDS apps/*.cc)
   list(FILTER cli_sources EXCLUDE REGEX /main.cc$)
