@@ -14,8 +14,7 @@ constexpr double kMinTimeMargin = 20 * kSecondsInAYear;
 constexpr size_t kMaxAnswers = 4;
 
 void note_times(std::vector<ValueCount> times, ExpectedCells& expected) {
-  for (const ValueCount& stand_in : find_stand_ins(times)) expected.stand_ins.push_back(stand_in.value);
-  std::erase_if(times, [&](const ValueCount& time) { return std::ranges::count(expected.stand_ins, time.value) > 0; });
+  expected.stand_ins = remove_stand_ins(times);
   if (times.empty()) return;
   // A stray time must not make every other one possible.
   const size_t strays = times.size() / 100;

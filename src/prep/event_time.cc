@@ -28,9 +28,7 @@ bool look_like_births(std::span<const ValueCount> dates, bool is_whole_column) {
 /// If the column can be the event time: a time that most of its rows are later than.
 std::optional<double> early_time(const Schema& schema, const TrainingSummary& summary, size_t column) {
   std::vector<ValueCount> times = count_values(summary.sample.column(column));
-  for (const ValueCount& stand_in : find_stand_ins(times)) {
-    std::erase_if(times, [&](const ValueCount& time) { return time.value == stand_in.value; });
-  }
+  remove_stand_ins(times);
   uint64_t dated = 0;
   for (const ValueCount& time : times) dated += time.rows;
   if (times.size() < 2 || static_cast<double>(dated) < kMinDatedShare * static_cast<double>(summary.sample.size()))

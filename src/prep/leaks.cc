@@ -50,6 +50,14 @@ bool determines_class(const Pairs& pairs, bool ordered, size_t classes, size_t b
   return few_values || (ordered && changes < classes && baseline_errors >= 10);
 }
 
+bool lie_on_a_line(const std::vector<double>& x, const std::vector<double>& y) {
+  const Moments mx = Moments::of(x);
+  const Moments my = Moments::of(y);
+  double product = 0;
+  for (size_t i = 0; i < x.size(); ++i) product += (x[i] - mx.mean) * (y[i] - my.mean);
+  return std::abs(product) > 0.9999 * std::sqrt(mx.squares * my.squares);
+}
+
 bool tracks_number(const Pairs& pairs) {
   std::vector<double> x;
   std::vector<double> y;
@@ -58,12 +66,7 @@ bool tracks_number(const Pairs& pairs) {
     x.push_back(value);
     y.push_back(label);
   }
-  if (x.size() * 2 < pairs.size()) return false;
-  const Moments mx = Moments::of(x);
-  const Moments my = Moments::of(y);
-  double product = 0;
-  for (size_t i = 0; i < x.size(); ++i) product += (x[i] - mx.mean) * (y[i] - my.mean);
-  return std::abs(product) > 0.9999 * std::sqrt(mx.squares * my.squares);
+  return x.size() * 2 >= pairs.size() && lie_on_a_line(x, y);
 }
 
 /// Whether the sample's rows are in the same order, or the opposite one, by a number and by an amount.
@@ -84,14 +87,13 @@ bool is_same_ranking(const std::vector<double>& values, const std::vector<double
   std::ranges::sort(pairs);
   if (count_values(values).size() < kMinValues || (!all_steps(agree) && !all_steps(oppose))) return false;
   // A gain and a loss never disagree either, but only because one of them is always zero.
-  std::array<std::vector<double>, 2> ranks;
+  std::vector<double> x;
+  std::vector<double> y;
   for (const auto& [value, label] : pairs) {
-    ranks[0].push_back(value);
-    ranks[1].push_back(label);
+    x.push_back(value);
+    y.push_back(label);
   }
-  std::ranges::transform(ranks, ranks.begin(), ranks_of);
-  for (size_t i = 0; i < pairs.size(); ++i) pairs[i] = {ranks[0][i], ranks[1][i]};
-  return tracks_number(pairs);
+  return lie_on_a_line(ranks_of(x), ranks_of(y));
 }
 
 /// Whether each sampled value has one class, and there are hardly more values than classes.

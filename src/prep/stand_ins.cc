@@ -74,4 +74,11 @@ std::vector<ValueCount> find_stand_ins(std::span<const ValueCount> counts, bool 
   return found;
 }
 
+std::vector<double> remove_stand_ins(std::vector<ValueCount>& counts) {
+  std::vector<double> values;
+  for (const ValueCount& stand_in : find_stand_ins(counts)) values.push_back(stand_in.value);
+  std::erase_if(counts, [&](const ValueCount& count) { return std::ranges::count(values, count.value) > 0; });
+  return values;
+}
+
 }  // namespace headrace

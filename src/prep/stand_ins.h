@@ -16,4 +16,7 @@ namespace headrace {
 /// are only the lowest and the highest few of many values.
 [[nodiscard]] std::vector<ValueCount> find_stand_ins(std::span<const ValueCount> counts, bool has_gap = false);
 
+/// Takes the stand-ins out of `counts`, and returns their values.
+std::vector<double> remove_stand_ins(std::vector<ValueCount>& counts);
+
 }  // namespace headrace

@@ -25,23 +25,37 @@ std::string alias_of(const Json& source) {
 
 bool is_plain_column(const Json& expression) { return text_of(expression, "class") == "COLUMN_REF"; }
 
+/// A comparison by <, <=, > or >=, whichever way round it is written.
+struct Inequality {
+  const Json& lesser;
+  const Json& greater;
+  bool is_strict;
+};
+
+std::optional<Inequality> inequality_of(const Json& test) {
+  const std::string type = text_of(test, "type");
+  const bool is_strict = !type.ends_with("OREQUALTO");
+  if (type.starts_with("COMPARE_LESSTHAN")) return Inequality{test["left"], test["right"], is_strict};
+  if (type.starts_with("COMPARE_GREATERTHAN")) return Inequality{test["right"], test["left"], is_strict};
+  return std::nullopt;
+}
+
 /// What comparisons between columns let a row see of the table `seen`, if any is an inequality. `own` stands for a
 /// column without a table.
 std::optional<Sight> sight_of_comparisons(const Json& condition, const std::string& seen, const std::string& own) {
   std::optional<Sight> sight;
   for (const Json& test : conjuncts(condition)) {
-    const std::string type = text_of(test, "type");
-    const bool is_less = type.starts_with("COMPARE_LESSTHAN");
-    if (type == "COMPARE_BETWEEN" && !column_references(test["upper"]).empty()) sight = sight.value_or(Sight::kUnknown);
-    if (!is_less && !type.starts_with("COMPARE_GREATERTHAN")) continue;
-    const Json& lesser = test[is_less ? "left" : "right"];
-    const Json& greater = test[is_less ? "right" : "left"];
+    if (text_of(test, "type") == "COMPARE_BETWEEN" && !column_references(test["upper"]).empty())
+      sight = sight.value_or(Sight::kUnknown);
+    const std::optional<Inequality> inequality = inequality_of(test);
+    if (!inequality) continue;
+    const auto& [lesser, greater, is_strict] = *inequality;
     if (column_references(lesser).empty() || column_references(greater).empty()) continue;
     const std::string table = qualifier_of(lesser).empty() ? own : qualifier_of(lesser);
     const bool is_plain = is_plain_column(lesser) && is_plain_column(greater);
-    const Sight found = !is_plain || table.empty() || seen.empty()      ? Sight::kUnknown
-                        : table == seen && !type.ends_with("OREQUALTO") ? Sight::kEarlier
-                                                                        : Sight::kOwnTime;
+    const Sight found = !is_plain || table.empty() || seen.empty() ? Sight::kUnknown
+                        : table == seen && is_strict               ? Sight::kEarlier
+                                                                   : Sight::kOwnTime;
     sight = std::min(sight.value_or(found), found);
   }
   return sight;
@@ -94,18 +108,16 @@ Json SightFinder::definition_of(const Json& key, const Json& side) const {
 Sight SightFinder::of_asof(const Json& join) const {
   if (has(join, "using_columns")) return Sight::kOwnTime;  // The last column is compared by >=.
   for (const Json& test : conjuncts(join["condition"])) {
-    const std::string type = text_of(test, "type");
-    const bool is_less = type.starts_with("COMPARE_LESSTHAN");
-    if (!is_less && !type.starts_with("COMPARE_GREATERTHAN")) continue;
-    const Json& lesser = test[is_less ? "left" : "right"];
-    const Json& greater = test[is_less ? "right" : "left"];
+    const std::optional<Inequality> inequality = inequality_of(test);
+    if (!inequality) continue;
+    const auto& [lesser, greater, is_strict] = *inequality;
     const bool looks_back =
         qualifier_of(lesser) == alias_of(join["right"]) || qualifier_of(greater) == alias_of(join["left"]);
     const Json earlier = definition_of(lesser, join["right"]);
     const Json own = definition_of(greater, join["left"]);
     if (has_arithmetic(earlier) || has_arithmetic(own)) return Sight::kUnknown;
     if (!looks_back) return qualifier_of(greater) == alias_of(join["right"]) ? Sight::kOwnTime : Sight::kUnknown;
-    if (type.ends_with("OREQUALTO")) return Sight::kOwnTime;
+    if (!is_strict) return Sight::kOwnTime;
     if (earlier == own || is_plain_column(earlier) || text_of(earlier, "function_name") == "max")
       return Sight::kEarlier;
     // The start of a month is before a row, though the month holds the row.

@@ -60,6 +60,13 @@ def test_a_class_of_only_the_newest_rows_is_in_the_model(hr, rng):
     assert "new" in hr.train("t.csv", "--test-where", "sold > '2025-11-01'", "--refit")["classes"]
 
 
+def test_test_rows_of_one_class_are_warned_of(hr, rng):
+    frame = dated(rng)
+    assert "one_test_class" not in warnings(hr.train(save(frame, "mixed.csv")))
+    frame.loc[frame.sold > frame.sold.quantile(0.7), "y"] = 0
+    assert "one_test_class" in warnings(hr.train(save(frame, "alike.csv")))
+
+
 def test_a_test_file_of_training_rows_is_warned_of(hr):
     result = hr.train(save(table(), "a.csv"), "--test", save(table().sample(400, random_state=0), "b.csv"))
     assert "scoring_training_rows" in warnings(result)

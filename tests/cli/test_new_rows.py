@@ -58,7 +58,7 @@ def test_decomposed_text_gives_the_same_model(hr):
 @pytest.mark.parametrize("trained", [("N", "Y"), ("false", "true"), (0, 1), (False, True), ("no", "yes", "unsure")])
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 def test_booleans_may_be_spelled_in_any_way(hr, rng, trained, ending):
-    train_on_effects(hr, rng, dict(zip(trained, (10, 50, 90), strict=False)), ending=ending)
+    train_on_effects(hr, rng, dict(zip(trained, (10, 50, 90)[: len(trained)], strict=True)), ending=ending)
     for cells in (["no", "YES"], ["f", "t"], [0, 1], [0.0, 1.0], [False, True]):
         np.testing.assert_allclose(answers(hr, cells, ending=ending), [10, 50], atol=1)
 
