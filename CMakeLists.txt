@@ -40,16 +40,21 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(hwy CONFIG REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 include(cmake/unity.cmake)
 
-# A library of every source file in the given folders of src/.
+# A library of every source file in the given folders of src/, without the folders that follow EXCEPT.
 function(headrace_library name)
-  list(TRANSFORM ARGN PREPEND src/)
-  list(TRANSFORM ARGN APPEND /*.cc)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 given "" "" EXCEPT)
+  list(TRANSFORM given_UNPARSED_ARGUMENTS REPLACE .+ src/\\0/*.cc OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  foreach(folder ${given_EXCEPT})
+    list(FILTER sources EXCLUDE REGEX /src/${folder}/[^/]+$)
+  endforeach()
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC include src)
   compile_by_folder(${name})
@@ -60,14 +65,13 @@ function(optimise target level)
   target_compile_options(${target} PRIVATE $<IF:$<BOOL:${HEADRACE_QUICK_BUILD}>,-O0,${level}>)
 endfunction()
 
-headrace_library(headrace_core base runtime data compute store prep device exec learn model batching)
+headrace_library(headrace_core
+  base runtime data kernels store prep gpu scan loss model metrics train learners migration cluster serve/batching)
 target_include_directories(headrace_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(headrace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} PRIVATE ${UTF8PROC_LIBRARY})
-
-headrace_library(headrace_simd simd)
-target_link_libraries(headrace_simd PUBLIC headrace_core PRIVATE hwy::hwy)
+target_link_libraries(headrace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS}
+  PRIVATE ${UTF8PROC_LIBRARY} hwy::hwy Eigen3::Eigen nlohmann_json::nlohmann_json)
 # These instruction sets add build time and nothing that the kernels use.
-target_compile_definitions(headrace_simd PRIVATE
+target_compile_definitions(headrace_core PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
 
 if(NOT HEADRACE_CORE_ONLY)
@@ -76,7 +80,7 @@ if(NOT HEADRACE_CORE_ONLY)
   find_package(CLI11 CONFIG REQUIRED)
   find_package(FastFloat CONFIG REQUIRED)
   find_package(simdjson CONFIG REQUIRED)
-  find_package(nlohmann_json CONFIG REQUIRED)
+  
   find_package(tomlplusplus CONFIG REQUIRED)
   find_package(AdbcDriverManager CONFIG REQUIRED)
   find_package(AWSSDK CONFIG REQUIRED COMPONENTS s3)
@@ -89,25 +93,29 @@ if(NOT HEADRACE_CORE_ONLY)
   optimise(headrace_analyze "")
   target_link_libraries(headrace_analyze PUBLIC headrace_core)
 
-  headrace_library(headrace_io io dnn trees)
+  headrace_library(headrace_values values)
+  optimise(headrace_values "")
+  target_link_libraries(headrace_values PUBLIC headrace_core PRIVATE FastFloat::fast_float simdjson::simdjson)
+
+  headrace_library(headrace_io io)
   optimise(headrace_io "")
-  target_link_libraries(headrace_io PUBLIC headrace_simd Arrow::arrow_shared Parquet::parquet_shared
+  target_link_libraries(headrace_io PUBLIC headrace_values Arrow::arrow_shared Parquet::parquet_shared
     PRIVATE FastFloat::fast_float simdjson::simdjson nlohmann_json::nlohmann_json
       aws-cpp-sdk-s3 aws-cpp-sdk-core EXPAT::EXPAT Iconv::Iconv LibArchive::LibArchive ${ORC_LIBRARY})
 
   find_path(BOOST_INCLUDE_DIR boost/beast.hpp REQUIRED)
   find_package(OpenSSL REQUIRED)
   find_package(ZLIB REQUIRED)
-  headrace_library(headrace_net net)
+  headrace_library(headrace_net serve/net)
   target_include_directories(headrace_net SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
   optimise(headrace_net -O2)
   target_link_libraries(headrace_net PUBLIC headrace_core PRIVATE OpenSSL::SSL ZLIB::ZLIB)
 
   # These plan and print, and would take twice as long to build with more optimisation.
-  headrace_library(headrace_engine sql export report engine)
+  headrace_library(headrace_engine sql export report job advise commands)
   optimise(headrace_engine -O1)
   target_compile_definitions(headrace_engine PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(headrace_engine PUBLIC headrace_simd
+  target_link_libraries(headrace_engine PUBLIC headrace_core
     PRIVATE headrace_analyze headrace_io headrace_net nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
   file(GLOB cli_sources CONFIGURE_DEPENDS apps/*.cc)
@@ -133,11 +141,11 @@ if(NOT HEADRACE_CORE_ONLY)
     add_dependencies(headrace headrace_cuda)
     math(EXPR cuda_version "${CUDAToolkit_VERSION_MAJOR} * 1000 + ${CUDAToolkit_VERSION_MINOR} * 10")
   endif()
-  set_source_files_properties(src/engine/doctor/gpu_findings.cc PROPERTIES
+  set_source_files_properties(src/advise/gpu_findings.cc PROPERTIES
     COMPILE_DEFINITIONS HEADRACE_CUDA_VERSION=${cuda_version})
 
   # For other programs. It exports only what include/ declares.
-  add_library(headrace_shared SHARED src/engine/faults.h)
+  add_library(headrace_shared SHARED include/headrace/engine.h)
   set_target_properties(headrace_shared PROPERTIES OUTPUT_NAME headrace EXPORT_NAME headrace SOVERSION 0.1 LINKER_LANGUAGE CXX)
   target_compile_features(headrace_shared PUBLIC cxx_std_20)
   target_link_libraries(headrace_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,headrace_engine>)

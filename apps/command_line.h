@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/commands.h"
+#include "commands/commands.h"
 
 namespace headrace {
 

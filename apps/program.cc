@@ -13,12 +13,12 @@
 #include "command_line.h"
 #include "completion.h"
 #include "console.h"
-#include "engine/faults.h"
 #include "headrace/engine.h"
 #include "report/report.h"
-#include "runtime/crash_note.h"
-#include "runtime/shared_library.h"
-#include "runtime/standard_streams.h"
+#include "runtime/errors.h"
+#include "runtime/os/crash_note.h"
+#include "runtime/os/shared_library.h"
+#include "runtime/os/standard_streams.h"
 
 namespace headrace {
 namespace {

@@ -31,7 +31,7 @@ find_package(CUDAToolkit REQUIRED)
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 
-add_library(headrace_cuda SHARED ${source_root}/src/cuda/cuda_device.cu)
+add_library(headrace_cuda SHARED ${source_root}/src/gpu/cuda/cuda_device.cu)
 target_include_directories(headrace_cuda PRIVATE ${source_root}/include ${source_root}/src)
 set_target_properties(headrace_cuda PROPERTIES
   CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden COMPILE_OPTIONS "" INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})

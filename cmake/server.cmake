@@ -3,9 +3,6 @@ find_package(Protobuf CONFIG REQUIRED)
 find_library(NGHTTP2_LIBRARY nghttp2 REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 
-set_source_files_properties(src/io/text/cell_converter.cc src/io/text/json_cells.cc src/io/text/parse_time.cc
-  src/io/text/parse_values.cc PROPERTIES UNITY_GROUP without_arrow)
-
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 add_library(headrace_wire STATIC src/serve/inference.proto)
@@ -15,10 +12,10 @@ optimise(headrace_wire -O1)
 target_compile_options(headrace_wire PRIVATE -w)
 target_link_libraries(headrace_wire PUBLIC protobuf::libprotobuf)
 
-headrace_library(headrace_server serve)
+headrace_library(headrace_server serve EXCEPT serve/batching serve/net)
 optimise(headrace_server -O2)
 target_compile_definitions(headrace_server PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(headrace_server PUBLIC headrace_io headrace_net simdjson::simdjson
+target_link_libraries(headrace_server PUBLIC headrace_values headrace_net simdjson::simdjson
   PRIVATE headrace_wire ${NGHTTP2_LIBRARY} prometheus-cpp::core OpenSSL::Crypto nlohmann_json::nlohmann_json)
 
 add_executable(headrace-serve apps/server/main.cc)

@@ -33,6 +33,7 @@ requirements:
     - expat 2.*
     - libhwy 1.*
     - xxhash 0.8.*
+    - eigen 5.*
     - libutf8proc 2.*
     - cli11 2.*
     - nlohmann_json 3.*

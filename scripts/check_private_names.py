@@ -15,7 +15,7 @@ FUNCTION = re.compile(r"^[\w\[][^(=\n/]* (\w+)\(", re.MULTILINE)
 
 def main() -> int:
     owners: dict[tuple[Path, str], set[str]] = defaultdict(set)
-    for source in (path for top in ("apps", "python", "src", "tests/core") for path in (ROOT / top).rglob("*.cc")):
+    for source in (path for top in ("apps", "python", "src", "tests") for path in (ROOT / top).rglob("*.cc")):
         for name in FUNCTION.findall("".join(PRIVATE_PART.findall(source.read_text()))):
             owners[source.parent.relative_to(ROOT), name].add(source.name)
     clashes = {place: files for place, files in owners.items() if len(files) > 1}

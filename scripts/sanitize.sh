@@ -25,6 +25,6 @@ for target in build/asan/bin/fuzz_*; do
 done
 HEADRACE_TEST_SERVER_BIN=build/asan/bin .conda/bin/pytest -n auto tests/serve
 # Left out: a test of a budget, a long one, and one in which DuckDB 1.5's own driver reads an error that it has freed.
-HEADRACE_TEST_PROGRAM=build/asan/bin/headrace .conda/bin/pytest -n auto tests/cli/test_{sql,predicting}.py \
+HEADRACE_TEST_PROGRAM=build/asan/bin/headrace .conda/bin/pytest -n auto tests/sql/test_sql.py tests/commands/test_predicting.py \
   -k 'not threads_and_budget and not late_fraction and not bad_query'
 wait $under_asan

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "report/report.h"
-#include "runtime/file.h"
+#include "runtime/os/file.h"
 #include "serve/serve.h"
 
 namespace {

@@ -13,7 +13,7 @@
 #include <algorithm>
 #include <span>
 
-#include "engine/commands.h"
+#include "commands/commands.h"
 #include "program.h"
 
 namespace headrace::python {

@@ -1,10 +1,10 @@
-#include "runtime/cluster.h"
+#include "cluster/cluster.h"
 
 #include <list>
 
 #include "base/text.h"
 #include "binding.h"
-#include "engine/cluster_session.h"
+#include "job/cluster/cluster_session.h"
 
 namespace headrace::python {
 namespace {

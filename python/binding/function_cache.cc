@@ -1,8 +1,8 @@
-#include "engine/function_cache.h"
+#include "commands/function_cache.h"
 
 #include "base/hash.h"
 #include "binding.h"
-#include "runtime/pages.h"
+#include "runtime/os/pages.h"
 
 namespace headrace::python {
 namespace {

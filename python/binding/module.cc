@@ -1,7 +1,7 @@
 #include "binding.h"
-#include "engine/faults.h"
 #include "headrace/engine.h"
 #include "report/report.h"
+#include "runtime/errors.h"
 
 namespace headrace::python {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/anywhere.h"
 #include "data/cells.h"
 #include "data/schema.h"
-#include "runtime/pages.h"
+#include "runtime/os/pages.h"
 
 namespace headrace {
 

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "export/export.h"
 #include "export/onnx_graph.h"
-#include "io/text/cell_converter.h"
 #include "model/predictor.h"
+#include "values/cell_converter.h"
 
 namespace headrace {
 namespace {
@@ -101,10 +101,10 @@ class Exporter {
     };
     const Tensor v = clip(op("Mul", op("Sub", x, scale.origin), scale.unit), scale.low, scale.high);
     term(op("Sub", v, scale.shift), model_.learned.kind == ModelKind::kTrees ? TreeInputs::kMissing : 0);
-    if (feature.is_tamed()) {
+    if (feature.is_log_scaled()) {
       const Tensor size = graph_.node("Log", {op("Add", op("Mul", graph_.node("Abs", {v}), scale.knee), 1)});
-      term(op("Sub", op("Mul", graph_.node("Mul", {graph_.node("Sign", {v}), size}), scale.tamed_unit),
-              scale.tamed_shift),
+      term(op("Sub", op("Mul", graph_.node("Mul", {graph_.node("Sign", {v}), size}), scale.log_scaled_unit),
+              scale.log_scaled_shift),
            0);
     }
     if (feature.flags_missing && model_.learned.kind != ModelKind::kTrees) term(graph_.number(0), 1);

@@ -4,12 +4,12 @@
 #include <arrow/array/util.h>
 #include <arrow/scalar.h>
 
-#include "compute/kernels.h"
 #include "io/arrow_status.h"
 #include "io/arrow_types.h"
 #include "io/columnar/arrow_columns.h"
 #include "io/path_columns.h"
 #include "io/probe.h"
+#include "kernels/kernels.h"
 
 namespace headrace {
 namespace {

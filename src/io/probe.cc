@@ -2,12 +2,12 @@
 
 #include "io/columnar/arrow_columns.h"
 #include "io/columnar/columnar_formats.h"
-#include "io/limits.h"
 #include "io/sample.h"
 #include "io/source/file_names.h"
 #include "io/text/text_formats.h"
 #include "io/unpack/containers.h"
 #include "io/unpack/workbook.h"
+#include "values/limits.h"
 
 namespace headrace {
 namespace {

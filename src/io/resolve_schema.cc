@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "io/column_roles.h"
-#include "io/text/cell_converter.h"
 #include "io/text/time_zones.h"
+#include "values/cell_converter.h"
 
 namespace headrace {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "headrace/options.h"
 #include "io/column_match.h"
-#include "io/layout.h"
 #include "runtime/context.h"
+#include "values/layout.h"
 
 namespace headrace {
 

@@ -3,11 +3,11 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/ipc/reader.h>
 
-#include "io/limits.h"
 #include "io/probe.h"
 #include "io/text/text_formats.h"
 #include "io/text/text_stream.h"
 #include "io/unpack/containers.h"
+#include "values/limits.h"
 
 namespace headrace {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 constexpr size_t kPieces = 4;
 constexpr uint64_t kTextPieceBytes = 32 * kMiB;
 constexpr uint64_t kUsualCompression = 4;
-constexpr size_t kMostFiles = 256;
+constexpr size_t kMaxFiles = 256;
 
 class NarrowedReader final : public SourceReader {
  public:
@@ -176,7 +176,7 @@ Sample take_sample(Context& context, std::vector<Source> sources, const ReadOpti
       total <= 1.25 * wanted
           ? sources.size()
           : std::max(kPieces, static_cast<size_t>(wanted / total * static_cast<double>(sources.size())));
-  const std::vector<size_t> chosen = spread(std::min({files, sources.size(), kMostFiles}), sources.size());
+  const std::vector<size_t> chosen = spread(std::min({files, sources.size(), kMaxFiles}), sources.size());
   const size_t pieces = (kPieces + chosen.size() - 1) / chosen.size();
   double taken = 0;
   for (const size_t f : chosen) {

@@ -5,11 +5,11 @@
 #include <functional>
 #include <memory>
 
-#include "compute/kernels.h"
 #include "data/table.h"
 #include "headrace/options.h"
-#include "io/layout.h"
 #include "io/source/source.h"
+#include "kernels/kernels.h"
+#include "values/layout.h"
 
 namespace headrace {
 
@@ -59,7 +59,7 @@ struct ReadJob {
   /// Makes the numbers what blocks hold. A second call changes nothing.
   void settle_numbers(BatchColumn& column) const {
     if (is_exact) std::ranges::transform(column.numbers, column.numbers.begin(), exact_number);
-    if (!is_exact) context.kernels().canonicalise(column.numbers.data(), column.numbers.size());
+    if (!is_exact) vector_kernels().canonicalise(column.numbers.data(), column.numbers.size());
   }
 };
 

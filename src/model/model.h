@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "data/cell_rules.h"
-#include "learn/learned.h"
 #include "model/training_record.h"
 #include "prep/target.h"
 #include "prep/transforms.h"
+#include "train/learned.h"
 
 namespace headrace {
 

@@ -74,7 +74,7 @@ void validate(const Model& model) {
                             : model.target.task == (kind == ModelKind::kPca ? Task::kProjection : Task::kClustering));
   expect(!model.threshold || model.target.task == Task::kBinary);
   for (const NumberFeature& feature : transforms.numbers)
-    expect(kind == ModelKind::kTrees ? feature.flags_missing && !feature.is_tamed()
+    expect(kind == ModelKind::kTrees ? feature.flags_missing && !feature.is_log_scaled()
                                      : needs_target(kind) || feature.width() == 1);
   for (const auto& [name, type] : model.query.types) expect(parse_type(type).has_value());
   const TrainingRecord& record = model.record;

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "learn/link.h"
+#include "loss/link.h"
 
 namespace headrace {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <variant>
 
-#include "learn/centres.h"
-#include "learn/linear_layout.h"
-#include "learn/mlp_layout.h"
+#include "learners/kmeans/centres.h"
+#include "learners/linear/linear_layout.h"
+#include "learners/mlp/mlp_layout.h"
 #include "model/model.h"
 #include "prep/binder.h"
 

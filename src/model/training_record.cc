@@ -23,16 +23,16 @@ void FeatureProfile::merge(const FeatureProfile& other) {
   std::ranges::transform(slots, other.slots, slots.begin(), std::plus());
 }
 
-void print_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, uint64_t* prints) {
-  constexpr size_t kMostColumns = 16;  // Of each kind. They are enough to tell rows apart.
+void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, uint64_t* prints) {
+  constexpr size_t kMaxColumns = 16;  // Of each kind. They are enough to tell rows apart.
   std::array<uint32_t, kMaxBlockRows> cells;
   std::array<uint32_t, kMaxBlockRows> low{};
   std::array<uint32_t, kMaxBlockRows> high{};
-  for (uint32_t c = 0; c < std::min(shape.dense, kMostColumns); ++c) {
+  for (uint32_t c = 0; c < std::min(shape.dense, kMaxColumns); ++c) {
     std::memcpy(cells.data(), rows.dense_column(c), rows.rows * sizeof(float));
     kernels.hash_cells(cells.data(), rows.rows, mix32(c + 1), low.data(), high.data());
   }
-  for (uint32_t t = 0; t < std::min(shape.tables.size(), kMostColumns); ++t)
+  for (uint32_t t = 0; t < std::min(shape.tables.size(), kMaxColumns); ++t)
     kernels.hash_cells(rows.slot_column(t), rows.rows, mix32(~t), low.data(), high.data());
   for (size_t r = 0; r < rows.rows; ++r) prints[r] = mix64(uint64_t{high[r]} << 32 | low[r]);
 }

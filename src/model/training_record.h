@@ -39,15 +39,15 @@ struct TrainingRecord {
   Metrics importance;  ///< Each input's share, the largest first.
   /// These two are of a sample of the training rows.
   FeatureProfile profile;
-  std::vector<uint64_t> row_prints;  ///< Sorted. None where rows repeat too often to tell by.
+  std::vector<uint64_t> row_fingerprints;  ///< Sorted. None where rows repeat too often to tell by.
 
   void fields(auto& archive) {
     archive(options, rows, updates, files, schema, split.target, split.weight, split.test_share, split.by_position,
-            split.validates_by_position, split.cuts, metrics, baseline, importance, profile, row_prints);
+            split.validates_by_position, split.cuts, metrics, baseline, importance, profile, row_fingerprints);
   }
 };
 
 /// A hash of each of at most kMaxBlockRows rows' dense features and slots.
-void print_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, uint64_t* prints);
+void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, uint64_t* prints);
 
 }  // namespace headrace

@@ -107,7 +107,7 @@ const uint32_t* Binder::hashes_of(const CategoryFeature& feature, size_t rows) {
 void Binder::bind_numbers(size_t rows, const Placement& placement, const Features& out) {
   size_t dense = 0;
   for (const NumberFeature& feature : transforms_.numbers) {
-    const std::array wanted{true, feature.is_tamed(), feature.flags_missing};
+    const std::array wanted{true, feature.is_log_scaled(), feature.flags_missing};
     std::array<float*, 3> columns{};
     std::array<float*, 3> outlets{};
     for (size_t t = 0; t < wanted.size(); ++t) {

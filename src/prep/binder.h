@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "compute/column_access.h"
+#include "kernels/column_access.h"
 #include "prep/target.h"
 #include "prep/transforms.h"
 

@@ -1,7 +1,7 @@
 // Transforms of one cell, which the CPU and a GPU share.
 #pragma once
 
-#include "compute/kernels.h"
+#include "kernels/kernels.h"
 
 namespace headrace {
 
@@ -53,7 +53,7 @@ HEADRACE_ANYWHERE inline uint32_t calendar_slot(double time, CellPart part) {
 }
 
 /// Leaves values up to 1 alone, and grows by their logarithm from there.
-HEADRACE_ANYWHERE inline float tame(float value) {
+HEADRACE_ANYWHERE inline float log_scale(float value) {
   return std::abs(value) <= 1 ? value : std::copysign(1 + std::log(std::abs(value)), value);
 }
 
@@ -61,12 +61,12 @@ HEADRACE_ANYWHERE inline float tame(float value) {
 HEADRACE_ANYWHERE inline bool place_value(SparseValue& item, uint32_t slots, const VocabularyView& vocabulary,
                                           const std::pair<float, float>* scales) {
   if (vocabulary.size == 0) {
-    item = {reduce(item.hash, slots), tame(item.value)};
+    item = {reduce(item.hash, slots), log_scale(item.value)};
     return true;
   }
   const uint32_t slot = vocabulary.place(item.hash);
   if (vocabulary.keys[slot] != item.hash) return false;
-  item = {slot, tame(std::clamp((item.value - scales[slot].first) * scales[slot].second, -1e30F, 1e30F))};
+  item = {slot, log_scale(std::clamp((item.value - scales[slot].first) * scales[slot].second, -1e30F, 1e30F))};
   return true;
 }
 

@@ -14,7 +14,7 @@ namespace headrace {
 namespace {
 
 constexpr size_t kMaxCrosses = 4096;
-constexpr size_t kMostFrequentValues = 254;
+constexpr size_t kMaxFrequentValues = 254;
 
 /// A hashed feature, and the slots that would make collisions in it rare.
 struct Demand {
@@ -24,12 +24,12 @@ struct Demand {
 
 /// Meets the small demands in full, and shares what is left equally among the large ones.
 void share_slots(std::vector<Demand> demands, uint64_t total) {
-  constexpr double kFewestSlots = 64;
+  constexpr double kMinSlots = 64;
   std::ranges::stable_sort(demands, {}, &Demand::wanted);
   auto left = static_cast<double>(total);
   for (size_t i = 0; i < demands.size(); ++i) {
     const double share = left / static_cast<double>(demands.size() - i);
-    *demands[i].slots = static_cast<uint32_t>(std::max(kFewestSlots, std::min(demands[i].wanted, share)));
+    *demands[i].slots = static_cast<uint32_t>(std::max(kMinSlots, std::min(demands[i].wanted, share)));
     left -= *demands[i].slots;
   }
 }
@@ -38,7 +38,7 @@ void share_slots(std::vector<Demand> demands, uint64_t total) {
 std::vector<uint32_t> frequent_values(std::vector<ValueCount> counts, CellPart part) {
   std::erase_if(counts, [](const ValueCount& count) { return count.rows == 1; });
   std::ranges::stable_sort(counts, std::greater(), &ValueCount::rows);
-  counts.resize(std::min(counts.size(), kMostFrequentValues));
+  counts.resize(std::min(counts.size(), kMaxFrequentValues));
   std::vector<uint32_t> hashes;
   for (const ValueCount& count : counts)
     hashes.push_back(part == CellPart::kCode ? code_hash(count.value) : static_cast<uint32_t>(count.value));
@@ -245,9 +245,9 @@ class Fitter {
     }
     if (min == max) return;  // Only its gaps carry anything.
     const bool is_time = result_.inputs[feature.input].type == ColumnType::kTime;
-    feature.scale =
-        fit_number_scale(sample_of(feature.input), min, max,
-                         {.tame_tails = !is_time, .extrapolate = !is_time, .keep_extremes = options_.keep_extremes});
+    feature.scale = fit_number_scale(
+        sample_of(feature.input), min, max,
+        {.log_scale_tails = !is_time, .extrapolate = !is_time, .keep_extremes = options_.keep_extremes});
   }
 
   /// The features of the inputs that `pattern` names, each with its number of distinct values.
@@ -265,7 +265,7 @@ class Fitter {
     std::vector<std::pair<Factor, double>> found;
     uint32_t dense = 0;
     for (const NumberFeature& feature : result_.numbers) {
-      if (named(feature.input)) found.push_back({{CellKind::kNumber, dense + (feature.is_tamed() ? 1 : 0)}, 1});
+      if (named(feature.input)) found.push_back({{CellKind::kNumber, dense + (feature.is_log_scaled() ? 1 : 0)}, 1});
       dense += static_cast<uint32_t>(feature.width());
     }
     for (uint32_t i = 0; i < result_.categories.size(); ++i) {

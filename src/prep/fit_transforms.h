@@ -13,7 +13,7 @@ namespace headrace {
 
 /// What a learner wants of its features.
 enum class FeatureStyle : uint8_t {
-  kScaled,    ///< Standardised, clipped and tamed.
+  kScaled,    ///< Standardised, clipped and log_scaled.
   kForTrees,  ///< Numbers as they are, each with a missing flag, and no more categories than a tree can split.
   kNumbers,   ///< Numbers alone, not clipped, on a rough scale for `standardise_exactly` to settle.
 };

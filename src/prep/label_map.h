@@ -12,7 +12,7 @@ namespace headrace {
 /// misses no rare class. The order of additions and merges does not matter.
 class LabelMap {
  public:
-  static constexpr size_t kMostValues = 16;
+  static constexpr size_t kMaxValues = 16;
 
   /// NaN is a value like any other.
   void add(double value, double label) { add({std::bit_cast<uint64_t>(std::isnan(value) ? NAN : value), label}); }
@@ -35,7 +35,7 @@ class LabelMap {
   void add(const Item& item) {
     if (!holds_) return;
     const auto known = std::ranges::find(items_, item.first, &Item::first);
-    if (known == items_.end() ? items_.size() == kMostValues : known->second != item.second) {
+    if (known == items_.end() ? items_.size() == kMaxValues : known->second != item.second) {
       give_up();
     } else if (known == items_.end()) {
       items_.insert(std::ranges::upper_bound(items_, item), item);

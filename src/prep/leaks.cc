@@ -9,7 +9,7 @@ namespace {
 
 using Pairs = std::vector<std::pair<double, double>>;  // A feature's value and the label, sorted.
 
-constexpr uint64_t kFewestRareRows = 10;
+constexpr uint64_t kMinRareRows = 10;
 constexpr uint64_t kMinRowsToBeCertain = 50;
 constexpr uint64_t kMinRowsOfAValue = 10;
 
@@ -126,10 +126,10 @@ Leak leak_of(const Schema& schema, const TrainingSummary& summary, size_t column
   const bool is_other_name = cells.labels.values() <= label_count + 1 || names_an_outcome(schema[column].name);
   const bool decides_label = maps_to_labels(cells.labels) && cells.present * 10 >= summary.rows * 9;
   const bool restates = (decides_label && is_other_name) || maps_to_labels(cells.labels_by_presence) ||
-                        (classes >= LabelMap::kMostValues && is_other_name_of_classes(values, labels, classes)) ||
+                        (classes >= LabelMap::kMaxValues && is_other_name_of_classes(values, labels, classes)) ||
                         (classes == 0 && are_numbers && is_same_ranking(values, labels));
-  if (restates && rare_rows >= kFewestRareRows && summary.rows >= kMinRowsToBeCertain) return Leak::kCertain;
-  if (decides_label && rare_rows >= kFewestRareRows) return Leak::kLikely;
+  if (restates && rare_rows >= kMinRareRows && summary.rows >= kMinRowsToBeCertain) return Leak::kCertain;
+  if (decides_label && rare_rows >= kMinRareRows) return Leak::kLikely;
   std::vector<double> gaps = values;
   for (double& value : gaps) value = std::isnan(value) ? 1 : 0;
   const bool gaps_give_away = classes > 0 && cells.present < summary.rows && gives_away(gaps, false, labels, classes);

@@ -36,7 +36,7 @@ double kurtosis(const std::vector<double>& standardised, double mean) {
 }
 
 /// `values` are sorted, and already moved, scaled and clipped.
-void add_tamed_term(std::vector<double> values, NumberScale& scale) {
+void add_log_scaled_term(std::vector<double> values, NumberScale& scale) {
   const bool one_sided = values.front() >= 0;
   const std::vector<double> above = distances(values, 0, 1);
   const std::vector<double> below = distances(values, 0, -1);
@@ -44,8 +44,8 @@ void add_tamed_term(std::vector<double> values, NumberScale& scale) {
   scale.knee = static_cast<float>(std::min(1 / knee, 1e6));
   for (double& v : values) v = std::copysign(std::log1p(std::abs(v) * scale.knee), v);
   const Moments moments = Moments::of(values);
-  scale.tamed_unit = static_cast<float>(1 / moments.deviation());
-  scale.tamed_shift = static_cast<float>(moments.mean / moments.deviation());
+  scale.log_scaled_unit = static_cast<float>(1 / moments.deviation());
+  scale.log_scaled_shift = static_cast<float>(moments.mean / moments.deviation());
 }
 
 }  // namespace
@@ -91,8 +91,8 @@ NumberScale fit_number_scale(std::vector<double> sample, double min, double max,
 
   const size_t changes =
       std::inner_product(sample.begin() + 1, sample.end(), sample.begin(), size_t{0}, std::plus(), std::not_equal_to());
-  if (!options.tame_tails || kurtosis(sample, mean) <= kHeavyKurtosis) return scale;
-  if (changes >= 8) add_tamed_term(sample, scale);
+  if (!options.log_scale_tails || kurtosis(sample, mean) <= kHeavyKurtosis) return scale;
+  if (changes >= 8) add_log_scaled_term(sample, scale);
   if (options.keep_extremes && max - median < kExtremeClips * clip && median - min < kExtremeClips * clip) {
     scale.low = std::min(scale.low, static_cast<float>(kClipReaches * (min - scale.origin) * scale.unit));
     scale.high = std::max(scale.high, static_cast<float>(kClipReaches * (max - scale.origin) * scale.unit));

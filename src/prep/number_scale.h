@@ -2,13 +2,13 @@
 
 #include <vector>
 
-#include "compute/kernels.h"
+#include "kernels/kernels.h"
 
 namespace headrace {
 
 struct ScaleOptions {
-  bool tame_tails = true;   ///< Give a heavy-tailed column a logarithmic term beside its linear one.
-  bool extrapolate = true;  ///< Let values go somewhat beyond the range of the training rows.
+  bool log_scale_tails = true;  ///< Give a heavy-tailed column a logarithmic term beside its linear one.
+  bool extrapolate = true;      ///< Let values go somewhat beyond the range of the training rows.
   /// Clip a heavy tail far further out. A squared error is mostly that of the extreme rows.
   bool keep_extremes = false;
 };

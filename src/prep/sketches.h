@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "compute/kernels.h"
 #include "data/hash_index.h"
+#include "kernels/kernels.h"
 
 namespace headrace {
 

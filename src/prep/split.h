@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "compute/column_access.h"
 #include "data/schema.h"
+#include "kernels/column_access.h"
 
 namespace headrace {
 

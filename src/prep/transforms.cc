@@ -25,7 +25,7 @@ FeatureNames FeatureList::feature_names() const {
   for (const NumberFeature& feature : numbers) {
     const std::string& name = inputs[feature.input].name;
     names.dense.push_back(name);
-    if (feature.is_tamed()) names.dense.push_back(name + "_log");
+    if (feature.is_log_scaled()) names.dense.push_back(name + "_log");
     if (feature.flags_missing) names.dense.push_back(name + "_missing");
   }
   for (const CategoryFeature& feature : categories) {

@@ -11,14 +11,14 @@
 
 namespace headrace {
 
-/// A column that becomes one to three dense features: its linear term, then its tamed term and its missing flag.
+/// A column that becomes one to three dense features: its linear term, then its log_scaled term and its missing flag.
 struct NumberFeature {
   uint32_t input = 0;
   NumberScale scale;
   bool flags_missing = false;
 
-  [[nodiscard]] bool is_tamed() const { return scale.knee != 0; }
-  [[nodiscard]] size_t width() const { return 1 + (is_tamed() ? 1 : 0) + (flags_missing ? 1 : 0); }
+  [[nodiscard]] bool is_log_scaled() const { return scale.knee != 0; }
+  [[nodiscard]] size_t width() const { return 1 + (is_log_scaled() ? 1 : 0) + (flags_missing ? 1 : 0); }
   void fields(auto& archive) { archive(input, scale, flags_missing); }
 };
 

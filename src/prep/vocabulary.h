@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "compute/kernels.h"
+#include "kernels/kernels.h"
 
 namespace headrace {
 

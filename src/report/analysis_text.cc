@@ -9,7 +9,7 @@ namespace headrace {
 namespace {
 
 constexpr size_t kCorrelationsShown = 5;
-constexpr double kLeastCorrelationShown = 0.3;
+constexpr double kMinCorrelationShown = 0.3;
 
 std::string ending(const AnalysisResult& result) {
   return lines_of(result.query) + lines_of(result.cache) + lines_of(result.run);
@@ -92,7 +92,7 @@ std::string strongest_correlations(const DescribeResult& result) {
   std::vector<std::tuple<double, size_t, size_t>> pairs;
   for (size_t a = 0; a < result.correlated.size(); ++a) {
     for (size_t b = a + 1; b < result.correlated.size(); ++b) {
-      if (std::abs(result.correlations[a][b]) >= kLeastCorrelationShown)
+      if (std::abs(result.correlations[a][b]) >= kMinCorrelationShown)
         pairs.emplace_back(-std::abs(result.correlations[a][b]), a, b);
     }
   }

@@ -7,7 +7,7 @@
 namespace headrace {
 namespace {
 
-constexpr size_t kMostMachinesShown = 20;
+constexpr size_t kMaxMachinesShown = 20;
 
 const char* name_of(std::optional<Strategy> strategy) {
   return strategy ? kStrategyNames.at(static_cast<size_t>(*strategy)) : "no";
@@ -27,7 +27,7 @@ std::string machine_table(const std::vector<RankedMachine>& machines) {
   for (const char* name : {"machine", "fit"}) table.add_column(name, false);
   for (const char* name : {"count", "Gbit/s", "time", "cost"}) table.add_column(name);
   table.add_column("", false);
-  for (const RankedMachine& machine : std::span(machines).first(std::min(machines.size(), kMostMachinesShown))) {
+  for (const RankedMachine& machine : std::span(machines).first(std::min(machines.size(), kMaxMachinesShown))) {
     for (const std::string& cell : {printable(machine.name), std::string(name_of(machine.strategy)),
                                     machine.strategy ? format_count(machine.count) : "",
                                     machine.interconnect > 0 ? format_number(machine.interconnect) : "",

@@ -8,8 +8,8 @@ namespace headrace {
 namespace {
 
 /// Beyond these, the JSON has the rest.
-constexpr size_t kMostRows = 60;
-constexpr size_t kMostColumns = 12;
+constexpr size_t kMaxRows = 60;
+constexpr size_t kMaxShownColumns = 12;
 
 size_t characters(std::string_view text) {
   return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
@@ -24,7 +24,7 @@ TextTable table_of(const std::string& first, std::initializer_list<const char*> 
 
 std::string table_text(const TextTable& table, size_t rows = 0) {
   return table.text("  ", false) +
-         (rows > kMostRows ? formatted("  and {} more, which --json lists\n\n", format_count(rows - kMostRows)) : "\n");
+         (rows > kMaxRows ? formatted("  and {} more, which --json lists\n\n", format_count(rows - kMaxRows)) : "\n");
 }
 
 std::string count(double weight) {
@@ -77,9 +77,9 @@ std::string score_table(const Scores& scores, const std::string& title) {
   std::string text = "\n" + table.text("  ", false);
   for (const auto& [name, values] : scores.series) {
     text += "  " + name + ":";
-    for (size_t i = 0; i < std::min(values.size(), kMostColumns); ++i)
+    for (size_t i = 0; i < std::min(values.size(), kMaxShownColumns); ++i)
       text += " " + (name != "cluster_sizes" ? formatted("{:.4f}", values[i]) : count(values[i]));
-    text += values.size() > kMostColumns ? " ...\n" : "\n";
+    text += values.size() > kMaxShownColumns ? " ...\n" : "\n";
   }
   return text + "\n";
 }
@@ -87,7 +87,7 @@ std::string score_table(const Scores& scores, const std::string& title) {
 std::string class_table(const Scores& scores, const TargetReport& target) {
   if (scores.classes.empty()) return "";
   TextTable table = table_of("class", {"rows", "precision", "recall", "f1", "constant's f1"});
-  for (size_t k = 0; k < std::min(scores.classes.size(), kMostRows); ++k) {
+  for (size_t k = 0; k < std::min(scores.classes.size(), kMaxRows); ++k) {
     const ClassScore& score = scores.classes[k];
     table.add(target.classes[k]);
     table.add(count(score.rows));
@@ -98,7 +98,7 @@ std::string class_table(const Scores& scores, const TargetReport& target) {
 }
 
 std::string confusion_table(const Scores& scores, const TargetReport& target) {
-  if (scores.confusion.empty() || scores.confusion.size() > kMostColumns) return "";
+  if (scores.confusion.empty() || scores.confusion.size() > kMaxShownColumns) return "";
   TextTable table = table_of("true \\ predicted", {});
   for (const std::string& label : target.classes) table.add_column(label);
   for (size_t k = 0; k < scores.confusion.size(); ++k) {
@@ -127,7 +127,7 @@ std::string group_table(const std::string& column, const std::vector<GroupScores
                        })->scores.metrics;
   TextTable table = table_of(column, {"rows"});
   for (const auto& [name, value] : all) table.add_column(name + " (constant)");
-  for (const GroupScores& group : std::span(groups).first(std::min(groups.size(), kMostRows))) {
+  for (const GroupScores& group : std::span(groups).first(std::min(groups.size(), kMaxRows))) {
     const Scores& scores = group.scores;
     table.add(group.value.value_or("(missing)"));
     table.add(format_count(scores.rows));
@@ -158,7 +158,7 @@ std::string feature_table(const InspectResult& result) {
   TextTable table = table_of("column", {"importance"});
   table.add_column("type", false);
   table.add_column("transform", false);
-  for (const FeatureReport& feature : std::span(result.features).first(std::min(result.features.size(), kMostRows))) {
+  for (const FeatureReport& feature : std::span(result.features).first(std::min(result.features.size(), kMaxRows))) {
     table.add(feature.name);
     table.add(feature.importance ? formatted("{:.1f}%", 100 * *feature.importance) : "-");
     table.add(feature.type);
@@ -168,9 +168,9 @@ std::string feature_table(const InspectResult& result) {
   if (result.vectors.empty()) return text;
   const bool are_centres = result.target.task == Task::kClustering;
   TextTable vectors = table_of(are_centres ? "centre" : "loading", {});
-  const size_t shown = std::min(result.vectors.size(), kMostColumns);
+  const size_t shown = std::min(result.vectors.size(), kMaxShownColumns);
   for (size_t k = 0; k < shown; ++k) vectors.add_column(are_centres ? std::to_string(k) : formatted("pc{}", k + 1));
-  for (size_t c = 0; c < std::min(result.vectors[0].size(), kMostRows); ++c) {
+  for (size_t c = 0; c < std::min(result.vectors[0].size(), kMaxRows); ++c) {
     vectors.add(result.vectors[0][c].first);
     for (size_t k = 0; k < shown; ++k)
       vectors.add(

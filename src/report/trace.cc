@@ -16,11 +16,11 @@ void write_trace(const Profiler& profiler, const Profile& profile,
   // In whole microseconds, so that rounding cannot make a span outlast the one that holds it.
   const auto ticks = [](double seconds) { return std::llround(seconds * 1e6); };
   size_t thread = 0;
-  for (const Lane& lane : profiler.lanes()) {
+  for (const ThreadTimeline& lane : profiler.lanes()) {
     ++thread;
     add(formatted(R"("tid": {0}, "ph": "M", "name": "thread_name", "args": {{"name": "thread {0}"}})", thread));
-    std::vector<Lane::Span> spans = lane.spans();
-    std::ranges::sort(spans, {}, &Lane::Span::start);
+    std::vector<ThreadTimeline::Span> spans = lane.spans();
+    std::ranges::sort(spans, {}, &ThreadTimeline::Span::start);
     for (const auto& [stage, start, seconds] : spans) {
       add(formatted(R"("tid": {}, "ph": "X", "name": "{}", "ts": {}, "dur": {})", thread, stage, ticks(start),
                     ticks(start + seconds) - ticks(start)));

@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "runtime/machine.h"
+#include "runtime/os/machine.h"
 
 namespace headrace {
 
-Context::Context(const Resources& resources, const Kernels& kernels, Observer observer)
+Context::Context(const Resources& resources, Observer observer)
     : budget_(resources.memory, resources.baseline_memory),
       profiler_(resources.threads, budget_, resources.outside_memory),
       pool_(resources.threads, budget_, &profiler_.lanes()),
-      kernels_(kernels),
+
       scratch_folders_(resources.scratch_folders),
       observer_(std::move(observer)),
       machine_memory_(resources.machine_memory),
@@ -36,14 +36,14 @@ void Context::expect_room(uint64_t bytes, std::string_view purpose) const {
 void Context::release_heap_holes() {
   constexpr double kSecondsBetweenLooks = 0.002;
   constexpr uint64_t kMargin = 16 * kMiB;
-  constexpr uint64_t kLeastGrowth = 2 * kMiB;
+  constexpr uint64_t kMinGrowth = 2 * kMiB;
   const double now = seconds();
   double due = next_look_at_heap_;
   if (now < due || !next_look_at_heap_.compare_exchange_strong(due, now + kSecondsBetweenLooks)) return;
   const uint64_t resident = own_resident_bytes();
   const uint64_t reserved = budget_.limit() - budget_.unreserved();
   const bool is_near_budget = resident + kMargin > std::max(reserved, budget_.limit() / 4 * 3);
-  if (!is_near_budget || resident < resident_without_holes_ + kLeastGrowth) {
+  if (!is_near_budget || resident < resident_without_holes_ + kMinGrowth) {
     resident_without_holes_ = std::min<uint64_t>(resident_without_holes_, resident);
     return;
   }

@@ -7,17 +7,16 @@
 #include <vector>
 
 #include "headrace/observer.h"
-#include "runtime/file.h"
 #include "runtime/job_outputs.h"
 #include "runtime/memory_budget.h"
+#include "runtime/os/file.h"
 #include "runtime/profiler.h"
 #include "runtime/thread_pool.h"
 
 namespace headrace {
 
 class Gpu;
-struct Kernels;
-struct Source;
+
 class Workers;
 
 struct Resources {
@@ -32,7 +31,7 @@ struct Resources {
 /// Everything that one job runs with. It is passed explicitly, so jobs in one process share nothing. Thread-safe.
 class Context {
  public:
-  Context(const Resources& resources, const Kernels& kernels, Observer observer = {});
+  Context(const Resources& resources, Observer observer = {});
 
   [[nodiscard]] MemoryBudget& budget() const { return budget_; }
   /// Whether `bytes` fit in the budget beside what is resident now. Reclaims memory if that is what it takes.
@@ -41,7 +40,7 @@ class Context {
   void expect_room(uint64_t bytes, std::string_view purpose) const;
   [[nodiscard]] uint64_t machine_memory() const { return machine_memory_; }
   [[nodiscard]] ThreadPool& pool() { return pool_; }
-  [[nodiscard]] const Kernels& kernels() const { return kernels_; }
+
   [[nodiscard]] const std::vector<Path>& scratch_folders() const { return scratch_folders_; }
 
   /// Null unless the job drives a cluster.
@@ -65,13 +64,6 @@ class Context {
   /// The files that the job will write. Whoever finds an input checks it against these.
   [[nodiscard]] const JobOutputs& outputs() const { return outputs_; }
   void set_outputs(JobOutputs outputs) { outputs_ = std::move(outputs); }
-
-  /// Makes `name` stand for a table from the caller's memory. Call it between parallel stages.
-  void lend(const std::string& name, std::shared_ptr<const Source> table) { lent_[name] = std::move(table); }
-  /// Null if `name` stands for none.
-  [[nodiscard]] const Source* lent(const std::string& name) const {
-    return lent_.contains(name) ? lent_.at(name).get() : nullptr;
-  }
 
   [[nodiscard]] bool cancelled() const { return observer_.cancel != nullptr && *observer_.cancel; }
   void check_cancelled() const;
@@ -107,13 +99,13 @@ class Context {
   mutable MemoryBudget budget_;
   mutable Profiler profiler_;
   ThreadPool pool_;
-  const Kernels& kernels_;
+
   const std::vector<Path> scratch_folders_;
   const Observer observer_;
   const uint64_t machine_memory_;
   const uint64_t outside_bytes_;
   const uint64_t earlier_peak_;  ///< Of the process. While the job stays below it, its own peak is only sampled.
-  std::map<std::string, std::shared_ptr<const Source>> lent_;
+
   JobOutputs outputs_;
   Workers* workers_ = nullptr;
   Reservation cuda_memory_;

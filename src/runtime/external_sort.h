@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/text.h"
-#include "runtime/pages.h"
+#include "runtime/os/pages.h"
 #include "runtime/scratch_file.h"
 
 namespace headrace {
@@ -34,7 +34,7 @@ class ExternalSort {
 
  private:
   /// The most keys in one sort, which cannot be interrupted.
-  static constexpr size_t kMostSortKeys = 1U << 22;
+  static constexpr size_t kMaxSortKeys = 1U << 22;
 
   struct Run {
     uint64_t address;
@@ -62,7 +62,7 @@ ExternalSort<Key>::ExternalSort(Context& context, uint64_t keys, std::string_vie
 
 template <class Key>
 std::vector<std::span<Key>> ExternalSort<Key>::sort_buffer() {
-  const size_t step = std::min(size_ / context_.pool().size() + 4096, kMostSortKeys);
+  const size_t step = std::min(size_ / context_.pool().size() + 4096, kMaxSortKeys);
   std::vector<std::span<Key>> pieces;
   for (size_t first = 0; first < size_; first += step)
     pieces.push_back(buffer_.span().subspan(first, std::min(step, size_ - first)));

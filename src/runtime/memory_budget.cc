@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "runtime/machine.h"
+#include "runtime/os/machine.h"
 
 namespace headrace {
 

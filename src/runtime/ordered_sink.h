@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/lane.h"
+#include "runtime/thread_timeline.h"
 
 namespace headrace {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/machine.h"
+#include "runtime/os/machine.h"
 
 namespace headrace {
 

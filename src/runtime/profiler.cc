@@ -3,33 +3,33 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/machine.h"
+#include "runtime/os/machine.h"
 
 namespace headrace {
 namespace {
 
-constexpr size_t kMostSamples = 128;
+constexpr size_t kMaxSamples = 128;
 
 }  // namespace
 
 Profiler::Phase::Phase(Profiler& profiler, const char* name) : profiler_(profiler), marker_(profiler.marker_) {
   if (marker_ != nullptr) marker_->begin_stage(name);
-  if (std::ranges::none_of(profiler.lanes_, [&](const Lane& lane) { return &lane == outer_; }))
-    Lane::current() = &profiler.lanes_.front();
-  stage_.emplace(Lane::Activity{name, name});
+  if (std::ranges::none_of(profiler.lanes_, [&](const ThreadTimeline& lane) { return &lane == outer_; }))
+    ThreadTimeline::current() = &profiler.lanes_.front();
+  stage_.emplace(ThreadTimeline::Activity{name, name});
 }
 
 Profiler::Phase::~Phase() {
   stage_.reset();
-  Lane::current() = outer_;
+  ThreadTimeline::current() = outer_;
   if (marker_ != nullptr) marker_->end_stage();
   profiler_.sample_memory();
 }
 
 Profiler::Profiler(unsigned threads, const MemoryBudget& budget, uint64_t outside_bytes)
     : budget_(budget), outside_bytes_(outside_bytes) {
-  lanes_.emplace_back(clock_, Lane::Activity{"other", "other"});
-  while (lanes_.size() < threads) lanes_.emplace_back(clock_, Lane::Activity());
+  lanes_.emplace_back(clock_, ThreadTimeline::Activity{"other", "other"});
+  while (lanes_.size() < threads) lanes_.emplace_back(clock_, ThreadTimeline::Activity());
 }
 
 MemorySample Profiler::measure(double now) const {
@@ -43,11 +43,11 @@ void Profiler::sample_memory() {
   if (now < next_sample_) return;
   const std::scoped_lock lock(mutex_);
   if (now < next_sample_) return;
-  if (samples_.size() == kMostSamples) {  // The larger of each pair stays.
-    for (size_t i = 0; i < kMostSamples / 2; ++i)
+  if (samples_.size() == kMaxSamples) {  // The larger of each pair stays.
+    for (size_t i = 0; i < kMaxSamples / 2; ++i)
       samples_[i] = std::ranges::max(samples_[2 * i], samples_[2 * i + 1], {}, &MemorySample::resident_bytes);
-    samples_.resize(kMostSamples / 2);
-    sample_seconds_ = std::max(2 * sample_seconds_, now / (kMostSamples / 2.0));
+    samples_.resize(kMaxSamples / 2);
+    sample_seconds_ = std::max(2 * sample_seconds_, now / (kMaxSamples / 2.0));
   }
   samples_.push_back(measure(now));
   next_sample_ = now + sample_seconds_;
@@ -79,17 +79,17 @@ std::map<std::string, StageReport> Profiler::stages(double now) const {
     double active = 0;
   };
   std::map<std::string, Totals> phases;
-  std::vector<Lane::Tally> tallies;
-  for (Lane& lane : lanes_) {
-    for (const Lane::Tally& tally : lane.tallies(now)) {
+  std::vector<ThreadTimeline::Tally> tallies;
+  for (ThreadTimeline& lane : lanes_) {
+    for (const ThreadTimeline::Tally& tally : lane.tallies(now)) {
       phases[tally.phase].active += tally.active;
       if (&lane == &lanes_.front()) phases[tally.phase].wall += tally.active + tally.idle;
       tallies.push_back(tally);
     }
   }
-  const double slice = Lane::slice_seconds(now);
+  const double slice = ThreadTimeline::slice_seconds(now);
   std::map<std::string, StageReport> stages;
-  for (const Lane::Tally& tally : tallies) {
+  for (const ThreadTimeline::Tally& tally : tallies) {
     const Totals& phase = phases[tally.phase];
     const double to_wall = phase.active > 0 ? phase.wall / phase.active : 0;
     StageReport& stage = stages[tally.stage];
@@ -107,7 +107,7 @@ std::map<std::string, StageReport> Profiler::stages(double now) const {
 
 Profile Profiler::profile(double now) const {
   const std::scoped_lock lock(mutex_);
-  Profile profile{stages(now), Lane::slice_seconds(now), budget_.peaks(), samples_, evidence_};
+  Profile profile{stages(now), ThreadTimeline::slice_seconds(now), budget_.peaks(), samples_, evidence_};
   profile.memory.push_back(measure(now));
   return profile;
 }

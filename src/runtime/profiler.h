@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "headrace/profile.h"
-#include "runtime/lane.h"
 #include "runtime/memory_budget.h"
+#include "runtime/thread_timeline.h"
 
 namespace headrace {
 
@@ -34,7 +34,7 @@ class Profiler {
 
    private:
     Profiler& profiler_;
-    Lane* const outer_ = Lane::current();
+    ThreadTimeline* const outer_ = ThreadTimeline::current();
     StageMarker* const marker_;
     std::optional<InStage> stage_;
   };
@@ -44,7 +44,7 @@ class Profiler {
 
   [[nodiscard]] double seconds() const { return clock_.seconds(); }
   /// The first is the leading thread's, and the others are the pool's.
-  [[nodiscard]] std::deque<Lane>& lanes() const { return lanes_; }
+  [[nodiscard]] std::deque<ThreadTimeline>& lanes() const { return lanes_; }
   void show_phases_to(StageMarker* marker) { marker_ = marker; }
 
   /// Counts a child process's memory from now on. 0 stands for none.
@@ -67,7 +67,7 @@ class Profiler {
   const Stopwatch clock_;
   const MemoryBudget& budget_;
   const uint64_t outside_bytes_;
-  mutable std::deque<Lane> lanes_;
+  mutable std::deque<ThreadTimeline> lanes_;
   StageMarker* marker_ = nullptr;
   std::atomic<int> child_ = 0;
   std::atomic<double> next_sample_ = 0;

@@ -33,7 +33,7 @@ void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(unsigned size, MemoryBudget& budget, std::deque<Lane>* lanes)
+ThreadPool::ThreadPool(unsigned size, MemoryBudget& budget, std::deque<ThreadTimeline>* lanes)
     : size_(size),
       budget_(budget),
       lanes_(lanes),
@@ -88,7 +88,7 @@ void ThreadPool::for_each(size_t count, unsigned workers, const Body& body) {
   }
   budget_.set_in_parallel_loop(true);
   body_ = &body;
-  activity_ = Lane::current() != nullptr ? Lane::current()->activity() : Lane::Activity();
+  activity_ = ThreadTimeline::current() != nullptr ? ThreadTimeline::current()->activity() : ThreadTimeline::Activity();
   count_ = count;
   failed_index_ = count;
   unfinished_ = static_cast<uint32_t>(count);
@@ -107,7 +107,7 @@ void ThreadPool::for_each(size_t count, unsigned workers, const Body& body) {
 }
 
 void ThreadPool::serve(Helper& helper, unsigned worker) {
-  Lane::current() = lanes_ != nullptr ? &lanes_->at(worker) : nullptr;
+  ThreadTimeline::current() = lanes_ != nullptr ? &lanes_->at(worker) : nullptr;
   while (true) {
     const uint32_t signal = helper.signal;
     if (stopping_) return;
@@ -117,7 +117,7 @@ void ThreadPool::serve(Helper& helper, unsigned worker) {
 }
 
 void ThreadPool::drain(unsigned worker) {
-  Lane::Activity joined;
+  ThreadTimeline::Activity joined;
   std::optional<InStage> helping;
   uint64_t tickets = tickets_;
   while (static_cast<uint32_t>(tickets) > 0 && worker < (tickets >> 32)) {

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <thread>
 
-#include "runtime/lane.h"
 #include "runtime/memory_budget.h"
+#include "runtime/thread_timeline.h"
 
 namespace headrace {
 
@@ -30,7 +30,7 @@ class ThreadPool {
 
   /// `size` counts the calling thread, which is worker 0. With `lanes`, one for each worker, the others book their
   /// time to what the caller is doing.
-  ThreadPool(unsigned size, MemoryBudget& budget, std::deque<Lane>* lanes = nullptr);
+  ThreadPool(unsigned size, MemoryBudget& budget, std::deque<ThreadTimeline>* lanes = nullptr);
   ~ThreadPool() { stop_helpers(); }
 
   /// The most workers that a loop can have.
@@ -65,14 +65,14 @@ class ThreadPool {
   std::atomic<bool> stopping_ = false;
   std::atomic<size_t> failed_index_ = 0;
   const Body* body_ = nullptr;
-  Lane::Activity activity_;
+  ThreadTimeline::Activity activity_;
   size_t count_ = 0;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
 
   const unsigned size_;
   MemoryBudget& budget_;
-  std::deque<Lane>* const lanes_;
+  std::deque<ThreadTimeline>* const lanes_;
   size_t max_helpers_;
   std::deque<Helper> helpers_;
   const MemoryBudget::Reclaimer reclaimer_;

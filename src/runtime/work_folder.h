@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/file.h"
+#include "runtime/os/file.h"
 
 namespace headrace {
 

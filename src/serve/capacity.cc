@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-#include "runtime/machine.h"
+#include "runtime/os/machine.h"
 #include "serve/json_requests.h"
 #include "serve/model_files.h"
 

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "simd/vector_kernels.h"
+#include "kernels/kernels.h"
 
 namespace headrace::serve {
 namespace {

@@ -2,14 +2,14 @@
 // drops every client to make room for one.
 #include <nghttp2/nghttp2.h>
 
-#include "net/http_parser.h"
 #include "serve/connection.h"
 #include "serve/grpc_call.h"
+#include "serve/net/http_parser.h"
 
 namespace headrace::serve {
 namespace {
 
-constexpr uint32_t kMostCalls = 256;
+constexpr uint32_t kMaxCalls = 256;
 /// How far a client may be ahead of the server, in one call and in all.
 constexpr uint32_t kCallWindow = kMiB;
 constexpr uint32_t kConnectionWindow = 16 * kMiB;
@@ -139,7 +139,7 @@ class GrpcConnection final : public Connection {
     nghttp2_option_del(options);
     nghttp2_session_callbacks_del(callbacks);
     if (session_ == nullptr) return;
-    const std::array<nghttp2_settings_entry, 3> settings{{{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMostCalls},
+    const std::array<nghttp2_settings_entry, 3> settings{{{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMaxCalls},
                                                           {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kCallWindow},
                                                           {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, net::kMaxHeadBytes}}};
     nghttp2_submit_settings(session_, 0, settings.data(), settings.size());

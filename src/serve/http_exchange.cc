@@ -9,13 +9,13 @@
 namespace headrace::serve {
 namespace {
 
-constexpr size_t kMostSegments = 8;
+constexpr size_t kMaxSegments = 8;
 
 /// The parts of a path, with their %XX escapes undone.
 void split_path(std::string_view target, std::vector<std::string>& segments) {
   segments.clear();
   target = target.substr(0, std::min(target.find('?'), 2 * kKiB));
-  for (size_t i = 0; i < target.size() && segments.size() <= kMostSegments; ++i) {
+  for (size_t i = 0; i < target.size() && segments.size() <= kMaxSegments; ++i) {
     if (target[i] == '/') continue;
     if (i == 0 || target[i - 1] == '/') segments.emplace_back();
     const char* digits = target.data() + i + 1;

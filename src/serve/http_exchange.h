@@ -1,7 +1,7 @@
 #pragma once
 
-#include "net/http_parser.h"
 #include "serve/json_requests.h"
+#include "serve/net/http_parser.h"
 #include "serve/service.h"
 
 namespace headrace::serve {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "batching/packed_rows.h"
+#include "serve/batching/packed_rows.h"
 #include "serve/refusal.h"
 #include "serve/served_model.h"
 

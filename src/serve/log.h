@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "base/text.h"
-#include "runtime/file.h"
+#include "runtime/os/file.h"
 
 namespace headrace::serve {
 

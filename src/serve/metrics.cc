@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "runtime/machine.h"
+#include "runtime/os/machine.h"
 
 namespace headrace::serve {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "headrace/error.h"
 #include "model/model_file.h"
-#include "runtime/pages.h"
+#include "runtime/os/pages.h"
 
 namespace headrace::serve {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "model/model.h"
-#include "runtime/file.h"
+#include "runtime/os/file.h"
 
 namespace headrace::serve {
 

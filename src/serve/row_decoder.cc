@@ -3,8 +3,8 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
-#include "io/limits.h"
-#include "simd/vector_kernels.h"
+#include "kernels/kernels.h"
+#include "values/limits.h"
 
 namespace headrace::serve {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/text/json_cells.h"
 #include "serve/inference.h"
+#include "values/json_cells.h"
 
 namespace headrace::serve {
 

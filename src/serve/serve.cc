@@ -5,8 +5,8 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "runtime/machine.h"
-#include "runtime/standard_streams.h"
+#include "runtime/os/machine.h"
+#include "runtime/os/standard_streams.h"
 #include "serve/listeners.h"
 
 namespace headrace::serve {

@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
-#include "batching/batcher.h"
-#include "io/text/cell_converter.h"
+#include "serve/batching/batcher.h"
+#include "values/cell_converter.h"
 
 namespace headrace::serve {
 

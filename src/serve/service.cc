@@ -3,8 +3,8 @@
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 
-#include "net/credentials.h"
-#include "net/http_parser.h"
+#include "serve/net/credentials.h"
+#include "serve/net/http_parser.h"
 
 namespace headrace::serve {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <atomic>
 
-#include "batching/response_cache.h"
-#include "net/event_loop.h"
+#include "serve/batching/response_cache.h"
 #include "serve/capacity.h"
 #include "serve/host_policy.h"
 #include "serve/inference.h"
+#include "serve/net/event_loop.h"
 #include "serve/repository.h"
 
 namespace headrace::serve {

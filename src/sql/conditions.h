@@ -1,7 +1,7 @@
 #pragma once
 
-#include "exec/row_marks.h"
 #include "io/file_table.h"
+#include "scan/row_marks.h"
 #include "sql/database.h"
 
 namespace headrace::sql {

@@ -16,7 +16,7 @@ constexpr uint64_t kBytesPerThread = 96 * kMiB;
 constexpr double kEngineShare = 0.65;
 /// What is tried when one thread does not fit in that.
 constexpr double kLastEngineShare = 0.85;
-constexpr int kMostSetbacks = 4;
+constexpr int kMaxSetbacks = 4;
 
 std::string enclosed(std::string_view text, char mark) {
   std::string out(1, mark);
@@ -133,7 +133,7 @@ bool Database::tighten(bool passed_limit) {
     threads_ = manner_.is_serial || threads_ <= 4 ? 1 : threads_ / 4;
     return true;
   }
-  if (++setbacks_ > kMostSetbacks) return false;
+  if (++setbacks_ > kMaxSetbacks) return false;
   if (!passed_limit) return std::exchange(engine_share_, kLastEngineShare) == kEngineShare;
   engine_share_ *= 0.7;
   return true;

@@ -7,7 +7,7 @@
 namespace headrace::sql {
 namespace {
 
-constexpr uint64_t kMostFolders = 10'000;
+constexpr uint64_t kMaxFolders = 10'000;
 
 /// The places of the keys among the columns.
 std::vector<size_t> find_keys(const std::vector<ResultColumn>& columns, const std::vector<std::string>& keys) {
@@ -57,9 +57,9 @@ std::pair<uint64_t, uint64_t> write_partitions(Context& context, FileStore& file
   const std::string all = "SELECT * FROM " + by_position(query, columns.size());
   database.set_manner({});
   if (!keys.empty() && std::stoull(database.value(formatted("SELECT count(*) FROM (SELECT DISTINCT {} FROM ({}))",
-                                                            join(keys, ", "), all))) > kMostFolders) {
+                                                            join(keys, ", "), all))) > kMaxFolders) {
     throw Error(ErrorKind::kUsage, "too_many_partitions",
-                formatted("--partition-by would make more than {} folders", format_count(kMostFolders)),
+                formatted("--partition-by would make more than {} folders", format_count(kMaxFolders)),
                 "Partition by something coarser, such as the month, or by --partition-size alone.");
   }
 

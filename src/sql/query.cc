@@ -12,7 +12,7 @@ namespace {
 using Use = QueryRequest::Use;
 
 /// Above this many rows on its left, a join is measured on a sample of them.
-constexpr uint64_t kMostMeasuredRows = 1U << 21;
+constexpr uint64_t kMaxMeasuredRows = 1U << 21;
 constexpr uint64_t kSampleRows = 1U << 16;
 
 /// What is kept with a result.
@@ -211,7 +211,7 @@ class Query::State {
   double define_sample(const std::string& name, const std::string& view) {
     for (const NamedTable& table : inputs.tables()) {
       const uint64_t rows = lower(table.name) == name ? table.view.rows(table.shown) : 0;
-      if (rows <= kMostMeasuredRows) continue;
+      if (rows <= kMaxMeasuredRows) continue;
       database_.define(view, table.view.select_sample(table.shown, kSampleRows));
       return static_cast<double>(rows) / std::stod(database_.value("SELECT count(*) FROM " + identifier(view)));
     }

@@ -2,6 +2,7 @@
 
 #include "headrace/results.h"
 #include "io/file_table.h"
+#include "io/locate/discovery.h"
 #include "sql/database.h"
 #include "sql/target_leak.h"
 
@@ -23,6 +24,7 @@ struct QueryRequest {
   bool is_one_result = false;         ///< It is never run file by file.
   std::string target;                 ///< Of the model that the rows are for, if it has one.
   std::vector<std::string> held_out;  ///< Files that are no part of the table `data`.
+  NamedTables named_tables;
 };
 
 /// A query over tables, whose result is cached under its parse tree and the contents of all that it reads.

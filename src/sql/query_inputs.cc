@@ -85,15 +85,15 @@ QueryInputs::QueryInputs(Context& context, Store& store, FileStore& files, Datab
   for (const auto& [folded, table] : given) {
     if (read.contains(folded) || query.reads_unknown()) {
       database.narrow();
-      std::vector<Source> sources = find_sources(context, table.second);
-      if (folded == "data") remove_held_out(context, request.held_out, sources);
+      std::vector<Source> sources = find_sources(context, request.named_tables, table.second);
+      if (folded == "data") remove_held_out(context, request.named_tables, request.held_out, sources);
       tables_.emplace_back(context, store, files, table.first, std::move(sources), request.read);
     } else {
-      check_unread_inputs(context, table.second);
+      check_unread_inputs(context, request.named_tables, table.second);
       context.warn("unused_table", formatted("the query does not read the table {}", quote(table.first)));
     }
   }
-  check_unread_inputs(context, {query.unquoted_files().begin(), query.unquoted_files().end()});
+  check_unread_inputs(context, request.named_tables, {query.unquoted_files().begin(), query.unquoted_files().end()});
   for (const std::string& pattern : query.files()) add_files(database, pattern);
   for (NamedTable& table : tables_) table.define(database, table.view.all_files());
 }

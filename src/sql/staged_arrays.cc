@@ -7,7 +7,7 @@
 #include "io/arrow_status.h"
 #include "io/columnar/arrow_columns.h"
 #include "io/columnar/arrow_values.h"
-#include "io/text/parse_time.h"
+#include "values/parse_time.h"
 
 namespace headrace::sql {
 namespace {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <span>
 
-#include "io/text/cell_converter.h"
+#include "values/cell_converter.h"
 
 namespace headrace::sql {
 

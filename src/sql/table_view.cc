@@ -6,10 +6,10 @@
 
 #include <numeric>
 
-#include "exec/tasks.h"
 #include "io/columnar/columnar_formats.h"
 #include "io/path_columns.h"
 #include "runtime/parallel_stage.h"
+#include "scan/tasks.h"
 #include "sql/repeatable.h"
 
 namespace headrace::sql {

@@ -11,8 +11,8 @@
 #include <csignal>
 
 #include "base/text.h"
-#include "runtime/machine.h"
-#include "runtime/shared_library.h"
+#include "runtime/os/machine.h"
+#include "runtime/os/shared_library.h"
 
 namespace headrace::sql {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/archive.h"
 #include "runtime/memory_budget.h"
-#include "runtime/pages.h"
+#include "runtime/os/pages.h"
 
 namespace headrace {
 

@@ -9,16 +9,16 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "runtime/lane.h"
+#include "runtime/thread_timeline.h"
 
 namespace headrace {
 namespace {
 
 /// Direct reads start and end on a multiple of this.
 constexpr size_t kSectorBytes = 4096;
-constexpr size_t kMostSlots = 256;
-constexpr size_t kFewestSlots = 16;
-constexpr uint64_t kMostBufferBytes = 32 * kMiB;
+constexpr size_t kMaxSlots = 256;
+constexpr size_t kMinSlots = 16;
+constexpr uint64_t kMaxBufferBytes = 32 * kMiB;
 
 constexpr size_t whole_sectors(size_t bytes) { return (bytes + kSectorBytes - 1) / kSectorBytes * kSectorBytes; }
 
@@ -26,7 +26,7 @@ constexpr size_t whole_sectors(size_t bytes) { return (bytes + kSectorBytes - 1)
 
 std::unique_ptr<ReadAhead> ReadAhead::open(MemoryBudget& budget, uint64_t usual_chunk_bytes) {
   const size_t slot_bytes = whole_sectors(usual_chunk_bytes * 5 / 4) + kSectorBytes;
-  for (size_t slots = std::min(kMostSlots, kMostBufferBytes / slot_bytes); slots >= kFewestSlots; slots /= 2) {
+  for (size_t slots = std::min(kMaxSlots, kMaxBufferBytes / slot_bytes); slots >= kMinSlots; slots /= 2) {
     std::optional<Reservation> memory = budget.try_reserve(slots * slot_bytes, 0, "reading ahead");
     if (!memory) continue;
     aio_context_t queue = 0;
@@ -114,7 +114,7 @@ bool ReadAhead::start(uint64_t number, Request& request) {
 ReadAhead::Request ReadAhead::retire(Requests::iterator request) {
   while (request->second.state == Request::State::kReading) {
     const InStage waiting(InStage::Kind::kBlocking);
-    std::array<io_event, kMostSlots> events{};
+    std::array<io_event, kMaxSlots> events{};
     const long count = syscall(SYS_io_getevents, queue_, 1L, events.size(), events.data(), nullptr);
     if (count < 0 && errno != EINTR) throw FileError(errno, request->second.path);
     for (const io_event& event : std::span(events).first(std::max(count, 0L))) {

@@ -4,9 +4,9 @@
 #include <memory>
 #include <mutex>
 
-#include "runtime/file.h"
 #include "runtime/memory_budget.h"
-#include "runtime/pages.h"
+#include "runtime/os/file.h"
+#include "runtime/os/pages.h"
 
 namespace headrace {
 

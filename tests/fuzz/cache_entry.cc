@@ -1,7 +1,7 @@
-#include "compute/block_codec.h"
-#include "compute/column_access.h"
-#include "exec/partition_loader.h"
 #include "fuzzing.h"
+#include "kernels/block_codec.h"
+#include "kernels/column_access.h"
+#include "scan/partition_loader.h"
 
 namespace headrace {
 namespace {

@@ -13,7 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
   std::filesystem::create_directory(log);
   File::create(log / (std::string(20, '0') + (is_checkpoint ? ".checkpoint.parquet" : ".json")), 0600)
       .write(0, {data, size});
-  Context context({.memory = kGiB}, vector_kernels());
+  Context context({.memory = kGiB});
   try {
     for (const Source& source : find_sources(context, {kTable.path()})) {
       if (*source.path.lexically_normal().lexically_relative(kTable.path()).begin() == "..") std::abort();

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "io/probe.h"
 #include "io/resolve_schema.h"
-#include "simd/vector_kernels.h"
+#include "kernels/kernels.h"
 
 namespace headrace {
 
@@ -17,7 +17,7 @@ inline const std::shared_ptr<File>& file_holding(ByteView bytes) {
 
 /// Probes and reads `bytes` as a file. Any outcome but an Error or a whole batch is a fault.
 inline void read_as_file(ByteView bytes, const ReadOptions& options) {
-  Context context({.memory = kGiB}, vector_kernels());
+  Context context({.memory = kGiB});
   Source source{.name = "input", .spool = file_holding(bytes)};
   source.path = source.spool->descriptor_path();
   try {

@@ -1,6 +1,6 @@
 #include "base/random.h"
 #include "conformance.h"
-#include "device/self_check.h"
+#include "gpu/self_check.h"
 
 namespace headrace {
 namespace {
@@ -30,9 +30,10 @@ void check_product(Gpu& gpu, Precision precision, bool turns_left, bool turns_ri
   const auto [left, left_there] = operand(rows, depth, turns_left, storage[0]);
   const auto [right, right_there] = operand(depth, columns, turns_right, storage[1]);
   std::vector<float> found(rows * (columns + 1), NAN);
-  Mirrors mirrors(gpu);
-  gpu.device().multiply(left_there, right_there, Matrix::of(mirrors.of(std::span(found)), rows, columns, columns + 1));
-  mirrors.bring_back();
+  DeviceState device_state(gpu);
+  gpu.device().multiply(left_there, right_there,
+                        Matrix::of(device_state.of(std::span(found)), rows, columns, columns + 1));
+  device_state.copy_to_host();
   for (size_t i = 0; i < rows; ++i) {
     for (size_t j = 0; j < columns; ++j) {
       double sum = 0;
@@ -59,9 +60,9 @@ void check_sums(const DeviceMaker& make) {
   std::vector<float> numbers(1'200'001, 1);  // More than one trip through the pinned buffer.
   numbers[7] = 1e12F;
   double total = 5;
-  Mirrors mirrors(bench.gpu);
-  bench.gpu.device().add_up(mirrors.of(std::span(numbers)), numbers.size(), mirrors.of_one(total));
-  mirrors.bring_back();
+  DeviceState device_state(bench.gpu);
+  bench.gpu.device().add_up(device_state.of(std::span(numbers)), numbers.size(), device_state.of_one(total));
+  device_state.copy_to_host();
   require_close(total, 5 + 1'200'000 + double{1e12F}, 0, "a sum in fp64");
 }
 
@@ -71,8 +72,8 @@ void check_reuse(const DeviceMaker& make) {
   Bench bench(make);
   Gpu& gpu = bench.gpu;
   double total = 0;
-  Mirrors mirrors(gpu);
-  double* there = mirrors.of_one(total);
+  DeviceState device_state(gpu);
+  double* there = device_state.of_one(total);
   const PinnedBytes zeros = gpu.pin(kCount * sizeof(float));
   std::fill_n(zeros.get(), kCount * sizeof(float), std::byte{0});
   for (int round = 0; round < 8; ++round) {
@@ -86,7 +87,7 @@ void check_reuse(const DeviceMaker& make) {
     require(memory.get() == reinterpret_cast<std::byte*>(numbers), "freed memory is used again at once");
     gpu.send(memory.get(), zeros.get(), kCount * sizeof(float));
   }
-  mirrors.bring_back();
+  device_state.copy_to_host();
   require_close(total, 8 * kCount, 0, "a sum of ones");
 }
 

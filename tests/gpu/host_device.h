@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "device/device.h"
+#include "gpu/device.h"
 
 namespace headrace {
 

@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "conformance.h"
-#include "runtime/machine.h"
+#include "runtime/os/machine.h"
 
 namespace headrace {
 namespace {

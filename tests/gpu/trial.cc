@@ -1,11 +1,11 @@
 #include "trial.h"
 
 #include "base/random.h"
-#include "learn/kmeans_trainer.h"
-#include "learn/pca_trainer.h"
-#include "learn/standardise.h"
-#include "model/score_rows.h"
+#include "learners/kmeans/kmeans_trainer.h"
+#include "learners/pca/pca_trainer.h"
 #include "prep/fit_transforms.h"
+#include "train/score_rows.h"
+#include "train/standardise.h"
 
 namespace headrace {
 namespace {
@@ -109,8 +109,7 @@ MadeTable click_table(size_t rows) {
 Trial::Trial(const Table& table, const TrialOptions& given)
     : options(given),
       context(
-          {.memory = 8 * kGiB, .threads = given.threads, .scratch_folders = {std::filesystem::temp_directory_path()}},
-          reference_kernels()),
+          {.memory = 8 * kGiB, .threads = given.threads, .scratch_folders = {std::filesystem::temp_directory_path()}}),
       store(context, {}, {}),
       dataset(context, store, table,
               {.target = needs_target(given.kind) ? given.target : "", .weight = given.weight, .test_share = 0.2}) {
@@ -164,9 +163,9 @@ double Trial::train() {
     scan.run(trainer->placed(*pass), 0, [&](const Features& window, uint64_t) {
       trainer->consume(window);
       rows_seen += window.rows;
-      if (options.pauses) trainer->bring_back();
+      if (options.pauses) trainer->copy_to_host();
     });
-    trainer->bring_back();
+    trainer->copy_to_host();
     trainer->finish_pass();
   }
   const double seconds = watch.seconds();

@@ -3,12 +3,12 @@
 
 #include <functional>
 
-#include "../core/made_table.h"
-#include "device/gpu.h"
-#include "exec/scan.h"
-#include "learn/linear_trainer.h"
-#include "learn/mlp_trainer.h"
+#include "gpu/gpu.h"
+#include "learners/linear/linear_trainer.h"
+#include "learners/mlp/mlp_trainer.h"
+#include "made_table.h"
 #include "model/model.h"
+#include "scan/scan.h"
 
 namespace headrace {
 

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "io/source_reader.h"
-#include "io/text/cell_converter.h"
+#include "values/cell_converter.h"
 
 namespace headrace {
 

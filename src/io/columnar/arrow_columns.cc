@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "io/arrow_types.h"
-#include "io/limits.h"
+#include "values/limits.h"
 
 namespace headrace {
 namespace {

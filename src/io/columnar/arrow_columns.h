@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "io/layout.h"
+#include "values/layout.h"
 
 namespace headrace {
 

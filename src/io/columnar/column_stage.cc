@@ -1,6 +1,7 @@
 #include "io/columnar/column_stage.h"
 
-#include "compute/block_codec.h"
+#include "kernels/block_codec.h"
+#include "kernels/kernels.h"
 
 namespace headrace {
 namespace {
@@ -40,7 +41,7 @@ void ColumnStage::add_group(std::vector<size_t> indices, const Batch& whole, con
     decode(std::min(piece_rows_ - first % piece_rows_, rows_ - first), piece);
     for (BatchColumn& column : piece.columns) job_.settle_numbers(column);
     piece.view(0, piece.rows, block_);
-    pack_block(job_.context.kernels(), block_, packed_);
+    pack_block(vector_kernels(), block_, packed_);
     group.pieces.push_back({first, first + piece.rows, scratch_.append(packed_), packed_.size(),
                             piece.sparse_values(0, piece.rows) * sizeof(SparseValue)});
     job_.context.check_cancelled();
@@ -66,7 +67,7 @@ void ColumnStage::read(uint64_t first, size_t count, Batch& batch) {
     scratch_.read(piece.address, std::span(packed_).first(piece.size));
     unpack_block(packed_, block_);
     for (size_t i = 0; i < group.indices.size(); ++i)
-      append_cells(job_.context.kernels(), block_.columns.at(i), offset, count, batch.columns[group.indices[i]]);
+      append_cells(vector_kernels(), block_.columns.at(i), offset, count, batch.columns[group.indices[i]]);
   }
 }
 

@@ -7,7 +7,7 @@
 #include "io/columnar/arrow_columns.h"
 #include "io/columnar/batch_reader.h"
 #include "io/columnar/columnar_formats.h"
-#include "io/limits.h"
+#include "values/limits.h"
 
 namespace headrace {
 namespace {

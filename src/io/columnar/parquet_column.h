@@ -5,9 +5,9 @@
 
 #include <memory>
 
-#include "compute/kernels.h"
 #include "io/source/source.h"
-#include "io/text/cell_converter.h"
+#include "kernels/kernels.h"
+#include "values/cell_converter.h"
 
 namespace headrace {
 

@@ -3,8 +3,8 @@
 
 #include <parquet/arrow/reader.h>
 
-#include "io/layout.h"
 #include "io/source/source.h"
+#include "values/layout.h"
 
 namespace headrace {
 

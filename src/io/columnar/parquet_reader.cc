@@ -17,6 +17,7 @@
 #include "io/columnar/parquet_batches.h"
 #include "io/columnar/parquet_column.h"
 #include "io/columnar/parquet_file.h"
+#include "kernels/kernels.h"
 
 namespace headrace {
 namespace {
@@ -237,7 +238,7 @@ class ParquetReader final : public SourceReader {
   const std::unique_ptr<parquet::arrow::FileReader> reader_;
   const std::shared_ptr<parquet::FileMetaData> metadata_;
   std::vector<uint64_t> group_starts_{0};
-  DecodeScratch scratch_{job_.context.kernels()};
+  DecodeScratch scratch_{vector_kernels()};
   int group_ = 0;
   uint64_t row_ = 0;
   uint64_t run_start_ = 0;

@@ -10,10 +10,10 @@
 #include "io/arrow_status.h"
 #include "io/columnar/arrow_json.h"
 #include "io/columnar/columnar_formats.h"
-#include "io/limits.h"
 #include "io/locate/partition_folders.h"
 #include "io/source/file_names.h"
 #include "io/text/record_cutter.h"
+#include "values/limits.h"
 
 namespace headrace {
 namespace {

@@ -12,7 +12,6 @@
 #include "io/locate/partition_folders.h"
 #include "io/source/file_names.h"
 #include "io/source/pipe.h"
-#include "runtime/workers.h"
 
 namespace headrace {
 namespace {
@@ -251,13 +250,14 @@ class Finder {
 
 }  // namespace
 
-std::vector<Source> find_sources(Context& context, const std::vector<std::string>& locations) {
+std::vector<Source> find_sources(Context& context, const NamedTables& named,
+                                 const std::vector<std::string>& locations) {
   std::map<std::string, Source> sources;
   ManagedTables tables(context);
   std::string replaced;
   for (const std::string& location : locations) {
-    if (const Source* table = context.lent(location)) {
-      sources.try_emplace(location, *table);
+    if (named.lent.contains(location)) {
+      sources.try_emplace(location, named.lent.at(location));
       continue;
     }
     if (location == "-") {
@@ -287,20 +287,21 @@ std::vector<Source> find_sources(Context& context, const std::vector<std::string
   return sorted;
 }
 
-void remove_held_out(Context& context, const std::vector<std::string>& held_out, std::vector<Source>& sources) {
+void remove_held_out(Context& context, const NamedTables& named, const std::vector<std::string>& held_out,
+                     std::vector<Source>& sources) {
   std::vector<std::string> locations = held_out;
   std::error_code ignored;
   // A pipe can be read only once, and is no file of a folder.
   std::erase_if(locations, [&](const std::string& location) {
-    return location == "-" || context.lent(location) != nullptr || std::filesystem::is_other(location, ignored) ||
-           (context.workers() != nullptr && !context.workers()->cluster().parts_of(location).empty());
+    return location == "-" || named.lent.contains(location) || std::filesystem::is_other(location, ignored) ||
+           (named.is_distributed && named.is_distributed(location));
   });
   const auto place_of = [&](const Source& source) {
     return source.remote || source.path.empty() ? source.name
                                                 : std::filesystem::weakly_canonical(source.path, ignored).string();
   };
   std::set<std::string> places;
-  for (const Source& source : find_sources(context, locations)) places.insert(place_of(source));
+  for (const Source& source : find_sources(context, named, locations)) places.insert(place_of(source));
   if (places.empty()) return;
   const size_t removed =
       std::erase_if(sources, [&](const Source& source) { return places.contains(place_of(source)); });
@@ -313,11 +314,11 @@ void remove_held_out(Context& context, const std::vector<std::string>& held_out,
                  formatted("not trained on, since --test names them too: {}", plural(removed, "file")));
 }
 
-void check_unread_inputs(Context& context, const std::vector<std::string>& locations) {
+void check_unread_inputs(Context& context, const NamedTables& named, const std::vector<std::string>& locations) {
   ManagedTables tables(context);
   for (const std::string& location : locations) {
     const std::string path = local_path(location);
-    if (path.empty() || context.lent(location) != nullptr) continue;
+    if (path.empty() || named.lent.contains(location)) continue;
     context.outputs().check_input(printable(path), path == "-" ? "/dev/stdin" : path);
     try {
       std::error_code ignored;

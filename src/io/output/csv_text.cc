@@ -10,7 +10,7 @@
 #include "io/arrow_status.h"
 #include "io/columnar/arrow_json.h"
 #include "io/columnar/arrow_values.h"
-#include "io/text/parse_values.h"
+#include "values/parse_values.h"
 
 namespace headrace {
 namespace {

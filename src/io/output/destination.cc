@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "base/text.h"
-#include "runtime/standard_streams.h"
+#include "runtime/os/standard_streams.h"
 
 namespace headrace {
 

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "io/arrow_status.h"
-#include "runtime/machine.h"
+#include "runtime/os/machine.h"
 
 namespace headrace {
 namespace {

@@ -13,7 +13,7 @@
 #include "io/columnar/array_memory.h"
 #include "io/columnar/arrow_values.h"
 #include "io/source/file_names.h"
-#include "io/text/cell_converter.h"
+#include "values/cell_converter.h"
 
 namespace headrace {
 namespace {
@@ -25,7 +25,7 @@ constexpr uint64_t kChunkFooterBytes = 2 * kKiB;
 constexpr size_t kLongestStatistic = 64;
 /// For all columns' dictionaries together. Their hash tables are up to 32 times as large, and never below 64 KiB each.
 constexpr uint64_t kDictionaryBytes = 256 * kKiB;
-constexpr size_t kMostDictionaries = 128;
+constexpr size_t kMaxDictionaries = 128;
 
 /// The footer stays in memory to the end. Row groups grow with it, so that it grows only as the root of the file's
 /// size.
@@ -135,7 +135,7 @@ TableWriter::TableWriter(Context& context, const std::string& location, std::sha
       ++dictionaries;
     }
   }
-  if (dictionaries > kMostDictionaries) properties.disable_dictionary();
+  if (dictionaries > kMaxDictionaries) properties.disable_dictionary();
   properties.dictionary_pagesize_limit(static_cast<int64_t>(kDictionaryBytes / std::max<size_t>(dictionaries, 1)));
   parquet_ = check(parquet::arrow::FileWriter::Open(
       *schema_, arrow::system_memory_pool(), std::make_shared<DestinationStream>(destination_, failure_),

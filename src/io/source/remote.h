@@ -7,7 +7,7 @@
 
 #include "io/source/object_store.h"
 #include "runtime/context.h"
-#include "runtime/file.h"
+#include "runtime/os/file.h"
 
 namespace headrace {
 

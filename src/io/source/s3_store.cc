@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "io/arrow_status.h"
 #include "io/source/stores.h"
-#include "runtime/file.h"
+#include "runtime/os/file.h"
 
 namespace headrace {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "io/source/read_memory.h"
 #include "io/source/remote.h"
-#include "runtime/crash_note.h"
-#include "runtime/file.h"
+#include "runtime/os/crash_note.h"
+#include "runtime/os/file.h"
 
 namespace headrace {
 

@@ -1,7 +1,7 @@
 #include "io/text/column_profile.h"
 #include <cmath>
 #include "base/hash.h"
-#include "io/text/parse_time.h"
+#include "values/parse_time.h"
 
 namespace headrace {
 namespace {

@@ -3,8 +3,8 @@
 #include <bitset>
 #include <span>
 
-#include "io/text/cell_converter.h"
 #include "io/text/role_profile.h"
+#include "values/cell_converter.h"
 
 namespace headrace {
 

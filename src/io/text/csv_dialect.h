@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/text/cell_converter.h"
 #include "io/text/record_cutter.h"
+#include "values/cell_converter.h"
 
 namespace headrace {
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "io/text/parse_time.h"
-#include "io/text/parse_values.h"
+#include "values/parse_time.h"
+#include "values/parse_values.h"
 
 namespace headrace {
 

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <set>
 
-#include "io/text/cell_converter.h"
 #include "io/text/csv_head.h"
+#include "values/cell_converter.h"
 
 namespace headrace {
 namespace {

@@ -1,6 +1,5 @@
 #include <numeric>
 
-#include "io/limits.h"
 #include "io/text/column_profile.h"
 #include "io/text/csv_dialect.h"
 #include "io/text/csv_header.h"
@@ -8,6 +7,7 @@
 #include "io/text/text_formats.h"
 #include "io/text/totals_row.h"
 #include "io/unpack/workbook.h"
+#include "values/limits.h"
 
 namespace headrace {
 namespace {

@@ -1,6 +1,6 @@
 #include "io/text/csv_record.h"
 
-#include "io/limits.h"
+#include "values/limits.h"
 
 namespace headrace {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "io/layout.h"
+#include "values/layout.h"
 
 namespace headrace {
 

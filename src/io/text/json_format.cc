@@ -2,11 +2,11 @@
 #include <unordered_map>
 
 #include "io/arrow_status.h"
-#include "io/limits.h"
 #include "io/text/column_profile.h"
-#include "io/text/json_cells.h"
 #include "io/text/text_formats.h"
 #include "io/text/text_reader.h"
+#include "values/json_cells.h"
+#include "values/limits.h"
 
 namespace headrace {
 namespace {

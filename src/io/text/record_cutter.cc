@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/limits.h"
+#include "values/limits.h"
 
 namespace headrace {
 namespace {

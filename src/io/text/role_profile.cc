@@ -2,8 +2,8 @@
 
 #include "data/cells.h"
 #include "data/column_names.h"
-#include "io/text/parse_time.h"
-#include "io/text/scanning.h"
+#include "values/parse_time.h"
+#include "values/scanning.h"
 
 namespace headrace {
 namespace {

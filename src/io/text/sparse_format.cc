@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "io/limits.h"
 #include "io/text/text_formats.h"
 #include "io/text/text_reader.h"
+#include "values/limits.h"
 
 namespace headrace {
 namespace {

@@ -3,8 +3,8 @@
 #include <arrow/array/builder_binary.h>
 
 #include "io/source_reader.h"
-#include "io/text/cell_converter.h"
 #include "io/text/record_cutter.h"
+#include "values/cell_converter.h"
 
 namespace headrace {
 

@@ -5,9 +5,9 @@
 #include <span>
 #include <string>
 
-#include "io/layout.h"
 #include "io/text/transcoder.h"
 #include "io/unpack/byte_stream.h"
+#include "values/layout.h"
 
 namespace headrace {
 

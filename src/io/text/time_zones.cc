@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "base/text.h"
-#include "io/text/parse_time.h"
+#include "values/parse_time.h"
 
 namespace headrace {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "io/layout.h"
+#include "values/layout.h"
 
 namespace headrace {
 

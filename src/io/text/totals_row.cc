@@ -6,8 +6,8 @@
 #include <set>
 
 #include "io/text/csv_record.h"
-#include "io/text/parse_values.h"
 #include "io/text/record_cutter.h"
+#include "values/parse_values.h"
 
 namespace headrace {
 namespace {

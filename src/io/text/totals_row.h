@@ -4,8 +4,8 @@
 #include <optional>
 #include <string_view>
 
-#include "io/layout.h"
 #include "io/source/source.h"
+#include "values/layout.h"
 
 namespace headrace {
 

@@ -1,6 +1,6 @@
 #include "io/unpack/byte_stream.h"
 
-#include "io/limits.h"
+#include "values/limits.h"
 
 namespace headrace {
 

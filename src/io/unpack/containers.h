@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/layout.h"
 #include "io/unpack/byte_stream.h"
+#include "values/layout.h"
 
 namespace headrace {
 

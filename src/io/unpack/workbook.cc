@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "io/arrow_status.h"
-#include "io/limits.h"
-#include "io/text/scanning.h"
 #include "io/unpack/workbook_parts.h"
+#include "values/limits.h"
+#include "values/scanning.h"
 
 namespace headrace {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "headrace/options.h"
-#include "io/layout.h"
 #include "io/unpack/byte_stream.h"
+#include "values/layout.h"
 
 namespace headrace {
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "io/arrow_status.h"
-#include "io/limits.h"
+#include "values/limits.h"
 
 namespace headrace {
 namespace {

@@ -3,7 +3,7 @@
 #include <expat.h>
 
 #include "io/arrow_status.h"
-#include "io/limits.h"
+#include "values/limits.h"
 
 namespace headrace {
 namespace {

@@ -11,10 +11,10 @@ namespace {
 
 using namespace html;  // NOLINT(google-build-using-namespace)
 
-constexpr size_t kMostColumns = 300;
-constexpr size_t kMostCorrelated = 24;
-constexpr size_t kMostBars = 15;
-constexpr size_t kMostValues = 6;
+constexpr size_t kMaxShownColumns = 300;
+constexpr size_t kMaxCorrelated = 24;
+constexpr size_t kMaxBars = 15;
+constexpr size_t kMaxValues = 6;
 
 std::string marked(double error, const std::string& text) { return (error > 0 ? "~" : "") + text; }
 
@@ -38,7 +38,7 @@ Html column_card(const ColumnDescription& column, uint64_t rows) {
   Html title = column.name + tag("span class=soft", " " + column.type);
   for (const std::string& flag : column.flags) title += " " + tag("span class=flag", flag);
   std::vector<Bar> common;
-  for (const TopValue& top : std::span(column.top).first(std::min(column.top.size(), kMostValues))) {
+  for (const TopValue& top : std::span(column.top).first(std::min(column.top.size(), kMaxValues))) {
     common.push_back({std::isnan(top.number) ? top.text : value(top.number), share(top.count),
                       marked(static_cast<double>(column.top_shortfall), percent(share(top.count))), kGreen});
   }
@@ -48,7 +48,7 @@ Html column_card(const ColumnDescription& column, uint64_t rows) {
   if (median != column.quantiles.end())
     facts += formatted(" · from {} to {} · median {} · mean {}", value(column.min), value(column.max),
                        marked(column.rank_error, value(median->second)), value(column.mean));
-  const bool is_spread = !column.counts.empty() && column.distinct.value > kMostValues;
+  const bool is_spread = !column.counts.empty() && column.distinct.value > kMaxValues;
   return card(title, (is_spread ? histogram(column) : bars(common)) + tag("p class=note", facts));
 }
 
@@ -59,8 +59,8 @@ Html relation_cards(const DescribeResult& result) {
       items.push_back({column.name, column.explained->value, "~" + percent(column.explained->value)});
   }
   std::ranges::stable_sort(items, std::greater(), &Bar::length);
-  items.resize(std::min(items.size(), kMostBars));
-  const size_t count = result.correlated.size() < 2 ? 0 : std::min(result.correlated.size(), kMostCorrelated);
+  items.resize(std::min(items.size(), kMaxBars));
+  const size_t count = result.correlated.size() < 2 ? 0 : std::min(result.correlated.size(), kMaxCorrelated);
   std::vector<std::vector<HeatCell>> cells(count);
   for (size_t i = 0; i < count * count; ++i) {
     const double r = result.correlations[i / count][i % count];
@@ -126,7 +126,7 @@ std::string to_html(const DescribeResult& result) {
   Html cards;
   double nulls = 0;
   for (size_t c = 0; c < result.columns.size(); ++c) {
-    if (c < kMostColumns) cards += column_card(result.columns[c], result.rows);
+    if (c < kMaxShownColumns) cards += column_card(result.columns[c], result.rows);
     nulls += static_cast<double>(result.columns[c].nulls);
   }
   return fragment(
@@ -138,7 +138,8 @@ std::string to_html(const DescribeResult& result) {
                {percent(nulls / static_cast<double>(result.rows * result.columns.size())), "of the cells are missing"},
                {marked(result.duplicate_rows.error, number(result.duplicate_rows.value)), "duplicate rows"}}) +
           warning_section(result.run) +
-          section(result.columns.size() > kMostColumns ? formatted("The first {} columns", kMostColumns) : "Columns",
+          section(result.columns.size() > kMaxShownColumns ? formatted("The first {} columns", kMaxShownColumns)
+                                                           : "Columns",
                   cards) +
           section("Relations", relation_cards(result)) + run_section(result.run, result.cache, result.query));
 }
@@ -152,7 +153,7 @@ std::string to_html(const AnomalyResult& result) {
     if (count > 0) tripped.push_back({result.columns[c], static_cast<double>(count), format_count(count), kRed});
   }
   std::ranges::stable_sort(tripped, std::greater(), &Bar::length);
-  tripped.resize(std::min(tripped.size(), kMostBars));
+  tripped.resize(std::min(tripped.size(), kMaxBars));
   return fragment(
       "Anomalies in " + quote_list(result.columns, 3),
       formatted("Found with the method {} in {}", result.method, format_duration(result.run.seconds)),

@@ -12,9 +12,9 @@ namespace {
 
 using namespace html;  // NOLINT(google-build-using-namespace)
 
-constexpr size_t kMostImportances = 15;
-constexpr size_t kMostClasses = 26;
-constexpr size_t kMostRows = 100;
+constexpr size_t kMaxImportances = 15;
+constexpr size_t kMaxShownClasses = 26;
+constexpr size_t kMaxRows = 100;
 
 std::string metric_name(const std::string& key) {
   static const std::map<std::string, std::string> kNames{
@@ -95,7 +95,7 @@ Html residual_cards(const Points& sample) {
 Html class_cards(const Scores& scores, const TargetReport& target) {
   std::vector<std::vector<Html>> rows;
   std::vector<std::vector<HeatCell>> cells;
-  for (size_t k = 0; k < std::min(scores.classes.size(), kMostRows); ++k) {
+  for (size_t k = 0; k < std::min(scores.classes.size(), kMaxRows); ++k) {
     const ClassScore& score = scores.classes[k];
     rows.push_back({target.classes[k], number(score.rows), formatted("{:.3f}", score.precision),
                     formatted("{:.3f}", score.recall), formatted("{:.3f}", score.f1)});
@@ -103,7 +103,7 @@ Html class_cards(const Scores& scores, const TargetReport& target) {
     for (const double weight : scores.confusion[k]) row.push_back({number(weight), weight / score.rows});
   }
   const Html classes = table({"Class", ">Rows", ">Precision", ">Recall", ">F1"}, rows);
-  const Html confusion = rows.empty() || rows.size() > kMostClasses ? Html() : heat_map(target.classes, cells);
+  const Html confusion = rows.empty() || rows.size() > kMaxShownClasses ? Html() : heat_map(target.classes, cells);
   const char* note = "The rows of the matrix are the true classes, and its columns the answers.";
   if (rows.size() <= 4) return card("Classes", classes + confusion, note);
   return wide_card("Confusion", confusion, note) + wide_card("Classes", classes);
@@ -111,16 +111,15 @@ Html class_cards(const Scores& scores, const TargetReport& target) {
 
 Html share_cards(const Scores& scores, const Metrics& importance) {
   std::vector<Bar> items;
-  for (const auto& [name, share] : std::span(importance).first(std::min(importance.size(), kMostImportances)))
+  for (const auto& [name, share] : std::span(importance).first(std::min(importance.size(), kMaxImportances)))
     items.push_back({name, share, percent(share)});
-  Html cards =
-      card("Importance", bars(items),
-           importance.size() > kMostImportances ? formatted("The first {} of {}.", kMostImportances, importance.size())
-                                                : "");
+  Html cards = card(
+      "Importance", bars(items),
+      importance.size() > kMaxImportances ? formatted("The first {} of {}.", kMaxImportances, importance.size()) : "");
   for (const auto& [name, values] : scores.series) {
     items.clear();
     const bool are_sizes = name == "cluster_sizes";
-    for (size_t k = 0; k < std::min(values.size(), kMostRows); ++k)
+    for (size_t k = 0; k < std::min(values.size(), kMaxRows); ++k)
       items.push_back({are_sizes ? formatted("cluster {}", k) : formatted("pc{}", k + 1), values[k],
                        are_sizes ? number(values[k]) : percent(values[k])});
     cards += card(metric_name(name), bars(items));

@@ -8,7 +8,7 @@
 namespace headrace::html {
 namespace {
 
-constexpr size_t kMostLayers = 6;
+constexpr size_t kMaxLayers = 6;
 
 using Layers = std::map<std::string, std::vector<double>>;
 
@@ -20,9 +20,9 @@ void stack(Chart& chart, const std::vector<double>& times, const Layers& layers,
   Points upper = lower;
   for (size_t i = 0; i < sizes.size(); ++i) {
     for (size_t t = 0; t < times.size(); ++t) upper[t].second += layers.at(sizes[i].first)[t];
-    if (i >= kMostLayers && i + 1 < sizes.size()) continue;
-    chart.band(upper, lower, static_cast<Colour>(std::min(i, kMostLayers)),
-               i > kMostLayers ? "the rest" : sizes[i].first);
+    if (i >= kMaxLayers && i + 1 < sizes.size()) continue;
+    chart.band(upper, lower, static_cast<Colour>(std::min(i, kMaxLayers)),
+               i > kMaxLayers ? "the rest" : sizes[i].first);
     lower = upper;
   }
 }

@@ -1,0 +1,138 @@
+#include "cluster/shards.h"
+
+#include <numeric>
+
+namespace headrace {
+namespace {
+
+/// A few seconds of work, which pays for sending a large model there and back.
+constexpr double kCellsPerShard = 1U << 27;
+/// Small tables are still shared out among this many.
+constexpr size_t kMinShards = 4;
+constexpr size_t kMaxShards = 1024;
+constexpr size_t kMinSortedUnits = 16;  ///< In a shard.
+
+/// Whether SGD on these rows would learn what it does on all.
+bool resembles(const LabelMix& part, const LabelMix& whole) {
+  if (part.moments.weight == 0) return true;
+  const double rows = std::accumulate(part.bins.begin(), part.bins.end(), 0.0);
+  const double all_rows = std::accumulate(whole.bins.begin(), whole.bins.end(), 0.0);
+  double distance = 0;
+  for (size_t b = 0; b < LabelMix::kBins && rows > 0; ++b) {
+    const double expected = whole.bins[b] * rows / all_rows;
+    const double excess = std::max(0.0, std::abs(part.bins[b] - expected) - 4 * std::sqrt(expected));
+    if (excess > expected / 2 + 4) return false;  // A rare class is all in one place.
+    distance += excess / rows / 2;
+  }
+  const double deviation = whole.moments.deviation();
+  return rows > 0 ? distance <= 0.1 : std::abs(part.moments.mean - whole.moments.mean) <= 0.25 * deviation;
+}
+
+bool are_mixed(const Shards& shards, std::span<const LabelMix> units, const LabelMix& whole) {
+  return std::ranges::all_of(shards, [&](const std::vector<uint32_t>& shard) {
+    LabelMix mix;
+    for (const uint32_t unit : shard) mix.merge(units[unit]);
+    return resembles(mix, whole);
+  });
+}
+
+/// There and back again, so that no shard always gets the higher of two neighbours.
+Shards dealt_by_label(std::span<const LabelMix> units, size_t count) {
+  std::vector<uint32_t> order(units.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(
+      order, {}, [&](uint32_t unit) { return units[unit].moments.weight > 0 ? units[unit].moments.mean : INFINITY; });
+  Shards shards(count);
+  for (size_t i = 0; i < order.size(); ++i)
+    shards[i / count % 2 == 0 ? i % count : count - 1 - i % count].push_back(order[i]);
+  for (std::vector<uint32_t>& shard : shards) std::ranges::sort(shard);
+  return shards;
+}
+
+}  // namespace
+
+std::vector<Unit> units_of(const Table& table) {
+  std::vector<Unit> units;
+  for (size_t f = 0; f < table.files().size(); ++f) {
+    const TableFile& file = table.files()[f];
+    const size_t partitions = file.is_derived ? 0 : file.partitions;
+    if (partitions == 0) units.push_back({f, Unit::kWholeFile});
+    for (size_t p = 0; p < partitions; ++p) units.push_back({f, p});
+  }
+  return units;
+}
+
+LabelMix LabelMix::of(const LabelCounts& counts, const Moments& moments) {
+  LabelMix mix{.moments = moments};
+  for (const auto& [label, count] : counts.labels)
+    mix.bins[stratum_of(label) % kBins] += static_cast<double>(count.rows);
+  return mix;
+}
+
+void LabelMix::merge(const LabelMix& other) {
+  std::ranges::transform(bins, other.bins, bins.begin(), std::plus());
+  moments.merge(other.moments);
+}
+
+size_t shard_count(size_t units, double cells) {
+  const auto wanted = static_cast<size_t>(std::clamp<double>(cells / kCellsPerShard, kMinShards, kMaxShards));
+  return std::bit_floor(std::clamp<size_t>(units, 1, wanted));
+}
+
+Shards stripes(size_t units, size_t count) {
+  Shards shards(count);
+  for (uint32_t unit = 0; unit < units; ++unit) {
+    size_t reversed = 0;
+    for (size_t bit = 1; bit < count; bit *= 2) reversed = 2 * reversed + ((unit & bit) != 0 ? 1 : 0);
+    shards[reversed].push_back(unit);
+  }
+  return shards;
+}
+
+Shards mixed_shards(std::span<const LabelMix> units, size_t count) {
+  LabelMix whole;
+  for (const LabelMix& unit : units) whole.merge(unit);
+  // In rows that are sorted by label, a few pieces differ in more than their labels, and a replica would learn that.
+  double sorted_weight = 0;
+  for (const LabelMix& unit : units) sorted_weight += resembles(unit, whole) ? 0 : unit.moments.weight;
+  if (sorted_weight > whole.moments.weight / 4) count = std::min(count, std::bit_floor(units.size() / kMinSortedUnits));
+  for (; count > 1; count /= 2) {
+    for (const Shards& shards : {stripes(units.size(), count), dealt_by_label(units, count)}) {
+      if (are_mixed(shards, units, whole)) return shards;
+    }
+  }
+  return stripes(units.size(), 1);
+}
+
+void ShardPlacer::note_held(const std::string& worker, std::span<const uint32_t> units) {
+  held_[worker].insert(units.begin(), units.end());
+}
+
+std::vector<std::string> ShardPlacer::place(const Shards& shards, const std::vector<std::string>& workers) const {
+  // Neighbouring shards are merged first, so at a tie they go to the same worker.
+  const auto usual = [&](size_t shard) { return shard * workers.size() / shards.size(); };
+  std::map<uint32_t, size_t> shard_of;
+  for (size_t s = 0; s < shards.size(); ++s) {
+    for (const uint32_t unit : shards[s]) shard_of[unit] = s;
+  }
+  std::vector<std::tuple<size_t, bool, size_t, size_t>> offers;  // Units held, whether it is usual, shard and worker.
+  for (size_t w = 0; w < workers.size(); ++w) {
+    std::vector<size_t> counts(shards.size());
+    if (knows(workers[w])) {
+      for (const uint32_t unit : held_.at(workers[w])) ++counts[shard_of.at(unit)];
+    }
+    for (size_t s = 0; s < shards.size(); ++s) offers.emplace_back(counts[s], usual(s) == w, s, w);
+  }
+  std::ranges::sort(offers, std::greater());
+  const size_t most = (shards.size() + workers.size() - 1) / workers.size();
+  std::vector<size_t> loads(workers.size());
+  std::vector<std::string> placed(shards.size());
+  for (const auto& [count, is_usual, shard, worker] : offers) {
+    if (!placed[shard].empty() || loads[worker] == most) continue;
+    placed[shard] = workers[worker];
+    ++loads[worker];
+  }
+  return placed;
+}
+
+}  // namespace headrace

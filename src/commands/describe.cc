@@ -1,0 +1,80 @@
+#include <arrow/array.h>
+
+#include "analyze/describe/description.h"
+#include "io/columnar/arrow_values.h"
+#include "job/analysis_job.h"
+#include "job/side_files.h"
+#include "report/report.h"
+
+namespace headrace {
+namespace {
+
+/// Of a frequent value, as it is reported.
+constexpr size_t kMaxNameBytes = 4096;
+
+void find_names(Context& context, const FileTable& table, size_t file, size_t partition,
+                DescriptionRequest::Names& names) {
+  const FileColumns& columns = *table.files()[file].columns;
+  std::vector<size_t> places;  // Among the file's columns.
+  std::vector<std::string> kept;
+  for (size_t c = 0; c < columns.indices.size(); ++c) {
+    const auto wanted = names.lower_bound({columns.indices[c], 0});
+    if (wanted == names.end() || wanted->first.first != columns.indices[c]) continue;
+    places.push_back(c);
+    kept.push_back(columns.schema[c].name);
+  }
+  if (kept.empty()) return;
+  const Reservation memory =
+      context.budget().reserve(table.files()[file].reader_bytes + kKeptBatchesBytes, "reading the data");
+  const auto reader = table.open(file, kept, nullptr);
+  Batch batch(columns.schema);
+  reader->start(partition);
+  for (size_t left = names.size(); left > 0 && reader->read(batch, batch_rows(columns.width));
+       context.check_cancelled()) {
+    const auto arrays = reader->take_kept();
+    for (size_t k = 0; k < places.size(); ++k) {
+      for (size_t row = 0; row < batch.rows; ++row) {
+        const auto name = names.find({columns.indices[places[k]], batch.columns[places[k]].hashes[row]});
+        if (name == names.end() || !name->second.empty()) continue;
+        name->second = shortened(trim(text_at(*arrays[k], static_cast<int64_t>(row))), kMaxNameBytes);
+        --left;
+      }
+    }
+  }
+  reader->check_unchanged();
+}
+
+DescribeResult run_describe(const DescribeOptions& options, const Observer& observer) {
+  AnalysisJob job("describe", options, "", options.report, observer, [&](const Schema& all) {
+    std::vector<std::string> names = options.columns.empty() ? column_names(all) : std::vector<std::string>();
+    for (const std::string& name : options.columns) names.push_back(all[require_column(all, name, "--columns")].name);
+    if (!options.target.empty()) names.push_back(all[require_column(all, options.target, "--target")].name);
+    return names;
+  });
+  const FileTable& table = job.table();
+  DescriptionRequest request{
+      job.column_order(), std::nullopt, options.columns.empty(),
+      [&](size_t file, size_t partition, auto& names) { find_names(job.context(), table, file, partition, names); }};
+  if (!options.target.empty()) request.target = find_column(table.schema(), options.target);
+  if (request.target && kind_of(table.schema()[*request.target].type) == CellKind::kSparse) {
+    throw Error(ErrorKind::kUsage, "bad_option",
+                formatted("--target: {} has several values in each row", quote(options.target)),
+                "Name a column of numbers or labels.");
+  }
+  BlockSource source = job.source(table);
+  DescribeResult result;
+  describe_table(source, request, result);
+  job.bad_rows().append_from(table, source.partitions_with_bad_rows());
+  job.expect_rows(result.rows);
+  job.finish(source, result);
+  save_report(job.context(), options.report, [&] { return to_page(to_html(result)); });
+  return result;
+}
+
+}  // namespace
+
+DescribeResult describe(const DescribeOptions& options, const Observer& observer) {
+  return run_guarded([&] { return run_describe(options, observer); });
+}
+
+}  // namespace headrace

@@ -1,0 +1,82 @@
+#include "base/text.h"
+#include "headrace/engine.h"
+#include "job/model_store.h"
+#include "job/side_files.h"
+#include "job/training/test_set.h"
+#include "report/report.h"
+#include "train/score_rows.h"
+
+namespace headrace {
+namespace {
+
+/// A sample of the training rows shows them in any file or query. A whole known file shows them where that is too
+/// small.
+void warn_of_training_rows(Context& context, const EvaluateOptions& options, const FileTable& table, const Model& model,
+                           bool found_rows) {
+  const std::optional<std::string> file = options.query.where.empty() ? trained_file(table, model) : std::nullopt;
+  if (!file && !found_rows) return;
+  context.warn(
+      "scoring_training_rows",
+      formatted("{} has rows that the model was trained on, so the scores are too good. {}", file.value_or("the data"),
+                model.held_rows_out() ? "Pass --rows test to score the others." : "Score it on other rows."));
+}
+
+EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& observer) {
+  JobFiles files{.inputs = {options.model}};
+  files.reads(options.data, options.query).writes("", options.read).writes_report(options.report);
+  Job job(options.run, observer, files, true, Job::cluster_of(options.run));
+  check_report(job.context, options.report);
+  const LoadedModel loaded = load_model(job, options.model);
+  const Model& model = *loaded.model;
+  if (!options.by.empty() && !model.target.is_supervised())
+    throw Error(ErrorKind::kUsage, "bad_option", "--by needs a model with a target",
+                "Choose each group's rows with --where.");
+  TestSet test(job, model,
+               {.data = options.data,
+                .query = options.query,
+                .test_where = options.test_where,
+                .read = options.read,
+                .columns = {.allows_unknown = options.allow_unknown}},
+               options.rows, options.by);
+  const Schema& schema = test.input->table().schema();
+  if (!options.by.empty() &&
+      kind_of(schema[require_column(find_column(schema, options.by) ? schema : test.input->table().all_columns(),
+                                    options.by, "--by")]
+                  .type) == CellKind::kSparse)
+    throw Error(ErrorKind::kUsage, "bad_option",
+                formatted("--by: {} has several values in each row", quote(options.by)),
+                "Name a column of labels or numbers.");
+  BadRowsFile bad_rows(job.context, options.read, "-");
+  test.list_bad_rows(bad_rows);
+
+  const bool is_training = options.rows == RowChoice::kTrain;
+  ScoredRows scored = score_rows(job.context, test.dataset, model,
+                                 {is_training ? std::optional(TrainingRows::kAll) : std::nullopt, options.by,
+                                  !is_training, options.rows == RowChoice::kAll});
+  if (options.rows == RowChoice::kAll)
+    warn_of_training_rows(job.context, options, test.input->table(), model, scored.has_training_rows);
+  bad_rows.commit();
+  const RowCounts& rows = test.dataset.totals().rows;
+  EvaluateResult result{.target = model.target_report(),
+                        .model = model.report(display_name(options.model)),
+                        .skipped_rows = test.dataset.skipped_rows() +
+                                        (is_training ? rows.training() : rows.of(Side::kTest)) - scored.scores.rows +
+                                        bad_rows.count(),
+                        .test = std::move(scored.scores),
+                        .cache = job.cache_report({&test.dataset}),
+                        .run = job.report(),
+                        .query = test.input->query_report(),
+                        .by = options.by,
+                        .groups = std::move(scored.groups),
+                        .importance = model.record.importance};
+  save_report(job.context, options.report, [&] { return to_page(to_html(result)); });
+  return result;
+}
+
+}  // namespace
+
+EvaluateResult evaluate(const EvaluateOptions& options, const Observer& observer) {
+  return run_guarded([&] { return run_evaluate(options, observer); });
+}
+
+}  // namespace headrace

@@ -1,0 +1,189 @@
+#include "base/text.h"
+#include "gpu/gpu_choice.h"
+#include "headrace/engine.h"
+#include "job/model_store.h"
+#include "job/side_files.h"
+#include "job/training/test_set.h"
+#include "job/training/training_data.h"
+#include "report/report.h"
+#include "train/describe_training.h"
+#include "train/fit.h"
+#include "train/score_rows.h"
+
+namespace headrace {
+namespace {
+
+/// Refuses an output that cannot be written, before any time is spent. Returns where checkpoints go.
+Path check_output(const Context& context, const TrainOptions& options) {
+  if (options.output.empty()) {
+    if (!options.resume) return {};
+    throw Error(ErrorKind::kUsage, "missing_option", "--resume needs the model's file, beside which checkpoints lie",
+                "Give the same --output as before.");
+  }
+  check_model_name(options.output);
+  const Destination trial(context, options.output);
+  return is_url(options.output)
+             ? context.scratch_folders().front() / (digest_of(display_name(options.output)).hex() + ".checkpoint")
+             : Path(options.output + ".checkpoint");
+}
+
+struct TrainedModel {
+  Model model;
+  Reservation memory;
+  bool knows_all_labels = true;  ///< No test row has a class that the model lacks.
+};
+
+/// The options that shape a model, for people to read.
+std::map<std::string, std::string> options_text(const TrainOptions& options) {
+  std::vector<std::string> crosses;
+  for (const auto& [left, right] : options.crosses) crosses.push_back(left + ":" + right);
+  std::vector<std::string> types;
+  for (const auto& [name, type] : options.read.types) types.push_back(name + "=" + type);
+  std::map<std::string, std::string> text{
+      {"drop", join(options.drop, ",")},
+      {"classes", join(options.classes, ",")},
+      {"weight", options.weight},
+      {"cross", join(crosses, ",")},
+      {"types", join(types, ",")},
+      {"where", options.query.where},
+      {"split", options.split ? format_number(*options.split) : ""},
+      {"test-where", options.test_where},
+      {"split-key", options.split_key},
+      {"split-time", options.split_time},
+      {"split-random", options.split_random ? "yes" : ""},
+      {"allow-leak", options.allow_leak ? "yes" : ""},
+      {"stratify", options.stratify ? "yes" : ""},
+      {"epochs", options.epochs ? std::to_string(*options.epochs) : ""},
+      {"seed", std::to_string(options.seed)},
+      {"balance", std::array{"", "weights", "resample"}.at(static_cast<size_t>(options.balance))},
+      {"threshold", options.threshold},
+      {"sample", options.sample < 1 ? format_number(options.sample) : ""}};
+  std::erase_if(text, [](const auto& item) { return item.second.empty(); });
+  return text;
+}
+
+/// Trains and scores one model. Its checkpoint stays until the model is saved.
+TrainedModel train_model(Job& job, const FitRequest& request, BadRowsFile* bad_rows, TrainResult& result) {
+  Context& context = job.context;
+  const TrainOptions& options = request.options;
+  const bool is_format_2 = request.checkpoint_version == kFirstCheckpointVersion;
+  TrainingData data(job, options,
+                    {needs_target(request.settings.kind), request.start, request.settings.kind, is_format_2});
+  Dataset& dataset = data.dataset();
+  Model model =
+      context.timed("prepare", [&] { return data.prepare_model(request.settings.transforms, request.settings.kind); });
+  const std::unique_ptr<TestSet> test = open_test_set(job, options, data.input(), model, is_format_2);
+  if (bad_rows != nullptr) data.list_bad_rows(*bad_rows);
+  if (bad_rows != nullptr && test) test->list_bad_rows(*bad_rows);
+
+  model.record.options = options_text(options);
+  Reservation memory = fit(job, dataset, request, model, result);
+  context.timed("prepare", [&] { describe_training(context, dataset, model); });
+  Dataset& test_rows = test ? test->dataset : dataset;
+  ScoredRows scored = score_rows(context, test_rows, model, {.warns = true, .seeks_training_rows = test != nullptr});
+  if (scored.has_training_rows)
+    context.warn("scoring_training_rows",
+                 "the files of --test have rows that the model was trained on, so the scores are too good");
+  result.test = std::move(scored.scores);
+  const bool knows_all_labels = result.test.rows == test_rows.totals().rows.of(Side::kTest);
+  result.train_rows = dataset.totals().rows.training();
+  result.skipped_rows = dataset.skipped_rows() + (test ? test_rows.skipped_rows() : 0) +
+                        test_rows.totals().rows.of(Side::kTest) - result.test.rows;
+  if (result.test.rows == 0 && !model.target.is_supervised()) {
+    result.test = score_rows(context, dataset, model, {.training = TrainingRows::kAll}).scores;
+    result.test.rows = 0;
+  }
+  result.cache = job.cache_report({&dataset, test ? &test_rows : nullptr});
+  result.query = data.input().query_report();
+  result.table = data.report();
+  return {std::move(model), std::move(memory), knows_all_labels};
+}
+
+/// The same job with no row held out.
+TrainOptions on_all_rows(TrainOptions options) {
+  if (!options.test.empty() && !options.query.sql.empty() && options.data.empty()) {
+    throw Error(ErrorKind::kUsage, "bad_option", "--refit cannot add the files of --test to a query's rows",
+                "Have the query give all rows, and choose the test rows with --test-where.");
+  }
+  std::ranges::move(std::exchange(options.test, {}), std::back_inserter(options.data));
+  options.test_where.clear();
+  options.split_random |= options.stratify;
+  options.stratify = options.refit = false;
+  options.split = 0;
+  return options;
+}
+
+/// More rows may add a class, but must not otherwise change what is predicted.
+void keep_target(const TrainedModel& scored, TrainOptions& refit) {
+  const Target& target = scored.model.target;
+  if (target.task == Task::kRegression) refit.task = target.task;
+  refit.classifies = target.task < Task::kRegression && !refit.task;
+  if (target.task == Task::kBinary && scored.knows_all_labels) refit.positive = target.labels[1];
+}
+
+TrainResult run_train(const TrainOptions& options, const Observer& observer) {
+  check_split_options(options);
+  JobFiles files = files_of(options);
+  if (!options.output.empty() && !is_url(options.output)) {
+    for (const char* ending : {".checkpoint", ".checkpoint-refit"})
+      files.outputs.emplace_back("the checkpoint", options.output + ending);
+  }
+  Job job(options.run, observer, files, true, Job::cluster_of(options.run));
+  Context& context = job.context;
+  const std::optional<LoadedModel> earlier =
+      options.init.empty() ? std::nullopt : std::optional(load_model(job, options.init));
+  const Model* start = earlier ? earlier->model.get() : nullptr;
+  LearnerSettings settings = read_settings(options, start);
+  context.budget().expect(usual_job_bytes(settings.kind, 0));
+  const Path checkpoint = check_output(context, options);
+  check_report(context, options.report);
+  if (options.run.device == DeviceChoice::kCuda && !job.workers && settings.kind != ModelKind::kTrees)
+    open_gpu(context, options.run);
+  TrainOptions refit = options.refit ? on_all_rows(options) : TrainOptions();
+  const Path refit_checkpoint = checkpoint.empty() ? "" : checkpoint.string() + "-refit";
+
+  const uint64_t version = options.resume ? checkpoint_version(checkpoint) : kCheckpointVersion;
+
+  TrainResult result;
+  BadRowsFile bad_rows(context, options.read, options.output);
+  TrainedModel trained = train_model(job, {options, settings, start, checkpoint, version}, &bad_rows, result);
+  Model& model = trained.model;
+  if (options.refit && result.test.rows > 0) {
+    TrainResult::Refit& summary = result.refit.emplace(0, model.digest().hex());
+    if (start == nullptr && version == kCheckpointVersion) keep_target(trained, refit);
+    trained = {};
+    refit.resume = options.resume && stamp_of(refit_checkpoint);
+    const auto chosen = std::ranges::find(result.search, true, &CandidateReport::chosen);
+    if (chosen != result.search.end()) settings.candidates = {settings.candidates[chosen - result.search.begin()]};
+    TrainResult second;
+    trained = train_model(job, {refit, settings, start, refit_checkpoint, version}, nullptr, second);
+    summary.rows = second.train_rows;
+    model.record.options["refit"] = "yes";
+  }
+  std::tie(model.record.metrics, model.record.baseline) = std::pair(result.test.metrics, result.test.baseline);
+  bad_rows.commit();
+  if (!options.output.empty()) {
+    context.timed("save", [&] { save_model(context, model, options.output); });
+    remove_checkpoint(checkpoint);
+    remove_checkpoint(refit_checkpoint);
+  }
+
+  result.target = model.target_report();
+  result.model = model.report(display_name(options.output));
+  for (const Column& input : model.transforms.inputs) result.features.emplace_back(input.name, type_name(input.type));
+  result.updates = model.record.updates;
+  result.skipped_rows += bad_rows.count();
+  result.importance = model.record.importance;
+  result.trained = std::make_shared<Model>(std::move(model));
+  result.run = job.report();
+  save_report(context, options.report, [&] { return to_page(to_html(result)); });
+  return result;
+}
+
+}  // namespace
+
+TrainResult train(const TrainOptions& options, const Observer& observer) {
+  return run_guarded([&] { return run_train(options, observer); });
+}
+
+}  // namespace headrace

@@ -1,0 +1,207 @@
+// The Device on CUDA. The kernels themselves are in device/, where they also compile for the host.
+#include <cublas_v2.h>
+#include <cuda_runtime.h>
+#include <nvtx3/nvToolsExt.h>
+
+#include <cub/device/device_for.cuh>
+#include <cub/device/device_reduce.cuh>
+
+#include "gpu/device.h"
+#include "headrace/error.h"
+
+namespace headrace {
+namespace {
+
+/// An event is used again after this many marks. Waiting for an older mark then waits for a later one.
+constexpr size_t kEvents = 64;
+/// cuBLAS repeats its results only with a workspace of its own. It asks for this much on Hopper.
+constexpr size_t kWorkspaceBytes = size_t{32} << 20;
+constexpr int kOldestGeneration = 8;
+
+[[noreturn]] void fail(const std::string& what, bool lacks_memory) {
+  cudaGetLastError();  // Or a later job on this thread would report it too.
+  if (lacks_memory) {
+    throw Error(ErrorKind::kResources, "gpu_taken", "CUDA ran out of memory: " + what,
+                "See what else uses the GPU with nvidia-smi, pass a smaller --gpu-memory, or pass --device cpu.");
+  }
+  throw Error(ErrorKind::kInternal, "gpu_failed", "CUDA failed: " + what, "Pass --device cpu.");
+}
+
+void check(cudaError_t status) {
+  if (status != cudaSuccess) fail(cudaGetErrorString(status), status == cudaErrorMemoryAllocation);
+}
+
+void check(cublasStatus_t status) {
+  if (status != CUBLAS_STATUS_SUCCESS) fail(cublasGetStatusString(status), status == CUBLAS_STATUS_ALLOC_FAILED);
+}
+
+Error unusable(const std::string& cause, const std::string& remedy) {
+  return {ErrorKind::kUsage, "no_device", "CUDA cannot be used: " + cause, remedy};
+}
+
+cudaDataType_t type_of(const Matrix& matrix) {
+  return matrix.precision == Precision::kFp32   ? CUDA_R_32F
+         : matrix.precision == Precision::kBf16 ? CUDA_R_16BF
+                                                : CUDA_R_16F;
+}
+
+struct Widen {
+  __host__ __device__ double operator()(float number) const { return number; }
+};
+
+struct AddOne {
+  const double* term;
+  double* total;
+
+  __device__ void operator()(uint32_t /*index*/) const { *total += *term; }
+};
+
+template <class Handle>
+using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(std::string name) : name_(std::move(name)) {
+    for (Queue& queue : queues_) {
+      cudaStream_t stream = nullptr;
+      check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+      queue.stream = {stream, cudaStreamDestroy};
+      for (Owned<cudaEvent_t>& owned : queue.events) {
+        cudaEvent_t event = nullptr;
+        check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+        owned = {event, cudaEventDestroy};
+      }
+    }
+    void* workspace = nullptr;
+    check(cudaMalloc(&workspace, kWorkspaceBytes + 2 * kSumBytes));
+    workspace_ = {static_cast<std::byte*>(workspace), cudaFree};
+    cublasHandle_t blas = nullptr;
+    check(cublasCreate(&blas));
+    blas_ = {blas, cublasDestroy};
+    check(cublasSetStream(blas, stream(Stream::kCompute)));
+    check(cublasSetWorkspace(blas, workspace, kWorkspaceBytes));
+    check(cublasSetMathMode(blas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+  }
+
+  [[nodiscard]] std::string name() const override { return name_; }
+  [[nodiscard]] uint64_t free_bytes() const override {
+    size_t free = 0;
+    size_t total = 0;
+    check(cudaMemGetInfo(&free, &total));
+    return free;
+  }
+
+  [[nodiscard]] std::byte* reserve(size_t bytes) override {
+    void* memory = nullptr;
+    const cudaError_t status = cudaMalloc(&memory, bytes);
+    if (status != cudaErrorMemoryAllocation) check(status);
+    if (status == cudaSuccess) return static_cast<std::byte*>(memory);
+    cudaGetLastError();  // Or the next launch would report it.
+    return nullptr;
+  }
+  void release(std::byte* memory) noexcept override { cudaFree(memory); }
+  [[nodiscard]] std::byte* pin(size_t bytes) override {
+    void* memory = nullptr;
+    const cudaError_t status = cudaMallocHost(&memory, bytes);
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      throw Error(ErrorKind::kResources, "no_pinned_memory",
+                  "CUDA cannot lock " + std::to_string(bytes >> 20) + " MiB of the host's memory",
+                  "Free some memory, raise `ulimit -l`, or pass --device cpu.");
+    }
+    check(status);
+    return static_cast<std::byte*>(memory);
+  }
+  void unpin(std::byte* memory) noexcept override { cudaFreeHost(memory); }
+
+  [[nodiscard]] StreamMark mark(Stream which) noexcept override {
+    const StreamMark mark{which, ++queues_.at(static_cast<size_t>(which)).marks};
+    if (const cudaError_t status = cudaEventRecord(event(mark), stream(which)); status != cudaSuccess)
+      failure_ = status;
+    return mark;
+  }
+  void wait(Stream waiting, StreamMark mark) override {
+    check(failure_);
+    if (mark.number != 0) check(cudaStreamWaitEvent(stream(waiting), event(mark)));
+  }
+  void finish(StreamMark mark) override {
+    check(failure_);
+    if (mark.number != 0) check(cudaEventSynchronize(event(mark)));
+  }
+
+  void copy(Stream which, void* to, const void* from, size_t bytes) override {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream(which)));
+  }
+  void clear(Stream which, void* memory, size_t bytes) override {
+    check(cudaMemsetAsync(memory, 0, bytes, stream(which)));
+  }
+
+  void launch(uint32_t count, const Kernel& kernel) override {
+    std::visit([&](const auto& body) { check(cub::DeviceFor::Bulk(count, body, stream(Stream::kCompute))); }, kernel);
+  }
+
+  // cuBLAS reads column after column, so it sees each matrix transposed, and is given b before a.
+  void multiply(const Matrix& a, const Matrix& b, const Matrix& out) override {
+    const float one = 1;
+    const float zero = 0;
+    const auto operation = [](const Matrix& matrix) { return matrix.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
+    const auto size = [](size_t count) { return static_cast<int>(count); };
+    check(cublasGemmEx(blas_.get(), operation(b), operation(a), size(b.columns), size(a.rows), size(a.columns), &one,
+                       b.data, type_of(b), size(b.step), a.data, type_of(a), size(a.step), &zero, out.data, CUDA_R_32F,
+                       size(out.step), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+  }
+
+  void add_up(const float* numbers, size_t count, double* total) override {
+    auto* sum = reinterpret_cast<double*>(workspace_.get() + kWorkspaceBytes);
+    size_t room = kSumBytes;
+    check(cub::DeviceReduce::TransformReduce(workspace_.get() + kWorkspaceBytes + kSumBytes, room, numbers, sum,
+                                             static_cast<int>(count), ::cuda::std::plus<double>(), Widen(), 0.0,
+                                             stream(Stream::kCompute)));
+    check(cub::DeviceFor::Bulk(1U, AddOne{sum, total}, stream(Stream::kCompute)));
+  }
+
+  void begin_range(const char* name) noexcept override { nvtxRangePushA(name); }
+  void end_range() noexcept override { nvtxRangePop(); }
+
+ private:
+  /// CUB keeps one partial sum for each block of threads that can run at once.
+  static constexpr size_t kSumBytes = size_t{1} << 20;
+
+  struct Queue {
+    Owned<cudaStream_t> stream;
+    std::array<Owned<cudaEvent_t>, kEvents> events;
+    uint64_t marks = 0;
+  };
+
+  [[nodiscard]] cudaStream_t stream(Stream which) const { return queues_.at(static_cast<size_t>(which)).stream.get(); }
+  [[nodiscard]] cudaEvent_t event(StreamMark mark) const {
+    return queues_.at(static_cast<size_t>(mark.stream)).events.at(mark.number % kEvents).get();
+  }
+
+  const std::string name_;
+  std::array<Queue, kStreams> queues_;
+  std::shared_ptr<std::byte> workspace_;
+  Owned<cublasHandle_t> blas_;
+  cudaError_t failure_ = cudaSuccess;
+};
+
+}  // namespace
+}  // namespace headrace
+
+headrace::Device* headrace_open_device() {
+  using headrace::unusable;
+  cudaDeviceProp properties{};
+  const cudaError_t status = cudaGetDeviceProperties(&properties, 0);
+  if (status == cudaErrorInsufficientDriver) {
+    throw unusable("the NVIDIA driver is missing, or too old for CUDA " + std::to_string(CUDART_VERSION / 1000),
+                   "Update it, build with an older toolkit, or pass --device cpu.");
+  }
+  if (status != cudaSuccess) throw unusable(cudaGetErrorString(status), "Look at nvidia-smi, or pass --device cpu.");
+  if (properties.major < headrace::kOldestGeneration) {
+    throw unusable(std::string(properties.name) + " has compute capability " + std::to_string(properties.major) + "." +
+                       std::to_string(properties.minor) + ", and 8.0 is needed",
+                   "Choose another GPU with CUDA_VISIBLE_DEVICES, or pass --device cpu.");
+  }
+  headrace::check(cudaSetDevice(0));
+  return new headrace::CudaDevice(properties.name);
+}

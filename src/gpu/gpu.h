@@ -1,0 +1,115 @@
+#pragma once
+
+#include <span>
+
+#include "gpu/block_tier.h"
+#include "runtime/context.h"
+
+namespace headrace {
+
+/// Set aside for the share of the host's memory that the driver and CUDA's libraries take.
+inline constexpr uint64_t kCudaHostBytes = uint64_t{640} << 20;
+
+struct Unpin {
+  Device* device = nullptr;
+  void operator()(std::byte* memory) const noexcept {
+    drain(*device);
+    device->unpin(memory);
+  }
+};
+using PinnedBytes = std::unique_ptr<std::byte, Unpin>;
+
+/// A job's GPU, with its memory. For one thread at a time.
+class Gpu final : public StageMarker {
+ public:
+  Gpu(std::unique_ptr<Device> device, uint64_t limit, MemoryBudget& budget);
+
+  [[nodiscard]] Device& device() const { return *device_; }
+  [[nodiscard]] Pool& pool() { return pool_; }
+  [[nodiscard]] BlockTier& tier() { return tier_; }
+  [[nodiscard]] PinnedBytes pin(size_t bytes) const { return {device_->pin(bytes), {device_.get()}}; }
+
+  /// Queues a kernel for each index below `count`.
+  void run(size_t count, const Kernel& kernel) const;
+  /// Queues a copy from pinned memory on the copy stream.
+  void send(std::byte* to, const std::byte* from, size_t bytes);
+  /// These copy behind the compute stream's work, and wait until that is done.
+  void upload(void* to, std::span<const std::byte> from);
+  void download(std::span<std::byte> to, const void* from);
+
+  [[nodiscard]] GpuReport report() const;
+  void begin_stage(const char* name) noexcept override { device_->begin_range(name); }
+  void end_stage() noexcept override { device_->end_range(); }
+
+ private:
+  const std::unique_ptr<Device> device_;
+  const Reservation bounce_memory_;
+  const PinnedBytes bounce_;
+  Pool pool_;
+  BlockTier tier_;
+  uint64_t sent_bytes_ = 0;
+};
+
+/// Arrays on a GPU, for the compute stream. They last as long as this does.
+class GpuArrays {
+ public:
+  explicit GpuArrays(Gpu& gpu) : gpu_(gpu) {}
+
+  template <class T>
+  [[nodiscard]] T* zeros(size_t count) {
+    std::byte* memory = allocate(count * sizeof(T));
+    gpu_.device().clear(Stream::kCompute, memory, count * sizeof(T));
+    return reinterpret_cast<T*>(memory);
+  }
+  /// Null if there are none.
+  template <class T>
+  [[nodiscard]] const T* copy_of(const std::vector<T>& items) {
+    if (items.empty()) return nullptr;
+    std::byte* memory = allocate(items.size() * sizeof(T));
+    gpu_.upload(memory, std::as_bytes(std::span(items)));
+    return reinterpret_cast<const T*>(memory);
+  }
+  /// Its rows are padded for the tensor cores.
+  [[nodiscard]] Matrix matrix(Precision precision, size_t rows, size_t columns) {
+    const size_t step = (columns + 7) / 8 * 8;
+    return {zeros<std::byte>(rows * step * Matrix::cell_bytes(precision)), precision, rows, columns, step};
+  }
+
+ private:
+  std::byte* allocate(size_t bytes) { return held_.emplace_back(gpu_.pool().allocate(bytes, Stream::kCompute)).get(); }
+
+  Gpu& gpu_;
+  std::vector<DeviceBytes> held_;
+};
+
+/// Copies on a GPU of a trainer's state. The host's is out of date from `of` until `copy_to_host`.
+class DeviceState {
+ public:
+  explicit DeviceState(Gpu& gpu) : gpu_(gpu) {}
+
+  /// Sends it, unless it is there already.
+  template <class T>
+  [[nodiscard]] T* of(std::span<T> host) {
+    return reinterpret_cast<T*>(lend(std::as_writable_bytes(host)));
+  }
+  template <class T>
+  [[nodiscard]] T* of_one(T& host) {
+    return of(std::span(&host, 1));
+  }
+  [[nodiscard]] bool is_on_device() const { return has_lent_; }
+  void copy_to_host();
+
+ private:
+  struct Mirror {
+    DeviceBytes memory;
+    bool is_lent = false;
+  };
+
+  std::byte* lend(std::span<std::byte> host);
+
+  Gpu& gpu_;
+  std::map<std::pair<std::byte*, size_t>, Mirror> device_state_;
+  bool has_lent_ = false;
+};
+
+}  // namespace headrace

@@ -1,0 +1,47 @@
+// Predictions on a cluster. For a folder, the workers write them. Otherwise they pass through the driver, in order.
+#pragma once
+
+#include "job/cluster/worker_table.h"
+#include "job/row_output.h"
+#include "train/sent_model.h"
+
+namespace headrace {
+
+inline constexpr const char* kPredictWork = "predict";
+inline constexpr const char* kKeptFieldsWork = "fields";
+
+/// The driver's side.
+class ClusterPrediction {
+ public:
+  /// `split` is the table's, if only one side of it is wanted. Otherwise it is null.
+  ClusterPrediction(Context& context, const FileTable& table, Dataset* split, const Model& model,
+                    const PredictOptions& options);
+
+  /// Whether an output on a cluster is a folder of Parquet files.
+  [[nodiscard]] static bool is_folder(const std::string& output);
+  /// As `FileTable::kept_fields`.
+  [[nodiscard]] std::vector<std::shared_ptr<arrow::Field>> kept_fields(bool guesses) const;
+  // Each returns the number of rows. `is_typed` is as for PredictionColumns.
+  uint64_t write(TableWriter& writer, bool is_typed, BadRowsFile& bad_rows);
+  uint64_t write_folder(BadRowsFile& bad_rows);
+
+ private:
+  using Taker = std::function<void(std::vector<std::shared_ptr<arrow::Array>>)>;
+
+  [[nodiscard]] std::vector<std::pair<std::string, ShardTask>> tasks() const;
+  /// `path_of` names each task's file, or is empty if `take` is to get the rows.
+  uint64_t run(bool is_typed, const std::function<std::string(size_t)>& path_of, const Taker& take,
+               BadRowsFile& bad_rows);
+
+  Context& context_;
+  const FileTable& table_;
+  Dataset* split_;
+  const Model& model_;
+  const PredictOptions& options_;
+};
+
+/// The worker's side of both kinds of task. `split` shows the task's partitions, if it has any.
+[[nodiscard]] Bytes answer_for_predict(Context& context, const std::string& work, ByteView shared,
+                                       const ShardTask& task, WorkerTable& table, Dataset* split);
+
+}  // namespace headrace

@@ -1,0 +1,175 @@
+#include "job/cluster/cluster_session.h"
+
+#include "advise/verdict/evidence.h"
+#include "cluster/replicas.h"
+#include "gpu/gpu.h"
+#include "gpu/gpu_choice.h"
+#include "job/cluster/cluster_predict.h"
+#include "job/training/key_order.h"
+#include "kernels/onednn.h"
+#include "learners/trees/team.h"
+#include "runtime/os/machine.h"
+#include "train/lesson.h"
+#include "train/score_aggregate.h"
+#include "train/standardise.h"
+
+namespace headrace {
+namespace {
+
+template <class State>
+Bytes merge_as(ByteView first, ByteView second) {
+  auto state = deserialise<State>(first);
+  state.merge(deserialise<State>(second));
+  return serialise(state);
+}
+
+struct FoldWork {
+  Bytes (*run)(Context&, Dataset&, ByteView question);
+  Bytes (*merge)(ByteView, ByteView);
+};
+
+template <Aggregate... Folds>
+std::map<std::string, FoldWork> works_of() {
+  return {{Folds::kName,
+           {[](Context& context, Dataset& dataset, ByteView question) {
+              return serialise(deserialise<Folds>(question).run(context, dataset));
+            },
+            merge_as<typename Folds::State>}}...};
+}
+
+/// Every Aggregate.
+const FoldWork& fold_work(const std::string& name) {
+  static const auto kWorks = works_of<KeyCounts, NumberSums, ScoreAggregate, ProbabilitySums, ValidationLevels>();
+  return kWorks.at(name);
+}
+
+/// Nothing if it can see them all.
+Bytes look_for(const Context& context, const std::vector<SourceNote>& notes) {
+  for (const SourceNote& note : notes) {
+    try {
+      sources_of({&note, 1})[0].observe(context);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kData) throw;
+      const std::string message = error.what();
+      const std::string line = message.substr(0, message.find('\n'));
+      return serialise(
+          formatted("{} ({})", note.url.empty() ? printable(note.path) : note.name, line.substr(line.rfind(": ") + 2)));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+class ClusterSession::State {
+ public:
+  State(const WorkerOptions& options, const Observer& observer)
+      : options_(options.run), job_(options_, observer, {.inputs = {options.is_remote ? "s3://" : ""}}) {}
+
+  Reply run(const Task& task) {
+    const Stopwatch watch;
+    Bytes result = answer(task);
+    WorkerNote note{.tiers = job_.store.take_report(),
+                    .has_cache = job_.store.has_disk(),
+                    .budget_bytes = job_.memory,
+                    .peak_bytes = job_.context.peak_bytes(),
+                    .kinds = kinds_of_work(job_.context.profiler().stages(job_.context.seconds()))};
+    if (Gpu* gpu = job_.context.gpu()) note.tiers["gpu"] = gpu->tier().take_report();
+    const std::vector<Warning> warnings = job_.context.warnings();
+    for (; warnings_sent_ < warnings.size(); ++warnings_sent_)
+      note.warnings.emplace_back(warnings[warnings_sent_].code, warnings[warnings_sent_].message);
+    if (dataset_) std::ranges::copy(dataset_->take_decoded_files(), std::back_inserter(note.decoded_files));
+    note.seconds = watch.seconds();
+    return {std::move(result), serialise(note)};
+  }
+
+ private:
+  Bytes answer(const Task& task) {
+    Context& context = job_.context;
+    if (task.work == "look") return look_for(context, deserialise<std::vector<SourceNote>>(task.shared));
+    WorkerTable& table = open(task.table);
+    if (task.work == "probe") return serialise(table.probe(deserialise<std::vector<uint64_t>>(task.input), task.parts));
+    if (task.work == "inventory") return serialise(held_units(job_.store, table.table()));
+
+    auto shard = deserialise<ShardTask>(task.input);
+    const auto make_ready = [&]() -> Dataset& {
+      table.make_ready(shard.files(), task.parts);
+      if (!dataset_) dataset_.emplace(context, job_.store, table.table(), table.marks());
+      dataset_->show(shard.rule, shard.partitions);
+      return *dataset_;
+    };
+    if (task.work == kPredictWork || task.work == kKeptFieldsWork) {
+      if (shard.partitions.empty()) table.make_ready(shard.files(), task.parts);
+      return answer_for_predict(context, task.work, task.shared, shard, table,
+                                shard.partitions.empty() ? nullptr : &make_ready());
+    }
+    if (task.work == TeamOrders::kName) {
+      const auto orders = deserialise<TeamOrders>(task.shared);
+      const TeamMember member(orders, shard.shard);  // First, so that the others learn of any failure here.
+      const std::unique_ptr<Lesson> lesson = Lesson::decode(orders.lesson);
+      const TreeJob trees{
+          make_ready(),    lesson->transforms,       lesson->labels,
+          lesson->problem, orders.spares_validation, [&]() -> WorkFolder& { return job_.files.work_folder(); }};
+      return member.boost(context, trees, std::get<TreeOptions>(lesson->options), task.post);
+    }
+    Dataset& dataset = make_ready();
+    if (task.work == "survey") return serialise(dataset.survey(shard.rule, shard.units));
+    if (task.work == ReplicaRound::kName) return learn(dataset, ReplicaRound::decode(task.shared), shard.shard);
+    return fold_work(task.work).run(context, dataset, task.shared);
+  }
+
+  Bytes learn(Dataset& dataset, const ReplicaRound& round, size_t shard) {
+    Context& context = job_.context;
+    const std::unique_ptr<Lesson> lesson = Lesson::decode(round.plan.lesson);
+    if (options_.device == DeviceChoice::kCuda) open_gpu(context, options_);
+    if (std::holds_alternative<MlpOptions>(lesson->options) && library_memory_.bytes() == 0)
+      library_memory_ = context.budget().reserve(kOneDnnBytes, "the network");
+    const uint64_t bytes = trainer_bytes(lesson->problem, lesson->options);
+    context.budget().expect_more(Scan::bytes(dataset, lesson->problem.shape) +
+                                 (1 + ReplicaRound::kMessagesHeld) * bytes);
+    Scan scan(context, dataset, lesson->transforms, lesson->labels);
+    return round.run(context, scan, *make_trainer(context, lesson->problem, lesson->options), shard).encode();
+  }
+
+  WorkerTable& open(ByteView description) {
+    if (const Digest id = digest_bytes(description); id != table_id_) {
+      dataset_.reset();
+      table_id_ = {};
+      table_.emplace(job_, description);
+      table_id_ = id;
+    }
+    return table_.value();
+  }
+
+  const RunOptions options_;
+  Job job_;
+  Reservation library_memory_;
+  Digest table_id_;
+  std::optional<WorkerTable> table_;
+  std::optional<Dataset> dataset_;
+  size_t warnings_sent_ = 0;
+};
+
+ClusterSession::ClusterSession(ByteView job, unsigned threads, uint64_t memory, const Observer& observer) {
+  auto options = deserialise<WorkerOptions>(job);
+  options.run.shares_process = true;
+  options.run.threads = options.run.threads.value_or(threads);
+  if (!options.run.memory && memory > 0) options.run.memory = memory / 2;
+  run_guarded([&] { state_ = std::make_unique<State>(options, observer); });
+}
+
+ClusterSession::~ClusterSession() {
+  state_.reset();
+  release_free_memory();  // The worker lives on.
+}
+
+ClusterSession::Reply ClusterSession::run(const Task& task) {
+  return run_guarded([&] { return state_->run(task); });
+}
+
+Bytes ClusterSession::merge(const std::string& work, ByteView first, ByteView second) {
+  if (work == ReplicaRound::kName) return Contribution::merge(first, second);
+  return work == "survey" ? merge_as<Survey>(first, second) : fold_work(work).merge(first, second);
+}
+
+}  // namespace headrace

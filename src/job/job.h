@@ -1,0 +1,59 @@
+#pragma once
+
+#include "cluster/workers.h"
+#include "headrace/results.h"
+#include "io/file_table.h"
+#include "io/locate/discovery.h"
+#include "job/job_files.h"
+#include "model/model.h"
+#include "runtime/errors.h"
+#include "scan/dataset.h"
+#include "store/file_store.h"
+
+namespace headrace {
+
+/// What a job on an ordinary table needs above the baseline, for advice given before the table is known.
+inline constexpr uint64_t kOrdinaryJobBytes = uint64_t{176} << 20;
+
+/// --cache-dir, else $HEADRACE_CACHE_DIR, else `headrace` in the user's cache folder.
+[[nodiscard]] Path cache_dir_of(const RunOptions& options);
+
+/// What a cluster's workers are told of a job.
+struct WorkerOptions {
+  RunOptions run;
+  bool is_remote = false;  ///< It reads or writes URLs.
+
+  void fields(auto& archive) {
+    archive(run.memory, run.threads, run.cache_dir, run.cache_size, run.no_cache, run.device, run.gpu_memory,
+            is_remote);
+  }
+};
+
+/// Throws a usage Error if the options name a cluster.
+void refuse_cluster(const RunOptions& options, const std::string& command, const std::string& remedy);
+
+/// The context and store of one command.
+struct Job {
+  /// `named` must have every file that it will write. `options` must outlive the job.
+  Job(const RunOptions& options, const Observer& observer, const JobFiles& named, bool uses_cache = true,
+      std::unique_ptr<Cluster> on = nullptr);
+  /// Null unless the options name one.
+  [[nodiscard]] static std::unique_ptr<Cluster> cluster_of(const RunOptions& options);
+
+  /// Ends the profile, and saves any trace.
+  [[nodiscard]] RunReport report() const;
+  [[nodiscard]] CacheReport cache_report(const std::vector<const Dataset*>& datasets) const;
+
+  const std::unique_ptr<Cluster> cluster;
+  const InMemory& in_memory;
+  const uint64_t memory;
+  Context context;
+  Store store;
+  FileStore files;
+  NamedTables named_tables;
+  std::optional<Workers> workers;
+  const std::string trace;
+  Reservation trace_memory;
+};
+
+}  // namespace headrace

@@ -1,0 +1,78 @@
+#include "job/prediction_columns.h"
+
+#include <arrow/array/builder_binary.h>
+#include <arrow/array/builder_primitive.h>
+
+#include "io/arrow_status.h"
+#include "kernels/kernels.h"
+
+namespace headrace {
+namespace {
+
+using Array = std::shared_ptr<arrow::Array>;
+
+Array doubles(const std::vector<double>& values) {
+  arrow::DoubleBuilder builder;
+  check(builder.AppendValues(values));
+  return check(builder.Finish());
+}
+
+}  // namespace
+
+PredictionColumns::PredictionColumns(const Model& model, bool all_probabilities, bool typed)
+    : model_(model), target_(model.target), all_probabilities_(all_probabilities) {
+  const Target& target = model.target;
+  for (const Column& column : Predictor::outputs(model, all_probabilities)) {
+    const bool is_text = column.type == ColumnType::kString || (!typed && fields_.empty() && !target.labels.empty());
+    fields_.push_back(arrow::field(column.name, is_text                               ? arrow::utf8()
+                                                : column.type == ColumnType::kFloat   ? arrow::float64()
+                                                : column.type == ColumnType::kInteger ? arrow::int64()
+                                                                                      : arrow::boolean()));
+  }
+  for (const std::string& label : target.labels) numbers_.push_back(std::strtod(label.c_str(), nullptr));
+}
+
+PredictionColumns::Fields PredictionColumns::after(Fields kept) const {
+  kept.insert(kept.end(), fields_.begin(), fields_.end());
+  std::set<std::string> names;
+  for (const auto& field : kept) {
+    if (names.insert(field->name()).second) continue;
+    throw Error(ErrorKind::kUsage, "bad_option",
+                formatted("--keep: the output would have two columns called {}", quote(field->name())),
+                "Leave it out of --keep, or rename it in the data.");
+  }
+  return kept;
+}
+
+RowOutput PredictionColumns::output(const Context& context, const std::vector<std::string>& kept) const {
+  return {"predicting", kept, fields_.size(), Predictor::bytes(model_), [this, &context](const TableFile& file) {
+            const auto predictor =
+                std::make_shared<Predictor>(vector_kernels(), model_, file.columns->schema, all_probabilities_);
+            return [this, predictor](const Batch& batch, RowOutput::Arrays& arrays) {
+              append(predictor->predict(batch), arrays);
+            };
+          }};
+}
+
+void PredictionColumns::append(const Predictions& predictions, std::vector<Array>& columns) const {
+  if (fields_.size() > predictions.numbers.size()) columns.push_back(labels(predictions.classes));
+  for (const std::vector<double>& numbers : predictions.numbers) columns.push_back(doubles(numbers));
+}
+
+Array PredictionColumns::labels(const std::vector<int32_t>& classes) const {
+  const auto build = [&](auto builder, auto value) {
+    check(builder.Reserve(std::ssize(classes)));
+    for (const int32_t index : classes) check(builder.Append(value(index)));
+    return check(builder.Finish());
+  };
+  if (target_.task == Task::kClustering) return build(arrow::Int64Builder(), [](int32_t i) { return int64_t{i}; });
+  switch (fields_[0]->type()->id()) {
+    case arrow::Type::INT64:
+      return build(arrow::Int64Builder(), [&](int32_t i) { return static_cast<int64_t>(target_.keys[i]); });
+    case arrow::Type::DOUBLE: return build(arrow::DoubleBuilder(), [&](int32_t i) { return numbers_[i]; });
+    case arrow::Type::BOOL: return build(arrow::BooleanBuilder(), [&](int32_t i) { return target_.keys[i] != 0; });
+    default: return build(arrow::StringBuilder(), [&](int32_t i) { return std::string_view(target_.labels[i]); });
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,169 @@
+#include "job/training/test_set.h"
+
+#include "base/text.h"
+
+namespace headrace {
+namespace {
+
+/// The split hashes every column, so all are read just as they were for training.
+ColumnRequest split_columns(const Model& model) {
+  const SplitRule& split = model.record.split;
+  ColumnRequest request{.wanted = model.record.schema, .rules = model.conventions.rules};
+  for (auto& [name, rules] : request.rules) rules.expected = {};
+  for (const Column& column : model.record.schema) {
+    const bool is_used = find_column(model.transforms.inputs, column.name) || column.name == split.target ||
+                         column.name == split.weight || column.name == split.cuts.key || column.name == split.cuts.time;
+    if (!is_used) request.unused.push_back(column.name);
+  }
+  return request;
+}
+
+InputRequest for_rows(InputRequest request, const Model& model, RowChoice rows, const std::string& extra) {
+  const auto refuse = [](const std::string& message, const std::string& remedy) {
+    throw Error(ErrorKind::kUsage, "bad_option", message, remedy);
+  };
+  const TrainingRecord& record = model.record;
+  const bool allows_unknown = request.columns.allows_unknown;
+  if (rows == RowChoice::kAll) {
+    if (!request.test_where.empty())
+      refuse("--test-where says which rows --rows means, and there is no --rows",
+             "Pass --rows test, or choose rows with --where.");
+    request.columns = labelled_columns(model);
+  } else if (record.rows == 0) {
+    refuse("--rows: the headrace that trained this model did not store its split", "Train it again.");
+  } else if (record.options.contains("test-where") && request.test_where.empty()) {
+    refuse("--rows: the model's test rows were chosen by a condition, and SQL from a model file is never run",
+           formatted("If you trust it, pass it again: --test-where {}",
+                     printable(sql::literal(record.options.at("test-where")))));
+  } else if (rows == RowChoice::kTest && !model.held_rows_out()) {
+    refuse("--rows test: the model was trained on all rows of its files", "Score it on other files.");
+  } else {
+    request.columns = split_columns(model);
+  }
+  request.columns.want_if_present({extra});
+  request.columns.allows_unknown = allows_unknown;
+  for (const Column& input : allows_unknown&& rows == RowChoice::kAll ? model.transforms.inputs : Schema())
+    request.columns.optional.push_back(input.name);
+  request.columns.consulted = {lower(model.target.column.name), lower(model.weight_column)};
+  return request;
+}
+
+SplitRule rule_for(const Table& table, const Model& model, RowChoice rows) {
+  if (rows != RowChoice::kAll) return model.record.split;
+  const bool weighted = !model.weight_column.empty() && find_column(table.schema(), model.weight_column);
+  return {.target = model.target.column.name, .weight = weighted ? model.weight_column : "", .test_share = 1};
+}
+
+}  // namespace
+
+ColumnRequest labelled_columns(const Model& model) {
+  ColumnRequest request{.wanted = model.transforms.inputs, .rules = model.input_rules()};
+  Column label = model.target.column;
+  // Classes that were numbers keep this file's own type, so that words in their place can be shown as labels.
+  if (model.target.task != Task::kRegression && label.type != ColumnType::kString) label.type = ColumnType::kNull;
+  request.want_if_present(label);
+  request.optional.clear();
+  request.want_if_present({model.weight_column, ColumnType::kFloat});
+  return request;
+}
+
+std::unique_ptr<Input> open_for_model(Job& job, const Model& model, InputRequest request) {
+  const bool has_query = !request.query.sql.empty();
+  if (!has_query && !std::exchange(request.read.types, {}).empty())
+    job.context.warn("types_unused",
+                     "--types is only for the tables of --sql here, since the model knows its columns' types");
+  request.read = model.conventions.under(request.read);
+  if (request.columns.rules.empty()) request.columns.rules = model.input_rules();
+  request.model_target = model.target.column.name;
+  if (has_query) request.read.types.insert(model.query.types.begin(), model.query.types.end());
+  try {
+    return std::make_unique<Input>(job, std::move(request));
+  } catch (const Error& error) {
+    if (error.code() != "missing_column" || has_query || model.query.text.empty()) throw;
+    throw Error(
+        error.kind(), error.code(), error.what(),
+        "The model was trained on a query, which is never run from the model file. Pass it with --sql and --table.");
+  }
+}
+
+TestSet::TestSet(Job& job, const Model& model, InputRequest request, RowChoice rows, const std::string& extra)
+    : input(open_for_model(job, model, for_rows(std::move(request), model, rows, extra))),
+      dataset(job.context, job.store, input->table(), rule_for(input->table(), model, rows), &input->marks()) {
+  FileTable& table = input->table();
+  table.remember(job.store);
+  if (dataset.totals().rows.total() == 0 && dataset.marks().excluded_rows() > 0)
+    throw Error(ErrorKind::kData, "no_rows", "--where leaves none of the rows to score", "Check the condition.");
+  const RowCounts& counts = dataset.totals().rows;
+  if (counts.of(Side::kSkipped) < counts.total() &&
+      (rows == RowChoice::kTrain ? counts.training() : counts.of(Side::kTest)) == 0)
+    throw Error(ErrorKind::kData, "no_rows", "--rows: no row falls on that side of the model's split",
+                "Give the files that it was trained on.");
+  if (counts.of(Side::kSkipped) == counts.total()) {
+    throw Error(
+        ErrorKind::kData, "no_labels",
+        formatted("{}, column {}: no row has a label", table.files().front().name, quote(model.target.column.name)),
+        "Scores need the true labels. For rows without them, use `headrace predict`.");
+  }
+  if (!model.target.is_supervised()) return;
+  const LabelColumn labels{table, find_column(table.schema(), model.target.column.name).value(), dataset.summary()};
+  SplitRule rule = dataset.rule();
+  rule.adjustments.label_aliases.merge(match_spellings(labels, model.target.classes()));
+  if (rule != dataset.rule()) dataset.resplit(rule);
+  check_test_labels(job.context, model.target, labels, rows == RowChoice::kAll);
+}
+
+std::optional<std::string> known_file(const FileTable& table, const Model& model) {
+  const std::vector<Digest> contents = table.contents();
+  for (size_t f = 0; f < table.files().size(); ++f) {
+    if (std::ranges::binary_search(model.record.files, contents[f])) return table.files()[f].name;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> trained_file(const FileTable& table, const Model& model) {
+  const TrainingRecord& record = model.record;
+  const bool took_some_files = record.options.contains("where") || record.options.contains("test-where") ||
+                               (model.held_rows_out() && record.files.size() > 1 && record.split.cuts != SplitCuts());
+  return took_some_files ? std::nullopt : known_file(table, model);
+}
+
+void TestSet::list_bad_rows(BadRowsFile& file) const {
+  input->list_bad_rows(file);
+  file.append_from(input->table(), dataset.partitions_with_bad_rows());
+}
+
+void mark_side(Dataset& dataset, RowChoice rows, RowMarks& marks) {
+  marks.copy_excluded(dataset.marks());
+  for (uint32_t index = 0; index < dataset.partitions().size(); ++index) {
+    const OpenPartition open = std::move(dataset.open({&index, 1})[0]);
+    std::vector<Mark> chosen(open.split.stats.rows.total());
+    for (size_t r = 0; r < chosen.size(); ++r)
+      chosen[r] = (rows == RowChoice::kTest ? open.split.side(r) == Side::kTest : is_training(open.split.side(r)))
+                      ? Mark::kIn
+                      : Mark::kOut;
+    marks.set(open.partition->file, open.partition->index, chosen);
+  }
+}
+
+std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, const Input& training, const Model& model,
+                                       bool resumes_format_2) {
+  if (options.test.empty()) return nullptr;
+  const bool is_queried = !options.query.sql.empty() && !options.data.empty();
+  ReadOptions read = options.read;
+  read.types.clear();
+  auto test = std::make_unique<TestSet>(
+      job, model,
+      InputRequest{.data = options.test,
+                   .query = is_queried ? options.query : QueryOptions{.where = options.query.where},
+                   .read = read});
+  if (const std::optional<std::string> shared = test->input->data_table().first_copy_of(training.data_table());
+      shared && !resumes_format_2) {
+    throw Error(
+        ErrorKind::kUsage, "test_is_training",
+        formatted("--test: {} has the same contents as a training file, so its scores would be too good", *shared),
+        "Leave that copy out of the training data.");
+  }
+  return test;
+}
+
+}  // namespace headrace

@@ -1,0 +1,221 @@
+#include "job/training/training_data.h"
+
+#include "base/text.h"
+#include "job/training/test_set.h"
+#include "values/parse_values.h"
+
+namespace headrace {
+namespace {
+
+InputRequest input_request(const TrainOptions& options, const TrainingPurpose& purpose) {
+  using Typing = ColumnRequest::Typing;
+  const Model* start = purpose.start;
+  const Typing typing = purpose.is_format_2 ? Typing::kFormat2 : Typing::kRoles;
+  std::optional<bool> has_classes;
+  if (options.task) has_classes = options.task != Task::kRegression;
+  if (options.classifies || !options.classes.empty()) has_classes = true;
+  InputRequest request{.data = options.data,
+                       .query = options.query,
+                       .test_where = options.test_where,
+                       .read = options.read,
+                       .columns = {.unused = options.drop,
+                                   .typing = typing,
+                                   .target = lower(options.target),
+                                   .target_has_classes = has_classes},
+                       .target = options.target,
+                       .held_out = purpose.is_format_2 ? std::vector<std::string>() : options.test};
+  for (const std::string& name : {options.target, options.weight, options.split_key, options.split_time})
+    request.columns.consulted.insert(lower(name));
+  for (const std::string& label : options.classes) request.columns.value_words[options.target] |= null_word_bit(label);
+  if (start == nullptr) return request;
+  request.model_target = start->target.column.name;
+  const std::set<std::string> consulted = request.columns.consulted;
+  request.read = start->conventions.under(options.read);
+  request.columns = labelled_columns(*start);
+  request.columns.with_others = true;
+  request.columns.typing = typing;
+  request.columns.consulted = consulted;
+  std::ranges::copy_if(options.drop, std::back_inserter(request.columns.unused),
+                       [&](const std::string& name) { return !find_column(request.columns.wanted.value(), name); });
+  for (const auto& [name, type] : options.read.types) {
+    if (!is_pattern(name)) request.columns.want_if_present({name, parse_type(type).value()});
+  }
+  if (!options.query.sql.empty()) request.read.types.insert(start->query.types.begin(), start->query.types.end());
+  return request;
+}
+
+}  // namespace
+
+uint64_t usual_job_bytes(ModelKind kind, uint64_t rows) {
+  if (kind == ModelKind::kTrees) return kOrdinaryJobBytes + 160 * kMiB + 64 * rows;
+  return kOrdinaryJobBytes + (kind == ModelKind::kMlp ? 128 * kMiB : 0);
+}
+
+void check_split_options(const TrainOptions& options) {
+  const auto at_most_one = [](const std::vector<std::pair<const char*, bool>>& choices, const char* clash) {
+    std::vector<std::string> given;
+    for (const auto& [name, is_given] : choices) {
+      if (is_given) given.emplace_back(name);
+    }
+    if (given.size() > 1)
+      throw Error(ErrorKind::kUsage, "bad_option", formatted("{} and {} {}", given[0], given[1], clash),
+                  "Give one of them.");
+  };
+  at_most_one({{"--test", !options.test.empty()},
+               {"--test-where", !options.test_where.empty()},
+               {options.split ? "--split" : "--stratify", options.split.value_or(options.stratify ? 1 : 0) > 0}},
+              "both choose the test rows");
+  at_most_one({{"--split-key", !options.split_key.empty()},
+               {"--split-time", !options.split_time.empty()},
+               {options.stratify ? "--stratify" : "--split-random", options.stratify || options.split_random}},
+              "would split the rows in different ways");
+}
+
+Error bad_column(const char* option, const Column& column, const char* problem, const std::string& remedy) {
+  return {ErrorKind::kUsage, "bad_option", formatted("{}: {} {}", option, quote(column.name), problem), remedy};
+}
+
+TrainingData::TrainingData(Job& job, const TrainOptions& options, const TrainingPurpose& purpose)
+    : context_(job.context),
+      options_(options),
+      purpose_(purpose),
+      input_(job, input_request(options, purpose)),
+      dataset_(open_dataset(job)) {
+  input_.table().remember(job.store);
+  if (purpose.has_target && purpose.start == nullptr) check_labels_are_kept();
+  settle_split();
+  if (purpose.has_target) check_query();
+}
+
+double TrainingData::test_share() const {
+  return options_.split.value_or(options_.test.empty() && options_.test_where.empty() ? 0.2 : 0);
+}
+
+LabelColumn TrainingData::target() const {
+  return {input_.table(), find_column(input_.table().schema(), dataset_.rule().target).value(), dataset_.summary()};
+}
+
+std::vector<size_t> TrainingData::candidates() const {
+  const FileTable& table = input_.table();
+  const Schema& schema = table.schema();
+  const std::optional<size_t> target = find_column(schema, dataset_.rule().target);
+  // No test row has a key that training saw, so there is nothing to learn from it.
+  std::set<std::optional<size_t>> excluded{target, find_column(schema, dataset_.rule().weight),
+                                           find_column(schema, dataset_.rule().cuts.key)};
+  for (const std::string& name : options_.drop) {
+    if (target && find_column(schema, name) == target) {
+      throw Error(ErrorKind::kUsage, "bad_option", formatted("--drop: {} is the target", quote(name)),
+                  "The target is never a feature, so it needs no dropping.");
+    }
+    excluded.insert(find_column(schema, name));
+  }
+  std::vector<size_t> columns;
+  for (size_t c = 0; c < schema.size(); ++c) {
+    if (!excluded.contains(c) && table.is_feature(c)) columns.push_back(c);
+  }
+  return columns;
+}
+
+void TrainingData::check_query() {
+  using TestRows = sql::LeakCheck::TestRows;
+  const SplitRule& rule = dataset_.rule();
+  const bool tests_latest = std::isfinite(rule.cuts.test_from) || !input_.rising_column().empty();
+  const TestRows test_rows = dataset_.totals().rows.of(Side::kTest) == 0 ? TestRows::kNone
+                             : tests_latest                              ? TestRows::kLatest
+                             : options_.test_where.empty()               ? TestRows::kScattered
+                                                                         : TestRows::kByCondition;
+  input_.check_query_for_leaks(context_,
+                               {lower(rule.target),
+                                {},
+                                lower(rule.cuts.time),
+                                lower(rule.cuts.key),
+                                test_rows,
+                                options_.allow_leak || purpose_.is_format_2},
+                               options_.drop);
+}
+
+Dataset TrainingData::open_dataset(Job& job) {
+  uint64_t rows = 0;
+  for (const TableFile& file : input_.table().files()) rows += job.workers ? 0 : file.likely_rows;
+  context_.budget().expect(
+      usual_job_bytes(purpose_.kind, static_cast<uint64_t>(static_cast<double>(rows) * options_.sample)));
+  return {job.context, job.store, input_.table(), first_rule(), &input_.marks()};
+}
+
+SplitRule TrainingData::first_rule() const {
+  const FileTable& table = input_.table();
+  const Schema& schema = table.schema();
+  const Model* start = purpose_.start;
+  const std::string named = start != nullptr ? start->target.column.name : options_.target;
+  if (start != nullptr && !options_.target.empty() && lower(options_.target) != lower(named))
+    throw Error(ErrorKind::kUsage, "bad_option",
+                formatted("--init: that model predicts {}, not {}", quote(named), quote(options_.target)),
+                "Leave out --target.");
+  if (purpose_.has_target && named.empty() && !table.has_implied_roles()) {
+    throw Error(ErrorKind::kUsage, "missing_option", "--target is needed: it names the column to predict",
+                formatted("The columns are {}.", quote_list(column_names(schema), 20)));
+  }
+  const Column target =
+      purpose_.has_target ? schema[require_column(schema, named.empty() ? "label" : named, "--target")] : Column();
+  if (kind_of(target.type) == CellKind::kSparse)
+    throw bad_column("--target", target, "has several values in each row", "Name a column of numbers or labels.");
+  // Under a split by time, the first look is at all rows.
+  const bool may_split_by_time = !options_.split_time.empty() || !time_candidates(target.name, false).empty() ||
+                                 !time_candidates(target.name, true).empty();
+  SplitRule rule{
+      .target = target.name, .test_share = may_split_by_time ? 0 : test_share(), .cuts = given_cuts(target.name)};
+  for (size_t c = 0; c < schema.size() && !purpose_.is_format_2; ++c) {
+    if (!table.is_feature(c) && schema[c].name != rule.cuts.key) rule.adjustments.unhashed.insert(schema[c].name);
+  }
+  const std::string implied_weight = start != nullptr            ? start->weight_column
+                                     : table.has_implied_roles() ? "weight"
+                                                                 : "";
+  if (!options_.weight.empty() || find_column(schema, implied_weight)) {
+    const Column& weight =
+        schema[require_column(schema, options_.weight.empty() ? implied_weight : options_.weight, "--weight")];
+    if (weight.type > ColumnType::kFloat || weight.name == target.name) {
+      throw bad_column("--weight", weight, weight.name == target.name ? "is the target" : "is not a column of numbers",
+                       "Name a column that holds each row's weight.");
+    }
+    rule.weight = weight.name;
+  }
+  return rule;
+}
+
+void TrainingData::check_labels_are_kept() const {
+  const FileTable& table = input_.table();
+  const size_t target = find_column(table.schema(), dataset_.rule().target).value();
+  const Column& column = table.schema()[target];
+  const std::string name = printable(column.name);
+  if (table.rules(target).words_are_missing) {
+    throw Error(ErrorKind::kData, "words_in_target",
+                formatted("the target {} has words among its numbers", quote(name)),
+                formatted("If they mean that there is no label, pass them to --null. If they and the numbers are "
+                          "classes, pass --task multiclass. To find the first, pass --types {}=float.",
+                          name));
+  }
+  if (column.type != ColumnType::kString || options_.read.nulls) return;
+  const ValueNames& labels = dataset_.summary().names[target];
+  std::string word;
+  bool are_yes_or_no = true;
+  for (size_t i = 0; i < labels.size(); ++i) {
+    const NullWordSet bit = null_word_bit(labels.text(i));
+    if ((bit & kLabelLikeNullWords & ~table.rules(target).value_words) != 0) word = labels.text(i);
+    are_yes_or_no &= bit != 0 || parse_boolean(labels.text(i), true).has_value();
+  }
+  const std::optional<std::string> queried = input_.file_with_label_like_nulls(column.name);
+  if (are_yes_or_no || (word.empty() && !queried)) return;
+  if (word.empty()) word = "NA";
+  throw Error(ErrorKind::kData, "ambiguous_label",
+              formatted("{}, column {}: {} could be a class, or mean that a row has no label",
+                        queried.value_or(table.files().front().name), quote(name), quote(word)),
+              formatted("If it is a class, pass {}. If not, pass --null {}.",
+                        queried ? "--null ''" : "--classes " + word, word));
+}
+
+void TrainingData::list_bad_rows(BadRowsFile& file) const {
+  input_.list_bad_rows(file);
+  file.append_from(input_.table(), dataset_.partitions_with_bad_rows());
+}
+
+}  // namespace headrace

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "job/input.h"
+#include "prep/fit_transforms.h"
+#include "prep/task.h"
+
+namespace headrace {
+
+/// Throws a usage Error if the options ask for two splits at once.
+void check_split_options(const TrainOptions& options);
+
+/// What a job with default settings is likely to need above the baseline. Its true needs are known only once its rows
+/// have been read, so a refusal before that goes by this.
+[[nodiscard]] uint64_t usual_job_bytes(ModelKind kind, uint64_t rows);
+
+[[nodiscard]] Error bad_column(const char* option, const Column& column, const char* problem,
+                               const std::string& remedy);
+
+/// What a job's rows are for.
+struct TrainingPurpose {
+  bool has_target = true;
+  const Model* start = nullptr;         ///< The rows are read as this model's inputs.
+  ModelKind kind = ModelKind::kLinear;  ///< A refusal advises a budget with room for such a model.
+  /// It resumes a checkpoint of the release that wrote model format 2, and so reads, splits and infers as that did.
+  bool is_format_2 = false;
+};
+
+/// The rows of a training job, read and split as its options and its data say.
+class TrainingData {
+ public:
+  TrainingData(Job& job, const TrainOptions& options, const TrainingPurpose& purpose = {});
+
+  [[nodiscard]] const Input& input() const { return input_; }
+  [[nodiscard]] Dataset& dataset() { return dataset_; }
+  /// A model that has everything but its parameters. One that is continued has those to start from.
+  [[nodiscard]] Model prepare_model(TransformOptions transforms, ModelKind kind = ModelKind::kLinear);
+  /// It is complete once the model is prepared.
+  [[nodiscard]] const TableReport& report() const { return report_; }
+  void list_bad_rows(BadRowsFile& file) const;
+
+ private:
+  [[nodiscard]] Dataset open_dataset(Job& job);
+  [[nodiscard]] SplitRule first_rule() const;
+  [[nodiscard]] double test_share() const;
+  [[nodiscard]] LabelColumn target() const;
+  /// The columns that may become features.
+  [[nodiscard]] std::vector<size_t> candidates() const;
+  /// Throws if rows would be skipped for a label that only looks like a missing value.
+  void check_labels_are_kept() const;
+  void check_query();
+
+  // In settle_split.cc.
+  [[nodiscard]] SplitCuts given_cuts(const std::string& target) const;
+  /// The columns that may be the event time, if one is to be looked for. Those that are dropped come only if no other
+  /// does.
+  [[nodiscard]] std::vector<size_t> time_candidates(const std::string& target, bool are_dropped) const;
+  void settle_split();
+  void resplit(const SplitRule& rule);
+  void settle_time();
+  /// Adds to `rule` the cuts that hold out the latest `share` of the rows.
+  void add_time_cuts(size_t column, double share, SplitRule& rule);
+  [[nodiscard]] bool try_event_time(SplitRule rule);
+  void settle_positions();
+  void settle_strata();
+  void settle_spellings();
+  void settle_task();
+  void warn_of_odd_classes() const;
+  void check_split() const;
+  void report_split();
+
+  // In prepare_model.cc.
+  [[nodiscard]] Model new_model(TransformOptions transforms, ModelKind kind);
+  [[nodiscard]] Model continued_model(const TransformOptions& transforms);
+  void warn_of_rows_seen_before();
+  void report_columns(const Model& model);
+
+  Context& context_;
+  const TrainOptions& options_;
+  const TrainingPurpose purpose_;
+  Input input_;
+  Dataset dataset_;
+  TaskChoice task_;
+  TableReport report_;
+};
+
+}  // namespace headrace

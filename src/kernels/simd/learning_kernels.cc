@@ -1,0 +1,275 @@
+// The learners' arithmetic. Highway compiles this file once for each instruction set.
+#include <array>
+
+#include "kernels/simd/vector_kernels.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/learning_kernels.cc"
+#include <hwy/foreach_target.h>
+// These must follow foreach_target.h.
+#include <hwy/cache_control.h>
+#include <hwy/contrib/math/math-inl.h>
+
+#include "kernels/simd/steps-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace headrace::HWY_NAMESPACE {
+namespace {
+
+void dense_margins(const DenseView& dense, const float* weights, size_t weight_step, float* margins) {
+  size_t c = 0;
+  const size_t stride = dense.stride;
+  for (; c + 4 <= dense.columns; c += 4) {
+    const float* x = dense.data + c * stride;
+    const std::array w{weights[c * weight_step], weights[(c + 1) * weight_step], weights[(c + 2) * weight_step],
+                       weights[(c + 3) * weight_step]};
+    for_steps(kFloats, dense.rows, [=](auto step) HWY_ATTR {
+      auto sum = step.load(kFloats, margins);
+      for (size_t i = 0; i < 4; ++i) sum = MulAdd(step.load(kFloats, x + i * stride), Set(kFloats, w[i]), sum);
+      step.store(sum, kFloats, margins);
+    });
+  }
+  for (; c < dense.columns; ++c) {
+    for_steps(kFloats, dense.rows, [=, x = dense.data + c * stride, w = weights[c * weight_step]](auto step) HWY_ATTR {
+      step.store(MulAdd(step.load(kFloats, x), Set(kFloats, w), step.load(kFloats, margins)), kFloats, margins);
+    });
+  }
+}
+
+void dense_gradients(const DenseView& dense, const float* gradients, float* out) {
+  for (size_t c = 0; c < dense.columns; c += 4) {
+    // Four sums in flight hide the latency of the multiply-add. Past the end, the last column repeats.
+    const auto column = [&](size_t i) { return dense.data + std::min(c + i, dense.columns - 1) * dense.stride; };
+    const std::array x{column(0), column(1), column(2), column(3)};
+    auto sum0 = Zero(kFloats);
+    auto sum1 = sum0;
+    auto sum2 = sum0;
+    auto sum3 = sum0;
+    for_steps(kFloats, dense.rows, [&](auto step) HWY_ATTR {
+      const auto g = step.load(kFloats, gradients);
+      sum0 = MulAdd(step.load(kFloats, x[0]), g, sum0);
+      sum1 = MulAdd(step.load(kFloats, x[1]), g, sum1);
+      sum2 = MulAdd(step.load(kFloats, x[2]), g, sum2);
+      sum3 = MulAdd(step.load(kFloats, x[3]), g, sum3);
+    });
+    const std::array sums{ReduceSum(kFloats, sum0), ReduceSum(kFloats, sum1), ReduceSum(kFloats, sum2),
+                          ReduceSum(kFloats, sum3)};
+    std::copy_n(sums.begin(), std::min<size_t>(4, dense.columns - c), out + c);
+  }
+}
+
+void table_margins(const uint32_t* slots, size_t count, const float* weights, size_t weight_step, size_t size,
+                   float* margins) {
+  constexpr size_t kCachedSlots = 8192;
+  constexpr size_t kLookAhead = 64;
+  size_t r = 0;
+  if (size > kCachedSlots) {
+    for (; r + kLookAhead < count; ++r) {
+      hwy::Prefetch(weights + slots[r + kLookAhead] * weight_step);
+      margins[r] += weights[slots[r] * weight_step];
+    }
+  }
+  for_steps(kFloats, count - r, [=](auto step) HWY_ATTR {
+    const auto weight = step.look_up(weights, slots + r, weight_step);
+    step.store(Add(step.load(kFloats, margins + r), weight), kFloats, margins + r);
+  });
+}
+
+void table_update(const uint32_t* slots, size_t count, size_t upcoming, const float* gradients, float rate, float prior,
+                  Weight* table) {
+  const CappedTag<float, 2> pair;
+  HWY_ALIGN std::array<float, 2 * kUpdateRun> changes;
+  float* cells = &table->value;
+  for (size_t first = 0; first < count; first += kUpdateRun) {
+    const size_t run = std::min(kUpdateRun, count - first);
+    for_steps(kFloats, run, [&](auto step) HWY_ATTR {
+      const auto g = step.load(kFloats, gradients + first);
+      const auto square = Mul(g, g);
+      const auto sum = Add(Add(step.look_up(cells + 1, slots + first, 2), square), Set(kFloats, prior));
+      StoreInterleaved2(Div(Mul(g, Set(kFloats, -rate)), Sqrt(sum)), square, kFloats, &changes[2 * step.first]);
+    });
+    // A slot may repeat within a run, so the changes are added one row at a time.
+    const size_t ahead = first + 3 * kUpdateRun <= count ? 2 * kUpdateRun : 0;
+    const uint32_t* next = first + run <= upcoming ? slots + count + first : nullptr;
+    for (size_t i = 0; i < run; ++i) {
+      hwy::Prefetch(table + slots[first + ahead + i]);
+      if (next != nullptr) __builtin_prefetch(table + next[i], 0, 2);
+      float* cell = cells + size_t{2} * slots[first + i];
+      for (size_t half = 0; half < 2; half += Lanes(pair)) {
+        StoreU(Add(LoadU(pair, cell + half), LoadU(pair, &changes[2 * i + half])), pair, cell + half);
+      }
+    }
+  }
+}
+
+template <class AnyStep, class V>
+HWY_INLINE void add_in_fixed_point(AnyStep step, V margins, uint32_t* sums) {
+  const auto limit = Set(kFloats, kLargestPartialMargin);
+  const auto fixed = NearestInt(Mul(Clamp(margins, Neg(limit), limit), Set(kFloats, kFixedOne)));
+  step.store(Add(step.load(kWords, sums), BitCast(kWords, fixed)), kWords, sums);
+}
+
+void add_fixed(float* margins, size_t count, uint32_t* sums) {
+  for_steps(kFloats, count, [=](auto step) HWY_ATTR {
+    add_in_fixed_point(step, step.load(kFloats, margins), sums);
+    step.store(Zero(kFloats), kFloats, margins);
+  });
+}
+
+void add_table_fixed(const uint32_t* slots, size_t count, const Weight* table, uint32_t* sums) {
+  for_steps(kFloats, count,
+            [=](auto step) HWY_ATTR { add_in_fixed_point(step, step.look_up(&table->value, slots, 2), sums); });
+}
+
+void round_to_bf16(const float* values, size_t count, uint16_t* out) {
+  const Rebind<uint16_t, decltype(kWords)> halves;
+  for_steps(kFloats, count, [=](auto step) HWY_ATTR {
+    const auto value = step.load(kFloats, values);
+    const auto bits = BitCast(kWords, value);
+    const auto to_even = Add(And(ShiftRight<16>(bits), Set(kWords, 1)), Set(kWords, 0x7fff));
+    const auto rounded = ShiftRight<16>(Add(bits, to_even));
+    step.store(TruncateTo(halves, IfThenElse(RebindMask(kWords, IsNaN(value)), Set(kWords, 0x7fc0), rounded)), halves,
+               out);
+  });
+}
+
+/// Stops short of the denormal range, where arithmetic is slow.
+template <class V>
+HWY_INLINE V exp_of_negative(V x) {
+  return Exp(kFloats, Max(x, Set(kFloats, -40)));
+}
+
+void exponentiate(float* values, size_t count) {
+  for_steps(kFloats, count,
+            [=](auto step) HWY_ATTR { step.store(exp_of_negative(step.load(kFloats, values)), kFloats, values); });
+}
+
+double logistic(const float* margins, const float* labels, const float* weights, size_t count, float* gradients) {
+  const auto one = Set(kFloats, 1);
+  auto loss = Zero(kFloats);
+  for_steps(kFloats, count, [&](auto step) HWY_ATTR {
+    const auto m = step.load(kFloats, margins);
+    const auto y = step.load(kFloats, labels);
+    const auto w = step.load(kFloats, weights);
+    const auto small = exp_of_negative(Neg(Abs(m)));
+    const auto probability = Div(IfNegativeThenElse(m, small, one), Add(one, small));
+    step.store(Mul(w, Sub(probability, y)), kFloats, gradients);
+    loss = MulAdd(w, Add(Log1p(kFloats, small), NegMulAdd(m, y, ZeroIfNegative(m))), loss);
+  });
+  return ReduceSum(kFloats, loss);
+}
+
+/// kRows rows of the product, and one or two vectors of its columns, summed in registers.
+template <size_t kRows, size_t kVectors, class AnyStep>
+HWY_INLINE void multiply_tile(const MatrixView& a, size_t row, const MatrixView& b, AnyStep step, float* out,
+                              size_t out_step) {
+  const size_t lanes = Lanes(kFloats);
+  std::array<std::array<VFromD<decltype(kFloats)>, kVectors>, kRows> sums;
+  out += row * out_step;
+  for (size_t i = 0; i < kRows; ++i) {
+    for (size_t v = 0; v < kVectors; ++v) sums[i][v] = step.load(kFloats, out + i * out_step + v * lanes);
+  }
+  const float* left = a.data + row * a.row_step;
+  const float* right = b.data;
+  for (size_t k = 0; k < a.columns; ++k, left += a.column_step, right += b.row_step) {
+    std::array<VFromD<decltype(kFloats)>, kVectors> terms;
+    for (size_t v = 0; v < kVectors; ++v) terms[v] = step.load(kFloats, right + v * lanes);
+    for (size_t i = 0; i < kRows; ++i) {
+      const auto factor = Set(kFloats, left[i * a.row_step]);
+      for (size_t v = 0; v < kVectors; ++v) sums[i][v] = MulAdd(factor, terms[v], sums[i][v]);
+    }
+  }
+  for (size_t i = 0; i < kRows; ++i) {
+    for (size_t v = 0; v < kVectors; ++v) step.store(sums[i][v], kFloats, out + i * out_step + v * lanes);
+  }
+}
+
+template <size_t kRows>
+HWY_INLINE size_t multiply_rows(const MatrixView& a, size_t row, const MatrixView& b, float* out, size_t out_step) {
+  const size_t lanes = Lanes(kFloats);
+  for (; row + kRows <= a.rows; row += kRows) {
+    size_t first = 0;
+    for (; first + 2 * lanes <= b.columns; first += 2 * lanes)
+      multiply_tile<kRows, 2>(a, row, b, Step<false>{first, lanes}, out, out_step);
+    for (; first < b.columns; first += lanes)
+      multiply_tile<kRows, 1>(a, row, b, Step<true>{first, std::min(lanes, b.columns - first)}, out, out_step);
+  }
+  return row;
+}
+
+void multiply(const MatrixView& a, const MatrixView& b, float* out, size_t out_step) {
+  multiply_rows<1>(a, multiply_rows<4>(a, 0, b, out, out_step), b, out, out_step);
+}
+
+void adam(const AdamStep& adam_step, const float* gradients, size_t count, float* first, float* second,
+          float* weights) {
+  const auto times = [](auto x, float factor) HWY_ATTR { return Mul(x, Set(kFloats, factor)); };
+  const auto flushed = [](auto x) HWY_ATTR { return IfThenZeroElse(Lt(Abs(x), Set(kFloats, AdamStep::kLeast)), x); };
+  for_steps(kFloats, count, [&](auto step) HWY_ATTR {
+    const auto weight = step.load(kFloats, weights);
+    const auto gradient =
+        flushed(Add(times(step.load(kFloats, gradients), adam_step.scale), times(weight, adam_step.l2)));
+    const auto mean = flushed(
+        Add(times(step.load(kFloats, first), AdamStep::kFirstDecay), times(gradient, 1 - AdamStep::kFirstDecay)));
+    const auto square = flushed(Add(times(step.load(kFloats, second), AdamStep::kSecondDecay),
+                                    times(Mul(gradient, gradient), 1 - AdamStep::kSecondDecay)));
+    step.store(mean, kFloats, first);
+    step.store(square, kFloats, second);
+    step.store(
+        flushed(Sub(weight, Div(times(mean, adam_step.rate), Add(Sqrt(square), Set(kFloats, AdamStep::kEpsilon))))),
+        kFloats, weights);
+  });
+}
+
+void nearest(const MatrixView& scores, const DenseView& points, const float* centres, uint32_t* best,
+             float* distances) {
+  for_steps(kFloats, points.rows, [&](auto step) HWY_ATTR {
+    auto highest = step.load(kFloats, scores.data);
+    auto index = Zero(kInts);
+    for (size_t k = 1; k < scores.rows; ++k) {
+      const auto score = step.load(kFloats, scores.data + k * scores.row_step);
+      const auto is_higher = Gt(score, highest);
+      highest = IfThenElse(is_higher, score, highest);
+      index = IfThenElse(RebindMask(kInts, is_higher), Set(kInts, static_cast<int32_t>(k)), index);
+    }
+    step.store(BitCast(kWords, index), kWords, best);
+    const auto starts = Mul(index, Set(kInts, static_cast<int32_t>(points.columns)));
+    auto sum = Zero(kFloats);
+    for (size_t c = 0; c < points.columns; ++c) {
+      const auto gap =
+          Sub(step.load(kFloats, points.data + c * points.stride), GatherIndex(kFloats, centres + c, starts));
+      sum = MulAdd(gap, gap, sum);
+    }
+    step.store(sum, kFloats, distances);
+  });
+}
+
+}  // namespace
+
+void fill_learning_kernels(Kernels& kernels) {
+  kernels.dense_margins = dense_margins;
+  kernels.dense_gradients = dense_gradients;
+  kernels.table_margins = table_margins;
+  kernels.table_update = table_update;
+  kernels.add_fixed = add_fixed;
+  kernels.add_table_fixed = add_table_fixed;
+  kernels.round_to_bf16 = round_to_bf16;
+  kernels.exponentiate = exponentiate;
+  kernels.logistic = logistic;
+  kernels.multiply = multiply;
+  kernels.adam = adam;
+  kernels.nearest = nearest;
+}
+
+}  // namespace headrace::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace headrace {
+
+HWY_EXPORT(fill_learning_kernels);
+
+void detail::add_learning_kernels(Kernels& kernels) { HWY_DYNAMIC_DISPATCH(fill_learning_kernels)(kernels); }
+
+}  // namespace headrace
+#endif

@@ -1,0 +1,69 @@
+#include "learners/kmeans/centres.h"
+
+#include <array>
+#include <numeric>
+
+namespace headrace {
+
+Centres::Centres(const Kernels& kernels, std::span<const float> values, size_t columns)
+    : kernels_(kernels), values_(values), columns_(columns) {
+  for (const float* centre = values.data(); centre != values.data() + values.size(); centre += columns)
+    half_norms_.push_back(static_cast<float>(std::inner_product(centre, centre + columns, centre, 0.0) / 2));
+}
+
+void Centres::assign(const Features& rows, uint32_t* nearest, float* distances) const {
+  const size_t count = half_norms_.size();
+  std::vector<float> scores(count * kRun);
+  for (size_t first = 0; first < rows.rows; first += kRun) {
+    const Features run = rows.slice(first, std::min(kRun, rows.rows - first));
+    for (size_t k = 0; k < count; ++k) std::fill_n(&scores[k * kRun], run.rows, -half_norms_[k]);
+    kernels_.multiply(MatrixView::of(values_.data(), count, columns_), {run.dense, columns_, run.rows, run.stride, 1},
+                      scores.data(), kRun);
+    kernels_.nearest({scores.data(), count, run.rows, kRun, 1}, {run.dense, run.stride, columns_, run.rows},
+                     values_.data(), nearest + first, distances + first);
+  }
+}
+
+void Centres::assign(ThreadPool& pool, const Features& rows, uint32_t* nearest, float* distances) const {
+  constexpr size_t kPart = 8 * kRun;
+  const size_t parts = (rows.rows + kPart - 1) / kPart;
+  const WorkerReservation workers = pool.reserve_helpers(parts, scratch_bytes(half_norms_.size()), "k-means");
+  pool.for_each(parts, workers.count, [&](size_t part, unsigned) {
+    const size_t first = part * kPart;
+    assign(rows.slice(first, std::min(kPart, rows.rows - first)), nearest + first, distances + first);
+  });
+}
+
+void CentreSums::add(ThreadPool& pool, const Features& rows, const uint32_t* nearest) {
+  constexpr size_t kLanes = 4;  // Neighbouring rows often share a centre, and would wait for each other's stores.
+  const size_t count = weights.size();
+  const size_t columns = sums.size() / count;
+  pool.for_each(columns + 1, pool.size(), [&](size_t c, unsigned) {
+    std::vector<double> lanes(count * kLanes);
+    const float* values = rows.dense_column(c < columns ? c : 0);
+    for (size_t r = 0; r < rows.rows; ++r)
+      lanes[nearest[r] * kLanes + r % kLanes] += c < columns ? rows.weights[r] * values[r] : rows.weights[r];
+    double* totals = c < columns ? &sums[c * count] : weights.data();
+    for (size_t i = 0; i < lanes.size(); ++i) totals[i / kLanes] += lanes[i];
+  });
+}
+
+double CentreSums::move(std::span<float> centres) const {
+  const size_t columns = sums.size() / weights.size();
+  double gain = 0;
+  for (size_t k = 0; k < weights.size(); ++k) {
+    for (size_t c = 0; c < columns && weights[k] > 0; ++c) {
+      const auto mean = static_cast<float>(sums[c * weights.size() + k] / weights[k]);
+      const double shift = mean - std::exchange(centres[k * columns + c], mean);
+      gain += weights[k] * shift * shift;
+    }
+  }
+  return gain;
+}
+
+void CentreSums::clear() {
+  std::ranges::fill(sums, 0);
+  std::ranges::fill(weights, 0);
+}
+
+}  // namespace headrace

@@ -1,0 +1,80 @@
+// The kernels of k-means and PCA, around their matrix products.
+#pragma once
+
+#include "gpu/common_kernels.h"
+
+namespace headrace {
+
+struct CentreList {
+  float* values;  ///< Centre after centre.
+  float* half_norms;
+  uint32_t count;
+  uint32_t columns;
+};
+
+/// For each centre.
+struct HalfNorms {
+  CentreList centres;
+
+  HEADRACE_ANYWHERE void operator()(uint32_t k) const {
+    const float* centre = centres.values + size_t{k} * centres.columns;
+    double sum = 0;
+    for (uint32_t c = 0; c < centres.columns; ++c) sum += double{centre[c]} * centre[c];
+    centres.half_norms[k] = static_cast<float>(sum / 2);
+  }
+};
+
+/// For each row: replaces its products with the centres by its weight at the nearest, the first at a tie, and by zero
+/// at the others.
+struct Assign {
+  CentreList centres;
+  Features rows;
+  float* products;  ///< Centre after centre.
+  float* costs;
+
+  HEADRACE_ANYWHERE void operator()(uint32_t row) const {
+    uint32_t best = 0;
+    float best_score = -INFINITY;
+    for (uint32_t k = 0; k < centres.count; ++k) {
+      const float score = products[k * rows.rows + row] - centres.half_norms[k];
+      products[k * rows.rows + row] = 0;
+      if (score <= best_score) continue;
+      best = k;
+      best_score = score;
+    }
+    products[best * rows.rows + row] = rows.weights[row];
+    float distance = 0;
+    for (uint32_t c = 0; c < centres.columns; ++c) {
+      const float gap = rows.dense_column(c)[row] - centres.values[size_t{best} * centres.columns + c];
+      distance += gap * gap;
+    }
+    costs[row] = rows.weights[row] * distance;
+  }
+};
+
+/// For each centre and column. The sums are as in CentreSums.
+struct MoveCentres {
+  CentreList centres;
+  const double* sums;
+  const double* weights;
+
+  HEADRACE_ANYWHERE void operator()(uint32_t i) const {
+    const uint32_t k = i / centres.columns;
+    if (weights[k] > 0)
+      centres.values[i] = static_cast<float>(sums[size_t{i % centres.columns} * centres.count + k] / weights[k]);
+  }
+};
+
+/// For each cell of `values`, which has a column for each row of the data.
+struct WeighColumns {
+  Matrix values;
+  const float* weights;
+  float* out;
+
+  HEADRACE_ANYWHERE void operator()(uint32_t i) const {
+    const auto width = static_cast<uint32_t>(values.columns);
+    out[i] = values.get(i / width, i % width) * weights[i % width];
+  }
+};
+
+}  // namespace headrace

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "learners/kmeans/centres.h"
+#include "train/trainer.h"
+
+namespace headrace {
+
+/// A weighted sample that stands in for all rows. A row far from the mean is likelier to be drawn, and then weighs less
+/// (the lightweight coreset of Bachem, Lucic and Krause, drawn by the priority sampling of Duffield, Lund and Thorup).
+class Coreset {
+ public:
+  Coreset(size_t capacity, size_t columns, uint64_t seed);
+  [[nodiscard]] static uint64_t bytes(size_t capacity, size_t columns) {
+    return capacity * (columns + 24) * sizeof(float);
+  }
+
+  /// The columns are standardised.
+  void add(ThreadPool& pool, const Features& rows);
+  /// For a replica: its rows get draws of their own.
+  void draw_apart(uint64_t replica) { seed_ = combine(seed_, replica); }
+  /// Each kept row's priority, importance, weight and cells.
+  [[nodiscard]] Contribution contribution() const;
+  /// In the place of `add`, for that many rows.
+  void absorb(const Contribution& merged, uint64_t rows);
+  /// Sets the weights. Call it once, after the last rows.
+  void finish();
+
+  [[nodiscard]] Features rows() const { return buffer_.view(counts_.kept); }
+  [[nodiscard]] StateRegions state();
+
+ private:
+  struct Draw {
+    float priority;
+    float importance;
+    uint32_t slot;
+
+    bool operator>(const Draw& other) const { return std::tie(priority, slot) > std::tie(other.priority, other.slot); }
+  };
+
+  const size_t columns_;
+  uint64_t seed_;
+  FeatureBuffer buffer_;
+  std::vector<Draw> heap_;  ///< The lowest priority is first.
+  struct {
+    uint64_t seen = 0;
+    uint64_t kept = 0;
+  } counts_;
+};
+
+/// Centres for rows in memory: the best of several runs of k-means|| (Bahmani et al.) and then Lloyd's algorithm.
+[[nodiscard]] std::vector<float> seed_centres(Context& context, const Features& rows, size_t columns, size_t count,
+                                              uint64_t seed);
+
+/// Moves each centre whose weight is zero to the row that is farthest from all. Throws if the rows have too few
+/// distinct points. Returns whether there was one.
+bool refill_empty(Context& context, const Features& rows, std::span<const double> weights, std::span<float> centres);
+
+}  // namespace headrace

@@ -1,0 +1,217 @@
+#include "learners/kmeans/kmeans_trainer.h"
+
+#include <numeric>
+
+#include "base/text.h"
+#include "kernels/kernels.h"
+#include "learners/kmeans/kmeans_gpu.h"
+#include "learners/kmeans/kmeans_seeding.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kBatchRows = 1U << 15;
+constexpr uint32_t kMaxLloydPasses = 100;
+
+size_t coreset_rows(const Problem& problem, size_t clusters) {
+  return std::min<uint64_t>(problem.rows.training(),
+                            std::max(fit_cells(1U << 22, problem.shape.dense, 2048, 1U << 15), 32 * clusters));
+}
+
+class KmeansTrainer final : public Trainer {
+ public:
+  KmeansTrainer(Context& context, const Problem& problem, size_t clusters)
+      : context_(context),
+        problem_(problem),
+        columns_(problem.shape.dense),
+        memory_(context.budget().reserve(kmeans_trainer_bytes(problem, clusters), "k-means")),
+        coreset_(coreset_rows(problem, clusters), columns_, problem.seed),
+        centres_(clusters * columns_),
+        sums_(clusters, columns_) {
+    if (context.gpu() != nullptr) gpu_.emplace(*context.gpu(), centres_, sums_, kBatchRows);
+    if (problem.start == nullptr) return;
+    std::ranges::copy(problem.start->weights, centres_.begin());
+    std::vector<double> weights(clusters, 1);
+    for (size_t k = 0; k < clusters && problem.start->evidence.size() == clusters; ++k)
+      weights[k] = std::max(unpack_amount(problem.start->evidence[k]), 1.0F);
+    start_batches(weights);
+  }
+
+  [[nodiscard]] std::optional<Pass> pass() const override {
+    switch (progress_.stage) {
+      case Stage::kSampling: return Pass{"seeding", TrainingRows::kAll, std::nullopt};
+      case Stage::kBatches: return Pass{"mini-batches", TrainingRows::kAll, combine(problem_.seed, progress_.passes)};
+      case Stage::kLloyd: return Pass{"refining", TrainingRows::kAll, std::nullopt};
+      case Stage::kDone: break;
+    }
+    return std::nullopt;
+  }
+  [[nodiscard]] bool repeats() const override { return true; }
+
+  /// The seeds come from a small sample, on the CPU.
+  [[nodiscard]] DeviceState* device_state() override {
+    return gpu_ && progress_.stage != Stage::kSampling ? &gpu_->device_state() : nullptr;
+  }
+
+  void consume(const Features& window) override {
+    if (progress_.stage == Stage::kSampling) {
+      coreset_.add(context_.pool(), window);
+      return;
+    }
+    for (size_t first = 0; first < window.rows; first += kBatchRows) {
+      const Features batch = window.slice(first, std::min(kBatchRows, window.rows - first));
+      if (gpu_) {
+        gpu_->add(batch, progress_.cost);
+        if (progress_.stage == Stage::kBatches) gpu_->move();
+        continue;
+      }
+      Centres(vector_kernels(), centres_, columns_).assign(context_.pool(), batch, nearest_.data(), distances_.data());
+      sums_.add(context_.pool(), batch, nearest_.data());
+      progress_.cost += std::transform_reduce(batch.weights, batch.weights + batch.rows, distances_.begin(), 0.0);
+      if (progress_.stage == Stage::kBatches) sums_.move(centres_);
+    }
+  }
+
+  void finish_pass() override {
+    if (progress_.stage == Stage::kSampling) {
+      seed();
+    } else if (progress_.stage == Stage::kLloyd) {
+      finish_lloyd_pass();
+    } else if (problem_.start == nullptr) {
+      start_lloyd_pass();
+    } else if (++progress_.passes == problem_.epochs.value_or(1)) {
+      progress_.stage = Stage::kDone;
+    }
+  }
+
+  [[nodiscard]] StateRegions state() override {
+    StateRegions regions{region(centres_), region(sums_.sums), region(sums_.weights), region(progress_)};
+    std::ranges::copy(coreset_.state(), std::back_inserter(regions));
+    return regions;
+  }
+
+  [[nodiscard]] StateRegions replica_state() override {
+    return {region(sums_.sums), region(sums_.weights), region(centres_), region(progress_)};
+  }
+
+  void start_replica(const Replica& replica) override {
+    coreset_.draw_apart(replica.number);
+    progress_.cost = 0;
+  }
+
+  [[nodiscard]] Contribution contribution(const Replica& /*replica*/, std::span<const ByteView> start) override {
+    if (progress_.stage == Stage::kSampling) return coreset_.contribution();
+    Contribution result{{progress_.cost}};
+    for (size_t i = 0; i < sums_.sums.size(); ++i) result.sums.push_back(sums_.sums[i] - item_at<double>(start[0], i));
+    for (size_t k = 0; k < sums_.weights.size(); ++k)
+      result.sums.push_back(sums_.weights[k] - item_at<double>(start[1], k));
+    return result;
+  }
+
+  void absorb(const Contribution& sum, uint64_t rows) override {
+    if (progress_.stage == Stage::kSampling) {
+      coreset_.absorb(sum, rows);
+      return;
+    }
+    const double* next = sum.sums.data();
+    progress_.cost += *next++;
+    for (double& total : sums_.sums) total += *next++;
+    for (double& total : sums_.weights) total += *next++;
+    if (progress_.stage == Stage::kBatches) sums_.move(centres_);
+  }
+
+  [[nodiscard]] Learned learned() const override {
+    std::vector<size_t> order(sums_.weights.size());
+    std::iota(order.begin(), order.end(), 0);
+    // The largest cluster is number 0. An update keeps the numbers that they have.
+    if (problem_.start == nullptr)
+      std::ranges::stable_sort(order, std::greater(), [&](size_t k) { return sums_.weights[k]; });
+    Learned learned{ModelKind::kKmeans, {}, {static_cast<uint32_t>(order.size())}};
+    for (const size_t k : order) {
+      std::copy_n(&centres_[k * columns_], columns_, std::back_inserter(learned.weights));
+      learned.evidence.push_back(pack_amount(static_cast<float>(sums_.weights[k])));
+    }
+    return learned;
+  }
+
+ private:
+  enum class Stage : uint32_t { kSampling, kBatches, kLloyd, kDone };
+
+  [[nodiscard]] bool fits_coreset() const { return coreset_.rows().rows == problem_.rows.training(); }
+
+  void seed() {
+    coreset_.finish();
+    const Features sample = coreset_.rows();
+    std::ranges::copy(seed_centres(context_, sample, columns_, sums_.weights.size(), problem_.seed), centres_.begin());
+    if (fits_coreset()) {
+      start_lloyd_pass();
+    } else {
+      start_batches(std::vector(sums_.weights.size(),
+                                static_cast<double>(sample.rows) / static_cast<double>(sums_.weights.size())));
+    }
+  }
+
+  /// Each centre counts as the mean of that much weight.
+  void start_batches(const std::vector<double>& weights) {
+    std::ranges::copy(weights, sums_.weights.begin());
+    for (size_t i = 0; i < centres_.size(); ++i)
+      sums_.sums[i % columns_ * weights.size() + i / columns_] = centres_[i] * weights[i / columns_];
+    progress_.stage = Stage::kBatches;
+  }
+
+  void start_lloyd_pass() {
+    sums_.clear();
+    progress_.cost = 0;
+    progress_.stage = Stage::kLloyd;
+  }
+
+  /// It ends on centres that a pass has just found rows for.
+  void finish_lloyd_pass() {
+    if (problem_.curve != nullptr) problem_.curve->add_training(progress_.cost, problem_.rows.training());
+    std::vector<float> moved = centres_;
+    const double gain = sums_.move(moved);
+    const bool has_empty = refill_empty(context_, coreset_.rows(), sums_.weights, moved);
+    ++progress_.passes;
+    const double tolerance = problem_.rows.training() < 1'000'000 ? 1e-6 : 3e-4;
+    if (!has_empty &&
+        (gain <= tolerance * progress_.cost || progress_.passes >= problem_.epochs.value_or(kMaxLloydPasses))) {
+      progress_.stage = Stage::kDone;
+      return;
+    }
+    if (has_empty && progress_.passes > problem_.epochs.value_or(0) + kMaxLloydPasses)
+      throw Error(ErrorKind::kData, "too_few_points", "some points are too close together to be clusters of their own",
+                  "Pass a smaller --param k.");
+    std::ranges::copy(moved, centres_.begin());
+    start_lloyd_pass();
+  }
+
+  Context& context_;
+  const Problem problem_;
+  const size_t columns_;
+  const Reservation memory_;
+  Coreset coreset_;
+  std::vector<float> centres_;
+  CentreSums sums_;
+  std::vector<uint32_t> nearest_ = std::vector<uint32_t>(kBatchRows);
+  std::vector<float> distances_ = std::vector<float>(kBatchRows);
+  struct {
+    double cost = 0;
+    Stage stage = Stage::kSampling;
+    uint32_t passes = 0;
+  } progress_;
+  std::optional<CentresOnGpu> gpu_;
+};
+
+}  // namespace
+
+uint64_t kmeans_trainer_bytes(const Problem& problem, size_t clusters) {
+  const size_t candidates = 12 * clusters + 256;  // Of k-means||.
+  return Coreset::bytes(coreset_rows(problem, clusters) + 4 * candidates, problem.shape.dense) +
+         Centres::scratch_bytes(candidates) + 4 * kMiB;
+}
+
+std::unique_ptr<Trainer> make_kmeans_trainer(Context& context, const Problem& problem, size_t clusters) {
+  return std::make_unique<KmeansTrainer>(context, problem, clusters);
+}
+
+}  // namespace headrace

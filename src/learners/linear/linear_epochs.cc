@@ -1,0 +1,62 @@
+#include "learners/linear/linear_epochs.h"
+
+namespace headrace {
+
+using Step = EpochSchedule::Step;
+
+EpochTrainer::EpochTrainer(Context& context, const Problem& problem, const LinearOptions& options)
+    : LinearTrainer(context, problem, options),
+      // A small validation set is noisy, and passes over a small table are cheap.
+      schedule_(problem.epochs, rows_, rows_.training() < 1'000'000 ? 2 : 0),
+      best_(schedule_.step() == Step::kLearnFit ? weights_.size() : 0) {}
+
+std::optional<Pass> EpochTrainer::pass() const { return schedule_.pass(seed_, epochs_); }
+
+void EpochTrainer::consume(const Features& window) {
+  if (schedule_.step() == Step::kValidate) {
+    measure(window, schedule_.loss());
+  } else if (schedule_.step() == Step::kLearnAll) {
+    descend(window, rows_.training() * schedule_.most_epochs());
+  } else {
+    descend(window, std::nullopt);
+  }
+}
+
+void EpochTrainer::finish_pass() {
+  penalise();
+  if (curve_ != nullptr && schedule_.step() == Step::kValidate)
+    curve_->add_validation(schedule_.loss(), rows_.of(Side::kValidation));
+  const EpochSchedule::Action action = schedule_.finish_pass();
+  if (action == EpochSchedule::Action::kKeepAsBest) {
+    for (size_t i = 0; i < best_.size(); ++i) best_[i] = weights_[i].value;
+  } else if (action == EpochSchedule::Action::kRestoreBest) {
+    for (size_t i = 0; i < best_.size(); ++i) weights_[i].value = best_[i];
+  }
+  if (schedule_.step() == Step::kDone) best_ = {};
+}
+
+StateRegions EpochTrainer::state() {
+  StateRegions regions = replica_state();
+  regions.push_back(region(best_));
+  return regions;
+}
+
+StateRegions EpochTrainer::replica_state() {
+  StateRegions regions = shared_state();
+  regions.push_back(region(schedule_));
+  return regions;
+}
+
+Contribution EpochTrainer::contribution(const Replica& /*replica*/, std::span<const ByteView> start) {
+  return descends() ? descent_since(start[0]) : Contribution{{schedule_.loss()}};
+}
+
+void EpochTrainer::absorb(const Contribution& sum, uint64_t rows) {
+  if (descends()) {
+    absorb_descent(sum, rows);
+  } else {
+    schedule_.loss() += sum.sums[0];
+  }
+}
+
+}  // namespace headrace

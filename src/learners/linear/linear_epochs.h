@@ -1,0 +1,29 @@
+#pragma once
+
+#include "learners/linear/linear_trainer.h"
+#include "train/epoch_schedule.h"
+
+namespace headrace {
+
+/// AdaGrad for a given number of epochs, or with early stopping.
+class EpochTrainer final : public LinearTrainer {
+ public:
+  EpochTrainer(Context& context, const Problem& problem, const LinearOptions& options);
+
+  [[nodiscard]] std::optional<Pass> pass() const override;
+  void consume(const Features& window) override;
+  void finish_pass() override;
+  [[nodiscard]] bool repeats() const override { return schedule_.most_epochs() > 1; }
+  [[nodiscard]] StateRegions state() override;
+  [[nodiscard]] StateRegions replica_state() override;
+  [[nodiscard]] Contribution contribution(const Replica& replica, std::span<const ByteView> start) override;
+  void absorb(const Contribution& sum, uint64_t rows) override;
+
+ private:
+  [[nodiscard]] bool descends() const override { return schedule_.step() != EpochSchedule::Step::kValidate; }
+
+  EpochSchedule schedule_;
+  Pages<float> best_;
+};
+
+}  // namespace headrace

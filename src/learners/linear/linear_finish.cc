@@ -1,0 +1,143 @@
+#include "learners/linear/linear_finish.h"
+
+#include "train/epoch_schedule.h"
+
+namespace headrace {
+namespace {
+
+constexpr double kSmallWork = 2e8;
+constexpr double kFirstPrecision = 2;
+constexpr double kMinPrecision = 0.3;
+constexpr double kMaxPrecision = 1e4;
+
+}  // namespace
+
+FinishingTrainer::FinishingTrainer(Context& context, const Problem& problem, const LinearOptions& options)
+    : LinearTrainer(context, problem, options),
+      work_(static_cast<double>(rows_.training() * layout_.outputs() *
+                                (layout_.shape().dense + 4 * layout_.terms().size())) /
+            4),
+      rounds_(options.l1 || options.l2 ? 1
+              : work_ < kSmallWork     ? 3
+                                       : 2),
+      finish_memory_(context.budget().reserve(finish_bytes(layout_.size()), "the model")),
+      lbfgs_(layout_.size()),
+      totals_(layout_.size()) {}
+
+std::optional<Pass> FinishingTrainer::pass() const {
+  if (progress_.stage == Stage::kDone) return std::nullopt;
+  if (progress_.stage == Stage::kWarmUp) return EpochSchedule::epoch_pass(0, seed_, epochs_);
+  return Pass{"refining", TrainingRows::kAll, std::nullopt};
+}
+
+void FinishingTrainer::consume(const Features& window) {
+  if (progress_.stage == Stage::kWarmUp) {
+    descend(window, rows_.training());
+    return;
+  }
+  measure(window, progress_.loss, totals_, progress_.stage == Stage::kCurvature);
+}
+
+void FinishingTrainer::finish_pass() {
+  if (curve_ != nullptr && progress_.stage != Stage::kWarmUp) {
+    // A line search also tries steps that it takes back.
+    shown_loss_ = progress_.stage == Stage::kCurvature ? progress_.loss : std::min(shown_loss_, progress_.loss);
+    curve_->add_training(shown_loss_, rows_.training());
+  }
+  if (progress_.stage == Stage::kWarmUp) {
+    penalise();
+    std::ranges::transform(weights_.span(), lbfgs_.point.begin(), &Weight::value);
+    progress_.stage = Stage::kCurvature;
+  } else if (progress_.stage == Stage::kCurvature) {
+    start_round();
+  } else if (!lbfgs_.step(progress_.loss, totals_)) {
+    progress_.stage = ++progress_.round == rounds_ ? Stage::kDone : Stage::kCurvature;
+  }
+  for (size_t i = 0; i < weights_.size(); ++i) weights_[i].value = static_cast<float>(lbfgs_.point[i]);
+  std::ranges::fill(totals_, 0);
+  progress_.loss = 0;
+}
+
+void FinishingTrainer::start_round() {
+  std::ranges::transform(totals_, lbfgs_.curvature.begin(),
+                         [](double total) { return static_cast<float>(total + 1e-6); });
+  choose_penalties();
+  const bool last = progress_.round + 1 == rounds_;
+  const double tolerance = work_ < kSmallWork ? 1e-6 : 3e-5;
+  lbfgs_.restart(last ? tolerance : 30 * tolerance, static_cast<uint32_t>(std::clamp(2e10 / work_, 30.0, 500.0)));
+  progress_.stage = Stage::kDescent;
+}
+
+void FinishingTrainer::for_each_weight(std::span<const Term> terms, const std::function<void(size_t)>& visit) const {
+  for (size_t k = 0; k < layout_.outputs(); ++k) {
+    for (const Term& term : terms) {
+      for (size_t i = 0; i < term.size; ++i) visit(layout_.start(term, k) + i);
+    }
+  }
+}
+
+void FinishingTrainer::choose_penalties() {
+  const auto rows = static_cast<double>(rows_.training());
+  const std::span terms = std::span(layout_.terms()).subspan(1);  // The bias goes free.
+  if (options_.l1 || options_.l2) {
+    for_each_weight(terms, [&](size_t i) {
+      lbfgs_.l1[i] = static_cast<float>(options_.l1.value_or(0) * rows);
+      lbfgs_.l2[i] = static_cast<float>(options_.l2.value_or(0) * rows);
+    });
+    return;
+  }
+  const auto pinned = [&](size_t i) { return lbfgs_.curvature[i] / (lbfgs_.curvature[i] + lbfgs_.l2[i]); };
+  double noise = 1;
+  if (task_ == Task::kRegression) {  // Squared error is a likelihood only once it is divided by the noise.
+    double spent = 0;
+    if (progress_.round > 0) for_each_weight(terms, [&](size_t i) { spent += pinned(i); });
+    noise = std::max(2 * progress_.loss / std::max(rows - spent, rows / 10), 1e-6);
+  }
+  const size_t dense_terms = std::ranges::count(terms, Term::Kind::kDense, &Term::kind);
+  for (size_t first = 0; first < terms.size();) {
+    const std::span group = terms.subspan(first, first < dense_terms ? dense_terms : 1);
+    first += group.size();
+    // Starting both sums at 1 keeps a column of few weights near a strength of 1.
+    double count = 1;
+    double squares = 1;
+    for_each_weight(group, [&](size_t i) {
+      count += pinned(i);
+      squares += lbfgs_.point[i] * lbfgs_.point[i];
+    });
+    // Dense features overlap, most of all across classes, so judging each alone counts too many as pinned down.
+    if (group[0].kind == Term::Kind::kDense) count /= task_ == Task::kMulticlass ? 4 : 2;
+    const double precision =
+        progress_.round == 0 ? kFirstPrecision : std::clamp(count / squares, kMinPrecision, kMaxPrecision);
+    for_each_weight(group, [&](size_t i) { lbfgs_.l2[i] = static_cast<float>(precision * noise); });
+  }
+}
+
+StateRegions FinishingTrainer::state() {
+  StateRegions regions = shared_state();
+  regions.insert(regions.end(), {region(totals_), region(progress_)});
+  std::ranges::copy(lbfgs_.state(), std::back_inserter(regions));
+  return regions;
+}
+
+StateRegions FinishingTrainer::replica_state() {
+  StateRegions regions = shared_state();
+  regions.push_back(region(progress_));
+  return regions;
+}
+
+Contribution FinishingTrainer::contribution(const Replica& /*replica*/, std::span<const ByteView> start) {
+  if (descends()) return descent_since(start[0]);
+  totals_.push_back(progress_.loss);
+  return {std::move(totals_)};
+}
+
+void FinishingTrainer::absorb(const Contribution& sum, uint64_t rows) {
+  if (descends()) {
+    absorb_descent(sum, rows);
+    return;
+  }
+  std::copy_n(sum.sums.begin(), totals_.size(), totals_.begin());
+  progress_.loss = sum.sums.back();
+}
+
+}  // namespace headrace

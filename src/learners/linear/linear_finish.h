@@ -1,0 +1,55 @@
+#pragma once
+
+#include "learners/linear/linear_trainer.h"
+#include "train/lbfgs.h"
+
+namespace headrace {
+
+/// One pass of AdaGrad, and then L-BFGS on all training rows until the objective stops improving.
+///
+/// Unless penalties are given, each column gets its own L2 strength, from MacKay's evidence rule: the number of weights
+/// that the data pins down, over their sum of squares. That needs no held-out rows.
+class FinishingTrainer final : public LinearTrainer {
+ public:
+  /// Beyond this, L-BFGS's history costs more memory and time than it gains.
+  static constexpr size_t kMaxWeights = 1U << 18;
+
+  [[nodiscard]] static uint64_t finish_bytes(size_t weights) {
+    return Lbfgs::bytes(weights) + weights * sizeof(double);
+  }
+
+  FinishingTrainer(Context& context, const Problem& problem, const LinearOptions& options);
+
+  [[nodiscard]] std::optional<Pass> pass() const override;
+  void consume(const Features& window) override;
+  void finish_pass() override;
+  [[nodiscard]] bool repeats() const override { return true; }
+  [[nodiscard]] StateRegions state() override;
+  [[nodiscard]] StateRegions replica_state() override;
+  [[nodiscard]] Contribution contribution(const Replica& replica, std::span<const ByteView> start) override;
+  void absorb(const Contribution& sum, uint64_t rows) override;
+
+ private:
+  enum class Stage : uint32_t { kWarmUp, kCurvature, kDescent, kDone };
+
+  [[nodiscard]] bool descends() const override { return progress_.stage == Stage::kWarmUp; }
+  void start_round();
+  void choose_penalties();
+  /// Calls `visit(i)` for each weight, in every output, of `terms`.
+  void for_each_weight(std::span<const Term> terms, const std::function<void(size_t)>& visit) const;
+
+  /// Multiply-adds in one pass, roughly. Large jobs get fewer rounds and a looser tolerance.
+  const double work_;
+  const uint32_t rounds_;
+  Reservation finish_memory_;
+  Lbfgs lbfgs_;
+  std::vector<double> totals_;  ///< This pass's gradient or curvature.
+  double shown_loss_ = INFINITY;
+  struct {
+    double loss = 0;
+    Stage stage = Stage::kWarmUp;
+    uint32_t round = 0;
+  } progress_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <vector>
+
+#include "data/features.h"
+#include "kernels/kernels.h"
+
+namespace headrace {
+
+/// A run of weights that one feature, or a few dense ones, has to itself.
+struct Term {
+  enum class Kind : uint8_t { kBias, kDense, kTable, kSparse, kCross };
+
+  Kind kind = Kind::kBias;
+  size_t index = 0;   ///< Of its (first) column among those of its kind.
+  size_t offset = 0;  ///< Of its first weight, within one output's.
+  size_t size = 0;
+};
+
+inline constexpr size_t kDenseTermSize = 16;
+
+/// Where a linear model's weights lie: for each output in turn, the bias, the dense weights, and then each table,
+/// sparse feature and cross.
+class LinearLayout {
+ public:
+  LinearLayout(FeatureShape shape, size_t outputs);
+
+  [[nodiscard]] const std::vector<Term>& terms() const { return terms_; }
+  [[nodiscard]] const FeatureShape& shape() const { return shape_; }
+  [[nodiscard]] size_t outputs() const { return outputs_; }
+  [[nodiscard]] size_t size() const { return outputs_ * output_size_; }
+  [[nodiscard]] size_t start(const Term& term, size_t output) const { return output * output_size_ + term.offset; }
+
+  /// Adds the term's share of each row's margin. Its weight i is `weights[i * step]`.
+  void add_margins(const Kernels& kernels, const Term& term, const Features& rows, const float* weights, size_t step,
+                   float* margins) const;
+
+  /// Calls `visit(row, weight, value)` for each feature value of a term, where `weight` counts from its offset.
+  void for_each_value(const Term& term, const Features& rows, auto visit) const {
+    const auto each_row = [&](const auto& source, size_t first_weight) {
+      for (size_t row = 0; row < rows.rows; ++row) {
+        rows.for_each_value(source, row, [&](uint32_t slot, float value) { visit(row, first_weight + slot, value); });
+      }
+    };
+    const auto index = static_cast<uint32_t>(term.index);
+    switch (term.kind) {
+      case Term::Kind::kBias:
+        for (size_t row = 0; row < rows.rows; ++row) visit(row, size_t{0}, 1.0F);
+        break;
+      case Term::Kind::kDense:
+        for (uint32_t c = 0; c < term.size; ++c) each_row(Factor{CellKind::kNumber, index + c}, c);
+        break;
+      case Term::Kind::kTable: each_row(Factor{CellKind::kCategory, index}, 0); break;
+      case Term::Kind::kSparse: each_row(Factor{CellKind::kSparse, index}, 0); break;
+      case Term::Kind::kCross: each_row(shape_.crosses[index], 0); break;
+    }
+  }
+
+  /// Takes an AdaGrad step, as the kernel `table_update` does, for each value of a sparse term or a cross.
+  void update_values(const Kernels& kernels, const Term& term, const Features& rows, const float* gradients, float rate,
+                     float prior, Weight* weights) const;
+
+  [[nodiscard]] static DenseView dense_view(const Term& term, const Features& rows) {
+    return {rows.dense_column(term.index), rows.stride, term.size, rows.rows};
+  }
+
+ private:
+  FeatureShape shape_;
+  size_t outputs_;
+  size_t output_size_ = 0;
+  std::vector<Term> terms_;
+};
+
+/// The most slots for which `sum_gradients` keeps a histogram.
+inline constexpr size_t kSmallTermSize = 1024;
+
+/// Writes the gradient of each weight of a bias, a dense term or a table of at most kSmallTermSize slots.
+void sum_gradients(const Kernels& kernels, const Term& term, const Features& rows, const float* gradients, float* out);
+
+constexpr bool is_small(const Term& term) { return term.kind <= Term::Kind::kTable && term.size <= kSmallTermSize; }
+
+}  // namespace headrace

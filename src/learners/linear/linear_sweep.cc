@@ -1,0 +1,117 @@
+#include "learners/linear/linear_sweep.h"
+
+#include <array>
+#include <ranges>
+#include "kernels/kernels.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kLargestBatch = 4096;
+/// With fewer term-rows than this in a round, handing over to other threads costs more than it saves.
+constexpr size_t kMinParallelWork = 8192;
+constexpr double kLongestWait = 0.4;
+
+}  // namespace
+
+LinearSweep::LinearSweep(Context& context, const LinearLayout& layout, Task task, Weight* weights)
+    : context_(context),
+      layout_(layout),
+      task_(task),
+      weights_(weights),
+      largest_batch_(fit_cells(1U << 18, layout.outputs(), 256, kLargestBatch)),
+      jobs_(layout.terms().size() * layout.outputs()),
+      workers_(context, (2 * layout.outputs() + 1) * largest_batch_ * sizeof(float), "the model",
+               [this] {
+                 return Worker{std::vector<float>(largest_batch_),
+                               std::vector<uint32_t>(layout_.outputs() * largest_batch_)};
+               }),
+      derivatives_(layout.outputs() * largest_batch_) {
+  // The largest tables are the slowest. They go first, so that small jobs are left to even out the finish.
+  std::vector<const Term*> terms;
+  for (const Term& term : layout.terms()) terms.push_back(&term);
+  std::ranges::stable_sort(terms, std::greater(), [](const Term* term) {
+    return term->kind == Term::Kind::kDense ? term->size * kSmallTermSize : term->size;
+  });
+  for (size_t i = 0; i < jobs_.size(); ++i) {
+    jobs_[i].term = terms[i / layout.outputs()];
+    jobs_[i].output = i % layout.outputs();
+    jobs_[i].owner = i % context.pool().size();
+  }
+}
+
+double LinearSweep::run(const Features& rows, const std::function<size_t(size_t)>& batch_size, const Backward& backward,
+                        Derivative derivative, CurveRecorder* curve) {
+  double loss = 0;
+  Features previous;
+  const Stopwatch watch;
+  for (size_t done = 0; done < rows.rows; done += previous.rows) {
+    const Features next = rows.slice(done, std::min({batch_size(done), largest_batch_, rows.rows - done}));
+    run_round(previous, next, backward);
+    const double batch_loss = differentiate(next, derivative);
+    if (curve != nullptr) curve->add_training(batch_loss, next.rows);
+    loss += batch_loss;
+    previous = next;
+    // A window that is finished can be checkpointed, so only a slow one is broken off.
+    if (context_.cancelled() && watch.seconds() > kLongestWait) context_.check_cancelled();
+  }
+  if (backward) run_round(previous, {}, backward);
+  return loss;
+}
+
+// A term's update for one batch and its margins for the next need nothing from other terms, so they make one job, and
+// the threads meet only once for each batch.
+void LinearSweep::run_round(const Features& previous, const Features& next, const Backward& backward) {
+  const uint64_t round = ++round_;
+  const unsigned threads =
+      jobs_.size() * std::max(previous.rows, next.rows) < kMinParallelWork ? 1 : workers_.prepare(jobs_.size());
+  context_.pool().for_each(threads, threads, [&](size_t, unsigned id) {
+    Worker& worker = workers_[id];
+    const auto try_job = [&](Job& job) {
+      if (job.round.load(std::memory_order_relaxed) == round || job.round.exchange(round) == round) return;
+      if (threads > 1) job.owner.store(id, std::memory_order_relaxed);
+      Weight* weights = weights_ + layout_.start(*job.term, job.output);
+      if (backward && previous.rows > 0)
+        backward(*job.term, weights, previous, &derivatives_[job.output * largest_batch_]);
+      if (next.rows == 0) return;
+      uint32_t* sums = &worker.sums[job.output * largest_batch_];
+      if (job.term->kind == Term::Kind::kTable) {
+        vector_kernels().add_table_fixed(next.slot_column(job.term->index), next.rows, weights, sums);
+        return;
+      }
+      layout_.add_margins(vector_kernels(), *job.term, next, &weights->value, 2, worker.margins.data());
+      vector_kernels().add_fixed(worker.margins.data(), next.rows, sums);
+    };
+    for (Job& job : jobs_) {
+      if (job.owner.load(std::memory_order_relaxed) == id) try_job(job);
+    }
+    for (Job& job : jobs_ | std::views::reverse) try_job(job);
+  });
+}
+
+double LinearSweep::differentiate(const Features& batch, Derivative derivative) {
+  const Outputs all{derivatives_.data(), largest_batch_, layout_.outputs()};
+  std::array<double, kLargestBatch / kLossRows> losses{};
+  const size_t chunks = (batch.rows + kLossRows - 1) / kLossRows;
+  context_.pool().for_each(chunks, all.count > 1 ? context_.pool().size() : 1, [&](size_t chunk, unsigned) {
+    const size_t first = chunk * kLossRows;
+    const Features rows = batch.slice(first, std::min(kLossRows, batch.rows - first));
+    const Outputs values = all.from_row(first);
+    for (size_t k = 0; k < values.count; ++k) {
+      std::array<uint32_t, kLossRows> total{};
+      for (Worker& worker : workers_) {
+        uint32_t* sums = &worker.sums[k * largest_batch_ + first];
+        for (size_t r = 0; r < rows.rows; ++r) total[r] += std::exchange(sums[r], 0);
+      }
+      for (size_t r = 0; r < rows.rows; ++r)
+        values[k][r] = static_cast<float>(static_cast<int32_t>(total[r])) / kFixedOne;
+    }
+    losses.at(chunk) = margins_to_gradients(vector_kernels(), task_, rows, values);
+    if (derivative == Derivative::kSecond) gradients_to_curvatures(task_, rows, values);
+  });
+  double loss = 0;
+  for (const double part : losses) loss += part;
+  return loss;
+}
+
+}  // namespace headrace

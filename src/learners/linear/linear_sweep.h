@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "learners/linear/linear_layout.h"
+#include "loss/loss.h"
+#include "runtime/context.h"
+#include "runtime/worker_states.h"
+#include "train/learning_curve.h"
+
+namespace headrace {
+
+/// Runs a linear model forward and backward over batches, on all threads, with the same result for any number.
+///
+/// Margins are frozen for a batch, and each term's weights belong to one thread at a time, so nothing races. The terms'
+/// shares of a margin are summed in fixed point, so it does not matter which thread had which.
+class LinearSweep {
+ public:
+  /// Gets one term's weights for one output, and each row's derivative of the loss by that output's margin.
+  using Backward = std::function<void(const Term&, Weight* weights, const Features& batch, const float* derivatives)>;
+
+  enum class Derivative : uint8_t { kFirst, kSecond };
+
+  LinearSweep(Context& context, const LinearLayout& layout, Task task, Weight* weights);
+
+  /// Returns the summed loss, each batch's from before its own backward step. `backward` may be empty.
+  /// `batch_size` gets the number of rows done so far.
+  double run(const Features& rows, const std::function<size_t(size_t)>& batch_size, const Backward& backward,
+             Derivative derivative = Derivative::kFirst, CurveRecorder* curve = nullptr);
+
+ private:
+  struct alignas(64) Job {
+    const Term* term = nullptr;
+    size_t output = 0;
+    std::atomic<unsigned> owner = 0;  ///< Who last ran it, and so has its weights in cache.
+    std::atomic<uint64_t> round = 0;
+  };
+
+  struct Worker {
+    std::vector<float> margins;
+    std::vector<uint32_t> sums;
+  };
+
+  void run_round(const Features& previous, const Features& next, const Backward& backward);
+  double differentiate(const Features& batch, Derivative derivative);
+
+  Context& context_;
+  const LinearLayout& layout_;
+  const Task task_;
+  Weight* const weights_;
+  const size_t largest_batch_;
+  std::vector<Job> jobs_;
+  WorkerStates<Worker> workers_;
+  std::vector<float> derivatives_;
+  uint64_t round_ = 0;
+};
+
+}  // namespace headrace

@@ -1,0 +1,303 @@
+#include "learners/linear/linear_trainer.h"
+
+#include <array>
+
+#include "base/text.h"
+#include "kernels/kernels.h"
+#include "learners/linear/linear_epochs.h"
+#include "learners/linear/linear_finish.h"
+#include "learners/linear/linear_gpu.h"
+
+namespace headrace {
+namespace {
+
+/// AdaGrad starts as if it had seen this much squared gradient, which damps a rare value's first steps.
+constexpr float kPrior = 6;
+constexpr float kDenseRate = 0.3F;
+constexpr float kSmallTableRate = 0.15F;
+constexpr float kLargeTableRate = 0.1F;
+constexpr float kSparseRate = 0.12F;
+/// The share by which steps have shrunk when training ends, which settles their noise. A large table's rare values
+/// are still learning then, so theirs shrink less.
+constexpr float kSmallDecay = 0.9F;
+constexpr float kLargeDecay = 0.6F;
+/// A batch has this many rows for each square root of the rows seen.
+constexpr double kBatchGrowth = 2;
+
+/// A table of no more stays in the CPU's cache.
+constexpr size_t kCachedWeights = 8192;
+
+/// On a cluster, each replica sees at most this many rows between two merges.
+constexpr uint64_t kMaxRoundRows = 1U << 23;
+/// How much of a large term's first rate its steps have in effect, over a round.
+constexpr float kMeanLargeStep = 0.5F;
+
+/// The values are copied once: to keep the best epoch's, or else to hand them over.
+constexpr size_t kBytesPerWeight = sizeof(Weight) + sizeof(float) + 1;
+/// What a weight is taken to have seen, in a model that does not say.
+constexpr float kUnknownEvidence = 100;
+
+/// Replicas take fewer steps in a row, and merging settles their noise, so each step may be longer.
+std::array<float, 3> strides_for(uint64_t replicas) {
+  const float count = std::clamp(static_cast<float>(replicas), 1.0F, 16.0F);
+  return {std::pow(count, 0.65F), std::pow(count, 0.33F), std::pow(count, 0.13F)};
+}
+
+bool is_finished(const Problem& problem) {
+  return !problem.epochs &&
+         LinearLayout(problem.shape, problem.target.outputs()).size() <= FinishingTrainer::kMaxWeights;
+}
+
+float decay_of(const Term& term) { return is_small(term) ? kSmallDecay : kLargeDecay; }
+
+}  // namespace
+
+LinearTrainer::LinearTrainer(Context& context, const Problem& problem, const LinearOptions& options)
+    : context_(context),
+      layout_(problem.shape, problem.target.outputs()),
+      task_(problem.target.task),
+      rows_(problem.rows),
+      epochs_(problem.epochs),
+      seed_(problem.seed),
+      options_(options),
+      curve_(problem.curve),
+      memory_(context.budget().reserve(layout_.size() * kBytesPerWeight, "the model")),
+      weights_(layout_.size()),
+      sweep_(context, layout_, task_, weights_.data()),
+      replicas_(problem.replicas),
+      strides_(strides_for(replicas_)),
+      has_merged_(problem.is_update) {
+  const std::vector<float> priors = problem.prior_margins();
+  for (size_t k = 0; k < priors.size(); ++k) weights_[layout_.start(layout_.terms().front(), k)].value = priors[k];
+  for (size_t i = 0; problem.start != nullptr && i < weights_.size(); ++i) {
+    const float value = problem.start->weights[i];
+    const bool is_known = problem.start->evidence.size() == weights_.size();
+    weights_[i] = {value, is_known ? unpack_amount(problem.start->evidence[i]) : value != 0 ? kUnknownEvidence : 0};
+  }
+  if (context.gpu() == nullptr) return;
+  gpu_ = std::make_unique<LinearOnGpu>(*context.gpu(), layout_, task_, weights_.span(), kPrior, [&](const Term& term) {
+    return LinearOnGpu::Rate{rate_of(term, 0), decay_of(term)};
+  });
+}
+
+LinearTrainer::~LinearTrainer() = default;
+
+DeviceState* LinearTrainer::device_state() { return gpu_ ? &gpu_->device_state() : nullptr; }
+
+Learned LinearTrainer::learned() const {
+  Learned learned{.weights = std::vector<float>(weights_.size()), .evidence = std::vector<uint8_t>(weights_.size())};
+  std::ranges::transform(weights_.span(), learned.weights.begin(), &Weight::value);
+  std::ranges::transform(weights_.span(), learned.evidence.begin(), pack_amount, &Weight::sum);
+  if (!std::ranges::all_of(learned.weights, [](float value) { return std::isfinite(value); })) throw diverged();
+  return learned;
+}
+
+float LinearTrainer::rate_of(const Term& term, float progress) const {
+  float rate = static_cast<float>(options_.rate) * (1 - progress * decay_of(term));
+  rate *= strides_.at(term.kind <= Term::Kind::kDense ? 0 : is_small(term) ? 1 : 2);
+  if (term.kind == Term::Kind::kBias) return rate * kDenseRate;
+  // Every dense weight moves at every step, so the more there are, the less each may.
+  if (term.kind == Term::Kind::kDense) {
+    return rate * kDenseRate * std::min(1.0F, 4 / std::sqrt(static_cast<float>(layout_.shape().dense)));
+  }
+  if (term.kind == Term::Kind::kTable) return rate * (is_small(term) ? kSmallTableRate : kLargeTableRate);
+  return rate * (term.kind == Term::Kind::kSparse ? kSparseRate : kLargeTableRate);
+}
+
+void LinearTrainer::step(const Term& term, Weight* weights, const Features& batch, const float* gradients,
+                         float progress, size_t rows_after) const {
+  const float rate = rate_of(term, progress);
+  if (is_small(term)) {
+    // Squaring the batch's summed gradient, not each row's, damps any swing that frozen margins set off.
+    std::array<float, kSmallTermSize> sums;
+    sum_gradients(vector_kernels(), term, batch, gradients, sums.data());
+    for (size_t i = 0; i < term.size; ++i) weights[i].descend(sums[i], sums[i] * sums[i], rate, kPrior);
+    if (term.kind != Term::Kind::kBias) shrink({weights, term.size}, rate, batch.rows);
+  } else if (term.kind == Term::Kind::kTable) {
+    const size_t upcoming = term.size > kCachedWeights ? rows_after : 0;
+    vector_kernels().table_update(batch.slot_column(term.index), batch.rows, upcoming, gradients, rate, kPrior,
+                                  weights);
+  } else {
+    layout_.update_values(vector_kernels(), term, batch, gradients, rate, kPrior, weights);
+  }
+}
+
+// Early steps are large, so early batches must be small.
+size_t LinearTrainer::batch_size(size_t ahead) const {
+  return (static_cast<size_t>(kBatchGrowth * std::sqrt(static_cast<double>(row_counts_.seen + ahead))) / 16 + 1) * 16;
+}
+
+float LinearTrainer::progress_at(size_t ahead, std::optional<uint64_t> horizon) const {
+  const float seen = static_cast<float>(replica_.first_seen) +
+                     replica_.pace * static_cast<float>(row_counts_.seen - replica_.first_seen + ahead);
+  return horizon ? seen / static_cast<float>(*horizon) : 0;
+}
+
+void LinearTrainer::descend_here(const Features& rows, std::optional<uint64_t> horizon) {
+  const auto backward = [&](const Term& term, Weight* weights, const Features& batch, const float* gradients) {
+    const size_t done = batch.labels - rows.labels;
+    step(term, weights, batch, gradients, progress_at(done, horizon), rows.rows - done - batch.rows);
+    if (curvatures_.empty() || term.kind <= Term::Kind::kDense) return;
+    float* curvatures = &curvatures_[weights - weights_.data()];
+    layout_.for_each_value(
+        term, batch, [&](size_t row, size_t i, float value) { curvatures[i] += batch.weights[row] * value * value; });
+  };
+  sweep_.run(rows, [&](size_t done) { return batch_size(done); }, backward, LinearSweep::Derivative::kFirst, curve_);
+}
+
+void LinearTrainer::descend_on_gpu(const Features& rows, std::optional<uint64_t> horizon) {
+  for (size_t done = 0, count = 0; done < rows.rows; done += count) {
+    count = std::min({batch_size(done), gpu_->largest_step(), rows.rows - done});
+    gpu_->step(rows.slice(done, count), progress_at(done, horizon), penalty_for(count));
+  }
+  if (curve_ != nullptr) curve_->add_training(NAN, rows.rows);
+  if (!curvatures_.empty()) gpu_->add_curvatures(rows, curvatures_);
+}
+
+void LinearTrainer::descend(const Features& window, std::optional<uint64_t> horizon) {
+  const bool penalised = options_.l1 || options_.l2;
+  // Penalising a large term visits all its weights, so that waits until the rows have cost about as much.
+  const size_t stretch =
+      penalised ? std::max<size_t>(256, layout_.size() / layout_.terms().size() / layout_.outputs()) : window.rows;
+  for (size_t first = 0; first < window.rows; first += stretch) {
+    const Features rows = window.slice(first, std::min(stretch, window.rows - first));
+    gpu_ ? descend_on_gpu(rows, horizon) : descend_here(rows, horizon);
+    row_counts_.seen += rows.rows;
+    row_counts_.unpenalised += rows.rows;
+    row_counts_.progress = horizon ? static_cast<double>(row_counts_.seen) / static_cast<double>(*horizon) : 0;
+    if (row_counts_.unpenalised >= stretch) penalise();
+  }
+}
+
+Penalty LinearTrainer::penalty_for(uint64_t rows) const {
+  return {static_cast<float>(options_.l1.value_or(0) * static_cast<double>(rows)),
+          static_cast<float>(options_.l2.value_or(0) * static_cast<double>(rows))};
+}
+
+void LinearTrainer::shrink(std::span<Weight> weights, float rate, uint64_t rows) const {
+  if (!options_.l1 && !options_.l2) return;
+  const Penalty penalty = penalty_for(rows);
+  for (Weight& weight : weights) penalty.apply(weight, rate, kPrior);
+}
+
+void LinearTrainer::penalise() {
+  const uint64_t rows = std::exchange(row_counts_.unpenalised, 0);
+  if (!options_.l1 && !options_.l2) return;
+  if (gpu_ && gpu_->device_state().is_on_device()) {
+    gpu_->penalise_large_terms(static_cast<float>(row_counts_.progress), penalty_for(rows));
+    return;
+  }
+  const std::vector<Term>& terms = layout_.terms();
+  context_.pool().for_each(terms.size() * layout_.outputs(), context_.pool().size(), [&](size_t job, unsigned) {
+    const Term& term = terms[job % terms.size()];
+    if (is_small(term)) return;
+    shrink(weights_.span().subspan(layout_.start(term, job / terms.size()), term.size),
+           rate_of(term, static_cast<float>(row_counts_.progress)), rows);
+  });
+}
+
+void LinearTrainer::measure(const Features& window, double& loss, std::span<double> totals, bool is_second) {
+  if (gpu_) {
+    gpu_->measure(window, loss, totals, is_second);
+    return;
+  }
+  const auto accumulate = [&](const Term& term, Weight* weights, const Features& batch, const float* derivatives) {
+    double* own = &totals[weights - weights_.data()];
+    if (is_small(term) && !(is_second && term.kind == Term::Kind::kDense)) {
+      std::array<float, kSmallTermSize> sums;
+      sum_gradients(vector_kernels(), term, batch, derivatives, sums.data());
+      for (size_t i = 0; i < term.size; ++i) own[i] += sums[i];
+    } else {
+      layout_.for_each_value(term, batch, [=](size_t row, size_t weight, float value) {
+        own[weight] += derivatives[row] * value * (is_second ? value : 1);
+      });
+    }
+  };
+  loss += sweep_.run(
+      window, [](size_t) { return SIZE_MAX; }, totals.empty() ? LinearSweep::Backward() : accumulate,
+      is_second ? LinearSweep::Derivative::kSecond : LinearSweep::Derivative::kFirst);
+}
+
+StateRegions LinearTrainer::shared_state() {
+  StateRegions regions{region(weights_), region(row_counts_)};
+  if (replicas_ > 0) regions.push_back(region(has_merged_));
+  return regions;
+}
+
+std::vector<double> LinearTrainer::merge_points(uint64_t rows) const {
+  if (!descends()) return {1};
+  return even_rounds(rows / replicas_ / kMaxRoundRows + 1);
+}
+
+void LinearTrainer::start_replica(const Replica& replica) {
+  replica_ = {row_counts_.seen, static_cast<float>(1 / std::max(replica.share, 1e-9))};
+  if (task_ == Task::kRegression && descends()) curvatures_.resize(weights_.size());
+}
+
+void LinearTrainer::for_each_stiffness(double rows, auto visit) {
+  // Once steps are short, every column of every replica corrects the same error, and the sum of very many overshoots.
+  const float overlap = has_merged_ ? std::max(1.0F, static_cast<float>(replicas_) / 8) : 1;
+  const auto penalty = static_cast<float>(options_.l2.value_or(0) * rows);
+  const std::vector<Term>& terms = layout_.terms();
+  context_.pool().for_each(terms.size() * layout_.outputs(), context_.pool().size(), [&](size_t job, unsigned) {
+    const Term& term = terms[job % terms.size()];
+    const size_t first = layout_.start(term, job / terms.size());
+    if (term.kind <= Term::Kind::kDense) {  // Every row moves these, so they are just averaged.
+      for (size_t i = first; i < first + term.size; ++i)
+        visit(i, [&](float, float, float) { return static_cast<float>(rows); });
+      return;
+    }
+    const float rate = rate_of(term, 0) * overlap * (is_small(term) ? 1 : kMeanLargeStep);
+    for (size_t i = first; i < first + term.size; ++i)
+      visit(i, [&](float before, float added, float curvature) {
+        return stiffness(before + kPrior, added, curvature + penalty, rate);
+      });
+  });
+}
+
+// The moves are each weight's move times its stiffness, then what its sum has grown by, and then its curvature. For
+// log loss the last two are about the same, so only a regression sends both.
+Contribution LinearTrainer::descent_since(ByteView start) {
+  penalise();
+  const size_t size = weights_.size();
+  Contribution result{.moves = Pages<float>(2 * size + curvatures_.size())};
+  std::ranges::copy(curvatures_, result.moves.data() + 2 * size);
+  const float* curvatures = &result.moves[result.moves.size() - size];
+  for_each_stiffness(static_cast<double>(row_counts_.seen - replica_.first_seen), [&](size_t i, auto stiffness_of) {
+    const auto before = item_at<Weight>(start, i);
+    const float added = result.moves[size + i] = weights_[i].sum - before.sum;
+    result.moves[i] = (weights_[i].value - before.value) * stiffness_of(before.sum, added, curvatures[i]);
+  });
+  return result;
+}
+
+void LinearTrainer::absorb_descent(const Contribution& sum, uint64_t rows) {
+  const bool stops_at_zero = options_.l1.has_value();  // Each replica has paid that penalty, and their sum overshoots.
+  const float* added = &sum.moves[weights_.size()];
+  const float* curvatures = &sum.moves[sum.moves.size() - weights_.size()];
+  for_each_stiffness(static_cast<double>(rows), [&](size_t i, auto stiffness_of) {
+    Weight& weight = weights_[i];
+    const float value = weight.value + sum.moves[i] / stiffness_of(weight.sum, added[i], curvatures[i]);
+    weight = {stops_at_zero && value * weight.value < 0 ? 0 : value, weight.sum + added[i]};
+  });
+  row_counts_.seen += rows;
+  has_merged_ = true;
+  if (curve_ != nullptr) curve_->add_training(NAN, rows);
+}
+
+TrainerMemory linear_trainer_memory(const Problem& problem) {
+  const size_t size = LinearLayout(problem.shape, problem.target.outputs()).size();
+  const uint64_t gradients = is_finished(problem) ? size * sizeof(double) : 0;
+  return {
+      .parameters = size * (kBytesPerWeight - sizeof(float)),
+      .gradients = gradients,
+      .optimiser = size * sizeof(float) + (is_finished(problem) ? FinishingTrainer::finish_bytes(size) - gradients : 0),
+      .activations = 4 * kMiB};
+}
+
+std::unique_ptr<Trainer> make_linear_trainer(Context& context, const Problem& problem, const LinearOptions& options) {
+  if (!is_finished(problem)) return std::make_unique<EpochTrainer>(context, problem, options);
+  return std::make_unique<FinishingTrainer>(context, problem, options);
+}
+
+}  // namespace headrace

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <memory>
+
+#include "learners/linear/linear_sweep.h"
+#include "train/trainer.h"
+
+namespace headrace {
+
+class LinearOnGpu;
+
+struct LinearOptions {
+  /// The objective is the mean loss + l1 * |w| + l2 / 2 * w^2. Without them, the data decides how much to shrink.
+  std::optional<double> l1;
+  std::optional<double> l2;
+  double rate = 1;  ///< Multiplies every step size.
+
+  void fields(auto& archive) { archive(l1, l2, rate); }
+};
+
+/// What the two linear trainers share: the weights, and AdaGrad steps on them.
+class LinearTrainer : public Trainer {
+ public:
+  ~LinearTrainer() override;
+
+  [[nodiscard]] DeviceState* device_state() final;
+  [[nodiscard]] Learned learned() const final;
+  [[nodiscard]] std::vector<double> merge_points(uint64_t rows) const final;
+  void start_replica(const Replica& replica) override;
+
+ protected:
+  LinearTrainer(Context& context, const Problem& problem, const LinearOptions& options);
+
+  /// Takes steps over `window`. They shrink toward the end of `horizon` rows in all, if that is known.
+  void descend(const Features& window, std::optional<uint64_t> horizon);
+  /// Applies the penalties that large terms are owed. Small ones pay at every step.
+  void penalise();
+  /// Adds to `loss` and, unless it is empty, each weight's first or second derivative to `totals`.
+  void measure(const Features& window, double& loss, std::span<double> totals = {}, bool is_second = false);
+  [[nodiscard]] StateRegions shared_state();
+  /// Whether the current pass is one of `descend`.
+  [[nodiscard]] virtual bool descends() const = 0;
+  /// For a replica that has descended, and for the driver.
+  [[nodiscard]] Contribution descent_since(ByteView start);
+  void absorb_descent(const Contribution& sum, uint64_t rows);
+
+  Context& context_;
+  const LinearLayout layout_;
+  const Task task_;
+  const RowCounts rows_;
+  const std::optional<uint32_t> epochs_;
+  const uint64_t seed_;
+  const LinearOptions options_;
+  CurveRecorder* const curve_;
+  Reservation memory_;
+  Pages<Weight> weights_;
+
+ private:
+  [[nodiscard]] float rate_of(const Term& term, float progress) const;
+  [[nodiscard]] Penalty penalty_for(uint64_t rows) const;
+  /// Both are for the row that comes that many after those that are counted as seen.
+  [[nodiscard]] size_t batch_size(size_t ahead) const;
+  [[nodiscard]] float progress_at(size_t ahead, std::optional<uint64_t> horizon) const;
+  void descend_here(const Features& rows, std::optional<uint64_t> horizon);
+  void descend_on_gpu(const Features& rows, std::optional<uint64_t> horizon);
+  void shrink(std::span<Weight> weights, float rate, uint64_t rows) const;
+  void step(const Term& term, Weight* weights, const Features& batch, const float* gradients, float progress,
+            size_t rows_after) const;
+
+  /// Calls `visit(i, stiffness)` for each weight, where `stiffness(before, added, curvature)` is as in contribution.h.
+  void for_each_stiffness(double rows, auto visit);
+
+  LinearSweep sweep_;
+  const uint64_t replicas_;
+  const std::array<float, 3> strides_;  ///< For dense terms, small tables, and the rest.
+  bool has_merged_;
+  /// A replica's own. Each row that it sees stands for `pace` rows of the horizon.
+  struct {
+    uint64_t first_seen = 0;
+    float pace = 1;
+  } replica_;
+  std::vector<float> curvatures_;  ///< Of each weight, in a replica of a regression.
+  struct {
+    uint64_t seen = 0;
+    uint64_t unpenalised = 0;
+    double progress = 0;  ///< The share of the horizon that has been seen.
+  } row_counts_;
+  std::unique_ptr<LinearOnGpu> gpu_;
+};
+
+/// Roughly what `make_linear_trainer` will reserve.
+[[nodiscard]] TrainerMemory linear_trainer_memory(const Problem& problem);
+
+/// With `epochs`, or for a large model, it is AdaGrad alone. Otherwise one pass of that starts L-BFGS off.
+[[nodiscard]] std::unique_ptr<Trainer> make_linear_trainer(Context& context, const Problem& problem,
+                                                           const LinearOptions& options);
+
+}  // namespace headrace

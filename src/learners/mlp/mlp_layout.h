@@ -1,0 +1,111 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/multiplier.h"
+#include "loss/loss.h"
+
+namespace headrace {
+
+/// Where a network's weights lie: each layer's matrix, of one row for each of its inputs, and its biases; and then an
+/// embedding for each slot of each table, sparse feature and cross.
+///
+/// The first layer takes the dense features, each slot of the narrow sparse features, and then one embedding for each
+/// other feature, where a sparse one's is the sum over its values. Every layer but the last is followed by ReLU.
+class MlpLayout {
+ public:
+  /// A sparse feature of at most this many slots needs no embedding.
+  static constexpr uint32_t kMaxDirectSlots = 256;
+
+  struct Layer {
+    size_t inputs = 0;
+    size_t outputs = 0;
+    size_t offset = 0;
+
+    [[nodiscard]] size_t biases() const { return offset + inputs * outputs; }
+  };
+  struct Table {
+    size_t slots = 0;
+    size_t offset = 0;
+  };
+
+  /// `sizes` is the embedding size, and then each hidden layer's width.
+  MlpLayout(FeatureShape shape, size_t outputs, std::span<const uint32_t> sizes);
+
+  [[nodiscard]] const FeatureShape& shape() const { return shape_; }
+  [[nodiscard]] const std::vector<Layer>& layers() const { return layers_; }
+  [[nodiscard]] const std::vector<Table>& tables() const { return tables_; }
+  [[nodiscard]] size_t embedding() const { return embedding_; }
+  /// The first layer's inputs that are no embeddings.
+  [[nodiscard]] size_t direct() const { return direct_; }
+  /// The layers' weights come first, and are this many.
+  [[nodiscard]] size_t layer_weights() const { return layers_.back().biases() + layers_.back().outputs; }
+  [[nodiscard]] size_t size() const { return size_; }
+  /// Counted over all tables.
+  [[nodiscard]] size_t first_slot(size_t table) const {
+    return (tables_[table].offset - tables_[0].offset) / embedding_;
+  }
+  [[nodiscard]] size_t slots() const {
+    return tables_.empty() ? 0 : first_slot(tables_.size() - 1) + tables_.back().slots;
+  }
+  /// The inputs and all layers' outputs, for one row.
+  [[nodiscard]] size_t activations() const;
+
+  /// Calls `visit(row, slot, value)` for each value that `rows` have in a table.
+  void for_each_value(size_t table, const Features& rows, auto visit) const {
+    const auto each_row = [&](const auto& source) {
+      for (size_t row = 0; row < rows.rows; ++row)
+        rows.for_each_value(source, row, [&](uint32_t slot, float value) { visit(row, slot, value); });
+    };
+    const size_t sparse = table - shape_.tables.size();
+    if (table < shape_.tables.size()) {
+      for (size_t row = 0; row < rows.rows; ++row) visit(row, rows.slot_column(table)[row], 1.0F);
+    } else if (sparse < wide_sparse_.size()) {
+      each_row(Factor{CellKind::kSparse, wide_sparse_[sparse]});
+    } else {
+      each_row(shape_.crosses[sparse - wide_sparse_.size()]);
+    }
+  }
+
+  /// Writes the first layer's inputs, row after row.
+  void gather(const Features& rows, const float* weights, float* inputs) const;
+  /// Sets the rows' margins, each by itself. `scratch` has room for their activations.
+  void predict(const Kernels& kernels, const Features& rows, const float* weights, float* scratch,
+               const Outputs& margins) const;
+
+ private:
+  FeatureShape shape_;
+  size_t embedding_;
+  size_t direct_ = shape_.dense;
+  std::vector<uint32_t> wide_sparse_;
+  std::vector<Layer> layers_;
+  std::vector<Table> tables_;
+  size_t size_ = 0;
+};
+
+/// Runs a network forward and backward over a fixed number of rows. Use one for each thread.
+class MlpTile {
+ public:
+  MlpTile(const Kernels& kernels, const MlpLayout& layout, Task task, size_t rows,
+          std::unique_ptr<Multiplier> multiplier);
+  [[nodiscard]] static uint64_t bytes(const MlpLayout& layout, size_t rows);
+
+  /// Returns the summed loss. There may be fewer rows than the tile has. Gradients come out times `scale`.
+  double forward(const Features& rows, const float* weights, float scale = 1);
+  /// After `forward`: sets the summed gradient of the layers' weights, or adds to it, and writes the gradient of each
+  /// of the tile's rows' embeddings.
+  void backward(const float* weights, float* layer_gradients, bool adds, float* embedding_gradients);
+
+ private:
+  const Kernels& kernels_;
+  const MlpLayout& layout_;
+  const Task task_;
+  const size_t rows_;
+  std::unique_ptr<Multiplier> multiplier_;
+  std::vector<std::vector<float>> values_;  ///< The inputs, and then each layer's outputs.
+  std::vector<float> margins_;
+  std::vector<float> gradients_;
+  std::vector<float> earlier_gradients_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,438 @@
+#include "learners/mlp/mlp_trainer.h"
+
+#include <numeric>
+
+#include "base/random.h"
+#include "base/text.h"
+#include "kernels/kernels.h"
+#include "learners/mlp/mlp_gpu.h"
+#include "runtime/worker_states.h"
+#include "train/epoch_schedule.h"
+
+namespace headrace {
+namespace {
+
+using Step = EpochSchedule::Step;
+
+constexpr double kAdamRate = 6e-3;
+constexpr float kEmbeddingRate = 0.03F;
+/// AdaGrad starts as if it had seen this much squared gradient, which damps a rare value's first steps.
+constexpr float kEmbeddingPrior = 0.02F;
+/// Evidence is stored for sums from 1 up.
+constexpr float kEvidenceUnit = 1000;
+constexpr size_t kMaxAdamSlots = 1024;
+constexpr double kWarmUpSteps = 30;
+constexpr size_t kAdamRun = 8192;
+/// Replicas are averaged this often in a pass, unless that would be after fewer or more steps than these.
+constexpr uint64_t kUsualRounds = 4;
+constexpr uint64_t kMinRoundSteps = 16;
+constexpr uint64_t kMaxRoundSteps = 256;
+
+/// For a regression, a squared gradient understates the curvature by the residuals' variance. This is assumed at first.
+constexpr float kFirstNoise = 0.05F;
+
+/// The sizes of the work. They follow from the model and the data, never from threads or budget.
+struct MlpPlan {
+  MlpPlan(const Problem& problem, const MlpOptions& options)
+      : layout(problem.shape, problem.target.outputs(), options.sizes),
+        batch(options.batch.value_or(std::clamp<size_t>(
+            std::bit_floor(problem.rows.training() / std::max<uint64_t>(problem.replicas, 1) / 128), 16, 2048))),
+        tile(std::min(fit_cells(1U << 18, layout.activations(), 16, 256), batch >= 64 ? (batch + 1) / 2 : batch)),
+        tiles((batch + tile - 1) / tile),
+        lanes(std::min(tiles, fit_cells(1U << 23, layout.layer_weights(), 1, 8))),
+        embedded(layout.layers()[0].inputs - layout.direct()) {
+    for (size_t t = 0; t < layout.tables().size(); ++t) {
+      moments.push_back(adam_weights);
+      if (uses_adam(t)) adam_weights += layout.tables()[t].slots * layout.embedding();
+    }
+  }
+
+  [[nodiscard]] bool uses_adam(size_t table) const {
+    return table < layout.shape().tables.size() && layout.tables()[table].slots <= kMaxAdamSlots;
+  }
+  /// The weights are there twice: to keep the best epoch's, or else to hand them over.
+  [[nodiscard]] TrainerMemory memory() const {
+    return {.parameters = 2 * layout.size() * sizeof(float),
+            .gradients = (adam_weights + lanes * layout.layer_weights() + tiles * tile * embedded) * sizeof(float),
+            .optimiser = 2 * (adam_weights + layout.slots()) * sizeof(float)};
+  }
+
+  MlpLayout layout;
+  size_t batch;
+  size_t tile;   ///< Gradients are accumulated over this many rows at a time.
+  size_t tiles;  ///< In a batch.
+  size_t lanes;  ///< Each sums the gradients of its own tiles, on one thread at a time.
+  size_t embedded;
+  size_t adam_weights = layout.layer_weights();
+  std::vector<size_t> moments;  ///< Where each table's start.
+};
+
+class MlpTrainer final : public Trainer {
+ public:
+  MlpTrainer(Context& context, const Problem& problem, const MlpOptions& options)
+      : context_(context),
+        problem_(problem),
+        options_(options),
+        plan_(problem, options),
+        layout_(plan_.layout),
+        memory_(context.budget().reserve(plan_.memory().total(), "the network")),
+        schedule_(problem.epochs, problem.rows,
+                  problem.rows.training() < 100'000     ? 10
+                  : problem.rows.training() < 1'000'000 ? 2
+                                                        : 0),
+        weights_(layout_.size()),
+        best_(schedule_.step() == Step::kLearnFit ? layout_.size() : 0),
+        moments_(2 * plan_.adam_weights),
+        sums_(layout_.slots()),
+        lane_gradients_(plan_.lanes * layout_.layer_weights()),
+        table_gradients_(plan_.adam_weights),
+        embedding_gradients_(plan_.tiles * plan_.tile * plan_.embedded) {
+    initialise();
+    context.profiler().raise("batch_rows", static_cast<double>(plan_.batch));
+    if (context.gpu() == nullptr) {
+      tiles_.emplace(context, MlpTile::bytes(layout_, plan_.tile), "the network",
+                     [this, task = problem.target.task, make_multiplier = options.multipliers] {
+                       return MlpTile(vector_kernels(), layout_, task, plan_.tile, make_multiplier());
+                     });
+      return;
+    }
+    std::vector<bool> uses_adam;
+    for (size_t t = 0; t < layout_.tables().size(); ++t) uses_adam.push_back(plan_.uses_adam(t));
+    gpu_.emplace(
+        *context.gpu(), layout_, problem.target.task, options.gpu_precision, plan_.batch, uses_adam,
+        MlpOnGpu::State{weights_.span(), moments_.span(), sums_.span(), scale_, progress_.loss, progress_.weight});
+  }
+
+  [[nodiscard]] DeviceState* device_state() override { return gpu_ ? &gpu_->device_state() : nullptr; }
+
+  [[nodiscard]] std::optional<Pass> pass() const override {
+    return has_diverged_ ? std::nullopt : schedule_.pass(problem_.seed, problem_.epochs);
+  }
+  [[nodiscard]] bool repeats() const override { return schedule_.most_epochs() > 1; }
+
+  void consume(const Features& window) override {
+    const bool learns = schedule_.step() != Step::kValidate;
+    if (gpu_) {
+      consume_on_gpu(window, learns);
+      return;
+    }
+    const Stopwatch watch;
+    for (size_t first = 0; first < window.rows && !has_diverged_; first += plan_.batch) {
+      const Features batch = window.slice(first, std::min(plan_.batch, window.rows - first));
+      const double loss = run(batch, learns);
+      has_diverged_ = !std::isfinite(loss);
+      progress_.loss += loss;
+      record(loss, batch.rows);
+      progress_.weight += std::reduce(batch.weights, batch.weights + batch.rows, 0.0);
+      if (learns && !has_diverged_) step(batch);
+      if (context_.cancelled() && watch.seconds() > 0.4) context_.check_cancelled();
+    }
+  }
+
+  void finish_pass() override {
+    // No sound network does this much worse than a constant on the rows that it learns from.
+    const double constant = std::log(static_cast<double>(std::max<size_t>(problem_.target.keys.size(), 2)));
+    const bool is_epoch = schedule_.step() == Step::kLearnAll || schedule_.step() == Step::kLearnFit;
+    has_diverged_ |= !std::isfinite(progress_.loss);
+    has_diverged_ |= is_epoch && progress_.loss > (problem_.is_update ? 1000 : 10) * constant * progress_.weight;
+    if (schedule_.step() == Step::kValidate) {
+      schedule_.loss() += progress_.loss;
+      if (problem_.curve != nullptr)
+        problem_.curve->add_validation(progress_.loss, problem_.rows.of(Side::kValidation));
+    } else if (gpu_) {
+      record(progress_.loss, progress_.rows);
+    }
+    progress_ = {.steps = progress_.steps};
+    const EpochSchedule::Action action = schedule_.finish_pass();
+    if (action == EpochSchedule::Action::kKeepAsBest) std::ranges::copy(weights_.span(), best_.data());
+    if (action == EpochSchedule::Action::kRestoreBest) std::ranges::copy(best_.span(), weights_.data());
+    if (schedule_.step() == Step::kDone) best_ = {};
+  }
+
+  [[nodiscard]] StateRegions state() override {
+    StateRegions regions{region(weights_),  region(best_),     region(moments_),     region(sums_),
+                         region(schedule_), region(progress_), region(has_diverged_)};
+    if (problem_.replicas > 0) regions.push_back(region(noise_));
+    if (scales_loss()) regions.push_back(region(scale_));
+    return regions;
+  }
+
+  [[nodiscard]] std::vector<double> merge_points(uint64_t rows) const override {
+    const uint64_t steps = schedule_.step() == Step::kValidate ? 0 : rows / problem_.replicas / plan_.batch;
+    return even_rounds(std::clamp(steps / kMinRoundSteps, uint64_t{1}, std::max(steps / kMaxRoundSteps, kUsualRounds)));
+  }
+
+  [[nodiscard]] StateRegions replica_state() override {
+    return {region(weights_),  region(sums_),  region(moments_), region(schedule_),
+            region(progress_), region(noise_), region(scale_)};
+  }
+
+  void start_replica(const Replica& replica) override {
+    progress_.loss = progress_.weight = 0;
+    first_row_ = progress_.rows;
+    row_pace_ = 1 / std::max(replica.share, 1e-9);
+  }
+
+  /// The moves are those of the weights, of AdaGrad's sums, and of Adam's moments.
+  [[nodiscard]] Contribution contribution(const Replica& replica, std::span<const ByteView> start) override {
+    Contribution result{{progress_.loss, progress_.weight, replica.share * static_cast<double>(progress_.steps),
+                         replica.share * std::log2(scale_.factor)}};
+    if (schedule_.step() == Step::kValidate) return result;
+    const auto share = static_cast<float>(replica.share);
+    result.moves = Pages<float>(weights_.size() + sums_.size() + moments_.size());
+    float* added = &result.moves[weights_.size()];
+    for (size_t i = 0; i < sums_.size(); ++i) added[i] = sums_[i] - item_at<float>(start[1], i);
+    for_each_stiffness(
+        share, [&](size_t slot) { return std::pair(item_at<float>(start[1], slot), added[slot]); },
+        [&](size_t i, float factor) { result.moves[i] = (weights_[i] - item_at<float>(start[0], i)) * factor; });
+    std::ranges::transform(moments_.span(), added + sums_.size(), [&](float moment) { return share * moment; });
+    return result;
+  }
+
+  void absorb(const Contribution& sum, uint64_t rows) override {
+    has_diverged_ |= !std::isfinite(sum.sums[0]);
+    progress_.loss += sum.sums[0];
+    progress_.weight += sum.sums[1];
+    if (schedule_.step() == Step::kValidate) return;
+    progress_.steps = std::llround(sum.sums[2]);
+    progress_.rows += rows;
+    if (!gpu_) record(sum.sums[0], rows);
+    scale_.factor = std::exp2(static_cast<float>(std::round(sum.sums[3])));
+    const float* added = &sum.moves[weights_.size()];
+    for_each_stiffness(
+        1, [&](size_t slot) { return std::pair(sums_[slot], added[slot]); },
+        [&](size_t i, float factor) { weights_[i] += sum.moves[i] / factor; });
+    for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += added[i];
+    std::copy_n(added + sums_.size(), moments_.size(), moments_.data());
+    noise_ = static_cast<float>(std::clamp(2 * sum.sums[0] / sum.sums[1], 1e-4, 1.0));
+  }
+
+  [[nodiscard]] Learned learned() const override {
+    Learned learned{ModelKind::kMlp, {weights_.span().begin(), weights_.span().end()}, options_.sizes};
+    if (has_diverged_ || !std::ranges::all_of(learned.weights, [](float weight) { return std::isfinite(weight); }))
+      throw diverged();
+    for (const float sum : sums_.span()) learned.evidence.push_back(pack_amount(sum * kEvidenceUnit));
+    return learned;
+  }
+
+ private:
+  /// Calls `visit(i, factor)` for each weight. Those that Adam trains are averaged, so theirs is `share`. `sums_of`
+  /// gives an embedding's sum of squared gradients before the round, and what the round added.
+  void for_each_stiffness(float share, auto sums_of, auto visit) const {
+    // A row's embeddings all correct the same error, so each does more than its own step shows.
+    const float overlap = std::max(4.0F, static_cast<float>(problem_.replicas) / 2);
+    const float rate = overlap * kEmbeddingRate * static_cast<float>(options_.rate);
+    const float curvature_unit = problem_.target.task == Task::kRegression ? 1 / noise_ : 1;
+    const size_t size = layout_.embedding();
+    for (size_t i = 0; i < layout_.layer_weights(); ++i) visit(i, share);
+    for (size_t t = 0; t < layout_.tables().size(); ++t) {
+      const MlpLayout::Table& table = layout_.tables()[t];
+      for (size_t slot = 0, first_slot = layout_.first_slot(t); slot < table.slots; ++slot) {
+        const auto [before, added] = sums_of(first_slot + slot);
+        const float factor =
+            plan_.uses_adam(t) ? share : stiffness(before + kEmbeddingPrior, added, added * curvature_unit, rate);
+        for (size_t i = table.offset + slot * size; i < table.offset + (slot + 1) * size; ++i) visit(i, factor);
+      }
+    }
+  }
+
+  void record(double loss, uint64_t rows) const {
+    if (problem_.curve != nullptr && schedule_.step() != Step::kValidate) problem_.curve->add_training(loss, rows);
+  }
+
+  void initialise() {
+    if (const Learned* start = problem_.start) {
+      std::ranges::copy(start->weights, weights_.data());
+      for (size_t i = 0; i < sums_.size() && start->evidence.size() == sums_.size(); ++i)
+        sums_[i] = unpack_amount(start->evidence[i]) / kEvidenceUnit;
+      return;
+    }
+    // Embeddings start at zero, where those of unseen values then stay.
+    Random random(problem_.seed);
+    for (const MlpLayout::Layer& layer : layout_.layers()) {
+      const double reach = std::sqrt(6.0 / static_cast<double>(layer.inputs + layer.outputs));
+      for (size_t i = layer.offset; i < layer.biases(); ++i)
+        weights_[i] = static_cast<float>((2 * random.unit() - 1) * reach);
+      std::fill_n(&weights_[layer.biases()], layer.outputs,
+                  0.01F);  // At zero, ReLU would pass no gradient to embeddings.
+    }
+    std::ranges::copy(problem_.prior_margins(), &weights_[layout_.layers().back().biases()]);
+  }
+
+  [[nodiscard]] bool scales_loss() const { return options_.precision == Precision::kFp16; }
+  [[nodiscard]] float loss_factor() const { return scales_loss() ? scale_.factor : 1; }
+
+  void consume_on_gpu(const Features& window, bool learns) {
+    for (size_t start = 0; start < window.rows; start += gpu_->most_rows()) {
+      const Features rows = window.slice(start, std::min(gpu_->most_rows(), window.rows - start));
+      for (size_t first = 0; first < rows.rows; first += plan_.batch) {
+        const Features batch = rows.slice(first, std::min(plan_.batch, rows.rows - first));
+        gpu_->forward(batch);
+        if (!learns) continue;
+        const auto [adam, embedding_rate] = next_rates(batch);
+        gpu_->step(batch, adam, embedding_rate, kEmbeddingPrior);
+      }
+      gpu_->add_losses(rows);
+    }
+  }
+
+  double run(const Features& batch, bool learns) {
+    const size_t tiles = (batch.rows + plan_.tile - 1) / plan_.tile;
+    std::vector<double> losses(tiles);
+    tiles_.value().for_each(std::min(plan_.lanes, tiles), [&](size_t lane, MlpTile& tile) {
+      for (size_t t = lane; t < tiles; t += plan_.lanes) {
+        const size_t first = t * plan_.tile;
+        losses[t] =
+            tile.forward(batch.slice(first, std::min(plan_.tile, batch.rows - first)), weights_.data(), loss_factor());
+        if (learns)
+          tile.backward(weights_.data(), &lane_gradients_[lane * layout_.layer_weights()], t != lane,
+                        embedding_gradients_.data() + first * plan_.embedded);
+      }
+    });
+    return std::accumulate(losses.begin(), losses.end(), 0.0);
+  }
+
+  /// Steps shrink to nothing over the whole run if its length is known, and otherwise over each epoch.
+  [[nodiscard]] double pace() const {
+    const double seen = static_cast<double>(first_row_) + row_pace_ * static_cast<double>(progress_.rows - first_row_);
+    const double warmth = std::min(1.0, static_cast<double>(progress_.steps) / kWarmUpSteps) * options_.rate *
+                          (problem_.is_update ? 0.3 : 1);
+    if (schedule_.step() == Step::kLearnAll)
+      return warmth *
+             (1 - (schedule_.epoch() + seen / static_cast<double>(problem_.rows.training())) / schedule_.most_epochs());
+    const bool finishes = schedule_.step() == Step::kLearnValidation;
+    const double left = 1 - seen / static_cast<double>(problem_.rows.of(finishes ? Side::kValidation : Side::kFit));
+    return warmth * left * (finishes ? 0.1 : 1) / (1 + schedule_.epoch() / 16.0);
+  }
+
+  /// Counts a step. Returns Adam's, and the large tables' rate.
+  std::pair<AdamStep, float> next_rates(const Features& batch) {
+    const auto steps = static_cast<double>(++progress_.steps);
+    const double pace = this->pace();
+    // Averaging replicas settles their noise, as a larger batch would.
+    const double stride = std::sqrt(std::clamp<double>(static_cast<double>(problem_.replicas), 1, 16));
+    const AdamStep adam{
+        .scale = 1 / static_cast<float>(plan_.batch),
+        .l2 = static_cast<float>(
+            options_.l2.value_or(std::clamp(50 / static_cast<double>(problem_.rows.training()), 1e-6, 1e-4))),
+        .rate = static_cast<float>(kAdamRate * pace * stride * std::sqrt(1 - std::pow(AdamStep::kSecondDecay, steps)) /
+                                   (1 - std::pow(AdamStep::kFirstDecay, steps)))};
+    progress_.rows += batch.rows;
+    return {adam, kEmbeddingRate * (0.4F + 0.6F * std::min(static_cast<float>(pace), 1.0F)) *
+                      static_cast<float>(options_.rate)};
+  }
+
+  /// Takes the loss scale out of the gradients. Returns false if they have overflowed.
+  bool unscale(size_t lanes) {
+    const std::span layers = lane_gradients_.span().first(lanes * layout_.layer_weights());
+    const bool is_finite = std::ranges::all_of(layers, [](float gradient) { return std::isfinite(gradient); });
+    for (const std::span<float> gradients : {layers, embedding_gradients_.span()}) {
+      for (float& gradient : gradients) gradient /= scale_.factor;
+    }
+    scale_.update(!is_finite);
+    return is_finite;
+  }
+
+  void step(const Features& batch) {
+    const auto [adam, embedding_rate] = next_rates(batch);
+    const size_t lanes = std::min(plan_.lanes, (batch.rows + plan_.tile - 1) / plan_.tile);
+    if (scales_loss() && !unscale(lanes)) return;
+    const size_t tables = layout_.tables().size();
+    const size_t runs = (layout_.layer_weights() + kAdamRun - 1) / kAdamRun;
+    context_.pool().for_each(tables + runs, context_.pool().size(), [&](size_t job, unsigned) {
+      if (job < tables) {
+        step_table(job, batch, adam, embedding_rate);
+        return;
+      }
+      const size_t first = (job - tables) * kAdamRun;
+      const size_t count = std::min(kAdamRun, layout_.layer_weights() - first);
+      float* total = &lane_gradients_[first];
+      for (size_t lane = 1; lane < lanes; ++lane)
+        std::transform(total, total + count, total + lane * layout_.layer_weights(), total, std::plus());
+      vector_kernels().adam(adam, total, count, &moments_[first], &moments_[plan_.adam_weights + first],
+                            &weights_[first]);
+    });
+  }
+
+  void step_table(size_t table, const Features& batch, const AdamStep& adam, float rate) {
+    const auto update = [&](auto size) {
+      float* weights = &weights_[layout_.tables()[table].offset];
+      const float* gradients = embedding_gradients_.data() + table * size;
+      const size_t state = plan_.moments[table];
+      const size_t width = plan_.embedded;
+      if (plan_.uses_adam(table)) {
+        const std::span total = table_gradients_.span().subspan(state, layout_.tables()[table].slots * size);
+        std::ranges::fill(total, 0.0F);
+        layout_.for_each_value(table, batch, [&](size_t row, size_t slot, float) {
+          for (size_t e = 0; e < size; ++e) total[slot * size + e] += gradients[row * width + e];
+        });
+        vector_kernels().adam(adam, total.data(), total.size(), &moments_[state], &moments_[plan_.adam_weights + state],
+                              weights);
+        return;
+      }
+      float* sums = &sums_[layout_.first_slot(table)];
+      layout_.for_each_value(table, batch, [&](size_t, size_t slot, float) {
+        __builtin_prefetch(sums + slot);
+        __builtin_prefetch(weights + slot * size);
+      });
+      layout_.for_each_value(table, batch, [&](size_t row, size_t slot, float value) {
+        const float* __restrict gradient = gradients + row * width;
+        float* __restrict embedding = weights + slot * size;
+        float squares = 0;
+        for (size_t e = 0; e < size; ++e) squares += gradient[e] * gradient[e];
+        sums[slot] += squares * value * value / static_cast<float>(size);
+        const float length = rate * value / std::sqrt(sums[slot] + kEmbeddingPrior);
+        for (size_t e = 0; e < size; ++e) embedding[e] -= length * gradient[e];
+      });
+    };
+    if (layout_.embedding() == 8) {
+      update(std::integral_constant<size_t, 8>());
+    } else {
+      update(layout_.embedding());
+    }
+  }
+
+  Context& context_;
+  const Problem problem_;
+  const MlpOptions options_;
+  const MlpPlan plan_;
+  const MlpLayout& layout_;
+  const Reservation memory_;
+  std::optional<WorkerStates<MlpTile>> tiles_;  ///< Unless it learns on a GPU.
+  bool has_diverged_ = false;
+  EpochSchedule schedule_;
+  Pages<float> weights_;
+  Pages<float> best_;
+  Pages<float> moments_;
+  Pages<float> sums_;
+  Pages<float> lane_gradients_;
+  Pages<float> table_gradients_;
+  Pages<float> embedding_gradients_;
+  struct {
+    uint64_t steps = 0;
+    uint64_t rows = 0;  ///< This and the sums below are of the current pass.
+    double loss = 0;
+    double weight = 0;
+  } progress_;
+  /// Each row that a replica sees after the first of these stands for the second's number of the pass.
+  uint64_t first_row_ = 0;
+  double row_pace_ = 1;
+  float noise_ = kFirstNoise;  ///< In the last round.
+  LossScale scale_;
+  std::optional<MlpOnGpu> gpu_;
+};
+
+}  // namespace
+
+TrainerMemory mlp_trainer_memory(const Problem& problem, const MlpOptions& options) {
+  const MlpPlan plan(problem, options);
+  TrainerMemory memory = plan.memory();
+  memory.activations = MlpTile::bytes(plan.layout, plan.tile);
+  return memory;
+}
+
+std::unique_ptr<Trainer> make_mlp_trainer(Context& context, const Problem& problem, const MlpOptions& options) {
+  return std::make_unique<MlpTrainer>(context, problem, options);
+}
+
+}  // namespace headrace

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "loss/loss.h"
+
+namespace headrace {
+
+/// Lays features out as trees see them: a row of floats, with each number, each table's slot, and then each slot of the
+/// sparse features. Every number has a value and a missing flag among the dense features.
+class TreeInputs {
+ public:
+  /// Stands for a missing number. Being below every value, it keeps the matrix dense, which trains twice as fast.
+  static constexpr float kMissing = -1e30F;
+
+  explicit TreeInputs(FeatureShape shape);
+
+  [[nodiscard]] size_t width() const { return width_; }
+  [[nodiscard]] size_t numbers() const { return shape_.dense / 2; }
+  /// The slots of an input that is a category, or 0.
+  [[nodiscard]] uint32_t categories(size_t input) const {
+    return input >= numbers() && input < numbers() + shape_.tables.size() ? shape_.tables[input - numbers()] : 0;
+  }
+  void fill(const Features& rows, float* out) const;
+
+ private:
+  FeatureShape shape_;
+  size_t width_;
+};
+
+struct TreeNode {
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  uint32_t input = kNone;  ///< kNone for a leaf.
+  uint32_t left = 0;       ///< The right child follows it.
+  float value = 0;         ///< A leaf's share of the margin, or the number from which rows go right.
+  /// Where the bits start, in the forest's `category_bits`, of the slots that go right.
+  uint32_t categories = kNone;
+  float gain = 0;
+  float cover = 0;
+
+  [[nodiscard]] bool is_leaf() const { return input == kNone; }
+  void fields(auto& archive) { archive(input, left, value, categories, gain, cover); }
+};
+
+/// Boosted trees. Tree t adds to output t modulo their number.
+struct Forest {
+  std::vector<float> base;  ///< The margin of each output before any tree.
+  std::vector<uint32_t> roots;
+  std::vector<TreeNode> nodes;  ///< Tree after tree, and children after their parents.
+  std::vector<uint32_t> category_bits;
+
+  [[nodiscard]] size_t rounds() const { return roots.size() / base.size(); }
+  [[nodiscard]] size_t end_of(size_t tree) const { return tree + 1 < roots.size() ? roots[tree + 1] : nodes.size(); }
+  [[nodiscard]] bool sends_right(const TreeNode& node, uint32_t slot) const {
+    return (category_bits[node.categories + slot / 32] >> (slot % 32) & 1U) != 0;
+  }
+  [[nodiscard]] uint64_t bytes() const {
+    return nodes.size() * sizeof(TreeNode) + category_bits.size() * sizeof(uint32_t);
+  }
+
+  /// Sets the margins of rows that TreeInputs has laid out.
+  void predict(const float* inputs, size_t width, size_t rows, const Outputs& margins) const;
+  void keep_rounds(size_t count);
+  /// Throws Corrupt unless every walk down a tree stays within bounds and ends.
+  void validate(const TreeInputs& inputs, size_t outputs) const;
+  void fields(auto& archive) { archive(base, roots, nodes, category_bits); }
+};
+
+}  // namespace headrace

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "headrace/results.h"
+#include "runtime/external_sort.h"
+
+namespace headrace {
+
+/// The rows of one group that have one score.
+struct ScoreLevel {
+  size_t group = 0;
+  float score = 0;
+  double positive = 0;
+  double negative = 0;
+
+  void fields(auto& archive) { archive(group, score, positive, negative); }
+};
+
+/// Visits each group's levels, the highest score first.
+using ScoreWalk = std::function<void(const std::function<void(const ScoreLevel&)>&)>;
+
+/// The levels of a binary classifier's scores, exactly, for any number of rows.
+class SortedScores {
+ public:
+  static constexpr int kGroupBits = 10;
+
+  /// Takes what the budget has to spare, up to the room for `rows`. With groups, weights keep only 14 bits.
+  SortedScores(Context& context, uint64_t rows, bool has_groups = false)
+      : rows_(context, rows, "scoring"), shift_(has_groups ? kGroupBits : 0) {}
+
+  void add(float score, bool positive, float weight, size_t group = 0);
+  /// It lasts as long as this does.
+  [[nodiscard]] ScoreWalk descent();
+
+ private:
+  ExternalSort<uint64_t> rows_;
+  const int shift_;
+};
+
+/// One group's levels, in a form that can be sent and merged. Once they are too many, those that lie within a common
+/// width become one, at their lowest score.
+struct LevelSketch {
+  uint64_t capacity = 0;
+  double width = 0;
+  std::vector<ScoreLevel> levels;
+
+  /// No score may be above an earlier one.
+  void add(const ScoreLevel& level);
+  void merge(const LevelSketch& other);
+  [[nodiscard]] ScoreWalk descent() const;
+  void fields(auto& archive) { archive(capacity, width, levels); }
+};
+
+struct Areas {
+  double roc = 0;
+  double precision_recall = 0;  ///< Average precision.
+  std::vector<TradeOff> curve;  ///< Only if there is just one group.
+
+  void fields(auto& archive) { archive(roc, precision_recall, curve); }
+};
+
+/// For each group. NaN unless it has both classes.
+[[nodiscard]] std::vector<Areas> areas_of(const ScoreWalk& descend, size_t groups = 1);
+
+}  // namespace headrace

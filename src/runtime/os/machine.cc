@@ -1,0 +1,106 @@
+#include "runtime/os/machine.h"
+
+#include <malloc.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <sys/resource.h>
+#include <algorithm>
+#include <climits>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+
+namespace headrace {
+namespace {
+
+/// The cgroup folders whose limits bind this process: its own and every ancestor, for version 2 and for version 1.
+std::vector<std::filesystem::path> cgroup_folders(const std::string& controller) {
+  std::vector<std::filesystem::path> folders;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const std::vector<std::string> parts = split(line, ':');
+    if (parts.size() < 3 || (!parts[1].empty() && std::ranges::count(split(parts[1], ','), controller) == 0)) continue;
+    std::filesystem::path folder = std::filesystem::path("/sys/fs/cgroup") / parts[1];
+    folders.push_back(folder);
+    for (const auto& name : std::filesystem::path(parts[2]).relative_path()) folders.push_back(folder /= name);
+  }
+  return folders;
+}
+
+std::string process_folder(int process) { return "/proc/" + (process == 0 ? "self" : std::to_string(process)); }
+
+uint64_t status_bytes(std::string_view field, int process = 0) {
+  std::ifstream status(process_folder(process) + "/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(field)) return std::stoull(line.substr(field.size())) * kKiB;
+  }
+  return 0;
+}
+
+}  // namespace
+
+uint64_t physical_memory() {
+  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+}
+
+unsigned physical_cores() { return static_cast<unsigned>(sysconf(_SC_NPROCESSORS_ONLN)); }
+
+uint64_t machine_memory() {
+  uint64_t least = physical_memory();
+  for (const auto& folder : cgroup_folders("memory")) {
+    for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+      if (uint64_t limit = 0; std::ifstream(folder / name) >> limit) least = std::min(least, limit);
+    }
+    // In version 1, this is the only sign of a limit on an ancestor that a container cannot see.
+    std::ifstream statistics(folder / "memory.stat");
+    std::string key;
+    for (uint64_t value = 0; statistics >> key >> value;) {
+      if (key == "hierarchical_memory_limit") least = std::min(least, value);
+    }
+  }
+  return least;
+}
+
+unsigned machine_cores() {
+  cpu_set_t allowed{};
+  auto cores = static_cast<double>(sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                                        : physical_cores());
+  for (const auto& folder : cgroup_folders("cpu")) {
+    double quota = 0;
+    double period = 0;
+    if (!(std::ifstream(folder / "cpu.max") >> quota >> period)) {
+      std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
+      std::ifstream(folder / "cpu.cfs_period_us") >> period;
+    }
+    if (quota > 0 && period > 0) cores = std::min(cores, std::ceil(quota / period));
+  }
+  return static_cast<unsigned>(std::max(cores, 1.0));
+}
+
+unsigned threads_in_address_space() {
+  // A stack and the allocator's arena, which is mapped twice as large at first.
+  constexpr uint64_t kAddressBytesPerThread = 136 * kMiB;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return UINT_MAX;
+  const uint64_t spare = limit.rlim_cur - std::min<uint64_t>(limit.rlim_cur, status_bytes("VmSize:"));
+  return static_cast<unsigned>(std::min<uint64_t>(1 + spare / 4 / kAddressBytesPerThread, UINT_MAX));
+}
+
+uint64_t resident_bytes(int process) {
+  // This file is far quicker to read than `status`.
+  uint64_t mapped_pages = 0;
+  uint64_t resident_pages = 0;
+  std::ifstream(process_folder(process) + "/statm") >> mapped_pages >> resident_pages;
+  return resident_pages * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+}
+
+uint64_t peak_resident_bytes(int process) { return status_bytes("VmHWM:", process); }
+
+void release_free_memory() { malloc_trim(0); }
+
+}  // namespace headrace

@@ -1,0 +1,350 @@
+#include "scan/scan.h"
+
+#include <numeric>
+
+#include "base/text.h"
+#include "gpu/feed.h"
+#include "kernels/block_codec.h"
+#include "kernels/kernels.h"
+#include "scan/order.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kWindowWords = 1U << 23;
+constexpr size_t kMaxWindowRows = 1U << 17;
+constexpr size_t kWindowValues = 1U << 22;
+constexpr double kSpanCells = 1U << 29;
+constexpr double kSpanRows = 1U << 24;
+constexpr double kSpanPartitions = 1U << 14;
+/// With blocks of more than this many times the machine's memory, too few reads would find theirs in the page cache.
+constexpr double kMaxPageCaches = 2;
+
+constexpr unsigned bit(Side side) { return 1U << static_cast<unsigned>(side); }
+
+uint64_t selected(unsigned sides, uint64_t fit, uint64_t validation, uint64_t test) {
+  return ((sides & bit(Side::kFit)) != 0 ? fit : 0) + ((sides & bit(Side::kValidation)) != 0 ? validation : 0) +
+         ((sides & bit(Side::kTest)) != 0 ? test : 0);
+}
+
+uint64_t selected(unsigned sides, const RowCounts& rows) {
+  return selected(sides, rows.of(Side::kFit), rows.of(Side::kValidation), rows.of(Side::kTest));
+}
+
+unsigned sides_of(const Pass& pass, bool spares_validation) {
+  const unsigned fit = pass.rows == TrainingRows::kValidation ? 0 : bit(Side::kFit);
+  const bool only_measures = pass.rows == TrainingRows::kValidation && !pass.shuffle_seed;
+  return fit | (pass.rows == TrainingRows::kFit || (spares_validation && !only_measures) ? 0 : bit(Side::kValidation));
+}
+
+/// A learner's first batches are small, so the first window is mixed row by row.
+size_t granule_of(std::optional<uint64_t> seed, bool is_first) {
+  return !seed ? kMaxBlockRows : is_first ? 1 : kGranule;
+}
+
+/// Groups of items, balanced by rank if there is a seed and otherwise in their given order.
+std::vector<std::vector<uint32_t>> group(const std::vector<double>& ranks, const std::vector<double>& loads,
+                                         std::optional<uint64_t> seed) {
+  std::vector<uint32_t> order(ranks.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (Random random(seed.value_or(0)); seed) order = balanced_order(ranks, random);
+  return cut_evenly(order, loads);
+}
+
+std::optional<uint64_t> derive(std::optional<uint64_t> seed, uint64_t part) {
+  return seed ? std::optional(combine(*seed, part)) : std::nullopt;
+}
+
+LabelBinding with_aliases(LabelBinding labels, const Dataset& dataset) {
+  labels.aliases = dataset.rule().adjustments.label_aliases;
+  return labels;
+}
+
+/// The splits and block lists of one span.
+uint64_t span_bytes(const Dataset& dataset) {
+  const auto rows = std::min<uint64_t>(dataset.totals().rows.total(), static_cast<uint64_t>(kSpanRows));
+  const uint64_t blocks =
+      rows / block_rows(dataset.table().schema().size()) + dataset.totals().sparse_values / kMaxBlockValues;
+  return rows / 2 + std::min<uint64_t>(blocks, 1U << 14) * 128 + kMiB;
+}
+
+size_t target_rows(const Dataset& dataset, const FeatureShape& shape) {
+  return std::min<uint64_t>(std::clamp(kWindowWords / shape.row_words(), size_t{256}, kMaxWindowRows),
+                            dataset.totals().rows.total() + kMaxBlockRows);
+}
+
+/// A window may exceed its target by one block.
+size_t most_rows(const Dataset& dataset, const FeatureShape& shape) {
+  size_t block = 0;
+  for (const TableFile& file : dataset.table().files()) block = std::max(block, block_rows(file.columns->width));
+  return target_rows(dataset, shape) + block;
+}
+
+size_t window_values(const Dataset& dataset) {
+  return std::min<uint64_t>(kWindowValues, dataset.totals().sparse_values) + dataset.totals().most_sparse_values;
+}
+
+uint64_t worker_bytes(const Dataset& dataset) {
+  return 3 * kMiB / 2 + dataset.table().schema().size() * 448 +
+         dataset.totals().most_sparse_values * sizeof(SparseValue);
+}
+
+}  // namespace
+
+uint64_t Scan::bytes(const Dataset& dataset, const FeatureShape& shape) {
+  return FeatureBuffer::bytes(shape, most_rows(dataset, shape), window_values(dataset)) + span_bytes(dataset) +
+         worker_bytes(dataset);
+}
+
+Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, const LabelBinding& labels)
+    : context_(context),
+      dataset_(dataset),
+      transforms_(transforms),
+      labels_(with_aliases(labels, dataset)),
+      window_rows_(target_rows(dataset, labels.extend(transforms.shape()))),
+      memory_(context.budget().reserve(bytes(dataset, labels.extend(transforms.shape())) - worker_bytes(dataset),
+                                       "shuffling")),
+      buffer_(labels.extend(transforms.shape()), most_rows(dataset, labels.extend(transforms.shape())),
+              window_values(dataset)),
+      workers_(context, worker_bytes(dataset), "shuffling",
+               [this] { return Worker{Binder(vector_kernels(), transforms_, dataset_.table().schema(), labels_)}; }) {}
+
+Scan::~Scan() = default;
+
+uint64_t Scan::rows_in(const Pass& pass, bool spares_validation, const RowCounts& rows) {
+  return selected(sides_of(pass, spares_validation), rows);
+}
+
+void Scan::run(const Pass& pass, uint64_t windows_done, const Consumer& consume) {
+  is_on_gpu_ = pass.is_on_gpu;
+  scan(pass.name, sides_of(pass, spares_validation_), pass.shuffle_seed, windows_done, consume);
+}
+
+void Scan::run_stretch(const Pass& pass, uint64_t first, uint64_t end, const Consumer& consume) {
+  const Sides sides = sides_of(pass, spares_validation_);
+  const std::optional<uint64_t> seed = pass.shuffle_seed;
+  is_on_gpu_ = pass.is_on_gpu;
+  resident_.reset();
+  uint64_t row = 0;
+  for (const std::vector<uint32_t>& span : plan_spans(sides, seed)) {
+    uint64_t span_end = row;
+    for (const uint32_t p : span) span_end += selected(sides, dataset_.partitions()[p].stats.rows);
+    if (row < end && span_end > first) open_span(span);
+    const std::vector<Window> windows =
+        row < end && span_end > first ? plan_windows(sides, derive(seed, ~row)) : std::vector<Window>();
+    for (size_t w = 0; w < windows.size(); ++w) {
+      const uint64_t start = row;
+      for (const BlockRef& ref : windows[w]) row += ref.rows;
+      const uint64_t from = std::max(start, first);
+      if (from >= std::min(row, end)) continue;
+      const Features features = load(windows[w], row < end && w + 1 < windows.size() ? &windows[w + 1] : nullptr, sides,
+                                     derive(seed, start), granule_of(seed, start == 0));
+      consume(features.slice(from - start, std::min(row, end) - from), 0);
+      context_.check_cancelled();
+    }
+    row = span_end;
+  }
+  dataset_.store().end_pass();
+}
+
+void Scan::run_test_rows(const Consumer& consume, std::optional<uint64_t> shuffle_seed) {
+  is_on_gpu_ = false;
+  scan("scoring", bit(Side::kTest), shuffle_seed, 0, consume);
+}
+
+void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> seed, uint64_t windows_done,
+                const Consumer& consume) {
+  const uint64_t total = selected(sides, dataset_.totals().rows);
+  context_.begin(name, static_cast<double>(total));
+  if (resident_ == std::pair(sides, is_on_gpu_) && !seed && windows_done == 0) {
+    consume(is_on_gpu_ ? feed_->window(total) : buffer_.view(total), 1);
+    context_.advance(static_cast<double>(total), total);
+    return;
+  }
+  uint64_t number = 0;
+  for (const std::vector<uint32_t>& span : plan_spans(sides, seed)) {
+    open_span(span);
+    const std::vector<Window> windows = plan_windows(sides, derive(seed, ~number));
+    for (size_t w = 0; w < windows.size(); ++w) {
+      uint64_t rows = 0;
+      for (const BlockRef& ref : windows[w]) rows += ref.rows;
+      const bool skipped = ++number <= windows_done;
+      if (!skipped) {
+        resident_.reset();
+        const Features features = load(windows[w], w + 1 < windows.size() ? &windows[w + 1] : nullptr, sides,
+                                       derive(seed, number), granule_of(seed, number == 1));
+        if (!seed && rows == total) resident_ = {sides, is_on_gpu_};
+        consume(features, number);
+      }
+      context_.advance(static_cast<double>(rows), skipped ? 0 : rows);
+    }
+  }
+  dataset_.store().end_pass();
+}
+
+std::vector<std::vector<uint32_t>> Scan::plan_spans(Sides sides, std::optional<uint64_t> seed) const {
+  std::vector<uint32_t> wanted;
+  std::vector<double> ranks;
+  std::vector<double> loads;
+  for (uint32_t i = 0; i < dataset_.partitions().size(); ++i) {
+    const Partition& partition = dataset_.partitions()[i];
+    if (selected(sides, partition.stats.rows) == 0) continue;
+    const auto rows = static_cast<double>(partition.stats.rows.total());
+    const double cells = rows * static_cast<double>(dataset_.table().files()[partition.file].columns->width) +
+                         2 * static_cast<double>(partition.stats.sparse_values);
+    wanted.push_back(i);
+    ranks.push_back(partition.stats.label.mean);
+    loads.push_back(std::max({cells / kSpanCells, rows / kSpanRows, 1 / kSpanPartitions}));
+  }
+  std::vector<std::vector<uint32_t>> spans = group(ranks, loads, seed);
+  for (std::vector<uint32_t>& span : spans) {
+    for (uint32_t& item : span) item = wanted[item];
+    std::ranges::sort(span);
+  }
+  return spans;
+}
+
+void Scan::open_span(const std::vector<uint32_t>& span) {
+  if (span == span_) return;
+  open_.clear();
+  span_.clear();
+  open_ = dataset_.open(span);
+  span_ = span;
+}
+
+void Scan::choose_reading() {
+  double bytes = 0;
+  double rows = 0;
+  uint64_t largest = 0;
+  for (const OpenPartition& open : open_) {
+    bytes += static_cast<double>(open.blocks->chunk_bytes(0));
+    rows += open.split.blocks.at(0).rows;
+    largest = std::max(largest, open.blocks->chunk_bytes(0));
+  }
+  const double all_bytes = bytes / rows * static_cast<double>(dataset_.totals().rows.total());
+  if (all_bytes > kMaxPageCaches * static_cast<double>(context_.machine_memory()))
+    dataset_.store().bypass_page_cache(largest);
+}
+
+std::vector<Scan::Window> Scan::plan_windows(Sides sides, std::optional<uint64_t> seed) const {
+  std::vector<BlockRef> refs;
+  std::vector<double> ranks;
+  std::vector<double> loads;
+  for (uint32_t p = 0; p < open_.size(); ++p) {
+    uint32_t next_row = 0;
+    for (uint32_t b = 0; b < open_[p].split.blocks.size(); ++b) {
+      const BlockStats& stats = open_[p].split.blocks[b];
+      const uint32_t first_row = std::exchange(next_row, next_row + stats.rows);
+      const auto rows = static_cast<uint32_t>(selected(sides, stats.fit, stats.validation, stats.test));
+      if (rows == 0) continue;
+      refs.push_back({p, b, first_row, rows, stats.sparse_values});
+      ranks.push_back(stats.label_rank);
+      loads.push_back(std::max(rows / static_cast<double>(window_rows_), stats.sparse_values / double{kWindowValues}));
+    }
+  }
+  std::vector<Window> windows;
+  for (const std::vector<uint32_t>& items : group(ranks, loads, seed)) {
+    Window& window = windows.emplace_back();
+    for (const uint32_t item : items) window.push_back(refs[item]);
+  }
+  return windows;
+}
+
+Scan::Layout::Layout(const Window& window, std::optional<uint64_t> seed, size_t run_rows) : granule(run_rows) {
+  std::vector<uint32_t> counts;
+  for (const BlockRef& ref : window) {
+    starts.push_back(static_cast<uint32_t>(std::exchange(rows, rows + ref.rows)));
+    counts.push_back(ref.rows);
+    first_run.push_back(first_run.back() + (ref.rows + granule - 1) / granule);
+    first_value.push_back(first_value.back() + ref.sparse_values);
+  }
+  if (Random random(seed.value_or(0)); seed) starts = interleave(counts, granule, random);
+}
+
+Features Scan::load(const Window& window, const Window* next, Sides sides, std::optional<uint64_t> seed,
+                    size_t granule) {
+  const Layout layout(window, seed, granule);
+  choose_reading();
+  for (int attempt = 1;; ++attempt) {
+    std::vector<uint8_t> failed(window.size());
+    const BlockReader read = [&](size_t i, unsigned worker) -> const Block* {
+      // The next window comes from disk while this one is learned.
+      for (size_t n = i; next != nullptr && n < next->size(); n += window.size())
+        dataset_.store().prefetch(*open_[(*next)[n].partition].blocks, (*next)[n].block);
+      try {
+        return &read_block(window[i], workers_[worker]);
+      } catch (const Corrupt&) {
+        if (attempt == kMaxRepairs) throw;
+        failed[i] = 1;
+        return nullptr;
+      }
+    };
+    const auto bind = [&](size_t i, unsigned id) {
+      Worker& worker = workers_[id];
+      const InStage stage("transform");
+      if (const Block* block = read(i, id))
+        worker.binder.bind(*block, select_rows(window[i], sides, worker), {granule, layout.starts_of(i)},
+                           buffer_.view(0), buffer_.values().data() + layout.first_value[i]);
+    };
+    context_.timed("scan", [&] {
+      is_on_gpu_ ? feed(window, sides, layout, read)
+                 : context_.pool().for_each(window.size(), workers_.prepare(window.size()), bind);
+    });
+    if (std::ranges::count(failed, 1) == 0) return is_on_gpu_ ? feed_->window(layout.rows) : buffer_.view(layout.rows);
+    for (size_t i = 0; i < window.size(); ++i) {
+      if (failed[i] != 0) dataset_.store().discard(open_[window[i].partition].blocks->id());
+    }
+    open_span(std::exchange(span_, {}));
+  }
+}
+
+void Scan::feed(const Window& window, Sides sides, const Layout& layout, const BlockReader& read) {
+  if (!feed_) {
+    feed_ = std::make_unique<Feed>(context_, transforms_, dataset_.table().schema(), labels_,
+                                   most_rows(dataset_, transforms_.shape()), window_values(dataset_));
+  }
+  std::vector<Feed::Parcel> parcels;
+  for (size_t i = 0; const BlockRef& ref : window) {
+    const OpenPartition& open = open_[ref.partition];
+    parcels.push_back({{open.blocks->id().key, ref.block},
+                       open.blocks->chunk_bytes(ref.block),
+                       ref.rows,
+                       ref.rows == open.split.blocks[ref.block].rows,
+                       layout.starts_of(i),
+                       layout.first_value[i]});
+    ++i;
+  }
+  feed_->load(parcels, layout.granule,
+              {read, [&](size_t i, unsigned worker) { return select_rows(window[i], sides, workers_[worker]); },
+               [&](size_t tasks) { return workers_.prepare(tasks); }});
+}
+
+const Block& Scan::read_block(const BlockRef& ref, Worker& worker) {
+  const OpenPartition& open = open_[ref.partition];
+  const FileColumns& columns = *dataset_.table().files()[open.partition->file].columns;
+  unpack_block(dataset_.store().read(*open.blocks, ref.block, worker.buffer), worker.stored);
+  expect_intact(
+      worker.stored.columns.size() == columns.indices.size() && worker.stored.rows == open.split.blocks[ref.block].rows,
+      "a block does not match its summary");
+  worker.block.rows = worker.stored.rows;
+  worker.block.columns.assign(dataset_.table().schema().size(), {});
+  for (size_t c = 0; c < columns.indices.size(); ++c)
+    worker.block.columns[columns.indices[c]] = worker.stored.columns[c];
+  return worker.block;
+}
+
+RowList Scan::select_rows(const BlockRef& ref, Sides sides, Worker& worker) const {
+  const OpenPartition& open = open_[ref.partition];
+  const size_t rows = open.split.blocks[ref.block].rows;
+  worker.rows.resize(rows);
+  std::iota(worker.rows.begin(), worker.rows.end(), 0);
+  if (ref.rows == rows) return worker.rows;
+  size_t count = 0;
+  for (size_t row = 0; row < rows; ++row) {
+    worker.rows[count] = static_cast<uint16_t>(row);
+    count += (sides & bit(open.split.side(ref.first_row + row))) != 0 ? 1 : 0;
+  }
+  return std::span(worker.rows).first(count);
+}
+
+}  // namespace headrace

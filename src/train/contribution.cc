@@ -1,0 +1,61 @@
+#include "train/contribution.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace headrace {
+
+namespace {
+
+/// The moves may be tens of MiB, so they come last, and are merged where they lie.
+Bytes encode_with(const Contribution& head, ByteView moves) {
+  const Bytes start = serialise(head.sums, head.drawn, head.width, head.most_drawn);
+  ArchiveWriter writer(with_room_for(start.size() + moves.size()));
+  writer.append(start);
+  writer.append(moves);
+  return writer.take();
+}
+
+std::pair<Contribution, ByteView> head_and_moves(ByteView bytes) {
+  Contribution head;
+  ArchiveReader reader(bytes);
+  reader(head.sums, head.drawn, head.width, head.most_drawn);
+  return {std::move(head), reader.rest()};
+}
+
+}  // namespace
+
+Bytes Contribution::encode() const { return encode_with(*this, std::as_bytes(moves.span())); }
+
+Contribution Contribution::decode(ByteView bytes) {
+  auto [result, raw] = head_and_moves(bytes);
+  result.moves = Pages<float>(raw.size() / sizeof(float));
+  std::ranges::copy(raw, std::as_writable_bytes(result.moves.span()).begin());
+  return std::move(result);
+}
+
+Bytes Contribution::merge(ByteView first, ByteView second) {
+  auto [head, moves] = head_and_moves(first);
+  const auto [other, other_moves] = head_and_moves(second);
+  expect_intact(head.sums.size() == other.sums.size() && moves.size() == other_moves.size(),
+                "two replicas differ in shape");
+  std::ranges::transform(head.sums, other.sums, head.sums.begin(), std::plus());
+  head.drawn.insert(head.drawn.end(), other.drawn.begin(), other.drawn.end());
+  head.keep_best_drawn();
+  Bytes merged = encode_with(head, moves);
+  auto* sums = reinterpret_cast<float*>(merged.data() + merged.size() - moves.size());  // The head is of whole words.
+  for (size_t i = 0; i < moves.size() / sizeof(float); ++i) sums[i] += item_at<float>(other_moves, i);
+  return merged;
+}
+
+void Contribution::keep_best_drawn() {
+  std::vector<size_t> order(drawn.size() / width);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t record) { return drawn[record * width]; });
+  order.resize(std::min(order.size(), most_drawn));
+  std::vector<float> best;
+  for (const size_t record : order) std::copy_n(&drawn[record * width], width, std::back_inserter(best));
+  drawn = std::move(best);
+}
+
+}  // namespace headrace

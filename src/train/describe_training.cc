@@ -1,0 +1,215 @@
+#include "train/describe_training.h"
+
+#include <numeric>
+
+#include "base/text.h"
+#include "kernels/kernels.h"
+#include "model/predictor.h"
+#include "prep/identifiers.h"
+#include "prep/vocabulary_texts.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kMaxRowPrints = 4096;
+/// Multiply-adds that importance may cost.
+constexpr uint64_t kMaxWork = uint64_t{1} << 32;
+
+/// The input that each dense feature, table and sparse feature comes from.
+struct Sources {
+  explicit Sources(const Transforms& transforms) {
+    for (const NumberFeature& feature : transforms.numbers) dense.insert(dense.end(), feature.width(), feature.input);
+    for (const CategoryFeature& feature : transforms.categories) tables.push_back(feature.input);
+  }
+
+  std::vector<uint32_t> dense;
+  std::vector<uint32_t> tables;
+};
+
+void bind_sample(const Kernels& kernels, const Dataset& dataset, const Transforms& transforms, const Features& out) {
+  Batch batch(transforms.inputs);
+  for (size_t i = 0; i < transforms.inputs.size(); ++i) {
+    BatchColumn& column = batch.columns[i];
+    const std::optional<size_t> source = find_column(dataset.table().schema(), transforms.inputs[i].name);
+    if (!source || column.kind == CellKind::kSparse) {
+      column.append_missing(out.rows);
+      continue;
+    }
+    const std::vector<double> values = dataset.summary().training.sample.column(*source);
+    for (const double value : std::span(values).first(out.rows)) {
+      if (column.kind == CellKind::kNumber) column.numbers.push_back(value);
+      if (column.kind == CellKind::kCategory)
+        column.hashes.push_back(std::isnan(value) ? kMissingCategory : static_cast<uint32_t>(value));
+    }
+  }
+  Block block;
+  batch.view(0, out.rows, block);
+  std::vector<uint16_t> rows(out.rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  const uint32_t start = 0;
+  Binder(kernels, transforms, transforms.inputs).bind(block, rows, {kMaxBlockRows, {&start, 1}}, out, nullptr);
+}
+
+std::vector<double> gains(const Model& model) {
+  const Transforms& transforms = model.transforms;
+  std::vector<uint32_t> sources;
+  for (const NumberFeature& feature : transforms.numbers) sources.push_back(feature.input);
+  for (const CategoryFeature& feature : transforms.categories) sources.push_back(feature.input);
+  for (const SparseFeature& feature : transforms.sparse) sources.insert(sources.end(), feature.slots, feature.input);
+  std::vector<double> sums(transforms.inputs.size());
+  for (const TreeNode& node : model.learned.forest.nodes) {
+    if (!node.is_leaf()) sums[sources[node.input]] += node.gain;
+  }
+  return sums;
+}
+
+/// NaN where it is not known.
+std::vector<double> movements(Context& context, const Model& model, const Features& sample) {
+  const size_t inputs = model.transforms.inputs.size();
+  std::vector<double> sums(inputs, NAN);
+  const Features rows =
+      sample.slice(0, std::min<uint64_t>({sample.rows, 512, kMaxWork / inputs / Scorer::row_work(model)}));
+  if (rows.rows < std::min<size_t>(sample.rows, 16)) return sums;
+  const Sources sources(model.transforms);
+  Scorer scorer(vector_kernels(), model);
+  const Outputs first = scorer.margins(rows);
+  const std::vector<float> before(
+      first.data, first.data + rows.rows * (model.target.is_supervised() ? first.count : first.count - 1));
+  for (uint32_t input = 0; input < inputs; ++input) {
+    if (kind_of(model.transforms.inputs[input].type) == CellKind::kSparse) continue;
+    const auto rotate = [&](size_t by) {
+      const auto turn = [&](auto* cells) { std::rotate(cells, cells + by, cells + rows.rows); };
+      for (auto c = std::ranges::lower_bound(sources.dense, input); c != sources.dense.end() && *c == input; ++c)
+        turn(rows.dense_column(c - sources.dense.begin()));
+      for (auto t = std::ranges::lower_bound(sources.tables, input); t != sources.tables.end() && *t == input; ++t)
+        turn(rows.slot_column(t - sources.tables.begin()));
+    };
+    rotate(1);
+    const float* after = scorer.margins(rows).data;
+    rotate(rows.rows - 1);
+    sums[input] = 0;
+    // Of k-means, only whether a row changes its cluster counts.
+    const bool is_cluster = model.learned.kind == ModelKind::kKmeans;
+    for (size_t i = 0; i < (is_cluster ? rows.rows : before.size()); ++i)
+      sums[input] += is_cluster ? static_cast<double>(after[i] != before[i]) : std::abs(after[i] - before[i]);
+    context.check_cancelled();
+  }
+  return sums;
+}
+
+void name_vocabularies(const Dataset& dataset, Model& model) {
+  model.vocabularies.resize(model.transforms.categories.size());
+  for (size_t t = 0; t < model.vocabularies.size(); ++t) {
+    const CategoryFeature& feature = model.transforms.categories[t];
+    const std::optional<size_t> column =
+        find_column(dataset.table().schema(), model.transforms.inputs[feature.input].name);
+    if (feature.vocabulary.empty() || !column || !model.vocabularies[t].empty()) continue;
+    std::vector<std::string> texts = vocabulary_texts(model.transforms, feature, dataset.summary(), *column);
+    if (std::ranges::none_of(texts, &std::string::empty)) model.vocabularies[t] = std::move(texts);
+  }
+}
+
+/// Adds none where other rows would often have the same prints by chance.
+void add_row_prints(const Kernels& kernels, const Dataset& dataset, const Features& sample, Model& model) {
+  std::vector<uint64_t> each(sample.rows);
+  fingerprint_rows(kernels, model.transforms.shape(), sample, each.data());
+  std::set<uint64_t> prints(each.begin(), each.end());
+  const Schema& schema = dataset.table().schema();
+  const TrainingSummary& summary = dataset.summary().training;
+  std::vector<size_t> columns;
+  for (const Column& input : model.transforms.inputs) {
+    const std::optional<size_t> column = find_column(schema, input.name);
+    if (column && kind_of(input.type) != CellKind::kSparse) columns.push_back(*column);
+  }
+  const auto rows = static_cast<double>(summary.rows);
+  if (prints.size() * 10 < sample.rows * 7 || summary.inputs.count() < 0.3 * rows ||
+      likely_combinations(schema, summary, columns) < 100 * rows)
+    return;
+  std::vector<uint64_t>& known = model.record.row_fingerprints;
+  prints.insert(known.begin(), known.end());
+  known.assign(prints.begin(), prints.end());
+  known.resize(std::min(known.size(), kMaxRowPrints));
+}
+
+}  // namespace
+
+void describe_training(Context& context, const Dataset& dataset, Model& model) {
+  const FeatureShape shape = model.transforms.shape();
+  const size_t rows = std::min(dataset.summary().training.sample.size(), kMaxBlockRows);
+  const Reservation memory =
+      context.budget().reserve(3 * FeatureBuffer::bytes(shape, rows, 0) + Scorer::bytes(model), "describing the model");
+  const FeatureBuffer buffer(shape, rows, 0);
+  const Features sample = buffer.view(rows);
+  bind_sample(vector_kernels(), dataset, model.transforms, sample);
+  name_vocabularies(dataset, model);
+
+  TrainingRecord& record = model.record;
+  record.profile = FeatureProfile(shape);
+  record.profile.add(sample);
+  add_row_prints(vector_kernels(), dataset, sample, model);
+
+  const std::vector<double> effects =
+      model.learned.kind == ModelKind::kTrees ? gains(model) : movements(context, model, sample);
+  double total = 0;
+  for (const double effect : effects) total += std::isfinite(effect) ? effect : 0;
+  record.importance.clear();
+  for (size_t i = 0; i < effects.size(); ++i) {
+    if (std::isfinite(effects[i]))
+      record.importance.emplace_back(model.transforms.inputs[i].name, total > 0 ? effects[i] / total : 0);
+  }
+  std::ranges::stable_sort(record.importance, std::greater(), &std::pair<std::string, double>::second);
+}
+
+void warn_of_drift(Context& context, const Model& model, const FeatureProfile& scored) {
+  const FeatureProfile& trained = model.record.profile;
+  if (trained.rows < 50 || scored.rows < 50) return;
+  const auto before = static_cast<double>(trained.rows);
+  const auto after = static_cast<double>(scored.rows);
+  const double noise = std::sqrt(1 / before + 1 / after);
+  const Transforms& transforms = model.transforms;
+  std::map<std::string, std::string> drifted;
+  const auto is_expected = [&](uint32_t input) {
+    return transforms.inputs[input].type == ColumnType::kTime ||
+           transforms.inputs[input].name == model.record.split.cuts.time;
+  };
+  size_t dense = 0;
+  for (const NumberFeature& feature : transforms.numbers) {
+    const size_t value = std::exchange(dense, dense + feature.width());
+    const double gaps_before = feature.flags_missing ? trained.sums[dense - 1] : 0;
+    const double gaps_after = feature.flags_missing ? scored.sums[dense - 1] : 0;
+    const double mean = trained.sums[value] / (before - gaps_before);
+    const double spread = std::sqrt(trained.squares[value] / (before - gaps_before) - mean * mean);
+    const double shift = (scored.sums[value] / (after - gaps_after) - mean) / spread;
+    const double shift_noise =
+        std::sqrt(1 / (before - gaps_before) +
+                  std::max(1.0, scored.squares[value] / trained.squares[value] * before / after / (1 + shift * shift)) /
+                      (after - gaps_after));
+    if (is_expected(feature.input)) continue;
+    if (std::abs(gaps_after / after - gaps_before / before) > 0.2 + 2 * noise) {
+      drifted[transforms.inputs[feature.input].name] = formatted("missing in {:.0f}% of rows, against {:.0f}%",
+                                                                 100 * gaps_after / after, 100 * gaps_before / before);
+    } else if (std::isfinite(shift) && std::abs(shift) > 0.5 + 3 * shift_noise) {
+      drifted[transforms.inputs[feature.input].name] =
+          formatted("its mean moved by {:+.1f} standard deviations", shift);
+    }
+  }
+  for (size_t t = 0; t < transforms.categories.size(); ++t) {
+    double moved = 0;
+    for (size_t i = t * FeatureProfile::kSlots; i < (t + 1) * FeatureProfile::kSlots; ++i)
+      moved +=
+          std::abs(static_cast<double>(scored.slots[i]) / after - static_cast<double>(trained.slots[i]) / before) / 2;
+    if (drifted.contains(transforms.inputs[transforms.categories[t].input].name)) continue;
+    const double slots = std::min<double>(transforms.categories[t].slots, FeatureProfile::kSlots);
+    if (!is_expected(transforms.categories[t].input) && moved > 0.2 + 0.6 * std::sqrt(slots) * noise)
+      drifted[transforms.inputs[transforms.categories[t].input].name] =
+          formatted("{:.0f}% of rows have new or other values", 100 * moved);
+  }
+  std::vector<std::string> parts;
+  for (const auto& [name, how] : drifted) parts.push_back(formatted("{} ({})", quote(name), how));
+  if (parts.size() > 4)
+    parts.erase(parts.insert(parts.begin() + 4, formatted("and {} more", parts.size() - 4)) + 1, parts.end());
+  if (!parts.empty())
+    context.warn("drift", formatted("the test rows have drifted from the training rows: {}", join(parts, ", ")));
+}
+
+}  // namespace headrace

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+
+#include "base/format.h"
+#include "scan/scan.h"
+
+namespace headrace {
+
+/// Decides what a gradient learner does next. Given a number of epochs, it makes just those, over all training rows.
+/// Otherwise it learns from the fit rows until the validation rows stop improving, goes back to the best epoch, and
+/// then learns from the validation rows too.
+class EpochSchedule {
+ public:
+  enum class Step : uint8_t { kLearnAll, kLearnFit, kValidate, kLearnValidation, kDone };
+  /// What to do with the weights after a pass.
+  enum class Action : uint8_t { kNothing, kKeepAsBest, kRestoreBest };
+
+  /// `patience` is how many epochs in a row may fail to improve.
+  EpochSchedule(std::optional<uint32_t> epochs, const RowCounts& rows, uint32_t patience) : patience_(patience) {
+    epochs_ = epochs.value_or(can_validate(rows) ? kMaxEpochs : kBlindEpochs);
+    step_ = epochs || !can_validate(rows) ? Step::kLearnAll : Step::kLearnFit;
+  }
+
+  [[nodiscard]] static bool can_validate(const RowCounts& rows) {
+    return rows.of(Side::kValidation) >= kMinValidationRows && rows.of(Side::kFit) > 0;
+  }
+  [[nodiscard]] static Pass epoch_pass(uint32_t epoch, uint64_t seed, std::optional<uint32_t> epochs) {
+    return {formatted("epoch {}{}", epoch + 1, epochs ? formatted(" of {}", *epochs) : ""), TrainingRows::kAll,
+            combine(seed, epoch)};
+  }
+
+  [[nodiscard]] std::optional<Pass> pass(uint64_t seed, std::optional<uint32_t> epochs) const {
+    Pass pass = epoch_pass(epoch_, seed, epochs);
+    switch (step_) {
+      case Step::kLearnAll: return pass;
+      case Step::kLearnFit: return Pass{pass.name, TrainingRows::kFit, pass.shuffle_seed};
+      case Step::kValidate: return Pass{"validating", TrainingRows::kValidation, std::nullopt};
+      case Step::kLearnValidation: return Pass{"finishing", TrainingRows::kValidation, pass.shuffle_seed};
+      case Step::kDone: break;
+    }
+    return std::nullopt;
+  }
+  [[nodiscard]] Step step() const { return step_; }
+  [[nodiscard]] uint32_t epoch() const { return epoch_; }
+  [[nodiscard]] uint32_t most_epochs() const { return epochs_; }
+
+  /// Of this validation pass so far.
+  [[nodiscard]] double& loss() { return loss_; }
+
+  Action finish_pass() {
+    if (step_ == Step::kValidate) return judge();
+    if (step_ == Step::kLearnFit) {
+      step_ = Step::kValidate;
+    } else if (step_ == Step::kLearnValidation || ++epoch_ == epochs_) {
+      step_ = Step::kDone;
+    }
+    return Action::kNothing;
+  }
+
+ private:
+  static constexpr uint32_t kMaxEpochs = 200;
+  static constexpr uint32_t kBlindEpochs = 30;
+  static constexpr uint64_t kMinValidationRows = 50;
+  static constexpr double kMinGain = 2e-4;
+
+  Action judge() {
+    const bool best = loss_ < best_loss_;
+    stalls_ = loss_ < best_loss_ * (1 - kMinGain) ? 0 : stalls_ + 1;
+    if (best) best_loss_ = loss_;
+    loss_ = 0;
+    const bool stop = ++epoch_ == epochs_ || stalls_ > patience_;
+    step_ = stop ? Step::kLearnValidation : Step::kLearnFit;
+    return best ? Action::kKeepAsBest : stop ? Action::kRestoreBest : Action::kNothing;
+  }
+
+  double loss_ = 0;
+  double best_loss_ = INFINITY;
+  uint32_t patience_;
+  uint32_t epochs_ = 0;
+  uint32_t epoch_ = 0;
+  uint32_t stalls_ = 0;  ///< Epochs since the last one that improved.
+  Step step_ = Step::kLearnAll;
+};
+
+}  // namespace headrace

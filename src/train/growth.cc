@@ -1,0 +1,143 @@
+#include "train/growth.h"
+
+#include <numeric>
+
+#include "learners/linear/linear_layout.h"
+#include "learners/mlp/mlp_layout.h"
+#include "prep/vocabulary_texts.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kMaxKnownValues = 1U << 16;
+
+/// For each slot of a grown table, the slot that it starts as. Empty for a table that stays.
+using Parents = std::vector<uint32_t>;
+
+std::vector<uint32_t> new_values(const CategoryFeature& feature, const InputRule& rule, const DistinctSketch& values) {
+  const VocabularyView known = feature.vocabulary.view();
+  std::vector<uint32_t> hashes;
+  std::ranges::copy_if(rule.keys_of(values.hashes()), std::back_inserter(hashes),
+                       [&](uint32_t hash) { return known.keys[known.place(hash)] != hash; });
+  return hashes;
+}
+
+Parents extend_vocabulary(std::vector<uint32_t> hashes, CategoryFeature& feature) {
+  hashes.insert(hashes.end(), feature.vocabulary.keys.begin(), feature.vocabulary.keys.end());
+  std::ranges::sort(hashes);
+  const Vocabulary earlier = std::exchange(feature.vocabulary, Vocabulary::of(hashes));
+  feature.slots = kFirstKnownSlot + static_cast<uint32_t>(hashes.size());
+  Parents parents{kMissingSlot, kUnknownSlot};
+  for (const uint32_t hash : feature.vocabulary.keys) {
+    const uint32_t place = earlier.view().place(hash);
+    const bool is_known = earlier.keys[place] == hash;
+    parents.push_back(is_known ? kFirstKnownSlot + place : kUnknownSlot);
+  }
+  return parents;
+}
+
+/// The texts of a grown vocabulary, or none unless all are known. `found` has those that the new rows show.
+std::vector<std::string> grown_texts(const std::vector<std::string>& earlier, const Parents& parents,
+                                     std::vector<std::string> found) {
+  if (earlier.empty()) return {};
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (const uint32_t parent = parents[kFirstKnownSlot + i]; parent >= kFirstKnownSlot)
+      found[i] = earlier[parent - kFirstKnownSlot];
+  }
+  return std::ranges::any_of(found, &std::string::empty) ? std::vector<std::string>() : found;
+}
+
+/// A hash's slot is its rank in the range, so each slot splits into two neighbours.
+Parents split_slots(CategoryFeature& feature) {
+  feature.slots = 1 + (feature.slots - 1) * 2;
+  Parents parents{kMissingSlot};
+  for (uint32_t slot = 0; slot + 1 < feature.slots; ++slot) parents.push_back(1 + slot / 2);
+  return parents;
+}
+
+/// Copies `items`, in which tables of `width` items for each slot start at `starts`, with those tables grown.
+template <class Item>
+std::vector<Item> grown(const std::vector<Item>& items, const std::vector<size_t>& starts, size_t width,
+                        const FeatureShape& shape, const std::vector<Parents>& parents) {
+  std::vector<Item> result;
+  const Item* next = items.data();
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const size_t table = i % parents.size();
+    if (parents[table].empty()) continue;
+    const Item* first = items.data() + starts[i];
+    result.insert(result.end(), next, first);
+    for (const size_t parent : parents[table])
+      result.insert(result.end(), first + parent * width, first + (parent + 1) * width);
+    next = first + shape.tables[table] * width;
+  }
+  result.insert(result.end(), next, items.data() + items.size());
+  return result;
+}
+
+void grow_weights(const FeatureShape& shape, size_t outputs, const std::vector<Parents>& parents, Learned& learned) {
+  std::vector<size_t> starts;
+  std::vector<size_t> evidence_starts;
+  size_t evidence = learned.weights.size();
+  if (learned.kind == ModelKind::kLinear) {
+    const LinearLayout layout(shape, outputs);
+    for (size_t k = 0; k < outputs; ++k) {
+      for (const Term& term : layout.terms()) {
+        if (term.kind == Term::Kind::kTable) starts.push_back(layout.start(term, k));
+      }
+    }
+    evidence_starts = starts;
+  } else {
+    const MlpLayout layout(shape, outputs, learned.sizes);
+    evidence = layout.slots();
+    for (size_t t = 0; t < shape.tables.size(); ++t) {
+      starts.push_back(layout.tables()[t].offset);
+      evidence_starts.push_back(layout.first_slot(t));
+    }
+  }
+  learned.evidence = learned.evidence.size() == evidence ? grown(learned.evidence, evidence_starts, 1, shape, parents)
+                                                         : std::vector<uint8_t>();
+  learned.weights =
+      grown(learned.weights, starts, learned.kind == ModelKind::kLinear ? 1 : learned.sizes[0], shape, parents);
+}
+
+}  // namespace
+
+std::vector<std::string> grow_tables(Context& context, const Dataset& dataset, uint64_t most_hashed_slots,
+                                     Model& model) {
+  Transforms& transforms = model.transforms;
+  const FeatureShape shape = transforms.shape();
+  const bool can_grow = model.learned.kind != ModelKind::kTrees && transforms.crosses.empty();
+  uint64_t hashed = std::accumulate(shape.sparse.begin(), shape.sparse.end(), uint64_t{0});
+  for (const CategoryFeature& feature : transforms.categories) hashed += feature.is_hashed() ? feature.slots : 0;
+  model.vocabularies.resize(transforms.categories.size());
+  std::vector<Parents> parents(transforms.categories.size());
+  std::vector<std::string> crowded;
+  const Reservation memory = context.budget().reserve(can_grow ? 4 * model.bytes() : 0, "the model");
+  for (size_t t = 0; t < parents.size(); ++t) {
+    CategoryFeature& feature = transforms.categories[t];
+    if (feature.part != CellPart::kWhole && feature.part != CellPart::kCode) continue;
+    const std::string& name = transforms.inputs[feature.input].name;
+    const size_t column = find_column(dataset.table().schema(), name).value();
+    const DistinctSketch& values = dataset.summary().training.columns[column].distinct;
+    if (feature.is_hashed()) {
+      // As if each update had brought this many values of its own.
+      const bool is_crowded = 4 * values.count() * static_cast<double>(model.record.updates + 1) > feature.slots;
+      if (!can_grow || !is_crowded || hashed + feature.slots > most_hashed_slots) continue;
+      hashed += feature.slots;
+      parents[t] = split_slots(feature);
+    } else if (const std::vector<uint32_t> hashes = new_values(feature, transforms.rule(feature.input), values);
+               !hashes.empty()) {
+      const bool fits = can_grow && feature.slots + hashes.size() <= kMaxKnownValues;
+      if (fits) {
+        parents[t] = extend_vocabulary(hashes, feature);
+        model.vocabularies[t] = grown_texts(model.vocabularies[t], parents[t],
+                                            vocabulary_texts(transforms, feature, dataset.summary(), column));
+      }
+      if (!fits || !values.is_exact()) crowded.push_back(name);
+    }
+  }
+  if (can_grow && !parents.empty()) grow_weights(shape, model.target.outputs(), parents, model.learned);
+  return crowded;
+}
+
+}  // namespace headrace

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "train/trainer.h"
+
+namespace headrace {
+
+/// Minimises loss(x) + sum of (l2[i] / 2 * x[i]^2 + l1[i] * |x[i]|), by preconditioned L-BFGS, in its orthant-wise form
+/// (Andrew and Gao, 2007) where there is L1. The caller evaluates the loss, so that each evaluation can be a pass.
+class Lbfgs {
+ public:
+  explicit Lbfgs(size_t size);
+  [[nodiscard]] static uint64_t bytes(size_t size);
+
+  /// Set these, and `point`, before `restart`.
+  std::vector<float> l1;
+  std::vector<float> l2;
+  std::vector<float> curvature;  ///< The loss's second derivative by each coordinate.
+  /// Where to evaluate next or, once `step` has returned false, the minimum.
+  std::vector<double> point;
+
+  /// Forgets the history. It will stop once three steps together gain less than `tolerance` of the objective.
+  void restart(double tolerance, uint32_t most_evaluations);
+  /// Takes the loss and its gradient at `point`, which it may change. Returns whether it wants another evaluation.
+  bool step(double loss, std::span<double> gradient);
+
+  [[nodiscard]] StateRegions state();
+
+ private:
+  void accept(double objective, std::span<const double> gradient);
+  /// The slope of the objective along coordinate i, in whichever direction it falls fastest, or 0.
+  [[nodiscard]] double slope(size_t i) const;
+  void choose_direction();
+  void move();
+  [[nodiscard]] std::span<float> history(std::vector<float>& all, size_t age);
+
+  const size_t depth_;
+  std::vector<double> accepted_;
+  std::vector<double> gradient_;  ///< Of the smooth part, at `accepted_`.
+  std::vector<double> direction_;
+  std::vector<float> moves_;
+  std::vector<float> turns_;  ///< How the gradient changed over each move.
+  struct {
+    std::array<double, 4> objectives{};  ///< The latest first.
+    double tolerance = 0;
+    double length = 0;
+    double scale = 1;
+    uint32_t evaluations_left = 0;
+    uint32_t accepted = 0;
+    uint32_t pairs = 0;
+    uint32_t rejections = 0;
+  } search_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,88 @@
+#include "train/score_rows.h"
+
+#include <numeric>
+
+#include "base/text.h"
+#include "train/describe_training.h"
+#include "train/score_aggregate.h"
+
+namespace headrace {
+namespace {
+
+std::string spell(const Dataset& dataset, size_t column, double key) {
+  const ColumnType type = dataset.table().schema()[column].type;
+  if (type == ColumnType::kTime && std::abs(key) < 1e11) return format_time(key);
+  if (type != ColumnType::kString) return dataset.table().spell(column, key);
+  const std::string_view name = dataset.summary().names[column].find(static_cast<uint32_t>(key));
+  return name.empty() ? formatted("#{:08x}", static_cast<uint32_t>(key)) : std::string(name);
+}
+
+Scores scores_of(const ScoreAggregate::Group& group, const Target& target) {
+  const bool is_sketched = target.task == Task::kBinary && !group.areas;
+  return group.sums.scores(is_sketched ? areas_of(group.levels.descent())[0] : group.areas);
+}
+
+/// In the order of their values, the missing one last.
+std::vector<GroupScores> group_scores(const Dataset& dataset, const Model& model, const std::string& name,
+                                      const ScoreAggregate::State& state) {
+  check_group_count(state.groups.size(), name);
+  const size_t column = find_column(dataset.table().schema(), name).value();
+  const bool is_text = dataset.table().schema()[column].type == ColumnType::kString;
+  std::multimap<std::pair<double, std::string>, GroupScores> sorted;
+  for (const auto& [bits, rows] : state.groups) {
+    const auto key = std::bit_cast<double>(bits);
+    GroupScores group{std::isnan(key) ? std::nullopt : std::optional(spell(dataset, column, key)),
+                      scores_of(rows, model.target)};
+    sorted.emplace(std::pair(std::isnan(key) ? INFINITY : is_text ? 0 : key, group.value.value_or("")), group);
+  }
+  std::vector<GroupScores> groups;
+  for (auto& [key, group] : sorted) groups.push_back(std::move(group));
+  return groups;
+}
+
+Scores geometry_scores(const Model& model, const ScoreAggregate::State& state) {
+  const std::vector<double>& sums = state.geometry.values;
+  const double total = sums.back();
+  std::vector<double> each(sums.begin(), sums.end() - 2);
+  Scores scores{state.rows};
+  if (model.learned.kind == ModelKind::kKmeans) {
+    scores.add("inertia", sums[each.size()], total);
+    scores.series.emplace_back("cluster_sizes", each);
+    return scores;
+  }
+  for (double& variance : each) variance = total > 0 ? variance / total : 0;
+  scores.add("explained_variance", std::accumulate(each.begin(), each.end(), 0.0), 0);
+  scores.series.emplace_back("explained_variance_ratio", each);
+  return scores;
+}
+
+}  // namespace
+
+ScoredRows score_rows(Context& context, Dataset& dataset, const Model& model, const ScoreRequest& request) {
+  const uint64_t total = rows_to_score(dataset, request.training);
+  if (total == 0) return {};
+  const ScoreAggregate::State state =
+      fold(context, dataset, ScoreAggregate{SentModel(model), request, total, dataset.spread() != nullptr});
+  ScoredRows result;
+  if (model.target.is_supervised()) {
+    result = {scores_of(state.all, model.target), state.all.sums.mean_loss()};
+    if (!request.by.empty()) result.groups = group_scores(dataset, model, request.by, state);
+    if (request.warns && result.scores.rows >= 30 && !state.all.sums.beats_constant()) {
+      context.warn(
+          "no_better_than_baseline",
+          "on the test rows, the model is no better than the constant baseline. The columns may say nothing of "
+          "the target, or the test rows may differ in kind.");
+    }
+  } else {
+    result.scores = geometry_scores(model, state);
+  }
+  if (request.warns) warn_of_drift(context, model, state.profile);
+  // Each print stands for many training rows. One alone could be a coincidence.
+  const auto found = static_cast<double>(state.found_fingerprints.size());
+  const double seen_rows =
+      found * static_cast<double>(model.record.rows) / static_cast<double>(model.record.row_fingerprints.size());
+  result.has_training_rows = found >= 2 && seen_rows >= 0.1 * static_cast<double>(total);
+  return result;
+}
+
+}  // namespace headrace

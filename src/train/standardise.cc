@@ -1,0 +1,57 @@
+#include "train/standardise.h"
+
+#include <numeric>
+
+#include "scan/scan.h"
+
+namespace headrace {
+namespace {
+
+/// `missing` may be null.
+void add(const float* values, const float* missing, const float* weights, size_t rows, double* sums) {
+  constexpr size_t kLanes = 4;
+  std::array<std::array<double, kLanes>, 3> lanes{};
+  const auto add_row = [&](size_t r, size_t lane) {
+    const double weighted = double{weights[r]} * values[r];
+    lanes[0][lane] += missing != nullptr ? weights[r] * (1 - missing[r]) : weights[r];
+    lanes[1][lane] += weighted;
+    lanes[2][lane] += weighted * values[r];
+  };
+  size_t r = 0;
+  for (; r + kLanes <= rows; r += kLanes) {
+    for (size_t lane = 0; lane < kLanes; ++lane) add_row(r + lane, lane);
+  }
+  for (; r < rows; ++r) add_row(r, 0);
+  for (size_t i = 0; i < lanes.size(); ++i) sums[i] = std::accumulate(lanes[i].begin(), lanes[i].end(), sums[i]);
+}
+
+}  // namespace
+
+Sums NumberSums::run(Context& context, Dataset& dataset) const {
+  std::vector<size_t> starts{0};
+  for (const NumberFeature& feature : transforms.numbers) starts.push_back(starts.back() + feature.width());
+  std::vector<double> sums(3 * transforms.numbers.size());
+  Scan scan(context, dataset, transforms, {nullptr, dataset.rule().weight, weight_unit});
+  scan.run({kName, TrainingRows::kAll, std::nullopt}, 0, [&](const Features& rows, uint64_t) {
+    context.pool().for_each(transforms.numbers.size(), context.pool().size(), [&](size_t n, unsigned) {
+      add(rows.dense_column(starts[n]),
+          transforms.numbers[n].flags_missing ? rows.dense_column(starts[n] + 1) : nullptr, rows.weights, rows.rows,
+          &sums[3 * n]);
+    });
+  });
+  return {sums};
+}
+
+void standardise_exactly(Context& context, Dataset& dataset, Transforms& transforms) {
+  const std::vector<double> sums = fold(context, dataset, NumberSums{transforms, dataset.weight_unit()}).values;
+  for (size_t n = 0; n < transforms.numbers.size(); ++n) {
+    NumberFeature& feature = transforms.numbers[n];
+    const double mean = sums[3 * n + 1] / sums[3 * n];
+    const double variance = sums[3 * n + 2] / sums[3 * n] - mean * mean;
+    feature.flags_missing = false;
+    feature.scale.origin += mean / feature.scale.unit;
+    if (variance > 0) feature.scale.unit /= std::sqrt(variance);
+  }
+}
+
+}  // namespace headrace

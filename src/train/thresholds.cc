@@ -1,0 +1,102 @@
+#include "train/thresholds.h"
+
+#include <numeric>
+
+#include "base/text.h"
+#include "loss/link.h"
+#include "train/evaluation.h"
+
+namespace headrace {
+namespace {
+
+double probability_of(double margin) { return 1 / (1 + std::exp(-margin)); }
+
+void rank_validation_rows(Context& context, Dataset& dataset, const Model& model,
+                          std::optional<SortedScores>& storage) {
+  Evaluation evaluation(context, dataset, model, {});
+  SortedScores& ranking = storage.emplace(context, dataset.totals().rows.of(Side::kValidation));
+  std::vector<float> margins(evaluation.window_rows());
+  evaluation.run(
+      TrainingRows::kValidation,
+      [&](const Features& rows, size_t first, const Outputs& outputs) {
+        std::copy_n(outputs[0], rows.rows, &margins[first]);
+      },
+      [&](const Features& window) {
+        for (size_t r = 0; r < window.rows; ++r) ranking.add(margins[r], window.labels[r] == 1, window.weights[r]);
+      });
+}
+
+}  // namespace
+
+LevelSketch ValidationLevels::run(Context& context, Dataset& dataset) const {
+  std::optional<SortedScores> ranking;
+  rank_validation_rows(context, dataset, *model, ranking);
+  LevelSketch sketch{1U << 17};
+  ranking.value().descent()([&](const ScoreLevel& level) { sketch.add(level); });
+  return sketch;
+}
+
+Sums ProbabilitySums::run(Context& context, Dataset& dataset) const {
+  Evaluation evaluation(context, dataset, *model, {});
+  return {evaluation.sum(
+      TrainingRows::kValidation, model->target.keys.size(),
+      [](const Features& rows, size_t, const Outputs& margins, std::span<double> sums) {
+        std::vector<double> probabilities(sums.size());
+        for (size_t r = 0; r < rows.rows; ++r) {
+          class_probabilities(margins, r, std::nullopt, probabilities);
+          for (size_t k = 0; k < sums.size(); ++k) sums[k] += rows.weights[r] * probabilities[k];
+        }
+      },
+      [](const Features&) {})};
+}
+
+std::vector<double> mean_probabilities(Context& context, Dataset& dataset, const Model& model) {
+  std::vector<double> means = fold(context, dataset, ProbabilitySums{SentModel(model)}).values;
+  const double total = std::accumulate(means.begin(), means.end(), 0.0);
+  for (double& mean : means) mean /= total;
+  return means;
+}
+
+double choose_threshold(Context& context, Dataset& dataset, const Model& model, const ThresholdGoal& goal) {
+  using Kind = ThresholdGoal::Kind;
+  if (goal.kind == Kind::kGiven) return goal.value;
+  std::optional<SortedScores> ranking;
+  LevelSketch sketch;
+  if (dataset.spread() == nullptr) {
+    rank_validation_rows(context, dataset, model, ranking);
+  } else {
+    sketch = fold(context, dataset, ValidationLevels{SentModel(model)});
+  }
+  const ScoreWalk descend = ranking ? ranking->descent() : sketch.descent();
+  std::array<double, 2> totals{};
+  descend([&](const ScoreLevel& level) { totals = {totals[0] + level.negative, totals[1] + level.positive}; });
+
+  double best = -INFINITY;
+  double best_precision = 0;
+  std::optional<float> lowest;  // The lowest margin that is called positive.
+  std::optional<float> next;    // The one below it.
+  double positive = 0;
+  double called = 0;
+  descend([&](const ScoreLevel& level) {
+    if (lowest && !next) next = level.score;
+    positive += level.positive;
+    called += level.positive + level.negative;
+    best_precision = std::max(best_precision, positive / called);
+    const double merit = goal.kind == Kind::kPrecision ? (positive >= goal.value * called ? positive : -INFINITY)
+                         : goal.kind == Kind::kRecall  ? (positive >= goal.value * totals[1] ? -called : -INFINITY)
+                         : goal.kind == Kind::kTop     ? -std::abs(called - goal.value * (totals[0] + totals[1]))
+                                                       : positive / (called + totals[1]);
+    if (merit <= best) return;
+    std::tie(best, lowest, next) = std::tuple(merit, level.score, std::nullopt);
+  });
+  if (!lowest || (totals[1] == 0 && goal.kind != Kind::kTop)) {
+    throw Error(ErrorKind::kData, "unreachable_threshold",
+                totals[1] == 0 ? "--threshold: no validation row is positive"
+                               : formatted("--threshold: on the validation rows, the precision never passes {:.3f}",
+                                           best_precision),
+                "Ask for less, or give a probability, such as --threshold 0.3.");
+  }
+  return probability_of((double{*lowest} + next.value_or(*lowest - 1)) / 2);
+}
+
+}  // namespace headrace

@@ -1,0 +1,47 @@
+// What the validation rows say of a trained classifier's probabilities.
+#pragma once
+
+#include "metrics/sorted_scores.h"
+#include "train/aggregate.h"
+#include "train/sent_model.h"
+
+namespace headrace {
+
+/// Each class's weighted sum of probabilities.
+struct ProbabilitySums {
+  static constexpr const char* kName = "calibrating";
+  using State = Sums;
+
+  SentModel model;
+
+  [[nodiscard]] Sums run(Context& context, Dataset& dataset) const;
+  void fields(auto& archive) { archive(model); }
+};
+
+struct ValidationLevels {
+  static constexpr const char* kName = "ranking";
+  using State = LevelSketch;
+
+  SentModel model;
+
+  [[nodiscard]] LevelSketch run(Context& context, Dataset& dataset) const;
+  void fields(auto& archive) { archive(model); }
+};
+
+/// Each class's weighted mean probability over the validation rows.
+[[nodiscard]] std::vector<double> mean_probabilities(Context& context, Dataset& dataset, const Model& model);
+
+/// What a binary classifier's threshold is to achieve.
+struct ThresholdGoal {
+  enum class Kind : uint8_t { kGiven, kPrecision, kRecall, kTop, kF1 };
+
+  Kind kind = Kind::kGiven;
+  double value = 0;
+};
+
+/// The probability from which rows are called positive, chosen on the validation rows. Throws if no threshold can
+/// reach the goal.
+[[nodiscard]] double choose_threshold(Context& context, Dataset& dataset, const Model& model,
+                                      const ThresholdGoal& goal);
+
+}  // namespace headrace
