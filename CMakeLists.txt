@@ -65,6 +65,18 @@ function(optimise target level)
   target_compile_options(${target} PRIVATE $<IF:$<BOOL:${HEADRACE_QUICK_BUILD}>,-O0,${level}>)
 endfunction()
 
+# A library of the messages in a .proto file.
+function(headrace_messages name file)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  add_library(${name} STATIC ${file})
+  protobuf_generate(TARGET ${name} APPEND_PATH PROTOC_OUT_DIR ${generated})
+  target_include_directories(${name} SYSTEM PUBLIC ${generated})
+  optimise(${name} -O1)
+  target_compile_options(${name} PRIVATE -w)
+  target_link_libraries(${name} PUBLIC protobuf::libprotobuf)
+endfunction()
+
 headrace_library(headrace_core
   base runtime data kernels store prep gpu scan loss model metrics train learners migration cluster serve/batching)
 target_include_directories(headrace_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
@@ -111,12 +123,15 @@ if(NOT HEADRACE_CORE_ONLY)
   optimise(headrace_net -O2)
   target_link_libraries(headrace_net PUBLIC headrace_core PRIVATE OpenSSL::SSL ZLIB::ZLIB)
 
+  find_package(Protobuf CONFIG REQUIRED)
+  headrace_messages(headrace_onnx_messages src/export/onnx.proto)
+
   # These plan and print, and would take twice as long to build with more optimisation.
   headrace_library(headrace_engine sql export report job advise commands)
   optimise(headrace_engine -O1)
   target_compile_definitions(headrace_engine PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
   target_link_libraries(headrace_engine PUBLIC headrace_core
-    PRIVATE headrace_analyze headrace_io headrace_net nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+    PRIVATE headrace_analyze headrace_io headrace_net headrace_onnx_messages nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
   file(GLOB cli_sources CONFIGURE_DEPENDS apps/*.cc)
   list(FILTER cli_sources EXCLUDE REGEX /main.cc$)

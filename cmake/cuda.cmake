@@ -31,8 +31,14 @@ find_package(CUDAToolkit REQUIRED)
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 
+file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS RELATIVE ${source_root}/src ${source_root}/src/*/gpu_kernels.h)
+list(APPEND kernel_headers loss/regression_losses.h)
+list(TRANSFORM kernel_headers REPLACE .+ "#include \"\\0\"\n")
+list(JOIN kernel_headers "" includes)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/all_kernels.h CONTENT "${includes}")
+
 add_library(headrace_cuda SHARED ${source_root}/src/gpu/cuda/cuda_device.cu)
-target_include_directories(headrace_cuda PRIVATE ${source_root}/include ${source_root}/src)
+target_include_directories(headrace_cuda PRIVATE ${source_root}/include ${source_root}/src ${PROJECT_BINARY_DIR}/generated)
 set_target_properties(headrace_cuda PROPERTIES
   CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden COMPILE_OPTIONS "" INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
 # A kernel that calls what exists only on the host is just a warning by default.

@@ -12,7 +12,7 @@ struct ArrowArrayStream;
 
 namespace headrace {
 
-struct Model;
+class Model;
 /// A trained model. It never changes, so jobs on any threads can share it.
 using ModelHandle = std::shared_ptr<const Model>;
 

@@ -99,7 +99,7 @@ struct TrainOptions {
   std::vector<std::string> test;
   std::optional<double> split;  ///< The share of rows held out. By default 0.2, or 0 with `test`.
 
-  std::string model = "linear";
+  std::string model;  ///< The learner. By default it is that of `init`, or else the linear one.
   std::optional<uint32_t> epochs;
   std::map<std::string, std::string> params;
   uint64_t seed = 0;
@@ -127,6 +127,7 @@ struct TrainOptions {
   bool split_random = false;  ///< Even if the rows have an event time.
   bool allow_leak = false;    ///< A certain leak gets a warning instead of an error.
   bool classifies = false;    ///< Without `task`: it is binary or multiclass, by the number of labels.
+  std::string loss;           ///< For a regression. By default it is that of `init`, or else the squared error.
 };
 
 /// `output` is a folder. What concerns learning is not used.

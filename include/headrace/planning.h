@@ -56,6 +56,7 @@ struct PlanResult {
 
   std::vector<RankedMachine> machines;  ///< The best first.
   RunReport run;
+  std::string step;  ///< What `passes` counts: "pass" or "round".
 };
 
 struct DoctorOptions {

@@ -143,8 +143,11 @@ struct TargetReport {
 struct ModelReport {
   std::string kind;
   std::string path;
-  std::string digest;  ///< Of the schema, transforms and parameters.
-  std::string size;    ///< Such as "120 rounds, 9,114 nodes".
+  std::string digest;   ///< Of the schema, transforms and parameters.
+  std::string size;     ///< Such as "120 rounds, 9,114 nodes".
+  std::string title;    ///< Such as "Boosted trees".
+  std::string article;  ///< "a" or "an", as goes before `kind`.
+  std::string step;     ///< What its training counts: "pass" or "round".
 };
 
 /// Here and below, rows count by their weights.

@@ -63,7 +63,7 @@ nb::object run(const std::string& name, const Request& request, Watch& watch, bo
 
 /// A copy that `evaluate` scores against these columns, instead of those that it was trained with.
 ModelObject scored_by(const ModelObject& original, const std::string& target, const std::string& weight) {
-  const auto model = std::make_shared<Model>(*original.handle);
+  const std::shared_ptr<Model> model = original.handle->clone();
   model->target.column.name = target;
   model->weight_column = weight;
   return {model};

@@ -11,8 +11,6 @@
 #include "headrace/engine.h"
 #include "job/job.h"
 #include "kernels/kernels.h"
-#include "kernels/onednn.h"
-#include "learners/trees/xgboost.h"
 #include "runtime/os/machine.h"
 #include "sql/database.h"
 
@@ -123,19 +121,19 @@ DoctorResult run_doctor(const DoctorOptions& options, const Observer& observer) 
   own.device = DeviceChoice::kCpu;
   Job job(own, observer, {.inputs = {options.profile}}, /*uses_cache=*/false);
   if (!options.profile.empty()) return {.diagnosis = judge_profile(options.profile), .run = job.report()};
-  DoctorResult result{
-      {cpu_finding(vector_kernels()),
-       core_finding(options.run),
-       memory_finding(job.memory),
-       cache_finding(options.run),
-       {"headrace", kOk, formatted("headrace {}", version())},
-       library_finding("Arrow", [] { return arrow::GetBuildInfo().version_string; }),
-       library_finding("DuckDB",
-                       [&] { return sql::Database(job.context, job.files).value("SELECT ltrim(version(), 'v')"); }),
-       library_finding("XGBoost",
-                       [] { return xgboost::version() + (xgboost::has_cuda() ? ", with CUDA" : ", for the CPU"); }),
-       library_finding("oneDNN",
-                       [] { return onednn_version() + (has_native_bf16() ? ", with bf16 instructions" : ""); })}};
+  DoctorResult result{{cpu_finding(vector_kernels()),
+                       core_finding(options.run),
+                       memory_finding(job.memory),
+                       cache_finding(options.run),
+                       {"headrace", kOk, formatted("headrace {}", version())},
+                       library_finding("Arrow", [] { return arrow::GetBuildInfo().version_string; }),
+                       library_finding("DuckDB", [&] {
+                         return sql::Database(job.context, job.files).value("SELECT ltrim(version(), 'v')");
+                       })}};
+  for (const Learner* learner : learners()) {
+    for (const LearnerLibrary& library : learner->libraries)
+      result.findings.push_back(library_finding(library.name, library.version));
+  }
   std::ranges::move(gpu_findings(), std::back_inserter(result.findings));
   result.run = job.report();
   return result;

@@ -43,29 +43,31 @@ class Planner {
         options_.init.empty() ? std::nullopt : std::optional(load_model(job_, options_.init));
     const Model* start = earlier ? earlier->model.get() : nullptr;
     LearnerSettings settings = read_settings(options_, start);
+    const Learner& learner = *settings.learner;
     TrainOptions sampled = on_sample();
-    if (start != nullptr && settings.kind != ModelKind::kTrees) sampled.epochs = sampled.epochs.value_or(1);
+    if (start != nullptr && !learner.capabilities.stops_updates_early) sampled.epochs = sampled.epochs.value_or(1);
 
+    settings.transforms.value_growth = std::pow(sample_.scale, kValueGrowth);
     const Stopwatch watch;
-    TrainingData data(job_, sampled, {needs_target(settings.kind), start});
+    TrainingData data(job_, sampled, {learner.model.needs_target(), start, settings});
     read_seconds_ = watch.seconds();
     read_peak_ = context_.peak_bytes();
     Dataset& dataset = data.dataset();
-    settings.transforms.value_growth = std::pow(sample_.scale, kValueGrowth);
-    const Model model = data.prepare_model(settings.transforms, settings.kind);
+
+    const ModelSpec model = data.prepare_model().spec;
     prepare_seconds_ = watch.seconds() - read_seconds_;
     result_.target = model.target_report();
-    result_.model = kind_name(settings.kind);
+    result_.model = learner.name();
+    result_.step = learner.model.step;
     result_.sampled_rows = dataset.totals().rows.total();
     result_.rows = whole(static_cast<double>(result_.sampled_rows) * sample_.scale);
     result_.cache_bytes = whole(static_cast<double>(stored_bytes(dataset)) * sample_.scale * (1 + test_share_));
     release_free_memory();
 
-    const CostEstimate learning =
-        estimate_cost(job_, dataset, model, sampled, settings.candidates[0].options, sample_.scale);
+    const CostEstimate learning = estimate_cost(job_, dataset, model, sampled, settings, sample_.scale);
     estimate_memory(dataset, learning, data.input().query_report());
     estimate_time(dataset, learning, settings.candidates.size());
-    recommend(settings.kind == ModelKind::kTrees ? learning.memory.gradients : 0);
+    recommend(learning.row_bytes);
     result_.run = job_.report();
     return std::move(result_);
   }

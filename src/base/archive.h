@@ -1,6 +1,7 @@
 // Binary serialisation. A type takes part by listing its members once: `void fields(auto& archive) { archive(a, b); }`.
 // Numbers are little-endian, and a string, vector or map is a 64-bit count followed by its items. An optional is a
-// byte, and then any value.
+// byte, and then any value. A field that a later version of a part adds is listed as
+// `if (archive.has_version(2)) archive(c);`. See base/parts.h.
 #pragma once
 
 #include <bit>
@@ -42,12 +43,14 @@ concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 class ArchiveWriter {
  public:
   ArchiveWriter() = default;
-  /// It appends to `start`, whose room it uses.
+  /// Appends to `start`, and so uses its spare capacity.
   explicit ArchiveWriter(Bytes start) : bytes_(std::move(start)) {}
 
   void operator()(const auto&... values) { (put(values), ...); }
   void append(ByteView raw) { bytes_.insert(bytes_.end(), raw.begin(), raw.end()); }
   [[nodiscard]] Bytes take() { return std::move(bytes_); }
+  /// A writer always writes the newest version.
+  [[nodiscard]] static bool has_version(uint32_t /*version*/) { return true; }
 
  private:
   template <class T>
@@ -78,11 +81,13 @@ class ArchiveWriter {
 /// Reads what ArchiveWriter wrote. Throws Corrupt, and never reads or allocates far past its input.
 class ArchiveReader {
  public:
-  explicit ArchiveReader(ByteView bytes) : rest_(bytes) {}
+  explicit ArchiveReader(ByteView bytes, uint32_t version = UINT32_MAX) : rest_(bytes), version_(version) {}
 
   void operator()(auto&... values) { (get(values), ...); }
   [[nodiscard]] ByteView rest() const { return rest_; }
   [[nodiscard]] bool done() const { return rest_.empty(); }
+  /// Whether the bytes have the fields that `version` added.
+  [[nodiscard]] bool has_version(uint32_t version) const { return version_ >= version; }
 
   ByteView take(size_t size) {
     expect_intact(size <= rest_.size(), "it is cut short");
@@ -146,6 +151,7 @@ class ArchiveReader {
   }
 
   ByteView rest_;
+  uint32_t version_;
 };
 
 [[nodiscard]] Bytes serialise(const auto&... values) {
@@ -155,9 +161,9 @@ class ArchiveReader {
 }
 
 template <class T>
-[[nodiscard]] T deserialise(ByteView bytes) {
+[[nodiscard]] T deserialise(ByteView bytes, uint32_t version = UINT32_MAX) {
   T value{};
-  ArchiveReader reader(bytes);
+  ArchiveReader reader(bytes, version);
   reader(value);
   expect_intact(reader.done(), "it has bytes past its end");
   return value;

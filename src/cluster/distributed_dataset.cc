@@ -112,8 +112,8 @@ void DistributedDataset::run_shards(Round round, bool surveys, double progress, 
   });
 }
 
-void DistributedDataset::fold(const std::string& work, Bytes shared, const std::function<void(ByteView)>& take,
-                              double progress, uint64_t rows) {
+void DistributedDataset::aggregate(const std::string& work, Bytes shared, const std::function<void(ByteView)>& take,
+                                   double progress, uint64_t rows) {
   run_shards({.work = work, .shared = std::move(shared), .take = take}, false, progress, rows);
 }
 

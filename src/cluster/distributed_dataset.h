@@ -1,8 +1,8 @@
 #pragma once
 
+#include "cluster/shards.h"
 #include "cluster/workers.h"
-#include "scan/survey.h"
-#include "store/store.h"
+#include "scan/dataset.h"
 
 namespace headrace {
 
@@ -16,20 +16,18 @@ struct ShardTask {
 
   [[nodiscard]] std::set<size_t> files() const;
   [[nodiscard]] ClusterTask on(const Table& table, const std::string& worker) const;
-  void fields(auto& archive) {
-    rule.all_fields(archive);
-    archive(shard, units, partitions, output);
-  }
+  void fields(auto& archive) { archive(rule, shard, units, partitions, output); }
 };
 
 /// The driver's side of a dataset whose rows are on a cluster.
-class DistributedDataset {
+class DistributedDataset final : public RemoteRows {
  public:
-  DistributedDataset(Context& context, const Table& table)
-      : context_(context), workers_(*context.workers()), table_(table), units_(units_of(table)) {}
+  DistributedDataset(Context& context, Workers& workers, const Table& table)
+      : context_(context), workers_(workers), table_(table), units_(units_of(table)) {}
 
+  [[nodiscard]] Workers& workers() const { return workers_; }
   /// Has the workers read and split the table, and settles the shards.
-  [[nodiscard]] Survey survey(const SplitRule& rule);
+  [[nodiscard]] Survey survey(const SplitRule& rule) override;
 
   [[nodiscard]] size_t shards() const { return shards_.size(); }
   /// Fewer than the table's size calls for, if its labels are too unevenly spread.
@@ -38,8 +36,8 @@ class DistributedDataset {
   void ignore_labels();
   [[nodiscard]] RowCounts rows_of(size_t shard) const;
   /// Runs `work` on each shard, and passes the merged result to `take`. It is as `Workers::run` for progress.
-  void fold(const std::string& work, Bytes shared, const std::function<void(ByteView)>& take, double progress,
-            uint64_t rows);
+  void aggregate(const std::string& work, Bytes shared, const std::function<void(ByteView)>& take, double progress,
+                 uint64_t rows);
   /// A task for each worker that has shards, on all of them. Its `shard` is its own number.
   [[nodiscard]] std::vector<std::pair<std::string, ShardTask>> by_worker();
   /// A task for each unit that has rows, in row order.
@@ -47,7 +45,7 @@ class DistributedDataset {
   /// As `Workers::run`, on this table.
   bool run(Round round, double progress, uint64_t rows, const Workers::DoneVisitor& on_done = {});
 
-  [[nodiscard]] const std::set<size_t>& decoded_files() const { return decoded_files_; }
+  [[nodiscard]] const std::set<size_t>& decoded_files() const override { return decoded_files_; }
 
  private:
   [[nodiscard]] const std::vector<std::string>& placed();

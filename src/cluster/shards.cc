@@ -62,18 +62,6 @@ std::vector<Unit> units_of(const Table& table) {
   return units;
 }
 
-LabelMix LabelMix::of(const LabelCounts& counts, const Moments& moments) {
-  LabelMix mix{.moments = moments};
-  for (const auto& [label, count] : counts.labels)
-    mix.bins[stratum_of(label) % kBins] += static_cast<double>(count.rows);
-  return mix;
-}
-
-void LabelMix::merge(const LabelMix& other) {
-  std::ranges::transform(bins, other.bins, bins.begin(), std::plus());
-  moments.merge(other.moments);
-}
-
 size_t shard_count(size_t units, double cells) {
   const auto wanted = static_cast<size_t>(std::clamp<double>(cells / kCellsPerShard, kMinShards, kMaxShards));
   return std::bit_floor(std::clamp<size_t>(units, 1, wanted));

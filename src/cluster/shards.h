@@ -5,25 +5,13 @@
 #include <map>
 #include <set>
 
-#include "prep/summary.h"
+#include "scan/survey.h"
 #include "scan/tasks.h"
 
 namespace headrace {
 
 /// In row order.
 [[nodiscard]] std::vector<Unit> units_of(const Table& table);
-
-/// How some training rows are spread over the labels, which are hashed into bins.
-struct LabelMix {
-  static constexpr size_t kBins = 64;
-
-  std::vector<double> bins = std::vector<double>(kBins);  ///< All zero if the labels are too many.
-  Moments moments;
-
-  [[nodiscard]] static LabelMix of(const LabelCounts& counts, const Moments& moments);
-  void merge(const LabelMix& other);
-  void fields(auto& archive) { archive(bins, moments); }
-};
 
 /// The units of each shard, by their number, in rising order. There is a power of two of them.
 using Shards = std::vector<std::vector<uint32_t>>;

@@ -116,8 +116,10 @@ class Batches::State {
   State(BatchOptions options, const Observer& observer)
       : options_(std::move(options)),
         job_(options_.run, observer, files_of(options_)),
-        data_(job_, options_, {.has_target = !options_.target.empty()}),
-        model_(data_.prepare_model({.hashed_slots = uint64_t{1} << options_.bits})),
+        data_(job_, options_,
+              {.has_target = !options_.target.empty(),
+               .settings = {.transforms = {.hashed_slots = uint64_t{1} << options_.bits}}}),
+        model_(data_.prepare_model().spec),
         test_(options_.test_rows ? open_test_set(job_, options_, data_.input(), model_) : nullptr),
         shape_(model_.transforms.shape()) {
     BadRowsFile bad_rows(job_.context, options_.read, "");
@@ -173,7 +175,7 @@ class Batches::State {
   const BatchOptions options_;
   Job job_;
   TrainingData data_;
-  Model model_;
+  ModelSpec model_;
   const std::unique_ptr<TestSet> test_;
   const FeatureShape shape_;
   uint64_t piece_rows_ = 0;

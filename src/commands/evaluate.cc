@@ -50,7 +50,7 @@ EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& obse
   test.list_bad_rows(bad_rows);
 
   const bool is_training = options.rows == RowChoice::kTrain;
-  ScoredRows scored = score_rows(job.context, test.dataset, model,
+  ScoredRows scored = score_rows(*test.executor, model,
                                  {is_training ? std::optional(TrainingRows::kAll) : std::nullopt, options.by,
                                   !is_training, options.rows == RowChoice::kAll});
   if (options.rows == RowChoice::kAll)

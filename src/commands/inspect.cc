@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "export/export.h"
+#include "export/onnx_export.h"
 #include "headrace/engine.h"
 #include "io/output/destination.h"
 #include "job/model_store.h"
@@ -8,16 +8,16 @@
 namespace headrace {
 namespace {
 
-std::string describe(const NumberFeature& feature, ModelKind kind) {
+std::string describe(const NumberFeature& feature, FeatureStyle style) {
   const NumberScale& scale = feature.scale;
-  if (kind == ModelKind::kTrees) return "as it is; missing is the lowest value";
+  if (style == FeatureStyle::kRaw) return "as it is; missing is the lowest value";
   if (scale.low == scale.high) return "only whether it is missing";
   const double mean = scale.origin + scale.shift / scale.unit;
   return formatted(
       "standardised (mean {:.6g}, deviation {:.6g}){}{}{}", mean, 1 / scale.unit,
-      needs_target(kind) ? formatted(", clipped to [{:.4g}, {:.4g}]", scale.origin + scale.low / scale.unit,
-                                     scale.origin + scale.high / scale.unit)
-                         : "",
+      style == FeatureStyle::kScaled ? formatted(", clipped to [{:.4g}, {:.4g}]", scale.origin + scale.low / scale.unit,
+                                                 scale.origin + scale.high / scale.unit)
+                                     : "",
       feature.is_log_scaled() ? ", with its logarithm" : "", feature.flags_missing ? ", with a missing flag" : "");
 }
 
@@ -29,7 +29,7 @@ std::vector<FeatureReport> describe_features(const Model& model) {
     features.push_back({input.name, std::string(type_name(input.type)), "",
                         importance.contains(input.name) ? std::optional(importance.at(input.name)) : std::nullopt});
   for (const NumberFeature& feature : transforms.numbers) {
-    features[feature.input].transform = describe(feature, model.learned.kind);
+    features[feature.input].transform = describe(feature, model.type().features);
     if (!model.target.is_supervised())
       features[feature.input].moments = {feature.scale.origin, 1.0 / feature.scale.unit};
   }
@@ -54,21 +54,6 @@ std::vector<FeatureReport> describe_features(const Model& model) {
   return features;
 }
 
-/// Centres in the columns' own units, or components' loadings on the standardised columns.
-std::vector<Metrics> describe_vectors(const Model& model) {
-  std::vector<Metrics> vectors(model.target.is_supervised() ? 0 : model.learned.sizes[0]);
-  const float* weight = model.learned.weights.data();
-  for (Metrics& vector : vectors) {
-    for (const NumberFeature& feature : model.transforms.numbers) {
-      const double value = *weight++;
-      vector.emplace_back(
-          model.transforms.inputs[feature.input].name,
-          model.learned.kind == ModelKind::kKmeans ? feature.scale.origin + value / feature.scale.unit : value);
-    }
-  }
-  return vectors;
-}
-
 }  // namespace
 
 InspectResult inspect(const InspectOptions& options, const Observer& observer) {
@@ -81,7 +66,7 @@ InspectResult inspect(const InspectOptions& options, const Observer& observer) {
                          .model = model.report(display_name(options.model)),
                          .features = describe_features(model),
                          .crosses = model.transforms.crosses.size(),
-                         .vectors = describe_vectors(model),
+                         .vectors = model.vectors(),
                          .options = record.options,
                          .query = model.query.text,
                          .rows = record.rows,
@@ -103,10 +88,10 @@ ExportResult export_model(const ExportOptions& options, const Observer& observer
             /*uses_cache=*/false);
     const LoadedModel loaded = load_model(job, options.model);
     const Model& model = *loaded.model;
-    const Reservation memory = job.context.budget().reserve(
-        (is_onnx ? 12 : 32) * (model.learned.forest.bytes() + model.bytes() / 2) + 8 * kMiB, "the export");
+    const Reservation memory =
+        job.context.budget().reserve((is_onnx ? 12 : 32) * model.export_bytes() + 8 * kMiB, "the export");
     const Exported exported =
-        is_onnx ? to_onnx(model) : to_xgboost(job.context, model, !lower(options.output).ends_with(".ubj"));
+        is_onnx ? to_onnx(model) : model.to_xgboost(job.context, !lower(options.output).ends_with(".ubj"));
     Destination destination(job.context, options.output);
     destination.append(exported.bytes);
     destination.commit();

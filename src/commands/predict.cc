@@ -29,7 +29,7 @@ class PredictJob {
       input_ = std::move(split_.emplace(job, model, std::move(request), options.rows).input);
     }
     if (job.workers) {
-      cluster_.emplace(job.context, input_->table(), split_ ? &split_->dataset : nullptr, model, options);
+      cluster_.emplace(job, input_->table(), split_ ? split_->executor.get() : nullptr, model, options);
     } else if (split_) {
       mark_side(split_->dataset, options.rows, side_marks_);
       split_.reset();

@@ -42,7 +42,7 @@ Array map_array(const SparseCell* cells, size_t rows) {
 /// Features as Arrow columns: the dense ones, the tables, the sparse ones, the label, and any weight.
 class FeatureColumns {
  public:
-  FeatureColumns(const Model& model, const Dataset& dataset) : model_(model), shape_(model.transforms.shape()) {
+  FeatureColumns(const ModelSpec& model, const Dataset& dataset) : model_(model), shape_(model.transforms.shape()) {
     const Transforms& transforms = model.transforms;
     taken_ = {model.target.column.name, model.weight_column};
     const FeatureNames names = transforms.feature_names();
@@ -92,15 +92,15 @@ class FeatureColumns {
     features_[name] = about;
   }
 
-  const Model& model_;
+  const ModelSpec& model_;
   const FeatureShape shape_;
   std::set<std::string> taken_;
   arrow::FieldVector fields_;
   Json features_;
 };
 
-uint64_t write_side(Context& context, Dataset& dataset, const Model& model, const FeatureColumns& columns, bool is_test,
-                    const Path& path) {
+uint64_t write_side(Context& context, Dataset& dataset, const ModelSpec& model, const FeatureColumns& columns,
+                    bool is_test, const Path& path) {
   Target unscaled = model.target;
   unscaled.mean = 0;
   unscaled.scale = 1;
@@ -135,8 +135,8 @@ PrepareResult run_prepare(const PrepareOptions& options, const Observer& observe
   Job job(options.run, observer, files_of(options));
   Context& context = job.context;
   OutputFolder folder(options.output);
-  TrainingData data(job, options);
-  const Model model = context.timed("prepare", [&] { return data.prepare_model({.hashed_slots = 1U << 22}); });
+  TrainingData data(job, options, {.settings = {.transforms = {.hashed_slots = 1U << 22}}});
+  const ModelSpec model = context.timed("prepare", [&] { return data.prepare_model().spec; });
   BadRowsFile bad_rows(context, options.read, options.output);
   data.list_bad_rows(bad_rows);
   const std::unique_ptr<TestSet> test = open_test_set(job, options, data.input(), model);

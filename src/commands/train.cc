@@ -1,5 +1,4 @@
 #include "base/text.h"
-#include "gpu/gpu_choice.h"
 #include "headrace/engine.h"
 #include "job/model_store.h"
 #include "job/side_files.h"
@@ -7,7 +6,6 @@
 #include "job/training/training_data.h"
 #include "report/report.h"
 #include "train/describe_training.h"
-#include "train/fit.h"
 #include "train/score_rows.h"
 
 namespace headrace {
@@ -27,10 +25,18 @@ Path check_output(const Context& context, const TrainOptions& options) {
              : Path(options.output + ".checkpoint");
 }
 
-struct TrainedModel {
-  Model model;
-  Reservation memory;
+struct ScoredModel {
+  TrainedModel trained;
   bool knows_all_labels = true;  ///< No test row has a class that the model lacks.
+};
+
+/// One run of training. --refit makes two.
+struct TrainingRun {
+  const TrainOptions& options;
+  const LearnerSettings& settings;
+  const Model* start = nullptr;  ///< The model of --init.
+  Path checkpoint;
+  bool has_older_table_choices = false;
 };
 
 /// The options that shape a model, for people to read.
@@ -62,25 +68,40 @@ std::map<std::string, std::string> options_text(const TrainOptions& options) {
   return text;
 }
 
+JobIdentity option_identity(const TrainOptions& options) { return {{"--param", digest_of(options.params)}}; }
+
+CheckpointPlan checkpoint_plan(const TrainingRun& run) {
+  const TrainOptions& options = run.options;
+  CheckpointPlan plan{.path = run.checkpoint,
+                      .job = option_identity(options),
+                      .every_seconds = options.checkpoint_seconds,
+                      .resume = options.resume,
+                      .saves_at_end = options.refit};
+  plan.job["--init"] = run.start != nullptr ? run.start->digest() : Digest();
+  return plan;
+}
+
 /// Trains and scores one model. Its checkpoint stays until the model is saved.
-TrainedModel train_model(Job& job, const FitRequest& request, BadRowsFile* bad_rows, TrainResult& result) {
+ScoredModel train_and_score(Job& job, const TrainingRun& run, BadRowsFile* bad_rows, TrainResult& result) {
   Context& context = job.context;
-  const TrainOptions& options = request.options;
-  const bool is_format_2 = request.checkpoint_version == kFirstCheckpointVersion;
+  const TrainOptions& options = run.options;
   TrainingData data(job, options,
-                    {needs_target(request.settings.kind), request.start, request.settings.kind, is_format_2});
+                    {run.settings.learner->model.needs_target(), run.start, run.settings, run.has_older_table_choices});
   Dataset& dataset = data.dataset();
-  Model model =
-      context.timed("prepare", [&] { return data.prepare_model(request.settings.transforms, request.settings.kind); });
-  const std::unique_ptr<TestSet> test = open_test_set(job, options, data.input(), model, is_format_2);
+  PreparedModel prepared = context.timed("prepare", [&] { return data.prepare_model(); });
+  const std::unique_ptr<TestSet> test =
+      open_test_set(job, options, data.input(), prepared.spec, run.has_older_table_choices);
   if (bad_rows != nullptr) data.list_bad_rows(*bad_rows);
   if (bad_rows != nullptr && test) test->list_bad_rows(*bad_rows);
-
-  model.record.options = options_text(options);
-  Reservation memory = fit(job, dataset, request, model, result);
+  prepared.spec.record.options = options_text(options);
+  const TrainRequest request{options, run.settings, checkpoint_plan(run), run.has_older_table_choices};
+  TrainedModel trained = train_model(data.executor(), request, std::move(prepared), result);
+  Model& model = *trained.model;
   context.timed("prepare", [&] { describe_training(context, dataset, model); });
-  Dataset& test_rows = test ? test->dataset : dataset;
-  ScoredRows scored = score_rows(context, test_rows, model, {.warns = true, .seeks_training_rows = test != nullptr});
+
+  Executor& test_executor = test ? *test->executor : data.executor();
+  const Dataset& test_rows = test_executor.dataset();
+  ScoredRows scored = score_rows(test_executor, model, {.warns = true, .seeks_training_rows = test != nullptr});
   if (scored.has_training_rows)
     context.warn("scoring_training_rows",
                  "the files of --test have rows that the model was trained on, so the scores are too good");
@@ -90,13 +111,13 @@ TrainedModel train_model(Job& job, const FitRequest& request, BadRowsFile* bad_r
   result.skipped_rows = dataset.skipped_rows() + (test ? test_rows.skipped_rows() : 0) +
                         test_rows.totals().rows.of(Side::kTest) - result.test.rows;
   if (result.test.rows == 0 && !model.target.is_supervised()) {
-    result.test = score_rows(context, dataset, model, {.training = TrainingRows::kAll}).scores;
+    result.test = score_rows(data.executor(), model, {.training = TrainingRows::kAll}).scores;
     result.test.rows = 0;
   }
   result.cache = job.cache_report({&dataset, test ? &test_rows : nullptr});
   result.query = data.input().query_report();
   result.table = data.report();
-  return {std::move(model), std::move(memory), knows_all_labels};
+  return {std::move(trained), knows_all_labels};
 }
 
 /// The same job with no row held out.
@@ -114,8 +135,8 @@ TrainOptions on_all_rows(TrainOptions options) {
 }
 
 /// More rows may add a class, but must not otherwise change what is predicted.
-void keep_target(const TrainedModel& scored, TrainOptions& refit) {
-  const Target& target = scored.model.target;
+void keep_target(const ScoredModel& scored, TrainOptions& refit) {
+  const Target& target = scored.trained.model->target;
   if (target.task == Task::kRegression) refit.task = target.task;
   refit.classifies = target.task < Task::kRegression && !refit.task;
   if (target.task == Task::kBinary && scored.knows_all_labels) refit.positive = target.labels[1];
@@ -134,32 +155,31 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
       options.init.empty() ? std::nullopt : std::optional(load_model(job, options.init));
   const Model* start = earlier ? earlier->model.get() : nullptr;
   LearnerSettings settings = read_settings(options, start);
-  context.budget().expect(usual_job_bytes(settings.kind, 0));
+  context.budget().expect(usual_job_bytes(settings.learner, 0));
   const Path checkpoint = check_output(context, options);
   check_report(context, options.report);
-  if (options.run.device == DeviceChoice::kCuda && !job.workers && settings.kind != ModelKind::kTrees)
-    open_gpu(context, options.run);
+  if (options.run.device == DeviceChoice::kCuda && !job.workers && settings.learner->capabilities.uses_gpu)
+    job.gpu_session.open();
   TrainOptions refit = options.refit ? on_all_rows(options) : TrainOptions();
   const Path refit_checkpoint = checkpoint.empty() ? "" : checkpoint.string() + "-refit";
 
-  const uint64_t version = options.resume ? checkpoint_version(checkpoint) : kCheckpointVersion;
-
+  const bool is_older = options.resume && has_older_table_choices(checkpoint);
   TrainResult result;
   BadRowsFile bad_rows(context, options.read, options.output);
-  TrainedModel trained = train_model(job, {options, settings, start, checkpoint, version}, &bad_rows, result);
-  Model& model = trained.model;
+  ScoredModel scored = train_and_score(job, {options, settings, start, checkpoint, is_older}, &bad_rows, result);
   if (options.refit && result.test.rows > 0) {
-    TrainResult::Refit& summary = result.refit.emplace(0, model.digest().hex());
-    if (start == nullptr && version == kCheckpointVersion) keep_target(trained, refit);
-    trained = {};
+    TrainResult::Refit& summary = result.refit.emplace(0, scored.trained.model->digest().hex());
+    if (start == nullptr && !is_older) keep_target(scored, refit);
+    scored = {};
     refit.resume = options.resume && stamp_of(refit_checkpoint);
     const auto chosen = std::ranges::find(result.search, true, &CandidateReport::chosen);
     if (chosen != result.search.end()) settings.candidates = {settings.candidates[chosen - result.search.begin()]};
     TrainResult second;
-    trained = train_model(job, {refit, settings, start, refit_checkpoint, version}, nullptr, second);
+    scored = train_and_score(job, {refit, settings, start, refit_checkpoint, is_older}, nullptr, second);
     summary.rows = second.train_rows;
-    model.record.options["refit"] = "yes";
+    scored.trained.model->record.options["refit"] = "yes";
   }
+  Model& model = *scored.trained.model;
   std::tie(model.record.metrics, model.record.baseline) = std::pair(result.test.metrics, result.test.baseline);
   bad_rows.commit();
   if (!options.output.empty()) {
@@ -174,7 +194,7 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   result.updates = model.record.updates;
   result.skipped_rows += bad_rows.count();
   result.importance = model.record.importance;
-  result.trained = std::make_shared<Model>(std::move(model));
+  result.trained = std::move(scored.trained.model);
   result.run = job.report();
   save_report(context, options.report, [&] { return to_page(to_html(result)); });
   return result;

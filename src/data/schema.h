@@ -45,10 +45,8 @@ constexpr CellKind kind_of(ColumnType type) {
 struct Column {
   std::string name;
   ColumnType type = ColumnType::kNull;
-  /// In a model of format 2: the text `NA` is a category. Checkpoints are matched by it, but readers go by CellRules.
-  bool na_is_value = false;
 
-  void fields(auto& archive) { archive(name, type, na_is_value); }
+  void fields(auto& archive) { archive(name, type); }
 };
 
 /// Columns sorted by name, so that their order in a file changes nothing.

@@ -1,8 +1,8 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "export/export.h"
-#include "export/onnx_graph.h"
+#include "export/onnx_export.h"
+#include "export/onnx_writer.h"
 #include "model/predictor.h"
 #include "values/cell_converter.h"
 
@@ -42,19 +42,19 @@ std::map<std::string, std::string> other_spellings(const std::vector<std::string
 
 class Exporter {
  public:
-  explicit Exporter(const Model& model)
-      : model_(model), shape_(model.transforms.shape()), graph_(column_names(model.transforms.inputs)) {}
+  explicit Exporter(const Model& model) : model_(model), graph_(column_names(model.transforms.inputs)) {}
 
   Exported run() {
     add_features();
-    switch (model_.learned.kind) {
-      case ModelKind::kLinear: answer(linear()); break;
-      case ModelKind::kTrees: answer(trees()); break;
-      case ModelKind::kMlp: answer(network()); break;
-      case ModelKind::kKmeans: clusters(); break;
-      case ModelKind::kPca: components(); break;
+    const Tensor outputs = model_.add_to_onnx(graph_, {dense_, slots_});
+    switch (model_.target.task) {
+      case Task::kBinary:
+      case Task::kMulticlass: output_classes(outputs); break;
+      case Task::kRegression: output_value(outputs); break;
+      case Task::kClustering: output_cluster(outputs); break;
+      case Task::kProjection: output_components(outputs); break;
     }
-    result_.bytes = graph_.model("A headrace model with the digest " + model_.digest().hex());
+    result_.bytes = graph_.finish("A headrace model with the digest " + model_.digest().hex());
     return std::move(result_);
   }
 
@@ -67,13 +67,8 @@ class Exporter {
   Tensor remainder(const Tensor& x, double divisor) {
     return graph_.node("Sub", {x, op("Mul", whole_part(x, divisor), divisor)});
   }
-  Tensor concat(const std::vector<Tensor>& parts) { return graph_.node("Concat", parts, {{"axis", int64_t{1}}}); }
   Tensor column(const Tensor& matrix, int64_t index) {
     return graph_.node("Gather", {matrix, graph_.integers({index})}, {{"axis", int64_t{1}}});
-  }
-  /// The row of `table` for each slot.
-  Tensor look_up(const Tensor& table, const Tensor& slots) {
-    return graph_.node("Flatten", {graph_.node("Gather", {table, slots})});
   }
 
   void output(std::string name, Type type, const Tensor& value) {
@@ -100,14 +95,14 @@ class Exporter {
       dense_.push_back(graph_.cast(graph_.node("Where", {present, value, graph_.number(otherwise)}), Type::kFloat));
     };
     const Tensor v = clip(op("Mul", op("Sub", x, scale.origin), scale.unit), scale.low, scale.high);
-    term(op("Sub", v, scale.shift), model_.learned.kind == ModelKind::kTrees ? TreeInputs::kMissing : 0);
+    term(op("Sub", v, scale.shift), 0);
     if (feature.is_log_scaled()) {
       const Tensor size = graph_.node("Log", {op("Add", op("Mul", graph_.node("Abs", {v}), scale.knee), 1)});
       term(op("Sub", op("Mul", graph_.node("Mul", {graph_.node("Sign", {v}), size}), scale.log_scaled_unit),
               scale.log_scaled_shift),
            0);
     }
-    if (feature.flags_missing && model_.learned.kind != ModelKind::kTrees) term(graph_.number(0), 1);
+    if (feature.flags_missing) term(graph_.number(0), 1);
   }
 
   Tensor encode(size_t table, const Tensor& text) {
@@ -126,9 +121,9 @@ class Exporter {
       keys.push_back(key);
       values.push_back(code);
     }
-    return graph_.node("LabelEncoder", {text},
-                       {{"keys_strings", keys}, {"values_int64s", values}, {"default_int64", int64_t{kUnknownSlot}}},
-                       true);
+    return graph_.ml_node(
+        "LabelEncoder", {text},
+        {{"keys_strings", keys}, {"values_int64s", values}, {"default_int64", int64_t{kUnknownSlot}}});
   }
 
   /// The slot of a number that is a code or a stand-in.
@@ -149,9 +144,9 @@ class Exporter {
     if (!keys.empty()) {
       const Tensor whole = graph_.cast(
           graph_.node("Where", {present, clip(x, -kLargestKey, kLargestKey), graph_.number(0)}), Type::kInt64);
-      const Tensor known = graph_.node(
-          "LabelEncoder", {whole},
-          {{"keys_int64s", keys}, {"values_int64s", slots}, {"default_int64", int64_t{kUnknownSlot}}}, true);
+      const Tensor known =
+          graph_.ml_node("LabelEncoder", {whole},
+                         {{"keys_int64s", keys}, {"values_int64s", slots}, {"default_int64", int64_t{kUnknownSlot}}});
       slot = graph_.node("Where", {graph_.node("Equal", {x, graph_.cast(whole, Type::kDouble)}),
                                    graph_.cast(known, Type::kDouble), slot});
     }
@@ -233,118 +228,15 @@ class Exporter {
   /// Changes nothing, but keeps an optimiser from cancelling the casts around it.
   Tensor pinned(const Tensor& x) { return graph_.node("Neg", {graph_.node("Neg", {x})}); }
 
-  /// Weight i of each of `count` vectors that start `step` apart, as a matrix with a column for each.
-  Tensor columns_of(size_t first, size_t size, size_t step, size_t count) {
-    std::vector<float> matrix(size * count);
-    for (size_t i = 0; i < matrix.size(); ++i) matrix[i] = model_.learned.weights[first + i % count * step + i / count];
-    return graph_.floats(matrix, {static_cast<int64_t>(size), static_cast<int64_t>(count)});
+  void output_value(const Tensor& margins) {
+    const Tensor coded =
+        graph_.node(std::string(model_.loss->inverse_link_operator()), {graph_.cast(margins, Type::kDouble)});
+    output("prediction", Type::kDouble, op("Add", op("Mul", coded, model_.target.scale), model_.target.mean));
   }
 
-  Tensor linear() {
-    const LinearLayout layout(shape_, model_.target.outputs());
-    const auto weights = [&](size_t first, size_t size) {
-      return columns_of(first, size, layout.size() / layout.outputs(), layout.outputs());
-    };
-    std::vector<Tensor> terms{weights(0, 1)};
-    if (!dense_.empty()) terms.push_back(graph_.node("MatMul", {concat(dense_), weights(1, shape_.dense)}));
-    for (const Term& term : layout.terms()) {
-      if (term.kind == Term::Kind::kTable)
-        terms.push_back(look_up(weights(term.offset, term.size), slots_[term.index]));
-    }
-    return graph_.node("Sum", terms);
-  }
-
-  Tensor network() {
-    const MlpLayout layout(shape_, model_.target.outputs(), model_.learned.sizes);
-    const auto matrix = [&](size_t first, size_t rows, size_t columns) {
-      return graph_.floats(std::span(model_.learned.weights).subspan(first, rows * columns),
-                           {static_cast<int64_t>(rows), static_cast<int64_t>(columns)});
-    };
-    std::vector<Tensor> inputs = dense_;
-    for (size_t t = 0; t < slots_.size(); ++t)
-      inputs.push_back(
-          look_up(matrix(layout.tables()[t].offset, layout.tables()[t].slots, layout.embedding()), slots_[t]));
-    Tensor values = concat(inputs);
-    for (const MlpLayout::Layer& layer : layout.layers()) {
-      values = graph_.node("Gemm", {values, matrix(layer.offset, layer.inputs, layer.outputs),
-                                    matrix(layer.biases(), 1, layer.outputs)});
-      if (&layer != &layout.layers().back()) values = graph_.node("Relu", {values});
-    }
-    return values;
-  }
-
-  /// ONNX's trees cannot test for a set, so each set of categories becomes an input that is 1 for its members.
-  /// Returns the input that each node tests.
-  Integers add_category_tests(std::vector<Tensor>& inputs) {
-    const Forest& forest = model_.learned.forest;
-    Integers tested(forest.nodes.size());
-    std::ranges::transform(forest.nodes, tested.begin(),
-                           [](const TreeNode& node) { return node.is_leaf() ? 0 : node.input; });
-    auto width = static_cast<int64_t>(dense_.size());
-    for (size_t t = 0; t < slots_.size(); ++t) {
-      std::map<std::vector<bool>, int64_t> sets{{std::vector<bool>(shape_.tables[t]), 0}};
-      for (size_t n = 0; n < forest.nodes.size(); ++n) {
-        if (forest.nodes[n].input != dense_.size() + t) continue;
-        std::vector<bool> members(shape_.tables[t]);
-        for (uint32_t slot = 0; slot < members.size(); ++slot)
-          members[slot] = forest.sends_right(forest.nodes[n], slot);
-        tested[n] = width + sets.try_emplace(members, std::ssize(sets)).first->second;
-      }
-      std::vector<uint8_t> table(shape_.tables[t] * sets.size());
-      for (const auto& [members, index] : sets) {
-        for (size_t slot = 0; slot < members.size(); ++slot) table[slot * sets.size() + index] = members[slot] ? 1 : 0;
-      }
-      inputs.push_back(graph_.cast(
-          look_up(graph_.constant(Type::kUint8, {shape_.tables[t], std::ssize(sets)}, std::as_bytes(std::span(table))),
-                  slots_[t]),
-          Type::kFloat));
-      width += std::ssize(sets);
-    }
-    return tested;
-  }
-
-  Tensor trees() {
-    const Forest& forest = model_.learned.forest;
-    std::vector<Tensor> inputs = dense_;
-    std::map<std::string, Integers> lists{{"nodes_featureids", add_category_tests(inputs)}};
-    std::vector<std::string> modes;
-    std::vector<float> thresholds;
-    std::vector<float> leaves;
-    for (size_t tree = 0; tree < forest.roots.size(); ++tree) {
-      for (size_t n = forest.roots[tree]; n < forest.end_of(tree); ++n) {
-        const TreeNode& node = forest.nodes[n];
-        const size_t id = n - forest.roots[tree];
-        const size_t left = node.is_leaf() ? 0 : node.left - forest.roots[tree];
-        const auto add = [&](std::initializer_list<std::pair<const char*, size_t>> items) {
-          for (const auto& [name, value] : items) lists[name].push_back(static_cast<int64_t>(value));
-        };
-        add({{"nodes_treeids", tree},
-             {"nodes_nodeids", id},
-             {"nodes_truenodeids", left},
-             {"nodes_falsenodeids", node.is_leaf() ? 0 : left + 1}});
-        modes.emplace_back(node.is_leaf() ? "LEAF" : "BRANCH_LT");
-        thresholds.push_back(node.categories == TreeNode::kNone ? node.value : 0.5F);
-        if (!node.is_leaf()) continue;
-        add({{"target_treeids", tree}, {"target_nodeids", id}, {"target_ids", tree % forest.base.size()}});
-        leaves.push_back(node.value);
-      }
-    }
-    std::vector<onnx::Attribute> attributes{{"n_targets", std::ssize(forest.base)},
-                                            {"base_values", forest.base},
-                                            {"nodes_modes", modes},
-                                            {"nodes_values", thresholds},
-                                            {"target_weights", leaves}};
-    for (auto& [name, list] : lists) attributes.push_back({name, std::move(list)});
-    return graph_.node("TreeEnsembleRegressor", {concat(inputs)}, attributes, true);
-  }
-
-  void answer(const Tensor& float_margins) {
+  void output_classes(const Tensor& float_margins) {
     const Target& target = model_.target;
     const Tensor margins = graph_.cast(float_margins, Type::kDouble);
-    if (target.task == Task::kRegression) {
-      output("prediction", Type::kDouble, op("Add", op("Mul", margins, target.scale), target.mean));
-      return;
-    }
     Tensor probability;
     Tensor index;
     if (target.task == Task::kBinary) {
@@ -360,28 +252,23 @@ class Exporter {
     output("probability", Type::kDouble, probability);
   }
 
-  void clusters() {
-    const Tensor centres =
-        graph_.floats(model_.learned.weights, {model_.learned.sizes[0], static_cast<int64_t>(shape_.dense)});
-    const Tensor gaps = graph_.node("Sub", {graph_.node("Unsqueeze", {concat(dense_), graph_.integers({1})}), centres});
-    const Tensor squares = graph_.node("ReduceSumSquare", {gaps}, {{"axes", Integers{2}}, {"keepdims", int64_t{0}}});
+  void output_cluster(const Tensor& squares) {
     output("cluster", Type::kInt64, graph_.node("ArgMin", {squares}, {{"axis", int64_t{1}}}));
     output("distance", Type::kDouble,
            graph_.node("Sqrt",
                        {graph_.cast(graph_.node("ReduceMin", {squares}, {{"axes", Integers{1}}}), Type::kDouble)}));
   }
 
-  void components() {
-    const size_t count = model_.learned.sizes[0];
-    const Tensor all = graph_.cast(
-        graph_.node("MatMul", {concat(dense_), columns_of(0, shape_.dense, shape_.dense, count)}), Type::kDouble);
+  void output_components(const Tensor& components) {
+    const Tensor all = graph_.cast(components, Type::kDouble);
     const std::vector<Column> outputs = Predictor::outputs(model_, false);
-    for (size_t k = 0; k < count; ++k) output(outputs[k].name, Type::kDouble, column(all, static_cast<int64_t>(k)));
+    for (size_t k = 0; k < outputs.size(); ++k)
+      output(outputs[k].name, Type::kDouble, column(all, static_cast<int64_t>(k)));
   }
 
   const Model& model_;
-  const FeatureShape shape_;
-  onnx::Graph graph_;
+
+  onnx::Writer graph_;
   std::vector<Tensor> dense_;
   std::vector<Tensor> slots_;
   Exported result_;

@@ -2,19 +2,9 @@
 #pragma once
 
 #include <string>
-#include <variant>
-
-#include "gpu/bind_kernel.h"
-#include "learners/kmeans/gpu_kernels.h"
-#include "learners/linear/gpu_kernels.h"
-#include "learners/mlp/gpu_kernels.h"
+#include "gpu/gpu_kernels.h"
 
 namespace headrace {
-
-using Kernel = std::variant<Bind, Differentiate, AddInto, Fill, CopyDense, LinearMargins, SumGradients, StepLargeRuns,
-                            StepSmallRuns, Penalise, CollectGradients, GatherInputs, Rectify, PassBack, RoundLayers,
-                            FindOverflow, UpdateScale, StepLayers, SumEmbeddingGradients, StepLargeTables,
-                            StepSmallTables, HalfNorms, Assign, MoveCentres, WeighColumns>;
 
 /// Each does its work in order. Nothing orders one against the other, or against the host, but a wait.
 enum class Stream : uint8_t { kCompute, kCopy };

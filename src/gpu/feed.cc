@@ -16,9 +16,9 @@ size_t value_count(const ColumnView& column, size_t rows) {
 
 }  // namespace
 
-Feed::Feed(Context& context, const Transforms& transforms, const Schema& schema, const LabelBinding& labels,
+Feed::Feed(Context& context, Gpu& gpu, const Transforms& transforms, const Schema& schema, const LabelBinding& labels,
            size_t rows, size_t sparse_values)
-    : context_(context), gpu_(*context.gpu()), arrays_(gpu_), values_(arrays_.zeros<SparseValue>(sparse_values)) {
+    : context_(context), gpu_(gpu), arrays_(gpu_), values_(arrays_.zeros<SparseValue>(sparse_values)) {
   const FeatureShape shape = transforms.shape();
   const size_t stride = (rows + 63) / 64 * 64;
   bind_.out = {rows,

@@ -36,8 +36,8 @@ class Feed {
   };
 
   /// A window has at most `rows` rows and `sparse_values` values.
-  Feed(Context& context, const Transforms& transforms, const Schema& schema, const LabelBinding& labels, size_t rows,
-       size_t sparse_values);
+  Feed(Context& context, Gpu& gpu, const Transforms& transforms, const Schema& schema, const LabelBinding& labels,
+       size_t rows, size_t sparse_values);
 
   /// Queues the work that fills the window, behind whatever reads the last one. It stops at a block that cannot be
   /// read.

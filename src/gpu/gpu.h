@@ -31,6 +31,10 @@ class Gpu final : public StageMarker {
 
   /// Queues a kernel for each index below `count`.
   void run(size_t count, const Kernel& kernel) const;
+  template <class Body>
+  void run(size_t count, const Body& body) const {
+    run(count, as_kernel(body));
+  }
   /// Queues a copy from pinned memory on the copy stream.
   void send(std::byte* to, const std::byte* from, size_t bytes);
   /// These copy behind the compute stream's work, and wait until that is done.
@@ -82,7 +86,7 @@ class GpuArrays {
   std::vector<DeviceBytes> held_;
 };
 
-/// Copies on a GPU of a trainer's state. The host's is out of date from `of` until `copy_to_host`.
+/// The copy of a trainer's state on a GPU. An array on the host is out of date from `of` until `copy_to_host`.
 class DeviceState {
  public:
   explicit DeviceState(Gpu& gpu) : gpu_(gpu) {}
@@ -96,6 +100,7 @@ class DeviceState {
   [[nodiscard]] T* of_one(T& host) {
     return of(std::span(&host, 1));
   }
+  [[nodiscard]] Gpu& gpu() const { return gpu_; }
   [[nodiscard]] bool is_on_device() const { return has_lent_; }
   void copy_to_host();
 

@@ -68,7 +68,7 @@ Input::Input(Job& job, InputRequest request) : database_(job.context, job.files)
                 "Name files or folders, or pass --sql with --table.");
   sql::Conditions conditions(database_, request.query.where, request.test_where);
   rising_column_ = conditions.rising_column();
-  if (job.context.workers() != nullptr) {
+  if (job.workers) {
     ClusterInput found = open_on_cluster(job, database_, conditions, request);
     const TableDescription& about = found.table;
     table_.emplace(job.context, about.stand_ins(), about.probes, about.read, about.columns, about.use)

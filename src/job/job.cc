@@ -6,12 +6,13 @@
 #include "advise/verdict/evidence.h"
 #include "advise/verdict/verdict.h"
 #include "base/text.h"
+#include "cluster/cluster_executor.h"
 #include "gpu/gpu.h"
-#include "gpu/gpu_choice.h"
 #include "headrace/engine.h"
 #include "io/source/lent_table.h"
 #include "job/side_files.h"
 #include "runtime/os/machine.h"
+#include "train/local_executor.h"
 
 namespace headrace {
 namespace {
@@ -60,6 +61,7 @@ Job::Job(const RunOptions& options, const Observer& observer, const JobFiles& na
       in_memory(options.in_memory),
       memory(options.memory.value_or(machine_memory() / 2)),
       context(resources_for(options, memory, named), observer),
+      gpu_session(context, options),
       store(context, options.no_cache || !uses_cache ? Path() : cache_dir_of(options), options.cache_size),
       files(context, store),
       trace(options.trace) {
@@ -75,7 +77,13 @@ Job::Job(const RunOptions& options, const Observer& observer, const JobFiles& na
   sent.run.device = options.device;
   sent.run.gpu_memory = options.gpu_memory;
   if (!options.cache_dir.empty()) sent.run.cache_dir = std::filesystem::absolute(options.cache_dir);
-  context.drive(workers.emplace(context, *cluster, serialise(sent)));
+  workers.emplace(context, *cluster, serialise(sent));
+}
+
+std::unique_ptr<Executor> Job::open_rows(const Table& table, SplitRule rule, const RowMarks& marks) {
+  if (workers) return std::make_unique<ClusterExecutor>(context, store, *workers, table, std::move(rule));
+  return std::make_unique<LocalExecutor>(context, files, gpu_session,
+                                         std::make_unique<Dataset>(context, store, table, std::move(rule), &marks));
 }
 
 std::unique_ptr<Cluster> Job::cluster_of(const RunOptions& options) {
@@ -97,7 +105,7 @@ RunReport Job::report() const {
                 {},
                 context.warnings(),
                 workers ? std::optional(workers->report()) : std::nullopt,
-                context.gpu() != nullptr ? std::optional(context.gpu()->report()) : std::nullopt};
+                gpu_session.gpu() != nullptr ? std::optional(gpu_session.gpu()->report()) : std::nullopt};
   run.profile = context.profiler().profile(run.seconds);
   for (const auto& [name, stage] : run.profile.stages) run.stages[name] = stage.seconds;
   complete_evidence(run, static_cast<unsigned>(context.profiler().lanes().size()));
@@ -109,7 +117,7 @@ RunReport Job::report() const {
 CacheReport Job::cache_report(const std::vector<const Dataset*>& datasets) const {
   CacheReport report =
       workers ? workers->cache_report() : CacheReport{.enabled = store.has_disk(), .tiers = store.report()};
-  if (context.gpu() != nullptr) report.tiers["gpu"] = context.gpu()->tier().report();
+  if (gpu_session.gpu() != nullptr) report.tiers["gpu"] = gpu_session.gpu()->tier().report();
   for (const Dataset* dataset : datasets) {
     if (dataset != nullptr) dataset->report(report);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cluster/workers.h"
+#include "gpu/session/gpu_session.h"
 #include "headrace/results.h"
 #include "io/file_table.h"
 #include "io/locate/discovery.h"
@@ -9,6 +10,7 @@
 #include "runtime/errors.h"
 #include "scan/dataset.h"
 #include "store/file_store.h"
+#include "train/executor.h"
 
 namespace headrace {
 
@@ -40,6 +42,8 @@ struct Job {
   /// Null unless the options name one.
   [[nodiscard]] static std::unique_ptr<Cluster> cluster_of(const RunOptions& options);
 
+  /// Reads and splits a table, here or on the job's cluster. `marks` are those of a table that is read here.
+  [[nodiscard]] std::unique_ptr<Executor> open_rows(const Table& table, SplitRule rule, const RowMarks& marks);
   /// Ends the profile, and saves any trace.
   [[nodiscard]] RunReport report() const;
   [[nodiscard]] CacheReport cache_report(const std::vector<const Dataset*>& datasets) const;
@@ -48,6 +52,7 @@ struct Job {
   const InMemory& in_memory;
   const uint64_t memory;
   Context context;
+  GpuSession gpu_session;
   Store store;
   FileStore files;
   NamedTables named_tables;

@@ -21,8 +21,7 @@ LoadedModel load_model(Job& job, const std::string& location) {
   Reservation memory = context.budget().reserve(source.size(), "the model");
   const Reservation reading = context.budget().reserve(source.size(), "reading the model");
   const Pages<std::byte> bytes(source.size());
-  return {std::make_shared<Model>(decode_model(bytes.span().first(file.read(0, bytes.span())), source.name)),
-          std::move(memory)};
+  return {decode_model(bytes.span().first(file.read(0, bytes.span())), source.name), std::move(memory)};
 }
 
 void save_model(const Context& context, const Model& model, const std::string& location) {
@@ -55,8 +54,7 @@ void write_model(const Model& model, const std::string& location, const RunOptio
 }
 
 ModelHandle model_from_bytes(std::string_view bytes) {
-  return run_guarded(
-      [&] { return std::make_shared<Model>(decode_model(std::as_bytes(std::span(bytes)), "the model")); });
+  return run_guarded([&] { return decode_model(std::as_bytes(std::span(bytes)), "the model"); });
 }
 
 std::string model_to_bytes(const Model& model) {

@@ -48,6 +48,11 @@ struct LossScale {
   float factor = 0x1p12F;
   uint32_t good_steps = 0;
 
+  template <class Archive>
+  void fields(Archive& archive) {
+    archive(factor, good_steps);
+  }
+
   HEADRACE_ANYWHERE void update(bool has_overflowed) {
     good_steps = has_overflowed ? 0 : (good_steps + 1) % kStepsToGrow;
     if (has_overflowed && factor > 0x1p-24F) factor /= 2;

@@ -20,7 +20,7 @@ void SortedScores::add(float score, bool positive, float weight, size_t group) {
   rows_.add(std::rotr(uint64_t{group}, shift_) | row >> shift_);
 }
 
-ScoreWalk SortedScores::descent() {
+ScoreWalk SortedScores::walk() {
   return [this](const std::function<void(const ScoreLevel&)>& visit) {
     std::optional<uint64_t> current;
     ScoreLevel level;
@@ -58,16 +58,16 @@ void LevelSketch::merge(const LevelSketch& other) {
   for (const ScoreLevel& level : both) add(level);
 }
 
-ScoreWalk LevelSketch::descent() const {
+ScoreWalk LevelSketch::walk() const {
   return
       [this](const std::function<void(const ScoreLevel&)>& visit) { std::ranges::for_each(levels, std::cref(visit)); };
 }
 
-std::vector<Areas> areas_of(const ScoreWalk& descend, size_t groups) {
+std::vector<Areas> areas_of(const ScoreWalk& walk, size_t groups) {
   std::vector<Areas> sums(groups);
   std::vector<ScoreLevel> totals(groups);
   TradeOffs trade_offs;
-  descend([&](const ScoreLevel& level) {
+  walk([&](const ScoreLevel& level) {
     ScoreLevel& above = totals[level.group];
     sums[level.group].roc += level.negative * (above.positive + level.positive / 2);
     above.positive += level.positive;
@@ -81,7 +81,7 @@ std::vector<Areas> areas_of(const ScoreWalk& descend, size_t groups) {
     sums[g] = all.positive == 0 || all.negative == 0
                   ? Areas{NAN, NAN}
                   : Areas{sums[g].roc / all.positive / all.negative, sums[g].precision_recall / all.positive,
-                          trade_offs.points()};
+                          all.positive / (all.positive + all.negative), trade_offs.points()};
   }
   return sums;
 }

@@ -29,7 +29,7 @@ class SortedScores {
 
   void add(float score, bool positive, float weight, size_t group = 0);
   /// It lasts as long as this does.
-  [[nodiscard]] ScoreWalk descent();
+  [[nodiscard]] ScoreWalk walk();
 
  private:
   ExternalSort<uint64_t> rows_;
@@ -46,19 +46,20 @@ struct LevelSketch {
   /// No score may be above an earlier one.
   void add(const ScoreLevel& level);
   void merge(const LevelSketch& other);
-  [[nodiscard]] ScoreWalk descent() const;
+  [[nodiscard]] ScoreWalk walk() const;
   void fields(auto& archive) { archive(capacity, width, levels); }
 };
 
 struct Areas {
   double roc = 0;
   double precision_recall = 0;  ///< Average precision.
+  double positive_share = 0;    ///< The average precision of a constant.
   std::vector<TradeOff> curve;  ///< Only if there is just one group.
 
-  void fields(auto& archive) { archive(roc, precision_recall, curve); }
+  void fields(auto& archive) { archive(roc, precision_recall, positive_share, curve); }
 };
 
 /// For each group. NaN unless it has both classes.
-[[nodiscard]] std::vector<Areas> areas_of(const ScoreWalk& descend, size_t groups = 1);
+[[nodiscard]] std::vector<Areas> areas_of(const ScoreWalk& walk, size_t groups = 1);
 
 }  // namespace headrace

@@ -1,9 +1,9 @@
 #include "base/text.h"
-#include "export/export.h"
+#include "model/model.h"
 
 namespace headrace {
 
-void check_exportable(const Model& model, const std::string& format) {
+void check_exportable(const ModelSpec& model, const std::string& format) {
   const Transforms& transforms = model.transforms;
   const auto refuse = [&](const std::string& reason, const std::string& remedy) {
     throw Error(ErrorKind::kUsage, "cannot_export",
@@ -20,8 +20,6 @@ void check_exportable(const Model& model, const std::string& format) {
       hashed.push_back(transforms.inputs[transforms.categories[t].input].name);
   }
   if (hashed.empty()) return;
-  if (model.record.rows == 0)
-    refuse("the headrace that trained it did not store its categories' texts", "Train it again.");
   refuse(formatted("it knows {} only by hashes, as it does any words, lists, and categories of very many or very long "
                    "values, and that format lacks headrace's hash",
                    quote_list(hashed)),

@@ -1,74 +1,128 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "data/cell_rules.h"
-#include "model/training_record.h"
-#include "prep/target.h"
-#include "prep/transforms.h"
-#include "train/learned.h"
+#include <memory>
+#include "base/parts.h"
+#include "model/model_spec.h"
+#include "model/onnx_graph.h"
+#include "prep/fit_transforms.h"
 
 namespace headrace {
 
-/// The options of training that say what the data's values mean. They are the defaults wherever the model is used.
-struct ValueConventions {
-  bool has_nulls = false;
-  std::vector<std::string> nulls;
-  std::string decimal;    ///< One character, or empty if it was not given.
-  std::string thousands;  ///< Likewise.
-  std::string date_order;
-  // These have sections of their own.
-  ReadOptions::Learned learned;
-  std::vector<std::string> date_formats;
-  RulesByColumn rules;  ///< For every column of the training table.
+class Model;
 
-  [[nodiscard]] static ValueConventions of(const ReadOptions& options);
-  /// `options`, with what they leave unset filled in.
-  [[nodiscard]] ReadOptions under(ReadOptions options) const;
-  void fields(auto& archive) { archive(has_nulls, nulls, decimal, thousands, date_order); }
+/// The part of a model that only --init needs. It is no part of the digest, and a server does not load it.
+inline constexpr const char* kOptimizerStatePart = "optimizer_state";
+
+/// Whether predictions are all that a model is loaded for.
+enum class ModelParts : uint8_t { kAll, kForPredicting };
+
+/// What all the models of one learner have in common.
+struct ModelType {
+  std::string name;           ///< As in --model and in model files.
+  std::string title;          ///< Such as "Boosted trees".
+  std::string article = "a";  ///< As goes before the name.
+  std::string step = "pass";  ///< What its training counts.
+  FeatureStyle features = FeatureStyle::kScaled;
+  std::optional<Task> unsupervised_task;  ///< Nothing if it needs a target.
+  /// Reads what `Model::save` wrote. Throws Corrupt unless it fits `spec`.
+  std::unique_ptr<Model> (*load)(ModelSpec spec, const Parts& parts) = nullptr;
+
+  [[nodiscard]] bool needs_target() const { return !unsupervised_task; }
 };
 
-/// The query that a model was trained on. It is for people to read, and is never run.
-struct QueryRecord {
-  std::string text;
-  std::map<std::string, std::string> types;  ///< Given for its tables. They are the defaults for later queries.
+/// Null if there is none of that name. The types are those of the learners in the registry.
+[[nodiscard]] const ModelType* find_model_type(std::string_view name);
 
-  void fields(auto& archive) { archive(text, types); }
+/// Computes a model's outputs for transformed rows. Use one for each thread.
+class Scorer {
+ public:
+  virtual ~Scorer() = default;
+  /// Fills in `outputs`, which start at zero, for at most kMaxBlockRows rows. No row's result depends on another row.
+  virtual void score(const Features& rows, const Outputs& outputs) = 0;
 };
 
-/// Everything needed to turn raw rows into predictions.
-struct Model {
-  Transforms transforms;
-  Target target;
-  Learned learned;
-  std::optional<double> threshold;  ///< The probability from which a binary task's answer is the positive class.
-  std::string weight_column;        ///< Whose values weigh the rows in scores, if it was given.
-  ValueConventions conventions;
-  QueryRecord query;
-  TrainingRecord record;
-  /// For each table, the text of each value of its vocabulary. None where that is not known.
-  std::vector<std::vector<std::string>> vocabularies;
+/// For each slot of a table that has grown, the slot that it starts as. It is empty for a table that stays as it is.
+using ParentSlots = std::vector<uint32_t>;
 
+struct Exported {
+  std::string bytes;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+/// A trained model: a spec, and parameters that only its own class understands. It needs no scan and no trainer.
+class Model : public ModelSpec {
+ public:
+  virtual ~Model() = default;
+
+  [[nodiscard]] const ModelType& type() const { return *type_; }
+  [[nodiscard]] virtual std::unique_ptr<Model> clone() const = 0;
+  /// The memory that the parameters take.
+  [[nodiscard]] virtual uint64_t bytes() const = 0;
+
+  // Scoring. With a target, the outputs are the margins that the loss takes. A clustering gives a row's cluster and its
+  // squared distance from that, and a projection gives the components.
+
+  /// The model must outlive the result.
+  [[nodiscard]] virtual std::unique_ptr<Scorer> make_scorer() const = 0;
+  /// The memory that each scorer takes.
+  [[nodiscard]] virtual uint64_t scorer_bytes() const { return 0; }
+  /// About how many multiply-adds a row takes.
+  [[nodiscard]] virtual uint64_t row_work() const;
+  /// The number of clusters or components, for a model without a target.
+  [[nodiscard]] virtual size_t dimensions() const { return 0; }
+  [[nodiscard]] size_t outputs() const;
+
+  // Saving.
+
+  /// Adds the parameters. The parts may be views of this model.
+  virtual void save(Parts& parts) const = 0;
   /// Covers the schema, transforms and parameters, and nothing else.
   [[nodiscard]] Digest digest() const;
-  /// The rules for reading new rows. A null word that was a value in the training table stays one only if the model
-  /// knows it, so that a CSV's `NA` is missing to a model that was trained on Parquet's real nulls.
-  [[nodiscard]] RulesByColumn input_rules() const;
-  /// Sets `na_is_value` of the inputs and the target as format 2 did, whose checkpoints are matched by it.
-  void note_na_values();
-  [[nodiscard]] uint64_t bytes() const {
-    return learned.weights.size() * sizeof(float) + learned.evidence.size() + learned.forest.bytes();
-  }
-  /// Whether some rows of its training files were test rows.
-  [[nodiscard]] bool held_rows_out() const {
-    return record.split.test_share > 0 || std::isfinite(record.split.cuts.test_from) ||
-           record.options.contains("test-where");
-  }
+
+  // Describing.
+
+  /// Such as "120 rounds, 9,114 nodes".
+  [[nodiscard]] virtual std::string size_text() const = 0;
+  /// How much each input matters, on any scale. If it is empty, that is measured by permuting the inputs.
+  [[nodiscard]] virtual std::vector<double> importance() const { return {}; }
+  /// Each centre or component, by column.
+  [[nodiscard]] virtual std::vector<Metrics> vectors() const { return {}; }
   [[nodiscard]] ModelReport report(const std::string& path) const;
-  [[nodiscard]] TargetReport target_report() const {
-    return {target.task, target.column.name, target.labels, threshold, std::string(type_name(target.column.type))};
-  }
+
+  // Exporting. Each throws a usage Error if the format cannot hold the model.
+
+  /// Returns a float tensor with a row for each row of data. It holds the margins, the components, or the squared
+  /// distance from each centre.
+  [[nodiscard]] virtual onnx::Tensor add_to_onnx(onnx::Graph& graph, const onnx::Features& features) const;
+  /// As JSON, or else as UBJSON.
+  [[nodiscard]] virtual Exported to_xgboost(Context& context, bool as_text) const;
+  /// The size of what an export has to convert.
+  [[nodiscard]] virtual uint64_t export_bytes() const { return bytes() / 2; }
+
+  // Changing, for --balance and --init.
+
+  /// Adds to each output's margin. Every model with a target overrides this.
+  virtual void shift_margins(std::span<const float> shifts);
+  /// The values of --param that set the model's sizes, which an update must keep.
+  [[nodiscard]] virtual std::map<std::string, std::string> size_params() const { return {}; }
+  /// Whether it can make room for new categories.
+  [[nodiscard]] virtual bool can_grow() const { return false; }
+  /// Follows the transforms, whose tables have just grown from `old_shape`, without changing a prediction.
+  virtual void grow_tables(const FeatureShape& /*old_shape*/, const std::vector<ParentSlots>& /*parents*/) {}
+
+ protected:
+  Model(const ModelType& type, ModelSpec spec) : ModelSpec(std::move(spec)), type_(&type) {}
+  Model(const Model&) = default;
+
+ private:
+  const ModelType* type_;
 };
+
+/// For `ModelType::load`. Throws Corrupt unless `fits`.
+void expect_parameters_fit(bool fits);
+
+/// Throws a usage Error unless every feature is a number, a part of a time, or a category whose values have names.
+void check_exportable(const ModelSpec& model, const std::string& format);
 
 }  // namespace headrace

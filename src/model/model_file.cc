@@ -1,32 +1,14 @@
 #include "model/model_file.h"
 
 #include "base/text.h"
+#include "migration/model_file.h"
 
 namespace headrace {
 namespace {
 
 constexpr uint64_t kMagic = 0x0a1a'0a0d'4d52'4889ULL;  // "\x89HRM\r\n\x1a\n", which a transfer as text would alter.
-constexpr uint32_t kVersion = 3;
+constexpr uint32_t kVersion = 4;
 constexpr size_t kPrefixBytes = sizeof(kMagic) + sizeof(kVersion);
-
-using Sections = std::map<std::string, ByteView>;
-
-Sections read_sections(ByteView body) {
-  Sections sections;
-  for (ArchiveReader reader(body); !reader.done();) {
-    std::string name;
-    uint64_t size = 0;
-    reader(name, size);
-    sections[name] = reader.take(size);
-  }
-  return sections;
-}
-
-ByteView required(const Sections& sections, const std::string& name) {
-  const auto found = sections.find(name);
-  expect_intact(found != sections.end(), "a section is missing");
-  return found->second;
-}
 
 void validate(const Target& target) {
   const size_t classes = target.keys.size();
@@ -38,45 +20,22 @@ void validate(const Target& target) {
                 "its target is inconsistent");
 }
 
-template <class Item>
-std::vector<Item> items_of(ByteView bytes) {
-  expect_intact(bytes.size() % sizeof(Item) == 0, "a section is cut short");
-  std::vector<Item> items(bytes.size() / sizeof(Item));
-  std::ranges::copy(bytes, reinterpret_cast<std::byte*>(items.data()));
-  return items;
-}
-
-template <class T>
-void read_optional(const Sections& sections, const std::string& name, T& value) {
-  if (sections.contains(name)) value = deserialise<T>(sections.at(name));
-}
-
-Learned read_learned(const Sections& sections) {
-  const auto name = std::ranges::find_if(kModelKindNames,
-                                         [&](std::string_view kind) { return sections.contains(std::string(kind)); });
-  expect_intact(name != kModelKindNames.end(), "a section is missing");
-  Learned learned{static_cast<ModelKind>(name - kModelKindNames.begin())};
-  read_optional(sections, "sizes", learned.sizes);
-  read_optional(sections, "trees", learned.forest);
-  if (learned.kind != ModelKind::kTrees) learned.weights = items_of<float>(sections.at(std::string(*name)));
-  if (sections.contains("evidence")) learned.evidence = items_of<uint8_t>(sections.at("evidence"));
-  return learned;
-}
-
 /// Checks that the parts fit each other.
-void validate(const Model& model) {
+void validate(const ModelSpec& model, const ModelType& type) {
   const auto expect = [](bool condition) { expect_intact(condition, "its parts do not fit each other"); };
   const Transforms& transforms = model.transforms;
   const FeatureShape shape = transforms.shape();
-  const ModelKind kind = model.learned.kind;
-  validate(model.learned, shape, model.target.outputs());
-  expect(needs_target(kind) ? model.target.is_supervised()
-                            : model.target.task == (kind == ModelKind::kPca ? Task::kProjection : Task::kClustering));
+  if (type.needs_target()) {
+    expect(model.loss.get() != nullptr && model.loss->task() == model.target.task);
+  } else {
+    expect(model.target.task == type.unsupervised_task);
+  }
   expect(!model.threshold || model.target.task == Task::kBinary);
-  for (const NumberFeature& feature : transforms.numbers)
-    expect(kind == ModelKind::kTrees ? feature.flags_missing && !feature.is_log_scaled()
-                                     : needs_target(kind) || feature.width() == 1);
-  for (const auto& [name, type] : model.query.types) expect(parse_type(type).has_value());
+  for (const NumberFeature& feature : transforms.numbers) {
+    if (type.features == FeatureStyle::kRaw) expect(feature.flags_missing && !feature.is_log_scaled());
+    if (type.features == FeatureStyle::kNumbers) expect(feature.width() == 1);
+  }
+  for (const auto& [column, given] : model.query.types) expect(parse_type(given).has_value());
   const TrainingRecord& record = model.record;
   const FeatureProfile blank(shape);
   expect(record.profile.rows == 0 ||
@@ -91,46 +50,50 @@ void validate(const Model& model) {
            model.vocabularies[t].size() == transforms.categories[t].vocabulary.keys.size());
 }
 
-/// The rules that a model without a "cell_rules" section was trained under.
-RulesByColumn migrated_rules(const Model& model, const Sections& sections) {
-  std::optional<std::vector<std::string>> vectors;
-  read_optional(sections, "vectors", vectors);
-  RulesByColumn rules;
-  for (const Schema& columns : {model.record.schema, model.transforms.inputs, Schema{model.target.column}}) {
-    for (const Column& column : columns) {
-      if (column.type == ColumnType::kList && !vectors) continue;  // Each file then shows what its lists are.
-      CellRules& rule = rules[column.name];
-      rule.is_format_2 = true;
-      if (column.na_is_value) rule.value_words = kWordNa;
-      if (vectors && std::ranges::count(*vectors, column.name) > 0) rule.list_role = ListRole::kVector;
-    }
-  }
-  return rules;
+ModelSpec read_spec(const Parts& parts) {
+  ModelSpec spec;
+  spec.transforms = parts.value<Transforms>("transforms");
+  spec.transforms.validate();
+  spec.target = parts.value<Target>("target");
+  spec.target.labels = parts.value<std::vector<std::string>>("labels");
+  validate(spec.target);
+  spec.loss = parts.value<LossHandle>("loss");
+  spec.threshold = parts.value<std::optional<double>>("threshold");
+  spec.weight_column = parts.value<std::string>("weight_column");
+  spec.conventions = parts.value<ValueConventions>("conventions");
+  parts.read_if_present("query", spec.query);
+  parts.read_if_present("record", spec.record);
+  parts.read_if_present("vocabularies", spec.vocabularies);
+  return spec;
 }
 
-Model read_model(const Sections& sections) {
-  Model model;
-  model.transforms = {deserialise<FeatureList>(required(sections, "transforms"))};
-  read_optional(sections, "input_rules", model.transforms.rules);
-  model.transforms.validate();
-  model.target = deserialise<Target>(required(sections, "target"));
-  model.target.labels = deserialise<std::vector<std::string>>(required(sections, "labels"));
-  validate(model.target);
-  model.weight_column = deserialise<std::string>(required(sections, "weight_column"));
-  model.conventions = deserialise<ValueConventions>(required(sections, "conventions"));
-  read_optional(sections, "date_formats", model.conventions.date_formats);
-  read_optional(sections, "learned_conventions", model.conventions.learned);
-  read_optional(sections, "query", model.query);
-  read_optional(sections, "record", model.record);
-  read_optional(sections, "split_adjustments", model.record.split.adjustments);
-  read_optional(sections, "vocabularies", model.vocabularies);
-  if (sections.contains("threshold")) model.threshold = deserialise<double>(sections.at("threshold"));
-  model.conventions.rules = sections.contains("cell_rules") ? deserialise<RulesByColumn>(sections.at("cell_rules"))
-                                                            : migrated_rules(model, sections);
-  model.learned = read_learned(sections);
-  validate(model);
-  return model;
+void add_spec(const ModelSpec& spec, Parts& parts) {
+  parts.add_value("transforms", spec.transforms);
+  parts.add_value("target", spec.target);
+  parts.add_value("labels", spec.target.labels);
+  parts.add_value("loss", spec.loss);
+  parts.add_value("threshold", spec.threshold);
+  parts.add_value("weight_column", spec.weight_column);
+  parts.add_value("conventions", spec.conventions);
+  parts.add_value("query", spec.query);
+  parts.add_value("record", spec.record);
+  parts.add_value("vocabularies", spec.vocabularies);
 }
+
+std::unique_ptr<Model> load_parts(Parts parts, ModelParts wanted) {
+  if (wanted == ModelParts::kForPredicting) {
+    for (const char* unneeded : {kOptimizerStatePart, "record", "vocabularies", "query"}) parts.erase(unneeded);
+  } else if (!parts.contains(kOptimizerStatePart)) {
+    parts.add_view(kOptimizerStatePart, {});  // A model that needs it then finds it too short.
+  }
+  const ModelType* type = find_model_type(parts.value<std::string>("learner"));
+  if (type == nullptr) throw NewerPart("a newer headrace wrote its kind of model");
+  ModelSpec spec = read_spec(parts);
+  validate(spec, *type);
+  return type->load(std::move(spec), parts);
+}
+
+uint32_t version_of(ByteView file) { return deserialise<uint32_t>(file.subspan(sizeof(kMagic), sizeof(kVersion))); }
 
 }  // namespace
 
@@ -140,33 +103,12 @@ void encode_model(const Model& model, const std::function<void(ByteView)>& write
     checksum.add(bytes);
     write(bytes);
   };
-  const auto section = [&](const std::string& name, ByteView bytes) {
-    emit(serialise(name, uint64_t{bytes.size()}));
-    emit(bytes);
-  };
+  Parts parts;
+  parts.add_value("learner", model.type().name);
+  add_spec(model, parts);
+  model.save(parts);
   emit(serialise(kMagic, kVersion));
-  section("transforms", serialise(static_cast<const FeatureList&>(model.transforms)));
-  section("input_rules", serialise(model.transforms.rules));
-  section("target", serialise(model.target));
-  section("labels", serialise(model.target.labels));
-  section("weight_column", serialise(model.weight_column));
-  section("conventions", serialise(model.conventions));
-  section("cell_rules", serialise(model.conventions.rules));
-  section("learned_conventions", serialise(model.conventions.learned));
-  if (!model.conventions.date_formats.empty()) section("date_formats", serialise(model.conventions.date_formats));
-  if (!model.query.text.empty()) section("query", serialise(model.query));
-  const Learned& learned = model.learned;
-  if (model.threshold) section("threshold", serialise(*model.threshold));
-  section("record", serialise(model.record));
-  section("split_adjustments", serialise(model.record.split.adjustments));
-  section("vocabularies", serialise(model.vocabularies));
-  section("sizes", serialise(learned.sizes));
-  if (learned.kind == ModelKind::kTrees) {
-    section("trees", serialise(learned.forest));
-  } else {
-    section(std::string(kind_name(learned.kind)), std::as_bytes(std::span(learned.weights)));
-  }
-  section("evidence", std::as_bytes(std::span(learned.evidence)));
+  parts.write(emit);
   write(serialise(checksum.result()));
 }
 
@@ -184,20 +126,25 @@ void check_model_prefix(ByteView bytes, const std::string& name) {
         formatted("{} has format version {}, which is newer than this headrace reads ({})", name, version, kVersion),
         "Upgrade headrace. If no newer one wrote the file, it is damaged.");
   }
+  if (version != kVersion && version != migration::kModelVersion) {
+    throw Error(ErrorKind::kData, "bad_model",
+                formatted("{} has format version {}, which no release of headrace wrote", name, version),
+                "Train it again.");
+  }
 }
 
-Model decode_model(ByteView bytes, const std::string& name, ModelParts parts) {
+std::unique_ptr<Model> decode_model(ByteView bytes, const std::string& name, ModelParts parts) {
   check_model_prefix(bytes, name);
   try {
     expect_intact(bytes.size() >= kPrefixBytes + sizeof(Digest), "it is cut short");
     const ByteView checked = bytes.first(bytes.size() - sizeof(Digest));
     expect_intact(digest_bytes(checked) == deserialise<Digest>(bytes.last(sizeof(Digest))),
                   "its checksum does not match");
-    Sections sections = read_sections(checked.subspan(kPrefixBytes));
-    for (const char* unneeded : {"evidence", "record", "split_adjustments", "vocabularies", "query"}) {
-      if (parts == ModelParts::kForPredicting) sections.erase(unneeded);
-    }
-    return read_model(sections);
+    const ByteView body = checked.subspan(kPrefixBytes);
+    return load_parts(version_of(bytes) == kVersion ? Parts::parse(body) : migration::model_parts(body), parts);
+  } catch (const NewerPart& error) {
+    throw Error(ErrorKind::kData, "newer_model", formatted("{} cannot be read: {}", name, error.what()),
+                "Upgrade headrace.");
   } catch (const Corrupt& error) {
     throw Error(ErrorKind::kData, "bad_model", formatted("{} is damaged: {}", name, error.what()),
                 "Copy the model again from its source, or train it again.");

@@ -6,9 +6,6 @@
 
 namespace headrace {
 
-/// Predicting needs neither the optimiser's state, nor the record of training, nor the vocabularies' text.
-enum class ModelParts : uint8_t { kAll, kForPredicting };
-
 /// Hands the file's bytes to `write`, piece by piece.
 void encode_model(const Model& model, const std::function<void(ByteView)>& write);
 
@@ -16,6 +13,7 @@ void encode_model(const Model& model, const std::function<void(ByteView)>& write
 void check_model_prefix(ByteView bytes, const std::string& name);
 
 /// Throws an Error that names `name` unless `bytes` are a whole model of a version that this one reads.
-[[nodiscard]] Model decode_model(ByteView bytes, const std::string& name, ModelParts parts = ModelParts::kAll);
+[[nodiscard]] std::unique_ptr<Model> decode_model(ByteView bytes, const std::string& name,
+                                                  ModelParts parts = ModelParts::kAll);
 
 }  // namespace headrace

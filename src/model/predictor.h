@@ -1,48 +1,35 @@
 #pragma once
 
-#include <variant>
-
-#include "learners/kmeans/centres.h"
-#include "learners/linear/linear_layout.h"
-#include "learners/mlp/mlp_layout.h"
 #include "model/model.h"
 #include "prep/binder.h"
 
 namespace headrace {
 
-/// Evaluates a model of any kind on transformed rows. A row's result never depends on the other rows. Use one for each
-/// thread.
-class Scorer {
+/// A model's scorer, with room for its outputs. Use one for each thread.
+class BlockScorer {
  public:
-  Scorer(const Kernels& kernels, const Model& model);
-  [[nodiscard]] static uint64_t bytes(const Model& model);
-  /// About how many multiply-adds a row takes.
-  [[nodiscard]] static uint64_t row_work(const Model& model);
+  explicit BlockScorer(const Model& model) : scorer_(model.make_scorer()), count_(model.outputs()) {}
 
-  /// The outputs of at most kMaxBlockRows rows, valid until the next call. They are the margins; or a row's cluster and
-  /// its squared distance from that; or its components. Those of a model without a target end in the row's squared
-  /// length.
-  [[nodiscard]] Outputs margins(const Features& rows);
+  [[nodiscard]] static uint64_t bytes(const Model& model) {
+    return model.outputs() * kMaxBlockRows * sizeof(float) + model.scorer_bytes();
+  }
+
+  /// The outputs of at most kMaxBlockRows rows. They are valid until the next call.
+  [[nodiscard]] Outputs score(const Features& rows) {
+    values_.assign(count_ * rows.rows, 0);
+    const Outputs outputs{values_.data(), rows.rows, count_};
+    scorer_->score(rows, outputs);
+    return outputs;
+  }
 
  private:
-  struct Projection {};
-  using Layout = std::variant<LinearLayout, TreeInputs, MlpLayout, Centres, Projection>;
-
-  void evaluate(const LinearLayout& layout, const Features& rows, const Outputs& out);
-  void evaluate(const TreeInputs& inputs, const Features& rows, const Outputs& out);
-  void evaluate(const MlpLayout& layout, const Features& rows, const Outputs& out);
-  void evaluate(const Centres& centres, const Features& rows, const Outputs& out);
-  void evaluate(Projection, const Features& rows, const Outputs& out);
-
-  const Kernels& kernels_;
-  const Model& model_;
-  Layout layout_;
-  std::vector<float> margins_;
-  std::vector<float> scratch_;
+  std::unique_ptr<Scorer> scorer_;
+  size_t count_;
+  std::vector<float> values_;
 };
 
 struct Predictions {
-  /// Indices into the target's labels, or clusters. Empty for regression and PCA.
+  /// Indices into the target's labels, or clusters. Empty for a regression or a projection.
   std::vector<int32_t> classes;
   /// The columns of numbers. The predicted value; or the probability of the positive or, among many classes, the
   /// predicted one, and then each class's if they were asked for; or the distance; or each component.
@@ -68,7 +55,7 @@ class Predictor {
   const size_t numbers_;
   const size_t step_;
   Binder binder_;
-  Scorer scorer_;
+  BlockScorer scorer_;
   FeatureBuffer features_;
   std::vector<SparseValue> sparse_values_;
   std::vector<uint16_t> all_rows_;

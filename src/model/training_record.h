@@ -42,8 +42,7 @@ struct TrainingRecord {
   std::vector<uint64_t> row_fingerprints;  ///< Sorted. None where rows repeat too often to tell by.
 
   void fields(auto& archive) {
-    archive(options, rows, updates, files, schema, split.target, split.weight, split.test_share, split.by_position,
-            split.validates_by_position, split.cuts, metrics, baseline, importance, profile, row_fingerprints);
+    archive(options, rows, updates, files, schema, split, metrics, baseline, importance, profile, row_fingerprints);
   }
 };
 

@@ -63,7 +63,7 @@ class Fitter {
       counts_[input] = count_values(summary_.sample.column(sources_[input]));
     });
     if (options_.target != nullptr && options_.style != FeatureStyle::kNumbers)
-      codes_.emplace(schema_, summary_, *options_.target, sources_, options_.style == FeatureStyle::kForTrees);
+      codes_.emplace(schema_, summary_, *options_.target, sources_, options_.style == FeatureStyle::kRaw);
     for (uint32_t input = 0; input < sources_.size(); ++input) {
       switch (kind_of(result_.inputs[input].type)) {
         case CellKind::kNumber: add_number(input); break;
@@ -162,7 +162,7 @@ class Fitter {
     if (options_.target != nullptr && options_.style == FeatureStyle::kScaled)
       add_stand_ins(input, has_gaps, role == NumberRole::kAmountAndCode);
     const bool has_stand_ins = !result_.rule(input).stand_ins.empty();
-    result_.numbers.push_back({input, {}, has_gaps || has_stand_ins || options_.style == FeatureStyle::kForTrees});
+    result_.numbers.push_back({input, {}, has_gaps || has_stand_ins || options_.style == FeatureStyle::kRaw});
     if (is_time && options_.style != FeatureStyle::kNumbers) add_calendar(input);
   }
 
@@ -205,7 +205,7 @@ class Fitter {
   void add_category(uint32_t input, CellPart part) {
     CategoryFeature& feature = result_.categories.emplace_back(CategoryFeature{input, part});
     const DistinctSketch& distinct = summary_of(input).distinct;
-    if (!distinct.is_exact() && options_.style != FeatureStyle::kForTrees) return;
+    if (!distinct.is_exact() && options_.style != FeatureStyle::kRaw) return;
     const std::vector<uint32_t> known =
         result_.rule(input).keys_of(distinct.is_exact() ? distinct.hashes() : frequent_values(counts_[input], part));
     if (known.empty()) return;
@@ -219,7 +219,7 @@ class Fitter {
     const ColumnSummary& summary = summary_of(input);
     // In trees, each name is a dense column.
     if (!summary.distinct.is_exact() ||
-        (options_.style == FeatureStyle::kForTrees && summary.distinct.hashes().size() > options_.hashed_slots))
+        (options_.style == FeatureStyle::kRaw && summary.distinct.hashes().size() > options_.hashed_slots))
       return;
     feature.vocabulary = Vocabulary::of(summary.distinct.hashes());
     feature.slots = static_cast<uint32_t>(feature.vocabulary.keys.size());
@@ -239,8 +239,8 @@ class Fitter {
   void fit_scale(NumberFeature& feature) const {
     const auto [min, max] = range_of(feature.input);
     if (options_.style != FeatureStyle::kScaled) {
-      feature.scale = options_.style == FeatureStyle::kForTrees ? plain_scale(min, max)
-                                                                : rough_scale(sample_of(feature.input), min, max);
+      feature.scale = options_.style == FeatureStyle::kRaw ? plain_scale(min, max)
+                                                           : rough_scale(sample_of(feature.input), min, max);
       return;
     }
     if (min == max) return;  // Only its gaps carry anything.

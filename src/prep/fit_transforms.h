@@ -13,9 +13,9 @@ namespace headrace {
 
 /// What a learner wants of its features.
 enum class FeatureStyle : uint8_t {
-  kScaled,    ///< Standardised, clipped and log_scaled.
-  kForTrees,  ///< Numbers as they are, each with a missing flag, and no more categories than a tree can split.
-  kNumbers,   ///< Numbers alone, not clipped, on a rough scale for `standardise_exactly` to settle.
+  kScaled,   ///< Standardised, clipped and log_scaled.
+  kRaw,      ///< Numbers as they are, each with a missing flag, and no more categories than a tree can split.
+  kNumbers,  ///< Numbers alone, not clipped, on a rough scale for `standardise_exactly` to settle.
 };
 
 struct TransformOptions {
@@ -25,8 +25,8 @@ struct TransformOptions {
   std::vector<std::pair<std::string, std::string>> crosses;
   /// The slots that hashed features share.
   uint64_t hashed_slots = 0;
-  bool keep_extremes = false;               ///< As in ScaleOptions.
-  bool shares_slots_among_outputs = false;  ///< For the caller, which knows their number.
+  bool keep_extremes = false;  ///< As in ScaleOptions.
+
   FeatureStyle style = FeatureStyle::kScaled;
   double value_growth = 1;  ///< For a sample: how many times as many distinct values the whole table has.
   /// With it, roles are inferred: row numbers, codes and stand-ins. Without, every number is an amount.

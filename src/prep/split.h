@@ -93,14 +93,7 @@ struct SplitRule {
     return by_position || validates_by_position || !adjustments.common_rows.empty();
   }
   bool operator==(const SplitRule&) const = default;
-  /// For digests only. Checkpoints hold the digest of a rule without cuts, so that may not change.
   void fields(auto& archive) {
-    archive(target, weight, test_share, by_position, validates_by_position);
-    if (cuts != SplitCuts()) archive(cuts);
-    if (sampling != Sampling()) archive(sampling);
-    if (adjustments != SplitAdjustments()) archive(adjustments);
-  }
-  void all_fields(auto& archive) {
     archive(target, weight, test_share, by_position, validates_by_position, cuts, sampling, adjustments);
   }
 };

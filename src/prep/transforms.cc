@@ -11,7 +11,7 @@ std::vector<uint32_t> InputRule::keys_of(std::vector<uint32_t> hashes) const {
   return hashes;
 }
 
-FeatureShape FeatureList::shape() const {
+FeatureShape Transforms::shape() const {
   FeatureShape shape;
   for (const NumberFeature& feature : numbers) shape.dense += feature.width();
   for (const CategoryFeature& feature : categories) shape.tables.push_back(feature.slots);
@@ -20,7 +20,7 @@ FeatureShape FeatureList::shape() const {
   return shape;
 }
 
-FeatureNames FeatureList::feature_names() const {
+FeatureNames Transforms::feature_names() const {
   FeatureNames names;
   for (const NumberFeature& feature : numbers) {
     const std::string& name = inputs[feature.input].name;

@@ -75,27 +75,21 @@ struct InputRule {
   void fields(auto& archive) { archive(stand_ins, ignored_bits, kept_spellings); }
 };
 
-/// The features that are made from some inputs.
-struct FeatureList {
+/// How raw columns become features.
+struct Transforms {
   Schema inputs;
   std::vector<NumberFeature> numbers;
   std::vector<CategoryFeature> categories;
   std::vector<SparseFeature> sparse;
   std::vector<Cross> crosses;
+  std::map<uint32_t, InputRule> rules;  ///< By input, for the inputs that have a rule.
 
   [[nodiscard]] FeatureShape shape() const;
   [[nodiscard]] FeatureNames feature_names() const;
-  void fields(auto& archive) { archive(inputs, numbers, categories, sparse, crosses); }
-};
-
-/// How raw columns become features.
-struct Transforms : FeatureList {
-  std::map<uint32_t, InputRule> rules;  ///< By input, for those that have one.
-
   [[nodiscard]] const InputRule& rule(uint32_t input) const;
   /// Throws Corrupt unless every index and size is consistent, as it is after fitting.
   void validate() const;
-  void fields(auto& archive) { archive(static_cast<FeatureList&>(*this), rules); }
+  void fields(auto& archive) { archive(inputs, numbers, categories, sparse, crosses, rules); }
 };
 
 }  // namespace headrace

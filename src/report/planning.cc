@@ -88,9 +88,9 @@ std::string to_text(const PlanResult& result) {
               formatted("{}, from {} of files", format_bytes(result.cache_bytes), format_bytes(result.source_bytes))) +
          line("time", formatted("about {} cold and {} warm, with {}", format_duration(result.cold_seconds),
                                 format_duration(result.warm_seconds),
-                                result.model == "trees" ? plural(std::llround(result.passes), "round")
-                                                        : formatted("{:.3g} pass{}", result.passes,
-                                                                    std::abs(result.passes - 1) < 0.005 ? "" : "es"))) +
+                                result.step != "pass" ? plural(std::llround(result.passes), result.step)
+                                                      : formatted("{:.3g} pass{}", result.passes,
+                                                                  std::abs(result.passes - 1) < 0.005 ? "" : "es"))) +
          line("memory", formatted("a peak of about {}", format_bytes(result.peak_bytes))) +
          line("", "it reserves for the worst case: " + join(parts, ", ")) +
          line("least", formatted("a budget of {}, on a machine with {} of RAM; to learn on a GPU, {} there",

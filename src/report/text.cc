@@ -192,9 +192,8 @@ std::map<std::string, EntryTotals> totals_by_kind(const std::vector<CacheEntry>&
 
 std::string to_text(const TrainResult& result) {
   return formatted("{} {} {} model on {} in {} ({})\n", result.updates > 0 ? "Updated" : "Trained",
-                   result.model.kind == "mlp" ? "an" : "a", result.model.kind, plural(result.features.size(), "column"),
-                   format_duration(result.run.seconds),
-                   plural(result.passes, result.model.kind == "trees" ? "round" : "pass")) +
+                   result.model.article, result.model.kind, plural(result.features.size(), "column"),
+                   format_duration(result.run.seconds), plural(result.passes, result.model.step)) +
          score_table(result.test, result.test.rows > 0 ? "test score" : "training score") +
          (result.target.threshold ? class_table(result.test, result.target) : "") + describe(result.target) +
          line("rows",

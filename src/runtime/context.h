@@ -15,10 +15,6 @@
 
 namespace headrace {
 
-class Gpu;
-
-class Workers;
-
 struct Resources {
   uint64_t memory = 0;
   uint64_t baseline_memory = 0;
@@ -42,24 +38,6 @@ class Context {
   [[nodiscard]] ThreadPool& pool() { return pool_; }
 
   [[nodiscard]] const std::vector<Path>& scratch_folders() const { return scratch_folders_; }
-
-  /// Null unless the job drives a cluster.
-  [[nodiscard]] Workers* workers() const { return workers_; }
-  void drive(Workers& workers) { workers_ = &workers; }
-
-  /// Null unless the job learns on a GPU.
-  [[nodiscard]] Gpu* gpu() const { return gpu_.get(); }
-  void use(std::shared_ptr<Gpu> gpu, StageMarker& marker) {
-    gpu_ = std::move(gpu);
-    profiler_.show_phases_to(&marker);
-  }
-  /// The host memory of CUDA's libraries. They stay loaded, even if the GPU is not used after all.
-  [[nodiscard]] Reservation& cuda_memory() { return cuda_memory_; }
-  /// Goes on without the GPU. Nothing may hold its memory.
-  void drop_gpu() {
-    profiler_.show_phases_to(nullptr);
-    gpu_.reset();
-  }
 
   /// The files that the job will write. Whoever finds an input checks it against these.
   [[nodiscard]] const JobOutputs& outputs() const { return outputs_; }
@@ -107,9 +85,6 @@ class Context {
   const uint64_t earlier_peak_;  ///< Of the process. While the job stays below it, its own peak is only sampled.
 
   JobOutputs outputs_;
-  Workers* workers_ = nullptr;
-  Reservation cuda_memory_;
-  std::shared_ptr<Gpu> gpu_;
 
   std::atomic<double> next_look_at_heap_ = 0;
   std::atomic<uint64_t> resident_without_holes_ = 0;

@@ -27,10 +27,22 @@ Dataset::Dataset(Context& context, Store& store, const Table& table, SplitRule r
       store_(store),
       table_(table),
       own_marks_(context),
-      marks_(marks != nullptr && table.description().empty() ? *marks : own_marks_),
+      marks_(marks != nullptr ? *marks : own_marks_),
+      rule_(std::move(rule)),
+      loader_bytes_(PartitionLoader::bytes(table)) {
+  reserve_memory();
+  summarise();
+}
+
+Dataset::Dataset(Context& context, Store& store, const Table& table, SplitRule rule, RemoteRows& remote)
+    : context_(context),
+      store_(store),
+      table_(table),
+      own_marks_(context),
+      marks_(own_marks_),
       rule_(std::move(rule)),
       loader_bytes_(PartitionLoader::bytes(table)),
-      spread_(table.description().empty() ? nullptr : std::make_unique<DistributedDataset>(context, table)) {
+      remote_(&remote) {
   reserve_memory();
   summarise();
 }
@@ -41,12 +53,14 @@ Dataset::Dataset(Context& context, Store& store, const Table& table, const RowMa
       table_(table),
       own_marks_(context),
       marks_(marks),
-      loader_bytes_(PartitionLoader::bytes(table)) {
+      loader_bytes_(PartitionLoader::bytes(table)),
+      is_shard_(true) {
   reserve_memory();
 }
 
 void Dataset::reserve_memory() {
-  const uint64_t bytes = (spread_ ? 2 * summary_bytes(table_.schema()) : loader_bytes_) + bookkeeping_bytes(table_);
+  const uint64_t bytes =
+      (remote_ != nullptr ? 2 * summary_bytes(table_.schema()) : loader_bytes_) + bookkeeping_bytes(table_);
   context_.budget().expect_more(bytes + kOrdinaryLearnerBytes);
   memory_ = context_.budget().reserve(bytes, "reading the data");
 }
@@ -58,7 +72,7 @@ void Dataset::resplit(SplitRule rule) {
 
 void Dataset::summarise() {
   summary_ = {};
-  Survey found = spread_ ? spread_->survey(rule_) : read(read_tasks(table_, context_.pool().size()), false);
+  Survey found = remote_ != nullptr ? remote_->survey(rule_) : read(read_tasks(table_, context_.pool().size()), false);
   own_marks_.adopt(found.tallies);
   summary_ = std::move(found.summary);
   for (const Partition& partition : found.partitions) {
@@ -236,7 +250,7 @@ std::vector<OpenPartition> Dataset::open(std::span<const uint32_t> indices) {
 }
 
 void Dataset::expect_passes() {
-  if (spread_) return;
+  if (remote_ != nullptr) return;
   const bool will_decode = std::ranges::any_of(partitions_, [&](const Partition& partition) {
     return !store_.find(blocks_id(table_.files()[partition.file], partition.index));
   });
@@ -247,7 +261,7 @@ void Dataset::expect_passes() {
 }
 
 void Dataset::report(CacheReport& report) const {
-  const std::set<size_t>& decoded = spread_ ? spread_->decoded_files() : decoded_files_;
+  const std::set<size_t>& decoded = remote_ != nullptr ? remote_->decoded_files() : decoded_files_;
   report.files_built += decoded.size();
   std::set<size_t> reused;
   std::set<size_t> damaged;

@@ -4,9 +4,10 @@
 #include <mutex>
 #include <set>
 
-#include "cluster/distributed_dataset.h"
 #include "scan/partition_loader.h"
+#include "scan/survey.h"
 #include "scan/tasks.h"
+#include "store/store.h"
 
 namespace headrace {
 
@@ -17,11 +18,22 @@ struct OpenPartition {
   PartitionSplit split;
 };
 
+/// Stands in for reading a table, where its rows are on other machines.
+class RemoteRows {
+ public:
+  virtual ~RemoteRows() = default;
+  /// Has the rows read and split where they are.
+  [[nodiscard]] virtual Survey survey(const SplitRule& rule) = 0;
+  [[nodiscard]] virtual const std::set<size_t>& decoded_files() const = 0;
+};
+
 /// A table, decoded into the store and split.
 class Dataset {
  public:
   /// Reads whatever the store lacks, and summarises every partition that `marks` leave a row of.
   Dataset(Context& context, Store& store, const Table& table, SplitRule rule, const RowMarks* marks = nullptr);
+  /// Has only the summary of rows that are elsewhere, and so cannot be scanned. `remote` must outlive it.
+  Dataset(Context& context, Store& store, const Table& table, SplitRule rule, RemoteRows& remote);
   /// For a cluster's worker. It has no rows until `show`.
   Dataset(Context& context, Store& store, const Table& table, const RowMarks& marks);
 
@@ -31,8 +43,8 @@ class Dataset {
   void show(SplitRule rule, std::vector<Partition> partitions);
   /// The files that were decoded since the last call.
   [[nodiscard]] std::set<size_t> take_decoded_files() { return std::exchange(decoded_files_, {}); }
-  /// Null unless the rows are on a cluster. They are then reached only through it, or by `fold`.
-  [[nodiscard]] DistributedDataset* spread() const { return spread_.get(); }
+  /// Whether it is a worker's share of a larger dataset.
+  [[nodiscard]] bool is_shard() const { return is_shard_; }
 
   /// Splits again by another rule, from the blocks.
   void resplit(SplitRule rule);
@@ -85,7 +97,8 @@ class Dataset {
   const uint64_t loader_bytes_;
   /// Includes one loader throughout, since any partition may have to be rebuilt at any time.
   Reservation memory_;
-  std::unique_ptr<DistributedDataset> spread_;
+  RemoteRows* remote_ = nullptr;
+  bool is_shard_ = false;
   Summary summary_;
   std::vector<Partition> partitions_;
   PartitionStats totals_;

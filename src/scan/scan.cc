@@ -116,14 +116,14 @@ uint64_t Scan::rows_in(const Pass& pass, bool spares_validation, const RowCounts
 }
 
 void Scan::run(const Pass& pass, uint64_t windows_done, const Consumer& consume) {
-  is_on_gpu_ = pass.is_on_gpu;
+  gpu_ = pass.gpu;
   scan(pass.name, sides_of(pass, spares_validation_), pass.shuffle_seed, windows_done, consume);
 }
 
 void Scan::run_stretch(const Pass& pass, uint64_t first, uint64_t end, const Consumer& consume) {
   const Sides sides = sides_of(pass, spares_validation_);
   const std::optional<uint64_t> seed = pass.shuffle_seed;
-  is_on_gpu_ = pass.is_on_gpu;
+  gpu_ = pass.gpu;
   resident_.reset();
   uint64_t row = 0;
   for (const std::vector<uint32_t>& span : plan_spans(sides, seed)) {
@@ -148,7 +148,7 @@ void Scan::run_stretch(const Pass& pass, uint64_t first, uint64_t end, const Con
 }
 
 void Scan::run_test_rows(const Consumer& consume, std::optional<uint64_t> shuffle_seed) {
-  is_on_gpu_ = false;
+  gpu_ = nullptr;
   scan("scoring", bit(Side::kTest), shuffle_seed, 0, consume);
 }
 
@@ -156,8 +156,8 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
                 const Consumer& consume) {
   const uint64_t total = selected(sides, dataset_.totals().rows);
   context_.begin(name, static_cast<double>(total));
-  if (resident_ == std::pair(sides, is_on_gpu_) && !seed && windows_done == 0) {
-    consume(is_on_gpu_ ? feed_->window(total) : buffer_.view(total), 1);
+  if (resident_ == std::pair(sides, gpu_ != nullptr) && !seed && windows_done == 0) {
+    consume(gpu_ != nullptr ? feed_->window(total) : buffer_.view(total), 1);
     context_.advance(static_cast<double>(total), total);
     return;
   }
@@ -173,7 +173,7 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
         resident_.reset();
         const Features features = load(windows[w], w + 1 < windows.size() ? &windows[w + 1] : nullptr, sides,
                                        derive(seed, number), granule_of(seed, number == 1));
-        if (!seed && rows == total) resident_ = {sides, is_on_gpu_};
+        if (!seed && rows == total) resident_ = {sides, gpu_ != nullptr};
         consume(features, number);
       }
       context_.advance(static_cast<double>(rows), skipped ? 0 : rows);
@@ -287,10 +287,11 @@ Features Scan::load(const Window& window, const Window* next, Sides sides, std::
                            buffer_.view(0), buffer_.values().data() + layout.first_value[i]);
     };
     context_.timed("scan", [&] {
-      is_on_gpu_ ? feed(window, sides, layout, read)
-                 : context_.pool().for_each(window.size(), workers_.prepare(window.size()), bind);
+      gpu_ != nullptr ? feed(window, sides, layout, read)
+                      : context_.pool().for_each(window.size(), workers_.prepare(window.size()), bind);
     });
-    if (std::ranges::count(failed, 1) == 0) return is_on_gpu_ ? feed_->window(layout.rows) : buffer_.view(layout.rows);
+    if (std::ranges::count(failed, 1) == 0)
+      return gpu_ != nullptr ? feed_->window(layout.rows) : buffer_.view(layout.rows);
     for (size_t i = 0; i < window.size(); ++i) {
       if (failed[i] != 0) dataset_.store().discard(open_[window[i].partition].blocks->id());
     }
@@ -300,7 +301,7 @@ Features Scan::load(const Window& window, const Window* next, Sides sides, std::
 
 void Scan::feed(const Window& window, Sides sides, const Layout& layout, const BlockReader& read) {
   if (!feed_) {
-    feed_ = std::make_unique<Feed>(context_, transforms_, dataset_.table().schema(), labels_,
+    feed_ = std::make_unique<Feed>(context_, *gpu_, transforms_, dataset_.table().schema(), labels_,
                                    most_rows(dataset_, transforms_.shape()), window_values(dataset_));
   }
   std::vector<Feed::Parcel> parcels;

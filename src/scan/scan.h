@@ -10,6 +10,7 @@
 namespace headrace {
 
 class Feed;
+class Gpu;
 
 /// Training rows have their own type, so a learner cannot ask for test rows.
 enum class TrainingRows : uint8_t { kAll, kFit, kValidation };
@@ -19,7 +20,7 @@ struct Pass {
   std::string name;  ///< For the progress display.
   TrainingRows rows = TrainingRows::kAll;
   std::optional<uint64_t> shuffle_seed;  ///< Without one, rows come in file order.
-  bool is_on_gpu = false;  ///< The windows are in the memory of the context's GPU, and may not be filled yet.
+  Gpu* gpu = nullptr;  ///< If it is set, the windows are in that GPU's memory, and may not be filled yet.
 };
 
 /// Reads a dataset as windows of transformed rows, whose size and order follow from the data and the seed alone.
@@ -107,7 +108,7 @@ class Scan {
   FeatureBuffer buffer_;
   WorkerStates<Worker> workers_;
   std::unique_ptr<Feed> feed_;
-  bool is_on_gpu_ = false;  ///< The current pass.
+  Gpu* gpu_ = nullptr;  ///< Where the windows of the current pass go. It is null for the host.
   bool spares_validation_ = false;
   std::vector<uint32_t> span_;
   std::vector<OpenPartition> open_;

@@ -4,6 +4,18 @@
 
 namespace headrace {
 
+LabelMix LabelMix::of(const LabelCounts& counts, const Moments& moments) {
+  LabelMix mix{.moments = moments};
+  for (const auto& [label, count] : counts.labels)
+    mix.bins[stratum_of(label) % kBins] += static_cast<double>(count.rows);
+  return mix;
+}
+
+void LabelMix::merge(const LabelMix& other) {
+  std::ranges::transform(bins, other.bins, bins.begin(), std::plus());
+  moments.merge(other.moments);
+}
+
 void Survey::merge(const Survey& other) {
   std::vector<size_t> columns(schema.size());
   std::iota(columns.begin(), columns.end(), 0);

@@ -1,9 +1,21 @@
 #pragma once
 
-#include "cluster/shards.h"
+#include "prep/summary.h"
 #include "scan/row_marks.h"
 
 namespace headrace {
+
+/// How some training rows are spread over the labels, which are hashed into bins.
+struct LabelMix {
+  static constexpr size_t kBins = 64;
+
+  std::vector<double> bins = std::vector<double>(kBins);  ///< All zero if the labels are too many.
+  Moments moments;
+
+  [[nodiscard]] static LabelMix of(const LabelCounts& counts, const Moments& moments);
+  void merge(const LabelMix& other);
+  void fields(auto& archive) { archive(bins, moments); }
+};
 
 struct Partition {
   size_t file = 0;

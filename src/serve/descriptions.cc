@@ -105,7 +105,7 @@ std::string model_config(const Service& service, std::string_view name, std::str
        {"model_transaction_policy", {{"decoupled", false}}},
        {"response_cache", {{"enable", service.has_cache()}}},
        {"parameters",
-        {{"kind", text(kind_name(model->model().learned.kind))},
+        {{"kind", text(model->model().type().name)},
          {"version", text(model->version)},
          {"digest", text(model->digest.hex())},
          {"precision", text("fp32")},

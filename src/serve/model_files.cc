@@ -81,7 +81,7 @@ ModelFiles find_model_files(const std::vector<ModelSource>& sources) {
   return files;
 }
 
-Model read_served_model(const File& file, uint64_t size, const std::string& name) {
+ModelHandle read_served_model(const File& file, uint64_t size, const std::string& name) {
   const Pages<std::byte> bytes(size);
   return decode_model(bytes.span().first(file.read(0, bytes.span())), name, ModelParts::kForPredicting);
 }

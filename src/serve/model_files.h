@@ -32,7 +32,7 @@ struct ModelSource {
 inline constexpr uint64_t kReadingExpansion = 3;
 /// Reads the parts that predicting needs from a file of `size` bytes. Throws an Error that names `name` if it is
 /// damaged.
-[[nodiscard]] Model read_served_model(const File& file, uint64_t size, const std::string& name);
+[[nodiscard]] ModelHandle read_served_model(const File& file, uint64_t size, const std::string& name);
 
 /// Changes whenever a model's file does, even within one tick of the file system's clock.
 struct FileIdentity {

@@ -122,8 +122,8 @@ void Repository::update(const ModelKey& key, const Path& path, Entry& entry) {
     throw Error(ErrorKind::kResources, "out_of_memory", formatted("the machine has too little memory for {}", name));
   }
   entry.lacks_memory = false;
-  log_.note(formatted("loaded {}, from {}: {}, digest {}", title(key), name,
-                      kind_name(entry.model->model().learned.kind), entry.model->digest.hex()));
+  log_.note(formatted("loaded {}, from {}: {}, digest {}", title(key), name, entry.model->model().type().name,
+                      entry.model->digest.hex()));
 }
 
 std::shared_ptr<const ServedModel> Repository::read(const ModelKey& key, const Path& path, const Entry& entry) const {
@@ -134,8 +134,8 @@ std::shared_ptr<const ServedModel> Repository::read(const ModelKey& key, const P
   const uint64_t size = file.stamp().size;
   budget_.expect_more(kReadingExpansion * size + kMinRequestBytes);
   Reservation reading = budget_.reserve(kReadingExpansion * size, "reading " + name);
-  Model model = read_served_model(file, size, name);
-  const uint64_t bytes = ServedModel::bytes(model);
+  ModelHandle model = read_served_model(file, size, name);
+  const uint64_t bytes = ServedModel::bytes(*model);
   reading = {};
   budget_.expect_more(bytes + kMinRequestBytes);
   Reservation memory = budget_.reserve(bytes, "serving " + name);

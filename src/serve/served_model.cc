@@ -35,8 +35,8 @@ ColumnPlan plan_of(const Column& column, const CellRules& rules, const ReadOptio
 
 }  // namespace
 
-ServedModel::ServedModel(std::string model_name, std::string model_version, Model weights, const ServeOptions& options,
-                         std::shared_ptr<Statistics> statistics, Reservation memory)
+ServedModel::ServedModel(std::string model_name, std::string model_version, ModelHandle weights,
+                         const ServeOptions& options, std::shared_ptr<Statistics> statistics, Reservation memory)
     : name(std::move(model_name)),
       version(std::move(model_version)),
       queue(std::make_shared<ModelQueue>(vector_kernels(), std::move(weights), options.all_probabilities,

@@ -16,7 +16,7 @@ class ServedModel {
   };
 
   /// `memory` is held for as long as this is.
-  ServedModel(std::string name, std::string version, Model model, const ServeOptions& options,
+  ServedModel(std::string name, std::string version, ModelHandle model, const ServeOptions& options,
               std::shared_ptr<Statistics> statistics, Reservation memory);
   ServedModel(const ServedModel&) = delete;
   ServedModel& operator=(const ServedModel&) = delete;

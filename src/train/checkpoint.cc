@@ -1,104 +1,105 @@
-// The file: a magic number, a version, the header's size and checksum, the header, and the trainer's state regions.
+// A checkpoint is a prefix, a header, and the parts of a trainer's state. docs/formats.md has the details.
 #include "train/checkpoint.h"
-
-#include <array>
-
 #include "base/text.h"
+#include "migration/checkpoint.h"
 #include "runtime/output_file.h"
 
 namespace headrace {
 namespace {
 
 constexpr uint64_t kMagic = 0x0a54'504b'4352'4889ULL;  // "\x89HRCKPT\n"
-constexpr size_t kPrefixBytes = 4 * sizeof(uint64_t);
+constexpr uint64_t kVersion = 3;
+/// An entry of the job's identity that says that `has_older_table_choices`.
+constexpr const char* kOlderChoices = "the release that started it";
 
-struct Header {
-  JobIdentity job;
-  Cursor cursor;
-  std::vector<std::pair<uint64_t, uint64_t>> regions;  ///< Size and checksum.
-
-  void fields(auto& archive) { archive(job, cursor, regions); }
-};
-
-/// Gives the memory to read into, given the size of the first region.
-using RegionMaker = std::function<StateRegions(uint64_t)>;
-
-Cursor read_checkpoint(const File& file, const JobIdentity& job, const RegionMaker& make_regions) {
-  const std::string name = printable(file.path().string());
-  std::array<std::byte, kPrefixBytes> prefix{};
-  file.read_exactly(0, prefix);
+struct Prefix {
   uint64_t magic = 0;
   uint64_t version = 0;
-  uint64_t size = 0;
-  uint64_t checksum = 0;
-  ArchiveReader{prefix}(magic, version, size, checksum);
-  expect_intact(magic == kMagic && size < kMiB, "it is not a checkpoint");
-  expect_intact(version <= kCheckpointVersion, "a newer headrace wrote it");
-  Bytes bytes(size);
-  file.read_exactly(kPrefixBytes, bytes);
-  expect_intact(hash64(bytes) == checksum, "a checksum does not match");
-  const auto header = deserialise<Header>(bytes);
+  uint64_t header_bytes = 0;
+  uint64_t header_checksum = 0;
+  void fields(auto& archive) { archive(magic, version, header_bytes, header_checksum); }
+};
 
-  std::string changes;
-  for (const auto& [part, digest] : job) {
-    const auto saved = header.job.find(part);
-    if (saved != header.job.end() && saved->second != digest) changes += (changes.empty() ? "" : ", ") + part;
+/// A checkpoint whose header has been read. All reading throws Corrupt or FileError.
+class CheckpointFile {
+ public:
+  CheckpointFile(const Path& path, const std::string& learner) : file_(File::open(path)) {
+    std::array<std::byte, sizeof(Prefix)> start{};
+    file_.read_exactly(0, start);
+    prefix_ = deserialise<Prefix>(start);
+    expect_intact(prefix_.magic == kMagic && prefix_.header_bytes < kMiB, "it is not a checkpoint");
+    expect_intact(prefix_.version <= kVersion, "a newer headrace wrote it");
+    expect_intact(prefix_.version == kVersion || is_older(), "no release of headrace wrote it");
+    Bytes bytes(prefix_.header_bytes);
+    file_.read_exactly(sizeof(Prefix), bytes);
+    expect_intact(hash64(bytes) == prefix_.header_checksum, "a checksum does not match");
+    header_ = is_older() ? migration::checkpoint_header(bytes, learner) : deserialise<CheckpointHeader>(bytes);
   }
-  if (!changes.empty()) {
-    throw Error(ErrorKind::kUsage, "checkpoint_mismatch",
-                formatted("cannot resume from {}, because this has changed since it was saved: {}", name, changes),
-                "Run the same command on the same data, or leave out --resume to start again.");
+
+  [[nodiscard]] bool is_older() const { return prefix_.version == migration::kCheckpointVersion; }
+  [[nodiscard]] const CheckpointHeader& header() const { return header_; }
+
+  void restore(const TrainerState& state) const {
+    expect_intact(!header_.parts.empty(), "it holds another learner's state");
+    const uint64_t file_bytes = file_.stamp().size;
+    uint64_t offset = sizeof(Prefix) + prefix_.header_bytes;
+    for (const CheckpointHeader::Part& part : header_.parts) {
+      expect_intact(part.size <= file_bytes - offset && part.padding <= part.size, "it is cut short");
+      state.restore_part(part.name, part.version, part.size - part.padding,
+                         [&](std::span<std::byte> memory) { read_part(part, offset, memory); });
+      offset += part.size;
+    }
   }
-  expect_intact(!header.regions.empty() && header.regions[0].first <= file.stamp().size, "it is cut short");
-  const StateRegions regions = make_regions(header.regions[0].first);
-  expect_intact(regions.size() == header.regions.size(), "it holds another learner's state");
-  uint64_t offset = kPrefixBytes + size;
-  for (size_t i = 0; i < regions.size(); ++i) {
-    expect_intact(regions[i].size() == header.regions[i].first, "it holds another learner's state");
-    file.read_exactly(offset, regions[i]);
-    expect_intact(hash64(regions[i]) == header.regions[i].second, "a checksum does not match");
-    offset += regions[i].size();
+
+ private:
+  void read_part(const CheckpointHeader::Part& part, uint64_t offset, std::span<std::byte> memory) const {
+    Bytes padded(part.padding > 0 ? part.size : 0);
+    const std::span<std::byte> whole = part.padding > 0 ? padded : memory;
+    file_.read_exactly(offset, whole);
+    expect_intact(hash64(whole) == part.checksum, "a checksum does not match");
+    if (part.padding > 0) std::ranges::copy(whole.first(memory.size()), memory.begin());
   }
-  return header.cursor;
+
+  File file_;
+  Prefix prefix_;
+  CheckpointHeader header_;
+};
+
+/// An entry that only one of the two has is not compared, so that a later version may add entries.
+void check_same_job(const JobIdentity& saved, const JobIdentity& job, const Path& path) {
+  std::vector<std::string> changes;
+  for (const auto& [name, digest] : job) {
+    if (saved.contains(name) && saved.at(name) != digest) changes.push_back(name);
+  }
+  if (changes.empty()) return;
+  throw Error(ErrorKind::kUsage, "checkpoint_mismatch",
+              formatted("cannot resume from {}, because this has changed since it was saved: {}",
+                        printable(path.string()), join(changes, ", ")),
+              "Run the same command on the same data, or leave out --resume to start again.");
 }
 
-Cursor load(const Path& path, const JobIdentity& job, const RegionMaker& make_regions) {
-  const auto unusable = [&](const std::string& reason) {
-    return Error(ErrorKind::kData, "bad_checkpoint",
-                 formatted("cannot resume from {}: {}", printable(path.string()), reason),
-                 "Leave out --resume to start again.");
-  };
-  try {
-    return read_checkpoint(File::open(path), job, make_regions);
-  } catch (const Corrupt& error) {
-    throw unusable(error.what());
-  } catch (const FileError& error) {
-    throw unusable(error.reason());
-  }
+void write_checkpoint(const Context& context, const CheckpointPlan& plan, Cursor cursor, const Parts& parts) {
+  CheckpointHeader header{plan.job, cursor};
+  if (plan.older_job) header.job[kOlderChoices] = {};
+  for (const auto& [name, part] : parts.all())
+    header.parts.push_back({name, part.version, part.bytes.size(), hash64(part.bytes)});
+  const Bytes encoded = serialise(header);
+  OutputFile file(context, plan.path);
+  file.append(serialise(Prefix{kMagic, kVersion, encoded.size(), hash64(encoded)}));
+  file.append(encoded);
+  for (const auto& [name, part] : parts.all()) file.append(part.bytes);
+  file.commit();
 }
 
 }  // namespace
 
-void save_checkpoint(const Context& context, const Path& path, uint64_t version, const JobIdentity& job, Cursor cursor,
-                     const StateRegions& regions) {
-  Header header{job, cursor, {}};
-  for (const ByteView bytes : regions) header.regions.emplace_back(bytes.size(), hash64(bytes));
-  const Bytes encoded = serialise(header);
-  OutputFile file(context, path);
-  file.append(serialise(kMagic, version, uint64_t{encoded.size()}, hash64(encoded)));
-  file.append(encoded);
-  for (const ByteView bytes : regions) file.append(bytes);
-  file.commit();
-}
-
-uint64_t checkpoint_version(const Path& path) {
-  std::array<uint64_t, 2> start{};
+bool has_older_table_choices(const Path& path) {
   try {
-    File::open(path).read_exactly(0, std::as_writable_bytes(std::span(start)));
+    const CheckpointFile file(path, "");
+    return file.is_older() || file.header().job.contains(kOlderChoices);
   } catch (const std::runtime_error&) {
-    return kCheckpointVersion;  // Resuming says what is wrong with it.
+    return false;  // Resuming says what is wrong with it.
   }
-  return start == std::array{kMagic, kFirstCheckpointVersion} ? kFirstCheckpointVersion : kCheckpointVersion;
 }
 
 void remove_checkpoint(const Path& path) {
@@ -107,17 +108,40 @@ void remove_checkpoint(const Path& path) {
   remove_if_abandoned(OutputFile::draft_path(path));
 }
 
-Cursor load_checkpoint(const Path& path, const JobIdentity& job, const StateRegions& regions) {
-  return load(path, job, [&](uint64_t) { return regions; });
+Cursor Checkpointer::resume(const TrainerState& state) {
+  if (!plan_.resume) return {};
+  const std::string name = printable(plan_.path.string());
+  if (!stamp_of(plan_.path)) {
+    context_.warn("no_checkpoint",
+                  formatted("there is no checkpoint at {}, so training starts from the beginning", name));
+    return {};
+  }
+  const auto unusable = [&](const std::string& reason) {
+    return Error(ErrorKind::kData, "bad_checkpoint", formatted("cannot resume from {}: {}", name, reason),
+                 "Leave out --resume to start again.");
+  };
+  try {
+    const CheckpointFile file(plan_.path, plan_.learner);
+    check_same_job(file.header().job, file.is_older() ? plan_.older_job.value_or(plan_.job) : plan_.job, plan_.path);
+    file.restore(state);
+    return file.header().cursor;
+  } catch (const Corrupt& error) {
+    throw unusable(error.what());
+  } catch (const FileError& error) {
+    throw unusable(error.reason());
+  }
 }
 
-Bytes load_checkpoint_bytes(const Path& path, const JobIdentity& job) {
-  Bytes bytes;
-  load(path, job, [&](uint64_t size) {
-    bytes.resize(size);
-    return StateRegions{bytes};
-  });
-  return bytes;
+void Checkpointer::save(Cursor cursor, const TrainerState& state) {
+  if (plan_.path.empty()) return;
+  try {
+    context_.timed("checkpoint", [&] { write_checkpoint(context_, plan_, cursor, state.save()); });
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kInterrupted) throw;
+    context_.warn("checkpoint_failed", formatted("training goes on without saving a checkpoint to {}, which failed",
+                                                 printable(plan_.path.string())));
+  }
+  since_saved_ = {};
 }
 
 }  // namespace headrace

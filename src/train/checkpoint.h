@@ -1,39 +1,45 @@
 #pragma once
 
-#include <map>
-#include <string>
-
-#include "train/trainer.h"
+#include "model/checkpoint_header.h"
+#include "runtime/context.h"
+#include "train/trainer_state.h"
 
 namespace headrace {
 
-/// What a training job is, part by part, so that a resumed one can say what differs.
-using JobIdentity = std::map<std::string, Digest>;
-
-/// How far training has come.
-struct Cursor {
-  uint64_t passes = 0;
-  uint64_t windows = 0;  ///< Finished in the current pass.
-
-  void fields(auto& archive) { archive(passes, windows); }
+/// Where and when a job saves its trainer's state.
+struct CheckpointPlan {
+  Path path;  ///< Empty for no checkpoints.
+  std::string learner;
+  JobIdentity job;
+  /// Only for a job that resumes a checkpoint of an older version: the digests that such a checkpoint has.
+  std::optional<JobIdentity> older_job;
+  double every_seconds = 0;
+  bool resume = false;
+  bool saves_at_end = false;  ///< For a job that has more to do.
 };
 
-/// Checkpoints of version 1 belong to jobs that read and split their table as models of format 2 did.
-inline constexpr uint64_t kFirstCheckpointVersion = 1;
-inline constexpr uint64_t kCheckpointVersion = 2;
-
-void save_checkpoint(const Context& context, const Path& path, uint64_t version, const JobIdentity& job, Cursor cursor,
-                     const StateRegions& regions);
-
-/// That of the file or, if there is none that can be read, the current one.
-[[nodiscard]] uint64_t checkpoint_version(const Path& path);
-
+/// Whether the file is a checkpoint of version 1, or comes from a job that has resumed one. Such a job must read and
+/// split its table as that version did.
+[[nodiscard]] bool has_older_table_choices(const Path& path);
 /// Also removes the draft of a run that was killed while saving.
 void remove_checkpoint(const Path& path);
 
-/// Fills the regions with their saved state. Throws an Error if the checkpoint is damaged, newer, or of another job.
-[[nodiscard]] Cursor load_checkpoint(const Path& path, const JobIdentity& job, const StateRegions& regions);
-/// The same for a state of one region, of any size.
-[[nodiscard]] Bytes load_checkpoint_bytes(const Path& path, const JobIdentity& job);
+/// Restores a trainer's state, and saves it when that is due.
+class Checkpointer {
+ public:
+  Checkpointer(Context& context, const CheckpointPlan& plan) : context_(context), plan_(plan) {}
+
+  /// Returns where to go on from, which is the start unless the plan is to resume. Warns if there is nothing to resume
+  /// from. Throws an Error if the checkpoint is damaged, newer, or of another job.
+  [[nodiscard]] Cursor resume(const TrainerState& state);
+  [[nodiscard]] bool is_due() const { return !plan_.path.empty() && since_saved_.seconds() >= plan_.every_seconds; }
+  /// If the checkpoint cannot be written, this warns, and training goes on.
+  void save(Cursor cursor, const TrainerState& state);
+
+ private:
+  Context& context_;
+  const CheckpointPlan& plan_;
+  Stopwatch since_saved_;
+};
 
 }  // namespace headrace

@@ -50,31 +50,16 @@ void bind_sample(const Kernels& kernels, const Dataset& dataset, const Transform
   Binder(kernels, transforms, transforms.inputs).bind(block, rows, {kMaxBlockRows, {&start, 1}}, out, nullptr);
 }
 
-std::vector<double> gains(const Model& model) {
-  const Transforms& transforms = model.transforms;
-  std::vector<uint32_t> sources;
-  for (const NumberFeature& feature : transforms.numbers) sources.push_back(feature.input);
-  for (const CategoryFeature& feature : transforms.categories) sources.push_back(feature.input);
-  for (const SparseFeature& feature : transforms.sparse) sources.insert(sources.end(), feature.slots, feature.input);
-  std::vector<double> sums(transforms.inputs.size());
-  for (const TreeNode& node : model.learned.forest.nodes) {
-    if (!node.is_leaf()) sums[sources[node.input]] += node.gain;
-  }
-  return sums;
-}
-
 /// NaN where it is not known.
 std::vector<double> movements(Context& context, const Model& model, const Features& sample) {
   const size_t inputs = model.transforms.inputs.size();
   std::vector<double> sums(inputs, NAN);
-  const Features rows =
-      sample.slice(0, std::min<uint64_t>({sample.rows, 512, kMaxWork / inputs / Scorer::row_work(model)}));
+  const Features rows = sample.slice(0, std::min<uint64_t>({sample.rows, 512, kMaxWork / inputs / model.row_work()}));
   if (rows.rows < std::min<size_t>(sample.rows, 16)) return sums;
   const Sources sources(model.transforms);
-  Scorer scorer(vector_kernels(), model);
-  const Outputs first = scorer.margins(rows);
-  const std::vector<float> before(
-      first.data, first.data + rows.rows * (model.target.is_supervised() ? first.count : first.count - 1));
+  BlockScorer scorer(model);
+  const Outputs first = scorer.score(rows);
+  const std::vector<float> before(first.data, first.data + rows.rows * first.count);
   for (uint32_t input = 0; input < inputs; ++input) {
     if (kind_of(model.transforms.inputs[input].type) == CellKind::kSparse) continue;
     const auto rotate = [&](size_t by) {
@@ -85,11 +70,11 @@ std::vector<double> movements(Context& context, const Model& model, const Featur
         turn(rows.slot_column(t - sources.tables.begin()));
     };
     rotate(1);
-    const float* after = scorer.margins(rows).data;
+    const float* after = scorer.score(rows).data;
     rotate(rows.rows - 1);
     sums[input] = 0;
-    // Of k-means, only whether a row changes its cluster counts.
-    const bool is_cluster = model.learned.kind == ModelKind::kKmeans;
+    // Of a clustering, only whether a row changes its cluster counts.
+    const bool is_cluster = model.target.task == Task::kClustering;
     for (size_t i = 0; i < (is_cluster ? rows.rows : before.size()); ++i)
       sums[input] += is_cluster ? static_cast<double>(after[i] != before[i]) : std::abs(after[i] - before[i]);
     context.check_cancelled();
@@ -136,8 +121,8 @@ void add_row_prints(const Kernels& kernels, const Dataset& dataset, const Featur
 void describe_training(Context& context, const Dataset& dataset, Model& model) {
   const FeatureShape shape = model.transforms.shape();
   const size_t rows = std::min(dataset.summary().training.sample.size(), kMaxBlockRows);
-  const Reservation memory =
-      context.budget().reserve(3 * FeatureBuffer::bytes(shape, rows, 0) + Scorer::bytes(model), "describing the model");
+  const Reservation memory = context.budget().reserve(
+      3 * FeatureBuffer::bytes(shape, rows, 0) + BlockScorer::bytes(model), "describing the model");
   const FeatureBuffer buffer(shape, rows, 0);
   const Features sample = buffer.view(rows);
   bind_sample(vector_kernels(), dataset, model.transforms, sample);
@@ -148,8 +133,8 @@ void describe_training(Context& context, const Dataset& dataset, Model& model) {
   record.profile.add(sample);
   add_row_prints(vector_kernels(), dataset, sample, model);
 
-  const std::vector<double> effects =
-      model.learned.kind == ModelKind::kTrees ? gains(model) : movements(context, model, sample);
+  std::vector<double> effects = model.importance();
+  if (effects.empty()) effects = movements(context, model, sample);
   double total = 0;
   for (const double effect : effects) total += std::isfinite(effect) ? effect : 0;
   record.importance.clear();

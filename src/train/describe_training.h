@@ -7,8 +7,8 @@ namespace headrace {
 
 /// Fills in what a trained model's record says of its training rows and its features, and the vocabularies' texts.
 ///
-/// An input's importance is its share of the trees' gain or, for other models, of how far the outputs move when it is
-/// swapped among sampled rows. The sample holds no sparse column.
+/// Unless the model knows better, an input's importance is its share of how far the outputs move when it is swapped
+/// among sampled rows. The sample holds no sparse column.
 void describe_training(Context& context, const Dataset& dataset, Model& model);
 
 /// Warns of the inputs that are spread very differently in `scored` rows than in the training rows.

@@ -27,6 +27,12 @@ class EpochSchedule {
   [[nodiscard]] static bool can_validate(const RowCounts& rows) {
     return rows.of(Side::kValidation) >= kMinValidationRows && rows.of(Side::kFit) > 0;
   }
+  /// The patience of a learner whose validation loss wanders from epoch to epoch, most of all on a small table.
+  [[nodiscard]] static uint32_t patience_for_noisy_epochs(const RowCounts& rows) {
+    if (rows.training() < 100'000) return 10;
+    return rows.training() < 1'000'000 ? 2 : 0;
+  }
+
   [[nodiscard]] static Pass epoch_pass(uint32_t epoch, uint64_t seed, std::optional<uint32_t> epochs) {
     return {formatted("epoch {}{}", epoch + 1, epochs ? formatted(" of {}", *epochs) : ""), TrainingRows::kAll,
             combine(seed, epoch)};
@@ -59,6 +65,8 @@ class EpochSchedule {
     }
     return Action::kNothing;
   }
+
+  void fields(auto& archive) { archive(loss_, best_loss_, patience_, epochs_, epoch_, stalls_, step_); }
 
  private:
   static constexpr uint32_t kMaxEpochs = 200;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "kernels/kernels.h"
-#include "metrics/metrics.h"
+#include "metrics/metric.h"
 #include "model/predictor.h"
 #include "train/score_rows.h"
 
@@ -23,7 +22,7 @@ class Evaluation {
         memory_(context.budget().reserve(scan_.window_rows() * (sizeof(RowScore) + sizeof(uint64_t)) +
                                              24 * model.target.keys.size() * model.target.keys.size(),
                                          "scoring")),
-        scorers_(context, Scorer::bytes(model), "scoring", [&] { return Scorer(vector_kernels(), model); }) {}
+        scorers_(context, BlockScorer::bytes(model), "scoring", [&] { return BlockScorer(model); }) {}
 
   [[nodiscard]] size_t window_rows() const { return scan_.window_rows(); }
 
@@ -32,11 +31,11 @@ class Evaluation {
            const std::function<void(const Features&)>& after) {
     const auto consume = [&](const Features& window, uint64_t) {
       context_.timed("score", [&] {
-        scorers_.for_each((window.rows + kMaxBlockRows - 1) / kMaxBlockRows, [&](size_t part, Scorer& scorer) {
+        scorers_.for_each((window.rows + kMaxBlockRows - 1) / kMaxBlockRows, [&](size_t part, BlockScorer& scorer) {
           context_.check_cancelled();
           const size_t first = part * kMaxBlockRows;
           const Features rows = window.slice(first, std::min(kMaxBlockRows, window.rows - first));
-          visit(rows, first, scorer.margins(rows));
+          visit(rows, first, scorer.score(rows));
         });
         after(window);
       });
@@ -48,30 +47,28 @@ class Evaluation {
     }
   }
 
-  /// The same, where each part adds to `size` sums of its own. They are added up in row order.
-  std::vector<double> sum(std::optional<TrainingRows> training, size_t size,
-                          const std::function<void(const Features&, size_t, const Outputs&, std::span<double>)>& add,
-                          const std::function<void(const Features&)>& after) {
-    std::vector<double> sums(size);
-    std::vector<std::vector<double>> parts(window_rows() / kMaxBlockRows + 1);
-    run(
-        training,
-        [&](const Features& rows, size_t first, const Outputs& outputs) {
-          add(rows, first, outputs, parts[first / kMaxBlockRows] = std::vector<double>(size));
-        },
-        [&](const Features& window) {
-          after(window);
-          for (std::vector<double>& part : parts)
-            std::ranges::transform(std::exchange(part, {}), sums, sums.begin(), std::plus());
-        });
-    return sums;
+  /// The same, where `sum_part` returns the sums of one part. They are merged into `total` in row order.
+  template <class State>
+  void merge_parts(std::optional<TrainingRows> training, State& total, const auto& sum_part,
+                   const std::function<void(const Features&)>& after) {
+    std::vector<std::optional<State>> parts(window_rows() / kMaxBlockRows + 1);
+    const auto visit = [&](const Features& rows, size_t first, const Outputs& outputs) {
+      parts[first / kMaxBlockRows] = sum_part(rows, first, outputs);
+    };
+    run(training, visit, [&](const Features& window) {
+      after(window);
+      for (std::optional<State>& part : parts) {
+        if (part) total.merge(*part);
+        part.reset();
+      }
+    });
   }
 
  private:
   Context& context_;
   Scan scan_;
   Reservation memory_;
-  WorkerStates<Scorer> scorers_;
+  WorkerStates<BlockScorer> scorers_;
 };
 
 }  // namespace headrace

@@ -1,21 +1,22 @@
 #pragma once
 
-#include "job/job.h"
-#include "train/checkpoint.h"
-#include "train/learner_settings.h"
+#include "train/executor.h"
 
 namespace headrace {
 
-struct FitRequest {
-  const TrainOptions& options;
-  const LearnerSettings& settings;
-  const Model* start = nullptr;  ///< The model of --init.
-  Path checkpoint;
-  uint64_t checkpoint_version = kCheckpointVersion;
+struct FittedModel {
+  std::unique_ptr<Model> model;
+  uint64_t passes = 0;
+  LearningCurve curve;
 };
 
-/// Fills in the parameters and the threshold of a model that has its target and transforms, and what `result` says of
-/// learning. Returns the memory that the parameters take.
-[[nodiscard]] Reservation fit(Job& job, Dataset& dataset, const FitRequest& request, Model& model, TrainResult& result);
+/// Trains one model with one set of parameters. Search and balancing wrap this.
+[[nodiscard]] FittedModel fit(Executor& executor, TrainSpec spec, const ModelSpec& model_spec,
+                              const CheckpointPlan& checkpoints);
+
+/// The spec for learning from all training rows of a dataset as they are. It has no parameters yet, and points into
+/// `model_spec`.
+[[nodiscard]] TrainSpec plain_train_spec(const Learner& learner, const ModelSpec& model_spec, const Dataset& dataset,
+                                         const TrainOptions& options);
 
 }  // namespace headrace

@@ -2,17 +2,12 @@
 
 #include <numeric>
 
-#include "learners/linear/linear_layout.h"
-#include "learners/mlp/mlp_layout.h"
 #include "prep/vocabulary_texts.h"
 
 namespace headrace {
 namespace {
 
 constexpr size_t kMaxKnownValues = 1U << 16;
-
-/// For each slot of a grown table, the slot that it starts as. Empty for a table that stays.
-using Parents = std::vector<uint32_t>;
 
 std::vector<uint32_t> new_values(const CategoryFeature& feature, const InputRule& rule, const DistinctSketch& values) {
   const VocabularyView known = feature.vocabulary.view();
@@ -22,12 +17,12 @@ std::vector<uint32_t> new_values(const CategoryFeature& feature, const InputRule
   return hashes;
 }
 
-Parents extend_vocabulary(std::vector<uint32_t> hashes, CategoryFeature& feature) {
+ParentSlots extend_vocabulary(std::vector<uint32_t> hashes, CategoryFeature& feature) {
   hashes.insert(hashes.end(), feature.vocabulary.keys.begin(), feature.vocabulary.keys.end());
   std::ranges::sort(hashes);
   const Vocabulary earlier = std::exchange(feature.vocabulary, Vocabulary::of(hashes));
   feature.slots = kFirstKnownSlot + static_cast<uint32_t>(hashes.size());
-  Parents parents{kMissingSlot, kUnknownSlot};
+  ParentSlots parents{kMissingSlot, kUnknownSlot};
   for (const uint32_t hash : feature.vocabulary.keys) {
     const uint32_t place = earlier.view().place(hash);
     const bool is_known = earlier.keys[place] == hash;
@@ -37,7 +32,7 @@ Parents extend_vocabulary(std::vector<uint32_t> hashes, CategoryFeature& feature
 }
 
 /// The texts of a grown vocabulary, or none unless all are known. `found` has those that the new rows show.
-std::vector<std::string> grown_texts(const std::vector<std::string>& earlier, const Parents& parents,
+std::vector<std::string> grown_texts(const std::vector<std::string>& earlier, const ParentSlots& parents,
                                      std::vector<std::string> found) {
   if (earlier.empty()) return {};
   for (size_t i = 0; i < found.size(); ++i) {
@@ -48,56 +43,11 @@ std::vector<std::string> grown_texts(const std::vector<std::string>& earlier, co
 }
 
 /// A hash's slot is its rank in the range, so each slot splits into two neighbours.
-Parents split_slots(CategoryFeature& feature) {
+ParentSlots split_slots(CategoryFeature& feature) {
   feature.slots = 1 + (feature.slots - 1) * 2;
-  Parents parents{kMissingSlot};
+  ParentSlots parents{kMissingSlot};
   for (uint32_t slot = 0; slot + 1 < feature.slots; ++slot) parents.push_back(1 + slot / 2);
   return parents;
-}
-
-/// Copies `items`, in which tables of `width` items for each slot start at `starts`, with those tables grown.
-template <class Item>
-std::vector<Item> grown(const std::vector<Item>& items, const std::vector<size_t>& starts, size_t width,
-                        const FeatureShape& shape, const std::vector<Parents>& parents) {
-  std::vector<Item> result;
-  const Item* next = items.data();
-  for (size_t i = 0; i < starts.size(); ++i) {
-    const size_t table = i % parents.size();
-    if (parents[table].empty()) continue;
-    const Item* first = items.data() + starts[i];
-    result.insert(result.end(), next, first);
-    for (const size_t parent : parents[table])
-      result.insert(result.end(), first + parent * width, first + (parent + 1) * width);
-    next = first + shape.tables[table] * width;
-  }
-  result.insert(result.end(), next, items.data() + items.size());
-  return result;
-}
-
-void grow_weights(const FeatureShape& shape, size_t outputs, const std::vector<Parents>& parents, Learned& learned) {
-  std::vector<size_t> starts;
-  std::vector<size_t> evidence_starts;
-  size_t evidence = learned.weights.size();
-  if (learned.kind == ModelKind::kLinear) {
-    const LinearLayout layout(shape, outputs);
-    for (size_t k = 0; k < outputs; ++k) {
-      for (const Term& term : layout.terms()) {
-        if (term.kind == Term::Kind::kTable) starts.push_back(layout.start(term, k));
-      }
-    }
-    evidence_starts = starts;
-  } else {
-    const MlpLayout layout(shape, outputs, learned.sizes);
-    evidence = layout.slots();
-    for (size_t t = 0; t < shape.tables.size(); ++t) {
-      starts.push_back(layout.tables()[t].offset);
-      evidence_starts.push_back(layout.first_slot(t));
-    }
-  }
-  learned.evidence = learned.evidence.size() == evidence ? grown(learned.evidence, evidence_starts, 1, shape, parents)
-                                                         : std::vector<uint8_t>();
-  learned.weights =
-      grown(learned.weights, starts, learned.kind == ModelKind::kLinear ? 1 : learned.sizes[0], shape, parents);
 }
 
 }  // namespace
@@ -106,11 +56,11 @@ std::vector<std::string> grow_tables(Context& context, const Dataset& dataset, u
                                      Model& model) {
   Transforms& transforms = model.transforms;
   const FeatureShape shape = transforms.shape();
-  const bool can_grow = model.learned.kind != ModelKind::kTrees && transforms.crosses.empty();
+  const bool can_grow = model.can_grow() && transforms.crosses.empty();
   uint64_t hashed = std::accumulate(shape.sparse.begin(), shape.sparse.end(), uint64_t{0});
   for (const CategoryFeature& feature : transforms.categories) hashed += feature.is_hashed() ? feature.slots : 0;
   model.vocabularies.resize(transforms.categories.size());
-  std::vector<Parents> parents(transforms.categories.size());
+  std::vector<ParentSlots> parents(transforms.categories.size());
   std::vector<std::string> crowded;
   const Reservation memory = context.budget().reserve(can_grow ? 4 * model.bytes() : 0, "the model");
   for (size_t t = 0; t < parents.size(); ++t) {
@@ -136,7 +86,7 @@ std::vector<std::string> grow_tables(Context& context, const Dataset& dataset, u
       if (!fits || !values.is_exact()) crowded.push_back(name);
     }
   }
-  if (can_grow && !parents.empty()) grow_weights(shape, model.target.outputs(), parents, model.learned);
+  if (can_grow && !parents.empty()) model.grow_tables(shape, parents);
   return crowded;
 }
 

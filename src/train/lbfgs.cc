@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "data/block.h"
 
 namespace headrace {
 namespace {
@@ -128,9 +129,10 @@ std::span<float> Lbfgs::history(std::vector<float>& all, size_t age) {
   return std::span(all).subspan((search_.pairs - 1 - age) % depth_ * point.size(), point.size());
 }
 
-StateRegions Lbfgs::state() {
-  return {region(l1),        region(l2),         region(curvature), region(point),  region(accepted_),
-          region(gradient_), region(direction_), region(moves_),    region(turns_), region(search_)};
+void Lbfgs::add_state(TrainerState& state) {
+  state.array("l1", l1).array("l2", l2).array("curvature", curvature).array("point", point);
+  state.array("accepted", accepted_).array("gradient", gradient_).array("direction", direction_);
+  state.array("moves", moves_).array("turns", turns_).value("line_search", search_);
 }
 
 }  // namespace headrace

@@ -3,8 +3,7 @@
 #include <array>
 #include <span>
 #include <vector>
-
-#include "train/trainer.h"
+#include "train/trainer_state.h"
 
 namespace headrace {
 
@@ -27,7 +26,7 @@ class Lbfgs {
   /// Takes the loss and its gradient at `point`, which it may change. Returns whether it wants another evaluation.
   bool step(double loss, std::span<double> gradient);
 
-  [[nodiscard]] StateRegions state();
+  void add_state(TrainerState& state);
 
  private:
   void accept(double objective, std::span<const double> gradient);
@@ -43,7 +42,7 @@ class Lbfgs {
   std::vector<double> direction_;
   std::vector<float> moves_;
   std::vector<float> turns_;  ///< How the gradient changed over each move.
-  struct {
+  struct LineSearch {
     std::array<double, 4> objectives{};  ///< The latest first.
     double tolerance = 0;
     double length = 0;
@@ -52,7 +51,13 @@ class Lbfgs {
     uint32_t accepted = 0;
     uint32_t pairs = 0;
     uint32_t rejections = 0;
-  } search_;
+
+    void fields(auto& archive) {
+      for (double& objective : objectives) archive(objective);
+      archive(tolerance, length, scale, evaluations_left, accepted, pairs, rejections);
+    }
+  };
+  LineSearch search_;
 };
 
 }  // namespace headrace

@@ -1,57 +1,91 @@
 #include "train/parameters.h"
-
-#include <algorithm>
-#include <cmath>
-
 #include "base/text.h"
-#include "headrace/error.h"
+#include "runtime/errors.h"
 
 namespace headrace {
+namespace {
 
-double parse_bounded(const std::string& what, const std::string& text, double least, double most, bool whole) {
-  const std::optional<double> value = parse_as<double>(text);
-  if (value && *value >= least && *value <= most && (!whole || *value == std::floor(*value))) return *value;
-  throw Error(ErrorKind::kUsage, "bad_option", formatted("{}: {} is not allowed", what, quote(text)),
-              formatted("Give {} from {} to {}.", whole ? "a whole number" : "a number", format_number(least),
-                        format_number(most)));
-}
+constexpr size_t kMaxCandidates = 64;
 
-std::optional<double> Parameters::number(const std::string& name, double least, double most) {
-  known_.push_back(name);
-  if (!values_.contains(name)) return std::nullopt;
-  return parse_bounded("--param " + name, values_.at(name), least, most, false);
-}
-
-std::optional<int64_t> Parameters::integer(const std::string& name, int64_t least, int64_t most) {
-  known_.push_back(name);
-  if (!values_.contains(name)) return std::nullopt;
-  return static_cast<int64_t>(
-      parse_bounded("--param " + name, values_.at(name), static_cast<double>(least), static_cast<double>(most), true));
-}
-
-std::optional<std::string> Parameters::text(const std::string& name) {
-  known_.push_back(name);
-  return values_.contains(name) ? std::optional(values_.at(name)) : std::nullopt;
-}
-
-std::optional<size_t> Parameters::choice(const std::string& name, const std::vector<std::string>& choices) {
-  const std::optional<std::string> value = text(name);
-  if (!value) return std::nullopt;
-  if (const auto found = std::ranges::find(choices, lower(*value)); found != choices.end())
-    return found - choices.begin();
-  throw Error(ErrorKind::kUsage, "bad_option", formatted("--param {}: {} is not allowed", name, quote(*value)),
-              formatted("The choices are {}.", quote_list(choices)));
-}
-
-void Parameters::check_all_used(const std::string& model) const {
-  for (const auto& [name, value] : values_) {
-    if (std::ranges::count(known_, name) > 0) continue;
-    const std::string close = nearest(name, known_);
-    throw Error(ErrorKind::kUsage, "unknown_parameter",
-                formatted("--param: the {} model has no parameter {}", model, quote(name)),
-                (close.empty() ? "" : formatted("Did you mean {}? ", quote(close))) +
-                    formatted("It has {}.", quote_list(known_, 20)));
+/// Checks a value, and returns it in its one spelling.
+std::string canonical_value(const ParamSpec& spec, std::string text) {
+  const std::string what = "--param " + spec.name;
+  if (spec.kind == ParamSpec::Kind::kChoice) {
+    if (std::ranges::count(spec.choices, lower(text)) > 0) return lower(text);
+    throw bad_option(formatted("{}: {} is not allowed", what, quote(text)),
+                     formatted("The choices are {}.", quote_list(spec.choices)));
   }
+  const bool is_whole = spec.kind != ParamSpec::Kind::kNumber;
+  if (spec.kind != ParamSpec::Kind::kIntegerList)
+    return formatted("{}", parse_bounded(what, text, spec.min, spec.max, is_whole));
+  std::ranges::replace(text, 'x', ',');
+  std::vector<std::string> items;
+  for (const std::string& item : split(text, ','))
+    items.push_back(formatted("{}", parse_bounded(what, std::string(trim(item)), spec.min, spec.max, is_whole)));
+  return join(items, ",");
+}
+
+Error unknown_parameter(const std::string& learner, const std::vector<ParamSpec>& table, const std::string& name) {
+  std::vector<std::string> known;
+  for (const ParamSpec& spec : table) known.push_back(spec.name);
+  const std::string close = nearest(name, known);
+  return {ErrorKind::kUsage, "unknown_parameter",
+          formatted("--param: the {} model has no parameter {}", learner, quote(name)),
+          (close.empty() ? "" : formatted("Did you mean {}? ", quote(close))) +
+              formatted("It has {}.", quote_list(known, 20))};
+}
+
+}  // namespace
+
+double parse_bounded(const std::string& what, const std::string& text, double min, double max, bool whole) {
+  const std::optional<double> value = parse_as<double>(text);
+  if (value && *value >= min && *value <= max && (!whole || *value == std::floor(*value))) return *value;
+  throw Error(ErrorKind::kUsage, "bad_option", formatted("{}: {} is not allowed", what, quote(text)),
+              formatted("Give {} from {} to {}.", whole ? "a whole number" : "a number", format_number(min),
+                        format_number(max)));
+}
+
+std::string ParamSpec::allowed() const {
+  if (kind == Kind::kChoice) return join(choices, ", ");
+  return formatted("{} to {}", format_number(min), format_number(max));
+}
+
+Params::Params(const std::string& learner, const std::vector<ParamSpec>& table, const ParamValues& given) {
+  for (const ParamSpec& spec : table) {
+    if (given.contains(spec.name)) {
+      values_[spec.name] = canonical_value(spec, given.at(spec.name));
+    } else if (!spec.default_value.empty()) {
+      values_[spec.name] = canonical_value(spec, spec.default_value);
+    }
+  }
+  for (const auto& [name, value] : given) {
+    if (!has(name)) throw unknown_parameter(learner, table, name);
+  }
+}
+
+double Params::number(const std::string& name) const { return parse_as<double>(text(name)).value(); }
+
+std::vector<uint32_t> Params::integers(const std::string& name) const {
+  std::vector<uint32_t> items;
+  for (const std::string& item : split(text(name), ','))
+    items.push_back(static_cast<uint32_t>(parse_as<double>(item).value()));
+  return items;
+}
+
+std::vector<ParamValues> combinations(const std::vector<ParamSpec>& table, const ParamValues& given) {
+  std::vector<ParamValues> all(1);
+  for (const auto& [name, text] : given) {
+    const auto spec = std::ranges::find(table, name, &ParamSpec::name);
+    const bool is_list = spec != table.end() && spec->kind == ParamSpec::Kind::kIntegerList;
+    std::vector<ParamValues> longer;
+    for (const ParamValues& values : all) {
+      for (const std::string& value : split(text, is_list ? '/' : ',')) longer.emplace_back(values)[name] = trim(value);
+    }
+    all = std::move(longer);
+    if (all.size() > kMaxCandidates)
+      throw bad_option(formatted("--param lists more than {} combinations", kMaxCandidates), "Give fewer values.");
+  }
+  return all;
 }
 
 }  // namespace headrace

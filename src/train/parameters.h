@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -7,27 +8,64 @@
 
 namespace headrace {
 
-/// The values of --param, as a learner reads them.
-class Parameters {
- public:
-  explicit Parameters(std::map<std::string, std::string> values) : values_(std::move(values)) {}
+/// One value of --param that a learner takes.
+struct ParamSpec {
+  enum class Kind : uint8_t {
+    kNumber,
+    kInteger,
+    kIntegerList,  ///< Such as 128,64 or 128x64. In a search, a slash separates two lists.
+    kChoice,
+  };
 
-  /// Throws a usage Error if it is given, and is not a number within the bounds.
-  [[nodiscard]] std::optional<double> number(const std::string& name, double least, double most);
-  [[nodiscard]] std::optional<int64_t> integer(const std::string& name, int64_t least, int64_t most);
-  [[nodiscard]] std::optional<std::string> text(const std::string& name);
-  /// The place of its value among `choices`.
-  [[nodiscard]] std::optional<size_t> choice(const std::string& name, const std::vector<std::string>& choices);
-  /// Throws a usage Error if one was given that nothing has asked for.
-  void check_all_used(const std::string& model) const;
+  std::string name;
+  Kind kind = Kind::kNumber;
+  double min = 0;
+  double max = 0;
+  std::string default_value;  ///< Empty if it follows from the data.
+  std::string help;
+  std::vector<std::string> choices;
 
- private:
-  std::map<std::string, std::string> values_;
-  std::vector<std::string> known_;
+  /// What it may be, such as "0 to 1".
+  [[nodiscard]] std::string allowed() const;
 };
 
+using ParamValues = std::map<std::string, std::string>;
+
+/// Values of --param that have been checked against a learner's table, with its defaults filled in.
+class Params {
+ public:
+  Params() = default;
+  /// Throws a usage Error for a value that is not allowed, or a name that the table lacks.
+  Params(const std::string& learner, const std::vector<ParamSpec>& table, const ParamValues& given);
+
+  [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
+  /// For what a learner settles from the data or the machine.
+  void set(const std::string& name, std::string value) { values_[name] = std::move(value); }
+
+  // These need a value or a default.
+  [[nodiscard]] const std::string& text(const std::string& name) const { return values_.at(name); }
+  [[nodiscard]] double number(const std::string& name) const;
+  [[nodiscard]] uint32_t integer(const std::string& name) const { return static_cast<uint32_t>(number(name)); }
+  [[nodiscard]] std::vector<uint32_t> integers(const std::string& name) const;
+
+  [[nodiscard]] std::optional<double> optional_number(const std::string& name) const {
+    return has(name) ? std::optional(number(name)) : std::nullopt;
+  }
+  [[nodiscard]] std::optional<uint32_t> optional_integer(const std::string& name) const {
+    return has(name) ? std::optional(integer(name)) : std::nullopt;
+  }
+
+  void fields(auto& archive) { archive(values_); }
+
+ private:
+  ParamValues values_;  ///< Each has one spelling, so equal values have equal texts.
+};
+
+/// Every combination of the values that `given` lists, as in l2=1e-6,1e-4. Throws a usage Error if they are too many.
+[[nodiscard]] std::vector<ParamValues> combinations(const std::vector<ParamSpec>& table, const ParamValues& given);
+
 /// Throws a usage Error that names `what`, unless `text` is a number within the bounds.
-[[nodiscard]] double parse_bounded(const std::string& what, const std::string& text, double least, double most,
+[[nodiscard]] double parse_bounded(const std::string& what, const std::string& text, double min, double max,
                                    bool whole);
 
 }  // namespace headrace

@@ -6,27 +6,13 @@
 namespace headrace {
 
 void Trainer::copy_to_host() {
-  if (DeviceState* lent = device_state()) lent->copy_to_host();
+  if (DeviceState* state = device_state()) state->copy_to_host();
 }
 
-bool Checkpointer::can_resume() {
-  if (!plan_.resume || stamp_of(plan_.path)) return plan_.resume;
-  context_.warn("no_checkpoint", formatted("there is no checkpoint at {}, so training starts from the beginning",
-                                           printable(plan_.path.string())));
-  return false;
-}
-
-void Checkpointer::save(Cursor cursor, const StateRegions& regions) {
-  if (plan_.path.empty()) return;
-  try {
-    context_.timed("checkpoint",
-                   [&] { save_checkpoint(context_, plan_.path, plan_.version, plan_.job, cursor, regions); });
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kInterrupted) throw;
-    context_.warn("checkpoint_failed", formatted("training goes on without saving a checkpoint to {}, which failed",
-                                                 printable(plan_.path.string())));
-  }
-  since_saved_ = {};
+Pass Trainer::placed(Pass wanted) {
+  const DeviceState* state = device_state();
+  wanted.gpu = state != nullptr ? &state->gpu() : nullptr;
+  return wanted;
 }
 
 uint64_t run_trainers(Context& context, Scan& scan, std::span<const std::unique_ptr<Trainer>> trainers) {
@@ -41,7 +27,9 @@ uint64_t run_trainers(Context& context, Scan& scan, std::span<const std::unique_
     }
     if (!shared) return passes;
     scan.run(sharing.front()->placed(*shared), 0, [&](const Features& window, uint64_t) {
-      for (Trainer* trainer : sharing) context.timed("learn", [&] { trainer->consume(window); });
+      for (Trainer* trainer : sharing) {
+        if (trainer->wants_more_rows()) context.timed("learn", [&] { trainer->consume(window); });
+      }
     });
     for (Trainer* trainer : sharing)
       context.timed("learn", [&] {
@@ -52,17 +40,43 @@ uint64_t run_trainers(Context& context, Scan& scan, std::span<const std::unique_
 }
 
 uint64_t run_trainer(Context& context, Scan& scan, Trainer& trainer, const CheckpointPlan& checkpoints) {
-  return run_passes(
-      context, trainer, checkpoints, [&](const Pass& pass, uint64_t windows_done, const StepRunner& step) {
-        scan.run(trainer.placed(pass), windows_done,
-                 [&](const Features& window, uint64_t done) { step(done, [&] { trainer.consume(window); }); });
+  struct HasEnoughRows : std::exception {};
+  const auto make_pass = [&](const Pass& pass, uint64_t windows_done, const StepRunner& step) {
+    if (!trainer.wants_more_rows()) return;
+    try {
+      scan.run(trainer.placed(pass), windows_done, [&](const Features& window, uint64_t done) {
+        step(done, [&] { trainer.consume(window); });
+        if (!trainer.wants_more_rows()) throw HasEnoughRows();
       });
+    } catch (const HasEnoughRows&) {
+      return;
+    }
+  };
+  return run_passes(context, trainer, checkpoints, make_pass);
+}
+
+uint64_t run_rounds(Context& context, Trainer& trainer, const CheckpointPlan& checkpoints,
+                    const std::function<void(const std::function<void()>&)>& train) {
+  const SelfDrivenTraining& training = *trainer.self_driven();
+  Checkpointer checkpointer(context, checkpoints);
+  std::ignore = checkpointer.resume(trainer.state());  // The state has the count of rounds.
+  const auto save = [&] { checkpointer.save({.passes = training.rounds()}, trainer.state()); };
+  try {
+    train([&] {
+      if (checkpointer.is_due()) save();
+    });
+  } catch (const Error& error) {
+    const bool can_go_on = error.kind() == ErrorKind::kInterrupted || error.code() == "worker_lost";
+    if (can_go_on && training.rounds() > 0) save();
+    throw;
+  }
+  if (checkpoints.saves_at_end) save();
+  return training.rounds();
 }
 
 uint64_t run_passes(Context& context, Trainer& trainer, const CheckpointPlan& checkpoints, const PassMaker& make_pass) {
   Checkpointer checkpointer(context, checkpoints);
-  Cursor cursor =
-      checkpointer.can_resume() ? load_checkpoint(checkpoints.path, checkpoints.job, trainer.state()) : Cursor();
+  Cursor cursor = checkpointer.resume(trainer.state());
   const auto save = [&] {
     trainer.copy_to_host();
     checkpointer.save(cursor, trainer.state());

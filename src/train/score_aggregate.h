@@ -1,7 +1,7 @@
 #pragma once
 
-#include "metrics/metrics.h"
-#include "train/aggregate.h"
+#include "metrics/metric_set.h"
+#include "train/executor.h"
 #include "train/score_rows.h"
 #include "train/sent_model.h"
 
@@ -12,39 +12,36 @@ struct ScoreAggregate {
   static constexpr const char* kName = "scoring";
 
   struct Group {
-    ScoreSums sums;
-    // For a binary task: the first if these are all of the rows, and otherwise the second.
+    MetricSet metrics;
+    // A binary task has exact areas if these are all of the rows, and otherwise a sketch that can be merged.
     std::optional<Areas> areas;
     LevelSketch levels;
 
     void merge(const Group& other) {
-      sums.merge(other.sums);
+      metrics.merge(other.metrics);
       levels.merge(other.levels);
     }
-    void fields(auto& archive) { archive(sums, areas, levels); }
+    void fields(auto& archive) { archive(metrics, areas, levels); }
   };
   struct State {
     Group all;
     std::map<uint64_t, Group> groups;  ///< By the bits of their keys.
-    /// Without a target: for each cluster or component, and then the squared distances and lengths.
-    Sums geometry;
-    uint64_t rows = 0;
     FeatureProfile profile;
     std::map<uint64_t, bool> found_fingerprints;  ///< Those of the model's training rows that were seen.
 
-    void merge(const State& other);
-    void fields(auto& archive) { archive(all, groups, geometry, rows, profile, found_fingerprints); }
+    /// May move from `other`.
+    void merge(State& other);
+    void fields(auto& archive) { archive(all, groups, profile, found_fingerprints); }
   };
 
   SentModel model;
   ScoreRequest request;
   uint64_t total_rows = 0;
-  bool is_partial = false;
 
   [[nodiscard]] State run(Context& context, Dataset& dataset) const;
   void fields(auto& archive) {
     archive(model, request.training, request.by, request.warns, request.seeks_training_rows, request.class_weights,
-            total_rows, is_partial);
+            total_rows);
   }
 };
 

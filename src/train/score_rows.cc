@@ -19,7 +19,7 @@ std::string spell(const Dataset& dataset, size_t column, double key) {
 
 Scores scores_of(const ScoreAggregate::Group& group, const Target& target) {
   const bool is_sketched = target.task == Task::kBinary && !group.areas;
-  return group.sums.scores(is_sketched ? areas_of(group.levels.descent())[0] : group.areas);
+  return group.metrics.finish(is_sketched ? areas_of(group.levels.walk())[0] : group.areas);
 }
 
 /// In the order of their values, the missing one last.
@@ -40,41 +40,25 @@ std::vector<GroupScores> group_scores(const Dataset& dataset, const Model& model
   return groups;
 }
 
-Scores geometry_scores(const Model& model, const ScoreAggregate::State& state) {
-  const std::vector<double>& sums = state.geometry.values;
-  const double total = sums.back();
-  std::vector<double> each(sums.begin(), sums.end() - 2);
-  Scores scores{state.rows};
-  if (model.learned.kind == ModelKind::kKmeans) {
-    scores.add("inertia", sums[each.size()], total);
-    scores.series.emplace_back("cluster_sizes", each);
-    return scores;
-  }
-  for (double& variance : each) variance = total > 0 ? variance / total : 0;
-  scores.add("explained_variance", std::accumulate(each.begin(), each.end(), 0.0), 0);
-  scores.series.emplace_back("explained_variance_ratio", each);
-  return scores;
-}
-
 }  // namespace
 
-ScoredRows score_rows(Context& context, Dataset& dataset, const Model& model, const ScoreRequest& request) {
+ScoredRows score_rows(Executor& executor, const Model& model, const ScoreRequest& request) {
+  Context& context = executor.context();
+  const Dataset& dataset = executor.dataset();
   const uint64_t total = rows_to_score(dataset, request.training);
   if (total == 0) return {};
-  const ScoreAggregate::State state =
-      fold(context, dataset, ScoreAggregate{SentModel(model), request, total, dataset.spread() != nullptr});
-  ScoredRows result;
+  const ScoreAggregate::State state = executor.aggregate(ScoreAggregate{SentModel(model), request, total});
+  ScoredRows result{scores_of(state.all, model.target)};
   if (model.target.is_supervised()) {
-    result = {scores_of(state.all, model.target), state.all.sums.mean_loss()};
+    const LossMetric& loss = state.all.metrics.loss();
+    result.mean_loss = loss.mean_loss();
     if (!request.by.empty()) result.groups = group_scores(dataset, model, request.by, state);
-    if (request.warns && result.scores.rows >= 30 && !state.all.sums.beats_constant()) {
+    if (request.warns && result.scores.rows >= 30 && !loss.beats_constant()) {
       context.warn(
           "no_better_than_baseline",
           "on the test rows, the model is no better than the constant baseline. The columns may say nothing of "
           "the target, or the test rows may differ in kind.");
     }
-  } else {
-    result.scores = geometry_scores(model, state);
   }
   if (request.warns) warn_of_drift(context, model, state.profile);
   // Each print stands for many training rows. One alone could be a coincidence.

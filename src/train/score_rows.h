@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/model.h"
-#include "scan/scan.h"
+#include "train/executor.h"
 
 namespace headrace {
 
@@ -22,7 +22,6 @@ struct ScoredRows {
   bool has_training_rows = false;
 };
 
-[[nodiscard]] ScoredRows score_rows(Context& context, Dataset& dataset, const Model& model,
-                                    const ScoreRequest& request);
+[[nodiscard]] ScoredRows score_rows(Executor& executor, const Model& model, const ScoreRequest& request);
 
 }  // namespace headrace

@@ -21,7 +21,7 @@ class SentModel {
   void fields(ArchiveReader& archive) {
     uint64_t size = 0;
     archive(size);
-    model_ = std::make_shared<Model>(decode_model(archive.take(size), "the driver's model"));
+    model_ = decode_model(archive.take(size), "the driver's model");
   }
 
  private:

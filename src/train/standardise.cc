@@ -42,8 +42,8 @@ Sums NumberSums::run(Context& context, Dataset& dataset) const {
   return {sums};
 }
 
-void standardise_exactly(Context& context, Dataset& dataset, Transforms& transforms) {
-  const std::vector<double> sums = fold(context, dataset, NumberSums{transforms, dataset.weight_unit()}).values;
+void standardise_exactly(Executor& executor, Transforms& transforms) {
+  const std::vector<double> sums = executor.aggregate(NumberSums{transforms, executor.dataset().weight_unit()}).values;
   for (size_t n = 0; n < transforms.numbers.size(); ++n) {
     NumberFeature& feature = transforms.numbers[n];
     const double mean = sums[3 * n + 1] / sums[3 * n];

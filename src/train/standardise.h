@@ -1,7 +1,7 @@
 #pragma once
 
 #include "prep/transforms.h"
-#include "train/aggregate.h"
+#include "train/executor.h"
 
 namespace headrace {
 
@@ -19,6 +19,6 @@ struct NumberSums {
 
 /// Gives each number just the mean 0 and the variance 1 over the training rows that have it, in one pass. `transforms`
 /// has only numbers, each on some rough scale that does not clip.
-void standardise_exactly(Context& context, Dataset& dataset, Transforms& transforms);
+void standardise_exactly(Executor& executor, Transforms& transforms);
 
 }  // namespace headrace

@@ -32,44 +32,47 @@ LevelSketch ValidationLevels::run(Context& context, Dataset& dataset) const {
   std::optional<SortedScores> ranking;
   rank_validation_rows(context, dataset, *model, ranking);
   LevelSketch sketch{1U << 17};
-  ranking.value().descent()([&](const ScoreLevel& level) { sketch.add(level); });
+  ranking.value().walk()([&](const ScoreLevel& level) { sketch.add(level); });
   return sketch;
 }
 
 Sums ProbabilitySums::run(Context& context, Dataset& dataset) const {
   Evaluation evaluation(context, dataset, *model, {});
-  return {evaluation.sum(
-      TrainingRows::kValidation, model->target.keys.size(),
-      [](const Features& rows, size_t, const Outputs& margins, std::span<double> sums) {
-        std::vector<double> probabilities(sums.size());
-        for (size_t r = 0; r < rows.rows; ++r) {
-          class_probabilities(margins, r, std::nullopt, probabilities);
-          for (size_t k = 0; k < sums.size(); ++k) sums[k] += rows.weights[r] * probabilities[k];
-        }
-      },
-      [](const Features&) {})};
+  const size_t classes = model->target.keys.size();
+  const auto sum_probabilities = [&](const Features& rows, size_t, const Outputs& margins) {
+    Sums sums{std::vector<double>(classes)};
+    std::vector<double> probabilities(classes);
+    for (size_t r = 0; r < rows.rows; ++r) {
+      class_probabilities(margins, r, std::nullopt, probabilities);
+      for (size_t k = 0; k < classes; ++k) sums.values[k] += rows.weights[r] * probabilities[k];
+    }
+    return sums;
+  };
+  Sums total{std::vector<double>(classes)};
+  evaluation.merge_parts(TrainingRows::kValidation, total, sum_probabilities, [](const Features&) {});
+  return total;
 }
 
-std::vector<double> mean_probabilities(Context& context, Dataset& dataset, const Model& model) {
-  std::vector<double> means = fold(context, dataset, ProbabilitySums{SentModel(model)}).values;
+std::vector<double> mean_probabilities(Executor& executor, const Model& model) {
+  std::vector<double> means = executor.aggregate(ProbabilitySums{SentModel(model)}).values;
   const double total = std::accumulate(means.begin(), means.end(), 0.0);
   for (double& mean : means) mean /= total;
   return means;
 }
 
-double choose_threshold(Context& context, Dataset& dataset, const Model& model, const ThresholdGoal& goal) {
+double choose_threshold(Executor& executor, const Model& model, const ThresholdGoal& goal) {
   using Kind = ThresholdGoal::Kind;
   if (goal.kind == Kind::kGiven) return goal.value;
   std::optional<SortedScores> ranking;
   LevelSketch sketch;
-  if (dataset.spread() == nullptr) {
-    rank_validation_rows(context, dataset, model, ranking);
+  if (executor.can_sort_rows()) {
+    rank_validation_rows(executor.context(), executor.dataset(), model, ranking);
   } else {
-    sketch = fold(context, dataset, ValidationLevels{SentModel(model)});
+    sketch = executor.aggregate(ValidationLevels{SentModel(model)});
   }
-  const ScoreWalk descend = ranking ? ranking->descent() : sketch.descent();
+  const ScoreWalk walk = ranking ? ranking->walk() : sketch.walk();
   std::array<double, 2> totals{};
-  descend([&](const ScoreLevel& level) { totals = {totals[0] + level.negative, totals[1] + level.positive}; });
+  walk([&](const ScoreLevel& level) { totals = {totals[0] + level.negative, totals[1] + level.positive}; });
 
   double best = -INFINITY;
   double best_precision = 0;
@@ -77,7 +80,7 @@ double choose_threshold(Context& context, Dataset& dataset, const Model& model, 
   std::optional<float> next;    // The one below it.
   double positive = 0;
   double called = 0;
-  descend([&](const ScoreLevel& level) {
+  walk([&](const ScoreLevel& level) {
     if (lowest && !next) next = level.score;
     positive += level.positive;
     called += level.positive + level.negative;

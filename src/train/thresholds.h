@@ -2,7 +2,7 @@
 #pragma once
 
 #include "metrics/sorted_scores.h"
-#include "train/aggregate.h"
+#include "train/executor.h"
 #include "train/sent_model.h"
 
 namespace headrace {
@@ -29,7 +29,7 @@ struct ValidationLevels {
 };
 
 /// Each class's weighted mean probability over the validation rows.
-[[nodiscard]] std::vector<double> mean_probabilities(Context& context, Dataset& dataset, const Model& model);
+[[nodiscard]] std::vector<double> mean_probabilities(Executor& executor, const Model& model);
 
 /// What a binary classifier's threshold is to achieve.
 struct ThresholdGoal {
@@ -41,7 +41,6 @@ struct ThresholdGoal {
 
 /// The probability from which rows are called positive, chosen on the validation rows. Throws if no threshold can
 /// reach the goal.
-[[nodiscard]] double choose_threshold(Context& context, Dataset& dataset, const Model& model,
-                                      const ThresholdGoal& goal);
+[[nodiscard]] double choose_threshold(Executor& executor, const Model& model, const ThresholdGoal& goal);
 
 }  // namespace headrace

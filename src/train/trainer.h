@@ -1,61 +1,50 @@
 #pragma once
 
-#include <optional>
-#include <span>
-#include <vector>
-
+#include "model/model.h"
 #include "scan/scan.h"
 #include "train/contribution.h"
-#include "train/learned.h"
-#include "train/learning_curve.h"
+#include "train/trainer_state.h"
 
 namespace headrace {
 
 class DeviceState;
-
-using StateRegions = std::vector<std::span<std::byte>>;
-
-/// What every learner is given.
-struct Problem {
-  FeatureShape shape;
-  Target target;  ///< Its shares are those of the rows as they are weighed and sampled for learning.
-  RowCounts rows;
-  std::optional<uint32_t> epochs;
-  uint64_t seed = 0;
-  const Learned* start = nullptr;  ///< An earlier model of the same shape, to go on from.
-  uint64_t earlier_rows = 0;       ///< That it has seen, if that is known.
-  bool is_update = false;          ///< A replica has this without `start`.
-  uint64_t replicas = 0;           ///< On a cluster.
-  CurveRecorder* curve = nullptr;  ///< Gets log loss, half the squared error, or squared distance.
-
-  /// For each output, the margin of the best constant.
-  [[nodiscard]] std::vector<float> prior_margins() const {
-    std::vector<float> margins(target.outputs());
-    for (size_t k = 0; k < margins.size() && !target.shares.empty(); ++k) {
-      margins[k] = static_cast<float>(std::log(target.task == Task::kBinary
-                                                   ? target.shares[1] / target.shares[0]
-                                                   : target.shares[k] * static_cast<double>(margins.size())));
-    }
-    return margins;
-  }
-};
-
-/// What a learner holds in memory, in bytes.
-struct TrainerMemory {
-  uint64_t parameters = 0;  ///< With the copy that is kept of the best, or handed over.
-  uint64_t gradients = 0;
-  uint64_t optimiser = 0;
-  uint64_t activations = 0;
-
-  [[nodiscard]] uint64_t total() const { return parameters + gradients + optimiser + activations; }
-};
+class SelfDrivenTraining;
 
 inline Error diverged() {
   return {ErrorKind::kData, "diverged", "training diverged, so no model was saved",
           "Look for extreme weights or labels, or pass a smaller --param rate."};
 }
 
-/// A learner, as a state machine that asks for passes over the training rows.
+/// The part of a trainer that lets it run on a cluster.
+///
+/// A pass is cut into rounds. In each round, a new trainer for every shard is given the driver's `replica_state`, is
+/// started, consumes its rows, and contributes. The driver's trainer absorbs the sum of that, instead of consuming.
+class Replication {
+ public:
+  virtual ~Replication() = default;
+
+  /// Returns the shares of the current pass at which replicas merge, for a pass over `rows` rows. The last share is 1.
+  [[nodiscard]] virtual std::vector<double> merge_points(uint64_t /*rows*/) const { return {1}; }
+  /// The parts of the state that a replica needs.
+  [[nodiscard]] virtual TrainerState replica_state() = 0;
+  virtual void start_replica(const Replica& /*replica*/) {}
+  /// `start` is the state that the replica was given.
+  [[nodiscard]] virtual Contribution contribution(const Replica& replica, const Parts& start) = 0;
+  virtual void absorb(const Contribution& sum, uint64_t rows) = 0;
+};
+
+/// The merge points of `count` rounds of the same length.
+inline std::vector<double> even_rounds(uint64_t count) {
+  std::vector<double> ends;
+  for (uint64_t r = 1; r <= count; ++r) ends.push_back(static_cast<double>(r) / static_cast<double>(count));
+  return ends;
+}
+
+/// Learns one model, as a state machine that asks for passes over the training rows.
+///
+/// It sees each pass as windows whose size and order follow from the data and the seed alone. It may gather several
+/// windows before it acts on them, may end a pass early, and may have state that grows, so it can as well grow trees on
+/// fresh rows as take gradient steps.
 class Trainer {
  public:
   virtual ~Trainer() = default;
@@ -63,60 +52,29 @@ class Trainer {
   /// The pass that is wanted now, or nothing once training is over.
   [[nodiscard]] virtual std::optional<Pass> pass() const = 0;
   virtual void consume(const Features& window) = 0;
+  /// Once this is false, the rest of the current pass is skipped.
+  [[nodiscard]] virtual bool wants_more_rows() const { return true; }
   virtual void finish_pass() = 0;
-  /// Whether it may ask for more than one pass.
+  /// Whether it may ask for more than one pass, and so has a use for blocks in memory.
   [[nodiscard]] virtual bool repeats() const = 0;
-  /// Once training is over. Throws if it diverged.
-  [[nodiscard]] virtual Learned learned() const = 0;
 
-  /// All the memory that training changes, the weights first. Between calls, copying it out makes a checkpoint, and
-  /// copying it into a new trainer of the same job resumes from there.
-  [[nodiscard]] virtual StateRegions state() = 0;
+  [[nodiscard]] virtual TrainerState state() = 0;
+  /// Makes the model, once training is over. Throws if it diverged.
+  [[nodiscard]] virtual std::unique_ptr<Model> model(const ModelSpec& spec) = 0;
 
-  /// Null unless the current pass is learned on a GPU. If it is, rows must be there, and `copy_to_host` must come
+  // The optional parts.
+
+  /// Null if it cannot run on a cluster.
+  [[nodiscard]] virtual Replication* replication() { return nullptr; }
+  /// Null unless the current pass is learned on a GPU. If it is, its windows are there, and `copy_to_host` must come
   /// between `consume` and any call that reads or changes the state.
   [[nodiscard]] virtual DeviceState* device_state() { return nullptr; }
+  /// Null unless it wraps a library that pulls its own rows. Such a trainer asks for no passes.
+  [[nodiscard]] virtual SelfDrivenTraining* self_driven() { return nullptr; }
+
   void copy_to_host();
-  /// `wanted`, with its rows where this takes them.
-  [[nodiscard]] Pass placed(Pass wanted) {
-    wanted.is_on_gpu = device_state() != nullptr;
-    return wanted;
-  }
-
-  // On a cluster, a pass is cut into rounds. In each, a new trainer for every shard is given `replica_state`, is
-  // started, consumes its rows, and contributes. This one absorbs the sum of that in the place of consuming.
-
-  /// The shares of the current pass, of that many rows, at which rounds end. The last is 1.
-  [[nodiscard]] virtual std::vector<double> merge_points(uint64_t /*rows*/) const { return {1}; }
-  /// The part of `state` that a replica needs.
-  [[nodiscard]] virtual StateRegions replica_state() = 0;
-  virtual void start_replica(const Replica& /*replica*/) {}
-  /// `start` is the `replica_state` that it was given.
-  [[nodiscard]] virtual Contribution contribution(const Replica& replica, std::span<const ByteView> start) = 0;
-  virtual void absorb(const Contribution& sum, uint64_t rows) = 0;
+  /// Returns `wanted` with its windows where this trainer takes them.
+  [[nodiscard]] Pass placed(Pass wanted);
 };
-
-/// `count` rounds of the same length.
-inline std::vector<double> even_rounds(uint64_t count) {
-  std::vector<double> ends;
-  for (uint64_t r = 1; r <= count; ++r) ends.push_back(static_cast<double>(r) / static_cast<double>(count));
-  return ends;
-}
-
-template <class T>
-  requires std::is_trivially_copyable_v<T>
-std::span<std::byte> region(T& value) {
-  return std::as_writable_bytes(std::span(&value, 1));
-}
-
-template <class T>
-std::span<std::byte> region(std::vector<T>& values) {
-  return std::as_writable_bytes(std::span(values));
-}
-
-template <class T>
-std::span<std::byte> region(Pages<T>& values) {
-  return std::as_writable_bytes(values.span());
-}
 
 }  // namespace headrace

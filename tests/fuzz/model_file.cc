@@ -11,7 +11,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
   file.append(body);
   file(digest_bytes(body));
   try {
-    const Model model = decode_model(file.take(), "input");
+    const ModelHandle loaded = decode_model(file.take(), "input");
+    const Model& model = *loaded;
     if (Predictor::bytes(model) > kGiB) return 0;  // The budget refuses it.
     Batch batch(model.transforms.inputs);
     for (batch.rows = 0; batch.rows < 3; ++batch.rows) {

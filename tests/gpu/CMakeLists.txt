@@ -1,4 +1,4 @@
-# `make gpu-check`: the core and the CUDA back end, with nothing but a compiler, nvcc and CMake.
+# `make gpu-check`: the core and the CUDA back end, with nothing but a compiler, nvcc, CMake and Eigen's headers.
 cmake_minimum_required(VERSION 3.18)
 project(gpu_check LANGUAGES CXX)
 
@@ -12,14 +12,18 @@ if(NOT TARGET headrace_cuda)
   message(FATAL_ERROR "The check needs an nvcc that works.")
 endif()
 
-set(patterns base runtime data compute store prep device exec learn model)
+set(patterns base runtime data kernels store prep gpu scan loss model metrics train migration learners)
 list(TRANSFORM patterns REPLACE .+ ${root}/src/\\0/*.cc)
-file(GLOB core CONFIGURE_DEPENDS ${patterns})
-add_executable(gpu_check main.cc device_checks.cc learning_checks.cc trial.cc ${core})
+file(GLOB_RECURSE core CONFIGURE_DEPENDS ${patterns})
+# These need Highway, oneDNN or XGBoost.
+list(FILTER core EXCLUDE REGEX "/kernels/(simd/|onednn)|/learners/(registry|trees/)")
+add_executable(gpu_check main.cc device_checks.cc learning_checks.cc trial.cc stand_ins/libraries.cc ${core})
 include(${root}/cmake/unity.cmake)
 compile_by_folder(gpu_check)
-target_include_directories(gpu_check PRIVATE ${root}/include ${root}/src)
-set_source_files_properties(${root}/src/compute/reference_kernels.cc PROPERTIES COMPILE_OPTIONS -O3)
+target_include_directories(gpu_check PRIVATE ${root}/include ${root}/src ${root}/tests)
+find_path(EIGEN_FOLDER Eigen/Eigenvalues HINTS ${root}/.conda/include PATH_SUFFIXES eigen3 REQUIRED)
+target_include_directories(gpu_check SYSTEM PRIVATE ${EIGEN_FOLDER})
+set_source_files_properties(${root}/src/kernels/reference_kernels.cc PROPERTIES COMPILE_OPTIONS -O3)
 find_package(Threads REQUIRED)
 target_link_libraries(gpu_check PRIVATE headrace_cuda Threads::Threads ${CMAKE_DL_LIBS})
 

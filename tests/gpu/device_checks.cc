@@ -1,6 +1,6 @@
 #include "base/random.h"
 #include "conformance.h"
-#include "gpu/self_check.h"
+#include "gpu/session/self_check.h"
 
 namespace headrace {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "base/random.h"
 #include "conformance.h"
-#include "gpu/self_check.h"
+#include "gpu/session/self_check.h"
 #include "host_device.h"
 #include "support.h"
 
@@ -52,13 +52,13 @@ TEST(StreamsDeathTest, WithoutItsWaitsAStreamFailsTheSuite) {
 
 TEST(Kernels, TheOrderOfTheirThreadsChangesNoBit) {
   const MadeTable table = varied_table(3000);
-  for (const ModelKind kind : {ModelKind::kLinear, ModelKind::kMlp, ModelKind::kKmeans}) {
-    Trial forwards(table, {.kind = kind, .crosses = needs_target(kind), .device = host_device({})});
+  for (const std::string kind : {"linear", "mlp", "kmeans"}) {
+    Trial forwards(table, {.learner = kind, .crosses = kind != "kmeans", .device = host_device({})});
     Trial backwards(table,
-                    {.kind = kind, .crosses = needs_target(kind), .device = host_device({.computes_late = true})});
+                    {.learner = kind, .crosses = kind != "kmeans", .device = host_device({.computes_late = true})});
     forwards.train();
     backwards.train();
-    EXPECT_EQ(forwards.model.digest(), backwards.model.digest());
+    EXPECT_EQ(forwards.model->digest(), backwards.model->digest());
   }
 }
 

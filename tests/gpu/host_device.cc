@@ -79,10 +79,10 @@ class HostDevice final : public Device {
 
   void launch(uint32_t count, const Kernel& kernel) override {
     if (++launches_ > options_.max_launches) throw Error(ErrorKind::kInternal, "gpu_failed", "the GPU is lost");
-    const auto run = [count, backwards = options_.computes_late](const auto& body) {
-      for (uint32_t i = 0; i < count; ++i) body(backwards ? count - 1 - i : i);
+    const auto run = [count, kernel, backwards = options_.computes_late] {
+      for (uint32_t i = 0; i < count; ++i) kernel(backwards ? count - 1 - i : i);
     };
-    add(Stream::kCompute, [=] { std::visit(run, kernel); });
+    add(Stream::kCompute, run);
   }
   void multiply(const Matrix& a, const Matrix& b, const Matrix& out) override {
     const auto fits = [](const Matrix& matrix) {

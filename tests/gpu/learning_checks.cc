@@ -13,10 +13,10 @@ std::vector<T> fetched(Gpu* gpu, const T* items, size_t count) {
 
 /// Every number of every window of a pass.
 std::vector<double> features_of(Trial& trial, const Pass& pass) {
-  const FeatureShape shape = trial.model.transforms.shape();
-  Gpu* gpu = pass.is_on_gpu ? trial.context.gpu() : nullptr;
+  const FeatureShape shape = trial.spec.transforms.shape();
+  Gpu* gpu = pass.gpu;
   std::vector<double> all;
-  Scan(trial.context, trial.dataset, trial.model.transforms, trial.labels)
+  Scan(trial.context, trial.dataset, trial.spec.transforms, trial.labels)
       .run(pass, 0, [&](const Features& rows, uint64_t) {
         const auto add = [&](const auto* column) {
           std::ranges::copy(fetched(gpu, column, rows.rows), std::back_inserter(all));
@@ -42,34 +42,39 @@ void check_features(const DeviceMaker& make) {
                                      {"grade", Pass{"", TrainingRows::kFit, std::nullopt}},
                                      {"amount", Pass{"", TrainingRows::kValidation, 2}}}) {
     Trial trial(table, {.target = target, .weight = "weight", .device = make});
-    const FeatureShape shape = trial.model.transforms.shape();
+    const FeatureShape shape = trial.spec.transforms.shape();
     require(shape.dense > 7 && shape.tables.size() > 3 && shape.sparse.size() == 2, "every kind of feature is there");
-    for (size_t k = 0; k < trial.model.target.keys.size(); ++k)
+    for (size_t k = 0; k < trial.spec.target.keys.size(); ++k)
       trial.labels.class_weights.push_back(1.0F + static_cast<float>(k));
     const std::vector<double> wanted = features_of(trial, pass);
-    const std::vector<double> found = features_of(trial, {pass.name, pass.rows, pass.shuffle_seed, true});
+    const std::vector<double> found = features_of(trial, {pass.name, pass.rows, pass.shuffle_seed, trial.gpu.get()});
     require(found.size() == wanted.size() && wanted.size() > 10'000, "both give as many features");
     for (size_t i = 0; i < found.size(); ++i) require_close(found[i], wanted[i], 2e-5, "a feature");
   }
 }
 
+void require_all_close(const std::vector<float>& found, const std::vector<float>& wanted, double tolerance,
+                       const char* what) {
+  require(found.size() == wanted.size() && !wanted.empty(), "both models have the same size");
+  for (size_t i = 0; i < found.size(); ++i) require_close(found[i], wanted[i], tolerance, what);
+}
+
 Digest digest_after_training(Trial& trial) {
   trial.train();
-  return trial.model.digest();
+  return trial.model->digest();
 }
 
 /// Several windows, so that both stages are used again.
 void check_streaming(const DeviceMaker& make) {
   const MadeTable table = varied_table(540'000);
-  TrialOptions options{.kind = ModelKind::kPca, .device = make, .caches_blocks = false};
-  Trial cpu(table, {.kind = ModelKind::kPca});
+  TrialOptions options{.learner = "pca", .device = make, .caches_blocks = false};
+  Trial cpu(table, {.learner = "pca"});
   Trial streaming(table, options);
   cpu.train();
   const Digest digest = digest_after_training(streaming);
-  for (size_t i = 0; i < cpu.model.learned.weights.size(); ++i)
-    require_close(streaming.model.learned.weights[i], cpu.model.learned.weights[i], 1e-3, "a component's weight");
-  const uint64_t pass_bytes = streaming.context.gpu()->report().sent_bytes;
-  Gpu& gpu = *streaming.context.gpu();
+  require_all_close(streaming.parameters("components"), cpu.parameters("components"), 1e-3, "a component's weight");
+  const uint64_t pass_bytes = streaming.gpu->report().sent_bytes;
+  Gpu& gpu = *streaming.gpu;
   const uint64_t work_bytes = gpu.report().peak_used_bytes;
   std::ignore = gpu.tier().take_report();
 
@@ -86,7 +91,7 @@ void check_streaming(const DeviceMaker& make) {
   Trial squeezed(table, options);
   for (int run = 0; run < 2; ++run)
     require(digest_after_training(squeezed) == digest, "a tier that gives way gives the same model");
-  const TierReport partial = squeezed.context.gpu()->tier().report();
+  const TierReport partial = squeezed.gpu->tier().report();
   require(partial.hits > 0 && partial.misses > filled.misses, "it has kept some of the blocks");
 }
 
@@ -101,7 +106,7 @@ ConformanceCheck agrees(std::string name, const TrialOptions& options, size_t ro
             there.device = make;
             Trial gpu(table, there);
             const Digest digest = digest_after_training(gpu);
-            require(gpu.context.gpu()->report().sent_bytes > rows, "the device did the work");
+            require(gpu.gpu->report().sent_bytes > rows, "the device did the work");
             require_close(gpu.score(), cpu.score(), tolerance * cpu.score(), "the score");
             require(gpu.score() < most_score, "it has learned: " + format_number(gpu.score()));
             there.caches_blocks = false;
@@ -116,27 +121,26 @@ ConformanceCheck agrees(std::string name, const TrialOptions& options, size_t ro
 void check_network_steps(const DeviceMaker& make) {
   const MadeTable table = varied_table(300);
   for (const auto& [target, batch] : {std::pair("flag", 1), {"flag", 70}, {"grade", 70}, {"amount", 70}}) {
-    TrialOptions options{.kind = ModelKind::kMlp,
+    TrialOptions options{.learner = "mlp",
                          .target = target,
                          .weight = "weight",
                          .crosses = batch == 1,
                          .dropped = batch == 1 ? "" : "words"};
-    options.mlp.batch = batch;
+    options.params["batch"] = std::to_string(batch);
     Trial cpu(table, options);
     options.device = make;
     Trial gpu(table, options);
     cpu.train();
     gpu.train();
-    for (size_t i = 0; i < cpu.model.learned.weights.size(); ++i)
-      require_close(gpu.model.learned.weights[i], cpu.model.learned.weights[i], 1e-4, "a weight");
+    require_all_close(gpu.parameters("weights"), cpu.parameters("weights"), 1e-4, "a weight");
   }
 }
 
 /// Weights of a thousand overflow fp16 at the first scale, so without the scaler every weight would be NaN.
 void check_loss_scaling(const DeviceMaker& make) {
   const MadeTable table = varied_table(6000);
-  TrialOptions options{.kind = ModelKind::kMlp, .epochs = 2, .device = make};
-  options.mlp.precision = options.mlp.gpu_precision = Precision::kFp16;
+  TrialOptions options{.learner = "mlp", .epochs = 2, .device = make};
+  options.params["precision"] = options.gpu_precision = "fp16";
   Trial trial(table, options);
   trial.labels.class_weights = {0.001F, 1};
   trial.train();
@@ -149,9 +153,9 @@ void check_loss_scaling(const DeviceMaker& make) {
           "it learns after skipping steps: " + format_number(trial.score()));
 }
 
-TrialOptions network(const char* target, Precision precision, std::optional<uint32_t> epochs) {
-  TrialOptions options{.kind = ModelKind::kMlp, .target = target, .epochs = epochs, .crosses = true};
-  options.mlp.gpu_precision = precision;
+TrialOptions network(const char* target, const char* precision, std::optional<uint32_t> epochs) {
+  TrialOptions options{.learner = "mlp", .target = target, .epochs = epochs, .crosses = true};
+  options.gpu_precision = precision;
   return options;
 }
 
@@ -161,19 +165,20 @@ std::vector<ConformanceCheck> learning_checks() {
   return {{"features", check_features},
           {"streaming", check_streaming},
           agrees("linear", {.weight = "weight", .epochs = 2, .crosses = true}, 15'000, 0.005, 0.4),
-          agrees("linear_classes_penalised", {.target = "grade", .linear = {.l1 = 1e-4, .l2 = 1e-3}}, 9000, 0.005, 0.7),
-          agrees("linear_finish", {.target = "amount", .epochs = {}, .hashed_slots = 512, .linear = {.l2 = 1e-2}}, 1500,
-                 0.002, 10),
+          agrees("linear_classes_penalised", {.params = {{"l1", "1e-4"}, {"l2", "1e-3"}}, .target = "grade"}, 9000,
+                 0.005, 0.7),
+          agrees("linear_finish", {.params = {{"l2", "1e-2"}}, .target = "amount", .epochs = {}, .hashed_slots = 512},
+                 1500, 0.002, 10),
           agrees("linear_finish_classes",
-                 {.target = "grade", .epochs = {}, .hashed_slots = 512, .linear = {.l2 = 1e-2}}, 900, 0.002, 0.9),
+                 {.params = {{"l2", "1e-2"}}, .target = "grade", .epochs = {}, .hashed_slots = 512}, 900, 0.002, 0.9),
           agrees("linear_stopping_early", {.epochs = {}, .hashed_slots = 1U << 19}, 9000, 0.005, 0.45),
           {"network_steps", check_network_steps},
-          agrees("network", network("flag", Precision::kFp32, {}), 1500, 0.03, 0.6),
-          agrees("network_bf16", network("grade", Precision::kBf16, 1), 9000, 0.02, 0.7),
-          agrees("network_fp16", network("amount", Precision::kFp16, 1), 9000, 0.02, 10),
+          agrees("network", network("flag", "fp32", {}), 1500, 0.03, 0.6),
+          agrees("network_bf16", network("grade", "bf16", 1), 9000, 0.02, 0.7),
+          agrees("network_fp16", network("amount", "fp16", 1), 9000, 0.02, 10),
           {"loss_scaling", check_loss_scaling},
-          agrees("kmeans", {.kind = ModelKind::kKmeans, .weight = "weight", .epochs = 4}, 48'000, 1e-4, 1e9),
-          agrees("pca", {.kind = ModelKind::kPca, .weight = "weight"}, 15'000, 1e-5, 1)};
+          agrees("kmeans", {.learner = "kmeans", .weight = "weight", .epochs = 4}, 48'000, 1e-4, 1e9),
+          agrees("pca", {.learner = "pca", .weight = "weight"}, 15'000, 1e-5, 1)};
 }
 
 }  // namespace headrace

@@ -45,7 +45,7 @@ void measure(const char* name, const Table& table, TrialOptions options, double 
   options.device = open_device;
   options.caches_blocks = false;
   Trial trial(table, options);
-  Gpu& gpu = *trial.context.gpu();
+  Gpu& gpu = *trial.gpu;
   trial.train();  // CUDA loads a kernel when it is first used.
   const auto bytes = static_cast<double>(gpu.report().sent_bytes);
   const double streamed = trial.train();
@@ -71,16 +71,16 @@ bool measure_learners(size_t rows) {
       "%-9s %8s %9s %9s %8s %8s %10s %10s\n",
       rows, link / 1e9, "learner", "CPU", "streamed", "resident", "overlap", "of link", "CPU score", "GPU score");
   const MadeTable table = click_table(rows);
-  TrialOptions options{.hashed_slots = 1U << 20, .mlp = {}, .threads = machine_cores(), .gpu_memory = 8 * kGiB};
+  TrialOptions options{.hashed_slots = 1U << 20, .is_small = false, .threads = machine_cores(), .gpu_memory = 8 * kGiB};
   bool all_pass = true;
-  for (const auto& [name, kind, precision] : {std::tuple("linear", ModelKind::kLinear, Precision::kFp32),
-                                              {"mlp fp32", ModelKind::kMlp, Precision::kFp32},
-                                              {"mlp bf16", ModelKind::kMlp, Precision::kBf16},
-                                              {"mlp fp16", ModelKind::kMlp, Precision::kFp16},
-                                              {"kmeans", ModelKind::kKmeans, Precision::kFp32},
-                                              {"pca", ModelKind::kPca, Precision::kFp32}}) {
-    options.kind = kind;
-    options.mlp.gpu_precision = precision;
+  for (const auto& [name, kind, precision] : {std::tuple("linear", "linear", "fp32"),
+                                              {"mlp fp32", "mlp", "fp32"},
+                                              {"mlp bf16", "mlp", "bf16"},
+                                              {"mlp fp16", "mlp", "fp16"},
+                                              {"kmeans", "kmeans", "fp32"},
+                                              {"pca", "pca", "fp32"}}) {
+    options.learner = kind;
+    options.gpu_precision = precision;
     all_pass &= passes(name, [&, label = name] { measure(label, table, options, link, 0.01); });
   }
   return all_pass;

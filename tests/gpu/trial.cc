@@ -1,9 +1,8 @@
 #include "trial.h"
 
 #include "base/random.h"
-#include "learners/kmeans/kmeans_trainer.h"
-#include "learners/pca/pca_trainer.h"
 #include "prep/fit_transforms.h"
+#include "train/fit.h"
 #include "train/score_rows.h"
 #include "train/standardise.h"
 
@@ -12,20 +11,6 @@ namespace {
 
 constexpr size_t kCounts = 13;
 constexpr size_t kCategories = 26;
-
-class ReferenceMultiplier final : public Multiplier {
- public:
-  void multiply(const MatrixView& a, const MatrixView& b, float* out, bool adds) override {
-    rows_.resize(b.rows * b.columns);
-    for (size_t i = 0; i < rows_.size(); ++i)
-      rows_[i] = b.data[i / b.columns * b.row_step + i % b.columns * b.column_step];
-    if (!adds) std::fill_n(out, a.rows * b.columns, 0.0F);
-    reference_kernels().multiply(a, MatrixView::of(rows_.data(), b.rows, b.columns), out, b.columns);
-  }
-
- private:
-  std::vector<float> rows_;
-};
 
 void make_varied_row(uint64_t bits, Batch& batch) {
   Random random(bits);
@@ -111,9 +96,12 @@ Trial::Trial(const Table& table, const TrialOptions& given)
       context(
           {.memory = 8 * kGiB, .threads = given.threads, .scratch_folders = {std::filesystem::temp_directory_path()}}),
       store(context, {}, {}),
-      dataset(context, store, table,
-              {.target = needs_target(given.kind) ? given.target : "", .weight = given.weight, .test_share = 0.2}) {
-  TransformOptions wanted{.hashed_slots = options.hashed_slots};
+      executor(context, files, no_gpu,
+               std::make_unique<Dataset>(context, store, table,
+                                         SplitRule{.target = learner.model.needs_target() ? given.target : "",
+                                                   .weight = given.weight,
+                                                   .test_share = 0.2})) {
+  TransformOptions wanted{.hashed_slots = options.hashed_slots, .style = learner.model.features};
   const Schema& schema = table.schema();
   for (size_t c = 0; c < schema.size(); ++c) {
     const std::string& name = schema[c].name;
@@ -121,42 +109,52 @@ Trial::Trial(const Table& table, const TrialOptions& given)
       wanted.candidates.push_back(c);
   }
   if (options.crosses) wanted.crosses = {{"kind", "tags"}, {"x", "kind"}};
-  if (needs_target(options.kind)) {
+  if (learner.model.needs_target()) {
     const Task task = options.target == "flag"    ? Task::kBinary
                       : options.target == "grade" ? Task::kMulticlass
                                                   : Task::kRegression;
-    model.target = fit_target({table, *find_column(schema, options.target), dataset.summary()}, dataset.totals().label,
-                              {.task = task});
+    spec.target = fit_target({table, *find_column(schema, options.target), dataset.summary()}, dataset.totals().label,
+                             {.task = task});
+    spec.loss = default_loss(task);
   } else {
-    model.target.task = options.kind == ModelKind::kPca ? Task::kProjection : Task::kClustering;
-    wanted.style = FeatureStyle::kNumbers;
+    spec.target.task = learner.model.unsupervised_task.value();
   }
   TableReport report;
-  model.transforms = fit_transforms(context, table, dataset.summary().training, wanted, report);
+  spec.transforms = fit_transforms(context, table, dataset.summary().training, wanted, report);
   dataset.expect_passes();
-  if (!needs_target(options.kind)) standardise_exactly(context, dataset, model.transforms);
-  labels = {&model.target, options.weight, dataset.weight_unit()};
+  if (!learner.model.needs_target()) standardise_exactly(executor, spec.transforms);
+  labels = {&spec.target, options.weight, dataset.weight_unit()};
   if (!options.device) return;
-  const auto gpu = std::make_shared<Gpu>(options.device(), options.gpu_memory, context.budget());
+  gpu = std::make_unique<Gpu>(options.device(), options.gpu_memory, context.budget());
   gpu->tier().admits = options.caches_blocks;
-  context.use(gpu, *gpu);
 }
 
-std::unique_ptr<Trainer> Trial::make_trainer() {
-  const Problem problem{model.transforms.shape(), model.target, dataset.totals().rows, options.epochs};
-  MlpOptions mlp = options.mlp;
-  mlp.multipliers = [] { return std::make_unique<ReferenceMultiplier>(); };
-  switch (options.kind) {
-    case ModelKind::kMlp: return make_mlp_trainer(context, problem, mlp);
-    case ModelKind::kKmeans: return make_kmeans_trainer(context, problem, 6);
-    case ModelKind::kPca: return make_pca_trainer(context, problem, {2, options.is_randomised});
-    default: return make_linear_trainer(context, problem, options.linear);
-  }
+TrainSpec Trial::train_spec() const {
+  static const std::map<std::string, ParamValues> kSmallModels{
+      {"mlp", {{"embedding", "4"}, {"hidden", "12,9"}, {"batch", "100"}, {"precision", "fp32"}}},
+      {"kmeans", {{"k", "6"}}},
+      {"pca", {{"components", "2"}}}};
+  ParamValues values = options.params;
+  if (const auto small = kSmallModels.find(options.learner); small != kSmallModels.end() && options.is_small)
+    values.insert(small->second.begin(), small->second.end());
+  TrainSpec result = plain_train_spec(learner, spec, dataset, {.epochs = options.epochs});
+  result.labels = labels;
+  result.problem.params = Params(learner.name(), learner.params, values);
+  learner.settle_params(spec.transforms, result.problem);
+  result.problem.params.set("gpu_precision", options.gpu_precision);
+  return result;
+}
+
+std::vector<float> Trial::parameters(const std::string& part) const {
+  Parts parts;
+  model->save(parts);
+  return parts.array<float>(part);
 }
 
 double Trial::train() {
-  Scan scan(context, dataset, model.transforms, labels);
-  const std::unique_ptr<Trainer> trainer = make_trainer();
+  Scan scan(context, dataset, spec.transforms, labels);
+  const TrainSpec wanted = train_spec();
+  const std::unique_ptr<Trainer> trainer = learner.make_trainer({context, gpu.get()}, wanted);
   const Stopwatch watch;
   rows_seen = 0;
   while (const std::optional<Pass> pass = trainer->pass()) {
@@ -169,13 +167,13 @@ double Trial::train() {
     trainer->finish_pass();
   }
   const double seconds = watch.seconds();
-  model.learned = trainer->learned();
+  model = trainer->model(spec);
   return seconds;
 }
 
 double Trial::score() {
-  const ScoredRows scored = score_rows(context, dataset, model, {});
-  return needs_target(options.kind) ? scored.mean_loss : scored.scores.metrics.at(0).second;
+  const ScoredRows scored = score_rows(executor, *model, {});
+  return learner.model.needs_target() ? scored.mean_loss : scored.scores.metrics.at(0).second;
 }
 
 }  // namespace headrace

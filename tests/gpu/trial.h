@@ -1,14 +1,13 @@
-// Trains on generated blocks, on the CPU's reference kernels or on a device.
+// Trains on generated blocks, on the CPU or on a device.
 #pragma once
 
 #include <functional>
 
 #include "gpu/gpu.h"
-#include "learners/linear/linear_trainer.h"
-#include "learners/mlp/mlp_trainer.h"
 #include "made_table.h"
 #include "model/model.h"
 #include "scan/scan.h"
+#include "train/local_executor.h"
 
 namespace headrace {
 
@@ -20,16 +19,16 @@ using DeviceMaker = std::function<std::unique_ptr<Device>()>;
 [[nodiscard]] MadeTable click_table(size_t rows);
 
 struct TrialOptions {
-  ModelKind kind = ModelKind::kLinear;
+  std::string learner = "linear";
+  ParamValues params;  ///< They replace those of a small model.
   std::string target = "flag";
   std::string weight;
   std::optional<uint32_t> epochs = 1;
   bool crosses = false;
   std::string dropped;
   uint64_t hashed_slots = 8192;
-  LinearOptions linear;
-  MlpOptions mlp{.sizes = {4, 12, 9}, .batch = 100, .gpu_precision = Precision::kFp32};
-  bool is_randomised = false;  ///< For PCA.
+  std::string gpu_precision = "fp32";
+  bool is_small = true;  ///< Otherwise the learner has its default sizes.
   unsigned threads = 2;
 
   DeviceMaker device;  ///< Empty for the CPU.
@@ -47,16 +46,27 @@ class Trial {
   /// On the test rows: the mean loss or inertia, or the first component's share of the variance.
   [[nodiscard]] double score();
 
+  /// The weights or components of the last model.
+  [[nodiscard]] std::vector<float> parameters(const std::string& part) const;
+
   const TrialOptions options;
+  const Learner& learner = *find_learner(options.learner);
+  const RunOptions run_options;
   Context context;
   Store store;
-  Dataset dataset;
-  Model model;
+
+  std::unique_ptr<Gpu> gpu;
+  GpuSession no_gpu{context, run_options};
+  FileStore files{context, store};
+  LocalExecutor executor;
+  Dataset& dataset = executor.dataset();
+  ModelSpec spec;
+  std::unique_ptr<Model> model;
   LabelBinding labels;
   uint64_t rows_seen = 0;  ///< By the last trainer.
 
  private:
-  [[nodiscard]] std::unique_ptr<Trainer> make_trainer();
+  [[nodiscard]] TrainSpec train_spec() const;
 };
 
 }  // namespace headrace

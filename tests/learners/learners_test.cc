@@ -28,7 +28,7 @@ TEST_P(Network, GradientsMatchFiniteDifferences) {
   constexpr size_t kTileRows = 8;
   const auto [task, outputs] = GetParam();
   const FeatureShape shape{.dense = 3, .tables = {4, 6}, .sparse = {300, 5}};
-  const MlpLayout layout(shape, outputs, std::array<uint32_t, 3>{2, 7, 4});
+  const MlpLayout layout(shape, outputs, {.embedding = 2, .hidden = {7, 4}});
   Random random(outputs);
   const auto number = [&] { return static_cast<float>(2 * random.unit() - 1); };
   const FeatureBuffer buffer(shape, kRows, 2 * kRows);
@@ -46,7 +46,7 @@ TEST_P(Network, GradientsMatchFiniteDifferences) {
   std::vector<float> weights(layout.size());
   std::ranges::generate(weights, number);
 
-  MlpTile tile(vector_kernels(), layout, task, kTileRows, std::make_unique<ReferenceMultiplier>());
+  MlpTile tile(layout, *default_loss(task), kTileRows, std::make_unique<ReferenceMultiplier>());
   const size_t embedded = layout.tables().size() * layout.embedding();
   std::vector<float> gradients(layout.size());
   std::vector<float> row_gradients(kTileRows * embedded);
@@ -77,7 +77,7 @@ INSTANTIATE_TEST_SUITE_P(EachTask, Network,
                          testing::Values(std::pair(Task::kBinary, 1), std::pair(Task::kMulticlass, 3),
                                          std::pair(Task::kRegression, 1)));
 
-TEST(Eigen, VectorsAreOrthonormalAndSatisfyTheirEquation) {
+TEST(Eigenpairs, VectorsAreOrthonormalAndSatisfyTheirEquation) {
   Random random(0);
   for (const auto& [size, rank] : {std::pair<size_t, size_t>(1, 1), {2, 2}, {30, 30}, {30, 4}, {6, 0}}) {
     std::vector<double> matrix(size * size);
@@ -86,7 +86,7 @@ TEST(Eigen, VectorsAreOrthonormalAndSatisfyTheirEquation) {
       std::ranges::generate(factor, [&] { return random.unit() - 0.5; });
       for (size_t i = 0; i < matrix.size(); ++i) matrix[i] += factor[i / size] * factor[i % size];
     }
-    const Eigen eigen = symmetric_eigen(matrix, size, [] {});
+    const Eigenpairs eigen = symmetric_eigen(matrix, size);
     EXPECT_TRUE(std::ranges::is_sorted(eigen.values, std::greater()));
     for (size_t k = 0; k < size; ++k) {
       const double* vector = &eigen.vectors[k * size];

@@ -122,7 +122,7 @@ TEST_F(RankingTest, AucIsExactWhetherOrNotItSpills) {
         wins += weights[1].at(p) * weights[0].at(n) * (p > n ? 1 : p == n ? 0.5 : 0);
       }
     }
-    EXPECT_NEAR(areas_of(ranking.descent())[0].roc, wins / pairs, 1e-12);
+    EXPECT_NEAR(areas_of(ranking.walk())[0].roc, wins / pairs, 1e-12);
   }
 }
 

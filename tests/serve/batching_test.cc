@@ -1,6 +1,7 @@
 #include <latch>
 
 #include "base/random.h"
+#include "learners/linear/linear_model.h"
 #include "serve/batching/batcher.h"
 #include "serve/batching/packed_rows.h"
 #include "serve/batching/response_cache.h"
@@ -15,13 +16,13 @@ std::optional<Reservation> ample_memory(uint64_t /*bytes*/) { return Reservation
 
 /// It predicts `slope` times x, plus the sum of the values in a list.
 std::shared_ptr<ModelQueue> line(float slope) {
-  Model model;
+  ModelSpec model{.loss = default_loss(Task::kRegression)};
   model.target.task = Task::kRegression;
   model.transforms.inputs = {{"list", ColumnType::kList}, {"x", ColumnType::kFloat}};
   model.transforms.numbers = {{.input = 1, .scale = {.low = -1, .high = 1}}};
   model.transforms.sparse = {{.input = 0, .slots = 1}};
-  model.learned.weights = {0, slope, 1};
-  return std::make_shared<ModelQueue>(vector_kernels(), model, false, std::make_shared<Statistics>());
+  const auto line = std::make_shared<LinearModel>(model, std::vector<float>{0, slope, 1}, std::vector<uint8_t>());
+  return std::make_shared<ModelQueue>(vector_kernels(), line, false, std::make_shared<Statistics>());
 }
 
 /// Row r has x = (first + r) / 1024, and r % 3 quarters in its list.

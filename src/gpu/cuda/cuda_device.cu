@@ -1,11 +1,14 @@
-// The Device on CUDA. The kernels themselves are in device/, where they also compile for the host.
+// The Device on CUDA. The kernels themselves are in the gpu_kernels.h files, where they also compile for the host.
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include <cub/device/device_for.cuh>
 #include <cub/device/device_reduce.cuh>
+#include <map>
+#include <typeindex>
 
+#include "all_kernels.h"
 #include "gpu/device.h"
 #include "headrace/error.h"
 
@@ -43,6 +46,19 @@ cudaDataType_t type_of(const Matrix& matrix) {
   return matrix.precision == Precision::kFp32   ? CUDA_R_32F
          : matrix.precision == Precision::kBf16 ? CUDA_R_16BF
                                                 : CUDA_R_16F;
+}
+
+using Launcher = cudaError_t (*)(uint32_t count, const Kernel& kernel, cudaStream_t stream);
+
+/// The launcher of each type of kernel.
+std::map<std::type_index, Launcher>& launchers() {
+  static std::map<std::type_index, Launcher> by_type;
+  return by_type;
+}
+
+template <class Body>
+cudaError_t launch_as(uint32_t count, const Kernel& kernel, cudaStream_t stream) {
+  return cub::DeviceFor::Bulk(count, *kernel.target<Body>(), stream);
 }
 
 struct Widen {
@@ -137,7 +153,10 @@ class CudaDevice final : public Device {
   }
 
   void launch(uint32_t count, const Kernel& kernel) override {
-    std::visit([&](const auto& body) { check(cub::DeviceFor::Bulk(count, body, stream(Stream::kCompute))); }, kernel);
+    const auto found = launchers().find(kernel.target_type());
+    if (found == launchers().end())
+      fail("its library lacks a kernel, so it belongs to another build of headrace", false);
+    check(found->second(count, kernel, stream(Stream::kCompute)));
   }
 
   // cuBLAS reads column after column, so it sees each matrix transposed, and is given b before a.
@@ -186,6 +205,12 @@ class CudaDevice final : public Device {
 };
 
 }  // namespace
+template <class Body>
+bool register_cuda_kernel() {
+  launchers()[typeid(Body)] = launch_as<Body>;
+  return true;
+}
+
 }  // namespace headrace
 
 headrace::Device* headrace_open_device() {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "io/locate/discovery.h"
 #include "sql/parsed_query.h"
+#include "cluster/shards.h"
 
 namespace headrace {
 namespace {
@@ -66,9 +67,9 @@ void check_visible(Workers& workers, const std::vector<SourceNote>& notes) {
 }
 
 /// Has the workers probe the files or, with a query, make and probe its results.
-void probe(Context& context, ClusterInput& input) {
+void probe(Job& job, ClusterInput& input) {
   TableDescription& table = input.table;
-  const std::vector<std::string> workers = probing_workers(*context.workers(), table.sources.size());
+  const std::vector<std::string> workers = probing_workers(job.workers.value(), table.sources.size());
   std::map<std::string, std::vector<uint64_t>> by_worker;
   for (size_t f = 0; f < workers.size(); ++f) by_worker[workers[f]].push_back(f);
   std::multimap<size_t, std::pair<std::string, std::vector<uint64_t>>> groups;  // Each worker's first comes first.
@@ -105,8 +106,8 @@ void probe(Context& context, ClusterInput& input) {
     input.bad_rows += found.bad_rows;
     input.bad_row_count += found.bad_row_count;
   };
-  context.begin(table.query ? "querying" : "probing", 1);
-  context.workers()->run(round, 1);
+  job.context.begin(table.query ? "querying" : "probing", 1);
+  job.workers.value().run(round, 1);
   if (!table.query) return;
   input.query = {.rows = total.rows,
                  .caching = QueryReport::Caching::kPerFile,
@@ -159,7 +160,7 @@ std::vector<Source> plan_query(Job& job, sql::Database& database, const InputReq
                   formatted("only a query's largest table can be a Dask DataFrame, and that is not {}", quote(name)),
                   "Join them with Dask's merge, or write the smaller to a shared path.");
     }
-    check_visible(*job.context.workers(), notes_of(sources));
+    check_visible(job.workers.value(), notes_of(sources));
     std::ranges::transform(query.tables[name], std::back_inserter(plan.other_tables[name]), shared_location);
   }
   return tables[plan.main_table];
@@ -169,7 +170,7 @@ std::vector<Source> plan_query(Job& job, sql::Database& database, const InputReq
 /// and files without rows are dropped.
 void settle_files(Job& job, std::vector<SourceNote>& notes, ReadOptions& read) {
   ClusterInput files{{.sources = notes, .read = read, .use = TableUse::kQueried}};
-  probe(job.context, files);
+  probe(job, files);
   const FileTable table(job.context, files.table.stand_ins(), files.table.probes, read,
                         {.shares_types = true, .typing = ColumnRequest::Typing::kStored}, TableUse::kQueried);
   for (size_t f = 0; f < table.files().size(); ++f) {
@@ -223,9 +224,9 @@ ClusterInput open_on_cluster(Job& job, sql::Database& database, sql::Conditions&
   }
   if (!table.where.empty() && table.use == TableUse::kStreamed) table.use = TableUse::kQueried;
   table.sources = notes_of(sources);
-  check_visible(*job.context.workers(), table.sources);
+  check_visible(job.workers.value(), table.sources);
   if (table.query) settle_files(job, table.sources, table.query->read);
-  probe(job.context, input);
+  probe(job, input);
   if (table.query) {
     table.read.types = request.read.types;
     table.columns.shares_types = true;

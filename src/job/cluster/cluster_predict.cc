@@ -66,9 +66,14 @@ std::vector<ReadTask> reads_of(const Table& table, const ShardTask& task) {
 
 }  // namespace
 
-ClusterPrediction::ClusterPrediction(Context& context, const FileTable& table, Dataset* split, const Model& model,
+ClusterPrediction::ClusterPrediction(Job& job, const FileTable& table, Executor* split, const Model& model,
                                      const PredictOptions& options)
-    : context_(context), table_(table), split_(split), model_(model), options_(options) {}
+    : context_(job.context),
+      workers_(job.workers.value()),
+      table_(table),
+      split_(dynamic_cast<ClusterExecutor*>(split)),
+      model_(model),
+      options_(options) {}
 
 bool ClusterPrediction::is_folder(const std::string& output) {
   std::error_code ignored;
@@ -82,20 +87,20 @@ arrow::FieldVector ClusterPrediction::kept_fields(bool guesses) const {
   arrow::FieldVector fields;
   const auto take = [&](ByteView bytes) { fields = decode(bytes)->schema()->fields(); };
   const ShardTask first{.units = {{0, Unit::kWholeFile}}};
-  context_.workers()->run({kKeptFieldsWork,
-                           Round::Order::kEach,
-                           table_.description(),
-                           serialise(options_.keep),
-                           {first.on(table_, probing_workers(*context_.workers(), 1)[0])},
-                           take});
+  workers_.run({kKeptFieldsWork,
+                Round::Order::kEach,
+                table_.description(),
+                serialise(options_.keep),
+                {first.on(table_, probing_workers(workers_, 1)[0])},
+                take});
   return fields;
 }
 
 std::vector<std::pair<std::string, ShardTask>> ClusterPrediction::tasks() const {
-  if (split_ != nullptr) return split_->spread()->by_unit();
+  if (split_ != nullptr) return split_->shards().by_unit();
   std::vector<std::pair<std::string, ShardTask>> tasks;
   if (table_.files().empty()) return tasks;
-  const std::vector<std::string> makers = probing_workers(*context_.workers(), table_.files().size());
+  const std::vector<std::string> makers = probing_workers(workers_, table_.files().size());
   uint64_t cells = kCellsPerTask;
   for (const Unit& unit : units_of(table_)) {
     const TableFile& file = table_.files()[unit.file];
@@ -132,7 +137,7 @@ uint64_t ClusterPrediction::run(bool is_typed, const std::function<std::string(s
       take(check(batch->CopyTo(arrow::default_cpu_memory_manager()))->columns());
   };
   context_.begin("predicting", 1);
-  context_.workers()->run(round, 1);
+  workers_.run(round, 1);
   return rows;
 }
 

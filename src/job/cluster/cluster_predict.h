@@ -1,6 +1,7 @@
 // Predictions on a cluster. For a folder, the workers write them. Otherwise they pass through the driver, in order.
 #pragma once
 
+#include "cluster/cluster_executor.h"
 #include "job/cluster/worker_table.h"
 #include "job/row_output.h"
 #include "train/sent_model.h"
@@ -14,7 +15,7 @@ inline constexpr const char* kKeptFieldsWork = "fields";
 class ClusterPrediction {
  public:
   /// `split` is the table's, if only one side of it is wanted. Otherwise it is null.
-  ClusterPrediction(Context& context, const FileTable& table, Dataset* split, const Model& model,
+  ClusterPrediction(Job& job, const FileTable& table, Executor* split, const Model& model,
                     const PredictOptions& options);
 
   /// Whether an output on a cluster is a folder of Parquet files.
@@ -34,8 +35,9 @@ class ClusterPrediction {
                BadRowsFile& bad_rows);
 
   Context& context_;
+  Workers& workers_;
   const FileTable& table_;
-  Dataset* split_;
+  ClusterExecutor* split_;
   const Model& model_;
   const PredictOptions& options_;
 };

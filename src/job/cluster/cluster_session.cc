@@ -1,17 +1,15 @@
 #include "job/cluster/cluster_session.h"
 
 #include "advise/verdict/evidence.h"
-#include "cluster/replicas.h"
+#include "cluster/replica_round.h"
 #include "gpu/gpu.h"
-#include "gpu/gpu_choice.h"
 #include "job/cluster/cluster_predict.h"
 #include "job/training/key_order.h"
-#include "kernels/onednn.h"
-#include "learners/trees/team.h"
 #include "runtime/os/machine.h"
-#include "train/lesson.h"
 #include "train/score_aggregate.h"
+#include "train/self_driven.h"
 #include "train/standardise.h"
+#include "train/thresholds.h"
 
 namespace headrace {
 namespace {
@@ -19,26 +17,27 @@ namespace {
 template <class State>
 Bytes merge_as(ByteView first, ByteView second) {
   auto state = deserialise<State>(first);
-  state.merge(deserialise<State>(second));
+  auto next = deserialise<State>(second);
+  state.merge(next);
   return serialise(state);
 }
 
-struct FoldWork {
+struct AggregateWork {
   Bytes (*run)(Context&, Dataset&, ByteView question);
   Bytes (*merge)(ByteView, ByteView);
 };
 
-template <Aggregate... Folds>
-std::map<std::string, FoldWork> works_of() {
-  return {{Folds::kName,
+template <Aggregate... Aggregates>
+std::map<std::string, AggregateWork> works_of() {
+  return {{Aggregates::kName,
            {[](Context& context, Dataset& dataset, ByteView question) {
-              return serialise(deserialise<Folds>(question).run(context, dataset));
+              return serialise(deserialise<Aggregates>(question).run(context, dataset));
             },
-            merge_as<typename Folds::State>}}...};
+            merge_as<typename Aggregates::State>}}...};
 }
 
 /// Every Aggregate.
-const FoldWork& fold_work(const std::string& name) {
+const AggregateWork& aggregate_work(const std::string& name) {
   static const auto kWorks = works_of<KeyCounts, NumberSums, ScoreAggregate, ProbabilitySums, ValidationLevels>();
   return kWorks.at(name);
 }
@@ -74,7 +73,7 @@ class ClusterSession::State {
                     .budget_bytes = job_.memory,
                     .peak_bytes = job_.context.peak_bytes(),
                     .kinds = kinds_of_work(job_.context.profiler().stages(job_.context.seconds()))};
-    if (Gpu* gpu = job_.context.gpu()) note.tiers["gpu"] = gpu->tier().take_report();
+    if (Gpu* gpu = job_.gpu_session.gpu()) note.tiers["gpu"] = gpu->tier().take_report();
     const std::vector<Warning> warnings = job_.context.warnings();
     for (; warnings_sent_ < warnings.size(); ++warnings_sent_)
       note.warnings.emplace_back(warnings[warnings_sent_].code, warnings[warnings_sent_].message);
@@ -103,32 +102,29 @@ class ClusterSession::State {
       return answer_for_predict(context, task.work, task.shared, shard, table,
                                 shard.partitions.empty() ? nullptr : &make_ready());
     }
-    if (task.work == TeamOrders::kName) {
-      const auto orders = deserialise<TeamOrders>(task.shared);
-      const TeamMember member(orders, shard.shard);  // First, so that the others learn of any failure here.
-      const std::unique_ptr<Lesson> lesson = Lesson::decode(orders.lesson);
-      const TreeJob trees{
-          make_ready(),    lesson->transforms,       lesson->labels,
-          lesson->problem, orders.spares_validation, [&]() -> WorkFolder& { return job_.files.work_folder(); }};
-      return member.boost(context, trees, std::get<TreeOptions>(lesson->options), task.post);
+    if (task.work == TeamRound::kName) {
+      const auto round = deserialise<TeamRound>(task.shared);
+      const ReceivedSpec spec(round.spec);
+      const std::unique_ptr<Trainer> trainer = spec.make_trainer(workspace_for(*spec.learner));
+      return trainer->self_driven()->work_in_team(round.orders, shard.shard, make_ready, task.post);
     }
     Dataset& dataset = make_ready();
     if (task.work == "survey") return serialise(dataset.survey(shard.rule, shard.units));
     if (task.work == ReplicaRound::kName) return learn(dataset, ReplicaRound::decode(task.shared), shard.shard);
-    return fold_work(task.work).run(context, dataset, task.shared);
+    return aggregate_work(task.work).run(context, dataset, task.shared);
   }
 
   Bytes learn(Dataset& dataset, const ReplicaRound& round, size_t shard) {
-    Context& context = job_.context;
-    const std::unique_ptr<Lesson> lesson = Lesson::decode(round.plan.lesson);
-    if (options_.device == DeviceChoice::kCuda) open_gpu(context, options_);
-    if (std::holds_alternative<MlpOptions>(lesson->options) && library_memory_.bytes() == 0)
-      library_memory_ = context.budget().reserve(kOneDnnBytes, "the network");
-    const uint64_t bytes = trainer_bytes(lesson->problem, lesson->options);
-    context.budget().expect_more(Scan::bytes(dataset, lesson->problem.shape) +
-                                 (1 + ReplicaRound::kMessagesHeld) * bytes);
-    Scan scan(context, dataset, lesson->transforms, lesson->labels);
-    return round.run(context, scan, *make_trainer(context, lesson->problem, lesson->options), shard).encode();
+    const ReceivedSpec spec(round.spec);
+    return round.run(workspace_for(*spec.learner), spec, dataset, shard).encode();
+  }
+
+  /// A cluster's workers must all compute alike, so they take GPUs only when they are told to.
+  Workspace workspace_for(const Learner& learner) {
+    if (options_.device == DeviceChoice::kCuda && learner.capabilities.uses_gpu) job_.gpu_session.open();
+    if (library_memory_.bytes() == 0)
+      library_memory_ = job_.context.budget().reserve(learner.costs.library_bytes, "the learner's library");
+    return {job_.context, job_.gpu_session.gpu(), &job_.files};
   }
 
   WorkerTable& open(ByteView description) {
@@ -169,7 +165,7 @@ ClusterSession::Reply ClusterSession::run(const Task& task) {
 
 Bytes ClusterSession::merge(const std::string& work, ByteView first, ByteView second) {
   if (work == ReplicaRound::kName) return Contribution::merge(first, second);
-  return work == "survey" ? merge_as<Survey>(first, second) : fold_work(work).merge(first, second);
+  return work == "survey" ? merge_as<Survey>(first, second) : aggregate_work(work).merge(first, second);
 }
 
 }  // namespace headrace

@@ -39,7 +39,7 @@ std::vector<std::string> truth_texts(const std::vector<std::string>& values) {
 
 }  // namespace
 
-void note_expected_cells(const Schema& schema, const Summary& summary, Model& model) {
+void note_expected_cells(const Schema& schema, const Summary& summary, ModelSpec& model) {
   const Transforms& transforms = model.transforms;
   for (const Column& input : transforms.inputs) {
     const size_t column = find_column(schema, input.name).value();

@@ -34,14 +34,15 @@ KeyCounts::State KeyCounts::run(Context& /*context*/, Dataset& dataset) const {
   return state;
 }
 
-KeyOrder::KeyOrder(Context& context, Dataset& dataset, RowKey key, std::string time)
-    : context_(context), dataset_(dataset), key_(key), time_(std::move(time)) {
-  if (dataset.spread() != nullptr) {
-    for (const KeyCounts::Bucket& half : fold(context, dataset, KeyCounts{key, {{0, UINT64_MAX}}, 2, time_}).buckets)
+KeyOrder::KeyOrder(Executor& executor, RowKey key, std::string time)
+    : executor_(executor), key_(key), time_(std::move(time)) {
+  if (!executor.can_sort_rows()) {
+    for (const KeyCounts::Bucket& half : executor.aggregate(KeyCounts{key, {{0, UINT64_MAX}}, 2, time_}).buckets)
       all_.merge(half);
     return;
   }
-  ExternalSort<uint64_t>& sorted = sorted_.emplace(context, dataset.totals().rows.total(), "splitting");
+  Dataset& dataset = executor.dataset();
+  ExternalSort<uint64_t>& sorted = sorted_.emplace(executor.context(), dataset.totals().rows.total(), "splitting");
   for_each_key(dataset, key, time_, [&](uint64_t value) {
     sorted.add(value);
     ++all_.count;
@@ -75,7 +76,7 @@ std::vector<KeyOrder::Run> KeyOrder::narrow_down(const std::vector<uint64_t>& ra
       if (question.ranges.empty() || question.ranges.back().least != range.least) question.ranges.push_back(range);
     }
     question.buckets_each = std::max<uint64_t>(kMaxBuckets / question.ranges.size(), 2);
-    const KeyCounts::State counts = fold(context_, dataset_, question);
+    const KeyCounts::State counts = executor_.aggregate(question);
     for (size_t r = 0; r < ranks.size(); ++r) {
       auto& [range, below] = known[r];
       size_t bucket =

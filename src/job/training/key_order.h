@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/external_sort.h"
-#include "train/aggregate.h"
+#include "train/executor.h"
 
 namespace headrace {
 
@@ -52,7 +52,7 @@ class KeyOrder {
   };
 
   /// `time` is the column that kLateness goes by.
-  KeyOrder(Context& context, Dataset& dataset, RowKey key, std::string time = "");
+  KeyOrder(Executor& executor, RowKey key, std::string time = "");
 
   [[nodiscard]] uint64_t size() const { return all_.count; }
   /// `ranks` are below `size`, and in rising order.
@@ -61,8 +61,7 @@ class KeyOrder {
  private:
   [[nodiscard]] std::vector<Run> narrow_down(const std::vector<uint64_t>& ranks);
 
-  Context& context_;
-  Dataset& dataset_;
+  Executor& executor_;
   const RowKey key_;
   const std::string time_;
   KeyCounts::Bucket all_;

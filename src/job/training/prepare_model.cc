@@ -3,7 +3,7 @@
 #include "job/training/expected_cells.h"
 #include "job/training/test_set.h"
 #include "job/training/training_data.h"
-#include "migration/format_2_choices.h"
+#include "migration/table_choices.h"
 #include "prep/leaks.h"
 #include "train/growth.h"
 #include "train/score_rows.h"
@@ -33,8 +33,14 @@ void warn_of_left_out(Context& context, const std::vector<ColumnNote>& notes) {
 
 }  // namespace
 
-Model TrainingData::prepare_model(TransformOptions transforms, ModelKind kind) {
-  Model model = purpose_.start != nullptr ? continued_model(transforms) : new_model(std::move(transforms), kind);
+PreparedModel TrainingData::prepare_model() {
+  PreparedModel prepared;
+  if (purpose_.start != nullptr) {
+    prepared.start = continued_model();
+    prepared.earlier_rows = purpose_.start->record.rows;
+  }
+  ModelSpec& model = prepared.spec;
+  model = prepared.start ? static_cast<const ModelSpec&>(*prepared.start) : new_model();
   const FileTable& table = input_.table();
   model.weight_column = dataset_.rule().weight;
   if (!input_.query_text().empty()) {
@@ -51,39 +57,57 @@ Model TrainingData::prepare_model(TransformOptions transforms, ModelKind kind) {
     model.conventions.learned = input_.conventions();
     note_expected_cells(table.schema(), dataset_.summary(), model);
   }
-  if (purpose_.is_format_2 && purpose_.start == nullptr) model.note_na_values();
+
   record.split = dataset_.rule();
   if (purpose_.has_target) check_test_labels(context_, model.target, target(), false);
   report_columns(model);
-  return model;
+  return prepared;
 }
 
-Model TrainingData::continued_model(const TransformOptions& transforms) {
+uint64_t TrainingData::hashed_slots(const Target& target) const {
+  const LearnerSettings& settings = purpose_.settings;
+  return settings.transforms.hashed_slots / (settings.shares_slots_among_outputs ? target.outputs() : 1);
+}
+
+void TrainingData::choose_loss(ModelSpec& model) const {
+  model.loss = purpose_.settings.loss != nullptr ? purpose_.settings.loss : default_loss(model.target.task);
+  check_label_range(*model.loss);
+  model.loss->code_labels(dataset_.totals().label, model.target);
+}
+
+void TrainingData::check_label_range(const Loss& loss) const {
+  const LabelColumn labels = target();
+  const double lowest = dataset_.summary().training.columns[labels.index].min;
+  if (lowest >= loss.min_label()) return;
+  throw Error(ErrorKind::kData, "label_out_of_range",
+              formatted("{}: --loss {} takes no label below {}, and a training row has {}", labels.place(), loss.name(),
+                        format_number(loss.min_label()), format_number(lowest)),
+              "Leave such rows out with --where, or choose another loss.");
+}
+
+std::unique_ptr<Model> TrainingData::continued_model() {
   const Reservation memory = context_.budget().reserve(purpose_.start->bytes(), "the model");
-  Model model{.transforms = purpose_.start->transforms,
-              .target = purpose_.start->target,
-              .learned = purpose_.start->learned,
-              .threshold = purpose_.start->threshold,
-              .conventions = purpose_.start->conventions,
-              .query = purpose_.start->query,
-              .record = {.rows = purpose_.start->record.rows,
-                         .updates = purpose_.start->record.updates + 1,
-                         .files = purpose_.start->record.files,
-                         .row_fingerprints = purpose_.start->record.row_fingerprints},
-              .vocabularies = purpose_.start->vocabularies};
+  std::unique_ptr<Model> copy = purpose_.start->clone();
+  Model& model = *copy;
+  const TrainingRecord& earlier = purpose_.start->record;
+  model.record = {.rows = earlier.rows,
+                  .updates = earlier.updates + 1,
+                  .files = earlier.files,
+                  .row_fingerprints = earlier.row_fingerprints};
   if (options_.task.value_or(model.target.task) != model.target.task)
     throw Error(ErrorKind::kUsage, "bad_option", "--init keeps the model's task", "Leave out --task.");
-  if (purpose_.has_target) check_known_labels(model.target, target());
+  if (purpose_.has_target) {
+    check_known_labels(model.target, target());
+    check_label_range(*model.loss);
+  }
   warn_of_rows_seen_before();
-  const std::vector<std::string> crowded = grow_tables(
-      context_, dataset_,
-      transforms.hashed_slots / (transforms.shares_slots_among_outputs ? model.target.outputs() : 1), model);
+  const std::vector<std::string> crowded = grow_tables(context_, dataset_, hashed_slots(model.target), model);
   if (!crowded.empty()) {
     context_.warn("new_categories", formatted("this model has no room for some new values of {}, so they are learned "
                                               "together, as one unknown value. To tell them apart, train on all files.",
                                               quote_list(crowded)));
   }
-  return model;
+  return copy;
 }
 
 void TrainingData::warn_of_rows_seen_before() {
@@ -94,8 +118,7 @@ void TrainingData::warn_of_rows_seen_before() {
   const bool may_have_old_rows = is_filtered || !model.query.text.empty() || known_file(input_.table(), model);
   if (place) place = "the rows of " + *place;
   if (!place && may_have_old_rows &&
-      score_rows(context_, dataset_, model, {.training = TrainingRows::kAll, .seeks_training_rows = true})
-          .has_training_rows)
+      score_rows(*executor_, model, {.training = TrainingRows::kAll, .seeks_training_rows = true}).has_training_rows)
     place = "some of these rows";
   if (!place) return;
   context_.warn(
@@ -104,7 +127,7 @@ void TrainingData::warn_of_rows_seen_before() {
                 *place));
 }
 
-void TrainingData::report_columns(const Model& model) {
+void TrainingData::report_columns(const ModelSpec& model) {
   const FileTable& table = input_.table();
   const Schema& schema = table.schema();
   if (!task_.reason.empty())
@@ -128,20 +151,23 @@ void TrainingData::report_columns(const Model& model) {
   }
 }
 
-Model TrainingData::new_model(TransformOptions transforms, ModelKind kind) {
+ModelSpec TrainingData::new_model() {
   const FileTable& table = input_.table();
   const Schema& schema = table.schema();
-  Model model;
+  TransformOptions transforms = purpose_.settings.transforms;
+  ModelSpec model;
   model.conventions = ValueConventions::of(options_.read);
   if (purpose_.has_target) {
     TargetOptions wanted{task_.task, options_.positive, options_.classes};
     if (purpose_.is_format_2 && wanted.task == Task::kBinary && !wanted.positive) {
       const std::vector<Label> classes = classes_of(target(), options_.classes);
-      if (classes.size() == 2) wanted.positive = format_2::positive_label(classes);
+      if (classes.size() == 2) wanted.positive = migration::positive_label(classes);
     }
     model.target = fit_target(target(), dataset_.totals().label, wanted);
+    choose_loss(model);
   } else {
-    model.target = {kind == ModelKind::kPca ? Task::kProjection : Task::kClustering};
+    const Learner* learner = purpose_.settings.learner;
+    model.target = {learner != nullptr ? learner->model.unsupervised_task.value() : Task::kClustering};
   }
   transforms.candidates = candidates();
   if (!purpose_.is_format_2) transforms.target = &model.target;
@@ -149,8 +175,9 @@ Model TrainingData::new_model(TransformOptions transforms, ModelKind kind) {
     if (given_type(options_.read.types, schema[c].name) || schema[c].name == dataset_.rule().cuts.time)
       transforms.amounts.insert(c);
   }
-  transforms.keep_extremes = model.target.task == Task::kRegression;
-  if (transforms.shares_slots_among_outputs) transforms.hashed_slots /= model.target.outputs();
+  // Through any other link, an extreme number would give an absurd prediction.
+  transforms.keep_extremes = model.target.task == Task::kRegression && model.loss->has_identity_link();
+  transforms.hashed_slots = hashed_slots(model.target);
   model.transforms = fit_transforms(context_, table, dataset_.summary().training, transforms, report_);
   warn_of_left_out(context_, report_.left_out);
   if (model.transforms.inputs.empty()) {

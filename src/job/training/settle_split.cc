@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "job/training/split_cuts.h"
 #include "job/training/training_data.h"
-#include "migration/format_2_choices.h"
+#include "migration/table_choices.h"
 #include "prep/event_time.h"
 #include "prep/identifiers.h"
 #include "prep/stand_ins.h"
@@ -107,7 +107,7 @@ void TrainingData::resplit(const SplitRule& rule) {
 void TrainingData::settle_split() {
   const auto has_rows = [&] { return dataset_.totals().rows.training() > 0; };
   if (purpose_.is_format_2 && has_rows() && dataset_.rule().cuts.key.empty())
-    resplit(format_2::with_positions(dataset_));
+    resplit(migration::with_positions(dataset_));
   if (has_rows()) settle_time();
   if (has_rows() && purpose_.has_target && !purpose_.is_format_2) settle_spellings();
   if (!purpose_.is_format_2) settle_positions();
@@ -148,7 +148,7 @@ void TrainingData::add_time_cuts(size_t column, double share, SplitRule& rule) {
   if (time.type == ColumnType::kTime && !purpose_.is_format_2)
     rule.adjustments.undated_from = first_late_stand_in(dataset_.summary().training, column);
   if (std::isfinite(rule.adjustments.undated_from)) resplit(rule);
-  rule.cuts = cut_by_time(context_, dataset_, time.name, share);
+  rule.cuts = cut_by_time(*executor_, time.name, share);
 }
 
 bool TrainingData::try_event_time(SplitRule rule) {
@@ -195,7 +195,7 @@ void TrainingData::settle_strata() {
                 formatted("--stratify needs classes, and {} has too many values", quote(rule.target)),
                 "Leave out --stratify.");
   }
-  rule.cuts = cut_by_label(context_, dataset_);
+  rule.cuts = cut_by_label(*executor_);
   resplit(rule);
 }
 
@@ -223,10 +223,12 @@ void TrainingData::settle_task() {
   const auto choose = [&] {
     const LabelCounts& counts = dataset_.summary().training.labels;
     if (options_.task) return TaskChoice{*options_.task};
+    if (const Loss* loss = purpose_.settings.loss; loss != nullptr && !options_.loss.empty())
+      return TaskChoice{loss->task()};
     const Task by_count =
         counts.too_many || classes_of(target(), options_.classes).size() > 2 ? Task::kMulticlass : Task::kBinary;
     if (!options_.classes.empty()) return TaskChoice{by_count};
-    if (purpose_.is_format_2) return TaskChoice{format_2::task(target())};
+    if (purpose_.is_format_2) return TaskChoice{migration::task(target())};
     const bool may_be_classes = !counts.too_many && dataset_.summary().training.columns[target().index].whole;
     return asks_for_classes && may_be_classes ? TaskChoice{by_count} : infer_task(target(), candidates());
   };

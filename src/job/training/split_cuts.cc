@@ -26,9 +26,10 @@ std::pair<double, uint64_t> latest(KeyOrder& times, uint64_t skipped, double sha
 
 }  // namespace
 
-SplitCuts cut_by_time(Context& context, Dataset& dataset, const std::string& time, double test_share) {
+SplitCuts cut_by_time(Executor& executor, const std::string& time, double test_share) {
+  Dataset& dataset = executor.dataset();
   return cached(dataset, digest_of(time, test_share), [&] {
-    KeyOrder times(context, dataset, RowKey::kLateness, time);
+    KeyOrder times(executor, RowKey::kLateness, time);
     SplitCuts cuts = dataset.rule().cuts;
     cuts.time = time;
     uint64_t test_rows = 0;
@@ -40,7 +41,8 @@ SplitCuts cut_by_time(Context& context, Dataset& dataset, const std::string& tim
   });
 }
 
-SplitCuts cut_by_label(Context& context, Dataset& dataset) {
+SplitCuts cut_by_label(Executor& executor) {
+  Dataset& dataset = executor.dataset();
   return cached(dataset, {}, [&] {
     std::map<uint32_t, uint64_t> sizes;
     for (const LabelCounts* counts : {&dataset.summary().training.labels, &dataset.summary().test_labels}) {
@@ -54,7 +56,7 @@ SplitCuts cut_by_label(Context& context, Dataset& dataset) {
                       std::llround(std::min(size * dataset.rule().test_share, size - 1)));
     }
     SplitCuts cuts = dataset.rule().cuts;
-    for (const KeyOrder::Run& run : KeyOrder(context, dataset, RowKey::kDraw).find(ranks))
+    for (const KeyOrder::Run& run : KeyOrder(executor, RowKey::kDraw).find(ranks))
       cuts.strata[run.key >> 32] = static_cast<uint32_t>(run.key);
     return cuts;
   });

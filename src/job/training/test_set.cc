@@ -6,7 +6,7 @@ namespace headrace {
 namespace {
 
 /// The split hashes every column, so all are read just as they were for training.
-ColumnRequest split_columns(const Model& model) {
+ColumnRequest split_columns(const ModelSpec& model) {
   const SplitRule& split = model.record.split;
   ColumnRequest request{.wanted = model.record.schema, .rules = model.conventions.rules};
   for (auto& [name, rules] : request.rules) rules.expected = {};
@@ -18,7 +18,7 @@ ColumnRequest split_columns(const Model& model) {
   return request;
 }
 
-InputRequest for_rows(InputRequest request, const Model& model, RowChoice rows, const std::string& extra) {
+InputRequest for_rows(InputRequest request, const ModelSpec& model, RowChoice rows, const std::string& extra) {
   const auto refuse = [](const std::string& message, const std::string& remedy) {
     throw Error(ErrorKind::kUsage, "bad_option", message, remedy);
   };
@@ -29,8 +29,6 @@ InputRequest for_rows(InputRequest request, const Model& model, RowChoice rows, 
       refuse("--test-where says which rows --rows means, and there is no --rows",
              "Pass --rows test, or choose rows with --where.");
     request.columns = labelled_columns(model);
-  } else if (record.rows == 0) {
-    refuse("--rows: the headrace that trained this model did not store its split", "Train it again.");
   } else if (record.options.contains("test-where") && request.test_where.empty()) {
     refuse("--rows: the model's test rows were chosen by a condition, and SQL from a model file is never run",
            formatted("If you trust it, pass it again: --test-where {}",
@@ -48,7 +46,7 @@ InputRequest for_rows(InputRequest request, const Model& model, RowChoice rows, 
   return request;
 }
 
-SplitRule rule_for(const Table& table, const Model& model, RowChoice rows) {
+SplitRule rule_for(const Table& table, const ModelSpec& model, RowChoice rows) {
   if (rows != RowChoice::kAll) return model.record.split;
   const bool weighted = !model.weight_column.empty() && find_column(table.schema(), model.weight_column);
   return {.target = model.target.column.name, .weight = weighted ? model.weight_column : "", .test_share = 1};
@@ -56,7 +54,7 @@ SplitRule rule_for(const Table& table, const Model& model, RowChoice rows) {
 
 }  // namespace
 
-ColumnRequest labelled_columns(const Model& model) {
+ColumnRequest labelled_columns(const ModelSpec& model) {
   ColumnRequest request{.wanted = model.transforms.inputs, .rules = model.input_rules()};
   Column label = model.target.column;
   // Classes that were numbers keep this file's own type, so that words in their place can be shown as labels.
@@ -67,7 +65,7 @@ ColumnRequest labelled_columns(const Model& model) {
   return request;
 }
 
-std::unique_ptr<Input> open_for_model(Job& job, const Model& model, InputRequest request) {
+std::unique_ptr<Input> open_for_model(Job& job, const ModelSpec& model, InputRequest request) {
   const bool has_query = !request.query.sql.empty();
   if (!has_query && !std::exchange(request.read.types, {}).empty())
     job.context.warn("types_unused",
@@ -86,9 +84,10 @@ std::unique_ptr<Input> open_for_model(Job& job, const Model& model, InputRequest
   }
 }
 
-TestSet::TestSet(Job& job, const Model& model, InputRequest request, RowChoice rows, const std::string& extra)
+TestSet::TestSet(Job& job, const ModelSpec& model, InputRequest request, RowChoice rows, const std::string& extra)
     : input(open_for_model(job, model, for_rows(std::move(request), model, rows, extra))),
-      dataset(job.context, job.store, input->table(), rule_for(input->table(), model, rows), &input->marks()) {
+      executor(job.open_rows(input->table(), rule_for(input->table(), model, rows), input->marks())),
+      dataset(executor->dataset()) {
   FileTable& table = input->table();
   table.remember(job.store);
   if (dataset.totals().rows.total() == 0 && dataset.marks().excluded_rows() > 0)
@@ -112,7 +111,7 @@ TestSet::TestSet(Job& job, const Model& model, InputRequest request, RowChoice r
   check_test_labels(job.context, model.target, labels, rows == RowChoice::kAll);
 }
 
-std::optional<std::string> known_file(const FileTable& table, const Model& model) {
+std::optional<std::string> known_file(const FileTable& table, const ModelSpec& model) {
   const std::vector<Digest> contents = table.contents();
   for (size_t f = 0; f < table.files().size(); ++f) {
     if (std::ranges::binary_search(model.record.files, contents[f])) return table.files()[f].name;
@@ -120,7 +119,7 @@ std::optional<std::string> known_file(const FileTable& table, const Model& model
   return std::nullopt;
 }
 
-std::optional<std::string> trained_file(const FileTable& table, const Model& model) {
+std::optional<std::string> trained_file(const FileTable& table, const ModelSpec& model) {
   const TrainingRecord& record = model.record;
   const bool took_some_files = record.options.contains("where") || record.options.contains("test-where") ||
                                (model.held_rows_out() && record.files.size() > 1 && record.split.cuts != SplitCuts());
@@ -145,8 +144,8 @@ void mark_side(Dataset& dataset, RowChoice rows, RowMarks& marks) {
   }
 }
 
-std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, const Input& training, const Model& model,
-                                       bool resumes_format_2) {
+std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, const Input& training,
+                                       const ModelSpec& model, bool resumes_format_2) {
   if (options.test.empty()) return nullptr;
   const bool is_queried = !options.query.sql.empty() && !options.data.empty();
   ReadOptions read = options.read;

@@ -13,6 +13,7 @@ InputRequest input_request(const TrainOptions& options, const TrainingPurpose& p
   const Typing typing = purpose.is_format_2 ? Typing::kFormat2 : Typing::kRoles;
   std::optional<bool> has_classes;
   if (options.task) has_classes = options.task != Task::kRegression;
+  if (!options.loss.empty()) has_classes = false;
   if (options.classifies || !options.classes.empty()) has_classes = true;
   InputRequest request{.data = options.data,
                        .query = options.query,
@@ -46,9 +47,9 @@ InputRequest input_request(const TrainOptions& options, const TrainingPurpose& p
 
 }  // namespace
 
-uint64_t usual_job_bytes(ModelKind kind, uint64_t rows) {
-  if (kind == ModelKind::kTrees) return kOrdinaryJobBytes + 160 * kMiB + 64 * rows;
-  return kOrdinaryJobBytes + (kind == ModelKind::kMlp ? 128 * kMiB : 0);
+uint64_t usual_job_bytes(const Learner* learner, uint64_t rows) {
+  const UsualCosts costs = learner != nullptr ? learner->costs : UsualCosts();
+  return kOrdinaryJobBytes + costs.extra_bytes + costs.row_bytes * rows;
 }
 
 void check_split_options(const TrainOptions& options) {
@@ -80,7 +81,8 @@ TrainingData::TrainingData(Job& job, const TrainOptions& options, const Training
       options_(options),
       purpose_(purpose),
       input_(job, input_request(options, purpose)),
-      dataset_(open_dataset(job)) {
+      executor_(open_rows(job)),
+      dataset_(executor_->dataset()) {
   input_.table().remember(job.store);
   if (purpose.has_target && purpose.start == nullptr) check_labels_are_kept();
   settle_split();
@@ -134,12 +136,12 @@ void TrainingData::check_query() {
                                options_.drop);
 }
 
-Dataset TrainingData::open_dataset(Job& job) {
+std::unique_ptr<Executor> TrainingData::open_rows(Job& job) {
   uint64_t rows = 0;
   for (const TableFile& file : input_.table().files()) rows += job.workers ? 0 : file.likely_rows;
   context_.budget().expect(
-      usual_job_bytes(purpose_.kind, static_cast<uint64_t>(static_cast<double>(rows) * options_.sample)));
-  return {job.context, job.store, input_.table(), first_rule(), &input_.marks()};
+      usual_job_bytes(purpose_.settings.learner, static_cast<uint64_t>(static_cast<double>(rows) * options_.sample)));
+  return job.open_rows(input_.table(), first_rule(), input_.marks());
 }
 
 SplitRule TrainingData::first_rule() const {

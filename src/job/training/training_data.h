@@ -3,6 +3,7 @@
 #include "job/input.h"
 #include "prep/fit_transforms.h"
 #include "prep/task.h"
+#include "train/train_model.h"
 
 namespace headrace {
 
@@ -11,7 +12,7 @@ void check_split_options(const TrainOptions& options);
 
 /// What a job with default settings is likely to need above the baseline. Its true needs are known only once its rows
 /// have been read, so a refusal before that goes by this.
-[[nodiscard]] uint64_t usual_job_bytes(ModelKind kind, uint64_t rows);
+[[nodiscard]] uint64_t usual_job_bytes(const Learner* learner, uint64_t rows);
 
 [[nodiscard]] Error bad_column(const char* option, const Column& column, const char* problem,
                                const std::string& remedy);
@@ -19,8 +20,9 @@ void check_split_options(const TrainOptions& options);
 /// What a job's rows are for.
 struct TrainingPurpose {
   bool has_target = true;
-  const Model* start = nullptr;         ///< The rows are read as this model's inputs.
-  ModelKind kind = ModelKind::kLinear;  ///< A refusal advises a budget with room for such a model.
+  const Model* start = nullptr;  ///< The rows are read as this model's inputs.
+                                 /// Without a learner, the rows are only prepared.
+  LearnerSettings settings;
   /// It resumes a checkpoint of the release that wrote model format 2, and so reads, splits and infers as that did.
   bool is_format_2 = false;
 };
@@ -28,18 +30,19 @@ struct TrainingPurpose {
 /// The rows of a training job, read and split as its options and its data say.
 class TrainingData {
  public:
-  TrainingData(Job& job, const TrainOptions& options, const TrainingPurpose& purpose = {});
+  TrainingData(Job& job, const TrainOptions& options, const TrainingPurpose& purpose);
 
   [[nodiscard]] const Input& input() const { return input_; }
   [[nodiscard]] Dataset& dataset() { return dataset_; }
-  /// A model that has everything but its parameters. One that is continued has those to start from.
-  [[nodiscard]] Model prepare_model(TransformOptions transforms, ModelKind kind = ModelKind::kLinear);
+  [[nodiscard]] Executor& executor() { return *executor_; }
+  /// Fits the target and the transforms, or takes those of the model that is continued.
+  [[nodiscard]] PreparedModel prepare_model();
   /// It is complete once the model is prepared.
   [[nodiscard]] const TableReport& report() const { return report_; }
   void list_bad_rows(BadRowsFile& file) const;
 
  private:
-  [[nodiscard]] Dataset open_dataset(Job& job);
+  [[nodiscard]] std::unique_ptr<Executor> open_rows(Job& job);
   [[nodiscard]] SplitRule first_rule() const;
   [[nodiscard]] double test_share() const;
   [[nodiscard]] LabelColumn target() const;
@@ -69,16 +72,20 @@ class TrainingData {
   void report_split();
 
   // In prepare_model.cc.
-  [[nodiscard]] Model new_model(TransformOptions transforms, ModelKind kind);
-  [[nodiscard]] Model continued_model(const TransformOptions& transforms);
+  [[nodiscard]] ModelSpec new_model();
+  [[nodiscard]] std::unique_ptr<Model> continued_model();
+  [[nodiscard]] uint64_t hashed_slots(const Target& target) const;
+  void choose_loss(ModelSpec& model) const;
+  void check_label_range(const Loss& loss) const;
   void warn_of_rows_seen_before();
-  void report_columns(const Model& model);
+  void report_columns(const ModelSpec& model);
 
   Context& context_;
   const TrainOptions& options_;
   const TrainingPurpose purpose_;
   Input input_;
-  Dataset dataset_;
+  std::unique_ptr<Executor> executor_;
+  Dataset& dataset_;
   TaskChoice task_;
   TableReport report_;
 };

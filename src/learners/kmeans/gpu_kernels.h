@@ -1,7 +1,7 @@
-// The kernels of k-means and PCA, around their matrix products.
+// The kernels of k-means, around its matrix products.
 #pragma once
 
-#include "gpu/common_kernels.h"
+#include "gpu/gpu_kernels.h"
 
 namespace headrace {
 
@@ -65,16 +65,8 @@ struct MoveCentres {
   }
 };
 
-/// For each cell of `values`, which has a column for each row of the data.
-struct WeighColumns {
-  Matrix values;
-  const float* weights;
-  float* out;
-
-  HEADRACE_ANYWHERE void operator()(uint32_t i) const {
-    const auto width = static_cast<uint32_t>(values.columns);
-    out[i] = values.get(i / width, i % width) * weights[i % width];
-  }
-};
+HEADRACE_GPU_KERNEL(HalfNorms);
+HEADRACE_GPU_KERNEL(Assign);
+HEADRACE_GPU_KERNEL(MoveCentres);
 
 }  // namespace headrace

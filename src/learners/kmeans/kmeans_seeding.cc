@@ -159,9 +159,10 @@ void Coreset::finish() {
     rows().weights[draw.slot] *= std::max(1.0F, heap_[0].priority * 0x1p48F / draw.importance);
 }
 
-StateRegions Coreset::state() {
+void Coreset::add_state(TrainerState& state) {
   const Features all = buffer_.view(0);
-  return {std::as_writable_bytes(std::span(all.labels, all.dense_column(columns_))), region(heap_), region(counts_)};
+  state.array("coreset_rows", std::span(all.labels, all.dense_column(columns_)));
+  state.array("coreset_draws", heap_).value("coreset_counts", counts_);
 }
 
 std::vector<float> seed_centres(Context& context, const Features& rows, size_t columns, size_t count, uint64_t seed) {

@@ -26,7 +26,7 @@ class Coreset {
   void finish();
 
   [[nodiscard]] Features rows() const { return buffer_.view(counts_.kept); }
-  [[nodiscard]] StateRegions state();
+  void add_state(TrainerState& state);
 
  private:
   struct Draw {
@@ -41,10 +41,12 @@ class Coreset {
   uint64_t seed_;
   FeatureBuffer buffer_;
   std::vector<Draw> heap_;  ///< The lowest priority is first.
-  struct {
+  struct Counts {
     uint64_t seen = 0;
     uint64_t kept = 0;
-  } counts_;
+    void fields(auto& archive) { archive(seen, kept); }
+  };
+  Counts counts_;
 };
 
 /// Centres for rows in memory: the best of several runs of k-means|| (Bahmani et al.) and then Lloyd's algorithm.

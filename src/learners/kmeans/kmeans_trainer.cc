@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "kernels/kernels.h"
 #include "learners/kmeans/kmeans_gpu.h"
+#include "learners/kmeans/kmeans_model.h"
 #include "learners/kmeans/kmeans_seeding.h"
+#include "model/weight_tables.h"
 
 namespace headrace {
 namespace {
@@ -18,22 +20,23 @@ size_t coreset_rows(const Problem& problem, size_t clusters) {
                             std::max(fit_cells(1U << 22, problem.shape.dense, 2048, 1U << 15), 32 * clusters));
 }
 
-class KmeansTrainer final : public Trainer {
+class KmeansTrainer final : public Trainer, public Replication {
  public:
-  KmeansTrainer(Context& context, const Problem& problem, size_t clusters)
-      : context_(context),
-        problem_(problem),
-        columns_(problem.shape.dense),
-        memory_(context.budget().reserve(kmeans_trainer_bytes(problem, clusters), "k-means")),
-        coreset_(coreset_rows(problem, clusters), columns_, problem.seed),
+  KmeansTrainer(const Workspace& workspace, const TrainSpec& spec, size_t clusters)
+      : context_(workspace.context),
+        problem_(spec.problem),
+        curve_(spec.curve),
+        columns_(problem_.shape.dense),
+        memory_(context_.budget().reserve(kmeans_trainer_bytes(problem_, clusters), "k-means")),
+        coreset_(coreset_rows(problem_, clusters), columns_, problem_.seed),
         centres_(clusters * columns_),
         sums_(clusters, columns_) {
-    if (context.gpu() != nullptr) gpu_.emplace(*context.gpu(), centres_, sums_, kBatchRows);
-    if (problem.start == nullptr) return;
-    std::ranges::copy(problem.start->weights, centres_.begin());
-    std::vector<double> weights(clusters, 1);
-    for (size_t k = 0; k < clusters && problem.start->evidence.size() == clusters; ++k)
-      weights[k] = std::max(unpack_amount(problem.start->evidence[k]), 1.0F);
+    if (workspace.gpu != nullptr) gpu_.emplace(*workspace.gpu, centres_, sums_, kBatchRows);
+    const auto* start = dynamic_cast<const KmeansModel*>(spec.start);
+    if (start == nullptr) return;
+    std::ranges::copy(start->centres(), centres_.begin());
+    std::vector<double> weights;
+    for (const uint8_t packed : start->optimizer_state()) weights.push_back(std::max(unpack_amount(packed), 1.0F));
     start_batches(weights);
   }
 
@@ -48,6 +51,7 @@ class KmeansTrainer final : public Trainer {
   }
   [[nodiscard]] bool repeats() const override { return true; }
 
+  [[nodiscard]] Replication* replication() override { return this; }
   /// The seeds come from a small sample, on the CPU.
   [[nodiscard]] DeviceState* device_state() override {
     return gpu_ && progress_.stage != Stage::kSampling ? &gpu_->device_state() : nullptr;
@@ -77,21 +81,23 @@ class KmeansTrainer final : public Trainer {
       seed();
     } else if (progress_.stage == Stage::kLloyd) {
       finish_lloyd_pass();
-    } else if (problem_.start == nullptr) {
+    } else if (!problem_.is_update) {
       start_lloyd_pass();
     } else if (++progress_.passes == problem_.epochs.value_or(1)) {
       progress_.stage = Stage::kDone;
     }
   }
 
-  [[nodiscard]] StateRegions state() override {
-    StateRegions regions{region(centres_), region(sums_.sums), region(sums_.weights), region(progress_)};
-    std::ranges::copy(coreset_.state(), std::back_inserter(regions));
-    return regions;
+  [[nodiscard]] TrainerState state() override {
+    TrainerState state = replica_state();
+    coreset_.add_state(state);
+    return state;
   }
 
-  [[nodiscard]] StateRegions replica_state() override {
-    return {region(sums_.sums), region(sums_.weights), region(centres_), region(progress_)};
+  [[nodiscard]] TrainerState replica_state() override {
+    TrainerState state;
+    state.array("centres", centres_).array("sums", sums_.sums).array("cluster_weights", sums_.weights);
+    return state.value("progress", progress_);
   }
 
   void start_replica(const Replica& replica) override {
@@ -99,12 +105,15 @@ class KmeansTrainer final : public Trainer {
     progress_.cost = 0;
   }
 
-  [[nodiscard]] Contribution contribution(const Replica& /*replica*/, std::span<const ByteView> start) override {
+  [[nodiscard]] Contribution contribution(const Replica& /*replica*/, const Parts& start) override {
     if (progress_.stage == Stage::kSampling) return coreset_.contribution();
+    const ByteView start_sums = start.at("sums").bytes;
+    const ByteView start_weights = start.at("cluster_weights").bytes;
     Contribution result{{progress_.cost}};
-    for (size_t i = 0; i < sums_.sums.size(); ++i) result.sums.push_back(sums_.sums[i] - item_at<double>(start[0], i));
+    for (size_t i = 0; i < sums_.sums.size(); ++i)
+      result.sums.push_back(sums_.sums[i] - item_at<double>(start_sums, i));
     for (size_t k = 0; k < sums_.weights.size(); ++k)
-      result.sums.push_back(sums_.weights[k] - item_at<double>(start[1], k));
+      result.sums.push_back(sums_.weights[k] - item_at<double>(start_weights, k));
     return result;
   }
 
@@ -120,18 +129,19 @@ class KmeansTrainer final : public Trainer {
     if (progress_.stage == Stage::kBatches) sums_.move(centres_);
   }
 
-  [[nodiscard]] Learned learned() const override {
+  [[nodiscard]] std::unique_ptr<Model> model(const ModelSpec& spec) override {
     std::vector<size_t> order(sums_.weights.size());
     std::iota(order.begin(), order.end(), 0);
     // The largest cluster is number 0. An update keeps the numbers that they have.
-    if (problem_.start == nullptr)
+    if (!problem_.is_update)
       std::ranges::stable_sort(order, std::greater(), [&](size_t k) { return sums_.weights[k]; });
-    Learned learned{ModelKind::kKmeans, {}, {static_cast<uint32_t>(order.size())}};
+    std::vector<float> centres;
+    std::vector<uint8_t> weights;
     for (const size_t k : order) {
-      std::copy_n(&centres_[k * columns_], columns_, std::back_inserter(learned.weights));
-      learned.evidence.push_back(pack_amount(static_cast<float>(sums_.weights[k])));
+      std::copy_n(&centres_[k * columns_], columns_, std::back_inserter(centres));
+      weights.push_back(pack_amount(static_cast<float>(sums_.weights[k])));
     }
-    return learned;
+    return std::make_unique<KmeansModel>(spec, std::move(centres), std::move(weights));
   }
 
  private:
@@ -167,7 +177,7 @@ class KmeansTrainer final : public Trainer {
 
   /// It ends on centres that a pass has just found rows for.
   void finish_lloyd_pass() {
-    if (problem_.curve != nullptr) problem_.curve->add_training(progress_.cost, problem_.rows.training());
+    if (curve_ != nullptr) curve_->add_training(progress_.cost, problem_.rows.training());
     std::vector<float> moved = centres_;
     const double gain = sums_.move(moved);
     const bool has_empty = refill_empty(context_, coreset_.rows(), sums_.weights, moved);
@@ -187,6 +197,7 @@ class KmeansTrainer final : public Trainer {
 
   Context& context_;
   const Problem problem_;
+  CurveRecorder* const curve_;
   const size_t columns_;
   const Reservation memory_;
   Coreset coreset_;
@@ -194,11 +205,13 @@ class KmeansTrainer final : public Trainer {
   CentreSums sums_;
   std::vector<uint32_t> nearest_ = std::vector<uint32_t>(kBatchRows);
   std::vector<float> distances_ = std::vector<float>(kBatchRows);
-  struct {
+  struct Progress {
     double cost = 0;
     Stage stage = Stage::kSampling;
     uint32_t passes = 0;
-  } progress_;
+    void fields(auto& archive) { archive(cost, stage, passes); }
+  };
+  Progress progress_;
   std::optional<CentresOnGpu> gpu_;
 };
 
@@ -210,8 +223,8 @@ uint64_t kmeans_trainer_bytes(const Problem& problem, size_t clusters) {
          Centres::scratch_bytes(candidates) + 4 * kMiB;
 }
 
-std::unique_ptr<Trainer> make_kmeans_trainer(Context& context, const Problem& problem, size_t clusters) {
-  return std::make_unique<KmeansTrainer>(context, problem, clusters);
+std::unique_ptr<Trainer> make_kmeans_trainer(const Workspace& workspace, const TrainSpec& spec) {
+  return std::make_unique<KmeansTrainer>(workspace, spec, spec.problem.params.integer("k"));
 }
 
 }  // namespace headrace

@@ -1,7 +1,7 @@
 // The linear learner's kernels. Dense features go through matrix products.
 #pragma once
 
-#include "gpu/common_kernels.h"
+#include "gpu/gpu_kernels.h"
 #include "kernels/steps.h"
 
 namespace headrace {
@@ -18,7 +18,7 @@ struct LinearRun {
   [[nodiscard]] HEADRACE_ANYWHERE float rate(float progress) const { return first_rate * (1 - progress * decay); }
 };
 
-struct LinearModel {
+struct GpuWeights {
   /// The bias, then the tables, sparse features and crosses, and last each dense column.
   const LinearRun* runs;
   uint32_t other_runs;  ///< Those that are not dense.
@@ -38,7 +38,7 @@ struct LinearModel {
 
 /// For each output and dense column.
 struct CopyDense {
-  LinearModel model;
+  GpuWeights model;
 
   HEADRACE_ANYWHERE void operator()(uint32_t i) const {
     model.dense_values[i] = model.weights[i / model.dense * model.output_size + 1 + i % model.dense].value;
@@ -47,7 +47,7 @@ struct CopyDense {
 
 /// For each output and row. `margins` already has the dense features' share, if there are any.
 struct LinearMargins {
-  LinearModel model;
+  GpuWeights model;
   Features rows;
   float* margins;
 
@@ -65,7 +65,7 @@ struct LinearMargins {
 
 /// For each output, run and row. It calls `visit(run, weight, row, output, value)`.
 struct LinearCells {
-  LinearModel model;
+  GpuWeights model;
   Features rows;
   uint32_t run_count;
 
@@ -104,7 +104,7 @@ struct StepLargeRuns {
   float progress;
 
   HEADRACE_ANYWHERE void operator()(uint32_t i) const {
-    const LinearModel& model = cells.model;
+    const GpuWeights& model = cells.model;
     cells.for_each_value(i, [&](const LinearRun& run, size_t weight, uint32_t, uint32_t, float) {
       if (const auto squares = static_cast<float>(run.is_small ? 0 : model.squares[weight].claim()); squares != 0)
         model.weights[weight].descend(static_cast<float>(model.gradients[weight].take()), squares, run.rate(progress),
@@ -120,7 +120,7 @@ struct SmallWeight {
 
 /// For each output and weight of a small run.
 struct StepSmallRuns {
-  LinearModel model;
+  GpuWeights model;
   const SmallWeight* weights;
   uint32_t count;
   float progress;
@@ -152,7 +152,7 @@ struct Penalise {
 
 /// For each weight: moves its summed gradient into one of the two totals.
 struct CollectGradients {
-  LinearModel model;
+  GpuWeights model;
   bool has_dense_product;
   double* totals;
   float* short_totals;
@@ -166,5 +166,13 @@ struct CollectGradients {
     if (short_totals != nullptr) short_totals[i] += static_cast<float>(sum);
   }
 };
+
+HEADRACE_GPU_KERNEL(CopyDense);
+HEADRACE_GPU_KERNEL(LinearMargins);
+HEADRACE_GPU_KERNEL(SumGradients);
+HEADRACE_GPU_KERNEL(StepLargeRuns);
+HEADRACE_GPU_KERNEL(StepSmallRuns);
+HEADRACE_GPU_KERNEL(Penalise);
+HEADRACE_GPU_KERNEL(CollectGradients);
 
 }  // namespace headrace

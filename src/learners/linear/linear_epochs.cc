@@ -4,10 +4,10 @@ namespace headrace {
 
 using Step = EpochSchedule::Step;
 
-EpochTrainer::EpochTrainer(Context& context, const Problem& problem, const LinearOptions& options)
-    : LinearTrainer(context, problem, options),
+EpochTrainer::EpochTrainer(const Workspace& workspace, const TrainSpec& spec)
+    : LinearTrainer(workspace, spec),
       // A small validation set is noisy, and passes over a small table are cheap.
-      schedule_(problem.epochs, rows_, rows_.training() < 1'000'000 ? 2 : 0),
+      schedule_(epochs_, rows_, rows_.training() < 1'000'000 ? 2 : 0),
       best_(schedule_.step() == Step::kLearnFit ? weights_.size() : 0) {}
 
 std::optional<Pass> EpochTrainer::pass() const { return schedule_.pass(seed_, epochs_); }
@@ -35,20 +35,12 @@ void EpochTrainer::finish_pass() {
   if (schedule_.step() == Step::kDone) best_ = {};
 }
 
-StateRegions EpochTrainer::state() {
-  StateRegions regions = replica_state();
-  regions.push_back(region(best_));
-  return regions;
-}
+TrainerState EpochTrainer::state() { return replica_state().array("best_weights", best_); }
 
-StateRegions EpochTrainer::replica_state() {
-  StateRegions regions = shared_state();
-  regions.push_back(region(schedule_));
-  return regions;
-}
+TrainerState EpochTrainer::replica_state() { return shared_state().value("schedule", schedule_); }
 
-Contribution EpochTrainer::contribution(const Replica& /*replica*/, std::span<const ByteView> start) {
-  return descends() ? descent_since(start[0]) : Contribution{{schedule_.loss()}};
+Contribution EpochTrainer::contribution(const Replica& /*replica*/, const Parts& start) {
+  return descends() ? descent_since(start) : Contribution{{schedule_.loss()}};
 }
 
 void EpochTrainer::absorb(const Contribution& sum, uint64_t rows) {

@@ -8,15 +8,15 @@ namespace headrace {
 /// AdaGrad for a given number of epochs, or with early stopping.
 class EpochTrainer final : public LinearTrainer {
  public:
-  EpochTrainer(Context& context, const Problem& problem, const LinearOptions& options);
+  EpochTrainer(const Workspace& workspace, const TrainSpec& spec);
 
   [[nodiscard]] std::optional<Pass> pass() const override;
   void consume(const Features& window) override;
   void finish_pass() override;
   [[nodiscard]] bool repeats() const override { return schedule_.most_epochs() > 1; }
-  [[nodiscard]] StateRegions state() override;
-  [[nodiscard]] StateRegions replica_state() override;
-  [[nodiscard]] Contribution contribution(const Replica& replica, std::span<const ByteView> start) override;
+  [[nodiscard]] TrainerState state() override;
+  [[nodiscard]] TrainerState replica_state() override;
+  [[nodiscard]] Contribution contribution(const Replica& replica, const Parts& start) override;
   void absorb(const Contribution& sum, uint64_t rows) override;
 
  private:

@@ -12,15 +12,15 @@ constexpr double kMaxPrecision = 1e4;
 
 }  // namespace
 
-FinishingTrainer::FinishingTrainer(Context& context, const Problem& problem, const LinearOptions& options)
-    : LinearTrainer(context, problem, options),
+FinishingTrainer::FinishingTrainer(const Workspace& workspace, const TrainSpec& spec)
+    : LinearTrainer(workspace, spec),
       work_(static_cast<double>(rows_.training() * layout_.outputs() *
                                 (layout_.shape().dense + 4 * layout_.terms().size())) /
             4),
-      rounds_(options.l1 || options.l2 ? 1
-              : work_ < kSmallWork     ? 3
-                                       : 2),
-      finish_memory_(context.budget().reserve(finish_bytes(layout_.size()), "the model")),
+      rounds_(options_.l1 || options_.l2 ? 1
+              : work_ < kSmallWork       ? 3
+                                         : 2),
+      finish_memory_(context_.budget().reserve(finish_bytes(layout_.size()), "the model")),
       lbfgs_(layout_.size()),
       totals_(layout_.size()) {}
 
@@ -112,21 +112,16 @@ void FinishingTrainer::choose_penalties() {
   }
 }
 
-StateRegions FinishingTrainer::state() {
-  StateRegions regions = shared_state();
-  regions.insert(regions.end(), {region(totals_), region(progress_)});
-  std::ranges::copy(lbfgs_.state(), std::back_inserter(regions));
-  return regions;
+TrainerState FinishingTrainer::state() {
+  TrainerState state = replica_state().array("totals", totals_);
+  lbfgs_.add_state(state);
+  return state;
 }
 
-StateRegions FinishingTrainer::replica_state() {
-  StateRegions regions = shared_state();
-  regions.push_back(region(progress_));
-  return regions;
-}
+TrainerState FinishingTrainer::replica_state() { return shared_state().value("progress", progress_); }
 
-Contribution FinishingTrainer::contribution(const Replica& /*replica*/, std::span<const ByteView> start) {
-  if (descends()) return descent_since(start[0]);
+Contribution FinishingTrainer::contribution(const Replica& /*replica*/, const Parts& start) {
+  if (descends()) return descent_since(start);
   totals_.push_back(progress_.loss);
   return {std::move(totals_)};
 }

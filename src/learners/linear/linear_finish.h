@@ -18,15 +18,15 @@ class FinishingTrainer final : public LinearTrainer {
     return Lbfgs::bytes(weights) + weights * sizeof(double);
   }
 
-  FinishingTrainer(Context& context, const Problem& problem, const LinearOptions& options);
+  FinishingTrainer(const Workspace& workspace, const TrainSpec& spec);
 
   [[nodiscard]] std::optional<Pass> pass() const override;
   void consume(const Features& window) override;
   void finish_pass() override;
   [[nodiscard]] bool repeats() const override { return true; }
-  [[nodiscard]] StateRegions state() override;
-  [[nodiscard]] StateRegions replica_state() override;
-  [[nodiscard]] Contribution contribution(const Replica& replica, std::span<const ByteView> start) override;
+  [[nodiscard]] TrainerState state() override;
+  [[nodiscard]] TrainerState replica_state() override;
+  [[nodiscard]] Contribution contribution(const Replica& replica, const Parts& start) override;
   void absorb(const Contribution& sum, uint64_t rows) override;
 
  private:
@@ -45,11 +45,13 @@ class FinishingTrainer final : public LinearTrainer {
   Lbfgs lbfgs_;
   std::vector<double> totals_;  ///< This pass's gradient or curvature.
   double shown_loss_ = INFINITY;
-  struct {
+  struct Progress {
     double loss = 0;
     Stage stage = Stage::kWarmUp;
     uint32_t round = 0;
-  } progress_;
+    void fields(auto& archive) { archive(loss, stage, round); }
+  };
+  Progress progress_;
 };
 
 }  // namespace headrace

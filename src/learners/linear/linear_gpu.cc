@@ -18,11 +18,11 @@ Matrix dense_of(const Features& rows, size_t columns) {
 
 }  // namespace
 
-LinearOnGpu::LinearOnGpu(Gpu& gpu, const LinearLayout& layout, Task task, std::span<Weight> weights, float prior,
+LinearOnGpu::LinearOnGpu(Gpu& gpu, const LinearLayout& layout, const Loss& loss, std::span<Weight> weights, float prior,
                          const std::function<Rate(const Term&)>& rate_of)
     : gpu_(gpu),
       layout_(layout),
-      task_(task),
+      loss_(loss),
       weights_(weights),
       batch_(std::min(
           fit_cells(1U << 20, layout.outputs(), 256, 1U << 16),
@@ -74,7 +74,7 @@ void LinearOnGpu::differentiate(const Features& batch, bool is_second) {
     gpu_.device().multiply(Matrix::of(model_.dense_values, model_.outputs, model_.dense), dense_of(batch, model_.dense),
                            margins);
   gpu_.run(model_.outputs * batch.rows, LinearMargins{model_, batch, derivatives_});
-  gpu_.run(batch.rows, Differentiate{task_, batch, margins.transposed(), margins.transposed(), losses_, is_second});
+  gpu_.run(batch.rows, loss_.gpu_kernel({batch, margins.transposed(), margins.transposed(), losses_, is_second}));
 }
 
 void LinearOnGpu::multiply_dense_gradients(const Features& batch) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "gpu/gpu.h"
+#include "learners/linear/gpu_kernels.h"
 #include "learners/linear/linear_layout.h"
+#include "loss/loss.h"
 
 namespace headrace {
 
@@ -15,7 +17,7 @@ class LinearOnGpu {
     float decay = 0;  ///< The share by which it has shrunk when training ends.
   };
 
-  LinearOnGpu(Gpu& gpu, const LinearLayout& layout, Task task, std::span<Weight> weights, float prior,
+  LinearOnGpu(Gpu& gpu, const LinearLayout& layout, const Loss& loss, std::span<Weight> weights, float prior,
               const std::function<Rate(const Term&)>& rate_of);
 
   [[nodiscard]] DeviceState& device_state() { return device_state_; }
@@ -37,13 +39,13 @@ class LinearOnGpu {
 
   Gpu& gpu_;
   const LinearLayout& layout_;
-  const Task task_;
+  const Loss& loss_;
   const std::span<Weight> weights_;
   const size_t batch_;
   GpuArrays arrays_;
   DeviceState device_state_;
   std::vector<LinearRun> runs_;
-  LinearModel model_{};
+  GpuWeights model_{};
   const SmallWeight* small_weights_ = nullptr;
   uint32_t small_count_ = 0;
   bool has_large_runs_ = false;

@@ -14,10 +14,10 @@ constexpr double kLongestWait = 0.4;
 
 }  // namespace
 
-LinearSweep::LinearSweep(Context& context, const LinearLayout& layout, Task task, Weight* weights)
+LinearSweep::LinearSweep(Context& context, const LinearLayout& layout, const Loss& loss, Weight* weights)
     : context_(context),
       layout_(layout),
-      task_(task),
+      loss_(loss),
       weights_(weights),
       largest_batch_(fit_cells(1U << 18, layout.outputs(), 256, kLargestBatch)),
       jobs_(layout.terms().size() * layout.outputs()),
@@ -106,8 +106,7 @@ double LinearSweep::differentiate(const Features& batch, Derivative derivative) 
       for (size_t r = 0; r < rows.rows; ++r)
         values[k][r] = static_cast<float>(static_cast<int32_t>(total[r])) / kFixedOne;
     }
-    losses.at(chunk) = margins_to_gradients(vector_kernels(), task_, rows, values);
-    if (derivative == Derivative::kSecond) gradients_to_curvatures(task_, rows, values);
+    losses.at(chunk) = loss_.differentiate(rows, values, derivative == Derivative::kSecond ? &values : nullptr);
   });
   double loss = 0;
   for (const double part : losses) loss += part;

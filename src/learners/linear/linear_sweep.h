@@ -22,7 +22,7 @@ class LinearSweep {
 
   enum class Derivative : uint8_t { kFirst, kSecond };
 
-  LinearSweep(Context& context, const LinearLayout& layout, Task task, Weight* weights);
+  LinearSweep(Context& context, const LinearLayout& layout, const Loss& loss, Weight* weights);
 
   /// Returns the summed loss, each batch's from before its own backward step. `backward` may be empty.
   /// `batch_size` gets the number of rows done so far.
@@ -47,7 +47,7 @@ class LinearSweep {
 
   Context& context_;
   const LinearLayout& layout_;
-  const Task task_;
+  const Loss& loss_;
   Weight* const weights_;
   const size_t largest_batch_;
   std::vector<Job> jobs_;

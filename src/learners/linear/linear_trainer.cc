@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "kernels/kernels.h"
-#include "learners/linear/linear_epochs.h"
-#include "learners/linear/linear_finish.h"
 #include "learners/linear/linear_gpu.h"
+#include "learners/linear/linear_model.h"
+#include "model/weight_tables.h"
 
 namespace headrace {
 namespace {
@@ -32,50 +32,42 @@ constexpr uint64_t kMaxRoundRows = 1U << 23;
 /// How much of a large term's first rate its steps have in effect, over a round.
 constexpr float kMeanLargeStep = 0.5F;
 
-/// The values are copied once: to keep the best epoch's, or else to hand them over.
-constexpr size_t kBytesPerWeight = sizeof(Weight) + sizeof(float) + 1;
-/// What a weight is taken to have seen, in a model that does not say.
-constexpr float kUnknownEvidence = 100;
-
 /// Replicas take fewer steps in a row, and merging settles their noise, so each step may be longer.
 std::array<float, 3> strides_for(uint64_t replicas) {
   const float count = std::clamp(static_cast<float>(replicas), 1.0F, 16.0F);
   return {std::pow(count, 0.65F), std::pow(count, 0.33F), std::pow(count, 0.13F)};
 }
 
-bool is_finished(const Problem& problem) {
-  return !problem.epochs &&
-         LinearLayout(problem.shape, problem.target.outputs()).size() <= FinishingTrainer::kMaxWeights;
-}
-
 float decay_of(const Term& term) { return is_small(term) ? kSmallDecay : kLargeDecay; }
 
 }  // namespace
 
-LinearTrainer::LinearTrainer(Context& context, const Problem& problem, const LinearOptions& options)
-    : context_(context),
-      layout_(problem.shape, problem.target.outputs()),
-      task_(problem.target.task),
-      rows_(problem.rows),
-      epochs_(problem.epochs),
-      seed_(problem.seed),
-      options_(options),
-      curve_(problem.curve),
-      memory_(context.budget().reserve(layout_.size() * kBytesPerWeight, "the model")),
+LinearTrainer::LinearTrainer(const Workspace& workspace, const TrainSpec& spec)
+    : context_(workspace.context),
+      layout_(spec.problem.shape, spec.problem.target.outputs()),
+      loss_(*spec.problem.loss),
+      task_(spec.problem.target.task),
+      rows_(spec.problem.rows),
+      epochs_(spec.problem.epochs),
+      seed_(spec.problem.seed),
+      options_{.l1 = spec.problem.params.optional_number("l1"),
+               .l2 = spec.problem.params.optional_number("l2"),
+               .rate = spec.problem.params.number("rate")},
+      curve_(spec.curve),
+      memory_(context_.budget().reserve(layout_.size() * kBytesPerWeight, "the model")),
       weights_(layout_.size()),
-      sweep_(context, layout_, task_, weights_.data()),
-      replicas_(problem.replicas),
+      sweep_(context_, layout_, loss_, weights_.data()),
+      replicas_(spec.problem.replicas),
       strides_(strides_for(replicas_)),
-      has_merged_(problem.is_update) {
-  const std::vector<float> priors = problem.prior_margins();
-  for (size_t k = 0; k < priors.size(); ++k) weights_[layout_.start(layout_.terms().front(), k)].value = priors[k];
-  for (size_t i = 0; problem.start != nullptr && i < weights_.size(); ++i) {
-    const float value = problem.start->weights[i];
-    const bool is_known = problem.start->evidence.size() == weights_.size();
-    weights_[i] = {value, is_known ? unpack_amount(problem.start->evidence[i]) : value != 0 ? kUnknownEvidence : 0};
+      has_merged_(spec.problem.is_update) {
+  const std::vector<float> biases = spec.problem.starting_margins();
+  for (size_t k = 0; k < biases.size(); ++k) weights_[layout_.start(layout_.terms().front(), k)].value = biases[k];
+  if (const auto* start = dynamic_cast<const LinearModel*>(spec.start)) {
+    for (size_t i = 0; i < weights_.size(); ++i)
+      weights_[i] = {start->weights()[i], unpack_amount(start->optimizer_state()[i])};
   }
-  if (context.gpu() == nullptr) return;
-  gpu_ = std::make_unique<LinearOnGpu>(*context.gpu(), layout_, task_, weights_.span(), kPrior, [&](const Term& term) {
+  if (workspace.gpu == nullptr) return;
+  gpu_ = std::make_unique<LinearOnGpu>(*workspace.gpu, layout_, loss_, weights_.span(), kPrior, [&](const Term& term) {
     return LinearOnGpu::Rate{rate_of(term, 0), decay_of(term)};
   });
 }
@@ -84,12 +76,13 @@ LinearTrainer::~LinearTrainer() = default;
 
 DeviceState* LinearTrainer::device_state() { return gpu_ ? &gpu_->device_state() : nullptr; }
 
-Learned LinearTrainer::learned() const {
-  Learned learned{.weights = std::vector<float>(weights_.size()), .evidence = std::vector<uint8_t>(weights_.size())};
-  std::ranges::transform(weights_.span(), learned.weights.begin(), &Weight::value);
-  std::ranges::transform(weights_.span(), learned.evidence.begin(), pack_amount, &Weight::sum);
-  if (!std::ranges::all_of(learned.weights, [](float value) { return std::isfinite(value); })) throw diverged();
-  return learned;
+std::unique_ptr<Model> LinearTrainer::model(const ModelSpec& spec) {
+  std::vector<float> values(weights_.size());
+  std::vector<uint8_t> sums(weights_.size());
+  std::ranges::transform(weights_.span(), values.begin(), &Weight::value);
+  std::ranges::transform(weights_.span(), sums.begin(), pack_amount, &Weight::sum);
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) throw diverged();
+  return std::make_unique<LinearModel>(spec, std::move(values), std::move(sums));
 }
 
 float LinearTrainer::rate_of(const Term& term, float progress) const {
@@ -218,10 +211,10 @@ void LinearTrainer::measure(const Features& window, double& loss, std::span<doub
       is_second ? LinearSweep::Derivative::kSecond : LinearSweep::Derivative::kFirst);
 }
 
-StateRegions LinearTrainer::shared_state() {
-  StateRegions regions{region(weights_), region(row_counts_)};
-  if (replicas_ > 0) regions.push_back(region(has_merged_));
-  return regions;
+TrainerState LinearTrainer::shared_state() {
+  TrainerState state;
+  state.array("weights", weights_).value("row_counts", row_counts_).value("has_merged", has_merged_);
+  return state;
 }
 
 std::vector<double> LinearTrainer::merge_points(uint64_t rows) const {
@@ -257,14 +250,15 @@ void LinearTrainer::for_each_stiffness(double rows, auto visit) {
 
 // The moves are each weight's move times its stiffness, then what its sum has grown by, and then its curvature. For
 // log loss the last two are about the same, so only a regression sends both.
-Contribution LinearTrainer::descent_since(ByteView start) {
+Contribution LinearTrainer::descent_since(const Parts& start) {
   penalise();
+  const ByteView start_weights = start.at("weights").bytes;
   const size_t size = weights_.size();
   Contribution result{.moves = Pages<float>(2 * size + curvatures_.size())};
   std::ranges::copy(curvatures_, result.moves.data() + 2 * size);
   const float* curvatures = &result.moves[result.moves.size() - size];
   for_each_stiffness(static_cast<double>(row_counts_.seen - replica_.first_seen), [&](size_t i, auto stiffness_of) {
-    const auto before = item_at<Weight>(start, i);
+    const auto before = item_at<Weight>(start_weights, i);
     const float added = result.moves[size + i] = weights_[i].sum - before.sum;
     result.moves[i] = (weights_[i].value - before.value) * stiffness_of(before.sum, added, curvatures[i]);
   });
@@ -283,21 +277,6 @@ void LinearTrainer::absorb_descent(const Contribution& sum, uint64_t rows) {
   row_counts_.seen += rows;
   has_merged_ = true;
   if (curve_ != nullptr) curve_->add_training(NAN, rows);
-}
-
-TrainerMemory linear_trainer_memory(const Problem& problem) {
-  const size_t size = LinearLayout(problem.shape, problem.target.outputs()).size();
-  const uint64_t gradients = is_finished(problem) ? size * sizeof(double) : 0;
-  return {
-      .parameters = size * (kBytesPerWeight - sizeof(float)),
-      .gradients = gradients,
-      .optimiser = size * sizeof(float) + (is_finished(problem) ? FinishingTrainer::finish_bytes(size) - gradients : 0),
-      .activations = 4 * kMiB};
-}
-
-std::unique_ptr<Trainer> make_linear_trainer(Context& context, const Problem& problem, const LinearOptions& options) {
-  if (!is_finished(problem)) return std::make_unique<EpochTrainer>(context, problem, options);
-  return std::make_unique<FinishingTrainer>(context, problem, options);
 }
 
 }  // namespace headrace

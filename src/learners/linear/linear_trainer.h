@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "learners/linear/linear_sweep.h"
-#include "train/trainer.h"
+#include "train/learner.h"
 
 namespace headrace {
 
@@ -14,22 +14,24 @@ struct LinearOptions {
   std::optional<double> l1;
   std::optional<double> l2;
   double rate = 1;  ///< Multiplies every step size.
-
-  void fields(auto& archive) { archive(l1, l2, rate); }
 };
 
 /// What the two linear trainers share: the weights, and AdaGrad steps on them.
-class LinearTrainer : public Trainer {
+class LinearTrainer : public Trainer, public Replication {
  public:
+  /// The values are copied once: to keep the best epoch's, or else to hand them over with their packed sums.
+  static constexpr size_t kBytesPerWeight = sizeof(Weight) + sizeof(float) + 1;
+
   ~LinearTrainer() override;
 
   [[nodiscard]] DeviceState* device_state() final;
-  [[nodiscard]] Learned learned() const final;
+  [[nodiscard]] std::unique_ptr<Model> model(const ModelSpec& spec) final;
+  [[nodiscard]] Replication* replication() final { return this; }
   [[nodiscard]] std::vector<double> merge_points(uint64_t rows) const final;
   void start_replica(const Replica& replica) override;
 
  protected:
-  LinearTrainer(Context& context, const Problem& problem, const LinearOptions& options);
+  LinearTrainer(const Workspace& workspace, const TrainSpec& spec);
 
   /// Takes steps over `window`. They shrink toward the end of `horizon` rows in all, if that is known.
   void descend(const Features& window, std::optional<uint64_t> horizon);
@@ -37,15 +39,16 @@ class LinearTrainer : public Trainer {
   void penalise();
   /// Adds to `loss` and, unless it is empty, each weight's first or second derivative to `totals`.
   void measure(const Features& window, double& loss, std::span<double> totals = {}, bool is_second = false);
-  [[nodiscard]] StateRegions shared_state();
+  [[nodiscard]] TrainerState shared_state();
   /// Whether the current pass is one of `descend`.
   [[nodiscard]] virtual bool descends() const = 0;
   /// For a replica that has descended, and for the driver.
-  [[nodiscard]] Contribution descent_since(ByteView start);
+  [[nodiscard]] Contribution descent_since(const Parts& start);
   void absorb_descent(const Contribution& sum, uint64_t rows);
 
   Context& context_;
   const LinearLayout layout_;
+  const Loss& loss_;
   const Task task_;
   const RowCounts rows_;
   const std::optional<uint32_t> epochs_;
@@ -80,19 +83,14 @@ class LinearTrainer : public Trainer {
     float pace = 1;
   } replica_;
   std::vector<float> curvatures_;  ///< Of each weight, in a replica of a regression.
-  struct {
+  struct RowsSeen {
     uint64_t seen = 0;
     uint64_t unpenalised = 0;
     double progress = 0;  ///< The share of the horizon that has been seen.
-  } row_counts_;
+    void fields(auto& archive) { archive(seen, unpenalised, progress); }
+  };
+  RowsSeen row_counts_;
   std::unique_ptr<LinearOnGpu> gpu_;
 };
-
-/// Roughly what `make_linear_trainer` will reserve.
-[[nodiscard]] TrainerMemory linear_trainer_memory(const Problem& problem);
-
-/// With `epochs`, or for a large model, it is AdaGrad alone. Otherwise one pass of that starts L-BFGS off.
-[[nodiscard]] std::unique_ptr<Trainer> make_linear_trainer(Context& context, const Problem& problem,
-                                                           const LinearOptions& options);
 
 }  // namespace headrace

@@ -1,7 +1,7 @@
 // The network's kernels. Each layer's inputs end in a column of ones, so that its biases are one more row of weights.
 #pragma once
 
-#include "gpu/common_kernels.h"
+#include "gpu/gpu_kernels.h"
 #include "kernels/steps.h"
 
 namespace headrace {
@@ -201,5 +201,16 @@ struct StepSmallTables {
                     embeddings.weights[e]);
   }
 };
+
+HEADRACE_GPU_KERNEL(GatherInputs);
+HEADRACE_GPU_KERNEL(Rectify);
+HEADRACE_GPU_KERNEL(PassBack);
+HEADRACE_GPU_KERNEL(RoundLayers);
+HEADRACE_GPU_KERNEL(FindOverflow);
+HEADRACE_GPU_KERNEL(UpdateScale);
+HEADRACE_GPU_KERNEL(StepLayers);
+HEADRACE_GPU_KERNEL(SumEmbeddingGradients);
+HEADRACE_GPU_KERNEL(StepLargeTables);
+HEADRACE_GPU_KERNEL(StepSmallTables);
 
 }  // namespace headrace

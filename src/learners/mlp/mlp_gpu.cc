@@ -2,11 +2,11 @@
 
 namespace headrace {
 
-MlpOnGpu::MlpOnGpu(Gpu& gpu, const MlpLayout& layout, Task task, Precision precision, size_t batch,
+MlpOnGpu::MlpOnGpu(Gpu& gpu, const MlpLayout& layout, const Loss& loss, Precision precision, size_t batch,
                    const std::vector<bool>& uses_adam, const State& state)
     : gpu_(gpu),
       layout_(layout),
-      task_(task),
+      loss_(loss),
       scales_loss_(precision == Precision::kFp16),
       state_(state),
       most_rows_(((1U << 17) / batch + 1) * batch),
@@ -86,7 +86,7 @@ void MlpOnGpu::forward(const Features& batch) {
       gpu_.run(rows * layers_[l + 1].inputs.columns, Rectify{sums, layers_[l + 1].inputs});
     } else {
       gpu_.run(rows,
-               Differentiate{task_, batch, sums, layers_[l].gradients, losses_ + forward_rows_, false, scaling_.scale});
+               loss_.gpu_kernel({batch, sums, layers_[l].gradients, losses_ + forward_rows_, false, scaling_.scale}));
     }
   }
   forward_rows_ += rows;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gpu/gpu.h"
+#include "learners/mlp/gpu_kernels.h"
 #include "learners/mlp/mlp_layout.h"
 
 namespace headrace {
@@ -19,7 +20,7 @@ class MlpOnGpu {
   };
 
   /// `uses_adam` is for each table.
-  MlpOnGpu(Gpu& gpu, const MlpLayout& layout, Task task, Precision precision, size_t batch,
+  MlpOnGpu(Gpu& gpu, const MlpLayout& layout, const Loss& loss, Precision precision, size_t batch,
            const std::vector<bool>& uses_adam, const State& state);
 
   [[nodiscard]] DeviceState& device_state() { return device_state_; }
@@ -46,7 +47,7 @@ class MlpOnGpu {
 
   Gpu& gpu_;
   const MlpLayout& layout_;
-  const Task task_;
+  const Loss& loss_;
   const bool scales_loss_;
   const State state_;
   const size_t most_rows_;

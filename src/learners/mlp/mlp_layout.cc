@@ -19,8 +19,8 @@ void to_outputs(const float* values, size_t rows, const Outputs& margins) {
 
 }  // namespace
 
-MlpLayout::MlpLayout(FeatureShape shape, size_t outputs, std::span<const uint32_t> sizes)
-    : shape_(std::move(shape)), embedding_(sizes[0]) {
+MlpLayout::MlpLayout(FeatureShape shape, size_t outputs, const MlpArchitecture& architecture)
+    : shape_(std::move(shape)), embedding_(architecture.embedding) {
   for (const uint32_t slots : shape_.tables) tables_.push_back({slots});
   for (uint32_t s = 0; s < shape_.sparse.size(); ++s) {
     if (shape_.sparse[s] <= kMaxDirectSlots) {
@@ -32,8 +32,9 @@ MlpLayout::MlpLayout(FeatureShape shape, size_t outputs, std::span<const uint32_
   }
   for (const Cross& cross : shape_.crosses) tables_.push_back({cross.slots});
   size_t inputs = direct_ + tables_.size() * embedding_;
-  for (size_t l = 1; l <= sizes.size(); ++l) {
-    layers_.push_back({inputs, l < sizes.size() ? sizes[l] : outputs, size_});
+  const std::vector<uint32_t>& hidden = architecture.hidden;
+  for (size_t l = 0; l <= hidden.size(); ++l) {
+    layers_.push_back({inputs, l < hidden.size() ? hidden[l] : outputs, size_});
     inputs = layers_.back().outputs;
     size_ = layer_weights();
   }
@@ -86,11 +87,9 @@ void MlpLayout::predict(const Kernels& kernels, const Features& rows, const floa
   to_outputs(scratch, rows.rows, margins);
 }
 
-MlpTile::MlpTile(const Kernels& kernels, const MlpLayout& layout, Task task, size_t rows,
-                 std::unique_ptr<Multiplier> multiplier)
-    : kernels_(kernels),
-      layout_(layout),
-      task_(task),
+MlpTile::MlpTile(const MlpLayout& layout, const Loss& loss, size_t rows, std::unique_ptr<Multiplier> multiplier)
+    : layout_(layout),
+      loss_(loss),
       rows_(rows),
       multiplier_(std::move(multiplier)),
       margins_(rows * layout.layers().back().outputs) {
@@ -120,7 +119,7 @@ double MlpTile::forward(const Features& rows, const float* weights, float scale)
   const Outputs margins{margins_.data(), rows_, layers.back().outputs};
   to_outputs(values_.back().data(), rows.rows, margins);
   if (!std::ranges::all_of(values_.back(), [](float margin) { return std::isfinite(margin); })) return INFINITY;
-  const double loss = margins_to_gradients(kernels_, task_, rows, margins);
+  const double loss = loss_.differentiate(rows, margins, nullptr);
   for (size_t r = 0; r < rows_; ++r) {
     for (size_t k = 0; k < margins.count; ++k)
       gradients_[r * margins.count + k] = r < rows.rows ? margins[k][r] * scale : 0;

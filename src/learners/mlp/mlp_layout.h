@@ -7,6 +7,16 @@
 
 namespace headrace {
 
+struct MlpArchitecture {
+  static constexpr uint32_t kMaxHiddenLayers = 16;
+  static constexpr uint32_t kMaxWidth = 16384;
+
+  uint32_t embedding = 0;
+  std::vector<uint32_t> hidden;  ///< Each hidden layer's width.
+
+  void fields(auto& archive) { archive(embedding, hidden); }
+};
+
 /// Where a network's weights lie: each layer's matrix, of one row for each of its inputs, and its biases; and then an
 /// embedding for each slot of each table, sparse feature and cross.
 ///
@@ -29,8 +39,7 @@ class MlpLayout {
     size_t offset = 0;
   };
 
-  /// `sizes` is the embedding size, and then each hidden layer's width.
-  MlpLayout(FeatureShape shape, size_t outputs, std::span<const uint32_t> sizes);
+  MlpLayout(FeatureShape shape, size_t outputs, const MlpArchitecture& architecture);
 
   [[nodiscard]] const FeatureShape& shape() const { return shape_; }
   [[nodiscard]] const std::vector<Layer>& layers() const { return layers_; }
@@ -86,8 +95,7 @@ class MlpLayout {
 /// Runs a network forward and backward over a fixed number of rows. Use one for each thread.
 class MlpTile {
  public:
-  MlpTile(const Kernels& kernels, const MlpLayout& layout, Task task, size_t rows,
-          std::unique_ptr<Multiplier> multiplier);
+  MlpTile(const MlpLayout& layout, const Loss& loss, size_t rows, std::unique_ptr<Multiplier> multiplier);
   [[nodiscard]] static uint64_t bytes(const MlpLayout& layout, size_t rows);
 
   /// Returns the summed loss. There may be fewer rows than the tile has. Gradients come out times `scale`.
@@ -97,9 +105,8 @@ class MlpTile {
   void backward(const float* weights, float* layer_gradients, bool adds, float* embedding_gradients);
 
  private:
-  const Kernels& kernels_;
   const MlpLayout& layout_;
-  const Task task_;
+  const Loss& loss_;
   const size_t rows_;
   std::unique_ptr<Multiplier> multiplier_;
   std::vector<std::vector<float>> values_;  ///< The inputs, and then each layer's outputs.

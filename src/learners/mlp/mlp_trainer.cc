@@ -5,7 +5,10 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "kernels/kernels.h"
+#include "kernels/onednn.h"
 #include "learners/mlp/mlp_gpu.h"
+#include "learners/mlp/mlp_model.h"
+#include "model/weight_tables.h"
 #include "runtime/worker_states.h"
 #include "train/epoch_schedule.h"
 
@@ -18,8 +21,8 @@ constexpr double kAdamRate = 6e-3;
 constexpr float kEmbeddingRate = 0.03F;
 /// AdaGrad starts as if it had seen this much squared gradient, which damps a rare value's first steps.
 constexpr float kEmbeddingPrior = 0.02F;
-/// Evidence is stored for sums from 1 up.
-constexpr float kEvidenceUnit = 1000;
+/// A packed sum is precise only from 1 up, so the sums are stored times this.
+constexpr float kStoredSumUnit = 1000;
 constexpr size_t kMaxAdamSlots = 1024;
 constexpr double kWarmUpSteps = 30;
 constexpr size_t kAdamRun = 8192;
@@ -31,10 +34,32 @@ constexpr uint64_t kMaxRoundSteps = 256;
 /// For a regression, a squared gradient understates the curvature by the residuals' variance. This is assumed at first.
 constexpr float kFirstNoise = 0.05F;
 
+Precision precision_named(const std::string& name) {
+  if (name == "fp32") return Precision::kFp32;
+  return name == "bf16" ? Precision::kBf16 : Precision::kFp16;
+}
+
+struct MlpOptions {
+  explicit MlpOptions(const Params& params)
+      : architecture{params.integer("embedding"), params.integers("hidden")},
+        batch(params.optional_integer("batch")),
+        rate(params.number("rate")),
+        l2(params.optional_number("l2")),
+        precision(precision_named(params.text("precision"))),
+        gpu_precision(precision_named(params.text("gpu_precision"))) {}
+
+  MlpArchitecture architecture;
+  std::optional<size_t> batch;  ///< By default it grows with the data.
+  double rate;                  ///< Multiplies every step size.
+  std::optional<double> l2;     ///< By default it shrinks as the data grows.
+  Precision precision;
+  Precision gpu_precision;
+};
+
 /// The sizes of the work. They follow from the model and the data, never from threads or budget.
 struct MlpPlan {
   MlpPlan(const Problem& problem, const MlpOptions& options)
-      : layout(problem.shape, problem.target.outputs(), options.sizes),
+      : layout(problem.shape, problem.target.outputs(), options.architecture),
         batch(options.batch.value_or(std::clamp<size_t>(
             std::bit_floor(problem.rows.training() / std::max<uint64_t>(problem.replicas, 1) / 128), 16, 2048))),
         tile(std::min(fit_cells(1U << 18, layout.activations(), 16, 256), batch >= 64 ? (batch + 1) / 2 : batch)),
@@ -67,19 +92,17 @@ struct MlpPlan {
   std::vector<size_t> moments;  ///< Where each table's start.
 };
 
-class MlpTrainer final : public Trainer {
+class MlpTrainer final : public Trainer, public Replication {
  public:
-  MlpTrainer(Context& context, const Problem& problem, const MlpOptions& options)
-      : context_(context),
-        problem_(problem),
-        options_(options),
-        plan_(problem, options),
+  MlpTrainer(const Workspace& workspace, const TrainSpec& spec)
+      : context_(workspace.context),
+        problem_(spec.problem),
+        curve_(spec.curve),
+        options_(problem_.params),
+        plan_(problem_, options_),
         layout_(plan_.layout),
-        memory_(context.budget().reserve(plan_.memory().total(), "the network")),
-        schedule_(problem.epochs, problem.rows,
-                  problem.rows.training() < 100'000     ? 10
-                  : problem.rows.training() < 1'000'000 ? 2
-                                                        : 0),
+        memory_(context_.budget().reserve(plan_.memory().total(), "the network")),
+        schedule_(problem_.epochs, problem_.rows, EpochSchedule::patience_for_noisy_epochs(problem_.rows)),
         weights_(layout_.size()),
         best_(schedule_.step() == Step::kLearnFit ? layout_.size() : 0),
         moments_(2 * plan_.adam_weights),
@@ -87,23 +110,26 @@ class MlpTrainer final : public Trainer {
         lane_gradients_(plan_.lanes * layout_.layer_weights()),
         table_gradients_(plan_.adam_weights),
         embedding_gradients_(plan_.tiles * plan_.tile * plan_.embedded) {
-    initialise();
-    context.profiler().raise("batch_rows", static_cast<double>(plan_.batch));
-    if (context.gpu() == nullptr) {
-      tiles_.emplace(context, MlpTile::bytes(layout_, plan_.tile), "the network",
-                     [this, task = problem.target.task, make_multiplier = options.multipliers] {
-                       return MlpTile(vector_kernels(), layout_, task, plan_.tile, make_multiplier());
+    initialise(dynamic_cast<const MlpModel*>(spec.start));
+    context_.profiler().raise("batch_rows", static_cast<double>(plan_.batch));
+    if (options_.precision == Precision::kFp32 && has_native_bf16()) context_.profiler().raise("could_use_bf16", 1);
+    if (workspace.gpu == nullptr) {
+      tiles_.emplace(context_, MlpTile::bytes(layout_, plan_.tile), "the network",
+                     [this, make_multiplier = onednn_multipliers(options_.precision)] {
+                       return MlpTile(layout_, *problem_.loss, plan_.tile, make_multiplier());
                      });
       return;
     }
     std::vector<bool> uses_adam;
     for (size_t t = 0; t < layout_.tables().size(); ++t) uses_adam.push_back(plan_.uses_adam(t));
     gpu_.emplace(
-        *context.gpu(), layout_, problem.target.task, options.gpu_precision, plan_.batch, uses_adam,
+        *workspace.gpu, layout_, *problem_.loss, options_.gpu_precision, plan_.batch, uses_adam,
         MlpOnGpu::State{weights_.span(), moments_.span(), sums_.span(), scale_, progress_.loss, progress_.weight});
   }
 
   [[nodiscard]] DeviceState* device_state() override { return gpu_ ? &gpu_->device_state() : nullptr; }
+
+  [[nodiscard]] Replication* replication() override { return this; }
 
   [[nodiscard]] std::optional<Pass> pass() const override {
     return has_diverged_ ? std::nullopt : schedule_.pass(problem_.seed, problem_.epochs);
@@ -129,16 +155,18 @@ class MlpTrainer final : public Trainer {
     }
   }
 
+  [[nodiscard]] bool wants_more_rows() const override { return !has_diverged_; }
+
   void finish_pass() override {
     // No sound network does this much worse than a constant on the rows that it learns from.
-    const double constant = std::log(static_cast<double>(std::max<size_t>(problem_.target.keys.size(), 2)));
+    const auto classes = static_cast<double>(problem_.target.keys.size());
+    const double constant = std::log(std::max({2.0, classes, 1 + problem_.label_variance}));
     const bool is_epoch = schedule_.step() == Step::kLearnAll || schedule_.step() == Step::kLearnFit;
     has_diverged_ |= !std::isfinite(progress_.loss);
     has_diverged_ |= is_epoch && progress_.loss > (problem_.is_update ? 1000 : 10) * constant * progress_.weight;
     if (schedule_.step() == Step::kValidate) {
       schedule_.loss() += progress_.loss;
-      if (problem_.curve != nullptr)
-        problem_.curve->add_validation(progress_.loss, problem_.rows.of(Side::kValidation));
+      if (curve_ != nullptr) curve_->add_validation(progress_.loss, problem_.rows.of(Side::kValidation));
     } else if (gpu_) {
       record(progress_.loss, progress_.rows);
     }
@@ -149,12 +177,8 @@ class MlpTrainer final : public Trainer {
     if (schedule_.step() == Step::kDone) best_ = {};
   }
 
-  [[nodiscard]] StateRegions state() override {
-    StateRegions regions{region(weights_),  region(best_),     region(moments_),     region(sums_),
-                         region(schedule_), region(progress_), region(has_diverged_)};
-    if (problem_.replicas > 0) regions.push_back(region(noise_));
-    if (scales_loss()) regions.push_back(region(scale_));
-    return regions;
+  [[nodiscard]] TrainerState state() override {
+    return replica_state().array("best_weights", best_).value("has_diverged", has_diverged_);
   }
 
   [[nodiscard]] std::vector<double> merge_points(uint64_t rows) const override {
@@ -162,9 +186,11 @@ class MlpTrainer final : public Trainer {
     return even_rounds(std::clamp(steps / kMinRoundSteps, uint64_t{1}, std::max(steps / kMaxRoundSteps, kUsualRounds)));
   }
 
-  [[nodiscard]] StateRegions replica_state() override {
-    return {region(weights_),  region(sums_),  region(moments_), region(schedule_),
-            region(progress_), region(noise_), region(scale_)};
+  [[nodiscard]] TrainerState replica_state() override {
+    TrainerState state;
+    state.array("weights", weights_).array("sums", sums_).array("moments", moments_);
+    state.value("schedule", schedule_).value("progress", progress_).value("noise", noise_).value("loss_scale", scale_);
+    return state;
   }
 
   void start_replica(const Replica& replica) override {
@@ -174,17 +200,19 @@ class MlpTrainer final : public Trainer {
   }
 
   /// The moves are those of the weights, of AdaGrad's sums, and of Adam's moments.
-  [[nodiscard]] Contribution contribution(const Replica& replica, std::span<const ByteView> start) override {
+  [[nodiscard]] Contribution contribution(const Replica& replica, const Parts& start) override {
     Contribution result{{progress_.loss, progress_.weight, replica.share * static_cast<double>(progress_.steps),
                          replica.share * std::log2(scale_.factor)}};
     if (schedule_.step() == Step::kValidate) return result;
     const auto share = static_cast<float>(replica.share);
+    const ByteView start_weights = start.at("weights").bytes;
+    const ByteView start_sums = start.at("sums").bytes;
     result.moves = Pages<float>(weights_.size() + sums_.size() + moments_.size());
     float* added = &result.moves[weights_.size()];
-    for (size_t i = 0; i < sums_.size(); ++i) added[i] = sums_[i] - item_at<float>(start[1], i);
+    for (size_t i = 0; i < sums_.size(); ++i) added[i] = sums_[i] - item_at<float>(start_sums, i);
     for_each_stiffness(
-        share, [&](size_t slot) { return std::pair(item_at<float>(start[1], slot), added[slot]); },
-        [&](size_t i, float factor) { result.moves[i] = (weights_[i] - item_at<float>(start[0], i)) * factor; });
+        share, [&](size_t slot) { return std::pair(item_at<float>(start_sums, slot), added[slot]); },
+        [&](size_t i, float factor) { result.moves[i] = (weights_[i] - item_at<float>(start_weights, i)) * factor; });
     std::ranges::transform(moments_.span(), added + sums_.size(), [&](float moment) { return share * moment; });
     return result;
   }
@@ -207,12 +235,13 @@ class MlpTrainer final : public Trainer {
     noise_ = static_cast<float>(std::clamp(2 * sum.sums[0] / sum.sums[1], 1e-4, 1.0));
   }
 
-  [[nodiscard]] Learned learned() const override {
-    Learned learned{ModelKind::kMlp, {weights_.span().begin(), weights_.span().end()}, options_.sizes};
-    if (has_diverged_ || !std::ranges::all_of(learned.weights, [](float weight) { return std::isfinite(weight); }))
+  [[nodiscard]] std::unique_ptr<Model> model(const ModelSpec& spec) override {
+    std::vector<float> weights(weights_.span().begin(), weights_.span().end());
+    if (has_diverged_ || !std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); }))
       throw diverged();
-    for (const float sum : sums_.span()) learned.evidence.push_back(pack_amount(sum * kEvidenceUnit));
-    return learned;
+    std::vector<uint8_t> sums;
+    for (const float sum : sums_.span()) sums.push_back(pack_amount(sum * kStoredSumUnit));
+    return std::make_unique<MlpModel>(spec, options_.architecture, std::move(weights), std::move(sums));
   }
 
  private:
@@ -237,14 +266,13 @@ class MlpTrainer final : public Trainer {
   }
 
   void record(double loss, uint64_t rows) const {
-    if (problem_.curve != nullptr && schedule_.step() != Step::kValidate) problem_.curve->add_training(loss, rows);
+    if (curve_ != nullptr && schedule_.step() != Step::kValidate) curve_->add_training(loss, rows);
   }
 
-  void initialise() {
-    if (const Learned* start = problem_.start) {
-      std::ranges::copy(start->weights, weights_.data());
-      for (size_t i = 0; i < sums_.size() && start->evidence.size() == sums_.size(); ++i)
-        sums_[i] = unpack_amount(start->evidence[i]) / kEvidenceUnit;
+  void initialise(const MlpModel* start) {
+    if (start != nullptr) {
+      std::ranges::copy(start->weights(), weights_.data());
+      for (size_t i = 0; i < sums_.size(); ++i) sums_[i] = unpack_amount(start->optimizer_state()[i]) / kStoredSumUnit;
       return;
     }
     // Embeddings start at zero, where those of unseen values then stay.
@@ -256,7 +284,7 @@ class MlpTrainer final : public Trainer {
       std::fill_n(&weights_[layer.biases()], layer.outputs,
                   0.01F);  // At zero, ReLU would pass no gradient to embeddings.
     }
-    std::ranges::copy(problem_.prior_margins(), &weights_[layout_.layers().back().biases()]);
+    std::ranges::copy(problem_.starting_margins(), &weights_[layout_.layers().back().biases()]);
   }
 
   [[nodiscard]] bool scales_loss() const { return options_.precision == Precision::kFp16; }
@@ -394,6 +422,7 @@ class MlpTrainer final : public Trainer {
 
   Context& context_;
   const Problem problem_;
+  CurveRecorder* const curve_;
   const MlpOptions options_;
   const MlpPlan plan_;
   const MlpLayout& layout_;
@@ -408,12 +437,14 @@ class MlpTrainer final : public Trainer {
   Pages<float> lane_gradients_;
   Pages<float> table_gradients_;
   Pages<float> embedding_gradients_;
-  struct {
+  struct Progress {
     uint64_t steps = 0;
     uint64_t rows = 0;  ///< This and the sums below are of the current pass.
     double loss = 0;
     double weight = 0;
-  } progress_;
+    void fields(auto& archive) { archive(steps, rows, loss, weight); }
+  };
+  Progress progress_;
   /// Each row that a replica sees after the first of these stands for the second's number of the pass.
   uint64_t first_row_ = 0;
   double row_pace_ = 1;
@@ -424,15 +455,15 @@ class MlpTrainer final : public Trainer {
 
 }  // namespace
 
-TrainerMemory mlp_trainer_memory(const Problem& problem, const MlpOptions& options) {
-  const MlpPlan plan(problem, options);
+TrainerMemory mlp_trainer_memory(const Problem& problem) {
+  const MlpPlan plan(problem, MlpOptions(problem.params));
   TrainerMemory memory = plan.memory();
   memory.activations = MlpTile::bytes(plan.layout, plan.tile);
   return memory;
 }
 
-std::unique_ptr<Trainer> make_mlp_trainer(Context& context, const Problem& problem, const MlpOptions& options) {
-  return std::make_unique<MlpTrainer>(context, problem, options);
+std::unique_ptr<Trainer> make_mlp_trainer(const Workspace& workspace, const TrainSpec& spec) {
+  return std::make_unique<MlpTrainer>(workspace, spec);
 }
 
 }  // namespace headrace

@@ -5,8 +5,9 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "kernels/kernels.h"
-#include "learners/kmeans/kmeans_gpu.h"
 #include "learners/pca/eigen.h"
+#include "learners/pca/pca_gpu.h"
+#include "learners/pca/pca_model.h"
 #include "runtime/worker_states.h"
 
 namespace headrace {
@@ -17,13 +18,17 @@ constexpr uint32_t kMaxPasses = 40;
 /// Products are summed in float32 over this many rows, and in float64 from there.
 constexpr size_t kRun = 256;
 
+size_t basis_width(const Problem& problem) {
+  const Params& params = problem.params;
+  const size_t columns = problem.shape.dense;
+  const bool is_randomised = params.has("method") ? params.text("method") != "exact" : columns > kMaxExactColumns;
+  const size_t oversampled = (size_t{2} * params.integer("components") + 39) / 16 * 16;
+  return is_randomised ? std::min(columns, oversampled) : columns;
+}
+
 struct PcaPlan {
-  PcaPlan(const Problem& problem, const PcaOptions& options)
-      : columns(problem.shape.dense),
-        width(options.randomised.value_or(columns > kMaxExactColumns)
-                  ? std::min(columns, (2 * options.components + 39) / 16 * 16)
-                  : columns),
-        lanes(fit_cells(1U << 22, columns * width, 1, 16)) {}
+  explicit PcaPlan(const Problem& problem)
+      : columns(problem.shape.dense), width(basis_width(problem)), lanes(fit_cells(1U << 22, columns * width, 1, 16)) {}
 
   [[nodiscard]] bool is_exact() const { return width == columns; }
   [[nodiscard]] uint64_t bytes() const { return (lanes + 4) * columns * width * sizeof(double); }
@@ -34,15 +39,15 @@ struct PcaPlan {
   size_t lanes;  ///< Each sums its own runs of rows, on one thread at a time.
 };
 
-class PcaTrainer final : public Trainer {
+class PcaTrainer final : public Trainer, public Replication {
  public:
-  PcaTrainer(Context& context, const Problem& problem, const PcaOptions& options)
-      : context_(context),
-        plan_(problem, options),
-        components_(options.components),
+  PcaTrainer(const Workspace& workspace, const Problem& problem)
+      : context_(workspace.context),
+        plan_(problem),
+        components_(problem.params.integer("components")),
         epochs_(problem.epochs),
-        memory_(context.budget().reserve(plan_.bytes(), "PCA")),
-        scratch_(context, plan_.thread_bytes(), "PCA",
+        memory_(context_.budget().reserve(plan_.bytes(), "PCA")),
+        scratch_(context_, plan_.thread_bytes(), "PCA",
                  [this] {
                    return Scratch{std::vector<float>(kRun * plan_.width),
                                   std::vector<float>(plan_.columns * plan_.width)};
@@ -52,12 +57,13 @@ class PcaTrainer final : public Trainer {
         sums_(plan_.lanes * plan_.columns * plan_.width),
         seed_(problem.seed) {
     if (!plan_.is_exact()) set_basis(std::vector<double>(basis_.size()));
-    if (context.gpu() != nullptr)
-      gpu_.emplace(*context.gpu(), basis_, std::span(sums_).first(plan_.columns * plan_.width), plan_.width);
+    if (workspace.gpu != nullptr)
+      gpu_.emplace(*workspace.gpu, basis_, std::span(sums_).first(plan_.columns * plan_.width), plan_.width);
   }
 
   [[nodiscard]] DeviceState* device_state() override { return gpu_ ? &gpu_->device_state() : nullptr; }
 
+  [[nodiscard]] Replication* replication() override { return this; }
   [[nodiscard]] std::optional<Pass> pass() const override {
     return progress_.is_done != 0 ? std::nullopt : std::optional(Pass{"covariance", TrainingRows::kAll, std::nullopt});
   }
@@ -86,8 +92,9 @@ class PcaTrainer final : public Trainer {
   void finish_pass() override {
     const size_t width = plan_.width;
     std::vector<double> product = take_product();
-    const Eigen eigen =
-        symmetric_eigen(plan_.is_exact() ? product : within_basis(product), width, [&] { context_.check_cancelled(); });
+    const Eigenpairs eigen =
+        plan_.is_exact() ? symmetric_eigen(product, width) : symmetric_eigen(within_basis(product), width);
+    context_.check_cancelled();
     for (size_t k = 0; k < components_; ++k) {
       const std::span component = std::span(result_).subspan(k * plan_.columns, plan_.columns);
       const double* vector = &eigen.vectors[k * width];
@@ -105,16 +112,17 @@ class PcaTrainer final : public Trainer {
     if (progress_.is_done == 0) set_basis(std::move(product));
   }
 
-  [[nodiscard]] StateRegions state() override {
-    return {region(result_), region(basis_), region(sums_), region(progress_)};
+  [[nodiscard]] TrainerState state() override {
+    return replica_state().array("components", result_).array("sums", sums_).value("progress", progress_);
   }
-  [[nodiscard]] StateRegions replica_state() override { return {region(basis_)}; }
-  [[nodiscard]] Contribution contribution(const Replica& /*replica*/, std::span<const ByteView> /*start*/) override {
+
+  [[nodiscard]] TrainerState replica_state() override { return TrainerState().array("basis", basis_); }
+  [[nodiscard]] Contribution contribution(const Replica& /*replica*/, const Parts& /*start*/) override {
     return {take_product()};
   }
   void absorb(const Contribution& sum, uint64_t /*rows*/) override { std::ranges::copy(sum.sums, sums_.begin()); }
-  [[nodiscard]] Learned learned() const override {
-    return {ModelKind::kPca, result_, {static_cast<uint32_t>(components_)}};
+  [[nodiscard]] std::unique_ptr<Model> model(const ModelSpec& spec) override {
+    return std::make_unique<PcaModel>(spec, result_);
   }
 
  private:
@@ -193,23 +201,25 @@ class PcaTrainer final : public Trainer {
   std::vector<float> basis_;
   std::vector<double> sums_;
   const uint64_t seed_;
-  struct {
+  struct Progress {
     double variance = 0;
     uint32_t passes = 0;
     uint32_t is_done = 0;
-  } progress_;
+    void fields(auto& archive) { archive(variance, passes, is_done); }
+  };
+  Progress progress_;
   std::optional<CovarianceOnGpu> gpu_;
 };
 
 }  // namespace
 
-uint64_t pca_trainer_bytes(const Problem& problem, const PcaOptions& options) {
-  const PcaPlan plan(problem, options);
+uint64_t pca_trainer_bytes(const Problem& problem) {
+  const PcaPlan plan(problem);
   return plan.bytes() + plan.thread_bytes();
 }
 
-std::unique_ptr<Trainer> make_pca_trainer(Context& context, const Problem& problem, const PcaOptions& options) {
-  return std::make_unique<PcaTrainer>(context, problem, options);
+std::unique_ptr<Trainer> make_pca_trainer(const Workspace& workspace, const TrainSpec& spec) {
+  return std::make_unique<PcaTrainer>(workspace, spec.problem);
 }
 
 }  // namespace headrace

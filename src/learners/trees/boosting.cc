@@ -27,13 +27,13 @@ struct Plan {
   Plan(const TreeJob& job, const TreeOptions& options)
       : inputs(job.problem.shape),
         outputs(job.problem.target.outputs()),
-        is_on_gpu(options.wants_gpu && xgboost::has_cuda()) {
+        is_on_gpu(job.problem.wants_gpu && xgboost::has_cuda()) {
     const RowCounts& counts = job.problem.rows;
     rows = counts.training();
     own_rows = job.dataset.totals().rows.training();
     const std::optional<uint32_t> given = options.rounds ? options.rounds : job.problem.epochs;
     stops_early = !given && EpochSchedule::can_validate(counts);
-    validates = stops_early || job.spares_validation;
+    validates = stops_early || job.problem.spares_validation;
     rounds = given.value_or(stops_early ? kMaxRounds : kBlindRounds);
     const uint64_t work = rows * outputs * inputs.width();
     rate = options.rate.value_or(given ? 0.3 : work > 50'000'000 ? 0.3 : work > 5'000'000 ? 0.2 : 0.1);
@@ -157,7 +157,7 @@ TreeOutline outline_trees(const TreeJob& job, const TreeOptions& options) {
 void boost(Context& context, const TreeJob& job, const TreeOptions& options, Boosting& progress,
            const std::function<void()>& after_round) {
   const Plan plan(job, options);
-  if (options.wants_gpu && !plan.is_on_gpu)
+  if (job.problem.wants_gpu && !plan.is_on_gpu)
     context.warn("gpu_unused",
                  "the trees grow on the CPU, since this XGBoost was built without CUDA. conda-forge has a cuda build "
                  "of libxgboost.");
@@ -177,7 +177,7 @@ void boost(Context& context, const TreeJob& job, const TreeOptions& options, Boo
       ScanPages pages(context, scan, pass, plan.inputs, progress.forest, is_weighted(job));
       matrix.emplace(pages, plan.inputs,
                      xgboost::MatrixOptions{plan.is_set, plan.outputs, options.bins, threads,
-                                            plan.is_external() ? job.work_folder().new_path("-pages") : Path()},
+                                            plan.is_external() ? job.files.work_folder().new_path("-pages") : Path()},
                      reference);
     };
     const TrainingRows learned_rows = plan.validates ? TrainingRows::kFit : TrainingRows::kAll;
@@ -205,7 +205,7 @@ void boost(Context& context, const TreeJob& job, const TreeOptions& options, Boo
       ++progress.rounds;
       const double loss = plan.validates ? booster.validation_loss() : NAN;
       progress.judge(loss, plan.stops_early);
-      if (CurveRecorder* curve = job.problem.curve) {
+      if (CurveRecorder* curve = job.curve) {
         const auto as_recorded = [&](double x) { return job.problem.target.task == Task::kRegression ? x * x / 2 : x; };
         // Measuring the training rows would take a noticeable part of every round.
         const bool is_measured = progress.rounds % 16 == 0 || std::has_single_bit(uint64_t{progress.rounds}) ||

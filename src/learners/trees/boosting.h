@@ -1,36 +1,39 @@
 #pragma once
 
-#include "runtime/work_folder.h"
-#include "train/trainer.h"
-
+#include "learners/trees/forest.h"
+#include "train/learner.h"
 namespace headrace {
 
 struct TreeOptions {
-  std::optional<uint32_t> rounds;  ///< By default, until the validation rows stop improving.
-  uint32_t depth = 6;
-  uint32_t bins = 256;
-  std::optional<double> rate;  ///< By default, smaller where rounds are cheap and not given.
-  double l1 = 0;
-  double l2 = 1;
-  double min_child_weight = 1;
-  double row_share = 1;     ///< That each round draws.
-  double column_share = 1;  ///< That each split draws.
-  bool wants_gpu = false;
+  explicit TreeOptions(const Params& params)
+      : rounds(params.optional_integer("rounds")),
+        depth(params.integer("depth")),
+        bins(params.integer("bins")),
+        rate(params.optional_number("rate")),
+        l1(params.number("l1")),
+        l2(params.number("l2")),
+        min_child_weight(params.number("min_child_weight")),
+        row_share(params.number("subsample")),
+        column_share(params.number("colsample")) {}
 
-  void fields(auto& archive) {
-    archive(rounds, depth, bins, rate, l1, l2, min_child_weight, row_share, column_share, wants_gpu);
-  }
+  std::optional<uint32_t> rounds;  ///< By default, until the validation rows stop improving.
+  uint32_t depth;
+  uint32_t bins;
+  std::optional<double> rate;  ///< By default, smaller where rounds are cheap and not given.
+  double l1;
+  double l2;
+  double min_child_weight;
+  double row_share;     ///< The share of the rows that each round draws.
+  double column_share;  ///< The share of the columns that each split draws.
 };
 
 struct TreeJob {
   Dataset& dataset;
   const Transforms& transforms;
-  LabelBinding labels;
+  const LabelBinding& labels;
   const Problem& problem;
-  /// Leave the validation rows out of learning even where rounds are given.
-  bool spares_validation = false;
-  std::function<WorkFolder&()> work_folder;
-  Bytes lesson;  ///< On a cluster: what its workers make their own TreeJob from.
+  FileStore& files;
+  CurveRecorder* curve = nullptr;
 };
 
 /// All that boosting has done. A checkpoint holds it, and a new booster goes on from the forest's margins.

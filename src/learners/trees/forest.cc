@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include <algorithm>
+#include <array>
 #include "base/archive.h"
 
 namespace headrace {

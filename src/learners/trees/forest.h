@@ -2,8 +2,8 @@
 
 #include <array>
 #include <vector>
-
-#include "loss/loss.h"
+#include "data/features.h"
+#include "data/outputs.h"
 
 namespace headrace {
 

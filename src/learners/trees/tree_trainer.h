@@ -1,18 +1,12 @@
 #pragma once
 
-#include "learners/trees/boosting.h"
-#include "train/run_trainer.h"
+#include "train/learner.h"
 
 namespace headrace {
 
-struct TreeResult {
-  Learned learned;
-  uint64_t rounds = 0;  ///< That were run.
-};
-
 /// Boosts with XGBoost, from pages on disk unless the data is small. Before it starts, it throws an Error that offers
-/// a budget and a --sample if what XGBoost keeps for each row cannot fit.
-[[nodiscard]] TreeResult train_trees(Context& context, const TreeJob& job, const TreeOptions& options,
-                                     const CheckpointPlan& checkpoints);
+/// a budget and a --sample if what XGBoost keeps for each row cannot fit. On a cluster, it runs one task on each
+/// worker, and those talk through XGBoost's own collective.
+[[nodiscard]] std::unique_ptr<Trainer> make_tree_trainer(const Workspace& workspace, const TrainSpec& spec);
 
 }  // namespace headrace

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "export/export.h"
+#include "learners/trees/trees_model.h"
 #include "learners/trees/xgboost.h"
 
 namespace headrace {
@@ -11,8 +11,8 @@ namespace {
 /// XGBoost reads only 32-bit floats.
 using Json = nlohmann::basic_json<std::map, std::vector, std::string, bool, int64_t, uint64_t, float>;
 
-Json tree_json(const Model& model, const TreeInputs& inputs, size_t tree) {
-  const Forest& forest = model.learned.forest;
+Json tree_json(const TreesModel& model, const TreeInputs& inputs, size_t tree) {
+  const Forest& forest = model.forest();
   const size_t root = forest.roots[tree];
   const size_t size = forest.end_of(tree) - root;
   Json json{{"id", tree},
@@ -87,35 +87,29 @@ nlohmann::json category_codes(const Model& model, std::span<const std::string> n
 
 }  // namespace
 
-Exported to_xgboost(Context& context, const Model& model, bool as_text) {
-  if (model.learned.kind != ModelKind::kTrees) {
-    throw Error(ErrorKind::kUsage, "cannot_export",
-                formatted("XGBoost's format holds only trees, and this model is {}", kind_name(model.learned.kind)),
-                "Pass --format onnx.");
-  }
-  check_exportable(model, "XGBoost's format");
-  const Forest& forest = model.learned.forest;
-  const TreeInputs inputs(model.transforms.shape());
-  Exported result{.inputs = input_names(model.transforms.feature_names()),
-                  .outputs = {model.target.task == Task::kRegression ? "prediction" : "probability"}};
+Exported TreesModel::to_xgboost(Context& context, bool as_text) const {
+  check_exportable(*this, "XGBoost's format");
+  const TreeInputs inputs(transforms.shape());
+  Exported result{.inputs = input_names(transforms.feature_names()),
+                  .outputs = {target.task == Task::kRegression ? "prediction" : "probability"}};
   const auto tables = std::span(result.inputs).subspan(inputs.numbers());
   nlohmann::json origins = nlohmann::json::object();
   for (size_t i = 0; i < inputs.numbers(); ++i) {
-    if (const double origin = model.transforms.numbers[i].scale.origin; origin != 0) origins[result.inputs[i]] = origin;
+    if (const double origin = transforms.numbers[i].scale.origin; origin != 0) origins[result.inputs[i]] = origin;
   }
   std::vector<std::string> types(inputs.numbers(), "float");
   types.resize(inputs.width(), "c");
 
   Json booster{
-      {"gbtree_model_param", {{"num_parallel_tree", "1"}, {"num_trees", std::to_string(forest.roots.size())}}}};
-  for (size_t tree = 0; tree < forest.roots.size(); ++tree) {
-    booster["trees"].push_back(tree_json(model, inputs, tree));
-    booster["tree_info"].push_back(tree % forest.base.size());
+      {"gbtree_model_param", {{"num_parallel_tree", "1"}, {"num_trees", std::to_string(forest_.roots.size())}}}};
+  for (size_t tree = 0; tree < forest_.roots.size(); ++tree) {
+    booster["trees"].push_back(tree_json(*this, inputs, tree));
+    booster["tree_info"].push_back(tree % forest_.base.size());
   }
-  for (size_t round = 0; round <= forest.rounds(); ++round)
-    booster["iteration_indptr"].push_back(round * forest.base.size());
-  const Task task = model.target.task;
-  const std::string classes = std::to_string(task == Task::kMulticlass ? forest.base.size() : 0);
+  for (size_t round = 0; round <= forest_.rounds(); ++round)
+    booster["iteration_indptr"].push_back(round * forest_.base.size());
+  const Task task = target.task;
+  const std::string classes = std::to_string(task == Task::kMulticlass ? forest_.base.size() : 0);
   const Json objective = task == Task::kMulticlass
                              ? Json{{"name", "multi:softprob"}, {"softmax_multiclass_param", {{"num_class", classes}}}}
                              : Json{{"name", task == Task::kBinary ? "binary:logistic" : "reg:squarederror"},
@@ -126,10 +120,10 @@ Exported to_xgboost(Context& context, const Model& model, bool as_text) {
   const Json json{{"version", {3, 0, 0}},
                   {"learner",
                    {{"attributes",
-                     {{"categories", text(category_codes(model, tables))},
+                     {{"categories", text(category_codes(*this, tables))},
                       {"origins", text(origins)},
-                      {"threshold", format_number(model.threshold.value_or(0.5))},
-                      {"classes", text(model.target.labels)}}},
+                      {"threshold", format_number(threshold.value_or(0.5))},
+                      {"classes", text(target.labels)}}},
                     {"feature_names", result.inputs},
                     {"feature_types", types},
                     {"objective", objective},
@@ -148,13 +142,13 @@ Exported to_xgboost(Context& context, const Model& model, bool as_text) {
                            "columns first, as the model's `origins` attribute also says: {}",
                            text(origins)));
   }
-  for (const Column& input : model.transforms.inputs) {
-    const auto rules = model.conventions.rules.find(input.name);
-    if (rules == model.conventions.rules.end() || !rules->second.zone.has_offset()) continue;
+  for (const Column& input : transforms.inputs) {
+    const auto rules = conventions.rules.find(input.name);
+    if (rules == conventions.rules.end() || !rules->second.zone.has_offset()) continue;
     context.warn("local_times", formatted("XGBoost takes {} as the clock shows it in {}, and not in UTC",
                                           quote(input.name), printable(rules->second.zone.name)));
   }
-  if (model.threshold)
+  if (threshold)
     context.warn("threshold_not_applied",
                  "XGBoost gives only probabilities. The threshold is in the model's `threshold` attribute.");
   if (!tables.empty()) {

@@ -162,12 +162,7 @@ Html group_card(const EvaluateResult& result) {
 }
 
 std::string subject(const TargetReport& target, const ModelReport& model) {
-  static const std::map<std::string, std::string> kKinds{{"linear", "A linear model"},
-                                                         {"trees", "Boosted trees"},
-                                                         {"mlp", "A neural network"},
-                                                         {"kmeans", "k-means clusters"},
-                                                         {"pca", "Principal components"}};
-  return kKinds.at(model.kind) + (target.column.empty() ? "" : " for " + target.column);
+  return model.title + (target.column.empty() ? "" : " for " + target.column);
 }
 
 std::string about(const TargetReport& target, const ModelReport& model) {

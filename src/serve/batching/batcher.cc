@@ -23,13 +23,13 @@ void hand_out(const Predictions& predictions, std::span<Ticket* const> tickets, 
 
 }  // namespace
 
-ModelQueue::ModelQueue(const Kernels& kernels, Model model, bool all_probabilities,
+ModelQueue::ModelQueue(const Kernels& kernels, ModelHandle model, bool all_probabilities,
                        std::shared_ptr<Statistics> statistics)
     : kernels_(kernels),
       model_(std::move(model)),
       all_probabilities_(all_probabilities),
-      width_(Predictor::outputs(model_, all_probabilities).size()),
-      lane_bytes_(lane_bytes(model_)),
+      width_(Predictor::outputs(*model_, all_probabilities).size()),
+      lane_bytes_(lane_bytes(*model_)),
       statistics_(std::move(statistics)) {}
 
 uint64_t ModelQueue::lane_bytes(const Model& model) {
@@ -39,8 +39,8 @@ uint64_t ModelQueue::lane_bytes(const Model& model) {
 
 void ModelQueue::run(std::span<Ticket* const> tickets, std::unique_ptr<Lane>& lane) {
   std::array<Clock::time_point, 4> times{Clock::now()};
-  const Schema& schema = model_.transforms.inputs;
-  if (!lane) lane.reset(new Lane{Predictor(kernels_, model_, schema, all_probabilities_), Batch(schema)});
+  const Schema& schema = model_->transforms.inputs;
+  if (!lane) lane.reset(new Lane{Predictor(kernels_, *model_, schema, all_probabilities_), Batch(schema)});
   lane->batch.clear();
   uint64_t bytes = 0;
   for (const Ticket* ticket : tickets) {

@@ -22,12 +22,12 @@ struct Ticket {
 /// A model, and the requests that wait for it.
 class ModelQueue {
  public:
-  ModelQueue(const Kernels& kernels, Model model, bool all_probabilities, std::shared_ptr<Statistics> statistics);
+  ModelQueue(const Kernels& kernels, ModelHandle model, bool all_probabilities, std::shared_ptr<Statistics> statistics);
   /// What a lane holds between batches. Each batch that is running has one. The queue's owner reserves for the first,
   /// and the batcher for any more.
   [[nodiscard]] static uint64_t lane_bytes(const Model& model);
 
-  [[nodiscard]] const Model& model() const { return model_; }
+  [[nodiscard]] const Model& model() const { return *model_; }
   [[nodiscard]] Statistics& statistics() const { return *statistics_; }
   /// How many answers a row has.
   [[nodiscard]] size_t width() const { return width_; }
@@ -44,7 +44,7 @@ class ModelQueue {
   void run(std::span<Ticket* const> tickets, std::unique_ptr<Lane>& lane);
 
   const Kernels& kernels_;
-  const Model model_;
+  const ModelHandle model_;
   const bool all_probabilities_;
   const size_t width_;
   const uint64_t lane_bytes_;

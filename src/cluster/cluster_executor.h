@@ -1,0 +1,36 @@
+#pragma once
+
+#include "cluster/distributed_dataset.h"
+#include "train/executor.h"
+#include "train/run_trainer.h"
+
+namespace headrace {
+
+/// Runs aggregates and trainers on a cluster's workers, a shard at a time, and merges what they find.
+class ClusterExecutor final : public Executor {
+ public:
+  ClusterExecutor(Context& context, Store& store, Workers& workers, const Table& table, SplitRule rule)
+      : context_(context),
+        shards_(context, workers, table),
+        dataset_(context, store, table, std::move(rule), shards_) {}
+
+  [[nodiscard]] Context& context() override { return context_; }
+  [[nodiscard]] Dataset& dataset() override { return dataset_; }
+  [[nodiscard]] bool can_sort_rows() const override { return false; }
+  [[nodiscard]] DistributedDataset& shards() { return shards_; }
+
+  [[nodiscard]] uint64_t plan_replicas(const Learner& learner) override;
+  /// A checkpoint counts rounds where one machine's counts windows.
+  [[nodiscard]] FinishedTrainers train(const TrainSpec& spec, const CheckpointPlan& checkpoints) override;
+
+ private:
+  void run_aggregate(const AggregateCall& call) override;
+  void run_pass(const TrainSpec& spec, Replication& replication, const Pass& pass, uint64_t rounds_done,
+                const StepRunner& step);
+
+  Context& context_;
+  DistributedDataset shards_;
+  Dataset dataset_;
+};
+
+}  // namespace headrace

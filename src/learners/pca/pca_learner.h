@@ -1,0 +1,10 @@
+#pragma once
+
+#include "train/learner.h"
+
+namespace headrace {
+
+/// Projects the standardised numbers onto their principal components.
+[[nodiscard]] const Learner& pca_learner();
+
+}  // namespace headrace

@@ -1,0 +1,4 @@
+// The values of --loss, one line each. The program and the CUDA back end both compile this list.
+#pragma once
+
+#include "loss/squared.h"

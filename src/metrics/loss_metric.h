@@ -1,0 +1,36 @@
+#pragma once
+
+#include "metrics/metric.h"
+
+namespace headrace {
+
+/// The mean of the loss that the model was trained on.
+class LossMetric final : public MetricOf<LossMetric> {
+ public:
+  explicit LossMetric(const MetricSpec& spec);
+
+  void add(const ScoredBatch& batch) override;
+  void merge_sums(const LossMetric& other);
+  void finish(Scores& scores) const override;
+  void fields(auto& archive) { archive(rows_, weight_, loss_, constant_loss_, squared_gains_); }
+
+  [[nodiscard]] uint64_t rows() const { return rows_; }
+  [[nodiscard]] double mean_loss() const { return loss_ / weight_; }
+  /// Whether the model's loss is below the constant's by more than chance would explain.
+  [[nodiscard]] bool beats_constant() const;
+
+ private:
+  const Loss& function_;
+  const double unit_;
+  std::vector<double> constant_losses_;  ///< By class. It is empty for a regression.
+  uint64_t rows_ = 0;
+  double weight_ = 0;
+  double loss_ = 0;
+  double constant_loss_ = 0;
+  double squared_gains_ = 0;  ///< Of each row's weighted gain over the constant.
+};
+
+/// Fills in the score of each row whose label training saw.
+void score_each(const MetricSpec& spec, const Features& rows, const Outputs& margins, RowScore* out);
+
+}  // namespace headrace

@@ -1,0 +1,54 @@
+#include "metrics/metric_set.h"
+#include "metrics/class_metric.h"
+#include "metrics/geometry_metrics.h"
+#include "metrics/regression_metric.h"
+
+namespace headrace {
+
+MetricSet::MetricSet(MetricSpec spec) : spec_(std::move(spec)) {
+  spec_.target.labels.clear();
+  if (spec_.target.is_supervised()) metrics_.push_back(std::make_unique<LossMetric>(spec_));
+  switch (spec_.target.task) {
+    case Task::kBinary:
+    case Task::kMulticlass: metrics_.push_back(std::make_unique<ClassMetric>(spec_)); break;
+    case Task::kRegression: metrics_.push_back(std::make_unique<RegressionMetric>(spec_)); break;
+    case Task::kClustering: metrics_.push_back(std::make_unique<ClusterMetric>(spec_)); break;
+    case Task::kProjection: metrics_.push_back(std::make_unique<ProjectionMetric>(spec_)); break;
+  }
+}
+
+void MetricSet::add(const ScoredBatch& batch) {
+  rows_ += batch.rows.rows;
+  for (const auto& metric : metrics_) metric->add(batch);
+}
+
+void MetricSet::merge(const MetricSet& other) {
+  rows_ += other.rows_;
+  for (size_t m = 0; m < metrics_.size(); ++m) metrics_[m]->merge(*other.metrics_[m]);
+}
+
+Scores MetricSet::finish(const std::optional<Areas>& areas) const {
+  Scores scores{.rows = spec_.target.is_supervised() ? loss().rows() : rows_};
+  if (areas) {
+    scores.add("auc", areas->roc, 0.5);
+    scores.add("pr_auc", areas->precision_recall, areas->positive_share);
+    scores.trade_offs = areas->curve;
+  }
+  for (const auto& metric : metrics_) metric->finish(scores);
+  return scores;
+}
+
+void MetricSet::fields(ArchiveWriter& archive) const {
+  archive(spec_, rows_);
+  for (const auto& metric : metrics_) metric->save(archive);
+}
+
+void MetricSet::fields(ArchiveReader& archive) {
+  MetricSpec spec;
+  archive(spec);
+  *this = MetricSet(std::move(spec));
+  archive(rows_);
+  for (const auto& metric : metrics_) metric->load(archive);
+}
+
+}  // namespace headrace

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "metrics/loss_metric.h"
+#include "metrics/sorted_scores.h"
+
+namespace headrace {
+
+/// All the metrics that apply to a model, over one set of rows.
+class MetricSet {
+ public:
+  MetricSet() = default;
+  explicit MetricSet(MetricSpec spec);
+
+  void add(const ScoredBatch& batch);
+  void merge(const MetricSet& other);
+  /// For a binary task, `areas` are those of the same rows. They need a sort, and so are no running sums.
+  [[nodiscard]] Scores finish(const std::optional<Areas>& areas) const;
+
+  /// Only a model with a target has a loss.
+  [[nodiscard]] const LossMetric& loss() const { return static_cast<const LossMetric&>(*metrics_.at(0)); }
+
+  void fields(ArchiveWriter& archive) const;
+  void fields(ArchiveReader& archive);
+
+ private:
+  MetricSpec spec_;
+  std::vector<std::unique_ptr<Metric>> metrics_;
+  uint64_t rows_ = 0;
+};
+
+}  // namespace headrace

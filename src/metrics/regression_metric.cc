@@ -1,0 +1,48 @@
+#include "metrics/regression_metric.h"
+
+namespace headrace {
+
+void RegressionMetric::add(const ScoredBatch& batch) {
+  const double constant = loss_.inverse_link(0);
+  for (size_t r = 0; r < batch.rows.rows; ++r) {
+    const float label = batch.rows.labels[r];
+    if (std::isnan(label)) continue;
+    const double weight = batch.rows.weights[r];
+    const double error = (loss_.inverse_link(batch.scores[r].margin) - label) * scale_;
+    const double value = label * scale_;
+    ++rows_;
+    model_.add(weight, error);
+    constant_.add(weight, (constant - label) * scale_);
+    labels_.merge({weight, value, 0});
+    if (!keeps_sample_) continue;
+    if (const uint64_t key = combine(rows_, std::bit_cast<uint32_t>(label)); key < sample_below_) {
+      sample_[key] = {value + error + offset_, value + offset_};
+      trim_sample();
+    }
+  }
+}
+
+void RegressionMetric::trim_sample() {
+  constexpr size_t kSampledPredictions = 1000;
+  while (sample_.size() > kSampledPredictions) sample_below_ = sample_.extract(std::prev(sample_.end())).key();
+}
+
+void RegressionMetric::merge_sums(const RegressionMetric& other) {
+  rows_ += other.rows_;
+  model_.merge(other.model_);
+  constant_.merge(other.constant_);
+  labels_.merge(other.labels_);
+  sample_.insert(other.sample_.begin(), other.sample_.end());
+  trim_sample();
+}
+
+void RegressionMetric::finish(Scores& scores) const {
+  const double weight = labels_.weight;
+  if (std::string_view(loss_.metric().key) != "rmse")
+    scores.add("rmse", std::sqrt(model_.squared / weight), std::sqrt(constant_.squared / weight));
+  scores.add("mae", model_.absolute / weight, constant_.absolute / weight);
+  scores.add("r2", 1 - model_.squared / labels_.squares, 1 - constant_.squared / labels_.squares);
+  for (const auto& [key, point] : sample_) scores.sampled_predictions.push_back(point);
+}
+
+}  // namespace headrace

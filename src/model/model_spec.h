@@ -1,0 +1,69 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "data/cell_rules.h"
+#include "loss/loss.h"
+#include "model/training_record.h"
+#include "prep/target.h"
+#include "prep/transforms.h"
+
+namespace headrace {
+
+/// The options of training that say what the data's values mean. They are the defaults wherever the model is used.
+struct ValueConventions {
+  bool has_nulls = false;
+  std::vector<std::string> nulls;
+  std::string decimal;    ///< One character, or empty if it was not given.
+  std::string thousands;  ///< One character, or empty if it was not given.
+  std::string date_order;
+
+  ReadOptions::Learned learned;
+  std::vector<std::string> date_formats;
+  RulesByColumn rules;  ///< For every column of the training table.
+
+  [[nodiscard]] static ValueConventions of(const ReadOptions& options);
+  /// `options`, with what they leave unset filled in.
+  [[nodiscard]] ReadOptions under(ReadOptions options) const;
+  void fields(auto& archive) {
+    archive(has_nulls, nulls, decimal, thousands, date_order, learned, date_formats, rules);
+  }
+};
+
+/// The query that a model was trained on. It is for people to read, and is never run.
+struct QueryRecord {
+  std::string text;
+  std::map<std::string, std::string> types;  ///< Given for its tables. They are the defaults for later queries.
+
+  void fields(auto& archive) { archive(text, types); }
+};
+
+/// All of a model but its learned parameters: how it reads rows, what it predicts, and how it came about.
+struct ModelSpec {
+  Transforms transforms;
+  Target target;
+  LossHandle loss;                  ///< Null for a model without a target.
+  std::optional<double> threshold;  ///< The probability from which a binary task's answer is the positive class.
+  std::string weight_column;        ///< Whose values weigh the rows in scores, if it was given.
+  ValueConventions conventions;
+  QueryRecord query;
+  TrainingRecord record;
+  /// For each table, the text of each value of its vocabulary. None where that is not known.
+  std::vector<std::vector<std::string>> vocabularies;
+
+  /// The rules for reading new rows. A null word that was a value in the training table stays one only if the model
+  /// knows it, so that a CSV's `NA` is missing to a model that was trained on Parquet's real nulls.
+  [[nodiscard]] RulesByColumn input_rules() const;
+  /// Whether some rows of its training files were test rows.
+  [[nodiscard]] bool held_rows_out() const {
+    return record.split.test_share > 0 || std::isfinite(record.split.cuts.test_from) ||
+           record.options.contains("test-where");
+  }
+
+  [[nodiscard]] TargetReport target_report() const {
+    return {target.task, target.column.name, target.labels, threshold, std::string(type_name(target.column.type))};
+  }
+};
+
+}  // namespace headrace

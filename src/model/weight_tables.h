@@ -1,0 +1,46 @@
+// What the models that keep a weight or an embedding for each category share.
+#pragma once
+
+#include <bit>
+#include "model/model.h"
+
+namespace headrace {
+
+/// Copies `items`, in which tables of `width` items for each slot start at `starts`, with those tables grown.
+template <class Item>
+std::vector<Item> with_grown_tables(const std::vector<Item>& items, const std::vector<size_t>& starts, size_t width,
+                                    const FeatureShape& shape, const std::vector<ParentSlots>& parents) {
+  std::vector<Item> result;
+  const Item* next = items.data();
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const size_t table = i % parents.size();
+    if (parents[table].empty()) continue;
+    const Item* first = items.data() + starts[i];
+    result.insert(result.end(), next, first);
+    for (const size_t parent : parents[table])
+      result.insert(result.end(), first + parent * width, first + (parent + 1) * width);
+    next = first + shape.tables[table] * width;
+  }
+  result.insert(result.end(), next, items.data() + items.size());
+  return result;
+}
+
+/// Stores a sum or a count below 2^42 in one byte, on a logarithmic scale. That is enough for an optimizer's state.
+inline uint8_t pack_amount(float amount) {
+  constexpr uint32_t kOne = 0x3f80'0000;  // A float's bits are close to its logarithm.
+  return static_cast<uint8_t>(
+      std::min<uint64_t>((uint64_t{std::bit_cast<uint32_t>(amount + 1) - kOne} * 6 + (1U << 22)) >> 23, 255));
+}
+inline float unpack_amount(uint8_t code) {
+  return std::bit_cast<float>(0x3f80'0000U + static_cast<uint32_t>((uint64_t{code} << 23) / 6)) - 1;
+}
+
+/// Reads a model's packed optimizer state, which has `size` items unless the model was loaded only to predict.
+inline std::vector<uint8_t> load_optimizer_state(const Parts& parts, size_t size) {
+  if (!parts.contains(kOptimizerStatePart)) return {};
+  std::vector<uint8_t> state = parts.array<uint8_t>(kOptimizerStatePart);
+  expect_parameters_fit(state.size() == size);
+  return state;
+}
+
+}  // namespace headrace

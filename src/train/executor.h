@@ -1,0 +1,75 @@
+#pragma once
+
+#include "train/checkpoint.h"
+#include "train/learner.h"
+
+namespace headrace {
+
+/// A question about a dataset's rows whose answers for parts of it merge. It and its `State` have `fields`.
+template <class A>
+concept Aggregate = requires(const A& question, Context& context, Dataset& dataset, typename A::State& state) {
+  { A::kName } -> std::convertible_to<const char*>;
+  { question.run(context, dataset) } -> std::same_as<typename A::State>;
+  state.merge(state);
+};
+
+/// The state of an aggregate that only adds.
+struct Sums {
+  std::vector<double> values;
+
+  void merge(const Sums& other) { std::ranges::transform(values, other.values, values.begin(), std::plus()); }
+  void fields(auto& archive) { archive(values); }
+};
+
+/// Trainers that have finished, and the number of passes or rounds that this took.
+struct FinishedTrainers {
+  std::vector<std::unique_ptr<Trainer>> trainers;
+  uint64_t passes = 0;
+};
+
+/// Holds a dataset, and runs aggregates and trainers over its rows: on this machine's threads, or on a cluster.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  [[nodiscard]] virtual Context& context() = 0;
+  /// Its summary and its totals are always at hand. Its rows are reached through the calls below.
+  [[nodiscard]] virtual Dataset& dataset() = 0;
+  /// Whether one process sees every row, so that they can be sorted. Otherwise order statistics come from aggregates.
+  [[nodiscard]] virtual bool can_sort_rows() const = 0;
+
+  /// A new aggregate is listed in job/cluster/cluster_session.cc, so that workers can answer it.
+  template <Aggregate A>
+  [[nodiscard]] typename A::State aggregate(const A& question) {
+    typename A::State state;
+    run_aggregate({.name = A::kName,
+                   .answer_here = [&] { state = question.run(context(), dataset()); },
+                   .encode_question = [&] { return serialise(question); },
+                   .take_answer = [&](ByteView bytes) { state = deserialise<typename A::State>(bytes); }});
+    return state;
+  }
+
+  /// Shares the rows out for a learner. Returns the number of its replicas, which is 0 on one machine.
+  [[nodiscard]] virtual uint64_t plan_replicas(const Learner& learner) = 0;
+  /// Chooses the device for these specs, and calls `learn`. If a GPU that was only a guess fails, it calls it again.
+  virtual void with_device(std::span<const TrainSpec> /*specs*/, const std::function<void()>& learn) { learn(); }
+  /// Runs one trainer to its end.
+  [[nodiscard]] virtual FinishedTrainers train(const TrainSpec& spec, const CheckpointPlan& checkpoints) = 0;
+  /// Runs the trainers of the first few specs, and at least one, sharing their passes where that is possible.
+  [[nodiscard]] virtual FinishedTrainers train_together(std::span<const TrainSpec> specs) {
+    return train(specs[0], {});
+  }
+
+ protected:
+  /// An aggregate whose types have been erased.
+  struct AggregateCall {
+    const char* name;
+    std::function<void()> answer_here;
+    std::function<Bytes()> encode_question;
+    std::function<void(ByteView)> take_answer;
+  };
+
+  virtual void run_aggregate(const AggregateCall& call) = 0;
+};
+
+}  // namespace headrace

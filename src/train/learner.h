@@ -1,0 +1,150 @@
+#pragma once
+
+#include "store/file_store.h"
+#include "train/learning_curve.h"
+#include "train/parameters.h"
+#include "train/trainer.h"
+
+namespace headrace {
+
+/// What a learner is asked to learn. It is the same on the driver and on every worker.
+struct Problem {
+  FeatureShape shape;
+  Target target;  ///< Its shares are those of the rows as they are weighed and sampled for learning.
+  LossHandle loss;
+  Params params;
+  RowCounts rows;
+  std::optional<uint32_t> epochs;
+  uint64_t seed = 0;
+  double label_variance = 0;       ///< Of a regression's coded labels.
+  bool spares_validation = false;  ///< The validation rows may be measured, but not learned from.
+  bool is_update = false;          ///< It goes on from an earlier model.
+  uint64_t earlier_rows = 0;       ///< The rows that the earlier model has seen.
+  uint64_t replicas = 0;           ///< The number of shards on a cluster, and otherwise 0.
+  bool wants_gpu = false;          ///< The user has asked for one.
+
+  /// For each output, the margin of the best constant.
+  [[nodiscard]] std::vector<float> starting_margins() const { return loss->starting_margins(target); }
+
+  void fields(auto& archive) {
+    archive(shape.dense, shape.tables, shape.sparse, shape.crosses, target, loss, params, rows, epochs, seed,
+            label_variance, spares_validation, is_update, earlier_rows, replicas, wants_gpu);
+  }
+};
+
+/// What a trainer holds in memory, in bytes.
+struct TrainerMemory {
+  uint64_t parameters = 0;  ///< With the copy that is kept of the best, or handed over.
+  uint64_t gradients = 0;
+  uint64_t optimiser = 0;
+  uint64_t activations = 0;
+
+  /// Counts whatever `total` has beyond the parameters as the optimiser's.
+  [[nodiscard]] static TrainerMemory split(uint64_t total, uint64_t parameters) {
+    return {.parameters = std::min(parameters, total), .optimiser = total - std::min(parameters, total)};
+  }
+  [[nodiscard]] uint64_t total() const { return parameters + gradients + optimiser + activations; }
+};
+
+/// What a learner can do, and what it needs of the job.
+struct Capabilities {
+  bool takes_crosses = true;
+  bool takes_any_loss = true;   ///< Otherwise it takes only each task's default.
+  bool can_update = true;       ///< With --init.
+  bool uses_gpu = false;        ///< Its trainer has a `device_state`.
+  bool is_self_driven = false;  ///< Its trainer has a `self_driven` part.
+  /// It sums over all rows before it moves. So a shard may have any labels, and the cluster does not shape the model.
+  bool sums_over_all_rows = false;
+  /// It judges an update by early stopping. Other learners make one pass over the new rows.
+  bool stops_updates_early = false;
+  /// It fits heavy rows so closely that the usual correction for --balance overshoots.
+  bool needs_recalibration = false;
+  /// Its hashed features share 2^bits weights among all classes, instead of having as many for each.
+  bool shares_slots_among_outputs = false;
+};
+
+/// A learner's costs, as far as they are known before the table is.
+struct UsualCosts {
+  uint64_t extra_bytes = 0;    ///< Beyond an ordinary job's memory.
+  uint64_t row_bytes = 0;      ///< For each training row.
+  uint64_t library_bytes = 0;  ///< What the libraries that it loads keep resident.
+  double cell_work = 1;        ///< Its work on a cell, where one multiply-add and one update count as 1.
+};
+
+/// A library that a learner loads, for `doctor`.
+struct LearnerLibrary {
+  std::string name;
+  std::string (*version)();
+};
+
+struct TrainSpec;
+
+/// What a trainer works with on this machine.
+struct Workspace {
+  Context& context;
+  Gpu* gpu = nullptr;
+  FileStore* files = nullptr;  ///< For scratch files.
+};
+
+/// A way to learn a model. Each has a folder in learners/, and a line in learners/registry.cc.
+class Learner {
+ public:
+  virtual ~Learner() = default;
+
+  ModelType model;
+  std::vector<ParamSpec> params;  ///< One called `bits` sets the number of slots that hashed features share.
+  Capabilities capabilities;
+  UsualCosts costs;
+  std::vector<LearnerLibrary> libraries;
+
+  [[nodiscard]] const std::string& name() const { return model.name; }
+
+  /// Throws a usage Error for values that are each in range but cannot be used. It runs before any row is read.
+  virtual void check_params(const Params& /*values*/) const {}
+  /// Fills in the values that follow from the table or the machine, so that all workers get the same. Throws a usage
+  /// Error for those that do not suit the table.
+  virtual void settle_params(const Transforms& /*transforms*/, Problem& /*problem*/) const {}
+  /// Roughly what its trainer will reserve.
+  [[nodiscard]] virtual TrainerMemory memory(const Problem& problem) const = 0;
+  /// How many passes it commonly makes when it stops by itself.
+  [[nodiscard]] virtual double usual_passes(const Problem& problem) const;
+  /// `spec` must outlive the trainer.
+  [[nodiscard]] virtual std::unique_ptr<Trainer> make_trainer(const Workspace& workspace,
+                                                              const TrainSpec& spec) const = 0;
+};
+
+/// Every learner. The first is the default. learners/registry.cc defines this.
+[[nodiscard]] const std::vector<const Learner*>& learners();
+/// Null if there is none of that name.
+[[nodiscard]] const Learner* find_learner(std::string_view name);
+
+/// All that it takes to train one model from a dataset.
+struct TrainSpec {
+  const Learner* learner = nullptr;
+  const Transforms* transforms = nullptr;
+  LabelBinding labels;
+  Problem problem;
+  // These two stay on the driver.
+  const Model* start = nullptr;    ///< An earlier model of the same learner and shape, to go on from.
+  CurveRecorder* curve = nullptr;  ///< Gets the training and validation losses.
+
+  [[nodiscard]] uint64_t trainer_bytes() const { return learner->memory(problem).total(); }
+  /// Enough of a GPU's memory for the trainer and its rows.
+  [[nodiscard]] uint64_t gpu_bytes() const;
+  [[nodiscard]] std::unique_ptr<Trainer> make_trainer(const Workspace& workspace) const;
+  [[nodiscard]] Bytes encode() const;
+};
+
+/// A TrainSpec that has come in a message, with what it points to.
+class ReceivedSpec : public TrainSpec {
+ public:
+  explicit ReceivedSpec(ByteView bytes);
+  ReceivedSpec(const ReceivedSpec&) = delete;
+  ReceivedSpec& operator=(const ReceivedSpec&) = delete;
+  ~ReceivedSpec() = default;
+
+ private:
+  Transforms own_transforms_;
+};
+
+}  // namespace headrace

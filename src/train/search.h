@@ -1,0 +1,16 @@
+#pragma once
+
+#include "train/executor.h"
+
+namespace headrace {
+
+struct SearchResult {
+  std::vector<double> losses;  ///< On the validation rows, by candidate. One that diverged has NaN.
+  size_t best = 0;
+  uint64_t passes = 0;
+};
+
+/// Trains each candidate on the fit rows, sharing scans where it can, and scores it on the validation rows.
+[[nodiscard]] SearchResult search(Executor& executor, std::vector<TrainSpec> candidates, const ModelSpec& model_spec);
+
+}  // namespace headrace

@@ -1,0 +1,170 @@
+#include "train/train_model.h"
+#include "base/text.h"
+#include "migration/checkpoint.h"
+#include "runtime/errors.h"
+#include "train/balance.h"
+#include "train/epoch_schedule.h"
+#include "train/fit.h"
+#include "train/search.h"
+#include "train/standardise.h"
+
+namespace headrace {
+namespace {
+
+void check_options_suit_task(const TrainRequest& request, Task task) {
+  if (request.settings.threshold && task != Task::kBinary)
+    throw bad_option("--threshold is for binary tasks", "Leave it out.");
+  if (request.options.balance != Balance::kNone && task == Task::kRegression)
+    throw bad_option("--balance is for classes, and this is a regression",
+                     "Leave it out, or weigh rows with --weight.");
+}
+
+void require_validation_rows(const RowCounts& rows, const char* choice) {
+  constexpr uint64_t kMinRows = 5;
+  if (std::min(rows.of(Side::kValidation), rows.of(Side::kFit)) >= kMinRows) return;
+  throw Error(
+      ErrorKind::kData, "no_validation_rows",
+      formatted("{} are too few to set some aside for choosing {}", plural(rows.training(), "training row"), choice),
+      "Give just one number for it.");
+}
+
+CheckpointPlan complete_checkpoint_plan(const TrainRequest& request, Executor& executor, const ModelSpec& spec) {
+  const Dataset& dataset = executor.dataset();
+  const Learner& learner = *request.settings.learner;
+  const bool has_replicas = !request.options.run.scheduler.empty() && !learner.capabilities.sums_over_all_rows;
+  std::vector<Digest> files;
+  for (const TableFile& file : dataset.table().files()) files.push_back(file.key);
+
+  CheckpointPlan plan = request.checkpoints;
+  plan.learner = learner.name();
+  plan.job["the data or how it is read"] = digest_of(files);
+  plan.job["the target, weights or split"] = digest_of(dataset.rule(), spec.target);
+  plan.job["--where or --test-where"] = dataset.marks().digest();
+  plan.job["the features"] = digest_of(spec.transforms);
+  plan.job["--model"] = digest_of(learner.name());
+  plan.job["--loss"] = digest_of(spec.loss);
+  plan.job["--scheduler"] = digest_of(has_replicas);
+  if (request.has_older_table_choices) {
+    plan.older_job = migration::job_identity(request.options, learner.name(), spec, dataset.rule(),
+                                             dataset.marks().digest(), has_replicas);
+  }
+  return plan;
+}
+
+/// Applies --sample and --balance resample.
+void sample_rows(Dataset& dataset, double share, const ClassBalance& balance) {
+  SplitRule rule = dataset.rule();
+  rule.sampling.share = share;
+  balance.add_sampling(rule.sampling);
+  if (rule.sampling != Sampling()) dataset.resplit(rule);
+  if (dataset.totals().rows.training() == 0)
+    throw Error(ErrorKind::kData, "no_training_rows", "--sample leaves no training row", "Pass a larger share.");
+}
+
+std::vector<TrainSpec> candidate_specs(const TrainSpec& common, const std::vector<Candidate>& candidates) {
+  std::vector<TrainSpec> specs(candidates.size(), common);
+  for (size_t c = 0; c < specs.size(); ++c) {
+    specs[c].problem.params = candidates[c].params;
+    common.learner->settle_params(*common.transforms, specs[c].problem);
+  }
+  return specs;
+}
+
+/// Tells the profile what its verdict needs to know of learning.
+void note_evidence(Profiler& profiler, const TrainSpec& spec, double sampled_share, uint64_t passes) {
+  profiler.raise("passes", static_cast<double>(passes));
+  profiler.raise("training_rows", static_cast<double>(spec.problem.rows.training()));
+  if (sampled_share < 1) profiler.raise("sampled_share", sampled_share);
+  if (spec.learner->model.step != "pass") {
+    profiler.raise("tree_rounds", static_cast<double>(passes));
+  } else if (!spec.problem.epochs) {
+    profiler.raise("stops_by_itself", 1);
+  }
+}
+
+/// Searches if there are several candidates, and fits the best.
+std::unique_ptr<Model> fit_best(Executor& executor, const std::vector<Candidate>& candidates,
+                                const std::vector<TrainSpec>& specs, const ModelSpec& model_spec,
+                                const CheckpointPlan& checkpoints, TrainResult& result) {
+  size_t best = 0;
+  result.search.clear();
+  if (specs.size() > 1) {
+    const SearchResult found = search(executor, specs, model_spec);
+    best = found.best;
+    result.passes += found.passes;
+    for (size_t c = 0; c < specs.size(); ++c)
+      result.search.push_back({candidates[c].given, found.losses[c], c == best});
+  }
+  FittedModel fitted = fit(executor, specs[best], model_spec, checkpoints);
+  result.passes += fitted.passes;
+  result.curve = std::move(fitted.curve);
+  for (const auto& [name, value] : candidates[best].given) fitted.model->record.options["param " + name] = value;
+  return std::move(fitted.model);
+}
+
+}  // namespace
+
+TrainedModel train_model(Executor& executor, const TrainRequest& request, PreparedModel prepared, TrainResult& result) {
+  Context& context = executor.context();
+  Dataset& dataset = executor.dataset();
+  const TrainOptions& options = request.options;
+  const LearnerSettings& settings = request.settings;
+  const Learner& learner = *settings.learner;
+  ModelSpec& model_spec = prepared.spec;
+  const bool is_update = prepared.start != nullptr;
+  check_options_suit_task(request, model_spec.target.task);
+
+  if (learner.model.features == FeatureStyle::kNumbers && !is_update) {
+    dataset.expect_passes();
+    standardise_exactly(executor, model_spec.transforms);
+    ++result.passes;
+  }
+  const CheckpointPlan checkpoints = complete_checkpoint_plan(request, executor, model_spec);
+  // More passes would rule out, beyond recall, the classes that have no row yet.
+  const bool has_empty_classes = model_spec.target.keys.size() > dataset.summary().training.labels.labels.size();
+  // Early stopping would judge an update by the new rows alone.
+  const bool makes_one_pass = is_update ? !learner.capabilities.stops_updates_early : has_empty_classes;
+
+  const SplitRule whole_rule = dataset.rule();
+  const ClassBalance balance(options.balance, dataset, model_spec.target);
+  sample_rows(dataset, options.sample, balance);
+  const bool is_sampled = dataset.rule() != whole_rule;
+  const RowCounts rows = dataset.totals().rows;
+  if (is_sampled) result.sampled_rows = rows.training();
+
+  const bool chooses_threshold = settings.threshold && settings.threshold->kind != ThresholdGoal::Kind::kGiven;
+  const bool recalibrates = learner.capabilities.needs_recalibration && options.balance != Balance::kNone &&
+                            EpochSchedule::can_validate(rows);
+  if (chooses_threshold) require_validation_rows(rows, "a threshold");
+  if (settings.candidates.size() > 1) require_validation_rows(rows, "among values of --param");
+
+  TrainSpec common = plain_train_spec(learner, model_spec, dataset, options);
+  common.labels.class_weights = balance.class_weights();
+  common.start = prepared.start.get();
+  Problem& problem = common.problem;
+  problem.target = balance.balanced_target();
+  problem.spares_validation = chooses_threshold || recalibrates;
+  problem.is_update = is_update;
+  problem.earlier_rows = prepared.earlier_rows;
+  problem.replicas = executor.plan_replicas(learner);
+  if (makes_one_pass) problem.epochs = options.epochs.value_or(1);
+  const std::vector<TrainSpec> specs = candidate_specs(common, settings.candidates);
+
+  const Reservation start_memory = context.budget().reserve(is_update ? prepared.start->bytes() : 0, "the model");
+  const Reservation library_memory = context.budget().reserve(learner.costs.library_bytes, "the learner's library");
+  if (is_update) balance.apply(*prepared.start);
+  TrainedModel trained;
+  executor.with_device(
+      specs, [&] { trained.model = fit_best(executor, settings.candidates, specs, model_spec, checkpoints, result); });
+  Model& model = *trained.model;
+  trained.memory = context.budget().reserve(model.bytes(), "the model");
+  balance.undo(model);
+
+  if (is_sampled) dataset.resplit(whole_rule);
+  if (recalibrates) match_class_shares(executor, model);
+  if (settings.threshold) model.threshold = choose_threshold(executor, model, *settings.threshold);
+  note_evidence(context.profiler(), common, options.sample, result.passes);
+  return trained;
+}
+
+}  // namespace headrace
