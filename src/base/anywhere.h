@@ -1,6 +1,6 @@
+// HEADRACE_ANYWHERE marks a function that is compiled for both the CPU and a GPU.
 #pragma once
 
-/// Marks code that is compiled for both the CPU and a GPU.
 #ifdef __CUDACC__
 #define HEADRACE_ANYWHERE __host__ __device__
 #else

@@ -1,3 +1,4 @@
+// Hash functions: xxHash for bytes and text, and small mixers for integers.
 #pragma once
 
 #include <compare>
@@ -62,6 +63,7 @@ constexpr uint64_t mix64(uint64_t x) {
   return x ^ (x >> 31);
 }
 
+/// Hashes two values into one. Their order matters.
 constexpr uint64_t combine(uint64_t first, uint64_t second) {
   return mix64(mix64(first + 0x9e3779b97f4a7c15ULL) + second);
 }

@@ -1,5 +1,5 @@
-// xxHash once more, for AVX2. It gives the same values in half the time. Nothing else may be included here, since an
-// inline function that was built for AVX2 could be the copy that the linker keeps.
+// A second build of xxHash, for AVX2, which gives the same values in half the time. Nothing else may be included here,
+// since an inline function that was built for AVX2 could be the copy that the linker keeps.
 #if defined(__x86_64__) && !defined(__clang__)
 #pragma GCC target("avx2")
 #define XXH_VECTOR 2

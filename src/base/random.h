@@ -13,9 +13,9 @@ class Random {
   explicit Random(uint64_t seed) : state_(seed) {}
 
   uint64_t next() { return mix64(state_ += 0x9e3779b97f4a7c15ULL); }
-  /// Uniform in [0, size).
+  /// Returns a uniform integer in [0, size).
   uint32_t below(size_t size) { return reduce(static_cast<uint32_t>(next()), static_cast<uint32_t>(size)); }
-  /// Uniform in [0, 1).
+  /// Returns a uniform number in [0, 1).
   double unit() { return static_cast<double>(next() >> 11) * 0x1p-53; }
 
   void shuffle(auto&& items) {

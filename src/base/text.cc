@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -7,6 +9,8 @@
 #include <ctime>
 #include <map>
 #include <numeric>
+
+#include "base/unicode.h"
 
 namespace headrace {
 namespace {
@@ -21,13 +25,30 @@ std::optional<double> parse_with_unit(std::string_view text, const std::map<std:
   return value * unit->second;
 }
 
-/// C0 and C1 controls, and the marks that reverse the direction of text.
-bool is_control(std::string_view character) {
-  const auto byte = [&](size_t i) { return static_cast<unsigned char>(character[i]); };
-  if (character.size() == 1) return byte(0) < 0x20 || byte(0) == 0x7f;
-  if (character.size() == 2) return byte(0) == 0xc2 && byte(1) < 0xa0;
-  return byte(0) == 0xe2 && ((byte(1) == 0x80 && byte(2) >= 0xaa && byte(2) <= 0xae) ||
-                             (byte(1) == 0x81 && byte(2) >= 0xa6 && byte(2) <= 0xa9));
+/// Returns whether a character is a C0 or C1 control, or one of the marks that change the direction of text.
+bool is_control(int32_t code_point) {
+  const auto is_between = [&](int first, int last) { return code_point >= first && code_point <= last; };
+  const bool changes_direction = is_between(0x202a, 0x202e) || is_between(0x2066, 0x2069);
+  return code_point < 0x20 || is_between(0x7f, 0x9f) || changes_direction;
+}
+
+constexpr bool is_continuation_byte(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80; }
+
+/// Rewrites each byte as a colon and two letters. `fnmatch` then sees no bracket, backslash or NUL, and no multibyte
+/// character whose meaning would depend on the locale. With `has_wildcards`, `*` and `?` keep their meaning.
+std::string encoded_for_fnmatch(std::string_view text, bool has_wildcards) {
+  std::string encoded;
+  encoded.reserve(3 * text.size());
+  for (const unsigned char byte : text) {
+    if (has_wildcards && byte == '*') {
+      encoded += '*';
+    } else if (has_wildcards && byte == '?') {
+      encoded += ":??";
+    } else {
+      encoded += {':', static_cast<char>('a' + byte / 16), static_cast<char>('a' + byte % 16)};
+    }
+  }
+  return encoded;
 }
 
 }  // namespace
@@ -37,7 +58,8 @@ std::string format_bytes(uint64_t bytes) {
   auto value = static_cast<double>(bytes);
   size_t unit = 0;
   for (; value >= 1024; ++unit) value /= 1024;
-  return formatted("{:.{}f} {}", value, value < 100 && value != std::floor(value) ? 1 : 0, kUnits.at(unit));
+  const bool shows_fraction = value < 100 && value != std::floor(value);
+  return formatted("{:.{}f} {}", value, shows_fraction ? 1 : 0, kUnits.at(unit));
 }
 
 std::string format_count(uint64_t count) {
@@ -63,8 +85,9 @@ std::string format_time(double seconds) {
   const auto whole = static_cast<std::time_t>(std::floor(seconds));
   std::tm parts{};
   std::array<char, 64> text{};
-  return {text.data(),
-          std::strftime(text.data(), text.size(), whole % 86400 == 0 ? "%F" : "%F %T", ::gmtime_r(&whole, &parts))};
+  const bool is_midnight = whole % 86400 == 0;
+  const size_t size = std::strftime(text.data(), text.size(), is_midnight ? "%F" : "%F %T", ::gmtime_r(&whole, &parts));
+  return {text.data(), size};
 }
 
 std::string format_number(double value) {
@@ -88,27 +111,14 @@ std::optional<double> parse_duration(std::string_view text) {
   return parse_with_unit(text, kUnits);
 }
 
-size_t utf8_length(std::string_view text) {
-  if (text.empty()) return 0;
-  const auto byte = [&](size_t i) { return static_cast<unsigned char>(text[i]); };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return 1;
-  const size_t length = 2 + (lead >= 0xe0 ? 1 : 0) + (lead >= 0xf0 ? 1 : 0);
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  for (size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xc0U) != 0x80) return 0;
-  }
-  const bool overlong = (lead == 0xe0 && byte(1) < 0xa0) || (lead == 0xf0 && byte(1) < 0x90);
-  const bool out_of_range = (lead == 0xed && byte(1) > 0x9f) || (lead == 0xf4 && byte(1) > 0x8f);
-  return overlong || out_of_range ? 0 : length;
-}
+size_t utf8_length(std::string_view text) { return first_character(text).length; }
 
 std::string printable(std::string_view text) {
   std::string safe;
   while (!text.empty()) {
-    const size_t length = utf8_length(text);
+    const auto [code_point, length] = first_character(text);
     const std::string_view character = text.substr(0, std::max<size_t>(length, 1));
-    if (length == 0 || is_control(character)) {
+    if (length == 0 || is_control(code_point)) {
       for (const char byte : character) safe += formatted("\\x{:02x}", static_cast<unsigned char>(byte));
     } else {
       safe += character;
@@ -121,7 +131,7 @@ std::string printable(std::string_view text) {
 std::string shortened(std::string_view text, size_t max_bytes) {
   if (text.size() <= max_bytes) return std::string(text);
   size_t size = max_bytes;
-  while (size > 0 && (static_cast<unsigned char>(text[size]) & 0xc0U) == 0x80) --size;  // A character's later byte.
+  while (size > 0 && is_continuation_byte(text[size])) --size;
   return std::string(text.substr(0, size)) + "…";
 }
 
@@ -141,10 +151,10 @@ std::string shell_word(std::string_view text) {
   return "'" + join(split(shown, '\''), R"('\'')") + "'";
 }
 
-std::string quote_list(std::span<const std::string> items, size_t most) {
+std::string quote_list(std::span<const std::string> items, size_t max_items) {
   std::string list;
-  for (size_t i = 0; i < std::min(items.size(), most); ++i) list += (i == 0 ? "" : ", ") + quote(items[i]);
-  if (items.size() > most) list += formatted(" and {} more", format_count(items.size() - most));
+  for (size_t i = 0; i < std::min(items.size(), max_items); ++i) list += (i == 0 ? "" : ", ") + quote(items[i]);
+  if (items.size() > max_items) list += formatted(" and {} more", format_count(items.size() - max_items));
   return list;
 }
 
@@ -159,23 +169,22 @@ size_t edit_distance(std::string_view a, std::string_view b) {
     current[0] = i;
     for (size_t j = 1; j <= b.size(); ++j) {
       current[j] = std::min({previous[j] + 1, current[j - 1] + 1, previous[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
-      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
-        current[j] = std::min(current[j], older[j - 2] + 1);
-      }
+      const bool is_swap = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
+      if (is_swap) current[j] = std::min(current[j], older[j - 2] + 1);
     }
   }
   return current.back();
 }
 
 std::string nearest(std::string_view word, std::span<const std::string> candidates) {
-  constexpr size_t kLongest = 100;
-  const std::string wanted = lower(word.substr(0, kLongest));
+  constexpr size_t kMaxComparedBytes = 100;
+  const std::string wanted = lower(word.substr(0, kMaxComparedBytes));
   std::string best;
-  size_t least = std::max<size_t>(2, wanted.size() / 3 + 1);
+  size_t best_distance = std::max<size_t>(2, wanted.size() / 3 + 1);
   for (const std::string& candidate : candidates) {
-    const size_t distance = edit_distance(wanted, lower(candidate.substr(0, kLongest)));
-    if (distance < least) {
-      least = distance;
+    const size_t distance = edit_distance(wanted, lower(candidate.substr(0, kMaxComparedBytes)));
+    if (distance < best_distance) {
+      best_distance = distance;
       best = candidate;
     }
   }
@@ -207,24 +216,8 @@ std::string join(std::span<const std::string> items, std::string_view separator)
 }
 
 bool matches(std::string_view pattern, std::string_view text) {
-  size_t p = 0;
-  size_t star = std::string_view::npos;
-  size_t resume = 0;
-  for (size_t t = 0; t < text.size();) {
-    if (p < pattern.size() && pattern[p] == '*') {
-      star = p++;
-      resume = t;
-    } else if (p < pattern.size() && (pattern[p] == '?' || pattern[p] == text[t])) {
-      ++p;
-      ++t;
-    } else if (star != std::string_view::npos) {
-      p = star + 1;
-      t = ++resume;
-    } else {
-      return false;
-    }
-  }
-  return pattern.find_first_not_of('*', p) == std::string_view::npos;
+  if (!is_pattern(pattern)) return pattern == text;
+  return ::fnmatch(encoded_for_fnmatch(pattern, true).c_str(), encoded_for_fnmatch(text, false).c_str(), 0) == 0;
 }
 
 }  // namespace headrace

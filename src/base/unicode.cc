@@ -22,6 +22,15 @@ std::string normalised(std::string_view text, int options) {
 
 }  // namespace
 
+Utf8Character first_character(std::string_view text) {
+  if (text.empty()) return {};
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  if (bytes[0] < 0x80) return {bytes[0], 1};  // ASCII is the usual case, and needs no decoding.
+  utf8proc_int32_t code_point = 0;
+  const utf8proc_ssize_t length = utf8proc_iterate(bytes, std::ssize(text), &code_point);
+  return length > 0 ? Utf8Character{code_point, static_cast<size_t>(length)} : Utf8Character{};
+}
+
 std::string composed(std::string_view text) { return is_ascii(text) ? std::string(text) : normalised(text, 0); }
 
 std::string case_folded(std::string_view text) {

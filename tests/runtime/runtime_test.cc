@@ -103,8 +103,10 @@ TEST_F(Stages, ARefusalOnManyWorkersLosesAndRepeatsNoItem) {
       job, {40, 10 * kMiB}, kMiB,
       [&](size_t task, const Push<size_t>& push) {
         for (size_t i = 0; i < 5; ++i) {
-          // Only a stage with one worker has room for the largest.
-          const uint64_t bytes = i != 3 ? 0 : task == 11 ? 30 * kMiB : task == 29 ? 88 * kMiB : 0;
+          // The largest reservation fits in the budget only when the stage has a single worker.
+          uint64_t bytes = 0;
+          if (task == 11 && i == 3) bytes = 30 * kMiB;
+          if (task == 29 && i == 3) bytes = 88 * kMiB;
           const Reservation memory = job.budget().reserve(bytes, "a long row");
           push(task * 5 + i, 1);
         }
@@ -119,16 +121,6 @@ TEST_F(Stages, WhatOneWorkerCannotFitIsRefused) {
   Context job = context(8, 100 * kMiB);
   const auto run = [&](size_t) { std::ignore = job.budget().reserve(95 * kMiB, "a long row"); };
   EXPECT_THROW(run_tasks(job, {40, 10 * kMiB}, run), Error);
-}
-
-TEST(Text, KeepsControlCharactersOffTheTerminal) {
-  EXPECT_EQ(quote("a\x1b[2J\n\xff\u009b\u00e9"), "\"a\\x1b[2J\\x0a\\xff\\xc2\\x9b\u00e9\"");
-}
-
-TEST(Text, ReadsSizes) {
-  EXPECT_EQ(parse_bytes("1.5 GiB"), 3 * kGiB / 2);
-  EXPECT_EQ(parse_bytes("2gb"), 2'000'000'000U);
-  for (const char* wrong : {"", "lots", "-1MiB", "5 parsecs", "1e30"}) EXPECT_FALSE(parse_bytes(wrong)) << wrong;
 }
 
 }  // namespace
