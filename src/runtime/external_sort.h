@@ -1,3 +1,4 @@
+// An external merge sort, for more keys than fit in the memory budget.
 #pragma once
 
 #include <algorithm>
@@ -11,29 +12,30 @@
 
 namespace headrace {
 
-/// Turns a float's bits into an integer that sorts by falling value. It is its own inverse.
+/// Maps the bits of a float to an integer, such that larger floats give smaller integers. It is its own inverse.
 template <std::unsigned_integral Bits>
 constexpr Bits falling(Bits bits) {
   constexpr Bits kSign = ~(~Bits{0} >> 1);
   return (bits & kSign) != 0 ? bits : ~bits & ~kSign;
 }
 
-/// Sorts any number of keys, through scratch space where the budget has no room for them. Equal keys are the same.
+/// Sorts any number of keys, and spills sorted runs to a scratch file if they do not fit in the budget. The sort is not
+/// stable, so keys that compare equal must be interchangeable.
 template <class Key>
 class ExternalSort {
  public:
-  /// Takes half of what the budget has to spare, up to the room for `keys`.
+  /// Reserves a buffer for `keys` keys, but no more than half of the available budget or 4 MiB, whichever is larger.
   ExternalSort(Context& context, uint64_t keys, std::string_view purpose);
 
   void add(const Key& key) {
     if (size_ == buffer_.size()) spill();
     buffer_[size_++] = key;
   }
-  /// Visits every key in rising order. It can be called again.
+  /// Visits every key in ascending order. It may be called more than once.
   void ascend(const std::function<void(const Key&)>& visit);
 
  private:
-  /// The most keys in one sort, which cannot be interrupted.
+  /// One call of std::sort cannot be cancelled, so it is given at most this many keys.
   static constexpr size_t kMaxSortKeys = 1U << 22;
 
   struct Run {
@@ -41,6 +43,7 @@ class ExternalSort {
     size_t size;
   };
 
+  /// Sorts the buffer in pieces, in parallel, and returns the pieces.
   std::vector<std::span<Key>> sort_buffer();
   void spill();
 

@@ -31,14 +31,15 @@ bool JobOutputs::Place::is_same_as(const Place& other) const {
   return is_same_file || location == other.location;
 }
 
-bool JobOutputs::Place::holds(const Place& other) const { return other.location.starts_with(location + '/'); }
+bool JobOutputs::Place::contains(const Place& other) const { return other.location.starts_with(location + '/'); }
 
 JobOutputs::JobOutputs(std::vector<JobOutput> outputs) {
   for (JobOutput& output : outputs) {
     Place place(output.name, output.path);
     for (const auto& [other, other_place] : outputs_) {
       const bool is_same = place.is_same_as(other_place);
-      if (!is_same && !place.holds(other_place) && !other_place.holds(place)) continue;
+      const bool is_nested = place.contains(other_place) || other_place.contains(place);
+      if (!is_same && !is_nested) continue;
       throw Error(ErrorKind::kUsage, "bad_output",
                   formatted("{}: {} {} the output of {}, {}", output.option, quote(output.name),
                             is_same ? "is also" : "overlaps", other.option, quote(other.name)),
@@ -53,7 +54,8 @@ void JobOutputs::check_input(const std::string& name, const Path& path, const st
   const Place input(name, path);
   for (const auto& [output, place] : outputs_) {
     const bool is_same = place.is_same_as(input);
-    if (output.option == allowed_option || (!is_same && !place.holds(input))) continue;
+    const bool replaces_input = is_same || place.contains(input);
+    if (!replaces_input || output.option == allowed_option) continue;
     throw Error(ErrorKind::kUsage, "bad_output",
                 formatted("{} {} one of the input files{}",
                           output.path == "-" ? "standard output" : output.option + ": " + output.name,

@@ -65,7 +65,7 @@ Reservation MemoryBudget::reserve(uint64_t bytes, std::string_view purpose) {
 
 void MemoryBudget::grow(Reservation& reservation, uint64_t bytes, std::string_view purpose) {
   reclaim(bytes);
-  // What earlier stages freed stays resident until it is handed back.
+  // Memory that earlier stages freed stays resident until the allocator returns it to the kernel.
   if (bytes >= kMiB) release_free_memory();
   if (try_grant(reservation, bytes, purpose)) return;
   std::unique_lock lock(mutex_);
@@ -108,16 +108,19 @@ bool MemoryBudget::try_grant(Reservation& reservation, uint64_t bytes, std::stri
 }
 
 void MemoryBudget::grant(Reservation& reservation, uint64_t bytes, std::string_view purpose) {
-  constexpr size_t kMaxOwners = 32;  // A purpose may name a file.
+  constexpr size_t kMaxOwners = 32;  // A purpose may name a file, so their number needs a limit.
   if (reservation.owner_ == nullptr) {
-    const auto known = owners_.find(purpose);
-    reservation.owner_ =
-        known != owners_.end() ? &known->second : &owners_[std::string(owners_.size() < kMaxOwners ? purpose : kOther)];
+    const bool gets_own_owner = owners_.contains(purpose) || owners_.size() < kMaxOwners;
+    const std::string_view name = gets_own_owner ? purpose : kOther;
+    const auto known = owners_.find(name);
+    reservation.owner_ = known != owners_.end() ? &known->second : &owners_[std::string(name)];
   }
   used_ += bytes;
   reservation.budget_ = this;
   reservation.bytes_ += bytes;
-  reservation.owner_->peak = std::max(reservation.owner_->peak, reservation.owner_->bytes += bytes);
+  MemoryOwner& owner = *reservation.owner_;
+  owner.bytes += bytes;
+  owner.peak = std::max(owner.peak, owner.bytes);
 }
 
 std::map<std::string, uint64_t> MemoryBudget::by_owner(uint64_t MemoryOwner::* figure) const {

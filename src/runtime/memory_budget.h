@@ -1,3 +1,4 @@
+// The memory budget of a job, and the reservations that stages make from it.
 #pragma once
 
 #include <atomic>
@@ -16,7 +17,7 @@ namespace headrace {
 
 class MemoryBudget;
 
-/// What is reserved for one purpose.
+/// The bytes that are reserved for one purpose, now and at their peak.
 struct MemoryOwner {
   uint64_t bytes = 0;
   uint64_t peak = 0;
@@ -43,13 +44,15 @@ class Reservation {
 /// Caps the memory that a job holds. Each stage reserves before it allocates. Thread-safe.
 class MemoryBudget {
  public:
-  /// The purpose of what further threads hold between loops. A Reclaimer must be able to free all of it.
+  /// The purpose under which helper threads reserve what they keep between parallel loops. A Reclaimer must be able to
+  /// free all such memory.
   static constexpr std::string_view kHelpers = "more threads";
 
-  /// While it lives, `free` is called when a reservation would otherwise fail. It gives up memory that only adds speed.
+  /// Registers a callback for as long as the Reclaimer lives. The budget calls `free` when a reservation would
+  /// otherwise fail, and `free` releases memory that only adds speed.
   class Reclaimer {
    public:
-    /// In the order in which they give way.
+    /// Reclaimers are called in this order.
     enum class Kind : uint8_t { kCache, kWorkerState, kThreads };
 
     Reclaimer(MemoryBudget& budget, Kind kind, std::function<void()> free);
@@ -70,15 +73,17 @@ class MemoryBudget {
 
   [[nodiscard]] uint64_t limit() const { return limit_; }
   [[nodiscard]] uint64_t unreserved() const;
-  /// What would be unreserved without kHelpers. A size that is chosen by it is the same for any number of threads.
+  /// Returns the bytes that would be unreserved if helper threads held nothing. A size that is derived from this figure
+  /// is the same for any number of threads.
   [[nodiscard]] uint64_t available() const;
-  /// By purpose, with the baseline as "the program": what is reserved now, and the most that has been.
+  /// These return the current and the peak reserved bytes of each purpose. The baseline is listed as "the program".
   [[nodiscard]] std::map<std::string, uint64_t> reserved() const { return by_owner(&MemoryOwner::bytes); }
   [[nodiscard]] std::map<std::string, uint64_t> peaks() const { return by_owner(&MemoryOwner::peak); }
 
-  /// Throws an Error that names `purpose` and a budget that would do, if `bytes` cannot be had even after reclaiming.
+  /// Reserves `bytes`, and reclaims memory if necessary. If they still do not fit, it throws an Error that names
+  /// `purpose` and advises a larger budget.
   [[nodiscard]] Reservation reserve(uint64_t bytes, std::string_view purpose);
-  /// The same, for `bytes` more in a reservation.
+  /// Adds `bytes` to a reservation. It reclaims and throws as `reserve` does.
   void grow(Reservation& reservation, uint64_t bytes, std::string_view purpose);
   /// Reserves only if `keep_free` bytes would still be left. Never reclaims.
   [[nodiscard]] std::optional<Reservation> try_reserve(uint64_t bytes, uint64_t keep_free,
@@ -92,24 +97,25 @@ class MemoryBudget {
   bool reclaim(uint64_t bytes);
   void set_in_parallel_loop(bool is_in_loop) { is_in_parallel_loop_ = is_in_loop; }
 
-  /// A budget that holds `enough`, and whatever else is expected.
+  /// Returns the budget to advise, in MiB. It covers `enough` bytes, and the needs that the `expect` functions
+  /// announced.
   [[nodiscard]] uint64_t advised_mib(uint64_t enough) const;
-  /// The error for `bytes` that do not fit beside `used`, with that advice.
+  /// Returns the error for `bytes` that do not fit on top of `used`. It advises a budget of `advised_mib(enough)`.
   [[nodiscard]] Error refusal(std::string_view purpose, uint64_t bytes, uint64_t used, uint64_t enough) const;
 
-  /// Says that the job's largest stage may need `bytes` above the baseline, so that a refusal at an earlier stage
-  /// advises a budget that is enough for all of them.
+  /// Announces that the job's largest stage may need `bytes` above the baseline, so that a refusal at an earlier stage
+  /// advises a budget that is enough for all stages.
   void expect(uint64_t bytes);
-  /// The same, for `bytes` on top of what is reserved now.
+  /// Like `expect`, but for `bytes` on top of what is reserved now.
   void expect_more(uint64_t bytes);
-  /// Says that the longest rows may make a reader need `bytes` more than was reserved for it. Advice allows for that.
+  /// Announces that long rows may make a reader need `bytes` more than it reserved. The advised budget includes them.
   void expect_long_rows(uint64_t bytes);
 
  private:
   friend class Reservation;
   static constexpr std::string_view kOther = "other";
 
-  /// With the lock held.
+  /// The caller must hold `mutex_`.
   void grant(Reservation& reservation, uint64_t bytes, std::string_view purpose);
   void release(const Reservation& reservation);
   [[nodiscard]] bool try_grant(Reservation& reservation, uint64_t bytes, std::string_view purpose);
@@ -126,7 +132,7 @@ class MemoryBudget {
   std::atomic<bool> is_in_parallel_loop_ = false;
 };
 
-/// Whether a job failed for want of room in its budget.
+/// Returns whether `error` means that the memory budget was too small.
 [[nodiscard]] bool is_budget_refusal(const Error& error);
 
 }  // namespace headrace

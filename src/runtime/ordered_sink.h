@@ -12,8 +12,8 @@
 
 namespace headrace {
 
-/// Passes on what parallel tasks produce in task order, while holding back a bounded number of bytes.
-/// Tasks must start in rising order, as ThreadPool starts them.
+/// Delivers the items that parallel tasks produce, in task order. The items of later tasks are buffered, up to a limit
+/// in bytes. Tasks must start in ascending order, as ThreadPool starts them.
 template <class Item>
 class OrderedSink {
  public:
@@ -26,30 +26,33 @@ class OrderedSink {
       finish(task);
     } catch (...) {
       const std::scoped_lock lock(mutex_);
-      failed_ = std::min(failed_, task);
+      first_failed_task_ = std::min(first_failed_task_, task);
       turn_.notify_all();
       throw;
     }
   }
 
-  /// Waits while the limit is reached, unless it is this task's turn.
+  /// Adds an item of `task`. If the buffer is full, it blocks until there is room or all earlier tasks have finished.
   void push(size_t task, Item item, uint64_t bytes) {
     std::unique_lock lock(mutex_);
-    if (const auto may_go_on = [&] { return task == head_ || held_ + bytes <= limit_ || failed_ < task; };
-        !may_go_on()) {
+    const auto may_go_on = [&] {
+      return task == head_ || buffered_bytes_ + bytes <= limit_ || first_failed_task_ < task;
+    };
+    if (!may_go_on()) {
       const InStage waiting(InStage::Kind::kIdling);
       turn_.wait(lock, may_go_on);
     }
-    if (failed_ < task) throw Abandoned();
+    if (first_failed_task_ < task) throw Abandoned();
     Backlog& backlog = backlogs_[task];
     backlog.items.push_back(std::move(item));
     backlog.bytes += bytes;
-    held_ += bytes;
+    buffered_bytes_ += bytes;
     if (task == head_) flush(lock, backlog);
   }
 
  private:
-  /// Never surfaces: the pool reports the earlier task's exception.
+  /// Stops a task after an earlier task has failed. Callers never see it, since the pool rethrows the earlier
+  /// exception.
   struct Abandoned : std::exception {};
 
   struct Backlog {
@@ -58,13 +61,13 @@ class OrderedSink {
     bool finished = false;
   };
 
-  /// Only the thread that owns the head calls this, so delivery needs no lock.
+  /// Delivers a backlog. Only one thread at a time works on task `head_`, so the delivery needs no lock.
   void flush(std::unique_lock<std::mutex>& lock, Backlog& backlog) {
     lock.unlock();
     for (Item& item : backlog.items) deliver_(item);
     backlog.items.clear();
     lock.lock();
-    held_ -= std::exchange(backlog.bytes, 0);
+    buffered_bytes_ -= std::exchange(backlog.bytes, 0);
     turn_.notify_all();
   }
 
@@ -84,9 +87,9 @@ class OrderedSink {
   std::mutex mutex_;
   std::condition_variable turn_;
   std::map<size_t, Backlog> backlogs_;
-  size_t head_ = 0;
-  size_t failed_ = SIZE_MAX;
-  uint64_t held_ = 0;
+  size_t head_ = 0;  ///< The earliest task that has not finished.
+  size_t first_failed_task_ = SIZE_MAX;
+  uint64_t buffered_bytes_ = 0;
 };
 
 }  // namespace headrace

@@ -6,8 +6,8 @@
 
 namespace headrace {
 
-/// A file that the user asked for. Whatever is at its path stays intact until `commit`, which syncs and renames.
-/// Failures throw an Error that names the path.
+/// An output file that is written atomically. Any earlier file at its path stays intact until `commit` syncs the new
+/// one and renames it. Failures throw an Error that names the path.
 class OutputFile {
  public:
   OutputFile(const Context& context, const Path& path);
@@ -15,7 +15,8 @@ class OutputFile {
   void append(ByteView bytes);
   void commit();
 
-  /// Where the file is until it is committed. The next writer of `path` takes over any that a killed one left.
+  /// Returns where the file is written until `commit`. If a writer is killed, the next writer of `path` reuses its
+  /// draft.
   [[nodiscard]] static Path draft_path(const Path& path) {
     return path.parent_path() / ("." + path.filename().string() + ".headrace-draft");
   }

@@ -1,7 +1,5 @@
 #include "runtime/output_folder.h"
 
-#include <fcntl.h>
-
 #include <cerrno>
 #include <cstdio>
 #include <set>
@@ -14,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Lists the files that were written, one on each line. Readers of Parquet folders pass over names that start with _.
+/// The manifest lists the written files, one on each line. Readers of Parquet folders skip names that start with _.
 constexpr const char* kManifest = "_headrace";
 
 void rename_or_throw(const Path& from, const Path& to) {
@@ -93,7 +91,7 @@ void OutputFolder::commit() {
     add_text(kManifest, manifest);
     for (const Path& name : names_) File::open(draft / name).sync();
     check_replaceable();
-    if (::renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) == 0) return;
+    if (try_exchange(draft, path_)) return;
     const Path earlier = work_.value().path() / "old";
     if (stamp_of(path_)) rename_or_throw(path_, earlier);  // This file system cannot exchange two folders.
     try {

@@ -6,13 +6,13 @@
 
 namespace headrace {
 
-/// A folder of files that the user asked for. It appears whole, at `commit`, or not at all. It replaces an earlier
-/// folder only if that is empty, or holds nothing but what headrace wrote there. Failures throw an Error.
+/// An output folder that appears whole at `commit`, or not at all. It replaces an earlier folder only if that folder is
+/// empty or holds nothing but what headrace wrote there. Failures throw an Error.
 class OutputFolder {
  public:
   explicit OutputFolder(const std::string& location);
 
-  /// Where to write the file that will be at `name` in the folder. Its parent folders are made.
+  /// Returns the path at which to write the file that will be `name` in the folder, and creates its parent folders.
   [[nodiscard]] Path add(const Path& name);
   /// Writes a small file.
   void add_text(const Path& name, std::string_view text);

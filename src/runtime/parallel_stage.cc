@@ -14,7 +14,7 @@ void with_workers(Context& context, const ParallelStage& stage, const std::funct
     const Stopwatch watch;
     try {
       attempt(workers.count);
-      context.profiler().note_crew(workers.count, stage.tasks, stage.worker_bytes, watch.seconds());
+      context.profiler().note_workers(workers.count, stage.tasks, stage.worker_bytes, watch.seconds());
       return;
     } catch (const Error& error) {
       if (workers.count == 1 || !is_budget_refusal(error)) throw;

@@ -14,8 +14,9 @@ constexpr size_t kMaxSamples = 128;
 
 Profiler::Phase::Phase(Profiler& profiler, const char* name) : profiler_(profiler), marker_(profiler.marker_) {
   if (marker_ != nullptr) marker_->begin_stage(name);
-  if (std::ranges::none_of(profiler.lanes_, [&](const ThreadTimeline& lane) { return &lane == outer_; }))
-    ThreadTimeline::current() = &profiler.lanes_.front();
+  const bool is_thread_of_job =
+      std::ranges::any_of(profiler.timelines_, [&](const ThreadTimeline& timeline) { return &timeline == outer_; });
+  if (!is_thread_of_job) ThreadTimeline::current() = &profiler.timelines_.front();
   stage_.emplace(ThreadTimeline::Activity{name, name});
 }
 
@@ -28,8 +29,8 @@ Profiler::Phase::~Phase() {
 
 Profiler::Profiler(unsigned threads, const MemoryBudget& budget, uint64_t outside_bytes)
     : budget_(budget), outside_bytes_(outside_bytes) {
-  lanes_.emplace_back(clock_, ThreadTimeline::Activity{"other", "other"});
-  while (lanes_.size() < threads) lanes_.emplace_back(clock_, ThreadTimeline::Activity());
+  timelines_.emplace_back(clock_, ThreadTimeline::Activity{"other", "other"});
+  while (timelines_.size() < threads) timelines_.emplace_back(clock_, ThreadTimeline::Activity());
 }
 
 MemorySample Profiler::measure(double now) const {
@@ -43,7 +44,7 @@ void Profiler::sample_memory() {
   if (now < next_sample_) return;
   const std::scoped_lock lock(mutex_);
   if (now < next_sample_) return;
-  if (samples_.size() == kMaxSamples) {  // The larger of each pair stays.
+  if (samples_.size() == kMaxSamples) {  // Halve the samples, and keep the larger of each pair.
     for (size_t i = 0; i < kMaxSamples / 2; ++i)
       samples_[i] = std::ranges::max(samples_[2 * i], samples_[2 * i + 1], {}, &MemorySample::resident_bytes);
     samples_.resize(kMaxSamples / 2);
@@ -53,8 +54,8 @@ void Profiler::sample_memory() {
   next_sample_ = now + sample_seconds_;
 }
 
-void Profiler::note_crew(unsigned count, size_t wanted, uint64_t bytes_each, double seconds) {
-  wanted = std::min(wanted, lanes_.size());
+void Profiler::note_workers(unsigned count, size_t wanted, uint64_t bytes_each, double seconds) {
+  wanted = std::min(wanted, timelines_.size());
   if (count >= wanted) return;
   // Threads beyond the cores help only with waiting.
   const double useful = std::clamp<double>(machine_cores(), count, static_cast<double>(wanted));
@@ -68,9 +69,9 @@ void Profiler::add(const std::string& name, double amount) {
   evidence_[name] += amount;
 }
 
-void Profiler::raise(const std::string& name, double least) {
+void Profiler::raise(const std::string& name, double value) {
   const std::scoped_lock lock(mutex_);
-  evidence_[name] = std::max(evidence_[name], least);
+  evidence_[name] = std::max(evidence_[name], value);
 }
 
 std::map<std::string, StageReport> Profiler::stages(double now) const {
@@ -80,10 +81,10 @@ std::map<std::string, StageReport> Profiler::stages(double now) const {
   };
   std::map<std::string, Totals> phases;
   std::vector<ThreadTimeline::Tally> tallies;
-  for (ThreadTimeline& lane : lanes_) {
-    for (const ThreadTimeline::Tally& tally : lane.tallies(now)) {
+  for (ThreadTimeline& timeline : timelines_) {
+    for (const ThreadTimeline::Tally& tally : timeline.tallies(now)) {
       phases[tally.phase].active += tally.active;
-      if (&lane == &lanes_.front()) phases[tally.phase].wall += tally.active + tally.idle;
+      if (&timeline == &timelines_.front()) phases[tally.phase].wall += tally.active + tally.idle;
       tallies.push_back(tally);
     }
   }
@@ -98,9 +99,10 @@ std::map<std::string, StageReport> Profiler::stages(double now) const {
     stage.busy_seconds += std::max(0.0, tally.active - tally.stalled);
     stage.waiting_seconds += tally.stalled + tally.idle;
     stage.threads.resize(static_cast<size_t>(std::ceil(now / slice)));
-    for (size_t i = 0; i < stage.threads.size(); ++i)
-      stage.threads[i] +=
-          static_cast<float>(tally.slices.at(i) / std::min(slice, now - slice * static_cast<double>(i)));
+    for (size_t i = 0; i < stage.threads.size(); ++i) {
+      const double elapsed_in_slice = std::min(slice, now - slice * static_cast<double>(i));
+      stage.threads[i] += static_cast<float>(tally.slices.at(i) / elapsed_in_slice);
+    }
   }
   return stages;
 }

@@ -1,3 +1,4 @@
+// The profiler, which records where a job's time and memory go.
 #pragma once
 
 #include <atomic>
@@ -24,7 +25,7 @@ class StageMarker {
 /// A phase's wall time is shared among its stages by the time that threads were active in each.
 class Profiler {
  public:
-  /// While it lives, the calling thread leads the job, in that phase.
+  /// While a Phase lives, the job is in the named phase, and the calling thread is the job's leading thread.
   class Phase {
    public:
     Phase(Profiler& profiler, const char* name);
@@ -39,26 +40,27 @@ class Profiler {
     std::optional<InStage> stage_;
   };
 
-  /// `outside_bytes` of the process's memory are not the job's.
+  /// `outside_bytes` is the part of the process's resident memory that does not belong to the job.
   Profiler(unsigned threads, const MemoryBudget& budget, uint64_t outside_bytes);
 
   [[nodiscard]] double seconds() const { return clock_.seconds(); }
-  /// The first is the leading thread's, and the others are the pool's.
-  [[nodiscard]] std::deque<ThreadTimeline>& lanes() const { return lanes_; }
+  /// Returns the timeline of each thread. The first is the leading thread's, and the rest belong to the pool's helpers.
+  [[nodiscard]] std::deque<ThreadTimeline>& lanes() const { return timelines_; }
   void show_phases_to(StageMarker* marker) { marker_ = marker; }
 
-  /// Counts a child process's memory from now on. 0 stands for none.
+  /// Includes the memory of a child process in later samples. Pass 0 to stop.
   void watch_child(int process) { child_ = process; }
-  /// Does nothing if the last sample is recent. Samples get rarer as the job goes on.
+  /// Records the memory in use, unless the last sample is recent. Samples get rarer as the job goes on.
   void sample_memory();
 
-  /// Says that the budget let only `count` of `wanted` threads work, for that long, and that each takes `bytes_each`.
-  void note_crew(unsigned count, size_t wanted, uint64_t bytes_each, double seconds);
-  /// These two change the evidence for the verdict.
+  /// Records that `count` of `wanted` workers ran for `seconds`, and that each takes `bytes_each`. If the budget
+  /// allowed fewer workers than were wanted, the time that this cost becomes evidence for the verdict.
+  void note_workers(unsigned count, size_t wanted, uint64_t bytes_each, double seconds);
+  /// These update a named figure in the evidence for the verdict. `add` adds to it, and `raise` keeps the larger value.
   void add(const std::string& name, double amount);
-  void raise(const std::string& name, double least);
+  void raise(const std::string& name, double value);
 
-  /// All but the diagnosis, and the evidence that follows from the stages.
+  /// Returns the profile up to `now`. It lacks the diagnosis, and the evidence that is later derived from the stages.
   [[nodiscard]] Profile profile(double now) const;
   [[nodiscard]] std::map<std::string, StageReport> stages(double now) const;
   [[nodiscard]] MemorySample measure(double now) const;
@@ -67,7 +69,7 @@ class Profiler {
   const Stopwatch clock_;
   const MemoryBudget& budget_;
   const uint64_t outside_bytes_;
-  mutable std::deque<ThreadTimeline> lanes_;
+  mutable std::deque<ThreadTimeline> timelines_;
   StageMarker* marker_ = nullptr;
   std::atomic<int> child_ = 0;
   std::atomic<double> next_sample_ = 0;

@@ -21,6 +21,7 @@ class ScratchFile {
   [[nodiscard]] uint64_t size() const;
 
  private:
+  /// An address has the offset within a file in its low bits, and the index of that file above them.
   static constexpr int kOffsetBits = 56;
   static constexpr uint64_t kOffsetMask = (uint64_t{1} << kOffsetBits) - 1;
 

@@ -11,10 +11,10 @@
 namespace headrace {
 namespace {
 
-/// A thread's stack, its share of the allocator, and the small buffers of loops that reserve nothing.
+/// The cost of a thread: its stack, its share of the allocator, and the small buffers of loops that reserve nothing.
 constexpr uint64_t kThreadBytes = 512 * kKiB;
-/// The threads themselves take at most one part in this many of the budget.
-constexpr uint64_t kThreadsShare = 8;
+/// The threads themselves may take at most the budget divided by this.
+constexpr uint64_t kThreadBudgetDivisor = 8;
 
 /// Waits until `value` is no longer `old`. Waking a sleeping core takes longer than most waits, so it spins first.
 void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
@@ -33,11 +33,11 @@ void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(unsigned size, MemoryBudget& budget, std::deque<ThreadTimeline>* lanes)
+ThreadPool::ThreadPool(unsigned size, MemoryBudget& budget, std::deque<ThreadTimeline>* timelines)
     : size_(size),
       budget_(budget),
-      lanes_(lanes),
-      max_helpers_(std::min<uint64_t>(size - 1, budget.limit() / kThreadsShare / kThreadBytes)),
+      timelines_(timelines),
+      max_helpers_(std::min<uint64_t>(size - 1, budget.limit() / kThreadBudgetDivisor / kThreadBytes)),
       reclaimer_(budget, MemoryBudget::Reclaimer::Kind::kThreads, [this] { stop_helpers(); }) {}
 
 unsigned ThreadPool::start_workers(size_t wanted) {
@@ -107,7 +107,7 @@ void ThreadPool::for_each(size_t count, unsigned workers, const Body& body) {
 }
 
 void ThreadPool::serve(Helper& helper, unsigned worker) {
-  ThreadTimeline::current() = lanes_ != nullptr ? &lanes_->at(worker) : nullptr;
+  ThreadTimeline::current() = timelines_ != nullptr ? &timelines_->at(worker) : nullptr;
   while (true) {
     const uint32_t signal = helper.signal;
     if (stopping_) return;
@@ -123,8 +123,12 @@ void ThreadPool::drain(unsigned worker) {
   while (static_cast<uint32_t>(tickets) > 0 && worker < (tickets >> 32)) {
     if (!tickets_.compare_exchange_weak(tickets, tickets - 1)) continue;
     const size_t index = count_ - static_cast<uint32_t>(tickets);
-    // The next loop may have begun since the last index.
-    if (worker > 0 && (!helping || joined != activity_)) helping.emplace(joined = activity_);
+    // A new loop, with another activity, may have begun since this helper ran its last index.
+    const bool joins_activity = worker > 0 && (!helping || joined != activity_);
+    if (joins_activity) {
+      joined = activity_;
+      helping.emplace(joined);
+    }
     try {
       if (index < failed_index_) (*body_)(index, worker);
     } catch (...) {

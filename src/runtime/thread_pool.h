@@ -1,3 +1,4 @@
+// The thread pool that runs a job's parallel loops.
 #pragma once
 
 #include <atomic>
@@ -14,7 +15,7 @@
 
 namespace headrace {
 
-/// Room for a loop to run on `count` workers. `memory` is that of all but the first.
+/// Permission to run a loop on `count` workers. `memory` covers all of them but the first.
 struct WorkerReservation {
   unsigned count = 1;
   Reservation memory;
@@ -28,23 +29,24 @@ class ThreadPool {
  public:
   using Body = std::function<void(size_t index, unsigned worker)>;
 
-  /// `size` counts the calling thread, which is worker 0. With `lanes`, one for each worker, the others book their
-  /// time to what the caller is doing.
-  ThreadPool(unsigned size, MemoryBudget& budget, std::deque<ThreadTimeline>* lanes = nullptr);
+  /// `size` includes the calling thread, which is worker 0. `timelines`, if given, has one timeline for each worker.
+  /// Helper threads then record their time under the caller's phase and stage.
+  ThreadPool(unsigned size, MemoryBudget& budget, std::deque<ThreadTimeline>* timelines = nullptr);
   ~ThreadPool() { stop_helpers(); }
 
-  /// The most workers that a loop can have.
+  /// Returns the maximum number of workers in a loop.
   [[nodiscard]] unsigned size() const { return size_; }
 
-  /// Calls `body` for each index below `count`, started in rising order, on workers numbered below `workers`.
-  /// If calls throw, the rest are skipped and the exception of the lowest index is rethrown. Not re-entrant, unless the
-  /// outer loop has one worker.
+  /// Calls `body` for each index below `count`, on workers numbered below `workers`. The calls start in ascending
+  /// order. If a call throws, later indices are skipped, and the exception of the lowest index is rethrown. Loops
+  /// cannot be nested, unless the outer loop has one worker.
   void for_each(size_t count, unsigned workers, const Body& body);
 
-  /// Starts threads until there are `wanted` workers, or no more can be had. Returns how many of those there are.
+  /// Starts threads until there are `wanted` workers or no more can be started. Returns the workers, from 1 to
+  /// `wanted`.
   unsigned start_workers(size_t wanted);
-  /// For one loop over `tasks`: as many workers as have `bytes_each` in what is unreserved. The first worker's memory
-  /// is the caller's to reserve.
+  /// Reserves `bytes_each` for as many helpers as fit in the unreserved budget, for one loop over `tasks`. The caller
+  /// must reserve the first worker's memory itself.
   [[nodiscard]] WorkerReservation reserve_helpers(size_t tasks, uint64_t bytes_each, std::string_view purpose);
 
  private:
@@ -57,9 +59,11 @@ class ThreadPool {
   [[nodiscard]] bool start_helper();
   void stop_helpers();
   void serve(Helper& helper, unsigned worker);
+  /// Claims and runs indices of the current loop until none are left.
   void drain(unsigned worker);
 
-  /// The worker limit in the high half and the unclaimed count in the low half, so that one exchange claims an index.
+  /// Holds the worker limit in its high half and the number of unclaimed indices in its low half, so that one
+  /// compare-and-swap claims an index.
   alignas(64) std::atomic<uint64_t> tickets_ = 0;
   std::atomic<uint32_t> unfinished_ = 0;
   std::atomic<bool> stopping_ = false;
@@ -72,7 +76,7 @@ class ThreadPool {
 
   const unsigned size_;
   MemoryBudget& budget_;
-  std::deque<ThreadTimeline>* const lanes_;
+  std::deque<ThreadTimeline>* const timelines_;
   size_t max_helpers_;
   std::deque<Helper> helpers_;
   const MemoryBudget::Reclaimer reclaimer_;

@@ -6,7 +6,8 @@
 namespace headrace {
 namespace {
 
-/// From some fixed moment.
+/// Returns the seconds that this thread has spent off the CPU, from an arbitrary origin. Only differences are
+/// meaningful.
 double seconds_off_cpu() {
   timespec used{};
   ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
@@ -18,8 +19,8 @@ double seconds_off_cpu() {
 }  // namespace
 
 ThreadTimeline*& ThreadTimeline::current() {
-  thread_local ThreadTimeline* lane = nullptr;
-  return lane;
+  thread_local ThreadTimeline* timeline = nullptr;
+  return timeline;
 }
 
 double ThreadTimeline::slice_seconds(double now) {
@@ -42,13 +43,17 @@ ThreadTimeline::Tally* ThreadTimeline::charge(double now) {
     }
   }
   const double start = since_;
-  since_ = now = std::max(now, since_);
+  now = std::max(now, since_);
+  since_ = now;
   if (activity_.phase == nullptr) return nullptr;
   const auto found = std::ranges::find_if(
       tallies_, [&](const Tally& tally) { return tally.stage == activity_.stage && tally.phase == activity_.phase; });
   Tally& tally = found != tallies_.end() ? *found : tallies_.emplace_back(Tally{activity_.phase, activity_.stage});
-  (activity_.is_idle ? tally.idle : tally.active) += now - start;
-  if (activity_.is_idle) return &tally;
+  if (activity_.is_idle) {
+    tally.idle += now - start;
+    return &tally;
+  }
+  tally.active += now - start;
   for (auto i = static_cast<size_t>(start / slice_); i < kSlices && static_cast<double>(i) * slice_ < now; ++i) {
     const double first = static_cast<double>(i) * slice_;
     tally.slices[i] += static_cast<float>(std::min(now, first + slice_) - std::max(start, first));
@@ -69,16 +74,17 @@ void ThreadTimeline::leave(const Activity& previous, double start, double stalle
   if (Tally* tally = charge(start + seconds)) tally->stalled += std::clamp(stalled, 0.0, seconds);
   const char* name = activity_.is_idle ? "waiting" : activity_.stage;
   activity_ = previous;
-  while (most_spans_ > 0 && spans_.size() == most_spans_) {
+  while (max_spans_ > 0 && spans_.size() == max_spans_) {
     shortest_span_ *= 2;
     std::erase_if(spans_, [&](const Span& span) { return span.seconds < shortest_span_; });
   }
-  if (most_spans_ > 0 && name != nullptr && seconds >= shortest_span_) spans_.push_back({name, start, seconds});
+  if (max_spans_ > 0 && name != nullptr && seconds >= shortest_span_) spans_.push_back({name, start, seconds});
 }
 
-void ThreadTimeline::keep_spans(size_t most) {
+void ThreadTimeline::keep_spans(size_t max_spans) {
   const std::scoped_lock lock(mutex_);
-  spans_.reserve(most_spans_ = most);
+  max_spans_ = max_spans;
+  spans_.reserve(max_spans);
 }
 
 std::vector<ThreadTimeline::Span> ThreadTimeline::spans() const {
@@ -93,20 +99,20 @@ std::vector<ThreadTimeline::Tally> ThreadTimeline::tallies(double now) {
 }
 
 InStage::InStage(const char* stage, Kind kind) : blocks_(kind == Kind::kBlocking) {
-  if (lane_ == nullptr) return;
-  previous_ = lane_->activity();
-  start_ = lane_->enter({previous_.phase, stage != nullptr ? stage : previous_.stage, kind == Kind::kIdling});
+  if (timeline_ == nullptr) return;
+  previous_ = timeline_->activity();
+  start_ = timeline_->enter({previous_.phase, stage != nullptr ? stage : previous_.stage, kind == Kind::kIdling});
   if (blocks_) off_cpu_before_ = seconds_off_cpu();
 }
 
 InStage::InStage(const ThreadTimeline::Activity& activity) {
-  if (lane_ == nullptr) return;
-  previous_ = lane_->activity();
-  start_ = lane_->enter(activity);
+  if (timeline_ == nullptr) return;
+  previous_ = timeline_->activity();
+  start_ = timeline_->enter(activity);
 }
 
 InStage::~InStage() {
-  if (lane_ != nullptr) lane_->leave(previous_, start_, blocks_ ? seconds_off_cpu() - off_cpu_before_ : 0);
+  if (timeline_ != nullptr) timeline_->leave(previous_, start_, blocks_ ? seconds_off_cpu() - off_cpu_before_ : 0);
 }
 
 }  // namespace headrace

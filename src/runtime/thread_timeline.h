@@ -1,4 +1,4 @@
-// What each of a job's threads spends its time on.
+// Records what each thread of a job spends its time on.
 #pragma once
 
 #include <array>
@@ -19,25 +19,27 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-/// One thread's account. Its size is bounded, however long the job runs. Names are string literals. Thread-safe.
+/// The time that one thread has spent in each phase and stage. Its size is bounded, however long the job runs. Names
+/// must be string literals, since they are kept and compared as pointers. Thread-safe.
 class ThreadTimeline {
  public:
   static constexpr size_t kSlices = 128;
 
   struct Activity {
-    const char* phase = nullptr;  ///< What the job as a whole is doing. Null for a thread that has no work.
-    const char* stage = nullptr;  ///< What this thread does for that.
-    bool is_idle = false;         ///< It waits for other threads.
+    const char* phase = nullptr;  ///< What the job as a whole is doing, or null if this thread has no work.
+    const char* stage = nullptr;  ///< What this thread is doing within that phase.
+    bool is_idle = false;         ///< The thread is waiting for other threads.
 
     bool operator==(const Activity&) const = default;
   };
+  /// The seconds that the thread has spent in one stage of one phase.
   struct Tally {
     const char* phase = nullptr;
     const char* stage = nullptr;
     double active = 0;
-    double stalled = 0;  ///< Of `active`.
+    double stalled = 0;  ///< The part of `active` that was spent waiting for a disk or the network.
     double idle = 0;
-    std::array<float, kSlices> slices{};  ///< The active seconds in each.
+    std::array<float, kSlices> slices{};  ///< The active seconds in each time slice of the job.
   };
   struct Span {
     const char* stage;
@@ -47,25 +49,25 @@ class ThreadTimeline {
 
   ThreadTimeline(Stopwatch clock, Activity first) : clock_(clock), activity_(first) {}
 
-  /// The calling thread's, or null. Low layers find it here, since they have no Context.
+  /// Returns the calling thread's timeline, or null. Low layers find it here, since they have no Context.
   [[nodiscard]] static ThreadTimeline*& current();
-  /// The length of a slice, once a job has run for that long.
+  /// Returns the length of a time slice when the job has run for `now` seconds. It doubles whenever the slices run out.
   [[nodiscard]] static double slice_seconds(double now);
 
   [[nodiscard]] Activity activity() const;
-  /// Returns the time.
+  /// Switches to the activity `next`, and returns the time of the switch.
   double enter(const Activity& next);
-  /// Goes back to `previous`, from what was entered at `start`, and which spent `stalled` seconds off the CPU.
+  /// Ends the activity that was entered at `start` and spent `stalled` seconds off the CPU, and returns to `previous`.
   void leave(const Activity& previous, double start, double stalled = 0);
 
-  /// Keeps that many spans for a trace. When they run out, the shortest give way.
-  void keep_spans(size_t most);
+  /// Keeps up to `max_spans` spans for a trace. When that limit is reached, the shortest spans are dropped.
+  void keep_spans(size_t max_spans);
   [[nodiscard]] std::vector<Span> spans() const;
-  /// Up to `now`, which has passed.
+  /// Returns the tallies up to `now`, which must not lie in the future.
   [[nodiscard]] std::vector<Tally> tallies(double now);
 
  private:
-  /// Books the time up to `now`. Returns where, or null.
+  /// Adds the time up to `now` to the current activity's tally. Returns that tally, or null if the thread has no work.
   Tally* charge(double now);
 
   const Stopwatch clock_;
@@ -75,30 +77,30 @@ class ThreadTimeline {
   double slice_ = slice_seconds(0);
   std::vector<Tally> tallies_;
   std::vector<Span> spans_;
-  size_t most_spans_ = 0;
+  size_t max_spans_ = 0;
   double shortest_span_ = 2e-6;
 };
 
-/// Books this thread's time to a stage, while it lives. On a thread without a lane it does nothing.
+/// While an InStage lives, this thread's time counts towards a stage. On a thread without a timeline, it does nothing.
 class InStage {
  public:
   enum class Kind : uint8_t {
     kWorking,
-    kIdling,    ///< It waits for other threads.
+    kIdling,    ///< The thread is waiting for other threads.
     kBlocking,  ///< Any time off the CPU is a wait for a disk or the network.
   };
 
-  /// Without a name, the stage stays the same.
+  /// If `stage` is null, the thread stays in its current stage.
   explicit InStage(const char* stage, Kind kind = Kind::kWorking);
   explicit InStage(Kind kind) : InStage(nullptr, kind) {}
-  /// For a thread that joins in with another.
+  /// Takes on another thread's activity. The pool's helpers use this.
   explicit InStage(const ThreadTimeline::Activity& activity);
   InStage(const InStage&) = delete;
   InStage& operator=(const InStage&) = delete;
   ~InStage();
 
  private:
-  ThreadTimeline* const lane_ = ThreadTimeline::current();
+  ThreadTimeline* const timeline_ = ThreadTimeline::current();
   ThreadTimeline::Activity previous_;
   double start_ = 0;
   double off_cpu_before_ = 0;

@@ -15,10 +15,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = ".headrace-work-";
-/// The file whose lock shows that a folder's process lives. A folder that holds anything but lacks it is never swept.
+/// The lock on this file shows that the folder's process is alive. A sweep leaves a folder without this file alone,
+/// unless the folder is empty.
 constexpr const char* kLockName = "lock";
 
-/// The lock goes last, so that a sweep can finish the work of a process that is killed meanwhile.
+/// Removes the lock file last, so that a later sweep can finish the job if this process is killed halfway.
 void remove_work_folder(const Path& folder, File lock) {
   std::error_code error;
   std::error_code ignored;
@@ -30,14 +31,16 @@ void remove_work_folder(const Path& folder, File lock) {
   ::rmdir(folder.c_str());
 }
 
-/// Makes the lock of a new folder. It is closed if another process's sweep took the folder first.
+/// Creates and locks the lock file of a new folder. Returns a closed File if another process's sweep took the folder
+/// first.
 File lock_work_folder(const Path& folder) {
   try {
     File lock = File::create(folder / kLockName, 0600);
     const File::Lock state = lock.try_lock();
     if (state == File::Lock::kHeldByOther || !lock.is_at_path()) return {};
     if (state == File::Lock::kTaken) return lock;
-    // A machine that does have locks would take the folder for abandoned.
+    // Locks are unavailable here. A machine that has them would find the lock file unlocked and sweep the folder, so a
+    // marker with another name replaces it.
     File marker = File::create(folder / "unlocked", 0600);
     ::unlink(lock.path().c_str());
     return marker;
@@ -45,6 +48,14 @@ File lock_work_folder(const Path& folder) {
     if (error.code() != std::errc::no_such_file_or_directory) throw;
     return {};
   }
+}
+
+/// Returns whether `path` is a work folder that belongs to this user. A symbolic link never is.
+bool is_own_work_folder(const Path& path) {
+  if (!path.filename().native().starts_with(kPrefix)) return false;
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0) return false;
+  return S_ISDIR(status.st_mode) && status.st_uid == ::geteuid();
 }
 
 }  // namespace
@@ -75,10 +86,7 @@ WorkFolder::~WorkFolder() { remove_work_folder(path_, std::move(lock_)); }
 void WorkFolder::sweep(const Path& parent) {
   std::error_code error;
   for (fs::directory_iterator item(parent, error); !error && item != fs::directory_iterator(); item.increment(error)) {
-    struct stat status{};
-    if (!item->path().filename().native().starts_with(kPrefix) || ::lstat(item->path().c_str(), &status) != 0 ||
-        !S_ISDIR(status.st_mode) || status.st_uid != ::geteuid())
-      continue;
+    if (!is_own_work_folder(item->path())) continue;
     try {
       File lock = File::open_for_writing(item->path() / kLockName);
       if (lock.try_lock() == File::Lock::kTaken) remove_work_folder(item->path(), std::move(lock));

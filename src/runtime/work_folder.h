@@ -8,19 +8,19 @@
 
 namespace headrace {
 
-/// A private, hidden folder for files that need names, such as another process's. It is removed with this object or,
-/// if the process is killed, by the next one that makes a work folder in the same place, if the file system has locks.
-/// Thread-safe.
+/// A private, hidden folder for temporary files that need names, such as those that another process reads. The
+/// destructor removes it. If the process is killed, the next process to make a work folder in the same place removes
+/// it, provided that the file system has locks. Thread-safe.
 class WorkFolder {
  public:
-  /// In the first of `parents` that takes it. Throws an Error of kind kResources if none does.
+  /// Makes the folder in the first of `parents` that allows it. Throws an Error of kind kResources if none does.
   explicit WorkFolder(const std::vector<Path>& parents);
   WorkFolder(const WorkFolder&) = delete;
   WorkFolder& operator=(const WorkFolder&) = delete;
   ~WorkFolder();
 
   [[nodiscard]] const Path& path() const { return path_; }
-  /// A path in the folder that has not been given out before.
+  /// Returns a path in the folder that has not been given out before.
   [[nodiscard]] Path new_path(const std::string& ending) { return path_ / (std::to_string(next_++) + ending); }
 
   /// Removes the work folders in `parent` whose processes have died.

@@ -9,8 +9,9 @@
 
 namespace headrace {
 
-/// What each worker keeps from one parallel loop to the next. The first worker's state is reserved for good. The others
-/// are made when a loop has work for them, and are dropped between loops when the budget needs their room.
+/// Holds one State for each worker, which lasts from one parallel loop to the next. The first worker's state is
+/// permanent. The other states are made when a loop has work for them, and are dropped between loops if the budget
+/// needs the memory.
 template <class State>
 class WorkerStates {
  public:
@@ -23,14 +24,16 @@ class WorkerStates {
     states_.push_back(make_());
   }
 
-  /// Returns on how many workers a loop over `tasks` may run. Each of them has a state.
+  /// Makes the states for a loop over `tasks`, and returns the number of workers that the loop may use.
   unsigned prepare(size_t tasks) {
     tasks = std::clamp<size_t>(tasks, 1, context_.pool().size());
     while (states_.size() < tasks) {
-      // As much as the helpers hold already is left for other stages' helpers.
+      // Leave as much memory free as these helpers hold already, so that the helpers of other stages get some too.
       std::optional<Reservation> memory =
           context_.budget().try_reserve(bytes_each_, (states_.size() - 1) * bytes_each_, MemoryBudget::kHelpers);
-      if (!memory || context_.pool().start_workers(states_.size() + 1) <= states_.size()) break;
+      if (!memory) break;
+      const unsigned workers = context_.pool().start_workers(states_.size() + 1);
+      if (workers <= states_.size()) break;
       memory_.push_back(std::move(*memory));
       states_.push_back(make_());
     }
@@ -49,7 +52,10 @@ class WorkerStates {
 
  private:
   void drop_helpers() {
-    for (; states_.size() > 1; memory_.pop_back()) states_.pop_back();
+    while (states_.size() > 1) {
+      states_.pop_back();
+      memory_.pop_back();
+    }
   }
 
   Context& context_;

@@ -34,7 +34,7 @@ CrashNote::~CrashNote() { file_being_read = outer_; }
 
 void print_crash_notes() {
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE}) {
-    // A sanitizer or a debugging tool that has taken the signal tells more.
+    // A handler that a sanitizer or a debugging tool has installed gives more detail, so it is left in place.
     struct sigaction earlier{};
     if (::sigaction(signal, nullptr, &earlier) == 0 && earlier.sa_handler == SIG_DFL) std::signal(signal, on_crash);
   }

@@ -1,11 +1,12 @@
-// A library that decodes a file may crash on a damaged one, as ORC's does. Then the user at least learns which file.
+// Names the input file in the message of a crash. A library that decodes a file may crash on a damaged one, as ORC's
+// does, and then the user at least learns which file it was.
 #pragma once
 
 #include <string>
 
 namespace headrace {
 
-/// While it lives, a crash on this thread is put down to the reading of that file.
+/// While a CrashNote lives, a crash on this thread is attributed to the reading of `file_name`.
 class CrashNote {
  public:
   explicit CrashNote(const std::string& file_name);
@@ -17,7 +18,8 @@ class CrashNote {
   const std::string* outer_;
 };
 
-/// Has a crash print its thread's note, if there is one, before it ends the process. For programs, not libraries.
+/// Installs signal handlers that print the crashing thread's note, if it has one, before the process ends. Only
+/// programs should call this, since a library must not take over signals.
 void print_crash_notes();
 
 }  // namespace headrace

@@ -153,7 +153,8 @@ bool File::is_at_path() const {
 }
 
 DraftFile::DraftFile(const Path& draft, unsigned mode, const std::function<void()>& while_waiting) {
-  // The holder that we waited for has renamed or removed its draft, so a lock on that file guards nothing.
+  // The previous holder of the lock may have renamed or removed its draft. A lock on that file guards nothing, so the
+  // loop then opens the path again.
   while (!file_.is_open() || !file_.is_at_path()) {
     const bool is_new = !stamp_of(draft);
     file_ = File::create(draft, mode);
@@ -189,6 +190,10 @@ bool remove_if_abandoned(const Path& path) {
   } catch (const FileError& error) {
     return error.code() != std::errc::no_such_file_or_directory;
   }
+}
+
+bool try_exchange(const Path& first, const Path& second) {
+  return ::renameat2(AT_FDCWD, first.c_str(), AT_FDCWD, second.c_str(), RENAME_EXCHANGE) == 0;
 }
 
 }  // namespace headrace

@@ -1,3 +1,4 @@
+// Local files: reads and writes at an offset, locks, and atomic replacement.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +23,8 @@ class FileError : public std::system_error {
   [[nodiscard]] bool out_of_space() const;
 };
 
-/// What the file system knows of a file. Any write changes it, once the clock has moved on.
+/// A file's identity, size and times. Any write changes the stamp, unless it falls in the same clock tick as the last
+/// one.
 struct FileStamp {
   uint64_t device = 0;
   uint64_t inode = 0;
@@ -34,8 +36,9 @@ struct FileStamp {
   void fields(auto& archive) { archive(device, inode, size, modified_ns, changed_ns); }
 };
 
+/// Returns nothing if the file does not exist or cannot be examined.
 [[nodiscard]] std::optional<FileStamp> stamp_of(const Path& path);
-/// The wall clock, in the unit of FileStamp.
+/// Returns the wall-clock time in nanoseconds since 1970, as in FileStamp.
 [[nodiscard]] int64_t now_ns();
 
 /// An open file. Reads and writes name their offset, so threads can share one. Failures throw FileError.
@@ -51,12 +54,13 @@ class File {
   [[nodiscard]] static File open_for_writing(const Path& path);
   /// Opens for writing, without truncating. A new file gets `mode`. Symbolic links are refused.
   [[nodiscard]] static File create(const Path& path, unsigned mode);
-  /// A private file in `folder` that has no name, and so ends with the process.
+  /// Creates a private file in `folder`. It has no name, so it disappears when it is closed or the process dies.
   [[nodiscard]] static File temporary(const Path& folder);
 
   [[nodiscard]] bool is_open() const { return descriptor_ >= 0; }
   [[nodiscard]] const Path& path() const { return path_; }
-  /// A path that opens this very file, even if it has no name. Valid in this process, while the file is open.
+  /// Returns a path that opens this file, even if it has no name. The path is valid in this process while the file is
+  /// open.
   [[nodiscard]] Path descriptor_path() const;
   [[nodiscard]] FileStamp stamp() const;
 
@@ -73,10 +77,10 @@ class File {
   void sync() const;
   void set_mode(unsigned mode) const;
   enum class Lock : uint8_t { kTaken, kHeldByOther, kUnavailable };
-  /// Tries for an exclusive lock that lasts until the file is closed or the process dies. The file must be a regular
-  /// one and open for writing, or on NFS the lock guards nothing. Some file systems have no locks at all.
+  /// Tries to take an exclusive lock, which lasts until the file is closed or the process dies. On NFS, the lock works
+  /// only on a regular file that is open for writing. Some file systems have no locks at all.
   [[nodiscard]] Lock try_lock() const;
-  /// Whether `path()` still names this file.
+  /// Returns whether `path()` still names this file.
   [[nodiscard]] bool is_at_path() const;
 
  private:
@@ -86,9 +90,9 @@ class File {
   Path path_;
 };
 
-/// A file that appears at its final path whole or not at all. Its draft is also its lock: one writer at a time holds a
-/// draft path, and the next writer takes over the draft of one that was killed. Where there are no locks, each
-/// writer has a draft of its own.
+/// A file that is written at a draft path and then renamed, so that it appears at its final path whole or not at all.
+/// The writer locks the draft, so there is one writer at a time, and the next writer takes over the draft of one that
+/// was killed. On a file system without locks, each writer gets a draft of its own.
 class DraftFile {
  public:
   /// Waits for the draft's lock, calling `while_waiting` now and then.
@@ -104,7 +108,11 @@ class DraftFile {
   File file_;
 };
 
-/// Removes `path` if it is certain that no living process holds its lock. Returns whether one may.
+/// Removes `path` if it is certain that no living process holds its lock. Returns true if the file may still be in use.
 bool remove_if_abandoned(const Path& path);
+
+/// Swaps two files or folders atomically. Returns false if that fails, as it does if one of them is missing or the file
+/// system cannot swap.
+[[nodiscard]] bool try_exchange(const Path& first, const Path& second);
 
 }  // namespace headrace

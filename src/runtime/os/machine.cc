@@ -18,16 +18,22 @@
 namespace headrace {
 namespace {
 
-/// The cgroup folders whose limits bind this process: its own and every ancestor, for version 2 and for version 1.
+/// Returns the folders of this process's cgroup and of all its ancestors, for cgroup versions 2 and 1.
 std::vector<std::filesystem::path> cgroup_folders(const std::string& controller) {
   std::vector<std::filesystem::path> folders;
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     const std::vector<std::string> parts = split(line, ':');
-    if (parts.size() < 3 || (!parts[1].empty() && std::ranges::count(split(parts[1], ','), controller) == 0)) continue;
-    std::filesystem::path folder = std::filesystem::path("/sys/fs/cgroup") / parts[1];
+    if (parts.size() < 3) continue;
+    const std::string& controllers = parts[1];
+    const bool is_version_2 = controllers.empty();
+    if (!is_version_2 && std::ranges::count(split(controllers, ','), controller) == 0) continue;
+    std::filesystem::path folder = std::filesystem::path("/sys/fs/cgroup") / controllers;
     folders.push_back(folder);
-    for (const auto& name : std::filesystem::path(parts[2]).relative_path()) folders.push_back(folder /= name);
+    for (const auto& name : std::filesystem::path(parts[2]).relative_path()) {
+      folder /= name;
+      folders.push_back(folder);
+    }
   }
   return folders;
 }
@@ -51,25 +57,25 @@ uint64_t physical_memory() {
 unsigned physical_cores() { return static_cast<unsigned>(sysconf(_SC_NPROCESSORS_ONLN)); }
 
 uint64_t machine_memory() {
-  uint64_t least = physical_memory();
+  uint64_t tightest = physical_memory();
   for (const auto& folder : cgroup_folders("memory")) {
     for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
-      if (uint64_t limit = 0; std::ifstream(folder / name) >> limit) least = std::min(least, limit);
+      if (uint64_t limit = 0; std::ifstream(folder / name) >> limit) tightest = std::min(tightest, limit);
     }
-    // In version 1, this is the only sign of a limit on an ancestor that a container cannot see.
+    // In cgroup version 1, this is the only sign of a limit on an ancestor that the container cannot see.
     std::ifstream statistics(folder / "memory.stat");
     std::string key;
     for (uint64_t value = 0; statistics >> key >> value;) {
-      if (key == "hierarchical_memory_limit") least = std::min(least, value);
+      if (key == "hierarchical_memory_limit") tightest = std::min(tightest, value);
     }
   }
-  return least;
+  return tightest;
 }
 
 unsigned machine_cores() {
   cpu_set_t allowed{};
-  auto cores = static_cast<double>(sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                                        : physical_cores());
+  const bool has_mask = sched_getaffinity(0, sizeof(allowed), &allowed) == 0;
+  auto cores = static_cast<double>(has_mask ? CPU_COUNT(&allowed) : physical_cores());
   for (const auto& folder : cgroup_folders("cpu")) {
     double quota = 0;
     double period = 0;
@@ -83,7 +89,7 @@ unsigned machine_cores() {
 }
 
 unsigned threads_in_address_space() {
-  // A stack and the allocator's arena, which is mapped twice as large at first.
+  // A thread needs a stack and an allocator arena, and the arena is first mapped at twice its size.
   constexpr uint64_t kAddressBytesPerThread = 136 * kMiB;
   rlimit limit{};
   if (::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return UINT_MAX;

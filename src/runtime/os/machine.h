@@ -1,24 +1,24 @@
-// What this machine, and the container that we may be in, allow.
+// The memory and cores that the machine and the container allow, and the memory that a process uses.
 #pragma once
 
 #include <cstdint>
 
 namespace headrace {
 
-/// Physical memory, or the tightest cgroup limit above this process if that is less.
+/// Returns the physical memory, or the tightest cgroup limit on this process if that is less.
 [[nodiscard]] uint64_t machine_memory();
-/// The cores that this process may use, by its affinity mask and its cgroup quota.
+/// Returns the number of cores that the affinity mask and the cgroup quota allow this process.
 [[nodiscard]] unsigned machine_cores();
 
-/// The same, whatever the cgroup and the mask say.
+/// These return the memory and the cores of the whole machine, and ignore cgroups and the affinity mask.
 [[nodiscard]] uint64_t physical_memory();
 [[nodiscard]] unsigned physical_cores();
-/// How many threads leave most of the address space to the data, where `ulimit -v` limits it.
+/// Returns how many threads fit in a quarter of the free address space under `ulimit -v`, or UINT_MAX without a limit.
 [[nodiscard]] unsigned threads_in_address_space();
-/// How much faster that many threads usually are than one.
+/// Estimates how many times faster `threads` threads are than one.
 [[nodiscard]] constexpr double usual_speedup(double threads) { return 1 + 0.8 * (threads - 1); }
 
-/// Both are of this process, or of the one with that id.
+/// These return the current and the peak resident memory of the process with the given id. The id 0 means this process.
 [[nodiscard]] uint64_t resident_bytes(int process = 0);
 [[nodiscard]] uint64_t peak_resident_bytes(int process = 0);
 /// Hands freed heap memory back to the kernel, so that it stops counting as resident.

@@ -1,3 +1,4 @@
+// Large buffers, which come straight from the kernel or use huge pages.
 #pragma once
 
 #include <cstddef>
@@ -10,10 +11,10 @@ namespace headrace {
 
 [[nodiscard]] void* map_pages(size_t bytes);
 void unmap_pages(void* start, size_t bytes);
-/// An empty vector with that much room. Where that is large it is on huge pages, which spares most page faults.
+/// Returns an empty vector with a capacity of `bytes`. A large one asks for huge pages, which avoid most page faults.
 [[nodiscard]] std::vector<std::byte> with_room_for(size_t bytes);
 
-/// A zeroed array straight from the kernel, on huge pages where it is large. It stops being resident when destroyed.
+/// A zeroed array that is mapped from the kernel, on huge pages if it is large. Destroying it frees the memory at once.
 template <class T>
   requires std::is_trivially_copyable_v<T>
 class Pages {

@@ -39,7 +39,7 @@ std::string find_program(const std::string& name) {
 }
 
 std::string find_library(const std::string& name) {
-  // These reach it from a library or module, from an installed program, and from a module in the build folder.
+  // The three places serve a library or module, an installed program, and a module in the build folder.
   for (const char* place : {".", "../lib", "../../lib"}) {
     if (const std::filesystem::path path = own_folder() / place / name; std::filesystem::exists(path)) return path;
   }

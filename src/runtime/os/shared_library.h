@@ -1,3 +1,4 @@
+// Loads shared libraries at run time, and finds headrace's own programs and libraries.
 #pragma once
 
 #include <string>
@@ -7,10 +8,10 @@ namespace headrace {
 /// A library that is loaded when a job first needs it, so that other jobs start without it. It is never unloaded.
 class SharedLibrary {
  public:
-  /// Throws an Error if it is not installed.
+  /// Throws an Error if the library is not installed.
   explicit SharedLibrary(const std::string& name);
 
-  /// A function of the library, or of one that it depends on.
+  /// Looks up a function in the library or in its dependencies. Throws an Error if there is none.
   template <class Function>
   [[nodiscard]] Function* function(const char* name) const {
     return reinterpret_cast<Function*>(symbol(name));
@@ -26,10 +27,10 @@ class SharedLibrary {
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define HEADRACE_IMPORT(name) decltype(&::name) name = library.function<decltype(::name)>(#name)
 
-/// The path of one of headrace's own programs: beside the program, library or module that this code is in or, if it is
-/// not there, in the `bin` folder next to that one.
+/// Returns the path of one of headrace's own programs. It looks beside the binary that contains this code, and
+/// otherwise in the `bin` folder next to that binary's folder.
 [[nodiscard]] std::string find_program(const std::string& name);
-/// The same for one of its optional libraries. Empty if it is not installed.
+/// Returns the path of one of headrace's optional libraries, or "" if it is not installed.
 [[nodiscard]] std::string find_library(const std::string& name);
 
 }  // namespace headrace

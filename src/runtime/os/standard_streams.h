@@ -1,14 +1,16 @@
+// Guards against losing what is written to standard output.
 #pragma once
 
 namespace headrace {
 
-/// A closed standard stream's number would go to the next file that is opened, and output would be written into that.
-/// This opens each such stream so that writes to it fail.
+/// Reopens each closed standard stream so that writes to it fail. Otherwise the next file to be opened would get the
+/// stream's descriptor, and printed text would end up in that file.
 void occupy_closed_streams();
 
-/// Throws an Error if anything that was printed could not be written.
+/// Flushes standard output, and throws an Error if anything that was printed could not be written.
 void flush_standard_output();
-/// The same, at the end of the output. It also waits for NFS, which reports a full disk only when a file is closed.
+/// Like `flush_standard_output`, for the end of the output. It also closes a copy of the descriptor, because NFS
+/// reports a full disk only when a file is closed.
 void finish_standard_output();
 
 }  // namespace headrace
