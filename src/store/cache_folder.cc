@@ -4,7 +4,6 @@
 
 #include <unistd.h>
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <random>
 #include <thread>
@@ -17,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Visits the files in `folder` whose names are ours.
+/// Visits the files in `folder` whose names have the form of an entry's name.
 void for_each_own_file(const Path& folder, const std::function<void(const EntryId&, const Path&)>& visit) {
   std::error_code error;
   for (fs::directory_iterator item(folder, error); !error && item != fs::directory_iterator(); item.increment(error)) {
@@ -25,20 +24,26 @@ void for_each_own_file(const Path& folder, const std::function<void(const EntryI
   }
 }
 
-/// Nothing if the record is empty or damaged.
+/// The contents of the usage file.
+struct UsageRecord {
+  uint64_t bytes = 0;
+  uint64_t complement = 0;  ///< Equals `~bytes`, unless the record is damaged.
+};
+
+/// Returns the recorded usage, or nothing if the record is empty or damaged.
 std::optional<uint64_t> read_usage(const File& file) {
-  std::array<uint64_t, 2> record{};
-  const bool is_whole = file.read(0, std::as_writable_bytes(std::span(record))) == sizeof(record);
-  return is_whole && record[1] == ~record[0] ? std::optional(record[0]) : std::nullopt;
+  UsageRecord record;
+  const bool is_whole = file.read(0, std::as_writable_bytes(std::span(&record, 1))) == sizeof(record);
+  return is_whole && record.complement == ~record.bytes ? std::optional(record.bytes) : std::nullopt;
 }
 
 void write_usage(const File& file, uint64_t bytes) {
-  const std::array record{bytes, ~bytes};
-  file.write(0, std::as_bytes(std::span(record)));
+  const UsageRecord record{bytes, ~bytes};
+  file.write(0, std::as_bytes(std::span(&record, 1)));
 }
 
-/// Lets `use` read or change the record of usage. That is only an estimate, so a failure is passed over, and so is the
-/// lock of a process that has been stopped.
+/// Calls `use` with the usage file, locked if possible. The record is only an estimate, so file errors are ignored, and
+/// so is a lock that another process holds for too long.
 void with_usage_file(const Path& root, const std::function<void(const File&)>& use) {
   constexpr int kMaxWaits = 50;
   try {

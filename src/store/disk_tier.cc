@@ -17,7 +17,7 @@ DiskTier::DiskTier(Context& context, const Path& cache_dir, std::optional<uint64
     folder_.sweep();
     lease_ = folder_.create_lease();
   } catch (const FileError& error) {
-    failure_ = error;  // A cache that is only read needs no warning.
+    failure_ = error;  // The warning waits until the job wants to write, since a read-only cache may be enough.
   }
 }
 
@@ -30,7 +30,7 @@ DiskTier::~DiskTier() {
     victims_.reset();
     evict_down_to(*limit_, true);
   } catch (const std::exception&) {
-    return;  // The next job trims it.
+    return;  // The next job will trim the cache.
   }
 }
 
@@ -121,27 +121,30 @@ void DiskTier::evict_down_to(uint64_t target, bool even_if_short) {
   if (published_bytes_ <= target) return;
   if (!victims_) find_victims();
   std::vector<Victim>* listed = &victims_->entries;
-  if (published_bytes_ <= target || (listed->empty() && victims_->unlisted_bytes == 0)) return;
+  const bool has_victims = !listed->empty() || victims_->unlisted_bytes > 0;
+  if (published_bytes_ <= target || !has_victims) return;
   const std::set<EntryId> held = folder_.held();
   std::erase_if(*listed, [&](const Victim& victim) { return held.contains(victim.id); });
   uint64_t evictable_bytes = victims_->unlisted_bytes;
   for (const Victim& victim : *listed) evictable_bytes += victim.bytes;
   if (!even_if_short && published_bytes_ - target > evictable_bytes) return;
 
-  // Freeing a little extra spares a job of many small entries from reading the leases for each. In a cache of many
-  // entries, freeing more spares the next jobs from listing them.
+  // Freeing a little extra saves a job with many small entries from reading the leases for each of them. In a cache
+  // with many entries, freeing more saves the next jobs from listing them all.
   const uint64_t extra = listed->size() > kManyEntries ? target / 16 : std::min(target / 128, 16 * kMiB);
   const uint64_t goal = even_if_short ? target : target - extra;
-  for (bool has_removed = true; published_bytes_ > goal;) {
+  bool may_list_again = true;  // Listing again is pointless if nothing in the last list could be removed.
+  while (published_bytes_ > goal) {
     if (listed->empty()) {
-      if (victims_->unlisted_bytes == 0 || !std::exchange(has_removed, false)) break;
+      if (victims_->unlisted_bytes == 0 || !may_list_again) break;
+      may_list_again = false;
       find_victims();
       listed = &victims_->entries;
       continue;
     }
     if (folder_.remove(listed->back().id)) {
       published_bytes_ -= std::min(published_bytes_, listed->back().bytes);
-      has_removed = true;
+      may_list_again = true;
     }
     listed->pop_back();
   }

@@ -9,13 +9,14 @@
 
 namespace headrace {
 
-/// One job's use of a cache folder: what it holds, and what it may add. Thread-safe.
+/// One job's access to the disk cache. It protects the entries that the job uses, and decides what may be added.
+/// Thread-safe.
 ///
-/// Training scans in cycles, where evicting the least recently used entry would hit nothing once the data outgrows the
-/// cache. So a job never evicts what it, or any running job, holds: it fills the cache and then stops adding.
+/// Training scans the data in cycles, so LRU eviction would give no hits once the data outgrows the cache. A job
+/// therefore never evicts an entry that any running job holds: it fills the cache, and then stops adding to it.
 class DiskTier {
  public:
-  /// Without a `limit`, it takes the folder's default.
+  /// Without a `limit`, the cache may grow to CacheFolder::default_limit.
   DiskTier(Context& context, const Path& cache_dir, std::optional<uint64_t> limit);
   /// Lets go of the held entries, and trims the cache to its limit.
   ~DiskTier();
@@ -24,11 +25,12 @@ class DiskTier {
   /// Marks an entry, which need not exist yet, as just used, and keeps it from eviction while this job runs.
   void hold(const EntryId& id);
 
-  /// Whether it is worth starting to write an entry.
+  /// Returns whether a new entry of this kind should be written to the cache. Warns if the cache cannot be written.
   [[nodiscard]] bool accepts(EntryKind kind);
-  /// Makes room for `bytes` more of a draft. A refusal of blocks is final.
+  /// Makes room for `bytes` more of a draft, and returns whether they fit. Once blocks have not fitted, `accepts`
+  /// refuses blocks for the rest of the job.
   [[nodiscard]] bool admit(EntryKind kind, uint64_t bytes);
-  /// Ends the account of a draft for which `bytes` were admitted.
+  /// Ends a draft for which `bytes` were admitted. They count as cached if it was `published`, and are freed otherwise.
   void settle(uint64_t bytes, bool published);
   /// Stops writing for the rest of the job, with one warning.
   void give_up(const FileError& error);
@@ -41,13 +43,16 @@ class DiskTier {
   };
   /// The least valuable entries that no job holds. Their number is bounded, however large the cache is.
   struct Victims {
-    std::vector<Victim> entries;  ///< The next to go is last.
-    uint64_t unlisted_bytes = 0;  ///< Of further entries that could go.
+    std::vector<Victim> entries;  ///< The next entry to evict is the last.
+    uint64_t unlisted_bytes = 0;  ///< The size of the evictable entries that did not fit in the list.
   };
 
+  /// Reads the cache's recorded size, and sets the default limit if none was given.
   void measure();
-  /// Goes through all entries, and so also counts their size afresh.
+  /// Lists all entries to fill `victims_`, and recounts their total size on the way.
   void find_victims();
+  /// Evicts entries until they take at most `target` bytes. If the target is out of reach, it evicts nothing, unless
+  /// `even_if_short` is set.
   void evict_down_to(uint64_t target, bool even_if_short);
 
   Context& context_;

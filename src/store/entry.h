@@ -1,3 +1,4 @@
+// Reads and writes the entries of the store.
 #pragma once
 
 #include <memory>
@@ -11,7 +12,7 @@ namespace headrace {
 /// A list of checksummed chunks, in the disk cache or in a scratch file. Thread-safe.
 class Entry {
  public:
-  /// An entry in the disk cache. Without an open `file`, each read opens `path`.
+  /// Makes an entry that is in the disk cache. If `file` is not open, each read opens `path`.
   Entry(EntryIndex index, Path path, File file)
       : index_(std::move(index)), path_(std::move(path)), file_(std::move(file)) {}
   Entry(EntryIndex index, std::shared_ptr<ScratchFile> scratch)
@@ -22,11 +23,11 @@ class Entry {
   [[nodiscard]] size_t size() const { return index_.chunks.size(); }
   [[nodiscard]] uint64_t chunk_bytes(size_t chunk) const { return index_.chunks.at(chunk).size; }
 
-  /// Returns a view into `buffer`, which only grows. Throws Corrupt if the chunk cannot be read as it was written.
+  /// Reads a chunk into `buffer`, which only grows, and returns a view of it. Throws Corrupt if the chunk is damaged.
   ByteView read(size_t chunk, Bytes& buffer, ReadAhead* ahead = nullptr) const;
-  /// The same, into just as many bytes as the chunk has.
+  /// Like `read`, but into `bytes`, which must have exactly the chunk's size.
   void read_into(size_t chunk, std::span<std::byte> bytes) const;
-  /// Through `ahead` where it can, and otherwise into the page cache.
+  /// Starts fetching a chunk: through `ahead` if that is possible, and otherwise into the page cache.
   void prefetch(size_t chunk, ReadAhead* ahead) const;
 
   template <class T>
@@ -44,8 +45,8 @@ class Entry {
 
 using EntryHandle = std::shared_ptr<const Entry>;
 
-/// Takes an entry's chunks. They go to the disk cache for as long as it has room and works. Failing that, all of them
-/// go to `scratch`, or nowhere if that is null.
+/// Writes the chunks of a new entry. They go to the disk cache for as long as it has room and can be written. Otherwise
+/// all of them go to `scratch`, or are dropped if `scratch` is null.
 class EntryWriter {
  public:
   /// If the cache accepts entries, this waits for any other process that is writing the same one.
@@ -56,12 +57,12 @@ class EntryWriter {
 
   void add(ByteView chunk);
   [[nodiscard]] bool is_caching() const { return draft_.has_value(); }
-  /// Whether added chunks are kept anywhere.
+  /// Returns whether added chunks are kept anywhere.
   [[nodiscard]] bool is_keeping() const { return is_caching() || scratch_ != nullptr; }
 
-  /// Moves the chunks so far to `scratch`, where the rest will go too. Only while `is_caching`.
+  /// Moves the chunks written so far to `scratch`, where the rest will go too. Call it only while `is_caching()`.
   void leave_cache();
-  /// Null if the chunks went nowhere.
+  /// Completes the entry and returns it, or null if the chunks were dropped.
   EntryHandle finish();
   [[nodiscard]] uint64_t bytes() const { return size_; }
   [[nodiscard]] double write_seconds() const { return write_seconds_; }

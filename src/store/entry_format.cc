@@ -53,7 +53,8 @@ Bytes read_footer(const File& file) {
 }
 
 EntryIndex read_index(const File& file, const EntryId& id) {
-  const Bytes footer = id.kind == EntryKind::kTable || id.kind == EntryKind::kResult ? read_footer(file) : Bytes();
+  const bool is_parquet = id.kind == EntryKind::kTable || id.kind == EntryKind::kResult;
+  const Bytes footer = is_parquet ? read_footer(file) : Bytes();
   const uint64_t size = file.stamp().size - footer.size();
   expect_intact(size >= kTrailerBytes, "it is cut short");
   std::array<std::byte, kTrailerBytes> trailer{};

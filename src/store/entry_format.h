@@ -1,5 +1,5 @@
-// A cache entry on disk: its chunks, then its index, then a trailer of the index's size, the index's checksum and a
-// magic number that includes the format version.
+// The format of a cache entry on disk: its chunks, then its index, then a trailer. The trailer holds the index's size,
+// the index's checksum and a magic number that includes the format version.
 #pragma once
 
 #include <optional>
@@ -15,8 +15,8 @@ enum class EntryKind : uint8_t {
   kSummary,  ///< A partition's split, and the statistics of its training rows.
   kLayout,   ///< A file's dialect, columns and partition boundaries.
   kSource,   ///< What was last seen at a path.
-  // These two are Parquet files as well. Their last chunks are the file's footer and a note, and the footer stands once
-  // more after the trailer.
+  // Entries of the next two kinds are also valid Parquet files. Their last two chunks are the Parquet footer and a
+  // note, and a copy of the footer follows the trailer.
   kTable,     ///< A partition of a table in another format, for SQL to read.
   kResult,    ///< A query's result.
   kFunction,  ///< What one of the user's own functions returned.
@@ -31,9 +31,9 @@ struct EntryId {
 };
 
 [[nodiscard]] std::string_view kind_name(EntryKind kind);
-/// "0123...cdef.blocks"
+/// Returns the name of an entry's file, such as "0123...cdef.blocks".
 [[nodiscard]] std::string file_name(const EntryId& id);
-/// Nothing if headrace would not have written that name.
+/// The inverse of `file_name`. Returns nothing if headrace would not have written that name.
 [[nodiscard]] std::optional<EntryId> parse_file_name(std::string_view name);
 
 struct Chunk {
@@ -53,11 +53,12 @@ struct EntryIndex {
   void fields(auto& archive) { archive(id, description, build_seconds, chunks); }
 };
 
-/// The bytes that follow the chunks.
+/// Returns the index and the trailer, which follow the chunks in the file.
 [[nodiscard]] Bytes encode_index(const EntryIndex& index);
-/// Throws Corrupt unless `file` is an entry of this version for `id`, with all its chunks within bounds.
+/// Reads an entry's index. Throws Corrupt unless `file` is an entry of this version for `id`, with all its chunks
+/// within bounds.
 [[nodiscard]] EntryIndex read_index(const File& file, const EntryId& id);
-/// A Parquet file's metadata, with the length and the magic number that follow it. Throws Corrupt.
+/// Reads a Parquet file's metadata, with the length and the magic number that follow it. Throws Corrupt.
 [[nodiscard]] Bytes read_footer(const File& file);
 void check_chunk(const Chunk& chunk, ByteView bytes);
 /// Reads and checks every byte of an entry. Throws Corrupt or FileError.

@@ -15,11 +15,11 @@ WorkFolder& FileStore::work_folder() {
 Error FileStore::out_of_space(const std::string& message, std::string_view room) {
   const Path folder = work_folder().path().parent_path();
   std::error_code ignored;
-  const bool is_caches =
+  const bool is_in_cache_dir =
       store_.has_disk() && std::filesystem::equivalent(folder, context_.scratch_folders().front(), ignored);
   return {ErrorKind::kResources, "no_scratch_space", message,
           formatted("That is the disk of {}. {} a disk with room for {}", printable(folder.string()),
-                    is_caches ? "Pass a --cache-dir on" : "Point TMPDIR at", room)};
+                    is_in_cache_dir ? "Pass a --cache-dir on" : "Point TMPDIR at", room)};
 }
 
 uint64_t FileStore::parquet_size(const File& file) {
@@ -30,7 +30,8 @@ uint64_t FileStore::parquet_size(const File& file) {
 std::optional<StoredFile> FileStore::find(const EntryId& id, Check check) {
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = sound_.find(id); found != sound_.end() && stamp_of(found->second.path)) return found->second;
+    if (const auto found = verified_.find(id); found != verified_.end() && stamp_of(found->second.path))
+      return found->second;
   }
   const EntryHandle entry = store_.find(id, true);
   if (!entry) return std::nullopt;
@@ -49,7 +50,7 @@ std::optional<StoredFile> FileStore::find(const EntryId& id, Check check) {
     return std::nullopt;
   }
   const std::scoped_lock lock(mutex_);
-  return sound_[id] = file;
+  return verified_[id] = file;
 }
 
 StoredFile FileStore::get_or_build(const EntryId& id, const std::string& description, Check check,
@@ -57,14 +58,17 @@ StoredFile FileStore::get_or_build(const EntryId& id, const std::string& descrip
   if (std::optional<StoredFile> file = find(id, check)) return *file;
   // A writer that is given no chunks serves as the entry's lock.
   const EntryWriter lock(context_, store_.disk(), {id, description, 0, {}}, nullptr);
-  if (std::optional<StoredFile> file = lock.is_caching() ? find(id, check) : std::nullopt) return *file;
+  if (lock.is_caching()) {
+    // Another process may have built the file while this one waited for the lock.
+    if (std::optional<StoredFile> file = find(id, check)) return *file;
+  }
   StoredFile file{.path = work_folder().new_path(".parquet"), .is_new = true};
   const Stopwatch watch;
   file.note = build(file.path);
-  if (lock.is_caching() && adopt(file, {id, description, watch.seconds(), {}}))
-    file.path = std::filesystem::absolute(store_.disk()->folder().entry_path(id));
+  const bool is_cached = lock.is_caching() && adopt(file, {id, description, watch.seconds(), {}});
+  if (is_cached) file.path = std::filesystem::absolute(store_.disk()->folder().entry_path(id));
   const std::scoped_lock guard(mutex_);
-  return sound_[id] = file;
+  return verified_[id] = file;
 }
 
 bool FileStore::adopt(const StoredFile& stored, EntryIndex index) {
@@ -72,9 +76,11 @@ bool FileStore::adopt(const StoredFile& stored, EntryIndex index) {
   const File file = File::create(stored.path, 0600);
   const uint64_t size = file.stamp().size;
   const Bytes footer = read_footer(file);
+  // Chunks grow with the file, so that the index stays small.
+  const uint64_t chunk_bytes = kMiB * (size / (256 * kGiB) + 1);
   Bytes buffer;
   for (uint64_t done = 0; done < size - footer.size(); done += buffer.size()) {
-    buffer.resize(std::min(kMiB * (size / (256 * kGiB) + 1), size - footer.size() - done));
+    buffer.resize(std::min(chunk_bytes, size - footer.size() - done));
     file.read_exactly(done, buffer);
     index.chunks.push_back({done, buffer.size(), hash64(buffer)});
     context_.check_cancelled();

@@ -1,3 +1,4 @@
+// Keeps Parquet files in the cache, so that another process can read them by path.
 #pragma once
 
 #include "runtime/work_folder.h"
@@ -8,11 +9,11 @@ namespace headrace {
 struct StoredFile {
   Path path;
   Bytes note;
-  bool is_new = false;  ///< This job built it.
+  bool is_new = false;  ///< This job built the file.
 };
 
-/// Cache entries that are also whole Parquet files, for another process to read by their paths. What the disk cache
-/// does not take stays in a work folder for as long as this lives. Thread-safe.
+/// Stores cache entries that are also valid Parquet files. A file that the disk cache does not accept stays in a work
+/// folder for as long as the FileStore lives. Thread-safe.
 class FileStore {
  public:
   /// Writes the file, and returns a note to keep with it.
@@ -22,19 +23,19 @@ class FileStore {
 
   FileStore(Context& context, Store& store) : context_(context), store_(store) {}
 
-  /// Nothing if the entry is absent or fails the check.
+  /// Returns nothing if the entry is absent or fails the check.
   [[nodiscard]] std::optional<StoredFile> find(const EntryId& id, Check check);
-  /// Of several processes that ask at once, one builds while the others wait.
+  /// Finds the file, or builds it. If several processes ask at once, one builds it while the others wait.
   [[nodiscard]] StoredFile get_or_build(const EntryId& id, const std::string& description, Check check,
                                         const Builder& build);
 
-  /// How many of a stored file's first bytes are the Parquet file that was built.
+  /// Returns the size of the Parquet file as it was built, without the bytes that the cache appended.
   [[nodiscard]] static uint64_t parquet_size(const File& file);
 
-  /// On the cache's disk, where that can be written to.
+  /// Returns the work folder, which is on the cache's disk if that is writable.
   [[nodiscard]] WorkFolder& work_folder();
-  /// For when the work folder's disk is full. It names that folder, and the option that chooses it. `room` says how
-  /// much is needed.
+  /// Returns the error for a full disk under the work folder. It names the folder and the option that chooses it.
+  /// `room` says how much space is needed.
   [[nodiscard]] Error out_of_space(const std::string& message, std::string_view room);
   [[nodiscard]] Store& store() { return store_; }
 
@@ -46,7 +47,7 @@ class FileStore {
   Store& store_;
   std::mutex mutex_;
   std::optional<WorkFolder> work_folder_;
-  std::map<EntryId, StoredFile> sound_;  ///< Built or checked in full.
+  std::map<EntryId, StoredFile> verified_;  ///< The files that this job has built, or has checked byte by byte.
 };
 
 }  // namespace headrace

@@ -15,7 +15,7 @@ std::optional<ByteView> MemoryTier::find(const Digest& key, size_t chunk) const 
 
 bool MemoryTier::offer(const Digest& key, size_t chunk, ByteView bytes) {
   if (!keep_free_) return false;
-  constexpr size_t kIndexBytes = 128;  // For each chunk in `chunks_`.
+  constexpr size_t kIndexBytes = 128;  // The cost of one item in `chunks_`.
   const size_t size = (bytes.size() + 63) / 64 * 64;
   std::unique_lock lock(mutex_);
   if (slabs_.empty() || slabs_.back().used + size > slabs_.back().bytes.size()) {

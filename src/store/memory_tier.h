@@ -11,8 +11,8 @@
 
 namespace headrace {
 
-/// Keeps chunks in whatever the budget has left. It admits until it is full and never replaces, so a cyclic scan of
-/// any size hits in proportion to what fits. Thread-safe, but for `clear`.
+/// An in-memory cache of chunks, which uses whatever the budget has left. It admits chunks until it is full and never
+/// replaces any, so the hit rate of a cyclic scan is the share of the data that fits. Thread-safe, except for `clear`.
 class MemoryTier {
  public:
   explicit MemoryTier(MemoryBudget& budget) : budget_(budget) {}
@@ -20,7 +20,7 @@ class MemoryTier {
   /// Starts admitting, for a job that will read its chunks again. `keep_free` bytes of the budget are left alone.
   void open(uint64_t keep_free) { keep_free_ = keep_free; }
   [[nodiscard]] bool is_open() const { return keep_free_.has_value(); }
-  /// The bytes stay valid until `clear`.
+  /// Returns a cached chunk, or nothing. The bytes stay valid until `clear`.
   [[nodiscard]] std::optional<ByteView> find(const Digest& key, size_t chunk) const;
   /// Returns whether the chunk was admitted.
   bool offer(const Digest& key, size_t chunk, ByteView bytes);

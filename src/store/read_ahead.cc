@@ -1,11 +1,6 @@
 #include "store/read_ahead.h"
 
-#include <fcntl.h>
-#include <linux/aio_abi.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <array>
+#include <algorithm>
 #include <numeric>
 
 #include "base/text.h"
@@ -14,8 +9,7 @@
 namespace headrace {
 namespace {
 
-/// Direct reads start and end on a multiple of this.
-constexpr size_t kSectorBytes = 4096;
+constexpr size_t kSectorBytes = AsyncReads::kSectorBytes;
 constexpr size_t kMaxSlots = 256;
 constexpr size_t kMinSlots = 16;
 constexpr uint64_t kMaxBufferBytes = 32 * kMiB;
@@ -29,29 +23,28 @@ std::unique_ptr<ReadAhead> ReadAhead::open(MemoryBudget& budget, uint64_t usual_
   for (size_t slots = std::min(kMaxSlots, kMaxBufferBytes / slot_bytes); slots >= kMinSlots; slots /= 2) {
     std::optional<Reservation> memory = budget.try_reserve(slots * slot_bytes, 0, "reading ahead");
     if (!memory) continue;
-    aio_context_t queue = 0;
-    if (syscall(SYS_io_setup, slots, &queue) != 0) break;
-    return std::make_unique<ReadAhead>(std::move(*memory), slot_bytes, queue);
+    std::unique_ptr<AsyncReads> reads = AsyncReads::open(slots);
+    if (!reads) break;
+    return std::make_unique<ReadAhead>(std::move(*memory), slot_bytes, std::move(reads));
   }
   return nullptr;
 }
 
-ReadAhead::ReadAhead(Reservation memory, size_t slot_bytes, uint64_t queue)
+ReadAhead::ReadAhead(Reservation memory, size_t slot_bytes, std::unique_ptr<AsyncReads> reads)
     : memory_(std::move(memory)),
       slot_bytes_(slot_bytes),
       slots_(memory_.bytes() / slot_bytes),
       buffers_(memory_.bytes()),
-      queue_(queue),
+      reads_(std::move(reads)),
       free_slots_(slots_) {
   std::iota(free_slots_.begin(), free_slots_.end(), 0);
 }
 
-ReadAhead::~ReadAhead() { syscall(SYS_io_destroy, queue_); }  // It waits for the reads in flight.
-
 bool ReadAhead::ask(const Key& key, const Path& path, uint64_t offset, size_t size) {
   const std::scoped_lock lock(mutex_);
-  if (is_refused_ || offset % kSectorBytes + size > slot_bytes_) return false;
-  if (numbers_.try_emplace(key, asked_).second) requests_.emplace(asked_++, Request{key, path, offset, size});
+  if (is_unsupported_ || offset % kSectorBytes + size > slot_bytes_) return false;
+  const bool is_new = numbers_.try_emplace(key, asked_).second;
+  if (is_new) requests_.emplace(asked_++, Request{key, path, offset, size});
   start_queued();
   return true;
 }
@@ -61,11 +54,15 @@ bool ReadAhead::take(const Key& key, std::span<std::byte> into) {
   const auto found = numbers_.find(key);
   if (found == numbers_.end()) return false;
   const uint64_t number = found->second;
-  // Those that were passed over long ago will never be taken, and must not keep their slots.
+  // Requests that the reader skipped long ago will never be taken, and must not keep their slots.
   while (requests_.begin()->first + slots_ < number) drop_oldest();
   const auto wanted = requests_.find(number);
-  for (start_queued(); wanted->second.state == Request::State::kQueued && wanted != requests_.begin(); start_queued())
+  start_queued();
+  // If the wanted request still has no slot, older requests give up theirs.
+  while (wanted->second.state == Request::State::kQueued && wanted != requests_.begin()) {
     drop_oldest();
+    start_queued();
+  }
   const Request request = retire(wanted);
   if (request.state != Request::State::kRead) return false;
   lock.unlock();
@@ -94,36 +91,24 @@ void ReadAhead::start_queued() {
 }
 
 bool ReadAhead::start(uint64_t number, Request& request) {
-  const int descriptor = ::open(request.path.c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC);
-  is_refused_ |= descriptor < 0 && errno == EINVAL;
-  if (descriptor < 0) return false;
   const size_t lead = request.offset % kSectorBytes;
-  iocb read{};
-  read.aio_data = number;
-  read.aio_lio_opcode = IOCB_CMD_PREAD;
-  read.aio_fildes = descriptor;
-  read.aio_buf = reinterpret_cast<uintptr_t>(&buffers_[request.slot * slot_bytes_]);
-  read.aio_nbytes = whole_sectors(lead + request.size);
-  read.aio_offset = static_cast<int64_t>(request.offset - lead);
-  iocb* reads = &read;
-  const bool has_started = syscall(SYS_io_submit, queue_, 1L, &reads) == 1;
-  ::close(descriptor);
-  return has_started;
+  const std::span into = buffers_.span().subspan(request.slot * slot_bytes_, whole_sectors(lead + request.size));
+  const AsyncReads::Status status = reads_->start(number, request.path, request.offset - lead, into);
+  is_unsupported_ |= status == AsyncReads::Status::kUnsupported;
+  return status == AsyncReads::Status::kOk;
 }
 
 ReadAhead::Request ReadAhead::retire(Requests::iterator request) {
   while (request->second.state == Request::State::kReading) {
     const InStage waiting(InStage::Kind::kBlocking);
-    std::array<io_event, kMaxSlots> events{};
-    const long count = syscall(SYS_io_getevents, queue_, 1L, events.size(), events.data(), nullptr);
-    if (count < 0 && errno != EINTR) throw FileError(errno, request->second.path);
-    for (const io_event& event : std::span(events).first(std::max(count, 0L))) {
-      Request& done = requests_.at(event.data);
-      const bool is_whole = std::cmp_greater_equal(event.res, done.offset % kSectorBytes + done.size);
+    reads_->wait(request->second.path, [&](const AsyncReads::Completion& read) {
+      Request& done = requests_.at(read.tag);
+      const bool is_whole =
+          read.status == AsyncReads::Status::kOk && read.bytes >= done.offset % kSectorBytes + done.size;
       done.state = is_whole ? Request::State::kRead : Request::State::kFailed;
-      is_refused_ |= event.res == -EINVAL;
+      is_unsupported_ |= read.status == AsyncReads::Status::kUnsupported;
       if (!is_whole) free_slots_.push_back(done.slot);
-    }
+    });
   }
   numbers_.erase(request->second.key);
   return std::move(requests_.extract(request).mapped());

@@ -32,7 +32,7 @@ EntryHandle Store::find(const EntryId& id, bool keep_open) {
     for (const auto* entries : {&job_entries_, &span_entries_}) {
       if (const auto found = entries->find(id); found != entries->end()) return found->second;
     }
-    if (!disk_ || shunned_.contains(id)) return nullptr;
+    if (!disk_ || unusable_on_disk_.contains(id)) return nullptr;
   }
   disk_->hold(id);
   const Path path = disk_->folder().entry_path(id);
@@ -55,15 +55,18 @@ EntryHandle Store::get_or_build(const EntryId& id, const std::string& descriptio
                                 const Builder& build) {
   if (EntryHandle entry = find(id)) return entry;
   EntryWriter writer(context_, disk_.get(), {id, description, 0, {}}, scratch_for(fallback));
-  if (EntryHandle entry = writer.is_caching() ? find(id) : nullptr) return entry;
+  if (writer.is_caching()) {
+    // Another process may have built the entry while the writer waited for its lock.
+    if (EntryHandle entry = find(id)) return entry;
+  }
   build(writer);
   EntryHandle entry = writer.finish();
   note_blocks(id, entry.get());
 
   const std::scoped_lock lock(mutex_);
   if (entry && entry->is_cached()) {
-    shunned_.erase(id);
-    fresh_.insert(id);
+    unusable_on_disk_.erase(id);
+    built_this_pass_.insert(id);
     context_.profiler().add("built_bytes", static_cast<double>(writer.bytes()));
     disk_report_.written_bytes += writer.bytes();
     disk_report_.write_seconds += writer.write_seconds();
@@ -75,7 +78,10 @@ EntryHandle Store::get_or_build(const EntryId& id, const std::string& descriptio
 
 void Store::note_blocks(const EntryId& id, const Entry* entry) {
   const std::scoped_lock lock(mutex_);
-  if (id.kind != EntryKind::kBlocks || !disk_ || !noted_.insert(id).second) return;
+  if (id.kind != EntryKind::kBlocks || !disk_) return;
+  const bool is_new = noted_.insert(id).second;
+  if (!is_new) return;
+  // An entry that was not kept has no size, so the size of the previous entry serves as an estimate.
   if (entry != nullptr) {
     last_entry_bytes_ = 0;
     for (size_t chunk = 0; chunk < entry->size(); ++chunk) last_entry_bytes_ += entry->chunk_bytes(chunk);
@@ -87,8 +93,10 @@ void Store::note_blocks(const EntryId& id, const Entry* entry) {
 void Store::discard(const EntryId& id) {
   const std::scoped_lock lock(mutex_);
   damaged_.insert(id);
-  if (job_entries_.erase(id) + span_entries_.erase(id) > 0 || !disk_) return;
-  if (!disk_->folder().remove(id)) shunned_.insert(id);
+  const bool was_in_scratch = job_entries_.erase(id) + span_entries_.erase(id) > 0;
+  if (was_in_scratch || !disk_) return;
+  const bool is_removed = disk_->folder().remove(id);
+  if (!is_removed) unusable_on_disk_.insert(id);
 }
 
 bool Store::was_damaged(const EntryId& id) const {
@@ -105,23 +113,24 @@ void Store::put(const EntryId& id, const std::string& description, ByteView byte
 
 ByteView Store::read(const Entry& entry, size_t chunk, Bytes& buffer) {
   const Stopwatch watch;
-  const std::optional<ByteView> remembered = memory_.find(entry.id().key, chunk);
-  const ByteView bytes = remembered ? *remembered : entry.read(chunk, buffer, ahead_.get());
+  const std::optional<ByteView> in_memory = memory_.find(entry.id().key, chunk);
+  const ByteView bytes = in_memory ? *in_memory : entry.read(chunk, buffer, ahead_.get());
   const double read_seconds = watch.seconds();
-  const bool admitted = !remembered && memory_.offer(entry.id().key, chunk, bytes);
+  const bool admitted = !in_memory && memory_.offer(entry.id().key, chunk, bytes);
 
   const std::scoped_lock lock(mutex_);
   if (admitted) {
     memory_report_.written_bytes += bytes.size();
     memory_report_.write_seconds += watch.seconds() - read_seconds;
   }
-  if (!remembered) ++memory_report_.misses;
-  if (!remembered && !admitted && memory_.is_open()) {
+  if (!in_memory) ++memory_report_.misses;
+  if (!in_memory && !admitted && memory_.is_open()) {
     overflow_.bytes += bytes.size();
     overflow_.seconds += read_seconds;
   }
-  TierReport& tier = remembered ? memory_report_ : disk_report_;
-  if (remembered || (entry.is_cached() && !fresh_.contains(entry.id()))) {
+  TierReport& tier = in_memory ? memory_report_ : disk_report_;
+  const bool is_hit = in_memory || (entry.is_cached() && !built_this_pass_.contains(entry.id()));
+  if (is_hit) {
     ++tier.hits;
     tier.bytes += bytes.size();
     tier.seconds += read_seconds;
@@ -141,12 +150,13 @@ void Store::prefetch(const Entry& entry, size_t chunk) const {
 
 void Store::end_pass() {
   const std::scoped_lock lock(mutex_);
-  fresh_.clear();
+  built_this_pass_.clear();
   ahead_.reset();
   const TierReport overflow = std::exchange(overflow_, {});
   if (overflow.bytes == 0) return;
   Profiler& profiler = context_.profiler();
-  if (std::exchange(has_overflowed_, true)) profiler.add("reread_seconds", overflow.seconds / context_.pool().size());
+  if (has_overflowed_) profiler.add("reread_seconds", overflow.seconds / context_.pool().size());
+  has_overflowed_ = true;
   profiler.raise("wanted_budget_bytes",
                  static_cast<double>(context_.budget().limit()) + 1.15 * static_cast<double>(overflow.bytes));
 }
@@ -172,8 +182,9 @@ std::map<std::string, TierReport> Store::take_report() {
 std::shared_ptr<ScratchFile> Store::scratch_for(Fallback fallback) const {
   const std::scoped_lock lock(mutex_);
   if (fallback == Fallback::kJob) return job_scratch_;
-  const bool room = span_scratch_->size() < kSpanScratchBytes;
-  return fallback == Fallback::kSpan || (fallback == Fallback::kSpanIfRoom && room) ? span_scratch_ : nullptr;
+  const bool has_room = span_scratch_->size() < kSpanScratchBytes;
+  const bool uses_span = fallback == Fallback::kSpan || (fallback == Fallback::kSpanIfRoom && has_room);
+  return uses_span ? span_scratch_ : nullptr;
 }
 
 }  // namespace headrace

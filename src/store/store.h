@@ -1,3 +1,4 @@
+// The store, which caches what a job has computed in memory, on disk and in scratch files.
 #pragma once
 
 #include <functional>
@@ -14,10 +15,11 @@ enum class Fallback : uint8_t {
   kNowhere,
   kJob,         ///< Scratch space that lasts as long as the store.
   kSpan,        ///< Scratch space that lasts until `recycle_span_scratch`.
-  kSpanIfRoom,  ///< The same while it holds less than a span, and otherwise nowhere.
+  kSpanIfRoom,  ///< Like kSpan until that scratch space is full, and then like kNowhere.
 };
 
-/// Opaque, checksummed entries by key, in memory over disk over scratch files. Thread-safe.
+/// A key-value store of checksummed entries. An entry lives in the disk cache or in a scratch file, and its chunks may
+/// also be cached in memory. Thread-safe.
 class Store {
  public:
   using Builder = std::function<void(EntryWriter&)>;
@@ -27,21 +29,22 @@ class Store {
   ~Store();
 
   [[nodiscard]] bool has_disk() const { return disk_ != nullptr; }
-  /// Null without a disk cache.
+  /// Returns null if there is no disk cache.
   [[nodiscard]] DiskTier* disk() { return disk_.get(); }
   [[nodiscard]] MemoryTier& memory() { return memory_; }
-  /// Keeps an entry, built or not, from eviction while this store lives. `find` holds what it looks for.
+  /// Protects an entry from eviction while this store lives, even if it is not built yet. `find` calls this too.
   void hold(const EntryId& id);
 
-  /// Null if the entry is absent or its index is damaged. With `keep_open`, the handle keeps a file descriptor.
+  /// Returns null if the entry is absent or its index is damaged. With `keep_open`, the handle keeps the file open.
   [[nodiscard]] EntryHandle find(const EntryId& id, bool keep_open = false);
-  /// Of several processes that ask at once, one builds while the others wait. Null if the entry went nowhere.
+  /// Finds the entry, or builds it. If several processes ask at once, one builds it while the others wait. Returns null
+  /// if neither the cache nor the fallback kept it.
   EntryHandle get_or_build(const EntryId& id, const std::string& description, Fallback fallback, const Builder& build);
   /// Forgets an entry that turned out to be damaged, so that it is built again.
   void discard(const EntryId& id);
   [[nodiscard]] bool was_damaged(const EntryId& id) const;
 
-  /// An entry of one serialised value.
+  /// Reads an entry that holds one serialised value. Returns nothing if the entry is absent or damaged.
   template <class T>
   [[nodiscard]] std::optional<T> find_value(const EntryId& id) {
     try {
@@ -64,24 +67,26 @@ class Store {
   /// Replaces an entry of one chunk, if the disk cache takes it.
   void put(const EntryId& id, const std::string& description, ByteView bytes);
 
-  /// Reads a chunk through the tiers, and counts it. The view lasts until `buffer` changes or memory is reclaimed.
+  /// Reads a chunk from the fastest tier that has it, and counts the hit or miss. The view lasts until `buffer` changes
+  /// or memory is reclaimed.
   ByteView read(const Entry& entry, size_t chunk, Bytes& buffer);
-  /// Until the pass ends, `prefetch` goes past the page cache, if the budget has room. Call it between parallel stages.
+  /// Makes `prefetch` bypass the page cache until the pass ends, if the budget has room. Call it between parallel
+  /// stages.
   void bypass_page_cache(uint64_t usual_chunk_bytes);
   /// Starts fetching a chunk that will soon be read.
   void prefetch(const Entry& entry, size_t chunk) const;
-  /// Says that a pass over the data has ended. Until then, reading what this job built counts as a miss.
+  /// Marks the end of a pass over the data. Until then, a read of an entry that this job built counts as a miss.
   void end_pass();
   /// Frees the span scratch space if it is full. Returns whether it did.
   bool recycle_span_scratch();
 
   [[nodiscard]] std::map<std::string, TierReport> report() const;
-  /// The same, after which the counts start again.
+  /// Returns `report()`, and resets the counts.
   [[nodiscard]] std::map<std::string, TierReport> take_report();
 
  private:
   [[nodiscard]] std::shared_ptr<ScratchFile> scratch_for(Fallback fallback) const;
-  /// For the verdict. `entry` is null if it went nowhere.
+  /// Records for the verdict whether an entry of blocks is in the disk cache. `entry` is null if it was not kept.
   void note_blocks(const EntryId& id, const Entry* entry);
 
   Context& context_;
@@ -93,14 +98,15 @@ class Store {
   std::shared_ptr<ScratchFile> span_scratch_;
   std::map<EntryId, EntryHandle> job_entries_;
   std::map<EntryId, EntryHandle> span_entries_;
-  std::set<EntryId> fresh_;
+  std::set<EntryId> built_this_pass_;
   std::set<EntryId> damaged_;
-  std::set<EntryId> shunned_;  ///< Damaged on disk, and not yet replaced there.
+  std::set<EntryId>
+      unusable_on_disk_;  ///< Damaged entries that could not be removed from disk, and are not yet replaced.
   std::set<EntryId> noted_;
   uint64_t last_entry_bytes_ = 0;
-  /// What this pass read that the memory tier had no room for.
+  /// The reads of this pass for which the memory tier had no room.
   TierReport overflow_;
-  bool has_overflowed_ = false;  ///< In an earlier pass.
+  bool has_overflowed_ = false;  ///< The memory tier was too small in an earlier pass.
   TierReport memory_report_;
   TierReport disk_report_;
   const MemoryBudget::Reclaimer reclaimer_;

@@ -65,7 +65,7 @@ TEST_F(StoreTest, ReadsAheadPastThePageCache) {
   for (size_t chunk = 0; chunk <= kChunks; ++chunk) EXPECT_TRUE(ask(chunk));
   for (size_t turn = 0; turn < kChunks; ++turn) {
     const size_t chunk = turn ^ 3;
-    if (chunk >= 20 && chunk < 100) continue;  // More are passed over than it has buffers.
+    if (chunk >= 20 && chunk < 100) continue;  // Skip more chunks than the reader has buffers.
     ASSERT_TRUE(ahead->take({{}, chunk}, got)) << chunk;
     EXPECT_TRUE(std::ranges::equal(got, std::span(all).subspan(chunk * kSize, kSize))) << chunk;
   }
