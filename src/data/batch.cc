@@ -31,9 +31,11 @@ void ValueNames::give_up() {
 
 void ValueNames::add(uint32_t hash, std::string_view text) {
   constexpr size_t kBytesPerName = 32;
-  if (!seen_.insert(hash)) return;
+  const bool is_new = seen_.insert(hash);
+  if (!is_new) return;
   forms_ |= form_of_cell(text);
-  if (hashes_.size() == limit_ || texts_.size() + text.size() > limit_ * kBytesPerName) {
+  const bool is_full = hashes_.size() == limit_ || texts_.size() + text.size() > limit_ * kBytesPerName;
+  if (is_full) {
     give_up();
     return;
   }

@@ -1,3 +1,4 @@
+// A Batch is the mutable, columnar buffer into which readers decode rows.
 #pragma once
 
 #include <memory>
@@ -11,7 +12,7 @@
 
 namespace headrace {
 
-/// The text behind a column's category hashes, kept only while there are few enough of them.
+/// Maps a column's category hashes back to their text. It gives up, and forgets all names, once there are too many.
 class ValueNames {
  public:
   ValueNames() = default;
@@ -20,19 +21,20 @@ class ValueNames {
   void note(uint32_t hash, std::string_view text) {
     if (limit_ != 0 && !seen_.surely_contains(hash)) add(hash, text);
   }
-  /// A column that holds no categories has just this one name, if a cell that did not fit was taken as missing.
+  /// Records that a cell did not fit the column's type and was read as missing. It is for columns without categories,
+  /// whose only name is then this marker.
   void note_bad_cell() { note(kBadCell, "bad"); }
   [[nodiscard]] bool has_bad_cell() const { return size() == 1 && hash(0) == kBadCell; }
-  /// If `other` has given up, so does this.
+  /// Adds the names of `other`. If `other` has given up, this object gives up too.
   void merge(const ValueNames& other);
-  /// The CellForms of the names that were noted, even if they have since become too many.
+  /// Returns the CellForms bits of the names that were noted. They are kept even after giving up.
   [[nodiscard]] uint8_t forms() const { return forms_; }
   void add_forms(uint8_t forms) { forms_ |= forms; }
   [[nodiscard]] size_t limit() const { return limit_; }
   [[nodiscard]] size_t size() const { return hashes_.size(); }
   [[nodiscard]] uint32_t hash(size_t index) const { return hashes_[index]; }
   [[nodiscard]] std::string_view text(size_t index) const;
-  /// "" if the hash was not kept.
+  /// Returns the text of `hash`, or "" if it was not kept.
   [[nodiscard]] std::string_view find(uint32_t hash) const;
 
   void fields(auto& archive) { archive(hashes_, ends_, texts_, forms_); }
@@ -51,7 +53,7 @@ class ValueNames {
   std::string texts_;
 };
 
-/// Leaves new items as they are, since a reader that resizes a column is about to fill it.
+/// An allocator that leaves new items uninitialised, since a reader that resizes a column is about to fill it.
 template <class T>
 struct UnfilledAllocator : std::allocator<T> {
   template <class... Arguments>
@@ -74,7 +76,7 @@ struct BatchColumn {
   Cells<uint32_t> hashes;
   std::vector<uint32_t> offsets{0};
   std::vector<SparseValue> values;
-  ValueNames names;  ///< Outlives `Batch::clear`.
+  ValueNames names;  ///< `Batch::clear` does not reset the names.
 
   void append_missing(size_t count);
   /// Appends some of the cells of a column of the same kind.
@@ -89,7 +91,7 @@ struct BatchColumn {
   void end_cell() { offsets.push_back(static_cast<uint32_t>(values.size())); }
 };
 
-/// Freshly decoded rows.
+/// A batch of decoded rows, stored column by column.
 struct Batch {
   size_t rows = 0;
   std::vector<BatchColumn> columns;
@@ -97,9 +99,9 @@ struct Batch {
   /// `name_limit` is how many distinct categories of each column to remember the text of.
   explicit Batch(const Schema& schema, size_t name_limit = 0);
   void clear();
-  /// How many values the sparse cells of these rows hold.
+  /// Returns the number of values in the sparse cells of `count` rows, starting at row `first`.
   [[nodiscard]] size_t sparse_values(size_t first, size_t count) const;
-  /// A view that is valid until the batch changes.
+  /// Points `block` at `count` rows, starting at row `first`. The view is valid until the batch changes.
   void view(size_t first, size_t count, Block& block) const;
 };
 

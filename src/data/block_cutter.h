@@ -7,7 +7,7 @@
 namespace headrace {
 
 /// Cuts one partition's batches into blocks. A block ends at each multiple of `block_rows`, and where it reaches
-/// kMaxBlockValues. So blocks follow from the rows alone, wherever the batches end.
+/// kMaxBlockValues sparse values. So the blocks depend only on the rows, and not on where the batches end.
 class BlockCutter {
  public:
   using Visitor = std::function<void(const Block&)>;
@@ -16,9 +16,9 @@ class BlockCutter {
       : block_rows_(block_rows), visit_(std::move(visit)), unfinished_(schema) {}
 
   void add(const Batch& batch);
-  /// Gives the last block.
+  /// Passes the last, unfinished block to the visitor, if there is one.
   void finish();
-  /// The rows that were added since the last multiple of `block_rows`.
+  /// Returns the number of rows that were added since the last multiple of `block_rows`.
   [[nodiscard]] size_t rows_past_boundary() const { return rows_ % block_rows_; }
 
  private:

@@ -1,3 +1,4 @@
+// The rules by which a column's cells are read: which words mean missing, what lists stand for, and what training saw.
 #pragma once
 
 #include <algorithm>
@@ -12,18 +13,18 @@
 
 namespace headrace {
 
-/// The spellings of a missing value, unless the user gives others. Models store sets of them by place: only append.
+/// The words that mean a missing value, unless the user gives others. Models refer to them by index, so only append.
 inline constexpr std::array<std::string_view, 13> kDefaultNullWords{"NA",  "N/A",  "n/a",  "#N/A", "<NA>", "NaN", "nan",
                                                                     "NaT", "NULL", "Null", "null", "?",    "\\N"};
 
-/// One bit for each of kDefaultNullWords.
+/// A set of null words, with one bit for each of kDefaultNullWords.
 using NullWordSet = uint16_t;
 inline constexpr NullWordSet kAllNullWords = (1U << kDefaultNullWords.size()) - 1;
 inline constexpr NullWordSet kWordNa = 0b001;
 /// NA, N/A and n/a. People also use these as labels, for North America or "not applicable".
 inline constexpr NullWordSet kLabelLikeNullWords = 0b111;
 
-/// The set of just this word, or the empty set if it is not one of kDefaultNullWords.
+/// Returns the set that holds just `text`, or the empty set if `text` is not one of kDefaultNullWords.
 constexpr NullWordSet null_word_bit(std::string_view text) {
   return (1U << (std::ranges::find(kDefaultNullWords, text) - kDefaultNullWords.begin())) & kAllNullWords;
 }
@@ -35,24 +36,27 @@ enum class ListRole : uint8_t {
   kBoth = 2,
 };
 
-/// Bits: what a column's categories look like.
+/// Bit flags that say whether a column's categories look like numerals or like words.
 enum CellForms : uint8_t { kNumerals = 1, kWords = 2 };
 
-/// Dates and codes such as 12-34 count as numerals. A null word has no form.
+/// Returns the CellForms bit of a cell, or 0 for a null word. Dates and codes such as 12-34 count as numerals.
 constexpr uint8_t form_of_cell(std::string_view text) {
   if (text.empty() || null_word_bit(text) != 0) return 0;
-  return (is_digit(text[0]) || text[0] == '-') && is_digit(text.back()) ? kNumerals : kWords;
+  const bool is_numeral = (is_digit(text[0]) || text[0] == '-') && is_digit(text.back());
+  return is_numeral ? kNumerals : kWords;
 }
 
-/// What training found a column to hold. New rows are read in its light, and refused if they hold something else.
+/// What a column held in training. New rows are interpreted with this knowledge, and refused if they hold something
+/// else.
 struct ExpectedCells {
   bool is_checked = false;
-  uint8_t forms = 0;  ///< Of categories.
-  /// Of times: generously, those that are possible, and beside them any stand-ins for missing.
+  uint8_t forms = 0;  ///< The CellForms of the column's categories.
+  /// For a column of times, these are a generous range of plausible times, and the stand-ins for missing that are
+  /// allowed outside it.
   double earliest = -INFINITY;
   double latest = INFINITY;
   std::vector<double> stand_ins;
-  /// If it holds booleans: how training spelled false and true. Any other spelling is read as these.
+  /// For a column of booleans, this is how training spelled false and true. Other spellings are mapped to these two.
   std::vector<std::string> truth_texts;
 
   [[nodiscard]] bool has_times() const { return std::isfinite(earliest); }
@@ -68,16 +72,19 @@ struct CellRules {
   NullWordSet value_words = 0;  ///< The null words that are categories here.
   ListRole list_role = ListRole::kSet;
   bool words_are_missing = false;  ///< Among numbers or times, a cell without digits is missing.
-  bool numbers_are_dates = false;  ///< Among times, a number is a date such as 20260131, and no count of seconds.
+  /// In a column of times, a number is a date such as 20260131, and not a count of seconds.
+  bool numbers_are_dates = false;
   /// The training files stored another type, such as numbers as text. Conditions see the stored type.
   bool is_retyped = false;
-  /// As models of format 2 learned: as a category, a UUID is its 16 bytes and a decimal is the nearest double, and
-  /// --null applies only to text.
+  /// Read cells as models of format 2 did: a UUID category is its 16 bytes, a decimal category is the nearest double,
+  /// and --null applies only to text.
   bool is_format_2 = false;
-  bool folds_spellings = false;  ///< Categories have a `spelled_hash`, and words have no letter case in any script.
-  bool is_categorical = false;   ///< The files declare that its numbers are categories.
+  /// Categories are hashed with `spelled_hash`, and words are case-folded in every script.
+  bool folds_spellings = false;
+  bool is_categorical = false;  ///< The files declare that the column's numbers are categories.
   TimeUnit time_unit = TimeUnit::kSeconds;
-  /// A time is read as the clock showed it: in `zone` or, without one, in the cell's own. Otherwise it is in UTC.
+  /// If set, a time is read as local time: in `zone` or, if there is none, in the cell's own zone. Otherwise it is read
+  /// as UTC.
   bool is_local = false;
   TimeZone zone;
   ExpectedCells expected;

@@ -9,14 +9,16 @@ namespace {
 
 bool all_digits(std::string_view text) { return !text.empty() && std::ranges::all_of(text, is_digit); }
 
-/// The value of a numeral that no other spelling shares a float32 with: no sign but minus, no needless zero, and few
-/// enough digits.
+/// Parses a numeral only if no other spelling would give the same float32. Such a numeral has no sign but minus, no
+/// needless zero, and few enough digits.
 std::optional<double> faithful_number(std::string_view text) {
   const bool negative = text.starts_with('-');
   text.remove_prefix(negative ? 1 : 0);
   const size_t point = std::min(text.find('.'), text.size());
   const std::string_view fraction = text.substr(std::min(point + 1, text.size()));
-  if (text.size() > 12 || !all_digits(text.substr(0, point)) || (text[0] == '0' && point > 1)) return std::nullopt;
+  if (text.size() > 12 || !all_digits(text.substr(0, point))) return std::nullopt;
+  const bool has_leading_zero = text[0] == '0' && point > 1;
+  if (has_leading_zero) return std::nullopt;
   if (point < text.size() && (!all_digits(fraction) || fraction.ends_with('0'))) return std::nullopt;
   double digits = 0;
   for (const char c : text) digits = c == '.' ? digits : digits * 10 + (c - '0');

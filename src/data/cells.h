@@ -1,4 +1,5 @@
-// The values that blocks hold. Models store these hashes, so they can never change.
+// The values that blocks hold: canonical numbers and category hashes. Models store these hashes, so the hash functions
+// must never change.
 #pragma once
 
 #include <algorithm>
@@ -17,18 +18,18 @@ namespace headrace {
 inline constexpr double kMissingNumber = std::numeric_limits<double>::quiet_NaN();
 inline constexpr uint32_t kMissingCategory = 0;
 
-/// Below this, numbers are rounded to float32. Above it they keep every bit, for the sake of times and the like.
+/// Numbers of smaller magnitude are rounded to float32. Larger ones, such as timestamps, keep every bit.
 inline constexpr double kFloatPrecisionLimit = 4096;
 inline constexpr double kLargestNumber = std::numeric_limits<float>::max();
 
-/// The value that stands for `x` in a block. Infinities are missing. It depends on no other row.
+/// Returns the value that a block stores for `x`, which depends on no other row. Infinities become missing.
 inline double canonical_number(double x) {
   if (!std::isfinite(x)) return kMissingNumber;
   if (std::abs(x) < kFloatPrecisionLimit) return static_cast<float>(x) + 0.0F;  // Adding zero turns -0 into 0.
   return std::clamp(x, -kLargestNumber, kLargestNumber);
 }
 
-/// The same without the rounding.
+/// Like `canonical_number`, but without rounding or clamping.
 inline double exact_number(double x) { return std::isfinite(x) ? x + 0.0 : kMissingNumber; }
 
 /// Only a NaN has these bits, so no number hashes to kMissingCategory.
@@ -39,7 +40,7 @@ HEADRACE_ANYWHERE inline uint32_t number_hash(double x) {
   return std::isnan(x) ? kMissingCategory : mix32(std::bit_cast<uint32_t>(static_cast<float>(x)) ^ kNumberSalt);
 }
 
-/// From here on, float32 does not tell neighbouring whole numbers apart.
+/// From this magnitude on, float32 cannot tell neighbouring whole numbers apart.
 inline constexpr double kFirstLongCode = 0x1p24;
 
 /// Hashes a number that stands for a category. Unlike `number_hash`, it keeps every digit of a long one.
@@ -57,7 +58,7 @@ uint64_t load(const char* bytes) {
   return word;
 }
 
-/// Every byte of a text of 1 to 16 bytes, in two words.
+/// Packs a text of 1 to 16 bytes into two words, which may overlap but together cover every byte.
 inline std::pair<uint64_t, uint64_t> short_text_words(std::string_view text) {
   const char* first = &text.front();
   const size_t size = text.size();

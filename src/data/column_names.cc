@@ -7,13 +7,13 @@
 namespace headrace {
 namespace {
 
-/// The words of a name such as `ClaimNb`, `store_id2` or `IDpol`, in lower case and without digits.
+/// Splits a name such as `ClaimNb`, `store_id2` or `IDpol` into words, in lower case and without digits.
 std::vector<std::string> words_of(std::string_view name) {
   std::string spaced;
   for (size_t i = 0; i < name.size(); ++i) {
-    const bool follows_small = i > 0 && is_letter(name[i - 1]) && !is_capital(name[i - 1]);
+    const bool follows_lower_case = i > 0 && is_letter(name[i - 1]) && !is_capital(name[i - 1]);
     const bool follows_id = i == 2 && name.starts_with("ID") && !is_capital(name[i]);
-    if ((is_capital(name[i]) && follows_small) || follows_id) spaced += ' ';
+    if ((is_capital(name[i]) && follows_lower_case) || follows_id) spaced += ' ';
     spaced += is_letter(name[i]) ? name[i] : ' ';
   }
   std::vector<std::string> words = split(lower(spaced), ' ');
@@ -21,7 +21,7 @@ std::vector<std::string> words_of(std::string_view name) {
   return words;
 }
 
-/// `list` has a space between its words.
+/// Returns whether `word` is in `list`, whose words are separated by spaces.
 bool is_listed(const std::string& word, std::string_view list) {
   return std::ranges::count(split(list, ' '), word) > 0;
 }

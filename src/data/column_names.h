@@ -1,4 +1,4 @@
-// What a column's name suggests. The values decide wherever they can, and a name settles what they leave open.
+// Heuristics that guess a column's role from its name. They settle only what the column's values leave open.
 #pragma once
 
 #include <cstdint>
@@ -6,32 +6,32 @@
 
 namespace headrace {
 
-/// As pandas and Dask call a frame's index.
+/// Matches the names that pandas and Dask give to a data frame's index.
 [[nodiscard]] bool names_a_frame_index(std::string_view name);
-/// Such as `index` or `row_number`.
+/// Matches names such as `index` or `row_number`.
 [[nodiscard]] bool names_a_row_number(std::string_view name);
-/// Such as `store_id` or `zip`: its numbers are no amounts.
+/// Matches names such as `store_id` or `zip`, whose numbers are identifiers and not amounts.
 [[nodiscard]] bool names_a_code(std::string_view name);
-/// Such as `class` or `product_type`.
+/// Matches names such as `class` or `product_type`, and the names of codes.
 [[nodiscard]] bool names_a_class(std::string_view name);
-/// Such as `rating`, `age` or `claim_count`.
+/// Matches names such as `rating`, `age` or `claim_count`.
 [[nodiscard]] bool names_an_amount(std::string_view name);
-/// Such as `loan_status` or `cancel_reason`.
+/// Matches names such as `loan_status` or `cancel_reason`.
 [[nodiscard]] bool names_an_outcome(std::string_view name);
-/// Such as `year` or `step`, which may well go up by one in each row.
+/// Matches names such as `year` or `step`, whose values may well go up by one in each row.
 [[nodiscard]] bool names_a_period(std::string_view name);
 
-/// Such as `signup_date` or `created_at`.
+/// Matches names such as `signup_date` or `created_at`.
 [[nodiscard]] bool names_a_date(std::string_view name);
-/// The same, or a name such as `time`, which a duration may have too.
+/// Matches the names of dates, and also names such as `time`, which a duration may have too.
 [[nodiscard]] bool names_a_time(std::string_view name);
 
-/// How surely a time column says when its row happened.
+/// How strongly the name of a time column suggests that it says when each row happened, from weakest to strongest.
 enum class EventName : uint8_t {
-  kNever,      ///< Such as a date of birth, of expiry, or of the last login.
-  kAttribute,  ///< Such as a customer's signup: it serves if there is no other.
+  kNever,      ///< The column is a date of birth, of expiry, or of the last login, for example.
+  kAttribute,  ///< The column is a signup date, for example. It is used if there is no better one.
   kUnknown,
-  kEvent,  ///< Such as `timestamp` or `order_date`.
+  kEvent,  ///< The name is `timestamp` or `order_date`, for example.
 };
 [[nodiscard]] EventName event_name(std::string_view name);
 

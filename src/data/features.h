@@ -1,4 +1,4 @@
-// Transformed rows, as learners and the predictor take them.
+// Features are rows after the transforms, in the layout that learners and the predictor read.
 #pragma once
 
 #include <span>
@@ -11,7 +11,7 @@
 
 namespace headrace {
 
-/// One side of a cross: a dense column, a table or a sparse column of the features.
+/// One side of a feature cross: a dense, a categorical or a sparse feature.
 struct Factor {
   CellKind kind = CellKind::kNumber;
   uint32_t index = 0;
@@ -20,7 +20,7 @@ struct Factor {
   void fields(auto& archive) { archive(kind, index); }
 };
 
-/// Hashed products of two features. They are worked out as they are needed, and never stored.
+/// A feature cross: the hashed products of two features. They are computed when needed, and never stored.
 struct Cross {
   Factor left;
   Factor right;
@@ -29,20 +29,21 @@ struct Cross {
   void fields(auto& archive) { archive(left, right, slots); }
 };
 
+/// How many features of each kind a row has. A slot is an index into a feature's table of weights.
 struct FeatureShape {
   size_t dense = 0;
-  std::vector<uint32_t> tables;  ///< The slots of each categorical feature.
-  std::vector<uint32_t> sparse;  ///< The slots of each sparse feature.
+  std::vector<uint32_t> tables;  ///< The number of slots of each categorical feature.
+  std::vector<uint32_t> sparse;  ///< The number of slots of each sparse feature.
   std::vector<Cross> crosses;
 
-  /// What a row takes in a FeatureBuffer, in 4-byte words, without its sparse values.
+  /// Returns the size of a row in a FeatureBuffer, in 4-byte words, without its sparse values.
   [[nodiscard]] size_t row_words() const { return dense + tables.size() + 4 * sparse.size() + 2; }
 };
 
-/// Here a SparseValue's `hash` is its slot.
+/// One row's values of a sparse feature. Here the `hash` of each SparseValue holds its slot.
 using SparseCell = std::span<const SparseValue>;
 
-/// A columnar view: column c of each array starts `stride` * c from the first.
+/// A columnar view of feature rows. In each array, column c starts at index `stride` * c.
 struct Features {
   size_t rows = 0;
   size_t stride = 0;
@@ -59,13 +60,14 @@ struct Features {
   [[nodiscard]] HEADRACE_ANYWHERE uint32_t* slot_column(size_t index) const { return slots + index * stride; }
   [[nodiscard]] HEADRACE_ANYWHERE SparseCell* sparse_column(size_t index) const { return sparse + index * stride; }
 
-  /// How many values a row has in the first `columns` sparse features.
+  /// Returns the number of values that a row has in the first `columns` sparse features.
   [[nodiscard]] size_t sparse_values(size_t row, size_t columns) const {
     size_t values = 0;
     for (size_t c = 0; c < columns; ++c) values += sparse_column(c)[row].size();
     return values;
   }
-  /// How many rows from `first` on to take: at most `max_rows`, ending with the one that reaches `max_values`.
+  /// Returns how many rows to take, starting at `first`. It stops at `max_rows`, or after the row that brings the
+  /// sparse values to `max_values`.
   [[nodiscard]] size_t rows_within(size_t first, size_t max_rows, size_t sparse_columns, size_t max_values) const {
     size_t count = 0;
     for (size_t values = 0; count < std::min(max_rows, rows - first) && values < max_values; ++count)
@@ -104,6 +106,7 @@ struct Features {
   }
 };
 
+/// Owns the memory behind a Features view.
 class FeatureBuffer {
  public:
   FeatureBuffer(const FeatureShape& shape, size_t rows, size_t sparse_values)
@@ -121,11 +124,11 @@ class FeatureBuffer {
     return {rows,           stride_,       dense_.data() + 2 * stride_, slots_.data(),
             sparse_.data(), dense_.data(), dense_.data() + stride_};
   }
-  /// Where the sparse cells' values go.
+  /// Returns the storage for the values of the sparse cells.
   [[nodiscard]] std::span<SparseValue> values() const { return values_.span(); }
 
  private:
-  /// An odd number of cache lines, so that the columns do not all fall into the same cache sets.
+  /// The stride is an odd number of cache lines, so that the columns do not all fall into the same cache sets.
   static size_t stride_for(size_t rows) { return ((rows + 15) / 16 | 1U) * 16; }
 
   size_t stride_;

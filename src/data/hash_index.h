@@ -11,13 +11,13 @@ namespace headrace {
 class HashIndex {
  public:
   [[nodiscard]] bool contains(uint32_t hash) const { return hash == 0 || slots_[probe(hash)] == hash; }
-  /// A quick test that may miss a member, but never claims a stranger.
+  /// A quick membership test that may give false negatives, but never false positives.
   [[nodiscard]] bool surely_contains(uint32_t hash) const {
     const size_t mask = slots_.size() - 1;
     return std::min(slots_[hash & mask] ^ hash, slots_[(hash + 1) & mask] ^ hash) == 0;
   }
 
-  /// A power of two of them. Most members are at their hash modulo that.
+  /// Returns the hash table, whose size is a power of two. Most members are at their hash modulo that size.
   [[nodiscard]] const std::vector<uint32_t>& slots() const { return slots_; }
 
   /// Returns whether `hash` was new.

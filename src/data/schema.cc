@@ -28,12 +28,13 @@ std::optional<ColumnType> parse_type(std::string_view name) {
 std::optional<std::string> given_type(const std::map<std::string, std::string>& types, std::string_view name) {
   if (const auto exact = types.find(std::string(name)); exact != types.end()) return lower(exact->second);
   std::optional<std::string> found;
-  size_t most_letters = 0;
+  size_t best_letters = 0;
   for (const auto& [pattern, type] : types) {
     const size_t letters = is_pattern(pattern) ? pattern.size() - std::ranges::count(pattern, '*') : SIZE_MAX;
-    if (!matches(lower(pattern), lower(name)) || (found && letters <= most_letters)) continue;
+    const bool is_more_specific = !found || letters > best_letters;
+    if (!is_more_specific || !matches(lower(pattern), lower(name))) continue;
     found = lower(type);
-    most_letters = letters;
+    best_letters = letters;
   }
   return found;
 }

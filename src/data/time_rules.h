@@ -1,4 +1,4 @@
-// What a column of times needs beyond its type: the unit of its numbers, and its zone.
+// The units and time zones with which a column of times is read.
 #pragma once
 
 #include <algorithm>
@@ -12,12 +12,12 @@ namespace headrace {
 
 /// What a number counts, where it stands for a time. The numbers are stored in model files: only append.
 enum class TimeUnit : uint8_t {
-  kSeconds = 0,  ///< Since 1970, as the next three are.
+  kSeconds = 0,  ///< This unit and the next three count from 1970.
   kMilliseconds = 1,
   kMicroseconds = 2,
   kNanoseconds = 3,
-  kSerialDays = 4,  ///< Since 30 December 1899, as in spreadsheets.
-  kDays = 5,        ///< Since 1970, as in R and Arrow.
+  kSerialDays = 4,  ///< Days since 30 December 1899, as in spreadsheets.
+  kDays = 5,        ///< Days since 1970, as in R and Arrow.
 };
 
 inline constexpr std::array kTimeUnits{TimeUnit::kSeconds,     TimeUnit::kMilliseconds, TimeUnit::kMicroseconds,
@@ -27,7 +27,8 @@ inline constexpr double kSecondsInADay = 86400;
 inline constexpr double kLargestTime = 3e11;
 inline constexpr double kSecondsInAYear = 365.25 * kSecondsInADay;
 
-/// Seconds since 1970. Rounding keeps a full hour from falling just short of itself.
+/// Converts a number in `unit` to seconds since 1970. Rounding keeps a time such as 08:00:00 from becoming
+/// 07:59:59.999.
 inline double to_seconds(double number, TimeUnit unit) {
   constexpr double kSerialOf1970 = 25569;
   switch (unit) {
@@ -40,19 +41,21 @@ inline double to_seconds(double number, TimeUnit unit) {
   }
 }
 
-/// A zone with all its changes of the clock, so that a model needs no database of zones.
+/// A time zone with all its changes of offset, so that a model needs no time zone database.
 struct TimeZone {
-  std::string name;  ///< Empty for no zone.
-  /// From each of these instants on, the clock is so many seconds ahead of UTC. The first offset also holds before.
+  std::string name;  ///< The name is empty if there is no zone.
+  /// Each pair is an instant, and the seconds by which the clock is ahead of UTC from then on. The first offset also
+  /// applies to earlier times.
   std::vector<std::pair<double, int32_t>> offsets;
-  /// Only one offset was seen, and it may be that of one season.
+  /// Only one offset was seen, so the zone may have daylight saving time that the data does not show.
   bool may_have_seasons = false;
 
   [[nodiscard]] int32_t offset_at(double instant) const {
+    if (offsets.empty()) return 0;
     const auto next = std::ranges::upper_bound(offsets, instant, {}, &std::pair<double, int32_t>::first);
-    return offsets.empty() ? 0 : next == offsets.begin() ? next->second : (next - 1)->second;
+    return next == offsets.begin() ? next->second : (next - 1)->second;
   }
-  /// Whether its clock ever differs from UTC.
+  /// Returns whether the zone's clock ever differs from UTC.
   [[nodiscard]] bool has_offset() const { return offsets.size() > 1 || offset_at(0) != 0; }
   void fields(auto& archive) { archive(name, offsets, may_have_seasons); }
 };
