@@ -7,11 +7,14 @@ namespace {
 
 struct ColumnHeader {
   uint32_t encoding;
-  uint32_t values;  ///< In a sparse column.
+  uint32_t values;  ///< The number of values, if the column is sparse.
   double base;
 };
 
-using BlockHeader = std::array<uint32_t, 2>;
+struct BlockHeader {
+  uint32_t rows;
+  uint32_t columns;
+};
 
 constexpr size_t padded(size_t size) { return (size + 7) / 8 * 8; }
 
@@ -45,10 +48,8 @@ ColumnHeader pack_column(const Kernels& kernels, const ColumnView& column, size_
     append(out, column.values + first, header.values * sizeof(SparseValue));
     return header;
   }
-  if (column.encoding == Encoding::kHash &&
-      std::all_of(column.words(), column.words() + rows, [](uint32_t hash) { return hash == kMissingCategory; })) {
-    return {};
-  }
+  const auto is_missing = [](uint32_t hash) { return hash == kMissingCategory; };
+  if (column.encoding == Encoding::kHash && std::all_of(column.words(), column.words() + rows, is_missing)) return {};
   if (column.encoding == Encoding::kDouble) {
     const auto* numbers = static_cast<const double*>(column.data);
     const NumberRange range = kernels.range(numbers, rows);
@@ -83,11 +84,11 @@ void pack_block(const Kernels& kernels, const Block& block, Bytes& out) {
 void unpack_block(ByteView bytes, Block& block) {
   ArchiveReader reader(bytes);
   BlockHeader counts{};
-  reader(counts[0], counts[1]);
-  expect_intact(counts[0] <= kMaxBlockRows, "a block has too many rows");
-  ArchiveReader headers(reader.take(counts[1] * sizeof(ColumnHeader)));
-  block.rows = counts[0];
-  block.columns.resize(counts[1]);
+  reader(counts.rows, counts.columns);
+  expect_intact(counts.rows <= kMaxBlockRows, "a block has too many rows");
+  ArchiveReader headers(reader.take(counts.columns * sizeof(ColumnHeader)));
+  block.rows = counts.rows;
+  block.columns.resize(counts.columns);
   for (ColumnView& column : block.columns) {
     ColumnHeader header{};
     headers(header.encoding, header.values, header.base);

@@ -1,5 +1,5 @@
-// A block's stored form: a row and column count, a 16-byte header for each column, then the columns' cells, each
-// padded to 8 bytes. Stored cells are used in place.
+// Converts a block to and from its stored form: a row count and a column count, a 16-byte header for each column, then
+// each column's cells, padded to 8 bytes. Stored cells are read in place, without a copy.
 #pragma once
 
 #include "base/archive.h"
@@ -7,10 +7,10 @@
 
 namespace headrace {
 
-/// Of a column, without padding or sparse values.
+/// Returns the size of a column's cells, without padding or sparse values.
 [[nodiscard]] size_t cell_bytes(Encoding encoding, size_t rows);
 
-/// Replaces `out` with `block`, whose numbers are doubles, giving each column the smallest encoding that loses nothing.
+/// Serialises `block`, whose numbers must be doubles, into `out`. Each column gets the smallest lossless encoding.
 void pack_block(const Kernels& kernels, const Block& block, Bytes& out);
 
 /// Points `block` into `bytes`, which must be aligned to 8. Throws Corrupt if they are not a block.

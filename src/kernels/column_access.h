@@ -6,7 +6,7 @@
 
 namespace headrace {
 
-/// Gives a block's columns as plain arrays, whatever their encoding. Each result lasts until the next call.
+/// Decodes a block's columns to plain arrays, whatever their encoding. Each result is valid until the next call.
 class ColumnAccess {
  public:
   explicit ColumnAccess(const Kernels& kernels) : kernels_(kernels) {}
@@ -31,7 +31,7 @@ class ColumnAccess {
     return hashes_.data();
   }
 
-  /// The `code_hash` of each number. `may_be_long` is false if none can reach kFirstLongCode.
+  /// Returns the `code_hash` of each number. Pass false for `may_be_long` if no number can reach kFirstLongCode.
   const uint32_t* code_hashes(const double* numbers, size_t count, bool may_be_long = true) {
     kernels_.hash_numbers(numbers, count, hashes_.data());
     for (size_t row = 0; may_be_long && row < count; ++row) {
@@ -40,7 +40,8 @@ class ColumnAccess {
     return hashes_.data();
   }
 
-  /// A hash of each cell, of any kind. Numbers hash as float32, and missing cells as kMissingCategory.
+  /// Returns a hash of each cell, for any kind of column. Numbers hash as float32, and missing cells as
+  /// kMissingCategory.
   const uint32_t* cell_hashes(const ColumnView& column, size_t count) {
     if (column.encoding == Encoding::kHash) return column.words();
     if (column.encoding != Encoding::kSparse) {
@@ -49,15 +50,16 @@ class ColumnAccess {
     }
     for (size_t row = 0; row < count; ++row) {
       uint32_t sum = 0;
-      for (const SparseValue& item : column.sparse(row))
-        sum += item.hash *
-               ((std::bit_cast<uint32_t>(item.value) * kMixFirst >> 8 ^ std::bit_cast<uint32_t>(item.value)) | 1U);
+      for (const SparseValue& item : column.sparse(row)) {
+        const auto bits = std::bit_cast<uint32_t>(item.value);
+        sum += item.hash * ((((bits * kMixFirst) >> 8) ^ bits) | 1U);
+      }
       hashes_[row] = sum;
     }
     return hashes_.data();
   }
 
-  /// Each cell as a number: a category gives its hash, and a missing cell NaN.
+  /// Returns each cell as a number. A category gives its hash, and a missing cell gives NaN.
   const double* keys(const ColumnView& column, size_t count) {
     if (column.encoding != Encoding::kHash) return numbers(column, count);
     std::transform(column.words(), column.words() + count, numbers_.begin(),

@@ -1,3 +1,4 @@
+// The kernel table, which holds the engine's inner loops as function pointers, and the types of their arguments.
 #pragma once
 
 #include <cstddef>
@@ -16,20 +17,22 @@ struct NumberRange {
   bool fits_float = true;  ///< Every value is a float32.
 };
 
+/// The result of Kernels::sift: how many hashes it copied, and how many cells were missing.
 struct Sifted {
   size_t kept = 0;
   size_t missing = 0;
 };
 
-/// With v = clamp((x - origin) * unit, low, high), the linear term is v - shift, and the log_scaled term is
-/// sign(v) * log(1 + |v| * knee) * log_scaled_unit - log_scaled_shift. Both are 0 where x is missing.
+/// Turns a number x into one or two features. With v = clamp((x - origin) * unit, low, high), the linear feature is v -
+/// shift, and the logarithmic feature is sign(v) * log(1 + |v| * knee) * log_scaled_unit - log_scaled_shift. Both are 0
+/// where x is missing.
 struct NumberScale {
   double origin = 0;
   double unit = 1;
   float low = 0;
   float high = 0;
   float shift = 0;
-  float knee = 0;  ///< 0 if the column has no log_scaled term.
+  float knee = 0;  ///< This is 0 if the column has no logarithmic feature.
   float log_scaled_unit = 0;
   float log_scaled_shift = 0;
 
@@ -46,7 +49,7 @@ inline constexpr uint32_t kMissingSlot = 0;
 inline constexpr uint32_t kUnknownSlot = 1;
 inline constexpr uint32_t kFirstKnownSlot = 2;
 
-/// Hashes that differ only in `ignored_bits` get the same slot.
+/// Returns a category's slot under the hashing trick. Hashes that differ only in `ignored_bits` get the same slot.
 HEADRACE_ANYWHERE inline uint32_t hashed_slot(uint32_t hash, uint32_t slots, uint32_t ignored_bits) {
   return hash == kMissingCategory ? kMissingSlot : 1 + reduce(hash | ignored_bits, slots - 1);
 }
@@ -59,7 +62,7 @@ struct VocabularyView {
   uint32_t size;
   const uint32_t* seeds;
   uint32_t buckets;
-  uint32_t ignored_bits = 0;  ///< They are set in every key, and `slot` sets them in the hash that it looks up.
+  uint32_t ignored_bits = 0;  ///< These bits are set in every key, and `slot` sets them in the hash that it looks up.
 
   [[nodiscard]] HEADRACE_ANYWHERE uint32_t place(uint32_t hash) const {
     return reduce((hash ^ seeds[reduce(hash, buckets)]) * kMultiplier, size);
@@ -71,7 +74,7 @@ struct VocabularyView {
   }
 };
 
-/// Rows of several float columns, each `stride` after the last.
+/// A column-major view of floats. Column c starts at `data + c * stride`.
 struct DenseView {
   const float* data;
   size_t stride;
@@ -79,6 +82,7 @@ struct DenseView {
   size_t rows;
 };
 
+/// A view of a matrix whose cell (r, c) is at `data[r * row_step + c * column_step]`.
 struct MatrixView {
   const float* data;
   size_t rows;
@@ -86,7 +90,7 @@ struct MatrixView {
   size_t row_step;
   size_t column_step;
 
-  /// Of rows that lie end to end.
+  /// Returns a view of a contiguous, row-major matrix.
   [[nodiscard]] static MatrixView of(const float* data, size_t rows, size_t columns) {
     return {data, rows, columns, columns, 1};
   }
@@ -98,13 +102,14 @@ inline constexpr size_t kGranule = 16;
 
 /// Margins are summed in fixed point, where the order of additions cannot matter.
 inline constexpr float kFixedOne = 0x1p20F;
-inline constexpr float kLargestPartialMargin = 1000;
+inline constexpr float kMaxPartialMargin = 1000;
 
-/// The inner loops. Each back end fills this table; a row's result never depends on the other rows.
+/// The inner loops. Each back end fills in this table. The result for a row never depends on the other rows.
 struct Kernels {
   const char* name;
 
-  /// Moves the first `present` cells to the rows whose level is 1. Those of level 0 become missing.
+  /// These expand packed cells in place, by Parquet's definition levels. The first `present` cells move to the rows
+  /// whose level is 1, and the rows whose level is 0 become missing.
   void (*spread_hashes)(const int16_t* levels, size_t count, size_t present, uint32_t* cells);
   void (*spread_numbers)(const int16_t* levels, size_t count, size_t present, double* cells);
   /// Applies `canonical_number` in place.
@@ -120,21 +125,22 @@ struct Kernels {
   /// For each cell that is not missing, adds m = mix32(cell ^ salt) to `low` and m * (salt | 1) to `high`.
   void (*hash_cells)(const uint32_t* cells, size_t count, uint32_t salt, uint32_t* low, uint32_t* high);
 
-  /// Copies to `out`, which has room for `count` + 64, the hashes from 1 to `ceiling` that are not at
-  /// `known[hash & mask]`.
+  /// Copies to `out` the hashes from 1 to `ceiling` that are not already at `known[hash & mask]`. `out` must have room
+  /// for `count` + 64 hashes.
   Sifted (*sift)(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask,
                  uint32_t* out);
 
-  /// Copies the listed ones of `count` cells to `out`.
+  /// Copies the cells at `rows` to `out`. `cells` holds `count` cells.
   void (*take_words)(const uint32_t* cells, size_t count, RowList rows, uint32_t* out);
 
-  // In this group, results go in order if `starts` is null. Otherwise run i of kGranule results goes to `starts[i]`.
-  // For a whole run that is a multiple of kGranule, in an array aligned to a cache line. Those stores pass the caches
-  // by, so call `finish_scatter` before another thread reads them.
+  // The kernels of this group write their results in order if `starts` is null. Otherwise run i of kGranule results
+  // goes to offset `starts[i]`. For a whole run, the offset must be a multiple of kGranule, in an array that is aligned
+  // to a cache line. Such stores bypass the CPU caches, so call `finish_scatter` before another thread reads them.
 
-  /// Takes at most kMaxBlockRows. `log_scaled` and `missing` may be null.
+  /// Applies a NumberScale to at most kMaxBlockRows numbers. `log_scaled` and `missing` may be null.
   void (*standardise)(const ColumnView& numbers, size_t count, const NumberScale& scale, const uint32_t* starts,
                       float* linear, float* log_scaled, float* missing);
+  /// Applies `VocabularyView::slot`.
   void (*exact_slots)(const uint32_t* hashes, size_t count, const VocabularyView& vocabulary, const uint32_t* starts,
                       uint32_t* out);
   /// Applies `hashed_slot`.
@@ -151,14 +157,14 @@ struct Kernels {
   /// margins[r] += weights[slots[r] * step], in a table of `size` slots.
   void (*table_margins)(const uint32_t* slots, size_t count, const float* weights, size_t step, size_t size,
                         float* margins);
-  /// An AdaGrad step for each row: sum += g * g, value -= rate * g / sqrt(sum + prior). Rows within a run of
-  /// kUpdateRun see the sums as they were at its start. `upcoming` more slots follow the `count`, and will be read
-  /// next.
+  /// Takes an AdaGrad step for each row: sum += g * g, value -= rate * g / sqrt(sum + prior). The rows in a run of
+  /// kUpdateRun see the sums as they were at the start of the run. `slots` holds `upcoming` more slots after the first
+  /// `count`, whose weights may be prefetched.
   void (*table_update)(const uint32_t* slots, size_t count, size_t upcoming, const float* gradients, float rate,
                        float prior, Weight* table);
-  /// sums[r] += round(clamp(margins[r], kLargestPartialMargin) * kFixedOne), and margins[r] = 0.
+  /// sums[r] += round(clamp(margins[r], kMaxPartialMargin) * kFixedOne), and margins[r] = 0.
   void (*add_fixed)(float* margins, size_t count, uint32_t* sums);
-  /// The same for margins of table[slots[r]].value.
+  /// Like `add_fixed`, where the margin of row r is table[slots[r]].value.
   void (*add_table_fixed)(const uint32_t* slots, size_t count, const Weight* table, uint32_t* sums);
 
   /// Applies `to_bf16`.
@@ -168,11 +174,11 @@ struct Kernels {
   /// Writes weight * (sigmoid(margin) - label) to `gradients`, and returns the weighted sum of the log loss.
   double (*logistic)(const float* margins, const float* labels, const float* weights, size_t count, float* gradients);
 
-  /// Adds a times b to `out`, whose rows are `out_step` apart. Each cell takes its terms in order. `b.column_step`
-  /// is 1.
+  /// Adds the matrix product of `a` and `b` to `out`, whose rows are `out_step` apart. Each cell sums its terms in
+  /// order. `b.column_step` must be 1.
   void (*multiply)(const MatrixView& a, const MatrixView& b, float* out, size_t out_step);
-  /// With g = gradient * scale + weight * l2, moves the running means of g and of g * g, and then the weight by
-  /// -rate * first / (sqrt(second) + kEpsilon).
+  /// Takes an Adam step. With g = gradient * scale + weight * l2, it updates `first` and `second`, the running means of
+  /// g and g * g, and then adds -rate * first / (sqrt(second) + kEpsilon) to the weight.
   void (*adam)(const AdamStep& step, const float* gradients, size_t count, float* first, float* second, float* weights);
   /// For each point r, writes the first k with the highest scores[k][r], and its squared distance from centre k.
   void (*nearest)(const MatrixView& scores, const DenseView& points, const float* centres, uint32_t* best,
@@ -181,9 +187,9 @@ struct Kernels {
 
 inline constexpr size_t kUpdateRun = 32;
 
-/// Plain loops, which define what every other back end must compute.
+/// Returns the kernels as plain loops, which define what every other back end must compute.
 [[nodiscard]] const Kernels& reference_kernels();
-/// The kernels for the widest vectors that this processor has.
+/// Returns the kernels for the widest vectors that this processor has.
 [[nodiscard]] const Kernels& vector_kernels();
 
 }  // namespace headrace

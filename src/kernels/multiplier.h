@@ -7,12 +7,13 @@
 
 namespace headrace {
 
-/// Matrix products for training, from a library. Unlike the kernel `multiply`, a row's result may depend on the sizes.
-/// Use one for each thread.
+/// The interface to a library's matrix products, for training. Unlike with the `multiply` kernel, a row's result may
+/// depend on the sizes of the matrices. Use one Multiplier for each thread.
 class Multiplier {
  public:
   virtual ~Multiplier() = default;
-  /// Sets `out`, whose rows lie end to end, to a times b, or adds that to it. Each operand is contiguous.
+  /// Writes the product of `a` and `b` to the row-major matrix `out`, or adds it if `adds` is set. Both operands must
+  /// be contiguous.
   virtual void multiply(const MatrixView& a, const MatrixView& b, float* out, bool adds) = 0;
 };
 

@@ -12,6 +12,7 @@ namespace {
 template <class Cell>
 void spread(const int16_t* levels, size_t count, size_t present, Cell* cells) {
   constexpr auto kMissing = static_cast<Cell>(std::is_same_v<Cell, double> ? kMissingNumber : kMissingCategory);
+  // Going backwards never overwrites a cell that is still to be moved.
   for (size_t row = count; row > 0; --row) cells[row - 1] = levels[row - 1] == 0 ? kMissing : cells[--present];
 }
 
@@ -164,7 +165,7 @@ void table_update(const uint32_t* slots, size_t count, size_t /*upcoming*/, cons
 
 void add_fixed(float* margins, size_t count, uint32_t* sums) {
   for (size_t r = 0; r < count; ++r) {
-    const float bounded = std::clamp(margins[r], -kLargestPartialMargin, kLargestPartialMargin);
+    const float bounded = std::clamp(margins[r], -kMaxPartialMargin, kMaxPartialMargin);
     sums[r] += static_cast<uint32_t>(std::lrint(bounded * kFixedOne));
     margins[r] = 0;
   }

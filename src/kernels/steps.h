@@ -1,4 +1,4 @@
-// The optimisers' arithmetic for one weight.
+// The update of one weight by AdaGrad, by Adam and by the L1 and L2 penalties.
 #pragma once
 
 #include <cmath>
@@ -7,19 +7,20 @@
 
 namespace headrace {
 
-/// A weight beside the sum that its optimiser keeps, so that both arrive in one cache line.
+/// A weight and its AdaGrad sum of squared gradients. They are stored together so that one cache line holds both.
 struct Weight {
   float value;
   float sum;
 
-  /// An AdaGrad step, which adds `squares` to the sum first.
+  /// Adds `squares` to the sum, and then takes an AdaGrad step.
   HEADRACE_ANYWHERE void descend(float gradient, float squares, float rate, float prior) {
     sum += squares;
     value -= rate * gradient / std::sqrt(sum + prior);
   }
 };
 
-/// The proximal step of L1 and L2 penalties, each times the rows that it is for.
+/// The proximal step for L1 and L2 regularisation. `l1` and `l2` are already multiplied by the number of rows that the
+/// step covers.
 struct Penalty {
   float l1 = 0;
   float l2 = 0;
@@ -36,14 +37,14 @@ struct AdamStep {
   static constexpr float kSecondDecay = 0.99F;
   static constexpr float kEpsilon = 1e-8F;
   /// Smaller moments and weights become zero, since denormal numbers are slow.
-  static constexpr float kLeast = 1e-18F;
+  static constexpr float kMinMagnitude = 1e-18F;
 
-  float scale;  ///< Of the gradients.
+  float scale;  ///< The factor by which the summed gradients are multiplied.
   float l2;
-  float rate;  ///< With the correction for the moments' start at zero.
+  float rate;  ///< The learning rate, including Adam's bias correction.
 
   HEADRACE_ANYWHERE void apply(float summed_gradient, float& first, float& second, float& weight) const {
-    const auto flushed = [](float x) { return std::abs(x) < kLeast ? 0 : x; };
+    const auto flushed = [](float x) { return std::abs(x) < kMinMagnitude ? 0 : x; };
     const float gradient = flushed(summed_gradient * scale + weight * l2);
     first = flushed(first * kFirstDecay + gradient * (1 - kFirstDecay));
     second = flushed(second * kSecondDecay + gradient * gradient * (1 - kSecondDecay));

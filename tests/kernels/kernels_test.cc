@@ -13,7 +13,7 @@ namespace {
 using Floats = std::vector<float>;
 using Words = std::vector<uint32_t>;
 
-/// Every instruction set, at lengths that end in a whole and in a partial vector.
+/// Tests every instruction set, at lengths that end in a whole vector and in a partial one.
 class KernelsMatchReference : public testing::TestWithParam<std::tuple<const Kernels*, size_t>> {
  protected:
   template <class T>
@@ -51,7 +51,7 @@ class KernelsMatchReference : public testing::TestWithParam<std::tuple<const Ker
       }
     }
   }
-  /// The same for a kernel that places its results: in order, and with its whole runs in reverse.
+  /// Compares the results of a kernel that takes `starts`: first in order, and then with its whole runs in reverse.
   template <class T>
   void expect_placed(const auto& body, double tolerance = 0) {
     Words reversed;

@@ -1,4 +1,4 @@
-// From cells to features. Highway compiles this file once for each instruction set.
+// The SIMD kernels that turn cells into features. Highway compiles this file once for each instruction set.
 #include <array>
 #include <limits>
 #include <numbers>
@@ -26,8 +26,8 @@ HWY_INLINE V mix(V x) {
   return Xor(x, ShiftRight<16>(x));
 }
 
-/// Puts the first lanes of `v` where `mask` is set. Highway's Expand builds its table anew at each call, short of
-/// AVX-512.
+/// Moves the first lanes of `v` to the lanes where `mask` is set. Without AVX-512, Highway's own Expand is slow, since
+/// it builds its table at each call.
 template <class D>
 HWY_INLINE auto expand([[maybe_unused]] D d, VFromD<D> v, MFromD<D> mask) {
 #if HWY_TARGET <= HWY_AVX3
@@ -77,7 +77,8 @@ void canonicalise(double* numbers, size_t count) {
   });
 }
 
-/// Whether `change` leaves every number as it is. Most columns that fail do so at once.
+/// Returns whether `change` leaves every number as it is. It works in short runs, since most columns that fail do so
+/// early.
 template <class Change>
 HWY_INLINE bool all_survive(const double* numbers, size_t count, Change change) {
   constexpr size_t kRun = 128;
@@ -95,17 +96,17 @@ HWY_INLINE bool all_survive(const double* numbers, size_t count, Change change) 
 NumberRange range(const double* numbers, size_t count) {
   const RebindToSigned<decltype(kDoubles)> counts;
   const auto infinity = Inf(kDoubles);
-  auto least = infinity;
-  auto most = Neg(infinity);
+  auto lowest = infinity;
+  auto highest = Neg(infinity);
   auto present = Zero(counts);
   for_steps(kDoubles, count, [&](auto step) HWY_ATTR {
     const auto x = step.load(kDoubles, numbers);
     const auto valid = step.within(kDoubles, Eq(x, x));
     present = Sub(present, BitCast(counts, VecFromMask(kDoubles, valid)));
-    least = Min(least, IfThenElse(valid, x, infinity));
-    most = Max(most, IfThenElse(valid, x, Neg(infinity)));
+    lowest = Min(lowest, IfThenElse(valid, x, infinity));
+    highest = Max(highest, IfThenElse(valid, x, Neg(infinity)));
   });
-  NumberRange result{ReduceMin(kDoubles, least), ReduceMax(kDoubles, most), count - ReduceSum(counts, present)};
+  NumberRange result{ReduceMin(kDoubles, lowest), ReduceMax(kDoubles, highest), count - ReduceSum(counts, present)};
   result.whole = all_survive(numbers, count, [](auto x) HWY_ATTR { return Trunc(x); });
   result.fits_float =
       (result.whole && result.min >= -0x1p24 && result.max <= 0x1p24) ||
@@ -140,7 +141,7 @@ void narrow(const double* numbers, size_t count, Encoding encoding, double base,
   }
 }
 
-/// Calls `use` with a function that gives a step's doubles of a column of numbers.
+/// Calls `use` with a function that decodes one Step of a numeric column to doubles.
 template <class Use>
 HWY_INLINE void with_decoder(const ColumnView& column, Use use) {
   const auto of_codes = [&]<class Code>(const Code* from) HWY_ATTR {
@@ -195,14 +196,16 @@ void hash_cells(const uint32_t* cells, size_t count, uint32_t salt, uint32_t* lo
   });
 }
 
-// Most rows are taken as a rule, so those of one vector lie within two, and a shuffle beats a gather.
+// Most rows are usually taken, so one output vector comes from two adjacent input vectors, and a shuffle is faster than
+// a gather.
 void take_words(const uint32_t* cells, size_t count, RowList rows, uint32_t* out) {
   constexpr Rebind<uint16_t, decltype(kWords)> kRows;
   const size_t lanes = Lanes(kWords);
   size_t i = 0;
   for (; i + lanes <= rows.size(); i += lanes) {
     const uint32_t first = rows[i];
-    if (rows[i + lanes - 1] >= first + 2 * lanes || first + 2 * lanes > count) {
+    const bool fits_two_vectors = rows[i + lanes - 1] < first + 2 * lanes && first + 2 * lanes <= count;
+    if (!fits_two_vectors) {
       for (size_t k = i; k < i + lanes; ++k) out[k] = cells[rows[k]];
       continue;
     }
@@ -237,13 +240,14 @@ Sifted sift(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32
   return {kept, count - present};
 }
 
-/// Of a finite number that is at least 1. Highway's Log takes twice as long, since it divides and allows any number.
+/// Returns the natural logarithm of a finite x >= 1. Highway's Log takes twice as long, since it divides and accepts
+/// any number.
 template <class V>
 HWY_INLINE V log_from_one(V x) {
   constexpr int32_t kRootOfHalf = 0x3f35'04f3;
   const auto exponent = ShiftRight<23>(Sub(BitCast(kInts, x), Set(kInts, kRootOfHalf)));
   const auto f = Sub(BitCast(kFloats, Sub(BitCast(kInts, x), ShiftLeft<23>(exponent))), Set(kFloats, 1));
-  // A fit of (log(1 + f) - f) / f^2 for f from sqrt(1/2) - 1 to sqrt(2) - 1.
+  // This polynomial approximates (log(1 + f) - f) / f^2 for f from sqrt(1/2) - 1 to sqrt(2) - 1.
   const auto pair = [&](float low, float high) HWY_ATTR { return MulAdd(f, Set(kFloats, high), Set(kFloats, low)); };
   const auto square = Mul(f, f);
   const auto low = MulAdd(square, pair(-0.250024908F, 0.199536123F), pair(-0.49999982F, 0.333342255F));
@@ -272,7 +276,7 @@ void standardise(const ColumnView& column, size_t count, const NumberScale& give
     });
   });
   if (log_scaled == nullptr) return;
-  // In one loop with the above, each step would be too long for the CPU to overlap with the next.
+  // This is a separate loop, because each step of a fused loop would be too long for the CPU to overlap with the next.
   for_placed_steps(count, starts, [=, kept = clipped.data()](auto step) HWY_ATTR {
     const auto v = Load(kFloats, kept + step.first);
     const auto logarithm = CopySignToAbs(log_from_one(MulAdd(Abs(v), Set(kFloats, scale.knee), Set(kFloats, 1))), v);
@@ -284,7 +288,8 @@ void standardise(const ColumnView& column, size_t count, const NumberScale& give
 void exact_slots(const uint32_t* hashes, size_t count, const VocabularyView& given, const uint32_t* starts,
                  uint32_t* out) {
   const VocabularyView vocabulary = given;
-  constexpr uint32_t kMaxCompared = 20;  // Up to here, comparing with every key costs less than two gathers.
+  // Up to this vocabulary size, comparing with every key costs less than two gathers.
+  constexpr uint32_t kMaxCompared = 20;
   if (vocabulary.size <= kMaxCompared) {
     for_placed_steps(count, starts, [=](auto step) HWY_ATTR {
       const auto hash = step.load(kWords, hashes);

@@ -1,4 +1,4 @@
-// The learners' arithmetic. Highway compiles this file once for each instruction set.
+// The SIMD kernels for the learners' arithmetic. Highway compiles this file once for each instruction set.
 #include <array>
 
 #include "kernels/simd/vector_kernels.h"
@@ -104,7 +104,7 @@ void table_update(const uint32_t* slots, size_t count, size_t upcoming, const fl
 
 template <class AnyStep, class V>
 HWY_INLINE void add_in_fixed_point(AnyStep step, V margins, uint32_t* sums) {
-  const auto limit = Set(kFloats, kLargestPartialMargin);
+  const auto limit = Set(kFloats, kMaxPartialMargin);
   const auto fixed = NearestInt(Mul(Clamp(margins, Neg(limit), limit), Set(kFloats, kFixedOne)));
   step.store(Add(step.load(kWords, sums), BitCast(kWords, fixed)), kWords, sums);
 }
@@ -133,7 +133,7 @@ void round_to_bf16(const float* values, size_t count, uint16_t* out) {
   });
 }
 
-/// Stops short of the denormal range, where arithmetic is slow.
+/// Returns exp(x) for x <= 0. It clamps x at -40 to stay out of the denormal range, where arithmetic is slow.
 template <class V>
 HWY_INLINE V exp_of_negative(V x) {
   return Exp(kFloats, Max(x, Set(kFloats, -40)));
@@ -159,7 +159,7 @@ double logistic(const float* margins, const float* labels, const float* weights,
   return ReduceSum(kFloats, loss);
 }
 
-/// kRows rows of the product, and one or two vectors of its columns, summed in registers.
+/// Computes one tile of the product in registers: kRows rows by kVectors vectors of columns.
 template <size_t kRows, size_t kVectors, class AnyStep>
 HWY_INLINE void multiply_tile(const MatrixView& a, size_t row, const MatrixView& b, AnyStep step, float* out,
                               size_t out_step) {
@@ -184,6 +184,7 @@ HWY_INLINE void multiply_tile(const MatrixView& a, size_t row, const MatrixView&
   }
 }
 
+/// Computes the rows of the product from `row` on, kRows at a time. Returns the first row that is left over.
 template <size_t kRows>
 HWY_INLINE size_t multiply_rows(const MatrixView& a, size_t row, const MatrixView& b, float* out, size_t out_step) {
   const size_t lanes = Lanes(kFloats);
@@ -198,13 +199,15 @@ HWY_INLINE size_t multiply_rows(const MatrixView& a, size_t row, const MatrixVie
 }
 
 void multiply(const MatrixView& a, const MatrixView& b, float* out, size_t out_step) {
-  multiply_rows<1>(a, multiply_rows<4>(a, 0, b, out, out_step), b, out, out_step);
+  const size_t first_left_over = multiply_rows<4>(a, 0, b, out, out_step);
+  multiply_rows<1>(a, first_left_over, b, out, out_step);
 }
 
 void adam(const AdamStep& adam_step, const float* gradients, size_t count, float* first, float* second,
           float* weights) {
   const auto times = [](auto x, float factor) HWY_ATTR { return Mul(x, Set(kFloats, factor)); };
-  const auto flushed = [](auto x) HWY_ATTR { return IfThenZeroElse(Lt(Abs(x), Set(kFloats, AdamStep::kLeast)), x); };
+  const auto flushed = [](auto x)
+                           HWY_ATTR { return IfThenZeroElse(Lt(Abs(x), Set(kFloats, AdamStep::kMinMagnitude)), x); };
   for_steps(kFloats, count, [&](auto step) HWY_ATTR {
     const auto weight = step.load(kFloats, weights);
     const auto gradient =

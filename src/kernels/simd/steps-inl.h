@@ -1,4 +1,4 @@
-// The loops that kernels are written with. Highway includes this once for each instruction set.
+// The vector loops from which the SIMD kernels are built. Highway includes this file once for each instruction set.
 #if defined(HEADRACE_SIMD_STEPS) == defined(HWY_TARGET_TOGGLE)
 #ifdef HEADRACE_SIMD_STEPS
 #undef HEADRACE_SIMD_STEPS
@@ -23,12 +23,13 @@ inline constexpr ScalableTag<double> kDoubles;
 inline constexpr Rebind<float, decltype(kDoubles)> kHalfFloats;
 inline constexpr Rebind<int32_t, decltype(kDoubles)> kHalfInts;
 
-/// A step of a loop. The last may be partial, and runs the same arithmetic, so a row's place never changes its result.
+/// One vector of a loop. The last step may be partial, but runs the same arithmetic, so a row's position never changes
+/// its result. With kStreams, stores bypass the CPU caches.
 template <bool kPartial, bool kStreams = false>
 struct Step {
   size_t first;
   size_t count;
-  size_t place = first;  ///< Of the results.
+  size_t place = first;  ///< The offset at which the results are stored.
 
   template <class D>
   HWY_INLINE auto load(D d, const TFromD<D>* from) const {
@@ -41,15 +42,22 @@ struct Step {
   }
   template <class D>
   HWY_INLINE void store(VFromD<D> v, D d, TFromD<D>* to) const {
-    kStreams ? Stream(v, d, to + place) : kPartial ? StoreN(v, d, to + place, count) : StoreU(v, d, to + place);
+    if constexpr (kStreams) {
+      Stream(v, d, to + place);
+    } else if constexpr (kPartial) {
+      StoreN(v, d, to + place, count);
+    } else {
+      StoreU(v, d, to + place);
+    }
   }
-  /// The step's lanes from `offset`, which must be less than `count`, up to `most` of them.
-  [[nodiscard]] HWY_INLINE Step part(size_t offset, size_t most) const {
-    return {first + offset, std::min(count - offset, most)};
+  /// Returns the part of this step that starts at lane `offset` and has up to `max_lanes` lanes. `offset` must be less
+  /// than `count`.
+  [[nodiscard]] HWY_INLINE Step part(size_t offset, size_t max_lanes) const {
+    return {first + offset, std::min(count - offset, max_lanes)};
   }
-  /// table[indices[i] * stride] for each lane i.
+  /// Returns table[indices[i] * stride] for each lane i. `stride` must be a power of two.
   HWY_INLINE auto look_up(const float* table, const uint32_t* indices, size_t stride) const {
-#if HWY_TARGET == HWY_AVX2  // Its gather is slower than eight loads, most of all where they miss the cache.
+#if HWY_TARGET == HWY_AVX2  // AVX2's gather is slower than eight loads, especially on cache misses.
     if constexpr (!kPartial) {
       const auto four = [=](const uint32_t* at) HWY_ATTR {
         return Dup128VecFromValues(kHalfFloats, table[at[0] * stride], table[at[1] * stride], table[at[2] * stride],
@@ -69,8 +77,8 @@ HWY_INLINE void for_steps(D d, size_t count, Body body) {
   if (first < count) body(Step<true>{first, count - first});
 }
 
-/// Steps of 4-byte cells, whose results go to `starts` as kernels.h says. Streaming them as they are made lets the
-/// arithmetic run while memory takes the last ones.
+/// Like `for_steps` for 4-byte cells, but places the results at `starts`, as kernels.h describes. Streaming each result
+/// as it is made lets the arithmetic overlap with the writes to memory.
 template <class Body>
 HWY_INLINE void for_placed_steps(size_t count, const uint32_t* starts, Body body) {
   const size_t lanes = Lanes(kWords);

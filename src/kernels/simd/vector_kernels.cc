@@ -26,7 +26,8 @@ std::vector<const Kernels*> all_vector_kernels() {
   std::vector<const Kernels*> tables;
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
-    tables.push_back(&(by_target[target] = make_kernels()));
+    by_target[target] = make_kernels();
+    tables.push_back(&by_target[target]);
   }
   hwy::SetSupportedTargetsForTest(0);
   return tables;

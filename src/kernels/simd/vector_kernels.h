@@ -1,3 +1,4 @@
+// Assembles the table of SIMD kernels for each instruction set.
 #pragma once
 
 #include <vector>
@@ -6,12 +7,12 @@
 
 namespace headrace {
 
-/// The kernels for every instruction set that was compiled and that this processor has.
+/// Returns the kernels for every instruction set that was compiled and that this processor has.
 [[nodiscard]] std::vector<const Kernels*> all_vector_kernels();
 
 namespace detail {
 
-/// Each fills in its share of the table, for the instruction set that Highway chooses.
+/// Each of these fills in its part of the table, for the instruction set that Highway chooses.
 void add_cell_kernels(Kernels& kernels);
 void add_learning_kernels(Kernels& kernels);
 
