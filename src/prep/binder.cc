@@ -3,26 +3,30 @@
 namespace headrace {
 namespace {
 
-/// Null unless the rows go in runs that the kernels can place.
+/// Returns the `starts` argument for the kernels, which is null unless the rows go in runs of kGranule.
 const uint32_t* run_starts(const Placement& placement) {
   return placement.granule == kGranule ? placement.starts.data() : nullptr;
 }
 
-/// Where a kernel should write what is meant for `column`. `settle` then moves whatever had to go to `spare`.
+/// Returns where a kernel should write the cells of `column`. Kernels cannot place single rows, so those go to `spare`,
+/// and `move_from_spare` must follow.
 template <class Cell>
-Cell* outlet(const Placement& placement, Cell* column, Cell* spare) {
-  return placement.granule == 1 ? spare : column + (placement.granule == kGranule ? 0 : placement.starts[0]);
+Cell* kernel_output(const Placement& placement, Cell* column, Cell* spare) {
+  if (placement.granule == 1) return spare;
+  return placement.granule == kGranule ? column : column + placement.starts[0];
 }
 
 template <class Cell>
-void settle(const Placement& placement, const Cell* spare, size_t count, Cell* column) {
-  for (size_t row = 0; placement.granule == 1 && row < count; ++row) column[placement.starts[row]] = spare[row];
+void move_from_spare(const Placement& placement, const Cell* spare, size_t count, Cell* column) {
+  if (placement.granule != 1) return;
+  for (size_t row = 0; row < count; ++row) column[placement.starts[row]] = spare[row];
 }
 
 template <class Cell>
 void place(const Kernels& kernels, Cell* cells, size_t count, const Placement& placement, Cell* column) {
-  if (placement.granule != 1) kernels.scatter(cells, count, run_starts(placement), outlet(placement, column, cells));
-  settle(placement, cells, count, column);
+  if (placement.granule != 1)
+    kernels.scatter(cells, count, run_starts(placement), kernel_output(placement, column, cells));
+  move_from_spare(placement, cells, count, column);
 }
 
 }  // namespace
@@ -58,12 +62,14 @@ void Binder::bind(const Block& block, RowList rows, const Placement& placement, 
   kernels_.finish_scatter();
 }
 
-// All at once, since ordinary stores would wait behind the streamed ones of the column before.
+// All inputs are gathered first, since ordinary stores would otherwise wait behind the streaming stores of the previous
+// column.
 void Binder::take_inputs(const Block& block, RowList rows) {
   taken_.resize(inputs_.size());
   if (rows.size() < block.rows) taken_cells_.resize(std::max(taken_cells_.size(), inputs_.size() * block.rows));
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    ColumnView& cells = taken_[i] = column(block, inputs_[i]);
+    taken_[i] = column(block, inputs_[i]);
+    ColumnView& cells = taken_[i];
     if (rows.size() == block.rows || cells.encoding == Encoding::kSparse) continue;
     const auto take = [&]<class Cell>(Cell) {
       cells.data = take_rows(static_cast<const Cell*>(cells.data), block.rows, rows,
@@ -105,20 +111,21 @@ const uint32_t* Binder::hashes_of(const CategoryFeature& feature, size_t rows) {
 }
 
 void Binder::bind_numbers(size_t rows, const Placement& placement, const Features& out) {
+  enum Term : uint8_t { kLinear, kLogScaled, kMissingFlag, kTerms };
   size_t dense = 0;
   for (const NumberFeature& feature : transforms_.numbers) {
     const std::array wanted{true, feature.is_log_scaled(), feature.flags_missing};
-    std::array<float*, 3> columns{};
-    std::array<float*, 3> outlets{};
+    std::array<float*, kTerms> columns{};
+    std::array<float*, kTerms> outputs{};
     for (size_t t = 0; t < wanted.size(); ++t) {
       if (!wanted[t]) continue;
       columns[t] = out.dense_column(dense++);
-      outlets[t] = outlet(placement, columns[t], floats_[t].data());
+      outputs[t] = kernel_output(placement, columns[t], floats_[t].data());
     }
-    kernels_.standardise(without_stand_ins(feature.input, rows), rows, feature.scale, run_starts(placement), outlets[0],
-                         outlets[1], outlets[2]);
+    kernels_.standardise(without_stand_ins(feature.input, rows), rows, feature.scale, run_starts(placement),
+                         outputs[kLinear], outputs[kLogScaled], outputs[kMissingFlag]);
     for (size_t t = 0; t < wanted.size(); ++t) {
-      if (wanted[t]) settle(placement, floats_[t].data(), rows, columns[t]);
+      if (wanted[t]) move_from_spare(placement, floats_[t].data(), rows, columns[t]);
     }
   }
 }
@@ -134,13 +141,13 @@ void Binder::bind_categories(size_t rows, const Placement& placement, const Feat
     }
     const uint32_t* hashes = hashes_of(feature, rows);
     const uint32_t ignored_bits = rules_[feature.input]->ignored_bits;
-    uint32_t* slots = outlet(placement, out.slot_column(i), slots_.data());
+    uint32_t* slots = kernel_output(placement, out.slot_column(i), slots_.data());
     if (feature.is_hashed()) {
       kernels_.hashed_slots(hashes, rows, feature.slots, ignored_bits, run_starts(placement), slots);
     } else {
       kernels_.exact_slots(hashes, rows, feature.vocabulary.view(ignored_bits), run_starts(placement), slots);
     }
-    settle(placement, slots_.data(), rows, out.slot_column(i));
+    move_from_spare(placement, slots_.data(), rows, out.slot_column(i));
   }
 }
 
@@ -161,32 +168,33 @@ void Binder::bind_sparse(const Block& block, RowList rows, const Placement& plac
 }
 
 void Binder::bind_labels(const Block& block, RowList rows, const Placement& placement, const Features& out) {
-  float* terms = floats_[0].data();
+  float* row_weights = floats_[0].data();
   if (weight_) {
     const double* weights = access_.numbers(column(block, weight_), block.rows, rows);
-    std::transform(weights, weights + rows.size(), terms,
+    std::transform(weights, weights + rows.size(), row_weights,
                    [&](double w) { return static_cast<float>(w * weight_unit_); });
   } else {
-    std::fill_n(terms, rows.size(), 1.0F);
+    std::fill_n(row_weights, rows.size(), 1.0F);
   }
   if (coder_) {
     float* labels = floats_[1].data();
     std::array<double, kMaxBlockRows> taken;
-    coder_->code(take_rows(access_.keys(column(block, target_), block.rows), block.rows, rows, taken.data()),
-                 rows.size(), labels);
+    const double* keys = access_.keys(column(block, target_), block.rows);
+    coder_->code(take_rows(keys, block.rows, rows, taken.data()), rows.size(), labels);
     place(kernels_, labels, rows.size(), placement, out.labels);
     for (size_t r = 0; r < rows.size() && !class_weights_.empty(); ++r)
-      terms[r] *= class_weights_[static_cast<size_t>(labels[r])];
+      row_weights[r] *= class_weights_[static_cast<size_t>(labels[r])];
   }
-  place(kernels_, terms, rows.size(), placement, out.weights);
+  place(kernels_, row_weights, rows.size(), placement, out.weights);
 }
 
 void Binder::bind_group(const Block& block, RowList rows, const Placement& placement, const Features& out) {
   const double* keys = access_.keys(column(block, group_), block.rows);
   for (size_t half = 0; half < 2; ++half) {
-    for (size_t r = 0; r < rows.size(); ++r)
-      slots_[r] = static_cast<uint32_t>(
-          std::bit_cast<uint64_t>(std::isnan(keys[rows[r]]) ? kMissingNumber : keys[rows[r]]) >> (32 * half));
+    for (size_t r = 0; r < rows.size(); ++r) {
+      const double key = std::isnan(keys[rows[r]]) ? kMissingNumber : keys[rows[r]];  // Every NaN gets the same bits.
+      slots_[r] = static_cast<uint32_t>(std::bit_cast<uint64_t>(key) >> (32 * half));
+    }
     place(kernels_, slots_.data(), rows.size(), placement, out.slot_column(transforms_.categories.size() + half));
   }
 }

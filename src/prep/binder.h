@@ -1,3 +1,4 @@
+// The Binder applies fitted transforms to blocks, and writes the resulting features, labels and weights.
 #pragma once
 
 #include <optional>
@@ -8,8 +9,8 @@
 
 namespace headrace {
 
-/// Where a block's rows go: each run of `granule` rows starts at the next of `starts`. That is 1,
-/// kMaxBlockRows or kGranule, and with the last, whole runs start at multiples of it.
+/// Says where a block's rows go in the output: run i of `granule` rows starts at `starts[i]`. `granule` is 1, kGranule
+/// or kMaxBlockRows. With kGranule, whole runs must start at multiples of kGranule.
 struct Placement {
   size_t granule = kMaxBlockRows;
   std::span<const uint32_t> starts;
@@ -17,11 +18,12 @@ struct Placement {
 
 /// How to fill in labels and weights.
 struct LabelBinding {
-  const Target* target = nullptr;  ///< Null leaves the labels alone.
-  std::string weight;              ///< Empty gives every row a weight of 1.
+  const Target* target = nullptr;  ///< If this is null, no labels are written.
+  std::string weight;              ///< The weight column. If it is empty, every row has a weight of 1.
   double weight_unit = 1;
-  std::vector<float> class_weights;  ///< If there are any, they multiply the rows' weights.
-  /// A column whose cells, as ColumnAccess::keys gives them, fill two more slot columns: the low half and the high.
+  std::vector<float> class_weights;  ///< If given, each row's weight is multiplied by that of its class.
+  /// An optional column of group keys, as ColumnAccess::keys gives them. The low and the high 32 bits of each key fill
+  /// two extra slot columns.
   std::string group;
   LabelAliases aliases;
 
@@ -31,7 +33,8 @@ struct LabelBinding {
   }
 };
 
-/// Applies transforms to the blocks of one table. Training and prediction both go through it. Use one for each thread.
+/// Applies transforms to the blocks of one table. Training and prediction both go through it. Use one Binder for each
+/// thread.
 class Binder {
  public:
   /// `schema` describes the blocks. An input that it lacks is missing in every row.
@@ -44,9 +47,10 @@ class Binder {
   [[nodiscard]] static ColumnView column(const Block& block, std::optional<size_t> index) {
     return index ? block.columns[*index] : ColumnView{};
   }
-  /// Fills `taken_`.
+  /// Fills `taken_` with the listed rows of each input.
   void take_inputs(const Block& block, RowList rows);
-  /// An input of `taken_`, with its stand-ins missing. It lasts until the next call.
+  /// Returns an input from `taken_`, with its stand-ins turned into missing values. The view is valid until the next
+  /// call.
   [[nodiscard]] ColumnView without_stand_ins(uint32_t input, size_t rows);
   [[nodiscard]] const uint32_t* hashes_of(const CategoryFeature& feature, size_t rows);
   void bind_numbers(size_t rows, const Placement& placement, const Features& out);
@@ -59,7 +63,7 @@ class Binder {
   const Kernels& kernels_;
   const Transforms& transforms_;
   std::vector<std::optional<size_t>> inputs_;
-  std::vector<const InputRule*> rules_;  ///< Of each input.
+  std::vector<const InputRule*> rules_;  ///< The rule of each input.
   std::optional<size_t> target_;
   std::optional<size_t> weight_;
   std::optional<size_t> group_;

@@ -1,4 +1,4 @@
-// Transforms of one cell, which the CPU and a GPU share.
+// The transforms of a single cell, which are compiled for both the CPU and a GPU.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -12,12 +12,12 @@ enum class CellPart : uint8_t {
   kWeekday,
   kHour,
   kCode,     ///< A whole number, as a category.
-  kStandIn,  ///< Which of the stand-ins for missing a number is. Any other is unknown.
+  kStandIn,  ///< Which stand-in for missing the number is. Any other number gets the unknown slot.
 };
 
 constexpr bool is_calendar(CellPart part) { return part >= CellPart::kMonth && part <= CellPart::kHour; }
 
-/// An InputRule, as kernels take it.
+/// A view of an InputRule that CPU and GPU kernels can read.
 struct InputRuleView {
   const double* stand_ins = nullptr;
   uint32_t stand_in_count = 0;
@@ -28,7 +28,7 @@ struct InputRuleView {
     for (uint32_t i = 0; i < stand_in_count; ++i) number = number == stand_ins[i] ? NAN : number;
     return number;
   }
-  /// Moves a spelling that is a value of its own away from the other spellings.
+  /// Rehashes a spelling that counts as a separate value, so that it no longer shares a slot with the other spellings.
   [[nodiscard]] HEADRACE_ANYWHERE uint32_t set_apart(uint32_t hash) const {
     bool is_kept = false;
     for (uint32_t i = 0; i < kept_count; ++i) is_kept |= hash == kept_spellings[i];
@@ -36,23 +36,24 @@ struct InputRuleView {
   }
 };
 
+/// Returns the slot of the month, the weekday or the hour of a time, which is given in seconds since 1970.
 HEADRACE_ANYWHERE inline uint32_t calendar_slot(double time, CellPart part) {
   if (!(std::abs(time) < 1e12)) return kMissingSlot;
-  // The Gregorian calendar repeats after 400 years, which are whole weeks. This counts from a Wednesday, 1 March of
-  // the first of such years, long before any time that is allowed.
+  // The Gregorian calendar repeats every 400 years, which is a whole number of weeks. Days are counted from Wednesday,
+  // 1 March in the first year of such a cycle, long before any allowed time.
   constexpr int64_t kDaysInCycle = 146'097;
   constexpr int64_t kDaysTo1970 = 719'468 + 100 * kDaysInCycle;
   const int64_t hours = (static_cast<int64_t>(std::floor(time)) + kDaysTo1970 * 86'400) / 3600;
   if (part == CellPart::kHour) return kFirstKnownSlot + static_cast<uint32_t>(hours % 24);
   const auto day = static_cast<uint32_t>(hours / 24 % kDaysInCycle);
   if (part == CellPart::kWeekday) return kFirstKnownSlot + (day + 2) % 7;
-  // After Howard Hinnant's civil_from_days.
+  // This follows Howard Hinnant's civil_from_days.
   const uint32_t year = (day - day / 1460 + day / 36'524 - day / 146'096) / 365;
   const uint32_t day_of_year = day - (365 * year + year / 4 - year / 100);
   return kFirstKnownSlot + ((5 * day_of_year + 2) / 153 + 2) % 12;
 }
 
-/// Leaves values up to 1 alone, and grows by their logarithm from there.
+/// Leaves values up to a magnitude of 1 unchanged, and compresses larger ones logarithmically.
 HEADRACE_ANYWHERE inline float log_scale(float value) {
   return std::abs(value) <= 1 ? value : std::copysign(1 + std::log(std::abs(value)), value);
 }

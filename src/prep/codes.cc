@@ -7,20 +7,22 @@
 namespace headrace {
 namespace {
 
-/// With this many rows for each value, a weight for each adds 0.2% to the squared error at worst.
+/// With at least this many rows per value, giving each value its own weight adds at most 0.2% to the squared error.
 constexpr double kPlentyOfRows = 500;
 constexpr double kFewValues = 32;
 constexpr size_t kMaxTestedClasses = 3;
 /// Trees easily follow a curve of this many steps.
 constexpr double kTreeSteps = 32;
 
-/// Whether values are often far commoner than both their neighbours. Counts and measures are not.
+/// Returns whether some values are far more frequent than both their neighbours, which counts and measurements rarely
+/// are.
 bool has_rough_frequencies(std::span<const ValueCount> counts) {
   size_t peaks = 0;
   for (size_t i = 1; i + 1 < counts.size(); ++i) {
     const auto rows = static_cast<double>(counts[i].rows);
     const auto beside = static_cast<double>(std::max(counts[i - 1].rows, counts[i + 1].rows));
-    peaks += rows > 2 * beside && rows - beside > 3 * std::sqrt(rows + beside) ? 1 : 0;
+    const bool is_peak = rows > 2 * beside && rows - beside > 3 * std::sqrt(rows + beside);
+    if (is_peak) ++peaks;
   }
   return peaks >= (counts.size() <= kFewValues ? 1 : 3);
 }
@@ -29,23 +31,25 @@ double dot(const std::vector<double>& a, const std::vector<double>& b) {
   return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
 }
 
-/// `direction` has a length of 1.
+/// Subtracts from `values` their projection on `direction`, which must be a unit vector.
 void remove_along(const std::vector<double>& direction, std::vector<double>& values) {
   const double share = dot(direction, values);
   for (size_t r = 0; r < values.size(); ++r) values[r] -= share * direction[r];
 }
 
-/// Orthonormal vectors that span what a number's features can learn: a constant, its gaps, a line and a logarithm.
+/// Returns an orthonormal basis for what a numeric feature can learn: a constant, a missing indicator, a line and a
+/// logarithm.
 std::vector<std::vector<double>> trend_basis(const std::vector<double>& sample) {
-  double least = INFINITY;
-  for (const double x : sample) least = std::min(least, x);
-  std::vector<std::vector<double>> terms(4, std::vector<double>(sample.size()));
+  double lowest = INFINITY;
+  for (const double x : sample) lowest = std::min(lowest, x);
+  enum Term : uint8_t { kConstant, kIsPresent, kLine, kLogarithm, kTerms };
+  std::vector<std::vector<double>> terms(kTerms, std::vector<double>(sample.size()));
   for (size_t r = 0; r < sample.size(); ++r) {
-    terms[0][r] = 1;
+    terms[kConstant][r] = 1;
     if (std::isnan(sample[r])) continue;
-    terms[1][r] = 1;
-    terms[2][r] = sample[r] - least;
-    terms[3][r] = std::log(static_cast<float>(1 + std::min(sample[r] - least, 1e30)));
+    terms[kIsPresent][r] = 1;
+    terms[kLine][r] = sample[r] - lowest;
+    terms[kLogarithm][r] = std::log(static_cast<float>(1 + std::min(sample[r] - lowest, 1e30)));
   }
   std::vector<std::vector<double>> basis;
   for (std::vector<double>& term : terms) {
@@ -60,7 +64,8 @@ std::vector<std::vector<double>> trend_basis(const std::vector<double>& sample) 
   return basis;
 }
 
-/// The means of small groups are shrunk, or they would take the other columns' effects with them.
+/// Subtracts each group's mean from its values. The means of small groups are shrunk towards 0, or they would absorb
+/// the effects of other columns.
 void remove_group_means(const ValueGroups& groups, std::vector<double>& values) {
   constexpr double kPriorRows = 20;
   std::vector<double> means(groups.counts.size());
@@ -69,15 +74,19 @@ void remove_group_means(const ValueGroups& groups, std::vector<double>& values) 
   for (size_t r = 0; r < values.size(); ++r) values[r] -= means[groups.of_row[r]];
 }
 
-/// Groups of about equal size, of neighbouring values.
+/// Groups the rows into kTreeSteps quantile bins.
 ValueGroups steps_of(const std::vector<double>& sample) {
   std::vector<double> steps = ranks_of(sample);
   for (double& rank : steps) rank = std::floor(rank * kTreeSteps / static_cast<double>(sample.size()));
   return ValueGroups(steps);
 }
 
-/// The sum of squares that the groups explain beyond chance, and its standard error.
-std::pair<double, double> group_effect(const ValueGroups& groups, const std::vector<double>& residuals) {
+struct GroupEffect {
+  double squares;  ///< The sum of squares that the groups explain beyond chance.
+  double standard_error;
+};
+
+GroupEffect group_effect(const ValueGroups& groups, const std::vector<double>& residuals) {
   struct Sums {
     double first = 0;
     double second = 0;
@@ -89,7 +98,7 @@ std::pair<double, double> group_effect(const ValueGroups& groups, const std::vec
     Sums& group = sums[groups.of_row[r]];
     group = {group.first + residuals[r], group.second + square, group.fourth + square * square};
   }
-  // Only products of two different rows count, whose mean is zero if the groups say nothing.
+  // Only products of two different rows count. Their mean is zero if the groups say nothing about the residuals.
   double effect = 0;
   double variance = 0;
   for (size_t g = 0; g < sums.size(); ++g) {
@@ -121,8 +130,8 @@ NumberRole CodeFinder::role_of(size_t column, std::span<const ValueCount> counts
   const bool looks_like_codes = is_named_class || (rows_per_value >= 8 && has_rough_frequencies(counts));
   const bool is_spread_evenly = effective_values(counts) >= values / 2;
   const bool costs_nothing = rows_per_value >= kPlentyOfRows && (values <= kFewValues || is_spread_evenly);
-  return looks_like_codes || costs_nothing || values_have_effects(column) ? NumberRole::kAmountAndCode
-                                                                          : NumberRole::kAmount;
+  const bool adds_code = looks_like_codes || costs_nothing || values_have_effects(column);
+  return adds_code ? NumberRole::kAmountAndCode : NumberRole::kAmount;
 }
 
 bool CodeFinder::values_have_effects(size_t column) {
@@ -141,7 +150,8 @@ bool CodeFinder::values_have_effects(size_t column) {
     const double gain = effect * static_cast<double>(summary_.rows);
     const double cost = noise * summary_.columns[column].distinct.count();
     if (for_trees_ && effect < kMinShareForTrees * noise) return false;
-    return effect > kMinStandardErrors * error && gain > cost && effect > 1e-12 * static_cast<double>(sample.size());
+    const bool is_significant = effect > kMinStandardErrors * error;
+    return is_significant && gain > cost && effect > 1e-12 * static_cast<double>(sample.size());
   });
 }
 

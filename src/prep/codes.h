@@ -1,4 +1,4 @@
-// Whole numbers that stand for categories.
+// Decides whether a column of whole numbers holds amounts, or codes that stand for categories.
 #pragma once
 
 #include "prep/sample_values.h"
@@ -8,20 +8,20 @@ namespace headrace {
 
 enum class NumberRole : uint8_t { kAmount, kAmountAndCode, kCode };
 
-/// Gives the roles of a table's whole numbers. A column that might be codes is given to the learner in both ways,
-/// unless its values are too many for the rows to pay for, or are spread as counts are.
+/// Chooses the NumberRole of a table's numeric columns. A column that might be codes is given to the learner both as an
+/// amount and as a category, unless it has too few rows for each value, or its values are distributed like counts.
 class CodeFinder {
  public:
-  /// `features` are the columns whose effects the sample's labels are cleared of. Trees can single out a number by
-  /// themselves, so `for_trees` it takes more to make a column codes.
+  /// The effects of the `features` columns are removed from the sampled labels before a column is tested. Trees can
+  /// single out a number by themselves, so with `for_trees` it takes more evidence to treat a column as codes.
   CodeFinder(const Schema& schema, const TrainingSummary& summary, const Target& target, std::vector<size_t> features,
              bool for_trees);
 
-  /// `counts` are those of the column's sample.
+  /// `counts` are the value counts of the column's sample.
   [[nodiscard]] NumberRole role_of(size_t column, std::span<const ValueCount> counts, bool is_categorical);
 
  private:
-  /// Whether single values move the label, beyond a trend, by more than learning each of them costs.
+  /// Returns whether individual values predict the label, beyond a trend, well enough to pay for a weight for each.
   [[nodiscard]] bool values_have_effects(size_t column);
   void find_residuals();
 
@@ -30,7 +30,8 @@ class CodeFinder {
   const Target& target_;
   const std::vector<size_t> features_;
   const bool for_trees_;
-  /// Of the label or, among many classes, of the commonest few. Empty until they are needed.
+  /// The residuals of the sampled label or, for classes, of an indicator for each of the most frequent few. They are
+  /// computed on first use.
   std::vector<std::vector<double>> residuals_;
 };
 

@@ -7,10 +7,11 @@
 namespace headrace {
 namespace {
 
-/// A time that many rows lack is that of something which only happened to some, such as a cancellation.
+/// An event time must be present in this share of the rows. A sparser column records something that happened to only
+/// some of them, such as a cancellation.
 constexpr double kMinDatedShare = 0.9;
 
-/// Whether dates are spread as those of living people's births are: over decades, at random, and ending long ago.
+/// Returns whether dates look like the birthdays of living people: irregular, spread over decades, and mostly long ago.
 bool look_like_births(std::span<const ValueCount> dates, bool is_whole_column) {
   const double span = dates.back().value - dates.front().value;
   const double late_date = dates[dates.size() * 9 / 10].value;
@@ -25,7 +26,7 @@ bool look_like_births(std::span<const ValueCount> dates, bool is_whole_column) {
   return !has_hours && !(is_regular && is_whole_column);
 }
 
-/// If the column can be the event time: a time that most of its rows are later than.
+/// Returns the 10th percentile of a column's distinct times, or nothing if the column cannot be the event time.
 std::optional<double> early_time(const Schema& schema, const TrainingSummary& summary, size_t column) {
   std::vector<ValueCount> times = count_values(summary.sample.column(column));
   remove_stand_ins(times);
@@ -34,15 +35,15 @@ std::optional<double> early_time(const Schema& schema, const TrainingSummary& su
   if (times.size() < 2 || static_cast<double>(dated) < kMinDatedShare * static_cast<double>(summary.sample.size()))
     return std::nullopt;
   const bool is_whole_column = summary.sample.size() == summary.rows || dated >= 4 * times.size();
-  if (event_name(schema[column].name) != EventName::kEvent && look_like_births(times, is_whole_column))
-    return std::nullopt;
+  const bool is_named_as_event = event_name(schema[column].name) == EventName::kEvent;
+  if (!is_named_as_event && look_like_births(times, is_whole_column)) return std::nullopt;
   return times[times.size() / 10].value;
 }
 
 }  // namespace
 
 double first_late_stand_in(const TrainingSummary& summary, size_t column) {
-  // None may be in the sample, but no real event lies this far ahead.
+  // The sample may miss a stand-in, but no real event lies this far ahead.
   constexpr double kFarFuture = (2200 - 1970) * kSecondsInAYear;
   const std::vector<ValueCount> times = count_values(summary.sample.column(column));
   for (const ValueCount& stand_in : find_stand_ins(times)) {
@@ -64,7 +65,8 @@ std::optional<size_t> find_event_time(const Schema& schema, const TrainingSummar
   for (const size_t column : candidates) {
     const std::optional<double> early = early_time(schema, summary, column);
     if (!early) continue;
-    // What describes a customer or a product reaches further back than the rows themselves do.
+    // Among equal names, later times win, since the dates of a customer or a product reach further back than the
+    // events do.
     const std::pair rank(event_name(schema[column].name), *early);
     if (best && rank <= best_rank) continue;
     best = column;

@@ -7,16 +7,16 @@ namespace headrace {
 namespace {
 
 constexpr double kMinUniqueShare = 0.98;
-/// With fewer rows, a column needs a name or a range that says so to be an ID.
+/// With fewer rows than this, distinct values alone do not make a column an ID. Its name or its range must say so.
 constexpr uint64_t kMinRowsToTell = 100;
 constexpr uint64_t kMinNumberedRows = 20;
 
-/// Three standard errors of a sketch's count, as a share of it.
+/// Returns three standard errors of a sketch's count, relative to the count.
 double count_error(const DistinctSketch& sketch) {
   return sketch.is_exact() ? 0 : 3 / std::sqrt(static_cast<double>(sketch.hashes().size()));
 }
 
-/// Whether distinct whole numbers lie so close together that amounts would have met by chance.
+/// Returns whether distinct whole numbers lie so close together that random amounts would have had repeats.
 bool are_distinct_by_design(const ColumnSummary& column) {
   constexpr double kMinAvoidedRepeats = 12;
   const auto rows = static_cast<double>(column.present);
@@ -36,7 +36,8 @@ bool has_own_values(const TrainingSummary& summary, size_t column) {
   if (distinct.is_exact()) return true;
   std::vector<double> values = summary.sample.column(column);
   std::erase_if(values, [](double x) { return std::isnan(x); });
-  return values.size() - count_values(values).size() <= values.size() / 100;
+  const size_t repeats = values.size() - count_values(values).size();
+  return repeats <= values.size() / 100;
 }
 
 bool numbers_the_rows(const Schema& schema, const TrainingSummary& summary, size_t column) {
@@ -48,11 +49,12 @@ bool numbers_the_rows(const Schema& schema, const TrainingSummary& summary, size
   if (cells.present < kMinNumberedRows) return false;
   const double distinct = cells.distinct.count();
   const auto present = static_cast<double>(cells.present);
-  // It may start again in each file.
+  // A row number may start again in each file.
   const bool counts_from_start = cells.min >= 0 && cells.min <= 0.1 * cells.max && distinct >= 0.6 * cells.max;
   if (names_a_row_number(name) && counts_from_start && distinct >= std::min<double>(present / 2, kMinRowsToTell))
     return true;
-  if (distinct != present && !has_own_values(summary, column)) return false;
+  const bool is_unique = distinct == present || has_own_values(summary, column);
+  if (!is_unique) return false;
   if (names_a_code(name) || names_a_row_number(name)) return true;
   return are_distinct_by_design(cells) && !names_a_period(name) && !names_an_amount(name);
 }

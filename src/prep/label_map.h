@@ -8,8 +8,8 @@
 
 namespace headrace {
 
-/// The label of each of a column's values, for as long as those are few and each has only one. Unlike a sample, it
-/// misses no rare class. The order of additions and merges does not matter.
+/// Maps each value of a column to its label, to detect data leakage. It gives up once there are too many values, or a
+/// value has two labels. Unlike a sample, it misses no rare class. The order of additions and merges does not matter.
 class LabelMap {
  public:
   static constexpr size_t kMaxValues = 16;
@@ -21,6 +21,7 @@ class LabelMap {
     for (const Item& item : other.items_) add(item);
   }
 
+  /// Returns false once the map has given up.
   [[nodiscard]] bool holds() const { return holds_; }
   [[nodiscard]] size_t values() const { return items_.size(); }
   [[nodiscard]] bool has_several_labels() const {
@@ -30,14 +31,16 @@ class LabelMap {
   void fields(auto& archive) { archive(holds_, items_); }
 
  private:
-  using Item = std::pair<uint64_t, double>;
+  using Item = std::pair<uint64_t, double>;  ///< The bits of a value, and its label.
 
   void add(const Item& item) {
     if (!holds_) return;
     const auto known = std::ranges::find(items_, item.first, &Item::first);
-    if (known == items_.end() ? items_.size() == kMaxValues : known->second != item.second) {
+    if (known != items_.end()) {
+      if (known->second != item.second) give_up();
+    } else if (items_.size() == kMaxValues) {
       give_up();
-    } else if (known == items_.end()) {
+    } else {
       items_.insert(std::ranges::upper_bound(items_, item), item);
     }
   }

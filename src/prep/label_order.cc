@@ -7,7 +7,7 @@
 namespace headrace {
 namespace {
 
-/// No label weighs more than one of this many rows, or a dominant label would decide alone.
+/// A label's weight is its number of rows, up to this limit. Otherwise a dominant label would decide alone.
 constexpr double kMaxWeight = 200;
 constexpr size_t kMaxIndicators = 12;
 
@@ -15,7 +15,7 @@ constexpr size_t kMaxIndicators = 12;
 struct Distances {
   double of_neighbours = 0;
   double of_all = 0;
-  double neighbours_variance = 0;  ///< Of the first, as an estimate.
+  double neighbours_variance = 0;  ///< The sampling variance of `of_neighbours`.
 };
 
 class LabelMeans {
@@ -32,7 +32,7 @@ class LabelMeans {
 
   [[nodiscard]] size_t size() const { return rows_.size(); }
 
-  /// Adds a feature to `total`, on a scale of its own spread, if its means differ by more than chance.
+  /// Adds the distances of a standardised feature to `total`, if its means differ between labels by more than chance.
   void add(const std::vector<double>& feature, Distances& total) const {
     const Moments all = Moments::of(feature);
     if (all.squares <= 0) return;
@@ -48,7 +48,7 @@ class LabelMeans {
              total.neighbours_variance + own.neighbours_variance};
   }
 
-  /// The ratio of the two distances for means that lie on a line.
+  /// Returns the ratio of `of_neighbours` to `of_all` that means on a straight line would have.
   [[nodiscard]] double ratio_on_a_line() const {
     std::vector<double> ranks(size());
     for (size_t k = 0; k < size(); ++k) ranks[k] = static_cast<double>(k);
@@ -106,7 +106,7 @@ LabelOrder label_order(const Schema& schema, const TrainingSummary& summary, siz
     }
   }
   if (total.of_all <= 0) return LabelOrder::kUnknown;
-  // From 0 for means on a line to about 1 for codes.
+  // The disorder runs from 0, for means on a line, to about 1 for codes.
   const double line = means.ratio_on_a_line();
   const double disorder = (total.of_neighbours / total.of_all - line) / (1 - line);
   const double error = std::sqrt(total.neighbours_variance) / total.of_all / (1 - line);

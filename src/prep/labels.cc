@@ -8,7 +8,8 @@
 namespace headrace {
 namespace {
 
-/// Of two labels, the rarer is positive only below this share. So an even pair keeps its meaning from model to model.
+/// The rarer of two labels is taken as positive only below this share. So a balanced pair of labels keeps its meaning
+/// from one model to the next.
 constexpr double kMaxShareOfRareClass = 0.35;
 constexpr size_t kMaxWordsAmongNumbers = 3;
 
@@ -28,7 +29,7 @@ bool are_yes_or_no(const std::vector<Label>& labels) {
   });
 }
 
-/// What the spellings of one label share, among these labels.
+/// Maps a label to a text that all its spellings share. The mapping depends on whether all the labels are yes or no.
 class LabelMeanings {
  public:
   explicit LabelMeanings(const std::vector<Label>& labels) : are_booleans_(are_yes_or_no(labels)) {}
@@ -45,7 +46,8 @@ class LabelMeanings {
   bool are_booleans_;
 };
 
-/// Whether the word in which two texts differ is a real one. "Type B", "class 12", "Stage III" and "AAA" are no typos.
+/// Returns whether two texts differ inside an ordinary word. Labels such as "Type B", "class 12", "Stage III" and "AAA"
+/// differ from their neighbours on purpose.
 bool differ_within_a_word(const std::string& a, const std::string& b) {
   const std::string& longer = a.size() >= b.size() ? a : b;
   const size_t at = std::ranges::mismatch(a, b).in1 - a.begin();
@@ -57,8 +59,9 @@ bool differ_within_a_word(const std::string& a, const std::string& b) {
   while (first > 0 && is_in_word(longer[first - 1])) --first;
   while (end < longer.size() && is_in_word(longer[end])) ++end;
   const std::string word = longer.substr(first, end - first);
-  return word.size() >= 3 && word.find_first_not_of("ivx") != std::string::npos &&
-         word.find_first_not_of(word[0]) != std::string::npos;
+  const bool is_roman_numeral = word.find_first_not_of("ivx") == std::string::npos;
+  const bool repeats_one_letter = word.find_first_not_of(word[0]) == std::string::npos;
+  return word.size() >= 3 && !is_roman_numeral && !repeats_one_letter;
 }
 
 bool is_typo_of(const Label& rare, const Label& common) {
@@ -66,8 +69,8 @@ bool is_typo_of(const Label& rare, const Label& common) {
   if (rare.rows * times_commoner > common.rows) return false;
   const std::string a = label_core(rare.text);
   const std::string b = label_core(common.text);
-  return std::max(a.size(), b.size()) - std::min(a.size(), b.size()) <= 1 && edit_distance(a, b) == 1 &&
-         differ_within_a_word(a, b);
+  const size_t length_gap = std::max(a.size(), b.size()) - std::min(a.size(), b.size());
+  return length_gap <= 1 && edit_distance(a, b) == 1 && differ_within_a_word(a, b);
 }
 
 void check_for_words(const LabelColumn& column, const std::vector<Label>& labels, const std::vector<Label>& suspects) {
@@ -82,8 +85,9 @@ void check_for_words(const LabelColumn& column, const std::vector<Label>& labels
     ++numerals;
     numeral_rows += label.rows;
   }
-  if (words.empty() || numerals < 2 || labels.size() - numerals > kMaxWordsAmongNumbers || 2 * numeral_rows < rows)
-    return;
+  const bool is_mostly_numbers =
+      numerals >= 2 && labels.size() - numerals <= kMaxWordsAmongNumbers && 2 * numeral_rows >= rows;
+  if (words.empty() || !is_mostly_numbers) return;
   const std::string listed = shell_word(join(texts_of(words), ","));
   throw Error(ErrorKind::kData, "words_in_target",
               formatted("{}: the target has words among its numbers: {}", column.place(), quote_list(texts_of(words))),
@@ -92,7 +96,7 @@ void check_for_words(const LabelColumn& column, const std::vector<Label>& labels
                         listed));
 }
 
-/// Whether `label` is `other` with a word such as "not" before it.
+/// Returns whether `label` is `other` with a word such as "not" before it.
 bool negates(const std::string& label, const std::string& other) {
   if (!label.ends_with(other)) return false;
   std::string prefix = label.substr(0, label.size() - other.size());
@@ -162,7 +166,7 @@ LabelAliases merge_spellings(const LabelColumn& column, const std::vector<std::s
   std::map<std::string, double> classes;
   LabelAliases aliases;
   for (const Label& label : labels) {
-    if (label.text.empty()) return {};  // There are too many to keep their texts.
+    if (label.text.empty()) return {};  // There were too many labels to keep their texts.
     const double key = classes.try_emplace(meanings.of(label.text), label.key).first->second;
     if (key != label.key && !is_kept(label)) aliases[label.key] = key;
   }
@@ -178,7 +182,12 @@ LabelAliases match_spellings(const LabelColumn& column, const std::vector<Label>
   for (const Label& label : column.all_labels()) {
     const auto exact = std::ranges::find(classes, label.text, &Label::text);
     const auto similar = keys.find(meanings.of(label.text));
-    const double key = exact != classes.end() ? exact->key : similar != keys.end() ? similar->second : label.key;
+    double key = label.key;
+    if (exact != classes.end()) {
+      key = exact->key;
+    } else if (similar != keys.end()) {
+      key = similar->second;
+    }
     if (key != label.key && !label.text.empty()) aliases[label.key] = key;
   }
   return aliases;

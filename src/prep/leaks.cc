@@ -7,25 +7,26 @@
 namespace headrace {
 namespace {
 
-using Pairs = std::vector<std::pair<double, double>>;  // A feature's value and the label, sorted.
+using Pairs = std::vector<std::pair<double, double>>;  // Each pair is a row's feature value and its label.
 
 constexpr uint64_t kMinRareRows = 10;
 constexpr uint64_t kMinRowsToBeCertain = 50;
 constexpr uint64_t kMinRowsOfAValue = 10;
 
-/// The rows that a constant answer gets wrong.
+/// Counts the rows that are wrong if the most frequent label is always predicted.
 size_t constant_errors(std::vector<double> labels) {
   std::ranges::sort(labels);
-  size_t most = 0;
+  size_t longest_run = 0;
   for (auto run = labels.begin(); run != labels.end();) {
     const auto end = std::upper_bound(run, labels.end(), *run);
-    most = std::max<size_t>(most, end - run);
+    longest_run = std::max<size_t>(longest_run, end - run);
     run = end;
   }
-  return labels.size() - most;
+  return labels.size() - longest_run;
 }
 
-/// Whether the label hardly ever changes within a value or, for a number, along its range.
+/// Returns whether the label hardly ever changes within a value or, for a number, along its range. `pairs` must be
+/// sorted.
 bool determines_class(const Pairs& pairs, bool ordered, size_t classes, size_t baseline_errors) {
   size_t values = 1;
   size_t errors = 0;
@@ -40,7 +41,9 @@ bool determines_class(const Pairs& pairs, bool ordered, size_t classes, size_t b
     longest_run = std::max(longest_run, run);
     run = same_value && same_label ? run + 1 : 1;
     if (!same_value) {
-      errors += std::exchange(group, 0) - std::exchange(longest_run, 0);
+      errors += group - longest_run;  // These rows do not have their value's most frequent label.
+      group = 0;
+      longest_run = 0;
       values += i < pairs.size() ? 1 : 0;
     }
     ++group;
@@ -69,7 +72,7 @@ bool tracks_number(const Pairs& pairs) {
   return x.size() * 2 >= pairs.size() && lie_on_a_line(x, y);
 }
 
-/// Whether the sample's rows are in the same order, or the opposite one, by a number and by an amount.
+/// Returns whether sorting the sample by `values` and by `labels` gives the same order, or the opposite one.
 bool is_same_ranking(const std::vector<double>& values, const std::vector<double>& labels) {
   constexpr size_t kMinValues = 50;
   Pairs pairs;
@@ -80,13 +83,15 @@ bool is_same_ranking(const std::vector<double>& values, const std::vector<double
   const auto all_steps = [&](auto is_allowed) {
     return std::ranges::adjacent_find(pairs, std::not_fn(is_allowed)) == pairs.end();
   };
-  // The first few rows rule most columns out, and spare the sort.
+  // The first few unsorted rows rule out most columns, which saves the sort.
   const auto agree = [](const auto& a, const auto& b) { return (a.first - b.first) * (a.second - b.second) >= 0; };
   const auto oppose = [](const auto& a, const auto& b) { return (a.first - b.first) * (a.second - b.second) <= 0; };
-  if (!all_steps(agree) && !all_steps(oppose)) return false;
+  const auto is_monotonic = [&] { return all_steps(agree) || all_steps(oppose); };
+  if (!is_monotonic()) return false;
   std::ranges::sort(pairs);
-  if (count_values(values).size() < kMinValues || (!all_steps(agree) && !all_steps(oppose))) return false;
-  // A gain and a loss never disagree either, but only because one of them is always zero.
+  if (count_values(values).size() < kMinValues || !is_monotonic()) return false;
+  // Columns such as a gain and a loss never disagree either, but only because one of them is always zero. Comparing the
+  // ranks rules them out.
   std::vector<double> x;
   std::vector<double> y;
   for (const auto& [value, label] : pairs) {
@@ -96,7 +101,7 @@ bool is_same_ranking(const std::vector<double>& values, const std::vector<double
   return lie_on_a_line(ranks_of(x), ranks_of(y));
 }
 
-/// Whether each sampled value has one class, and there are hardly more values than classes.
+/// Returns whether each sampled value has one class, and there are hardly more values than classes.
 bool is_other_name_of_classes(const std::vector<double>& values, const std::vector<double>& labels, size_t classes) {
   const ValueGroups groups(values);
   if (groups.counts.size() > classes + 1 || groups.counts.size() * kMinRowsOfAValue > values.size()) return false;
@@ -112,7 +117,7 @@ enum class Leak : uint8_t { kNone, kLikely, kCertain };
 
 Leak leak_of(const Schema& schema, const TrainingSummary& summary, size_t column, const Target& target,
              const std::vector<double>& labels) {
-  uint64_t rare_rows = summary.rows;  // Outside the commonest class.
+  uint64_t rare_rows = summary.rows;  // The rows outside the most frequent class.
   for (const auto& [label, count] : summary.labels.labels) rare_rows = std::min(rare_rows, summary.rows - count.rows);
   const ColumnSummary& cells = summary.columns[column];
   const std::vector<double> values = summary.sample.column(column);
@@ -121,7 +126,7 @@ Leak leak_of(const Schema& schema, const TrainingSummary& summary, size_t column
   const auto maps_to_labels = [&](const LabelMap& map) {
     return map.has_several_labels() && map.values() * kMinRowsOfAValue <= summary.rows;
   };
-  // With many more values than labels, it may be a true cause: a product decides its department.
+  // A column with many more values than labels may be a true cause, as a product decides its department.
   const size_t label_count = summary.labels.labels.size();
   const bool is_other_name = cells.labels.values() <= label_count + 1 || names_an_outcome(schema[column].name);
   const bool decides_label = maps_to_labels(cells.labels) && cells.present * 10 >= summary.rows * 9;
@@ -159,7 +164,7 @@ void check_for_leaks(Context& context, const Schema& schema, const TrainingSumma
   std::vector<std::string> certain;
   for (size_t input = 0; input < leaks.size(); ++input) {
     const std::string& name = transforms.inputs[input].name;
-    // A lone column hides no other, and its model is the lookup that was asked for.
+    // If the model has only one input, that input hides no other, and a lookup is what the user asked for.
     if (leaks[input] == Leak::kCertain && !is_allowed && leaks.size() > 1) {
       certain.push_back(name);
     } else if (leaks[input] != Leak::kNone) {

@@ -8,18 +8,19 @@
 namespace headrace {
 namespace {
 
-/// Values are clipped at this many times the reach of the bulk: about 25 standard deviations of a normal column.
+/// Values are clipped at this many times the reach, which is the 99th percentile of the distance from the median. For a
+/// normal distribution, that is about 25 standard deviations.
 constexpr double kClipReaches = 10;
 constexpr double kHeavyKurtosis = 10;
 /// Further out than this many times the usual clip, a value is taken for a mistake even in a heavy tail.
 constexpr double kExtremeClips = 300;
 
-/// `sorted` is not empty. Rounding down means that the largest of several values never counts as a quantile.
+/// `sorted` must not be empty. The index is rounded down, so the largest of several values is never a quantile.
 double quantile(const std::vector<double>& sorted, double share) {
   return sorted[static_cast<size_t>(share * static_cast<double>(sorted.size() - 1))];
 }
 
-/// The distances from `centre` of the values on one side of it, in rising order.
+/// Returns the distances from `centre` of the values on one side of it, in ascending order. `direction` is 1 or -1.
 std::vector<double> distances(const std::vector<double>& sorted, double centre, double direction) {
   std::vector<double> result;
   for (const double x : sorted) {
@@ -35,7 +36,7 @@ double kurtosis(const std::vector<double>& standardised, double mean) {
   return sum / static_cast<double>(standardised.size());
 }
 
-/// `values` are sorted, and already moved, scaled and clipped.
+/// Fits the logarithmic feature of `scale`. `values` must be sorted, and already shifted, scaled and clipped.
 void add_log_scaled_term(std::vector<double> values, NumberScale& scale) {
   const bool one_sided = values.front() >= 0;
   const std::vector<double> above = distances(values, 0, 1);
@@ -81,7 +82,8 @@ NumberScale fit_number_scale(std::vector<double> sample, double min, double max,
 
   NumberScale scale;
   // Counts and amounts spread upwards from a floor, and their logarithm is taken from there.
-  scale.origin = sample.front() >= 0 && reach(1) > 3 * reach(-1) ? sample.front() : median;
+  const bool rises_from_floor = sample.front() >= 0 && reach(1) > 3 * reach(-1);
+  scale.origin = rises_from_floor ? sample.front() : median;
   scale.unit = 1 / Moments::of(sample).deviation();
   scale.low = static_cast<float>((low - scale.origin) * scale.unit);
   scale.high = static_cast<float>((high - scale.origin) * scale.unit);
@@ -93,7 +95,8 @@ NumberScale fit_number_scale(std::vector<double> sample, double min, double max,
       std::inner_product(sample.begin() + 1, sample.end(), sample.begin(), size_t{0}, std::plus(), std::not_equal_to());
   if (!options.log_scale_tails || kurtosis(sample, mean) <= kHeavyKurtosis) return scale;
   if (changes >= 8) add_log_scaled_term(sample, scale);
-  if (options.keep_extremes && max - median < kExtremeClips * clip && median - min < kExtremeClips * clip) {
+  const bool are_extremes_plausible = max - median < kExtremeClips * clip && median - min < kExtremeClips * clip;
+  if (options.keep_extremes && are_extremes_plausible) {
     scale.low = std::min(scale.low, static_cast<float>(kClipReaches * (min - scale.origin) * scale.unit));
     scale.high = std::max(scale.high, static_cast<float>(kClipReaches * (max - scale.origin) * scale.unit));
   }

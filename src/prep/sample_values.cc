@@ -51,7 +51,8 @@ ValueGroups::ValueGroups(std::span<const double> sample) {
       table[place] = static_cast<uint32_t>(counts.size());
       counts.push_back({value, 0});
     }
-    ++counts[of_row.emplace_back(table[place])].rows;
+    of_row.push_back(table[place]);
+    ++counts[table[place]].rows;
   }
 }
 

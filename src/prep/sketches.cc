@@ -47,13 +47,14 @@ void DistinctSketch::keep(uint32_t hash) {
   for (const uint32_t kept : hashes_) index_.insert(kept);
 }
 
-// Hashes are evenly spread, so a histogram finds a ceiling that a few more than enough lie under, with no sorting.
+// Hashes are evenly spread, so a histogram can find, without sorting, a ceiling that keeps slightly more than
+// `capacity_` of them.
 void DistinctSketch::prune_roughly() {
   const int shift = std::max(static_cast<int>(std::bit_width(ceiling_)) - 8, 0);
   std::array<uint32_t, 257> counts{};
   for (const uint32_t hash : hashes_) ++counts[std::min(hash >> shift, 256U)];
   uint64_t bins = 0;
-  for (uint64_t below = 0; bins < 256 && below <= capacity_;) below += counts[bins++];
+  for (uint64_t below = 0; bins < 256 && below <= capacity_; ++bins) below += counts[bins];
   ceiling_ = static_cast<uint32_t>(std::min<uint64_t>(ceiling_, (bins << shift) - 1));
   size_t kept = 0;
   for (const uint32_t hash : hashes_) {
@@ -67,7 +68,7 @@ void DistinctSketch::prune_roughly() {
 void DistinctSketch::prune() {
   std::erase_if(hashes_, [&](uint32_t hash) { return hash > ceiling_; });
   if (hashes_.size() <= capacity_) return;
-  // The order of arrival is kept, for the index's sake.
+  // Select in a copy, since the index is faster if the hashes stay in their order of arrival.
   std::vector<uint32_t> ranked = hashes_;
   std::ranges::nth_element(ranked, ranked.begin() + static_cast<ptrdiff_t>(capacity_ - 1));
   ceiling_ = ranked[capacity_ - 1];

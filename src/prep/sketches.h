@@ -1,4 +1,4 @@
-// Bounded summaries whose merged result does not depend on the order of merging.
+// Sketches: summaries of bounded size that can be merged. Except for Moments, the order of merging does not matter.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,8 @@
 
 namespace headrace {
 
-/// The k smallest distinct hashes: every hash if there are at most k, and otherwise an estimate of their number.
+/// A k-minimum-values sketch. It keeps the k smallest distinct hashes, so it is exact for up to k values and estimates
+/// their number beyond that.
 class DistinctSketch {
  public:
   DistinctSketch() = default;
@@ -25,13 +26,13 @@ class DistinctSketch {
   /// Adds hashes that differ from each other, without indexing them. Only `finish` may follow.
   void add_last(std::span<const uint32_t> hashes);
   void merge(const DistinctSketch& other);
-  /// Call after the last addition, and before reading or storing.
+  /// Call this after the last addition, and before reading or storing the sketch.
   void finish();
 
   [[nodiscard]] bool is_exact() const { return ceiling_ == UINT32_MAX; }
-  /// In rising order.
+  /// Returns the kept hashes, which are in ascending order after `finish`.
   [[nodiscard]] const std::vector<uint32_t>& hashes() const { return hashes_; }
-  /// If not exact, its relative standard error is 1 / sqrt(k).
+  /// Returns the number of distinct values. If it is an estimate, its relative standard error is 1 / sqrt(k).
   [[nodiscard]] double count() const;
 
   void fields(auto& archive) { archive(capacity_, ceiling_, hashes_); }
@@ -47,24 +48,25 @@ class DistinctSketch {
   HashIndex index_;
 };
 
-/// The rows of least priority: a uniform sample, where priorities are hashes.
+/// Keeps the rows with the lowest priorities. The priorities are hashes, so the result is a uniform sample.
 class RowSample {
  public:
   RowSample() = default;
   RowSample(size_t capacity, size_t columns) : capacity_(capacity), columns_(columns) {}
 
-  /// The slot for a row of this priority, or -1 if it is not wanted. Its cells start out missing.
+  /// Returns the slot for a row with this priority, or -1 if the row is not sampled. The slot's cells start out
+  /// missing.
   [[nodiscard]] ptrdiff_t offer(uint64_t priority) {
     return heap_.size() < capacity_ || priority < heap_.front().first ? admit(priority) : -1;
   }
   void set(size_t slot, size_t column, double value) { cells_[slot * columns_ + column] = value; }
-  /// `indices` gives the place here of each of the other's columns.
+  /// Adds the rows of `other`, whose column c is column `indices[c]` in this sample.
   void merge(const RowSample& other, std::span<const size_t> indices);
-  /// Call after the last addition, and before `column`.
+  /// Call this after the last addition, and before `column`.
   void finish();
 
   [[nodiscard]] size_t size() const { return heap_.size(); }
-  /// One value for each row, missing ones included. A category gives its hash.
+  /// Returns one value for each sampled row, including missing values. A category gives its hash.
   [[nodiscard]] std::vector<double> column(size_t index) const;
 
   void fields(auto& archive) { archive(capacity_, columns_, heap_, cells_); }
@@ -74,21 +76,22 @@ class RowSample {
 
   uint64_t capacity_ = 0;
   uint64_t columns_ = 0;
-  std::vector<std::pair<uint64_t, uint64_t>> heap_;  ///< Priority and slot.
+  std::vector<std::pair<uint64_t, uint64_t>> heap_;  ///< A max-heap of each row's priority and slot.
   std::vector<double> cells_;
 };
 
-/// A sum of terms that are not negative, each rounded to 32 bits and then added exactly.
+/// A sum of non-negative terms that does not depend on their order. Each term is cut to 32 significant bits, and then
+/// added exactly.
 class OrderFreeSum {
  public:
   void add(double term);
   [[nodiscard]] double value() const;
 
  private:
-  std::map<int, uint64_t> mantissas_;  ///< By exponent.
+  std::map<int, uint64_t> mantissas_;  ///< The sum of the mantissas for each exponent.
 };
 
-/// A weighted mean and spread. Unlike the others here, it must be merged in a fixed order.
+/// A weighted mean and variance. Floating-point rounding means that Moments must be merged in a fixed order.
 struct Moments {
   double weight = 0;
   double mean = 0;

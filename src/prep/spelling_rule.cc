@@ -7,12 +7,12 @@ namespace {
 
 constexpr uint64_t kMinRowsOfCommonSpelling = 5;
 constexpr uint64_t kMaxTimesRarer = 20;
-/// Each is compared with every cell.
+/// The limit is low because every cell is compared with each kept spelling.
 constexpr size_t kMaxKeptSpellings = 64;
 
 bool are_one_value(uint32_t a, uint32_t b) { return (a | kSpellingBits) == (b | kSpellingBits); }
 
-/// Whether many values differ by spelling alone, as short codes in mixed case do, though each may be rare.
+/// Returns whether many values differ only in spelling, as short codes in mixed case do, even if each of them is rare.
 bool spelling_matters(const DistinctSketch& distinct) {
   const std::vector<uint32_t>& hashes = distinct.hashes();
   size_t twins = 0;
@@ -29,15 +29,16 @@ InputRule spelling_rule(const DistinctSketch& distinct, std::span<const ValueCou
     const auto end = std::ranges::find_if_not(
         counts, [&](const ValueCount& count) { return are_one_value(hash_of(count), hash_of(counts[0])); });
     const std::span spellings(counts.begin(), end);
-    const ValueCount& commonest = *std::ranges::max_element(spellings, {}, &ValueCount::rows);
+    const ValueCount& most_frequent = *std::ranges::max_element(spellings, {}, &ValueCount::rows);
     for (const ValueCount& spelling : spellings) {
       const bool is_common =
-          spelling.rows >= kMinRowsOfCommonSpelling && spelling.rows * kMaxTimesRarer >= commonest.rows;
-      if (is_common && &spelling != &commonest) rule.kept_spellings.push_back(hash_of(spelling));
+          spelling.rows >= kMinRowsOfCommonSpelling && spelling.rows * kMaxTimesRarer >= most_frequent.rows;
+      if (is_common && &spelling != &most_frequent) rule.kept_spellings.push_back(hash_of(spelling));
     }
     counts = counts.subspan(spellings.size());
   }
-  return rule.kept_spellings.size() > kMaxKeptSpellings || spelling_matters(distinct) ? InputRule() : rule;
+  const bool keeps_all_spellings = rule.kept_spellings.size() > kMaxKeptSpellings || spelling_matters(distinct);
+  return keeps_all_spellings ? InputRule() : rule;
 }
 
 }  // namespace headrace

@@ -1,3 +1,4 @@
+// Decides whether the spellings of a category, such as Basic and BASIC, count as one value.
 #pragma once
 
 #include "prep/sample_values.h"
@@ -6,8 +7,8 @@
 
 namespace headrace {
 
-/// How a column of `spelled_hash`es is compared: all spellings of a value are one, except where the training rows hold
-/// several as common values. `counts` are those of its sample.
+/// Returns the rule for a column of `spelled_hash` values. All spellings of a value are merged, except those that are
+/// common in the training rows. `counts` are the value counts of the column's sample.
 [[nodiscard]] InputRule spelling_rule(const DistinctSketch& distinct, std::span<const ValueCount> counts);
 
 }  // namespace headrace

@@ -41,8 +41,11 @@ void Splitter::assign(const Block& block) {
   const auto test_below = static_cast<uint64_t>(rule_.test_share * 0x1p32);
   constexpr auto kValidationBelow = static_cast<uint32_t>(kValidationShare * 0x1p32);
   expect_intact(place_.marks.empty() || first_row_ + rows_ <= place_.marks.size(), "a row has no mark");
+  const auto is_filtered_out = [&](size_t row) {
+    return !place_.marks.empty() && place_.marks[first_row_ + row] == Mark::kOut;
+  };
   for (size_t row = 0; row < rows_; ++row) {
-    if (weights_[row] < 0 && (place_.marks.empty() || place_.marks[first_row_ + row] != Mark::kOut)) {
+    if (weights_[row] < 0 && !is_filtered_out(row)) {
       const uint64_t number = place_.first_row + first_row_ + row + 1;
       throw Error(ErrorKind::kData, "negative_weight",
                   formatted("{}, row {}, column {}: the weight {} is negative", file_name_, number, quote(rule_.weight),
@@ -54,9 +57,10 @@ void Splitter::assign(const Block& block) {
     const auto stratum =
         rule_.cuts.strata.empty() ? rule_.cuts.strata.end() : rule_.cuts.strata.find(stratum_of(labels_[row]));
     const Side training = static_cast<uint32_t>(inner_hash) < kValidationBelow ? Side::kValidation : Side::kFit;
-    const Side side =
-        draws_[row] < (stratum == rule_.cuts.strata.end() ? test_below : stratum->second) ? Side::kTest : training;
-    sides_[row] = weights_[row] > 0 && !std::isnan(labels_[row]) ? side : Side::kSkipped;
+    const uint64_t test_limit = stratum == rule_.cuts.strata.end() ? test_below : stratum->second;
+    const Side side = draws_[row] < test_limit ? Side::kTest : training;
+    const bool is_usable = weights_[row] > 0 && !std::isnan(labels_[row]);
+    sides_[row] = is_usable ? side : Side::kSkipped;
   }
   if (!rule_.cuts.time.empty()) apply_cuts(block);
   if (!rule_.adjustments.unsplit_labels.empty()) keep_unsplit_classes();
@@ -68,13 +72,15 @@ void Splitter::hash_keys(const Block& block, std::span<uint64_t> hashes) {
   const std::optional<size_t> column = find_column(schema_, rule_.cuts.key);
   if (!column) return;
   const bool is_text = kind_of(schema_[*column].type) == CellKind::kCategory;
+  const auto hash_of = [&](double key) -> uint64_t {
+    if (is_text) return static_cast<uint64_t>(key);
+    // Small numbers hash as their text does. Large ids would collide as float32.
+    return std::abs(key) < 0x1p24 ? number_hash(key) : std::bit_cast<uint64_t>(key);
+  };
   const double* keys = access_.keys(block.columns[*column], rows_);
   for (size_t row = 0; row < rows_; ++row) {
-    if (std::isnan(keys[row])) continue;  // Rows without a key share nothing.
-    // Small numbers hash as their text does. Large ids would collide as float32.
-    hashes[row] = combine(0, is_text                        ? static_cast<uint64_t>(keys[row])
-                             : std::abs(keys[row]) < 0x1p24 ? number_hash(keys[row])
-                                                            : std::bit_cast<uint64_t>(keys[row]));
+    if (std::isnan(keys[row])) continue;  // A row without a key belongs to no group, and keeps its own hash.
+    hashes[row] = combine(0, hash_of(keys[row]));
   }
 }
 

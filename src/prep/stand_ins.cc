@@ -11,11 +11,11 @@
 namespace headrace {
 namespace {
 
-/// At each end of a column.
+/// The limit applies to each end of a column's range.
 constexpr size_t kMaxStandIns = 3;
 constexpr uint64_t kMinRepeats = 3;
 
-/// What the values that are no stand-ins cover.
+/// The range of the values that are not stand-ins.
 struct Bulk {
   double low;
   double high;
@@ -27,9 +27,10 @@ bool is_far_from(const Bulk& bulk, const ValueCount& candidate) {
   const double spans = gap / (bulk.high - bulk.low);
   const bool repeats = candidate.rows >= kMinRepeats;
   const bool is_only_negative = candidate.value < 0 && bulk.low >= 0;
-  if (!is_usual_stand_in(candidate.value))
-    return repeats && spans > (bulk.has_few_values ? 10 : is_only_negative ? 0.25 : 4);
-  return spans > 10 || (repeats && (spans > 1.5 || is_only_negative));
+  if (is_usual_stand_in(candidate.value)) return spans > 10 || (repeats && (spans > 1.5 || is_only_negative));
+  if (!repeats) return false;
+  if (bulk.has_few_values) return spans > 10;
+  return spans > (is_only_negative ? 0.25 : 4);
 }
 
 }  // namespace
@@ -52,7 +53,8 @@ std::vector<ValueCount> find_stand_ins(std::span<const ValueCount> counts, bool 
   if (counts.size() < 3) return {};
   const bool has_few_values = counts.size() < 2 * kMaxStandIns + 2 && !has_gap;
   const auto step_after = [&](size_t i) { return counts[i + 1].value - counts[i].value; };
-  // The bulk starts as the values that cannot be stand-ins or, among few, as the two closest.
+  // The bulk starts as the values that are too far from either end to be stand-ins. If there are only a few values, it
+  // starts as the two that are closest together.
   size_t low = has_few_values ? 0 : kMaxStandIns;
   for (size_t i = 1; has_few_values && i + 1 < counts.size(); ++i) low = step_after(i) < step_after(low) ? i : low;
   size_t high = has_few_values ? low + 1 : counts.size() - 1 - kMaxStandIns;

@@ -7,7 +7,7 @@ namespace {
 
 constexpr size_t kDistinctRowsKept = 1024;
 constexpr size_t kRowHashesKept = 512;
-/// Its multiples spread evenly over 64 bits, so that equal rows are sampled as often as others.
+/// The multiples of this number spread evenly over 64 bits, so that equal rows are sampled as often as others.
 constexpr uint64_t kGoldenStep = 0x9e3779b97f4a7c15ULL;
 
 Summary empty_summary(const Schema& schema) {
@@ -37,7 +37,8 @@ void finish_sketches(Summary& summary) {
 ValueRange widen_range(ColumnSummary& column, uint32_t name, ValueRange values) {
   if (!column.distinct.is_exact()) return values;
   ValueRange& range = column.ranges[name];
-  return range = {std::min(range.min, values.min), std::max(range.max, values.max)};
+  range = {std::min(range.min, values.min), std::max(range.max, values.max)};
+  return range;
 }
 
 }  // namespace
@@ -56,7 +57,7 @@ void LabelCounts::merge(const LabelCounts& other) {
   for (const auto& [label, rows] : other.extremes) add_extreme(label, rows);
 }
 
-std::pair<double, double> LabelCounts::passed_over() const {
+std::pair<double, double> LabelCounts::ignored_range() const {
   if (extremes.size() < 2 * kExtremes) return {INFINITY, -INFINITY};
   const auto last_low = std::next(extremes.begin(), kExtremes - 1);
   return {last_low->first, std::next(last_low)->first};
@@ -115,7 +116,7 @@ void Summariser::record_sides(BlockStats& stats) {
     split_.packed_sides[position / 4] |= side << (position % 4 * 2);
     ++counts.sides[side];
     training_rows_[training] = static_cast<uint16_t>(row);
-    training += (side ^ side >> 1) & 1U;  // kFit or kValidation
+    training += (side ^ side >> 1) & 1U;  // Adds 1 for kFit and kValidation, without a branch.
     if (sides[row] == Side::kSkipped) continue;
     const uint64_t hash = splitter_.row_hashes()[row];
     summary_.distinct_rows.add(static_cast<uint32_t>(hash));
@@ -138,7 +139,7 @@ void Summariser::add_labels(BlockStats& stats) {
   // Tallying the block in a small table first spares a tree lookup for each row.
   std::array<std::pair<double, LabelCounts::Count>, 64> tallies{};
   const auto count_labels = [&](LabelCounts& counts, auto wanted) {
-    const auto [low, high] = counts.passed_over();
+    const auto [low, high] = counts.ignored_range();
     for (size_t row = 0; row < labels.size(); ++row) {
       if ((labels[row] > low && labels[row] < high) || !wanted(splitter_.sides()[row])) continue;
       auto& [label, tally] = tallies[mix64(std::bit_cast<uint64_t>(labels[row])) % tallies.size()];
@@ -197,8 +198,9 @@ void Summariser::add_column(const Block& block, size_t index) {
         sample.set(slot, index, column.hash(row) == kMissingCategory ? kMissingNumber : column.hash(row));
       }
       const std::span hashes(access_.hashes(column, block.rows, training_rows_), count);
-      if (column.most_distinct > 0 && summary.distinct.is_exact() &&
-          summary.distinct.hashes().size() == column.most_distinct) {
+      const bool has_seen_all = column.max_distinct > 0 && summary.distinct.is_exact() &&
+                                summary.distinct.hashes().size() == column.max_distinct;
+      if (has_seen_all) {
         uint32_t present = 0;
         for (const uint32_t hash : hashes) present += hash != kMissingCategory ? 1 : 0;
         summary.present += present;
@@ -221,7 +223,7 @@ void Summariser::add_whole_numbers(const double* numbers, const NumberRange& ran
     summary.distinct.add(kernels_, {access_.code_hashes(numbers, count, may_be_long), count});
     return;
   }
-  // Counts are mostly small, and a table of those stays in the nearest cache, which the sketch's index does not.
+  // Counts are mostly small. A table of small numbers stays in the L1 cache, which the sketch's index does not.
   std::vector<uint8_t>& seen = seen_numbers_[index];
   seen.resize(small_limit + 1);
   uint8_t* const marks = seen.data();
@@ -239,22 +241,27 @@ void Summariser::map_labels(const Block& block, size_t index) {
   const ColumnView& column = block.columns[index];
   const bool is_sparse = kind_of(schema_[index].type) == CellKind::kSparse;
   const double* keys = is_sparse ? nullptr : access_.keys(column, block.rows);
+  const auto sparse_key = [&](size_t row) { return column.sparse(row).empty() ? kMissingNumber : 1.0; };
   for (const uint16_t row : training_rows_) {
-    const double key = !is_sparse ? keys[row] : column.sparse(row).empty() ? kMissingNumber : 1;
+    const double key = is_sparse ? sparse_key(row) : keys[row];
     if (!std::isnan(key)) summary.labels.add(key, splitter_.labels()[row]);
     summary.labels_by_presence.add(std::isnan(key) || key == 0 ? key : 1, splitter_.labels()[row]);
   }
 }
 
 void Summariser::add_sparse(const ColumnView& column, ColumnSummary& summary) {
-  std::array<std::pair<uint32_t, ValueRange>, 256> noted{};  // Spares most values a look into the sketch and the map.
+  // This small cache saves most lookups in the sketch and the map.
+  std::array<std::pair<uint32_t, ValueRange>, 256> noted{};
   for (const uint16_t row : training_rows_) {
     summary.present += column.sparse(row).empty() ? 0 : 1;
     for (const SparseValue& item : column.sparse(row)) {
       if (!summary.distinct.is_exact()) {
         summary.distinct.add(item.hash);
-      } else if (auto& [name, range] = noted[item.hash % noted.size()];
-                 name != item.hash || item.value < range.min || item.value > range.max) {
+        continue;
+      }
+      auto& [name, range] = noted[item.hash % noted.size()];
+      const bool needs_update = name != item.hash || item.value < range.min || item.value > range.max;
+      if (needs_update) {
         summary.distinct.add(item.hash);
         name = item.hash;
         range = widen_range(summary, item.hash, {item.value, item.value});
@@ -322,7 +329,7 @@ Summary SummaryMerger::finish() {
 size_t sketch_size(const Schema& schema) { return sketch_size(schema.size() - count_kind(schema, CellKind::kNumber)); }
 
 uint64_t summary_bytes(const Schema& schema) {
-  constexpr size_t kBytesPerDistinctValue = 128;  // In a sketch, among the names, and in their indices.
+  constexpr size_t kBytesPerDistinctValue = 128;  // A value is in a sketch, among the names, and in their indices.
   constexpr size_t kBytesPerColumn = 1024;
   const size_t sketched = schema.size() - count_kind(schema, CellKind::kNumber);
   constexpr size_t kBytesPerDistinctNumber = 32;

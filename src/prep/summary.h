@@ -1,3 +1,5 @@
+// Summaries hold the statistics from which transforms are fitted. Each partition is summarised once, and the summaries
+// are then merged into the table's.
 #pragma once
 
 #include <map>
@@ -23,11 +25,13 @@ struct ColumnSummary {
   double min = INFINITY;
   double max = -INFINITY;
   bool whole = true;
-  DistinctSketch distinct;  ///< Of categories, of the names in sparse cells, or of numbers if they are `whole`.
-  std::map<uint32_t, ValueRange> ranges;  ///< Of the values under each sparse name, while `distinct` is exact.
+  /// The distinct categories, the distinct names in sparse cells, or the distinct numbers if they are all `whole`.
+  DistinctSketch distinct;
+  /// The range of the values under each sparse name. It is kept only while `distinct` is exact.
+  std::map<uint32_t, ValueRange> ranges;
 
-  LabelMap labels;              ///< Of the rows that have a value.
-  LabelMap labels_by_presence;  ///< Of three values only: missing, zero and any other.
+  LabelMap labels;              ///< The label of each value, in the rows that have a value.
+  LabelMap labels_by_presence;  ///< The label of each of three cases: missing, zero, and any other value.
 
   void fields(auto& archive) { archive(present, min, max, whole, distinct, ranges, labels, labels_by_presence); }
 };
@@ -42,15 +46,15 @@ struct LabelCounts {
 
   std::map<double, Count> labels;
   bool too_many = false;
-  /// Once there are too many: the rows of the kExtremes lowest labels, and of as many of the highest.
+  /// Once there are too many labels, this holds the row counts of the kExtremes lowest and the kExtremes highest.
   std::map<double, uint64_t> extremes;
 
   static constexpr size_t kExtremes = 4;
 
   void add(double label, const Count& count);
   void merge(const LabelCounts& other);
-  /// Adding a label that lies strictly between these two would change nothing.
-  [[nodiscard]] std::pair<double, double> passed_over() const;
+  /// Returns two bounds. Adding a label that lies strictly between them would change nothing, so a caller may skip it.
+  [[nodiscard]] std::pair<double, double> ignored_range() const;
   void fields(auto& archive) { archive(labels, too_many, extremes); }
 
  private:
@@ -58,14 +62,14 @@ struct LabelCounts {
   void add_extreme(double label, uint64_t rows);
 };
 
-/// All that transforms are fitted on. No test row contributes to it.
+/// Everything that transforms are fitted on. No test row contributes to it.
 struct TrainingSummary {
   uint64_t rows = 0;
   std::vector<ColumnSummary> columns;
   RowSample sample;
   LabelCounts labels;
-  DistinctSketch inputs;    ///< Of rows without their labels.
-  DistinctSketch examples;  ///< Of rows with them.
+  DistinctSketch inputs;    ///< The distinct rows, ignoring their labels.
+  DistinctSketch examples;  ///< The distinct rows, including their labels.
 
   void fields(auto& archive) { archive(rows, columns, sample, labels, inputs, examples); }
 };
@@ -73,11 +77,11 @@ struct TrainingSummary {
 /// The bounded summary of a partition or of a table.
 struct Summary {
   TrainingSummary training;
-  DistinctSketch distinct_rows;  ///< To tell whether rows repeat too often for a split by value.
-  /// The low halves of some hashes of the rows that are split at random, to find any row that is very common.
+  DistinctSketch distinct_rows;  ///< Shows whether rows repeat too often for a split by value.
+  /// A sample of the low 32 bits of row hashes, among the rows that are split at random. It reveals very common rows.
   RowSample row_hashes;
-  LabelCounts test_labels;        ///< To check their spelling.
-  std::vector<ValueNames> names;  ///< For each column, to spell out the hashes above.
+  LabelCounts test_labels;        ///< These are kept only to check their spelling.
+  std::vector<ValueNames> names;  ///< The text behind each column's category hashes.
 
   void fields(auto& archive) { archive(training, distinct_rows, row_hashes, test_labels, names); }
 };
@@ -93,12 +97,12 @@ struct BlockStats {
   void fields(auto& archive) { archive(rows, fit, validation, test, sparse_values, label_rank); }
 };
 
-/// A partition in a few numbers.
+/// The row counts and a few other totals of one partition.
 struct PartitionStats {
   RowCounts rows;
-  Moments label;  ///< Of the training rows.
+  Moments label;  ///< The moments of the training rows' labels.
   uint64_t sparse_values = 0;
-  uint32_t most_sparse_values = 0;  ///< In any one block.
+  uint32_t most_sparse_values = 0;  ///< The largest number of sparse values in one block.
   uint64_t bad_rows = 0;
   bool is_last = false;
 
@@ -140,10 +144,11 @@ class Summariser {
   ColumnAccess access_;
   PartitionSplit split_;
   Summary summary_;
-  /// For each column of whole numbers, which of the small ones it has had. The last place is for all others.
+  /// For each column of whole numbers, one flag for each small number says whether it has occurred. The last flag is
+  /// shared by all larger numbers.
   std::vector<std::vector<uint8_t>> seen_numbers_;
   std::vector<uint16_t> training_rows_;
-  std::vector<std::pair<uint16_t, size_t>> sampled_;  ///< Row and slot.
+  std::vector<std::pair<uint16_t, size_t>> sampled_;  ///< The sampled rows of this block, with their slots.
 };
 
 /// Merges partitions' summaries into a table's. The order does not matter.
@@ -151,7 +156,7 @@ class SummaryMerger {
  public:
   explicit SummaryMerger(const Schema& schema);
 
-  /// `indices` gives the place in the table's schema of each of the partition's columns.
+  /// Adds a partition's summary, whose column c is column `indices[c]` of the table.
   void add(const Summary& partition, std::span<const size_t> indices);
   [[nodiscard]] Summary finish();
 
@@ -160,9 +165,9 @@ class SummaryMerger {
   std::map<double, OrderFreeSum> label_weights_;
 };
 
-/// How many distinct values a summary of these columns keeps for each.
+/// Returns how many distinct categories of each column a summary of `schema` keeps.
 [[nodiscard]] size_t sketch_size(const Schema& schema);
-/// The most memory that one summary of these columns holds.
+/// Returns an upper bound on the memory of one summary of `schema`.
 [[nodiscard]] uint64_t summary_bytes(const Schema& schema);
 
 }  // namespace headrace

@@ -16,12 +16,14 @@ std::vector<ValueCount> values_of(const LabelCounts& counts) {
   return values;
 }
 
-/// Among classes or a few price points, only the usual stand-ins are suspect.
+/// Throws if a label seems to stand in for missing. Among classes or a few price points, only the usual stand-ins, such
+/// as 999, are suspect.
 void check_for_stand_ins(const LabelColumn& target, bool is_amount) {
   const LabelCounts& counts = target.summary.training.labels;
   for (const ValueCount& found : find_stand_ins(values_of(counts), counts.too_many)) {
     const bool has_many_values = counts.too_many || counts.labels.size() > kUsualMaxClasses;
-    if (found.value == 0 || !((is_amount && has_many_values) || is_usual_stand_in(found.value))) continue;
+    const bool is_suspect = (is_amount && has_many_values) || is_usual_stand_in(found.value);
+    if (found.value == 0 || !is_suspect) continue;
     const std::string value = spell_number(target.column().type, found.value);
     throw Error(ErrorKind::kData, "stand_in_label",
                 formatted("{}: the target is {} in {}, far outside all its other values", target.place(), value,
@@ -32,7 +34,7 @@ void check_for_stand_ins(const LabelColumn& target, bool is_amount) {
   }
 }
 
-/// Whether the values start at their commonest, or rise to it, and then thin out, as counts and ratings do.
+/// Returns whether the frequencies have a single peak and then thin out, as those of counts and ratings do.
 bool is_shaped_like_counts(std::span<const ValueCount> values) {
   const auto peak = std::ranges::max_element(values, {}, &ValueCount::rows);
   for (auto next = values.begin() + 1; next != values.end(); ++next) {
@@ -66,7 +68,7 @@ std::optional<TaskChoice> choice_for_whole_numbers(const LabelColumn& target, st
   const bool are_counts = is_shaped_like_counts(values);
   if (order == LabelOrder::kUnordered)
     return TaskChoice{Task::kMulticlass, "classes, since neighbouring values have unlike rows"};
-  // Three classes often lie in a row by chance.
+  // Three classes often look ordered by chance.
   if (order == LabelOrder::kOrdered && values.size() > 3)
     return TaskChoice{Task::kRegression, are_many ? "" : "an amount, since neighbouring values have similar rows"};
   if (are_counts)

@@ -7,12 +7,13 @@
 
 namespace headrace {
 
-/// Gives each of a set of hashes its own place in [0, size), by two lookups and no branch.
+/// A minimal perfect hash of a feature's categories. It gives each hash its own index in [0, size), with two lookups
+/// and no branch.
 struct Vocabulary {
   std::vector<uint32_t> keys;
   std::vector<uint32_t> seeds;
 
-  /// `hashes` must be distinct and sorted.
+  /// Builds the vocabulary of `hashes`, which must be distinct and sorted.
   [[nodiscard]] static Vocabulary of(std::span<const uint32_t> hashes);
   [[nodiscard]] bool empty() const { return keys.empty(); }
   [[nodiscard]] VocabularyView view(uint32_t ignored_bits = 0) const {

@@ -11,7 +11,7 @@
 namespace headrace {
 namespace {
 
-// Models store these hashes, and users rely on a row keeping its side. Neither may ever change.
+// Models store these hashes, and users rely on a row staying in the training or the test set. Neither may ever change.
 TEST(Golden, CategoryHashes) {
   std::vector<uint32_t> hashes;
   for (const char* text :
