@@ -6,24 +6,27 @@
 namespace headrace {
 namespace {
 
-/// Hashes each run of letters and digits, in lower case. If it `folds`, that holds for every script, and each Chinese
-/// or Japanese character is a word.
+/// Hashes each run of letters and digits, in lower case. With `folds`, case is folded in every script, and each Chinese
+/// or Japanese character counts as a word.
 std::vector<uint32_t> hash_words(std::string_view text, bool folds) {
   constexpr size_t kIdeographBytes = 3;
   const auto in_word = [](char c) { return is_digit(c) || static_cast<unsigned char>(c) >= 0x7f || is_letter(c); };
   const auto stands_alone = [folds](char c) { return folds && starts_ideograph(c); };
   const std::string folded = folds ? case_folded(text) : lower(text);
   std::vector<uint32_t> words;
-  for (auto start = folded.begin(); (start = std::find_if(start, folded.end(), in_word)) != folded.end();) {
+  auto start = std::find_if(folded.begin(), folded.end(), in_word);
+  while (start != folded.end()) {
     const auto end = stands_alone(*start)
                          ? std::ranges::next(start, kIdeographBytes, folded.end())
                          : std::find_if(start, folded.end(), [&](char c) { return !in_word(c) || stands_alone(c); });
-    words.push_back(category_hash({std::exchange(start, end), end}));
+    words.push_back(category_hash({start, end}));
+    start = std::find_if(end, folded.end(), in_word);
   }
   return words;
 }
 
-/// Each distinct word. Their values shrink in a long text, so that it weighs no more than a short one.
+/// Appends a cell with one value for each distinct word. The values shrink in a long text, so that it weighs no more
+/// than a short one.
 void append_words(std::vector<uint32_t> words, BatchColumn& out) {
   std::ranges::sort(words);
   words.erase(std::ranges::unique(words).begin(), words.end());
@@ -32,13 +35,22 @@ void append_words(std::vector<uint32_t> words, BatchColumn& out) {
   out.end_cell();
 }
 
+const char* type_mismatch_text(ColumnType type) {
+  switch (type) {
+    case ColumnType::kBoolean: return "is neither true nor false";
+    case ColumnType::kTime: return "is not a date or time";
+    case ColumnType::kList: return "is not a list";
+    default: return "is not a number";
+  }
+}
+
 }  // namespace
 
 NullWords::NullWords(const ReadOptions& options)
     : words_(options.nulls.value_or(std::vector<std::string>(kDefaultNullWords.begin(), kDefaultNullWords.end()))),
       is_default_(!options.nulls) {
   for (const std::string& word : words_) {
-    longest_ = std::max(longest_, word.size());
+    max_length_ = std::max(max_length_, word.size());
     starts_.at(static_cast<unsigned char>(word[0])) = true;
     if (const std::optional<double> number = parse_number(word, '.', false); number && std::isfinite(*number))
       numbers_.push_back(canonical_number(*number));
@@ -76,7 +88,8 @@ double CellConverter::local_time(double instant, int32_t own_offset) const {
   return instant + (rules.zone.name.empty() || is_other_season ? own_offset : offset);
 }
 
-// The units lie a thousandfold apart, so at most one gives a time near those of training.
+// Tries the trained unit first, and then the others. Units differ by a factor of a thousand or so, so at most one gives
+// a time near the training range.
 double CellConverter::time_of_number(double number) const {
   const CellRules& rules = plan_.source.rules;
   const auto in_unit = [&](TimeUnit unit) {
@@ -111,7 +124,7 @@ std::optional<double> CellConverter::time(std::string_view text) const {
   return number && !is_clock ? std::optional(time_of_number(*number)) : std::nullopt;
 }
 
-bool CellConverter::uncommon_number(std::string_view text, double& value) const {
+bool CellConverter::parse_slowly(std::string_view text, double& value) const {
   const ColumnType type = plan_.target.type;
   std::optional<double> parsed;
   if (nulls_.has_among_numbers(text)) {
@@ -149,8 +162,10 @@ bool CellConverter::append_text(std::string_view text, BatchColumn& out) const {
 bool CellConverter::append_number(double value, BatchColumn& out) const {
   if (out.kind != CellKind::kNumber || plan_.source.rules.numbers_are_dates)
     return append_text(std::isnan(value) ? "" : format_number(value), out);
-  if (plan_.target.type == ColumnType::kTime)
-    value = value == 0 && plan_.source.rules.is_local ? kMissingNumber : time_of_number(value);
+  if (plan_.target.type == ColumnType::kTime) {
+    const bool is_null_time = value == 0 && plan_.source.rules.is_local;
+    value = is_null_time ? kMissingNumber : time_of_number(value);
+  }
   out.numbers.push_back(value);
   return true;
 }
@@ -212,10 +227,7 @@ Error CellConverter::complaint(const std::string& place, std::string_view text) 
   text = trim(text);
   const std::string name = printable(plan_.target.name);
   const ColumnType type = plan_.target.type;
-  std::string problem = type == ColumnType::kBoolean ? "is neither true nor false"
-                        : type == ColumnType::kTime  ? "is not a date or time"
-                        : type == ColumnType::kList  ? "is not a list"
-                                                     : "is not a number";
+  std::string problem = type_mismatch_text(type);
   std::string remedy =
       plan_.inferred
           ? formatted(

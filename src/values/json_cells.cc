@@ -7,13 +7,18 @@ using Element = simdjson::dom::element;
 std::string with_nulls_for_nans(std::string_view text) {
   std::string mended;
   for (bool in_string = false; !text.empty();) {
-    size_t word = 0;
+    size_t word_size = 0;
     for (const std::string_view candidate : {"NaN", "Infinity", "-Infinity"}) {
-      if (!in_string && text.starts_with(candidate)) word = candidate.size();
+      if (!in_string && text.starts_with(candidate)) word_size = candidate.size();
     }
-    const size_t step = word > 0 ? word : std::min<size_t>(text[0] == '\\' ? 2 : 1, text.size());
-    in_string = in_string != (text[0] == '"');
-    mended += word > 0 ? "null" : text.substr(0, step);
+    if (word_size > 0) {
+      mended += "null";
+      text.remove_prefix(word_size);
+      continue;
+    }
+    if (text[0] == '"') in_string = !in_string;
+    const size_t step = std::min<size_t>(text[0] == '\\' ? 2 : 1, text.size());
+    mended += text.substr(0, step);
     text.remove_prefix(step);
   }
   return mended;
@@ -26,9 +31,10 @@ std::string text_of(Element value) {
 
 bool append_json(Element value, const CellConverter& converter, BatchColumn& out) {
   if (value.is_string()) return converter.append_text(value.get_string().value_unsafe(), out);
-  if (converter.plan().target.type == ColumnType::kTime &&
-      !(value.is_number() && converter.can_be_time(value.get_double().value_unsafe())))
-    return false;
+  if (converter.plan().target.type == ColumnType::kTime) {
+    const bool can_be_time = value.is_number() && converter.can_be_time(value.get_double().value_unsafe());
+    if (!can_be_time) return false;
+  }
   if (value.is_bool()) return converter.append_boolean(value.get_bool().value_unsafe(), out);
   if (value.is_number() && out.kind == CellKind::kNumber)
     return converter.append_number(value.get_double().value_unsafe(), out);

@@ -5,7 +5,7 @@
 
 namespace headrace {
 
-/// Of one record in a text file, and so of one cell.
+/// The longest record in a text file, and so the longest cell.
 inline constexpr size_t kMaxRowBytes = 8 * kMiB;
 inline constexpr size_t kMaxColumns = 32768;
 inline constexpr size_t kMaxNesting = 32;
@@ -13,7 +13,7 @@ inline constexpr size_t kMaxNesting = 32;
 inline constexpr uint32_t kMaxSheetRows = 1U << 20;
 inline constexpr uint32_t kMaxSheetColumns = 1U << 14;
 inline constexpr size_t kMaxArchiveMembers = 65535;
-/// A compressed file may grow this many times, once it is past kExpansionAllowance.
+/// Once a compressed file has unpacked to kExpansionAllowance, it may grow to at most this many times its size.
 inline constexpr uint64_t kMaxExpansion = 1000;
 inline constexpr uint64_t kExpansionAllowance = 256 * kMiB;
 

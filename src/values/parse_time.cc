@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/format.h"
+#include "data/time_rules.h"
 #include "values/parse_values.h"
 #include "values/scanning.h"
 
@@ -19,7 +20,8 @@ struct DatePart {
   size_t digits = 0;  ///< 0 for the name of a month.
 };
 
-/// Takes a word that is one of `names`, or its first three letters or more. Returns its place, from 1.
+/// Takes a word that is one of `names`, or its first three letters or more. Returns the name's 1-based index, or 0 if
+/// there is no match.
 int take_name(std::string_view& text, std::initializer_list<std::string_view> names) {
   const auto length = static_cast<size_t>(std::ranges::find_if_not(text, is_letter) - text.begin());
   if (length < 3 || length > 9) return 0;
@@ -30,10 +32,10 @@ int take_name(std::string_view& text, std::initializer_list<std::string_view> na
   return static_cast<int>(found - names.begin()) + 1;
 }
 
-std::optional<DatePart> take_integer(std::string_view& text, size_t most_digits) {
+std::optional<DatePart> take_integer(std::string_view& text, size_t max_digits) {
   const std::string_view digits = take_digits(text);
   double value = 0;
-  if (digits.size() > most_digits || !parse_small_integer(digits, value)) return std::nullopt;
+  if (digits.size() > max_digits || !parse_small_integer(digits, value)) return std::nullopt;
   return DatePart{static_cast<int>(value), digits.size()};
 }
 
@@ -57,7 +59,7 @@ std::optional<std::chrono::sys_days> take_date(std::string_view& text, DateOrder
   for (size_t i = 0; i < 3; ++i) {
     if (i > 0) {
       marks.at(i - 1) = text.empty() ? '\0' : text[0];
-      // A month's name needs nothing to set it off, as in 05Jan2020.
+      // A month's name needs no separator, as in 05Jan2020.
       const bool by_name = !text.empty() && (is_letter(text[0]) || parts.at(i - 1).digits == 0);
       if (!take_prefix(text, {", ", ". ", "-", "/", ".", " "}) && !by_name) return std::nullopt;
     }
@@ -71,7 +73,8 @@ std::optional<std::chrono::sys_days> take_date(std::string_view& text, DateOrder
     if (parts.at(i).value == 0 || i == 2) return std::nullopt;
   }
   const bool named = parts[0].digits == 0 || parts[1].digits == 0;
-  if (!named && (marks[0] != marks[1] || marks[0] == ' ' || marks[0] == ',')) return std::nullopt;
+  const bool has_date_separators = marks[0] == marks[1] && marks[0] != ' ' && marks[0] != ',';
+  if (!named && !has_date_separators) return std::nullopt;
   auto [day, month, year] = parts;
   if (day.digits == 4) {
     std::swap(day, year);
@@ -81,8 +84,9 @@ std::optional<std::chrono::sys_days> take_date(std::string_view& text, DateOrder
   if (day.digits == 0 || day.digits > 2 || month.digits > 2 || (year.digits != 2 && year.digits != 4))
     return std::nullopt;
   if (year.digits == 2) {
-    // 1.2.10 is a version, and 21-03-15 may as well start with its year.
-    if (!named && (marks[0] == '-' || (marks[0] == '.' && day.digits + month.digits < 4))) return std::nullopt;
+    const bool may_start_with_year = marks[0] == '-';                              // As 21-03-15 may.
+    const bool may_be_version = marks[0] == '.' && day.digits + month.digits < 4;  // As 1.2.10 may.
+    if (!named && (may_start_with_year || may_be_version)) return std::nullopt;
     year.value += year.value < 69 ? 2000 : 1900;
   }
   const std::chrono::year_month_day date{std::chrono::year(year.value), std::chrono::month(month.value),
@@ -94,7 +98,8 @@ bool starts_with_digits(std::string_view text, size_t count) {
   return text.size() >= count && std::ranges::all_of(text.substr(0, count), is_digit);
 }
 
-/// 20260131, 20260131T083000Z or 20260131083000, with the marks between its parts. "" for any other text.
+/// Adds separators to a compact time such as 20260131, 20260131T083000Z or 20260131083000. Returns "" for any other
+/// text.
 std::string with_marks(std::string_view text) {
   if (!starts_with_digits(text, 8) || !(text.starts_with("19") || text.starts_with("20"))) return "";
   std::string date = formatted("{}-{}-{}", text.substr(0, 4), text.substr(4, 2), text.substr(6, 2));
@@ -105,7 +110,7 @@ std::string with_marks(std::string_view text) {
   return formatted("{}T{}:{}:{}", date, text.substr(0, 2), text.substr(2, 2), text.substr(4));
 }
 
-/// For a month such as 2026-01, 01/2026 or Jan-2026, its first day. "" for any other text.
+/// Returns the first day of a month such as 2026-01, 01/2026 or Jan-2026, or "" for any other text.
 std::string first_of_month(std::string_view text) {
   const auto is_year_at = [&](size_t at) {
     return starts_with_digits(text.substr(at), 4) && (text.substr(at, 2) == "19" || text.substr(at, 2) == "20");
@@ -118,7 +123,7 @@ std::string first_of_month(std::string_view text) {
   return (is_named || is_numbered) && is_year_at(mark + 1) ? formatted("{}-{}-01", text.substr(mark + 1), month) : "";
 }
 
-/// "Sat Jan 31 08:30:00 +0000 2026", with the year before the time. "" for any other text.
+/// Moves the year before the time in text such as "Sat Jan 31 08:30:00 +0000 2026". Returns "" for any other text.
 std::string with_year_first(std::string_view text) {
   const size_t year = text.rfind(' ') + 1;
   const size_t colon = text.find(':');
@@ -155,7 +160,8 @@ std::optional<double> parse_by_format(const std::string& text, const std::string
                                          std::chrono::day(parts.tm_mday)};
   if (rest == nullptr || *rest != '\0' || !date.ok() || parts.tm_year + 1900 < 1000) return std::nullopt;
   if (std::ranges::all_of(text, is_digit)) {
-    // strptime takes fewer digits than a part has, so nearly any number would fit.
+    // strptime accepts fields without their leading zeros, so nearly any number would fit. The time must therefore
+    // format back to the same text.
     std::array<char, 32> written{};
     const size_t size = ::strftime_l(written.data(), written.size(), format.c_str(), &parts, kEnglish);
     if (text != std::string_view(written.data(), size) || std::abs(parts.tm_year - 100) > 200) return std::nullopt;
@@ -174,7 +180,7 @@ bool is_at_most(const DatePart& part, int highest) {
 }
 
 bool fit_a_date(const DatePart& day, const DatePart& month, const DatePart& year) {
-  // 1.2.10 is a version.
+  // Text such as 1.2.10 is a version number, not a date.
   const bool is_written_in_full = year.digits == 4 || (day.digits == 2 && month.digits == 2);
   return is_at_most(day, 31) && is_at_most(month, 12) && is_year(year) && is_written_in_full;
 }
@@ -212,7 +218,8 @@ std::optional<int32_t> utc_offset_of(std::string_view text) {
   if (const size_t sign = text.find_first_of("+-"); sign != std::string_view::npos) {
     text.remove_prefix(sign);
     const std::optional<int32_t> offset = take_offset(text);
-    return text.empty() || text[0] == ' ' || text[0] == ']' ? offset : std::nullopt;  // Else a date follows the time.
+    const bool is_offset = text.empty() || text[0] == ' ' || text[0] == ']';  // Otherwise a date follows the time.
+    return is_offset ? offset : std::nullopt;
   }
   const bool is_utc = text.ends_with('Z') || text.ends_with("UTC") || text.ends_with("GMT");
   return is_utc ? std::optional(0) : std::nullopt;
@@ -243,16 +250,19 @@ bool names_a_year(std::string_view format) {
 }
 
 bool looks_like_date(std::string_view text) {
-  constexpr size_t kLongestDate = 48;
+  constexpr size_t kMaxDateBytes = 48;
   constexpr size_t kMaxWords = 4;
-  if (text.size() < 8 || text.size() > kLongestDate) return false;
+  if (text.size() < 8 || text.size() > kMaxDateBytes) return false;
   const bool has_clock = text.find(':') != std::string_view::npos;
   std::vector<DatePart> numbers;
   std::vector<std::string_view> gaps;  // The text before each number.
   size_t words = 0;
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view gap = rest.substr(0, std::ranges::find_if(rest, is_digit) - rest.begin());
-    for (size_t i = 0; i < gap.size(); ++i) words += is_letter(gap[i]) && (i == 0 || gap[i - 1] == ' ') ? 1 : 0;
+    for (size_t i = 0; i < gap.size(); ++i) {
+      const bool starts_word = is_letter(gap[i]) && (i == 0 || gap[i - 1] == ' ');
+      if (starts_word) ++words;
+    }
     rest.remove_prefix(gap.size());
     if (rest.empty()) break;
     gaps.push_back(gap);
@@ -263,10 +273,8 @@ bool looks_like_date(std::string_view text) {
   const bool has_month_name = std::ranges::count_if(gaps[1], is_letter) >= 3;
   if (has_month_name && is_at_most(numbers[0], 31) && numbers[1].digits == 4 && is_year(numbers[1]))
     return numbers.size() == 2 || has_clock;
-  const bool has_three_parts_of_a_clock = numbers.size() == 6;
-  if (numbers.size() < 3 ||
-      (numbers.size() > 3 && !has_clock && !(has_three_parts_of_a_clock && numbers[0].digits == 4)))
-    return false;
+  const bool is_date_and_clock = has_clock || (numbers.size() == 6 && numbers[0].digits == 4);
+  if (numbers.size() < 3 || (numbers.size() > 3 && !is_date_and_clock)) return false;
   return fit_a_date(numbers[0], numbers[1], numbers[2]) || fit_a_date(numbers[1], numbers[0], numbers[2]) ||
          fit_a_date(numbers[2], numbers[1], numbers[0]);
 }

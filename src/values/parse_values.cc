@@ -9,7 +9,7 @@
 namespace headrace {
 namespace {
 
-/// Digits in groups of three (or two, as in India), and then any decimals.
+/// Parses digits in groups of three (or two, as in India), followed by any decimals.
 std::optional<double> parse_grouped(std::string_view text, char decimal) {
   std::string plain(take_digits(text));
   if (plain.empty() || plain.size() > 3 || plain[0] == '0') return std::nullopt;
@@ -17,7 +17,8 @@ std::optional<double> parse_grouped(std::string_view text, char decimal) {
   while (take_prefix(text, {decimal == '.' ? "," : ".", " ", "'", "\u2019", "\u00a0", "\u202f"})) {
     const std::string_view group = take_digits(text);
     last_group = group.size();
-    if (last_group != 3 && (last_group != 2 || !text.starts_with(',') || decimal != '.')) return std::nullopt;
+    const bool is_indian_group = last_group == 2 && text.starts_with(',') && decimal == '.';
+    if (last_group != 3 && !is_indian_group) return std::nullopt;
     plain += group;
   }
   if (last_group != 3 || (!text.empty() && text[0] != decimal)) return std::nullopt;
@@ -33,8 +34,12 @@ std::optional<double> parse_number(std::string_view text, char decimal, bool gro
   const auto take_minus = [&] { return take_prefix(text, {"-", "\u2212"}); };
   if (text.find(':') != std::string_view::npos) return parse_clock(text);
   if (text.ends_with(')') && take_prefix(text, currencies)) text = trim(text);
-  bool negative = text.ends_with(')') ? take_prefix(text, {"("}) && take_suffix(text, {")"})
-                                      : take_minus() || take_suffix(text, {"-"});
+  bool negative = false;
+  if (text.ends_with(')')) {
+    negative = take_prefix(text, {"("}) && take_suffix(text, {")"});
+  } else {
+    negative = take_minus() || take_suffix(text, {"-"});
+  }
   const bool percent = take_suffix(text, {"%"});
   if (!percent && !take_prefix(text, currencies)) take_suffix(text, currencies);
   take_prefix(text, {" ", "\u00a0", "+"});
@@ -43,7 +48,8 @@ std::optional<double> parse_number(std::string_view text, char decimal, bool gro
   if (text.empty() || !(is_digit(text[0]) || text[0] == decimal)) return std::nullopt;
   std::optional<double> value = parse_plain(text, decimal);
   if (!value && grouped) value = parse_grouped(text, decimal);
-  return value ? std::optional((negative ? -*value : *value) / (percent ? 100 : 1)) : std::nullopt;
+  if (!value) return std::nullopt;
+  return (negative ? -*value : *value) / (percent ? 100 : 1);
 }
 
 bool has_leading_zero(std::string_view text) {

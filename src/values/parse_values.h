@@ -1,27 +1,26 @@
-// Numbers and booleans, as people write them. Each function takes text without padding.
+// Parses numbers and booleans as people write them. Each function expects trimmed text.
 #pragma once
 
+#include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string_view>
 
-#include "values/layout.h"
-
 namespace headrace {
 
-/// Plain numerals, and those with grouped digits, a currency sign, a percent sign or an accountant's brackets.
-/// A time of day is its seconds since midnight.
+/// Parses a plain numeral, or one with a currency sign, a percent sign, an accountant's brackets or, if `grouped`,
+/// thousands separators. A time of day gives its seconds since midnight.
 [[nodiscard]] std::optional<double> parse_number(std::string_view text, char decimal, bool grouped);
-/// Whether a numeral starts like a postal code, such as 00501.
+/// Whether a numeral starts with a zero and another digit, as the postal code 00501 does.
 [[nodiscard]] bool has_leading_zero(std::string_view text);
 
-/// Whether it is a word and no damaged number: it has no digit, or is a spreadsheet's #DIV/0!.
+/// Whether `text` is a word rather than a malformed number: it has no digit, or is a spreadsheet's #DIV/0!.
 [[nodiscard]] bool is_word(std::string_view text);
 
-/// true, false, yes and no in any letter case. If `lenient`, also t, f, y, n, 1 and 0.
+/// Parses true, false, yes and no in any letter case. If `lenient`, it also accepts t, f, y, n, 1 and 0.
 [[nodiscard]] std::optional<bool> parse_boolean(std::string_view text, bool lenient);
 
-/// The value of an optional minus and 1 to 15 digits, which most numeric cells are.
+/// Parses an optional minus sign and 1 to 15 digits. This is the fast path for most numeric cells.
 inline bool parse_small_integer(std::string_view text, double& value) {
   const size_t sign = !text.empty() && text[0] == '-' ? 1 : 0;
   if (text.size() - sign - 1 >= 15) return false;
@@ -35,7 +34,7 @@ inline bool parse_small_integer(std::string_view text, double& value) {
   return true;
 }
 
-/// The same for 1 to 8 digits with no leading zero, without a branch on their number. It reads 8 bytes from `text`.
+/// Parses 1 to 8 digits with no leading zero, without branching on their count. It always reads 8 bytes from `text`.
 inline bool parse_padded_digits(const char* text, size_t size, double& value) {
   constexpr uint64_t kEachByte = 0x0101'0101'0101'0101;
   uint64_t word = 0;

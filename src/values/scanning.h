@@ -1,4 +1,4 @@
-// Steps that the parsers of numbers and of times share. Each `take` removes what it finds from the text.
+// Scanning steps that the number and time parsers share. Each `take_` function removes what it finds from the text.
 #pragma once
 
 #include <fast_float/fast_float.h>
@@ -12,7 +12,7 @@
 
 namespace headrace {
 
-/// Whether a byte of UTF-8 starts a character of Chinese or Japanese, which are written without spaces.
+/// Whether `c` is the UTF-8 lead byte of a Chinese or Japanese character. Those scripts have no spaces between words.
 constexpr bool starts_ideograph(char c) {
   return static_cast<unsigned char>(c) >= 0xe3 && static_cast<unsigned char>(c) <= 0xe9;
 }
@@ -41,6 +41,7 @@ inline std::string_view take_digits(std::string_view& text) {
   return digits;
 }
 
+/// Parses all of `text` as a decimal or scientific numeral, with `decimal` as its decimal mark.
 inline std::optional<double> parse_plain(std::string_view text, char decimal) {
   const fast_float::parse_options options(
       fast_float::chars_format::general | fast_float::chars_format::allow_leading_plus, decimal);
