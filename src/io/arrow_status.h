@@ -1,3 +1,4 @@
+// Converts between Arrow's Status values and C++ exceptions.
 #pragma once
 
 #include <arrow/result.h>
@@ -6,19 +7,19 @@
 
 namespace headrace {
 
-/// A failure inside Arrow. Whoever knows which file it concerns turns it into an Error.
+/// A failure inside Arrow, or in a file's contents. The caller that knows the file's name turns it into an Error.
 class ArrowFailure : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// What Arrow was asked to do with a type is something that it cannot.
+/// Arrow does not implement the requested operation for this type.
 class ArrowUnsupported : public ArrowFailure {
  public:
   using ArrowFailure::ArrowFailure;
 };
 
-/// Carries one of our exceptions through Arrow, from a stream that we lent it back to `check`.
+/// Carries one of our exceptions through Arrow, from a callback that `for_arrow` wraps back to `check`.
 struct CarriedException final : arrow::StatusDetail {
   std::exception_ptr exception = std::current_exception();
 
@@ -26,6 +27,7 @@ struct CarriedException final : arrow::StatusDetail {
   [[nodiscard]] std::string ToString() const override { return "headrace"; }
 };
 
+/// Throws unless `status` is OK.
 inline void check(const arrow::Status& status) {
   if (status.ok()) return;
   if (const auto* carried = dynamic_cast<const CarriedException*>(status.detail().get())) {
@@ -42,7 +44,7 @@ T check(arrow::Result<T> result) {
   return result.MoveValueUnsafe();
 }
 
-/// Runs `body` for Arrow, which expects a status instead of an exception.
+/// Runs `body` in a callback from Arrow, and returns any exception as a Status.
 template <class Result>
 Result for_arrow(auto body) {
   try {

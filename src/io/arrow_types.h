@@ -1,3 +1,4 @@
+// Small predicates and casts for Arrow's data types.
 #pragma once
 
 #include <arrow/type.h>
@@ -13,7 +14,7 @@ const To& as(const From& from) {
   return static_cast<const To&>(from);
 }
 
-/// The type of the values, behind any dictionary or extension.
+/// Returns the type of the values behind any dictionary or extension type.
 inline const arrow::DataType& value_type(const arrow::DataType& type) {
   if (type.id() == arrow::Type::EXTENSION) return value_type(*as<arrow::ExtensionType>(type).storage_type());
   if (type.id() == arrow::Type::DICTIONARY) return value_type(*as<arrow::DictionaryType>(type).value_type());
@@ -28,13 +29,13 @@ inline bool is_uuid(const arrow::DataType& type) {
   return type.id() == arrow::Type::EXTENSION && as<arrow::ExtensionType>(type).extension_name() == "arrow.uuid";
 }
 
-/// Whether the type or any inside it is a view of text. A slice of such an array keeps all of the array's text alive.
+/// Whether `type` is or contains a string view type. A slice of such an array keeps all of the array's text alive.
 [[nodiscard]] inline bool has_views(const arrow::DataType& type) {
   return arrow::is_binary_view_like(type.id()) ||
          std::ranges::any_of(type.fields(), [](const auto& field) { return has_views(*field->type()); });
 }
 
-/// Whether it is a dictionary of views, as Polars' categoricals are. Arrow cannot write one to Parquet.
+/// Whether `type` is a dictionary of string views, as Polars' categoricals are. Arrow cannot write one to Parquet.
 [[nodiscard]] inline bool is_dictionary_of_views(const arrow::DataType& type) {
   return type.id() == arrow::Type::DICTIONARY && arrow::is_binary_view_like(value_type(type).id());
 }

@@ -9,12 +9,12 @@
 namespace headrace {
 namespace {
 
-/// The type that holds those that `type_of` gives the members.
+/// Returns the common type of what `type_of` gives for each member, if there is one.
 std::optional<ColumnType> widest_type(const ColumnMembers& members, auto type_of) {
   std::optional<ColumnType> type = ColumnType::kNull;
   for (const auto& [group, item] : members) {
     const ColumnType own = type_of(*item);
-    // One file that cannot be used must not take the column from the others.
+    // A column that is unusable in only some files is a conflict. It must not be dropped silently from the others.
     const bool mixes_usability = own != ColumnType::kNull && type != ColumnType::kNull &&
                                  (own == ColumnType::kUnusable) != (type == ColumnType::kUnusable);
     type = mixes_usability ? std::nullopt : common_type(*type, own);
@@ -23,8 +23,8 @@ std::optional<ColumnType> widest_type(const ColumnMembers& members, auto type_of
   return type;
 }
 
-/// The type of the files that have numbers or times, if those that have text are the fewer rows, and may well be odd
-/// cells among the same.
+/// Returns the type from the files that have numbers or times, if the files that have text hold fewer rows, and their
+/// text may be such values with a few odd cells.
 std::optional<ColumnType> type_of_majority(const ColumnMembers& members) {
   const std::optional<ColumnType> type = widest_type(members, [](const FileColumn& item) {
     return item.column.type == ColumnType::kString ? ColumnType::kNull : item.column.type;
@@ -48,8 +48,9 @@ std::optional<ColumnType> type_of_majority(const ColumnMembers& members) {
     has_values_as_text = true;
     has_other_text |= item->evidence != TypeEvidence::kValuesAndWords;
   }
-  return !has_values_as_text || (are_measures && typed_rows >= (has_other_text ? 20 : 1) * text_rows) ? type
-                                                                                                      : std::nullopt;
+  if (!has_values_as_text) return type;
+  const uint64_t min_typed_rows = (has_other_text ? 20 : 1) * text_rows;
+  return are_measures && typed_rows >= min_typed_rows ? type : std::nullopt;
 }
 
 ListRole shared_list_role(const ColumnMembers& members) {
@@ -97,12 +98,12 @@ std::optional<ColumnType> stored_type(const ColumnMembers& members) {
 
 Error type_conflict(const std::string& name, const ColumnMembers& members) {
   auto first = std::ranges::find_if(
-      members, [](const auto& member) { return member.second->type_as_stored() != ColumnType::kNull; });
+      members, [](const auto& member) { return member.item->type_as_stored() != ColumnType::kNull; });
   auto other = first + 1;
   while (other + 1 < members.end() && stored_type({*first, *other})) ++other;
   const auto describe = [](const auto& member) {
-    const ColumnType type = member.second->type_as_stored();
-    return formatted("{} in {}", type == ColumnType::kUnusable ? "nested" : type_name(type), member.first->first_file);
+    const ColumnType type = member.item->type_as_stored();
+    return formatted("{} in {}", type == ColumnType::kUnusable ? "nested" : type_name(type), member.group->first_file);
   };
   return {ErrorKind::kData, "type_conflict",
           formatted("column {} is {}, but {}", quote(name), describe(*first), describe(*other)),
@@ -112,12 +113,16 @@ Error type_conflict(const std::string& name, const ColumnMembers& members) {
 CellRules shared_rules(const ColumnMembers& members, ColumnType type) {
   CellRules rules;
   const bool has_real_nulls =
-      std::ranges::all_of(members, [](const auto& member) { return member.second->has_real_nulls; });
+      std::ranges::all_of(members, [](const auto& member) { return member.item->has_real_nulls; });
   for (const auto& [group, item] : members) {
     const bool is_text = item->column.type == ColumnType::kString;
     if (type == ColumnType::kString) {
-      rules.value_words |=
-          has_real_nulls ? kAllNullWords : item->rules.value_words | (is_text && item->has_real_nulls ? kWordNa : 0);
+      if (has_real_nulls) {
+        rules.value_words |= kAllNullWords;
+      } else {
+        rules.value_words |= item->rules.value_words;
+        if (is_text && item->has_real_nulls) rules.value_words |= kWordNa;
+      }
     } else if (kind_of(type) == CellKind::kNumber) {
       rules.words_are_missing |=
           item->rules.words_are_missing || (is_text && item->evidence == TypeEvidence::kValuesAndWords);

@@ -1,4 +1,4 @@
-// The types and rules that only a model has use for, settled across a table's files.
+// Settles, across a table's files, the column types and rules that only training needs.
 #pragma once
 
 #include "io/column_match.h"
@@ -7,15 +7,16 @@ namespace headrace {
 
 /// Whether most rows lie in files where the column is free text.
 [[nodiscard]] bool is_free_text(const ColumnMembers& members);
-/// Whether some file's numbers are times, and no other file's cells speak against that.
+/// Whether some file's numbers are times, and no other file's cells contradict that.
 [[nodiscard]] bool are_numbers_times(const ColumnMembers& members);
-/// The type of a target whose cells hold `type`. Words among numbers are labels if it `has_classes`, and whole numbers
-/// that are stored as text are amounts if it has none, or if they are many.
+/// Returns the type of a target column whose cells hold `type`. `has_classes` is what the user said, if anything. With
+/// classes, words among numbers are labels. Whole numbers stored as text are amounts if there are no classes or, when
+/// the user said nothing, if they are varied.
 [[nodiscard]] ColumnType target_type(const ColumnMembers& members, ColumnType type, std::optional<bool> has_classes);
 [[nodiscard]] bool is_categorical(const ColumnMembers& members);
 [[nodiscard]] std::vector<ZoneEvidence> zones_of(const ColumnMembers& members);
 
-/// The rules that a model of format 2 was trained under, given those of today.
+/// Converts current `rules` to those that a model of file format 2 was trained with.
 [[nodiscard]] CellRules format_2_rules(const ColumnMembers& members, ColumnType type, const CellRules& rules);
 
 }  // namespace headrace

@@ -16,7 +16,8 @@ namespace {
 
 constexpr uint64_t kBytesPerFile = 2 * kKiB;
 
-/// Completes a format's reader: it adds the columns that come from the path, and makes numbers canonical.
+/// Wraps a format's reader. It adds the columns that come from the path, makes numbers canonical, and checks that the
+/// cells are of the kind that a model expects.
 class MemberReader final : public SourceReader {
  public:
   MemberReader(const ReadJob& job, std::vector<const FileColumn*> kept)
@@ -37,7 +38,7 @@ class MemberReader final : public SourceReader {
 
   bool read(Batch& batch, size_t rows) override {
     const InStage stage("decode");
-    const std::vector<size_t> lent_names = keep_names_for_checks(batch);
+    const std::vector<size_t> checked_columns = keep_names_for_checks(batch);
     if (!inner_->read(batch, rows)) return false;
     rows_ = static_cast<int64_t>(batch.rows);
     for (size_t c = 0; c < job_.plans.size(); ++c) {
@@ -50,11 +51,11 @@ class MemberReader final : public SourceReader {
             throw converter.complaint("the path of " + job_.source.name, text);
         }
       }
-      job_.settle_numbers(column);
+      job_.canonicalise_numbers(column);
       CellConverter(job_.plans[c], nulls_).apply_null_numbers(column);
     }
     check_kinds(batch);
-    for (const size_t c : lent_names) batch.columns[c].names = ValueNames();
+    for (const size_t c : checked_columns) batch.columns[c].names = ValueNames();
     return true;
   }
 
@@ -62,7 +63,7 @@ class MemberReader final : public SourceReader {
     const InStage stage("decode");
     std::vector<std::shared_ptr<arrow::Array>> arrays = inner_->take_kept();
     for (size_t k = 0; k < kept_.size(); ++k) {
-      if (kept_[k] != nullptr && kept_[k]->field[0] != FileColumn::kFromPath) continue;
+      if (kept_[k] != nullptr && !kept_[k]->is_from_path()) continue;
       const std::optional<std::string> text =
           kept_[k] == nullptr ? std::nullopt : path_value(job_.source, kept_[k]->column.name).text;
       arrays.insert(arrays.begin() + static_cast<ptrdiff_t>(k),
@@ -73,7 +74,8 @@ class MemberReader final : public SourceReader {
   }
 
  private:
-  /// Has the columns that are still to be checked note their first values. Returns those that would not have.
+  /// Makes the unchecked columns record their first category names. Returns the columns that were not recording any, so
+  /// that the caller can reset them.
   std::vector<size_t> keep_names_for_checks(Batch& batch) const {
     constexpr size_t kCheckedNames = 64;
     std::vector<size_t> changed;
@@ -101,23 +103,23 @@ class MemberReader final : public SourceReader {
   const std::vector<const FileColumn*> kept_;  ///< Null where the file lacks the column.
   const std::unique_ptr<SourceReader> inner_;
   int64_t rows_ = 0;
-  std::set<size_t> unchecked_;  ///< The columns of a model's inputs that have not yet shown a value.
+  std::set<size_t> unchecked_;  ///< The model's input columns that have not yet shown a value.
 };
 
 std::shared_ptr<arrow::DataType> text_column_type(const FileColumn& item) {
   const ColumnType type = item.type_as_stored();
   if (type == ColumnType::kNull) return arrow::null();
   if (type == ColumnType::kInteger) return arrow::int64();
-  return type == ColumnType::kFloat && item.spelling.decimal == '.' && item.note.empty() ? arrow::float64()
-                                                                                         : arrow::utf8();
+  const bool is_plain_float = type == ColumnType::kFloat && item.spelling.decimal == '.' && item.note.empty();
+  return is_plain_float ? arrow::float64() : arrow::utf8();
 }
 
 uint64_t likely_rows(const FileLayout& layout, const Source& source) {
-  return layout.most_rows != UINT64_MAX ? layout.most_rows : 3 * source.size() / (layout.row_bytes + 1);
+  return layout.likely_rows != UINT64_MAX ? layout.likely_rows : 3 * source.size() / (layout.row_bytes + 1);
 }
 
-std::shared_ptr<arrow::DataType> holding_both(const std::shared_ptr<arrow::DataType>& a,
-                                              const std::shared_ptr<arrow::DataType>& b) {
+std::shared_ptr<arrow::DataType> common_arrow_type(const std::shared_ptr<arrow::DataType>& a,
+                                                   const std::shared_ptr<arrow::DataType>& b) {
   if (a->id() == arrow::Type::NA || a->Equals(b)) return b;
   if (b->id() == arrow::Type::NA) return a;
   if (arrow::is_integer(a->id()) && arrow::is_integer(b->id())) return arrow::int64();
@@ -157,11 +159,15 @@ void FileTable::match(std::vector<Source> sources, Probes probes, const ColumnRe
     member.group = known.try_emplace(signature, groups_.size()).first->second;
     if (member.group == groups_.size()) groups_.push_back({.columns = probes.column_lists.at(file.columns)});
   }
-  pass_over_empty_files(use == TableUse::kCached);
+  skip_empty_files(use == TableUse::kCached);
   add_path_columns();
   schema_ = resolve_schema(context_, groups_, options_, request);
   is_exact_ = request.is_exact;
-  request.choose ? keep_only(request.choose(schema_)) : describe_files();
+  if (request.choose) {
+    keep_only(request.choose(schema_));
+  } else {
+    describe_files();
+  }
   note_evidence();
 }
 
@@ -173,7 +179,7 @@ void FileTable::keep_only(const std::vector<std::string>& names) {
   describe_files();
 }
 
-void FileTable::pass_over_empty_files(bool needs_rows) {
+void FileTable::skip_empty_files(bool needs_rows) {
   const Member& first = members_.front();
   const bool any_rows = std::ranges::any_of(members_, [](const Member& member) { return member.layout.has_rows; });
   const bool any_columns = !groups_[first.group].columns.empty();
@@ -186,16 +192,19 @@ void FileTable::pass_over_empty_files(bool needs_rows) {
                           : "Check the path, and that the file was written in full.");
   }
   if (!any_rows) members_.resize(1);
+  constexpr size_t kMaxWarningsPerCode = 3;
   std::map<std::string, size_t> warned;
-  std::vector<std::string> hollow;
+  std::vector<std::string> empty_files;
   for (const Member& member : members_) {
-    if (member.source.size() == 0) hollow.push_back(member.source.name);
+    if (member.source.size() == 0) empty_files.push_back(member.source.name);
+    if (!member.layout.has_rows) continue;
     for (const auto& [code, message] : member.layout.warnings) {
-      if (member.layout.has_rows && ++warned[code] <= 3)
-        context_.warn(code, formatted("{}: {}", member.source.name, message));
+      const size_t count = ++warned[code];
+      if (count <= kMaxWarningsPerCode) context_.warn(code, formatted("{}: {}", member.source.name, message));
     }
   }
-  if (!hollow.empty()) context_.warn("empty_file", formatted("passed over, as empty: {}", quote_list(hollow, 4)));
+  if (!empty_files.empty())
+    context_.warn("empty_file", formatted("passed over, as empty: {}", quote_list(empty_files, 4)));
   if (any_rows) std::erase_if(members_, [](const Member& member) { return !member.layout.has_rows; });
 
   // Keep the groups that are still in use, in file order.
@@ -243,7 +252,7 @@ void FileTable::describe_files() {
       if (first == nullptr || first->source.column.type == ColumnType::kNull) first = &plan;
     }
     plan_digests.push_back(digest_of(group.plans, reading_digest(options_)));
-    // A row that is skipped leaves no note in its block.
+    // A skipped row leaves no trace in its block, so the key must cover the columns whose bad cells skip no row.
     if (options_.skip_bad_rows) plan_digests.back() = digest_of(plan_digests.back(), columns.unused);
     if (is_exact_) plan_digests.back() = digest_of(plan_digests.back(), is_exact_);
   }
@@ -258,10 +267,16 @@ void FileTable::describe_files() {
     const Digest key = digest_of(member.freshness.content(), layout.format, plan_digests[member.group], path_values);
     const uint64_t sparse_bytes = count_kind(columns.schema, CellKind::kSparse) > 0 ? kSparseBatchesBytes : 0;
     context_.budget().expect_long_rows(layout.long_row_bytes);
-    files_.push_back({member.source.name, shared[member.group], key,
-                      member.source.origin ? member.source.origin->change : member.freshness.change(key),
-                      layout.partitions, member.source.size(), layout.reader_bytes + sparse_bytes,
-                      likely_rows(layout, member.source), member.source.origin.has_value(), member.source.lent_part});
+    files_.push_back({.name = member.source.name,
+                      .columns = shared[member.group],
+                      .key = key,
+                      .change = member.source.origin ? member.source.origin->change : member.freshness.change(key),
+                      .partitions = layout.partitions,
+                      .bytes = member.source.size(),
+                      .reader_bytes = layout.reader_bytes + sparse_bytes,
+                      .likely_rows = likely_rows(layout, member.source),
+                      .is_derived = member.source.origin.has_value(),
+                      .lent_part = member.source.lent_part});
   }
   if (!members_.front().layout.has_rows) files_.clear();
 }
@@ -283,12 +298,13 @@ std::string FileTable::spell(size_t column, double value) const {
   const FileColumn& source = sources_of_columns_[column]->source;
   if (schema_[column].type == ColumnType::kBoolean && (value == 0 || value == 1)) {
     const std::string& text = value == 1 ? source.spelling.true_text : source.spelling.false_text;
-    return !text.empty() ? text : value == 1 ? "true" : "false";
+    if (!text.empty()) return text;
+    return value == 1 ? "true" : "false";
   }
   const bool is_whole = value == std::floor(value);
   if (!is_whole && value == static_cast<float>(value)) return formatted("{}", static_cast<float>(value));
-  return format_number(value) +
-         (schema_[column].type == ColumnType::kFloat && is_whole && std::abs(value) < 1e18 ? ".0" : "");
+  const bool needs_point = schema_[column].type == ColumnType::kFloat && is_whole && std::abs(value) < 1e18;
+  return format_number(value) + (needs_point ? ".0" : "");
 }
 
 ReadJob FileTable::read_job(size_t file) const {
@@ -315,26 +331,29 @@ std::unique_ptr<SourceReader> FileTable::open(size_t file, const std::vector<std
   std::vector<const FileColumn*> columns;
   for (const std::string& name : kept) {
     const FileColumn* column = columns.emplace_back(find_file_column(file_columns(file), name));
-    if (column != nullptr && column->field[0] != FileColumn::kFromPath) job.kept.push_back(column);
+    if (column != nullptr && !column->is_from_path()) job.kept.push_back(column);
   }
   job.is_exact = is_exact_;
   return std::make_unique<MemberReader>(job, std::move(columns));
 }
 
 std::vector<std::shared_ptr<arrow::Field>> FileTable::kept_fields(const std::vector<std::string>& names, bool guesses,
-                                                                  size_t most_files) const {
+                                                                  size_t max_files) const {
   std::vector<std::shared_ptr<arrow::Field>> fields(names.size());
-  for (size_t m = 0; m < std::min(members_.size(), most_files) && !names.empty(); ++m) {
+  for (size_t m = 0; m < std::min(members_.size(), max_files) && !names.empty(); ++m) {
     const Member& member = members_[m];
     const std::shared_ptr<arrow::Schema> typed = stored_schema(read_job(m));
     for (size_t k = 0; k < names.size(); ++k) {
       const FileColumn* column = find_file_column(groups_[member.group].columns, names[k]);
       if (column == nullptr) continue;
-      auto type = typed && column->field[0] != FileColumn::kFromPath ? type_at(*typed, *column)
-                  : guesses                                          ? text_column_type(*column)
-                                                                     : arrow::utf8();
+      std::shared_ptr<arrow::DataType> type = arrow::utf8();
+      if (typed && !column->is_from_path()) {
+        type = type_at(*typed, *column);
+      } else if (guesses) {
+        type = text_column_type(*column);
+      }
       if (is_dictionary_of_views(*type)) type = arrow::utf8();
-      fields[k] = fields[k] ? fields[k]->WithType(holding_both(fields[k]->type(), type))
+      fields[k] = fields[k] ? fields[k]->WithType(common_arrow_type(fields[k]->type(), type))
                             : arrow::field(column->column.name, type);
     }
   }
@@ -389,7 +408,7 @@ std::optional<std::string> FileTable::first_copy_of(const FileTable& other) cons
 }
 
 void FileTable::remember(Store& store, bool keys) {
-  if (!description_.empty()) return;  // The workers have.
+  if (!description_.empty()) return;  // On a cluster, the workers have recorded the files.
   context_.pool().for_each(files_.size(), context_.pool().size(), [&](size_t m, unsigned) {
     members_[m].freshness.remember(store, members_[m].source, keys ? files_[m].key : Digest());
   });

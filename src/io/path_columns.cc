@@ -33,7 +33,7 @@ FileColumn PathColumns::column(const std::string& key) const {
   if (!item.note.empty()) item.note.replace(0, item.note.find(':'), "its folder");
   const std::set<std::string>& types = types_.at(key);
   if (types.size() > 1 || types.begin()->empty()) {
-    // Writers have a name of their own for the folder of missing values.
+    // Writers use a special folder name for missing values, so a folder such as region=NA holds a real value.
     item.rules.value_words = kLabelLikeNullWords;
     return item;
   }
@@ -41,8 +41,10 @@ FileColumn PathColumns::column(const std::string& key) const {
   // As in a Parquet file, text may hold times or fractions. A folder's whole number repeats, so it stays a category.
   const bool is_retyped = (declared == ColumnType::kString && item.column.type == ColumnType::kFloat) ||
                           (item.column.type == ColumnType::kTime && declared != ColumnType::kTime);
-  if (!is_retyped) item = bare;
-  if (!is_retyped) item.column.type = declared;
+  if (!is_retyped) {
+    item = bare;
+    item.column.type = declared;
+  }
   item.stored_type = declared;
   item.has_real_nulls = true;
   return item;

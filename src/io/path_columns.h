@@ -1,3 +1,4 @@
+// Columns whose values come from a file's path, as in `year=2026/part-0.parquet`.
 #pragma once
 
 #include <map>
@@ -8,23 +9,23 @@
 
 namespace headrace {
 
-/// Finds the types of the columns that `key=value` folders give.
+/// Infers the types of the columns that `key=value` folders give.
 class PathColumns {
  public:
   explicit PathColumns(const ReadOptions& options) : options_(options), known_(options) {}
 
   void add(const Source& source);
-  /// `key` is in the path of a source that was added.
+  /// Returns the column for `key`, which must be in the path of a source that was added.
   [[nodiscard]] FileColumn column(const std::string& key) const;
 
  private:
   const ReadOptions& options_;
   const KnownSpellings known_;
   std::map<std::string, ColumnProfile> profiles_;
-  std::map<std::string, std::set<std::string>> types_;  ///< By key, those that tables have declared, or "".
+  std::map<std::string, std::set<std::string>> types_;  ///< The declared SQL types of each key. "" means undeclared.
 };
 
-/// The value of a key that the source's path has.
+/// Returns the value of `key`, which must be in the source's path.
 [[nodiscard]] const PathValue& path_value(const Source& source, const std::string& key);
 
 }  // namespace headrace

@@ -22,7 +22,7 @@ Error refusal(const Source& source, const std::string& what, const std::string& 
   return {ErrorKind::kData, "unsupported_format", formatted("{} is {}", source.name, what), remedy};
 }
 
-/// The format that --format, or else the name's ending, stands for.
+/// Returns the format that --format names or, without that option, the one that the file's extension names.
 std::optional<Format> named_format(const std::string& name, const ReadOptions& options) {
   using enum Format;
   static const std::map<std::string, Format> kFormats{
@@ -34,7 +34,7 @@ std::optional<Format> named_format(const std::string& name, const ReadOptions& o
   return found == kFormats.end() ? std::nullopt : std::optional(found->second);
 }
 
-/// A CSV may start with ORC too. The last byte is the size of what comes before.
+/// Checks ORC's trailer, since a CSV may start with "ORC" too. An ORC file ends in "ORC" and one byte of length.
 bool ends_as_orc(const SourceFile& file) {
   std::string end(4, '\0');
   std::ignore = file.read(std::max<uint64_t>(file.source().size(), end.size()) - end.size(),
@@ -42,28 +42,32 @@ bool ends_as_orc(const SourceFile& file) {
   return end.starts_with("ORC") && end.back() != '\n';
 }
 
-/// Up to `size` bytes of text from `offset`.
+/// Reads up to `size` bytes of text from `offset`.
 std::string read_text(const SourceFile& file, const Dialect& dialect, uint64_t offset, size_t size) {
   TextStream stream(file, dialect);
   stream.seek(offset);
   std::string text(TextStream::is_seekable(dialect) ? std::min<uint64_t>(size, file.source().size()) : size, '\0');
   size_t filled = 0;
-  for (size_t count = 1; filled < text.size() && count > 0; filled += count)
-    count = stream.read(std::span(text).subspan(filled));
+  while (filled < text.size()) {
+    const size_t count = stream.read(std::span(text).subspan(filled));
+    if (count == 0) break;
+    filled += count;
+  }
   text.resize(filled);
   return text;
 }
 
-/// Whole lines from `offset`: some hundreds of KiB, and at least a few lines where they are long.
+/// Reads whole lines from `offset`: a few hundred KiB, or more if that is needed to get a few lines.
 std::string read_head(const SourceFile& file, const Dialect& dialect, uint64_t offset) {
   for (size_t size = kHeadBytes;; size *= 8) {
-    // The head stays while the file is scanned, and detection splits it into lines and cells.
+    // The head stays in memory while the file is scanned, and detection splits it into lines and cells.
     file.memory().hold(ReadMemory::Use::kMetadata, 6 * std::min<uint64_t>(size, kMaxRowBytes));
     std::string head = read_text(file, dialect, offset, std::min(size, kMaxRowBytes));
     if (head.size() < std::min(size, kMaxRowBytes)) return head;
     if (std::ranges::count(head, dialect.newline) < 4 && size < kMaxRowBytes) continue;
     head.resize(head.rfind(dialect.newline) + 1);
-    if (head.empty()) std::ignore = RecordCutter(file, dialect, {offset, 1}).next(1);  // It explains the limit.
+    // This throws the error for a row that is too long.
+    if (head.empty()) std::ignore = RecordCutter(file, dialect, {offset, 1}).next(1);
     return head;
   }
 }
@@ -74,7 +78,7 @@ Format detect_line_format(std::string_view head) {
   return detect_sparse_format(head.substr(0, head.find_first_of("\r\n"))).value_or(Format::kCsv);
 }
 
-/// Finds where each partition starts, so that they can be read in any order. A stream is only read from its start.
+/// Finds where each partition starts, so that partitions can be read in any order. A stream records only its first.
 void find_partitions(const TextProbe& probe) {
   FileLayout& layout = probe.layout;
   RecordCutter cutter(probe.file, layout.dialect, probe.start);
@@ -95,8 +99,8 @@ void find_partitions(const TextProbe& probe) {
   layout.partitions = layout.starts.size();
 }
 
-/// What a reader may need for the longest rows, beyond `reader_bytes`. The probe has gone through all records of a file
-/// that has partitions, so its buffer shows their size.
+/// Returns what a reader may need for the longest rows, beyond `reader_bytes`. If the file has partitions, the probe
+/// has read every record, so the size of its buffer bounds the longest.
 uint64_t long_row_bytes(const SourceFile& file, const FileLayout& layout) {
   const uint64_t longest = layout.partitions > 0 ? file.memory().held(ReadMemory::Use::kText) / 2
                                                  : std::min<uint64_t>(kMaxRowBytes, 100 * file.source().size());
@@ -104,7 +108,7 @@ uint64_t long_row_bytes(const SourceFile& file, const FileLayout& layout) {
   return (2 + kKeptCopies + kSparseCopies * kSparseBytesPerChar) * longest + parsing_bytes(layout.format, longest);
 }
 
-/// Finds the encoding and the line end of what may be text. Returns its first few hundred KiB.
+/// Detects the encoding and the line end, and returns the first few hundred KiB. Throws if the file is not text.
 std::string detect_text(const SourceFile& file, const ReadOptions& options, Dialect& dialect) {
   const Source& source = file.source();
   std::string start = read_text(file, dialect, 0, 16 * kKiB);
@@ -128,7 +132,7 @@ std::string detect_text(const SourceFile& file, const ReadOptions& options, Dial
   return start;
 }
 
-/// Whole lines below those that --skip-rows passes over. It moves `position` to them.
+/// Returns the first whole lines after those that --skip-rows skips, and moves `position` to them.
 std::string read_head_below_titles(const SourceFile& file, const ReadOptions& options, const Dialect& dialect,
                                    TextPosition& position) {
   std::string head = read_head(file, dialect, position.offset);
@@ -142,8 +146,8 @@ std::string read_head_below_titles(const SourceFile& file, const ReadOptions& op
   return head;
 }
 
-/// Fills in the format, and what the dialect has in common for all formats. Returns the first text, which is at
-/// `start`.
+/// Fills in the format, and the parts of the dialect that all text formats share. Returns the first text, and sets
+/// `start` to its position.
 std::string open_text(const SourceFile& file, const ReadOptions& options, FileLayout& layout, TextPosition& start) {
   Dialect& dialect = layout.dialect;
   if (dialect.container == Container::kWorkbook) {
@@ -165,8 +169,11 @@ std::string open_text(const SourceFile& file, const ReadOptions& options, FileLa
 }
 
 void probe_columns(TextProbe& probe) {
-  const Format format = probe.layout.format;
-  (format == Format::kCsv ? probe_csv : format == Format::kJson ? probe_json : probe_sparse_text)(probe);
+  switch (probe.layout.format) {
+    case Format::kCsv: probe_csv(probe); break;
+    case Format::kJson: probe_json(probe); break;
+    default: probe_sparse_text(probe);
+  }
 }
 
 void probe_text(Context& context, const SourceFile& file, const ReadOptions& options, FileLayout& layout) {
@@ -178,15 +185,23 @@ void probe_text(Context& context, const SourceFile& file, const ReadOptions& opt
   const size_t lines = std::ranges::count(head, dialect.has_json_values ? '{' : dialect.newline) + 1;
   const size_t words_per_line = is_sparse_text(layout.format) ? std::ranges::count(head, ' ') / lines : 0;
   probe_columns(probe);
-  settle_names(source.name, layout);
+  make_names_unique(source.name, layout);
   layout.width = layout.columns.size() + words_per_line;
   layout.row_bytes = head.size() / lines + 1;
-  if (TextStream::is_seekable(dialect)) layout.most_rows = source.size() / layout.row_bytes + 1;
+  if (TextStream::is_seekable(dialect)) layout.likely_rows = source.size() / layout.row_bytes + 1;
   find_partitions(probe);
   layout.reader_bytes = probe_bytes(source) + layout.columns.size() * kBytesPerTextColumn +
                         (dialect.container == Container::kNone ? 0 : kDecompressionBytes) +
                         file.memory().held(ReadMemory::Use::kUnpacking);
   layout.long_row_bytes = long_row_bytes(file, layout);
+}
+
+void probe_columnar(const SourceFile& file, const ReadOptions& options, FileLayout& layout) {
+  switch (layout.format) {
+    case Format::kParquet: probe_parquet(file, options, layout); break;
+    case Format::kOrc: probe_orc(file, options, layout); break;
+    default: probe_ipc(file, options, layout);
+  }
 }
 
 std::shared_ptr<arrow::Schema> columnar_schema(const SourceFile& file, Format format) {
@@ -216,7 +231,7 @@ void TextProbe::scan(const std::function<bool(std::string_view, uint64_t)>& visi
 
 uint64_t probe_bytes(const Source& source) {
   if (source.held) return kMiB;
-  // A chunk of ordinary rows and its parsed cells. Longer rows are charged as they come.
+  // This covers a chunk of ordinary rows and its parsed cells. Longer rows are charged when they are read.
   return std::min<uint64_t>(6 * kMiB, source.size() * 32) + (source.remote ? 18 * kMiB : 2 * kMiB);
 }
 
@@ -244,10 +259,8 @@ FileLayout probe_file(Context& context, const Source& source, const ReadOptions&
       return;
     }
     layout.format = *format;
-    (format == Format::kParquet ? probe_parquet
-     : format == Format::kOrc   ? probe_orc
-                                : probe_ipc)(file, options, layout);
-    settle_names(source.name, layout);
+    probe_columnar(file, options, layout);
+    make_names_unique(source.name, layout);
     layout.width = layout.columns.size();
     if (const size_t sampled = source.sampled_partitions.size(); sampled > 0 && layout.partitions > 0)
       layout.partitions = sampled;

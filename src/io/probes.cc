@@ -8,10 +8,14 @@ namespace headrace {
 namespace {
 
 void hash_contents(Context& context, const std::vector<Source>& sources, std::vector<Probes::Item>& files) {
-  std::vector<std::pair<size_t, size_t>> segments;
+  struct Segment {
+    size_t file;
+    size_t index;
+  };
+  std::vector<Segment> segments;
   double bytes = 0;
   for (size_t f = 0; f < files.size(); ++f) {
-    for (size_t s = 0; s < files[f].freshness.segments(); ++s) segments.emplace_back(f, s);
+    for (size_t s = 0; s < files[f].freshness.segments(); ++s) segments.push_back({f, s});
     bytes += files[f].freshness.segments() > 0 ? static_cast<double>(sources[f].size()) : 0;
   }
   context.begin("hashing", bytes);
@@ -31,18 +35,19 @@ Probes probe_files(Context& context, Store& store, std::vector<Source>& sources,
     sources[f].observe(context);
     probes.files[f] = {sources[f].stamp, sources[f].version, needs_keys ? Freshness(store, sources[f]) : Freshness()};
   });
-  uint64_t most_bytes = 0;
+  uint64_t max_bytes = 0;
   double total_size = 0;
   for (const Source& source : sources) {
-    most_bytes = std::max(most_bytes, probe_bytes(source));
+    max_bytes = std::max(max_bytes, probe_bytes(source));
     total_size += static_cast<double>(source.size());
   }
-  std::ignore = context.budget().reserve(most_bytes, "reading the data");  // A refusal should not wait for the hashing.
+  // If the budget is too small, fail before the slow hashing.
+  std::ignore = context.budget().reserve(max_bytes, "reading the data");
   hash_contents(context, sources, probes.files);
   context.begin("probing", total_size);
   const Digest reading = reading_digest(options);
   std::mutex mutex;
-  run_tasks(context, {sources.size(), most_bytes}, [&](size_t f) {
+  run_tasks(context, {sources.size(), max_bytes}, [&](size_t f) {
     Probes::Item& file = probes.files[f];
     const std::function<FileLayout()> make = [&] { return probe_file(context, sources[f], options); };
     const EntryId id{EntryKind::kLayout, digest_of(file.freshness.content(), format_ending(sources[f].name), reading)};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/text.h"
@@ -12,7 +13,7 @@
 namespace headrace {
 namespace {
 
-/// "sales.csv, line 7, column "day": "01/02/2026"", from a note such as `line 7: "01/02/2026"`.
+/// Expands a note such as `line 7: "01/02/2026"` to `sales.csv, line 7, column "day": "01/02/2026"`.
 std::string place_of(const ColumnGroup& group, const FileColumn& item, const std::string& note) {
   const size_t colon = note.find(':');
   return formatted("{}, {}, column {}:{}", group.first_file, note.substr(0, colon), quote(item.column.name),
@@ -37,10 +38,10 @@ struct ColumnChoice {
   CellRules rules;
   bool is_inferred = false;
   bool is_unused = false;
-  bool is_utc = false;  ///< As in Spelling.
+  bool is_utc = false;  ///< Times without a zone are in UTC.
 };
 
-/// A file's own unit and zone hold where the table has none for all files.
+/// Completes the plan of a time column. The file's own unit and zone apply unless the table has one for all files.
 void plan_times(const ColumnChoice& choice, const ReadOptions& options, ColumnPlan& plan) {
   FileColumn& item = plan.source;
   item.spelling.date_formats = options.date_formats;
@@ -50,7 +51,8 @@ void plan_times(const ColumnChoice& choice, const ReadOptions& options, ColumnPl
   if (rules.is_local && !rules.expected.has_times()) rules.time_unit = item.role.time_unit.value_or(rules.time_unit);
 }
 
-/// Plans a column in each group that has it. Returns false, having planned nothing, if it is ambiguous and unused.
+/// Adds a plan for the column to each group that has it. Returns false, and adds none, if the column is ambiguous and
+/// unused.
 bool plan_column(const ColumnChoice& choice, const ColumnMembers& members, const ReadOptions& options,
                  bool is_dropped) {
   const ColumnType type = choice.column.type;
@@ -74,7 +76,7 @@ bool plan_column(const ColumnChoice& choice, const ColumnMembers& members, const
     if (type == ColumnType::kTime) plan_times(choice, options, plan);
     const bool is_order_settled = orders == kDayFirst || orders == kMonthFirst;
     if (item->column.type == ColumnType::kString && kind_of(type) == CellKind::kNumber) {
-      // Its few values follow the other files.
+      // This file has the column as text, so its few values follow the conventions of the other files.
       if (is_order_settled) plan.source.spelling.date_orders = orders;
       if (decimals.size() == 1) plan.source.spelling.decimal = *decimals.begin();
     }
@@ -89,7 +91,7 @@ bool plan_column(const ColumnChoice& choice, const ColumnMembers& members, const
       throw ambiguity(plan, *group);
     }
   }
-  for (size_t i = 0; i < plans.size(); ++i) members[i].first->plans.push_back(std::move(plans[i]));
+  for (size_t i = 0; i < plans.size(); ++i) members[i].group->plans.push_back(std::move(plans[i]));
   return true;
 }
 
@@ -100,7 +102,7 @@ class Resolver {
   Resolver(Context& context, std::vector<ColumnGroup>& groups, const ReadOptions& options, const ColumnRequest& request)
       : context_(context), groups_(groups), options_(options), request_(request), columns_(match_by_name(groups)) {
     for (const auto& [name, members] : columns_) {
-      if (request.wanted || !members[0].second->is_part) found_.push_back({name});
+      if (request.wanted || !members[0].item->is_part) found_.push_back({name});
     }
   }
 
@@ -123,10 +125,10 @@ class Resolver {
       const ColumnChoice choice = given ? as_given({name, *given}, members) : as_inferred(name, members, is_used);
       if (choice.column.type == ColumnType::kUnusable) {
         const auto culprit = std::ranges::find(members, ColumnType::kUnusable,
-                                               [](const auto& member) { return member.second->column.type; });
+                                               [](const auto& member) { return member.item->column.type; });
         if (is_used)
           context_.warn("unusable_column",
-                        formatted("column {} is left out, because {}", quote(name), culprit->second->note));
+                        formatted("column {} is left out, because {}", quote(name), culprit->item->note));
         continue;
       }
       if (is_used && choice.is_inferred && !keeps_stored_types()) report_odd_cells(choice, members);
@@ -147,7 +149,7 @@ class Resolver {
     std::set<const ColumnMembers*> taken;
     for (const auto& [name, members] : chosen) taken.insert(members);
     for (const auto& [name, members] : columns_) {
-      const bool is_other = !taken.contains(&members) && !members[0].second->is_part;
+      const bool is_other = !taken.contains(&members) && !members[0].item->is_part;
       if (request_.with_others && is_other && learned_type(members) != ColumnType::kUnusable) chosen[name] = &members;
     }
     std::set<std::string> unused;
@@ -174,7 +176,8 @@ class Resolver {
   }
 
  private:
-  /// A file that has none of the others' columns, such as a data dictionary, would only add rows of missing values.
+  /// Throws if a file shares no column with the others, as with a data dictionary. It would only add rows of missing
+  /// values.
   void check_files_are_one_table() const {
     std::set<const ColumnGroup*> related;
     for (const auto& [name, members] : columns_) {
@@ -196,7 +199,7 @@ class Resolver {
   }
   [[nodiscard]] bool is_target(const std::string& name) const { return lower(name) == request_.target; }
 
-  /// A time given for a number would pass for a very large one.
+  /// Throws if a file has times where the model expects numbers. They would otherwise pass for very large numbers.
   static void check_type(const ColumnChoice& choice, const ColumnMembers& members) {
     if (!choice.rules.expected.is_checked || choice.column.type > ColumnType::kFloat) return;
     for (const auto& [group, item] : members) {
@@ -233,7 +236,7 @@ class Resolver {
     return choice;
   }
 
-  /// `type` is what the cells hold.
+  /// Returns the type that the column's role in a model calls for, given the `type` that its cells hold.
   [[nodiscard]] std::optional<ColumnType> role_type(const std::string& name, const ColumnMembers& members,
                                                     std::optional<ColumnType> type) const {
     if (is_target(name)) return type ? target_type(members, *type, request_.target_has_classes) : type;
@@ -245,7 +248,7 @@ class Resolver {
   [[nodiscard]] ColumnChoice as_inferred(const std::string& name, const ColumnMembers& members, bool is_used) const {
     const std::optional<ColumnType> stored = stored_type(members);
     std::optional<ColumnType> type = keeps_stored_types() ? stored : learned_type(members);
-    const auto has_words = [](const auto& member) { return member.second->evidence == TypeEvidence::kValuesAndWords; };
+    const auto has_words = [](const auto& member) { return member.item->evidence == TypeEvidence::kValuesAndWords; };
     if (type == ColumnType::kString && request_.numbers_with_words.contains(lower(name)) &&
         std::ranges::any_of(members, has_words))
       type = ColumnType::kInteger;
@@ -261,32 +264,32 @@ class Resolver {
   void report_odd_cells(const ColumnChoice& choice, const ColumnMembers& members) const {
     const std::string name = printable(choice.column.name);
     const auto example =
-        std::ranges::find_if(members, [](const auto& member) { return !member.second->odd_cell.empty(); });
+        std::ranges::find_if(members, [](const auto& member) { return !member.item->odd_cell.empty(); });
     const std::string place =
-        example == members.end() ? "" : place_of(*example->first, *example->second, example->second->odd_cell);
+        example == members.end() ? "" : place_of(*example->group, *example->item, example->item->odd_cell);
     if (choice.rules.words_are_missing) {
       context_.warn("words_as_missing", formatted("words among the {} of {} count as missing values{}. To read the "
                                                   "column as categories, pass --types {}=string.",
                                                   choice.column.type == ColumnType::kTime ? "times" : "numbers",
                                                   quote(name), place.empty() ? "" : ", such as " + place, name));
-    } else if (!place.empty() && example->second->evidence == TypeEvidence::kUnknownDates && !request_.is_exact) {
+    } else if (!place.empty() && example->item->evidence == TypeEvidence::kUnknownDates && !request_.is_exact) {
       throw Error(ErrorKind::kData, "unknown_date_format", place + " looks like a date, in a form that is not known",
                   formatted("Pass its form to --date-format, such as '%d-%m-%y' or '%Y-%m-%d %H:%M:%S %Z'. If it is no "
                             "date, pass --types {}=string.",
                             name));
     }
     const auto as_text =
-        std::ranges::find(members, ColumnType::kString, [](const auto& member) { return member.second->column.type; });
+        std::ranges::find(members, ColumnType::kString, [](const auto& member) { return member.item->column.type; });
     const auto as_amounts = std::ranges::find_if(members, [](const auto& member) {
-      return member.second->column.type == ColumnType::kFloat || member.second->evidence == TypeEvidence::kMeasures;
+      return member.item->column.type == ColumnType::kFloat || member.item->evidence == TypeEvidence::kMeasures;
     });
     if (choice.column.type == ColumnType::kString && as_text != members.end() && as_amounts != members.end()) {
       context_.warn("mixed_column", formatted("column {} has numbers in {}, but is read as text because of {}",
-                                              quote(name), as_amounts->first->first_file, as_text->first->first_file));
+                                              quote(name), as_amounts->group->first_file, as_text->group->first_file));
     }
   }
 
-  /// Null if the files lack it.
+  /// Returns the members of a wanted column, or null if the files lack it.
   [[nodiscard]] const ColumnMembers* find_wanted(const std::string& name) const {
     const std::optional<size_t> index = find_column(found_, name);
     if (!index) return nullptr;
@@ -294,12 +297,12 @@ class Resolver {
     const ColumnMembers& members = columns_.at(spelling);
     const bool is_another =
         spelling != name &&
-        (members[0].second->is_namespace || std::ranges::count(request_.wanted.value(), spelling, &Column::name) > 0);
+        (members[0].item->is_namespace || std::ranges::count(request_.wanted.value(), spelling, &Column::name) > 0);
     return is_another ? nullptr : &members;
   }
 
   [[nodiscard]] bool is_required(const Column& column) const {
-    // A sparse row lists only what it has, so a small file may well lack a whole namespace.
+    // A sparse row lists only the values that it has, so a small file may lack a whole namespace.
     const bool may_be_left_out =
         column.type == ColumnType::kList && std::ranges::any_of(groups_, &ColumnGroup::has_sparse_rows);
     return std::ranges::count(request_.optional, column.name) == 0 && !may_be_left_out;
@@ -310,13 +313,15 @@ class Resolver {
     for (const FileColumn& item : group.columns) names.push_back(item.column.name);
     const std::string close = nearest(absent[0], names);
     const bool is_predicting = request_.presence == ColumnRequest::Presence::kInEveryFile;
+    const bool suggests_name = !close.empty() && !find_column(request_.wanted.value(), close);
+    const std::string remedy =
+        suggests_name ? formatted("If {} is meant, rename it.", quote(close))
+                      : formatted("Add what is missing, with empty cells if it is unknown{}. The file has {}.",
+                                  is_predicting ? ", or pass --allow-unknown" : "", quote_list(names));
     return {ErrorKind::kData, "missing_column",
             formatted("{} lacks {} that the model needs: {}", group.first_file, plural(absent.size(), "column"),
                       quote_list(absent)),
-            close.empty() || find_column(request_.wanted.value(), close)
-                ? formatted("Add what is missing, with empty cells if it is unknown{}. The file has {}.",
-                            is_predicting ? ", or pass --allow-unknown" : "", quote_list(names))
-                : formatted("If {} is meant, rename it.", quote(close))};
+            remedy};
   }
 
   void add(ColumnChoice choice, const ColumnMembers& members, bool is_used) {
@@ -332,7 +337,7 @@ class Resolver {
     schema_.push_back({choice.column.name, choice.column.type});
     size_t member = 0;
     for (const ColumnGroup& group : groups_) {
-      if (member < members.size() && members[member].first == &group) {
+      if (member < members.size() && members[member].group == &group) {
         ++member;
       } else if (is_used && !(choice.column.type == ColumnType::kList && group.has_sparse_rows)) {
         gaps_[&group].push_back(choice.column.name);
@@ -341,9 +346,8 @@ class Resolver {
   }
 
   Schema finish() {
-    size_t shown = 0;
-    for (const auto& [group, names] : gaps_) {
-      if (++shown > 5) break;
+    constexpr size_t kMaxWarnings = 5;
+    for (const auto& [group, names] : gaps_ | std::views::take(kMaxWarnings)) {
       const std::string others = group->files > 1 ? formatted(" and {}", plural(group->files - 1, "other file")) : "";
       context_.warn("missing_column", formatted("in {}{} there is no column {}, so its cells there count as missing",
                                                 group->first_file, others, quote_list(names)));
@@ -358,7 +362,7 @@ class Resolver {
   const std::map<std::string, ColumnMembers> columns_;
   Schema found_;
   Schema schema_;
-  std::map<const ColumnGroup*, std::vector<std::string>> gaps_;
+  std::map<const ColumnGroup*, std::vector<std::string>> gaps_;  ///< The columns that each group lacks.
 };
 
 }  // namespace

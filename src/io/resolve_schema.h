@@ -1,3 +1,4 @@
+// Derives a table's schema from its files' columns and from what a command asks for.
 #pragma once
 
 #include <functional>
@@ -7,60 +8,64 @@
 
 #include "headrace/options.h"
 #include "io/column_match.h"
+#include "io/layout.h"
 #include "runtime/context.h"
-#include "values/layout.h"
 
 namespace headrace {
 
-/// Which columns a table is to have.
+/// Which columns a command wants from a table, and how they are to be typed.
 struct ColumnRequest {
-  /// A model's inputs: just these columns, as these types. One of type kNull keeps the type that the files give it.
+  /// If set, the table has just these columns with these types, such as a model's inputs. A column of type kNull keeps
+  /// the type that the files give it.
   std::optional<Schema> wanted;
-  /// Of those, the ones that may be absent.
+  /// The wanted columns that may be absent.
   std::vector<std::string> optional;
-  /// Columns that nothing is learned from. They need not be unambiguous, and a bad cell in one is missing.
+  /// Columns that nothing is learned from. They may be ambiguous, and a bad cell in one counts as missing.
   std::vector<std::string> unused;
-  /// In lower case, columns that choose or weigh rows. A bad cell in one is an error, even if it is among `unused`.
+  /// The lower-case names of columns that select or weight rows. A bad cell in one is an error, even if the column is
+  /// in `unused`.
   std::set<std::string> consulted;
-  /// The options' types are meant for several tables, so this one may lack some of their columns.
+  /// Whether --types applies to several tables, so that this one may lack some of the columns that it names.
   bool shares_types = false;
-  /// Beside `wanted`, the files' other usable columns, as they are.
+  /// Whether to add the files' other usable columns to `wanted`, with inferred types.
   bool with_others = false;
-  /// The model's rules for the wanted columns. The files settle those of any other.
+  /// The model's rules for the wanted columns. The rules of other columns are inferred from the files.
   RulesByColumn rules;
-  /// Null words that are values in some columns, whatever the files suggest.
+  /// By column, the null words that are ordinary values, whatever the files suggest.
   std::map<std::string, NullWordSet> value_words;
-  /// In lower case, columns of a query's result that are text only because its table has words among their whole
-  /// numbers.
+  /// The lower-case names of a query's result columns that are text only because the queried table has words among
+  /// whole numbers.
   std::set<std::string> numbers_with_words;
-  /// In lower case, columns of a query's result whose table has a zone. The query gives their times in UTC.
+  /// By lower-case name, the time zones that a query's result columns have in the queried table. The query returns
+  /// their times in UTC.
   std::map<std::string, std::vector<ZoneEvidence>> zones;
 
-  /// How the columns that are not wanted get their types.
+  /// How columns get their types when `wanted` does not give them.
   enum class Typing : uint8_t {
-    kValues,   ///< By what the cells hold.
+    kValues,   ///< By what the cells hold, so text that holds numbers is numeric.
     kStored,   ///< For SQL: text stays text, whatever it holds.
-    kRoles,    ///< For a new model: free text and times as numbers too, with spellings folded and times local.
-    kFormat2,  ///< As for a model of that format, to resume its checkpoint.
+    kRoles,    ///< For a new model: also detects free text and numeric times, folds spellings and makes times local.
+    kFormat2,  ///< As for a model of file format 2, to resume its checkpoint.
   };
   Typing typing = Typing::kValues;
-  /// In lower case. It is never free text, and its times keep their unit and stay in UTC.
+  /// The target's name in lower case. The target is never free text, and its times keep their unit and stay in UTC.
   std::string target;
-  /// Whether the user has said that its values are classes, or that they are amounts.
+  /// True if the user said that the target's values are classes, and false if the user said that they are amounts.
   std::optional<bool> target_has_classes;
-  /// Cells of another kind than a model's rules expect are missing or unknown, and no error.
+  /// Whether cells of another kind than the model expects count as missing or unknown, rather than as an error.
   bool allows_unknown = false;
 
   /// Where a wanted column has to be.
   enum class Presence : uint8_t { kInSomeFile, kInEveryFile, kNowhere };
   Presence presence = Presence::kInSomeFile;
 
-  /// For a command that looks at the data itself, on this machine: numbers are not rounded to float32.
+  /// Whether numbers keep full precision instead of being rounded to float32. It is for commands that inspect the data
+  /// itself, and is not sent to a cluster.
   bool is_exact = false;
-  /// If it is set, the table has only the columns that it names, of those that would be there otherwise.
+  /// If set, it receives the resolved schema, and returns the names of the columns to keep.
   std::function<std::vector<std::string>(const Schema&)> choose;
 
-  /// Adds an optional column to `wanted`, if there is such a list and it lacks the column.
+  /// Adds `column` to `wanted` as an optional column, unless `wanted` is unset or has it already.
   void want_if_present(const Column& column);
   void fields(auto& archive) {
     archive(wanted, optional, unused, consulted, shares_types, with_others, rules, value_words, numbers_with_words,
@@ -68,11 +73,12 @@ struct ColumnRequest {
   }
 };
 
-/// Matches the files' columns by name, finds the type that each has across all of them, and plans how to read them.
+/// Matches the files' columns by name, finds each column's type across all files, and fills in the groups' plans.
 [[nodiscard]] Schema resolve_schema(Context& context, std::vector<ColumnGroup>& groups, const ReadOptions& options,
                                     const ColumnRequest& request);
 
-/// The column of that name or, failing that, the only one that differs from it in letter case alone.
+/// Returns the column called `name` or else the only one whose name differs just in letter case. Returns null if there
+/// is neither.
 [[nodiscard]] const FileColumn* find_file_column(const std::vector<FileColumn>& columns, std::string_view name);
 
 }  // namespace headrace

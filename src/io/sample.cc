@@ -48,7 +48,7 @@ class TextSampler {
         dialect_{.container = container_of(file_)},
         copy_(std::make_shared<File>(File::temporary(folder))) {}
 
-  /// Takes about `bytes` of the file, in up to that many pieces. Returns how many it took.
+  /// Copies about `bytes` of the file, in up to `pieces` pieces. Returns the number of file bytes consumed.
   uint64_t take(uint64_t bytes, size_t pieces) {
     const std::string head = file_.head(256 * kKiB);
     const bool can_jump =
@@ -93,7 +93,8 @@ class TextSampler {
     return stream.file_offset() - offset;
   }
 
-  /// A line end within quotes ends no record, unless a stray quote would leave none that does.
+  /// Returns the offset just past the last whole record. A line end within quotes does not end a record, unless the
+  /// text is so long that the quote must be a stray.
   static size_t last_record_end(std::string_view text) {
     const char newline = text.find('\n') == std::string::npos ? '\r' : '\n';
     size_t end = text.rfind(newline) + 1;
@@ -103,7 +104,8 @@ class TextSampler {
       quotes -= std::ranges::count(text.substr(earlier, end - earlier), '"');
       end = earlier;
     }
-    return end + (end % 2 == 1 && end < text.size() && text[end] == '\0' ? 1 : 0);  // In UTF-16.
+    const bool splits_utf16_newline = end % 2 == 1 && end < text.size() && text[end] == '\0';
+    return splits_utf16_newline ? end + 1 : end;
   }
 
   Context& context_;
@@ -119,10 +121,11 @@ bool is_json_list(const SourceFile& file, Container container) {
   return starts_as_json(start) && has_json_values(start);
 }
 
+/// The unit in which a file can be sampled: a piece of text, or a partition.
 struct Grain {
   bool is_text = true;
   bool is_stream = false;
-  double piece_bytes = 0;  ///< In the file.
+  double piece_bytes = 0;  ///< The size of one piece as the file stores it.
   uint64_t whole_partitions = 0;
 };
 
@@ -131,14 +134,14 @@ Grain grain_of(Context& context, const Source& source, const ReadOptions& option
   if (!columnar_format(file, options)) {
     const Container container = container_of(file);
     const bool is_compressed = container != Container::kNone;
-    // Lines of these are no table by themselves, so they are taken whole.
+    // Some lines of a workbook or a JSON list do not form a valid file, so these are taken whole.
     if (container == Container::kWorkbook || is_json_list(file, container))
       return {true, is_compressed, static_cast<double>(source.size())};
     return {true, is_compressed || source.remote.has_value(),
             static_cast<double>(kTextPieceBytes) / (is_compressed ? kUsualCompression : 1)};
   }
   const FileLayout layout = probe_file(context, source, options);
-  uint64_t rows = layout.most_rows;
+  uint64_t rows = layout.likely_rows;
   if (rows == UINT64_MAX) {
     const auto reader = arrow::ipc::RecordBatchFileReader::Open(file.as_arrow());
     rows = (reader.ok() ? (*reader)->CountRows() : reader.status())
@@ -149,7 +152,7 @@ Grain grain_of(Context& context, const Source& source, const ReadOptions& option
           static_cast<double>(source.size()) * static_cast<double>(step) / static_cast<double>(rows + 1), rows / step};
 }
 
-/// `count` of the numbers below `total`, evenly spread.
+/// Returns `count` evenly spaced indices below `total`.
 std::vector<size_t> spread(size_t count, size_t total) {
   std::vector<size_t> places;
   for (size_t i = 0; i < count; ++i) places.push_back(i * (total - 1) / std::max<size_t>(count - 1, 1));
@@ -172,18 +175,18 @@ Sample take_sample(Context& context, std::vector<Source> sources, const ReadOpti
   const Grain usual = grain_of(context, largest, options);
   if (usual.is_stream) sample.stream_share = static_cast<double>(largest.size()) / total;
   const double wanted = kPieces * usual.piece_bytes;
+  const bool takes_all = total <= 1.25 * wanted;
   const size_t files =
-      total <= 1.25 * wanted
-          ? sources.size()
-          : std::max(kPieces, static_cast<size_t>(wanted / total * static_cast<double>(sources.size())));
+      takes_all ? sources.size()
+                : std::max(kPieces, static_cast<size_t>(wanted / total * static_cast<double>(sources.size())));
   const std::vector<size_t> chosen = spread(std::min({files, sources.size(), kMaxFiles}), sources.size());
   const size_t pieces = (kPieces + chosen.size() - 1) / chosen.size();
   double taken = 0;
   for (const size_t f : chosen) {
     Source& source = sources[f];
-    const Grain grain = total <= 1.25 * wanted ? usual : grain_of(context, source, options);
+    const Grain grain = takes_all ? usual : grain_of(context, source, options);
     const double allowed = static_cast<double>(pieces) * grain.piece_bytes;
-    if (total <= 1.25 * wanted || static_cast<double>(source.size()) <= 1.25 * allowed) {
+    if (takes_all || static_cast<double>(source.size()) <= 1.25 * allowed) {
       taken += static_cast<double>(source.size());
       sample.sources.push_back(source);
     } else if (grain.is_text) {
@@ -196,7 +199,8 @@ Sample take_sample(Context& context, std::vector<Source> sources, const ReadOpti
       taken += allowed;
       Source& part = sample.sources.emplace_back(source);
       part.sampled_partitions = spread(pieces, grain.is_stream ? pieces : grain.whole_partitions);
-      if (!part.held) part.origin = {digest_of(part.name, part.sampled_partitions)};  // So that it is not hashed.
+      // An origin keeps the whole file from being hashed.
+      if (!part.held) part.origin = {digest_of(part.name, part.sampled_partitions)};
     }
   }
   sample.scale = total / taken;
