@@ -16,7 +16,7 @@ namespace headrace {
 namespace {
 
 constexpr uint64_t kValueBytes = 8;
-/// A larger dictionary loses the entries that a run of rows does not use.
+/// A dictionary larger than this is stripped of the entries that the copied rows do not use.
 constexpr int64_t kMaxWholeDictionaryBytes = 64 << 10;
 
 uint64_t range_bytes(const arrow::Array& array, int64_t first, int64_t end);
@@ -54,20 +54,21 @@ uint64_t range_bytes(const arrow::Array& array, int64_t first, int64_t end) {
   using arrow::Type;
   if (first == end) return 0;
   const auto values = static_cast<uint64_t>(end - first);
-  const uint64_t least = kValueBytes * values;
+  const uint64_t min_bytes = kValueBytes * values;
   switch (array.type_id()) {
     case Type::STRING:
-    case Type::BINARY: return least + text_bytes<arrow::BinaryArray>(array, first, end);
+    case Type::BINARY: return min_bytes + text_bytes<arrow::BinaryArray>(array, first, end);
     case Type::LARGE_STRING:
-    case Type::LARGE_BINARY: return least + text_bytes<arrow::LargeBinaryArray>(array, first, end);
+    case Type::LARGE_BINARY: return min_bytes + text_bytes<arrow::LargeBinaryArray>(array, first, end);
     case Type::STRING_VIEW:
-    case Type::BINARY_VIEW: return least + view_bytes(static_cast<const arrow::BinaryViewArray&>(array), first, end);
+    case Type::BINARY_VIEW:
+      return min_bytes + view_bytes(static_cast<const arrow::BinaryViewArray&>(array), first, end);
     case Type::LIST:
-    case Type::MAP: return least + item_bytes<arrow::ListArray>(array, first, end);
-    case Type::LARGE_LIST: return least + item_bytes<arrow::LargeListArray>(array, first, end);
-    case Type::FIXED_SIZE_LIST: return least + item_bytes<arrow::FixedSizeListArray>(array, first, end);
+    case Type::MAP: return min_bytes + item_bytes<arrow::ListArray>(array, first, end);
+    case Type::LARGE_LIST: return min_bytes + item_bytes<arrow::LargeListArray>(array, first, end);
+    case Type::FIXED_SIZE_LIST: return min_bytes + item_bytes<arrow::FixedSizeListArray>(array, first, end);
     case Type::DICTIONARY:
-      return std::max(least, entry_bytes(static_cast<const arrow::DictionaryArray&>(array), first, end));
+      return std::max(min_bytes, entry_bytes(static_cast<const arrow::DictionaryArray&>(array), first, end));
     case Type::EXTENSION: return range_bytes(*static_cast<const arrow::ExtensionArray&>(array).storage(), first, end);
     case Type::STRUCT: {
       uint64_t bytes = 0;
@@ -78,13 +79,13 @@ uint64_t range_bytes(const arrow::Array& array, int64_t first, int64_t end) {
     default: break;
   }
   if (arrow::is_fixed_width(array.type_id()))
-    return std::max<uint64_t>(least, std::max(array.type()->byte_width(), 0) * values);
-  return least + arrow::util::ReferencedBufferSize(*array.Slice(first, end - first)).ValueOr(0);
+    return std::max<uint64_t>(min_bytes, std::max(array.type()->byte_width(), 0) * values);
+  return min_bytes + arrow::util::ReferencedBufferSize(*array.Slice(first, end - first)).ValueOr(0);
 }
 
 std::shared_ptr<arrow::Array> without_unused_entries(const std::shared_ptr<arrow::Array>& array) {
   const auto& coded = static_cast<const arrow::DictionaryArray&>(*array);
-  // The order of an ordered dictionary would not survive being cut up.
+  // An ordered dictionary would lose its order if its pieces were compacted separately.
   const bool stays_whole =
       coded.dict_type()->ordered() || arrow::util::TotalBufferSize(*coded.dictionary()) <= kMaxWholeDictionaryBytes;
   return stays_whole ? array : check(coded.Compact());

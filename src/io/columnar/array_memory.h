@@ -1,18 +1,17 @@
+// Measures and limits the memory that Arrow arrays hold.
 #pragma once
 
 #include <arrow/array.h>
 
-// How much memory the cells of Arrow arrays stand for.
 namespace headrace {
 
-/// About what the cells take once each is written out, with a dictionary's entries repeated. A value counts for at
-/// least eight bytes.
+/// Estimates the size of the array with its dictionaries expanded. Each value counts for at least eight bytes.
 [[nodiscard]] uint64_t expanded_bytes(const arrow::Array& array);
 
-/// The arrays' cells, one after another, in an array that keeps no record batch and no large dictionary alive.
+/// Concatenates `arrays` into a copy that keeps no record batch and no large dictionary alive.
 [[nodiscard]] std::shared_ptr<arrow::Array> compact_copy(arrow::ArrayVector arrays);
 
-/// What a batch takes in a Parquet writer, which may spell out each value of a dictionary.
+/// Estimates the memory that a batch takes in a Parquet writer, which may expand dictionaries.
 [[nodiscard]] uint64_t written_bytes(const arrow::RecordBatch& batch);
 
 }  // namespace headrace

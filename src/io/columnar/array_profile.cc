@@ -7,13 +7,14 @@
 namespace headrace {
 namespace {
 
-/// A column that has no value by then, or only dates that can be read in two ways, is followed no further.
+/// Profiling stops after this many rows, even if a column has had no value yet, or only ambiguous dates.
 constexpr uint64_t kMaxFollowedRows = 1U << 20;
 constexpr uint64_t kMaxCountedRows = 1U << 16;
 constexpr uint64_t kMaxCountedCells = 1U << 21;
-/// Whole numbers are codes if more than this share of them are repeats, and plainly so above the second.
+/// Whole numbers are codes if more than the first share of them are repeats. Above the second share, that needs no
+/// warning.
 constexpr double kShareOfCodeRepeats = 0.1;
-constexpr double kShareOfMostRepeats = 0.75;
+constexpr double kShareOfClearRepeats = 0.75;
 
 bool is_hex_digit(char c) { return is_digit(c) || (is_letter(c) && (c | 0x20) <= 'f'); }
 
@@ -55,7 +56,8 @@ uint64_t ArrayProfiles::bytes() const {
   uint64_t total = 0;
   for (const auto& [column, profile] : columns_) {
     const bool is_text_column = layout_.columns[column].column.type == ColumnType::kString;
-    total += 2 * sizeof(Profile) + (is_text_column ? std::min(counted_rows_, layout_.most_rows) * sizeof(uint32_t) : 0);
+    total +=
+        2 * sizeof(Profile) + (is_text_column ? std::min(counted_rows_, layout_.likely_rows) * sizeof(uint32_t) : 0);
   }
   return total;
 }
@@ -89,14 +91,14 @@ bool ArrayProfiles::may_be_retyped(size_t column, std::string_view min, std::str
            RoleProfile::may_hold_times(parse_as<double>(min).value_or(0), parse_as<double>(max).value_or(0),
                                        stored.name);
   }
-  // Words sort after numbers, and signs before them. So if the least value is a word or a code, and the greatest too,
-  // what lies between is hardly a column of numbers.
+  // Words sort after numbers, and signs sort before them. So if the minimum and the maximum are both words or codes,
+  // the column is unlikely to hold numbers.
   const auto is_word_or_code = [&](std::string_view text) {
     const bool starts_plainly = !text.empty() && (is_letter(text[0]) || is_digit(text[0]));
     return starts_plainly && std::ranges::any_of(text, is_letter) && !known_.nulls.has_among_numbers(text) &&
            !parse_number(text, '.', true) && !is_time_in_some_order(text) && !looks_like_date(text);
   };
-  // The least of many hashes may well be all digits.
+  // The smallest of many hexadecimal hashes may consist of digits only.
   const bool are_hashes =
       min.size() == max.size() && std::ranges::all_of(max, is_hex_digit) && std::ranges::all_of(min, is_hex_digit);
   return !(is_word_or_code(min) || are_hashes) || !is_word_or_code(max);
@@ -134,7 +136,7 @@ void ArrayProfiles::conclude() {
     as_text.columns.push_back(layout_.columns[column]);
     profiles.push_back(profile.cells);
   }
-  // A stored number has no decimal mark, so the text beside it must not follow one.
+  // A stored float says nothing about the decimal mark, so it must not influence the text columns.
   for (size_t p = 0; p < profiles.size(); ++p) {
     if (as_text.columns[p].column.type == ColumnType::kFloat) profiles[p].forget_decimal_mark();
   }
@@ -162,7 +164,7 @@ void ArrayProfiles::conclude() {
       item.role.is_text_of_codes = true;
       item.role.has_many_codes = read.evidence == TypeEvidence::kMeasures;
       if (read.rules.words_are_missing) item.evidence = TypeEvidence::kValuesAndWords;
-      if (profile.repeats(kShareOfMostRepeats)) continue;
+      if (profile.repeats(kShareOfClearRepeats)) continue;
       layout_.warnings.emplace_back("whole_numbers_as_text",
                                     formatted("column {} is text of whole numbers that repeat, so they are learned as "
                                               "codes. If they are amounts, pass --types {}=int.",

@@ -15,7 +15,12 @@ namespace {
 
 /// An IPC stream in a scratch file, with one piece for each record batch.
 struct StoredStream {
-  std::deque<std::pair<uint64_t, int64_t>> pieces;  ///< Address and size.
+  struct Piece {
+    uint64_t address;
+    int64_t size;
+  };
+
+  std::deque<Piece> pieces;
   std::shared_ptr<arrow::ipc::CollectListener> batches = std::make_shared<arrow::ipc::CollectListener>();
   arrow::ipc::StreamDecoder decoder{batches, {.memory_pool = arrow::system_memory_pool(), .use_threads = false}};
 
@@ -47,7 +52,8 @@ NextBatch ArrayStage::add(const NextBatch& source, uint64_t rows) {
     }
     check(writer->WriteRecordBatch(*batch));
     const std::shared_ptr<arrow::Buffer> piece = check(sink->Finish());
-    stream->pieces.emplace_back(scratch_.append(std::as_bytes(std::span(piece->data(), piece->size()))), piece->size());
+    const uint64_t address = scratch_.append(std::as_bytes(std::span(piece->data(), piece->size())));
+    stream->pieces.push_back({address, piece->size()});
     check(sink->Reset(kFirstCapacity, pool_));
     done += batch->num_rows();
   }

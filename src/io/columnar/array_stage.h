@@ -1,3 +1,4 @@
+// Spills kept columns to a scratch file, for Parquet files whose columns do not fit in memory side by side.
 #pragma once
 
 #include <arrow/type_fwd.h>
@@ -7,13 +8,14 @@
 
 namespace headrace {
 
-/// What ColumnStage is for cells, this is for kept columns: their record batches wait in a scratch file, exactly as
-/// they were read.
+/// Holds the record batches of kept columns in a scratch file, exactly as they were read. ColumnStage does the same for
+/// decoded cells.
 class ArrayStage {
  public:
   ArrayStage(const Context& context, arrow::MemoryPool* pool) : context_(context), pool_(pool), scratch_(context) {}
 
-  /// Stores batches of `source` until they hold `rows` rows. The result gives them again, and must not outlive this.
+  /// Stores batches from `source` until they hold `rows` rows. The returned function replays them, and must not outlive
+  /// this object.
   [[nodiscard]] NextBatch add(const NextBatch& source, uint64_t rows);
 
  private:

@@ -16,13 +16,13 @@ namespace {
 
 using Appender = std::function<bool(int64_t)>;
 
-/// A cell's text as a category.
+/// Returns the text that identifies a cell as a category.
 std::string category_text(const arrow::Array& array, int64_t row, const CellRules& rules) {
   if (rules.is_format_2 && is_uuid(*array.type()))
     return std::string(view_at(*as<arrow::ExtensionArray>(array).storage(), row));
   std::string text = text_at(array, row);
   if (arrow::is_decimal(array.type_id()) && !rules.is_format_2 && text.find('.') != std::string::npos) {
-    text.erase(text.find_last_not_of('0') + 1);  // 1.50 is the category that 1.5 is.
+    text.erase(text.find_last_not_of('0') + 1);  // 1.50 and 1.5 are the same category.
     if (text.ends_with('.')) text.pop_back();
   }
   return text;
@@ -45,7 +45,11 @@ Appender list_appender(const ListArray& lists, const CellConverter& converter, B
       if (items->IsNull(i)) continue;
       if constexpr (kIsMap) {
         const std::string key = text_at(*lists.keys(), i);
-        out.push_value(category_hash(number ? key : key + "=" + text_at(*items, i)), number ? number(i) : 1);
+        if (number) {
+          out.push_value(category_hash(key), number(i));
+        } else {
+          out.push_value(category_hash(key + "=" + text_at(*items, i)), 1);
+        }
       } else {
         converter.push_item(i - first, number ? std::optional(number(i)) : std::nullopt,
                             needs_names ? name_at(i) : kMissingCategory, out);
@@ -56,7 +60,8 @@ Appender list_appender(const ListArray& lists, const CellConverter& converter, B
   };
 }
 
-/// A sparse vector has the positions of its values, and a dense one has none.
+/// Returns an appender for Spark ML vectors. A sparse vector lists the indices of its values, and a dense one lists
+/// none.
 Appender spark_vector_appender(const arrow::StructArray& vectors, BatchColumn& out) {
   const auto indices = std::static_pointer_cast<arrow::ListArray>(vectors.GetFieldByName("indices"));
   const auto values = std::static_pointer_cast<arrow::ListArray>(vectors.GetFieldByName("values"));
@@ -74,7 +79,7 @@ Appender spark_vector_appender(const arrow::StructArray& vectors, BatchColumn& o
   };
 }
 
-/// Null where stored times are to stay as they are.
+/// Returns a function that converts stored instants to local time, or null if they need no conversion.
 std::function<double(double)> localiser(const arrow::DataType& type, const CellConverter& converter) {
   const FileColumn& source = converter.plan().source;
   if (type.id() != arrow::Type::TIMESTAMP || !source.rules.is_local || !source.rules.zone.has_offset()) return nullptr;
@@ -82,7 +87,7 @@ std::function<double(double)> localiser(const arrow::DataType& type, const CellC
   return [&converter](double instant) { return converter.local_time(instant, 0); };
 }
 
-/// Appends a cell that is not null.
+/// Returns a function that appends a non-null row of `array`, and returns false if the value does not fit the column.
 Appender appender_for(const arrow::Array& array, const CellConverter& converter, BatchColumn& out) {
   const arrow::Type::type id = array.type_id();
   const CellRules& rules = converter.plan().source.rules;
@@ -163,17 +168,25 @@ void append_array(const arrow::Array& array, const CellConverter& converter, Bat
 ArrowCursor::ArrowCursor(NextBatch next, const std::vector<const FileColumn*>& columns, Structs structs)
     : next_(std::move(next)) {
   for (const FileColumn* column : columns) places_[column->field].assign(column->field.begin(), column->field.end());
-  // In the file's order, each column is the next sibling of the one before, at the depth where their paths part.
+  // A batch holds only the requested fields, in the file's order. So each column is the next sibling of the previous
+  // one at the depth where their paths diverge, and the first child below that depth.
   const std::pair<const std::vector<uint32_t>, std::vector<int>>* before = nullptr;
   for (auto& item : places_) {
     auto& [field, place] = item;
     if (before != nullptr && std::ranges::mismatch(field, before->first).in2 == before->first.end()) {
-      std::ranges::copy(before->second, place.begin());  // It is a member of a struct that is there whole.
+      // The column is a member of a struct that the batch holds whole.
+      std::ranges::copy(before->second, place.begin());
       continue;
     }
     const size_t parting = before == nullptr ? 0 : std::ranges::mismatch(field, before->first).in1 - field.begin();
-    for (size_t depth = 0; depth < (structs == Structs::kWhole ? 1 : place.size()); ++depth)
-      place[depth] = before == nullptr || depth > parting ? 0 : before->second[depth] + (depth == parting ? 1 : 0);
+    const size_t renumbered_depth = structs == Structs::kWhole ? 1 : place.size();
+    for (size_t depth = 0; depth < renumbered_depth; ++depth) {
+      if (before == nullptr || depth > parting) {
+        place[depth] = 0;
+      } else {
+        place[depth] = before->second[depth] + (depth == parting ? 1 : 0);
+      }
+    }
     before = &item;
   }
 }
@@ -188,10 +201,10 @@ bool ArrowCursor::at_end() {
   return false;
 }
 
-size_t ArrowCursor::advance(size_t most) {
+size_t ArrowCursor::advance(size_t max_rows) {
   if (at_end()) return 0;
   first_ = end_;
-  end_ += static_cast<int64_t>(std::min<size_t>(most, batch_->num_rows() - first_));
+  end_ += static_cast<int64_t>(std::min<size_t>(max_rows, batch_->num_rows() - first_));
   return end_ - first_;
 }
 

@@ -12,8 +12,8 @@ namespace headrace {
 nlohmann::ordered_json json_at(const arrow::Array& array, int64_t row) {
   using Json = nlohmann::ordered_json;
   if (array.IsNull(row)) return nullptr;
-  Json json =
-      array.type_id() == arrow::Type::STRUCT || array.type_id() == arrow::Type::MAP ? Json::object() : Json::array();
+  const bool is_object = array.type_id() == arrow::Type::STRUCT || array.type_id() == arrow::Type::MAP;
+  Json json = is_object ? Json::object() : Json::array();
   if (array.type_id() == arrow::Type::STRUCT) {
     for (int f = 0; f < array.num_fields(); ++f)
       json[array.type()->field(f)->name()] = json_at(*static_cast<const arrow::StructArray&>(array).field(f), row);
@@ -29,9 +29,8 @@ nlohmann::ordered_json json_at(const arrow::Array& array, int64_t row) {
     }
   } else {
     const std::string text = text_at(array, row);
-    json = arrow::is_numeric(array.type_id()) || array.type_id() == arrow::Type::BOOL
-               ? Json::parse(text, nullptr, false)
-               : Json(text);
+    const bool is_literal = arrow::is_numeric(array.type_id()) || array.type_id() == arrow::Type::BOOL;
+    json = is_literal ? Json::parse(text, nullptr, false) : Json(text);
     if (json.is_discarded()) json = text;
   }
   return json;

@@ -1,3 +1,4 @@
+// Converts a cell of an Arrow array to JSON.
 #pragma once
 
 #include <arrow/type_fwd.h>
@@ -6,7 +7,7 @@
 
 namespace headrace {
 
-/// A cell of any type. A struct or a map is an object.
+/// Returns a cell of any type as JSON. A struct or a map becomes an object.
 [[nodiscard]] nlohmann::ordered_json json_at(const arrow::Array& array, int64_t row);
 
 }  // namespace headrace

@@ -18,7 +18,7 @@ std::string numeral_at(const arrow::Array& array, int64_t row) {
           std::to_chars(digits.data(), digits.data() + digits.size(), array.data()->GetValues<T>(1)[row]).ptr};
 }
 
-/// With all of its decimals. Arrow's own text has an exponent where there are many, as in 0E-18.
+/// Formats a decimal with all of its digits. Arrow's own text would use an exponent for a large scale, as in 0E-18.
 template <class Decimal>
 std::string decimal_at(const arrow::Array& array, int64_t row) {
   const int32_t scale = as<arrow::DecimalType>(*array.type()).scale();

@@ -1,4 +1,4 @@
-// The value of one cell of an Arrow array, as a number or as text.
+// Reads one cell of an Arrow array, as a number or as text.
 #pragma once
 
 #include <arrow/array.h>
@@ -15,7 +15,8 @@ namespace headrace {
 
 inline int64_t per_second(arrow::TimeUnit::type unit) { return std::array{1, 1000, 1'000'000, 1'000'000'000}.at(unit); }
 
-/// Calls `use` with a function from a row to its value, if the array holds numbers or times.
+/// If the array holds numbers or times, calls `use` with a function from a row to its value, and returns the result.
+/// Times are in seconds.
 template <class Result>
 std::optional<Result> with_numbers(const arrow::Array& array, auto use) {
   const arrow::DataType& type = *array.type();
@@ -65,10 +66,10 @@ std::optional<Result> with_numbers(const arrow::Array& array, auto use) {
 }
 
 using NumberGetter = std::function<double(int64_t)>;
-/// Null unless the array holds numbers or times.
+/// Returns a function from a row to its value, or null unless the array holds numbers or times.
 [[nodiscard]] NumberGetter number_getter(const arrow::Array& array);
 
-/// For an array of text or bytes.
+/// Returns a cell of a string or binary array.
 inline std::string_view view_at(const arrow::Array& array, int64_t row) {
   const arrow::Type::type id = array.type_id();
   if (arrow::is_binary_like(id)) return as<arrow::BinaryArray>(array).GetView(row);
@@ -77,7 +78,7 @@ inline std::string_view view_at(const arrow::Array& array, int64_t row) {
                                               : as<arrow::BinaryViewArray>(array).GetView(row);
 }
 
-/// A cell that is not null, as text that loses nothing. A duration is its seconds.
+/// Returns a non-null cell as text, without loss. A duration is written in seconds.
 [[nodiscard]] std::string text_at(const arrow::Array& array, int64_t row);
 
 }  // namespace headrace

@@ -14,9 +14,14 @@ size_t BatchMeter::admit(const Batch& batch, std::span<const MeteredColumn> colu
     uint64_t sparse = 0;
     for (const auto& [cursor, column, is_kept] : columns) {
       const uint64_t bytes = expanded_bytes(*cursor->peek(*column, rows));
-      const bool becomes_words = !is_kept && column->column.type != ColumnType::kList;
-      const bool doubles_items = !is_kept && column->rules.list_role == ListRole::kBoth;
-      (is_kept ? kept : sparse) += (becomes_words ? kSparseBytesPerChar : doubles_items ? 2 : 1) * bytes;
+      if (is_kept) {
+        kept += bytes;
+      } else if (column->column.type != ColumnType::kList) {
+        sparse += kSparseBytesPerChar * bytes;  // Text becomes one value for each word.
+      } else {
+        const uint64_t values_per_item = column->rules.list_role == ListRole::kBoth ? 2 : 1;
+        sparse += values_per_item * bytes;
+      }
     }
     if (rows > 1 && kept + sparse > kBatchBytes / 2) {
       rows /= 2;

@@ -102,9 +102,10 @@ void profile_batches(const SourceFile& file, const ReadOptions& options, const a
   for (const size_t c : open_columns) columns.push_back(&layout.columns[c]);
   const std::unique_ptr<RecordBatches> batches = open(file, fields_of(columns));
   ArrowCursor cursor([&] { return batches->next(); }, columns, ArrowCursor::Structs::kWhole);
-  for (; !open_columns.empty() && cursor.advance(SIZE_MAX) > 0; open_columns = profiles.open_columns()) {
+  while (!open_columns.empty() && cursor.advance(SIZE_MAX) > 0) {
     for (const size_t c : open_columns) profiles.add(c, *cursor.column(layout.columns[c]));
     file.check_cancelled();
+    open_columns = profiles.open_columns();
   }
   profiles.conclude();
 }

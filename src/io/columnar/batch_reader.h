@@ -1,17 +1,17 @@
-// What the formats that come as whole record batches share: Arrow's own, tables in memory, and ORC.
+// The reader for formats that arrive as whole record batches: Arrow IPC, ORC and tables in memory.
 #pragma once
 
 #include "io/source_reader.h"
 
 namespace headrace {
 
-/// Some top-level fields of a file, in order.
+/// A sequence of record batches that hold some of a file's top-level fields.
 class RecordBatches {
  public:
   virtual ~RecordBatches() = default;
-  /// Null at the end.
+  /// Returns the next batch, or null at the end.
   virtual std::shared_ptr<arrow::RecordBatch> next() = 0;
-  /// Has the next batch start at that row. Returns false if the format cannot.
+  /// Makes the next batch start at `row`. Returns false if the format cannot seek.
   virtual bool seek(uint64_t /*row*/) { return false; }
 };
 
@@ -19,7 +19,7 @@ using OpenBatches = std::unique_ptr<RecordBatches> (*)(const SourceFile& file, s
 
 [[nodiscard]] std::unique_ptr<SourceReader> open_batch_reader(ReadJob job, OpenBatches open);
 
-/// Applies ArrayProfiles to the layout's columns.
+/// Runs ArrayProfiles over the first batches, and updates the layout's columns.
 void profile_batches(const SourceFile& file, const ReadOptions& options, const arrow::Schema& schema, OpenBatches open,
                      FileLayout& layout);
 

@@ -39,7 +39,7 @@ void ColumnStage::add_group(std::vector<size_t> indices, const Batch& whole, con
   for (uint64_t first = 0; first < rows_; first += piece.rows) {
     piece.clear();
     decode(std::min(piece_rows_ - first % piece_rows_, rows_ - first), piece);
-    for (BatchColumn& column : piece.columns) job_.settle_numbers(column);
+    for (BatchColumn& column : piece.columns) job_.canonicalise_numbers(column);
     piece.view(0, piece.rows, block_);
     pack_block(vector_kernels(), block_, packed_);
     group.pieces.push_back({first, first + piece.rows, scratch_.append(packed_), packed_.size(),
@@ -71,7 +71,7 @@ void ColumnStage::read(uint64_t first, size_t count, Batch& batch) {
   }
 }
 
-void ColumnStage::give_names(Batch& batch) const {
+void ColumnStage::merge_names_into(Batch& batch) const {
   for (const Group& group : groups_) {
     for (size_t i = 0; i < group.indices.size(); ++i) batch.columns[group.indices[i]].names.merge(group.names[i]);
   }

@@ -1,3 +1,4 @@
+// Spills decoded cells to a scratch file, for Parquet files whose columns do not fit in memory side by side.
 #pragma once
 
 #include <functional>
@@ -7,27 +8,27 @@
 
 namespace headrace {
 
-/// A run of rows whose columns cannot be decoded side by side. It takes them group by group, keeps them in a scratch
-/// file as packed blocks, and gives them back as whole rows.
+/// Holds a run of rows whose columns are decoded one group at a time. It keeps each group in a scratch file as packed
+/// blocks, and reads them back as whole rows.
 class ColumnStage {
  public:
-  /// Fills a batch that has just one group's columns with the next rows: at least one, and at most `max_rows`.
+  /// Fills a batch of one group's columns with the next rows: at least one, and at most `max_rows`.
   using Decoder = std::function<void(size_t max_rows, Batch&)>;
 
   ColumnStage(const ReadJob& job, uint64_t rows);
 
-  /// `indices` says which columns of `whole` the decoder gives.
+  /// Decodes and stores one group for the whole run. `indices` says which columns of `whole` the decoder gives.
   void add_group(std::vector<size_t> indices, const Batch& whole, const Decoder& decode);
-  /// What can be read at once from a row on.
+  /// How much one call of `read` can give, starting at some row.
   struct Extent {
     size_t rows = 0;
-    uint64_t sparse_bytes = 0;  ///< At most.
+    uint64_t sparse_bytes = 0;  ///< An upper bound.
   };
   [[nodiscard]] Extent extent_at(uint64_t first) const;
-  /// Appends rows within the extent at row `first` of the run.
+  /// Appends `count` rows from row `first` of the run. They must lie within `extent_at(first)`.
   void read(uint64_t first, size_t count, Batch& batch);
-  /// Adds the text of every category in the run.
-  void give_names(Batch& batch) const;
+  /// Adds the names of all categories in the run to the batch's columns.
+  void merge_names_into(Batch& batch) const;
 
  private:
   struct Piece {

@@ -1,3 +1,4 @@
+// The probe and the reader for Arrow's IPC formats, and for tables in memory.
 #include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/ipc/message.h>
@@ -20,7 +21,7 @@ namespace {
 constexpr std::string_view kFileMagic = "ARROW1";
 constexpr uint64_t kUsualExpansion = 4;
 
-/// The record batches of either format, or of a held table, in order.
+/// The record batches of an IPC file, an IPC stream or a table in memory.
 class IpcBatches final : public RecordBatches {
  public:
   IpcBatches(const SourceFile& file, std::vector<int> fields)
@@ -38,7 +39,8 @@ class IpcBatches final : public RecordBatches {
   }
 
   [[nodiscard]] std::shared_ptr<arrow::Schema> schema() const {
-    return held_ != nullptr ? held_->schema : file_ ? file_->schema() : stream_->schema();
+    if (held_ != nullptr) return held_->schema;
+    return file_ ? file_->schema() : stream_->schema();
   }
 
   std::shared_ptr<arrow::RecordBatch> next() override {
@@ -62,7 +64,7 @@ std::unique_ptr<RecordBatches> open_ipc_batches(const SourceFile& file, std::vec
   return std::make_unique<IpcBatches>(file, std::move(fields));
 }
 
-/// The size of the largest message's body, which has to be read whole. Only the headers are read.
+/// Returns the size of the largest message body, which a reader must hold whole. It reads only the headers.
 uint64_t largest_body(const SourceFile& file) {
   const auto word_at = [&](uint64_t offset) {
     uint32_t word = 0;
@@ -74,7 +76,9 @@ uint64_t largest_body(const SourceFile& file) {
     for (offset = 8; offset < 64 && word_at(offset) == 0;) offset += 8;
   }
   uint64_t largest = 0;
-  for (uint32_t size = 0; word_at(offset) == UINT32_MAX && (size = word_at(offset + 4)) != 0;) {
+  while (word_at(offset) == UINT32_MAX) {  // Each message starts with this marker.
+    const uint32_t size = word_at(offset + 4);
+    if (size == 0) break;
     const auto header = check(file.as_arrow()->ReadAt(static_cast<int64_t>(offset + 8), size));
     const auto body = static_cast<uint64_t>(check(arrow::ipc::Message::Open(header, nullptr))->body_length());
     if (body > file.source().size()) throw ArrowFailure("a record batch is cut short");
@@ -91,7 +95,7 @@ void probe_ipc(const SourceFile& file, const ReadOptions& options, FileLayout& l
     layout.columns = columns_of(*held->schema);
     const uint64_t step = partition_rows(layout.columns.size());
     layout.has_rows = held->rows > 0;
-    layout.most_rows = held->rows;
+    layout.likely_rows = held->rows;
     layout.partitions = (held->rows + step - 1) / step;
     layout.row_bytes = file.source().size() / std::max<uint64_t>(held->rows, 1) + 1;
     layout.reader_bytes = kMiB;

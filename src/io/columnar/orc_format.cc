@@ -1,3 +1,4 @@
+// The probe and the reader for ORC files.
 #include <arrow/adapters/orc/adapter.h>
 #include <arrow/record_batch.h>
 
@@ -15,14 +16,14 @@ namespace {
 using OrcFile = arrow::adapters::orc::ORCFileReader;
 
 constexpr uint64_t kMaxOrcBatchRows = 1024;
-/// Arrow reads ORC's times as nanoseconds.
+/// Arrow reads ORC's times as nanoseconds, so larger times would overflow.
 constexpr int64_t kMaxMilliseconds = INT64_MAX / 1'000'000;
-/// The buffers of a column's streams, as they are read and as they are decompressed, in compression blocks.
+/// How many compression blocks a column's streams buffer, before and after decompression.
 constexpr uint64_t kBlocksPerColumn = 6;
-/// A stripe's dictionaries are held whole, and are taken to be no more than this many times its stored size.
+/// A stripe's dictionaries are held whole. They are assumed to take at most this many times the stripe's stored size.
 constexpr uint64_t kDictionaryExpansion = 3;
 
-/// The file for the ORC library itself, which has the statistics that Arrow does not pass on.
+/// Adapts a SourceFile for the ORC library, which gives statistics that Arrow does not pass on.
 class OrcStream final : public orc::InputStream {
  public:
   explicit OrcStream(const SourceFile& file) : file_(file) {}
@@ -38,7 +39,8 @@ class OrcStream final : public orc::InputStream {
   const SourceFile& file_;
 };
 
-/// What reading a file takes. The library allocates outside Arrow's pools, so it is reserved from these figures.
+/// Estimates the memory for reading an ORC file. The library allocates outside Arrow's pools, so its memory is reserved
+/// from these figures.
 struct OrcSizes {
   explicit OrcSizes(const SourceFile& file) {
     const auto reader = orc::createReader(std::make_unique<OrcStream>(file), {});
@@ -145,7 +147,7 @@ void probe_orc(const SourceFile& file, const ReadOptions& options, FileLayout& l
   layout.columns = columns_of(*schema);
   const uint64_t step = partition_rows(layout.columns.size());
   layout.has_rows = sizes.rows > 0;
-  layout.most_rows = sizes.rows;
+  layout.likely_rows = sizes.rows;
   layout.partitions = (sizes.rows + step - 1) / step;
   layout.row_bytes = sizes.row_bytes;
   layout.reader_bytes = sizes.library_bytes + 2 * sizes.batch_rows() * sizes.row_bytes + kMiB;

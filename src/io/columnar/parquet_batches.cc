@@ -19,7 +19,8 @@ ParquetBatches::ParquetBatches(const SourceFile& file, parquet::arrow::FileReade
       usual_rows_(usual_rows),
       max_batch_bytes_(4 * kBatchBytes),
       next_row_(first_row) {
-  // Fewer rows would not shrink a dictionary, which the first batch loads, or the room for a page's texts.
+  // The limit allows for what fewer rows would not shrink: a dictionary, which the first batch loads, and a page's
+  // text.
   const auto metadata = reader.parquet_reader()->metadata()->RowGroup(row_group);
   for (const int leaf : leaves_) {
     const auto chunk = metadata->ColumnChunk(leaf);
@@ -52,9 +53,11 @@ std::shared_ptr<arrow::RecordBatch> ParquetBatches::next() {
     }
     std::shared_ptr<arrow::RecordBatch> batch = check(std::move(result));
     if (!batch) return nullptr;
-    const int64_t first = std::exchange(read_rows_, read_rows_ + batch->num_rows());
+    const int64_t first = read_rows_;
+    read_rows_ += batch->num_rows();
     if (read_rows_ <= next_row_) continue;
-    const int64_t skipped = std::exchange(next_row_, read_rows_) - first;
+    const int64_t skipped = next_row_ - first;
+    next_row_ = read_rows_;
     return skipped > 0 ? batch->Slice(skipped) : batch;
   }
 }

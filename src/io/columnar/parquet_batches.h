@@ -1,3 +1,4 @@
+// Reads Parquet columns through Arrow arrays, in batches of bounded size.
 #pragma once
 
 #include <parquet/arrow/reader.h>
@@ -6,17 +7,18 @@
 
 namespace headrace {
 
-/// Some columns of one row group, as record batches of bounded size.
+/// Reads some columns of one row group as record batches of bounded size.
 ///
-/// Arrow reads a given number of rows at a time, and nothing tells how long they will be. So a batch that outgrows its
-/// limit is given up, and the row group is read again with fewer rows at a time in that stretch.
+/// Arrow reads a fixed number of rows at a time, and their size is not known beforehand. So a batch that outgrows its
+/// limit is abandoned, and the row group is read again with fewer rows at a time in that stretch.
 class ParquetBatches {
  public:
-  /// `leaves` are the column chunks, in rising order. The batches start at `first_row` of the row group.
+  /// `leaves` are the indices of the column chunks, in ascending order. The batches start at `first_row` of the row
+  /// group.
   ParquetBatches(const SourceFile& file, parquet::arrow::FileReader& reader, int row_group, std::vector<int> leaves,
                  int64_t first_row, int64_t usual_rows);
 
-  /// Null at the end.
+  /// Returns the next batch, or null at the end.
   [[nodiscard]] std::shared_ptr<arrow::RecordBatch> next();
 
  private:
@@ -39,8 +41,8 @@ class ParquetBatches {
   uint64_t max_batch_bytes_;
   std::vector<Stretch> stretches_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
-  int64_t read_rows_ = 0;  ///< By `batches_`.
-  int64_t next_row_;       ///< The first that has not been given out.
+  int64_t read_rows_ = 0;  ///< How many rows `batches_` has produced.
+  int64_t next_row_;       ///< The first row that has not been returned yet.
 };
 
 }  // namespace headrace

@@ -22,7 +22,7 @@ using PoolAllocator = arrow::stl::allocator<T>;
 
 size_t read_ahead(const SourceFile& file) { return std::min(file.read_size(), kMiB); }
 
-/// A column chunk's bytes for Parquet's page reader. What it gives out lasts until the next call.
+/// Feeds a column chunk's bytes to Parquet's page reader. The bytes that it returns are valid until the next call.
 class PageStream final : public arrow::io::InputStream {
  public:
   PageStream(const SourceFile& file, const parquet::ColumnChunkMetaData& chunk)
@@ -31,12 +31,11 @@ class PageStream final : public arrow::io::InputStream {
         end_(position_ + chunk.total_compressed_size()),
         buffer_(PoolAllocator<std::byte>(file.memory().page_pool())) {}
 
-  /// The next read is of a page that is being passed over, so it needs no bytes.
+  /// Announces that the next read is of a skipped page, so that no bytes need be fetched.
   void expect_skip() { skipping_ = true; }
 
   arrow::Result<std::string_view> Peek(int64_t size) override {
-    return for_arrow<arrow::Result<std::string_view>>(
-        [&] { return fetch(std::min<uint64_t>(size, end_ + 128 - std::min(position_, end_))); });
+    return for_arrow<arrow::Result<std::string_view>>([&] { return fetch(std::min<uint64_t>(size, bytes_left())); });
   }
   arrow::Result<std::shared_ptr<arrow::Buffer>> Read(int64_t size) override {
     return for_arrow<arrow::Result<std::shared_ptr<arrow::Buffer>>>([&] {
@@ -53,12 +52,15 @@ class PageStream final : public arrow::io::InputStream {
   [[nodiscard]] arrow::Result<int64_t> Tell() const override { return static_cast<int64_t>(position_); }
 
  private:
+  /// Returns the bytes from the current position to the chunk's end, with some slack for peeking at a page header.
+  [[nodiscard]] uint64_t bytes_left() const { return end_ + 128 - std::min(position_, end_); }
+
   std::string_view fetch(uint64_t size) {
     size = std::min(size, file_.source().size() - std::min(position_, file_.source().size()));
     if (position_ + size > start_ + filled_) {
       const size_t kept = start_ + filled_ - std::min(position_, start_ + filled_);
       if (kept > 0) std::memmove(buffer_.data(), &buffer_[filled_ - kept], kept);
-      const size_t wanted = std::max(size, std::min(size + read_ahead(file_), end_ + 128 - std::min(position_, end_)));
+      const size_t wanted = std::max(size, std::min(size + read_ahead(file_), bytes_left()));
       if (buffer_.size() < wanted) {
         buffer_.reserve(wanted);
         buffer_.resize(wanted);
@@ -84,7 +86,7 @@ class TypedColumnDecoder final : public ColumnDecoder {
   static constexpr bool kIsText = std::is_same_v<Type, parquet::ByteArrayType>;
   using Value = typename Type::c_type;
   using Cell = std::conditional_t<kIsText, uint32_t, double>;
-  using Entry = std::conditional_t<kIsText, uint32_t, Value>;  ///< Of a dictionary, which is better small.
+  using Entry = std::conditional_t<kIsText, uint32_t, Value>;  ///< A dictionary entry, kept narrow to save memory.
 
  public:
   TypedColumnDecoder(const SourceFile& file, const parquet::ColumnDescriptor& column,
@@ -170,7 +172,7 @@ class TypedColumnDecoder final : public ColumnDecoder {
       expect_intact(
           std::cmp_equal(indices_->DecodeIndices(static_cast<int>(present), scratch_.indices.data()), present),
           "a page is cut short");
-      // The sign bit gathers every index that is negative or too large, in a loop that vectorises.
+      // An index that is negative or too large sets the sign bit of `faults`. This loop vectorises.
       const auto last = static_cast<uint32_t>(dictionary_.size() - 1);
       uint32_t faults = last;
       for (size_t i = 0; i < present; ++i) faults |= indices[i] | (last - indices[i]);
@@ -274,9 +276,9 @@ bool ColumnDecoder::supports(const parquet::ColumnDescriptor& column, const arro
   const arrow::Type::type id = type.id();
   if (column.physical_type() == parquet::Type::BYTE_ARRAY)
     return kind == CellKind::kCategory && !arrow::is_decimal(id) && !arrow::is_nested(id);
-  return kind == CellKind::kNumber && plan.target.type != ColumnType::kTime &&
-         (arrow::is_signed_integer(id) || id == arrow::Type::UINT8 || id == arrow::Type::UINT16 ||
-          id == arrow::Type::FLOAT || id == arrow::Type::DOUBLE);
+  const bool is_plain_number = arrow::is_signed_integer(id) || id == arrow::Type::UINT8 || id == arrow::Type::UINT16 ||
+                               id == arrow::Type::FLOAT || id == arrow::Type::DOUBLE;
+  return kind == CellKind::kNumber && plan.target.type != ColumnType::kTime && is_plain_number;
 }
 
 std::unique_ptr<ColumnDecoder> ColumnDecoder::open(const SourceFile& file, const parquet::ColumnDescriptor& column,
@@ -310,7 +312,7 @@ uint64_t decoding_bytes(const SourceFile& file, const parquet::ColumnChunkMetaDa
   for (const parquet::PageEncodingStats& stats : chunk.encoding_stats()) {
     pages += stats.page_type == parquet::PageType::DICTIONARY_PAGE ? 0 : stats.count;
   }
-  // Where the writer did not count its pages, the chunk may be a single one.
+  // If the writer did not count its pages, the chunk may be a single page.
   const double page = std::min(size, 2 * size / std::max(pages, 1.0));
   const auto dictionary = static_cast<double>(dictionary_bytes(chunk));
   const double ahead = std::min(stored, static_cast<double>(2 * read_ahead(file)));

@@ -1,3 +1,4 @@
+// Decodes flat Parquet columns directly from their pages, and estimates the memory that a column chunk needs.
 #pragma once
 
 #include <parquet/metadata.h>
@@ -26,24 +27,24 @@ class ColumnDecoder {
   virtual ~ColumnDecoder() = default;
   virtual void append(size_t rows, BatchColumn& out) = 0;
 
-  /// Whether a column of this Arrow type can be decoded so as the plan asks.
+  /// Whether a ColumnDecoder can decode this column, whose Arrow type is `type`, as `plan` asks.
   [[nodiscard]] static bool supports(const parquet::ColumnDescriptor& column, const arrow::DataType& type,
                                      const ColumnPlan& plan);
-  /// Starts `skip` rows into the chunk, without reading the pages before.
+  /// Opens a decoder that starts `skip` rows into the chunk, without reading the data of the pages before.
   [[nodiscard]] static std::unique_ptr<ColumnDecoder> open(const SourceFile& file,
                                                            const parquet::ColumnDescriptor& column,
                                                            const parquet::ColumnChunkMetaData& chunk, uint64_t skip,
                                                            const CellConverter& converter, DecodeScratch& scratch);
 };
 
-/// Where a column chunk starts in its file.
+/// Returns the file offset at which a column chunk starts.
 [[nodiscard]] int64_t first_page(const parquet::ColumnChunkMetaData& chunk);
 /// Throws if a page of the chunk does not match its checksum.
 void verify_pages(const SourceFile& file, const parquet::ColumnDescriptor& column,
                   const parquet::ColumnChunkMetaData& chunk);
-/// About what a column chunk's dictionary takes once it is decompressed.
+/// Estimates the size of a column chunk's dictionary after decompression.
 [[nodiscard]] uint64_t dictionary_bytes(const parquet::ColumnChunkMetaData& chunk);
-/// The most memory that reading a column chunk takes, page by page, judging by its metadata.
+/// Estimates from its metadata the most memory that reading a column chunk page by page takes.
 [[nodiscard]] uint64_t decoding_bytes(const SourceFile& file, const parquet::ColumnChunkMetaData& chunk);
 
 }  // namespace headrace

@@ -1,3 +1,4 @@
+// Probes a Parquet file from its footer and its first rows.
 #include <arrow/array.h>
 #include <arrow/io/memory.h>
 #include <arrow/ipc/dictionary.h>
@@ -24,7 +25,7 @@ namespace {
 /// Parsed metadata is about this many times its stored size.
 constexpr uint64_t kFooterExpansion = 12;
 
-/// About what the file's metadata takes once it is parsed.
+/// Estimates the memory that the file's metadata takes once it is parsed.
 uint64_t metadata_bytes(const SourceFile& file) {
   uint32_t footer = 0;
   const uint64_t size = file.source().size();
@@ -38,7 +39,8 @@ std::shared_ptr<arrow::Schema> schema_of(parquet::arrow::FileReader& reader) {
   return schema;
 }
 
-/// About what a chunk's values take as arrays. A dictionary hides how long its texts are, unless the writer says.
+/// Estimates the size of a chunk's values as arrays. With a dictionary, the size of the text is known only if the
+/// writer stored it.
 uint64_t decoded_bytes(const parquet::ColumnChunkMetaData& chunk) {
   const int64_t values = std::clamp<int64_t>(chunk.num_values(), 0, int64_t{1} << 48);
   const auto sizes = chunk.type() == parquet::Type::BYTE_ARRAY ? chunk.size_statistics() : nullptr;
@@ -46,8 +48,9 @@ uint64_t decoded_bytes(const parquet::ColumnChunkMetaData& chunk) {
   return std::max({chunk.total_uncompressed_size(), values * 4, text});
 }
 
-/// What reading a row group may take beyond `side_by_side_bytes`. Writers end a page only every thousand values or so,
-/// so long texts and lists can put most of a column chunk into one page, and a dictionary can hide very long rows.
+/// Returns what reading a row group may take beyond `side_by_side_bytes`. Writers end a page only every thousand values
+/// or so, so long texts and lists can put most of a column chunk into one page, and a dictionary can hide very long
+/// rows.
 uint64_t long_row_bytes(const parquet::RowGroupMetaData& row_group) {
   constexpr uint64_t kLongValueBytes = 32;
   constexpr uint64_t kPageCopies = 4;
@@ -85,7 +88,7 @@ bool is_portable(const parquet::ColumnChunkMetaData& chunk, const parquet::Colum
          !may_have_zoned_nanoseconds(chunk, column);
 }
 
-/// A writer gives a checksum to all pages or to none.
+/// Whether the chunk's first page has a checksum. A writer gives one to all pages or to none.
 bool has_page_checksum(const SourceFile& file, const parquet::ColumnChunkMetaData& chunk) {
   // In Thrift's compact form, a page's header starts with three integer fields, and the checksum is a fourth.
   constexpr uint8_t kNextIntegerField = 0x15;
@@ -93,18 +96,25 @@ bool has_page_checksum(const SourceFile& file, const parquet::ColumnChunkMetaDat
   std::array<uint8_t, 24> header{};
   std::ignore = file.read(first_page(chunk), std::as_writable_bytes(std::span(header)));
   size_t at = 0;
-  for (size_t field = 0; field < kFieldsBeforeChecksum && at + 2 < header.size(); ++field, ++at) {
-    for (++at; at + 2 < header.size() && header.at(at) >= 0x80;) ++at;
+  for (size_t field = 0; field < kFieldsBeforeChecksum && at + 2 < header.size(); ++field) {
+    ++at;  // Skips the field's tag. Its value is a varint, whose last byte is below 0x80.
+    while (at + 2 < header.size() && header.at(at) >= 0x80) ++at;
+    ++at;
   }
   return header.at(at) == kNextIntegerField;
 }
 
-/// The least and the greatest value of a chunk of text or numbers, as text, if the writer has stored them.
-std::optional<std::pair<std::string, std::string>> range_of(const parquet::ColumnChunkMetaData& chunk) {
+struct ChunkRange {
+  std::string min;
+  std::string max;
+};
+
+/// Returns the minimum and maximum of a chunk of text or numbers, as text, if the writer stored them.
+std::optional<ChunkRange> range_of(const parquet::ColumnChunkMetaData& chunk) {
   const std::shared_ptr<parquet::Statistics> statistics = chunk.statistics();
   if (!statistics || !statistics->HasMinMax()) return std::nullopt;
   const auto as_numerals = [](const auto& range) {
-    return std::pair(formatted("{}", range.min()), formatted("{}", range.max()));
+    return ChunkRange{formatted("{}", range.min()), formatted("{}", range.max())};
   };
   if (chunk.type() == parquet::Type::INT32)
     return as_numerals(static_cast<const parquet::Int32Statistics&>(*statistics));
@@ -114,10 +124,11 @@ std::optional<std::pair<std::string, std::string>> range_of(const parquet::Colum
     return as_numerals(static_cast<const parquet::FloatStatistics&>(*statistics));
   if (chunk.type() == parquet::Type::DOUBLE)
     return as_numerals(static_cast<const parquet::DoubleStatistics&>(*statistics));
-  return std::pair(statistics->EncodeMin(), statistics->EncodeMax());
+  return ChunkRange{statistics->EncodeMin(), statistics->EncodeMax()};
 }
 
-/// Arrow reads a categorical of numbers back as plain numbers, but the schema that its writer stored still says so.
+/// Marks the numeric columns that were written as categoricals. Arrow reads them back as plain numbers, but the schema
+/// that the writer stored still shows it.
 void note_categoricals(const parquet::FileMetaData& metadata, FileLayout& layout) {
   const auto& pairs = metadata.key_value_metadata();
   if (!pairs || !pairs->Contains("ARROW:schema")) return;
@@ -131,7 +142,7 @@ void note_categoricals(const parquet::FileMetaData& metadata, FileLayout& layout
   }
 }
 
-/// Applies ArrayProfiles, a column at a time. The statistics spare it most columns of text.
+/// Runs ArrayProfiles over the first rows, one column at a time. The statistics let it skip most text columns.
 void profile_first_rows(const SourceFile& file, const ReadOptions& options, parquet::arrow::FileReader& reader,
                         const arrow::Schema& schema, FileLayout& layout) {
   constexpr int64_t kRowsAtATime = 512;
@@ -146,9 +157,9 @@ void profile_first_rows(const SourceFile& file, const ReadOptions& options, parq
     const auto needs_a_look = [&] {
       const int64_t present = std::max<int64_t>(chunk->statistics()->num_values(), 1);
       const double mean_bytes = static_cast<double>(decoded_bytes(*chunk)) / static_cast<double>(present);
-      return profiles.may_be_retyped(c, range->first, range->second) ||
+      return profiles.may_be_retyped(c, range->min, range->max) ||
              (column.column.type == ColumnType::kString &&
-              ArrayProfiles::may_be_free_text(range->first, range->second, mean_bytes));
+              ArrayProfiles::may_be_free_text(range->min, range->max, mean_bytes));
     };
     if (column.column.type != ColumnType::kList && range && !needs_a_look()) {
       profiles.pass_over(c);
@@ -190,7 +201,7 @@ void probe_parquet(const SourceFile& file, const ReadOptions& options, FileLayou
   }
   const size_t step = partition_rows(layout.columns.size());
   layout.has_rows = rows > 0;
-  layout.most_rows = rows;
+  layout.likely_rows = rows;
   layout.partitions = (rows + step - 1) / step;
   layout.row_bytes = bytes / std::max<uint64_t>(rows, 1) + 1;
   layout.reader_bytes += footer_bytes + kMiB;

@@ -1,3 +1,4 @@
+// Reads a Parquet file's row groups. Columns that do not fit in memory side by side go through a scratch file.
 #include <arrow/device.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
@@ -22,8 +23,9 @@
 namespace headrace {
 namespace {
 
+/// A run of rows that goes through a scratch file has about this many cells.
 constexpr uint64_t kStagedCells = 1U << 26;
-/// Columns that are open at the same time.
+/// A group of columns that are open at the same time, and the memory that they need.
 struct SideBySide {
   std::vector<size_t> indices;
   uint64_t bytes = 0;
@@ -57,7 +59,7 @@ class ParquetReader final : public SourceReader {
         if (row_ == run_end_) start_run(batch);
         size_t count = std::min({rows - batch.rows, end_ - row_, run_end_ - row_});
         if (stage_) {
-          if (row_ == run_start_ || row_ % partition_rows(job_.layout.width) == 0) stage_->give_names(batch);
+          if (row_ == run_start_ || row_ % partition_rows(job_.layout.width) == 0) stage_->merge_names_into(batch);
           const ColumnStage::Extent extent = stage_->extent_at(row_ - run_start_);
           count = meter.admit(batch, metered_, std::min(count, extent.rows), extent.sparse_bytes);
           stage_->read(row_ - run_start_, count, batch);
@@ -66,8 +68,10 @@ class ParquetReader final : public SourceReader {
           append(*direct_, count, [&](size_t c) -> BatchColumn& { return batch.columns[c]; });
         }
         for (auto& [indices, cursor] : kept_cursors_) {
-          for (size_t left = count; left > 0; kept_.add(cursor, indices.front(), indices.size()))
+          for (size_t left = count; left > 0;) {
             left -= advance(cursor, left);
+            kept_.add(cursor, indices.front(), indices.size());
+          }
         }
         batch.rows += count;
         row_ += count;
@@ -83,23 +87,34 @@ class ParquetReader final : public SourceReader {
  private:
   /// Some columns of the current row group, read side by side.
   struct Columns {
-    std::vector<std::pair<size_t, std::unique_ptr<ColumnDecoder>>> decoders;
-    std::vector<size_t> others;  ///< Those that go through Arrow arrays.
+    struct Direct {
+      size_t column;
+      std::unique_ptr<ColumnDecoder> decoder;
+    };
+
+    std::vector<Direct> decoders;
+    std::vector<size_t> others;  ///< The columns that go through Arrow arrays.
     std::optional<ArrowCursor> cursor;
     uint64_t row = 0;
+  };
+
+  /// A cursor over a group of kept columns.
+  struct KeptCursor {
+    std::vector<size_t> indices;  ///< The columns' indices in `job_.kept`.
+    ArrowCursor cursor;
   };
 
   [[nodiscard]] const parquet::arrow::SchemaField& field(size_t index) const {
     return reader_->manifest().schema_fields.at(index);
   }
 
-  static size_t advance(ArrowCursor& cursor, size_t most) {
-    const size_t count = cursor.advance(most);
+  static size_t advance(ArrowCursor& cursor, size_t max_rows) {
+    const size_t count = cursor.advance(max_rows);
     expect_intact(count > 0, "a column has fewer values than the file has rows");
     return count;
   }
 
-  /// From the current row on.
+  /// Opens batches of `columns` that start at the current row.
   NextBatch open_batches(const std::vector<const FileColumn*>& columns) {
     std::vector<int> leaves;
     for (const FileColumn* column : columns) add_leaves(*reader_, *column, leaves);
@@ -154,7 +169,7 @@ class ParquetReader final : public SourceReader {
     columns.row += rows;
   }
 
-  /// Cuts `columns` into groups that each fit kSideBySideBytes, or are one column. Null ones are left out.
+  /// Cuts `columns` into groups that each fit in kSideBySideBytes or have just one column. Null pointers are skipped.
   [[nodiscard]] std::vector<SideBySide> group_columns(const std::vector<const FileColumn*>& columns) const {
     const auto row_group = metadata_->RowGroup(group_);
     std::vector<SideBySide> groups(1);
@@ -193,7 +208,7 @@ class ParquetReader final : public SourceReader {
       const uint64_t rows = kStagedCells / (job_.plans.size() + job_.kept.size());
       run_end_ = std::min(run_end_, row_ + std::max(rows, partition_rows(job_.layout.width)));
     }
-    // What is staged comes first, so that it has all the room.
+    // Staged columns are read first, while no other column is open and holding memory.
     if (stages_planned) stage(planned, batch);
     if (stages_kept) kept_stage_.emplace(job_.context, file_.memory().page_pool());
     if (!job_.kept.empty()) open_kept(kept);
@@ -242,14 +257,14 @@ class ParquetReader final : public SourceReader {
   int group_ = 0;
   uint64_t row_ = 0;
   uint64_t run_start_ = 0;
-  uint64_t run_end_ = 0;  ///< Of the rows that `direct_` or `stage_` can give.
-  uint64_t end_ = 0;      ///< Of the partition.
+  uint64_t run_end_ = 0;  ///< The end of the rows that `direct_` or `stage_` can give.
+  uint64_t end_ = 0;      ///< The end of the partition.
   std::optional<Columns> direct_;
   std::optional<ColumnStage> stage_;
   std::optional<ArrayStage> kept_stage_;
-  std::vector<std::pair<std::vector<size_t>, ArrowCursor>> kept_cursors_;  ///< Each with its columns' indices.
+  std::vector<KeptCursor> kept_cursors_;
   KeptArrays kept_;
-  std::vector<MeteredColumn> metered_;  ///< Of `direct_` and `kept_cursors_`.
+  std::vector<MeteredColumn> metered_;  ///< The columns of `direct_` and `kept_cursors_` whose cells vary in size.
 };
 
 }  // namespace
@@ -267,7 +282,7 @@ void read_parquet_batches(const SourceFile& file,
     std::iota(leaves.begin(), leaves.end(), 0);
     ParquetBatches batches(file, *reader, g, std::move(leaves), 0, static_cast<int64_t>(usual_rows));
     while (const auto batch = batches.next()) {
-      // The receiver accounts for what it is given, so that must not stay on the reader's account.
+      // The receiver accounts for the batches that it takes, so they are copied out of the reader's pool.
       file.memory().hold(ReadMemory::Use::kBatch, arrow::util::TotalBufferSize(*batch));
       take(check(batch->CopyTo(arrow::CPUDevice::memory_manager(arrow::system_memory_pool()))));
     }
