@@ -6,11 +6,11 @@
 namespace headrace {
 namespace {
 
-/// How many of a column's first numbers show whether they repeat.
+/// How many of a column's first numbers are used to tell whether they repeat.
 constexpr uint64_t kWatchedNumbers = 512;
-/// With no more different numbers than this, each can be learned as a category.
+/// With at most this many distinct numbers, each can be learned as a category.
 constexpr size_t kMaxCodes = 32;
-/// With more different words than this, they are no spellings of a missing value, unless they are rare.
+/// More distinct words than this cannot all be spellings of a missing value, unless words are rare in the column.
 constexpr size_t kMaxMissingWords = 8;
 
 }  // namespace
@@ -77,11 +77,12 @@ void ColumnProfile::add_number(std::string_view text, std::optional<double> with
       ++null_dates_;
     }
   }
-  if (++numbers_ <= kWatchedNumbers) seen_numbers_.set(hash64(text) % seen_numbers_.size());
+  ++numbers_;
+  if (numbers_ <= kWatchedNumbers) seen_numbers_.set(hash64(text) % seen_numbers_.size());
   role_.add_number(with_point.value_or(with_comma.value_or(0)));
   padded_ += has_leading_zero(text) ? 1 : 0;
-  shortest_number_ = std::min(shortest_number_, text.size());
-  longest_number_ = std::max(longest_number_, text.size());
+  min_number_length_ = std::min(min_number_length_, text.size());
+  max_number_length_ = std::max(max_number_length_, text.size());
   point_only_ += with_comma ? 0 : 1;
   comma_only_ += with_point ? 0 : 1;
   if (with_point && with_comma && std::abs(*with_point - *with_comma) > 0) {
@@ -107,10 +108,11 @@ void ColumnProfile::add_other(std::string_view text, uint64_t place) {
     if (day_first != month_first) doubt_.note(place, text);
     return;
   } else if (looks_like_date(text)) {
-    if (unknown_dates_++ == 0) odd_cell_ = {};
+    if (unknown_dates_ == 0) odd_cell_ = {};  // The first such date replaces any earlier example.
+    ++unknown_dates_;
   } else {
-    lettered_codes_ +=
-        is_letter(text[0]) || (is_capital(text.back()) && text.find(' ') == std::string_view::npos) ? 1 : 0;
+    const bool ends_in_capital = is_capital(text.back()) && text.find(' ') == std::string_view::npos;
+    if (is_letter(text[0]) || ends_in_capital) ++lettered_codes_;
   }
   odd_cell_.note(place, text);
 }
@@ -142,7 +144,7 @@ bool ColumnProfile::are_padded_codes() const {
   if (padded_ == 0) return false;
   // Codes such as 038.9 repeat, and amounts such as 007.50 seldom do.
   if (fractions_ >= padded_) return padded_ * 20 > numbers_ && numbers_repeat();
-  const bool is_stray = padded_ * 100 <= numbers_ && shortest_number_ != longest_number_ && !numbers_repeat();
+  const bool is_stray = padded_ * 100 <= numbers_ && min_number_length_ != max_number_length_ && !numbers_repeat();
   return !is_stray;
 }
 
@@ -159,7 +161,7 @@ ColumnProfile::Reading ColumnProfile::reading() const {
   if (nearly_all(numbers_)) return {number};
   if (!are_measures()) return {kString};
   if (is_rest_words(numbers_)) return {number, true};
-  // Cells such as "12 kg" or "<0.5" get an error, where the column would be lost as text.
+  // A few cells such as "12 kg" or "<0.5" should give an error, since the column would be useless as text.
   const bool may_be_codes = fractions_ * 2 < numbers_ && (numbers_repeat() || lettered_codes_ > 0);
   return {numbers_ * 10 >= values_ * 9 && !may_be_codes ? number : kString};
 }
@@ -168,8 +170,8 @@ TypeEvidence ColumnProfile::evidence(ColumnType type) const {
   if (values_ == 0) return TypeEvidence::kEmpty;
   if (type != ColumnType::kString)
     return type == ColumnType::kInteger && are_measures() ? TypeEvidence::kMeasures : TypeEvidence::kNone;
-  if (unknown_dates_ > 0 && (unknown_dates_ + times_) * 20 >= (values_ - words_) * 19 && words_ * 2 < values_)
-    return TypeEvidence::kUnknownDates;
+  const bool are_nearly_all_dates = (unknown_dates_ + times_) * 20 >= (values_ - words_) * 19;
+  if (unknown_dates_ > 0 && are_nearly_all_dates && words_ * 2 < values_) return TypeEvidence::kUnknownDates;
   const bool has_only_values_and_words = numbers_ + times_ + words_ == values_ && !are_padded_codes();
   return has_only_values_and_words ? TypeEvidence::kValuesAndWords : TypeEvidence::kNone;
 }
@@ -202,7 +204,8 @@ void ColumnProfile::describe(const ReadOptions& options, FileColumn& item, FileL
   item.spelling.grouped = options.thousands != '\0';
   const bool follows_model = options.date_order.empty() && date_orders() == kEitherOrder;
   const std::string& order = follows_model ? options.learned.date_order : options.date_order;
-  item.spelling.date_orders = order.empty() ? date_orders() : uint8_t{order == "dmy" ? kDayFirst : kMonthFirst};
+  item.spelling.date_orders = date_orders();
+  if (!order.empty()) item.spelling.date_orders = order == "dmy" ? kDayFirst : kMonthFirst;
   if (type == ColumnType::kBoolean) {
     item.spelling.true_text = true_text_;
     item.spelling.false_text = false_text_;
@@ -230,16 +233,19 @@ void ColumnProfile::conclude(std::span<const ColumnProfile> profiles, const Read
   char given = options.decimal.value_or('\0');
   if (given == '\0' && (options.thousands == ',' || options.thousands == '.'))
     given = options.thousands == ',' ? '.' : ',';
-  const char common = has_points == has_commas ? options.learned.decimal : has_points ? '.' : ',';
+  char common = options.learned.decimal;
+  if (has_points != has_commas) common = has_points ? '.' : ',';
 
   for (size_t i = 0; i < profiles.size(); ++i) {
     const ColumnProfile& profile = profiles[i];
     FileColumn& item = layout.columns[i];
     profile.describe(options, item, layout);
-    const char decimal = given != '\0' ? given : profile.own_decimal() != '\0' ? profile.own_decimal() : common;
+    char decimal = given;
+    if (decimal == '\0') decimal = profile.own_decimal();
+    if (decimal == '\0') decimal = common;
     item.spelling.decimal = decimal != '\0' ? decimal : '.';
     item.role.shows_decimal = decimal != '\0' && profile.numbers_ > 0 && item.column.type <= ColumnType::kFloat;
-    // 1.234 is a plain decimal unless semicolons suggest a locale where it is a thousand and more.
+    // 1.234 is a plain decimal, unless semicolons suggest a locale in which it means 1234.
     if (item.column.type == ColumnType::kFloat && decimal == '\0' && (profile.doubtful_comma_ || separator == ';'))
       item.note = profile.doubt_.describe(layout.format);
   }

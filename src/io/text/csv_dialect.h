@@ -1,3 +1,4 @@
+// Detects a CSV's separator and quoting.
 #pragma once
 
 #include "io/text/record_cutter.h"
@@ -5,7 +6,7 @@
 
 namespace headrace {
 
-/// Works out the separator and quoting from the first lines, unless `options` gives them.
+/// Sets the dialect's separator and quoting from the first lines, unless `options` gives them.
 void detect_separator(const TextChunk& head, const ReadOptions& options, Dialect& dialect);
 
 }  // namespace headrace

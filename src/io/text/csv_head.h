@@ -23,10 +23,11 @@ struct HeadRecord {
 
 [[nodiscard]] std::vector<HeadRecord> first_records(const TextChunk& head, const Dialect& dialect);
 
-/// The commonest number of cells. Of equally common ones, the earliest above one: that is the header's.
+/// Returns the most frequent number of cells in a record. A tie goes to the earliest width above one, which is the
+/// header's.
 [[nodiscard]] size_t usual_width(const std::vector<HeadRecord>& records);
 
-/// A number or a date.
+/// The value of a cell that is a number or a date.
 struct TypedCell {
   double value = 0;
   bool is_date = false;

@@ -15,7 +15,7 @@ constexpr size_t kMaxTitles = 40;
 
 enum class FirstRow : uint8_t { kNames, kData, kEither };
 
-/// `fullest` is the most cells that any record has filled.
+/// Whether `record` looks like a title above the table. `fullest` is the most non-empty cells that any record has.
 bool is_title(const HeadRecord& record, size_t width, size_t fullest) {
   if (record.filled() == 0 || (record.text.starts_with('#') && record.cells.size() != width)) return true;
   if (record.filled() == 1 && fullest > 2) return true;
@@ -23,7 +23,7 @@ bool is_title(const HeadRecord& record, size_t width, size_t fullest) {
   return width > 1 && sparse && (record.cells.size() != width || !record.cells[0].empty());
 }
 
-/// The cells of a column that are not missing, but for those of rows that repeat the first.
+/// Returns a column's non-missing cells below the first record, skipping rows that repeat that record.
 std::vector<std::string> cells_below(HeadRecords records, size_t column, const NullWords& nulls) {
   std::vector<std::string> cells;
   for (const HeadRecord& record : records.subspan(1)) {
@@ -53,7 +53,7 @@ bool counts_from_zero(const std::vector<TypedCell>& cells) {
   return std::ranges::all_of(cells, [&](const TypedCell& cell) { return !cell.is_date && cell.value == next++; });
 }
 
-/// Whether the cells could name columns, as 0, 1, 2 do, or years, dates, percentiles or the wavelengths of a spectrum.
+/// Whether the cells form a series that could name columns: 0, 1, 2, or years, dates, percentiles or wavelengths.
 bool is_series(const std::vector<TypedCell>& cells) {
   if (cells.empty()) return false;
   if (counts_from_zero(cells) || std::ranges::all_of(cells, &TypedCell::is_date)) return true;
@@ -71,12 +71,12 @@ bool is_out_of_place(const std::string& text, const std::vector<std::string>& ot
   if (cell.is_date) return is_rare(&TypedCell::is_date);
   if (cell.is_year()) return is_rare(&TypedCell::is_year);
   if (cell.is_whole() && is_rare(&TypedCell::is_whole)) return true;
-  const auto [least, greatest] = std::ranges::minmax(column, {}, &TypedCell::value);
-  const double width = greatest.value - least.value;
-  return column.size() >= 4 && (cell.value < least.value - width || cell.value > greatest.value + width);
+  const auto [lowest, highest] = std::ranges::minmax(column, {}, &TypedCell::value);
+  const double width = highest.value - lowest.value;
+  return column.size() >= 4 && (cell.value < lowest.value - width || cell.value > highest.value + width);
 }
 
-/// For a first row that has numbers or dates, and no word above a column of those.
+/// Judges a first row that has numbers or dates, and has no word above a numeric or date column.
 FirstRow judge_numbers(HeadRecords records, const NullWords& nulls) {
   const std::vector<std::string>& first = records[0].cells;
   const std::vector<TypedCell> series = typed_cells(first);
@@ -98,23 +98,33 @@ FirstRow judge_numbers(HeadRecords records, const NullWords& nulls) {
     // Sorted data may well start with such small numbers.
     if (out_of_place == series.size() && is_all_counting) return FirstRow::kNames;
     const bool counts_rows = !second.empty() && second[0].value <= 1;
-    return is_all_counting && series.size() == 2 && varied_columns == 2 && !counts_rows ? FirstRow::kEither
-                                                                                        : FirstRow::kData;
+    const bool is_ambiguous = is_all_counting && series.size() == 2 && varied_columns == 2 && !counts_rows;
+    return is_ambiguous ? FirstRow::kEither : FirstRow::kData;
   }
-  // Amounts may well look like years.
+  // Amounts can look like years, so for years it is enough that most are out of place.
   const bool has_few_like_it = series[0].is_year() ? out_of_place * 2 > series.size() : out_of_place == series.size();
   if (!has_few_like_it) return FirstRow::kData;
   return series.size() > 1 || series[0].is_date ? FirstRow::kNames : FirstRow::kEither;
 }
 
-/// Which kinds of character a text has, and whether it starts with a capital. A plain word in lower case has none.
+/// Returns a bit set of the kinds of character in `text`, and of whether it starts with a capital. It is 0 for a plain
+/// word in lower case.
 unsigned shape_of_text(const std::string& text) {
-  unsigned shape = is_capital(text[0]) ? 1 : 0;
-  for (const char c : text) shape |= is_digit(c) ? 2 : c == ' ' ? 4 : std::strchr("./:@", c) != nullptr ? 8 : 0;
+  constexpr unsigned kCapital = 1;
+  constexpr unsigned kDigit = 2;
+  constexpr unsigned kSpace = 4;
+  constexpr unsigned kPunctuation = 8;
+  unsigned shape = is_capital(text[0]) ? kCapital : 0;
+  for (const char c : text) {
+    if (is_digit(c)) shape |= kDigit;
+    if (c == ' ') shape |= kSpace;
+    if (std::strchr("./:@", c) != nullptr) shape |= kPunctuation;
+  }
   return shape;
 }
 
-/// For a first row of words, over columns of words. A name is not among its column's values, but a category is.
+/// Judges a first row of words above columns of words. A column's name does not recur among its values, but a category
+/// does.
 FirstRow judge_words(HeadRecords records, const NullWords& nulls) {
   const std::vector<std::string>& first = records[0].cells;
   size_t category_columns = 0;
@@ -124,21 +134,22 @@ FirstRow judge_words(HeadRecords records, const NullWords& nulls) {
     const std::vector<std::string> cells = cells_below(records, c, nulls);
     const size_t distinct = std::set(cells.begin(), cells.end()).size();
     const auto repeats = std::ranges::count(cells, first[c]);
-    // A form's tick box is often exported as its own name, or a blank.
+    // A form's tick box is often exported as its own name or a blank, so a column with one value shows nothing.
     if (distinct < 2 || first[c].empty()) continue;
     if (repeats > 0 || distinct * 4 <= cells.size()) {
       ++category_columns;
       recurring += repeats > 0 ? 1 : 0;
       continue;
     }
-    // A column of labels may be named for one of them, as in `text,spam`.
+    // A first cell that is unlike the free text below it is a name. That outweighs a recurring word, since a column of
+    // labels may be named after one of them, as in `text,spam`.
     if (std::ranges::count(cells, shape_of_text(first[c]), shape_of_text) * 20 < std::ssize(cells))
       return FirstRow::kNames;
     like_free_text += shape_of_text(first[c]) > 1 ? 1 : 0;
   }
   if (recurring == 0 || recurring * 2 < category_columns) return FirstRow::kNames;
-  const bool is_telling = recurring + like_free_text >= std::min<size_t>(first.size(), 2) && records.size() >= 8;
-  return recurring == category_columns && is_telling ? FirstRow::kData : FirstRow::kEither;
+  const bool is_conclusive = recurring + like_free_text >= std::min<size_t>(first.size(), 2) && records.size() >= 8;
+  return recurring == category_columns && is_conclusive ? FirstRow::kData : FirstRow::kEither;
 }
 
 /// Whether a row with the header's cells could be data, as 0,1,2 could among small numbers.
@@ -169,7 +180,7 @@ bool is_header(HeadRecords records, const NullWords& nulls, const std::string& f
 /// Whether the row below the header holds units, such as "kg" or "[m/s]", above the columns of numbers.
 bool starts_with_units(HeadRecords body, const NullWords& nulls) {
   if (body.size() < 3 || std::ranges::any_of(body[0].cells, is_typed)) return false;
-  constexpr size_t kLongestBareUnit = 6;
+  constexpr size_t kMaxBareUnitBytes = 6;
   std::set<std::string> units;
   bool are_all_bracketed = true;
   for (size_t c = 0; c < body[0].cells.size(); ++c) {
@@ -178,7 +189,7 @@ bool starts_with_units(HeadRecords body, const NullWords& nulls) {
     const std::vector<std::string> cells = cells_below(body, c, nulls);
     const bool is_bracketed = cell.starts_with('(') || cell.starts_with('[');
     // A word in a column of text, or a reading such as <0.5, makes it a row of data.
-    const bool is_bare_unit = cell.size() <= kLongestBareUnit && std::strchr("<>~0123456789", cell[0]) == nullptr &&
+    const bool is_bare_unit = cell.size() <= kMaxBareUnitBytes && std::strchr("<>~0123456789", cell[0]) == nullptr &&
                               are_nearly_all_typed(cells);
     if (std::ranges::count(cells, cell) > 0 || !(is_bracketed || is_bare_unit)) return false;
     if (are_nearly_all_typed(cells)) units.insert(cell);
@@ -202,7 +213,7 @@ CsvShape detect_header(const TextChunk& head, const std::string& file_name, cons
   while (!options.skip_rows && first < std::min(kMaxTitles, records.size() - 1) &&
          is_title(records[first], width, fullest))
     ++first;
-  // A row as wide as the rest is a title only if a header follows it. Otherwise it is a header or data with gaps.
+  // A full-width row is a title only if a header follows it. Otherwise it is itself the header, or data with gaps.
   const auto padded =
       std::ranges::find_if(records, [&](const HeadRecord& r) { return r.cells.size() == width && r.filled() > 0; });
   if (padded < records.begin() + static_cast<ptrdiff_t>(first) &&
@@ -222,7 +233,7 @@ CsvShape detect_header(const TextChunk& head, const std::string& file_name, cons
     const std::span body = rest.subspan(1);
     const auto all_rows = [&](auto test) { return !body.empty() && std::ranges::all_of(body, test); };
     if (all_rows([&](const HeadRecord& r) { return r.cells.size() == shape.names.size() + 1; })) {
-      // Either every row ends in a separator, or starts with a row name, as R writes them.
+      // Every row either ends in a separator, or starts with a row name, as R writes them.
       const bool trailing = all_rows([](const HeadRecord& r) { return r.cells.back().empty(); });
       std::set<std::string> starts;
       const bool named =

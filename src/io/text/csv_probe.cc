@@ -1,3 +1,4 @@
+// Probes a CSV file or a sheet: its dialect, header, totals and column types.
 #include <numeric>
 
 #include "io/text/column_profile.h"
@@ -18,7 +19,8 @@ void pass_over(TextProbe& probe, size_t records) {
   probe.start = cutter.position();
 }
 
-/// Whether the probe can afford to see the file's end. A spreadsheet is seldom large, or compressed by a data pipeline.
+/// Whether the probe can afford to read the file's end. A spreadsheet is seldom large, and seldom compressed the way a
+/// data pipeline would do it.
 bool is_end_within_reach(const TextProbe& probe) {
   const Dialect& dialect = probe.layout.dialect;
   if (TextStream::is_seekable(dialect) || dialect.container == Container::kWorkbook) return true;
@@ -51,7 +53,7 @@ void leave_out_totals(TextProbe& probe) {
   }
 }
 
-/// Profiles the first rows, and goes on through the file for as long as any column is undecided.
+/// Profiles the first rows, and continues through the file while any column is undecided.
 std::vector<ColumnProfile> profile_columns(TextProbe& probe) {
   const Dialect& dialect = probe.layout.dialect;
   const KnownSpellings known(probe.options);
@@ -66,7 +68,8 @@ std::vector<ColumnProfile> profile_columns(TextProbe& probe) {
     if (cells.size() == profiles.size() && !repeats_header(record, dialect)) {
       for (const size_t c : open) profiles[c].add(cells[c], line, known);
     }
-    if (++rows % sample == 0) std::erase_if(open, [&](size_t c) { return !profiles[c].is_open(); });
+    ++rows;
+    if (rows % sample == 0) std::erase_if(open, [&](size_t c) { return !profiles[c].is_open(); });
     return !open.empty();
   });
   return profiles;
@@ -109,7 +112,8 @@ void probe_csv(TextProbe& probe) {
     layout.columns.push_back(
         {.column = {shape.has_header ? shape.names[i] : formatted("column_{}", i + 1)}, .field = {i}});
   }
-  if (probe.needs_names_only || layout.columns.size() > kMaxColumns) return;  // settle_names refuses so many.
+  if (probe.needs_names_only || layout.columns.size() > kMaxColumns)
+    return;  // make_names_unique rejects too many columns.
   leave_out_totals(probe);
   ColumnProfile::conclude(profile_columns(probe), options, layout.dialect.separator, layout);
   std::erase_if(layout.columns, [](const FileColumn& item) {

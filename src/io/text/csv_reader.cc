@@ -1,3 +1,4 @@
+// Reads CSV with Arrow's parser, and falls back to split_record for a chunk with anything irregular.
 #include <arrow/csv/parser.h>
 
 #include "io/text/csv_record.h"
@@ -26,7 +27,7 @@ class CsvReader final : public TextReader {
     uint32_t row;
   };
 
-  /// `cells` lie in one buffer, in order.
+  /// Converts a column's non-empty `cells`, which lie in order in one buffer. Returns false if one does not fit.
   bool convert(std::span<const Cell> cells, const CellConverter& converter, BatchColumn& out, size_t first_row) const {
     if (out.kind == CellKind::kCategory) {
       uint32_t* hashes = &out.hashes[first_row];
@@ -36,6 +37,7 @@ class CsvReader final : public TextReader {
     double* numbers = &out.numbers[first_row];
     const bool digits_are_numbers = !job_.options.nulls && converter.plan().target.type != ColumnType::kTime;
     return std::ranges::all_of(cells, [&](const Cell& cell) {
+      // The fast path reads 8 bytes, so it must not be used near the end of the buffer.
       const bool is_short = digits_are_numbers && cell.size <= 8 && cells.back().text - cell.text >= 8;
       return (is_short && parse_padded_digits(cell.text, cell.size, numbers[cell.row])) ||
              converter.number({cell.text, cell.size}, numbers[cell.row]);
@@ -67,7 +69,7 @@ class CsvReader final : public TextReader {
       BatchColumn& out = batch.columns[c];
       if (converter.plan().is_from_path()) continue;
       if (out.kind != CellKind::kSparse) {
-        // Setting the empty cells aside first, without a branch, spares the loops below a misprediction for each.
+        // Filtering out the empty cells first, without a branch, saves the conversion a misprediction for each.
         filled_.resize(chunk.records + 1);
         Cell* next = filled_.data();
         uint32_t row = 0;
@@ -87,7 +89,7 @@ class CsvReader final : public TextReader {
     return fits;
   }
 
-  /// Whether any line might be the header again, or separators alone. A line that only starts like one costs a look.
+  /// Whether any line may be a repeat of the header, or only separators. A false alarm just costs the slower path.
   [[nodiscard]] bool may_have_non_rows(const TextChunk& chunk) const {
     const auto is_filler = [&](char c) {
       return c == dialect_.separator || c == dialect_.quote || c == ' ' || c == '\r';

@@ -1,3 +1,4 @@
+// The probe and the reader for JSON Lines and for JSON lists of objects.
 #include <set>
 #include <unordered_map>
 
@@ -13,14 +14,14 @@ namespace {
 
 using Element = simdjson::dom::element;
 
-/// Parses one line, and gives its values by flattened name: `{"a": {"b": 1}}` has `a.b`.
+/// Parses one record, and visits its values by flattened name: `{"a": {"b": 1}}` has `a.b`.
 class JsonRecord {
  public:
   using Visitor = std::function<void(const std::string&, Element)>;
 
   JsonRecord() { std::ignore = parser_.allocate(0, kMaxNesting + 1); }
 
-  /// Returns what is wrong with the line, or "".
+  /// Returns what is wrong with the record, or "" if it is valid.
   std::string parse(std::string_view record, const Visitor& visit) {
     simdjson::dom::object object;
     simdjson::error_code error = parser_.parse(record.data(), record.size()).get(object);
@@ -54,9 +55,15 @@ class JsonRecord {
   std::string name_;
 };
 
-/// What kinds of value a key has had.
+ColumnType type_of_item(Element item) {
+  if (item.is_null()) return ColumnType::kNull;
+  if (item.type() == simdjson::dom::element_type::DOUBLE) return ColumnType::kFloat;
+  return item.is_number() ? ColumnType::kInteger : ColumnType::kString;
+}
+
+/// Counts the kinds of value that a key has had.
 struct KeyProfile {
-  ColumnProfile scalars;  ///< Of its strings and numbers.
+  ColumnProfile scalars;  ///< The profile of the key's strings and numbers.
   uint64_t strings = 0;
   uint64_t numbers = 0;
   uint64_t booleans = 0;
@@ -64,7 +71,7 @@ struct KeyProfile {
   uint64_t nested_lists = 0;
   bool fractional = false;
   ColumnType item_type = ColumnType::kNull;
-  std::optional<size_t> list_length;  ///< 0 once they differ.
+  std::optional<size_t> list_length;  ///< The length that all lists share, or 0 once they differ.
 
   void add(Element value, uint64_t line, const KnownSpellings& known) {
     numbers += value.is_number() ? 1 : 0;
@@ -85,17 +92,13 @@ struct KeyProfile {
     bool is_nested = false;
     for (const Element item : list) {
       is_nested |= item.is_array() || item.is_object();
-      const ColumnType type = item.is_null()                                       ? ColumnType::kNull
-                              : item.type() == simdjson::dom::element_type::DOUBLE ? ColumnType::kFloat
-                              : item.is_number()                                   ? ColumnType::kInteger
-                                                                                   : ColumnType::kString;
-      item_type = std::max(item_type, type);
+      item_type = std::max(item_type, type_of_item(item));
     }
     nested_lists += is_nested ? 1 : 0;
     if (list.size() > 0) list_length = list_length.value_or(list.size()) == list.size() ? list.size() : 0;
   }
 
-  /// `item` has what the profile of the scalars suggests.
+  /// Corrects `item`, which so far reflects only the strings and numbers, for the key's lists and booleans.
   void conclude(FileColumn& item) const {
     ColumnType& type = item.column.type;
     const uint64_t all = strings + numbers + booleans + lists;
@@ -123,12 +126,12 @@ struct KeyProfile {
   }
 };
 
-/// How a file of one object holds a whole table, or "" if it does not.
+/// If `record` is one object that holds a whole table, returns a description of how it does. Otherwise returns "".
 std::string table_in_one_object(std::string_view record) {
   simdjson::dom::parser parser;
   simdjson::dom::object object;
   if (parser.parse(with_nulls_for_nans(record)).get(object) != simdjson::SUCCESS) return "";
-  std::set<size_t> sizes;  // Of its lists and objects, and 0 for any other value.
+  std::set<size_t> sizes;  // The sizes of the object's lists and objects, and 0 for any other value.
   std::set<std::string> key_lists;
   for (const auto [key, value] : object) {
     simdjson::dom::array list;

@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kChunkBytes = 192 * kKiB;
 constexpr size_t kNone = std::string_view::npos;
 
-/// Where the quoted cell whose text starts at `from` closes.
+/// Returns the offset of the quote that closes the cell whose text starts at `from`, or kNone.
 size_t closing_quote(std::string_view text, size_t from, const Dialect& dialect, RecordExtent& extent) {
   for (size_t at = from; at < text.size(); ++at) {
     const char c = text[at];
@@ -27,7 +27,8 @@ size_t closing_quote(std::string_view text, size_t from, const Dialect& dialect,
   return kNone;
 }
 
-/// One value of a JSON list, or of a file of indented objects. What stands between two values is a blank record.
+/// Measures one value of a JSON list, or of a file of indented objects. The text between two values counts as a blank
+/// record.
 RecordExtent measure_json_value(std::string_view text) {
   constexpr std::string_view kBetweenValues = " \t\r\n,[]";
   RecordExtent extent{.size = std::min(text.find_first_not_of(kBetweenValues), text.size())};
@@ -40,7 +41,8 @@ RecordExtent measure_json_value(std::string_view text) {
     } else if (c == '"') {
       is_in_string = !is_in_string;
     } else if (!is_in_string) {
-      depth += c == '{' ? 1 : c == '}' ? -1 : 0;
+      if (c == '{') ++depth;
+      if (c == '}') --depth;
       extent.complete = depth <= 0 && (c == '}' || c == ',' || c == '\n');
     }
   }
@@ -73,13 +75,13 @@ RecordExtent measure_record(std::string_view text, const Dialect& dialect) {
     if (start == 0 || text[start - 1] == dialect.separator) {
       extent.irregular |= start != at;
       at = closing_quote(text, at + 1, dialect, extent);
-      if (at == kNone) return {text.size(), extent.lines, false, false, true, true};
+      if (at == kNone) return {.size = text.size(), .lines = extent.lines, .irregular = true, .open_quote = true};
       if (at > end) end = std::min(text.find(dialect.newline, at), text.size());
       extent.irregular |= at + 1 < end && text[at + 1] != dialect.separator && text[at + 1] != '\r';
     }
-    at = at + 2 < end && text[at + 1] != dialect.quote && text[at + 2] == dialect.quote
-             ? at + 2
-             : text.substr(0, end).find(dialect.quote, at + 1);
+    // The next quote usually follows the separator directly, which saves a search.
+    const bool is_next_quote_close = at + 2 < end && text[at + 1] != dialect.quote && text[at + 2] == dialect.quote;
+    at = is_next_quote_close ? at + 2 : text.substr(0, end).find(dialect.quote, at + 1);
   }
   extent.irregular |= extent.lines > 1 && joins_whole_rows(text.substr(0, end), dialect);
   extent.complete = end < text.size();
@@ -100,15 +102,19 @@ void RecordCutter::seek(TextPosition position) {
   begin_ = end_ = 0;
 }
 
-TextChunk RecordCutter::next(size_t most, uint64_t end_offset) {
-  const TextChunk chunk = cut(most, end_offset);
+TextChunk RecordCutter::next(size_t max_records, uint64_t end_offset) {
+  const TextChunk chunk = cut(max_records, end_offset);
   check_utf8(chunk.text, file_.source().name, chunk.first_line, dialect_.newline);
   return chunk;
 }
 
 size_t RecordCutter::skip(size_t count) {
   size_t done = 0;
-  for (size_t step = 1; done < count && step > 0; done += step) step = cut(count - done).records;
+  while (done < count) {
+    const size_t step = cut(count - done).records;
+    if (step == 0) break;
+    done += step;
+  }
   return done;
 }
 
@@ -119,11 +125,13 @@ bool RecordCutter::at_end() {
   return chunk.records == 0;
 }
 
-TextChunk RecordCutter::cut(size_t most, uint64_t end_offset) {
+TextChunk RecordCutter::cut(size_t max_records, uint64_t end_offset) {
   TextChunk chunk{{}, 0, position_.line, false};
   size_t size = 0;
   bool ended = false;
-  while (chunk.records < most && ((size < kChunkBytes && position_.offset < end_offset) || chunk.records == 0)) {
+  while (chunk.records < max_records) {
+    const bool is_full = size >= kChunkBytes || position_.offset >= end_offset;
+    if (is_full && chunk.records > 0) break;
     const RecordExtent extent = measure_record(unread().substr(size), dialect_);
     if (extent.size > kMaxRowBytes) {
       throw Error(ErrorKind::kData, "row_too_long",
@@ -156,17 +164,20 @@ TextChunk RecordCutter::cut(size_t most, uint64_t end_offset) {
 bool RecordCutter::refill() {
   std::ranges::copy(unread(), buffer_.begin());
   end_ -= std::exchange(begin_, 0);
-  // Doubling keeps the repeated measuring of one long row in proportion to its length.
-  const size_t least =
+  // Doubling keeps the cost of measuring one long row repeatedly in proportion to the row's length.
+  const size_t min_bytes =
       std::clamp<uint64_t>(file_.source().size() * 4, 64, std::max(2 * kChunkBytes, file_.read_size()));
-  if (buffer_.size() < std::max(least, 2 * end_)) {
-    const size_t size = std::max(least, std::min(2 * end_, kMaxRowBytes + kChunkBytes));
-    file_.memory().hold(ReadMemory::Use::kText, 2 * size);  // It is there twice as it grows.
+  if (buffer_.size() < std::max(min_bytes, 2 * end_)) {
+    const size_t size = std::max(min_bytes, std::min(2 * end_, kMaxRowBytes + kChunkBytes));
+    file_.memory().hold(ReadMemory::Use::kText, 2 * size);  // Both buffers exist during the resize.
     buffer_.resize(size);
   }
   const size_t before = end_;
-  for (size_t count = 1; end_ < buffer_.size() && count > 0; end_ += count)
-    count = stream_.read(std::span(buffer_).subspan(end_));
+  while (end_ < buffer_.size()) {
+    const size_t count = stream_.read(std::span(buffer_).subspan(end_));
+    if (count == 0) break;
+    end_ += count;
+  }
   return end_ > before;
 }
 

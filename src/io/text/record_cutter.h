@@ -1,26 +1,27 @@
+// Finds the record boundaries in a text file, and cuts the file into chunks of whole records.
 #pragma once
 
 #include "io/text/text_stream.h"
 
 namespace headrace {
 
-/// One record at the start of some text.
+/// The size and form of the first record in some text.
 struct RecordExtent {
-  size_t size = 0;  ///< With its line end.
+  size_t size = 0;  ///< In bytes, including the line end.
   uint32_t lines = 1;
-  bool complete = false;  ///< Its end was found.
+  bool complete = false;  ///< The record's end was found.
   bool blank = false;
-  bool irregular = false;  ///< Its quoting is not as RFC 4180 has it.
+  bool irregular = false;  ///< The record's quoting departs from RFC 4180.
   bool open_quote = false;
 };
 
 [[nodiscard]] RecordExtent measure_record(std::string_view text, const Dialect& dialect);
 
-/// Whether a record of several lines looks like as many whole rows, joined by two stray quotes. Text has commas often
-/// and tabs seldom, so the former take more evidence.
+/// Whether a record of several lines looks like that many whole rows, joined by two stray quotes. Free text often has
+/// commas and seldom tabs, so a comma-separated file needs more evidence.
 [[nodiscard]] bool joins_whole_rows(std::string_view record, const Dialect& dialect);
 
-/// Whole records, as UTF-8. Blank lines are among them, but do not count.
+/// Whole records, as UTF-8. The text may have blank lines, which do not count as records.
 struct TextChunk {
   std::string_view text;
   size_t records = 0;
@@ -33,7 +34,8 @@ void for_each_record(const TextChunk& chunk, const Dialect& dialect, auto visit)
   uint64_t line = chunk.first_line;
   for (std::string_view rest = chunk.text; !rest.empty();) {
     const RecordExtent extent = measure_record(rest, dialect);
-    std::string_view record = rest.substr(0, extent.size - (extent.complete && !dialect.has_json_values ? 1 : 0));
+    const bool has_line_end = extent.complete && !dialect.has_json_values;
+    std::string_view record = rest.substr(0, extent.size - (has_line_end ? 1 : 0));
     while (record.ends_with('\r')) record.remove_suffix(1);
     if (!extent.blank) visit(record, line);
     line += extent.lines;
@@ -41,7 +43,7 @@ void for_each_record(const TextChunk& chunk, const Dialect& dialect, auto visit)
   }
 }
 
-/// What parsing that much text takes beside the text itself, in the worst case.
+/// Returns the most memory that parsing `text_bytes` of text takes, beyond the text itself.
 [[nodiscard]] constexpr uint64_t parsing_bytes(Format format, uint64_t text_bytes) {
   return (format == Format::kJson ? 16 : 6) * text_bytes;
 }
@@ -52,19 +54,20 @@ class RecordCutter {
   RecordCutter(const SourceFile& file, const Dialect& dialect, TextPosition start);
 
   [[nodiscard]] TextPosition position() const { return position_; }
-  /// For a seekable file.
+  /// Moves to `position`. Unless the file is seekable, that must not be behind what has been read.
   void seek(TextPosition position);
-  /// At most `most` records and some hundreds of KiB, valid until the next call. It has no records only at the end.
-  /// It ends with the record that reaches `end_offset`.
-  TextChunk next(size_t most, uint64_t end_offset = UINT64_MAX);
-  /// Passes over `count` records. Returns how many there were.
+  /// Returns at most `max_records` records and a few hundred KiB, valid until the next call. The chunk is empty only at
+  /// the end of the file. It stops after the record that reaches `end_offset`.
+  TextChunk next(size_t max_records, uint64_t end_offset = UINT64_MAX);
+  /// Skips up to `count` records, and returns how many there were.
   size_t skip(size_t count);
   [[nodiscard]] bool at_end();
-  /// As TextStream's. Unless the file is seekable, nothing can be read afterwards.
+  /// Returns the end of the text, as TextStream::tail does. Unless the file is seekable, nothing can be read
+  /// afterwards.
   [[nodiscard]] std::string tail() { return stream_.tail(); }
 
  private:
-  TextChunk cut(size_t most, uint64_t end_offset = UINT64_MAX);
+  TextChunk cut(size_t max_records, uint64_t end_offset = UINT64_MAX);
   bool refill();
   [[nodiscard]] std::string_view unread() const { return std::string_view(buffer_).substr(begin_, end_ - begin_); }
 

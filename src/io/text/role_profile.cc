@@ -15,7 +15,7 @@ constexpr double kMinWordsInFreeText = 1.8;
 
 constexpr double year_start(double year) { return (year - 1970) * kSecondsInAYear; }
 
-/// The ranges of the units do not overlap, so a number has at most one.
+/// Returns the unit in which `number` is a plausible time. The units' ranges do not overlap, so there is at most one.
 std::optional<TimeUnit> likely_unit(double number) {
   for (const TimeUnit unit : kTimeUnits) {
     const double first = year_start(unit == TimeUnit::kSerialDays ? 1920 : 1980);
@@ -25,7 +25,8 @@ std::optional<TimeUnit> likely_unit(double number) {
   return std::nullopt;
 }
 
-/// The runs between spaces that have a letter. Chinese and Japanese have no spaces, and about two characters in a word.
+/// Counts the space-separated runs that have a letter. Chinese and Japanese have no spaces, and about two characters to
+/// a word.
 size_t count_words(std::string_view text) {
   size_t words = 0;
   size_t ideographs = 0;
@@ -63,7 +64,7 @@ void RoleProfile::add_number(double number) {
 void RoleProfile::add_time(std::string_view text, double time) {
   const std::optional<int32_t> offset = utc_offset_of(text);
   if (!offset || time < 0 || time > year_start(2100)) return;
-  // One time in a day is enough to show where the clocks change.
+  // One time for each day is enough to show when the clocks change.
   const auto next = offsets_.lower_bound({time - kSecondsInADay, INT32_MIN});
   const bool is_known = next != offsets_.end() && next->first < time + kSecondsInADay && next->second == *offset;
   if (!is_known && offsets_.size() < kMaxWatchedOffsets) offsets_.emplace(time, *offset);
@@ -92,20 +93,21 @@ bool RoleProfile::is_free_text() const {
   const auto distinct = static_cast<double>(hashes.size() - std::ranges::unique(hashes).size());
   const double distinct_share = distinct / static_cast<double>(texts_);
   const double words = static_cast<double>(words_) / static_cast<double>(texts_);
-  // The longer the texts, the more often they may repeat and still be no categories.
+  // The longer the texts are, the more they may repeat without being categories.
   return (words >= kMinWordsInFreeText && distinct_share > 0.9) || (words >= 2.5 && distinct_share > 0.5) ||
          (words >= 5 && distinct > 200);
 }
 
 std::optional<TimeUnit> RoleProfile::time_unit() const {
-  const auto* const most = std::ranges::max_element(times_);
-  if (*most == 0 || *most * 5 < numbers_ * 4) return std::nullopt;
-  return static_cast<TimeUnit>(most - times_.begin());
+  const auto* const best = std::ranges::max_element(times_);
+  if (*best == 0 || *best * 5 < numbers_ * 4) return std::nullopt;
+  return static_cast<TimeUnit>(best - times_.begin());
 }
 
 bool RoleProfile::are_numbers_times(TimeUnit unit, std::string_view name) const {
   if (names_a_code(name)) return false;
-  // Salaries and mileages have the size of serials, and those before 1970 that of many more things.
+  // Salaries and mileages are as large as spreadsheet serial dates, and many more things are as large as those before
+  // 1970.
   if (unit == TimeUnit::kSerialDays) return names_a_date(name) && latest_ >= 0;
   if (names_a_time(name)) return true;
   const uint64_t count = times_.at(static_cast<size_t>(unit));

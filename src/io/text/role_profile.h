@@ -1,22 +1,23 @@
+// Collects the RoleEvidence for one column.
 #pragma once
 
 #include "io/text/time_zones.h"
 
 namespace headrace {
 
-/// Finds, from some of a column's cells, whether its text is free text, whether its numbers are times, and the zone of
-/// its times.
+/// Infers from some of a column's cells whether its text is free text, whether its numbers are times, and which zone
+/// its times are in.
 class RoleProfile {
  public:
   void add_text(std::string_view text);
   void add_number(double number);
   void add_time(std::string_view text, double time);
 
-  /// Whether more cells could show that it is free text.
+  /// Whether more cells could show that the column is free text.
   [[nodiscard]] bool may_be_free_text() const;
-  /// Whether more cells could show that its numbers are times.
+  /// Whether more cells could show that the column's numbers are times.
   [[nodiscard]] bool may_hold_times() const;
-  /// Whether a column whose least and greatest numbers are these may hold times.
+  /// Whether a column with this minimum, maximum and name may hold times.
   [[nodiscard]] static bool may_hold_times(double min, double max, std::string_view name);
 
   [[nodiscard]] RoleEvidence evidence(const Column& column) const;
@@ -30,8 +31,9 @@ class RoleProfile {
   uint64_t words_ = 0;
   std::vector<uint32_t> text_hashes_;
 
-  uint64_t numbers_ = 0;                             ///< Above zero, since stand-ins for missing are often not.
-  std::array<uint64_t, kTimeUnits.size()> times_{};  ///< How many are likely times in each unit.
+  /// Only positive numbers count, since placeholders for missing values are often zero or negative.
+  uint64_t numbers_ = 0;
+  std::array<uint64_t, kTimeUnits.size()> times_{};  ///< How many numbers are plausible times in each unit.
   uint64_t whole_minutes_ = 0;
   double earliest_ = INFINITY;
   double latest_ = -INFINITY;

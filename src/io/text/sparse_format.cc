@@ -1,3 +1,4 @@
+// The probe and the reader for the two sparse text formats:
 // LIBSVM:        label [qid:N] index:value ... [# comment]
 // Vowpal Wabbit: [dropped\t][label [weight]] ['tag]|namespace[:scale] name[:value] ... |namespace ...
 #include <fast_float/fast_float.h>
@@ -11,7 +12,7 @@
 namespace headrace {
 namespace {
 
-/// The first columns of every such file. Each namespace follows.
+/// The first columns of every LIBSVM or VW file. The namespaces follow them.
 enum Field : uint8_t { kLabel, kWeight, kTag, kFirstNamespace };
 
 constexpr size_t kNowhere = std::string_view::npos;
@@ -25,13 +26,13 @@ std::string_view take_word(std::string_view& text) {
   return {start, end};
 }
 
-/// Finds the spaces, tabs and colons of a text in turn. It marks 64 bytes at a time, so a word's length costs no
-/// branch.
+/// Finds the spaces, tabs and colons of a text in turn. It marks 64 bytes at a time, so that it need not branch on each
+/// character.
 class WordEnds {
  public:
   explicit WordEnds(std::string_view text) : text_(text) { mark(); }
 
-  /// The text's size, after the last.
+  /// Returns the offset of the next one, or the text's size after the last.
   size_t next() {
     while (marks_ == 0) {
       first_ += kSpan;
@@ -64,8 +65,8 @@ class WordEnds {
   uint64_t marks_ = 0;
 };
 
-/// Up to 15 digits with at most one point, as most values are. Both integers are exact, so the quotient is rounded
-/// once.
+/// Parses up to 15 digits with at most one point, as most values are. The numerator and the denominator are both exact,
+/// so the result is correctly rounded.
 bool parse_short_decimal(std::string_view text, double& value) {
   if (text.empty() || text.size() > 15 || text == ".") return false;
   int64_t digits = 0;
@@ -74,7 +75,9 @@ bool parse_short_decimal(std::string_view text, double& value) {
     if (is_digit(c)) {
       digits = digits * 10 + (c - '0');
       unit *= 10;
-    } else if (c != '.' || std::exchange(unit, 1) != 0) {
+    } else if (c == '.' && unit == 0) {
+      unit = 1;
+    } else {
       return false;
     }
   }
@@ -89,19 +92,19 @@ bool parse_value(std::string_view text, double& value) {
   return result.ptr == text.data() + text.size() && result.ec != std::errc::invalid_argument;
 }
 
-/// Whether what follows a VW feature's colon is text, which makes it a category. VW takes anything that starts as a
-/// number for one.
+/// Whether what follows a VW feature's colon is text, which makes the feature a category. VW treats anything that
+/// starts like a number as a number.
 bool is_text_value(std::string_view text) {
   if (text.empty() || is_digit(text[0])) return false;
   if (text.starts_with('+')) text.remove_prefix(1);
   double value = 0;
   const auto result = fast_float::from_chars(text.data(), text.data() + text.size(), value);
   const bool only_starts_as_number =
-      std::ranges::none_of(text, is_digit) && result.ptr != text.data() + text.size();  // As "info" is.
+      std::ranges::none_of(text, is_digit) && result.ptr != text.data() + text.size();  // As "info" starts with "inf".
   return result.ec == std::errc::invalid_argument || only_starts_as_number;
 }
 
-/// The name that opens the text after a `|`, with any scale.
+/// Takes the namespace's name, with any scale, from the text after a `|`.
 std::string_view take_namespace(std::string_view& section) {
   return section.empty() || is_space(section[0]) ? std::string_view() : take_word(section);
 }
@@ -120,22 +123,26 @@ void for_each_section(std::string_view record, auto visit) {
   }
 }
 
-/// The label, weight and tag of a VW example. As in VW, what stands before a tab is dropped.
+/// Returns the label, weight and tag of a VW example. As in VW, anything before a tab is dropped.
 std::string_view vw_header(std::string_view record) {
   const std::string_view header = record.substr(0, record.find('|'));
   return header.substr(header.find('\t') + 1);
 }
 
+/// Returns the kind of VW task that a label belongs to, or null for plain classification and regression.
+const char* other_task_of(std::string_view label) {
+  if (label == "shared" || label == "ccb" || label == "slates" || label == "ca")
+    return "multi-line (ADF, CCB or slates)";
+  if (label.starts_with('\'')) return nullptr;
+  const auto colons = std::ranges::count(label, ':');
+  if (colons >= 2) return "contextual bandit";
+  if (colons == 1) return "cost-sensitive";
+  return label.find(',') != kNowhere ? "multi-label" : nullptr;
+}
+
 void refuse_other_tasks(std::string_view header, const Source& source, uint64_t line) {
   const std::string_view first = take_word(header);
-  const auto colons = std::ranges::count(first, ':');
-  const char* kind = first == "shared" || first == "ccb" || first == "slates" || first == "ca"
-                         ? "multi-line (ADF, CCB or slates)"
-                     : first.starts_with('\'')     ? nullptr
-                     : colons >= 2                 ? "contextual bandit"
-                     : colons == 1                 ? "cost-sensitive"
-                     : first.find(',') != kNowhere ? "multi-label"
-                                                   : nullptr;
+  const char* kind = other_task_of(first);
   if (kind == nullptr) return;
   throw Error(ErrorKind::kData, "unsupported_format",
               formatted("{}, line {}: {} starts a {} example, which headrace does not learn from", source.name, line,

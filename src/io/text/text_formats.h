@@ -1,3 +1,4 @@
+// The probe and the reader of each text format: CSV, JSON, LIBSVM and Vowpal Wabbit.
 #pragma once
 
 #include "io/source_reader.h"
@@ -5,41 +6,41 @@
 
 namespace headrace {
 
-/// A column's profile or its converter, and its place in the parser.
+/// The memory for a column's profile or converter, and for its state in the parser.
 inline constexpr uint64_t kBytesPerTextColumn = 1024;
 
-/// A text file that is being probed. `layout.dialect` has its container, encoding and line end.
+/// The state of a text file that is being probed. `layout.dialect` already has the container, encoding and line end.
 struct TextProbe {
   Context& context;
   const SourceFile& file;
   const ReadOptions& options;
-  TextChunk head;      ///< Its first lines.
-  TextPosition start;  ///< Of `head`. A probe moves it to the first record of data.
+  TextChunk head;      ///< The file's first lines.
+  TextPosition start;  ///< The position of `head`. A probe moves it to the first record of data.
   FileLayout& layout;
-  bool needs_names_only = false;  ///< Then `scan` ends with the first records.
+  bool needs_names_only = false;  ///< If set, `scan` stops after the first chunk.
 
   /// Where every kMarkRecords-th record starts, as far as `scan` has come. Partitions start at such marks.
   std::vector<TextPosition> marks;
   static constexpr size_t kMarkRecords = 1024;
-  std::string tail;  ///< The last of the text, once `scan` has come to the end.
+  std::string tail;  ///< The end of the text, once `scan` has reached it.
 
   /// Calls `visit(record, line)` for each record from `start` on, until it returns false.
   void scan(const std::function<bool(std::string_view, uint64_t)>& visit);
 };
 
-// Each probe fills in the dialect and the columns.
+// Each probe fills in the layout's dialect and columns.
 
 void probe_csv(TextProbe& probe);
 [[nodiscard]] std::unique_ptr<SourceReader> open_csv(ReadJob job);
 
-/// JSON Lines, a JSON list of objects, or indented objects one after another.
+/// Whether `text` starts as JSON Lines, a JSON list of objects, or a series of indented objects.
 [[nodiscard]] bool starts_as_json(std::string_view text);
-/// For such a text: whether it is of the last two kinds, whose records are not lines.
+/// Whether JSON `text` is a list or a series of indented objects, so that its records are not lines.
 [[nodiscard]] bool has_json_values(std::string_view text);
 void probe_json(TextProbe& probe);
 [[nodiscard]] std::unique_ptr<SourceReader> open_json(ReadJob job);
 
-/// LIBSVM and Vowpal Wabbit text.
+/// Returns kLibsvm or kVw if `first_line` looks like that format.
 [[nodiscard]] std::optional<Format> detect_sparse_format(std::string_view first_line);
 void probe_sparse_text(TextProbe& probe);
 [[nodiscard]] std::unique_ptr<SourceReader> open_sparse_text(ReadJob job);

@@ -23,9 +23,12 @@ bool TextReader::start(size_t partition) {
   }
   return file_.explaining([&] {
     constexpr size_t kStep = 16384;
-    for (size_t step = 1; records_passed_ < partition * partition_records_ && step > 0; records_passed_ += step) {
-      step = cutter_.skip(std::min(kStep, partition * partition_records_ - records_passed_));
+    const size_t first_record = partition * partition_records_;
+    while (records_passed_ < first_record) {
+      const size_t step = cutter_.skip(std::min(kStep, first_record - records_passed_));
       job_.context.check_cancelled();
+      if (step == 0) break;
+      records_passed_ += step;
     }
     return !cutter_.at_end();
   });
@@ -39,10 +42,13 @@ bool TextReader::read(Batch& batch, size_t rows) {
   batch.clear();
   const bool is_sparse = job_.has_sparse_columns();
   const uint64_t start = cutter_.position().offset;
-  // Other cells take the same room however long their text is.
-  const uint64_t end = is_sparse        ? start + kBatchBytes / kSparseBytesPerChar
-                       : !kept_.empty() ? start + kBatchBytes
-                                        : UINT64_MAX;
+  // Only sparse and kept cells grow with their text, so only they limit how much text a batch takes.
+  uint64_t end = UINT64_MAX;
+  if (is_sparse) {
+    end = start + kBatchBytes / kSparseBytesPerChar;
+  } else if (!kept_.empty()) {
+    end = start + kBatchBytes;
+  }
   file_.explaining([&] {
     while (batch.rows < rows && records_left_ > 0 && (batch.rows == 0 || cutter_.position().offset < end)) {
       const TextChunk chunk = cutter_.next(std::min(rows - batch.rows, records_left_), end);
@@ -85,7 +91,7 @@ void TextReader::parse_records(const TextChunk& chunk, Batch& batch) {
     try {
       batch.rows += parse_record(record, line, batch) ? 1 : 0;
     } catch (const Error& error) {
-      // A runaway quote swallows an unknown number of good rows, so it is never passed over.
+      // A runaway quote swallows an unknown number of good rows, so that error is never skipped.
       if (error.code() != "bad_cell" && error.code() != "bad_row") throw;
       const std::string message = error.what();
       if (!job_.options.skip_bad_rows)

@@ -1,3 +1,4 @@
+// The base class of the readers for text formats.
 #pragma once
 
 #include <arrow/array/builder_binary.h>
@@ -8,7 +9,7 @@
 
 namespace headrace {
 
-/// What readers of text formats share: partitions, bad rows and kept text.
+/// Handles what all text formats share: partitions, bad rows and kept columns. A subclass parses the records.
 class TextReader : public SourceReader {
  public:
   bool start(size_t partition) final;
@@ -23,15 +24,15 @@ class TextReader : public SourceReader {
 
   /// Appends all of a chunk's rows at once. If it returns false, the chunk is read again, record by record.
   virtual bool parse_chunk(const TextChunk& /*chunk*/, Batch& /*batch*/) { return false; }
-  /// Appends one cell to each column and, last of all, to each kept column. Returns false for a record that is no row.
-  /// Throws an Error for a bad one.
+  /// Appends one cell to each column and, once nothing can fail, to each kept column. Returns false if the record is
+  /// not a row, such as a repeated header. Throws an Error if the record is malformed.
   virtual bool parse_record(std::string_view record, uint64_t line, Batch& batch) = 0;
 
-  /// Called once, when a stream has been read to its end, with the last of its text.
+  /// Called once with the end of the text, when a stream whose end the probe did not see has been read through.
   virtual void check_tail(const SourceFile& /*file*/, std::string_view /*tail*/) {}
 
   [[nodiscard]] std::string place(uint64_t line) const;
-  /// Empty text is null.
+  /// Appends a cell to the kept column at `index`. Empty text becomes null.
   void keep(size_t index, std::string_view text);
 
   const ReadJob job_;
@@ -39,7 +40,7 @@ class TextReader : public SourceReader {
   std::vector<CellConverter> converters_;
 
  private:
-  /// Charges what the chunk will take, as it is parsed and in the batch.
+  /// Charges the memory that `chunk` will take, in the parser and in the batch.
   void make_room(const TextChunk& chunk, const Batch& batch, bool is_sparse);
   void parse_records(const TextChunk& chunk, Batch& batch);
 

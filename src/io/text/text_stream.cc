@@ -16,9 +16,11 @@ TextStream::TextStream(const SourceFile& file, const Dialect& dialect)
 void TextStream::seek(uint64_t offset) {
   if (is_seekable(dialect_)) byte_offset_ = text_offset_ = offset;
   std::array<char, 16 * kKiB> passed{};
-  while (text_offset_ < offset &&
-         read(std::span(passed).first(std::min<uint64_t>(passed.size(), offset - text_offset_))) > 0)
+  while (text_offset_ < offset) {
+    const size_t wanted = std::min<uint64_t>(passed.size(), offset - text_offset_);
+    if (read(std::span(passed).first(wanted)) == 0) break;
     file_.check_cancelled();
+  }
 }
 
 size_t TextStream::read(std::span<char> into) {

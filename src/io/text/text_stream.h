@@ -1,3 +1,4 @@
+// Reads a text file as UTF-8, whatever its compression and encoding.
 #pragma once
 
 #include <memory>
@@ -5,30 +6,30 @@
 #include <span>
 #include <string>
 
+#include "io/layout.h"
 #include "io/text/transcoder.h"
 #include "io/unpack/byte_stream.h"
-#include "values/layout.h"
 
 namespace headrace {
 
-/// A file's text from start to end: unpacked and, if it has another encoding, as UTF-8.
+/// A stream of a file's text, unpacked and converted to UTF-8. Offsets count bytes of that text.
 class TextStream {
  public:
   static constexpr size_t kTailBytes = 32 << 10;
 
   TextStream(const SourceFile& file, const Dialect& dialect);
 
-  /// Whether it can go to any offset without reading what comes before.
+  /// Whether the stream can go to any offset without reading what comes before.
   [[nodiscard]] static bool is_seekable(const Dialect& dialect) {
     return dialect.container == Container::kNone && dialect.encoding.empty();
   }
-  /// Unless it is seekable, `offset` must not be behind.
+  /// Moves to `offset`. Unless the stream is seekable, it can only move forwards.
   void seek(uint64_t offset);
-  /// Returns 0 only at the end.
+  /// Returns the number of bytes read, which is 0 only at the end.
   size_t read(std::span<char> into);
-  /// How far into the file it has come.
+  /// Returns how many bytes of the stored file have been consumed.
   [[nodiscard]] uint64_t file_offset() const { return unpacked_ ? unpacked_->file_offset() : byte_offset_; }
-  /// The last kTailBytes of the text. Unless it is seekable, it reads on to the end.
+  /// Returns the last kTailBytes of the text. Unless the stream is seekable, this reads on to the end.
   [[nodiscard]] std::string tail();
 
  private:

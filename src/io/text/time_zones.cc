@@ -9,7 +9,7 @@
 namespace headrace {
 namespace {
 
-/// One zone for each common rule of summer time. Text names no zone, so it is matched against these.
+/// One zone for each common daylight saving rule. Text gives only offsets, which are matched against these zones.
 constexpr std::array kSeasonalZones{
     "Europe/Berlin",      "Europe/London",    "Europe/Athens",       "Atlantic/Azores",     "America/New_York",
     "America/Chicago",    "America/Denver",   "America/Los_Angeles", "America/Anchorage",   "America/Halifax",
@@ -18,11 +18,11 @@ constexpr std::array kSeasonalZones{
 
 TimeZone fixed_zone(int32_t offset) {
   const int32_t minutes = std::abs(offset) / 60;
-  return {offset == 0 ? "UTC" : formatted("UTC{}{:02}:{:02}", offset < 0 ? '-' : '+', minutes / 60, minutes % 60),
-          {{0, offset}}};
+  const char sign = offset < 0 ? '-' : '+';
+  return {offset == 0 ? "UTC" : formatted("UTC{}{:02}:{:02}", sign, minutes / 60, minutes % 60), {{0, offset}}};
 }
 
-/// `name` is as Arrow stores it: that of a zone, or an offset.
+/// Returns the zone for `name` as Arrow stores it: a zone's name, or an offset.
 TimeZone named_zone(const std::string& name) {
   namespace chrono = std::chrono;
   if (const std::optional<int32_t> offset = utc_offset_of("00:00" + name)) return fixed_zone(*offset);

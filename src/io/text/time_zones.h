@@ -1,19 +1,19 @@
-// Zones by their names, or by the offsets that a column's text shows.
+// Finds a column's time zone, from a stored name or from the UTC offsets in its text.
 #pragma once
 
 #include <set>
 
-#include "values/layout.h"
+#include "io/layout.h"
 
 namespace headrace {
 
-/// Each is an instant, and the seconds by which the clock was then ahead of UTC.
+/// Pairs of an instant and the UTC offset, in seconds, that its text had.
 using SeenOffsets = std::set<std::pair<double, int32_t>>;
 
 [[nodiscard]] ZoneEvidence evidence_of(const SeenOffsets& offsets);
 
-/// The one zone that some files' evidence fits. It has no name if they have none, or several. A file in UTC goes along
-/// with any other.
+/// Returns the one zone that fits the evidence of all `files`. The zone has no name if they show none, or disagree. A
+/// file in UTC agrees with any zone.
 [[nodiscard]] TimeZone shared_zone(const std::vector<ZoneEvidence>& files);
 
 }  // namespace headrace

@@ -16,17 +16,17 @@ using RowCells = std::vector<std::string>;
 
 /// Totals may be followed by a row of means, and by a note or two.
 constexpr size_t kMaxClosingRows = 4;
-/// How many neighbours a row is compared with before all rows are.
+/// How many neighbours a row is compared with, to decide whether a full pass is needed.
 constexpr size_t kNeighbourRows = 64;
 constexpr std::array kDecimalMarks{'.', ','};
 
 enum class Naming : uint8_t {
   kOther,
-  kFirstWord,  ///< As in "All shops", but also in "Total Recall".
+  kFirstWord,  ///< The cell starts with such a word, as in "All shops", but also in "Total Recall".
   kWhole,
 };
 
-/// How far a cell is a word for totals.
+/// Returns how much of `cell` is a word for totals.
 Naming naming_of(std::string_view cell) {
   constexpr std::array<std::string_view, 19> kWords{
       "total", "totals", "grand total", "subtotal", "sum",    "all",    "overall", "average",
@@ -45,20 +45,20 @@ bool is_note(const RowCells& cells, const Dialect& dialect) {
          std::all_of(cells.begin() + 1, cells.end(), [](const std::string& cell) { return cell.empty(); });
 }
 
-/// The value of a number's last digit, or 0 for a whole number.
+/// Returns the place value of a number's last decimal, or 0 for a whole number.
 double last_digit_unit(std::string_view cell, char decimal) {
   const size_t mark = cell.rfind(decimal);
   if (mark == std::string_view::npos) return 0;
   return std::pow(10.0, -static_cast<double>(std::ranges::count_if(cell.substr(mark), is_digit)));
 }
 
-/// One column's numbers, as they are with one of the decimal marks.
+/// Sums over one column's numbers, as read with one of the decimal marks.
 struct NumberSums {
   double count = 0;
   double nonzero = 0;
   double sum = 0;
   double magnitudes = 0;
-  double largest = 0;  ///< In magnitude.
+  double largest = 0;  ///< The largest absolute value.
   double finest_unit = 0;
 
   void add(double value, double unit) {
@@ -71,15 +71,17 @@ struct NumberSums {
   }
 };
 
-/// What a row's cells are to the rows beside it.
+/// How a row's numbers relate to the other rows. The counts are of cells.
 struct Comparison {
   size_t sums = 0;
-  size_t telling_sums = 0;  ///< Sums of many numbers, which no single one comes near.
+  size_t conclusive_sums = 0;  ///< Sums of many numbers, which no single one comes near.
   size_t means = 0;
   size_t others = 0;
-  size_t far_larger = 0;           ///< Numbers that are over twice any other in their column.
-  double most_sums = 0;            ///< How many times its column's sum a number is, at most, where all have one sign.
-  Naming naming = Naming::kOther;  ///< Of a cell that its column otherwise lacks.
+  size_t far_larger = 0;  ///< Numbers that are over twice any other in their column.
+  /// The largest ratio of a number to its column's sum, among columns whose numbers all have one sign.
+  double max_sum_ratio = 0;
+  /// The best match for a totals word, among cells that their column does not otherwise have.
+  Naming naming = Naming::kOther;
 
   [[nodiscard]] size_t numbers() const { return sums + means + others; }
 };
@@ -106,7 +108,7 @@ class ColumnSums {
     Comparison result;
     for (size_t c = 0; c < std::min(cells.size(), columns_.size()); ++c) {
       if (!columns_[c].words.contains(cells[c])) result.naming = std::max(result.naming, naming_of(cells[c]));
-      // The mark that reads more of the column is its own.
+      // The column's decimal mark is the one with which more of its cells parse.
       const size_t m = columns_[c].numbers[1].count > columns_[c].numbers[0].count ? 1 : 0;
       const NumberSums& column = columns_[c].numbers.at(m);
       const std::optional<double> value = parse_number(cells[c], kDecimalMarks.at(m), true);
@@ -119,13 +121,13 @@ class ColumnSums {
   [[nodiscard]] bool are_totals(const Comparison& row) const {
     if (row.naming == Naming::kWhole) return rows_ >= 2 && (row.sums > 0 || (row.means > 0 && row.others == 0));
     if (row.naming == Naming::kFirstWord && rows_ >= 2 && row.sums > row.others) return true;
-    return row.telling_sums >= (rows_ >= 20 ? 1 : 2);
+    return row.conclusive_sums >= (rows_ >= 20 ? 1 : 2);
   }
 
  private:
   struct ColumnOfRows {
     std::array<NumberSums, kDecimalMarks.size()> numbers;
-    std::set<std::string> words;  ///< Its words for totals.
+    std::set<std::string> words;  ///< The words for totals that occur in the column.
   };
 
   static void compare_number(double value, double unit, const NumberSums& column, Comparison& result) {
@@ -133,17 +135,19 @@ class ColumnSums {
     if (unit == 0 && column.finest_unit > 0) unit = 1;
     const double sum_error = unit / 2 + column.finest_unit * std::sqrt(column.count) + 1e-12 * column.magnitudes;
     const double mean_error = std::max(unit, 1e-9) + column.finest_unit;
-    // Each term of a doubling series is the sum of those before it.
+    // The factor is above 2, since each term of a doubling series is about the sum of those before it.
     const bool is_far_larger = std::abs(value) > 2.1 * column.largest;
     result.far_larger += is_far_larger ? 1 : 0;
     const bool has_one_sign = std::abs(column.sum) >= column.magnitudes;
     if (has_one_sign && column.nonzero >= 3)
-      result.most_sums = std::max(result.most_sums, (std::abs(value) + sum_error) / column.magnitudes);
+      result.max_sum_ratio = std::max(result.max_sum_ratio, (std::abs(value) + sum_error) / column.magnitudes);
     if (std::abs(value - column.sum) <= sum_error) {
       ++result.sums;
-      result.telling_sums += is_far_larger && column.nonzero >= 5 ? 1 : 0;
+      result.conclusive_sums += is_far_larger && column.nonzero >= 5 ? 1 : 0;
+    } else if (std::abs(value - column.sum / column.count) <= mean_error) {
+      ++result.means;
     } else {
-      ++(std::abs(value - column.sum / column.count) <= mean_error ? result.means : result.others);
+      ++result.others;
     }
   }
 
@@ -151,7 +155,7 @@ class ColumnSums {
   size_t rows_ = 0;
 };
 
-/// Judging by some of its text. A compressed file has more.
+/// Estimates a file's rows from the line lengths in `text`. The estimate is too low for a compressed file.
 double rows_in(uint64_t file_bytes, std::string_view text, const Dialect& dialect) {
   return static_cast<double>(file_bytes) * static_cast<double>(std::ranges::count(text, dialect.newline)) /
          static_cast<double>(text.size() + 1);
@@ -166,16 +170,17 @@ std::vector<RowCells> split_rows(std::span<const std::string_view> records, cons
 
 /// Whether one of the first `candidates` rows stands out from those after them, in a file of about `file_rows`.
 bool any_stands_out(std::span<const RowCells> rows, size_t candidates, const Dialect& dialect, double file_rows) {
-  // A long tail gives a number as large as its neighbours' sum in many files, and reading those twice would be slow. A
-  // true total is far larger, even if these neighbours are many times the average.
+  // In many files with long-tailed data, some number is as large as its neighbours' sum, and reading all those files
+  // twice would be slow. A true total is far larger, even if the neighbours are many times the average.
   constexpr double kMaxNeighbourExcess = 50;
-  const double least_sums = std::max(1.0, file_rows / kNeighbourRows / kMaxNeighbourExcess);
+  const double min_sum_ratio = std::max(1.0, file_rows / kNeighbourRows / kMaxNeighbourExcess);
   ColumnSums sums(dialect.fields_per_record);
   for (size_t r = rows.size(); r-- > 0;) {
     if (r < candidates) {
       const Comparison row = sums.compare(rows[r]);
-      if (row.naming != Naming::kOther || row.most_sums >= least_sums || (row.telling_sums > 0 && least_sums == 1))
-        return true;
+      const bool has_large_number =
+          row.max_sum_ratio >= min_sum_ratio || (row.conclusive_sums > 0 && min_sum_ratio == 1);
+      if (row.naming != Naming::kOther || has_large_number) return true;
     }
     sums.add(rows[r]);
   }
@@ -242,9 +247,11 @@ Totals find_totals(const SourceFile& file, const Dialect& dialect, TextPosition 
   }
   Totals totals;
   if (!first) return totals;
-  for (; !has_notes_above && !is_note(*first, dialect) && !last.empty() && is_note(last.back().cells, dialect);
-       last.pop_back())
+  const bool notes_are_data = has_notes_above || is_note(*first, dialect);
+  while (!notes_are_data && !last.empty() && is_note(last.back().cells, dialect)) {
     totals.last_rows = last.back().position;
+    last.pop_back();
+  }
   ColumnSums above = all_but_first;
   above.add(*first);
   for (auto row = last.begin(); row != last.end(); ++row) {

@@ -13,7 +13,7 @@
 namespace headrace {
 namespace {
 
-/// In lower case, and as iconv spells the names that Python spells otherwise.
+/// Returns an encoding's name in lower case, with Python's spellings translated to iconv's.
 std::string iconv_name(const std::string& name) {
   std::string folded = lower(name);
   if (folded.starts_with("utf") || folded.starts_with("latin") || folded.starts_with("euc"))
@@ -22,7 +22,7 @@ std::string iconv_name(const std::string& name) {
   return folded == "latin-1" ? "latin1" : folded;
 }
 
-/// Null if iconv does not know the encoding.
+/// Returns null if iconv does not know the encoding.
 iconv_t open_converter(const std::string& encoding) {
   // After a slash, iconv takes options that would let invalid bytes pass.
   if (encoding.empty() || encoding.find('/') != std::string::npos) return nullptr;

@@ -1,3 +1,4 @@
+// Detects text encodings, converts them to UTF-8, and reports invalid text.
 #pragma once
 
 #include <memory>
@@ -14,11 +15,11 @@ class Transcoder {
  public:
   explicit Transcoder(const std::string& encoding);
 
-  /// Converts the whole characters at the start of `bytes`, and removes them from it. Returns false if it stops at
-  /// bytes that the encoding does not have.
+  /// Converts the whole characters at the start of `bytes` into `text`, and removes them from `bytes`. Returns false if
+  /// it stops at bytes that are invalid in the encoding.
   bool convert(std::string& bytes, std::string& text);
 
-  /// At the end: any last letter that was held back, in case an accent followed.
+  /// Returns any last letter that iconv held back in case an accent followed. Call it at the end of the input.
   [[nodiscard]] std::string finish();
 
  private:
@@ -27,10 +28,10 @@ class Transcoder {
 
 [[nodiscard]] bool is_known_encoding(const std::string& name);
 
-/// The encoding that a byte order mark at the start of `bytes` names, or else `given`. It is empty for UTF-8.
+/// Returns the encoding that a byte order mark at the start of `bytes` names, or else `given`. UTF-8 gives "".
 [[nodiscard]] std::string encoding_of(std::string_view bytes, const std::string& given);
 
-/// For a line that is not in `encoding`. `excerpt` shows the place, if it can be shown.
+/// Returns the error for a line that is not valid in `encoding`. `excerpt` shows the place, and may be empty.
 [[nodiscard]] Error bad_encoding(const std::string& file_name, uint64_t line, const std::string& encoding,
                                  std::string_view excerpt);
 
