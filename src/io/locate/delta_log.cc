@@ -21,13 +21,20 @@ namespace {
 using Action = nlohmann::ordered_json;
 
 constexpr size_t kVersionDigits = 20;
-constexpr int kNewestReaderVersion = 3;
+constexpr int kMaxReaderVersion = 3;
 constexpr uint64_t kBytesPerLiveFile = 512;
 
-/// The log's files that make up the latest version, in order: a checkpoint's parts, and then commits.
+struct CheckpointId {
+  uint64_t version;
+  uint64_t parts;
+
+  auto operator<=>(const CheckpointId&) const = default;
+};
+
+/// Returns the log files that make up the latest version, in order: a checkpoint's parts, and then commits.
 std::vector<FolderItem> latest_segment(const std::vector<FolderItem>& log, const std::string& table_name) {
   std::map<uint64_t, FolderItem> commits;
-  std::map<std::pair<uint64_t, uint64_t>, std::vector<FolderItem>> checkpoints;  // By version and number of parts.
+  std::map<CheckpointId, std::vector<FolderItem>> checkpoints;
   bool has_other_checkpoint = false;
   for (const FolderItem& item : log) {
     const std::vector<std::string> parts = split(base_name(item.path), '.');
@@ -45,13 +52,12 @@ std::vector<FolderItem> latest_segment(const std::vector<FolderItem>& log, const
       has_other_checkpoint = true;
     }
   }
-  std::erase_if(checkpoints,
-                [](const auto& checkpoint) { return checkpoint.second.size() != checkpoint.first.second; });
+  std::erase_if(checkpoints, [](const auto& checkpoint) { return checkpoint.second.size() != checkpoint.first.parts; });
   std::vector<FolderItem> segment;
   uint64_t next = 0;
   if (!checkpoints.empty()) {
     segment = checkpoints.rbegin()->second;
-    next = checkpoints.rbegin()->first.first + 1;
+    next = checkpoints.rbegin()->first.version + 1;
   }
   auto commit = commits.lower_bound(next);
   for (; commit != commits.end() && commit->first == next; ++commit, ++next) segment.push_back(commit->second);
@@ -62,7 +68,7 @@ std::vector<FolderItem> latest_segment(const std::vector<FolderItem>& log, const
               "If it was copied, copy it again with all of _delta_log. Otherwise export it as plain Parquet.");
 }
 
-/// Null if the object lacks the member.
+/// Returns the member `name`, or a JSON null if the object lacks it.
 const Action& member_of(const Action& object, const char* name) {
   static const Action kNull;
   return object.is_object() && object.contains(name) ? object[name] : kNull;
@@ -102,8 +108,8 @@ class LogReplay {
     }
   }
 
-  /// A checkpoint has a row for each action, and a column for each kind. Its removals are of files that it does not
-  /// add.
+  /// A checkpoint has a row for each action, and a column for each kind of action. Its removals can be ignored, since
+  /// they name only files that it does not add.
   void read_checkpoint(const SourceFile& file) {
     read_parquet_batches(file, [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
       for (const char* kind : {"protocol", "metaData", "add"}) {
@@ -125,8 +131,8 @@ class LogReplay {
     DeltaSnapshot snapshot{.memory = std::move(memory_)};
     for (; !live_.empty(); live_.erase(live_.begin())) {
       const auto& [key, partition] = *live_.begin();
-      if (!key.second.empty()) throw unsupported("deletionVectors");
-      std::vector<PathValue>& values = snapshot.files[checked_path(key.first)];
+      if (!key.deletion_vector.empty()) throw unsupported("deletionVectors");
+      std::vector<PathValue>& values = snapshot.files[checked_path(key.path)];
       for (const Action& column : member_of(metadata_, "partitionColumns")) {
         const auto name = column.get<std::string>();
         const auto value = partition.find(lower(name));
@@ -138,10 +144,14 @@ class LogReplay {
   }
 
  private:
-  /// A file's path, and the id of any vector of its deleted rows.
-  using FileKey = std::pair<std::string, std::string>;
+  struct FileKey {
+    std::string path;
+    std::string deletion_vector;  ///< The id of the vector of the file's deleted rows, or "".
 
-  /// Without a file's statistics, which are most of a checkpoint.
+    auto operator<=>(const FileKey&) const = default;
+  };
+
+  /// Returns the action in `row`, without the file statistics, which make up most of a checkpoint.
   static Action action_at(const arrow::StructArray& actions, int64_t row) {
     Action action = Action::object();
     for (int f = 0; f < actions.num_fields(); ++f) {
@@ -153,7 +163,7 @@ class LogReplay {
 
   static FileKey key_of(const Action& file) {
     const Action& deleted = member_of(file, "deletionVector");
-    // Some writers give a checkpoint's files an empty one.
+    // Some writers give every file in a checkpoint an empty deletion vector.
     const bool has_deletions = has_text(member_of(deleted, "pathOrInlineDv"));
     return {arrow::util::UriUnescape(file.at("path").get<std::string>()),
             has_deletions
@@ -171,7 +181,10 @@ class LogReplay {
     uint64_t bytes = kBytesPerLiveFile + added.at("path").get<std::string>().size();
     for (const auto& [name, value] : member_of(added, "partitionValues").items()) {
       // An empty value is a null, whatever the column's type.
-      if (has_text(value)) bytes += kBytesPerLiveFile / 2 + (partition[lower(name)] = value.get<std::string>()).size();
+      if (!has_text(value)) continue;
+      const auto& text = value.get_ref<const std::string&>();
+      partition[lower(name)] = text;
+      bytes += kBytesPerLiveFile / 2 + text.size();
     }
     live_[key_of(added)] = std::move(partition);
     if (live_.size() > charged_files_) {
@@ -191,8 +204,8 @@ class LogReplay {
 
   void check_features() const {
     const int version = protocol_.at("minReaderVersion").get<int>();
-    if (version > kNewestReaderVersion) throw unsupported(formatted("reader version {}", version));
-    // A table may allow the first two without using them. The others ask nothing of a reader of plain files.
+    if (version > kMaxReaderVersion) throw unsupported(formatted("reader version {}", version));
+    // A table may allow the first two features without using them. The others do not affect a reader of plain files.
     static const std::set<std::string> kHarmless{"columnMapping", "deletionVectors", "timestampNtz",
                                                  "vacuumProtocolCheck"};
     for (const Action& feature : member_of(protocol_, "readerFeatures")) {
@@ -202,7 +215,8 @@ class LogReplay {
     if (version > 1 && !mapping.is_null() && mapping != "none") throw unsupported("columnMapping");
   }
 
-  /// A log must not lead a job to files that it was not given.
+  /// Returns `path`, or throws if it leads outside the table's folder. A log must not lead a job to files that it was
+  /// not given.
   [[nodiscard]] std::string checked_path(const std::string& path) const {
     const std::vector<std::string> parts = split(path, '/');
     if (parts[0].empty() || parts[0].ends_with(':') || std::ranges::count(parts, "..") > 0)
@@ -214,7 +228,8 @@ class LogReplay {
   const std::string table_name_;
   Action protocol_;
   Action metadata_;
-  std::map<FileKey, std::map<std::string, std::string>> live_;  ///< With the values that are not null.
+  /// The live files, each with its non-null partition values.
+  std::map<FileKey, std::map<std::string, std::string>> live_;
   size_t charged_files_ = 0;
   Reservation memory_;
 };
@@ -229,7 +244,13 @@ DeltaSnapshot read_delta_log(const Context& context, const FileSystem& files, co
     Source source = files.source_of(item);
     source.observe(context);
     const SourceFile file(context, source, memory.bytes());
-    file.explaining([&] { item.path.ends_with(".json") ? replay.read_commit(file) : replay.read_checkpoint(file); });
+    file.explaining([&] {
+      if (item.path.ends_with(".json")) {
+        replay.read_commit(file);
+      } else {
+        replay.read_checkpoint(file);
+      }
+    });
   }
   try {
     return replay.finish();

@@ -1,4 +1,4 @@
-// Delta Lake's transaction log, as its protocol describes it: https://github.com/delta-io/delta/blob/master/PROTOCOL.md
+// Reads Delta Lake's transaction log. See the protocol: https://github.com/delta-io/delta/blob/master/PROTOCOL.md
 #pragma once
 
 #include <map>
@@ -13,13 +13,13 @@ inline constexpr const char* kDeltaLogFolder = "_delta_log";
 
 /// A Delta table's latest version.
 struct DeltaSnapshot {
-  /// The files that hold its rows, by their paths below its folder, each with its partition's values.
+  /// The live data files, by path relative to the table's folder, each with its partition values.
   std::map<std::string, std::vector<PathValue>> files;
   Reservation memory;
 };
 
-/// Replays the log of the table in `root` from its last checkpoint. Throws, naming it, if the table needs a feature
-/// that headrace lacks.
+/// Replays the log of the table in `root` from its last checkpoint. Throws if the table needs a feature that headrace
+/// lacks, and names that feature.
 [[nodiscard]] DeltaSnapshot read_delta_log(const Context& context, const FileSystem& files, const std::string& root);
 
 }  // namespace headrace

@@ -18,10 +18,10 @@ namespace {
 
 bool has_wildcard(std::string_view text) { return text.find_first_of("*?[") != std::string_view::npos; }
 
-/// An earlier job may have left such a file among the data.
+/// Whether `name` is a list of skipped rows, which an earlier job may have left among the data.
 bool lists_bad_rows(const std::string& name) { return name.ends_with(".bad-rows.csv"); }
 
-/// Whether something that is passed over for its underscore is not one of those that Spark and its kin leave.
+/// Whether an item that is skipped for its leading underscore may be data, rather than a marker of Spark or the like.
 bool may_hide_data(const FolderItem& item) {
   const std::string name = base_name(item.path);
   if (!name.starts_with('_') || name.starts_with("__")) return false;
@@ -29,9 +29,9 @@ bool may_hide_data(const FolderItem& item) {
                         : has_table_ending(name) && format_ending(name) != "json";
 }
 
-/// Throws if a folder has an archive or a workbook beside what was made from it, whose rows would then count twice.
+/// Throws if a folder has an archive or a workbook beside its unpacked copy, since the rows would count twice.
 void refuse_copies(const FileSystem& files, const std::vector<FolderItem>& items) {
-  std::map<std::string, std::string> plain;  // By path, with and without the ending.
+  std::map<std::string, std::string> plain;  // The files that are not packed, by path with and without the extension.
   const auto is_packed = [](const FolderItem& item) {
     return without_compression_ending(item.path) != item.path || format_ending(item.path) == "xlsx";
   };
@@ -59,14 +59,18 @@ class Finder {
         files_(context, location),
         partitions_(context, files_) {}
 
-  /// It is empty only if `replaced` is not.
+  /// Returns the sources at the location. The list is empty only if `replaced()` names a file.
   std::vector<Source> find() {
     const std::string& pattern = files_.path();
-    // A server may well refuse to say that it has no file with a star in its name.
+    // A server may deny a request for a name with a wildcard, instead of saying that it is absent.
     const bool may_be_literal = !files_.is_remote() || pattern.find_first_of("*?") == std::string::npos;
     if (const std::optional<FolderItem> item = may_be_literal ? files_.look_up(pattern) : std::nullopt) {
       is_lone_object_ = files_.is_remote() && !item->is_folder;
-      item->is_folder ? take_folder(item->path) : take_file(*item, !is_lone_object_);
+      if (item->is_folder) {
+        take_folder(item->path);
+      } else {
+        take_file(*item, !is_lone_object_);
+      }
     } else if (has_wildcard(pattern)) {
       const std::vector<std::string> parts = split(pattern, '/');
       expand(pattern.starts_with('/') ? "/" : "", parts);
@@ -86,7 +90,7 @@ class Finder {
     return std::move(found_);
   }
 
-  /// The name of a file that was left out, since its Delta table no longer has it. Or "".
+  /// Returns the name of a file that was left out because its Delta table no longer has it, or "".
   [[nodiscard]] const std::string& replaced() const { return replaced_; }
 
  private:
@@ -98,9 +102,9 @@ class Finder {
       for (const FolderItem& item : files_.children(folder)) names.push_back(base_name(item.path));
     }
     const std::string close = nearest(base_name(pattern), names);
-    return {ErrorKind::kData, "missing_file", formatted("{} does not exist", name_),
-            close.empty() ? (files_.is_remote() ? "Check the bucket's name and the path." : "Check the path.")
-                          : formatted("Did you mean {}?", printable(folder + close))};
+    std::string remedy = files_.is_remote() ? "Check the bucket's name and the path." : "Check the path.";
+    if (!close.empty()) remedy = formatted("Did you mean {}?", printable(folder + close));
+    return {ErrorKind::kData, "missing_file", formatted("{} does not exist", name_), remedy};
   }
 
   std::vector<FolderItem> children(const std::string& folder) {
@@ -109,7 +113,7 @@ class Finder {
     return items;
   }
 
-  /// Symbolic links can lead in a circle.
+  /// Records a visit to `folder`, and returns false if it was visited before. Symbolic links can form a cycle.
   bool is_first_visit(const std::string& folder, size_t depth) {
     const std::optional<FileStamp> stamp = files_.is_remote() ? std::nullopt : stamp_of(folder);
     return !stamp || visited_.insert({stamp->device, stamp->inode, depth}).second;
@@ -127,7 +131,7 @@ class Finder {
     };
     if (!has_wildcard(parts[0])) {
       const std::string path = in_folder(folder, parts[0]);
-      // On a server, what follows will show whether the folder exists.
+      // On a server, the rest of the pattern will show whether the folder exists.
       const bool goes_on = files_.is_remote() && parts.size() > 1;
       if (const std::optional<FolderItem> item = goes_on ? FolderItem{path, true} : files_.look_up(path)) follow(*item);
       return;
@@ -178,7 +182,7 @@ class Finder {
     }
   }
 
-  /// Whether a log has the first line of a data file beside it.
+  /// Whether `log` is a .log file that has the same first line as a data file beside it.
   [[nodiscard]] bool starts_like_data(const FolderItem& log, const std::vector<FolderItem>& items) const {
     const auto data = std::ranges::find_if(items, [](const FolderItem& item) {
       return !item.is_folder && has_table_ending(item.path) && !is_hidden(base_name(item.path));
@@ -205,9 +209,10 @@ class Finder {
   void take_file(const FolderItem& file, bool looks_for_table) {
     const std::string name = base_name(file.path);
     const std::string ending = format_ending(name);
-    // Other files that lie in a table's folder are no part of it.
-    const bool may_be_managed = looks_for_table && (ending.empty() || ending == "parquet" || ending == "orc" ||
-                                                    name.ends_with(".metadata.json"));
+    // Files of other formats that lie in a table's folder are not part of the table.
+    const bool has_managed_ending =
+        ending.empty() || ending == "parquet" || ending == "orc" || name.ends_with(".metadata.json");
+    const bool may_be_managed = looks_for_table && has_managed_ending;
     const ManagedTables::Place place =
         may_be_managed ? tables_.place_of(files_, folder_of(file.path)) : ManagedTables::Place();
     if (place.table == nullptr) {
@@ -228,8 +233,9 @@ class Finder {
     if (!source.remote && std::filesystem::is_fifo(file.path, ignored)) {
       const std::unique_ptr<FILE, int (*)(FILE*)> pipe(::fdopen(::open(file.path.c_str(), O_RDONLY | O_NONBLOCK), "r"),
                                                        ::fclose);
-      if (pipe) source.spool = spool_pipe(context_, ::fileno(pipe.get()), source.name);
-      if (pipe) source.path = source.spool->descriptor_path();
+      if (!pipe) return;
+      source.spool = spool_pipe(context_, ::fileno(pipe.get()), source.name);
+      source.path = source.spool->descriptor_path();
     }
   }
 
@@ -242,10 +248,18 @@ class Finder {
   std::vector<std::string> passed_over_;
   std::string replaced_;
   bool is_in_delta_table_ = false;
-  /// A local file may come from a shell's pattern. One on a server was named on purpose, so nothing above it is asked
-  /// for.
+  /// Whether the location is a single remote file. Unlike a local file, which may come from a shell's pattern, it was
+  /// named on purpose, so the folders above it are not searched for a table's log.
   bool is_lone_object_ = false;
-  std::set<std::tuple<uint64_t, uint64_t, size_t>> visited_;
+
+  struct Visit {
+    uint64_t device;
+    uint64_t inode;
+    size_t depth;  ///< How many parts of the pattern were left.
+
+    auto operator<=>(const Visit&) const = default;
+  };
+  std::set<Visit> visited_;
 };
 
 }  // namespace
@@ -291,7 +305,7 @@ void remove_held_out(Context& context, const NamedTables& named, const std::vect
                      std::vector<Source>& sources) {
   std::vector<std::string> locations = held_out;
   std::error_code ignored;
-  // A pipe can be read only once, and is no file of a folder.
+  // A pipe can be read only once, and cannot be one of a folder's files.
   std::erase_if(locations, [&](const std::string& location) {
     return location == "-" || named.lent.contains(location) || std::filesystem::is_other(location, ignored) ||
            (named.is_distributed && named.is_distributed(location));

@@ -41,7 +41,7 @@ std::optional<FolderItem> FileSystem::look_up(const std::string& path) const {
   }
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
-  const bool denied = error == std::errc::permission_denied;  // Opening it will say so.
+  const bool denied = error == std::errc::permission_denied;  // Opening the file will report that.
   return fs::exists(status) || denied ? std::optional(FolderItem{path, fs::is_directory(status)}) : std::nullopt;
 }
 

@@ -1,3 +1,4 @@
+// One interface for listing and looking up local and remote files.
 #pragma once
 
 #include <optional>
@@ -13,22 +14,22 @@ class FileSystem {
  public:
   FileSystem(const Context& context, const std::string& location);
 
-  /// The location's own path here.
+  /// Returns the location's path within this file system.
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool is_remote() const { return remote_.has_value(); }
-  /// Safe to show.
+  /// Returns `path` in a form that is safe to show in messages.
   [[nodiscard]] std::string name_of(const std::string& path) const;
 
   [[nodiscard]] std::optional<FolderItem> look_up(const std::string& path) const;
   [[nodiscard]] std::optional<FolderItem> find_file(const std::string& path) const;
-  /// False also for one that may not be looked at.
+  /// Whether `path` is a folder. It is also false if access is denied.
   [[nodiscard]] bool has_folder(const std::string& path) const;
-  /// Sorted by path.
+  /// Returns what `folder` holds, sorted by path.
   [[nodiscard]] std::vector<FolderItem> children(const std::string& folder) const;
-  /// One spelling for each folder, whose parents are its true ones.
+  /// Resolves symbolic links, so that each folder has one spelling and its parents are the real ones.
   [[nodiscard]] std::string canonical(const std::string& folder) const;
 
-  /// It has yet to be observed.
+  /// Returns a source for `file`, which has not been observed yet.
   [[nodiscard]] Source source_of(const FolderItem& file) const;
 
  private:

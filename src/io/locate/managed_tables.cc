@@ -11,7 +11,8 @@ namespace {
 constexpr const char* kHudiFolder = ".hoodie";
 constexpr const char* kIcebergFolder = "metadata";
 
-/// Whether Delta's writers put files there: in partitions' folders, under random prefixes, or in folders of their own.
+/// Whether Delta's writers put files under `prefix`: in partition folders, under random prefixes, or in folders of
+/// their own.
 bool is_deltas_own(const DeltaSnapshot& table, const std::string& prefix) {
   const std::string first = prefix.substr(0, prefix.find('/'));
   const auto next = table.files.lower_bound(first + "/");
@@ -56,7 +57,7 @@ bool ManagedTables::is_iceberg_table(const FileSystem& files, const std::string&
 ManagedTables::Place ManagedTables::place_of(const FileSystem& files, const std::string& folder) {
   std::string prefix;
   for (std::string root = files.canonical(folder); !root.empty(); root = root == "/" ? "" : folder_of(root)) {
-    // A table may have the logs of several formats, and then Delta's will do.
+    // A table may have the logs of several formats. Delta's log is then enough.
     if (holds(files, root, kDeltaLogFolder)) {
       const std::string name = files.name_of(root);
       if (!snapshots_.contains(name)) snapshots_.emplace(name, read_delta_log(context_, files, root));

@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::string_view kNullFolder = "__HIVE_DEFAULT_PARTITION__";
 
-/// The first character too, where it would hide the folder or make it that of the nulls.
+/// Percent-encodes `text`. `escapes_first` also encodes the first character, for a name that would otherwise be hidden
+/// or be taken for the folder of nulls.
 std::string escaped(const std::string& text, bool escapes_first) {
   if (!escapes_first) return arrow::util::UriEscape(text);
   return formatted("%{:02X}{}", static_cast<unsigned>(text[0]), arrow::util::UriEscape(text.substr(1)));
@@ -61,7 +62,8 @@ PartitionTypes PartitionFolders::read_types(const std::string& root) const {
   try {
     item = files_.find_file(in_folder(root, kPartitionTypesFile));
   } catch (const Error& error) {
-    if (error.code() != "access_denied") throw;  // A key that may not list a bucket is told that of any absent file.
+    // Without permission to list a bucket, any absent file gives this error.
+    if (error.code() != "access_denied") throw;
   }
   if (!item) return {};
   Source source = files_.source_of(*item);
@@ -73,9 +75,10 @@ PartitionTypes PartitionFolders::read_types(const std::string& root) const {
 std::vector<PathValue> PartitionFolders::values_of(const std::string& path, bool looks_for_types) {
   std::vector<PathValue> values;
   std::string folder = folder_of(path);
-  for (size_t equals = 0; (equals = base_name(folder).find('=')) != std::string::npos && equals > 0;
-       folder = folder_of(folder)) {
+  for (;; folder = folder_of(folder)) {
     const std::string name = base_name(folder);
+    const size_t equals = name.find('=');
+    if (equals == std::string::npos || equals == 0) break;
     const std::string text = name.substr(equals + 1);
     values.push_back({arrow::util::UriUnescape(name.substr(0, equals)),
                       text == kNullFolder ? std::nullopt : std::optional(arrow::util::UriUnescape(text))});

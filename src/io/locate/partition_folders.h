@@ -1,4 +1,4 @@
-// Folders named `key=value`, as Hive and Spark write them.
+// Reads and writes partition folders, which are named `key=value`, as in Hive and Spark.
 #pragma once
 
 #include <map>
@@ -9,20 +9,20 @@
 
 namespace headrace {
 
-/// A name carries no type, so a table that headrace writes has this file above its folders. It maps each key to the SQL
-/// type of its values.
+/// A folder's name carries no type, so headrace writes this file above the partition folders. It maps each key to the
+/// SQL type of its values.
 inline constexpr const char* kPartitionTypesFile = "_headrace_partitions.json";
 
 using PartitionTypes = std::map<std::string, std::string>;
 
-/// The name of the folder for a value, or for a null.
+/// Returns the name of the folder for `value`, which is empty for a null.
 [[nodiscard]] std::string partition_folder(const std::string& key, const std::optional<std::string>& value);
-/// The contents of a kPartitionTypesFile.
+/// Returns the contents of a kPartitionTypesFile.
 [[nodiscard]] std::string partition_types_text(const PartitionTypes& types);
-/// `type` if it is one that a folder's value can be cast to, and otherwise VARCHAR. So it is safe in a query.
+/// Returns `type` if a folder's value can be cast to it, and otherwise VARCHAR. The result is safe to put in a query.
 [[nodiscard]] std::string partition_type(const std::string& type);
 
-/// Finds the values that the folders directly above a file give it.
+/// Finds a file's partition values, from the `key=value` folders directly above it.
 class PartitionFolders {
  public:
   PartitionFolders(const Context& context, const FileSystem& files) : context_(context), files_(files) {}
