@@ -1,3 +1,4 @@
+// Builds Arrow arrays from a function of the row, for the columns of an output.
 #pragma once
 
 #include <arrow/array/builder_binary.h>
@@ -10,7 +11,7 @@
 
 namespace headrace {
 
-/// `cell(row)` gives an optional, which is empty for a null.
+/// Builds an array of `rows` rows. `cell(row)` returns an optional, which is empty for a null.
 template <class Builder>
 std::shared_ptr<arrow::Array> array_from(size_t rows, auto cell) {
   Builder builder;
@@ -22,7 +23,7 @@ std::shared_ptr<arrow::Array> array_from(size_t rows, auto cell) {
   return check(builder.Finish());
 }
 
-/// `cell(row)` gives NaN for a null.
+/// Builds a numeric array of `rows` rows. `cell(row)` returns NaN for a null.
 template <class Builder = arrow::DoubleBuilder>
 std::shared_ptr<arrow::Array> number_array(size_t rows, auto cell) {
   return array_from<Builder>(rows, [&](size_t row) {

@@ -23,7 +23,7 @@ bool is_formula(std::string_view text) {
          (text.size() > 1 && !parse_number(text, '.', true) && !parse_number(text, ',', true));
 }
 
-/// The shortest text that reads back the same, with a point so that it reads back as a float.
+/// Appends the shortest text that parses back to `value`. A whole number gets ".0", so that it is read as a float.
 void append_double(double value, std::string& out) {
   std::array<char, 32> digits;
   const std::string_view text(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
@@ -42,8 +42,12 @@ void CsvText::append_cell(std::string_view text, std::string& out) const {
   const bool quotes = std::ranges::any_of(text, special) || trim(text).size() != text.size();
   if (quotes) out += '"';
   if (escapes) out += '\'';
-  for (size_t mark = 0; quotes && (mark = text.find('"')) != std::string_view::npos; text.remove_prefix(mark + 1)) {
-    out.append(text.substr(0, mark + 1)) += '"';
+  while (quotes) {
+    const size_t mark = text.find('"');
+    if (mark == std::string_view::npos) break;
+    out += text.substr(0, mark + 1);
+    out += '"';
+    text.remove_prefix(mark + 1);
   }
   out += text;
   if (quotes) out += '"';

@@ -1,3 +1,4 @@
+// Formats record batches as CSV.
 #pragma once
 
 #include <arrow/type_fwd.h>
@@ -17,7 +18,7 @@ class CsvText {
   void append_header(const arrow::Schema& schema, std::string& out) const;
   void append_rows(const arrow::RecordBatch& batch, std::string& out) const;
 
-  /// How many cells got an apostrophe.
+  /// Returns how many cells got an apostrophe.
   [[nodiscard]] uint64_t escaped() const { return escaped_; }
 
  private:

@@ -27,9 +27,9 @@ void Destination::append(ByteView bytes) {
       size = std::min<size_t>(bytes.size(), kMiB);
       const uint64_t address = spool_->append(bytes.first(size));
       const bool joins =
-          !pieces_.empty() && pieces_.back().first + pieces_.back().second == address && pieces_.back().second < kMiB;
-      if (!joins) pieces_.emplace_back(address, 0);
-      pieces_.back().second += size;
+          !pieces_.empty() && pieces_.back().address + pieces_.back().size == address && pieces_.back().size < kMiB;
+      if (!joins) pieces_.push_back({address, 0});
+      pieces_.back().size += size;
     }
   } else {
     std::fwrite(bytes.data(), 1, bytes.size(), stdout);
@@ -45,17 +45,17 @@ void Destination::commit() {
 
 void Destination::upload() {
   uint64_t size = 0;
-  for (const auto& [address, bytes] : pieces_) size += bytes;
+  for (const Piece& piece : pieces_) size += piece.size;
   auto piece = pieces_.begin();
-  size_t given = 0;  // Of that piece.
+  size_t given = 0;  // How much of `piece` has been sent.
   remote_.value().store->write(remote_.value().path, size, [&](std::span<std::byte> into) {
     context_.check_cancelled();
     while (!into.empty()) {
-      const size_t count = std::min(into.size(), piece->second - given);
-      spool_.value().read(piece->first + given, into.first(count));
+      const size_t count = std::min(into.size(), piece->size - given);
+      spool_.value().read(piece->address + given, into.first(count));
       into = into.subspan(count);
       given += count;
-      if (given < piece->second) continue;
+      if (given < piece->size) continue;
       ++piece;
       given = 0;
     }

@@ -1,3 +1,4 @@
+// Writes an output's bytes to a local file, a URL or standard output.
 #pragma once
 
 #include <optional>
@@ -24,8 +25,15 @@ class Destination {
   const Context& context_;
   std::optional<OutputFile> local_;
   std::optional<RemotePath> remote_;
-  std::optional<ScratchFile> spool_;  ///< An upload starts again from here if it fails.
-  std::vector<std::pair<uint64_t, size_t>> pieces_;
+
+  /// A range of `spool_`.
+  struct Piece {
+    uint64_t address;
+    size_t size;
+  };
+
+  std::optional<ScratchFile> spool_;  ///< Holds a remote output, so that a failed upload can start again.
+  std::vector<Piece> pieces_;
 };
 
 }  // namespace headrace

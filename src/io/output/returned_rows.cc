@@ -14,7 +14,7 @@ namespace {
 
 /// Streamed rows go in pieces of about this size.
 constexpr uint64_t kPieceBytes = kMiB;
-/// For the pieces that are on their way to the caller.
+/// The memory for the pieces that are on their way to the caller.
 constexpr uint64_t kStreamingBytes = 16 * kMiB;
 
 }  // namespace
@@ -38,7 +38,7 @@ void ReturnedRows::add(std::shared_ptr<arrow::RecordBatch> batch) {
 
 void ReturnedRows::reserve(uint64_t bytes, uint64_t rows) {
   MemoryBudget& budget = context_.budget();
-  // These rows may fill the budget to its end, and the reader's freed buffers leave a hole beside each batch.
+  // These rows may fill the whole budget, and the reader's freed buffers leave a hole in the heap beside each batch.
   bytes_since_release_ += bytes;
   if (bytes_since_release_ > budget.unreserved() / 8) {
     release_free_memory();

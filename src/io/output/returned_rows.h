@@ -1,3 +1,4 @@
+// Returns a result's rows to the caller's memory, as an Arrow stream.
 #pragma once
 
 #include <arrow/type_fwd.h>
@@ -7,12 +8,12 @@
 
 namespace headrace {
 
-/// Passes rows to `InMemory::take_rows`: as they come, or all at `commit`.
+/// Passes rows to `InMemory::take_rows`: as they come if the caller streams them, and otherwise all at `commit`.
 class ReturnedRows {
  public:
   ReturnedRows(Context& context, const InMemory& caller, std::shared_ptr<arrow::Schema> schema);
 
-  /// Throws an Error of kind kResources if the rows that are kept outgrow the budget.
+  /// Adds rows. Throws an Error of kind kResources if the rows that are waiting outgrow the budget.
   void add(std::shared_ptr<arrow::RecordBatch> batch);
   void commit();
 

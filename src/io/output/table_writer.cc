@@ -22,13 +22,14 @@ constexpr uint64_t kRowGroupBytes = 8 * kMiB;
 /// What an open column holds beside its values, and what the footer holds for it in each row group.
 constexpr uint64_t kColumnBytes = 12 * kKiB;
 constexpr uint64_t kChunkFooterBytes = 2 * kKiB;
-constexpr size_t kLongestStatistic = 64;
-/// For all columns' dictionaries together. Their hash tables are up to 32 times as large, and never below 64 KiB each.
+constexpr size_t kMaxStatisticBytes = 64;
+/// The limit for all columns' dictionaries together. Their hash tables are up to 32 times as large, and never below 64
+/// KiB each.
 constexpr uint64_t kDictionaryBytes = 256 * kKiB;
 constexpr size_t kMaxDictionaries = 128;
 
-/// The footer stays in memory to the end. Row groups grow with it, so that it grows only as the root of the file's
-/// size.
+/// The footer stays in memory until the end. Row groups grow with it, so that the footer grows only as the square root
+/// of the file's size.
 uint64_t row_group_bytes(uint64_t footer_bytes) { return std::max(kRowGroupBytes, footer_bytes / 3); }
 
 uint64_t parquet_writer_bytes(size_t columns, uint64_t footer_bytes) {
@@ -45,7 +46,7 @@ class DestinationStream final : public arrow::io::OutputStream {
     try {
       if (!failure_) destination_.append(ByteView(static_cast<const std::byte*>(data), size));
     } catch (const std::exception&) {
-      failure_ = std::current_exception();  // Parquet's writer would keep only its text.
+      failure_ = std::current_exception();  // Parquet's writer would keep only the exception's message.
     }
     position_ += size;
     return arrow::Status::OK();
@@ -60,7 +61,7 @@ class DestinationStream final : public arrow::io::OutputStream {
   int64_t position_ = 0;
 };
 
-/// Null if some cell's text is not just such a number.
+/// Parses an array's cells as numbers of `Type`. Returns null if some cell is not exactly such a number.
 template <class Type>
 std::shared_ptr<arrow::Array> parse_all(const arrow::Array& array) {
   static const NullWords kNulls{ReadOptions()};
@@ -125,7 +126,7 @@ TableWriter::TableWriter(Context& context, const std::string& location, std::sha
   memory_ = context.budget().reserve(parquet_writer_bytes(columns, 0), "writing the rows");
   parquet::WriterProperties::Builder properties;
   properties.memory_pool(arrow::system_memory_pool())->compression(arrow::Compression::SNAPPY);
-  properties.disable_write_page_index()->max_statistics_size(kLongestStatistic);  // They would swell the footer.
+  properties.disable_write_page_index()->max_statistics_size(kMaxStatisticBytes);  // Both would swell the footer.
   size_t dictionaries = 0;
   for (const auto& field : schema_->fields()) {
     // Scores are all different, and neither a dictionary nor compression shrinks them.
@@ -170,7 +171,7 @@ TableWriter::Piece TableWriter::encode(std::vector<std::shared_ptr<arrow::Array>
   return {nullptr, std::move(text), bytes};
 }
 
-// Each piece is compressed by itself, so that threads share the work. Both formats allow such members end to end.
+// Each piece is compressed separately, so that threads share the work. Both gzip and zstd allow concatenated members.
 std::string TableWriter::compressed(std::string text) const {
   const std::string name = lower(location_);
   if (!name.ends_with(".gz") && !name.ends_with(".zst")) return text;
@@ -184,7 +185,7 @@ std::string TableWriter::compressed(std::string text) const {
 }
 
 void TableWriter::start_row_group() {
-  // The memory comes first, so that a refusal leaves the writer as it was.
+  // The memory is reserved first, so that a refusal leaves the writer unchanged.
   const uint64_t footer_bytes = footer_bytes_ + schema_->num_fields() * kChunkFooterBytes;
   const uint64_t more = parquet_writer_bytes(schema_->num_fields(), footer_bytes) - memory_.bytes();
   if (!context_.budget().try_grow(memory_, more))
@@ -192,7 +193,7 @@ void TableWriter::start_row_group() {
   check(parquet_->NewBufferedRowGroup());
   group_bytes_ = 0;
   footer_bytes_ = footer_bytes;
-  // The footer's small pieces pin the holes that each row group leaves in the heap.
+  // The footer's small allocations keep the holes that each row group leaves in the heap from being freed.
   context_.make_room(memory_.bytes() + kRowGroupBytes);
 }
 

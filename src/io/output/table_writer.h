@@ -1,3 +1,4 @@
+// Writes a result table.
 #pragma once
 
 #include <arrow/type_fwd.h>
@@ -15,13 +16,13 @@ class FileWriter;
 
 namespace headrace {
 
-/// A column's cell does not survive conversion to the type that the output gave it.
+/// Thrown when a cell of `column` would lose information in the type that the output gave the column.
 struct NeedsText : std::exception {
   explicit NeedsText(int index) : column(index) {}
   int column;
 };
 
-/// Writes a table as Parquet or as CSV, by the ending of its name, or returns it to the caller.
+/// Writes a table as Parquet or CSV, by its file extension, or returns the table to the caller.
 class TableWriter {
  public:
   /// Rows on their way to the file.
@@ -31,16 +32,16 @@ class TableWriter {
     uint64_t bytes = 0;
   };
 
-  /// It reserves its own memory.
+  /// Opens the output at `location`, and reserves the memory for writing it.
   TableWriter(Context& context, const std::string& location, std::shared_ptr<arrow::Schema> schema, bool raw_csv);
   TableWriter(Context& context, const InMemory& caller, std::shared_ptr<arrow::Schema> schema);
   ~TableWriter();
 
-  /// Throws unless the name's ending is one that can be written.
+  /// Whether `location` names a Parquet file rather than a CSV. Throws if its extension is neither.
   [[nodiscard]] static bool is_parquet(const std::string& location);
 
-  /// Does the part of the work that threads can share. Unless they become CSV, it converts the columns to the schema's
-  /// types, and throws NeedsText where that would lose something.
+  /// Does the part of writing that threads can do in parallel. Except for CSV, it converts the columns to the schema's
+  /// types, and throws NeedsText if that would lose information.
   [[nodiscard]] Piece encode(std::vector<std::shared_ptr<arrow::Array>> columns) const;
   void write(const Piece& piece);
   void commit();
@@ -60,7 +61,7 @@ class TableWriter {
   std::unique_ptr<parquet::arrow::FileWriter> parquet_;
   std::optional<ReturnedRows> returned_;
   uint64_t group_bytes_ = 0;
-  uint64_t footer_bytes_ = 0;  ///< What the ended row groups' metadata takes in memory.
+  uint64_t footer_bytes_ = 0;  ///< The memory that the metadata of the finished row groups takes.
 };
 
 }  // namespace headrace
