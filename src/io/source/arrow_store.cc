@@ -1,3 +1,4 @@
+// An ObjectStore over one of Arrow's file systems, such as GCS, Azure or HDFS.
 #include <arrow/filesystem/filesystem.h>
 #include <arrow/util/io_util.h>
 #include <arrow/util/key_value_metadata.h>
@@ -9,16 +10,18 @@
 namespace headrace {
 namespace {
 
-void expect_ok(const arrow::Status& status) {
+RemoteFailure::Cause cause_of(const arrow::Status& status) {
   using enum RemoteFailure::Cause;
+  const int code = arrow::internal::ErrnoFromStatus(status);
+  if (code == ENOENT) return kAbsent;
+  if (code == EACCES || code == EPERM) return kDenied;
+  return status.IsIOError() ? kTransient : kRefused;
+}
+
+void expect_ok(const arrow::Status& status) {
   if (status.ok()) return;
   if (status.IsOutOfMemory()) throw std::bad_alloc();
-  const int code = arrow::internal::ErrnoFromStatus(status);
-  const RemoteFailure::Cause cause = code == ENOENT                    ? kAbsent
-                                     : code == EACCES || code == EPERM ? kDenied
-                                     : status.IsIOError()              ? kPassing
-                                                                       : kRefused;
-  throw RemoteFailure(cause, status.message());
+  throw RemoteFailure(cause_of(status), status.message());
 }
 
 template <class T>
@@ -61,7 +64,7 @@ class ArrowStore final : public ObjectStore {
       return;
     const std::optional<FolderItem> now = find_file(file.path);
     if (now && now->size == file.size)
-      throw RemoteFailure(RemoteFailure::Cause::kPassing, "the connection was closed early");
+      throw RemoteFailure(RemoteFailure::Cause::kTransient, "the connection was closed early");
     throw RemoteFailure(RemoteFailure::Cause::kChanged, "it changed while it was being read");
   }
 
@@ -84,7 +87,7 @@ class ArrowStore final : public ObjectStore {
       }
       expect_ok(stream->Close());
     } catch (...) {
-      std::ignore = stream->Abort();  // Otherwise its destructor would publish half an object.
+      std::ignore = stream->Abort();  // Otherwise the stream's destructor would publish half an object.
       throw;
     }
   }

@@ -57,7 +57,8 @@ FileKind kind_by_name(const std::string& name) {
   if (may_be_prose &&
       std::ranges::any_of(std::array{"readme", "license", "licence", "makefile", "dockerfile"}, starts_name))
     return FileKind::kOther;
-  // Hive and Hadoop give their files no ending, or a number. Formats that are not read are refused by name later.
+  // Hive and Hadoop give their files no extension, or a number. Unsupported data formats count as data too, so that
+  // they get a clear error later.
   if (has_table_ending(name) || std::ranges::all_of(ending, is_digit) ||
       is_among(ending, "avro xls xlsb ods tar tgz 7z lz4"))
     return FileKind::kData;

@@ -1,24 +1,24 @@
-// What a file's name says of it.
+// Splits paths, and classifies files by their names.
 #pragma once
 
 #include <string>
 
 namespace headrace {
 
-/// What follows the last slash.
+/// Returns what follows the last slash.
 [[nodiscard]] std::string base_name(const std::string& path);
-/// What comes before the last slash: "" for a bare name, and "/" for a name in the root.
+/// Returns what comes before the last slash: "" for a bare name, and "/" for a name in the root.
 [[nodiscard]] std::string folder_of(const std::string& path);
 [[nodiscard]] std::string in_folder(const std::string& folder, const std::string& name);
 
-/// `a.csv` for `a.csv.gz` or `a.csv.zip`.
+/// Returns `a.csv` for `a.csv.gz` or `a.csv.zip`.
 [[nodiscard]] std::string without_compression_ending(const std::string& name);
-/// The lower-case ending that tells a file's format: "csv" for `a.CSV.gz`.
+/// Returns the lower-case extension that tells a file's format: "csv" for `a.CSV.gz`.
 [[nodiscard]] std::string format_ending(const std::string& name);
-/// Whether the name ends as those of the formats that headrace reads do.
+/// Whether `name` has the extension of a format that headrace reads.
 [[nodiscard]] bool has_table_ending(const std::string& name);
 
-/// Whether it is one of the files and folders that programs keep beside data, such as `_SUCCESS` or `.DS_Store`.
+/// Whether `name` is one of the files and folders that programs keep beside data, such as `_SUCCESS` or `.DS_Store`.
 [[nodiscard]] bool is_hidden(const std::string& name);
 
 enum class FileKind : uint8_t {

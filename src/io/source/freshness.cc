@@ -63,7 +63,8 @@ std::string Freshness::change(const Digest& key) const {
 
 void Freshness::remember(Store& store, const Source& source, const Digest& key) {
   current_.content = content();
-  current_.key = key == Digest() && previous_ && previous_->content == current_.content ? previous_->key : key;
+  const bool keeps_previous_key = key == Digest() && previous_ && previous_->content == current_.content;
+  current_.key = keeps_previous_key ? previous_->key : key;
   if (!source.origin && previous_ != current_) store.put(record_id(source), source.name, serialise(current_));
 }
 

@@ -16,10 +16,10 @@
 namespace headrace {
 namespace {
 
-/// A reader of the spooled file holds one batch, so larger ones are cut.
+/// A reader of the spooled file holds one batch at a time, so larger batches are split.
 constexpr int64_t kSpooledBatchBytes = 4 * kMiB;
 
-/// Where the cells start in the buffers and, if `with_bytes`, those buffers in full.
+/// Hashes the array's offsets and buffer sizes and, if `with_bytes`, the whole contents of its buffers.
 void add_layout(const arrow::ArrayData& array, bool with_bytes, StreamDigest& digest) {
   digest.add(serialise(array.length, array.offset));
   for (const auto& buffer : array.buffers) {
@@ -30,7 +30,8 @@ void add_layout(const arrow::ArrayData& array, bool with_bytes, StreamDigest& di
   if (array.dictionary) add_layout(*array.dictionary, with_bytes, digest);
 }
 
-/// Batches are often slices of one array, so only the bytes that each refers to are read, where Arrow can tell them.
+/// Hashes an array. Batches are often slices of one array, so only the bytes that the slice refers to are read, if
+/// Arrow can tell which they are.
 void add_array(const arrow::ArrayData& array, StreamDigest& digest) {
   const auto ranges = arrow::util::ReferencedRanges(array);
   add_layout(array, !ranges.ok(), digest);
@@ -50,7 +51,8 @@ class FileStream final : public arrow::io::OutputStream {
 
   arrow::Status Write(const void* data, int64_t size) override {
     return for_arrow<arrow::Status>([&] {
-      file_.write(std::exchange(position_, position_ + size), ByteView(static_cast<const std::byte*>(data), size));
+      file_.write(position_, ByteView(static_cast<const std::byte*>(data), size));
+      position_ += size;
       return arrow::Status::OK();
     });
   }
@@ -74,7 +76,7 @@ File open_spool(const Context& context) {
   throw FileError(ENOENT, "scratch space");
 }
 
-/// Writes what is held so far, and then the rest of the stream.
+/// Writes the batches held so far, and then the rest of the stream, to a temporary file.
 std::shared_ptr<File> spool(Context& context, HeldTable held, arrow::RecordBatchReader& rest) {
   auto file = std::make_shared<File>(open_spool(context));
   const auto writer = check(arrow::ipc::MakeStreamWriter(std::make_shared<FileStream>(*file), held.schema));
@@ -112,7 +114,7 @@ void fill(Context& context, const LentTable& table, Source& source) {
     }
     held.memory.push_back(std::move(*memory));
   }
-  source.stamp.size += 1;  // Only a file can be hollow.
+  source.stamp.size += 1;  // A size of 0 would mark the source as an empty file.
   source.held = std::make_shared<HeldTable>(std::move(held));
   source.origin = {.change = "not in the cache"};
 }

@@ -8,19 +8,20 @@
 
 namespace headrace {
 
-/// Record batches that are read where they lie.
+/// A table in memory, whose record batches are read in place.
 struct HeldTable {
   std::shared_ptr<arrow::Schema> schema;
   std::vector<std::shared_ptr<arrow::RecordBatch>> batches;
   uint64_t rows = 0;
   std::vector<Reservation> memory;
 
-  /// Equal digests mean equal names, types and values. The same values in other batches get another digest.
+  /// Hashes one column. Equal digests mean equal names, types and values, but the same values cut into other batches
+  /// get another digest.
   [[nodiscard]] Digest column_digest(const Context& context, int column) const;
 };
 
-/// Reads the stream to its end. Its rows are held if they are resident or fit in a quarter of the budget, and otherwise
-/// become an Arrow file in scratch space.
+/// Reads the table's stream to its end. The rows stay in memory if they are resident or fit in a quarter of the budget,
+/// and otherwise go to an Arrow file in scratch space.
 [[nodiscard]] Source take_table(Context& context, const std::string& name, const LentTable& table);
 
 }  // namespace headrace

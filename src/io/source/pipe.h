@@ -1,3 +1,4 @@
+// Makes a pipe, such as standard input, readable as a file.
 #pragma once
 
 #include <memory>

@@ -103,7 +103,7 @@ void ReadMemory::cover(uint64_t bytes) {
       std::reduce(held_.begin(), held_.end()) + pages_->bytes_allocated() + arrays_->bytes_allocated() + bytes;
   const uint64_t covered = reserved_bytes_ + excess_.bytes();
   if (needed <= covered) return;
-  // Should this be refused, the rest of the run is likely to need as much again.
+  // If this is refused, the rest of the run of long rows is likely to need as much again.
   budget_.expect_long_rows(needed - reserved_bytes_);
   try {
     budget_.grow(excess_, needed - covered + 2 * kMiB, "a run of long rows in " + file_name_);

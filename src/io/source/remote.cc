@@ -12,13 +12,13 @@ namespace {
 
 constexpr int kAttempts = 6;
 
-/// Where a URL's options start. A `?` with no `=` after it is a wildcard.
+/// Returns the offset at which a URL's options start. A `?` with no `=` after it is a wildcard.
 size_t query_start(std::string_view url) {
   const size_t mark = url.rfind('?');
   return mark != std::string_view::npos && url.find('=', mark) < url.find('/', mark) ? mark : url.size();
 }
 
-/// Where the bucket or host starts, after any `key:secret@`.
+/// Returns the offset at which the bucket or host starts, after any `key:secret@`.
 size_t host_start(std::string_view url) {
   const size_t authority = url.find("://") + 3;
   const size_t colon = url.find(':', authority);
@@ -127,7 +127,7 @@ void with_retries(const Context& context, const std::string& doing, const std::f
       request();
       return;
     } catch (const RemoteFailure& failure) {
-      if (failure.cause() != RemoteFailure::Cause::kPassing || attempt == kAttempts)
+      if (failure.cause() != RemoteFailure::Cause::kTransient || attempt == kAttempts)
         throw explain_failure(failure, doing);
     }
     for (int slice = 0; slice < 1 << attempt; ++slice) {

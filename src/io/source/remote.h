@@ -1,4 +1,4 @@
-// URLs of object stores and HDFS.
+// Resolves the URLs of object stores and HDFS, and retries failed requests.
 #pragma once
 
 #include <functional>
@@ -12,31 +12,32 @@
 namespace headrace {
 
 [[nodiscard]] bool is_url(std::string_view location);
-/// The path on this machine that a location or a `file://` URL names. It is empty for any other URL.
+/// Returns the local path that a location or a `file://` URL names. It is empty for any other URL.
 [[nodiscard]] Path local_path(const std::string& location);
-/// `location` as it may be shown or stored: printable and, if it is a URL, without credentials or options.
+/// Returns `location` as it may be shown or stored: printable and, if it is a URL, without credentials or options.
 [[nodiscard]] std::string display_name(std::string_view location);
 
+/// A path within an ObjectStore.
 struct RemotePath {
   std::shared_ptr<ObjectStore> store;
   std::string path;
   std::string scheme;  ///< Such as "s3://".
-  std::string url;     ///< By which the file system was reached. It may hold secrets.
+  std::string url;     ///< The URL by which the store was reached. It may hold secrets.
 
   [[nodiscard]] std::string name() const;
 };
 
 [[nodiscard]] RemotePath resolve_url(const std::string& url);
 
-/// The URL of a file in the folder at `url`.
+/// Returns the URL of the file `name` in the folder at `url`.
 [[nodiscard]] std::string url_in_folder(const std::string& url, const std::string& name);
-/// Throws a usage Error if there is anything at the URL, since it could not be replaced all at once.
+/// Throws a usage Error if the folder at `url` has any contents, since they could not be replaced atomically.
 void check_remote_folder_is_empty(const Context& context, const std::string& url);
 
 void disconnect_remotes();
 
-/// Runs `request` until it succeeds, pausing longer each time, unless its failure is one that will not pass.
-/// Then it throws an Error that says what it was `doing`.
+/// Runs `request`, and retries transient failures a few times with growing pauses. If it does not succeed, throws an
+/// Error that says what the job was `doing`.
 void with_retries(const Context& context, const std::string& doing, const std::function<void()>& request);
 
 }  // namespace headrace

@@ -1,3 +1,4 @@
+// An ObjectStore for S3 and compatible servers, through the AWS SDK.
 #include <arrow/filesystem/s3fs.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/utils/stream/PreallocatedStreamBuf.h>
@@ -25,11 +26,11 @@ using HttpStatus = Aws::Http::HttpResponseCode;
 
 /// An object has at most 10,000 parts.
 constexpr uint64_t kUploadPartBytes = 10 * kMiB;
-/// Room for the server's account of a failure, which arrives where the bytes that were asked for would.
+/// The least room for a response, since the server's error message arrives in the same buffer as the requested bytes.
 constexpr size_t kFailureBytes = 4 * kKiB;
 constexpr const char* kAllocationTag = "headrace";
 
-/// The TLS library's own default lies in the environment that headrace was built in, which may be gone.
+/// Finds a bundle of CA certificates. The TLS library's default path is in the build environment, which may be gone.
 std::string trusted_certificates() {
   for (const char* path : std::initializer_list<const char*>{
            std::getenv("AWS_CA_BUNDLE"), std::getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt",
@@ -43,19 +44,23 @@ RemoteFailure failure_of(const Aws::S3::S3Error& error) {
   using enum RemoteFailure::Cause;
   const HttpStatus status = error.GetResponseCode();
   const auto code = static_cast<int>(status);
-  const bool is_answer = code >= 300;  // Otherwise no answer came, or not all of one.
+  const bool is_answer = code >= 300;  // Otherwise there was no response, or an incomplete one.
   if (status == HttpStatus::PRECONDITION_FAILED || status == HttpStatus::REQUESTED_RANGE_NOT_SATISFIABLE)
     return {kChanged, "it changed while it was being read"};
-  const bool is_passing =
+  const bool is_transient =
       !is_answer || code >= 500 || status == HttpStatus::TOO_MANY_REQUESTS || status == HttpStatus::REQUEST_TIMEOUT ||
       error.GetErrorType() == Aws::S3::S3Errors::REQUEST_TIMEOUT ||
       error.GetErrorType() == Aws::S3::S3Errors::THROTTLING || error.GetErrorType() == Aws::S3::S3Errors::SLOW_DOWN;
   const bool is_denied = status == HttpStatus::FORBIDDEN || status == HttpStatus::UNAUTHORIZED ||
                          error.GetExceptionName() == "ExpiredToken" || error.GetExceptionName() == "InvalidToken";
-  const RemoteFailure::Cause cause = is_passing                        ? kPassing
-                                     : is_denied                       ? kDenied
-                                     : status == HttpStatus::NOT_FOUND ? kAbsent
-                                                                       : kRefused;
+  RemoteFailure::Cause cause = kRefused;
+  if (is_transient) {
+    cause = kTransient;
+  } else if (is_denied) {
+    cause = kDenied;
+  } else if (status == HttpStatus::NOT_FOUND) {
+    cause = kAbsent;
+  }
   if (!is_answer) return {cause, error.GetMessage()};
   const std::string& name = error.GetExceptionName();
   return {cause, formatted("the server answered {}{}", code,
@@ -67,7 +72,7 @@ auto result_of(auto outcome) {
   return outcome.GetResultWithOwnership();
 }
 
-/// A request for the object at "bucket/key".
+/// Returns a request for the object at `path`, which is "bucket/key".
 template <class Request>
 Request request_for(const std::string& path) {
   Request request;
@@ -129,7 +134,7 @@ class S3Store final : public ObjectStore {
     if (version_of(result) != file.version)
       throw RemoteFailure(RemoteFailure::Cause::kChanged, "it changed while it was being read");
     if (result.GetBody().tellp() != std::ssize(into))
-      throw RemoteFailure(RemoteFailure::Cause::kPassing, "the connection was closed early");
+      throw RemoteFailure(RemoteFailure::Cause::kTransient, "the connection was closed early");
     if (!padded.empty()) std::ranges::copy(body.first(into.size()), into.begin());
   }
 
@@ -170,7 +175,7 @@ class S3Store final : public ObjectStore {
   }
 
  private:
-  /// The ETag, which some servers put in quotes in one answer and not in another.
+  /// Returns the ETag without quotes, which some servers add in only some responses, or else the modification time.
   static std::string version_of(const auto& object) {
     std::string tag = object.GetETag();
     std::erase(tag, '"');
@@ -199,19 +204,19 @@ std::string variable(const char* name, const char* other_name) {
 std::shared_ptr<ObjectStore> connect_to_s3(const std::string& url) {
   static std::once_flag once;
   std::call_once(once, [] { check(arrow::fs::EnsureS3Initialized()); });
-  // As for pyarrow, the region is the URL's, or else the one that AWS has the bucket in. For another server it is that
-  // of the environment or the profile, and an empty one in the URL keeps Arrow from asking AWS.
+  // As in pyarrow, the region comes from the URL, or else from asking AWS where the bucket is. With a custom endpoint
+  // it comes from the environment or the profile, and an empty region in the URL keeps Arrow from asking AWS.
   const std::string endpoint = variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL");
   const bool is_complete = endpoint.empty() || url.find("region=") != std::string::npos;
-  const arrow::fs::S3Options options = check(arrow::fs::S3Options::FromUri(
-      is_complete ? url : url + (url.find('?') == std::string::npos ? "?region=" : "&region=")));
+  const char* empty_region = url.find('?') == std::string::npos ? "?region=" : "&region=";
+  const arrow::fs::S3Options options = check(arrow::fs::S3Options::FromUri(is_complete ? url : url + empty_region));
 
   Aws::S3::S3ClientConfiguration configuration(Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
   if (!options.region.empty()) configuration.region = options.region;
   configuration.endpointOverride = options.endpoint_override.empty() ? endpoint : options.endpoint_override;
   configuration.scheme = options.scheme == "http" ? Aws::Http::Scheme::HTTP : Aws::Http::Scheme::HTTPS;
   configuration.useVirtualAddressing = configuration.endpointOverride.empty() || options.force_virtual_addressing;
-  configuration.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(0);  // with_retries does it.
+  configuration.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(0);  // with_retries retries.
   configuration.caFile = options.tls_ca_file_path.empty() ? trusted_certificates() : options.tls_ca_file_path;
   configuration.caPath = options.tls_ca_dir_path;
   configuration.verifySSL = options.tls_verify_certificates;

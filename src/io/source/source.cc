@@ -91,7 +91,7 @@ void Source::observe(const Context& context) {
   } catch (const FileError& error) {
     throw unreadable(*this, error);
   }
-  // A write within the same tick of the file system's clock would leave the stamp as it is, so wait for the next.
+  // A write within the same tick of the file system's clock would not change the stamp, so wait for the next tick.
   const int64_t tick = stamp.changed_ns % 1'000'000'000 == 0 ? 2'000'000'000 : 12'000'000;
   const int64_t wait = stamp.changed_ns + tick - now_ns();
   if (!spool && !origin && wait > 0 && wait <= tick) std::this_thread::sleep_for(std::chrono::nanoseconds(wait));
@@ -183,7 +183,8 @@ void SourceFile::explain() const {
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
-    // Parquet's exceptions keep only the text of ours. Reading again throws ours anew, if the fault is with the source.
+    // Parquet keeps only the message of our own exceptions. So check again for a cancellation or a changed file, before
+    // blaming the contents.
     context_.check_cancelled();
     check_unchanged();
     throw Error(ErrorKind::kData, "damaged_file", formatted("{} is damaged: {}", source_.name, printable(error.what())),
