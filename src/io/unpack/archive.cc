@@ -46,7 +46,9 @@ int64_t Archive::fill(const void** bytes) noexcept {
 }
 
 int64_t Archive::seek(int64_t offset, int whence) noexcept {
-  const uint64_t base = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? position_ : file_.source().size();
+  uint64_t base = file_.source().size();
+  if (whence == SEEK_SET) base = 0;
+  if (whence == SEEK_CUR) base = position_;
   const auto target = static_cast<int64_t>(base + static_cast<uint64_t>(offset));
   if (target < 0) return ARCHIVE_FATAL;
   position_ = target;
@@ -65,14 +67,15 @@ std::optional<std::string> Archive::next_member() {
     const int status = archive_read_next_header(archive_.get(), &entry);
     if (status == ARCHIVE_EOF) return std::nullopt;
     if (status < ARCHIVE_WARN) fail();
-    if (++members_ > kMaxArchiveMembers) throw ArrowFailure("it lists more files than a zip archive can hold");
+    ++members_;
+    if (members_ > kMaxArchiveMembers) throw ArrowFailure("it lists more files than a zip archive can hold");
     if (archive_entry_filetype(entry) == AE_IFREG) break;
   }
   if (archive_entry_is_encrypted(entry) != 0) {
     throw Error(ErrorKind::kData, "unsupported_format", formatted("{} is encrypted", file_.source().name),
                 "Unpack it with its password first.");
   }
-  // libarchive gives no name that the process's locale cannot spell.
+  // libarchive gives null for a name that the process's locale cannot represent.
   const char* name = archive_entry_pathname(entry);
   return name != nullptr ? name : formatted("file {}", members_);
 }
@@ -95,11 +98,11 @@ std::vector<std::string> zip_members(const SourceFile& file) {
 uint64_t xz_dictionary_bytes(const SourceFile& file) {
   // The first block's header follows the stream's, and ends its list of filters with LZMA2 and one byte of properties.
   constexpr size_t kStreamHeaderBytes = 12;
-  constexpr unsigned kLargestCode = 40;
+  constexpr unsigned kMaxDictionaryCode = 40;
   const std::string head = file.head(64);
   const size_t filter = head.find("\x21\x01", kStreamHeaderBytes + 2);
   if (filter == std::string::npos || filter + 2 == head.size()) return 0;
-  const unsigned code = std::min<unsigned>(static_cast<unsigned char>(head[filter + 2]), kLargestCode);
+  const unsigned code = std::min<unsigned>(static_cast<unsigned char>(head[filter + 2]), kMaxDictionaryCode);
   const uint64_t dictionary = uint64_t{2 | (code & 1)} << (code / 2 + 11);
   return std::min(dictionary, kMaxExpansion * file.source().size());
 }

@@ -1,3 +1,4 @@
+// Reads zip and xz files through libarchive.
 #pragma once
 
 #include <exception>
@@ -10,7 +11,7 @@ struct archive;
 
 namespace headrace {
 
-/// The files in a zip archive, one after another, through libarchive. An xz file is an archive of one.
+/// Reads the files in a zip archive one after another. An xz file is treated as an archive with one member.
 class Archive final : public ByteStream {
  public:
   enum class Kind : uint8_t { kZip, kXz };
@@ -20,9 +21,9 @@ class Archive final : public ByteStream {
   Archive& operator=(const Archive&) = delete;
   ~Archive() override;
 
-  /// Moves on to the next file, and returns its path in the archive. Nothing at the end.
+  /// Moves to the next file, and returns its path in the archive, or nothing at the end.
   std::optional<std::string> next_member();
-  /// Of the current file.
+  /// Reads from the current file.
   size_t read(std::span<char> into) override;
   [[nodiscard]] uint64_t file_offset() const override { return bytes_read_; }
 
@@ -42,10 +43,10 @@ class Archive final : public ByteStream {
   std::exception_ptr read_failure_;
 };
 
-/// The paths of the files in a zip archive.
+/// Returns the paths of the files in a zip archive.
 [[nodiscard]] std::vector<std::string> zip_members(const SourceFile& file);
 
-/// The memory that unpacking an xz file takes: its dictionary, or as much of that as the file can fill.
+/// Returns the memory that unpacking an xz file takes: its dictionary, or as much of that as the file can fill.
 [[nodiscard]] uint64_t xz_dictionary_bytes(const SourceFile& file);
 
 }  // namespace headrace

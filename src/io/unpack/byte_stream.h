@@ -1,3 +1,4 @@
+// The interface for reading the unpacked contents of a compressed file, an archive or a workbook.
 #pragma once
 
 #include <memory>
@@ -7,17 +8,17 @@
 
 namespace headrace {
 
-/// What is packed in a file, from start to end.
+/// A file's unpacked bytes, read from start to end.
 class ByteStream {
  public:
   virtual ~ByteStream() = default;
-  /// Returns 0 only at the end. `into` is not empty.
+  /// Returns the number of bytes read, which is 0 only at the end. `into` must not be empty.
   virtual size_t read(std::span<char> into) = 0;
-  /// How much of the file it has taken.
+  /// Returns how many bytes of the packed file have been consumed.
   [[nodiscard]] virtual uint64_t file_offset() const = 0;
 };
 
-/// Throws if a file that has given `unpacked_bytes` for `packed_bytes` is past the limit of expansion.
+/// Guards against decompression bombs. Throws if `packed_bytes` have expanded to more than the limit allows.
 void check_expansion(const Source& source, uint64_t packed_bytes, uint64_t unpacked_bytes);
 
 }  // namespace headrace

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-/// Enough for the mark of a tar archive.
+/// Enough bytes to reach the signature of a tar archive.
 constexpr size_t kMagicBytes = 264;
 
 Error unread_format(const Source& source, std::string_view what, std::string_view remedy) {
@@ -20,7 +20,7 @@ Error unread_format(const Source& source, std::string_view what, std::string_vie
           formatted("{} is {}, which headrace does not read", source.name, what), std::string(remedy)};
 }
 
-/// gzip, zstd and bzip2. Arrow's decoders verify the checksums, which libarchive's for gzip does not.
+/// Decompresses gzip, zstd or bzip2. Arrow's decoders verify the checksums, which libarchive's gzip decoder does not.
 class Decompressed final : public ByteStream {
  public:
   Decompressed(const SourceFile& file, arrow::Compression::type kind)
@@ -43,7 +43,8 @@ class Decompressed final : public ByteStream {
           check(decompressor_->Decompress(std::ssize(unread_), reinterpret_cast<const uint8_t*>(unread_.data()),
                                           std::ssize(into), reinterpret_cast<uint8_t*>(into.data())));
       unread_ = unread_.subspan(step.bytes_read);
-      check_expansion(file_.source(), position_, unpacked_bytes_ += step.bytes_written);
+      unpacked_bytes_ += step.bytes_written;
+      check_expansion(file_.source(), position_, unpacked_bytes_);
       if (step.bytes_written > 0) return step.bytes_written;
       if (step.bytes_read == 0 && !decompressor_->IsFinished()) throw ArrowFailure("its compressed data is cut short");
     }
@@ -61,7 +62,7 @@ class Decompressed final : public ByteStream {
   uint64_t unpacked_bytes_ = 0;
 };
 
-/// An xz file that holds nothing.
+/// The contents of an empty xz file.
 class NoBytes final : public ByteStream {
  public:
   size_t read(std::span<char> /*into*/) override { return 0; }

@@ -1,20 +1,21 @@
+// Detects how a file is compressed or archived, and opens its contents.
 #pragma once
 
+#include "io/layout.h"
 #include "io/unpack/byte_stream.h"
-#include "values/layout.h"
 
 namespace headrace {
 
-/// By the file's first bytes. Throws for a kind of file that is known, but not read.
+/// Detects the container from the file's first bytes. Throws for a kind of file that is recognised but not supported.
 [[nodiscard]] Container container_of(const SourceFile& file);
 
-/// Throws if these are the first bytes of a kind of file that is known, but not read.
+/// Throws if `head` is the start of a kind of file that is recognised but not supported.
 void refuse_unread_format(const Source& source, std::string_view head);
 
-/// The path in a zip archive of its one data file. Throws if there is none, or more than one.
+/// Returns the path of the one data file in a zip archive. Throws if there is none, or more than one.
 [[nodiscard]] std::string only_data_member(const SourceFile& file);
 
-/// The contents of a file that has a container.
+/// Opens the contents of a file that has a container.
 [[nodiscard]] std::unique_ptr<ByteStream> unpack(const SourceFile& file, const Dialect& dialect);
 
 }  // namespace headrace

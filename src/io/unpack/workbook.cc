@@ -10,14 +10,19 @@
 namespace headrace {
 namespace {
 
-/// A date's serial number as ISO 8601 text, or a time of day's as seconds. Excel keeps times to the millisecond.
+/// Converts a date's serial number to ISO 8601 text, or a time of day's to seconds. Excel keeps times to the
+/// millisecond.
 std::string serial_text(double serial, NumberStyle style, bool counts_from_1904) {
   constexpr double kLastSerial = 2'958'466;  // The end of the year 9999.
   constexpr double kMillisecondsInADay = 86'400'000;
   if (!(std::abs(serial) < kLastSerial)) return format_number(serial);
   if (style == NumberStyle::kTimeOfDay) return format_number(std::round(serial * kMillisecondsInADay) / 1000);
-  // Excel takes 1900 for a leap year.
-  const double serial_of_1970 = counts_from_1904 ? 24107 : serial >= 1 && serial < 60 ? 25568 : 25569;
+  double serial_of_1970 = 25569;
+  if (counts_from_1904) {
+    serial_of_1970 = 24107;
+  } else if (serial >= 1 && serial < 60) {
+    serial_of_1970 = 25568;  // Excel treats 1900 as a leap year, which shifts the days before its 29 February.
+  }
   const double milliseconds = std::round((serial - serial_of_1970) * kMillisecondsInADay);
   const double seconds = std::floor(milliseconds / 1000);
   std::string time = format_time(seconds);
@@ -26,7 +31,7 @@ std::string serial_text(double serial, NumberStyle style, bool counts_from_1904)
   return formatted("{}{}.{:03}", time, has_clock ? "" : " 00:00:00", static_cast<int>(milliseconds - seconds * 1000));
 }
 
-/// The place, from 0, of the column of a cell such as "AB12".
+/// Returns the 0-based column of a cell reference such as "AB12".
 uint32_t column_of_cell(std::string_view reference) {
   uint32_t column = 0;
   for (size_t i = 0; i < reference.size() && is_letter(reference[i]) && column <= kMaxSheetColumns; ++i)
@@ -34,12 +39,12 @@ uint32_t column_of_cell(std::string_view reference) {
   return column - 1;
 }
 
-/// Gives a sheet's rows in turn, each as its cells with kSheetSeparator between them.
+/// Reads a sheet's rows in turn, each as its cells joined by kSheetSeparator.
 class SheetRows final : private XmlReader {
  public:
   struct Row {
-    uint32_t number = 0;  ///< From 1.
-    uint32_t width = 0;   ///< Up to its last cell that is not empty.
+    uint32_t number = 0;  ///< Counted from 1.
+    uint32_t width = 0;   ///< The number of columns up to the last cell that is not empty.
     std::string text;
   };
 
@@ -47,7 +52,7 @@ class SheetRows final : private XmlReader {
       : XmlReader(file, member), file_(file), index_(file), strings_(file, index_.strings_member), decimal_(decimal) {}
 
   using XmlReader::file_offset;
-  /// The next row that has a cell, or null at the end.
+  /// Returns the next row that has a cell, or null at the end.
   const Row* next() { return read_on() ? &row_ : nullptr; }
 
  private:
@@ -95,8 +100,8 @@ class SheetRows final : private XmlReader {
     if (type_ == "b") return value == "0" || value == "false" ? "false" : "true";
     const std::optional<double> number = is_number ? parse_plain(value, '.') : std::nullopt;
     if (!number) return value;
-    const bool is_whole =
-        value.find_first_of(".eE") == std::string::npos;  // Then it may have more digits than a double.
+    // A whole number keeps its text, since it may have more digits than a double holds.
+    const bool is_whole = value.find_first_of(".eE") == std::string::npos;
     if (style_ != NumberStyle::kNumber) {
       value = serial_text(*number, style_, index_.counts_from_1904);
     } else if (!is_whole) {
@@ -124,7 +129,7 @@ class SheetRows final : private XmlReader {
   const char decimal_;
   Row row_;
   uint32_t next_column_ = 0;
-  // Of the current cell.
+  // The state of the current cell.
   RichText value_;
   std::string type_;
   NumberStyle style_ = NumberStyle::kNumber;
@@ -132,7 +137,7 @@ class SheetRows final : private XmlReader {
   bool has_value_ = false;
 };
 
-/// The rows as lines of one width, with a blank line for each row that has no cell.
+/// Gives a sheet's rows as lines of equal width, with a blank line for each row that has no cell.
 class SheetText final : public ByteStream {
  public:
   SheetText(const SourceFile& file, const Dialect& dialect)
@@ -142,10 +147,15 @@ class SheetText final : public ByteStream {
     if (given_ == lines_.size()) {
       const SheetRows::Row* row = rows_.next();
       if (row == nullptr) return 0;
-      lines_.assign(row->number - std::exchange(last_number_, row->number) - 1, kSheetNewline);
-      lines_.append(row->text).append(width_ - std::min(row->width, width_), kSheetSeparator) += kSheetNewline;
+      const uint32_t blank_rows = row->number - last_number_ - 1;
+      last_number_ = row->number;
+      lines_.assign(blank_rows, kSheetNewline);
+      lines_ += row->text;
+      lines_.append(width_ - std::min(row->width, width_), kSheetSeparator);
+      lines_ += kSheetNewline;
       given_ = 0;
-      check_expansion(file_.source(), file_.source().size(), text_bytes_ += lines_.size());
+      text_bytes_ += lines_.size();
+      check_expansion(file_.source(), file_.source().size(), text_bytes_);
     }
     const size_t count = lines_.copy(into.data(), into.size(), given_);
     given_ += count;
@@ -161,10 +171,11 @@ class SheetText final : public ByteStream {
   uint32_t last_number_ = 0;
   uint64_t text_bytes_ = 0;
   std::string lines_;
-  size_t given_ = 0;  ///< Of `lines_`.
+  size_t given_ = 0;  ///< How much of `lines_` has been returned.
 };
 
-/// Nothing if no visible sheet has a cell.
+/// Returns the sheet called `name` or, if `name` is empty, the only visible sheet with cells. Returns nothing if no
+/// such sheet has a cell, and throws if the choice is unclear or the name is unknown.
 std::optional<WorkbookIndex::Sheet> find_sheet(const SourceFile& file, const std::string& name) {
   constexpr size_t kMaxListed = 12;
   std::vector<WorkbookIndex::Sheet> sheets = WorkbookIndex(file).sheets;

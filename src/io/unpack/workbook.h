@@ -1,13 +1,13 @@
-// A sheet of an .xlsx workbook, as text that is then read as a CSV is. So titles, headers and totals are found alike.
+// Unpacks a sheet of an .xlsx workbook as separated text, so that the CSV code finds its titles, header and totals.
 #pragma once
 
 #include "headrace/options.h"
+#include "io/layout.h"
 #include "io/unpack/byte_stream.h"
-#include "values/layout.h"
 
 namespace headrace {
 
-/// XML cannot hold these characters, so no cell needs quotes, and a line's number is its row's.
+/// XML cannot hold these characters, so no cell needs quotes, and line numbers equal row numbers.
 inline constexpr char kSheetSeparator = '\x1f';
 inline constexpr char kSheetNewline = '\x1e';
 

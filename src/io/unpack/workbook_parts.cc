@@ -19,12 +19,12 @@ void check_item_count(size_t count) {
 
 std::string short_name(std::string_view text) { return shortened(text, kMaxNameBytes); }
 
-/// Where the workbook's parts are.
+/// Reads the paths of the workbook's parts within the archive.
 class Relationships final : public XmlReader {
  public:
   explicit Relationships(const SourceFile& file) : XmlReader(file, "xl/_rels/workbook.xml.rels") { read_to_end(); }
 
-  std::map<std::string, std::string> sheets;  ///< By the id that the workbook knows each under.
+  std::map<std::string, std::string> sheets;  ///< The sheets' paths, by relationship id.
   std::string strings;
   std::string styles;
 
@@ -68,7 +68,7 @@ NumberStyle built_in_style(uint32_t id) {
   return is_within(14, 22) || is_within(27, 36) || is_within(50, 58) ? NumberStyle::kDate : NumberStyle::kNumber;
 }
 
-/// Of a format code such as `yyyy-mm-dd` or `0.0 "days"`.
+/// Returns the style of a format code such as `yyyy-mm-dd` or `0.0 "days"`.
 NumberStyle style_of_code(std::string_view code) {
   std::string fields;
   for (size_t at = 0; at < code.size(); ++at) {
@@ -111,7 +111,7 @@ class StyleList final : public XmlReader {
 
   std::vector<NumberStyle>& styles_;
   std::map<uint32_t, NumberStyle> own_formats_;
-  std::string list_;  ///< The list that it is in, if that is one of the two that matter.
+  std::string list_;  ///< The enclosing element, if it is numFmts or cellXfs.
 };
 
 }  // namespace
@@ -139,7 +139,7 @@ void RichText::add(std::string_view text) {
 }
 
 std::string RichText::take() {
-  // A control character, or the underscore of what would look like one, is stored as in _x000D_.
+  // Excel escapes control characters as in _x000D_, and likewise an underscore that would look like such an escape.
   constexpr std::string_view kStart = "_x00";
   constexpr size_t kEscapeBytes = 7;
   std::string text;

@@ -8,13 +8,14 @@
 
 namespace headrace {
 
-/// What a number that is shown in some style stands for.
+/// What a number stands for, judging by its cell's style.
 enum class NumberStyle : uint8_t { kNumber, kDate, kTimeOfDay };
 
+/// A workbook's list of sheets, its styles and its settings.
 struct WorkbookIndex {
   struct Sheet {
     std::string name;
-    std::string member;  ///< Its path in the archive.
+    std::string member;  ///< The sheet's path in the archive.
     bool is_hidden = false;
   };
 
@@ -24,16 +25,16 @@ struct WorkbookIndex {
   std::string strings_member;
   std::vector<NumberStyle> styles;
   bool counts_from_1904 = false;
-  bool awaits_calculation = false;  ///< The program that wrote it has left its formulas to whoever opens it.
+  bool awaits_calculation = false;  ///< The writer left the formulas to be computed when the workbook is opened.
 };
 
-/// Collects the text of a string, which may come in several runs, and with a guide to its pronunciation.
+/// Collects the text of a string, which may come in several runs. It skips any pronunciation guide.
 class RichText {
  public:
   void open(std::string_view element);
   void close(std::string_view element);
   void add(std::string_view text);
-  /// The text so far, which it forgets.
+  /// Returns the text so far, and clears it.
   [[nodiscard]] std::string take();
 
  private:
@@ -42,12 +43,12 @@ class RichText {
   bool is_in_guide_ = false;
 };
 
-/// The texts that cells name by number. It reads only as far as is needed.
+/// The workbook's table of strings, which cells refer to by index. It is read only as far as needed.
 class SharedStrings final : private XmlReader {
  public:
   SharedStrings(const SourceFile& file, const std::string& member) : XmlReader(file, member), file_(file) {}
 
-  /// Valid until the next call.
+  /// Returns the string at `index`, valid until the next call.
   [[nodiscard]] std::string_view at(size_t index);
 
  private:

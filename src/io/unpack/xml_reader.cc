@@ -44,7 +44,8 @@ XmlReader::XmlReader(const SourceFile& file, const std::string& member)
   XML_SetUserData(parser_.get(), this);
   XML_SetStartElementHandler(parser_.get(), [](void* self, const char* name, const char** attributes) {
     handle(self, [&](XmlReader& reader) {
-      if (++reader.depth_ > kMaxNesting) throw ArrowFailure(reader.member_ + " is nested too deep");
+      ++reader.depth_;
+      if (reader.depth_ > kMaxNesting) throw ArrowFailure(reader.member_ + " is nested too deep");
       reader.open(without_prefix(name), Attributes(attributes));
     });
   });
@@ -57,7 +58,7 @@ XmlReader::XmlReader(const SourceFile& file, const std::string& member)
   XML_SetCharacterDataHandler(parser_.get(), [](void* self, const char* text, int size) {
     handle(self, [&](XmlReader& reader) { reader.add_text({text, static_cast<size_t>(size)}); });
   });
-  // No workbook has one, and its entities could expand without bound.
+  // No workbook has a document type declaration, and its entities could expand without bound.
   XML_SetStartDoctypeDeclHandler(parser_.get(), [](void* self, const char*, const char*, const char*, int) {
     handle(self, [](XmlReader& reader) { throw ArrowFailure(reader.member_ + " declares a document type"); });
   });

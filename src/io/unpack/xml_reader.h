@@ -1,3 +1,4 @@
+// A streaming XML reader for the parts of a workbook.
 #pragma once
 
 #include <exception>
@@ -10,15 +11,15 @@ struct XML_ParserStruct;
 
 namespace headrace {
 
-/// Reads one XML file of a zip archive a piece at a time, through Expat. A subclass is given its elements, with their
-/// names and those of their attributes stripped of any prefix.
+/// Reads one XML file of a zip archive a piece at a time, through Expat. A subclass receives the elements, with any
+/// namespace prefix removed from their names and from their attributes' names.
 class XmlReader {
  public:
   XmlReader(const XmlReader&) = delete;
   XmlReader& operator=(const XmlReader&) = delete;
   virtual ~XmlReader();
 
-  /// Reads on until the subclass pauses. Returns false at the end, which a file that the archive lacks is at.
+  /// Reads until the subclass pauses. Returns false at the end, or at once if the archive lacks the file.
   bool read_on();
   void read_to_end();
   [[nodiscard]] uint64_t file_offset() const { return archive_.file_offset(); }
@@ -27,7 +28,7 @@ class XmlReader {
   class Attributes {
    public:
     explicit Attributes(const char** pairs) : pairs_(pairs) {}
-    /// "" if there is none of that name.
+    /// Returns the value of the attribute `name`, or "" if there is none.
     [[nodiscard]] std::string_view operator[](std::string_view name) const;
 
    private:
@@ -39,11 +40,11 @@ class XmlReader {
   virtual void open(std::string_view element, const Attributes& attributes) = 0;
   virtual void close(std::string_view /*element*/) {}
   virtual void add_text(std::string_view /*text*/) {}
-  /// Has `read_on` return after the current element.
+  /// Makes `read_on` return after the current element.
   void pause();
 
  private:
-  /// Runs a step for Expat, which must not see an exception.
+  /// Runs `step` in a callback from Expat, which must not see an exception. `read_on` rethrows it.
   static void handle(void* self, auto step) noexcept;
 
   const std::string member_;
