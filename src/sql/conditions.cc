@@ -12,11 +12,11 @@
 namespace headrace::sql {
 namespace {
 
-/// One of the two options.
+/// The parsed value of --where or --test-where.
 struct Condition {
   std::string option;
-  std::string text;         ///< As the user wrote it, in brackets. Empty if it was not given.
-  std::vector<Json> parts;  ///< The operands of its outermost ANDs.
+  std::string text;         ///< The user's text in parentheses, or "" if the option was not given.
+  std::vector<Json> parts;  ///< The operands of the outermost ANDs.
 };
 
 Condition parse_condition(Database& database, const std::string& text, const std::string& option) {
@@ -26,16 +26,19 @@ Condition parse_condition(Database& database, const std::string& text, const std
     throw Error(ErrorKind::kUsage, "bad_query", formatted("{} cannot have a subquery", option),
                 "Compute it as a column with --sql, and test that column.");
   }
-  if (any_part(tree, [](const Json& part) {
-        return std::ranges::count(std::array{"STAR", "POSITIONAL_REFERENCE", "PARAMETER"}, text_of(part, "class")) > 0;
-      }))
+  const auto is_unnamed = [](const Json& part) {
+    const std::string kind = text_of(part, "class");
+    return kind == "STAR" || kind == "POSITIONAL_REFERENCE" || kind == "PARAMETER";
+  };
+  if (any_part(tree, is_unnamed))
     throw Error(ErrorKind::kUsage, "bad_query", formatted("{} must name each column, and give each value", option),
                 "Use no COLUMNS(...), #1 or ? in it.");
-  // It may end in a comment, or as a statement does.
+  // Drop any final semicolon. The line break ends a trailing SQL comment.
   return {option, formatted("({}\n)", text.substr(0, text.find_last_not_of("; \t\r\n") + 1)), conjuncts(tree)};
 }
 
-/// In lower case, every name that could be a column: `a.b` may be that column, or a member of column `a`.
+/// Returns every name in `tree` that could be a column, in lower case. For `a.b`, which may be a member of a struct
+/// column, that name is `a`.
 std::set<std::string> possible_columns(const Json& tree) {
   std::set<std::string> names;
   walk(tree, [&](const Json& part) {
@@ -47,7 +50,7 @@ std::set<std::string> possible_columns(const Json& tree) {
   return names;
 }
 
-/// Throws what is wrong with a condition, under the option's name.
+/// Throws an Error that names the option if `condition` is not valid on the table `from`.
 void check_condition(Database& database, const Condition& condition, const std::string& from, const Schema& columns) {
   if (condition.text.empty()) return;
   const std::string& option = condition.option;
@@ -63,7 +66,7 @@ void check_condition(Database& database, const Condition& condition, const std::
   }
 }
 
-/// The keys that the paths of all sources have, by their names in lower case.
+/// Returns the partition keys that every source has in its path, indexed by their lower-case names.
 std::map<std::string, std::string> common_keys(std::span<const Source* const> sources) {
   std::map<std::string, size_t> counts;
   for (const Source* source : sources) {
@@ -76,7 +79,7 @@ std::map<std::string, std::string> common_keys(std::span<const Source* const> so
   return keys;
 }
 
-/// Whether each source's path passes a condition on the columns of `plans`.
+/// Returns, for each source, whether the values in its path satisfy `condition`. `plans` are the path's columns.
 std::vector<bool> test_paths(Database& database, const Condition& condition, const std::vector<ColumnPlan>& plans,
                              const ReadOptions& options, std::span<const Source* const> sources) {
   std::map<std::string, size_t> places;
@@ -102,7 +105,7 @@ std::vector<bool> test_paths(Database& database, const Condition& condition, con
   return passes;
 }
 
-/// The parts of --where that name only these keys.
+/// Returns the conjunction of the parts of --where that refer only to the partition keys in `keys`.
 Condition condition_on_keys(Database& database, const Condition& where,
                             const std::map<std::string, std::string>& keys) {
   Condition chosen{where.option, "true"};
@@ -115,23 +118,23 @@ Condition condition_on_keys(Database& database, const Condition& where,
           " AND " + (where.parts.size() == 1 ? where.text : formatted("({})", expression_text(database, part)));
       chosen.parts.push_back(part);
     } catch (const Unprintable&) {
-      continue;  // The rows are tested anyway.
+      continue;  // Skipping a part is safe, since every row is tested later.
     }
   }
   return chosen;
 }
 
-/// In lower case, the columns that some files have themselves. Those count, and not their folder's values.
+/// Returns the lower-case names of the columns stored in `files`. A stored column overrides a folder of the same name.
 std::set<std::string> own_columns(Context& context, Store& store, std::vector<Source> files,
                                   const ReadOptions& options) {
-  // A table's log, or headrace as its writer, vouches for the folders.
+  // Path values that have a declared type come from a table's log or from headrace, so no column overrides them.
   std::erase_if(files, [](const Source& file) {
     return std::ranges::none_of(file.path_values, &std::string::empty, &PathValue::sql_type);
   });
-  // A request for each file would cost what leaving them out is meant to save.
+  // A request for every remote file would cost as much as pruning saves, so only the first and last are read.
   if (files.size() > 2 && files[0].remote) files.erase(files.begin() + 1, files.end() - 1);
   if (files.empty()) return {};
-  const auto tolerating = [](const std::function<void()>& step) {
+  const auto ignoring_bad_data = [](const std::function<void()>& step) {
     try {
       step();
     } catch (const Error& error) {
@@ -141,13 +144,13 @@ std::set<std::string> own_columns(Context& context, Store& store, std::vector<So
   };
   Digest key = digest_of(std::string("own columns"), reading_digest(options));
   for (Source& file : files) {
-    tolerating([&] { file.observe(context); });
+    ignoring_bad_data([&] { file.observe(context); });
     key = digest_of(key, file.name, file.stamp, file.version);
   }
   return store.get_or_build_value<std::set<std::string>>({EntryKind::kLayout, key}, folder_of(files[0].name), [&] {
     std::set<std::string> names;
     for (const Source& file : files) {
-      tolerating([&] {
+      ignoring_bad_data([&] {
         for (const std::string& name : peek_column_names(context, file, options)) names.insert(lower(name));
       });
     }
@@ -155,7 +158,7 @@ std::set<std::string> own_columns(Context& context, Store& store, std::vector<So
   });
 }
 
-/// Whether --where holds for all rows of some files, by their paths alone.
+/// Returns whether the paths of `files` alone show that all their rows satisfy --where.
 bool passes_by_paths(Database& database, const Condition& where, const FileTable& table,
                      const std::vector<size_t>& files) {
   const std::set<std::string> names = possible_columns(where.parts);
@@ -170,23 +173,44 @@ bool passes_by_paths(Database& database, const Condition& where, const FileTable
     if (plans.size() != names.size() || names.empty()) return false;
     sources.push_back(&job.source);
   }
-  if (!std::ranges::all_of(names,
-                           [keys = common_keys(sources)](const std::string& name) { return keys.contains(name); }))
-    return false;
+  const std::map<std::string, std::string> keys = common_keys(sources);
+  if (!std::ranges::all_of(names, [&](const std::string& name) { return keys.contains(name); })) return false;
   return std::ranges::all_of(test_paths(database, where, plans, table.read_job(0).options, sources), std::identity());
+}
+
+struct PartitionRows {
+  size_t file = 0;
+  size_t index = 0;  ///< The partition's index within the file.
+  uint64_t rows = 0;
+};
+
+/// Lists the partitions of `files` that have rows, in the order in which `view` selects them.
+std::vector<PartitionRows> nonempty_partitions(const FileTable& table, const TableView& view,
+                                               const std::vector<size_t>& files) {
+  std::vector<PartitionRows> partitions;
+  for (const size_t file : files) {
+    size_t index = 0;
+    for (const TableView::Piece& piece : view.pieces(file)) {
+      const uint64_t step = partition_rows(table.files()[file].columns->width);
+      for (uint64_t first = 0; first < piece.rows || first == 0; first += step)
+        partitions.push_back({file, index++, std::min(step, piece.rows - first)});
+    }
+  }
+  std::erase_if(partitions, [](const PartitionRows& partition) { return partition.rows == 0; });
+  return partitions;
 }
 
 }  // namespace
 
-struct Conditions::Trees {
+struct Conditions::Parsed {
   Condition where;
   Condition test;
 };
 
 Conditions::Conditions(Database& database, const std::string& where, const std::string& test_where)
     : database_(database),
-      trees_(std::make_unique<Trees>(parse_condition(database, where, "--where"),
-                                     parse_condition(database, test_where, "--test-where"))) {}
+      parsed_(std::make_unique<Parsed>(parse_condition(database, where, "--where"),
+                                       parse_condition(database, test_where, "--test-where"))) {}
 
 Conditions::~Conditions() = default;
 
@@ -194,7 +218,7 @@ void Conditions::prune(Context& context, Store& store, std::vector<Source>& sour
   std::vector<const Source*> all;
   for (const Source& source : sources) all.push_back(&source);
   const std::map<std::string, std::string> keys = common_keys(all);
-  const Condition condition = condition_on_keys(database_, trees_->where, keys);
+  const Condition condition = condition_on_keys(database_, parsed_->where, keys);
   if (condition.parts.empty()) return;
   PathColumns columns(options);
   for (const Source& source : sources) columns.add(source);
@@ -219,11 +243,12 @@ void Conditions::prune(Context& context, Store& store, std::vector<Source>& sour
   }
 
   std::map<std::string, size_t> folder_places;
-  std::vector<std::vector<size_t>> folders;  // The files of each that would be left out.
+  std::vector<std::vector<size_t>> folders;  // For each folder, the files that would be pruned.
   for (size_t s = 0; s < sources.size(); ++s) {
     if (is_kept[s]) continue;
     const auto [place, is_new] = folder_places.try_emplace(folder_of(sources[s].name), folders.size());
-    (is_new ? folders.emplace_back() : folders[place->second]).push_back(s);
+    if (is_new) folders.emplace_back();
+    folders[place->second].push_back(s);
   }
   std::vector<uint8_t> has_column(folders.size());
   run_tasks(context, {folders.size(), 8 * kMiB}, [&](size_t f) {
@@ -248,14 +273,14 @@ void Conditions::prune(Context& context, Store& store, std::vector<Source>& sour
 }
 
 std::set<std::string> Conditions::columns() const {
-  std::set<std::string> names = possible_columns(trees_->where.parts);
-  names.merge(possible_columns(trees_->test.parts));
+  std::set<std::string> names = possible_columns(parsed_->where.parts);
+  names.merge(possible_columns(parsed_->test.parts));
   return names;
 }
 
 std::string Conditions::rising_column() const {
-  if (trees_->test.parts.size() != 1) return "";
-  const Json& test = trees_->test.parts[0];
+  if (parsed_->test.parts.size() != 1) return "";
+  const Json& test = parsed_->test.parts[0];
   const std::string type = text_of(test, "type");
   const bool rises = type.starts_with("COMPARE_GREATERTHAN");
   if (!rises && !type.starts_with("COMPARE_LESSTHAN")) return "";
@@ -267,12 +292,14 @@ std::string Conditions::rising_column() const {
 
 void Conditions::mark(Context& context, FileStore& store, const FileTable& table, RowMarks& marks,
                       std::vector<size_t> files) {
-  const auto& [where, test] = *trees_;
+  const auto& [where, test] = *parsed_;
   if (files.empty()) {
     files.resize(table.files().size());
     std::iota(files.begin(), files.end(), 0);
   }
-  if (files.empty() || (test.text.empty() && (where.text.empty() || passes_by_paths(database_, where, table, files)))) {
+  const bool keeps_every_row =
+      files.empty() || (test.text.empty() && (where.text.empty() || passes_by_paths(database_, where, table, files)));
+  if (keeps_every_row) {
     database_.stop();
     return;
   }
@@ -280,21 +307,12 @@ void Conditions::mark(Context& context, FileStore& store, const FileTable& table
   wanted.insert("");  // An empty set would stage every column.
   TableView view(context, store, table, wanted, files);
   view.verify(files);
-  std::vector<std::tuple<size_t, size_t, uint64_t>> partitions;  // File, index and rows.
-  for (const size_t file : files) {
-    size_t index = 0;
-    for (const TableView::Piece& piece : view.pieces(file)) {
-      const uint64_t step = partition_rows(table.files()[file].columns->width);
-      for (uint64_t first = 0; first < piece.rows || first == 0; first += step)
-        partitions.emplace_back(file, index++, std::min(step, piece.rows - first));
-    }
-  }
-  std::erase_if(partitions, [](const auto& partition) { return std::get<2>(partition) == 0; });
+  const std::vector<PartitionRows> partitions = nonempty_partitions(table, view, files);
 
   database_.widen();
   database_.set_manner({});
   std::string from = formatted("({})", view.select(files));
-  for (const Column& column : table.schema()) {  // Only other files may have it.
+  for (const Column& column : table.schema()) {  // A column that only other files have reads as NULL.
     const auto has_it = [&](size_t file) { return find_file_column(table.file_columns(file), column.name) != nullptr; };
     if (wanted.contains(lower(column.name)) && std::ranges::none_of(files, has_it))
       from = formatted("(SELECT *, NULL AS {} FROM {})", identifier(column.name), from);
@@ -313,7 +331,7 @@ void Conditions::mark(Context& context, FileStore& store, const FileTable& table
         [&](ByteView bytes) {
           const auto* first = reinterpret_cast<const Mark*>(bytes.data());
           pending.insert(pending.end(), first, first + bytes.size());
-          for (; next != partitions.end() && pending.size() >= std::get<2>(*next); ++next) {
+          for (; next != partitions.end() && pending.size() >= next->rows; ++next) {
             const auto [file, index, rows] = *next;
             marks.set(file, index, std::span(pending).first(rows));
             pending.erase(pending.begin(), pending.begin() + static_cast<ptrdiff_t>(rows));

@@ -5,18 +5,20 @@
 namespace headrace::sql {
 namespace {
 
-/// DuckDB's code and catalog, and what the watchdog may miss between two looks.
+/// The memory that DuckDB's code and catalog take.
 constexpr uint64_t kIdleBytes = 56 * kMiB;
+/// The reservation before `widen` is called.
 constexpr uint64_t kNarrowBytes = 72 * kMiB;
+/// How much a thread may allocate between two checks by the worker's memory watchdog.
 constexpr uint64_t kSlackPerThread = 6 * kMiB;
-/// Left to this process while a query runs: parse trees, answers and checksums.
+/// This process keeps this much for parse trees, results and checksums while a query runs.
 constexpr uint64_t kParentBytes = 8 * kMiB;
 constexpr uint64_t kBytesPerThread = 96 * kMiB;
-/// DuckDB is told that it has this share of its room, since it overshoots.
+/// DuckDB overshoots its memory_limit, so that is set to only this share of the memory that it may use.
 constexpr double kEngineShare = 0.65;
-/// What is tried when one thread does not fit in that.
+/// This larger share is tried if the query does not fit on one thread.
 constexpr double kLastEngineShare = 0.85;
-constexpr int kMaxSetbacks = 4;
+constexpr int kMaxMemoryFailures = 4;
 
 std::string enclosed(std::string_view text, char mark) {
   std::string out(1, mark);
@@ -48,8 +50,10 @@ std::string read_parquet(std::span<const Path> paths, bool unify_types) {
   std::vector<std::string> patterns;
   for (const Path& path : paths) {
     std::string pattern;
-    for (const char c : std::filesystem::absolute(path).string())
-      pattern += c == '*' || c == '?' || c == '[' ? std::string{'[', c, ']'} : std::string{c};
+    for (const char c : std::filesystem::absolute(path).string()) {
+      const bool is_wildcard = c == '*' || c == '?' || c == '[';
+      pattern += is_wildcard ? std::string{'[', c, ']'} : std::string{c};
+    }
     patterns.push_back(literal(pattern));
   }
   return formatted("read_parquet([{}], hive_partitioning = false, union_by_name = {})", join(patterns, ", "),
@@ -79,7 +83,7 @@ void Database::stop() {
   memory_ = {};
   is_wide_ = false;
   threads_ = 1;
-  setbacks_ = 0;
+  memory_failures_ = 0;
 }
 
 uint64_t Database::engine_bytes() const {
@@ -93,13 +97,13 @@ void Database::apply_limits() {
   worker_.value().request(
       Message::kRun,
       formatted("SET memory_limit = '{}B'; SET preserve_insertion_order = {}; SET disabled_optimizers = '{}'",
-                engine_bytes(), manner_.keeps_order, manner_.ignores_statistics ? "statistics_propagation" : ""));
+                engine_bytes(), settings_.keeps_order, settings_.ignores_statistics ? "statistics_propagation" : ""));
   try {
-    worker_.value().request(Message::kRun, formatted("SET threads = {}", manner_.is_serial ? 1 : threads_));
+    worker_.value().request(Message::kRun, formatted("SET threads = {}", settings_.is_serial ? 1 : threads_));
     worker_.value().request(Message::kRun, "SELECT 1");  // DuckDB starts its threads with the next statement.
   } catch (const QueryFailure&) {
     if (threads_ == 1) throw;
-    throw OverLimit();  // The system has no more threads, so it is tried with fewer.
+    throw OverLimit();  // The system refused a thread, so retry with fewer.
   }
   // DuckDB refuses to set this again, even to the same folder, once it has spilled.
   const std::string spill = is_wide_ ? folder + "/spill" : "";
@@ -128,15 +132,21 @@ bool Database::tighten(bool passed_limit) {
     widen();
     return true;
   }
-  // Threads give way first, and then the query has the same attempts as it would have had on one thread.
+  // Reduce the threads first, so that the query ends with the same attempts as if it had started on one thread.
   if (threads_ > 1) {
-    threads_ = manner_.is_serial || threads_ <= 4 ? 1 : threads_ / 4;
+    threads_ = settings_.is_serial || threads_ <= 4 ? 1 : threads_ / 4;
     return true;
   }
-  if (++setbacks_ > kMaxSetbacks) return false;
-  if (!passed_limit) return std::exchange(engine_share_, kLastEngineShare) == kEngineShare;
-  engine_share_ *= 0.7;
-  return true;
+  ++memory_failures_;
+  if (memory_failures_ > kMaxMemoryFailures) return false;
+  if (passed_limit) {  // The process outgrew its reservation, so DuckDB must aim lower.
+    engine_share_ *= 0.7;
+    return true;
+  }
+  // DuckDB ran into its own memory_limit. Raising that is worth one attempt.
+  const bool had_default_share = engine_share_ == kEngineShare;
+  engine_share_ = kLastEngineShare;
+  return had_default_share;
 }
 
 void Database::retrying(const std::function<void()>& attempt, bool shows_text) {
@@ -207,8 +217,9 @@ void Database::define(const std::string& view, const std::string& query) {
   views_[view] = query;
 }
 
-void Database::set_manner(Manner manner) {
-  if (std::exchange(manner_, manner) == manner) return;
+void Database::set_manner(RunSettings settings) {
+  if (settings_ == settings) return;
+  settings_ = settings;
   retrying([&] { apply_limits(); });
 }
 
@@ -228,7 +239,7 @@ std::vector<Database::Row> Database::rows(const std::string& query) {
 }
 
 void Database::bytes(const std::string& query, const Worker::Receiver& receive) {
-  uint64_t passed_on = 0;
+  uint64_t passed_on = 0;  // A retry must not deliver the same bytes twice.
   retrying([&] {
     uint64_t seen = 0;
     // A long IN list would become a join, which loses the rows' order.
@@ -258,7 +269,7 @@ uint64_t Database::copy(const std::string& query, size_t columns, const Path& pa
     if (!is_budget_refusal(error)) throw;
     // The rows may be long. DuckDB cannot bound an ordered file's row groups by bytes, but it can end one with each
     // chunk of rows, and a chunk is no larger than the input's row group that it came from.
-    setbacks_ = 0;
+    memory_failures_ = 0;
     engine_share_ = kEngineShare;
     retrying([&] { write(1); });
   }

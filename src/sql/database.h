@@ -1,3 +1,4 @@
+// Runs SQL statements in DuckDB, within the job's memory budget.
 #pragma once
 
 #include <algorithm>
@@ -10,10 +11,11 @@
 
 namespace headrace::sql {
 
-/// A string literal, or a name, that stands for just this text.
+/// Quotes `text` as an SQL string literal.
 [[nodiscard]] std::string literal(std::string_view text);
+/// Quotes `name` as an SQL identifier.
 [[nodiscard]] std::string identifier(std::string_view name);
-/// A call that reads just these Parquet files, and takes no columns from their paths.
+/// Returns a call of DuckDB's read_parquet that reads exactly these files, with no globbing or Hive partitioning.
 [[nodiscard]] std::string read_parquet(std::span<const Path> paths, bool unify_types = false);
 
 struct ResultColumn {
@@ -24,68 +26,72 @@ struct ResultColumn {
   void fields(auto& archive) { archive(name, type); }
 };
 
-/// `(query) AS t(c1, c2, ...)`, for columns whose own names may be anything.
+/// Returns `(query) AS t(c1, c2, ...)`, which lets the caller refer to columns whatever their names are.
 [[nodiscard]] std::string by_position(const std::string& query, size_t columns);
 
-/// How DuckDB runs a statement.
-struct Manner {
-  bool keeps_order = true;  ///< Without the rows' order, joins and groups take less memory.
-  bool is_serial = false;   ///< On one thread, every order is repeatable.
-  /// DuckDB 1.5 answers a min or a max of text from Parquet's statistics, cut to eight bytes.
+/// Settings that decide how DuckDB runs a statement.
+struct RunSettings {
+  bool keeps_order = true;  ///< Joins and groups take less memory if row order need not be kept.
+  bool is_serial = false;   ///< Runs on one thread, which makes the row order repeatable.
+  /// Works around DuckDB 1.5, which answers a min or max of text from Parquet statistics cut to eight bytes.
   bool ignores_statistics = false;
 
-  bool operator==(const Manner&) const = default;
+  bool operator==(const RunSettings&) const = default;
 };
 
-/// DuckDB, within the job's budget. Its process starts when it is first needed, with little memory. A statement that
-/// runs out of memory is tried again with more of the budget, and then with safer settings. Failures throw an Error.
+/// DuckDB's process starts when it is first needed, with little memory. A statement that runs out of memory is retried
+/// with more of the budget, and then with safer settings. Failures throw an Error.
 class Database {
  public:
   using Row = std::vector<std::optional<std::string>>;
 
   Database(Context& context, FileStore& files) : context_(context), files_(files) {}
 
-  /// Takes all that the budget has to spare, until `stop`.
+  /// Reserves all the memory that the budget has to spare, until `narrow` or `stop` is called.
   void widen();
   /// Gives back what `widen` took.
   void narrow() {
     if (is_wide_) stop();
   }
-  /// Ends the process, and gives its memory back. Views and settings hold for the next one.
+  /// Ends the process and releases its memory. Views and settings carry over to the next process.
   void stop();
 
   void define(const std::string& view, const std::string& query);
-  void set_manner(Manner manner);
+  void set_manner(RunSettings settings);
 
-  /// For a small result.
+  /// Runs a query and returns its whole result, which must be small.
   [[nodiscard]] std::vector<Row> rows(const std::string& query);
   [[nodiscard]] std::string value(const std::string& query) { return rows(query).at(0).at(0).value_or(""); }
   /// Streams a result of one UTINYINT column, in order.
   void bytes(const std::string& query, const Worker::Receiver& receive);
-  /// Writes a Parquet file, and returns its rows.
+  /// Writes the query's result to a Parquet file, and returns the number of rows.
   uint64_t copy(const std::string& query, size_t columns, const Path& path);
   [[nodiscard]] std::vector<ResultColumn> describe(const std::string& query);
-  /// Throws what is wrong with a query, pointing into its text, without running it.
+  /// Binds a query without running it. Throws an Error that points into the text if the query is not valid.
   void check(const std::string& query);
+  /// Returns whether a query is valid, without running it.
   [[nodiscard]] bool binds(const std::string& query);
 
  private:
   void start();
   void apply_limits();
-  /// `attempt` may be called again, after the limits have changed.
+  /// Calls `attempt`, and calls it again with other limits whenever it runs out of memory. If `shows_text` is set, an
+  /// error quotes the offending line of SQL.
   void retrying(const std::function<void()>& attempt, bool shows_text = false);
-  /// Returns false if there is nothing left to try.
+  /// Changes the limits for the next attempt. Returns false if there is nothing left to try.
   bool tighten(bool passed_limit);
+  /// Returns the value of DuckDB's memory_limit setting.
   [[nodiscard]] uint64_t engine_bytes() const;
+  /// Turns an error message from DuckDB into an Error with a hint.
   [[nodiscard]] Error explain(const std::string& message, bool shows_text) const;
 
   Context& context_;
   FileStore& files_;
   std::map<std::string, std::string> views_;
-  Manner manner_;
-  bool is_wide_ = false;
+  RunSettings settings_;
+  bool is_wide_ = false;  ///< Whether `widen` is in effect.
   unsigned threads_ = 1;
-  int setbacks_ = 0;
+  int memory_failures_ = 0;  ///< How often one thread has run out of memory.
   double engine_share_ = 0;
   Reservation memory_;
   std::optional<Worker> worker_;

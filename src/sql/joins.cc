@@ -83,7 +83,10 @@ void JoinMeter::plan(const Json& source, const Json& select, const std::string& 
   Json sampled = source["left"];
   Json* first = &sampled;
   const Json* original = &source["left"];
-  for (; text_of(*first, "type") == "JOIN"; original = &(*original)["left"]) first = &(*first)["left"];
+  while (text_of(*first, "type") == "JOIN") {
+    first = &(*first)["left"];
+    original = &(*original)["left"];
+  }
   plan.first_table = query_.table_of(*original);
   if (!plan.first_table.empty()) {
     if (text_of(*first, "alias").empty()) (*first)["alias"] = text_of(*first, "table_name");
@@ -104,18 +107,18 @@ void JoinMeter::plan_keys(const Json& source, const Json& select, Plan& plan) {
     if (!nulls_match) plan.right_filters.push_back(right + " IS NOT NULL");
     plan.join.keys.push_back(name);
   };
+  // Adds `test` as a key if it equates the two sides, and returns whether it does.
   const auto try_key = [&](const Json& test) {
     const bool nulls_match = text_of(test, "type") == "COMPARE_NOT_DISTINCT_FROM";
     if (text_of(test, "type") != "COMPARE_EQUAL" && !nulls_match) return false;
-    for (const auto& [near, far] :
+    for (const auto& [left_tree, right_tree] :
          {std::pair(&test["left"], &test["right"]), std::pair(&test["right"], &test["left"])}) {
-      const std::string left = expression_text(database_, *near);
-      const std::string right = expression_text(database_, *far);
-      if (column_references(*near).empty() || column_references(*far).empty() || !binds(plan, left, plan.left) ||
-          !binds(plan, right, plan.right))
-        continue;
-      add_key(text_of(*far, "class") == "COLUMN_REF" ? (*far)["column_names"].back().get<std::string>() : right, left,
-              right, nulls_match);
+      const std::string left = expression_text(database_, *left_tree);
+      const std::string right = expression_text(database_, *right_tree);
+      const bool has_columns = !column_references(*left_tree).empty() && !column_references(*right_tree).empty();
+      if (!has_columns || !binds(plan, left, plan.left) || !binds(plan, right, plan.right)) continue;
+      const bool is_column = text_of(*right_tree, "class") == "COLUMN_REF";
+      add_key(is_column ? (*right_tree)["column_names"].back().get<std::string>() : right, left, right, nulls_match);
       return true;
     }
     return false;
@@ -128,7 +131,10 @@ void JoinMeter::plan_keys(const Json& source, const Json& select, Plan& plan) {
     }
   }
   std::vector<std::string> quoted;
-  for (const std::string& name : shared) add_key(name, quoted.emplace_back(identifier(name)), identifier(name), false);
+  for (const std::string& name : shared) {
+    quoted.push_back(identifier(name));
+    add_key(name, quoted.back(), quoted.back(), false);
+  }
   bool has_residue = plan.join.kind == "asof";
   for (const Json& test : conjuncts(source["condition"])) {
     if (try_key(test)) continue;
@@ -144,8 +150,9 @@ void JoinMeter::plan_keys(const Json& source, const Json& select, Plan& plan) {
     const std::string text = expression_text(database_, test);
     if (binds(plan, text, plan.left)) {
       plan.left_filters.push_back(text);
-    } else if (plan.join.kind == "inner" && !has_residue && !try_key(test) && binds(plan, text, plan.right)) {
-      plan.right_filters.push_back(text);
+    } else if (plan.join.kind == "inner" && !has_residue) {
+      const bool is_key = try_key(test);
+      if (!is_key && binds(plan, text, plan.right)) plan.right_filters.push_back(text);
     }
   }
 }
@@ -173,7 +180,7 @@ void JoinMeter::count(const Plan& plan, bool is_sampled, JoinCounts& join) {
   const std::string on = listed(plan.equalities, " AND ") + "true";
   std::string skewed;
   for (size_t i = 1; i <= kSkewedKeys; ++i) skewed += formatted(", top[{0}].label, top[{0}].m", i);
-  // Of the right side, a sample needs only the keys that it has.
+  // When the left side is a sample, the right side is reduced to the keys that occur in the sample.
   const Database::Row row =
       database_
           .rows(formatted(
@@ -207,7 +214,7 @@ std::vector<JoinCounts> JoinMeter::measure(const Sampler& sample,
     try {
       count(plan, join.estimated, join);
     } catch (const Error& error) {
-      // The query itself may never evaluate what failed here, and says so if it does.
+      // The query itself may never evaluate the expression that failed. If it does, it reports the error.
       if (error.code() == "bad_query" || error.code() == "query_failed" || error.code() == "memory_budget") continue;
       throw;
     }

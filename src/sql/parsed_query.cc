@@ -17,7 +17,7 @@ bool constant_texts(const Json& expression, std::set<std::string>& texts) {
   return true;
 }
 
-/// Whether a query has the name where that of a table can stand.
+/// Whether `tree` uses `name` in a position where it could be the name of a table.
 bool may_name_table(const Json& tree, const std::string& name) {
   return any_part(tree, [&](const Json& part) {
     const bool is_column = text_of(part, "class") == "COLUMN_REF";
@@ -31,14 +31,16 @@ bool may_name_table(const Json& tree, const std::string& name) {
 
 Functions::Functions(Database& database)
     : version_(database.value("SELECT version()")),
-      // Macros, of which the catalog does not say that.
+      // The functions listed here are macros, which the catalog does not classify.
       aggregates_{"geomean",          "geometric_mean",    "weighted_avg",        "wavg",
                   "json_group_array", "json_group_object", "json_group_structure"},
       volatile_{"ago", "pg_conf_load_time", "pg_postmaster_start_time", "getenv"} {
   for (const Database::Row& row :
        database.rows("SELECT DISTINCT function_name, function_type FROM duckdb_functions() "
-                     "WHERE function_type = 'aggregate' OR (stability <> 'CONSISTENT' AND function_name <> 'error')"))
-    (row[1] == "aggregate" ? aggregates_ : volatile_).insert(row[0].value());
+                     "WHERE function_type = 'aggregate' OR (stability <> 'CONSISTENT' AND function_name <> 'error')")) {
+    std::set<std::string>& names = row[1] == "aggregate" ? aggregates_ : volatile_;
+    names.insert(row[0].value());
+  }
 }
 
 bool Functions::spans_rows(const Json& expression) const {
@@ -63,10 +65,10 @@ ParsedQuery::ParsedQuery(Database& database, const Functions& functions, const s
       tree_(parse_query(database, text_, what)) {
   resolve(tree_, {});
   if (text_ != text) {
-    // Any of its strings may be a file that it reads.
+    // The query has no parse tree, so any of its string literals may name a file that it reads.
     for (const std::string& piece : split(text, '\'')) unquoted_files_.insert(piece);
   }
-  // DuckDB calls a file in FROM by its stem, which the view that stands in for it must be too.
+  // DuckDB names a file in FROM after its stem, so the view that replaces the file needs that stem as an alias.
   std::string named_stem;
   walk(tree_, [&](Json& part) {
     const std::string name = table_of(part).empty() ? "" : text_of(part, "table_name");
@@ -118,7 +120,7 @@ void ParsedQuery::note_table(const Json& source, const Scope& scope) {
   const std::string name = text_of(source, "table_name");
   if (!text_of(source, "schema_name").empty()) {
     unquoted_files_.insert(text_of(source, "schema_name") + "." + name);
-    reads_unknown_ = true;  // Such as an unquoted data.csv, or one of DuckDB's own views.
+    reads_unknown_ = true;  // This may be an unquoted data.csv, or one of DuckDB's own views.
     return;
   }
   for (const Json* cte : scope | std::views::reverse) {
@@ -162,9 +164,8 @@ int ParsedQuery::reads(const Json& tree, const std::string& table) const {
 std::string ParsedQuery::own_obstacle(const Json& node) const {
   if (text_of(node, "type") != "SELECT_NODE") return "it combines queries";
   const auto spans_rows = [&](const Json& part) { return functions_.spans_rows(part); };
-  if (any_part(
-          node["select_list"], [](const Json& part) { return text_of(part, "class") == "WINDOW"; }, true) ||
-      has(node, "qualify"))
+  const auto is_window = [](const Json& part) { return text_of(part, "class") == "WINDOW"; };
+  if (any_part(node["select_list"], is_window, /*within_scope=*/true) || has(node, "qualify"))
     return "it has a window function";
   // An aggregate in a subquery belongs to this node if it takes only this node's columns.
   if (has(node, "group_sets") || has(node, "having") || text_of(node, "aggregate_handling") != "STANDARD_HANDLING" ||
@@ -189,10 +190,10 @@ std::string ParsedQuery::obstacle_in(const Json& tree, const std::string& table)
   if (type != "JOIN") return formatted("it reads {} in a subquery or a pivot", quote(table));
   const bool is_left = reads(tree["left"], table) > 0;
   const std::string kind = text_of(tree, "join_type");
-  const std::string manner = text_of(tree, "ref_type");
+  const std::string ref_type = text_of(tree, "ref_type");
   const bool keeps_rows_apart = is_left ? kind == "INNER" || kind == "LEFT" || kind == "SEMI" || kind == "ANTI"
-                                        : (kind == "INNER" || kind == "RIGHT") && manner != "ASOF";
-  if (!keeps_rows_apart || manner == "POSITIONAL")
+                                        : (kind == "INNER" || kind == "RIGHT") && ref_type != "ASOF";
+  if (!keeps_rows_apart || ref_type == "POSITIONAL")
     return formatted("a join needs all rows of {} at once", quote(table));
   return obstacle_in(tree[is_left ? "left" : "right"], table);
 }
@@ -205,9 +206,8 @@ std::string ParsedQuery::obstacle_to_rows(const std::string& table) const {
 bool ParsedQuery::inherits_order(const Json& node) const {
   if (!own_obstacle(node).empty()) return false;
   const Json& source = node["from_table"];
-  const Json* inner = ctes_.contains(&source)                 ? ctes_.at(&source)
-                      : text_of(source, "type") == "SUBQUERY" ? &source["subquery"]["node"]
-                                                              : nullptr;
+  const Json* inner = cte_of(source);
+  if (inner == nullptr && text_of(source, "type") == "SUBQUERY") inner = &source["subquery"]["node"];
   return inner != nullptr && (find_modifier(*inner, "ORDER_MODIFIER") != nullptr || inherits_order(*inner));
 }
 
@@ -225,7 +225,7 @@ bool ParsedQuery::may_take_extremes_from_statistics() const {
   const auto has_ungrouped_extreme = [&](const Json& part) {
     return part.contains("select_list") && !has(part, "group_expressions") && any_part(part, is_extreme);
   };
-  // SUMMARIZE and PIVOT are made into such queries, and query() may hold any.
+  // SUMMARIZE and PIVOT expand into queries with min and max, and query() may contain anything.
   const auto may_hide_one = [](const Json& part) {
     return text_of(part, "type") == "SHOW_REF" || text_of(part, "type") == "PIVOT";
   };
@@ -243,7 +243,7 @@ bool ParsedQuery::is_plain_scan(const Json& node) const {
   const Json& source = node["from_table"];
   if (has(source, "sample")) return false;
   if (const auto cte = ctes_.find(&source); cte != ctes_.end()) {
-    // DuckDB inlines a CTE that is used once. Threads fill any other in no order.
+    // DuckDB inlines a CTE that is used once. It materialises the others in parallel, in no fixed order.
     const bool is_inlined =
         std::ranges::count(ctes_ | std::views::values, cte->second) == 1 &&
         !any_part(tree_, [](const Json& part) { return text_of(part, "materialized") == "CTE_MATERIALIZE_ALWAYS"; });

@@ -1,10 +1,11 @@
+// A parsed query, and the facts about it that decide how it is run and cached.
 #pragma once
 
 #include "sql/syntax.h"
 
 namespace headrace::sql {
 
-/// What DuckDB's catalog says of its functions.
+/// Classifies functions as aggregate or volatile, according to DuckDB's catalog.
 class Functions {
  public:
   explicit Functions(Database& database);
@@ -21,7 +22,7 @@ class Functions {
   std::set<std::string> volatile_;
 };
 
-/// A query, and what its parse tree tells of it.
+/// A query's text and parse tree, with its references to tables, files and CTEs resolved.
 class ParsedQuery {
  public:
   /// The CTEs that can be seen at some place in the tree, outermost first.
@@ -33,39 +34,38 @@ class ParsedQuery {
 
   [[nodiscard]] const Json& tree() const { return tree_; }
   [[nodiscard]] const std::string& text() const { return text_; }
-  /// What stands after FROM or JOIN and is no CTE, as it is spelled.
+  /// Returns the names after FROM or JOIN that are not CTEs, as the query spells them.
   [[nodiscard]] const std::set<std::string>& tables() const { return tables_; }
-  /// The paths and globs that it gives to functions such as read_csv.
+  /// Returns the paths and globs that the query passes to functions such as read_csv.
   [[nodiscard]] const std::set<std::string>& files() const { return files_; }
-  /// Names such as an unquoted data.csv, which DuckDB takes for a file if there is one.
+  /// Returns names such as an unquoted data.csv, which DuckDB reads as a file if that file exists.
   [[nodiscard]] const std::set<std::string>& unquoted_files() const { return unquoted_files_; }
-  /// Whether it may read what the first two do not list.
+  /// Whether the query may read something that neither `tables` nor `files` lists.
   [[nodiscard]] bool reads_unknown() const { return reads_unknown_; }
-  /// Whether it can see when one of `files` was last changed.
+  /// Whether the query can see the modification times of `files`.
   [[nodiscard]] bool sees_file_times() const { return sees_file_times_; }
-  /// Why its result may never be reused, or "".
+  /// Returns the reason why the result may never be reused, or "" if it may.
   [[nodiscard]] const std::string& volatility() const { return volatility_; }
-  /// Each SELECT, the inner ones first.
+  /// Returns each SELECT with its scope, inner ones first.
   [[nodiscard]] const std::vector<std::pair<const Json*, Scope>>& selects() const { return selects_; }
 
-  /// The name, in lower case, if `source` is one of `tables`. Otherwise "".
+  /// Returns the lower-case name of `source` if it is one of `tables`, and "" otherwise.
   [[nodiscard]] std::string table_of(const Json& source) const;
-  /// How often `tree` reads `table`, counted up to 2.
+  /// Returns how many times `tree` reads `table`, capped at 2.
   [[nodiscard]] int reads(const Json& tree, const std::string& table) const;
-  /// The node that defines `source`, if that is a CTE. Otherwise null.
+  /// Returns the node that defines `source` if it is a CTE, and null otherwise.
   [[nodiscard]] const Json* cte_of(const Json& source) const {
     return ctes_.contains(&source) ? ctes_.at(&source) : nullptr;
   }
-  /// What keeps each row of the result from following from one row of `table`, such as "it sorts". "" if nothing does.
+  /// Returns why the query cannot run on each row of `table` separately, such as "it aggregates", or "" if it can.
   [[nodiscard]] std::string obstacle_to_rows(const std::string& table) const;
-  /// Whether one more column, of `table`, would leave the result's rows as they are, if it binds.
+  /// Whether a column of `table` could be added to the select list without changing which rows the result has.
   [[nodiscard]] bool can_follow_rows(const std::string& table) const;
   /// Whether `node` passes on the rows of a subquery that has ORDER BY, in their order.
   [[nodiscard]] bool inherits_order(const Json& node) const;
-  /// Whether the rows of `node` come in an order that no thread count changes, since it only scans, filters and
-  /// projects.
+  /// Whether `node` only scans, filters and projects, so that its row order does not depend on the thread count.
   [[nodiscard]] bool is_plain_scan(const Json& node) const;
-  /// Whether it has a min or a max over a whole table, which DuckDB may answer from Parquet's statistics.
+  /// Whether the query has a min or max over a whole table, which DuckDB may answer from Parquet's statistics.
   [[nodiscard]] bool may_take_extremes_from_statistics() const;
 
  private:

@@ -9,7 +9,7 @@ namespace {
 
 constexpr uint64_t kMaxFolders = 10'000;
 
-/// The places of the keys among the columns.
+/// Returns the index in `columns` of each distinct key.
 std::vector<size_t> find_keys(const std::vector<ResultColumn>& columns, const std::vector<std::string>& keys) {
   Schema schema;
   for (const ResultColumn& column : columns) schema.push_back({column.name});
@@ -26,7 +26,7 @@ std::vector<size_t> find_keys(const std::vector<ResultColumn>& columns, const st
               "Select at least one more column.");
 }
 
-/// Copies rows that only have to be scanned, so that nothing but the output's disk can fill up.
+/// Writes one output file. The query is a plain scan that cannot spill, so a full disk must be the output's.
 uint64_t copy_to_output(Database& database, const std::string& query, size_t columns, const Path& name,
                         OutputFolder& folder) {
   try {
@@ -44,13 +44,13 @@ std::pair<uint64_t, uint64_t> write_partitions(Context& context, FileStore& file
                                                const Partitioning& partitioning, OutputFolder& folder) {
   const std::vector<size_t> places = find_keys(columns, partitioning.keys);
   std::vector<std::string> keys;
-  std::vector<std::string> names;
   std::vector<std::string> kept;
   std::string values;
-  for (const size_t place : places)
-    values += formatted(", {}::VARCHAR", keys.emplace_back(formatted("c{}", place + 1)));
+  for (const size_t place : places) {
+    keys.push_back(formatted("c{}", place + 1));
+    values += formatted(", {}::VARCHAR", keys.back());
+  }
   for (size_t c = 0; c < columns.size(); ++c) {
-    names.push_back(formatted("c{}", c + 1));
     if (std::ranges::count(places, c) == 0)
       kept.push_back(formatted("t.c{} AS {}", c + 1, identifier(columns[c].name)));
   }
@@ -63,13 +63,14 @@ std::pair<uint64_t, uint64_t> write_partitions(Context& context, FileStore& file
                 "Partition by something coarser, such as the month, or by --partition-size alone.");
   }
 
-  // One sorted file, cut into ranges, needs no memory for each open partition, and shows how large the rows are.
+  // Sorting into one file and cutting it into ranges needs no buffer for each partition, and gives the bytes per row.
   const Path sorted = files.work_folder().new_path(".parquet");
   context.begin("sorting", 1);
   const uint64_t total =
       database.copy(keys.empty() ? all : formatted("{} ORDER BY {}", all, join(keys, ", ")), columns.size(), sorted);
   const std::string source = formatted("{} AS t", read_parquet({&sorted, 1}));
   const double row_bytes = static_cast<double>(std::filesystem::file_size(sorted)) / static_cast<double>(total + 1);
+  // Each group holds its first row's number, its row count, and then the value of each key.
   std::vector<Database::Row> groups{{"0", std::to_string(total)}};
   if (!keys.empty() && total > 0)
     groups = database.rows(formatted("SELECT min(file_row_number), count(*){} FROM {} GROUP BY {} ORDER BY 1", values,

@@ -1,3 +1,4 @@
+// Writes a query's result as a folder of Parquet files, partitioned by keys and by size.
 #pragma once
 
 #include "runtime/output_folder.h"

@@ -34,10 +34,10 @@ bool is_misprinted_constant(const Json& part) {
   return text_of(type, "id") == "DOUBLE" || (text_of(type, "id") == "DECIMAL" && type["type_info"]["scale"] == 0);
 }
 
-/// DuckDB prints it as a comma, which binds less tightly than the joins around it.
+/// DuckDB prints a cross join as a comma, which binds less tightly than the joins around it.
 bool is_cross_join(const Json& part) { return text_of(part, "ref_type") == "CROSS"; }
 
-/// Puts in the place of each of those what means the same, and prints truly.
+/// Replaces cross joins and misprinted constants with equivalents that DuckDB prints correctly.
 void respell(Database& database, Json& tree) {
   walk(tree, [&](Json& part) {
     if (is_cross_join(part))
@@ -57,7 +57,7 @@ void respell(Database& database, Json& tree) {
   });
 }
 
-/// Whether `parsed` has all that `wanted` has. A tree that is made here leaves out the members that have defaults.
+/// Whether `parsed` has every member that `wanted` has. Trees that are built here omit members that have defaults.
 bool covers(const Json& parsed, const Json& wanted) {
   if (wanted.is_array()) return parsed.is_array() && std::ranges::equal(parsed, wanted, covers);
   if (!wanted.is_object()) return parsed == wanted;

@@ -1,5 +1,5 @@
-// Parse trees as text. DuckDB's printer does not always keep a query's meaning, so each text is parsed again, and is
-// given out only if that brings back the tree.
+// Prints parse trees as SQL. DuckDB's printer does not always keep a query's meaning, so the printed text is parsed
+// again, and is returned only if that yields the same tree.
 #pragma once
 
 #include <functional>
@@ -10,20 +10,20 @@
 
 namespace headrace::sql {
 
-/// No text is known to mean just what the tree does. Whoever catches it goes on with the user's own text, or without.
+/// Thrown if a tree cannot be printed faithfully. Callers fall back on the user's own text, or skip an optional step.
 class Unprintable : public std::exception {};
 
 [[nodiscard]] std::string query_text(Database& database, const Json& node);
 [[nodiscard]] std::string expression_text(Database& database, const Json& expression);
-/// Of what stands after FROM.
+/// Prints the part of a query that follows FROM.
 [[nodiscard]] std::string source_text(Database& database, const Json& source);
-/// The WITH that defines these CTEs, to stand before a SELECT. It is "" for none.
+/// Returns a WITH clause that defines the CTEs of `scope`, or "" if there are none.
 [[nodiscard]] std::string with_clause(Database& database, const std::vector<const Json*>& scope);
 
-/// What DuckDB calls the column of an expression without an alias. It is for people to read, and never to run.
+/// Returns the column name that DuckDB generates for an expression without an alias. The name must not be run as SQL.
 [[nodiscard]] std::string generated_name(Database& database, const Json& expression);
-/// Gives their generated names, as aliases, to the selected expressions that have a part which is about to change. A
-/// query can turn such a name into a value, as UNPIVOT and to_json do.
+/// Aliases each selected expression that is about to be rewritten with its current generated name. The names must not
+/// change, because UNPIVOT and to_json turn them into values.
 void pin_names(Database& database, Json& tree, const std::function<bool(const Json&)>& will_change);
 
 }  // namespace headrace::sql

@@ -11,16 +11,16 @@ namespace {
 
 using Use = QueryRequest::Use;
 
-/// Above this many rows on its left, a join is measured on a sample of them.
+/// A join with more rows than this on its left side is measured on a sample.
 constexpr uint64_t kMaxMeasuredRows = 1U << 21;
 constexpr uint64_t kSampleRows = 1U << 16;
 
-/// What is kept with a result.
+/// The metadata that is cached with a result.
 struct ResultNote {
   uint64_t rows = 0;
   std::vector<JoinCounts> joins;
-  /// A hash of the rows in order, if another run of the query might give others. So nothing that was decoded from those
-  /// is mixed with these, and yet a checkpoint outlives the cache.
+  /// A hash of the rows in order, set if another run might give different rows. It enters the keys of decoded blocks,
+  /// so blocks of different results never mix, while a checkpoint stays valid if a rerun gives the same rows.
   std::string rows_hash;
 
   void fields(auto& archive) { archive(rows, joins, rows_hash); }
@@ -35,23 +35,27 @@ std::string hash_of_rows(Database& database, const Path& path, size_t columns) {
                 join(cells, ", "), read_parquet({&path, 1})));
 }
 
-/// Casts the types that Parquet, or whoever reads the result, would get wrong.
+/// Whether the reader of a result would get a column of this type wrong unless it is converted.
+bool needs_conversion(const std::string& type, Use use) {
+  if (use == Use::kParquet) return false;
+  if (type == "UUID" || type == "INTERVAL" || type == "BIT" || type == "BIGNUM") return true;
+  if (use != Use::kText) return false;
+  return type.find("UUID") != std::string::npos || type.find("INTERVAL") != std::string::npos ||
+         type.starts_with("UNION") || type.starts_with("TIME") || type == "DATE";
+}
+
+/// Wraps `query` in casts of the types that Parquet, or the reader of the result, would get wrong.
 std::string for_storage(const std::string& query, const std::vector<ResultColumn>& columns, Use use,
                         bool wide_integers) {
   std::vector<std::string> cells;
   for (const ResultColumn& column : columns) {
     std::string cell = formatted("t.c{}", cells.size() + 1);
-    const bool is_opaque =
-        column.type == "UUID" || column.type == "INTERVAL" || column.type == "BIT" || column.type == "BIGNUM" ||
-        (use == Use::kText &&
-         (column.type.find("UUID") != std::string::npos || column.type.find("INTERVAL") != std::string::npos ||
-          column.type.starts_with("UNION") || column.type.starts_with("TIME") || column.type == "DATE"));
     if (use == Use::kPrinted) {
       cells.push_back(formatted("{}::VARCHAR AS {}", cell, identifier(column.name)));
       continue;
     }
     if (column.type.ends_with("HUGEINT")) cell += wide_integers ? "::DECIMAL(38, 0)" : "::BIGINT";
-    if (is_opaque && use != Use::kParquet)
+    if (needs_conversion(column.type, use))
       cell = column.type == "INTERVAL" && use == Use::kModel ? formatted("epoch({})", cell) : cell + "::VARCHAR";
     cells.push_back(formatted("{} AS {}", cell, identifier(column.name)));
   }
@@ -112,7 +116,7 @@ class Query::State {
     return finish(parts);
   }
 
-  /// Runs a query of one boolean on the same tables, unless the cache has its answer.
+  /// Runs a query that yields one boolean on the same tables, unless the cache has its answer.
   std::optional<bool> answer(const std::string& question) {
     const std::function<std::optional<bool>()> ask = [&] {
       prepare_tables({});
@@ -140,12 +144,12 @@ class Query::State {
     std::optional<StoredFile> stored;
   };
 
-  /// The entry for rows whose order depends on which column is the target.
+  /// Returns the cache entry for a result whose row order depends on which column is the target.
   [[nodiscard]] EntryId for_target(const EntryId& id) const {
     return {id.kind, digest_of(id.key, lower(request.target))};
   }
 
-  /// Where the result is not read again, --types can only mean columns of the tables.
+  /// Checks that --types names columns of the tables. For a model it may also name columns of the result.
   void check_types() const {
     if (request.use == Use::kModel) return;
     std::set<std::string> names;
@@ -160,7 +164,8 @@ class Query::State {
     }
   }
 
-  /// It follows from the query and the data alone, since the model depends on where the result's files end.
+  /// Chooses between caching per file, as a whole, or not at all. The choice depends only on the query and the data,
+  /// because the model depends on where the result's files end.
   void choose_caching() {
     for (NamedTable& table : inputs.tables()) {
       if (main_ == nullptr || table.bytes() > main_->bytes()) main_ = &table;
@@ -177,27 +182,29 @@ class Query::State {
       if (report.reason.empty()) report.reason = "it reads no --table";
       return;
     }
-    const std::string obstacle = query.obstacle_to_rows(lower(main_->name));
-    const uint64_t count = main_->table.files().size();
-    const uint64_t each = main_->bytes() / count;
-    // Each file's run reads the lookup tables again. That pays for training, which comes back day after day.
-    const uint64_t most_lookup_bytes = std::max(4 * kMiB, request.use == Use::kModel ? 8 * each : each / 4);
-    if (report.reason.empty()) {
-      report.reason =
-          !obstacle.empty()                    ? obstacle
-          : request.is_one_result && count > 1 ? "one result is wanted"
-          : inputs.bytes(main_) > most_lookup_bytes && count > 1
-              ? formatted("its other tables are too large to read again for each file of {}", quote(main_->name))
-          : count > 1000 && each < 64 * kKiB
-              ? formatted("{} has too many tiny files to query one by one", quote(main_->name))
-              : "";
-    }
+    if (report.reason.empty()) report.reason = obstacle_to_per_file_runs();
     if (!report.reason.empty()) return;
     report.caching = QueryReport::Caching::kPerFile;
     per_file_ = main_;
   }
 
-  /// Checks the staged copies that are about to be read: of the main table, only those of `main_files`, if given.
+  /// Returns why the query should not run on each file of the main table separately, or "" if it should.
+  [[nodiscard]] std::string obstacle_to_per_file_runs() const {
+    if (std::string obstacle = query.obstacle_to_rows(lower(main_->name)); !obstacle.empty()) return obstacle;
+    const uint64_t file_count = main_->table.files().size();
+    const uint64_t file_bytes = main_->bytes() / file_count;
+    if (request.is_one_result && file_count > 1) return "one result is wanted";
+    // Each file's run reads the lookup tables again. Training is repeated as files arrive, so it can afford more.
+    const uint64_t max_lookup_bytes = std::max(4 * kMiB, request.use == Use::kModel ? 8 * file_bytes : file_bytes / 4);
+    if (inputs.bytes(main_) > max_lookup_bytes && file_count > 1)
+      return formatted("its other tables are too large to read again for each file of {}", quote(main_->name));
+    if (file_count > 1000 && file_bytes < 64 * kKiB)
+      return formatted("{} has too many tiny files to query one by one", quote(main_->name));
+    return "";
+  }
+
+  /// Verifies the staged copies that are about to be read, and defines the views. If `main_files` is given, only those
+  /// files of the main table are verified.
   void prepare_tables(const std::optional<std::vector<size_t>>& main_files) {
     database_.narrow();
     for (NamedTable& table : inputs.tables())
@@ -208,6 +215,7 @@ class Query::State {
                    &table == main_ && main_files ? std::vector{main_files->front()} : table.view.all_files());
   }
 
+  /// Implements JoinMeter::Sampler.
   double define_sample(const std::string& name, const std::string& view) {
     for (const NamedTable& table : inputs.tables()) {
       const uint64_t rows = lower(table.name) == name ? table.view.rows(table.shown) : 0;
@@ -222,14 +230,16 @@ class Query::State {
     ResultNote note;
     const bool is_numbered = !repeatable.numbered_table.empty();
     const std::vector<size_t> shown = main_ != nullptr ? main_->shown : std::vector<size_t>();
-    database_.set_manner({.keeps_order = false, .ignores_statistics = repeatable.manner.ignores_statistics});
+    database_.set_manner({.keeps_order = false, .ignores_statistics = repeatable.settings.ignores_statistics});
     note.joins =
         meter.measure([&](const std::string& table, const std::string& view) { return define_sample(table, view); },
                       [&](const JoinCounts& join) {
-                        if (join.explodes() && warned_.insert(join.index).second) warn_of_join(context_, join);
+                        if (!join.explodes() || warned_.contains(join.index)) return;
+                        warned_.insert(join.index);
+                        warn_of_join(context_, join);
                       });
     if (is_numbered) main_->define(database_, shown, true);
-    database_.set_manner(repeatable.manner);
+    database_.set_manner(repeatable.settings);
     const auto copy = [&](bool wide_integers) {
       return database_.copy(for_storage(repeatable.text, columns, request.use, wide_integers), columns.size(), path);
     };
@@ -241,7 +251,7 @@ class Query::State {
       note.rows = copy(true);
     }
     inputs.check_unchanged();
-    const bool may_vary = repeatable.manner.is_serial || report.caching == QueryReport::Caching::kNone;
+    const bool may_vary = repeatable.settings.is_serial || report.caching == QueryReport::Caching::kNone;
     if (may_vary && request.use == Use::kModel) note.rows_hash = hash_of_rows(database_, path, columns.size());
     return serialise(note);
   }
@@ -291,17 +301,20 @@ class Query::State {
       const StoredFile& stored = parts[p].stored.value();
       const auto note = deserialise<ResultNote>(stored.note);
       report.rows += note.rows;
-      ++(stored.is_new ? report.cache.files_built : report.cache.files_reused);
       const std::string change = stored.is_new ? change_of(p, changes) : kNotCached;
-      if (stored.is_new)
+      if (stored.is_new) {
+        ++report.cache.files_built;
         report.cache.reasons.push_back(formatted("{}: {}", Path(name_of(p)).filename().string(), change));
+      } else {
+        ++report.cache.files_reused;
+      }
       for (const JoinCounts& join : note.joins) {
         if (const auto [total, is_first] = joins.try_emplace(join.index, join); !is_first) total->second.merge(join);
       }
       sources.push_back({.name = name_of(p),
                          .path = stored.path,
                          .origin = Source::Origin{digest_of(parts[p].id.key, note.rows_hash), change}});
-      // An open file outlives its entry, should the cache be removed during the job.
+      // Holding the file open keeps it readable even if the cache is removed during the job.
       if (parts.size() <= 128) sources.back().origin->file = std::make_shared<File>(File::open(stored.path));
     }
     for (const auto& [index, join] : joins) {
@@ -316,10 +329,10 @@ class Query::State {
   Store& store_;
   FileStore& files_;
   Database& database_;
-  /// The table whose rows the result's may follow.
+  /// The table whose row order the result may keep. It is usually the largest.
   NamedTable* main_ = nullptr;
   NamedTable* per_file_ = nullptr;  ///< The same table, if the query runs on each of its files.
-  std::set<uint64_t> warned_;
+  std::set<uint64_t> warned_;       ///< The indices of the joins that have had a warning.
 };
 
 Query::Query(Context& context, Store& store, FileStore& files, Database& database, QueryRequest request)

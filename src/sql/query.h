@@ -1,3 +1,4 @@
+// Runs a user's SQL query over named tables, and caches its result.
 #pragma once
 
 #include "headrace/results.h"
@@ -9,21 +10,22 @@
 namespace headrace::sql {
 
 struct QueryRequest {
+  /// What the result is for, which decides its column types and its row order.
   enum class Use : uint8_t {
-    kModel,  ///< The rows get an order that follows from the data alone.
+    kModel,  ///< The rows get a repeatable order that depends on the data alone.
     kParquet,
     kText,
     kPrinted,  ///< Every column is text.
   };
 
   std::string text;
-  std::string what;  ///< What to call the text in an error.
+  std::string what;  ///< The name of the query in error messages.
   std::map<std::string, std::vector<std::string>> tables;
   ReadOptions read;
   Use use = Use::kModel;
-  bool is_one_result = false;         ///< It is never run file by file.
-  std::string target;                 ///< Of the model that the rows are for, if it has one.
-  std::vector<std::string> held_out;  ///< Files that are no part of the table `data`.
+  bool is_one_result = false;         ///< Forbids running the query on each file separately.
+  std::string target;                 ///< The model's target column, if there is one.
+  std::vector<std::string> held_out;  ///< Files to leave out of the table `data`.
   NamedTables named_tables;
 };
 
@@ -36,18 +38,18 @@ class Query {
 
   [[nodiscard]] const std::vector<ResultColumn>& columns() const;
   [[nodiscard]] const QueryReport& report() const;
-  /// Each table that it reads, with the partitions that have skipped rows, by file.
+  /// Returns each table that the query reads, with a map from each file to its partitions that have skipped rows.
   [[nodiscard]] std::vector<std::pair<const FileTable*, std::map<size_t, std::set<size_t>>>> tables() const;
-  /// Null if it reads no table of that name, which is in lower case.
+  /// Returns the table with this lower-case name, or null if the query does not read it.
   [[nodiscard]] const FileTable* find_table(const std::string& name) const;
-  /// As `check_target_leaks` does, with its tables to tell whether an order has ties.
+  /// Calls `check_target_leaks`, which may query the tables to see whether an order has ties.
   void check_leaks(const LeakCheck& check);
 
-  /// If it only picks columns or first rows, and so is as quick to run as to read back: SQL that gives its rows.
+  /// If the query only picks columns or first rows, caching gains nothing, and this returns SQL to run directly.
   [[nodiscard]] std::optional<std::string> as_plain_scan();
-  /// Throws if a file that it reads has changed since it was opened.
+  /// Throws if an input file has changed since it was opened.
   void check_unchanged() const;
-  /// Runs whatever the cache lacks. Returns the result as Parquet files, in order.
+  /// Computes the parts of the result that are not cached. Returns the whole result as Parquet files, in order.
   [[nodiscard]] std::vector<Source> run();
 
  private:

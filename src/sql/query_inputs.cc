@@ -65,10 +65,14 @@ uint64_t NamedTable::bytes() const {
 QueryInputs::QueryInputs(Context& context, Store& store, FileStore& files, Database& database,
                          const QueryRequest& request, const ParsedQuery& query)
     : context_(context), store_(store), sees_file_times_(query.sees_file_times()) {
-  std::map<std::string, std::pair<std::string, std::vector<std::string>>>
-      given;  // By lower case, as SQL matches names.
+  struct GivenTable {
+    std::string name;
+    std::vector<std::string> locations;
+  };
+  std::map<std::string, GivenTable> given;  // Keyed in lower case, since SQL ignores case in names.
   const auto give = [&](const std::string& name, const std::vector<std::string>& locations) {
-    if (given.try_emplace(lower(name), name, locations).first->second.first == name) return;
+    const auto entry = given.try_emplace(lower(name), GivenTable{name, locations}).first;
+    if (entry->second.name == name) return;
     throw Error(ErrorKind::kUsage, "bad_option",
                 formatted("two tables are called {}, but for letter case", quote(name)),
                 "Give each its own name with --table.");
@@ -85,12 +89,12 @@ QueryInputs::QueryInputs(Context& context, Store& store, FileStore& files, Datab
   for (const auto& [folded, table] : given) {
     if (read.contains(folded) || query.reads_unknown()) {
       database.narrow();
-      std::vector<Source> sources = find_sources(context, request.named_tables, table.second);
+      std::vector<Source> sources = find_sources(context, request.named_tables, table.locations);
       if (folded == "data") remove_held_out(context, request.named_tables, request.held_out, sources);
-      tables_.emplace_back(context, store, files, table.first, std::move(sources), request.read);
+      tables_.emplace_back(context, store, files, table.name, std::move(sources), request.read);
     } else {
-      check_unread_inputs(context, request.named_tables, table.second);
-      context.warn("unused_table", formatted("the query does not read the table {}", quote(table.first)));
+      check_unread_inputs(context, request.named_tables, table.locations);
+      context.warn("unused_table", formatted("the query does not read the table {}", quote(table.name)));
     }
   }
   check_unread_inputs(context, request.named_tables, {query.unquoted_files().begin(), query.unquoted_files().end()});
@@ -128,7 +132,8 @@ Digest QueryInputs::digest(const NamedTable* except) const {
   Digest digest;
   for (const NamedTable& table : tables_) {
     digest = digest_of(digest, lower(table.name), table.columns);
-    for (const TableFile& file : table.table.files()) digest = &table == except ? digest : digest_of(digest, file.key);
+    if (&table == except) continue;
+    for (const TableFile& file : table.table.files()) digest = digest_of(digest, file.key);
   }
   for (const auto& [source, freshness] : files_)
     digest =

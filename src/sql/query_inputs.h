@@ -1,3 +1,4 @@
+// The tables and files that a query reads, and the fingerprints by which its result is cached.
 #pragma once
 
 #include <list>
@@ -13,14 +14,14 @@ struct NamedTable {
   NamedTable(Context& context, Store& store, FileStore& files, std::string view_name, std::vector<Source> sources,
              const ReadOptions& options);
 
-  /// Makes the view show some of the files, with the columns and types of all of them.
+  /// Defines the view over the `chosen` files, with the columns and types of the whole table.
   void define(Database& database, std::span<const size_t> chosen, bool numbered = false);
   [[nodiscard]] uint64_t bytes() const;
 
   const std::string name;
   FileTable table;
   TableView view;
-  std::vector<size_t> shown;
+  std::vector<size_t> shown;  ///< The files that the view now covers.
   std::vector<ResultColumn> columns;
 };
 
@@ -33,16 +34,17 @@ class QueryInputs {
 
   [[nodiscard]] std::list<NamedTable>& tables() { return tables_; }
   [[nodiscard]] const std::list<NamedTable>& tables() const { return tables_; }
-  /// Whether some of what it reads cannot be fingerprinted.
+  /// Whether some input cannot be fingerprinted.
   [[nodiscard]] bool is_untracked() const { return is_untracked_; }
 
-  // These leave out `except`, which may be null.
+  // These three functions leave out the table `except`, which may be null.
   [[nodiscard]] Digest digest(const NamedTable* except) const;
   [[nodiscard]] uint64_t bytes(const NamedTable* except) const;
-  /// "planes.csv: contents changed", for each file that is not as the last run found it.
+  /// Returns a line such as "planes.csv: contents changed" for each file that differs from the last run.
   [[nodiscard]] std::vector<std::string> changes(const NamedTable* except) const;
 
   void check_unchanged() const;
+  /// Records the files' fingerprints for the next run.
   void remember();
 
  private:
@@ -52,7 +54,7 @@ class QueryInputs {
   Store& store_;
   const bool sees_file_times_;
   std::list<NamedTable> tables_;
-  /// Those that DuckDB reads by itself, through read_csv and the like.
+  /// The files that DuckDB reads by itself, through read_csv and the like.
   std::vector<std::pair<Source, Freshness>> files_;
   bool is_untracked_ = false;
 };

@@ -10,7 +10,8 @@ namespace {
 using Names = std::set<std::string>;
 
 const Names kSums{"sum", "fsum", "kahan_sum", "sumkahan"};
-const Names kMeans{"avg", "mean", "favg"};
+const Names kAverages{"avg", "mean", "favg"};
+/// Aggregates whose result does not depend on the order of the rows.
 const Names kOrderFree{"count",
                        "count_star",
                        "count_if",
@@ -31,15 +32,15 @@ const Names kOrderFree{"count",
                        "quantile_disc",
                        "approx_count_distinct"};
 const Names kRanks{"rank", "dense_rank", "rank_dense", "percent_rank", "cume_dist"};
-/// They give a DOUBLE whose last bits depend on the order.
+/// Aggregates that give a DOUBLE whose last bits depend on the order of the rows.
 const Names kMoments{"stddev",       "stddev_pop", "stddev_samp", "variance",       "var_pop",        "var_samp",
                      "sem",          "corr",       "covar_pop",   "covar_samp",     "skewness",       "kurtosis",
                      "kurtosis_pop", "entropy",    "product",     "geomean",        "geometric_mean", "weighted_avg",
                      "wavg",         "regr_avgx",  "regr_avgy",   "regr_intercept", "regr_r2",        "regr_slope",
                      "regr_sxx",     "regr_sxy",   "regr_syy"};
 
-/// A sum of `x` that no order changes. Values from 2^-40 to 2^93 are cut, without loss, into three integers of 62 bits,
-/// which DuckDB adds in 128 bits. Any others are added as floats.
+/// Returns SQL for a sum of `x` that does not depend on order. Values from 2^-40 to 2^92 are split without loss into
+/// three 62-bit integers, which DuckDB adds in 128 bits. Any other values are added as floats.
 std::string exact_sum_pattern() {
   const std::string inside = "(CASE WHEN abs(x::DOUBLE) BETWEEN 2 ** -40 AND 2 ** 92 THEN x::DOUBLE ELSE 0 END)";
   const std::string high = formatted("trunc({} * 2 ** -31)", inside);
@@ -52,7 +53,7 @@ std::string exact_sum_pattern() {
 
 bool is_x(const Json& part) { return text_of(part, "class") == "COLUMN_REF" && part["column_names"][0] == "x"; }
 
-/// `pattern`, with `value` in the place of its column x.
+/// Returns `pattern` with `value` substituted for the column x.
 Json filled(Json pattern, Json value) {
   value["alias"] = "";
   walk(pattern, [&](Json& part) {
@@ -104,22 +105,23 @@ class Rewriter {
     if (tree_ == named) tree_ = std::move(unnamed);
   }
 
-  /// Notes the LIMITs, samples and the like whose rows depend on an order.
+  /// Makes the query serial if it has a LIMIT, a sample or the like, whose choice of rows depends on their order.
   void find_loose_choices() {
     walk(query_.tree(), [&](const Json& part) {
       const Json* distinct = part.contains("modifiers") ? find_modifier(part, "DISTINCT_MODIFIER") : nullptr;
       const bool chooses = has_limit(part) || (distinct != nullptr && has(*distinct, "distinct_on_targets"));
       const bool is_settled =
           &part == &query_.tree() && (orders_rows_ || find_modifier(part, "ORDER_MODIFIER") != nullptr);
-      is_serial_ |= (chooses && !is_settled && !query_.is_plain_scan(part)) || has(part, "sample") ||
-                    text_of(part, "ref_type") == "POSITIONAL" || text_of(part, "ref_type") == "ASOF" ||
-                    text_of(part, "function_name") == "query" || text_of(part, "type") == "PIVOT";
+      const bool chooses_arbitrarily = chooses && !is_settled && !query_.is_plain_scan(part);
+      const bool joins_by_order = text_of(part, "ref_type") == "POSITIONAL" || text_of(part, "ref_type") == "ASOF";
+      const bool is_opaque = text_of(part, "function_name") == "query" || text_of(part, "type") == "PIVOT";
+      is_serial_ |= chooses_arbitrarily || has(part, "sample") || joins_by_order || is_opaque;
       return true;
     });
   }
 
-  /// Breaks the ties of the outermost ORDER BY, or gives a LIMIT one. Returns whether the rows are then in order.
-  /// `tie_breakers` are the places of the columns, from 0.
+  /// Breaks the ties of the outermost ORDER BY, or adds an ORDER BY to a LIMIT. Returns whether the rows are then in
+  /// order. `tie_breakers` are zero-based column indices.
   bool settle_order(const std::vector<size_t>& tie_breakers) {
     const bool is_sorted = find_modifier(tree_, "ORDER_MODIFIER") != nullptr;
     const Json* distinct = find_modifier(tree_, "DISTINCT_MODIFIER");
@@ -132,16 +134,16 @@ class Rewriter {
       is_serial_ |= orders_rows_ || chooses;
       return query_.inherits_order(query_.tree());
     }
-    if (!(orders_rows_ ? is_sorted || chooses : is_sorted && chooses)) return is_sorted;
+    const bool needs_total_order = orders_rows_ ? is_sorted || chooses : is_sorted && chooses;
+    if (!needs_total_order) return is_sorted;
     Json& modifiers = tree_["modifiers"];
-    const auto place = modifiers.begin() + (distinct != nullptr ? 1 : 0);
-    Json& orders =
-        (is_sorted ? *place
-                   : *modifiers.insert(
-                         place, Json::object({{"type", "ORDER_MODIFIER"}, {"orders", Json::array()}})))["orders"];
-    if (orders.size() == 1 && text_of(orders[0]["expression"], "class") == "STAR" &&
-        !has(orders[0]["expression"], "expr"))
-      return true;
+    auto order_by = modifiers.begin() + (distinct != nullptr ? 1 : 0);
+    if (!is_sorted)
+      order_by = modifiers.insert(order_by, Json::object({{"type", "ORDER_MODIFIER"}, {"orders", Json::array()}}));
+    Json& orders = (*order_by)["orders"];
+    const bool orders_by_all = orders.size() == 1 && text_of(orders[0]["expression"], "class") == "STAR" &&
+                               !has(orders[0]["expression"], "expr");
+    if (orders_by_all) return true;
     Json position = pattern("1");
     breaks_ties_ = true;
     for (const size_t c : tie_breakers) {
@@ -187,11 +189,11 @@ class Rewriter {
 
   [[nodiscard]] bool may_rewrite(const Json& part) const {
     const std::string name = lower(text_of(part, "function_name"));
-    return kSums.contains(name) || kMeans.contains(name) || (orders_rows_ && kMoments.contains(name));
+    return kSums.contains(name) || kAverages.contains(name) || (orders_rows_ && kMoments.contains(name));
   }
 
-  /// Whether a call's argument is a float, or nothing if that cannot be told. The parse tree has no types, so this
-  /// tries an argument that binds only for one answer.
+  /// Returns whether a call's argument is a float, or nothing if that is unknown. The parse tree has no types, so this
+  /// substitutes an argument that binds only for floats, and then one that binds only for other types.
   std::optional<bool> takes_floats(Json& call) {
     Json& argument = call["children"][0];
     const Json original = argument;
@@ -216,21 +218,21 @@ class Rewriter {
     if (is_window && kRanks.contains(name)) return;
     is_serial_ |= counts_rows;
     if (kOrderFree.contains(name)) return;
-    // COLUMNS(*) stands for several arguments, and x.sum() has its own elsewhere.
+    // COLUMNS(*) stands for several arguments, and x.sum() has its argument outside the list of children.
     const bool has_plain_argument =
         has(call, "children") && dot_call_column(call).empty() &&
         !any_part(call["children"], [](const Json& part) { return text_of(part, "class") == "STAR"; }, true);
-    if ((kSums.contains(name) || kMeans.contains(name)) && has_plain_argument && call["children"].size() == 1) {
+    if ((kSums.contains(name) || kAverages.contains(name)) && has_plain_argument && call["children"].size() == 1) {
       const std::optional<bool> is_float = takes_floats(call);
       if (is_float == false) return;
       if (is_float && !has_own_order && !call["distinct"] && query_.volatility().empty()) {
-        replace_aggregate(call, pattern(exact_sum_pattern() + (kMeans.contains(name) ? " / count(x)" : "")));
+        replace_aggregate(call, pattern(exact_sum_pattern() + (kAverages.contains(name) ? " / count(x)" : "")));
         return;
       }
     }
     is_serial_ = true;
     if (!orders_rows_ || !kMoments.contains(name) || !has_plain_argument) return;
-    // Spilling still moves their last bits, so they keep only 36.
+    // Spilling can change the last bits of a moment even on one thread, so it is rounded to 36 bits.
     const Json alias = call["alias"];
     call = filled(pattern("CASE WHEN abs(x) < 1e300 THEN x * 131073 - (x * 131073 - x) ELSE x END"), call);
     call["alias"] = alias;
@@ -246,7 +248,7 @@ class Rewriter {
   std::map<std::string, Json> patterns_;
 };
 
-/// Whether a rewritten query binds, and starts with columns of the types that it should.
+/// Whether a rewritten query binds, and gives the types of `columns` followed by `more` extra columns.
 bool agrees(Database& database, const std::string& text, const std::vector<ResultColumn>& columns, size_t more) {
   if (!database.binds(text)) return false;
   const std::vector<ResultColumn> found = database.describe(select_all(text));
@@ -263,7 +265,7 @@ struct Rewrite {
   bool is_numbered = false;
 };
 
-/// Nothing if the rewritten query does not give the columns that it should.
+/// Returns the rewritten query, or nothing if it does not give the same column types as the original.
 std::optional<Rewrite> rewrite(Database& database, const Functions& functions, const ParsedQuery& query,
                                const std::vector<ResultColumn>& columns, const std::optional<RowOrder>& order,
                                const std::vector<size_t>& tie_breakers) {
@@ -273,14 +275,19 @@ std::optional<Rewrite> rewrite(Database& database, const Functions& functions, c
   const bool is_ordered = rewriter.settle_order(tie_breakers);
   Rewrite result{rewriter.text(), rewriter.is_serial(), is_ordered, rewriter.breaks_ties()};
   if (result.text != query.text() && !agrees(database, result.text, columns, 0)) return std::nullopt;
-  if (!order || is_ordered || order->main_table.empty() || !query.can_follow_rows(order->main_table) ||
-      !rewriter.carry_row_number(order->main_table))
-    return result;
+  const bool may_number =
+      order && !is_ordered && !order->main_table.empty() && query.can_follow_rows(order->main_table);
+  if (!may_number) return result;
+  const bool carries_number = rewriter.carry_row_number(order->main_table);
+  if (!carries_number) return result;
   const std::string numbered = rewriter.text();
   order->number(true);
   result.is_numbered = agrees(database, numbered, columns, 1);
-  if (result.is_numbered) result.text = numbered;
-  if (!result.is_numbered) order->number(false);
+  if (result.is_numbered) {
+    result.text = numbered;
+  } else {
+    order->number(false);
+  }
   return result;
 }
 
@@ -309,7 +316,8 @@ RepeatableQuery make_repeatable(Database& database, const Functions& functions, 
   if (chosen.is_numbered) result.numbered_table = order.value().main_table;
   if (order && !chosen.is_ordered) {
     std::vector<std::string> cells;
-    // Rows that come from one row of the main table stay together in any order, so that result serves every target.
+    // Ties are only among rows from one row of the main table, so the target need not come last. That lets one cached
+    // result serve every target.
     if (chosen.is_numbered) std::ranges::sort(tie_breakers);
     for (const size_t c : tie_breakers) cells.push_back(formatted("t.c{}", c + 1));
     const std::span hashed = std::span(cells).first(std::max<size_t>(cells.size() - targets, 1));
@@ -320,9 +328,9 @@ RepeatableQuery make_repeatable(Database& database, const Functions& functions, 
   }
   result.order_depends_on_target = order && (chosen.breaks_ties || (!chosen.is_ordered && !chosen.is_numbered));
   const bool has_modifiers = any_part(query.tree(), [](const Json& part) { return has(part, "modifiers"); });
-  result.manner = {.keeps_order = order || chosen.is_ordered || chosen.is_serial || has_modifiers,
-                   .is_serial = chosen.is_serial,
-                   .ignores_statistics = query.may_take_extremes_from_statistics()};
+  result.settings = {.keeps_order = order || chosen.is_ordered || chosen.is_serial || has_modifiers,
+                     .is_serial = chosen.is_serial,
+                     .ignores_statistics = query.may_take_extremes_from_statistics()};
   return result;
 }
 

@@ -1,34 +1,35 @@
-// A parallel query gives its rows in any order, and adds its floats in any order. These rewrites settle both.
+// Rewrites a query so that it gives the same result on every run. A parallel query would otherwise return its rows, and
+// add its floats, in any order.
 #pragma once
 
 #include "sql/parsed_query.h"
 
 namespace headrace::sql {
 
-/// The column of a numbered view: each row's place in its table.
+/// The extra column of a numbered view, which holds each row's position in its table.
 inline constexpr const char* kRowNumber = "headrace row";
 
 struct RepeatableQuery {
-  std::string text;  ///< It gives the user's columns, under their names.
-  /// It is serial if it has parts that no rewrite settles, such as first() or a window with ties.
-  Manner manner;
-  bool order_depends_on_target = false;  ///< On which column that is, and not on its values.
+  std::string text;  ///< SQL that gives the user's columns under their own names.
+  /// The query runs on one thread if it has parts that no rewrite can fix, such as first() or a window with ties.
+  RunSettings settings;
+  bool order_depends_on_target = false;  ///< The order depends on which column is the target.
   /// The table whose view must have kRowNumber, or "".
   std::string numbered_table;
 };
 
-/// The order that a model's rows come in, which follows from the data alone: that of ORDER BY, else that of
-/// `main_table` if it is given and can be followed, else that of a hash.
+/// Describes how to order the rows for a model. The query's ORDER BY decides if it has one. Otherwise the rows keep
+/// the order of `main_table` where possible, and as a last resort they are sorted by a hash.
 struct RowOrder {
   std::string main_table;
-  /// It breaks only the last ties, so that test rows' labels do not move the training rows.
+  /// The target is the last tie-breaker, so that the labels of test rows do not move the training rows.
   std::string target;
   /// Redefines the main table's view, with or without kRowNumber.
   std::function<void(bool)> number;
 };
 
-/// Float sums and means become exact, and the rows get `order`, if there is one. The tables' views are defined. A query
-/// that cannot be rewritten for certain runs as the user wrote it, on one thread.
+/// Makes sums and means of floats exact, and sorts the rows by `order` if it is given. The tables' views must already
+/// be defined. A query that cannot be rewritten safely runs as the user wrote it, on one thread.
 [[nodiscard]] RepeatableQuery make_repeatable(Database& database, const Functions& functions, const ParsedQuery& query,
                                               const std::vector<ResultColumn>& columns,
                                               const std::optional<RowOrder>& order);

@@ -47,7 +47,7 @@ bool spells_nanoseconds(const arrow::Array& texts, std::span<const double> times
   return false;
 }
 
-/// A double has the whole seconds of a time, and its text has the rest.
+/// Combines the whole seconds of `time` with the fraction in `text`, since a double cannot hold nanoseconds.
 int64_t exact_nanoseconds(double time, const std::string& text) {
   if (std::abs(time) >= kNanosecondRange) {
     throw Error(ErrorKind::kData, "bad_cell",
@@ -99,39 +99,42 @@ Array portable_array(const Array& cells) {
 
 }  // namespace
 
-Form form_of(ColumnType type) {
-  using enum Form;
+StagedType staged_type_of(ColumnType type) {
+  using enum StagedType;
   return std::array{kNull, kBoolean, kInteger, kFloat, kDate, kText, kText, kText, kText}.at(static_cast<size_t>(type));
 }
 
-Form widened(Form form, std::span<const double> numbers, const arrow::Array* kept) {
+StagedType widened(StagedType staged_type, std::span<const double> numbers, const arrow::Array* kept) {
   for (const double x : numbers) {
     if (!std::isfinite(x)) continue;
-    if (form == Form::kBoolean && x != 0 && x != 1) form = Form::kInteger;
-    if ((form == Form::kInteger || form == Form::kLongInteger) && x != std::floor(x)) form = Form::kFloat;
-    if (form == Form::kInteger && std::abs(x) >= 0x1p53) form = Form::kLongInteger;
-    if (form == Form::kLongInteger && std::abs(x) >= 0x1p63) form = Form::kText;
-    if (form == Form::kDate && std::fmod(x, kSecondsInADay) != 0) form = Form::kTimestamp;
+    if (staged_type == StagedType::kBoolean && x != 0 && x != 1) staged_type = StagedType::kInteger;
+    if ((staged_type == StagedType::kInteger || staged_type == StagedType::kLongInteger) && x != std::floor(x))
+      staged_type = StagedType::kFloat;
+    if (staged_type == StagedType::kInteger && std::abs(x) >= 0x1p53) staged_type = StagedType::kLongInteger;
+    if (staged_type == StagedType::kLongInteger && std::abs(x) >= 0x1p63) staged_type = StagedType::kText;
+    if (staged_type == StagedType::kDate && std::fmod(x, kSecondsInADay) != 0) staged_type = StagedType::kTimestamp;
   }
-  if (kept == nullptr) return form;
-  if (form == Form::kStored && has_zoned_nanoseconds(*kept)) return Form::kStoredWithoutZone;
-  return form == Form::kTimestamp && spells_nanoseconds(*kept, numbers) ? Form::kNanoseconds : form;
+  if (kept == nullptr) return staged_type;
+  if (staged_type == StagedType::kStored && has_zoned_nanoseconds(*kept)) return StagedType::kStoredWithoutZone;
+  return staged_type == StagedType::kTimestamp && spells_nanoseconds(*kept, numbers) ? StagedType::kNanoseconds
+                                                                                     : staged_type;
 }
 
-Array number_array(Form form, std::span<const double> numbers, const arrow::Array* texts) {
-  switch (form) {
-    case Form::kBoolean: return from_numbers(arrow::BooleanBuilder(), numbers, [](double x, size_t) { return x != 0; });
-    case Form::kFloat: return from_numbers(arrow::DoubleBuilder(), numbers, [](double x, size_t) { return x; });
-    case Form::kDate:
+Array number_array(StagedType staged_type, std::span<const double> numbers, const arrow::Array* texts) {
+  switch (staged_type) {
+    case StagedType::kBoolean:
+      return from_numbers(arrow::BooleanBuilder(), numbers, [](double x, size_t) { return x != 0; });
+    case StagedType::kFloat: return from_numbers(arrow::DoubleBuilder(), numbers, [](double x, size_t) { return x; });
+    case StagedType::kDate:
       return from_numbers(arrow::Date32Builder(), numbers,
                           [](double x, size_t) { return static_cast<int32_t>(x / kSecondsInADay); });
-    case Form::kTimestamp:
+    case StagedType::kTimestamp:
       return from_numbers(
           arrow::TimestampBuilder(arrow::timestamp(arrow::TimeUnit::MICRO), arrow::system_memory_pool()), numbers,
           [](double x, size_t) {
             return static_cast<int64_t>(std::floor(x)) * 1'000'000 + std::llround((x - std::floor(x)) * 1e6);
           });
-    case Form::kNanoseconds:
+    case StagedType::kNanoseconds:
       return from_numbers(
           arrow::TimestampBuilder(arrow::timestamp(arrow::TimeUnit::NANO), arrow::system_memory_pool()), numbers,
           [&](double x, size_t row) { return exact_nanoseconds(x, text_at(*texts, static_cast<int64_t>(row))); });
@@ -151,10 +154,12 @@ Array text_array(const arrow::Array& cells, const NullWords& nulls, NullWordSet 
   for (int64_t row = 0; row < cells.length(); ++row) {
     std::string_view text;
     if (cells.IsValid(row)) {
-      text = trim(cells.type_id() == arrow::Type::STRING ? view_at(cells, row)
-                                                         : std::string_view(converted = text_at(cells, row)));
+      const bool is_string = cells.type_id() == arrow::Type::STRING;
+      if (!is_string) converted = text_at(cells, row);
+      text = trim(is_string ? view_at(cells, row) : std::string_view(converted));
     }
-    check(nulls.has(text) && (null_word_bit(text) & value_words) == 0 ? builder.AppendNull() : builder.Append(text));
+    const bool is_null = nulls.has(text) && (null_word_bit(text) & value_words) == 0;
+    check(is_null ? builder.AppendNull() : builder.Append(text));
   }
   return check(builder.Finish());
 }
@@ -169,9 +174,9 @@ Array date_number_array(const arrow::Array& texts) {
   return check(builder.Finish());
 }
 
-Array stored_array(Form form, const Array& cells) {
-  return form == Form::kStoredWithoutZone ? check(cells->View(arrow::timestamp(arrow::TimeUnit::NANO)))
-                                          : portable_array(cells);
+Array stored_array(StagedType staged_type, const Array& cells) {
+  return staged_type == StagedType::kStoredWithoutZone ? check(cells->View(arrow::timestamp(arrow::TimeUnit::NANO)))
+                                                       : portable_array(cells);
 }
 
 }  // namespace headrace::sql

@@ -1,4 +1,4 @@
-// The arrays that a table's cells become, for DuckDB to read them as headrace does.
+// Converts a table's cells to Arrow arrays for staging, so that DuckDB sees the same values as headrace does.
 #pragma once
 
 #include <arrow/type_fwd.h>
@@ -10,15 +10,15 @@
 
 namespace headrace::sql {
 
-/// How a column is written. The first rows only suggest a type, so a later cell may call for a wider form.
-enum class Form : uint8_t {
+/// The type in which a column is staged. Types are inferred from the first rows, so a later cell may need a wider one.
+enum class StagedType : uint8_t {
   kStored,
   kStoredWithoutZone,  ///< DuckDB keeps nanoseconds only in times that have no zone.
   kNull,
   kBoolean,
   kInteger,
   kLongInteger,
-  kDateNumber,  ///< Such as 20260131, which is learned from as a time.
+  kDateNumber,  ///< A number such as 20260131, which a model treats as a date.
   kFloat,
   kDate,
   kTimestamp,
@@ -26,18 +26,20 @@ enum class Form : uint8_t {
   kText,
 };
 
-[[nodiscard]] Form form_of(ColumnType type);
-/// The narrowest form, from `form` on, that holds these cells. `kept` has them as the file does, if the form needs
-/// that.
-[[nodiscard]] Form widened(Form form, std::span<const double> numbers, const arrow::Array* kept);
+[[nodiscard]] StagedType staged_type_of(ColumnType type);
+/// Returns `staged_type`, or the narrowest wider type that can hold these cells. `kept` holds the cells as the file
+/// stores them, and is null if the type does not need that.
+[[nodiscard]] StagedType widened(StagedType staged_type, std::span<const double> numbers, const arrow::Array* kept);
 
-[[nodiscard]] std::shared_ptr<arrow::Array> number_array(Form form, std::span<const double> numbers,
+/// Builds an array from decoded numbers. `texts` supplies the digits that a double cannot hold.
+[[nodiscard]] std::shared_ptr<arrow::Array> number_array(StagedType staged_type, std::span<const double> numbers,
                                                          const arrow::Array* texts);
-/// For Form::kDateNumber.
+/// Builds the array for StagedType::kDateNumber.
 [[nodiscard]] std::shared_ptr<arrow::Array> date_number_array(const arrow::Array& texts);
 [[nodiscard]] std::shared_ptr<arrow::Array> text_array(const arrow::Array& cells, const NullWords& nulls,
                                                        NullWordSet value_words);
-/// For the stored forms. Durations become seconds, and decimals of over 38 digits become doubles.
-[[nodiscard]] std::shared_ptr<arrow::Array> stored_array(Form form, const std::shared_ptr<arrow::Array>& cells);
+/// Builds the array for a stored type. Durations become seconds, and decimals of over 38 digits become doubles.
+[[nodiscard]] std::shared_ptr<arrow::Array> stored_array(StagedType staged_type,
+                                                         const std::shared_ptr<arrow::Array>& cells);
 
 }  // namespace headrace::sql

@@ -22,24 +22,29 @@ using Array = std::shared_ptr<arrow::Array>;
 
 constexpr uint64_t kRowGroupBytes = 12 * kMiB;
 
+/// A column of the staged file.
 struct Output {
   std::string name;
-  Form form = Form::kText;
+  StagedType staged_type = StagedType::kText;
   FileColumn source;
-  size_t decoded = 0;  ///< Its place in the batch.
-  size_t kept = 0;     ///< Its place among the kept arrays.
+  size_t decoded = 0;  ///< The column's index in the decoded batch.
+  size_t kept = 0;     ///< The column's index among the arrays that the reader keeps undecoded.
 
-  [[nodiscard]] bool is_stored() const { return form == Form::kStored || form == Form::kStoredWithoutZone; }
+  [[nodiscard]] bool is_stored() const {
+    return staged_type == StagedType::kStored || staged_type == StagedType::kStoredWithoutZone;
+  }
   [[nodiscard]] bool is_decoded() const {
-    return !is_stored() && form != Form::kText && form != Form::kNull && form != Form::kDateNumber;
+    return !is_stored() && staged_type != StagedType::kText && staged_type != StagedType::kNull &&
+           staged_type != StagedType::kDateNumber;
   }
   [[nodiscard]] bool is_kept() const {
-    const bool needs_digits = form == Form::kLongInteger || form == Form::kTimestamp || form == Form::kNanoseconds;
-    return needs_digits || (!is_decoded() && form != Form::kNull);
+    const bool needs_digits = staged_type == StagedType::kLongInteger || staged_type == StagedType::kTimestamp ||
+                              staged_type == StagedType::kNanoseconds;
+    return needs_digits || (!is_decoded() && staged_type != StagedType::kNull);
   }
 };
 
-/// A Parquet file, whose schema is that of the first batch.
+/// Writes a Parquet file, whose schema is that of the first batch.
 class StagedWriter {
  public:
   StagedWriter(FileStore& store, Path path) : store_(store), path_(std::move(path)) {}
@@ -100,12 +105,12 @@ const ColumnPlan* plan_at(const ReadJob& job, const std::vector<uint32_t>& field
   return found == job.plans.end() ? nullptr : &*found;
 }
 
-Form form_for(const ColumnPlan& plan) {
+StagedType staged_type_for(const ColumnPlan& plan) {
   const bool holds_date_numbers = plan.source.rules.numbers_are_dates && plan.sql_type <= ColumnType::kFloat;
-  return holds_date_numbers ? Form::kDateNumber : form_of(plan.sql_type);
+  return holds_date_numbers ? StagedType::kDateNumber : staged_type_of(plan.sql_type);
 }
 
-/// A condition sees a column as a query would: its times in UTC, and its numbers as numbers.
+/// Undoes the conversions that are meant for learning, so that SQL sees times in UTC and numbers as numbers.
 void forget_role(ColumnPlan& plan) {
   CellRules& rules = plan.source.rules;
   if (plan.target.type == ColumnType::kTime && plan.sql_type <= ColumnType::kFloat && !rules.numbers_are_dates)
@@ -114,9 +119,8 @@ void forget_role(ColumnPlan& plan) {
 }
 
 const char* json_list_type(const FileColumn& list) {
-  return list.item_type == ColumnType::kFloat     ? "DOUBLE[]"
-         : list.item_type == ColumnType::kInteger ? "BIGINT[]"
-                                                  : "VARCHAR[]";
+  if (list.item_type == ColumnType::kFloat) return "DOUBLE[]";
+  return list.item_type == ColumnType::kInteger ? "BIGINT[]" : "VARCHAR[]";
 }
 
 }  // namespace
@@ -141,7 +145,7 @@ struct Stager::State {
 
   void open() {
     reader.reset();
-    // A skipped row may be bad in any column, so then all are decoded.
+    // A bad cell in any column makes the reader skip its row, so with skip_bad_rows all columns are decoded.
     plans.clear();
     std::ranges::copy_if(job.plans, std::back_inserter(plans),
                          [&](const ColumnPlan& plan) { return job.options.skip_bad_rows && !plan.is_from_path(); });
@@ -150,11 +154,11 @@ struct Stager::State {
       output.kept = kept.size();
       if (output.is_kept()) kept.push_back(&output.source);
       if (!output.is_decoded()) continue;
-      output.decoded = !job.options.skip_bad_rows
-                           ? plans.size()
-                           : std::ranges::find(plans, output.source.field, [](const ColumnPlan& plan) -> const auto& {
-                               return plan.source.field;
-                             }) - plans.begin();
+      output.decoded = plans.size();
+      if (job.options.skip_bad_rows) {
+        const auto field_of = [](const ColumnPlan& plan) -> const auto& { return plan.source.field; };
+        output.decoded = std::ranges::find(plans, output.source.field, field_of) - plans.begin();
+      }
       if (output.decoded == plans.size()) plans.push_back(*plan_at(job, output.source.field));
     }
     std::ranges::for_each(plans, forget_role);
@@ -165,15 +169,15 @@ struct Stager::State {
 
   /// `cells` is null if there are no rows, or the column has no values.
   [[nodiscard]] Array undecoded_array(const Output& output, Array cells, int64_t rows) const {
-    if (output.form == Form::kNull) return check(arrow::MakeArrayOfNull(arrow::null(), rows));
+    if (output.staged_type == StagedType::kNull) return check(arrow::MakeArrayOfNull(arrow::null(), rows));
     if (!cells)
       cells = check(arrow::MakeArrayOfNull(output.is_stored() ? type_at(*stored, output.source) : arrow::utf8(), rows));
-    if (output.is_stored()) return stored_array(output.form, cells);
-    return output.form == Form::kDateNumber ? date_number_array(*cells)
-                                            : text_array(*cells, nulls, output.source.rules.value_words);
+    if (output.is_stored()) return stored_array(output.staged_type, cells);
+    return output.staged_type == StagedType::kDateNumber ? date_number_array(*cells)
+                                                         : text_array(*cells, nulls, output.source.rules.value_words);
   }
 
-  /// Null if a column has had to be widened.
+  /// Converts a batch to Arrow. Returns null if a column had to be widened.
   std::shared_ptr<arrow::RecordBatch> convert(const Batch& batch, const std::vector<Array>& kept) {
     const auto rows = static_cast<int64_t>(batch.rows);
     arrow::FieldVector fields;
@@ -184,10 +188,11 @@ struct Stager::State {
       const std::span<const double> numbers = output.is_decoded()
                                                   ? std::span<const double>(batch.columns[output.decoded].numbers)
                                                   : std::span<const double>();
-      const Form form = std::exchange(output.form, widened(output.form, numbers, cells.get()));
-      fits &= form == output.form;
+      const StagedType staged_type =
+          std::exchange(output.staged_type, widened(output.staged_type, numbers, cells.get()));
+      fits &= staged_type == output.staged_type;
       if (!fits) continue;
-      arrays.push_back(output.is_decoded() ? number_array(form, numbers, cells.get())
+      arrays.push_back(output.is_decoded() ? number_array(staged_type, numbers, cells.get())
                                            : undecoded_array(output, cells, rows));
       fields.push_back(arrow::field(output.name, arrays.back()->type()));
       if (!stored && output.source.column.type == ColumnType::kList)
@@ -197,7 +202,7 @@ struct Stager::State {
     return fits ? arrow::RecordBatch::Make(arrow::schema(fields), rows, std::move(arrays)) : nullptr;
   }
 
-  /// Returns false if it must start again.
+  /// Stages one partition. Returns false if a column was widened, in which case the caller must start again.
   bool write(size_t partition, const Path& path, StagedNote& note) {
     if (!reader || partition < next_partition) open();
     next_partition = partition + 1;
@@ -237,7 +242,7 @@ Stager::Stager(FileStore& store, const FileTable& table, size_t file, const std:
     const ColumnPlan* plan = plan_at(job, {static_cast<uint32_t>(f)});
     all.push_back(
         {field_name(table, file, *state_->stored, f),
-         plan == nullptr || keeps_stored_type(*plan) ? Form::kStored : form_of(plan->sql_type),
+         plan == nullptr || keeps_stored_type(*plan) ? StagedType::kStored : staged_type_of(plan->sql_type),
          {.field = {static_cast<uint32_t>(f)}, .rules = {job.options.nulls ? NullWordSet{0} : kAllNullWords}}});
   }
   for (const FileColumn& column : table.file_columns(file)) {
@@ -249,7 +254,8 @@ Stager::Stager(FileStore& store, const FileTable& table, size_t file, const std:
                            std::ranges::any_of(table.file_columns(file), is_member);
     if (state_->stored || column.is_from_path() || column.is_namespace || is_object) continue;
     const ColumnPlan* plan = plan_at(job, column.field);
-    Output& output = all.emplace_back(column.column.name, plan == nullptr ? Form::kText : form_for(*plan), column);
+    Output& output =
+        all.emplace_back(column.column.name, plan == nullptr ? StagedType::kText : staged_type_for(*plan), column);
     output.source.rules.value_words = plan != nullptr ? plan->source.rules.value_words : 0;
   }
   std::ranges::copy_if(all, std::back_inserter(state_->outputs),
@@ -260,21 +266,22 @@ Stager::Stager(FileStore& store, const FileTable& table, size_t file, const std:
 Stager::~Stager() = default;
 
 StagedNote Stager::stage(size_t partition, const Path& path) {
-  // A partition's forms follow from its own cells, whichever partitions this stager had before.
-  std::vector<Form> first;
-  for (const Output& output : state_->outputs) first.push_back(output.form);
+  // The staged types are restored afterwards, so that a partition's staged types never depend on the partitions staged
+  // before it.
+  std::vector<StagedType> first;
+  for (const Output& output : state_->outputs) first.push_back(output.staged_type);
   StagedNote note;
   bool is_widened = false;
   while (!state_->write(partition, path, note)) is_widened = true;
-  for (size_t c = 0; c < first.size(); ++c) state_->outputs[c].form = first[c];
+  for (size_t c = 0; c < first.size(); ++c) state_->outputs[c].staged_type = first[c];
   if (is_widened) state_->reader.reset();
   return note;
 }
 
 uint64_t Stager::bytes(const FileTable& table) {
-  uint64_t most = 0;
-  for (const TableFile& file : table.files()) most = std::max(most, file.reader_bytes);
-  return most + kKeptBatchesBytes + 2 * kRowGroupBytes + table.schema().size() * 16 * kKiB;
+  uint64_t reader_bytes = 0;
+  for (const TableFile& file : table.files()) reader_bytes = std::max(reader_bytes, file.reader_bytes);
+  return reader_bytes + kKeptBatchesBytes + 2 * kRowGroupBytes + table.schema().size() * 16 * kKiB;
 }
 
 }  // namespace headrace::sql

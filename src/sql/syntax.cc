@@ -12,10 +12,10 @@ Json parse_all(Database& database, const std::string& text, const std::string& w
       throw Error(ErrorKind::kUsage, "bad_query", formatted("{} is not UTF-8 text", what), "Save it as UTF-8.");
   }
   std::string answer = database.value(formatted("SELECT json_serialize_sql({})", literal(text)));
-  // JSON has no such number.
+  // DuckDB writes Infinity, which is not valid JSON.
   for (const char* sign : {"", "-"}) {
     const std::string number = formatted(R"("value":{}Infinity}})", sign);
-    for (size_t at = 0; (at = answer.find(number, at)) != std::string::npos;)
+    for (size_t at = answer.find(number); at != std::string::npos; at = answer.find(number, at))
       answer.replace(at, number.size(), formatted(R"("value":"{}inf"}})", sign));
   }
   Json tree = Json::parse(answer);

@@ -26,6 +26,7 @@ bool is_read_in_place(const ReadJob& job) {
                              [](const ColumnPlan& plan) { return plan.is_from_path() || keeps_stored_type(plan); });
 }
 
+/// Returns the SQL expression that reads a field, with NaN and the null words turned into NULL.
 std::string cell_of(const arrow::Field& field, size_t position, const ReadOptions& options, bool is_typed) {
   std::string cell = formatted("t.c{}", position);
   const arrow::DataType& type = field.type()->id() == arrow::Type::DICTIONARY
@@ -41,7 +42,7 @@ std::string cell_of(const arrow::Field& field, size_t position, const ReadOption
   return formatted("CASE WHEN NOT ({}) THEN {} END", test, cell);
 }
 
-/// One value for each file of a `read_parquet`.
+/// Returns an expression that gives `values[i]` for the rows of the i-th file of a `read_parquet`.
 std::string by_file(const std::vector<std::string>& values) {
   if (std::ranges::count(values, values[0]) == std::ssize(values)) return values[0];
   return formatted("[{}][file_index::BIGINT + 1]", join(values, ", "));
@@ -72,7 +73,8 @@ std::string path_literal(const ColumnPlan& learned, const ReadOptions& options, 
                      std::fmod(value, 86400) == 0 ? "::DATE" : "");
   if (plan.target.type == ColumnType::kFloat || value != std::floor(value))
     return literal(format_number(value)) + "::DOUBLE";
-  return literal(std::abs(value) < 0x1p53 ? format_number(value) : text) + (std::abs(value) < 0x1p63 ? "::BIGINT" : "");
+  const std::string digits = std::abs(value) < 0x1p53 ? format_number(value) : text;
+  return literal(digits) + (std::abs(value) < 0x1p63 ? "::BIGINT" : "");
 }
 
 TableView::TableView(Context& context, FileStore& store, const FileTable& table, std::set<std::string> wanted,
@@ -194,9 +196,9 @@ void TableView::check_unchanged(std::span<const size_t> files) const {
 }
 
 std::string TableView::select_run(const Run& run, std::optional<uint64_t> first_row) const {
-  const Shape& shape = shapes_[run[0].second->shape];
+  const Shape& shape = shapes_[run[0].piece->shape];
   std::vector<std::string> cells = shape.cells;
-  const ReadJob first = table_.read_job(run[0].first);
+  const ReadJob first = table_.read_job(run[0].file);
   for (const ColumnPlan& plan : first.plans) {
     if (!plan.is_from_path()) continue;
     std::vector<std::string> values;
@@ -210,7 +212,8 @@ std::string TableView::select_run(const Run& run, std::optional<uint64_t> first_
   uint64_t offset = first_row.value_or(0);
   for (const auto& [file, piece] : run) {
     paths.push_back(piece->path);
-    offsets.push_back(std::to_string(std::exchange(offset, offset + piece->rows)));
+    offsets.push_back(std::to_string(offset));
+    offset += piece->rows;
   }
   if (first_row) cells.push_back(formatted("{} + file_row_number AS {}", by_file(offsets), identifier(kRowNumber)));
   for (size_t c = 1; c <= shape.fields; ++c) names.push_back(formatted("c{}", c));
@@ -221,8 +224,8 @@ std::string TableView::select(std::span<const size_t> files, bool numbered) cons
   std::vector<Run> runs;
   for (const size_t file : files) {
     for (const Piece& piece : pieces_[file]) {
-      if (runs.empty() || runs.back()[0].second->shape != piece.shape) runs.emplace_back();
-      runs.back().emplace_back(file, &piece);
+      if (runs.empty() || runs.back()[0].piece->shape != piece.shape) runs.emplace_back();
+      runs.back().push_back({file, &piece});
     }
   }
   std::vector<std::string> selects;
@@ -231,7 +234,7 @@ std::string TableView::select(std::span<const size_t> files, bool numbered) cons
     selects.push_back(select_run(run, numbered ? std::optional(rows) : std::nullopt));
     for (const auto& [file, piece] : run) rows += piece->rows;
   }
-  while (selects.size() > 1) {  // In pairs, which keeps the tree shallow.
+  while (selects.size() > 1) {  // Uniting them in pairs keeps the parse tree shallow.
     std::vector<std::string> pairs;
     for (size_t i = 0; i < selects.size(); i += 2)
       pairs.push_back(i + 1 == selects.size() ? selects[i]

@@ -1,3 +1,4 @@
+// Presents a table of files to DuckDB as a SELECT over Parquet files.
 #pragma once
 
 #include "sql/database.h"
@@ -5,49 +6,55 @@
 
 namespace headrace::sql {
 
-/// The SQL value of a `key=value` folder.
+/// Returns the value of a `key=value` folder in the source's path as an SQL literal.
 [[nodiscard]] std::string path_literal(const ColumnPlan& learned, const ReadOptions& options, const Source& source);
 
 /// A table as SQL sees it: local Parquet files where they are, and staged copies of all others.
 class TableView {
  public:
-  /// A run of a file's rows that is one Parquet file.
+  /// Consecutive rows of one of the table's files, held in one Parquet file.
   struct Piece {
     Path path;
     uint64_t rows = 0;
-    bool is_staged = false;  ///< Then it is one partition. Otherwise it is the whole file.
+    bool is_staged = false;  ///< A staged piece is one partition, and any other is the whole file.
     uint64_t bad_rows = 0;
-    size_t shape = 0;
+    size_t shape = 0;  ///< An index into `shapes_`.
   };
 
-  /// Stages what the cache lacks. `wanted` is as for Stager. If `files` are given, no other may be asked for.
+  /// Stages the partitions that are not cached. `wanted` selects columns, as for Stager. If `files` is not empty, the
+  /// view covers only those files.
   TableView(Context& context, FileStore& store, const FileTable& table, std::set<std::string> wanted = {},
             std::span<const size_t> files = {});
 
   [[nodiscard]] const std::vector<Piece>& pieces(size_t file) const { return pieces_.at(file); }
   [[nodiscard]] std::vector<size_t> all_files() const;
   [[nodiscard]] uint64_t rows(std::span<const size_t> files) const;
-  /// By file.
+  /// Returns a map from each file to its partitions that have skipped rows.
   [[nodiscard]] std::map<size_t, std::set<size_t>> partitions_with_bad_rows() const;
 
-  /// Checks every byte of the files' staged copies, and stages them again if need be. It also checks any
-  /// page checksums of the others. Call it before they are read.
+  /// Verifies every byte of the files' staged copies, and stages damaged ones again. For files that are read in place,
+  /// it verifies any page checksums. Call this before the files are queried.
   void verify(std::span<const size_t> files);
   /// Throws if one of the files has changed since the table was opened.
   void check_unchanged(std::span<const size_t> files) const;
 
-  /// A query for the rows of some files, in order. If `numbered`, kRowNumber is its last column.
+  /// Returns a query for the rows of `files`, in order. If `numbered` is set, kRowNumber is its last column.
   [[nodiscard]] std::string select(std::span<const size_t> files, bool numbered = false) const;
-  /// A query for about `rows` rows, in runs from all over the files.
+  /// Returns a query for about `rows` rows, taken in runs from all over the files.
   [[nodiscard]] std::string select_sample(std::span<const size_t> files, uint64_t rows) const;
 
  private:
-  /// What pieces with the same fields share.
+  /// The select list that pieces with the same fields share.
   struct Shape {
-    std::vector<std::string> cells;  ///< For each field, with its name.
+    std::vector<std::string> cells;  ///< An expression and its alias for each field.
     size_t fields = 0;
   };
-  using Run = std::vector<std::pair<size_t, const Piece*>>;
+  struct FilePiece {
+    size_t file = 0;
+    const Piece* piece = nullptr;
+  };
+  /// Consecutive pieces of one shape, which one call of read_parquet can read.
+  using Run = std::vector<FilePiece>;
 
   void load(std::span<const size_t> files, FileStore::Check check);
   [[nodiscard]] Piece describe(size_t file, const Path& path, bool is_staged);

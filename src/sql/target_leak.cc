@@ -23,7 +23,7 @@ std::string name_for_warning(Database& database, const Json& call) {
 /// A feature that may leak.
 struct Suspect {
   std::string name;
-  std::string reason;  ///< Empty unless it is sure to.
+  std::string reason;  ///< Why it certainly leaks, or "" if that is not certain.
 };
 
 class LeakFinder {
@@ -34,7 +34,7 @@ class LeakFinder {
         functions_(functions),
         query_(query),
         check_(check),
-        sights_(database, query, check.time, oracle) {
+        visibility_finder_(database, query, check.time, oracle) {
     trace_sources();
   }
 
@@ -45,7 +45,7 @@ class LeakFinder {
         if (definitions_.contains(&item)) continue;
         std::optional<Suspect> suspect = examine(item, *select, scope);
         if (suspect && reaches_a_feature(item)) suspects.push_back(std::move(*suspect));
-        // A window over it, further out, is one over the target.
+        // An outer window over this item counts as a window over the target.
         const std::string alias = lower(text_of(item, "alias"));
         if (suspect && !alias.empty()) sources_.insert(alias);
       }
@@ -60,7 +60,9 @@ class LeakFinder {
 
   /// Visits each selected expression that has an alias, again and again until `names` stops growing.
   void until_settled(const Names& names, const auto& visit) const {
-    for (size_t known = 0; std::exchange(known, names.size()) < names.size();) {
+    size_t known = 0;
+    while (known < names.size()) {
+      known = names.size();
       for (const auto& [select, scope] : query_.selects()) {
         for (const Json& item : (*select)["select_list"]) {
           if (!text_of(item, "alias").empty()) visit(item, lower(text_of(item, "alias")));
@@ -82,7 +84,7 @@ class LeakFinder {
       if (!sources_.contains(alias)) return;
       definitions_.insert(&item);
       are_sources_labels_ &= !spans_rows(item) && column_references(item).size() == 1;
-      walk(item, [&](const Json& part) {  // What a window is partitioned or ordered by is not what it is made from.
+      walk(item, [&](const Json& part) {  // A window's PARTITION BY and ORDER BY are not sources of its value.
         const bool is_window = text_of(part, "class") == "WINDOW";
         if (is_window || text_of(part, "class") == "COLUMN_REF")
           sources_.merge(column_references(is_window ? part.value("children", Json()) : part));
@@ -92,7 +94,7 @@ class LeakFinder {
     add_copies(sources_);
   }
 
-  /// The alias of the outermost selected expression that holds `item`, which may lie in a subquery.
+  /// Returns the alias of the outermost selected expression that contains `item`, which may be in a subquery.
   [[nodiscard]] std::string name_given_to(const Json& item) const {
     std::string alias;
     for (const auto& [select, scope] : query_.selects()) {
@@ -120,17 +122,17 @@ class LeakFinder {
     });
   }
 
-  /// Nothing if that sight is sound under the split, and "" if it may be.
-  [[nodiscard]] std::optional<std::string> objection(Sight sight, const Json& call) const {
+  /// Returns what `call` leaks under the split, "" if it only might leak, or nothing if it is safe.
+  [[nodiscard]] std::optional<std::string> objection(Visibility visibility, const Json& call) const {
     using TestRows = LeakCheck::TestRows;
-    if (sight == Sight::kOwnTime) return "its own label, or those of its own time or later";
-    if (sight == Sight::kTies) return "the labels of its own time, since the order has ties";
-    if (sight == Sight::kUnknown || check_.test_rows == TestRows::kByCondition) return "";
+    if (visibility == Visibility::kOwnTime) return "its own label, or those of its own time or later";
+    if (visibility == Visibility::kTies) return "the labels of its own time, since the order has ties";
+    if (visibility == Visibility::kUnknown || check_.test_rows == TestRows::kByCondition) return "";
     const bool stays_within_key = has(call, "partitions") && column_references(call["partitions"]).contains(check_.key);
     if (check_.test_rows == TestRows::kLatest && has(call, "orders")) {
       Names order = column_references(call["orders"]);
       add_copies(order);
-      if (!order.contains(check_.time)) return "";  // Earlier by that order may be later by the split's.
+      if (!order.contains(check_.time)) return "";  // A row that is earlier in this order may be later in time.
     }
     if (check_.test_rows != TestRows::kScattered || stays_within_key) return std::nullopt;
     const bool may_stay_within_key = !check_.key.empty() && text_of(call, "class") != "WINDOW";
@@ -139,7 +141,7 @@ class LeakFinder {
 
   [[nodiscard]] std::optional<Suspect> examine(const Json& item, const Json& select,
                                                const ParsedQuery::Scope& scope) const {
-    // Counting only the rows that have some label gives it away as well.
+    // An aggregate over rows that are filtered by their label also reveals the label.
     const bool filters_by_target = &select != &query_.tree() && any_part(select["where_clause"], [&](const Json& part) {
       return text_of(part, "class") == "COMPARISON" && refers_to(part, sources_);
     });
@@ -151,16 +153,17 @@ class LeakFinder {
       const bool sums_labels = functions_.spans_rows(part) && (refers_to(part, sources_) || filters_by_target);
       uses_own_label |= is_label;
       if (!is_label && !sums_labels) return true;
-      const Sight sight = is_label ? sights_.of_joined_column(part, select) : sights_.of(part, select, scope);
-      if (is_label && (sight == Sight::kEarlier || !refers_to(part, {check_.target}))) return false;
-      const std::optional<std::string> reason = objection(sight, part);
+      const Visibility visibility =
+          is_label ? visibility_finder_.of_joined_column(part, select) : visibility_finder_.of(part, select, scope);
+      if (is_label && (visibility == Visibility::kEarlier || !refers_to(part, {check_.target}))) return false;
+      const std::optional<std::string> reason = objection(visibility, part);
       const bool is_sure = refers_to(part, {check_.target}) ||
                            (are_sources_labels_ && refers_to(part.value("children", Json()), sources_));
       if (reason && (!suspect || suspect->reason.empty()))
         suspect = {name_for_warning(database_, part), is_sure ? *reason : ""};
       return false;
     });
-    // A running sum less the row's own label is one of earlier rows.
+    // A running sum minus the row's own label covers only earlier rows.
     const bool may_cancel_out = uses_own_label && any_part(item, [](const Json& part) {
                                   return text_of(part, "end") == "CURRENT_ROW_ROWS" ||
                                          (has(part, "orders") && text_of(part, "end") == "CURRENT_ROW_RANGE");
@@ -173,10 +176,10 @@ class LeakFinder {
   const Functions& functions_;
   const ParsedQuery& query_;
   const LeakCheck& check_;
-  const SightFinder sights_;
+  const VisibilityFinder visibility_finder_;
   Names sources_;                      ///< The target, what it is made from, and what is made from any of those.
   std::set<const Json*> definitions_;  ///< The expressions that make the target.
-  bool are_sources_labels_ = true;     ///< The target follows from one column of its own row.
+  bool are_sources_labels_ = true;     ///< Whether the target is computed from one column of its own row.
 };
 
 }  // namespace

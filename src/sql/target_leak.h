@@ -1,23 +1,24 @@
+// Detects target leakage in a query: features that are computed from the labels of other rows.
 #pragma once
 
-#include "sql/label_sight.h"
+#include "sql/label_visibility.h"
 
 namespace headrace::sql {
 
-/// What a query's rows are used for. Names are in lower case.
+/// Describes how a model will use a query's rows. All names are in lower case.
 struct LeakCheck {
   std::string target;
   std::set<std::string> features;  ///< The result's columns that are not dropped.
   std::string time;                ///< The column by which the rows are split, or else validated, if any.
-  std::string key;
+  std::string key;                 ///< The column whose groups the split keeps together, if any.
   /// How the result's test rows are chosen.
   enum class TestRows : uint8_t { kNone, kLatest, kByCondition, kScattered };
   TestRows test_rows = TestRows::kNone;
   bool allows_leak = false;
 };
 
-/// Looks for features that a query computes from the target, or what that is made from, across rows. Throws if one is
-/// sure to let a row see the labels of its own time or of other sides of the split, and warns if one may.
+/// Looks for features that the query computes across rows from the target, or from the columns that define the target.
+/// Throws if a feature certainly sees labels of the row's own time or of test rows, and warns if it might.
 void check_target_leaks(Context& context, Database& database, const Functions& functions, const ParsedQuery& query,
                         const LeakCheck& check, const Oracle& oracle);
 

@@ -1,3 +1,4 @@
+// Starts the child process that runs DuckDB, and exchanges messages with it.
 #pragma once
 
 #include <functional>
@@ -8,13 +9,13 @@
 
 namespace headrace::sql {
 
-/// DuckDB's own message.
+/// A statement failed. `what()` is DuckDB's own message.
 class QueryFailure : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// The worker ended itself, since it would have passed its limit.
+/// The worker exited because it was about to exceed its memory limit.
 class OverLimit : public std::exception {};
 
 /// The child process that runs DuckDB. It ends with this object, or with this process.
@@ -27,9 +28,10 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  /// Passes on the rows or bytes of the answer. After anything but a QueryFailure, the worker is of no more use.
+  /// Sends a request, and passes each part of the answer to `receive`. The worker cannot be used again after any
+  /// exception other than QueryFailure.
   void request(Message message, const std::string& text, const Receiver& receive = {});
-  /// Notes in the profile how much comes to lie there.
+  /// Sets the folder whose peak size the profile records as spilled bytes.
   void watch_spill(Path folder) { spill_folder_ = std::move(folder); }
 
  private:

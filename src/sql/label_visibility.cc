@@ -1,4 +1,4 @@
-#include "sql/label_sight.h"
+#include "sql/label_visibility.h"
 
 #include "base/text.h"
 #include "sql/printing.h"
@@ -6,7 +6,7 @@
 namespace headrace::sql {
 namespace {
 
-/// The table of the first column in `tree`, in lower case, or "" if it has none.
+/// Returns the lower-case table name that qualifies the first column in `tree`, or "" if there is none.
 std::string qualifier_of(const Json& tree) {
   std::optional<std::string> found;
   walk(tree, [&](const Json& part) {
@@ -40,25 +40,26 @@ std::optional<Inequality> inequality_of(const Json& test) {
   return std::nullopt;
 }
 
-/// What comparisons between columns let a row see of the table `seen`, if any is an inequality. `own` stands for a
-/// column without a table.
-std::optional<Sight> sight_of_comparisons(const Json& condition, const std::string& seen, const std::string& own) {
-  std::optional<Sight> sight;
+/// Returns what a row can see of the table `seen`, given the inequalities between columns in `condition`, or nothing if
+/// there are none. An unqualified column belongs to the table `own`.
+std::optional<Visibility> visibility_of_comparisons(const Json& condition, const std::string& seen,
+                                                    const std::string& own) {
+  std::optional<Visibility> visibility;
   for (const Json& test : conjuncts(condition)) {
     if (text_of(test, "type") == "COMPARE_BETWEEN" && !column_references(test["upper"]).empty())
-      sight = sight.value_or(Sight::kUnknown);
+      visibility = visibility.value_or(Visibility::kUnknown);
     const std::optional<Inequality> inequality = inequality_of(test);
     if (!inequality) continue;
     const auto& [lesser, greater, is_strict] = *inequality;
     if (column_references(lesser).empty() || column_references(greater).empty()) continue;
     const std::string table = qualifier_of(lesser).empty() ? own : qualifier_of(lesser);
     const bool is_plain = is_plain_column(lesser) && is_plain_column(greater);
-    const Sight found = !is_plain || table.empty() || seen.empty() ? Sight::kUnknown
-                        : table == seen && is_strict               ? Sight::kEarlier
-                                                                   : Sight::kOwnTime;
-    sight = std::min(sight.value_or(found), found);
+    Visibility found = Visibility::kUnknown;
+    if (is_plain && !table.empty() && !seen.empty())
+      found = table == seen && is_strict ? Visibility::kEarlier : Visibility::kOwnTime;
+    visibility = std::min(visibility.value_or(found), found);
   }
-  return sight;
+  return visibility;
 }
 
 bool is_asof_join(const Json& part) { return text_of(part, "ref_type") == "ASOF"; }
@@ -79,7 +80,7 @@ bool has_arithmetic(const Json& tree) {
 
 }  // namespace
 
-SightFinder::SightFinder(Database& database, const ParsedQuery& query, std::string time, const Oracle& oracle)
+VisibilityFinder::VisibilityFinder(Database& database, const ParsedQuery& query, std::string time, const Oracle& oracle)
     : database_(database), query_(query), time_(std::move(time)), oracle_(oracle) {
   walk(query.tree(), [&](const Json& part) {
     if (is_asof_join(part)) note_asof_side(part["right"], of_asof(part));
@@ -87,7 +88,7 @@ SightFinder::SightFinder(Database& database, const ParsedQuery& query, std::stri
   });
 }
 
-Json SightFinder::definition_of(const Json& key, const Json& side) const {
+Json VisibilityFinder::definition_of(const Json& key, const Json& side) const {
   Json definition = key;
   const Json* cte = query_.cte_of(side);
   const std::string name = is_plain_column(key) ? lower(key["column_names"].back().get<std::string>()) : "";
@@ -105,8 +106,8 @@ Json SightFinder::definition_of(const Json& key, const Json& side) const {
   return definition;
 }
 
-Sight SightFinder::of_asof(const Json& join) const {
-  if (has(join, "using_columns")) return Sight::kOwnTime;  // The last column is compared by >=.
+Visibility VisibilityFinder::of_asof(const Json& join) const {
+  if (has(join, "using_columns")) return Visibility::kOwnTime;  // USING compares its last column by >=.
   for (const Json& test : conjuncts(join["condition"])) {
     const std::optional<Inequality> inequality = inequality_of(test);
     if (!inequality) continue;
@@ -115,81 +116,83 @@ Sight SightFinder::of_asof(const Json& join) const {
         qualifier_of(lesser) == alias_of(join["right"]) || qualifier_of(greater) == alias_of(join["left"]);
     const Json earlier = definition_of(lesser, join["right"]);
     const Json own = definition_of(greater, join["left"]);
-    if (has_arithmetic(earlier) || has_arithmetic(own)) return Sight::kUnknown;
-    if (!looks_back) return qualifier_of(greater) == alias_of(join["right"]) ? Sight::kOwnTime : Sight::kUnknown;
-    if (!is_strict) return Sight::kOwnTime;
+    if (has_arithmetic(earlier) || has_arithmetic(own)) return Visibility::kUnknown;
+    if (!looks_back)
+      return qualifier_of(greater) == alias_of(join["right"]) ? Visibility::kOwnTime : Visibility::kUnknown;
+    if (!is_strict) return Visibility::kOwnTime;
     if (earlier == own || is_plain_column(earlier) || text_of(earlier, "function_name") == "max")
-      return Sight::kEarlier;
-    // The start of a month is before a row, though the month holds the row.
+      return Visibility::kEarlier;
+    // A key such as the start of a month is earlier than the row, although that month includes the row.
     const bool starts_own_period = text_of(earlier, "class") == "CAST" || text_of(earlier, "function_name") == "min" ||
                                    text_of(earlier, "function_name").find("trunc") != std::string::npos;
-    return starts_own_period && is_plain_column(own) && column_references(earlier) == column_references(own)
-               ? Sight::kOwnTime
-               : Sight::kUnknown;
+    const bool includes_own_row =
+        starts_own_period && is_plain_column(own) && column_references(earlier) == column_references(own);
+    return includes_own_row ? Visibility::kOwnTime : Visibility::kUnknown;
   }
-  return Sight::kUnknown;
+  return Visibility::kUnknown;
 }
 
-void SightFinder::note_asof_side(const Json& tree, Sight sight) {
+void VisibilityFinder::note_asof_side(const Json& tree, Visibility visibility) {
   walk(tree, [&](const Json& part) {
-    const bool is_new = text_of(part, "type") != "SELECT_NODE" || asof_sides_.try_emplace(&part, sight).second;
-    if (const Json* cte = query_.cte_of(part)) note_asof_side(*cte, sight);
+    const bool is_new = text_of(part, "type") != "SELECT_NODE" || asof_sides_.try_emplace(&part, visibility).second;
+    if (const Json* cte = query_.cte_of(part)) note_asof_side(*cte, visibility);
     return is_new;
   });
 }
 
-bool SightFinder::rereads_a_table(const Json& tree) const {
+bool VisibilityFinder::rereads_a_table(const Json& tree) const {
   return std::ranges::any_of(query_.tables(), [&](const std::string& table) {
     return query_.reads(tree, lower(table)) > 0 && query_.reads(query_.tree(), lower(table)) > 1;
   });
 }
 
-Sight SightFinder::of(const Json& call, const Json& select, const ParsedQuery::Scope& scope) const {
+Visibility VisibilityFinder::of(const Json& call, const Json& select, const ParsedQuery::Scope& scope) const {
   const bool is_window = text_of(call, "class") == "WINDOW";
   const auto asof = asof_sides_.find(&select);
   const bool looks_ahead = is_window && (text_of(call, "type") == "WINDOW_LEAD" || !has(call, "orders") ||
                                          text_of(call, "end").find("FOLLOWING") != std::string::npos);
-  if (asof != asof_sides_.end() && asof->second != Sight::kOwnTime && !looks_ahead) return asof->second;
-  const Sight sight = is_window ? of_window(call, select, scope) : of_aggregate(call, select);
+  if (asof != asof_sides_.end() && asof->second != Visibility::kOwnTime && !looks_ahead) return asof->second;
+  const Visibility visibility = is_window ? of_window(call, select, scope) : of_aggregate(call, select);
   // Another table's labels may be those of another period.
   const bool has_own_labels = rereads_a_table(select["from_table"]) ||
                               (is_window && (query_.tables().size() <= 1 || &select == &query_.tree()));
-  return has_own_labels ? sight : std::min(sight, Sight::kUnknown);
+  return has_own_labels ? visibility : std::min(visibility, Visibility::kUnknown);
 }
 
-Sight SightFinder::of_joined_column(const Json& column, const Json& select) const {
-  Sight sight = Sight::kEarlier;
+Visibility VisibilityFinder::of_joined_column(const Json& column, const Json& select) const {
+  Visibility visibility = Visibility::kEarlier;
   walk(select["from_table"], [&](const Json& part) {
     const bool gives_column =
         is_asof_join(part) && !qualifier_of(column).empty() && alias_of(part["right"]) == qualifier_of(column);
-    if (gives_column && rereads_a_table(part["right"])) sight = of_asof(part);
+    if (gives_column && rereads_a_table(part["right"])) visibility = of_asof(part);
     return !part.contains("node");
   });
-  return sight;
+  return visibility;
 }
 
-Sight SightFinder::of_window(const Json& call, const Json& select, const ParsedQuery::Scope& scope) const {
+Visibility VisibilityFinder::of_window(const Json& call, const Json& select, const ParsedQuery::Scope& scope) const {
   const std::string type = text_of(call, "type");
   const std::string end = text_of(call, "end");
   const std::string excluded = text_of(call, "exclude_clause");
-  const bool steps = type == "WINDOW_LAG" || type == "WINDOW_LEAD";
-  if (!has(call, "orders")) return steps || end.ends_with("_ROWS") ? Sight::kUnknown : Sight::kOwnTime;
-  if (text_of(call["orders"][0], "type") == "DESCENDING") return Sight::kUnknown;
-  if (steps) return type == "WINDOW_LAG" ? by_ties(call, select, scope) : Sight::kOwnTime;
-  if (end.starts_with("EXPR_PRECEDING") && is_zero_offset(call["end_expr"])) return Sight::kOwnTime;
+  const bool is_lag_or_lead = type == "WINDOW_LAG" || type == "WINDOW_LEAD";
+  if (!has(call, "orders"))
+    return is_lag_or_lead || end.ends_with("_ROWS") ? Visibility::kUnknown : Visibility::kOwnTime;
+  if (text_of(call["orders"][0], "type") == "DESCENDING") return Visibility::kUnknown;
+  if (is_lag_or_lead) return type == "WINDOW_LAG" ? by_ties(call, select, scope) : Visibility::kOwnTime;
+  if (end.starts_with("EXPR_PRECEDING") && is_zero_offset(call["end_expr"])) return Visibility::kOwnTime;
   if (end == "EXPR_PRECEDING_ROWS") return by_ties(call, select, scope);
-  if (end.starts_with("EXPR_PRECEDING")) return Sight::kEarlier;
-  if (!end.starts_with("CURRENT_ROW")) return Sight::kOwnTime;
-  if (excluded == "GROUP") return Sight::kEarlier;
-  return excluded == "CURRENT_ROW" ? by_ties(call, select, scope) : Sight::kOwnTime;
+  if (end.starts_with("EXPR_PRECEDING")) return Visibility::kEarlier;
+  if (!end.starts_with("CURRENT_ROW")) return Visibility::kOwnTime;
+  if (excluded == "GROUP") return Visibility::kEarlier;
+  return excluded == "CURRENT_ROW" ? by_ties(call, select, scope) : Visibility::kOwnTime;
 }
 
-Sight SightFinder::by_ties(const Json& call, const Json& select, const ParsedQuery::Scope& scope) const {
+Visibility VisibilityFinder::by_ties(const Json& call, const Json& select, const ParsedQuery::Scope& scope) const {
   try {
     Json counter = parse_expression(database_, "count(*) OVER ()", "a rewrite");
     counter["alias"] = "headrace ties";
     counter["partitions"] = call["partitions"];
-    // A key after the time only breaks its ties.
+    // Sort keys after the time column are ignored, since they only order rows of the same time.
     for (const Json& order : call["orders"]) {
       counter["partitions"].push_back(order["expression"]);
       if (column_references(order["expression"]).contains(time_)) break;
@@ -200,31 +203,32 @@ Sight SightFinder::by_ties(const Json& call, const Json& select, const ParsedQue
     const std::optional<bool> has_ties =
         oracle_(formatted(R"({}SELECT coalesce(max("headrace ties") > 1, false)::VARCHAR FROM ({}))",
                           with_clause(database_, scope), query_text(database_, rows)));
-    return !has_ties ? Sight::kUnknown : *has_ties ? Sight::kTies : Sight::kEarlier;
+    if (!has_ties) return Visibility::kUnknown;
+    return *has_ties ? Visibility::kTies : Visibility::kEarlier;
   } catch (const Unprintable&) {
-    return Sight::kUnknown;
+    return Visibility::kUnknown;
   }
 }
 
-Sight SightFinder::of_aggregate(const Json& call, const Json& select) const {
+Visibility VisibilityFinder::of_aggregate(const Json& call, const Json& select) const {
   const Json& from = select["from_table"];
   const std::string own = text_of(from, "type") == "JOIN" ? "" : alias_of(from);
   const std::string seen = qualifier_of(call).empty() ? own : qualifier_of(call);
-  std::optional<Sight> sight;
+  std::optional<Visibility> visibility;
   const auto consider = [&](const Json& condition) {
-    if (const std::optional<Sight> found = sight_of_comparisons(condition, seen, own))
-      sight = std::min(sight.value_or(*found), *found);
+    if (const std::optional<Visibility> found = visibility_of_comparisons(condition, seen, own))
+      visibility = std::min(visibility.value_or(*found), *found);
   };
   consider(select["where_clause"]);
   walk(from, [&](const Json& part) {
     if (has(part, "condition")) consider(part["condition"]);
     return !part.contains("node");
   });
-  if (sight) return *sight;
+  if (visibility) return *visibility;
   // A filter may leave only an earlier period, and arithmetic or an inequality may join each group to a later time.
   const bool has_shifted_join = any_part(query_.tree(), [](const Json& part) {
     return has(part, "condition") && !is_asof_join(part) &&
-           (has_arithmetic(part["condition"]) || sight_of_comparisons(part["condition"], "", ""));
+           (has_arithmetic(part["condition"]) || visibility_of_comparisons(part["condition"], "", ""));
   });
   const bool has_shifted_key = std::ranges::any_of(select["select_list"], [&](const Json& item) {
     return has_arithmetic(item) && !any_part(item, [&](const Json& part) { return &part == &call; });
@@ -236,9 +240,9 @@ Sight SightFinder::of_aggregate(const Json& call, const Json& select) const {
   const Json* cte = query_.cte_of(from);
   const bool reads_filtered_rows =
       any_part(cte != nullptr ? *cte : from, [](const Json& part) { return has(part, "where_clause"); });
-  return is_filtered || reads_filtered_rows || has(call, "filter") || has_shifted_join || has_shifted_key
-             ? Sight::kUnknown
-             : Sight::kOwnTime;
+  const bool may_see_only_earlier_rows =
+      is_filtered || reads_filtered_rows || has(call, "filter") || has_shifted_join || has_shifted_key;
+  return may_see_only_earlier_rows ? Visibility::kUnknown : Visibility::kOwnTime;
 }
 
 }  // namespace headrace::sql
