@@ -13,10 +13,12 @@ struct NeighbourIndex::Search {
   size_t count;
   uint32_t excluded;
   std::vector<Neighbour>& found;
-  std::vector<double> gaps = std::vector<double>(query.size());  ///< Squared, from the query to the current cell.
+  /// For each column, the squared distance from the query to the current node's box.
+  std::vector<double> gaps = std::vector<double>(query.size());
   Neighbour farthest{INFINITY, kNone};
 
-  void descend(size_t number, double least) {
+  /// `min_square` is a lower bound on the squared distance from the query to the points under the node.
+  void descend(size_t number, double min_square) {
     const Node& node = index.nodes_[number];
     if (node.upper == 0) {
       scan(node.place);
@@ -29,8 +31,8 @@ struct NeighbourIndex::Search {
     const double before = gaps[node.place];
     for (const auto& [gap, child] : sides) {
       gaps[node.place] = std::max(before, gap * gap);
-      // Among many copies of the query, any will do.
-      const double bound = least - before + gaps[node.place];
+      const double bound = min_square - before + gaps[node.place];
+      // Once all neighbours are exact copies of the query, no point can be nearer.
       if (bound * (1 - 1e-12) <= farthest.first && farthest.first > 0) descend(child, bound);
     }
     gaps[node.place] = before;
@@ -81,7 +83,7 @@ void NeighbourIndex::build(std::span<const double> points, std::span<uint32_t> m
   }
   const uint32_t column = widest.second;
   std::ranges::sort(members, {}, [&](uint32_t point) { return std::pair(cell(point, column), point); });
-  const size_t half = (members.size() / kLeafPoints + 1) / 2 * kLeafPoints;  // So that leaves are full.
+  const size_t half = (members.size() / kLeafPoints + 1) / 2 * kLeafPoints;  // This keeps the leaves full.
   nodes_[number] = {0, column, cell(members[half - 1], column), cell(members[half], column)};
   build(points, members.first(half));
   nodes_[number].upper = static_cast<uint32_t>(nodes_.size());

@@ -8,60 +8,62 @@
 namespace headrace {
 namespace {
 
-constexpr uint32_t kUsualNeighbours = 20;
-constexpr uint32_t kUsualSampleRows = 10'000;
-/// For a normal distribution, in standard deviations.
+constexpr uint32_t kDefaultNeighbours = 20;
+constexpr uint32_t kDefaultSampleRows = 10'000;
+/// The interquartile range of a normal distribution, in standard deviations.
 constexpr double kQuartileRange = 1.349;
 
-/// A value scores by how many units it lies outside these.
+/// A value's score is how many units it lies outside [low, high].
 struct Fence {
   double low = 0;
   double high = 0;
   double unit = 0;
 
   [[nodiscard]] double score(double value) const {
+    if (std::isnan(value)) return NAN;
     const double beyond = std::max({low - value, value - high, 0.0});
-    return std::isnan(value) ? NAN : unit > 0 ? beyond / unit : 0;
+    return unit > 0 ? beyond / unit : 0;
   }
 };
 
 Fence fence_of(const ColumnStatistics& column, AnomalyMethod method) {
-  const Shape& shape = column.outline.shape;
-  if (method == AnomalyMethod::kZscore) return {shape.mean, shape.mean, shape.deviation()};
+  const CentralMoments& moments = column.summary.moments;
+  if (method == AnomalyMethod::kZscore) return {moments.mean, moments.mean, moments.deviation()};
   const double median = column.quantiles.at(0.5);
   const Quantiles distances = column.quantiles.around(median);
-  // Where most values are the same, the mean distance stands in.
+  // If most values are equal, the MAD and the IQR are zero, so the mean absolute deviation is used instead.
   double usual = 0;
   for (const auto& [distance, weight] : distances.points())
-    usual += kDeviationsPerMeanDistance * distance * weight / shape.count;
-  if (usual == 0) usual = shape.deviation();
+    usual += kDeviationsPerMeanDistance * distance * weight / moments.count;
+  if (usual == 0) usual = moments.deviation();
   if (method == AnomalyMethod::kMad) {
     const double distance = distances.at(0.5);
     return {median, median, distance > 0 ? kDeviationsPerMedianDistance * distance : usual};
   }
-  const auto [low, high] = std::pair(column.quantiles.at(0.25), column.quantiles.at(0.75));
+  const double low = column.quantiles.at(0.25);
+  const double high = column.quantiles.at(0.75);
   return {low, high, high > low ? high - low : kQuartileRange * usual};
 }
 
-/// Judges the rows of a block, the first of which has that number. One is made for each partition.
-using Judge = std::function<void(const Block&, RowList, uint64_t first_row, std::span<Verdict>)>;
+/// Scores the rows of a block. `first_row` is the first row's position in the table. Each partition gets its own.
+using BlockScorer = std::function<void(const Block&, RowList, uint64_t first_row, std::span<Verdict>)>;
 
-void judge_all(BlockSource& source, const RowStarts& starts, uint64_t judge_bytes,
-               const std::function<Judge()>& make_judge, ScoreSheet& sheet) {
-  uint64_t most_rows = 0;
+void score_all_rows(BlockSource& source, const RowStarts& starts, uint64_t scorer_bytes,
+                    const std::function<BlockScorer()>& make_scorer, ScoreSheet& sheet) {
+  uint64_t max_rows = 0;
   for (const TableFile& file : source.table().files())
-    most_rows = std::max<uint64_t>(most_rows, partition_rows(file.columns->width));
+    max_rows = std::max<uint64_t>(max_rows, partition_rows(file.columns->width));
   using Verdicts = std::vector<Verdict>;
   source.fold<Verdicts>(
-      "scoring", most_rows * sizeof(Verdict) + judge_bytes,
+      "scoring", max_rows * sizeof(Verdict) + scorer_bytes,
       [&](BlockSource::Part& part) {
-        const Judge judge = make_judge();
+        const BlockScorer scorer = make_scorer();
         Verdicts verdicts;
-        verdicts.reserve(most_rows);
+        verdicts.reserve(max_rows);
         part.read([&, start = starts.at({part.file, part.index})](const Block& block, RowList rows) {
           const size_t done = verdicts.size();
           verdicts.resize(done + rows.size());
-          judge(block, rows, start + done, std::span(verdicts).subspan(done));
+          scorer(block, rows, start + done, std::span(verdicts).subspan(done));
         });
         return verdicts;
       },
@@ -70,7 +72,7 @@ void judge_all(BlockSource& source, const RowStarts& starts, uint64_t judge_byte
       });
 }
 
-/// A block's rows as points, with the mean in each gap.
+/// Turns a block's rows into standardised points, in which missing values become 0, the mean.
 class PointMaker {
  public:
   PointMaker(const Kernels& kernels, std::span<const size_t> columns, const std::vector<Fence>& scales)
@@ -89,7 +91,7 @@ class PointMaker {
       }
     }
   }
-  /// Empty if the row has only gaps.
+  /// Returns an empty span if all of the row's values are missing.
   [[nodiscard]] std::span<const double> point(size_t row) const {
     return std::span(cells_).subspan(row * columns_.size(), has_value_[row] ? columns_.size() : 0);
   }
@@ -102,10 +104,10 @@ class PointMaker {
   std::vector<bool> has_value_;
 };
 
-/// The local outlier factor (Breunig et al., 2000), among a sample of the rows.
+/// Computes the local outlier factor (Breunig et al., 2000) against a sample of the rows.
 class Density {
  public:
-  /// `rows` are the sample's, in rising order.
+  /// `rows` holds the positions of the sampled rows in the table, in ascending order.
   Density(Context& context, std::vector<uint64_t> rows, const std::vector<double>& points, size_t neighbours)
       : rows_(std::move(rows)),
         columns_(points.size() / rows_.size()),
@@ -128,14 +130,14 @@ class Density {
   [[nodiscard]] double factor(std::span<const double> point, uint64_t row,
                               std::vector<NeighbourIndex::Neighbour>& found) const {
     const auto own = std::ranges::lower_bound(rows_, row);
-    index_.find(point, neighbours_, own != rows_.end() && *own == row ? own - rows_.begin() : NeighbourIndex::kNone,
-                found);
+    const bool is_sampled = own != rows_.end() && *own == row;
+    index_.find(point, neighbours_, is_sampled ? own - rows_.begin() : NeighbourIndex::kNone, found);
     double sum = 0;
     for (const auto& [square, p] : found) sum += densities_[p];
     return sum / static_cast<double>(neighbours_) / density_among(found);
   }
 
-  /// How many of the sample's points have so many copies that their density has no meaning.
+  /// Returns how many sampled points have so many copies that their density is meaningless.
   [[nodiscard]] size_t crowded() const { return std::ranges::count(reaches_, 0.0); }
 
  private:
@@ -149,16 +151,17 @@ class Density {
   const size_t columns_;
   const NeighbourIndex index_;
   const size_t neighbours_;
-  std::vector<double> reaches_;
+  std::vector<double> reaches_;  ///< Each point's distance to its k-th neighbour.
   std::vector<double> densities_;
 };
 
-/// Floyd's algorithm.
+/// Draws `count` of `rows` row numbers without replacement, by Floyd's algorithm.
 std::set<uint64_t> draw_rows(uint64_t rows, uint64_t count, uint64_t seed) {
   Random random(seed);
   std::set<uint64_t> drawn;
   for (uint64_t last = rows - std::min(count, rows); last < rows; ++last) {
-    if (!drawn.insert(random.next() % (last + 1)).second) drawn.insert(last);
+    const bool is_new = drawn.insert(random.next() % (last + 1)).second;
+    if (!is_new) drawn.insert(last);
   }
   return drawn;
 }
@@ -167,7 +170,7 @@ void score_density(BlockSource& source, std::span<const size_t> columns, std::ve
                    const AnomalyOptions& options, const RowStarts& starts, ScoreSheet& sheet) {
   Context& context = source.context();
   for (Fence& scale : scales) scale.unit = options.no_scaling ? 1 : scale.unit;
-  const uint64_t wanted = std::min<uint64_t>(options.sample_rows.value_or(kUsualSampleRows), total_rows);
+  const uint64_t wanted = std::min<uint64_t>(options.sample_rows.value_or(kDefaultSampleRows), total_rows);
   const Reservation memory = context.budget().reserve(wanted * (32 * columns.size() + 96), "the reference rows");
   const std::set<uint64_t> drawn = draw_rows(total_rows, wanted, options.seed);
   std::vector<uint64_t> rows;
@@ -175,7 +178,8 @@ void score_density(BlockSource& source, std::span<const size_t> columns, std::ve
   PointMaker maker(vector_kernels(), columns, scales);
   uint64_t first = 0;
   source.visit("sampling", [&, next = drawn.begin()](const Block& block, RowList taken) mutable {
-    const uint64_t start = std::exchange(first, first + taken.size());
+    const uint64_t start = first;
+    first += taken.size();
     if (next != drawn.end() && *next < first) maker.load(block, taken);
     for (; next != drawn.end() && *next < first; ++next) {
       if (!maker.point(*next - start).empty()) rows.push_back(*next);
@@ -186,14 +190,14 @@ void score_density(BlockSource& source, std::span<const size_t> columns, std::ve
     throw Error(ErrorKind::kData, "too_few_rows", "fewer than two rows have numbers to compare",
                 "Give more rows, or choose other --columns.");
   }
-  const Density density(context, std::move(rows), points, options.neighbours.value_or(kUsualNeighbours));
+  const Density density(context, std::move(rows), points, options.neighbours.value_or(kDefaultNeighbours));
   if (density.crowded() > 0)
     context.warn("repeated_points",
                  "some points have more copies than there are neighbours, so rows beside them get huge scores. Pass "
                  "more --neighbours, or more --columns.");
-  judge_all(
+  score_all_rows(
       source, starts, kMaxBlockRows * columns.size() * sizeof(double),
-      [&]() -> Judge {
+      [&]() -> BlockScorer {
         return [&, own = PointMaker(vector_kernels(), columns, scales)](const Block& block, RowList taken, uint64_t row,
                                                                         std::span<Verdict> verdicts) mutable {
           own.load(block, taken);
@@ -217,7 +221,8 @@ RowStarts score_outliers(BlockSource& source, std::span<const size_t> columns, c
   {
     const HeldStatistics held = gather_statistics(source, {.keeps_blocks = true},
                                                   [&](size_t file, size_t partition, const TableStatistics& part) {
-                                                    starts[{file, partition}] = std::exchange(rows, rows + part.rows);
+                                                    starts[{file, partition}] = rows;
+                                                    rows += part.rows;
                                                   });
     for (const size_t c : columns)
       fences.push_back(fence_of(held.table.columns[c], is_density ? AnomalyMethod::kZscore : options.method));
@@ -226,9 +231,9 @@ RowStarts score_outliers(BlockSource& source, std::span<const size_t> columns, c
     score_density(source, columns, fences, rows, options, starts, sheet);
     return starts;
   }
-  judge_all(
+  score_all_rows(
       source, starts, 0,
-      [&]() -> Judge {
+      [&]() -> BlockScorer {
         return [&, access = ColumnAccess(vector_kernels())](const Block& block, RowList taken, uint64_t,
                                                             std::span<Verdict> verdicts) mutable {
           for (uint32_t c = 0; c < columns.size(); ++c) {

@@ -7,10 +7,10 @@
 
 namespace headrace {
 
-/// By file and partition: how many rows come before it.
+/// Maps a file and a partition to the number of rows that come before that partition.
 using RowStarts = std::map<std::pair<size_t, size_t>, uint64_t>;
 
-/// For every method but kSeasonal. It fills `sheet` from the `columns` of the source, which hold numbers.
+/// Fills `sheet` with a score for each row, from the numeric `columns`. Handles every method except kSeasonal.
 [[nodiscard]] RowStarts score_outliers(BlockSource& source, std::span<const size_t> columns,
                                        const AnomalyOptions& options, ScoreSheet& sheet);
 

@@ -47,7 +47,8 @@ void finish_plots(const ScoreSheet& sheet, const ScoreCut& cut, AnomalyResult& r
   std::vector<FlaggedRow>& worst = result.worst_rows;
   sheet.for_each([&](const Verdict& verdict, uint64_t row) {
     if (row % step == 0) result.highest_scores.emplace_back(row + 1, NAN);
-    if (auto& highest = result.highest_scores.back(); verdict.score > highest.second || std::isnan(highest.second))
+    auto& highest = result.highest_scores.back();
+    if (verdict.score > highest.second || std::isnan(highest.second))
       highest = {static_cast<double>(row + 1), verdict.score};
     if (!cut.flags(verdict, row) || (worst.size() == kWorstRows && verdict.score <= worst.back().score)) return;
     worst.insert(std::ranges::upper_bound(worst, verdict.score, std::greater(), &FlaggedRow::score),

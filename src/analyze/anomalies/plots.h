@@ -1,4 +1,4 @@
-// What a report shows of anomalies, in bounded memory.
+// Collects the data for the plots of an anomaly report, in bounded memory.
 #pragma once
 
 #include <span>
@@ -8,12 +8,13 @@
 
 namespace headrace {
 
-/// Offers one fitted series to `plots`, which keeps the few with the highest scores. `rows` are the points' places in
-/// the table. Its marks are the highest scores, until `finish_plots` knows which of them are anomalies.
+/// Offers a fitted series to `plots`, which keeps the few series with the highest scores. `rows` holds each point's
+/// position in the table. The highest scores are marked for now, and `finish_plots` keeps the marks that are anomalies.
 void offer_series(std::span<const double> times, std::span<const double> values, std::span<const Verdict> verdicts,
                   std::span<const uint64_t> rows, const std::string& column, std::vector<SeriesPlot>& plots);
 
-/// Fills in the plot of the scores and the worst rows, still without their cells, and drops marks that are not flagged.
+/// Fills in the plot of the scores and the list of the worst rows, without their cells. Drops the marks that `cut` does
+/// not flag.
 void finish_plots(const ScoreSheet& sheet, const ScoreCut& cut, AnomalyResult& result);
 
 }  // namespace headrace

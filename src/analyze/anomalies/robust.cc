@@ -9,7 +9,7 @@
 namespace headrace {
 namespace {
 
-/// A set of ranks that finds its k-th member (Fenwick, 1994).
+/// A set of ranks that can find its k-th smallest member, as a Fenwick tree (Fenwick, 1994).
 class RankSet {
  public:
   explicit RankSet(size_t size) : counts_(std::bit_ceil(size + 1)) {}
@@ -32,7 +32,7 @@ class RankSet {
   std::vector<int32_t> counts_;
 };
 
-/// Running medians at their windows' centres, continued in straight lines to the ends.
+/// Returns running medians at the centres of their windows, extrapolated linearly to both ends.
 std::vector<double> centred_medians(std::span<const double> values, size_t width) {
   const std::vector<double> medians = running_medians(values, width);
   const size_t span = std::min(width, medians.size() - 1);
@@ -68,7 +68,7 @@ double robust_deviation(std::span<const double> residuals, double negligible) {
 
 std::vector<double> running_medians(std::span<const double> values, size_t width) {
   std::vector<double> medians;
-  // A stretch at a time, so that ranks stay in the CPU's cache.
+  // Working on one stretch at a time keeps the ranks in the CPU's cache.
   const size_t stretch = std::max<size_t>(4 * width, 256);
   for (size_t first = 0; first + width <= values.size(); first += stretch) {
     const size_t count = std::min(stretch + width - 1, values.size() - first);
@@ -101,7 +101,8 @@ std::vector<double> running_means(std::span<const double> values, size_t reach) 
   return means;
 }
 
-// On a slope, a running median just follows the values, so it is smoothed, and then what is left gets the same (Tukey).
+// On a slope, a running median just follows the noisy values, so it is smoothed by a running mean. The same is then
+// done to the residuals, which Tukey calls twicing.
 std::vector<double> robust_trend(std::span<const double> values, size_t width) {
   width = values.size() < 10 ? values.size() : std::min(width, values.size() / 2) | 1U;
   std::vector<double> trend = running_means(centred_medians(values, width), width / 4);

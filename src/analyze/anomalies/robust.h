@@ -1,4 +1,4 @@
-// Centres, spreads and trends that a few wild values do not move.
+// Robust statistics: medians, deviations and trends that a few outliers do not move.
 #pragma once
 
 #include <span>
@@ -6,19 +6,19 @@
 
 namespace headrace {
 
-// For a normal distribution.
+// These factors turn a median or mean absolute deviation into the standard deviation of a normal distribution.
 inline constexpr double kDeviationsPerMedianDistance = 1.482602218505602;
 inline constexpr double kDeviationsPerMeanDistance = 1.2533141373155;
 
-/// There is at least one value.
+/// `values` must not be empty.
 [[nodiscard]] double median_of(std::vector<double> values);
-/// Their standard deviation around zero, were they normal. Any within `negligible` count as zero.
+/// Estimates the standard deviation of residuals that are centred on zero. Those within `negligible` count as zero.
 [[nodiscard]] double robust_deviation(std::span<const double> residuals, double negligible = 0);
-/// Of each run of `width` values, of which there is at least one.
+/// Returns the median of each window of `width` consecutive values. There must be at least `width` values.
 [[nodiscard]] std::vector<double> running_medians(std::span<const double> values, size_t width);
-/// Over `reach` values on each side, or as many as there are on both.
+/// Returns the mean of each value and the `reach` values on either side. Near the ends, the window shrinks evenly.
 [[nodiscard]] std::vector<double> running_means(std::span<const double> values, size_t reach);
-/// A smooth curve that passes by whatever lasts for less than half of `width` values.
+/// Returns a smooth trend that ignores any excursion shorter than half of `width` values.
 [[nodiscard]] std::vector<double> robust_trend(std::span<const double> values, size_t width);
 
 }  // namespace headrace

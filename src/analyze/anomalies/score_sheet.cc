@@ -36,7 +36,7 @@ void ScoreSheet::for_each(const std::function<void(const Verdict&, uint64_t)>& v
   }
 }
 
-// Scores sort as their bits do, so each pass settles 16 more bits of the lowest one that is flagged.
+// This is a radix select. Scores sort as their bits do, so each pass finds 16 more bits of the lowest flagged score.
 ScoreCut ScoreSheet::cut_after(uint64_t count) const {
   uint64_t left = std::min(count, scored_rows_);
   if (left == 0) return {};
@@ -48,7 +48,10 @@ ScoreCut ScoreSheet::cut_after(uint64_t count) const {
       if (bits >> 16 == known && !std::isnan(verdict.score)) ++tallies[bits & 0xffff];
     });
     size_t digit = tallies.size() - 1;
-    while (tallies[digit] < left) left -= tallies[digit--];
+    while (tallies[digit] < left) {
+      left -= tallies[digit];
+      --digit;
+    }
     known = known << 16 | digit;
   }
   ScoreCut cut{std::bit_cast<double>(known)};

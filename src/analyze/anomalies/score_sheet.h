@@ -1,3 +1,4 @@
+// Stores an anomaly score for each row, and finds the threshold for the highest scores.
 #pragma once
 
 #include <cmath>
@@ -8,18 +9,18 @@ namespace headrace {
 
 /// How unusual a row is.
 struct Verdict {
-  double score = NAN;  ///< NaN if it cannot be judged. Never negative.
+  double score = NAN;  ///< Never negative. NaN if the row cannot be scored.
   double expected = NAN;
-  uint32_t column = 0;  ///< That gave the score.
-  uint32_t is_shift = 0;
+  uint32_t column = 0;    ///< The column that gave the score.
+  uint32_t is_shift = 0;  ///< 1 if the score is that of a level shift.
 
-  /// Keeps the higher score, or the earlier at a tie.
+  /// Keeps the verdict with the higher score, or the current one at a tie.
   void offer(const Verdict& other) {
     if (other.score > score || std::isnan(score)) *this = other;
   }
 };
 
-/// Which rows are anomalies: those above a score and, before some row, those at it.
+/// The threshold for anomalies. It flags the rows above `score`, and the rows at `score` before row `ties_before`.
 struct ScoreCut {
   double score = INFINITY;
   uint64_t ties_before = 0;
@@ -29,7 +30,7 @@ struct ScoreCut {
   }
 };
 
-/// A verdict for each row, in scratch space.
+/// Holds a Verdict for each row, in a scratch file.
 class ScoreSheet {
  public:
   explicit ScoreSheet(Context& context) : context_(context), scratch_(context) {}
@@ -38,10 +39,10 @@ class ScoreSheet {
   [[nodiscard]] uint64_t rows() const { return pages_.size() * kPageRows + last_page_.size(); }
   [[nodiscard]] uint64_t scored_rows() const { return scored_rows_; }
 
-  /// Thread-safe.
+  /// Returns the verdicts of `count` rows from row `first`. It is thread-safe.
   [[nodiscard]] std::vector<Verdict> read(uint64_t first, size_t count) const;
   void for_each(const std::function<void(const Verdict&, uint64_t row)>& visit) const;
-  /// Flags just the `count` highest scores, or all that are above 0 if those are fewer.
+  /// Returns the threshold that flags the `count` highest scores. Scores of 0 are never flagged.
   [[nodiscard]] ScoreCut cut_after(uint64_t count) const;
 
  private:

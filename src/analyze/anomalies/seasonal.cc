@@ -10,7 +10,7 @@
 namespace headrace {
 namespace {
 
-/// A series of more than one and a half times this is fitted in stretches of this many points.
+/// A series of more than 1.5 times this many points is fitted in stretches of this length.
 constexpr size_t kStretch = 1U << 17;
 constexpr uint64_t kBytesPerPoint = 240;
 constexpr size_t kMaxPeriodsCounted = 4096;
@@ -28,16 +28,16 @@ struct Reading {
   }
 };
 
-struct Judged {
+struct ScoredRow {
   uint64_t row;
   Verdict verdict;
 
-  bool operator<(const Judged& other) const {
+  bool operator<(const ScoredRow& other) const {
     return std::tie(row, verdict.column) < std::tie(other.row, other.verdict.column);
   }
 };
 
-/// Takes readings in order, and fits their series on all threads.
+/// Takes readings in sorted order, and fits their series in parallel.
 class SeriesFitter {
  public:
   SeriesFitter(Context& context, const SeasonalRequest& request, AnomalyResult& result, uint64_t readings)
@@ -49,7 +49,7 @@ class SeriesFitter {
         // Most of the budget is left to the sorts.
         workers_(context.pool().reserve_helpers(context.budget().available() / (4 * kStretch * kBytesPerPoint),
                                                 worker_bytes_, "the series")),
-        judged_(context, readings, "sorting the scores") {}
+        scored_(context, readings, "sorting the scores") {}
 
   void add(const Reading& reading) {
     if (!current_.empty() &&
@@ -66,9 +66,9 @@ class SeriesFitter {
     const auto fill_up_to = [&](uint64_t row) {
       while (sheet.rows() < row) sheet.add(std::exchange(best, {}));
     };
-    judged_.ascend([&](const Judged& judged) {
-      fill_up_to(judged.row);
-      best.offer(judged.verdict);
+    scored_.ascend([&](const ScoredRow& scored) {
+      fill_up_to(scored.row);
+      best.offer(scored.verdict);
     });
     fill_up_to(rows);
     result_.series = series_;
@@ -132,7 +132,7 @@ class SeriesFitter {
       const uint32_t column = job.readings[0].column;
       for (size_t i = 0; i < job.readings.size(); ++i) {
         job.fit.verdicts[i].column = column;
-        judged_.add({job.readings[i].row, job.fit.verdicts[i]});
+        scored_.add({job.readings[i].row, job.fit.verdicts[i]});
       }
       plot(job);
       unfit_ += job.fit.lacks_period && job.ends_series ? 1 : 0;
@@ -150,7 +150,7 @@ class SeriesFitter {
   const uint64_t worker_bytes_;
   const Reservation memory_;
   const WorkerReservation workers_;
-  ExternalSort<Judged> judged_;
+  ExternalSort<ScoredRow> scored_;
   std::vector<Reading> current_;
   std::vector<Job> queued_;
   size_t queued_points_ = 0;
@@ -166,21 +166,28 @@ RowStarts score_seasonal(BlockSource& source, const SeasonalRequest& request, Sc
   Context& context = source.context();
   RowStarts starts;
   uint64_t rows = 0;
-  using Count = std::pair<std::pair<size_t, size_t>, uint64_t>;
+  struct Count {
+    size_t file = 0;
+    size_t partition = 0;
+    uint64_t rows = 0;
+  };
   source.fold<Count>(
       "reading", 0,
       [](BlockSource::Part& part) {
-        Count count{{part.file, part.index}, 0};
-        part.read([&](const Block&, RowList taken) { count.second += taken.size(); });
+        Count count{part.file, part.index};
+        part.read([&](const Block&, RowList taken) { count.rows += taken.size(); });
         return count;
       },
-      [&](Count& count) { starts[count.first] = std::exchange(rows, rows + count.second); });
+      [&](Count& count) {
+        starts[{count.file, count.partition}] = rows;
+        rows += count.rows;
+      });
 
-  const uint64_t most = rows * request.columns.size();
+  const uint64_t max_readings = rows * request.columns.size();
   context.budget().expect_more(source.reader_bytes() + 4 * kStretch * kBytesPerPoint);
   Reservation for_reading = context.budget().reserve(source.reader_bytes(), "reading the data");
-  SeriesFitter fitter(context, request, result, most);
-  ExternalSort<Reading> readings(context, most, "sorting the series");
+  SeriesFitter fitter(context, request, result, max_readings);
+  ExternalSort<Reading> readings(context, max_readings, "sorting the series");
   for_reading = {};
   ColumnAccess values(vector_kernels());
   ColumnAccess times(vector_kernels());
@@ -200,7 +207,7 @@ RowStarts score_seasonal(BlockSource& source, const SeasonalRequest& request, Sc
     }
     first += taken.size();
   });
-  context.begin("fitting", static_cast<double>(most));
+  context.begin("fitting", static_cast<double>(max_readings));
   context.timed("fit", [&] {
     readings.ascend([&](const Reading& reading) { fitter.add(reading); });
     fitter.finish(rows, sheet);

@@ -1,3 +1,4 @@
+// Finds anomalies in time series, after removing their trends and seasons.
 #pragma once
 
 #include "analyze/anomalies/outliers.h"
@@ -7,13 +8,13 @@ namespace headrace {
 
 struct SeasonalRequest {
   std::vector<size_t> columns;
-  std::optional<size_t> time;  ///< Without one, each series' rows are a step apart.
+  std::optional<size_t> time;  ///< Without a time column, a series' rows are evenly spaced.
   std::vector<IdColumns> by;
   std::vector<double> periods;
 };
 
-/// Sorts the rows into series, one for each column and each value of `by`, and fills `sheet` from their fits. It adds
-/// the series and their periods to `result`.
+/// Sorts the rows into one series for each column and each value of `by`, fits them, and fills `sheet` with the scores.
+/// Adds the number of series, their periods and their plots to `result`.
 [[nodiscard]] RowStarts score_seasonal(BlockSource& source, const SeasonalRequest& request, ScoreSheet& sheet,
                                        AnomalyResult& result);
 

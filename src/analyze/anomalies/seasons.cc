@@ -22,15 +22,14 @@ constexpr size_t kMaxPhases = 1U << 14;
 constexpr size_t kPeaksTried = 6;
 constexpr std::array kCalendar{60.0, 3600.0, 86400.0, 7 * 86400.0, 365.2425 * 86400};
 
-/// A period's phases, in bins of about a step.
+/// Divides a period into bins of phase, each about one step wide.
 class Phases {
  public:
-  /// Both are in steps. A period that is no whole number of them gets finer bins, if there are cycles to fill those.
+  /// `period` and `length` are in steps. A short, fractional period gets finer bins if there are enough cycles.
   Phases(double period, double length) : period_(period) {
     const bool is_whole = std::abs(period - std::round(period)) < 1e-9 * period;
-    count_ = static_cast<size_t>(
-        std::clamp(std::round(period * (is_whole || period > 64 ? 1 : std::clamp(length / period / 16, 1.0, 8.0))), 1.0,
-                   double{kMaxPhases}));
+    const double bins_per_step = is_whole || period > 64 ? 1 : std::clamp(length / period / 16, 1.0, 8.0);
+    count_ = static_cast<size_t>(std::clamp(std::round(period * bins_per_step), 1.0, double{kMaxPhases}));
   }
 
   [[nodiscard]] size_t count() const { return count_; }
@@ -43,11 +42,14 @@ class Phases {
   size_t count_;
 };
 
-/// The size is a power of two.
+/// Computes a radix-2 FFT in place. The size of `values` must be a power of two.
 void fourier_transform(std::vector<std::complex<double>>& values) {
   const size_t size = values.size();
   for (size_t i = 1, reversed = 0; i < size; ++i) {
-    for (size_t bit = size / 2; ((reversed ^= bit) & bit) == 0;) bit /= 2;
+    // Add 1 to `reversed`, which is `i` with its bits in reverse order.
+    size_t bit = size / 2;
+    for (; (reversed & bit) != 0; bit /= 2) reversed ^= bit;
+    reversed ^= bit;
     if (i < reversed) std::swap(values[i], values[reversed]);
   }
   for (size_t half = 1; half < size; half *= 2) {
@@ -63,7 +65,7 @@ void fourier_transform(std::vector<std::complex<double>>& values) {
   }
 }
 
-/// The places of the highest local maxima in `[first, end)`, by `worth`.
+/// Returns the indices of the local maxima in `[first, end)` that rank highest by `worth`.
 std::vector<size_t> peaks(const std::vector<double>& curve, size_t first, size_t end, auto worth) {
   std::vector<size_t> places;
   for (size_t i = std::max<size_t>(first, 1); i < end && i + 1 < curve.size(); ++i) {
@@ -74,7 +76,7 @@ std::vector<size_t> peaks(const std::vector<double>& curve, size_t first, size_t
   return places;
 }
 
-/// The densest stretch of a series at even steps, less its slow trend, and with its wild values clipped.
+/// The densest stretch of a series, resampled at even steps, with its slow trend removed and its outliers clipped.
 class Grid {
  public:
   explicit Grid(const Series& series) {
@@ -83,7 +85,9 @@ class Grid {
     size_t count = 0;
     for (size_t from = 0, to = 0; to < series.times.size(); ++to) {
       while (series.times[to] - series.times[from] > reach) ++from;
-      if (to - from >= count) std::tie(first, count) = std::pair(from, to - from + 1);
+      if (to - from < count) continue;
+      first = from;
+      count = to - from + 1;
     }
     std::vector<double> alike;
     for (size_t i = first; i < first + count; ++i) {
@@ -96,7 +100,7 @@ class Grid {
       values_.push_back(median_of(std::exchange(alike, {})));
     }
     std::ranges::transform(values_, robust_trend(values_, values_.size() / 3), values_.begin(), std::minus());
-    // A pattern may itself be of rare peaks, so only the very highest are cut.
+    // The pattern itself may consist of rare peaks, so only the most extreme values are clipped.
     std::vector<double> sorted = values_;
     std::ranges::sort(sorted);
     const size_t cut = sorted.size() / 200 + 1;
@@ -106,13 +110,16 @@ class Grid {
 
   [[nodiscard]] double length() const { return places_.back() + 1; }
 
-  /// Periods, in steps, at the peaks of the spectrum and of the autocorrelation.
+  /// Returns candidate periods, in steps, from the peaks of the spectrum and of the autocorrelation.
   [[nodiscard]] std::vector<double> candidates() const {
     std::vector<std::complex<double>> spectrum(2 * std::bit_ceil(static_cast<size_t>(length())));
     for (size_t i = 0; i < places_.size(); ++i) spectrum[static_cast<size_t>(places_[i])] = values_[i];
     fourier_transform(spectrum);
     std::vector<double> curve;
-    for (std::complex<double>& part : spectrum) curve.push_back(std::sqrt((part = std::norm(part)).real()));
+    for (std::complex<double>& part : spectrum) {
+      part = std::norm(part);  // Transforming this power spectrum again gives the autocorrelation.
+      curve.push_back(std::sqrt(part.real()));
+    }
     const auto size = static_cast<double>(spectrum.size());
     std::vector<double> periods;
     // Slow wandering is strongest at low frequencies, so those count for less.
@@ -133,18 +140,23 @@ class Grid {
     return periods;
   }
 
-  /// How much of the sum of squares goes when each point is foretold by the others at its phase. 0 unless that is more
-  /// than chance gives. With `removes`, the season is taken out.
+  /// Returns how far the sum of squares falls when each point is predicted from the others at its phase, or 0 if chance
+  /// could explain that. If `removes` is set, the season is also subtracted from the values.
   double gain(double period, bool removes = false) {
     if (period < 2 || kMinCycles * period > length() + 1) return 0;
     const double density = static_cast<double>(places_.size()) / length();
     std::vector<double> rest = local_means(std::max(period / 2, 5 / density));
     std::ranges::transform(values_, rest, rest.begin(), std::minus());
     const Phases phases(period, length());
-    std::vector<std::pair<double, double>> totals(phases.count());  // Sum and count.
+    struct Total {
+      double sum = 0;
+      double count = 0;
+    };
+    std::vector<Total> totals(phases.count());
     std::vector<uint32_t> bins;
     for (size_t i = 0; i < rest.size(); ++i) {
-      auto& [sum, count] = totals[bins.emplace_back(phases.of(places_[i]))];
+      bins.push_back(phases.of(places_[i]));
+      auto& [sum, count] = totals[bins.back()];
       sum += rest[i];
       ++count;
     }
@@ -157,10 +169,11 @@ class Grid {
       const double error = rest[i] - (count > 1 ? (sum - rest[i]) / (count - 1) : 0);
       before += rest[i] * rest[i];
       after += error * error;
-      lagged += error * std::exchange(last, error);
+      lagged += error * last;
+      last = error;
       if (removes) values_[i] -= sum / count;
     }
-    // Errors that last count as fewer points.
+    // Autocorrelated errors count as fewer independent points.
     const double memory = std::clamp((after + lagged) / (after - lagged + 1e-300), 1.0, period / 2);
     const double chance = 4 * std::sqrt(2 * period * density * memory) / static_cast<double>(rest.size());
     return after < before * std::max(0.97 - chance, 0.02) ? before - after : 0;
@@ -171,7 +184,7 @@ class Grid {
   }
 
  private:
-  /// Over `reach` steps on each side, or as many as the ends leave on both.
+  /// Returns the mean within `reach` steps of each point. Near the ends, the window shrinks evenly.
   [[nodiscard]] std::vector<double> local_means(double reach) const {
     std::vector<double> sums{0};
     std::partial_sum(values_.begin(), values_.end(), std::back_inserter(sums));
@@ -204,33 +217,33 @@ bool divides(double part, double whole) { return std::abs(whole / part - std::ro
 std::vector<double> find_periods(const Series& series, bool has_dates) {
   Grid grid(series);
   std::vector<double> periods;
-  // Less than the second is what rounding leaves of a smooth series.
+  // The second bound is the rounding noise that detrending leaves in a smooth series.
   const double size = std::ranges::max(series.values, {}, [](double value) { return std::abs(value); });
-  const double least_gain = std::max(1e-3 * grid.squares(), 1e-24 * size * size * grid.length());
+  const double min_gain = std::max(1e-3 * grid.squares(), 1e-24 * size * size * grid.length());
   for (size_t round = 0; round < kMaxRounds; ++round) {
     std::vector<Candidate> found;
     const auto consider = [&](double period, bool is_preferred) {
       if (std::ranges::count(found, period, &Candidate::period) > 0) return;
       if (std::ranges::any_of(periods, [&](double known) { return divides(period, known); })) return;
-      if (const double gain = grid.gain(period); gain > least_gain) found.push_back({period, gain, is_preferred});
+      if (const double gain = grid.gain(period); gain > min_gain) found.push_back({period, gain, is_preferred});
     };
     for (const double seconds : std::span(kCalendar).first(has_dates ? kCalendar.size() : 0))
       consider(seconds / series.step, true);
     for (const double period : grid.candidates()) consider(period, false);
     if (found.empty()) break;
-    // Of those that do about as well as the best: one of the calendar, or else the shortest.
-    const double most = std::ranges::max(found, {}, &Candidate::gain).gain;
+    // Among the candidates that do about as well as the best, prefer a calendar period, and then the shortest.
+    const double max_gain = std::ranges::max(found, {}, &Candidate::gain).gain;
     const Candidate rough = std::ranges::min(found, {}, [&](const Candidate& each) {
-      return std::tuple(each.gain < (each.is_preferred ? 0.8 : 0.9) * most, !each.is_preferred, each.period);
+      const bool is_weak = each.gain < (each.is_preferred ? 0.8 : 0.9) * max_gain;
+      return std::tuple(is_weak, !each.is_preferred, each.period);
     });
-    // And of those within a step of it, the best, with a slight lead for a whole one.
+    // Refine that to the best candidate within one step, slightly favouring a whole number of steps.
     const Candidate chosen = std::ranges::max(found, {}, [&](const Candidate& each) {
       const bool is_near = std::abs(each.period - rough.period) < std::min(1.0, rough.period / 20);
-      return !is_near || each.is_preferred != rough.is_preferred
-                 ? 0
-                 : each.gain * (each.period == std::round(each.period) ? 1.02 : 1);
+      if (!is_near || each.is_preferred != rough.is_preferred) return 0.0;
+      return each.gain * (each.period == std::round(each.period) ? 1.02 : 1);
     });
-    // A week holds its days, which have seven times the cycles to be learned from.
+    // Also keep a strong divisor, such as the day in a week, since it has many more cycles to be estimated from.
     std::erase_if(found, [&](const Candidate& part) {
       return part.period > chosen.period / 4.5 || !divides(part.period, chosen.period) ||
              part.gain < 0.3 * chosen.gain || part.is_preferred != chosen.is_preferred;
@@ -252,7 +265,7 @@ std::vector<double> season_of(const Series& series, double period) {
   std::vector<double> season(series.times.size());
   for (auto& bin : bins) {
     std::ranges::sort(bin);
-    // One wild value among just two others would move their median, so a small bin keeps the point itself.
+    // One outlier among just two other points would move their median, so a small bin includes the point itself.
     const size_t count = bin.size() < 4 ? bin.size() : bin.size() - 1;
     for (size_t own = 0; own < bin.size() && bin.size() > 2; ++own) {
       const auto other = [&](size_t rank) { return bin[count < bin.size() && rank >= own ? rank + 1 : rank].first; };

@@ -1,4 +1,4 @@
-// The cycles of a series. Its times are in rising order, and may repeat or have gaps.
+// Finds the periods and seasonal patterns of a time series, whose times ascend but may repeat or have gaps.
 #pragma once
 
 #include <span>
@@ -12,11 +12,11 @@ struct Series {
   double step = 1;  ///< The usual time from one point to the next.
 };
 
-/// Up to a few lengths, in the times' unit and in rising order, of which the series has at least three cycles each.
-/// With `has_dates`, the times are seconds, and the calendar's periods are preferred.
+/// Returns a few periods in ascending order, in the unit of the times. The series has at least three cycles of each.
+/// If `has_dates` is set, the times are seconds, and calendar periods such as a day or a week are preferred.
 [[nodiscard]] std::vector<double> find_periods(const Series& series, bool has_dates);
 
-/// For each point, the median of the others at the same phase of the period.
+/// Returns, for each point, the median of the other points at the same phase of the period.
 [[nodiscard]] std::vector<double> season_of(const Series& series, double period);
 
 }  // namespace headrace

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMinPoints = 5;
 constexpr size_t kMinWidth = 31;
-/// In standard deviations of the difference between the medians before and after a point.
+/// The smallest level shift, in standard deviations of the difference between the medians before and after a point.
 constexpr double kMinShift = 5;
 
 using Values = std::vector<double>;
@@ -25,7 +25,8 @@ Values minus(std::span<const double> first, std::span<const double> second) {
 double usual_step(std::span<const double> times) {
   Values steps = minus(times.subspan(1), times.first(times.size() - 1));
   std::erase(steps, 0.0);
-  if (steps.size() % 2 == 0) steps.push_back(steps.empty() ? 1 : steps.back());  // So that it is a step that occurs.
+  // With an odd count, the median is a step that really occurs.
+  if (steps.size() % 2 == 0) steps.push_back(steps.empty() ? 1 : steps.back());
   return median_of(std::move(steps));
 }
 
@@ -34,27 +35,27 @@ struct Shift {
   double level_before;
 };
 
-/// Where the values near `around` are best cut into the two levels.
+/// Returns the index near `around` that best separates the level `before` from the level `after`.
 size_t change_point(const Values& values, size_t around, size_t width, double before, double after) {
   size_t best = around - width / 2;
   double sum = 0;
-  double least = 0;
+  double min_sum = 0;
   for (size_t i = best; i < around + width / 2; ++i) {
     sum += std::abs(values[i] - before) - std::abs(values[i] - after);
-    if (sum >= least) continue;
-    least = sum;
+    if (sum >= min_sum) continue;
+    min_sum = sum;
     best = i + 1;
   }
   return best;
 }
 
-/// By the first point of each new level.
+/// Returns the level shifts, keyed by the index of the first point of each new level.
 std::map<size_t, Shift> find_shifts(const Values& values, size_t width, double negligible) {
   std::map<size_t, Shift> shifts;
   if (values.size() < 6 * width) return shifts;
   const Values levels = running_medians(values, width);
   Values jumps = minus(std::span(levels).subspan(width), std::span(levels).first(levels.size() - width));
-  jumps = minus(jumps, robust_trend(jumps, 8 * width));  // A slope is no shift.
+  jumps = minus(jumps, robust_trend(jumps, 8 * width));  // A steady slope is not a shift.
   const double noise =
       robust_deviation(minus(std::span(values).subspan(1), std::span(values).first(values.size() - 1)), negligible);
   const double deviation =
@@ -77,7 +78,7 @@ std::map<size_t, Shift> find_shifts(const Values& values, size_t width, double n
   return shifts;
 }
 
-/// Each level has a trend of its own.
+/// Fits a separate trend to each stretch between level shifts.
 Values trend_between(const Values& values, const std::map<size_t, Shift>& shifts, size_t width) {
   Values trend;
   const auto extend_to = [&](size_t end) {
@@ -98,13 +99,14 @@ SeriesFit fit_series(std::span<const double> times, std::span<const double> valu
   SeriesFit fit{std::vector<Verdict>(count), {periods.begin(), periods.end()}};
   if (count < kMinPoints) return fit;
   const double step = usual_step(times);
-  fit.lacks_period = 0 < std::erase_if(fit.periods, [&](double period) {
-                       return period < 2 * step || 2 * period >= times.back() - times.front() + step;
-                     });
+  const size_t unfit_periods = std::erase_if(fit.periods, [&](double period) {
+    return period < 2 * step || 2 * period >= times.back() - times.front() + step;
+  });
+  fit.lacks_period = unfit_periods > 0;
   if (periods.empty()) fit.periods = find_periods({times, values, step}, has_dates);
   size_t width = std::clamp<size_t>(count / 20, kMinWidth, 10 * kMinWidth);
   if (!fit.periods.empty()) {
-    // The points in the longest period, or in enough of them.
+    // The trend's window spans enough whole cycles of the longest period to exceed kMinWidth points.
     const double period = std::ranges::max(fit.periods);
     const auto middle = times.begin() + static_cast<ptrdiff_t>(count / 3);
     width = std::max(static_cast<size_t>(std::min(period / step, static_cast<double>(count))),
@@ -114,7 +116,7 @@ SeriesFit fit_series(std::span<const double> times, std::span<const double> valu
   const double negligible = 1e-12 * robust_deviation(values);
 
   std::vector<Values> seasons(fit.periods.size(), Values(count));
-  Values adjusted(values.begin(), values.end());  // Less the seasons.
+  Values adjusted(values.begin(), values.end());  // The values minus the seasons.
   Values trend = robust_trend(adjusted, width);
   const auto refit_seasons = [&] {
     for (size_t k = 0; k < seasons.size(); ++k) {

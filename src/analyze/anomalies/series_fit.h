@@ -1,3 +1,4 @@
+// Decomposes one time series, and scores each of its points.
 #pragma once
 
 #include "analyze/anomalies/score_sheet.h"
@@ -5,13 +6,14 @@
 namespace headrace {
 
 struct SeriesFit {
-  std::vector<Verdict> verdicts;  ///< Without their column.
+  std::vector<Verdict> verdicts;  ///< One for each point. The caller fills in their `column`.
   std::vector<double> periods;
-  bool lacks_period = false;  ///< A given one was too short or too long for the series.
+  bool lacks_period = false;  ///< Whether a given period was too short or too long for the series.
 };
 
-/// Takes a trend and seasons out of a series, and scores what is left in robust standard deviations. The first point
-/// of a new level scores by the size of the shift instead. Times are in rising order. Without `periods`, it finds them.
+/// Removes the trend and seasons from a series, and scores the residuals in robust standard deviations. The first point
+/// after a level shift may instead score by the size of the shift. `times` must ascend. If `periods` is empty, the
+/// periods are detected.
 [[nodiscard]] SeriesFit fit_series(std::span<const double> times, std::span<const double> values, bool has_dates,
                                    std::span<const double> periods);
 

@@ -16,11 +16,11 @@ constexpr double kRareShare = 0.1;
 
 bool is_number(const Column& column) { return kind_of(column.type) == CellKind::kNumber; }
 
-std::vector<ValueCounts::Item> commonest(const ValueCounts& counts, size_t most) {
+std::vector<ValueCounts::Item> most_frequent(const ValueCounts& counts, size_t max_items) {
   std::vector<ValueCounts::Item> items = counts.items();
-  // Below the shortfall, a value may be here by chance.
-  std::erase_if(items, [&](const ValueCounts::Item& item) { return item.count <= counts.shortfall(); });
-  const auto end = items.begin() + static_cast<ptrdiff_t>(std::min(items.size(), most));
+  // A count within the sketch's error does not show that the value is frequent.
+  std::erase_if(items, [&](const ValueCounts::Item& item) { return item.count <= counts.max_undercount(); });
+  const auto end = items.begin() + static_cast<ptrdiff_t>(std::min(items.size(), max_items));
   std::ranges::partial_sort(
       items, end, [](const auto& a, const auto& b) { return std::tie(b.count, a.key) < std::tie(a.count, b.key); });
   return {items.begin(), end};
@@ -29,8 +29,8 @@ std::vector<ValueCounts::Item> commonest(const ValueCounts& counts, size_t most)
 /// Beyond this, a double cannot tell neighbouring integers apart.
 constexpr double kExactIntegers = 0x1p53;
 
-bool is_rounded(const Column& about, const Shape& shape) {
-  return about.type == ColumnType::kInteger && std::max(-shape.min, shape.max) >= kExactIntegers;
+bool is_rounded(const Column& about, const CentralMoments& moments) {
+  return about.type == ColumnType::kInteger && std::max(-moments.min, moments.max) >= kExactIntegers;
 }
 
 void add_histogram(const ColumnStatistics& statistics, ColumnDescription& column) {
@@ -45,33 +45,35 @@ void add_histogram(const ColumnStatistics& statistics, ColumnDescription& column
                                           : std::lerp(column.min, column.max, steps / kBins));
   }
   column.counts.resize(bins);
-  for (const auto& [value, weight] : statistics.quantiles.points())
-    column
-        .counts[std::upper_bound(column.edges.begin() + 1, column.edges.end() - 1, value) - column.edges.begin() - 1] +=
-        weight;
+  for (const auto& [value, weight] : statistics.quantiles.points()) {
+    const auto upper_edge = std::upper_bound(column.edges.begin() + 1, column.edges.end() - 1, value);
+    column.counts[upper_edge - column.edges.begin() - 1] += weight;
+  }
   for (double& count : column.counts) count = std::round(count);
 }
 
 ColumnDescription describe_column(const Column& about, const ColumnStatistics& statistics) {
-  const Shape& shape = statistics.outline.shape;
+  const CentralMoments& moments = statistics.summary.moments;
   const ValueCounts& counts = statistics.counts;
-  ColumnDescription column{about.name, std::string(type_name(about.type)), statistics.outline.nulls};
+  ColumnDescription column{about.name, std::string(type_name(about.type)), statistics.summary.nulls};
   column.distinct.value = static_cast<double>(counts.items().size());
   if (!counts.is_exact()) {
-    // Categories are 32-bit hashes, of which some collide.
+    // Categories are 32-bit hashes, so their count is corrected for collisions.
     const double found = counts.distinct().count();
     const double count = is_number(about) ? found : -0x1p32 * std::log1p(-std::min(found / 0x1p32, 0.99));
-    column.distinct = {std::round(std::min(count, static_cast<double>(statistics.outline.rows - column.nulls))),
+    column.distinct = {std::round(std::min(count, static_cast<double>(statistics.summary.rows - column.nulls))),
                        std::ceil(count * counts.distinct().error())};
   }
-  if (is_rounded(about, shape))
-    column.distinct.error = std::max(column.distinct.error, shape.count - column.distinct.value);
-  column.top_shortfall = counts.shortfall();
-  if (!is_number(about) || shape.count == 0) return column;
-  std::tie(column.min, column.max, column.mean) = std::tie(shape.min, shape.max, shape.mean);
-  column.deviation = shape.deviation();
-  column.skewness = shape.skewness();
-  column.kurtosis = shape.kurtosis();
+  if (is_rounded(about, moments))
+    column.distinct.error = std::max(column.distinct.error, moments.count - column.distinct.value);
+  column.top_shortfall = counts.max_undercount();
+  if (!is_number(about) || moments.count == 0) return column;
+  column.min = moments.min;
+  column.max = moments.max;
+  column.mean = moments.mean;
+  column.deviation = moments.deviation();
+  column.skewness = moments.skewness();
+  column.kurtosis = moments.kurtosis();
   for (const double share : kShares) column.quantiles.emplace_back(share, statistics.quantiles.at(share));
   column.rank_error = statistics.quantiles.rank_error();
   add_histogram(statistics, column);
@@ -140,11 +142,12 @@ class Describer {
       if (schema_[c].type != ColumnType::kString ||
           part.columns[c].counts.items().size() == part.columns[c].names.size())
         continue;
-      for (const auto& [key, count] : commonest(part.columns[c].counts, 2 * kMaxTopValues))
+      for (const auto& [key, count] : most_frequent(part.columns[c].counts, 2 * kMaxTopValues))
         places_.try_emplace({c, static_cast<uint32_t>(key)}, partitions_.size() - 1);
     }
   }
 
+  /// Finds the text of each wanted category, searching from the partition in which it was first counted.
   [[nodiscard]] DescriptionRequest::Names look_up(DescriptionRequest::Names wanted) const {
     std::map<size_t, DescriptionRequest::Names> by_partition;
     for (const auto& [value, name] : wanted) by_partition[places_.contains(value) ? places_.at(value) : 0][value];
@@ -164,7 +167,7 @@ class Describer {
     for (const size_t c : request_.order) {
       const ColumnStatistics& column = statistics().columns[c];
       if (schema_[c].type != ColumnType::kString) continue;
-      for (const auto& [key, count] : commonest(column.counts, kMaxTopValues)) {
+      for (const auto& [key, count] : most_frequent(column.counts, kMaxTopValues)) {
         if (!column.names.contains(static_cast<uint32_t>(key))) names[{c, static_cast<uint32_t>(key)}];
       }
     }
@@ -177,11 +180,13 @@ class Describer {
       const ColumnStatistics& column = statistics().columns[c];
       std::vector<TopValue>& top = result_.columns[i++].top;
       if (kind_of(schema_[c].type) == CellKind::kSparse) continue;
-      for (const auto& [key, count] : commonest(column.counts, kMaxTopValues)) {
+      for (const auto& [key, count] : most_frequent(column.counts, kMaxTopValues)) {
         const auto hash = static_cast<uint32_t>(key);
-        if (is_number(schema_[c])) top.push_back({"", std::bit_cast<double>(key), count});
-        if (!is_number(schema_[c]))
+        if (is_number(schema_[c])) {
+          top.push_back({"", std::bit_cast<double>(key), count});
+        } else {
           top.push_back({column.names.contains(hash) ? column.names.at(hash) : names.at({c, hash}), NAN, count});
+        }
       }
     }
   }
@@ -190,9 +195,10 @@ class Describer {
     for (size_t a = 0; a < paired.size(); ++a) {
       result_.correlated.push_back(schema_[paired[a]].name);
       std::vector<double>& row = result_.correlations.emplace_back();
-      const Shape& shape = statistics().columns[paired[a]].outline.shape;
+      const CentralMoments& moments = statistics().columns[paired[a]].summary.moments;
+      const double self_correlation = moments.min < moments.max ? 1 : NAN;
       for (size_t b = 0; b < paired.size(); ++b) {
-        row.push_back(a != b ? statistics().pairs.correlation(a, b) : shape.min < shape.max ? 1 : NAN);
+        row.push_back(a != b ? statistics().pairs.correlation(a, b) : self_correlation);
         if (a != b && paired[b] == request_.target)
           result_.columns[std::ranges::find(request_.order, paired[a]) - request_.order.begin()].target_correlation =
               row.back();
@@ -202,7 +208,9 @@ class Describer {
 
   void flag(ColumnDescription& column, const std::string& code, const std::string& message) {
     column.flags.push_back(code);
-    if (++flagged_[code] <= kMaxWarnings) context_.warn(code, formatted("column {} {}", quote(column.name), message));
+    size_t& count = flagged_[code];
+    ++count;
+    if (count <= kMaxWarnings) context_.warn(code, formatted("column {} {}", quote(column.name), message));
   }
 
   void relate_to_target() {
@@ -218,7 +226,7 @@ class Describer {
       if (c == target || kind_of(schema_[c].type) == CellKind::kSparse) continue;
       const std::vector<double> values = statistics().sample.column(c);
       column.explained = sample.explained_by(values, is_number(schema_[c]));
-      // The sample may lack a rare class, but the correlation is of all rows.
+      // The sample may lack a rare class, so the correlation, which covers all rows, is checked too.
       const bool is_copy =
           column.nulls <= described.nulls && result_.rows >= 100 && std::abs(column.target_correlation) > 0.9999;
       if (is_copy || sample.is_given_away_by(values, is_number(schema_[c])))
@@ -228,8 +236,8 @@ class Describer {
     const std::vector<ValueCounts::Item> classes = labels.counts.items();
     if (!has_classes || !labels.counts.is_exact() || classes.size() < 2) return;
     const double rarest = static_cast<double>(std::ranges::min(classes, {}, &ValueCounts::Item::count).count);
-    if (const auto commonest_count = static_cast<double>(described.top[0].count);
-        rarest < kRareShare * commonest_count) {
+    const auto top_count = static_cast<double>(described.top[0].count);
+    if (rarest < kRareShare * top_count) {
       flag(described, "imbalance",
            formatted("is imbalanced: its rarest class has {:.3g}% of the rows. See train's --balance and --threshold.",
                      100 * rarest / static_cast<double>(result_.rows - described.nulls)));
@@ -241,20 +249,18 @@ class Describer {
       ColumnDescription& column = result_.columns[i++];
       const auto present = static_cast<double>(result_.rows - column.nulls);
       const ColumnType type = schema_[c].type;
-      // Whole numbers that are spread thinly are unique by chance, as amounts of money are.
+      // Integers with a wide range, such as amounts of money, can be unique by chance.
       const bool may_be_id = type == ColumnType::kString ||
                              (type == ColumnType::kInteger &&
                               (column.max - column.min < 4 * present || lower(column.name).ends_with("id")));
-      if (is_rounded(schema_[c], statistics().columns[c].outline.shape)) {
+      if (is_rounded(schema_[c], statistics().columns[c].summary.moments)) {
         flag(column, "rounded_integers",
              formatted("has integers beyond 2^53, which are rounded, so different ones may count as equal. If they are "
                        "IDs, pass --types {}=string.",
                        printable(column.name)));
       } else if (column.distinct.value <= 1) {
-        flag(column, "constant_column",
-             present == 0       ? "is empty"
-             : column.nulls > 0 ? "has only one value, and gaps"
-                                : "is constant");
+        const char* const if_present = column.nulls > 0 ? "has only one value, and gaps" : "is constant";
+        flag(column, "constant_column", present == 0 ? "is empty" : if_present);
       } else if (may_be_id && present >= 100 && column.distinct.value + column.distinct.error >= 0.98 * present) {
         flag(column, "id_column", "looks like an ID, since nearly every row has its own value");
       } else if (const std::string finding = drift_.finding(c); !finding.empty()) {
@@ -264,7 +270,7 @@ class Describer {
   }
 
   static constexpr size_t kMaxPlaces = 1U << 15;
-  static constexpr size_t kMaxWarnings = 10;  ///< Of one kind.
+  static constexpr size_t kMaxWarnings = 10;  ///< The limit applies to each kind of warning.
 
   BlockSource& source_;
   Context& context_;

@@ -1,3 +1,4 @@
+// Computes the result of `describe`: each column's statistics, the correlations, and warnings about the data.
 #pragma once
 
 #include "headrace/analysis.h"
@@ -6,15 +7,16 @@
 namespace headrace {
 
 struct DescriptionRequest {
-  std::vector<size_t> order;  ///< The places in the schema of the columns, as they are to be shown.
+  std::vector<size_t> order;  ///< The columns' indices in the schema, in the order in which to show them.
   std::optional<size_t> target;
   bool has_all_columns = true;
-  /// Fills in the text of each category that it is given, by column and hash. Each occurs in the partition.
+  /// The text of categories, keyed by column and hash.
   using Names = std::map<std::pair<uint64_t, uint32_t>, std::string>;
+  /// Fills in the text of those of the given categories that occur in the partition.
   std::function<void(size_t file, size_t partition, Names&)> find_names;
 };
 
-/// Fills in all that `result` says of the rows, and warns of each flag.
+/// Reads the table and fills in `result`. Warns about each column that it flags.
 void describe_table(BlockSource& source, const DescriptionRequest& request, DescribeResult& result);
 
 }  // namespace headrace

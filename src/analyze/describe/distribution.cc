@@ -9,7 +9,7 @@ namespace headrace {
 namespace {
 
 template <class Sum>
-Shape shape_of(std::span<const double> values) {
+CentralMoments moments_of(std::span<const double> values) {
   constexpr size_t kLanes = 4;
   const auto in_lanes = [&](auto visit) {
     size_t i = 0;
@@ -18,38 +18,48 @@ Shape shape_of(std::span<const double> values) {
     }
     for (; i < values.size(); ++i) visit(values[i], 0);
   };
-  std::array<std::array<Sum, kLanes>, 4> sums{};
+  using Lanes = std::array<Sum, kLanes>;
+  Lanes offsets{};
+  Lanes squares{};
+  Lanes cubes{};
+  Lanes quartics{};
   std::array<double, kLanes> lows;
   lows.fill(values[0]);
   std::array<double, kLanes> highs = lows;
-  const auto total = [&](size_t power) { return std::reduce(sums.at(power).begin(), sums.at(power).end()); };
+  const auto total = [](Lanes& lanes) { return std::reduce(lanes.begin(), lanes.end()); };
   in_lanes([&, origin = Sum{values[0]}](double x, size_t lane) {
-    sums[0][lane] += x - origin;
+    offsets[lane] += x - origin;
     lows[lane] = std::min(lows[lane], x);
     highs[lane] = std::max(highs[lane], x);
   });
   const auto count = static_cast<double>(values.size());
-  const Sum mean = values[0] + total(0) / count;
+  const Sum mean = values[0] + total(offsets) / count;
   in_lanes([&](double x, size_t lane) {
     const Sum square = (x - mean) * (x - mean);
-    sums[1][lane] += square;
-    sums[2][lane] += square * (x - mean);
-    sums[3][lane] += square * square;
+    squares[lane] += square;
+    cubes[lane] += square * (x - mean);
+    quartics[lane] += square * square;
   });
-  return {
-      count, static_cast<double>(mean), total(1), total(2), total(3), std::ranges::min(lows), std::ranges::max(highs)};
+  return {.count = count,
+          .mean = static_cast<double>(mean),
+          .squares = total(squares),
+          .cubes = total(cubes),
+          .quartics = total(quartics),
+          .min = std::ranges::min(lows),
+          .max = std::ranges::max(highs)};
 }
 
 }  // namespace
 
-Shape Shape::of(std::span<const double> values) {
+CentralMoments CentralMoments::of(std::span<const double> values) {
   if (values.empty()) return {};
-  const Shape shape = shape_of<double>(values);
-  const double span = shape.max - shape.min;
-  return span == 0 || (span > 1e-60 && span < 1e60) ? shape : shape_of<long double>(values);
+  const CentralMoments moments = moments_of<double>(values);
+  const double span = moments.max - moments.min;
+  const bool powers_fit_a_double = span == 0 || (span > 1e-60 && span < 1e60);
+  return powers_fit_a_double ? moments : moments_of<long double>(values);
 }
 
-void Shape::merge(const Shape& other) {
+void CentralMoments::merge(const CentralMoments& other) {
   if (other.count == 0) return;
   if (count == 0) {
     *this = other;
@@ -71,12 +81,12 @@ void Shape::merge(const Shape& other) {
   max = std::max(max, other.max);
 }
 
-double Shape::skewness() const {
+double CentralMoments::skewness() const {
   if (count < 3) return NAN;
   return min == max ? 0 : count * std::sqrt(count - 1) / (count - 2) * cubes / std::pow(squares, 1.5);
 }
 
-double Shape::kurtosis() const {
+double CentralMoments::kurtosis() const {
   if (count < 4) return NAN;
   return min == max ? 0
                     : (count - 1) / (count - 2) / (count - 3) *
@@ -104,7 +114,7 @@ Quantiles::Quantiles(const RunSample& sample, double count) {
   for (const double value : values) points_.emplace_back(value, count / static_cast<double>(values.size()));
   const auto stride = static_cast<double>(sample.stride());
   squared_strides_ = stride > 1 ? stride * count : 0;
-  thinning_error_ = stride - 1;  // For the last run, which is cut short.
+  thinning_error_ = stride - 1;  // The last run may be incomplete.
 }
 
 void Quantiles::merge(const Quantiles& other) {
@@ -119,15 +129,16 @@ void Quantiles::merge(const Quantiles& other) {
   squared_strides_ += other.squared_strides_;
 }
 
-void Quantiles::thin(size_t most) {
-  if (points_.size() <= most) return;
-  const double each = weight() / static_cast<double>(most);
+void Quantiles::thin(size_t max_points) {
+  if (points_.size() <= max_points) return;
+  const double each = weight() / static_cast<double>(max_points);
   std::vector<Point> kept;
   double reached = 0;
   for (const auto& [value, weight] : points_) {
     const double before = std::round(reached / each);
-    if (const double steps = std::round((reached += weight) / each) - before; steps > 0)
-      kept.emplace_back(value, steps * each);
+    reached += weight;
+    const double steps = std::round(reached / each) - before;
+    if (steps > 0) kept.emplace_back(value, steps * each);
   }
   points_ = std::move(kept);
   thinning_error_ += each / 2;

@@ -1,4 +1,4 @@
-// A column of numbers, in bounded space: its moments and its quantiles.
+// Summarises a numeric column in bounded space, by its moments and its quantiles.
 #pragma once
 
 #include <cmath>
@@ -9,19 +9,19 @@
 
 namespace headrace {
 
-/// Sums of the powers of the distances from the mean, merged as by Pébay (2008).
-struct Shape {
+/// The central moments and the range of some numbers. Merging follows Pébay (2008).
+struct CentralMoments {
   double count = 0;
   double mean = 0;
-  long double squares = 0;  ///< Its range holds the powers of any double.
+  long double squares = 0;  ///< A long double has the range for the fourth power of any double.
   long double cubes = 0;
   long double quartics = 0;
   double min = INFINITY;
   double max = -INFINITY;
 
-  [[nodiscard]] static Shape of(std::span<const double> values);
-  void merge(const Shape& other);
-  /// These are corrected for the sample's size, as pandas's are. NaN if there are too few values.
+  [[nodiscard]] static CentralMoments of(std::span<const double> values);
+  void merge(const CentralMoments& other);
+  /// These three statistics are corrected for sample size, as in pandas. They are NaN if there are too few values.
   [[nodiscard]] double deviation() const {
     return count > 1 ? static_cast<double>(std::sqrt(squares / (count - 1))) : NAN;
   }
@@ -30,7 +30,7 @@ struct Shape {
   void fields(auto& archive) { archive(count, mean, squares, cubes, quartics, min, max); }
 };
 
-/// One random value from each run of `stride()`, which doubles whenever there are too many.
+/// Samples one random value from each run of `stride()` values. The stride doubles whenever the sample is full.
 class RunSample {
  public:
   RunSample(size_t capacity, uint64_t seed) : capacity_(capacity), random_(seed) {}
@@ -48,28 +48,28 @@ class RunSample {
   uint64_t next_ = 0;
 };
 
-/// Sorted values, each standing for some number of a column's, with a bound on how far off any rank is.
+/// A quantile sketch: sorted, weighted values, with a bound on the error of any rank.
 class Quantiles {
  public:
   using Point = std::pair<double, double>;  ///< A value and its weight.
 
   Quantiles() = default;
-  /// Exact.
+  /// Makes an exact sketch from all values.
   explicit Quantiles(std::vector<Point> points);
-  /// `count` is how many values it was drawn from.
+  /// Makes a sketch from a sample that was drawn from `count` values.
   Quantiles(const RunSample& sample, double count);
 
   void merge(const Quantiles& other);
-  /// If it has more than `most` points, it keeps that many, of even weight.
-  void thin(size_t most);
+  /// Reduces the sketch to at most `max_points` points, whose weights are multiples of an equal share.
+  void thin(size_t max_points);
 
   [[nodiscard]] const std::vector<Point>& points() const { return points_; }
   [[nodiscard]] double weight() const;
-  /// Between neighbours it interpolates, as NumPy does.
+  /// Returns the quantile at `share`, interpolating between neighbours as NumPy does.
   [[nodiscard]] double at(double share) const;
-  /// As a share of all values.
+  /// Returns the bound on the error of a rank, as a share of all values.
   [[nodiscard]] double rank_error() const;
-  /// Of the distances from `centre`.
+  /// Returns a sketch of the values' absolute distances from `centre`.
   [[nodiscard]] Quantiles around(double centre) const;
 
   void fields(auto& archive) { archive(points_, thinning_error_, squared_strides_); }
@@ -77,7 +77,7 @@ class Quantiles {
  private:
   std::vector<Point> points_;
   double thinning_error_ = 0;
-  double squared_strides_ = 0;  ///< Summed over the runs that a value was drawn from, for Hoeffding's bound.
+  double squared_strides_ = 0;  ///< The sum of the sampled runs' squared lengths, for Hoeffding's bound.
 };
 
 }  // namespace headrace

@@ -1,3 +1,4 @@
+// Detects drift: columns whose distribution differs between a table's files.
 #pragma once
 
 #include "analyze/describe/statistics.h"
@@ -9,15 +10,15 @@ class DriftFinder {
  public:
   explicit DriftFinder(const Table& table) : table_(table), columns_(table.schema().size()) {}
 
-  /// Partitions come in order.
+  /// Adds the statistics of one partition. Partitions must be added in order.
   void add(size_t file, const TableStatistics& partition);
-  /// After the last of them.
+  /// Ends the current file. Call it after the last partition.
   void finish();
-  /// How the column differs, or "" unless that is both large and beyond chance.
+  /// Describes how the column differs between files. Returns "" unless the difference is large and significant.
   [[nodiscard]] std::string finding(size_t column) const;
 
  private:
-  /// The file that is most surely the highest in some measure.
+  /// The file whose lower confidence bound on some statistic is the highest.
   struct Extreme {
     double at_least = -INFINITY;
     double value = 0;
@@ -28,7 +29,7 @@ class DriftFinder {
     }
   };
 
-  /// The highest, and the highest of its negative.
+  /// The highest and the lowest file by some statistic. `low` holds negated values.
   struct Range {
     Extreme high;
     Extreme low;
@@ -40,21 +41,22 @@ class DriftFinder {
     [[nodiscard]] double gap() const { return high.at_least + low.at_least; }
   };
 
-  struct Watch {
-    Outline file;
-    Outline earlier;
-    long double squares = 0;  ///< Around each file's own mean.
+  /// What is tracked for one column.
+  struct ColumnDrift {
+    DriftSummary file;        ///< The current file.
+    DriftSummary earlier;     ///< All files before the current one.
+    long double squares = 0;  ///< The sum of squares around each file's own mean.
     bool varies_within = false;
     Range mean;
     Range spread;  ///< The logarithm of the standard deviation.
     Range nulls;
-    Extreme mix;
+    Extreme mix;  ///< The total variation distance between a file's categories and those of earlier files.
   };
 
   [[nodiscard]] std::string name(const Extreme& extreme) const;
 
   const Table& table_;
-  std::vector<Watch> columns_;
+  std::vector<ColumnDrift> columns_;
   size_t file_ = 0;
 };
 

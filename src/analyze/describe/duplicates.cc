@@ -19,7 +19,7 @@ void DuplicateCounter::add(std::span<const uint64_t> hashes) {
   for (size_t i = 0; i < hashes.size(); ++i) {
     if ((hashes[i] & (one_in_ - 1)) == 0) kept.push_back(hashes[i]);
     if (kept.size() < kPiece && i + 1 < hashes.size()) continue;
-    pieces_.emplace_back(scratch_.append(std::as_bytes(std::span(kept))), kept.size());
+    pieces_.push_back({scratch_.append(std::as_bytes(std::span(kept))), kept.size()});
     kept.clear();
   }
 }
@@ -33,16 +33,17 @@ Estimate DuplicateCounter::count() {
     for (const uint64_t hash : hashes) sorted.add(hash);
   }
   double copies = 0;
-  double squares = 0;  // Of each row's copies.
+  double squares = 0;  // The sum, over distinct rows, of the squared number of copies.
   double run = 0;
   std::optional<uint64_t> last;
   sorted.ascend([&](uint64_t hash) {
-    run = hash == std::exchange(last, hash) ? run + 1 : 0;
+    run = hash == last ? run + 1 : 0;
+    last = hash;
     copies += run > 0 ? 1 : 0;
     squares += run > 0 ? 2 * run - 1 : 0;
   });
   const auto scale = static_cast<double>(one_in_);
-  return {copies * scale, one_in_ == 1 ? 0 : kSureErrors * scale * std::sqrt(squares + 5)};
+  return {copies * scale, one_in_ == 1 ? 0 : kBoundStandardErrors * scale * std::sqrt(squares + 5)};
 }
 
 }  // namespace headrace

@@ -1,3 +1,4 @@
+// Counts a table's duplicate rows.
 #pragma once
 
 #include "headrace/analysis.h"
@@ -5,8 +6,8 @@
 
 namespace headrace {
 
-/// Counts the rows that repeat an earlier one, from their 64-bit hashes. Of a large table it keeps a fixed share of
-/// the hashes, with all their copies.
+/// Counts the rows that repeat an earlier row, from their 64-bit hashes. For a large table it estimates the count from
+/// a fixed share of the hash values, which keeps all copies of a row together.
 class DuplicateCounter {
  public:
   DuplicateCounter(Context& context, uint64_t likely_rows);
@@ -18,7 +19,11 @@ class DuplicateCounter {
   Context& context_;
   const uint64_t one_in_;
   ScratchFile scratch_;
-  std::vector<std::pair<uint64_t, size_t>> pieces_;  ///< Address and count.
+  struct Piece {
+    uint64_t address = 0;
+    size_t count = 0;
+  };
+  std::vector<Piece> pieces_;  ///< Where the hashes are in `scratch_`.
 };
 
 }  // namespace headrace

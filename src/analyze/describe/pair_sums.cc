@@ -20,10 +20,10 @@ double dot(const double* x, const double* y, size_t count) {
   return std::reduce(lanes.begin(), lanes.end());
 }
 
-/// One column of a block, less a typical value, and with zero in its gaps.
+/// One column of a block, minus a typical value, and with zeros for its missing values.
 struct Centred {
   const double* cells;
-  const double* present;  ///< 1 or 0 for each row. Null if it has no gaps.
+  const double* present;  ///< 1 or 0 for each row, or null if no value is missing.
   const double* squares;
   double origin = 0;
   double count = 0;
@@ -32,7 +32,7 @@ struct Centred {
 };
 
 Centred centre(double* cells, size_t rows, double* scratch) {
-  // A median of a few, so that one huge value does not cost the others their digits.
+  // The origin is the median of a few values, so that one huge value does not cost the others their precision.
   std::array<double, 5> some{};
   size_t found = 0;
   for (size_t r = 0; r < rows && found < some.size(); ++r) {
@@ -52,7 +52,7 @@ Centred centre(double* cells, size_t rows, double* scratch) {
   return column;
 }
 
-/// The sum of `x`, and of its squares, where `other` has a value.
+/// Returns the sum of `x` and the sum of its squares, over the rows in which `other` has a value.
 std::pair<double, double> sums_beside(const Centred& x, const Centred& other, size_t rows) {
   if (other.present == nullptr) return {x.sum, x.square_sum};
   return {dot(x.cells, other.present, rows), dot(x.squares, other.present, rows)};
@@ -84,12 +84,13 @@ void PairSums::add(std::span<double> cells, size_t rows) {
           x.present != nullptr && y.present != nullptr ? dot(x.present, y.present, rows) : std::min(x.count, y.count);
       const auto [sum_x, squares_x] = sums_beside(x, y, rows);
       const auto [sum_y, squares_y] = sums_beside(y, x, rows);
-      // What is left of a constant is rounding.
+      // A sum of squares this small is only the rounding error of a constant column.
       const auto spread = [&](double sum, double squares) {
         return squares - sum * sum / count > 1e-14 * squares ? squares - sum * sum / count : 0;
       };
-      (pair++)->merge({count, x.origin + sum_x / count, y.origin + sum_y / count, spread(sum_x, squares_x),
-                       spread(sum_y, squares_y), dot(x.cells, y.cells, rows) - sum_x * sum_y / count});
+      pair->merge({count, x.origin + sum_x / count, y.origin + sum_y / count, spread(sum_x, squares_x),
+                   spread(sum_y, squares_y), dot(x.cells, y.cells, rows) - sum_x * sum_y / count});
+      ++pair;
     }
     centred.push_back(x);
   }

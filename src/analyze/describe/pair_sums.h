@@ -1,3 +1,4 @@
+// Accumulates the sums for a correlation matrix.
 #pragma once
 
 #include <span>
@@ -5,16 +6,16 @@
 
 namespace headrace {
 
-/// For Pearson's correlation of each pair of some columns, over the rows that have both.
+/// Gives Pearson's correlation for each pair of columns, over the rows in which both have a value.
 class PairSums {
  public:
   PairSums() = default;
   explicit PairSums(size_t columns) : columns_(columns), pairs_(columns * (columns - 1) / 2) {}
 
-  /// `cells` has each column's `rows` numbers in turn, with NaN for a gap. It is overwritten.
+  /// Adds a column-major matrix of `rows` rows, with NaN for missing values. Overwrites `cells`.
   void add(std::span<double> cells, size_t rows);
   void merge(const PairSums& other);
-  /// NaN if either column is constant in those rows. The columns differ.
+  /// Returns NaN if either column is constant in their common rows. `first` and `second` must differ.
   [[nodiscard]] double correlation(size_t first, size_t second) const;
   void fields(auto& archive) { archive(columns_, pairs_); }
 
@@ -23,7 +24,7 @@ class PairSums {
     double count = 0;
     double mean_x = 0;
     double mean_y = 0;
-    double xx = 0;  ///< These three are around the means.
+    double xx = 0;  ///< xx, yy and xy are sums of products around the means.
     double yy = 0;
     double xy = 0;
 

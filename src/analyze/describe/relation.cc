@@ -31,7 +31,8 @@ double TargetSample::scatter(std::vector<double> labels) const {
   double sum = 0;
   for (auto run = labels.begin(); run != labels.end();) {
     const auto end = std::upper_bound(run, labels.end(), *run);
-    const auto count = static_cast<double>(end - std::exchange(run, end));
+    const auto count = static_cast<double>(end - run);
+    run = end;
     sum += count * (1 - count / rows);
   }
   return sum;
@@ -44,13 +45,13 @@ std::optional<Estimate> TargetSample::explained_by(const std::vector<double>& va
   for (const double value : labelled(values))
     rows.emplace_back(std::isnan(value) ? INFINITY : value, labels_[rows.size()]);
   std::ranges::sort(rows);
-  const size_t least = are_numbers ? std::max(rows.size() / kGroups, kMinInGroup) : 1;
-  std::vector<std::vector<double>> groups(2);  // The first pools the rare categories.
+  const size_t min_group_rows = are_numbers ? std::max(rows.size() / kGroups, kMinInGroup) : 1;
+  std::vector<std::vector<double>> groups(2);  // The first group pools the rare categories.
   for (size_t r = 0; r < rows.size(); ++r) {
     std::vector<double>& group = groups.back();
     group.push_back(rows[r].second);
     const double next = r + 1 < rows.size() ? rows[r + 1].first : NAN;
-    if (next == rows[r].first || (group.size() < least && std::isfinite(next))) continue;
+    if (next == rows[r].first || (group.size() < min_group_rows && std::isfinite(next))) continue;
     if (group.size() < kMinInGroup) std::ranges::copy(std::exchange(group, {}), std::back_inserter(groups[0]));
     if (!group.empty()) groups.emplace_back();
   }
@@ -58,10 +59,10 @@ std::optional<Estimate> TargetSample::explained_by(const std::vector<double>& va
   double within = 0;
   for (const std::vector<double>& group : groups) within += scatter(group);
   const auto count = static_cast<double>(rows.size());
-  // A rare class makes a sample worth fewer rows.
-  const double worth = has_classes_ ? std::min(count, 2 * total) : count;
+  // A rare class reduces the effective sample size.
+  const double effective_rows = has_classes_ ? std::min(count, 2 * total) : count;
   return Estimate{std::max(0.0, 1 - within / total * (count - 1) / (count - static_cast<double>(groups.size()))),
-                  std::min(1.0, 3 / std::sqrt(worth))};
+                  std::min(1.0, 3 / std::sqrt(effective_rows))};
 }
 
 bool TargetSample::is_given_away_by(const std::vector<double>& values, bool are_numbers) const {

@@ -1,3 +1,4 @@
+// Measures how much each column says about the target.
 #pragma once
 
 #include <vector>
@@ -6,20 +7,21 @@
 
 namespace headrace {
 
-/// A target's values in a sample of rows, and what another column's values in those rows say of them. NaN is a gap.
+/// The target's values in a sample of rows. Methods take another column's values in the same rows. NaN means missing.
 class TargetSample {
  public:
   TargetSample(std::vector<double> labels, bool has_classes);
 
-  /// The share of the target's variance, or of its Gini impurity, that lies between the column's categories or
-  /// quantile bins, less what chance would give.
+  /// Returns the share of the target's variance, or of its Gini impurity, that the column's categories or quantile bins
+  /// explain, adjusted for chance. Returns nothing if the sample is too small or the target is constant.
   [[nodiscard]] std::optional<Estimate> explained_by(const std::vector<double>& values, bool are_numbers) const;
+  /// Whether the column alone predicts the target so well that it is probably a leak.
   [[nodiscard]] bool is_given_away_by(const std::vector<double>& values, bool are_numbers) const;
 
  private:
-  /// Those of the rows that have a label.
+  /// Returns the values of the rows that have a label.
   [[nodiscard]] std::vector<double> labelled(const std::vector<double>& values) const;
-  /// The sum of squares around their mean. A class counts as a one among zeros.
+  /// Returns the sum of squares of `labels` around their mean. Classes are treated as one-hot vectors.
   [[nodiscard]] double scatter(std::vector<double> labels) const;
 
   const std::vector<double> all_labels_;

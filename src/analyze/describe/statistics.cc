@@ -6,15 +6,15 @@
 namespace headrace {
 namespace {
 
-/// How many of a partition's commonest categories keep their text.
+/// How many of a partition's most frequent categories keep their text.
 constexpr size_t kNamedValues = 64;
 constexpr size_t kMaxNames = 1024;
 
-/// The most distinct values that a column counts exactly.
+/// Returns how many distinct values a column can count exactly.
 size_t capacity_of(const Schema& schema) { return fit_cells(1U << 20, schema.size(), 64, 1U << 16); }
 
 uint64_t statistics_bytes(const Schema& schema) {
-  // For each value: two slots, and then its count and its point, each twice while they are stored or merged.
+  // The 48 bytes cover a value's hash slots, count and quantile point, with copies while they are stored or merged.
   return schema.size() * (capacity_of(schema) * 48 + 8 * kKiB + sample_rows(schema.size()) * 16) + 4 * kMiB;
 }
 
@@ -49,15 +49,16 @@ class Gatherer {
     result_.rows += rows.size();
     sampled_.clear();
     for (size_t r = 0; request_.relates_columns && r < rows.size(); ++r) {
-      if (const ptrdiff_t slot = result_.sample.offer(random_.next()); slot >= 0) sampled_.emplace_back(r, slot);
+      const ptrdiff_t slot = result_.sample.offer(random_.next());
+      if (slot >= 0) sampled_.emplace_back(r, slot);
     }
     std::fill_n(row_hashes_.begin(), rows.size(), 0);
     for (size_t c = 0; c < schema_.size(); ++c) {
       const bool is_number = kind_of(schema_[c].type) == CellKind::kNumber;
       const size_t present = is_number ? add_numbers(block, rows, c) : add_hashes(block, rows, c);
       ColumnStatistics& column = result_.columns[c];
-      column.outline.rows += rows.size();
-      column.outline.nulls += rows.size() - present;
+      column.summary.rows += rows.size();
+      column.summary.nulls += rows.size() - present;
       column.counts.add(std::span(keys_).first(present));
     }
     if (!request_.relates_columns) return;
@@ -70,7 +71,7 @@ class Gatherer {
       ColumnStatistics& column = result_.columns[c];
       column.counts.finish();
       if (kind_of(schema_[c].type) == CellKind::kNumber && !column.counts.is_exact()) {
-        column.quantiles = Quantiles(runs_[c], column.outline.shape.count);
+        column.quantiles = Quantiles(runs_[c], column.summary.moments.count);
         column.quantiles.thin(capacity_of(schema_) / 8);
       }
       if (tail.names[c].size() == 0 || schema_[c].type != ColumnType::kString) continue;
@@ -92,7 +93,7 @@ class Gatherer {
     row_hashes_[row] = std::rotl((row_hashes_[row] ^ key) * 0x9e3779b97f4a7c15ULL + 1, 29);
   }
 
-  /// Both leave the keys of the cells that are present in `keys_`, and return how many those are.
+  /// This and `add_hashes` put the keys of the non-missing cells in `keys_`, and return their number.
   size_t add_numbers(const Block& block, RowList rows, size_t c) {
     const double* numbers = access_.numbers(block.columns[c], block.rows, rows);
     for (const auto& [row, slot] : sampled_) result_.sample.set(slot, c, numbers[row]);
@@ -107,7 +108,7 @@ class Gatherer {
       present += std::isnan(numbers[r]) ? 0 : 1;
     }
     ColumnStatistics& column = result_.columns[c];
-    column.outline.shape.merge(Shape::of(std::span(present_).first(present)));
+    column.summary.moments.merge(CentralMoments::of(std::span(present_).first(present)));
     column.is_whole = column.is_whole && kernels_.range(present_.data(), present).whole;
     runs_[c].add(std::span(present_).first(present));
     return present;
@@ -118,8 +119,8 @@ class Gatherer {
     for (const auto& [row, slot] : sampled_) {
       if (hashes[rows[row]] != kMissingCategory) result_.sample.set(slot, c, hashes[rows[row]]);
     }
-    std::vector<uint64_t>& buckets = result_.columns[c].outline.buckets;
-    buckets.resize(Outline::kBuckets);
+    std::vector<uint64_t>& buckets = result_.columns[c].summary.buckets;
+    buckets.resize(DriftSummary::kBuckets);
     size_t present = 0;
     for (size_t r = 0; r < rows.size(); ++r) {
       const uint32_t hash = hashes[rows[r]];
@@ -127,7 +128,7 @@ class Gatherer {
       keys_[present] = hash;
       present += hash != kMissingCategory ? 1 : 0;
     }
-    for (const uint64_t hash : std::span(keys_).first(present)) ++buckets[hash % Outline::kBuckets];
+    for (const uint64_t hash : std::span(keys_).first(present)) ++buckets[hash % DriftSummary::kBuckets];
     return present;
   }
 
@@ -139,7 +140,7 @@ class Gatherer {
   TableStatistics result_;
   std::vector<RunSample> runs_;
   std::vector<double> paired_;
-  std::vector<std::pair<size_t, size_t>> sampled_;  ///< Row and slot.
+  std::vector<std::pair<size_t, size_t>> sampled_;  ///< Each sampled row of the block, with its slot in the sample.
   std::array<uint64_t, kMaxBlockRows> keys_{};
   std::array<uint64_t, kMaxBlockRows> row_hashes_{};
   std::array<double, kMaxBlockRows> present_{};
@@ -153,7 +154,7 @@ struct Found {
 
 Found statistics_of(BlockSource& source, BlockSource::Part& part, const StatisticsRequest& request) {
   const Table& table = source.table();
-  // The samples follow from a partition's rows, as its entry does.
+  // Like the cache entry, the seed depends only on the partition's rows.
   const uint64_t seed = part.key().low;
   const EntryId id{EntryKind::kSummary, digest_of(std::string("statistics"), part.key(), table.schema(),
                                                   request.relates_columns, request.paired)};
@@ -167,7 +168,7 @@ Found statistics_of(BlockSource& source, BlockSource::Part& part, const Statisti
 }
 
 void merge(ColumnStatistics& total, const ColumnStatistics& part, bool is_number, size_t capacity) {
-  total.outline.merge(part.outline);
+  total.summary.merge(part.summary);
   total.is_whole &= part.is_whole;
   total.counts.merge(part.counts);
   if (total.names.size() < kMaxNames) total.names.insert(part.names.begin(), part.names.end());
@@ -178,10 +179,10 @@ void merge(ColumnStatistics& total, const ColumnStatistics& part, bool is_number
 
 }  // namespace
 
-void Outline::merge(const Outline& other) {
+void DriftSummary::merge(const DriftSummary& other) {
   rows += other.rows;
   nulls += other.nulls;
-  shape.merge(other.shape);
+  moments.merge(other.moments);
   buckets.resize(std::max(buckets.size(), other.buckets.size()));
   std::ranges::transform(other.buckets, buckets, buckets.begin(), std::plus());
 }

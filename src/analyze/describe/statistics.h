@@ -1,4 +1,4 @@
-// One pass over a table that sums up each column. Each partition's part is cached.
+// Summarises each column of a table in one pass. The statistics of each partition are cached.
 #pragma once
 
 #include <array>
@@ -10,28 +10,28 @@
 
 namespace headrace {
 
-/// What files are compared by.
-struct Outline {
+/// The small part of a column's statistics by which files are compared for drift.
+struct DriftSummary {
   static constexpr size_t kBuckets = 64;
 
   uint64_t rows = 0;
   uint64_t nulls = 0;
-  Shape shape;                    ///< Of numbers.
+  CentralMoments moments;         ///< Used only for numeric columns.
   std::vector<uint64_t> buckets;  ///< The counts of categories, by their hash.
 
-  void merge(const Outline& other);
-  void fields(auto& archive) { archive(rows, nulls, shape, buckets); }
+  void merge(const DriftSummary& other);
+  void fields(auto& archive) { archive(rows, nulls, moments, buckets); }
 };
 
 struct ColumnStatistics {
-  Outline outline;
+  DriftSummary summary;
   bool is_whole = true;
-  ValueCounts counts;  ///< Of `key_of` each number, or of hashes.
+  ValueCounts counts;  ///< Keyed by `key_of` for numbers, and by hash for categories.
   Quantiles quantiles;
-  std::map<uint32_t, std::string> names;  ///< Of some categories.
+  std::map<uint32_t, std::string> names;  ///< The text of the most frequent categories, by hash.
 
   [[nodiscard]] static uint64_t key_of(double number) { return std::bit_cast<uint64_t>(number); }
-  void fields(auto& archive) { archive(outline, is_whole, counts, quantiles, names); }
+  void fields(auto& archive) { archive(summary, is_whole, counts, quantiles, names); }
 };
 
 struct TableStatistics {
@@ -39,7 +39,7 @@ struct TableStatistics {
   std::vector<ColumnStatistics> columns;
   PairSums pairs;
   RowSample sample;
-  std::vector<uint64_t> row_hashes;  ///< Only in a partition's.
+  std::vector<uint64_t> row_hashes;  ///< Filled for a partition, but not for the merged table.
   uint64_t bad_rows = 0;
   bool is_last = false;
 
@@ -47,13 +47,13 @@ struct TableStatistics {
 };
 
 struct StatisticsRequest {
-  /// Sample the rows and hash them, and correlate these columns of numbers.
+  /// Whether to sample and hash the rows, and to correlate the numeric columns in `paired`.
   bool relates_columns = false;
   std::vector<size_t> paired;
   bool keeps_blocks = false;
 };
 
-/// Gets each partition's statistics in order, before they are merged. It may not use the thread pool.
+/// Receives each partition's statistics in order, before they are merged. It must not use the thread pool.
 using PartitionWatcher = std::function<void(size_t file, size_t partition, const TableStatistics&)>;
 
 struct HeldStatistics {
@@ -64,7 +64,7 @@ struct HeldStatistics {
 [[nodiscard]] HeldStatistics gather_statistics(BlockSource& source, const StatisticsRequest& request,
                                                const PartitionWatcher& watch);
 
-/// How many of a column's commonest values are shown.
+/// How many of a column's most frequent values are shown.
 inline constexpr size_t kMaxTopValues = 10;
 
 }  // namespace headrace

@@ -9,7 +9,7 @@
 namespace headrace {
 namespace {
 
-/// Once counts are no longer exact. Their table then fits the CPU's second cache beside those of other columns.
+/// How many values are kept once counts are no longer exact. The tables of several columns then fit in the L2 cache.
 constexpr size_t kMaxFrequent = 1024;
 constexpr size_t kMaxRegisters = 1U << 14;
 
@@ -28,11 +28,16 @@ double DistinctCounter::count() const {
   double empty = static_cast<double>(std::ranges::count(registers_, 0)) / size;
   if (empty == 1) return 0;
   sum += size * empty;
-  for (double weight = size; empty > 1e-18; weight *= 2) sum += weight * (empty *= empty);
+  for (double weight = size; empty > 1e-18; weight *= 2) {
+    empty *= empty;
+    sum += weight * empty;
+  }
   return size * size / (2 * std::numbers::ln2) / sum;
 }
 
-double DistinctCounter::error() const { return kSureErrors * 1.04 / std::sqrt(static_cast<double>(registers_.size())); }
+double DistinctCounter::error() const {
+  return kBoundStandardErrors * 1.04 / std::sqrt(static_cast<double>(registers_.size()));
+}
 
 void ValueCounts::add(std::span<const uint64_t> keys) {
   for (const uint64_t key : keys) add(key, 1);
@@ -42,9 +47,9 @@ void ValueCounts::add(std::span<const uint64_t> keys) {
 
 void ValueCounts::merge(const ValueCounts& other) {
   if (!other.is_exact_) {
-    give_up();
+    stop_counting_exactly();
     distinct_.merge(other.distinct_);
-    shortfall_ += other.shortfall_;
+    max_undercount_ += other.max_undercount_;
   }
   const std::vector<Item> added = other.items();
   for (const auto& [key, count] : added) add(key, count);
@@ -66,8 +71,9 @@ std::vector<ValueCounts::Item> ValueCounts::items() const {
   return items;
 }
 
-void ValueCounts::give_up() {
-  if (!std::exchange(is_exact_, false)) return;
+void ValueCounts::stop_counting_exactly() {
+  if (!is_exact_) return;
+  is_exact_ = false;
   distinct_ = DistinctCounter(std::clamp<size_t>(capacity_, 1024, kMaxRegisters));
   for (const auto& [key, count] : items()) distinct_.add(key);
 }
@@ -79,16 +85,16 @@ void ValueCounts::make_room() {
     refill(kept, 2 * limit_);
     return;
   }
-  give_up();
-  // Taking 1 from every count usually frees enough, and needs no search.
+  stop_counting_exactly();
+  // Subtracting 1 from every count usually frees enough slots, and avoids finding the median count.
   uint64_t taken = 1;
-  if (static_cast<size_t>(std::ranges::count_if(kept, [](const Item& item) { return item.count > 1; })) >
-      frequent / 2) {
+  const auto repeated = std::ranges::count_if(kept, [](const Item& item) { return item.count > 1; });
+  if (static_cast<size_t>(repeated) > frequent / 2) {
     const auto middle = kept.begin() + static_cast<ptrdiff_t>(frequent / 2);
     std::ranges::nth_element(kept, middle, std::greater(), &Item::count);
     taken = middle->count;
   }
-  shortfall_ += taken;
+  max_undercount_ += taken;
   std::erase_if(kept, [&](const Item& item) { return item.count <= taken; });
   for (Item& item : kept) item.count -= taken;
   refill(kept, frequent);

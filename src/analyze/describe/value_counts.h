@@ -11,10 +11,10 @@
 
 namespace headrace {
 
-/// Bounds hold 999 times in 1,000: this many standard errors.
-inline constexpr double kSureErrors = 3.3;
+/// Error bounds are this many standard errors wide, so that they hold 999 times in 1,000.
+inline constexpr double kBoundStandardErrors = 3.3;
 
-/// HyperLogLog, with Ertl's estimator (2017).
+/// Estimates the number of distinct keys by HyperLogLog, with Ertl's estimator (2017).
 class DistinctCounter {
  public:
   DistinctCounter() = default;
@@ -27,7 +27,7 @@ class DistinctCounter {
   }
   void merge(const DistinctCounter& other);
   [[nodiscard]] double count() const;
-  /// As a share of the count.
+  /// Returns the error bound as a share of the count.
   [[nodiscard]] double error() const;
   void fields(auto& archive) { archive(registers_); }
 
@@ -35,8 +35,8 @@ class DistinctCounter {
   std::vector<uint8_t> registers_;
 };
 
-/// Each value's count while there are at most `capacity` values. Beyond that, it keeps the frequent ones (Misra and
-/// Gries, 1982) and estimates their number.
+/// Counts each value exactly while there are at most `capacity` distinct values. Beyond that, it keeps only the
+/// frequent values (Misra and Gries, 1982), and estimates the number of distinct ones.
 class ValueCounts {
  public:
   struct Item {
@@ -50,18 +50,18 @@ class ValueCounts {
 
   void add(std::span<const uint64_t> keys);
   void merge(const ValueCounts& other);
-  /// Call before storing. Only `merge` from it and the readers work afterwards.
+  /// Compacts the counts for storage. Afterwards they can be read or merged into others, but not added to.
   void finish();
 
   [[nodiscard]] bool is_exact() const { return is_exact_; }
-  /// In no order.
+  /// Returns the counted values, in no particular order.
   [[nodiscard]] std::vector<Item> items() const;
-  /// No count is too low by more than this, nor any too high.
-  [[nodiscard]] uint64_t shortfall() const { return shortfall_; }
-  /// Unless it is exact.
+  /// Returns the most by which a count may be too low. No count is too high.
+  [[nodiscard]] uint64_t max_undercount() const { return max_undercount_; }
+  /// Returns the sketch of the distinct values, which is valid only if the counts are not exact.
   [[nodiscard]] const DistinctCounter& distinct() const { return distinct_; }
 
-  void fields(auto& archive) { archive(capacity_, is_exact_, shortfall_, slots_, distinct_); }
+  void fields(auto& archive) { archive(capacity_, is_exact_, max_undercount_, slots_, distinct_); }
 
  private:
   [[nodiscard]] Item& slot_of(uint64_t key) {
@@ -76,12 +76,12 @@ class ValueCounts {
     if (size_ > limit_) make_room();
   }
   void make_room();
-  void give_up();
+  void stop_counting_exactly();
   void refill(const std::vector<Item>& items, size_t limit);
 
   uint64_t capacity_ = 0;
   bool is_exact_ = true;
-  uint64_t shortfall_ = 0;
+  uint64_t max_undercount_ = 0;
   std::vector<Item> slots_ = std::vector<Item>(32);
   DistinctCounter distinct_;
   size_t size_ = 0;

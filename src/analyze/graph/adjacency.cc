@@ -16,7 +16,7 @@ struct WeightedPair {
   auto operator<=>(const WeightedPair&) const = default;
 };
 
-/// Passes the ends of each edge, as one key, and its weight to `take`, in rising order.
+/// Passes the edges to `take` in sorted order. A key packs both ends, and a WeightedPair adds the weight.
 template <class Key>
 void sort_edges(const EdgeList& edges, bool both_ways, auto take) {
   ExternalSort<Key> sorted(edges.context(), edges.edges() * (both_ways ? 2 : 1), "sorting the edges");
@@ -24,6 +24,7 @@ void sort_edges(const EdgeList& edges, bool both_ways, auto take) {
     for (size_t i = 0; i < chunk.size(); ++i) {
       if (chunk[i].from == chunk[i].to) continue;
       const uint64_t pair = uint64_t{chunk[i].from} << 32 | chunk[i].to;
+      // Rotating by 32 bits swaps the two ends.
       for (int turn = 0; turn <= (both_ways ? 32 : 0); turn += 32) {
         if constexpr (std::is_same_v<Key, WeightedPair>) {
           sorted.add({std::rotl(pair, turn), weights[i]});
@@ -49,7 +50,7 @@ std::unique_ptr<Adjacency> Adjacency::of(const EdgeList& edges, bool both_ways, 
   };
   const auto take = [&](const WeightedPair& next) {
     if (last && last->pair == next.pair) {
-      last->weight += weights == Weights::kSum ? next.weight : 0;  // The least came first.
+      last->weight += weights == Weights::kSum ? next.weight : 0;  // The smallest weight sorts first.
       return;
     }
     flush();
@@ -100,9 +101,11 @@ void Adjacency::load(uint32_t first, uint64_t entries, Lists& lists) const {
     const size_t offset = (starts_[first] + done) % kPageEntries;
     const size_t count = std::min(lists.nodes.size() - done, kPageEntries - offset);
     const auto fetch = [&](const auto& held, uint64_t address, auto& out) {
-      if (!held.empty()) std::copy_n(&held[offset], count, &out[done]);
-      if (held.empty())
+      if (held.empty()) {
         scratch_.read(address + offset * sizeof(out[0]), std::as_writable_bytes(std::span(out).subspan(done, count)));
+      } else {
+        std::copy_n(&held[offset], count, &out[done]);
+      }
     };
     fetch(page.nodes, page.nodes_address, lists.nodes);
     if (has_weights_) fetch(page.weights, page.weights_address, lists.weights);

@@ -1,19 +1,20 @@
+// A graph's adjacency lists, which may be larger than memory.
 #pragma once
 
 #include "analyze/graph/edge_list.h"
 
 namespace headrace {
 
-/// Each node's neighbours, in rising order and each once. The lists stay in memory as far as the budget has room to
-/// spare, and the rest in scratch space.
+/// Holds each node's distinct neighbours in ascending order. Lists stay in memory while the budget has room, and the
+/// rest go to a scratch file.
 class Adjacency {
  public:
-  /// What a pair of nodes keeps of the edges between them.
-  enum class Weights : uint8_t { kNone, kLeast, kSum };
-  /// It takes this much, and a hub's list this much more, for each node of the graph.
+  /// How the weights of parallel edges are combined.
+  enum class Weights : uint8_t { kNone, kMin, kSum };
+  /// The memory per node of the graph, which covers the offsets and the list of a hub that touches every node.
   static constexpr uint64_t kBytesPerNode = 20;
 
-  /// The lists of some nodes in a row.
+  /// The adjacency lists of the nodes in [first, end).
   struct Lists {
     uint32_t first = 0;
     uint32_t end = 0;
@@ -27,12 +28,12 @@ class Adjacency {
     }
   };
 
-  /// To be filled by `add`.
+  /// Makes empty lists, to be filled by `add`.
   Adjacency(Context& context, size_t nodes, bool has_weights);
-  /// Without self loops. An edge without a weight has 1.
+  /// Builds the lists of a graph, leaving out self loops. An unweighted edge has weight 1.
   [[nodiscard]] static std::unique_ptr<Adjacency> of(const EdgeList& edges, bool both_ways, Weights weights);
 
-  /// In rising order of both. Call `finish` after the last.
+  /// Adds an edge. Edges must come sorted by node and then neighbour, and `finish` must follow the last.
   void add(uint32_t node, uint32_t neighbour, double weight);
   void finish();
 
@@ -40,16 +41,16 @@ class Adjacency {
   [[nodiscard]] uint32_t degree(uint32_t node) const {
     return static_cast<uint32_t>(starts_[node + 1] - starts_[node]);
   }
-  /// Fills `lists` from the node `first`, with at least that one, and with more while they fit in `entries`.
+  /// Loads the list of node `first`, and those of the following nodes while the total fits in `entries` neighbours.
   void load(uint32_t first, uint64_t entries, Lists& lists) const;
-  /// Visits all lists, in order and some at a time.
+  /// Visits all lists in order, a batch at a time.
   void sweep(const std::function<void(const Lists&)>& visit) const;
 
  private:
   static constexpr size_t kPageEntries = 1U << 17;
 
   struct Page {
-    std::vector<uint32_t> nodes;  ///< Both are empty if it is in scratch space.
+    std::vector<uint32_t> nodes;  ///< This and `weights` are empty if the page is in the scratch file.
     std::vector<double> weights;
     uint64_t nodes_address = 0;
     uint64_t weights_address = 0;

@@ -18,7 +18,7 @@ struct Census {
   uint64_t longest_text = 0;
 };
 
-/// Gives the rows of a block that are whole edges.
+/// Selects the rows of a block that have both nodes and, if one is required, a weight.
 class EdgeRows {
  public:
   EdgeRows(const Kernels& kernels, const EdgeRequest& request) : request_(request), access_(kernels) {}
@@ -33,7 +33,7 @@ class EdgeRows {
     return rows_;
   }
 
-  const double* weights = nullptr;  ///< Of all the block's rows.
+  const double* weights = nullptr;  ///< Indexed by row of the block, including unselected rows.
 
  private:
   const EdgeRequest& request_;
@@ -113,33 +113,38 @@ void EdgeList::build(BlockSource& source, const EdgeRequest& request, const Entr
                 census.edges == 0 ? "no row is an edge with both its nodes" : "the graph has over four billion nodes",
                 "Check --source, --dest and --where.");
   }
-  const auto most = static_cast<uint64_t>(estimate * (1 + census.nodes.error())) + 64;
+  const auto max_nodes = static_cast<uint64_t>(estimate * (1 + census.nodes.error())) + 64;
   const uint64_t text_bytes =
       census.text_bytes / (2 * census.edges) + (census.text_bytes > 0 || request.ids_are_text ? 16 : 0);
   const std::string purpose = formatted("a graph of about {}", plural(std::llround(estimate), "node"));
   const uint64_t without_text =
-      most * std::max(request.bytes_per_node, NodeNumbers::kBytesPerNode) + source.reader_bytes() + 16 * kMiB;
+      max_nodes * std::max(request.bytes_per_node, NodeNumbers::kBytesPerNode) + source.reader_bytes() + 16 * kMiB;
   // Rare nodes may have far longer names than the average edge has.
-  context_.budget().expect_more(without_text + 3 * std::min(census.text_bytes, most * census.longest_text));
-  std::ignore = context_.budget().reserve(without_text + 3 * most * text_bytes, purpose);
+  context_.budget().expect_more(without_text + 3 * std::min(census.text_bytes, max_nodes * census.longest_text));
+  std::ignore = context_.budget().reserve(without_text + 3 * max_nodes * text_bytes, purpose);
 
-  NodeNumbers numbers(context_, most, purpose);
+  NodeNumbers numbers(context_, max_nodes, purpose);
   ScratchFile scratch(context_);
-  std::vector<std::pair<uint64_t, size_t>> pieces;  // Address and count.
+  struct Piece {
+    uint64_t address;
+    size_t count;
+  };
+  std::vector<Piece> pieces;
   std::vector<Edge> edges;
   std::vector<double> weights;
   const auto flush = [&] {
-    pieces.emplace_back(scratch.append(serialise_edges(edges, weights)), edges.size());
+    pieces.push_back({scratch.append(serialise_edges(edges, weights)), edges.size()});
     edges.clear();
     weights.clear();
   };
   EdgeRows rows(vector_kernels(), request);
-  std::array<std::array<uint32_t, kMaxBlockRows>, 2> ends{};
+  std::array<uint32_t, kMaxBlockRows> from{};
+  std::array<uint32_t, kMaxBlockRows> to{};
   source.visit("numbering", [&](const Block& block, RowList taken) {
     const RowList whole = rows.of(block, taken);
-    numbers.number(block, whole, request.from, ends[0].data());
-    numbers.number(block, whole, request.to, ends[1].data());
-    for (size_t r = 0; r < whole.size(); ++r) edges.push_back({ends[0][r], ends[1][r]});
+    numbers.number(block, whole, request.from, from.data());
+    numbers.number(block, whole, request.to, to.data());
+    for (size_t r = 0; r < whole.size(); ++r) edges.push_back({from[r], to[r]});
     for (size_t r = 0; r < whole.size() && rows.weights != nullptr; ++r) weights.push_back(rows.weights[whole[r]]);
     if (edges.size() >= kChunkEdges) flush();
   });
@@ -156,7 +161,7 @@ void EdgeList::build(BlockSource& source, const EdgeRequest& request, const Entr
     entry_ =
         store_.get_or_build(id, "graph of " + source.table().files()[0].name, Fallback::kJob, [&](EntryWriter& writer) {
           for (const auto& [address, count] : pieces) {
-            edges.resize(count * (request.weight ? 2 : 1));  // A weight has an edge's size.
+            edges.resize(count * (request.weight ? 2 : 1));  // A weight is the same size as an Edge.
             scratch.read(address, std::as_writable_bytes(std::span(edges)));
             for (Edge& edge : std::span(edges).first(count)) edge = {ranks[edge.from], ranks[edge.to]};
             writer.add(std::as_bytes(std::span(edges)));

@@ -1,3 +1,4 @@
+// Turns a table's rows into a cached list of edges between numbered nodes.
 #pragma once
 
 #include "analyze/graph/node_numbers.h"
@@ -15,38 +16,39 @@ struct EdgeRequest {
   IdColumns from;
   IdColumns to;
   std::optional<size_t> weight;
-  bool ids_are_text = false;    ///< Even if they all look like integers.
-  uint64_t bytes_per_node = 0;  ///< That the work to come will need.
+  bool ids_are_text = false;    ///< Treats IDs as text even if they all look like integers.
+  uint64_t bytes_per_node = 0;  ///< The memory per node that the chosen measure will need.
 };
 
-/// A graph's edges with their nodes numbered, in the cache. Reading throws Corrupt, after which a new one is rebuilt.
+/// A graph's edges, stored in the cache. If the entry is damaged, reading discards it and throws Corrupt, so that the
+/// next EdgeList rebuilds it.
 class EdgeList {
  public:
-  /// `weights` is null if there are none.
+  /// Receives a chunk of edges. `weights` is null if the graph is unweighted.
   using Visitor = std::function<void(std::span<const Edge>, const double* weights, unsigned worker)>;
   /// The memory that a thread needs for reading edges.
   static constexpr uint64_t kReaderBytes = 2 * kMiB;
 
-  /// Before it numbers the nodes, it throws an Error if they will not fit in the budget.
+  /// Throws an Error, before numbering the nodes, if they will not fit in the budget.
   EdgeList(BlockSource& source, const EdgeRequest& request);
 
   [[nodiscard]] size_t nodes() const { return head_.nodes; }
   [[nodiscard]] uint64_t edges() const { return head_.edges; }
   [[nodiscard]] bool has_weights() const { return head_.has_weights; }
-  /// The rows that lack a node or a weight.
+  /// Returns the number of rows that lack a node or a weight.
   [[nodiscard]] uint64_t skipped_rows() const { return head_.skipped_rows; }
   [[nodiscard]] const std::vector<std::pair<uint64_t, uint64_t>>& partitions_with_bad_rows() const {
     return head_.with_bad_rows;
   }
   [[nodiscard]] Context& context() const { return context_; }
 
-  /// On one thread, it goes in the order of the rows, and `visit` may use the thread pool.
+  /// Visits all edges. If `threads` is 1, they come in row order, and `visit` may use the thread pool.
   void for_each(unsigned threads, const Visitor& visit) const;
   [[nodiscard]] uint64_t id_bytes() const { return head_.nodes * sizeof(int64_t) + head_.text_bytes; }
   [[nodiscard]] NodeIds ids() const;
 
  private:
-  /// The entry's last chunk. Before it come the edges, the ids' numbers, and their texts.
+  /// The last chunk of the cache entry. It follows the chunks of edges, of the IDs' numbers, and of the IDs' texts.
   struct Head {
     uint64_t nodes = 0;
     uint64_t edges = 0;

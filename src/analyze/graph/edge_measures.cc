@@ -7,30 +7,30 @@ namespace {
 
 /// Ranks are summed in fixed point, so it does not matter which thread had which edge.
 constexpr double kRankUnit = 0x1p62;
-constexpr double kSettledChange = 1e-10;
+constexpr double kTolerance = 1e-10;
 constexpr uint32_t kMaxIterations = 10'000;
-constexpr size_t kAhead = 24;
+constexpr size_t kPrefetchedEdges = 24;
 
-/// Calls `visit(from, to, weight)` for each edge and, if they are undirected, for each but a self loop backwards too.
+/// Calls `visit(from, to, weight)` for each edge. Undirected edges other than self loops are also visited in reverse.
 void each_way(std::span<const Edge> edges, const double* weights, bool is_undirected, auto prefetch, auto visit) {
   for (size_t i = 0; i < edges.size(); ++i) {
-    if (i + kAhead < edges.size()) prefetch(edges[i + kAhead].from, edges[i + kAhead].to);
+    if (i + kPrefetchedEdges < edges.size()) prefetch(edges[i + kPrefetchedEdges].from, edges[i + kPrefetchedEdges].to);
     visit(edges[i].from, edges[i].to, weights != nullptr ? weights[i] : 1);
   }
   for (size_t i = 0; is_undirected && i < edges.size(); ++i) {
-    if (i + kAhead < edges.size()) prefetch(edges[i + kAhead].to, edges[i + kAhead].from);
+    if (i + kPrefetchedEdges < edges.size()) prefetch(edges[i + kPrefetchedEdges].to, edges[i + kPrefetchedEdges].from);
     if (edges[i].from != edges[i].to) visit(edges[i].to, edges[i].from, weights != nullptr ? weights[i] : 1);
   }
 }
 
 }  // namespace
 
-NodeValues degrees(const EdgeList& edges, Ends ends, bool weighs) {
+NodeValues degrees(const EdgeList& edges, Ends ends, bool is_weighted) {
   NodeValues sums(edges.nodes());
   edges.for_each(1, [&](std::span<const Edge> chunk, const double* weights, unsigned) {
     for (size_t i = 0; i < chunk.size(); ++i) {
-      if (ends != Ends::kIn) sums[chunk[i].from] += weighs ? weights[i] : 1;
-      if (ends != Ends::kOut) sums[chunk[i].to] += weighs ? weights[i] : 1;
+      if (ends != Ends::kIn) sums[chunk[i].from] += is_weighted ? weights[i] : 1;
+      if (ends != Ends::kOut) sums[chunk[i].to] += is_weighted ? weights[i] : 1;
     }
   });
   return sums;
@@ -55,9 +55,12 @@ Iterated pagerank(const EdgeList& edges, const GraphOptions& options) {
   Iterated result{NodeValues(count)};
   NodeValues& ranks = result.values;
   std::ranges::fill(ranks.span(), 1 / static_cast<double>(count));
-  for (double change = 1; options.iterations ? result.iterations < *options.iterations
-                                             : change > kSettledChange && result.iterations < kMaxIterations;
-       ++result.iterations) {
+  double change = 1;
+  const auto should_continue = [&] {
+    if (options.iterations) return result.iterations < *options.iterations;
+    return change > kTolerance && result.iterations < kMaxIterations;
+  };
+  for (; should_continue(); ++result.iterations) {
     double stranded = 0;
     for (size_t node = 0; node < count; ++node) {
       const bool leads_on = outgoing[node] > 1e-280;
@@ -82,7 +85,8 @@ Iterated pagerank(const EdgeList& edges, const GraphOptions& options) {
       int64_t sum = 0;
       for (Pages<int64_t>& own : sums) sum += std::exchange(own[node], 0);
       const double rank = base + options.damping * static_cast<double>(sum) / kRankUnit;
-      change += std::abs(rank - std::exchange(ranks[node], rank));
+      change += std::abs(rank - ranks[node]);
+      ranks[node] = rank;
     }
   }
   return result;
@@ -92,7 +96,10 @@ NodeValues components(const EdgeList& edges) {
   Pages<uint32_t> parents(edges.nodes());
   std::iota(parents.span().begin(), parents.span().end(), 0);
   const auto root_of = [&](uint32_t node) {
-    while (parents[node] != parents[parents[node]]) node = parents[node] = parents[parents[node]];
+    while (parents[node] != parents[parents[node]]) {  // Path halving.
+      parents[node] = parents[parents[node]];
+      node = parents[node];
+    }
     return parents[node];
   };
   edges.for_each(1, [&](std::span<const Edge> chunk, const double*, unsigned) {

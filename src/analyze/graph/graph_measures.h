@@ -1,4 +1,4 @@
-// Each measure gives a number for each node. The caller has reserved `bytes_per_node` of the budget for it.
+// Graph algorithms that give a number for each node. The caller must have reserved `bytes_per_node` for each node.
 #pragma once
 
 #include "analyze/graph/edge_list.h"
@@ -9,31 +9,33 @@ namespace headrace {
 using NodeValues = Pages<double>;
 
 [[nodiscard]] constexpr uint64_t bytes_per_node(GraphMeasure measure) {
-  return measure == GraphMeasure::kPagerank ? 32 : measure <= GraphMeasure::kComponents ? 12 : 48;
+  if (measure == GraphMeasure::kPagerank) return 32;
+  return measure <= GraphMeasure::kComponents ? 12 : 48;
 }
 
-// These go through the edges as they come.
+// The following measures stream the edge list.
 
 enum class Ends : uint8_t { kIn, kOut, kBoth };
-/// The edges at each node or, if it `weighs`, their weight.
-[[nodiscard]] NodeValues degrees(const EdgeList& edges, Ends ends, bool weighs);
+/// Returns the number of edges at each node or, if `is_weighted` is set, their total weight.
+[[nodiscard]] NodeValues degrees(const EdgeList& edges, Ends ends, bool is_weighted);
 
 struct Iterated {
   NodeValues values;
   uint32_t iterations = 0;
 };
-/// A dead end's rank is spread over all nodes.
+/// Computes PageRank. The rank of a node without outgoing edges is spread over all nodes.
 [[nodiscard]] Iterated pagerank(const EdgeList& edges, const GraphOptions& options);
-/// The first node of each one's weak component.
+/// Labels each node with the lowest-numbered node of its weakly connected component.
 [[nodiscard]] NodeValues components(const EdgeList& edges);
 
-// These sort them by node first.
+// The following measures first sort the edges into adjacency lists.
 
 [[nodiscard]] NodeValues triangles(const EdgeList& edges);
 [[nodiscard]] NodeValues core_numbers(const EdgeList& edges);
-/// A node of each one's community.
+/// Finds communities by label propagation. Each node's value is the node that labels its community.
 [[nodiscard]] Iterated communities(const EdgeList& edges, std::optional<uint32_t> iterations);
-/// In edges or, if it `weighs`, in their weights. NaN where there is no way.
-[[nodiscard]] NodeValues distances(const EdgeList& edges, uint32_t start, bool is_undirected, bool weighs);
+/// Returns each node's shortest distance from `start`, in edges or, if `is_weighted` is set, in total weight. Nodes
+/// that cannot be reached get NaN.
+[[nodiscard]] NodeValues distances(const EdgeList& edges, uint32_t start, bool is_undirected, bool is_weighted);
 
 }  // namespace headrace

@@ -9,7 +9,7 @@ namespace {
 
 constexpr uint32_t kMaxSweeps = 100;
 
-/// The nodes that wait for their turn, nearest first. Each is in it once, so it is bounded by the nodes.
+/// The priority queue for Dijkstra's algorithm: a binary heap that holds each node at most once.
 class NearestFirst {
  public:
   explicit NearestFirst(const NodeValues& distances)
@@ -17,7 +17,7 @@ class NearestFirst {
 
   [[nodiscard]] bool empty() const { return size_ == 0; }
 
-  /// After its distance has fallen.
+  /// Inserts a node, or moves it up, after its distance has fallen.
   void raise(uint32_t node) {
     size_t place = places_[node] != 0 ? places_[node] - 1 : size_++;
     for (; place > 0 && distances_[heap_[(place - 1) / 2]] > distances_[node]; place = (place - 1) / 2)
@@ -32,7 +32,8 @@ class NearestFirst {
     for (size_t child = 1; child < size_; child = 2 * place + 1) {
       child += child + 1 < size_ && distances_[heap_[child + 1]] < distances_[heap_[child]] ? 1 : 0;
       if (distances_[heap_[child]] >= distances_[last]) break;
-      put(heap_[child], std::exchange(place, child));
+      put(heap_[child], place);
+      place = child;
     }
     put(last, place);
     places_[nearest] = 0;
@@ -47,26 +48,28 @@ class NearestFirst {
 
   const NodeValues& distances_;
   Pages<uint32_t> heap_;
-  Pages<uint32_t> places_;  ///< Plus 1, or 0.
+  Pages<uint32_t> places_;  ///< Each node's index in `heap_` plus 1, or 0 if it is not there.
   size_t size_ = 0;
 };
 
 /// Finds the label with the most weight among a node's neighbours.
-class Poll {
+class LabelVote {
  public:
-  explicit Poll(size_t nodes) : votes_(nodes) {}
+  explicit LabelVote(size_t nodes) : votes_(nodes) {}
 
-  /// At a tie, the label with the lowest `rank`.
+  /// Returns the winning label. A tie goes to the label with the lowest `rank`.
   uint32_t winner(const Adjacency::Lists& lists, uint32_t node, const Pages<uint32_t>& labels, auto rank) {
     for (size_t i = lists.start(node); const uint32_t neighbour : lists.of(node))
       votes_[labels[neighbour]] += lists.weights[i++];
     uint32_t best = labels[node];
-    double most = 0;
+    double max_votes = 0;
     for (const uint32_t neighbour : lists.of(node)) {
       const uint32_t label = labels[neighbour];
       const double votes = std::exchange(votes_[label], 0);
-      if (votes > most || (votes == most && votes > 0 && rank(label) < rank(best)))
-        std::tie(best, most) = std::pair(label, votes);
+      if (votes > max_votes || (votes == max_votes && votes > 0 && rank(label) < rank(best))) {
+        best = label;
+        max_votes = votes;
+      }
     }
     return best;
   }
@@ -100,7 +103,8 @@ NodeValues as_values(const auto& numbers) {
 
 }  // namespace
 
-// Each triangle is found at its lowest node, once the list of its middle one is among those that are held.
+// The lists are loaded in batches that fit in memory. A triangle is counted from its lowest node, in the batch that
+// holds the list of its middle node.
 NodeValues triangles(const EdgeList& edges) {
   Context& context = edges.context();
   const std::unique_ptr<Adjacency> upward = oriented(edges);
@@ -148,19 +152,29 @@ NodeValues core_numbers(const EdgeList& edges) {
   const std::unique_ptr<Adjacency> adjacency = Adjacency::of(edges, true, Adjacency::Weights::kNone);
   const size_t count = edges.nodes();
   Pages<uint32_t> left(count);
-  Pages<uint32_t> starts(count + 2);  // Of each degree, in `order`.
+  Pages<uint32_t> starts(count + 2);  // Where the nodes of each degree start in `order`.
   Pages<uint32_t> order(count);
   Pages<uint32_t> places(count);
-  for (uint32_t node = 0; node < count; ++node) ++starts[left[node] = adjacency->degree(node)];
+  for (uint32_t node = 0; node < count; ++node) {
+    left[node] = adjacency->degree(node);
+    ++starts[left[node]];
+  }
   std::partial_sum(starts.span().begin(), starts.span().end(), starts.data());
-  for (uint32_t node = 0; node < count; ++node) order[places[node] = --starts[left[node]]] = node;
+  for (uint32_t node = 0; node < count; ++node) {
+    --starts[left[node]];
+    places[node] = starts[left[node]];
+    order[places[node]] = node;
+  }
   Adjacency::Lists lists;
   for (size_t place = 0; place < count; ++place) {
     const uint32_t node = order[place];
     adjacency->load(node, 0, lists);
     for (const uint32_t other : lists.nodes) {
       if (left[other] <= left[node]) continue;
-      const uint32_t front = order[starts[left[other]--]++];
+      // Move `other` to the front of its degree's bucket, and then shift the boundary past it.
+      const uint32_t front = order[starts[left[other]]];
+      ++starts[left[other]];
+      --left[other];
       std::swap(order[places[front]], order[places[other]]);
       std::swap(places[front], places[other]);
     }
@@ -173,16 +187,18 @@ Iterated communities(const EdgeList& edges, std::optional<uint32_t> iterations) 
   Pages<uint32_t> labels(edges.nodes());
   Pages<uint32_t> next(edges.nodes());
   std::iota(labels.span().begin(), labels.span().end(), 0);
-  Poll poll(edges.nodes());
+  LabelVote poll(edges.nodes());
   uint32_t sweeps = 0;
   for (bool has_changed = true; has_changed && sweeps < iterations.value_or(kMaxSweeps); ++sweeps) {
     has_changed = false;
     adjacency->sweep([&](const Adjacency::Lists& lists) {
       for (uint32_t node = lists.first; node < lists.end; ++node) {
         const uint32_t own = labels[node];
-        // Left to settle, a node keeps its label at a tie, so that it ends, and no label is favoured everywhere.
+        // When running to convergence, a node keeps its own label at a tie, which makes the sweeps end. Other ties
+        // are broken by a hash, so that no label is favoured everywhere.
         next[node] = poll.winner(lists, node, labels, [&](uint32_t label) -> uint64_t {
-          return iterations ? label : label == own ? 0 : combine(node, label) | 1U;
+          if (iterations) return label;
+          return label == own ? 0 : combine(node, label) | 1U;
         });
         has_changed |= next[node] != own;
         if (!iterations) labels[node] = next[node];
@@ -191,14 +207,15 @@ Iterated communities(const EdgeList& edges, std::optional<uint32_t> iterations) 
     std::swap(labels, next);
   }
   if (iterations) return {as_values(labels), sweeps};
+  // Relabel each community by its lowest-numbered node.
   for (auto node = static_cast<uint32_t>(labels.size()); node-- > 0;) next[labels[node]] = node;
   for (uint32_t& label : labels.span()) label = next[label];
   return {as_values(labels), sweeps};
 }
 
-NodeValues distances(const EdgeList& edges, uint32_t start, bool is_undirected, bool weighs) {
+NodeValues distances(const EdgeList& edges, uint32_t start, bool is_undirected, bool is_weighted) {
   const auto adjacency =
-      Adjacency::of(edges, is_undirected, weighs ? Adjacency::Weights::kLeast : Adjacency::Weights::kNone);
+      Adjacency::of(edges, is_undirected, is_weighted ? Adjacency::Weights::kMin : Adjacency::Weights::kNone);
   NodeValues found(edges.nodes());
   std::ranges::fill(found.span(), NAN);
   found[start] = 0;
@@ -208,7 +225,7 @@ NodeValues distances(const EdgeList& edges, uint32_t start, bool is_undirected, 
     const uint32_t node = waiting.take();
     adjacency->load(node, 0, lists);
     for (size_t i = 0; i < lists.nodes.size(); ++i) {
-      const double distance = found[node] + (weighs ? lists.weights[i] : 1);
+      const double distance = found[node] + (is_weighted ? lists.weights[i] : 1);
       if (distance >= found[lists.nodes[i]]) continue;
       found[lists.nodes[i]] = distance;
       waiting.raise(lists.nodes[i]);

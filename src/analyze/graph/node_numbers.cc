@@ -18,9 +18,9 @@ std::optional<uint32_t> NodeIds::find(std::string_view id) const {
   return found != numbers.end() && *found == number ? std::optional<uint32_t>(found - numbers.begin()) : std::nullopt;
 }
 
-NodeNumbers::NodeNumbers(Context& context, uint64_t likely_most, std::string purpose)
+NodeNumbers::NodeNumbers(Context& context, uint64_t expected_max_nodes, std::string purpose)
     : context_(context), purpose_(std::move(purpose)) {
-  make_room(likely_most);
+  make_room(expected_max_nodes);
 }
 
 void NodeNumbers::make_room(uint64_t nodes) {
@@ -47,7 +47,8 @@ void NodeNumbers::number(const Block& block, RowList rows, const IdColumns& id, 
     const uint16_t row = rows[r - kPrefetchedRows];
     Slot& slot = slot_of(id.key(block, row));
     if (slot.count == 0) {
-      slot = {id.key(block, row), ++count_};
+      ++count_;
+      slot = {id.key(block, row), count_};
       add_text(id.text(block, row));
     }
     numbers[r - kPrefetchedRows] = slot.count - 1;
@@ -56,33 +57,38 @@ void NodeNumbers::number(const Block& block, RowList rows, const IdColumns& id, 
 
 void NodeNumbers::add_text(std::string_view text) {
   if (text.empty()) return;
-  // Each is there twice as it grows, or as it is sorted.
+  // The texts and their offsets are held twice while they grow or are sorted.
   if (const uint64_t needed = 2 * (texts_.size() + text.size() + count_ * sizeof(uint64_t));
       needed > text_memory_.bytes()) {
     text_memory_ = {};
     text_memory_ = context_.budget().reserve(needed + needed / 16 + kMiB, purpose_);
   }
   text_ends_.resize(count_ - 1, texts_.size());
-  text_ends_.push_back((texts_ += text).size());
+  texts_ += text;
+  text_ends_.push_back(texts_.size());
 }
 
 std::string_view NodeNumbers::text(uint32_t node) const {
-  const uint64_t start = node == 0 || node >= text_ends_.size() ? 0 : text_ends_[node - 1];
-  return node < text_ends_.size() ? std::string_view(texts_).substr(start, text_ends_[node] - start) : "";
+  if (node >= text_ends_.size()) return "";
+  const uint64_t start = node == 0 ? 0 : text_ends_[node - 1];
+  return std::string_view(texts_).substr(start, text_ends_[node] - start);
 }
 
 std::pair<NodeIds, std::vector<uint32_t>> NodeNumbers::sort(bool as_text) {
-  std::vector<std::pair<int64_t, uint32_t>> order;  // A key and a number.
+  struct Node {
+    int64_t key;
+    uint32_t number;
+  };
+  std::vector<Node> order;
   order.reserve(count_);
   for (const Slot& slot : slots_.span()) {
-    if (slot.count != 0) order.emplace_back(static_cast<int64_t>(slot.key), slot.count - 1);
+    if (slot.count != 0) order.push_back({static_cast<int64_t>(slot.key), slot.count - 1});
   }
   slots_ = {};
   NodeIds ids{as_text || !texts_.empty()};
-  const auto spelled = [&](const std::pair<int64_t, uint32_t>& node, std::array<char, 20>& digits) {
-    return text(node.second).empty()
-               ? std::string_view(digits.data(), std::to_chars(digits.begin(), digits.end(), node.first).ptr)
-               : text(node.second);
+  const auto spelled = [&](const Node& node, std::array<char, 20>& digits) {
+    if (!text(node.number).empty()) return text(node.number);
+    return std::string_view(digits.data(), std::to_chars(digits.begin(), digits.end(), node.key).ptr);
   };
   std::array<char, 20> left{};
   std::array<char, 20> right{};
@@ -93,13 +99,14 @@ std::pair<NodeIds, std::vector<uint32_t>> NodeNumbers::sort(bool as_text) {
     ids.texts.reserve(bytes);
     std::ranges::sort(order, [&](const auto& a, const auto& b) { return spelled(a, left) < spelled(b, right); });
   } else {
-    std::ranges::sort(order, {}, &std::pair<int64_t, uint32_t>::first);
+    std::ranges::sort(order, {}, &Node::key);
   }
   std::vector<uint32_t> ranks(count_);
   ids.numbers.reserve(count_);
   for (const auto& node : order) {
-    ranks[node.second] = static_cast<uint32_t>(ids.numbers.size());
-    ids.numbers.push_back(ids.are_text ? std::ssize(ids.texts += spelled(node, left)) : node.first);
+    ranks[node.number] = static_cast<uint32_t>(ids.numbers.size());
+    if (ids.are_text) ids.texts += spelled(node, left);
+    ids.numbers.push_back(ids.are_text ? std::ssize(ids.texts) : node.key);
   }
   return {std::move(ids), std::move(ranks)};
 }

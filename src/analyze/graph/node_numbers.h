@@ -1,3 +1,4 @@
+// Maps the IDs of a graph's nodes to consecutive numbers.
 #pragma once
 
 #include <optional>
@@ -8,10 +9,10 @@
 
 namespace headrace {
 
-/// In rising order: as numbers if all are integers, and otherwise as text.
+/// The nodes' IDs in ascending order. They are compared as numbers if all are integers, and otherwise as text.
 struct NodeIds {
   bool are_text = false;
-  std::vector<int64_t> numbers;  ///< The ids, or where each one's text ends.
+  std::vector<int64_t> numbers;  ///< The IDs or, if `are_text`, the end of each ID in `texts`.
   std::string texts;
 
   [[nodiscard]] std::string_view text(size_t node) const {
@@ -21,17 +22,17 @@ struct NodeIds {
   [[nodiscard]] std::optional<uint32_t> find(std::string_view id) const;
 };
 
-/// Numbers a graph's nodes as they come.
+/// Numbers a graph's nodes in the order in which they first appear.
 class NodeNumbers {
  public:
-  /// At most, and without text.
+  /// An upper bound on the memory per node, not counting the text of its ID.
   static constexpr uint64_t kBytesPerNode = 40;
 
-  NodeNumbers(Context& context, uint64_t likely_most, std::string purpose);
+  NodeNumbers(Context& context, uint64_t expected_max_nodes, std::string purpose);
 
-  /// Writes the number of each row's id.
+  /// Writes the node number of each row's ID to `numbers`.
   void number(const Block& block, RowList rows, const IdColumns& id, uint32_t* numbers);
-  /// The ids, and for each number its id's place among them. Call it last.
+  /// Returns the sorted IDs, and each node number's rank among them. No other method may be called afterwards.
   [[nodiscard]] std::pair<NodeIds, std::vector<uint32_t>> sort(bool as_text);
 
  private:
@@ -46,7 +47,7 @@ class NodeNumbers {
   [[nodiscard]] Slot& slot_of(uint64_t key) const;
   void make_room(uint64_t nodes);
   void add_text(std::string_view text);
-  /// Of a node that came as text. Otherwise empty.
+  /// Returns the node's ID if that is text, and "" if it is an integer.
   [[nodiscard]] std::string_view text(uint32_t node) const;
 
   Context& context_;
@@ -55,7 +56,7 @@ class NodeNumbers {
   Reservation text_memory_;
   Pages<Slot> slots_;
   uint32_t count_ = 0;
-  std::vector<uint64_t> text_ends_;  ///< Up to the last node that has a text.
+  std::vector<uint64_t> text_ends_;  ///< The end of each node's text in `texts_`, up to the last node that has one.
   std::string texts_;
 };
 
