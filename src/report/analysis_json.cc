@@ -1,3 +1,4 @@
+// The JSON output of describe, anomalies and graph.
 #include "base/text.h"
 #include "report/json_parts.h"
 
@@ -17,9 +18,14 @@ std::string finish(Json& json, const AnalysisResult& result) {
 Json value_json(const ColumnDescription& column, double value) {
   if (std::isnan(value)) return nullptr;
   if (column.type == "time" && std::abs(value) < 1e12) return format_time(value);
-  return column.type != "float" && value == std::floor(value) && std::abs(value) < 0x1p63
-             ? Json(static_cast<int64_t>(value))
-             : Json(value);
+  const bool is_integer = column.type != "float" && value == std::floor(value) && std::abs(value) < 0x1p63;
+  return is_integer ? Json(static_cast<int64_t>(value)) : Json(value);
+}
+
+Json top_value_json(const ColumnDescription& column, const TopValue& top) {
+  if (std::isnan(top.number)) return top.text;
+  if (column.type == "bool") return top.number != 0;
+  return value_json(column, top.number);
 }
 
 Json column_json(const ColumnDescription& column) {
@@ -42,12 +48,8 @@ Json column_json(const ColumnDescription& column) {
   if (!column.edges.empty()) json["histogram"]["edges"] = column.edges;
   for (const double count : column.counts) json["histogram"]["counts"].push_back(count_json(count));
   json["top"] = Json::array();
-  for (const TopValue& top : column.top) {
-    const Json value = std::isnan(top.number)  ? Json(top.text)
-                       : column.type == "bool" ? Json(top.number != 0)
-                                               : value_json(column, top.number);
-    json["top"].push_back({{"value", value}, {"count", top.count}});
-  }
+  for (const TopValue& top : column.top)
+    json["top"].push_back({{"value", top_value_json(column, top)}, {"count", top.count}});
   if (column.explained) {
     json["target"]["explained"] = column.explained->value;
     errors["explained"] = column.explained->error;

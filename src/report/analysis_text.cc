@@ -1,3 +1,4 @@
+// The text summaries of describe, anomalies and graph.
 #include <algorithm>
 #include <array>
 
@@ -37,6 +38,7 @@ std::string sparkline(const std::vector<double>& counts) {
   return text;
 }
 
+/// Cuts `text` to 20 characters, and adds an ellipsis if it was longer.
 std::string shortened(std::string_view text) {
   size_t end = 0;
   for (int characters = 0; end < text.size() && characters < 20; ++characters)
@@ -44,7 +46,7 @@ std::string shortened(std::string_view text) {
   return std::string(text.substr(0, end)) + (end < text.size() ? "…" : "");
 }
 
-std::string commonest(const ColumnDescription& column, uint64_t rows) {
+std::string most_frequent_values(const ColumnDescription& column, uint64_t rows) {
   std::vector<std::string> items;
   for (size_t i = 0; i < std::min<size_t>(column.top.size(), 3); ++i) {
     const double share = 100 * static_cast<double>(column.top[i].count) / static_cast<double>(rows);
@@ -54,7 +56,7 @@ std::string commonest(const ColumnDescription& column, uint64_t rows) {
   return join(items, ", ");
 }
 
-/// Of the columns of numbers, or of the others.
+/// Returns the table of the numeric columns if `of_numbers` is set, and otherwise that of the other columns.
 std::string column_table(const DescribeResult& result, bool of_numbers) {
   TextTable table;
   table.add_column("column", false);
@@ -83,7 +85,7 @@ std::string column_table(const DescribeResult& result, bool of_numbers) {
         table.add(cell);
     }
     if (!result.target.empty()) table.add(column.explained ? formatted("~{:.2f}", column.explained->value) : "-");
-    table.add(of_numbers ? sparkline(column.counts) : commonest(column, result.rows));
+    table.add(of_numbers ? sparkline(column.counts) : most_frequent_values(column, result.rows));
   }
   return is_empty ? "" : table.text("  ", false) + "\n";
 }
@@ -104,7 +106,7 @@ std::string strongest_correlations(const DescribeResult& result) {
   return text;
 }
 
-/// The widest bound of each kind.
+/// Returns a line with the widest error bound of each kind of estimate, or "" if everything is exact.
 std::string bounds(const DescribeResult& result) {
   double distinct = 0;
   double rank = 0;
@@ -146,10 +148,14 @@ std::string to_text(const AnomalyResult& result) {
       "method",
       formatted("{} on {}{}", result.method, quote_list(result.columns),
                 std::isfinite(result.threshold) ? formatted("; anomalies score from {:.4g}", result.threshold) : ""));
-  std::vector<std::pair<uint64_t, std::string>> tripped;
+  struct ColumnCount {
+    uint64_t count;
+    std::string name;
+  };
+  std::vector<ColumnCount> tripped;
   for (size_t c = 0; c < result.anomalies_by_column.size() && result.columns.size() > 1; ++c)
-    tripped.emplace_back(result.anomalies_by_column[c], result.columns[c]);
-  std::ranges::stable_sort(tripped, std::greater(), &std::pair<uint64_t, std::string>::first);
+    tripped.push_back({result.anomalies_by_column[c], result.columns[c]});
+  std::ranges::stable_sort(tripped, std::greater(), &ColumnCount::count);
   std::vector<std::string> items;
   for (const auto& [count, name] : tripped) {
     if (count > 0 && items.size() < 6) items.push_back(formatted("{} {}", quote(name), format_count(count)));

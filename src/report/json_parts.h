@@ -1,4 +1,4 @@
-// What the JSON of several commands shares.
+// The pieces of JSON output that several commands share.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -9,14 +9,14 @@ namespace headrace {
 
 using Json = nlohmann::ordered_json;
 
-/// In ASCII, so that nothing from the data can act on a terminal.
+/// Serialises `json` as ASCII, so that nothing from the data can act on a terminal.
 [[nodiscard]] std::string dump(const Json& json);
 void add_diagnosis(Json& json, const Diagnosis& diagnosis);
 [[nodiscard]] Json cache_json(const CacheReport& cache);
-/// A sum of weights, as an integer where it is one.
+/// Returns a count or a sum of weights, as an integer if it is whole.
 [[nodiscard]] Json count_json(double count);
 void add_query(Json& json, const std::optional<QueryReport>& query);
-/// Adds what every job reports, and gives the text.
+/// Adds the fields that every job reports, and returns the serialised JSON.
 [[nodiscard]] std::string finish(Json& json, const RunReport& run);
 
 }  // namespace headrace

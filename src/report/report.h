@@ -1,4 +1,4 @@
-// Results, as one JSON object for scripts, or as a short summary or a page for people.
+// Renders each command's result as JSON for scripts, or as a text summary or an HTML page for people.
 #pragma once
 
 #include <string>
@@ -37,14 +37,14 @@ namespace headrace {
 [[nodiscard]] std::string to_text(const GraphResult& result);
 [[nodiscard]] std::string to_text(const PlanResult& result);
 [[nodiscard]] std::string to_text(const DoctorResult& result);
-/// The tables alone.
+/// These two functions return only a result's tables, without the summary around them.
 [[nodiscard]] std::string tables_text(const DescribeResult& result);
 [[nodiscard]] std::string rows_text(const SqlResult& result);
 [[nodiscard]] std::string to_text(const CacheResult& result);
-/// One line, with a bar of `bar_width` cells if that is not 0.
+/// Returns one line of progress, with a bar of `bar_width` cells unless that is 0.
 [[nodiscard]] std::string to_text(const Progress& progress, size_t bar_width);
 
-/// Each can stand inside a notebook, and `to_page` makes a whole file of it.
+/// Each of these returns an HTML fragment that a notebook can embed. `to_page` turns a fragment into a whole page.
 [[nodiscard]] std::string to_html(const TrainResult& result);
 [[nodiscard]] std::string to_html(const EvaluateResult& result);
 [[nodiscard]] std::string to_html(const DescribeResult& result);
@@ -55,14 +55,14 @@ namespace headrace {
 /// Whether values of an SQL type are written as numerals.
 [[nodiscard]] bool is_numeric_type(const std::string& type);
 
-/// The number and size of some entries.
+/// The number, size and build time of a group of cache entries.
 struct EntryTotals {
   uint64_t entries = 0;
   uint64_t bytes = 0;
   double build_seconds = 0;
 };
 
-/// By kind, with the total of all kinds under "".
+/// Returns the totals for each kind of entry, and the grand total under the key "".
 [[nodiscard]] std::map<std::string, EntryTotals> totals_by_kind(const std::vector<CacheEntry>& entries);
 
 }  // namespace headrace

@@ -7,12 +7,14 @@
 namespace headrace {
 namespace {
 
-/// Beyond these, the JSON has the rest.
+/// Tables are cut to this size. The JSON output has the rest.
 constexpr size_t kMaxRows = 60;
 constexpr size_t kMaxShownColumns = 12;
 
 size_t characters(std::string_view text) {
-  return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
+  size_t total = 0;
+  for (; !text.empty(); ++total) text.remove_prefix(std::max<size_t>(utf8_length(text), 1));
+  return total;
 }
 
 TextTable table_of(const std::string& first, std::initializer_list<const char*> numbers) {
@@ -42,8 +44,9 @@ void TextTable::add_column(const std::string& name, bool is_number) {
 void TextTable::add(const std::string& text) { cells_.push_back(printable(text)); }
 
 void TextTable::add(double number) {
+  if (std::isnan(number)) return add("-");
   const bool is_plain = std::abs(number) < 1e7 && (number == 0 || std::abs(number) >= 1e-4);
-  add(std::isnan(number) ? "-" : is_plain ? formatted("{:.4f}", number) : formatted("{:.3e}", number));
+  add(is_plain ? formatted("{:.4f}", number) : formatted("{:.3e}", number));
 }
 
 std::string TextTable::text(const std::string& indent, bool underlines) const {
@@ -58,10 +61,14 @@ std::string TextTable::text(const std::string& indent, bool underlines) const {
   for (size_t i = 0; i < cells.size(); ++i) {
     const size_t c = i % columns;
     const std::string padding(widths[c] - std::min(widths[c], characters(cells[i])), ' ');
-    text += (c == 0 ? indent : "  ") + (is_number_[c] ? padding : "") + cells[i] +
-            (c + 1 == columns ? "\n"
-             : is_number_[c]  ? ""
-                              : padding);
+    text += c == 0 ? indent : "  ";
+    if (is_number_[c]) text += padding;
+    text += cells[i];
+    if (c + 1 == columns) {
+      text += "\n";
+    } else if (!is_number_[c]) {
+      text += padding;
+    }
   }
   return text;
 }
@@ -122,9 +129,8 @@ std::string calibration_table(const Scores& scores) {
 
 std::string group_table(const std::string& column, const std::vector<GroupScores>& groups) {
   if (groups.empty()) return "";
-  const Metrics& all = std::ranges::max_element(groups, {}, [](const GroupScores& group) {
-                         return group.scores.metrics.size();
-                       })->scores.metrics;
+  const auto metric_count = [](const GroupScores& group) { return group.scores.metrics.size(); };
+  const Metrics& all = std::ranges::max_element(groups, {}, metric_count)->scores.metrics;
   TextTable table = table_of(column, {"rows"});
   for (const auto& [name, value] : all) table.add_column(name + " (constant)");
   for (const GroupScores& group : std::span(groups).first(std::min(groups.size(), kMaxRows))) {

@@ -5,11 +5,11 @@
 
 namespace headrace {
 
-/// Cells in aligned columns, safe to print.
+/// A table whose cells are aligned in columns and escaped for the terminal.
 class TextTable {
  public:
   void add_column(const std::string& name, bool is_number = true);
-  /// The next cell, row after row.
+  /// Appends the next cell, in row-major order.
   void add(const std::string& text);
   void add(double number);
   [[nodiscard]] std::string text(const std::string& indent, bool underlines) const;

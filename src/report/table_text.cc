@@ -27,7 +27,7 @@ std::string split_sentence(const TableReport& table) {
                                                                             : "row by row, since repeats are expected");
 }
 
-/// One sentence for the columns that share a reason. Their options differ only in the name.
+/// Adds one sentence for each group of columns that share a reason. The first column's option serves as the example.
 void add_notes(const char* label, const std::vector<ColumnNote>& notes, Sentences& sentences) {
   constexpr size_t kMaxSentences = 8;
   std::vector<const ColumnNote*> firsts;

@@ -1,11 +1,11 @@
-// How training understood its table, for people to read.
+// Explains in sentences how training split the table, and which columns it left out or reinterpreted.
 #pragma once
 
 #include "headrace/results.h"
 
 namespace headrace {
 
-/// Sentences, each under a short label. A label is empty where it is that of the sentence before.
+/// Returns pairs of a short label and a sentence. The label is empty if it is the same as that of the sentence before.
 [[nodiscard]] std::vector<std::pair<std::string, std::string>> table_sentences(const TableReport& table,
                                                                                bool advises_refit);
 

@@ -10,7 +10,7 @@ namespace headrace {
 [[nodiscard]] std::string lines_of(const std::optional<QueryReport>& query);
 [[nodiscard]] std::string lines_of(const Diagnosis& diagnosis);
 [[nodiscard]] std::string lines_of(const RunReport& run);
-/// ", 3 skipped", or nothing.
+/// Returns a suffix such as ", 3 skipped", or "" if no row was skipped.
 [[nodiscard]] std::string skipped(uint64_t rows);
 
 }  // namespace headrace

@@ -13,7 +13,7 @@ void write_trace(const Profiler& profiler, const Profile& profile,
     text += ",\n{\"pid\": 1, " + fields + "}";
     if (text.size() > 256 * kKiB) append(std::exchange(text, {}));
   };
-  // In whole microseconds, so that rounding cannot make a span outlast the one that holds it.
+  // Times are rounded to whole microseconds before subtracting, so that no span outlasts the span that contains it.
   const auto ticks = [](double seconds) { return std::llround(seconds * 1e6); };
   size_t thread = 0;
   for (const ThreadTimeline& lane : profiler.lanes()) {

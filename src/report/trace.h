@@ -1,3 +1,4 @@
+// Writes a job's profile as a trace, in the Trace Event format that Perfetto and Chrome open.
 #pragma once
 
 #include <functional>
@@ -7,10 +8,10 @@
 
 namespace headrace {
 
-/// How a trace starts, by which a file is known to be one.
+/// Every trace starts with this text, which is how an existing file is recognised as a trace.
 inline constexpr std::string_view kTraceStart = R"({"traceEvents")";
 
-/// Each thread's spans, and memory by owner, in the Trace Event format that Perfetto and Chrome open.
+/// Passes the trace to `append` in pieces. It holds each thread's spans, and the reserved memory by owner.
 void write_trace(const Profiler& profiler, const Profile& profile, const std::function<void(std::string_view)>& append);
 
 }  // namespace headrace

@@ -25,7 +25,7 @@ Html histogram(const ColumnDescription& column) {
     tops.insert(tops.end(),
                 {{column.edges[b] - room, column.counts[b]}, {column.edges[b + 1] + room, column.counts[b]}});
   }
-  return Chart({.unit = column.type == "time" ? Axis::Unit::kDate : Axis::Unit::kPlain}, {.least = 0})
+  return Chart({.unit = column.type == "time" ? Axis::Unit::kDate : Axis::Unit::kPlain}, {.min = 0})
       .band(tops, {{tops.front().first, 0}, {tops.back().first, 0}}, kBlue)
       .draw(true);
 }
@@ -66,9 +66,10 @@ Html relation_cards(const DescribeResult& result) {
     const double r = result.correlations[i / count][i % count];
     cells[i / count].push_back({std::isnan(r) ? "–" : formatted("{:.2f}", std::round(r * 100) / 100 + 0.0), r});
   }
+  const auto correlation_card = count > 3 ? wide_card : card;
   return card("What each column explains of " + result.target, bars(items),
               "Each by itself, on a sample of the rows.") +
-         (count > 3 ? wide_card : card)(
+         correlation_card(
              "Correlations",
              heat_map({result.correlated.begin(), result.correlated.begin() + static_cast<ptrdiff_t>(count)}, cells),
              count < result.correlated.size() ? formatted("Pearson's, of the first {} columns of numbers.", count)
@@ -97,8 +98,13 @@ Html series_card(const SeriesPlot& plot, bool has_dates) {
 Html score_card(const AnomalyResult& result) {
   Points flagged;
   Points others;
-  for (const auto& point : result.highest_scores)
-    (result.anomalies > 0 && point.second >= result.threshold ? flagged : others).push_back(point);
+  for (const auto& point : result.highest_scores) {
+    if (result.anomalies > 0 && point.second >= result.threshold) {
+      flagged.push_back(point);
+    } else {
+      others.push_back(point);
+    }
+  }
   return wide_card("Scores",
                    Chart({"row"}, {"score", 0})
                        .dots(others, kCyan)

@@ -16,23 +16,24 @@ std::string paint(Colour colour) { return formatted("var(--c{})", int{colour}); 
 /// An axis with its range and its ticks.
 class Scale {
  public:
-  Scale(const Axis& axis, double least, double most, int wanted_ticks)
-      : unit_(axis.unit), least_(std::fmin(axis.least, least)), most_(std::fmax(axis.most, most)) {
-    if (most_ - least_ <= 1e-12 * std::abs(most_)) {
-      const double room = most_ == 0 ? 1 : std::abs(most_) / 10;
-      std::tie(least_, most_) = std::pair(least_ - room, most_ + room);
+  Scale(const Axis& axis, double data_min, double data_max, int wanted_ticks)
+      : unit_(axis.unit), min_(std::fmin(axis.min, data_min)), max_(std::fmax(axis.max, data_max)) {
+    if (max_ - min_ <= 1e-12 * std::abs(max_)) {
+      const double room = max_ == 0 ? 1 : std::abs(max_) / 10;
+      min_ -= room;
+      max_ += room;
     }
-    if (unit_ == Axis::Unit::kDate && std::max(-least_, most_) > 1e11) unit_ = Axis::Unit::kPlain;
-    step_ = round_step((most_ - least_) / (unit_ == Axis::Unit::kDate ? 3 : wanted_ticks));
+    if (unit_ == Axis::Unit::kDate && std::max(-min_, max_) > 1e11) unit_ = Axis::Unit::kPlain;
+    step_ = round_step((max_ - min_) / (unit_ == Axis::Unit::kDate ? 3 : wanted_ticks));
   }
 
-  /// From 0 to 1.
-  [[nodiscard]] double place(double value) const { return (value - least_) / (most_ - least_); }
+  /// Returns the position of `value` along the axis, from 0 to 1.
+  [[nodiscard]] double place(double value) const { return (value - min_) / (max_ - min_); }
 
   [[nodiscard]] std::vector<double> ticks() const {
     std::vector<double> values;
-    const double first = std::ceil(least_ / step_ - 1e-9);
-    for (int i = 0; i < 12 && (first + i) * step_ <= most_ + step_ * 1e-9; ++i) values.push_back((first + i) * step_);
+    const double first = std::ceil(min_ / step_ - 1e-9);
+    for (int i = 0; i < 12 && (first + i) * step_ <= max_ + step_ * 1e-9; ++i) values.push_back((first + i) * step_);
     return values;
   }
 
@@ -41,9 +42,11 @@ class Scale {
     if (unit_ == Axis::Unit::kBytes) return format_bytes(static_cast<uint64_t>(value));
     if (unit_ == Axis::Unit::kDate) {
       const std::string text = format_time(std::round(value)) + " 00:00:00";
-      return step_ >= kDay ? text.substr(0, 10) : step_ >= 60 ? text.substr(5, 11) : text.substr(11, 8);
+      if (step_ >= kDay) return text.substr(0, 10);  // YYYY-MM-DD
+      if (step_ >= 60) return text.substr(5, 11);    // MM-DD hh:mm
+      return text.substr(11, 8);                     // hh:mm:ss
     }
-    const double size = std::max(-least_, most_);
+    const double size = std::max(-min_, max_);
     const int digits =
         std::clamp(static_cast<int>(std::floor(std::log10(size)) - std::floor(std::log10(step_))) + 1, 1, 9);
     if (size >= 1e12 || size < 1e-4) return formatted("{:.{}g}", value, digits);
@@ -53,19 +56,23 @@ class Scale {
   }
 
  private:
-  [[nodiscard]] double round_step(double least) const {
-    if (unit_ == Axis::Unit::kBytes) return std::exp2(std::ceil(std::log2(least)));
+  /// Returns the smallest round step between ticks that is at least `min_step`.
+  [[nodiscard]] double round_step(double min_step) const {
+    if (unit_ == Axis::Unit::kBytes) return std::exp2(std::ceil(std::log2(min_step)));
     for (const double step : {1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 3 * 3600.0, 6 * 3600.0, kDay / 2, kDay}) {
-      if (unit_ == Axis::Unit::kDate && step >= least) return step;
+      if (unit_ == Axis::Unit::kDate && step >= min_step) return step;
     }
     const double unit = unit_ == Axis::Unit::kDate ? kDay : 1;
-    const double power = unit * std::pow(10, std::floor(std::log10(least / unit)));
-    return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
+    const double power = unit * std::pow(10, std::floor(std::log10(min_step / unit)));
+    for (const int multiple : {1, 2, 5}) {
+      if (min_step <= multiple * power) return multiple * power;
+    }
+    return 10 * power;
   }
 
   Axis::Unit unit_;
-  double least_;
-  double most_;
+  double min_;
+  double max_;
   double step_ = 1;
 };
 
@@ -100,6 +107,13 @@ Chart& Chart::band(Points upper, const Points& lower, Colour colour, std::string
   return add({Style::kArea, std::move(upper), colour, std::move(name)});
 }
 
+std::string Chart::css_of(const Layer& layer) {
+  if (layer.style == Style::kLine) return "stroke-width:1.8";
+  if (layer.style == Style::kDashes) return "stroke-width:1.2;stroke-dasharray:4 4";
+  if (layer.style == Style::kArea) return "stroke-width:.8;fill-opacity:.75;fill:" + paint(layer.colour);
+  return layer.points.size() > 250 ? "stroke-width:3.5;opacity:.6" : "stroke-width:6";
+}
+
 Html Chart::draw(bool is_low) const {
   if (layers_.empty()) return {};
   Points all;
@@ -121,18 +135,14 @@ Html Chart::draw(bool is_low) const {
   }
   Html shapes = path(grid, "stroke:var(--rule)");
   Html legend = y_.title.empty() ? Html() : tag("span", "↑ " + y_.title);
-  for (const auto& [style, points, colour, name] : layers_) {
+  for (const Layer& layer : layers_) {
+    const auto& [style, points, colour, name] = layer;
     std::string steps;
     for (const auto& [across, up] : points) {
       steps += formatted("{}{:.1f} {:.1f}{}", steps.empty() || style == Style::kDots ? 'M' : 'L',
                          kSize * x.place(across), kSize * (1 - y.place(up)), style == Style::kDots ? "h0" : "");
     }
-    const std::string look = style == Style::kLine     ? "stroke-width:1.8"
-                             : style == Style::kDashes ? "stroke-width:1.2;stroke-dasharray:4 4"
-                             : style == Style::kArea   ? "stroke-width:.8;fill-opacity:.75;fill:" + paint(colour)
-                             : points.size() > 250     ? "stroke-width:3.5;opacity:.6"
-                                                       : "stroke-width:6";
-    shapes += path(steps, formatted("stroke:{};{}", paint(colour), look));
+    shapes += path(steps, formatted("stroke:{};{}", paint(colour), css_of(layer)));
     if (!name.empty()) legend += tag("span", tag(formatted("i style='background:{}'", paint(colour))) + name);
   }
   return (legend.empty() ? Html() : tag("div class=legend", legend)) +

@@ -67,9 +67,10 @@ Html any_card(const char* opening, const Html& title, const Html& content, const
 }  // namespace
 
 Html::Html(std::string_view text) {
-  for (const char c : printable(text))
-    markup_ +=
-        std::string_view("&<>\"'$").find(c) != std::string_view::npos ? formatted("&#{};", int{c}) : std::string{c};
+  for (const char c : printable(text)) {
+    const bool is_special = std::string_view("&<>\"'$").find(c) != std::string_view::npos;
+    markup_ += is_special ? formatted("&#{};", int{c}) : std::string{c};
+  }
 }
 
 Html Html::trusted(std::string markup) {

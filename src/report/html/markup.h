@@ -1,4 +1,4 @@
-// The pieces of a page. Only `Html` values reach it as they are, so text from the data stays text.
+// Builds HTML pages. Strings are escaped when they become `Html`, so text from the data cannot inject markup.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ class Html {
   Html(std::string_view text);                                     // NOLINT(google-explicit-constructor)
   Html(const std::string& text) : Html(std::string_view(text)) {}  // NOLINT(google-explicit-constructor)
   Html(const char* text) : Html(std::string_view(text)) {}         // NOLINT(google-explicit-constructor)
-  /// For markup that holds nothing from the data.
+  /// Wraps markup without escaping it. It must contain nothing from the data.
   [[nodiscard]] static Html trusted(std::string markup);
 
   [[nodiscard]] const std::string& markup() const { return markup_; }
@@ -27,14 +27,14 @@ class Html {
 
 [[nodiscard]] Html operator+(Html first, const Html& second);
 
-/// `opening` is the name and any attributes, and holds nothing from the data.
+/// Returns an element. `opening` is its name and attributes, which are not escaped and so must not come from the data.
 [[nodiscard]] Html tag(const std::string& opening, const Html& content = {});
 
 /// Each of these is empty if its content is.
 [[nodiscard]] Html section(const Html& title, const Html& cards);
 [[nodiscard]] Html card(const Html& title, const Html& content, const Html& note = {});
 [[nodiscard]] Html wide_card(const Html& title, const Html& content, const Html& note = {});
-/// A heading that starts with `>` is that of a column of numbers.
+/// A heading that starts with `>` marks a right-aligned column of numbers.
 [[nodiscard]] Html table(const std::vector<std::string>& headings, const std::vector<std::vector<Html>>& rows);
 
 struct Figure {
@@ -43,11 +43,11 @@ struct Figure {
 };
 [[nodiscard]] Html figures(const std::vector<Figure>& items);
 
-/// About four digits.
+/// Formats a number with about four significant digits.
 [[nodiscard]] std::string number(double value);
 [[nodiscard]] std::string percent(double share);
 
-/// With its own styles, so that it can stand inside a notebook.
+/// Returns a whole report that includes its own styles, so that a notebook can embed it.
 [[nodiscard]] std::string fragment(const Html& title, const Html& subtitle, const Html& body);
 
 }  // namespace headrace::html

@@ -12,7 +12,7 @@ constexpr size_t kMaxLayers = 6;
 
 using Layers = std::map<std::string, std::vector<double>>;
 
-/// Stacks the layers with the largest `sizes`, and the rest as one.
+/// Draws a stacked area chart. The layers with the largest `sizes` get their own bands, and the rest share one.
 void stack(Chart& chart, const std::vector<double>& times, const Layers& layers, Metrics sizes) {
   std::ranges::stable_sort(sizes, std::greater(), &Metrics::value_type::second);
   Points lower;
@@ -60,7 +60,7 @@ Html memory_chart(const RunReport& run) {
   for (const auto& [owner, bytes] : layers) {
     if (const double peak = std::ranges::max(bytes); peak > 0) sizes.emplace_back(owner, peak);
   }
-  Chart chart({"seconds", 0}, {.least = 0, .unit = Axis::Unit::kBytes});
+  Chart chart({"seconds", 0}, {.min = 0, .unit = Axis::Unit::kBytes});
   stack(chart, times, layers, sizes);
   chart.line(resident, kRed, "in use");
   const auto budget = static_cast<double>(run.budget_bytes);
@@ -71,12 +71,13 @@ Html memory_chart(const RunReport& run) {
 Html verdict_card(const Diagnosis& diagnosis) {
   Html text = tag("p", diagnosis.reason + ".");
   for (const Advice& advice : diagnosis.advice) {
-    text += tag("p", (advice.options.empty() ? Html() : tag("code", advice.options) + " ") +
-                         (advice.without.empty() ? Html() : "Leave out " + tag("code", advice.without) + ". ") +
-                         advice.message +
-                         (advice.seconds_saved
-                              ? tag("span class=soft", " Saves about " + format_duration(*advice.seconds_saved) + ".")
-                              : Html()));
+    Html paragraph;
+    if (!advice.options.empty()) paragraph += tag("code", advice.options) + " ";
+    if (!advice.without.empty()) paragraph += "Leave out " + tag("code", advice.without) + ". ";
+    paragraph += advice.message;
+    if (advice.seconds_saved)
+      paragraph += tag("span class=soft", " Saves about " + format_duration(*advice.seconds_saved) + ".");
+    text += tag("p", paragraph);
   }
   return wide_card(formatted("Verdict: {}", kBottleneckNames.at(static_cast<size_t>(diagnosis.verdict))), text);
 }

@@ -7,7 +7,7 @@
 namespace headrace::html {
 
 [[nodiscard]] Html warning_section(const RunReport& run);
-/// The verdict, the stages over time, memory, the cache, and any query or cluster.
+/// Returns the section on the run itself: the bottleneck, the stages over time, memory, the cache, joins and workers.
 [[nodiscard]] Html run_section(const RunReport& run, const CacheReport& cache, const std::optional<QueryReport>& query);
 
 }  // namespace headrace::html
