@@ -11,11 +11,11 @@
 namespace headrace::serve {
 namespace {
 
-/// Beyond what is resident at the start: code that is yet to be touched, the first threads, the prepaid connections and
-/// the allocator's slack.
+/// The baseline memory that is not yet resident at startup: untouched code, the first threads, the prepaid connections
+/// and the allocator's slack.
 constexpr uint64_t kLateBaseline = 24 * kMiB;
 
-/// What serving a model takes. One that cannot be read within `room` is judged generously by its size.
+/// Returns the memory for serving a model. If it cannot be read within `room`, this overestimates from the file's size.
 uint64_t serving_bytes(const File& file, uint64_t room) {
   constexpr uint64_t kLargeBuffers = 32 * kMiB;
   const uint64_t size = file.stamp().size;
@@ -23,7 +23,7 @@ uint64_t serving_bytes(const File& file, uint64_t room) {
   return ServedModel::bytes(read_served_model(file, size, ""));
 }
 
-/// The most that the models and the first requests take at any time while the server starts.
+/// Returns the peak memory of the models and the first requests while the server starts.
 uint64_t starting_bytes(const ServeOptions& options, uint64_t room) {
   uint64_t loaded = 0;
   uint64_t peak = 0;
@@ -94,7 +94,7 @@ Error budget_too_small(const ServeOptions& options) {
 Capacity plan_capacity(const ServeOptions& options, uint64_t free_bytes, const Log& log) {
   constexpr uint64_t kOtherFiles = 24;  // The standard streams, the listeners, the main thread's loop and model files.
   constexpr uint64_t kFilesPerLoop = 3;
-  // A loop and a worker each map a stack, and a heap of glibc's.
+  // Each counted thread is an event loop and a batch worker, and each of those maps a stack and a glibc heap.
   constexpr uint64_t kAddressSpacePerThread = 2 * (8 + 64) * kMiB;
   constexpr uint64_t kMaxSurplusConnections = 1024;
 

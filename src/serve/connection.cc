@@ -3,11 +3,12 @@
 namespace headrace::serve {
 
 void Loop::flush_soon() {
-  constexpr std::chrono::microseconds kOwnShare(500);
-  if (std::exchange(will_flush, true)) return;
-  events.post([this, kOwnShare] {
+  constexpr std::chrono::microseconds kMaxInlineBatchTime(500);
+  if (will_flush) return;
+  will_flush = true;
+  events.post([this, kMaxInlineBatchTime] {
     will_flush = false;
-    service.batcher.flush(kOwnShare);
+    service.batcher.flush(kMaxInlineBatchTime);
   });
 }
 
@@ -53,7 +54,7 @@ Refusal Connection::not_admitted() {
 
 void Connection::linger() {
   channel.end_writing();
-  deadline = Clock::now() + (service.is_draining ? kLastCall : kLingerTime);
+  deadline = Clock::now() + (service.is_draining ? kDrainGraceTime : kLingerTime);
   discarded_.resize(8 * kKiB);
   discard();
 }

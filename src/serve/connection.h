@@ -1,3 +1,4 @@
+// The base class of HTTP and gRPC connections, and the event loop that they run on.
 #pragma once
 
 #include <deque>
@@ -11,38 +12,38 @@ namespace headrace::serve {
 /// After this long without a request, a connection is closed.
 inline constexpr std::chrono::minutes kIdleTime(5);
 /// While draining, a request that is already on its way gets this long to arrive.
-inline constexpr std::chrono::milliseconds kLastCall(250);
-/// For how long a connection that is refused, or has had its last answer, is still read.
+inline constexpr std::chrono::milliseconds kDrainGraceTime(250);
+/// How long a connection is still read after it is refused or has had its last answer.
 inline constexpr std::chrono::seconds kLingerTime(2);
 
 class Connection;
 
-/// What a new connection has been granted.
+/// What the server has granted a new connection.
 struct Admission {
-  /// If not, it is surplus: it may only be told so, or ask after the server's health.
+  /// A connection that is not admitted is surplus. It may only check the server's health, and is otherwise refused.
   bool is_admitted = false;
   Reservation memory;
 };
 
-/// One thread's share of the connections, of both protocols.
+/// One thread's event loop, with its share of the HTTP and gRPC connections.
 struct Loop {
   explicit Loop(Service& served) : service(served), decoder(served.options.max_rows) {}
 
-  /// Once every socket that is ready now has been read, so that their requests share a batch.
+  /// Flushes the batcher after every socket that is ready now has been read, so that their requests share a batch.
   void flush_soon();
-  /// Has the connections check their deadlines and the decoder give back its buffers, now and from now on.
+  /// Checks the connections' deadlines and releases the decoder's buffers, now and then ten times a second.
   void sweep();
 
   Service& service;
   JsonRequests decoder;
   std::unordered_set<Connection*> connections;
-  std::deque<Connection*> surplus;  ///< Those that are not admitted, the oldest first.
-  std::atomic<size_t> load = 0;
+  std::deque<Connection*> surplus;  ///< The connections that are not admitted, oldest first.
+  std::atomic<size_t> load = 0;     ///< The number of connections, including those still on their way to this loop.
   bool will_flush = false;
   net::EventLoop events;
 };
 
-/// It lives for as long as an operation or a request of its own is under way, and only ever runs on its loop.
+/// A client's connection. It lives while one of its operations or requests is under way, and runs only on its loop.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(Loop& loop, std::shared_ptr<net::Tls> tls, Admission admission);
@@ -50,7 +51,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void open(int socket);
   [[nodiscard]] bool has_memory() const { return admission_.memory.bytes() > 0; }
-  /// Closes its socket at once, and hands its memory to the connection that takes its place.
+  /// Closes the socket at once, and returns the connection's memory for the one that takes its place.
   [[nodiscard]] Reservation evict();
   virtual void check_deadlines(Clock::time_point now) = 0;
 
@@ -59,7 +60,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] Clock::duration timeout() const { return duration_of(service.options.timeout); }
   [[nodiscard]] bool is_admitted() const { return admission_.is_admitted; }
   [[nodiscard]] static Refusal not_admitted();
-  /// Closing on unread bytes resets a connection, which can destroy its last answer. So this reads them first.
+  /// Ends the connection after discarding its input. Closing with unread bytes would reset the connection, which can
+  /// destroy the last answer.
   void linger();
 
   Loop& loop;

@@ -1,5 +1,5 @@
-// The protocol's answers about the server and its models, as the JSON that HTTP sends and gRPC converts. Those about
-// one model throw a Refusal if there is none such. An empty version is the highest.
+// The protocol's descriptions of the server and its models, as JSON that HTTP sends and gRPC converts. The functions
+// for one model throw a Refusal if it does not exist. An empty version means the highest.
 #pragma once
 
 #include "serve/service.h"
@@ -9,7 +9,7 @@ namespace headrace::serve {
 [[nodiscard]] std::string server_metadata();
 [[nodiscard]] std::string model_metadata(const Service& service, std::string_view name, std::string_view version);
 [[nodiscard]] std::string model_config(const Service& service, std::string_view name, std::string_view version);
-/// Here an empty name or version stands for all.
+/// Here an empty name or version means all of them.
 [[nodiscard]] std::string model_statistics(const Service& service, std::string_view name, std::string_view version);
 [[nodiscard]] std::string repository_index(const Service& service, bool only_ready);
 

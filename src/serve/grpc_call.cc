@@ -3,7 +3,7 @@
 namespace headrace::serve {
 namespace {
 
-/// Before each message: whether it is compressed, and its size in four bytes, the highest first.
+/// Each message is preceded by a compression flag and its size in four big-endian bytes.
 constexpr size_t kPrefixBytes = 5;
 constexpr uint64_t kIdleCallBytes = 8 * kKiB;
 constexpr uint64_t kCallBytes = kIdleCallBytes + 2 * Allowance::kPrepaid;
@@ -25,9 +25,10 @@ const char* code_of(Status status) {
 
 std::string percent_encoded(std::string_view text) {
   std::string encoded;
-  for (const char c : text)
-    encoded +=
-        c >= ' ' && c < '\x7f' && c != '%' ? std::string(1, c) : formatted("%{:02X}", static_cast<unsigned char>(c));
+  for (const char c : text) {
+    const bool is_plain = c >= ' ' && c < '\x7f' && c != '%';
+    encoded += is_plain ? std::string(1, c) : formatted("%{:02X}", static_cast<unsigned char>(c));
+  }
   return encoded;
 }
 
@@ -48,7 +49,10 @@ void GrpcCall::begin(bool is_admitted, const Refusal& otherwise) {
     exchange_->admit(authorization_);
     const bool is_watch = exchange_->is_watch();
     if (exchange_->is_health_check() && !is_watch) return;
-    if (is_admitted && service_.budget.try_grow(memory_, is_watch ? kIdleCallBytes : kCallBytes)) return;
+    if (is_admitted) {
+      const bool has_memory = service_.budget.try_grow(memory_, is_watch ? kIdleCallBytes : kCallBytes);
+      if (has_memory) return;
+    }
     const Refusal no_room = is_admitted ? Refusal::no_memory() : otherwise;
     if (!is_watch) return refuse(no_room);
     refusal_after_answer_ = no_room;
@@ -140,8 +144,8 @@ size_t GrpcCall::take_output(std::span<uint8_t> out) {
 }
 
 Clock::time_point GrpcCall::deadline() const {
-  return is_waiting_ || (is_idle() && !ending_) ? Clock::time_point::max()
-                                                : since_ + duration_of(service_.options.timeout);
+  const bool has_no_deadline = is_waiting_ || (is_idle() && !ending_);
+  return has_no_deadline ? Clock::time_point::max() : since_ + duration_of(service_.options.timeout);
 }
 
 }  // namespace headrace::serve

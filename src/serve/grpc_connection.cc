@@ -10,7 +10,7 @@ namespace headrace::serve {
 namespace {
 
 constexpr uint32_t kMaxCalls = 256;
-/// How far a client may be ahead of the server, in one call and in all.
+/// The flow-control windows, which limit how far a client may be ahead in one call and in the whole connection.
 constexpr uint32_t kCallWindow = kMiB;
 constexpr uint32_t kConnectionWindow = 16 * kMiB;
 constexpr size_t kWriteBytes = 16 * kKiB;
@@ -35,12 +35,12 @@ class GrpcConnection final : public Connection {
   void check_deadlines(Clock::time_point now) override {
     if (now > std::min(deadline, write_deadline_)) return channel.close();
     if (session_ == nullptr || has_ended_) return;
-    if (service.is_draining && !last_call_) {
-      last_call_ = now + kLastCall;
-      deadline = std::min(deadline, now + kLastCall + 2 * timeout());
+    if (service.is_draining && !grace_end_) {
+      grace_end_ = now + kDrainGraceTime;
+      deadline = std::min(deadline, now + kDrainGraceTime + 2 * timeout());
       nghttp2_submit_shutdown_notice(session_);
     }
-    const bool is_closing = last_call_ && now > *last_call_;
+    const bool is_closing = grace_end_ && now > *grace_end_;
     if (is_closing) take_no_more_calls();
     for (const auto& [id, stream] : streams_) {
       if (now > stream->call.deadline()) nghttp2_submit_rst_stream(session_, 0, id, NGHTTP2_CANCEL);
@@ -58,7 +58,8 @@ class GrpcConnection final : public Connection {
 
     GrpcCall call;
     bool has_responded = false;
-    /// While another thread has its request, these keep it and the connection alive, and on this loop.
+    /// While another thread has the request, these keep the stream and its connection alive. They are released on the
+    /// connection's own loop.
     std::shared_ptr<Stream> self;
     std::shared_ptr<Connection> connection;
   };
@@ -95,7 +96,7 @@ class GrpcConnection final : public Connection {
     of(self).touched_.push_back(frame->hd.stream_id);
     return 0;
   }
-  /// A client that is still sending once it has its status is told to stop.
+  /// Resets the stream of a client that is still sending after it has been given its status.
   static int on_sent(nghttp2_session* session, const nghttp2_frame* frame, void*) {
     const bool has_ended = frame->hd.type == NGHTTP2_HEADERS && (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
     if (has_ended && nghttp2_session_get_stream_remote_close(session, frame->hd.stream_id) == 0)
@@ -160,21 +161,24 @@ class GrpcConnection final : public Connection {
     });
   }
 
-  /// The client makes its next calls on a new connection.
+  /// Sends GOAWAY, so that the client makes its next calls on a new connection.
   void take_no_more_calls() {
-    if (std::exchange(has_said_goodbye_, true)) return;
+    if (has_sent_goaway_) return;
+    has_sent_goaway_ = true;
     nghttp2_submit_goaway(session_, 0, nghttp2_session_get_last_proc_stream_id(session_), NGHTTP2_NO_ERROR, nullptr, 0);
   }
 
-  /// Answers that are ready together then go out together.
+  /// Schedules one `pump`, so that answers that become ready together are sent together.
   void pump_soon() {
-    if (std::exchange(will_pump_, true)) return;
+    if (will_pump_) return;
+    will_pump_ = true;
     loop.events.post([this, self = shared_from_this()] {
       will_pump_ = false;
       if (!has_ended_) pump();
     });
   }
 
+  /// Advances the streams that have something to do, and writes their output.
   void pump() {
     for (const int32_t id : std::exchange(touched_, {})) {
       if (const auto found = streams_.find(id); found != streams_.end()) advance(id, found->second);
@@ -183,7 +187,7 @@ class GrpcConnection final : public Connection {
     if (!is_admitted() && !streams_.empty()) take_no_more_calls();
     const bool has_settings =
         nghttp2_session_get_local_settings(session_, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE) == kCallWindow;
-    if (is_admitted() && !last_call_ && has_settings)
+    if (is_admitted() && !grace_end_ && has_settings)
       deadline = streams_.empty() ? Clock::now() + kIdleTime : Clock::time_point::max();
     write();
   }
@@ -200,14 +204,17 @@ class GrpcConnection final : public Connection {
     });
     if (outcome == Outcome::kAnswered) call.resume();
     if (outcome == Outcome::kQueued) loop.flush_soon();
-    if (outcome > Outcome::kAnswered)
-      std::tie(stream->self, stream->connection) = std::pair(stream, shared_from_this());
+    if (outcome == Outcome::kQueued || outcome == Outcome::kHandedOver) {
+      stream->self = stream;
+      stream->connection = shared_from_this();
+    }
     if (const size_t credit = call.take_credit(); credit > 0) nghttp2_session_consume_stream(session_, id, credit);
     const bool has_ended = call.ending() && !stream->self;
     if (!call.has_output() && !has_ended) return;
-    if (std::exchange(stream->has_responded, true)) {
+    if (stream->has_responded) {
       nghttp2_session_resume_data(session_, id);
     } else {
+      stream->has_responded = true;
       respond(id, call);
     }
   }
@@ -224,14 +231,17 @@ class GrpcConnection final : public Connection {
 
   void write() {
     if (!outgoing_.empty()) return;
-    const uint8_t* bytes = nullptr;
-    for (nghttp2_ssize size = 0;
-         outgoing_.size() < kWriteBytes && (size = nghttp2_session_mem_send2(session_, &bytes)) > 0;)
+    while (outgoing_.size() < kWriteBytes) {
+      const uint8_t* bytes = nullptr;
+      const nghttp2_ssize size = nghttp2_session_mem_send2(session_, &bytes);
+      if (size <= 0) break;
       outgoing_ += view_of(bytes, size);
+    }
     if (outgoing_.empty()) {
-      if (nghttp2_session_want_read(session_) != 0 || std::exchange(has_ended_, true)) return;
+      if (nghttp2_session_want_read(session_) != 0 || has_ended_) return;
+      has_ended_ = true;
       channel.end_writing();
-      deadline = Clock::now() + kLastCall;
+      deadline = Clock::now() + kDrainGraceTime;
       return;
     }
     write_deadline_ = Clock::now() + timeout();
@@ -249,10 +259,10 @@ class GrpcConnection final : public Connection {
   std::map<int32_t, std::shared_ptr<Stream>> streams_;
   std::vector<int32_t> touched_;  ///< The streams that may have something to do.
   std::array<char, 16 * kKiB> incoming_{};
-  std::string outgoing_;  ///< Empty unless it is being written.
+  std::string outgoing_;  ///< The bytes being written, or empty if no write is under way.
   Clock::time_point write_deadline_ = Clock::time_point::max();
-  std::optional<Clock::time_point> last_call_;
-  bool has_said_goodbye_ = false;
+  std::optional<Clock::time_point> grace_end_;
+  bool has_sent_goaway_ = false;
   bool has_ended_ = false;
   bool will_pump_ = false;
 };

@@ -19,18 +19,22 @@ constexpr std::array<std::string_view, 12> kMethods{"ModelInfer",      "ModelStr
                                                     "ModelMetadata",   "ModelConfig",         "ModelStatistics",
                                                     "RepositoryIndex", "RepositoryModelLoad", "RepositoryModelUnload"};
 
-/// The most that a message may take once it is parsed. Raw tensors are only copied, but two bytes of anything else can
-/// be a whole object.
+/// Returns an upper bound on the memory of a parsed message. Raw tensors are only copied, but two bytes of any other
+/// field can become a whole object.
 uint64_t parsed_bytes(std::string_view message) {
   constexpr uint32_t kLengthDelimited = 2;
   constexpr uint32_t kRawTag = wire::InferRequest::kRawInputContentsFieldNumber << 3 | kLengthDelimited;
   google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(message.data()),
                                             static_cast<int>(message.size()));
   uint64_t raw = 0;
-  int size = 0;
-  for (uint32_t tag = 0;
-       ((tag = in.ReadTag()) & 7) == kLengthDelimited && in.ReadVarintSizeAsInt(&size) && in.Skip(size);)
-    raw += tag == kRawTag ? size : 0;
+  while (true) {
+    const uint32_t tag = in.ReadTag();
+    if ((tag & 7) != kLengthDelimited) break;
+    int size = 0;
+    const bool has_skipped_field = in.ReadVarintSizeAsInt(&size) && in.Skip(size);
+    if (!has_skipped_field) break;
+    if (tag == kRawTag) raw += size;
+  }
   return raw + 80 * (message.size() - raw);
 }
 
@@ -57,9 +61,8 @@ std::string verdict(bool yes) {
 
 std::string health(bool is_known_service, bool is_ready) {
   wire::Health message;
-  message.set_status(!is_known_service ? wire::Health::SERVICE_UNKNOWN
-                     : is_ready        ? wire::Health::SERVING
-                                       : wire::Health::NOT_SERVING);
+  const auto known_status = is_ready ? wire::Health::SERVING : wire::Health::NOT_SERVING;
+  message.set_status(is_known_service ? known_status : wire::Health::SERVICE_UNKNOWN);
   return message.SerializeAsString();
 }
 

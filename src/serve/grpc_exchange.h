@@ -1,3 +1,4 @@
+// Routes the messages of a gRPC call to the service.
 #pragma once
 
 #include "serve/service.h"
@@ -18,16 +19,16 @@ class GrpcExchange {
   [[nodiscard]] bool is_health_check() const;
   /// Whether it is the health service's Watch, which answers its one message again whenever the status changes.
   [[nodiscard]] bool is_watch() const;
-  /// Whether a Watch has had its message.
+  /// Whether the call is a Watch that has received its message.
   [[nodiscard]] bool is_watching() const { return watch_.has_value(); }
-  /// Whether the status has changed since a Watch's last answer. If so, `finish` gives the next.
+  /// Whether the status has changed since a Watch's last answer. If so, `finish` returns the next answer.
   [[nodiscard]] bool has_update() const;
   /// Throws a Refusal if the method is unknown, or the call lacks the token.
   void admit(std::optional<std::string_view> authorization) const;
 
-  /// Unless the message is answered at once, `done` is called later, on any thread.
+  /// Starts on a message. Unless it is answered at once, `done` is called later, on any thread.
   [[nodiscard]] Outcome start(std::string message, std::string_view encoding, const net::Action& done);
-  /// The answer. Throws a Refusal, except in a stream, whose answers hold their own errors.
+  /// Returns the answer. Throws a Refusal on failure, except in a stream, whose answers carry their own errors.
   [[nodiscard]] std::string finish();
   /// Frees what the last message held.
   void clear();
@@ -35,7 +36,7 @@ class GrpcExchange {
  private:
   struct Watch {
     bool is_known_service = false;
-    bool was_ready = false;  ///< In the last answer.
+    bool was_ready = false;  ///< The status in the last answer.
   };
 
   void check_health(std::string_view message);

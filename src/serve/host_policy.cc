@@ -15,7 +15,7 @@ std::optional<in_addr> ipv4_address(const std::string& host) {
   return ::inet_pton(AF_INET, host.c_str(), &address) == 1 ? std::optional(address) : std::nullopt;
 }
 
-/// The address may stand in brackets.
+/// Parses an IPv6 address, which may be in brackets.
 std::optional<in6_addr> ipv6_address(std::string_view host) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   in6_addr address{};
@@ -30,8 +30,8 @@ std::string canonical_host(std::string_view authority) {
   const size_t colon = authority.find(':', authority.starts_with('[') ? authority.find(']') : 0);
   if (colon != std::string_view::npos && std::ranges::all_of(authority.substr(colon + 1), is_digit))
     authority = authority.substr(0, colon);
-  if (const std::optional<in6_addr> address =
-          authority.find(':') != std::string_view::npos ? ipv6_address(authority) : std::nullopt) {
+  const bool may_be_ipv6 = authority.find(':') != std::string_view::npos;
+  if (const std::optional<in6_addr> address = may_be_ipv6 ? ipv6_address(authority) : std::nullopt) {
     constexpr size_t kMappedPrefixBytes = 12;
     std::array<char, INET6_ADDRSTRLEN> text{};
     return IN6_IS_ADDR_V4MAPPED(&*address)

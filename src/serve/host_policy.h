@@ -1,3 +1,4 @@
+// Protects a local server from cross-site requests and DNS rebinding.
 #pragma once
 
 #include <string>
@@ -15,19 +16,20 @@ class HostPolicy {
   /// Throws a usage Error if a value of --allow-host is not a host's name or address.
   explicit HostPolicy(const ServeOptions& options);
 
-  /// For a server that other machines can reach, whose names are unknown. It then checks nothing, unless --allow-host
-  /// was given. Even so it takes any IP address as the host, since health probes send one and DNS plays no part.
+  /// Relaxes the policy for a server that other machines can reach, whose names are unknown. Without --allow-host it
+  /// then checks nothing. With it, any IP address is still accepted as Host, since health probes send one and it
+  /// involves no DNS.
   void open_to_network() { is_on_network_ = true; }
 
-  /// Takes Host or gRPC's :authority, and throws a Refusal if it is not allowed. Ports are not compared.
+  /// Throws a Refusal if the value of Host or of gRPC's :authority is not allowed. Ports are not compared.
   void check_host(std::string_view authority) const;
-  /// The same for Origin.
+  /// Throws a Refusal if the value of Origin is not allowed.
   void check_origin(std::string_view origin) const;
 
  private:
   [[nodiscard]] bool allows(const std::string& host) const;
 
-  std::string own_name_;  ///< From --host.
+  std::string own_name_;  ///< The value of --host.
   std::vector<std::string> patterns_;
   bool is_on_network_ = false;
 };

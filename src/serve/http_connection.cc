@@ -1,3 +1,4 @@
+// An HTTP/1.1 connection, which reads a request, waits for its answer and writes it, one request at a time.
 #include <ctime>
 
 #include "serve/connection.h"
@@ -25,11 +26,12 @@ std::string_view status_line(Status status) {
   }
 }
 
-/// The time as HTTP spells it. Each thread formats it at most once a second.
+/// Returns the current time for the Date header. Each thread formats it at most once a second.
 const char* http_date() {
   thread_local std::time_t formatted_at = 0;
   thread_local std::array<char, 32> text{};
-  if (const std::time_t now = std::time(nullptr); std::exchange(formatted_at, now) != now) {
+  if (const std::time_t now = std::time(nullptr); now != formatted_at) {
+    formatted_at = now;
     std::tm parts{};
     std::strftime(text.data(), text.size(), "%a, %d %b %Y %H:%M:%S GMT", ::gmtime_r(&now, &parts));
   }
@@ -52,7 +54,7 @@ class HttpConnection final : public Connection {
   using Connection::Connection;
 
   void check_deadlines(Clock::time_point now) override {
-    if (service.is_draining && is_idle_) deadline = std::min(deadline, now + kLastCall);
+    if (service.is_draining && is_idle_) deadline = std::min(deadline, now + kDrainGraceTime);
     if (now > deadline) channel.close();
   }
 
@@ -66,15 +68,17 @@ class HttpConnection final : public Connection {
   }
 
   void advance(size_t bytes) {
-    if (std::exchange(is_idle_, false)) {
+    if (is_idle_) {
+      is_idle_ = false;
       started_ = Clock::now();
       if (is_admitted()) deadline = started_ + timeout();
     }
     try {
       const Progress progress = parser_.advance(bytes);
       if (progress == Progress::kInHead) return read();
-      if (!is_admitted() && (progress != Progress::kDone || !parser_.message().target.starts_with("/v2/health/")))
-        throw not_admitted();
+      const bool may_proceed =
+          is_admitted() || (progress == Progress::kDone && parser_.message().target.starts_with("/v2/health/"));
+      if (!may_proceed) throw not_admitted();
       if (progress == Progress::kInBody) return read_body();
       if (progress == Progress::kDone) return handle();
       if (progress == Progress::kBodyTooLarge) throw body_too_large(service.options.max_body);
@@ -88,8 +92,10 @@ class HttpConnection final : public Connection {
 
   void read_body() {
     exchange_.admit(parser_.message());
-    if (std::exchange(is_in_body_, true) || lower(parser_.message().header("expect").value_or("")) != "100-continue")
-      return read();
+    const bool awaits_continue =
+        !is_in_body_ && lower(parser_.message().header("expect").value_or("")) == "100-continue";
+    is_in_body_ = true;
+    if (!awaits_continue) return read();
     channel.write("HTTP/1.1 100 Continue\r\n\r\n", "", [this, self = shared_from_this()](size_t bytes) {
       if (bytes > 0) read();
     });
@@ -97,7 +103,7 @@ class HttpConnection final : public Connection {
 
   void handle() {
     deadline = Clock::time_point::max();
-    // Other threads get no share in it, so that it is destroyed on its own loop.
+    // The connection holds its own reference instead of giving one to another thread, so it is destroyed on its loop.
     waiting_ = shared_from_this();
     const auto resume = [this] {
       const std::shared_ptr<Connection> self = std::move(waiting_);
@@ -118,11 +124,11 @@ class HttpConnection final : public Connection {
     deadline = Clock::now() + timeout();
     channel.write(head_, request.method == "HEAD" ? std::string_view() : response.body,
                   [this, self = shared_from_this(), keeps_alive](size_t bytes) {
-                    if (bytes > 0) go_on(keeps_alive);
+                    if (bytes > 0) start_next_request(keeps_alive);
                   });
   }
 
-  void go_on(bool keeps_alive) {
+  void start_next_request(bool keeps_alive) {
     exchange_.clear();
     parser_.next();
     if (!keeps_alive) return linger();

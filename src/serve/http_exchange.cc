@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMaxSegments = 8;
 
-/// The parts of a path, with their %XX escapes undone.
+/// Splits a path into its segments, and decodes their %XX escapes.
 void split_path(std::string_view target, std::vector<std::string>& segments) {
   segments.clear();
   target = target.substr(0, std::min(target.find('?'), 2 * kKiB));
@@ -27,7 +27,7 @@ void split_path(std::string_view target, std::vector<std::string>& segments) {
   }
 }
 
-/// `*` stands for any one segment.
+/// Whether `path` has the segments of `pattern`, in which `*` stands for any one segment.
 bool is(std::span<const std::string> path, std::initializer_list<std::string_view> pattern) {
   return std::ranges::equal(
       path, pattern, [](std::string_view part, std::string_view wanted) { return wanted == "*" || part == wanted; });
@@ -51,7 +51,8 @@ size_t json_bytes_of(const net::HttpMessage& request) {
 }  // namespace
 
 void HttpExchange::check_hosts(const net::HttpMessage& request) {
-  if (std::exchange(has_checked_hosts_, true)) return;
+  if (has_checked_hosts_) return;
+  has_checked_hosts_ = true;
   // A browser always sends Host, and some health probes send none.
   if (request.authority) service_.hosts.check_host(*request.authority);
   if (request.origin) service_.hosts.check_origin(*request.origin);
@@ -62,7 +63,9 @@ void HttpExchange::admit(const net::HttpMessage& request) {
   if (admitted_bytes_ == 0) service_.authorise(request.header("authorization"));
   // A body of unknown length grows by doubling.
   const size_t copies = request.header("content-length") ? 1 : 2;
-  inference_.memory.take(copies * (request.body.size() - std::exchange(admitted_bytes_, request.body.size())));
+  const size_t new_bytes = request.body.size() - admitted_bytes_;
+  admitted_bytes_ = request.body.size();
+  inference_.memory.take(copies * new_bytes);
 }
 
 Outcome HttpExchange::start(net::HttpMessage& request, net::Action done) {
@@ -143,8 +146,13 @@ Outcome HttpExchange::predict(net::HttpMessage& request, std::string_view name, 
   inference_.started = Clock::now();
   inference_.model = service_.repository.find(name, version);
   service_.decompress(request.header("content-encoding").value_or("identity"), request.body, inference_.memory);
-  if (form == Form::kTensors) decoder_.decode_tensors(request.body, json_bytes_of(request), inference_);
-  form_ = form == Form::kTensors || decoder_.decode_records(request.body, inference_) ? form : Form::kRecord;
+  if (form == Form::kTensors) {
+    decoder_.decode_tensors(request.body, json_bytes_of(request), inference_);
+    form_ = form;
+  } else {
+    const bool is_list = decoder_.decode_records(request.body, inference_);
+    form_ = is_list ? form : Form::kRecord;
+  }
   return service_.start(inference_, std::move(done)) ? Outcome::kAnswered : Outcome::kQueued;
 }
 

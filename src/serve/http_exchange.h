@@ -1,3 +1,4 @@
+// Routes HTTP requests to the service.
 #pragma once
 
 #include "serve/json_requests.h"
@@ -9,24 +10,24 @@ namespace headrace::serve {
 struct HttpResponse {
   Status status = Status::kOk;
   std::string_view content_type;
-  std::string_view allowed_method;   ///< With kWrongMethod.
-  std::optional<size_t> json_bytes;  ///< If binary tensors follow them.
+  std::string_view allowed_method;   ///< The Allow header, set if the status is kWrongMethod.
+  std::optional<size_t> json_bytes;  ///< The size of the body's JSON, set if binary tensors follow it.
   std::string body;
 };
 
-/// Takes one connection's requests to their routes, one at a time. It knows nothing of sockets.
+/// Answers one connection's requests, one at a time. It knows nothing of sockets.
 class HttpExchange {
  public:
-  /// `decoder` is that of the thread which calls `start`.
+  /// `decoder` must belong to the thread that calls `start`.
   HttpExchange(Service& service, JsonRequests& decoder)
       : service_(service), decoder_(decoder), inference_(service.request_budget) {}
 
-  /// Call it as a body arrives. Throws a Refusal if the rest is not to be read.
+  /// Checks the request and charges its memory as its body arrives. Throws a Refusal if the rest should not be read.
   void admit(const net::HttpMessage& request);
-  /// Unless the request is answered at once, `done` is called later, on any thread. If it was queued, the caller must
-  /// flush the batcher.
+  /// Starts on a complete request. Unless it is answered at once, `done` is called later, on any thread. If it was
+  /// queued, the caller must flush the batcher.
   [[nodiscard]] Outcome start(net::HttpMessage& request, net::Action done);
-  /// Call it once, when the answer is there.
+  /// Returns the response. Call it once, when the answer is ready.
   [[nodiscard]] const HttpResponse& finish();
   void refuse(const Refusal& refusal);
   /// Frees what the last request held.

@@ -39,9 +39,13 @@ void Inference::append_binary(size_t output, std::string& out) const {
 void Inference::finish(bool succeeded) {
   if (model) {
     model->queue->statistics().update([&, now = Clock::now()](Counts& counts) {
-      if (succeeded) counts.success.add(nanoseconds(now - started));
-      if (!succeeded) counts.failure.add(nanoseconds(now - started));
-      if (lookup) (was_cached ? counts.cache_hit : counts.cache_miss).add(nanoseconds(*lookup));
+      if (succeeded) {
+        counts.success.add(nanoseconds(now - started));
+      } else {
+        counts.failure.add(nanoseconds(now - started));
+      }
+      Tally& lookups = was_cached ? counts.cache_hit : counts.cache_miss;
+      if (lookup) lookups.add(nanoseconds(*lookup));
       counts.last_request = now;
     });
   }

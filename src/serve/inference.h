@@ -1,3 +1,4 @@
+// The state of a prediction request, which HTTP and gRPC share.
 #pragma once
 
 #include "serve/batching/packed_rows.h"
@@ -19,13 +20,13 @@ struct Inference {
   [[nodiscard]] std::span<const double> answers(size_t output) const {
     return std::span(ticket.answers).subspan(output * rows(), rows());
   }
-  /// These throw a Refusal for an output that the model lacks, or an id that is too long.
+  /// These two functions throw a Refusal for an output that the model lacks, or for an id that is too long.
   void want_output(std::string_view name, bool is_binary);
   void set_id(std::string_view text);
   void want_all_outputs(bool is_binary);
   /// Appends an output as a tensor's bytes.
   void append_binary(size_t output, std::string& out) const;
-  /// Counts it in the model's statistics, if it has got as far as a model, and lets go of the model and the rows.
+  /// Records the request in its model's statistics, if it has a model, and releases the model and the rows.
   void finish(bool succeeded);
 
   Allowance memory;
@@ -34,11 +35,11 @@ struct Inference {
   std::string id;
   std::vector<Output> outputs;
   Ticket ticket;
-  std::optional<Clock::duration> lookup;  ///< In the response cache.
+  std::optional<Clock::duration> lookup;  ///< The time spent searching the response cache, if it was searched.
   bool was_cached = false;
 };
 
-/// Throws a Refusal for a parameter that asks for what this server does not do. It may ignore all others.
+/// Throws a Refusal for a parameter that asks for an unsupported feature. All other parameters are safe to ignore.
 void check_parameter(std::string_view parameter);
 
 }  // namespace headrace::serve

@@ -7,7 +7,7 @@ using Element = simdjson::dom::element;
 using Object = simdjson::dom::object;
 using Array = simdjson::dom::array;
 
-/// The parser's buffers for a body of up to this size stay with the thread.
+/// The thread keeps the parser's buffers after a body of up to this size.
 constexpr size_t kSmallBody = 64 * kKiB;
 
 template <class Wanted>
@@ -17,7 +17,7 @@ Wanted expect(Element value, const char* complaint) {
   return wanted;
 }
 
-/// Checks each of a `parameters` object, and returns the one of that name.
+/// Checks each member of a `parameters` object, and returns the one called `name`.
 std::optional<Element> parameter(Element parameters, std::string_view name) {
   std::optional<Element> found;
   if (parameters.is_null()) return found;
@@ -45,16 +45,17 @@ void read_outputs(Element outputs, bool are_binary, Inference& inference) {
   }
 }
 
-/// Data may be nested by its shape, as in [[1], [2]].
+/// Removes the one-element list around a cell, since data may be nested by its shape, as in [[1], [2]].
 Element unwrapped(Element value, bool holds_lists) {
   Array inner;
   if (value.get(inner) != simdjson::SUCCESS || inner.size() != 1) return value;
   const Element only = *inner.begin();
   const std::string_view text = only.is_string() ? only.get_string().value_unsafe() : "";
-  return holds_lists && !text.starts_with('[') && !text.starts_with('{') ? value : only;
+  const bool is_json_text = text.starts_with('[') || text.starts_with('{');
+  return holds_lists && !is_json_text ? value : only;
 }
 
-/// The parser's own count stops at 2^24.
+/// Returns the length of an array. simdjson's own count saturates at 2^24 - 1.
 size_t count_of(Array items) {
   return items.size() < 0xff'ffff ? items.size() : static_cast<size_t>(std::distance(items.begin(), items.end()));
 }

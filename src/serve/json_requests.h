@@ -1,24 +1,25 @@
+// Decodes the JSON bodies of prediction requests, as KServe tensors or as records.
 #pragma once
 
 #include "serve/row_decoder.h"
 
 namespace headrace::serve {
 
-/// Decodes the bodies of HTTP requests for predictions, and throws a Refusal at a bad one. Use one for each thread.
+/// Throws a Refusal if a body is not valid. Each thread needs its own decoder.
 class JsonRequests {
  public:
   explicit JsonRequests(size_t max_rows) : max_rows_(max_rows), rows_(max_rows) {}
-  /// What one may keep between requests.
+  /// The most memory that a decoder may keep between requests.
   static constexpr uint64_t kBufferBytes = 2 * kMiB;
 
-  /// Lets it keep its buffers until `release_buffers`, if the budget can spare them. Otherwise each request pays for
-  /// its own.
+  /// Lets the decoder keep its buffers until `release_buffers`, if the budget can spare them. Otherwise each request is
+  /// charged for its own buffers.
   void keep_buffers(const RequestBudget& budget);
   void release_buffers();
 
-  /// KServe's tensors. The body's first `json_bytes` are JSON, and the rest is binary tensors.
+  /// Decodes KServe tensors. The first `json_bytes` of the body are JSON, and the rest is binary tensor data.
   void decode_tensors(std::string_view body, size_t json_bytes, Inference& inference);
-  /// A list of records, or one record. Returns whether it was a list.
+  /// Decodes a list of records or a single record. Returns whether it was a list.
   bool decode_records(std::string_view body, Inference& inference);
 
  private:

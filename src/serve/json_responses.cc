@@ -5,7 +5,7 @@
 namespace headrace::serve {
 namespace {
 
-/// The shortest numeral that reads back as the same number.
+/// Appends the shortest numeral that reads back as the same number.
 void append_numeral(auto value, std::string& out) {
   std::array<char, 32> digits;
   out.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
@@ -23,7 +23,7 @@ void append_answer(const ServedModel& model, size_t output, double answer, std::
   }
 }
 
-/// Ends a list or an object, in place of the comma after any last item.
+/// Closes a list or an object, replacing the comma after its last item.
 void close(char bracket, std::string& out) {
   if (out.back() == ',') out.pop_back();
   out += bracket;
@@ -44,7 +44,8 @@ std::optional<size_t> encode_tensors(const Inference& inference, std::string& ou
     if (is_binary) {
       const size_t start = binary.size();
       inference.append_binary(index, binary);
-      append_numeral(binary.size() - start, out.append(R"(,1],"parameters":{"binary_data_size":)"));
+      out += R"(,1],"parameters":{"binary_data_size":)";
+      append_numeral(binary.size() - start, out);
     } else {
       out += R"(,1],"data":[)";
       for (const double answer : inference.answers(index)) {
@@ -58,7 +59,9 @@ std::optional<size_t> encode_tensors(const Inference& inference, std::string& ou
   close(']', out);
   out += '}';
   if (std::ranges::none_of(inference.outputs, &Inference::Output::is_binary)) return std::nullopt;
-  return (out += binary).size() - binary.size();
+  const size_t json_bytes = out.size();
+  out += binary;
+  return json_bytes;
 }
 
 void encode_records(const Inference& inference, bool as_list, std::string& out) {
@@ -67,7 +70,9 @@ void encode_records(const Inference& inference, bool as_list, std::string& out) 
   for (size_t row = 0; row < inference.rows(); ++row) {
     out += '{';
     for (size_t output = 0; output < model.outputs.size(); ++output) {
-      append_answer(model, output, inference.answers(output)[row], out.append(model.output_json[output]) += ':');
+      out += model.output_json[output];
+      out += ':';
+      append_answer(model, output, inference.answers(output)[row], out);
       out += ',';
     }
     close('}', out);

@@ -1,13 +1,13 @@
-// The bodies of HTTP's answers to requests for predictions.
+// Encodes predictions as the bodies of HTTP responses.
 #pragma once
 
 #include "serve/inference.h"
 
 namespace headrace::serve {
 
-/// Appends KServe's tensors. If any are binary, returns the size of the JSON before them.
+/// Appends the predictions as KServe tensors. If any are binary, returns the size of the JSON before them.
 std::optional<size_t> encode_tensors(const Inference& inference, std::string& out);
-/// Appends a list of records, or the only one.
+/// Appends the predictions as a list of records or, without `as_list`, as a single record.
 void encode_records(const Inference& inference, bool as_list, std::string& out);
 
 }  // namespace headrace::serve

@@ -67,7 +67,7 @@ Reservation Listeners::make_room_for_surplus() {
     const auto is_prepaid = [](const Connection* connection) { return !connection->has_memory(); };
     if (std::cmp_less(std::ranges::count_if(surplus, is_prepaid), kPrepaidSurplusConnections)) return {};
   }
-  // A health check asks at once, so the oldest connection is the least likely to be one.
+  // A health check sends its request at once, so the oldest connection is the least likely to be one.
   Connection* oldest = surplus.front();
   surplus.pop_front();
   return oldest->evict();

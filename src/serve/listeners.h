@@ -1,22 +1,23 @@
+// Accepts HTTP and gRPC connections, and shares them among event loops.
 #pragma once
 
 #include "serve/connection.h"
 
 namespace headrace::serve {
 
-/// Takes connections of both protocols from its construction on, and shares them among event loops, each on a thread of
-/// its own. The first loop also listens, and the others start as connections arrive.
+/// Listens from its construction on. Each event loop has its own thread. The first loop also accepts connections, and
+/// the others start as connections arrive.
 class Listeners {
  public:
-  /// Throws a usage Error if it cannot listen, and another if no thread can start.
+  /// Throws a usage Error if it cannot listen, and a resources Error if no thread can start.
   explicit Listeners(Service& service);
-  /// Drain it first.
+  /// Call `close`, and wait for `has_drained`, before destroying the listeners.
   ~Listeners();
 
   [[nodiscard]] const net::Listener& http() const { return *http_; }
-  /// Null with --no-grpc.
+  /// Returns null under --no-grpc.
   [[nodiscard]] const net::Listener* grpc() const { return grpc_.get(); }
-  /// Takes no more connections. The others end by themselves once the service is draining.
+  /// Stops accepting connections. Open ones end by themselves once the service is draining.
   void close();
   [[nodiscard]] bool has_drained() const { return !listens_ && service_.connections.open == 0; }
 

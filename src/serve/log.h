@@ -1,3 +1,4 @@
+// The server's log.
 #pragma once
 
 #include <cstdio>
@@ -7,7 +8,7 @@
 
 namespace headrace::serve {
 
-/// Lines on standard error, each with the time in UTC. Nothing from a request's body may be passed. Thread-safe.
+/// Writes lines to standard error, each with the time in UTC. It is thread-safe. Never log any of a request's body.
 class Log {
  public:
   explicit Log(bool quiet) : quiet_(quiet) {}

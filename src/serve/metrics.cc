@@ -25,8 +25,10 @@ class Families {
     prometheus::ClientMetric::Histogram& out = add(name, help, MetricType::Histogram, labels).histogram;
     out = {values.count, static_cast<double>(values.sum) / unit};
     uint64_t below = 0;
-    for (size_t b = 0; b < values.buckets.size(); ++b)
-      out.bucket.push_back({below += values.buckets[b], static_cast<double>(values.bound(b)) / unit});
+    for (size_t b = 0; b < values.buckets.size(); ++b) {
+      below += values.buckets[b];
+      out.bucket.push_back({below, static_cast<double>(values.bound(b)) / unit});
+    }
     out.bucket.back().upper_bound = INFINITY;
   }
 

@@ -1,3 +1,4 @@
+// The errors with which the server refuses a request, and the memory limits that cause some of them.
 #pragma once
 
 #include <atomic>
@@ -9,7 +10,7 @@
 
 namespace headrace::serve {
 
-/// HTTP's numbers. gRPC's codes follow from them.
+/// HTTP status codes. gRPC's codes are derived from them.
 enum class Status : uint16_t {
   kOk = 200,
   kBadRequest = 400,
@@ -26,20 +27,20 @@ enum class Status : uint16_t {
   kUnavailable = 503,
 };
 
-/// An error's cause and remedy, as two sentences.
+/// Returns an error's cause and hint as two sentences on one line.
 [[nodiscard]] inline std::string on_one_line(const Error& error) {
   std::string message = error.what();
   const size_t at = message.find("\n  ");
   return at == std::string::npos ? message : message.replace(at, 3, ". ");
 }
 
-/// Why a request gets no answer. The message is for the client alone, since it may quote the rows.
+/// The reason why a request is refused. The message may quote the rows, so it is sent to the client but never logged.
 class Refusal : public std::runtime_error {
  public:
   Refusal(Status status, const std::string& message) : std::runtime_error(message), status_(status) {}
   explicit Refusal(const std::string& message) : Refusal(Status::kBadRequest, message) {}
 
-  /// For any failure while a request is handled.
+  /// Converts any exception that is thrown while a request is handled.
   [[nodiscard]] static Refusal of(const std::exception& error) {
     if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) return *refusal;
     if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return no_memory();
@@ -60,33 +61,34 @@ class Refusal : public std::runtime_error {
                                        format_bytes(limit))};
 }
 
+/// The part of the memory budget that requests may use.
 struct RequestBudget {
-  /// For memory that only makes the server faster. It leaves half of the requests' memory free.
+  /// Reserves memory that only makes the server faster, if half of the requests' memory then stays free.
   [[nodiscard]] std::optional<Reservation> reserve_spare(uint64_t bytes) const {
-    return budget.try_reserve(bytes, most / 2);
+    return budget.try_reserve(bytes, max_bytes / 2);
   }
   [[nodiscard]] auto spare_memory() const {
     return [this](uint64_t bytes) { return reserve_spare(bytes); };
   }
 
   MemoryBudget& budget;
-  std::atomic<uint64_t> most = 0;  ///< What one request could have, if there were no others.
+  std::atomic<uint64_t> max_bytes = 0;  ///< The memory that one request could have if there were no others.
 };
 
-/// The memory that one request holds. Its connection has paid for the first bytes, which are all that most need.
+/// The memory that one request holds. Its connection has reserved the first kPrepaid bytes, which most requests fit in.
 class Allowance {
  public:
   static constexpr uint64_t kPrepaid = 24 * kKiB;
 
   explicit Allowance(RequestBudget& budget) : budget_(&budget) {}
 
-  /// Both throw a Refusal if the budget has no room.
+  /// Charges `bytes` to the request. This and `borrow` throw a Refusal if the budget has no room.
   void take(uint64_t bytes) {
     const uint64_t covered = kPrepaid + reservation_.bytes();
     if (taken_ + bytes > covered) grow(reservation_, taken_ + bytes - covered);
     taken_ += bytes;
   }
-  /// For memory that is needed only while the request is decoded.
+  /// Reserves memory that is needed only while the request is decoded.
   [[nodiscard]] Reservation borrow(uint64_t bytes) {
     Reservation loan;
     grow(loan, bytes);
@@ -99,11 +101,11 @@ class Allowance {
   void grow(Reservation& reservation, uint64_t bytes) const {
     if (budget_->budget.try_grow(reservation, bytes)) return;
     const uint64_t needed = taken_ + largest_loan_ + bytes;
-    if (needed <= budget_->most) throw Refusal::no_memory();
+    if (needed <= budget_->max_bytes) throw Refusal::no_memory();
     throw Refusal(Status::kTooLarge,
                   formatted("this request would take at least {} of memory, and the server has {} for "
                             "requests. Send fewer rows at a time, or raise --memory.",
-                            format_bytes(needed), format_bytes(budget_->most)));
+                            format_bytes(needed), format_bytes(budget_->max_bytes)));
   }
 
   RequestBudget* budget_;

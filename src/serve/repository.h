@@ -1,3 +1,4 @@
+// The set of models that the server has loaded.
 #pragma once
 
 #include <set>
@@ -9,29 +10,29 @@
 
 namespace headrace::serve {
 
-/// Keeps the loaded models in step with their files. Any thread may look, but only one may change it.
+/// Keeps the loaded models in step with their files. Any thread may read the repository, but only one may change it.
 class Repository {
  public:
   struct Listing {
     ModelKey key;
-    std::shared_ptr<const ServedModel> model;  ///< Null unless it is being served.
-    std::string problem;                       ///< Why its file, as it is now, is not loaded.
+    std::shared_ptr<const ServedModel> model;  ///< Null unless the model is being served.
+    std::string problem;                       ///< Why the current version of the file is not loaded, if it is not.
   };
 
   /// Loads every model. Throws an Error if one that was named cannot be loaded, or the budget is too small.
   Repository(const ServeOptions& options, MemoryBudget& budget, const Log& log);
 
-  /// Without a version, the highest that is loaded. Throws a Refusal if there is none.
+  /// Returns a loaded model, in its highest version if `version` is empty. Throws a Refusal if there is none.
   [[nodiscard]] std::shared_ptr<const ServedModel> find(std::string_view name, std::string_view version) const;
-  /// Sorted by name and version.
+  /// Lists the models, sorted by name and version.
   [[nodiscard]] std::vector<Listing> list() const;
   [[nodiscard]] bool has_models() const;
 
-  /// Loads what is new or has changed, and drops what has gone from a folder.
+  /// Loads new and changed model files, and drops the models whose files have left their folder.
   void refresh();
-  /// A name is only ever compared with those that were found. Both throw a Refusal.
+  /// Loads a model, or throws a Refusal. `name` is only compared with known models' names, and never used as a path.
   void load(const std::string& name);
-  /// It stays out until `load`.
+  /// Unloads a model until the next call of `load`, or throws a Refusal.
   void unload(const std::string& name);
 
  private:
@@ -67,7 +68,7 @@ class Repository {
   const std::vector<ModelSource> sources_;
   std::set<std::string> unloaded_;
   std::vector<std::string> clashes_;
-  mutable std::mutex mutex_;  ///< For the map, and each entry's model and problem.
+  mutable std::mutex mutex_;  ///< Guards `entries_`, and each entry's model and problem.
   std::map<ModelKey, Entry, Order> entries_;
 };
 

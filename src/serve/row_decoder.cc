@@ -17,16 +17,17 @@ constexpr std::array<std::string_view, 14> kDatatypes{"BYTES", "FP64",  "INT64",
 float half_value(uint16_t bits) {
   const int exponent = bits >> 10 & 31;
   const auto fraction = static_cast<float>(bits & 1023);
-  const float size =
-      exponent == 31 ? NAN : std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
+  const float significand = fraction + (exponent > 0 ? 1024 : 0);
+  const float size = exponent == 31 ? NAN : std::ldexp(significand, std::max(exponent, 1) - 25);
   return bits >> 15 != 0 ? -size : size;
 }
 
-/// simdjson does not say where.
-std::string first_fault(const std::string& text) {
+/// Parses invalid JSON again to say where it goes wrong, which simdjson does not report.
+std::string describe_json_error(const std::string& text) {
   try {
     std::ignore = nlohmann::json::parse(text, [](int depth, auto, const auto&) {
-      return depth <= static_cast<int>(kMaxNesting) ? false : throw std::length_error("too deep");
+      if (depth > static_cast<int>(kMaxNesting)) throw std::length_error("too deep");
+      return false;
     });
   } catch (const nlohmann::json::parse_error& error) {
     return error.byte > text.size() ? ": it ends too soon" : formatted(": it goes wrong at about byte {}", error.byte);
@@ -48,7 +49,7 @@ Element parse_json(simdjson::dom::parser& parser, std::string_view text, std::st
   if (error == simdjson::MEMALLOC) throw Refusal::no_memory();
   if (error == simdjson::DEPTH_ERROR) throw Refusal(formatted("{} is nested more than {} deep", what, kMaxNesting));
   if (error != simdjson::SUCCESS)
-    throw Refusal(formatted("{} is not JSON{}", what, first_fault(with_nulls_for_nans(text))));
+    throw Refusal(formatted("{} is not JSON{}", what, describe_json_error(with_nulls_for_nans(text))));
   return root;
 }
 
@@ -56,7 +57,7 @@ void RowDecoder::begin(Inference& inference, size_t body_bytes) {
   inference_ = &inference;
   model_ = inference.model.get();
   const Schema& inputs = model_->inputs();
-  // Two bytes of text can be an item of a list, which may make two values. Each is held as often as a cell is.
+  // Two bytes of text can be a list item, which may make two values, and each value is copied as often as a cell is.
   const bool has_sparse = !model_->model().transforms.sparse.empty();
   inference.memory.take(inputs.size() * (sizeof(BatchColumn) + 96) + (has_sparse ? 48 * body_bytes : 0));
   batch_.columns.resize(inputs.size());
@@ -66,15 +67,16 @@ void RowDecoder::begin(Inference& inference, size_t body_bytes) {
   forms_.assign(inputs.size(), 0);
   knows_rows_ = false;
   has_grown_ = has_sparse || inputs.size() > kKiB;
-  stray_name_.clear();
+  unused_name_.clear();
 }
 
 void RowDecoder::expect_rows(int64_t rows, std::string_view input) {
-  if (std::exchange(knows_rows_, true)) {
+  if (knows_rows_) {
     if (std::cmp_equal(rows, batch_.rows)) return;
     throw Refusal(formatted("input {} has {}, but those before it have {}", quote(input), plural(rows, "row"),
                             format_count(batch_.rows)));
   }
+  knows_rows_ = true;
   if (std::cmp_greater(rows, max_rows_)) {
     throw Refusal(Status::kTooLarge,
                   formatted("{} has {}, and the limit is {}. Send fewer at a time, or raise --max-rows.",
@@ -88,7 +90,7 @@ void RowDecoder::expect_rows(int64_t rows, std::string_view input) {
 
 std::optional<size_t> RowDecoder::find_column(std::string_view name) {
   const std::optional<size_t> column = model_->find_input(name);
-  if (!column && stray_name_.empty()) stray_name_ = name.substr(0, 256);
+  if (!column && unused_name_.empty()) unused_name_ = name.substr(0, 256);
   return column;
 }
 
@@ -184,7 +186,7 @@ void RowDecoder::add_text(size_t column, std::string_view text) {
   add_list(column, parse_json(parser, text, place(column) + ", which holds a list,"));
 }
 
-// A file's other cells settle its decimal mark and its order of day and month. Here each cell stands alone.
+// In a file, the other cells decide the decimal mark and the order of day and month. Here each cell must decide alone.
 void RowDecoder::add_number_text(size_t column, std::string_view text) {
   const bool is_time = model_->inputs()[column].type == ColumnType::kTime;
   double value = 0;
@@ -220,9 +222,11 @@ void RowDecoder::add_list(size_t column, Element value) {
   BatchColumn& out = batch_.columns[column];
   if (value.is_object()) {
     for (const auto [name, item] : simdjson::dom::object(value)) {
-      if (item.is_number()) out.push_value(category_hash(name), item.get_double().value_unsafe());
-      if (!item.is_number() && !item.is_null())
+      if (item.is_number()) {
+        out.push_value(category_hash(name), item.get_double().value_unsafe());
+      } else if (!item.is_null()) {
         out.push_value(category_hash(std::string(name) + "=" + text_of(item)), 1);
+      }
     }
     return out.end_cell();
   }
@@ -259,7 +263,7 @@ void RowDecoder::finish() {
     const std::string& name = model_->inputs()[c].name;
     // A list may be left out, as in a sparse file, unless that looks like a mistake.
     const auto is_needed = [&] {
-      return !is_list || has_none || (stray_name_.size() > 3 && !nearest(stray_name_, {&name, 1}).empty());
+      return !is_list || has_none || (unused_name_.size() > 3 && !nearest(unused_name_, {&name, 1}).empty());
     };
     if (!is_given_[c] && (batch_.rows > 0 || !knows_rows_) && is_needed()) absent.push_back(name);
     if (is_list) column.append_missing(batch_.rows + 1 - column.offsets.size());
@@ -270,11 +274,11 @@ void RowDecoder::finish() {
       throw Refusal(on_one_line(*error));
   }
   if (!absent.empty()) {
-    const std::string close = stray_name_.empty() ? "" : nearest(stray_name_, absent);
-    throw Refusal(formatted("the request lacks {} that the model needs: {}. {}", plural(absent.size(), "input"),
-                            quote_list(absent),
-                            close.empty() ? "Where a value is unknown, send null, NaN or empty text."
-                                          : formatted("If {} means {}, rename it.", quote(stray_name_), quote(close))));
+    const std::string close = unused_name_.empty() ? "" : nearest(unused_name_, absent);
+    throw Refusal(formatted(
+        "the request lacks {} that the model needs: {}. {}", plural(absent.size(), "input"), quote_list(absent),
+        close.empty() ? "Where a value is unknown, send null, NaN or empty text."
+                      : formatted("If {} means {}, rename it.", quote(unused_name_), quote(close))));
   }
   inference_->ticket.rows = pack_rows(batch_);
 }

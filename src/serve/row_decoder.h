@@ -1,3 +1,4 @@
+// Decodes a request's cells into packed rows, by the same rules as for files.
 #pragma once
 
 #include "serve/inference.h"
@@ -5,35 +6,35 @@
 
 namespace headrace::serve {
 
-/// Turns a request's cells into packed rows, by the rules that files are read by. Every method may throw a Refusal that
-/// names the input. It keeps its buffers from one request to the next, so use one for each thread.
+/// Every method may throw a Refusal that names the offending input. A decoder keeps its buffers from one request to the
+/// next, so each thread needs its own.
 class RowDecoder {
  public:
   explicit RowDecoder(size_t max_rows) : max_rows_(max_rows) {}
 
   /// `body_bytes` is the size of the whole request.
   void begin(Inference& inference, size_t body_bytes);
-  /// Every input must have as many. `input` is for the message.
+  /// Sets the number of rows, or checks it against that of earlier inputs. `input` names the input in errors.
   void expect_rows(int64_t rows, std::string_view input);
-  /// None if the model has no use for it.
+  /// Returns the model's column of that name, or nothing if the model does not use it.
   [[nodiscard]] std::optional<size_t> find_column(std::string_view name);
-  /// Checks a tensor's description. Returns its column, unless the model has no use for it.
+  /// Checks a tensor's name, type and shape. Returns its column, or nothing if the model does not use it.
   [[nodiscard]] std::optional<size_t> open_tensor(std::string_view name, std::string_view datatype,
                                                   std::span<const int64_t> shape);
   /// Notes that the request has a column.
   void mark(size_t column) { is_given_[column] = true; }
 
-  /// All the elements of a tensor, in the protocol's binary form.
+  /// Adds all the elements of a tensor, from the protocol's binary form.
   void add_binary(size_t column, std::string_view datatype, std::string_view bytes);
   void add_text(size_t column, std::string_view text);
   void add_json(size_t column, simdjson::dom::element value);
   void add_missing(size_t column) { batch_.columns[column].append_missing(1); }
-  /// Throws unless `count` elements are one for each row.
+  /// Throws unless `count` equals the number of rows.
   void expect_elements(size_t column, size_t count) const;
 
-  /// Fills in the ticket's rows.
+  /// Checks that no input is missing, and packs the rows into the inference's ticket.
   void finish();
-  /// Whether the last request has left it with more memory than a thread may keep.
+  /// Whether the last request left the decoder with more memory than a thread may keep.
   [[nodiscard]] bool has_grown() const { return has_grown_; }
 
  private:
@@ -41,10 +42,10 @@ class RowDecoder {
   void add_elements(size_t column, std::string_view bytes, auto value_of);
   void add_number_text(size_t column, std::string_view text);
   void add_list(size_t column, simdjson::dom::element value);
-  /// For a cell that does not fit: throws, unless such cells are allowed as missing ones.
+  /// Handles a cell that does not fit its column. Throws, unless such cells are allowed and count as missing.
   void reject(size_t column, std::string_view text);
   [[nodiscard]] Refusal bad_cell(size_t column, std::string_view text) const;
-  /// Counting from 1.
+  /// Returns the one-based number of the row that the column's next cell belongs to.
   [[nodiscard]] size_t next_row(size_t column) const;
   [[nodiscard]] std::string place(size_t column) const;
 
@@ -56,13 +57,13 @@ class RowDecoder {
   std::vector<uint8_t> forms_;  ///< The CellForms of each column's text.
   bool knows_rows_ = false;
   bool has_grown_ = false;
-  std::string stray_name_;  ///< The first input that the model has no use for.
+  std::string unused_name_;  ///< The first input that the model has no use for.
 };
 
 /// Parses JSON that may hold NaN, within the nesting limit. `what` names it in a Refusal.
 [[nodiscard]] simdjson::dom::element parse_json(simdjson::dom::parser& parser, std::string_view text,
                                                 std::string_view what);
-/// What parsing may take for each byte.
+/// An upper bound on the memory that parsing takes for each byte of JSON.
 inline constexpr uint64_t kJsonExpansion = 16;
 
 }  // namespace headrace::serve

@@ -12,9 +12,9 @@
 namespace headrace::serve {
 namespace {
 
-constexpr double kSecondsBetweenLooks = 0.25;
+constexpr double kHousekeepingSeconds = 0.25;
 
-/// The Python package names itself in this variable, so that its servers do not outlive it if it is killed.
+/// The Python package puts its process ID in HEADRACE_PARENT, so that its servers end if it is killed.
 bool has_lost_its_owner() {
   const char* owner = std::getenv("HEADRACE_PARENT");
   return owner != nullptr && owner != std::to_string(::getppid());
@@ -41,24 +41,28 @@ class Server {
     std::string name = "NAME";
     for (const auto& [key, model, problem] : service_.repository.list()) {
       if (!model) continue;
-      report["models"].push_back(
-          {{"name", name = model->name}, {"version", model->version}, {"digest", model->digest.hex()}});
+      name = model->name;
+      report["models"].push_back({{"name", name}, {"version", model->version}, {"digest", model->digest.hex()}});
     }
     const std::string text =
         formatted("Serving on {0}{1}\n  curl {0}/v2/models/{2}\n  curl {0}/predict/{2} -d @records.json\n", url,
                   grpc.empty() ? "" : ", and gRPC on " + grpc, name);
-    std::fputs(json ? (report.dump() + "\n").c_str() : quiet ? "" : text.c_str(), stdout);
+    if (json) {
+      std::fputs((report.dump() + "\n").c_str(), stdout);
+    } else if (!quiet) {
+      std::fputs(text.c_str(), stdout);
+    }
     finish_standard_output();
   }
 
-  void look_around() {
+  void do_housekeeping() {
     service_.refresh();
     if (!service_.is_draining && has_lost_its_owner()) drain();
     release_free_memory();
-    keeper_.after(kSecondsBetweenLooks, [this] { look_around(); });
+    keeper_.after(kHousekeepingSeconds, [this] { do_housekeeping(); });
   }
 
-  /// A second signal ends the process at once.
+  /// Starts a graceful shutdown. A second call, for a second signal, ends the process at once.
   void drain() {
     if (service_.is_draining.exchange(true)) ::_exit(static_cast<int>(ErrorKind::kInterrupted));
     service_.log.note("finishing the requests that are under way");
@@ -91,12 +95,12 @@ int run_server(const ServeOptions& options, bool json, bool quiet) {
   try {
     server.emplace(options, quiet, keeper);
   } catch (const Error& error) {
-    // The step that was refused knows nothing of those after it.
+    // The step that ran out of memory does not know what later steps need, so work out the whole budget.
     if (error.code() == "memory_budget") throw budget_too_small(options);
     throw;
   }
   server->announce(json, quiet);
-  server->look_around();
+  server->do_housekeeping();
   keeper.run();
   return status;
 }

@@ -20,7 +20,7 @@ std::optional<std::array<unsigned char, 32>> hash_of_token(const ServeOptions& o
   return token.empty() ? std::nullopt : std::optional(hash_of(token));
 }
 
-/// Returns what is free, and throws an Error if that is too little.
+/// Returns the free memory, and throws an Error if that is too little.
 uint64_t bytes_for_requests(MemoryBudget& budget) {
   std::ignore = budget.reserve(kMinRequestBytes, "handling requests");
   return budget.available();
@@ -48,13 +48,13 @@ Service::Service(ServeOptions given, bool quiet, net::EventLoop& keeper)
 
 void Service::refresh() {
   repository.refresh();
-  uint64_t held = kMiB;  // By a few connections.
+  uint64_t held = kMiB;  // Allow for a few connections.
   for (const Repository::Listing& item : repository.list()) {
     if (!item.model) continue;
     held += item.model->reserved_bytes();
     batcher.release_idle_lanes(*item.model->queue);
   }
-  request_budget.most = spare_bytes_ - std::min(held, spare_bytes_);
+  request_budget.max_bytes = spare_bytes_ - std::min(held, spare_bytes_);
 }
 
 void Service::decompress(std::string_view encoding, std::string& body, Allowance& memory) const {
@@ -112,7 +112,11 @@ void Service::manage(std::string name, bool loads, const std::vector<std::string
   keeper_.post([this, name = std::move(name), loads, done = std::move(done)] {
     std::optional<Refusal> refusal;
     try {
-      loads ? repository.load(name) : repository.unload(name);
+      if (loads) {
+        repository.load(name);
+      } else {
+        repository.unload(name);
+      }
     } catch (const std::exception& error) {
       refusal = Refusal::of(error);
     }

@@ -7,7 +7,7 @@
 namespace headrace {
 
 [[nodiscard]] Bytes pack_rows(const Batch& batch);
-/// Appends what `pack_rows` made of a batch with the same columns.
+/// Appends rows that `pack_rows` made from a batch with the same columns.
 void append_packed(ByteView packed, Batch& batch);
 [[nodiscard]] size_t packed_row_count(ByteView packed);
 

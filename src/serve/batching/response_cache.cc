@@ -5,7 +5,7 @@
 namespace headrace {
 namespace {
 
-/// What an entry starts with. The rows and the answers follow.
+/// The start of an entry, which the rows and the answers follow.
 struct Header {
   Digest model;
   uint64_t row_bytes;
@@ -67,6 +67,7 @@ void ResponseCache::Shard::append(uint64_t hash, const Digest& model, ByteView r
   for (const ByteView part : {ByteView(std::as_bytes(std::span(&header, 1))), rows, answers})
     next = std::ranges::copy(part, next).out;
   written += header.entry_bytes();
+  // Reuse the slot that has this hash, or else an empty one, or else the oldest.
   const auto worth = [hash](const Slot& slot) { return slot.hash == hash ? 0 : slot.end + 1; };
   *std::ranges::min_element(bucket(hash), {}, worth) = {hash, written};
 }

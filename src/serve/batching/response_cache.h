@@ -1,3 +1,4 @@
+// A fixed-size cache of predictions for repeated requests.
 #pragma once
 
 #include <array>
@@ -8,23 +9,23 @@
 
 namespace headrace {
 
-/// Remembers answers by the model's digest and the request's rows, which it compares in full. It takes all its memory
-/// at the start, and overwrites what has gone unused for longest, roughly. Thread-safe.
+/// Entries are keyed by the model's digest and the request's rows, which are compared in full. The cache allocates all
+/// its memory at the start, and evicts roughly the least recently used entries. It is thread-safe.
 class ResponseCache {
  public:
-  /// With too few bytes, as with 0, it holds nothing.
+  /// If `bytes` is 0 or very small, the cache is off.
   explicit ResponseCache(uint64_t bytes);
 
   [[nodiscard]] bool is_on() const { return shards_[0].log.size() > 0; }
-  /// Fills `answers`, whose size the caller knows, if there is an entry.
+  /// Copies the cached answers into `answers`, which must have the right size. Returns whether there was an entry.
   [[nodiscard]] bool find(const Digest& model, ByteView rows, std::span<double> answers);
-  /// Passes over an entry that is so large that it would push out many others.
+  /// Adds an entry, unless it is so large that it would push out many others.
   void insert(const Digest& model, ByteView rows, std::span<const double> answers);
 
  private:
   struct Slot {
     uint64_t hash;
-    uint64_t end;  ///< Where its entry ends, among all bytes that were ever written. 0 in an empty slot.
+    uint64_t end;  ///< The entry's end, counted in all bytes ever written, or 0 in an empty slot.
   };
   using Bucket = std::array<Slot, 4>;
 

@@ -1,3 +1,4 @@
+// Counters and histograms of the requests and batches that a model has served.
 #pragma once
 
 #include <array>
@@ -25,32 +26,32 @@ struct Tally {
   }
 };
 
-/// Bucket b counts the values up to `kFirstBound` * 2^b that no earlier one does. The last takes all the rest.
+/// Bucket b counts the values above the previous bound and up to `kFirstBound` * 2^b. The last has no upper bound.
 template <uint64_t kFirstBound, size_t kBuckets>
 struct Histogram : Tally {
   std::array<uint64_t, kBuckets> buckets{};
 
   [[nodiscard]] static uint64_t bound(size_t bucket) { return kFirstBound << bucket; }
-  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): no value may pass the buckets by.
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): every value must also reach a bucket.
   void add(uint64_t value, uint64_t times = 1) {
     Tally::add(value, times);
     buckets[std::min<size_t>(std::bit_width((std::max<uint64_t>(value, 1) - 1) / kFirstBound), kBuckets - 1)] += times;
   }
 };
 
-/// In nanoseconds, from 4 microseconds to 17 seconds.
+/// A histogram of times in nanoseconds, with bounds from 4 microseconds to 17 seconds.
 using Latencies = Histogram<4000, 24>;
 
-/// What one version of a model has done. Times are in nanoseconds.
+/// The statistics of one version of a model. Times are in nanoseconds.
 struct Counts {
-  /// Gathering a batch's rows, predicting them, and handing out the answers.
+  /// The times for gathering a batch's rows, predicting them, and handing out the answers.
   using Phases = std::array<Tally, 3>;
 
-  Latencies success;  ///< Of requests, from their last byte until their answer is encoded.
+  Latencies success;  ///< The time from a request's last byte until its answer is encoded.
   Tally failure;
   Latencies queue;
   Latencies compute;  ///< For each request, the time of its whole batch.
-  Phases phases;      ///< Likewise.
+  Phases phases;      ///< For each request, the phases of its whole batch.
   Tally cache_hit;
   Tally cache_miss;
   Histogram<1, 18> batch_rows;
@@ -58,7 +59,7 @@ struct Counts {
   Clock::time_point last_request;
 };
 
-/// Thread-safe.
+/// Counts behind a mutex, which any thread may update or read.
 class Statistics {
  public:
   void update(auto change) {

@@ -16,7 +16,7 @@ void ThreadGroup::start_first(const std::function<void()>& body) {
 }
 
 bool ThreadGroup::try_start(const std::function<std::function<void()>()>& make_body) {
-  constexpr uint64_t kThreadBytes = 128 * kKiB;  // The part of its stack that it uses, and the allocator's caches.
+  constexpr uint64_t kThreadBytes = 128 * kKiB;  // The used part of a thread's stack, and the allocator's caches.
   std::optional<Reservation> stack = size() < max_threads_ ? spare_(kThreadBytes) : std::nullopt;
   if (!stack) return false;
   try {

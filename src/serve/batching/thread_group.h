@@ -1,3 +1,4 @@
+// A group of threads that grows on demand, as far as memory allows.
 #pragma once
 
 #include <functional>
@@ -17,14 +18,14 @@ class ThreadGroup {
  public:
   ThreadGroup(unsigned max_threads, SpareMemory spare) : max_threads_(max_threads), spare_(std::move(spare)) {}
 
-  /// The first thread always counts.
+  /// Returns the number of threads. The first is counted even before it starts.
   [[nodiscard]] size_t size() const { return 1 + others_.size(); }
 
   /// Starts the thread that the work cannot do without, whose memory is part of the budget's baseline. Throws an Error
   /// if the system refuses.
   void start_first(const std::function<void()>& body);
-  /// Starts one more, unless the group is full, memory is short or the system refuses. `make_body` is called only if
-  /// there is room. Once it has thrown or the system has refused, the group counts as full.
+  /// Starts one more thread, unless the group is full, memory is short or the system refuses. `make_body` is called
+  /// only if there is room. Once it has thrown or the system has refused, the group counts as full.
   bool try_start(const std::function<std::function<void()>()>& make_body);
 
  private:
@@ -32,7 +33,7 @@ class ThreadGroup {
   const SpareMemory spare_;
   std::vector<Reservation> stacks_;
   std::vector<std::jthread> others_;
-  std::jthread first_;  ///< It is apart from the others, since it may start them.
+  std::jthread first_;  ///< Destroyed before `others_`, since this thread may still be starting them.
 };
 
 }  // namespace headrace

@@ -28,7 +28,8 @@ std::string bearer_token(const std::string& file) {
   if (file.empty() && variable == nullptr) return "";
   std::string token = file.empty() ? variable : read_token_file(file);
   token.erase(token.find_last_not_of(" \t\r\n") + 1);
-  if (token.size() - 1 < kKiB && std::ranges::all_of(token, [](char c) { return c > ' ' && c < '\x7f'; })) return token;
+  const bool is_visible_ascii = std::ranges::all_of(token, [](char c) { return c > ' ' && c < '\x7f'; });
+  if (!token.empty() && token.size() <= kKiB && is_visible_ascii) return token;
   throw Error(ErrorKind::kUsage, "bad_token", (file.empty() ? "$HEADRACE_TOKEN" : printable(file)) + " holds no token",
               "A token is one word of ASCII, such as `openssl rand -hex 32` gives.");
 }

@@ -1,11 +1,12 @@
+// Reads the bearer token that the server and its clients share.
 #pragma once
 
 #include <string>
 
 namespace headrace::net {
 
-/// From `file` or, if that is empty, $HEADRACE_TOKEN. "" if there is neither. Throws a usage Error if it is blank, or
-/// could not stand in a header.
+/// Returns the token from `file` or, if that is empty, from $HEADRACE_TOKEN, or "" if there is neither. Throws a usage
+/// Error if the token is blank or not valid in a header.
 [[nodiscard]] std::string bearer_token(const std::string& file);
 
 }  // namespace headrace::net

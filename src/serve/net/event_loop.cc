@@ -63,7 +63,7 @@ void EventLoop::on_signal(std::function<void(int)> action) {
 
 struct Tls::State {
   asio::ssl::context context{asio::ssl::context::tls};
-  std::string protocols;  ///< Each after its length.
+  std::string protocols;  ///< The ALPN list, in which each name follows a byte with its length.
 };
 
 namespace {
@@ -245,7 +245,10 @@ void Listener::start(std::function<void(int)> accepted) {
 }
 
 void Listener::close() {
-  for (bool has_more = state_->accepted != nullptr; has_more;) has_more = state_->accept_one();
+  if (state_->accepted != nullptr) {
+    while (state_->accept_one()) {
+    }
+  }
   state_->acceptor.close();
 }
 

@@ -16,15 +16,15 @@ class EventLoop {
   EventLoop();
   ~EventLoop();
 
-  /// Returns after `stop`.
+  /// Runs actions until `stop` is called.
   void run();
   void stop();
-  /// Runs it after whatever is ready now.
+  /// Runs `action` after whatever is ready now.
   void post(Action action);
-  /// The same, or at once on the loop's own thread.
+  /// Runs `action` at once if called on the loop's own thread, and otherwise posts it.
   void dispatch(Action action);
   void after(double seconds, Action action);
-  /// Calls it with the number of each SIGINT and SIGTERM.
+  /// Calls `action` with the signal's number on each SIGINT and SIGTERM.
   void on_signal(std::function<void(int)> action);
 
  private:
@@ -37,10 +37,10 @@ class EventLoop {
 /// The settings of one side of TLS 1.2 or later.
 class Tls {
  public:
-  /// `protocol` is as ALPN names it, and the others are PEM files. These throw a usage Error if a file will not do.
+  /// `certificate` and `key` are PEM files, and `protocol` is an ALPN name. Throws a usage Error for an unusable file.
   [[nodiscard]] static std::shared_ptr<Tls> for_server(const std::string& certificate, const std::string& key,
                                                        const std::string& protocol);
-  /// It trusts `authority`, or the system's authorities if that is empty.
+  /// Trusts the certificates in the file `authority`, or the system's if that is empty.
   [[nodiscard]] static std::shared_ptr<Tls> for_client(const std::string& authority);
   ~Tls();
 
@@ -51,12 +51,12 @@ class Tls {
   std::unique_ptr<State> state_;
 };
 
-/// A connection, with at most one read and one write under way. It and any buffer must last until they call back.
+/// A connection, with at most one read and one write under way. The channel and any buffer must outlive the callback.
 class Channel {
  public:
-  /// Gets what went wrong, or "".
+  /// Receives an error message, or "" on success.
   using Opened = std::function<void(const std::string&)>;
-  /// Gets the bytes that were moved, or 0 if the connection has ended.
+  /// Receives the number of bytes transferred, or 0 if the connection has ended.
   using Moved = std::function<void(size_t)>;
 
   /// `tls` may be null.
@@ -67,11 +67,11 @@ class Channel {
   void adopt(int socket, Opened opened);
   void connect(const std::string& host, const std::string& port, Opened opened);
   void read_some(std::span<char> into, Moved moved);
-  /// Sends all of both.
+  /// Sends all of `head` and then all of `body`.
   void write(std::string_view head, std::string_view body, Moved moved);
   /// Tells the other side that nothing more will come.
   void end_writing();
-  /// What is under way then fails.
+  /// Closes the socket, which fails any read or write that is under way.
   void close();
 
  private:
@@ -85,11 +85,11 @@ class Listener {
   Listener(EventLoop& loop, const std::string& host, uint16_t port, const std::string& option);
   ~Listener();
 
-  /// As numerals, with brackets around an IPv6 address.
+  /// Returns the numeric address, with brackets if it is IPv6.
   [[nodiscard]] std::string host() const;
   [[nodiscard]] uint16_t port() const;
   [[nodiscard]] bool is_loopback() const;
-  /// Calls it on the loop with each new connection's socket.
+  /// Calls `accepted` on the loop with each new connection's socket.
   void start(std::function<void(int)> accepted);
   /// Hands over the connections that are waiting, and takes no more.
   void close();

@@ -11,7 +11,8 @@ Endpoint::Endpoint(const std::string& location, std::string bearer, const std::s
     : url(location.find("://") == std::string::npos ? "http://" + location : location), token(std::move(bearer)) {
   url.erase(url.find_last_not_of('/') + 1);
   const bool is_secure = url.starts_with("https://");
-  const size_t start = is_secure ? 8 : url.starts_with("http://") ? 7 : url.size();
+  const bool has_known_scheme = is_secure || url.starts_with("http://");
+  const size_t start = has_known_scheme ? url.find("://") + 3 : url.size();
   const size_t end = std::min(url.find('/', start), url.size());
   host = url.substr(start, end - start);
   prefix = url.substr(end);
@@ -43,13 +44,15 @@ void HttpClient::send(std::string_view request, Answered answered) {
   request_ = request;
   answered_ = std::move(answered);
   if (is_open_) return write();
-  // The old channel may be the one that is calling.
+  // This may be a callback of the old channel, so the channel is replaced only after it returns.
   loop_.post([this] {
     constexpr uint64_t kMaxBodyBytes = 256 * kMiB;
     parser_.emplace(HttpParser::Side::kResponses, kMaxBodyBytes);
     channel_ = std::make_unique<Channel>(loop_, endpoint_.tls);
-    channel_->connect(endpoint_.host, endpoint_.port,
-                      [this](const std::string& problem) { problem.empty() ? write() : end(problem); });
+    channel_->connect(endpoint_.host, endpoint_.port, [this](const std::string& problem) {
+      if (!problem.empty()) return end(problem);
+      write();
+    });
   });
 }
 
@@ -57,7 +60,7 @@ void HttpClient::cancel() {
   if (answered_ && channel_) channel_->close();
 }
 
-// A server that refuses a request may close before it has read it all, so an answer is looked for anyway.
+// A server may close before it has read all of a request that it refuses, so the answer is read even if writing fails.
 void HttpClient::write() {
   channel_->write(request_, "", [this](size_t) {
     parser_->next();
@@ -81,12 +84,12 @@ void HttpClient::end(const std::string& problem) {
 }
 
 HttpMessage fetch(const Endpoint& endpoint, const std::string& request) {
-  constexpr double kPatience = 20;
+  constexpr double kTimeoutSeconds = 20;
   EventLoop loop;
   HttpClient client(loop, endpoint);
   HttpMessage response;
   std::string failure;
-  loop.after(kPatience, [&] { client.cancel(); });
+  loop.after(kTimeoutSeconds, [&] { client.cancel(); });
   client.send(request, [&](const HttpMessage* message, const std::string& problem) {
     if (message != nullptr) response = *message;
     failure = problem;

@@ -1,3 +1,4 @@
+// A small HTTP/1.1 client, for benchmarking a server.
 #pragma once
 
 #include "serve/net/event_loop.h"
@@ -5,27 +6,27 @@
 
 namespace headrace::net {
 
-/// A server, and how to speak to it.
+/// A server's address, with the token and the TLS settings for reaching it.
 struct Endpoint {
   /// Takes HOST:PORT, or a URL with http or https. Throws a usage Error for anything else.
   Endpoint(const std::string& location, std::string bearer, const std::string& authority);
 
-  /// The whole text of a request. It is a POST if it has a body. Each of `headers` ends in CR LF.
+  /// Returns the text of a request, which is a POST if it has a body. Each line of `headers` must end in CR LF.
   [[nodiscard]] std::string request(const std::string& path, const std::string& headers = "",
                                     const std::optional<std::string>& body = {}) const;
 
   std::string url;
   std::string host;
   std::string port;
-  std::string prefix;  ///< Of every path.
+  std::string prefix;  ///< The URL's own path, which is put before every request's path.
   std::string token;
   std::shared_ptr<Tls> tls;
 };
 
-/// One connection, which is made again when it is needed.
+/// One connection to a server, which reconnects when needed.
 class HttpClient {
  public:
-  /// Gets the response, or null and what went wrong. It may send the next request.
+  /// Receives the response, or null and an error message. It may send the next request.
   using Answered = std::function<void(const HttpMessage*, const std::string&)>;
 
   HttpClient(EventLoop& loop, const Endpoint& endpoint);
@@ -49,9 +50,9 @@ class HttpClient {
   Answered answered_;
 };
 
-/// One request on a connection of its own. Throws a usage Error if it gets no response.
+/// Sends one request on a new connection. Throws a usage Error if there is no response.
 [[nodiscard]] HttpMessage fetch(const Endpoint& endpoint, const std::string& request);
-/// For one segment of a path.
+/// Percent-encodes one segment of a path.
 [[nodiscard]] std::string escaped(std::string_view segment);
 
 }  // namespace headrace::net

@@ -30,9 +30,10 @@ class Reader final : public http::basic_parser<kIsRequest> {
   }
   void on_response_impl(int status, Text, int, Failure&) override { message_.status = status; }
   void on_field_impl(http::field field, Text name, Text value, Failure& failure) override {
-    // With two of either, a proxy and this server might each go by another.
+    // A repeated Host or Origin is rejected, since a proxy and this server might each use a different one.
     if (field == http::field::host) {
-      if (std::exchange(has_host_, true)) failure = http::error::bad_field;
+      if (has_host_) failure = http::error::bad_field;
+      has_host_ = true;
       if (!message_.authority) message_.authority.emplace(value);
       return;
     }
@@ -48,7 +49,7 @@ class Reader final : public http::basic_parser<kIsRequest> {
   void on_trailer_field_impl(http::field, Text, Text, Failure&) override {}
   void on_header_impl(Failure& failure) override {
     message_.keeps_alive = this->keep_alive();
-    // Where the body ends would be a guess.
+    // With any transfer encoding but chunked, the end of a request's body is unknown.
     if (kIsRequest && !this->chunked() && message_.header("transfer-encoding"))
       failure = http::error::bad_transfer_encoding;
   }
@@ -82,7 +83,7 @@ class Reader final : public http::basic_parser<kIsRequest> {
 
 std::optional<std::string_view> HttpMessage::header(std::string_view name) const {
   const std::string_view all = headers;
-  for (size_t at = 0; (at = all.find(name, at + 1)) != std::string_view::npos;) {
+  for (size_t at = all.find(name, 1); at != std::string_view::npos; at = all.find(name, at + 1)) {
     const size_t value = at + name.size() + 1;
     if (all[at - 1] == '\n' && value <= all.size() && all[value - 1] == ':')
       return all.substr(value, all.find('\n', value) - value);
@@ -103,7 +104,8 @@ struct HttpParser::State {
     size_t used = 0;
     while (used < held && !failure && !parser.is_done())
       used += parser.put(boost::asio::const_buffer(buffer.data() + used, held - used), failure);
-    std::memmove(buffer.data(), buffer.data() + used, held -= used);
+    held -= used;
+    std::memmove(buffer.data(), buffer.data() + used, held);
     if (failure == http::error::body_limit) return Progress::kBodyTooLarge;
     if (failure == http::error::header_limit) return Progress::kHeadTooLarge;
     if (failure && failure != http::error::need_more) return Progress::kMalformed;

@@ -1,3 +1,4 @@
+// Parses HTTP/1.1 requests and responses with Boost.Beast, and decompresses bodies.
 #pragma once
 
 #include <functional>
@@ -8,21 +9,21 @@
 
 namespace headrace::net {
 
-/// Of a message's first line and headers together.
+/// The limit on a message's first line and headers together.
 inline constexpr size_t kMaxHeadBytes = 16384;
 
 struct HttpMessage {
   std::string method;  ///< Empty in a response.
-  std::string target;  ///< The path and the query, also of a request that gave a whole URL.
-  /// `HOST[:PORT]`, from that URL or else from the Host header.
+  std::string target;  ///< The path and the query, even if the request gave a whole URL.
+  /// `HOST[:PORT]`, from the request's URL if it gave a whole one, and otherwise from the Host header.
   std::optional<std::string> authority;
   std::optional<std::string> origin;
   int status = 0;  ///< 0 in a request.
   bool keeps_alive = false;
-  std::string headers;  ///< The others, each as a newline, its name in lower case, a colon and its value.
+  std::string headers;  ///< The other headers, each as a newline, a lower-case name, a colon and the value.
   std::string body;
 
-  /// The first of that name, which must be in lower case.
+  /// Returns the value of the first header called `name`, which must be in lower case.
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const;
 };
 
@@ -35,9 +36,9 @@ class HttpParser {
   HttpParser(Side side, uint64_t max_body);
   ~HttpParser();
 
-  /// Where the next bytes are to be put. It is never empty while a message is unfinished.
+  /// Returns the buffer for the next bytes. It is never empty while a message is unfinished.
   [[nodiscard]] std::span<char> room();
-  /// Goes on with that many more bytes, and any that are left from the last message.
+  /// Parses the `bytes` new bytes in `room()`, after any that were left over from the last message.
   [[nodiscard]] Progress advance(size_t bytes);
   /// Whether some of the current message has arrived.
   [[nodiscard]] bool has_begun() const;
@@ -50,8 +51,8 @@ class HttpParser {
   std::unique_ptr<State> state_;
 };
 
-/// Undoes gzip or deflate. `growing` is called with each increase before it is made, and may throw. Returns nothing if
-/// the bytes are damaged.
+/// Decompresses gzip or deflate, or returns nothing if the bytes are damaged. Before the result grows, `growing` is
+/// called with the increase, and may throw.
 [[nodiscard]] std::optional<std::string> inflated(std::string_view packed, const std::function<void(size_t)>& growing);
 
 }  // namespace headrace::net

@@ -11,9 +11,10 @@ namespace {
 constexpr double kMinLatency = 1e-6;
 constexpr double kStep = 1.01;
 constexpr size_t kSteps = 2400;
-/// After a run's end, for how many seconds overdue requests are still sent, and answers awaited.
+/// Overdue requests are still sent for this many seconds after a run ends.
 constexpr double kOvertime = 1;
-constexpr double kPatience = 30;
+/// Answers are still awaited for this many seconds after a run ends.
+constexpr double kTimeoutSeconds = 30;
 
 }  // namespace
 
@@ -37,8 +38,12 @@ BenchLevel LoadGenerator::run(uint32_t connections, std::optional<double> rate, 
   loop_.run();
 
   const double end = now();
-  // These would have waited at least this long.
-  for (; rate && !is_cut_short_ && next_due() < seconds; ++sent_, ++level_.failures["unsent"]) record(end - next_due());
+  // Requests that were never sent count with the time that they had waited so far.
+  while (rate && !is_cut_short_ && next_due() < seconds) {
+    record(end - next_due());
+    ++sent_;
+    ++level_.failures["unsent"];
+  }
   level_.requests_per_second = static_cast<double>(level_.requests) / std::max(end, seconds);
   level_.latency = {{"p50", quantile(0.5)}, {"p90", quantile(0.9)}, {"p99", quantile(0.99)}, {"max", quantile(1)}};
   return level_;
@@ -55,7 +60,8 @@ void LoadGenerator::send_due() {
       return;
     }
     if (wait > 0) {
-      if (std::exchange(has_alarm_, true)) return;
+      if (has_alarm_) return;
+      has_alarm_ = true;
       return loop_.after(std::min(wait, 0.05), [this] {
         has_alarm_ = false;
         send_due();
@@ -83,7 +89,7 @@ void LoadGenerator::send(HttpClient& client, double due) {
 
 void LoadGenerator::watch() {
   is_cut_short_ |= !tick_();
-  if (is_cut_short_ || now() > seconds_ + kPatience) std::ranges::for_each(clients_, &HttpClient::cancel);
+  if (is_cut_short_ || now() > seconds_ + kTimeoutSeconds) std::ranges::for_each(clients_, &HttpClient::cancel);
   loop_.after(0.1, [this] { watch(); });
 }
 

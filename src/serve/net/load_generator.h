@@ -1,3 +1,4 @@
+// Measures a server's throughput and latency under load.
 #pragma once
 
 #include <chrono>
@@ -8,14 +9,14 @@
 
 namespace headrace::net {
 
-/// Sends prepared requests round and round, on one thread, and times the answers.
+/// Sends a list of requests repeatedly, on one thread, and times the answers.
 class LoadGenerator {
  public:
-  /// `requests` must outlive it. `tick` is called ten times a second, and stops a run by returning false.
+  /// `requests` must outlive the generator. `tick` is called ten times a second, and stops a run by returning false.
   LoadGenerator(const Endpoint& endpoint, std::span<const std::string> requests, std::function<bool()> tick);
 
-  /// Without a rate, each connection sends its next request as soon as it has an answer. With one, requests fall due
-  /// evenly, and the time that one waits for a connection counts. Connections stay open for the next run.
+  /// Runs for `seconds`. Without a rate, each connection sends its next request as soon as it has an answer. With one,
+  /// requests fall due evenly, and waiting for a free connection counts as latency. Connections stay open afterwards.
   [[nodiscard]] BenchLevel run(uint32_t connections, std::optional<double> rate, double seconds);
 
  private:
@@ -37,14 +38,14 @@ class LoadGenerator {
   std::list<HttpClient> clients_;
   bool has_alarm_ = false;
 
-  // Of the current run.
+  // The following members describe the current run.
   BenchLevel level_;
   Clock::time_point start_;
   double seconds_ = 0;
   bool is_cut_short_ = false;
   uint64_t sent_ = 0;
   std::vector<HttpClient*> idle_;
-  std::vector<uint64_t> latencies_;  ///< Counts, in steps of 1%.
+  std::vector<uint64_t> latencies_;  ///< A histogram in which each bucket's bound is 1% above the previous one.
 };
 
 }  // namespace headrace::net
