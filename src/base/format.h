@@ -3,6 +3,8 @@
 #include <format>
 #include <string>
 
+#include "base/mentions.h"
+
 namespace headrace {
 
 std::string format_erased(std::string_view pattern, std::format_args arguments);
