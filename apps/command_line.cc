@@ -10,7 +10,7 @@ namespace {
 
 void declare(CLI::App& app, const Option& option, bool positional, std::vector<Setting>& settings) {
   const std::string names = positional ? option.name : (option.name == "output" ? "-o,--" : "--") + option.name;
-  if (option.arity == Option::Arity::kFlag) {
+  if (option.is_flag()) {
     app.add_flag_callback(names, [&] { settings.emplace_back(&option, ""); }, option.help)->group(option.group);
     return;
   }
@@ -22,7 +22,7 @@ void declare(CLI::App& app, const Option& option, bool positional, std::vector<S
   if (option.arity == Option::Arity::kMany) added->expected(1, -1)->allow_extra_args();
   added->multi_option_policy(option.arity == Option::Arity::kOne ? CLI::MultiOptionPolicy::TakeLast
                                                                  : CLI::MultiOptionPolicy::TakeAll);
-  if (!positional) added->option_text(option.value)->group(option.group);
+  if (!positional) added->option_text(option.placeholder)->group(option.group);
 }
 
 Error unknown(const std::string& kind, const std::string& word, const std::vector<std::string>& known,

@@ -7,13 +7,10 @@
 namespace headrace {
 namespace {
 
-/// What an option or argument takes, if that is one of a few words. Otherwise "".
-std::string choices_of(const Option& option) {
-  const bool has_choices = option.value.find('|') != std::string::npos && lower(option.value) == option.value;
-  return has_choices ? join(split(option.value, '|'), " ") : "";
-}
+/// Returns the words that an option or argument takes, with spaces between them, or "" if it takes any text.
+std::string choices_of(const Option& option) { return join(option.choices, " "); }
 
-/// The words that may follow each run of words, from "" on.
+/// Maps the words that have been typed after `headrace`, such as "" or "cache", to the words that may follow.
 std::map<std::string, std::string> next_words(const std::vector<Command>& commands) {
   std::map<std::string, std::string> words;
   for (const Command& command : commands) {
@@ -64,9 +61,8 @@ std::string fish_script(const std::vector<Command>& commands) {
   }
   for (const Command& command : commands) {
     for (const Option& option : command.options) {
-      const std::string value = option.arity == Option::Arity::kFlag ? ""
-                                : choices_of(option).empty()         ? " -r"
-                                                                     : " -x -a " + quoted(choices_of(option));
+      std::string value = option.is_flag() ? "" : " -r";
+      if (!option.choices.empty()) value = " -x -a " + quoted(choices_of(option));
       script += formatted("complete -c headrace -n '__fish_seen_subcommand_from {}' -l {}{} -d {}\n",
                           split(command.name, ' ').back(), option.name, value, quoted(option.help));
     }
@@ -86,11 +82,16 @@ void add_completion(std::vector<Command>& commands) {
     throw Error(ErrorKind::kUsage, "bad_option", formatted("there is no completion for {}", quote(*shell)),
                 "Give bash, zsh or fish.");
   };
+  const Option argument{.name = "SHELL",
+                        .help = "bash, zsh or fish",
+                        .type = Option::Type::kChoice,
+                        .set = [shell](const std::string& name) { *shell = name; },
+                        .get = [shell] { return *shell; },
+                        .choices = {"bash", "zsh", "fish"}};
   commands.push_back({.name = "completion",
                       .summary = "Print a script that completes commands and options in a shell",
                       .example = "source <(headrace completion bash)",
-                      .arguments = {{"SHELL", "bash|zsh|fish", "bash, zsh or fish", Option::Arity::kOne,
-                                     [shell](const std::string& name) { *shell = name; }}},
+                      .arguments = {argument},
                       .run = run});
 }
 

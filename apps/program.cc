@@ -11,6 +11,7 @@
 #include "base/archive.h"
 #include "base/text.h"
 #include "command_line.h"
+#include "commands/options/option_list.h"
 #include "completion.h"
 #include "console.h"
 #include "headrace/engine.h"
@@ -51,7 +52,7 @@ void tune_process() {
     words.push_back(nullptr);
     ::execvp(words[0], words.data());
   }
-  throw Error(ErrorKind::kUsage, "no_dask", "--scheduler needs Python, which cannot be started",
+  throw Error(ErrorKind::kUsage, "no_dask", "[--scheduler] needs Python, which cannot be started"_msg,
               "Point HEADRACE_PYTHON at one that has the headrace package.");
 }
 
@@ -70,16 +71,16 @@ void tune_process() {
 }
 
 void run_command(int argc, char** argv, const Connector& connect) {
-  Commands table;
-  std::vector<Command>& commands = table.list();
+  std::vector<Command> commands = all_commands();
   bool json = false;
   bool quiet = false;
   for (Command& command : commands) {
     if (command.is_group()) continue;
-    command.options.push_back({"json", "", "Print the result as one JSON object", Option::Arity::kFlag,
-                               [&](const std::string&) { json = true; }, "Output"});
-    command.options.push_back({"quiet", "", "Print no progress or summary", Option::Arity::kFlag,
-                               [&](const std::string&) { quiet = true; }, "Output"});
+    OptionList list;
+    list.group("Output");
+    list.flag("json", json, "Print the result as one JSON object");
+    list.flag("quiet", quiet, "Print no progress or summary");
+    command.adopt(list.take());
   }
   add_completion(commands);
   const Command* command = parse_command_line(argc, argv, commands);
@@ -88,17 +89,14 @@ void run_command(int argc, char** argv, const Connector& connect) {
   const bool rows_on_stdout = command->output != nullptr && *command->output == "-";
   if (rows_on_stdout && json)
     throw Error(ErrorKind::kUsage, "missing_option", "with --json, standard output cannot take the rows too",
-                "Pass -o FILE.");
+                "Pass [-o FILE]."_msg);
   if (command->runs_on_cluster && !command->resources->scheduler.empty()) {
     if (!connect) hand_over_to_python(std::span(argv, argc));
     command->resources->connect = connect;
   }
   const Outcome outcome = command->run(Console(quiet).observer());
-  std::fputs((json    ? outcome.json
-              : quiet ? outcome.quiet_text
-                      : outcome.text)
-                 .c_str(),
-             rows_on_stdout ? stderr : stdout);
+  const std::string& text = quiet ? outcome.quiet_text : outcome.text;
+  std::fputs((json ? outcome.json : text).c_str(), rows_on_stdout ? stderr : stdout);
 }
 
 int fail(const Error& error, std::span<char*> arguments) {

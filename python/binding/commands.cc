@@ -18,35 +18,71 @@ nb::object capsule_of(ArrowArrayStream* stream) {
   return nb::capsule(new ArrowArrayStream(std::exchange(*stream, {})), kStreamCapsule, release);
 }
 
+const char* name_of(Option::Type type) {
+  using enum Option::Type;
+  switch (type) {
+    case kFlag: return "flag";
+    case kYesOrNo: return "yes_or_no";
+    case kChoice: return "choice";
+    case kInteger: return "integer";
+    case kNumber: return "number";
+    case kNumberOrText: return "number_or_text";
+    case kSize: return "size";
+    case kDuration: return "duration";
+    case kText: return "text";
+    case kLabel: return "label";
+    case kColumnPair: return "column_pair";
+    case kNamedValue: return "named_value";
+    case kPath: return "path";
+    case kData: return "data";
+    case kNamedData: return "named_data";
+    case kModel: return "model";
+    case kQuery: return "query";
+  }
+  return "";
+}
+
+nb::tuple tag_names(const Option& option) {
+  nb::list names;
+  for (const auto& [tag, name] : {std::pair(kChangesCache, "changes_cache"),
+                                  {kChangesModel, "changes_model"},
+                                  {kChangesModelIndirectly, "changes_model_indirectly"},
+                                  {kRecorded, "recorded"},
+                                  {kAlwaysRecorded, "always_recorded"}}) {
+    if (option.has_tag(tag)) names.append(name);
+  }
+  return nb::tuple(names);
+}
+
+/// Returns the fields of `_request.Option` for each of the command's arguments and options.
 nb::list describe(const Command& command) {
   nb::list options;
   for (const auto* list : {&command.arguments, &command.options}) {
     for (const Option& option : *list) {
-      options.append(
-          nb::make_tuple(option.name, option.value, option.help,
-                         std::array{"flag", "one", "repeated", "many"}.at(static_cast<size_t>(option.arity)),
-                         std::array{"text", "path", "query", "named_path"}.at(static_cast<size_t>(option.content))));
+      options.append(nb::make_tuple(option.name, option.placeholder, option.help, name_of(option.type),
+                                    option.arity == Option::Arity::kRepeated, nb::tuple(nb::cast(option.choices)),
+                                    option.group, tag_names(option)));
     }
   }
   return options;
 }
 
 nb::dict describe_commands() {
-  Commands commands;
   BatchOptions batches;
-  commands.list().push_back(batches_command(batches));
+  std::vector<Command> commands = all_commands();
+  commands.push_back(batches_command(batches));
   nb::dict described;
-  for (const Command& command : commands.list()) {
+  for (const Command& command : commands) {
     if (command.resources != nullptr) described[command.name.c_str()] = describe(command);
   }
   return described;
 }
 
-/// Without an output, a model is returned, and rows are posted.
+/// Runs a command. If it is given no output, it writes no file: a model is returned, and rows are posted to `watch`.
 nb::object run(const std::string& name, const Request& request, Watch& watch, bool streams, nb::handle connect) {
-  Commands commands;
-  const auto command = std::ranges::find(commands.list(), name, &Command::name);
-  if (command == commands.list().end()) throw nb::key_error(name.c_str());
+  const std::vector<Command> commands = all_commands();
+  const auto command = std::ranges::find(commands, name, &Command::name);
+  if (command == commands.end()) throw nb::key_error(name.c_str());
   if (!request.apply(*command).contains("output") && command->output != nullptr) {
     command->output->clear();
     command->resources->in_memory.streams_rows = streams;

@@ -27,9 +27,10 @@ void bind_function_cache(nb::module_& module) {
       .def(
           "__init__",
           [](FunctionCache* self, const Request& request, Watch& watch, bool is_remote) {
-            CacheOptions options;
-            request.apply({.options = options_of(options), .resources = &options.run});
-            unlocked([&] { new (self) FunctionCache(options.run, watch.observer(), is_remote); });
+            const std::vector<Command> commands = all_commands();
+            const Command& stats = *std::ranges::find(commands, "cache stats", &Command::name);
+            request.apply(stats);
+            unlocked([&] { new (self) FunctionCache(*stats.resources, watch.observer(), is_remote); });
           },
           nb::keep_alive<1, 3>())
       .def("fingerprint",

@@ -196,7 +196,7 @@ def export(model: Model | Location, output: Location, **options: Unpack[_options
 
 @documented("prepare")
 def prepare(
-    data: Data = None, target: str | None = None, *, output: Location, **options: Unpack[_options.Split]
+    data: Data = None, target: str | None = None, *, output: Location, **options: Unpack[_options.Prepare]
 ) -> Result:
     """Writes split and transformed rows as Parquet, for other trainers."""
     return report("prepare", {"DATA": data, "target": target, "output": output, **options})

@@ -1,4 +1,4 @@
-"""The options' types, for editors and type checkers. The engine declares the options themselves."""
+"""The options' types, for editors and type checkers. `make docs` writes this file, so do not edit it."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -14,92 +14,149 @@ type Duration = float | str | timedelta
 type Label = str | int | float | bool
 
 
-class Process(TypedDict, total=False):
+class Resources(TypedDict, total=False):
     memory: Size | None
     threads: int | None
     cache_dir: Location | None
     cache_size: Size | None
     no_cache: bool | None
+    scheduler: str | None
     device: Literal["auto", "cpu", "cuda"] | None
+    gpu_memory: Size | None
+    trace: Location | None
     seed: int | None
+    client: Any
     config: Location | None
     quiet: bool | None
 
 
-class Resources(Process, total=False):
-    gpu_memory: Size | None
-    scheduler: str | None
-    client: Any
-    trace: Location | None
-
-
-class Spelling(TypedDict, total=False):
-    decimal: str | None
-    thousands: str | None
-    null: Names | None
-    date_order: Literal["dmy", "mdy"] | None
-    date_format: Names | None
-
-
-class Reading(Resources, Spelling, total=False):
-    types: str | Mapping[str, str | type] | None
+class Reading(TypedDict, total=False):
+    types: Names | Mapping[str, object] | None
+    format: Literal["parquet", "orc", "csv", "tsv", "json", "jsonl", "arrow", "libsvm", "vw"] | None
     separator: str | None
     quote: str | None
     header: bool | None
     skip_rows: int | None
     encoding: str | None
     sheet: str | None
+    decimal: str | None
+    thousands: str | None
+    null: Names | None
+    date_order: Literal["dmy", "mdy"] | None
+    date_format: Names | None
     blank_rows: Literal["skip", "keep"] | None
     totals_row: Literal["skip", "keep"] | None
     bad_rows: Literal["stop", "skip"] | None
     bad_rows_file: Location | None
-    format: Literal["parquet", "orc", "csv", "tsv", "json", "jsonl", "arrow", "libsvm", "vw"] | None
 
 
-class Tables(Reading, total=False):
+class Query(TypedDict, total=False):
+    sql: str | None
     table: Mapping[str, Data] | None
     tables: Mapping[str, Data] | None
-
-
-class Query(Tables, total=False):
-    sql: str | None
     where: str | None
 
 
-class Rows(Query, total=False):
-    test_where: str | None
-
-
-class Split(Rows, total=False):
-    task: Literal["binary", "multiclass", "regression", "classification"] | None
-    positive: Label | None
-    classes: Sequence[Label] | None
-    drop: Names | None
-    weight: str | None
+class Split(TypedDict, total=False):
     test: Data
     split: float | None
+    test_where: str | None
     split_time: str | None
-    split_key: str | None
     split_random: bool | None
+    split_key: str | None
     stratify: bool | None
-    allow_leak: bool | None
 
 
-class Train(Split, total=False):
+class Train(Reading, Resources, Split, Query, total=False):
     output: Location | None
+    report: Location | None
+    task: Literal["binary", "multiclass", "regression", "classification"] | None
+    positive: Label | None
+    classes: Label | Sequence[Label] | None
+    drop: Names | None
+    weight: str | None
+    allow_leak: bool | None
+    cross: str | Sequence[str | tuple[str, str]] | None
+    refit: bool | None
     model: Literal["linear", "trees", "mlp", "kmeans", "pca"] | None
     epochs: int | None
     param: Names | Mapping[str, object] | None
     params: Names | Mapping[str, object] | None
-    cross: str | Sequence[str | tuple[str, str]] | None
-    refit: bool | None
     balance: Literal["none", "weights", "resample"] | None
     threshold: float | str | None
     sample: float | None
     init: Any
     resume: bool | None
     checkpoint_every: Duration | None
+
+
+class Predict(Reading, Resources, Query, total=False):
+    raw_csv: bool | None
+    keep: Names | None
+    all_probabilities: bool | None
+    allow_unknown: bool | None
+    rows: Literal["all", "train", "test"] | None
+    test_where: str | None
+
+
+class Evaluate(Reading, Resources, Query, total=False):
+    by: str | None
+    allow_unknown: bool | None
     report: Location | None
+    rows: Literal["all", "train", "test"] | None
+    test_where: str | None
+
+
+class Export(Resources, total=False):
+    format: Literal["onnx", "xgboost"] | None
+
+
+class Sql(Reading, Resources, total=False):
+    table: Mapping[str, Data] | None
+    tables: Mapping[str, Data] | None
+    partition_by: Names | None
+    partition_size: Size | None
+    max_rows: int | None
+    raw_csv: bool | None
+
+
+class Prepare(Reading, Resources, Split, Query, total=False):
+    task: Literal["binary", "multiclass", "regression", "classification"] | None
+    positive: Label | None
+    classes: Label | Sequence[Label] | None
+    drop: Names | None
+    weight: str | None
+    allow_leak: bool | None
+
+
+class Describe(Reading, Resources, Query, total=False):
+    columns: Names | None
+    report: Location | None
+
+
+class Anomalies(Describe, total=False):
+    raw_csv: bool | None
+    method: Literal["zscore", "iqr", "mad", "density", "seasonal"] | None
+    rate: float | None
+    threshold: float | None
+    time: str | None
+    by: Names | None
+    period: Duration | Sequence[Duration] | None
+    neighbours: int | None
+    sample_rows: int | None
+    no_scaling: bool | None
+
+
+class Graph(Reading, Resources, Query, total=False):
+    raw_csv: bool | None
+    source: str | None
+    dest: str | None
+    weight: str | None
+    undirected: bool | None
+    compute: Names | None
+    start: Label | None
+    damping: float | None
+    iterations: int | None
 
 
 class Plan(Train, total=False):
@@ -111,75 +168,14 @@ class Doctor(Resources, total=False):
     profile: Location | None
 
 
-class Batches(Split, total=False):
-    rows: Literal["train", "test"] | None
-    bits: int | None
-
-
-class Predict(Rows, total=False):
-    keep: Names | None
-    all_probabilities: bool | None
-    allow_unknown: bool | None
-    raw_csv: bool | None
-    rows: Literal["all", "train", "test"] | None
-
-
-class Evaluate(Rows, total=False):
-    allow_unknown: bool | None
-    by: str | None
-    report: Location | None
-    rows: Literal["all", "train", "test"] | None
-
-
-class Describe(Query, total=False):
-    columns: Names | None
-    report: Location | None
-
-
-class Anomalies(Describe, total=False):
-    method: Literal["zscore", "iqr", "mad", "density", "seasonal"] | None
-    rate: float | None
-    threshold: float | None
-    time: str | None
-    by: Names | None
-    period: Duration | Sequence[Duration] | None
-    neighbours: int | None
-    sample_rows: int | None
-    no_scaling: bool | None
-    raw_csv: bool | None
-
-
-class Graph(Query, total=False):
-    source: str
-    dest: str
-    weight: str | None
-    undirected: bool | None
-    compute: Names | None
-    start: int | str | None
-    damping: float | None
-    iterations: int | None
-    raw_csv: bool | None
-
-
-class Export(Resources, total=False):
-    format: Literal["onnx", "xgboost"] | None
-
-
-class Sql(Tables, total=False):
-    partition_by: Names | None
-    partition_size: Size | None
-    max_rows: int | None
-    raw_csv: bool | None
-
-
-class Serve(Process, Spelling, total=False):
+class Serve(TypedDict, total=False):
     host: str | None
     http_port: int | None
     grpc_port: int | None
     no_grpc: bool | None
-    allow_unknown: bool | None
     all_probabilities: bool | None
     log_requests: bool | None
+    allow_unknown: bool | None
     max_batch: int | None
     batch_delay: Duration | None
     token_file: Location | None
@@ -192,9 +188,23 @@ class Serve(Process, Spelling, total=False):
     max_connections: int | None
     max_queue: int | None
     timeout: Duration | None
+    decimal: str | None
+    thousands: str | None
+    null: Names | None
+    date_order: Literal["dmy", "mdy"] | None
+    date_format: Names | None
+    memory: Size | None
+    threads: int | None
+    cache_size: Size | None
+    no_cache: bool | None
+    cache_dir: Location | None
+    device: Literal["auto", "cpu", "cuda"] | None
+    seed: int | None
+    config: Location | None
+    quiet: bool | None
 
 
-class Bench(Reading, total=False):
+class Bench(Reading, Resources, total=False):
     model: str | None
     concurrency: int | Sequence[int] | None
     rate: float | Sequence[float] | None
@@ -207,6 +217,18 @@ class Bench(Reading, total=False):
     tls_ca: Location | None
 
 
+class Why(Reading, Resources, total=False):
+    drop: Names | None
+    weight: Names | None
+    split: Names | None
+    model: Names | None
+
+
 class Prune(Resources, total=False):
     older_than: Duration | None
     max_size: Size | None
+
+
+class Batches(Prepare, total=False):
+    rows: Literal["train", "test"] | None
+    bits: int | None

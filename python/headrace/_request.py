@@ -13,24 +13,27 @@ from ._job import Mailbox
 
 
 class Option(NamedTuple):
+    """An argument or option, as src/commands/options/option.h describes it."""
+
     name: str
-    value: str
+    placeholder: str
     help: str
-    arity: str
-    content: str
+    type: str
+    is_repeated: bool
+    choices: tuple[str, ...]
+    group: str
+    tags: tuple[str, ...]
 
 
-_PLURALS = {"tables": "table", "params": "param"}
+PLURALS = {"tables": "table", "params": "param"}
 _TYPE_NAMES = {bool: "bool", int: "int", float: "float", str: "string", datetime.datetime: "time"}
-# What other libraries call them.
+# What other libraries call these options.
 _ELSEWHERE = {"test_size": "split", "random_state": "seed", "n_jobs": "threads", "label": "target", "verbose": "quiet"}
-_MODELS = ("MODEL", "init")
-_TABLES = ("DATA", "data", "test")
 
 
 @functools.cache
-def _options() -> dict[str, dict[str, Option]]:
-    """By command, and then by keyword."""
+def schema() -> dict[str, dict[str, Option]]:
+    """Every option, by command and then by keyword."""
     return {
         command: {option[0].replace("-", "_"): Option(*option) for option in options}
         for command, options in _engine.commands().items()
@@ -41,7 +44,7 @@ def documented[F: Callable[..., Any]](command: str) -> Callable[[F], F]:
     """Adds the command's options to a function's docstring."""
 
     def decorate(function: F) -> F:
-        options = [(keyword, option) for keyword, option in _options()[command].items() if keyword.islower()]
+        options = [(keyword, option) for keyword, option in schema()[command].items() if keyword.islower()]
         lines = [f"        {keyword}: {_help(option)}" for keyword, option in options]
         function.__doc__ = "\n".join([function.__doc__ or "", "", "    Options:", *lines])
         return function
@@ -51,7 +54,7 @@ def documented[F: Callable[..., Any]](command: str) -> Callable[[F], F]:
 
 @functools.cache
 def _help(option: Option) -> str:
-    return option.help.replace("--", "") + (f" ({option.value})" if "|" in option.value else "")
+    return option.help.replace("--", "") + (f" ({option.placeholder})" if "|" in option.placeholder else "")
 
 
 def is_location(value: object) -> bool:
@@ -100,19 +103,23 @@ class Request:
         if self.client is not None:
             if not hasattr(self.client, "scheduler_info"):
                 raise UsageError(
-                    "client must be a distributed.Client\n  For an address, pass scheduler=.", "bad_option"
+                    "client must be a distributed.Client\n  For an address, pass scheduler=.", "bad_option", "client"
                 )
             given = {**given, "scheduler": "the client's"}
-        options = _options()[command]
+        options = schema()[command]
         for keyword, value in given.items():
-            option = options.get(_PLURALS.get(keyword, keyword))
+            option = options.get(PLURALS.get(keyword, keyword))
             if option is None and keyword not in ("quiet", "config", "client", "_muted"):
                 raise _unknown(command, keyword)
             if option is not None and value is not None:
-                self._set(option, keyword.lower(), value)
+                try:
+                    self._set(option, keyword.lower(), value)
+                except UsageError as error:
+                    error.option = error.option or keyword.lower()
+                    raise
 
     def is_flag(self, name: str) -> bool:
-        return _options()[self.command][name.replace("-", "_")].arity == "flag"
+        return schema()[self.command][name.replace("-", "_")].type == "flag"
 
     def native(self) -> _engine.Request:
         return _engine.Request(self.settings, self.job_file, self.tables, self.models)
@@ -122,38 +129,40 @@ class Request:
 
     def _add(self, option: Option, text: str | bytes, is_item: bool = False) -> None:
         self.settings.append((option.name, os.fsencode(text), is_item))
-        if option.content == "query":
+        if option.type == "query":
             from ._recording import log_query
 
             log_query(os.fsdecode(text))
 
     def _set(self, option: Option, keyword: str, value: Any) -> None:
-        if option.arity == "flag":
+        if option.type == "flag":
             if isinstance(value, str) or value not in (True, False):
                 raise UsageError(f"{keyword} is True or False", "bad_option")
             if value:
                 self._add(option, "")
-        elif option.name in _MODELS and isinstance(getattr(value, "_native", None), _engine.Model):
+        elif option.type == "model" and isinstance(getattr(value, "_native", None), _engine.Model):
             self.models[f"<{keyword}>"] = value._native
             self._add(option, f"<{keyword}>")
-        elif option.name in _TABLES:
+        elif option.type == "data":
             for location in self._locations(keyword, value):
                 self._add(option, location)
-        elif option.content == "path":
+        elif option.type in ("path", "model"):
             self._add(option, location_of(value, keyword))
-        elif option.content == "query" and isinstance(value, os.PathLike):
+        elif option.type == "query" and isinstance(value, os.PathLike):
             self._add(option, b"@" + location_of(value, keyword))
-        elif option.content == "named_path" and isinstance(value, Mapping):
+        elif option.type == "named_data" and isinstance(value, Mapping):
             for name, data in value.items():
                 for location in self._locations(f"table {name}", data):
                     self._add(option, f"{name}=".encode() + location)
-        elif option.arity == "repeated" and isinstance(value, Mapping) and "=" in option.value:
+        elif option.type == "named_value" and isinstance(value, Mapping):
             for name, item in value.items():
                 self._add(option, f"{name}={_pair_value(keyword, name, item)}", is_item=True)
-        elif option.arity == "repeated" and _is_list(value):
+        elif option.is_repeated and _is_list(value):
             for item in list(value) or ([""] if option.name == "null" else []):
-                is_pair = option.name == "cross" and _is_list(item)
+                is_pair = option.type == "column_pair" and _is_list(item)
                 self._add(option, ":".join(item) if is_pair else _text(keyword, item), is_item=True)
+        elif option.type == "yes_or_no" and _is_bool(value):
+            self._add(option, "yes" if value else "no")
         else:
             self._add(option, _text(keyword, value))
 
@@ -187,11 +196,16 @@ def _is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
+def _is_bool(value: object) -> bool:
+    """True for NumPy's too, without importing it."""
+    return type(value).__name__ == "bool"
+
+
 def _text(keyword: str, value: Any) -> str:
     if isinstance(value, datetime.timedelta):
         return str(value.total_seconds())
-    if isinstance(value, bool) or type(value).__name__ == "bool":
-        return ("yes" if value else "no") if keyword == "header" else str(value).lower()
+    if _is_bool(value):
+        return str(value).lower()
     if isinstance(value, str) or (hasattr(value, "__float__") and not _is_list(value)):
         return str(value)
     raise UsageError(f"{keyword} takes text or a number here, not {type(value).__name__}", "bad_option")
@@ -210,7 +224,7 @@ def _pair_value(keyword: str, name: str, value: Any) -> str:
 def _unknown(command: str, keyword: str) -> UsageError:
     import difflib
 
-    options = _options()[command]
+    options = schema()[command]
     close = difflib.get_close_matches(_ELSEWHERE.get(keyword, keyword), [name for name in options if name.islower()], 1)
     if "param" in options and keyword in options["param"].help.replace(",", " ").replace(".", " ").split():
         close = [f'param={{"{keyword}": ...}}']

@@ -1,5 +1,6 @@
 #include "analyze/anomalies/plots.h"
 #include "analyze/anomalies/seasonal.h"
+#include "commands/make_command.h"
 #include "io/columnar/arrow_values.h"
 #include "io/output/arrays.h"
 #include "job/analysis_job.h"
@@ -21,18 +22,18 @@ constexpr size_t kMaxShownBytes = 60;
 
 void check_options(const AnomalyOptions& options) {
   if (options.rate && options.threshold)
-    throw bad_option("--rate and --threshold both choose the anomalies", "Give one of them.");
+    throw bad_option("[--rate] and [--threshold] both choose the anomalies"_msg, "Give one of them.");
   using enum AnomalyMethod;
-  for (const auto& [name, is_given, method] : {std::tuple("--time", !options.time.empty(), kSeasonal),
-                                               {"--by", !options.by.empty(), kSeasonal},
-                                               {"--period", !options.periods.empty(), kSeasonal},
-                                               {"--neighbours", options.neighbours.has_value(), kDensity},
-                                               {"--sample-rows", options.sample_rows.has_value(), kDensity},
-                                               {"--no-scaling", options.no_scaling, kDensity}}) {
+  for (const auto& [name, is_given, method] : {std::tuple("[--time]"_msg, !options.time.empty(), kSeasonal),
+                                               {"[--by]"_msg, !options.by.empty(), kSeasonal},
+                                               {"[--period]"_msg, !options.periods.empty(), kSeasonal},
+                                               {"[--neighbours]"_msg, options.neighbours.has_value(), kDensity},
+                                               {"[--sample-rows]"_msg, options.sample_rows.has_value(), kDensity},
+                                               {"[--no-scaling]"_msg, options.no_scaling, kDensity}}) {
     const char* wanted = kMethodNames.at(static_cast<size_t>(method));
     if (is_given && options.method != method)
       throw bad_option(formatted("{} is only for the method {}", name, wanted),
-                       formatted("Pass --method {}, or leave it out.", wanted));
+                       formatted("Pass [--method {}], or leave it out."_msg, wanted));
   }
 }
 
@@ -46,27 +47,27 @@ struct ColumnChoice {
       const Column& column = all[require_column(all, name, option)];
       if (kind_of(column.type) == CellKind::kNumber) return column.name;
       throw bad_option(formatted("{}: {} holds neither numbers nor times", option, quote(column.name)),
-                       formatted("If it should, pass --types {}={}.", printable(column.name),
-                                 option == std::string("--time") ? "time" : "float"));
+                       formatted("If it should, pass [--types {}={}]."_msg, printable(column.name),
+                                 option == std::string("[--time]"_msg) ? "time" : "float"));
     };
-    if (!options.time.empty()) time = numbers(options.time, "--time");
+    if (!options.time.empty()) time = numbers(options.time, "[--time]"_msg);
     if (const auto dated = std::ranges::find(all, ColumnType::kTime, &Column::type);
         options.method == AnomalyMethod::kSeasonal && time.empty() && dated != all.end()) {
       if (std::ranges::count(all, ColumnType::kTime, &Column::type) > 1)
         throw bad_option("several columns hold times",
-                         formatted("Name the one to go by, as in --time {}.", printable(dated->name)));
+                         formatted("Name the one to go by, as in [--time {}]."_msg, printable(dated->name)));
       time = dated->name;
     }
     std::set<std::string> taken{time};
-    for (const std::string& name : options.by) taken.insert(all[require_column(all, name, "--by")].name);
-    for (const std::string& name : options.columns) scored.push_back(numbers(name, "--columns"));
+    for (const std::string& name : options.by) taken.insert(all[require_column(all, name, "[--by]"_msg)].name);
+    for (const std::string& name : options.columns) scored.push_back(numbers(name, "[--columns]"_msg));
     for (const Column& column : all) {
       const bool is_number = column.type == ColumnType::kInteger || column.type == ColumnType::kFloat;
       if (options.columns.empty() && is_number && !taken.contains(column.name)) scored.push_back(column.name);
     }
     if (scored.empty())
       throw Error(ErrorKind::kData, "no_numbers", "no column holds numbers to score",
-                  "If one should, pass --types NAME=float.");
+                  "If one should, pass [--types NAME=float]."_msg);
     std::vector<std::string> names = scored;
     names.push_back(time);
     return names;
@@ -77,7 +78,7 @@ std::vector<double> periods_of(const AnomalyOptions& options) {
   std::vector<double> periods;
   for (const std::string& text : options.periods) {
     if (periods.emplace_back(parse_duration(text).value_or(0)) <= 0)
-      throw bad_option(formatted("--period: {} is not allowed", quote(text)),
+      throw bad_option(formatted("[--period]: {} is not allowed"_msg, quote(text)),
                        "Give a time such as 1d, or a number of the time column's units.");
   }
   std::ranges::sort(periods);
@@ -230,7 +231,7 @@ AnomalyResult run_anomalies(const AnomalyOptions& options, const Observer& obser
   if (!options.rate && !options.threshold && result.anomalies > 10 + result.rows / 10) {
     job.context().warn("many_anomalies",
                        formatted("{:.0f}% of the rows are beyond the usual threshold, which suits columns with a bell "
-                                 "shape. Pass --rate, or choose --columns.",
+                                 "shape. Pass [--rate], or choose [--columns]."_msg,
                                  100 * static_cast<double>(result.anomalies) / static_cast<double>(result.rows)));
   }
   if (const uint64_t unscored = result.rows - result.scored_rows; unscored > 0) {
@@ -246,10 +247,48 @@ AnomalyResult run_anomalies(const AnomalyOptions& options, const Observer& obser
   return result;
 }
 
+void add_anomaly_options(OptionList& list, AnomalyOptions& options) {
+  add_data_argument(list, options.data);
+  add_table_output(list, options.output, options.raw_csv);
+  list.choice("method", {kMethodNames.begin(), kMethodNames.end()}, options.method, "Default: mad");
+  list.names("columns", options.columns, "Those to score. Default: all that hold numbers");
+  list.number<double>("rate", "SHARE", options.rate, 0, 1, "Flag this share of the rows");
+  list.number<double>("threshold", "SCORE", options.threshold, 0, 1e300,
+                      "Or those above this score. Default: by method, 3, 1.5, 3.5, 1.5 or 5");
+  add_report(list, options.report);
+
+  list.group("For seasonal");
+  list.text("time", "COL", options.time, "Default: the only column of times, else the order of the rows");
+  list.names("by", options.by, "Columns whose values tell the series apart");
+  list.texts("period", "TIME,...", options.periods,
+             "Such as 1d,7d, or numbers of the time's units. Default: they are found")
+      .of_type(Option::Type::kDuration);
+
+  list.group("For density");
+  list.number<uint32_t>("neighbours", "N", options.neighbours, 1, 10'000, "Default: 20");
+  list.number<uint32_t>("sample-rows", "N", options.sample_rows, 2, 1U << 30,
+                        "The rows that all are compared with. Default: 10000");
+  list.flag("no-scaling", options.no_scaling,
+            "Measure distances in the columns' own units, not in standard deviations");
+  list.number<uint64_t>("seed", "N", options.seed, 0, kMaxSeed, "Seeds the choice of those rows. Default: 0");
+
+  add_query(list, options.query);
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+}
+
 }  // namespace
 
 AnomalyResult find_anomalies(const AnomalyOptions& options, const Observer& observer) {
   return run_guarded([&] { return run_anomalies(options, observer); });
+}
+
+Command anomalies_command() {
+  return make_command(
+      {.name = "anomalies",
+       .summary = "Score how unusual each row is, and flag the most unusual",
+       .example = "headrace anomalies load.csv --method seasonal --time at --by host --rate 0.005 -o flagged.csv"},
+      add_anomaly_options, find_anomalies);
 }
 
 }  // namespace headrace

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "commands/bench_requests.h"
+#include "commands/make_command.h"
 #include "headrace/engine.h"
 #include "serve/net/credentials.h"
 #include "serve/net/load_generator.h"
@@ -34,7 +35,7 @@ Json ask(const net::Endpoint& endpoint, const std::string& request, ErrorKind ki
   throw Error(kind, "server_refused",
               formatted("{} answers {}: {}", printable(endpoint.url), response.status,
                         printable(text_in(parsed(response), "/error"))),
-              response.status == 401 ? "Pass --token-file, or set HEADRACE_TOKEN." : "");
+              response.status == 401 ? "Pass [--token-file], or set HEADRACE_TOKEN."_msg : "");
 }
 
 /// For what other servers may not have.
@@ -48,9 +49,9 @@ std::string only_model(const net::Endpoint& endpoint) {
     names.insert(text_in(model, "/name"));
   if (names.size() == 1) return *names.begin();
   throw Error(ErrorKind::kUsage, "missing_option", formatted("the server has {}", plural(names.size(), "model")),
-              names.empty()
-                  ? ""
-                  : formatted("Pass --model with one of {}.", quote_list(std::vector(names.begin(), names.end()))));
+              names.empty() ? ""
+                            : formatted("Pass [--model] with one of {}."_msg,
+                                        quote_list(std::vector(names.begin(), names.end()))));
 }
 
 Facts facts_in(const Json& json, const Facts& pointers) {
@@ -104,7 +105,7 @@ void make_room_for(uint32_t connections) {
   files.rlim_cur = std::max<rlim_t>(files.rlim_cur, connections + 256);
   if (::setrlimit(RLIMIT_NOFILE, &files) == 0) return;
   throw Error(ErrorKind::kUsage, "bad_option",
-              formatted("--concurrency: this process may not open {}", plural(connections, "connection")),
+              formatted("[--concurrency]: this process may not open {}"_msg, plural(connections, "connection")),
               "Raise `ulimit -n`, or ask for fewer.");
 }
 
@@ -113,7 +114,7 @@ void warn_of_limits(Context& context, const BenchResult& result) {
     if (level.cache_hit_share > 0.01) {
       context.warn("cached_answers",
                    formatted("the server's cache answered some of the requests, of which {} differ. To time the model, "
-                             "pass --no-cache to the server.",
+                             "pass [--no-cache=true] to the server."_msg,
                              format_count(result.distinct_requests)));
     }
     if (!level.failures.empty())
@@ -123,8 +124,9 @@ void warn_of_limits(Context& context, const BenchResult& result) {
 
 BenchResult run_bench(const BenchOptions& options, const Observer& observer) {
   if (options.data.empty())
-    throw Error(ErrorKind::kUsage, "missing_option", "`headrace bench` needs --data", "Name a file of rows to send.");
-  refuse_cluster(options.run, "bench", "Leave --scheduler out.");
+    throw Error(ErrorKind::kUsage, "missing_option", "[`headrace bench`] needs [--data]"_msg,
+                "Name a file of rows to send.");
+  refuse_cluster(options.run, "bench", "Leave [--scheduler] out."_msg);
   JobFiles files{.inputs = {options.token_file, options.tls_ca}};
   Job job(options.run, observer, files.reads(options.data, {}), /*uses_cache=*/false);
   const net::Endpoint endpoint(options.url, net::bearer_token(options.token_file), options.tls_ca);
@@ -174,10 +176,38 @@ BenchResult run_bench(const BenchOptions& options, const Observer& observer) {
   return result;
 }
 
+void add_bench_options(OptionList& list, BenchOptions& options) {
+  list.text("URL", "", options.url, "Where the server takes HTTP");
+  list.text("model", "NAME", options.model, "Default: the server's only one");
+  list.data("data", "DATA", options.data, "The rows to send");
+  list.numbers<uint32_t>("concurrency", options.concurrency, 1, 100'000,
+                         "Connections that each send as fast as they are answered. Default: 1,8,64");
+  list.numbers<double>("rate", options.rates, 0.1, 1e7,
+                       "Send this many requests a second instead, and count the time that they queue");
+  list.number<uint32_t>("batch", "ROWS", options.batch, 1, 1U << 24, "In a request. Default: 1");
+  list.number<uint32_t>("rows", "N", options.rows, 1, 1U << 30, "The most to take from the data. Default: 100000");
+  list.flag("binary", options.binary, "Send and ask for binary tensors, not JSON");
+  list.duration("duration", options.duration, "Of each level. Default: 5s", 0.01, 86400);
+  list.duration("warm-up", options.warm_up, "Before each level, and not counted. Default: 1s", 0, 86400);
+  list.path("token-file", "FILE", options.token_file, "The server's bearer token. Default: $HEADRACE_TOKEN");
+  list.path("tls-ca", "FILE", options.tls_ca, "The certificate to trust. Default: the system's");
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+  add_unused_seed(list);
+}
+
 }  // namespace
 
 BenchResult bench(const BenchOptions& options, const Observer& observer) {
   return run_guarded([&] { return run_bench(options, observer); });
+}
+
+Command bench_command() {
+  return make_command(
+      {.name = "bench",
+       .summary = "Measure a server's throughput and latency",
+       .example = "headrace bench http://127.0.0.1:8000 --model churn --data new.csv --concurrency 1,8,64"},
+      add_bench_options, bench, to_text);
 }
 
 }  // namespace headrace

@@ -101,13 +101,13 @@ BenchRequests make_requests(Job& job, const BenchOptions& options, const net::En
   const FileTable& table = input.table();
   if (table.has_implied_roles()) {
     throw Error(ErrorKind::kUsage, "bad_option",
-                "--data: LIBSVM and VW text is hashed as it is read, so it cannot be sent",
+                "[--data]: LIBSVM and VW text is hashed as it is read, so it cannot be sent"_msg,
                 "Give the rows as Parquet, with a map column for each namespace.");
   }
   std::vector<std::string> names;
   std::vector<Tensor> blank;
   for (const auto& [name, datatype] : inputs) {
-    std::ignore = require_column(table.all_columns(), names.emplace_back(name), "--data");
+    std::ignore = require_column(table.all_columns(), names.emplace_back(name), "[--data]"_msg);
     blank.emplace_back(name, datatype);
   }
   MemoryBudget& budget = job.context.budget();
@@ -143,7 +143,7 @@ BenchRequests make_requests(Job& job, const BenchOptions& options, const net::En
   if (!requests.texts.empty()) return requests;
   throw Error(ErrorKind::kData, "no_rows",
               formatted("the data has {}, and a request takes {}", plural(rows, "row"), options.batch),
-              "Give more rows, or a smaller --batch.");
+              "Give more rows, or a smaller [--batch]."_msg);
 }
 
 }  // namespace headrace

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "commands/make_command.h"
 #include "headrace/engine.h"
 #include "io/locate/discovery.h"
 #include "job/job.h"
@@ -70,7 +71,7 @@ CacheResult run_cache(const CacheOptions& options, const Observer& observer) {
                  "Each worker has a cache of its own. From Python, reach them as in client.run(headrace.cache.stats).");
   if (options.action == Action::kPrune && !options.older_than && !options.max_size) {
     throw Error(ErrorKind::kUsage, "missing_option", "prune needs to know what to remove",
-                "Pass --older-than 30d, --max-size 20GiB, or both.");
+                "Pass [--older-than 30d], [--max-size 20GiB], or both."_msg);
   }
   Job job(options.run, observer, {.inputs = options.data}, options.action == Action::kWhy);
   const CacheFolder folder(cache_dir_of(options.run));
@@ -112,10 +113,58 @@ CacheResult run_cache(const CacheOptions& options, const Observer& observer) {
   return result;
 }
 
+void add_cache_options(OptionList& list, CacheOptions& options) {
+  if (options.action == Action::kPrune) {
+    list.duration("older-than", options.older_than, "Remove entries that were last used longer ago, such as 30d");
+    list.size("max-size", options.max_size, "Remove the entries that save least time until this much is left");
+  }
+  if (options.action == Action::kWhy) {
+    add_data_argument(list, options.data);
+    for (const char* name : {"target", "drop", "weight", "split", "model"})
+      list.ignored(name, "...", "As for train. It never causes a rebuild", Option::Arity::kRepeated);
+    add_reading(list, options.read);
+  }
+  add_resources(list, options.run);
+  add_unused_seed(list);
+}
+
+Command cache_subcommand(Action action, Command command) {
+  const auto add_options = [action](OptionList& list, CacheOptions& options) {
+    options.action = action;
+    add_cache_options(list, options);
+  };
+  return make_command(std::move(command), add_options, manage_cache);
+}
+
 }  // namespace
 
 CacheResult manage_cache(const CacheOptions& options, const Observer& observer) {
   return run_guarded([&] { return run_cache(options, observer); });
+}
+
+Command cache_command() {
+  Command group{.name = "cache",
+                .summary = "Look into the cache, or shrink it",
+                .example = "headrace cache why 'clicks/*.parquet'"};
+  const auto add = [&](Action action, Command command) {
+    group.subcommands.push_back(cache_subcommand(action, std::move(command)));
+  };
+  add(Action::kList, {.name = "cache ls", .summary = "List the entries", .example = "headrace cache ls"});
+  add(Action::kStats,
+      {.name = "cache stats", .summary = "Show the size of each kind of entry", .example = "headrace cache stats"});
+  add(Action::kWhy, {.name = "cache why",
+                     .summary = "Say what a run on these files would rebuild, and why",
+                     .example = "headrace cache why 'clicks/*.parquet'"});
+  add(Action::kVerify, {.name = "cache verify",
+                        .summary = "Check every checksum, and remove damaged entries",
+                        .example = "headrace cache verify"});
+  add(Action::kPrune, {.name = "cache prune",
+                       .summary = "Remove old or less useful entries",
+                       .example = "headrace cache prune --older-than 30d --max-size 20GiB"});
+  add(Action::kClear, {.name = "cache clear",
+                       .summary = "Remove every entry that no running job holds",
+                       .example = "headrace cache clear"});
+  return group;
 }
 
 }  // namespace headrace

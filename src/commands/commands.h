@@ -1,11 +1,11 @@
-// Every command with its arguments and options, for the front ends that set them from text.
+// The commands with their arguments and options, for the front ends that set them from text.
 #pragma once
 
-#include <list>
 #include <set>
 
-#include "commands/option_table.h"
+#include "commands/options/option.h"
 #include "headrace/observer.h"
+#include "headrace/options.h"
 
 namespace headrace {
 
@@ -14,66 +14,42 @@ struct Outcome {
   std::string json;
   std::string text;
   std::string quiet_text;             ///< What is printed even without a summary.
-  ModelHandle model;                  ///< From train.
+  ModelHandle model;                  ///< The model, if the command trains one.
   std::function<std::string()> html;  ///< Makes the report, if the command has one.
 };
 
+/// A command, with the values that its options set. It is good for one run.
 struct Command {
   std::string name;  ///< Such as "train" or "cache ls".
   std::string summary;
   std::string example;
-  std::vector<Option> arguments;  ///< The positional ones. All are required, but for DATA beside a query.
-  std::vector<Option> options;
-  RunOptions* resources = nullptr;
-  std::string* output = nullptr;  ///< If it has one.
-  std::function<Outcome(const Observer&)> run;
   bool runs_on_cluster = false;
-  const ServeOptions* served = nullptr;  ///< In place of `run`, for the command that another program carries out.
+  std::vector<Option> arguments;  ///< The positional arguments. All are required, except DATA beside a query.
+  std::vector<Option> options;
+  std::function<Outcome(const Observer&)> run;
+  std::vector<Command> subcommands;  ///< The commands of a group, such as `cache`.
+
+  std::shared_ptr<void> values;  ///< Owns the struct that the options set, and that the pointers below lead into.
+  RunOptions* resources = nullptr;
+  std::string* output = nullptr;         ///< Where the command writes, if it has that option.
+  const ServeOptions* served = nullptr;  ///< Takes the place of `run` for `serve`, which another program carries out.
 
   [[nodiscard]] bool is_group() const { return !run && served == nullptr; }
+  /// Takes the positional arguments and the options of `declared`.
+  void adopt(std::vector<Option> declared);
 };
 
-/// The commands, and the values that their options set. Each is good for one run.
-class Commands {
- public:
-  Commands();
-  Commands(const Commands&) = delete;
-  Commands& operator=(const Commands&) = delete;
+/// Returns every command in the order of help, each group followed by its commands.
+[[nodiscard]] std::vector<Command> all_commands();
 
-  [[nodiscard]] std::vector<Command>& list() { return commands_; }
-
- private:
-  template <class Options, class Result>
-  void add(Command command, Options& options, Result (*function)(const Options&, const Observer&));
-  void add_cache(CacheOptions::Action action, const std::string& name, const std::string& summary,
-                 const std::string& arguments);
-
-  TrainOptions train_;
-  PredictOptions predict_;
-  EvaluateOptions evaluate_;
-  InspectOptions inspect_;
-  ExportOptions export_;
-  SqlOptions sql_;
-  PrepareOptions prepare_;
-  DescribeOptions describe_;
-  AnomalyOptions anomalies_;
-  GraphOptions graph_;
-  PlanOptions plan_;
-  DoctorOptions doctor_;
-  ServeOptions serve_;
-  BenchOptions bench_;
-  std::list<CacheOptions> cache_;
-  std::vector<Command> commands_;
-};
-
-/// What sets up `Batches`. It has no `run`.
+/// Returns the command that sets `options` for `Batches`. Only Python has it, and it has no `run`.
 [[nodiscard]] Command batches_command(BatchOptions& options);
 
 /// One value of an argument or option.
 struct Setting {
   const Option* option = nullptr;
   std::string value;
-  bool is_item = false;  ///< One item of a list, even if it has commas.
+  bool is_item = false;  ///< The value is one item of a list, even if it has commas.
 };
 
 /// Sets the options of `job_file`, unless that is empty, and then `settings` over them. Returns the names of those that

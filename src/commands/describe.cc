@@ -1,6 +1,7 @@
 #include <arrow/array.h>
 
 #include "analyze/describe/description.h"
+#include "commands/make_command.h"
 #include "io/columnar/arrow_values.h"
 #include "job/analysis_job.h"
 #include "job/side_files.h"
@@ -47,8 +48,9 @@ void find_names(Context& context, const FileTable& table, size_t file, size_t pa
 DescribeResult run_describe(const DescribeOptions& options, const Observer& observer) {
   AnalysisJob job("describe", options, "", options.report, observer, [&](const Schema& all) {
     std::vector<std::string> names = options.columns.empty() ? column_names(all) : std::vector<std::string>();
-    for (const std::string& name : options.columns) names.push_back(all[require_column(all, name, "--columns")].name);
-    if (!options.target.empty()) names.push_back(all[require_column(all, options.target, "--target")].name);
+    for (const std::string& name : options.columns)
+      names.push_back(all[require_column(all, name, "[--columns]"_msg)].name);
+    if (!options.target.empty()) names.push_back(all[require_column(all, options.target, "[--target]"_msg)].name);
     return names;
   });
   const FileTable& table = job.table();
@@ -58,7 +60,7 @@ DescribeResult run_describe(const DescribeOptions& options, const Observer& obse
   if (!options.target.empty()) request.target = find_column(table.schema(), options.target);
   if (request.target && kind_of(table.schema()[*request.target].type) == CellKind::kSparse) {
     throw Error(ErrorKind::kUsage, "bad_option",
-                formatted("--target: {} has several values in each row", quote(options.target)),
+                formatted("[--target]: {} has several values in each row"_msg, quote(options.target)),
                 "Name a column of numbers or labels.");
   }
   BlockSource source = job.source(table);
@@ -71,10 +73,28 @@ DescribeResult run_describe(const DescribeOptions& options, const Observer& obse
   return result;
 }
 
+void add_describe_options(OptionList& list, DescribeOptions& options) {
+  add_data_argument(list, options.data);
+  list.text("target", "COL", options.target, "Also show how each column relates to this one");
+  list.names("columns", options.columns, "Default: all");
+  add_report(list, options.report);
+  add_query(list, options.query);
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+  add_unused_seed(list);
+}
+
 }  // namespace
 
 DescribeResult describe(const DescribeOptions& options, const Observer& observer) {
   return run_guarded([&] { return run_describe(options, observer); });
+}
+
+Command describe_command() {
+  return make_command({.name = "describe",
+                       .summary = "Sum up each column, and flag what would trouble a model",
+                       .example = "headrace describe sales/ --target churned"},
+                      add_describe_options, describe, tables_text);
 }
 
 }  // namespace headrace

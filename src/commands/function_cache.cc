@@ -105,7 +105,7 @@ void FunctionCache::finish(bool may_keep) {
       job.context.warn(
           "cache_full",
           formatted(
-              "a result of {} does not fit in the cache, so it will be computed again. Pass a larger --cache-size.",
+              "a result of {} does not fit in the cache, so it will be computed again. Pass a larger [--cache-size]."_msg,
               format_bytes(size())));
     }
     // An open file outlives its entry, should the cache be removed meanwhile.

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "analyze/graph/graph_measures.h"
+#include "commands/make_command.h"
 #include "io/output/arrays.h"
 #include "job/analysis_job.h"
 #include "job/id_table.h"
@@ -158,8 +159,8 @@ std::vector<GraphMeasure> measures_of(const GraphOptions& options) {
   }
   if (const bool needs_start = std::ranges::max(measures) >= kBfs; needs_start != options.start.has_value()) {
     throw Error(ErrorKind::kUsage, needs_start ? "missing_option" : "bad_option",
-                needs_start ? "bfs and paths need a node to start from" : "--start is only for bfs and paths",
-                needs_start ? "Pass --start NODE." : "Add one of them to --compute.");
+                needs_start ? "bfs and paths need a node to start from" : "[--start] is only for bfs and paths"_msg,
+                needs_start ? "Pass [--start NODE]."_msg : "Add one of them to [--compute]."_msg);
   }
   return measures;
 }
@@ -175,7 +176,8 @@ void survey(AnalysisJob& job, BlockSource& source, const EdgeRequest& request, c
   const std::optional<uint32_t> start =
       options.start ? with_ids([&](const NodeIds& ids) { return ids.find(trim(*options.start)); }) : 0;
   if (!start)
-    throw Error(ErrorKind::kUsage, "unknown_node", formatted("--start: no edge has the node {}", quote(*options.start)),
+    throw Error(ErrorKind::kUsage, "unknown_node",
+                formatted("[--start]: no edge has the node {}"_msg, quote(*options.start)),
                 "Give an id as the data has it.");
   NodeTable table(context);
   result = {};
@@ -203,18 +205,18 @@ GraphResult run_graph(const GraphOptions& options, const Observer& observer) {
     request.bytes_per_node = std::max(request.bytes_per_node, bytes_per_node(measure));
   std::vector<std::string> ends;
   AnalysisJob job("graph", options, options.output, "", observer, [&](const Schema& all) {
-    for (const auto& [option, name] : {std::pair("--source", options.source), {"--dest", options.dest}}) {
+    for (const auto& [option, name] : {std::pair("[--source]"_msg, options.source), {"[--dest]"_msg, options.dest}}) {
       if (name.empty())
         throw Error(ErrorKind::kUsage, "missing_option",
-                    "--source and --dest are needed: they name the ends of each edge",
+                    "[--source] and [--dest] are needed: they name the ends of each edge"_msg,
                     formatted("The columns are {}.", quote_list(column_names(all), 20)));
       ends.push_back(all[require_column(all, name, option)].name);
     }
     if (options.weight.empty()) return std::vector<std::string>();
-    const Column& weight = all[require_column(all, options.weight, "--weight")];
+    const Column& weight = all[require_column(all, options.weight, "[--weight]"_msg)];
     if (weight.type > ColumnType::kFloat)
       throw Error(ErrorKind::kUsage, "bad_option",
-                  formatted("--weight: {} is not a column of numbers", quote(weight.name)),
+                  formatted("[--weight]: {} is not a column of numbers"_msg, quote(weight.name)),
                   "Name a column that holds each edge's weight.");
     request.weight = 0;
     return std::vector{weight.name};
@@ -233,10 +235,55 @@ GraphResult run_graph(const GraphOptions& options, const Observer& observer) {
   return result;
 }
 
+void add_measures(OptionList& list, std::vector<GraphMeasure>& measures) {
+  const auto add_item = [&](const std::string& item) {
+    static const std::map<std::string, std::string> kAliases{{"degrees", "degree"}, {"component", "components"},
+                                                             {"core", "cores"},     {"community", "communities"},
+                                                             {"sssp", "paths"},     {"distance", "paths"}};
+    const std::string name = kAliases.contains(lower(item)) ? kAliases.at(lower(item)) : item;
+    const size_t index = choice_index("compute", name, {kGraphMeasureNames.begin(), kGraphMeasureNames.end()});
+    measures.push_back(static_cast<GraphMeasure>(index));
+  };
+  const auto get = [&] {
+    std::vector<std::string> names;
+    for (const GraphMeasure measure : measures) names.emplace_back(kGraphMeasureNames.at(static_cast<size_t>(measure)));
+    return value_text(names);
+  };
+  list.items("compute", "A,B",
+             "Of degree, pagerank, components, triangles, cores, communities, bfs and paths. Default: the first three",
+             add_item, get);
+}
+
+void add_graph_options(OptionList& list, GraphOptions& options) {
+  add_data_argument(list, options.data);
+  add_table_output(list, options.output, options.raw_csv);
+  list.text("source", "COL", options.source, "The node that each edge leaves");
+  list.text("dest", "COL", options.dest, "The node that it reaches");
+  list.text("weight", "COL", options.weight, "Each edge's strength or, for paths, its length");
+  list.flag("undirected", options.is_undirected, "Each row is an edge both ways");
+  add_measures(list, options.measures);
+  list.text("start", "NODE", options.start, "Where bfs and paths start").of_type(Option::Type::kLabel);
+  list.number<double>("damping", "SHARE", options.damping, 0, 0.99, "PageRank's. Default: 0.85");
+  list.number<uint32_t>("iterations", "N", options.iterations, 1, 100'000,
+                        "Just this many, for pagerank and communities. Default: until they settle");
+  add_query(list, options.query);
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+  add_unused_seed(list);
+}
+
 }  // namespace
 
 GraphResult measure_graph(const GraphOptions& options, const Observer& observer) {
   return run_guarded([&] { return run_graph(options, observer); });
+}
+
+Command graph_command() {
+  return make_command(
+      {.name = "graph",
+       .summary = "Measure each node of an edge list",
+       .example = "headrace graph follows/ --source user --dest friend --compute degree,pagerank -o nodes.parquet"},
+      add_graph_options, measure_graph);
 }
 
 }  // namespace headrace

@@ -2,6 +2,7 @@
 #include <arrow/type.h>
 #include <arrow/util/byte_size.h>
 
+#include "commands/make_command.h"
 #include "headrace/engine.h"
 #include "io/columnar/arrow_values.h"
 #include "io/columnar/columnar_formats.h"
@@ -23,10 +24,10 @@ Shape shape_of(const SqlOptions& options) {
   const bool is_partitioned = !options.partition_by.empty() || options.partition_size;
   if (is_partitioned && (options.output.empty() || has_table_ending(options.output))) {
     throw Error(ErrorKind::kUsage, "bad_output", "partitions go into a folder, as Parquet",
-                "Pass -o DIR, with no file ending.");
+                "Pass [-o DIR], with no file ending."_msg);
   }
   if (options.partition_size && *options.partition_size < 4 * kKiB)
-    throw Error(ErrorKind::kUsage, "bad_option", "--partition-size is too small", "Give a size such as 128MiB.");
+    throw Error(ErrorKind::kUsage, "bad_option", "[--partition-size] is too small"_msg, "Give a size such as 128MiB.");
   if (options.run.in_memory.take_rows) return Shape::kReturned;
   if (options.output.empty()) return Shape::kPrinted;
   std::error_code ignored;
@@ -193,11 +194,30 @@ class SqlJob {
   Reservation printed_memory_;
 };
 
+void add_sql_options(OptionList& list, SqlOptions& options) {
+  list.text("QUERY", "", options.sql, "One SELECT in DuckDB's dialect, or @FILE. DATA, if given, is its table `data`")
+      .of_type(Option::Type::kQuery);
+  add_data_argument(list, options.data);
+  add_tables(list, options.tables);
+  list.path("output", "FILE|DIR", options.output,
+            "A .parquet, .csv or .tsv file, a folder, or - for CSV. Default: print a table");
+  list.names("partition-by", options.partition_by, "Make a key=value folder for each value of these columns");
+  list.size("partition-size", options.partition_size, "About how large a folder's files may be. Default: 128MiB");
+  list.number<uint32_t>("max-rows", "N", options.max_rows, 0, 10'000, "The most rows to print. Default: 100");
+  add_raw_csv(list, options.raw_csv);
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+  add_unused_seed(list);
+}
+
+/// Rows that go to no file are what was asked for, so they are printed even under --quiet.
+std::string unwritten_rows_text(const SqlResult& result) { return result.output.empty() ? rows_text(result) : ""; }
+
 }  // namespace
 
 SqlResult run_sql(const SqlOptions& options, const Observer& observer) {
   return run_guarded([&] {
-    refuse_cluster(options.run, "sql", "Leave out --scheduler, or use a Dask DataFrame.");
+    refuse_cluster(options.run, "sql", "Leave out [--scheduler], or use a Dask DataFrame."_msg);
     const Shape shape = shape_of(options);
     Job job(options.run, observer,
             JobFiles().reads(options.data, {options.sql, options.tables}).writes(options.output, options.read));
@@ -224,6 +244,14 @@ SqlResult run_sql(const SqlOptions& options, const Observer& observer) {
     result.run = job.report();
     return result;
   });
+}
+
+Command sql_command() {
+  return make_command(
+      {.name = "sql",
+       .summary = "Run a query within the memory budget, and print or write its rows",
+       .example = "headrace sql 'SELECT carrier, avg(arr_delay) FROM flights GROUP BY 1' --table flights=flights/"},
+      add_sql_options, run_sql, unwritten_rows_text);
 }
 
 }  // namespace headrace

@@ -1,8 +1,9 @@
+// Job files: a command's options, written as TOML.
 #pragma once
 
 #include <set>
 
-#include "commands/option_table.h"
+#include "commands/options/option.h"
 
 namespace headrace {
 

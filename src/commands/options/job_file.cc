@@ -1,4 +1,4 @@
-#include "commands/job_file.h"
+#include "commands/options/job_file.h"
 
 #include <toml++/toml.h>
 
@@ -7,6 +7,15 @@
 
 namespace headrace {
 namespace {
+
+/// Returns where the path starts in a value of that type, or the size of `text` if it holds no path.
+size_t path_start(Option::Type type, const std::string& text) {
+  using enum Option::Type;
+  if (type == kPath || type == kData || type == kModel) return 0;
+  if (type == kQuery && text.starts_with('@')) return 1;
+  if (type == kNamedData && text.find('=') != std::string::npos) return text.find('=') + 1;
+  return text.size();
+}
 
 class JobFile {
  public:
@@ -19,52 +28,56 @@ class JobFile {
   }
 
   void set(const Option& option, const toml::node& node) const {
-    if (option.arity == Option::Arity::kFlag) {
+    if (option.is_flag()) {
       if (!node.is_boolean())
         throw error_at(node.source(), "bad_option", formatted("{} is true or false", option.name));
       if (node.value_or(false)) option.set("");
-    } else if (const toml::table* pairs = node.as_table(); pairs != nullptr && option.has_pairs()) {
-      for (const auto& [key, value] : *pairs) {
-        const std::vector<std::string> texts = texts_of(option, value);
-        for (const std::string& text :
-             option.content == Option::Content::kNamedPath ? texts : std::vector{join(texts, ",")})
-          set_text(option, formatted("{}={}", key.str(), text), value);
-      }
+    } else if (node.is_table() && option.has_named_values()) {
+      for (const auto& [key, value] : *node.as_table()) set_entry(option, key.str(), value);
     } else {
       for (const std::string& text : texts_of(option, node)) set_text(option, text, node);
     }
   }
 
  private:
+  /// Sets NAME=VALUE. A list gives a table each of its files in turn, and a parameter all of its values at once.
+  void set_entry(const Option& option, std::string_view name, const toml::node& value) const {
+    std::vector<std::string> texts = texts_of(option, value);
+    if (option.type != Option::Type::kNamedData) texts = {join(texts, ",")};
+    for (const std::string& text : texts) set_text(option, formatted("{}={}", name, text), value);
+  }
+
+  /// Returns a value, or the items of a list, as the command line would have them.
   [[nodiscard]] std::vector<std::string> texts_of(const Option& option, const toml::node& node) const {
     if (node.is_string()) return {node.value_or(std::string())};
-    if (node.is_boolean())
-      return {node.value_or(false) ? (option.name == "header" ? "yes" : "true")
-                                   : (option.name == "header" ? "no" : "false")};
+    if (node.is_boolean() && option.type == Option::Type::kYesOrNo) return {node.value_or(false) ? "yes" : "no"};
+    if (node.is_boolean()) return {node.value_or(false) ? "true" : "false"};
     if (node.is_integer()) return {std::to_string(node.value_or(int64_t{0}))};
     if (node.is_floating_point()) return {format_number(node.value_or(0.0))};
-    const toml::array* items = node.as_array();
-    if (items == nullptr || option.arity == Option::Arity::kOne)
+    const bool takes_one = option.arity == Option::Arity::kOne;
+    if (!node.is_array() || takes_one) {
       throw error_at(node.source(), "bad_option",
-                     formatted("{} takes {}", option.name,
-                               option.arity == Option::Arity::kOne ? "one text or number" : "text, or a list of it"));
+                     formatted("{} takes {}", option.name, takes_one ? "one text or number" : "text, or a list of it"));
+    }
     std::vector<std::string> texts;
-    for (const toml::node& item : *items) std::ranges::move(texts_of(option, item), std::back_inserter(texts));
+    for (const toml::node& item : *node.as_array())
+      std::ranges::move(texts_of(option, item), std::back_inserter(texts));
     return texts;
   }
 
+  /// Returns `text` with the path in it, if it has one, taken as relative to the job file.
+  [[nodiscard]] std::string with_resolved_path(const Option& option, const std::string& text) const {
+    const size_t start = path_start(option.type, text);
+    const std::string path = text.substr(start);
+    if (path.empty() || path == "-" || is_url(path)) return text;
+    return text.substr(0, start) + (folder_ / path).string();
+  }
+
   void set_text(const Option& option, const std::string& text, const toml::node& node) const {
-    size_t start = std::string::npos;  // Of the path in the text.
-    if (option.content == Option::Content::kPath) start = 0;
-    if (option.content == Option::Content::kQuery && text.starts_with('@')) start = 1;
-    if (option.content == Option::Content::kNamedPath && text.find('=') != std::string::npos)
-      start = text.find('=') + 1;
-    const std::string path = start == std::string::npos ? "" : text.substr(start);
     try {
-      option.set(path.empty() || path == "-" || is_url(path) ? text
-                                                             : text.substr(0, start) + (folder_ / path).string());
+      option.set(with_resolved_path(option, text));
     } catch (const Error& error) {
-      throw error_at(node.source(), error.code(), error.what());
+      throw error_at(node.source(), error.code(), error.marked());
     }
   }
 
