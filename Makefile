@@ -66,6 +66,7 @@ lint: build/build.ninja
 	$(ENV)/bin/mypy
 	$(ENV)/bin/python scripts/check_includes.py
 	$(ENV)/bin/python scripts/check_private_names.py
+	$(ENV)/bin/python scripts/check_mentions.py
 	$(ENV)/bin/python scripts/tidy.py
 
 format: $(ENV)/.ready
@@ -74,6 +75,7 @@ format: $(ENV)/.ready
 
 docs: all
 	$(ENV)/bin/python scripts/options_page.py build/bin/headrace docs/options.md
+	$(ENV)/bin/python scripts/python_options.py python/headrace/_options.py
 
 bench: all $(PEERS)/torch/.ready
 	$(PEERS)/bin/python bench/run.py $(BENCH_DIR) $(BENCH_ARGS)

@@ -33,7 +33,7 @@ auto in_python(const auto& body) {
           ErrorKind::kResources, "cluster_failed",
           is_lost ? "the connection to the cluster was lost" : "the cluster failed: " + printable(cause),
           "Look at the logs of the scheduler and the workers, and run again: what they have cached is kept, and "
-          "--resume goes on from any checkpoint.");
+          "[--resume] goes on from any checkpoint."_msg);
     }
     const auto [kind, code, message] = nb::cast<std::tuple<int, std::string, std::string>>(original);
     throw Error(static_cast<ErrorKind>(kind), code, message);

@@ -1,3 +1,6 @@
+#include <nanobind/stl/string_view.h>
+
+#include "base/mentions.h"
 #include "binding.h"
 #include "headrace/engine.h"
 #include "report/report.h"
@@ -9,8 +12,24 @@ namespace {
 void raise(const Error& error) {
   const nb::object exception =
       nb::module_::import_("headrace._errors")
-          .attr("from_engine")(static_cast<int>(error.kind()), error.code(), lenient_str(error.what()));
+          .attr("from_engine")(static_cast<int>(error.kind()), error.code(), lenient_str(error.marked()));
   PyErr_SetObject(exception.type().ptr(), exception.ptr());
+}
+
+/// Returns a marked message without its marks, and its mentions as the error of --json has them.
+nb::object read_marks(const nb::bytes& bytes) {
+  const std::string marked = text_of(bytes);
+  nb::list mentions;
+  for (const Mention& found : mentions_in(marked)) {
+    nb::dict fields;
+    fields["kind"] = found.kind == Mention::Kind::kOption ? "option" : "command";
+    fields["name"] = found.name;
+    fields["value"] = nb::cast(found.value);
+    fields["start"] = found.start;
+    fields["end"] = found.end;
+    mentions.append(fields);
+  }
+  return nb::make_tuple(without_marks(marked), mentions);
 }
 
 void translate(const std::exception_ptr& failure, void* /*payload*/) {
@@ -58,6 +77,8 @@ NB_MODULE(_engine, module) {         // NOLINT(performance-unnecessary-value-par
   nb::register_exception_translator(translate);
   module.def("version", headrace::version);
   module.def("shut_down", headrace::shut_down);
+  module.def("read_marks", read_marks);
+  module.def("mention", headrace::mention);
   nb::class_<Watch>(module, "Watch")
       .def(nb::init<>())
       .def_rw("post", &Watch::post, nb::arg().none())

@@ -326,7 +326,7 @@ def _lost_too_often() -> BaseException:
 
 def _explained(error: BaseException) -> BaseException:
     if isinstance(error, distributed.KilledWorker):
-        remedy = "If they ran out of memory, pass a --memory that each has free."
+        remedy = f"If they ran out of memory, pass a {_engine.mention('--memory')} that each has free."
         return from_engine(4, "worker_lost", f"one task has lost several workers\n  {remedy}")
     if isinstance(error, Error) and error._for_engine is None:
         return from_engine(3, error.code, str(error))

@@ -2,20 +2,27 @@
 
 import functools
 import os
-import re
 import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
 
 from . import _engine
 
 
 class Error(Exception):
-    """Any failure that headrace reports. `code` is a stable name for it, such as "unknown_column"."""
+    """Any failure that headrace reports.
+
+    `code` is a stable name for it, such as "unknown_column". `option` is the first keyword that it names, such as
+    "memory", or None. That is the keyword at fault, or else the one to change.
+    """
 
     _for_engine: tuple[int, str, str] | None = None
+    """The exit code, the code and the marked message, from which the engine makes its own error again."""
 
-    def __init__(self, message: str, code: str = "internal") -> None:
+    def __init__(self, message: str, code: str = "internal", option: str | None = None) -> None:
         super().__init__(message)
         self.code = code
+        self.option = option
 
 
 class UsageError(Error, ValueError):
@@ -31,58 +38,101 @@ class ResourceError(Error):
 
 
 class HeadraceWarning(UserWarning):
-    """Something to know, which did not stop the job. `code` is a stable name for it, such as "id_column"."""
+    """Something to know, which did not stop the job.
 
-    def __init__(self, message: str, code: str = "") -> None:
+    `code` is a stable name for it, such as "id_column". `option` is the first keyword that it names, or None.
+    """
+
+    def __init__(self, message: str, code: str = "", option: str | None = None) -> None:
         super().__init__(message)
         self.code = code
+        self.option = option
 
 
-_QUOTED = r'"[^"\n]*"'
-_OPTION = rf"(?P<verb>[Pp]ass |[Ww]rite it as in )?(?<![\w-])(?P<name>--[a-z][a-z-]*|-o\b)(?P<gap> (?P<value>(?!--){_QUOTED}|(?!--)[^\s,;]*[^\s,;.]))?"  # noqa: E501
-_NOT_VALUES = {"or", "and", "to", "if", "with", "for", "again", "too"}
+class Mention(TypedDict):
+    """A place where a message names an option or a command. `start` and `end` count the message's bytes in UTF-8."""
+
+    kind: Literal["option", "command"]
+    name: str
+    value: str | None
+    start: int
+    end: int
 
 
-@functools.cache
-def _flags() -> dict[str, bool]:
-    """Each option's name, and whether it is a flag."""
-    return {name: arity == "flag" for options in _engine.commands().values() for name, _, _, arity, _ in options}
+_INTERRUPTED = 130
+_ERROR_TYPES: dict[int, type[Error]] = {2: UsageError, 3: DataError, 4: ResourceError}
 
 
-def _as_keyword(match: re.Match[str]) -> str:
-    name = "output" if match["name"] == "-o" else (match["name"] or "").removeprefix("--")
-    if name not in _flags():
-        return match[0]
-    start, value = f"{match['verb'] or ''}{name.replace('-', '_')}", match["value"]
-    if match["verb"] and _flags()[name]:
-        return f"{start}=True{match['gap'] or ''}"
-    if (
-        name == "param"
-        and value
-        and re.fullmatch(r"[a-z_]+\d?:?", value)
-        and value not in _NOT_VALUES | {"lists", "asks"}
-    ):
-        return f'{start}["{value.rstrip(":")}"]{":" if value.endswith(":") else ""}'
-    if match["verb"] and value and value not in _NOT_VALUES:
-        return f"{start}={value}" if re.fullmatch(rf"[\d.]+|{_QUOTED}", value) else f'{start}="{value}"'
-    return f"{start}={match['gap'] or ''}"
-
-
-def for_python(message: str) -> str:
-    """Spells the options that a message names as keywords. Quoted text, which comes from the data, is left alone."""
-    message = re.sub(r"For example: headrace (\w+).*", r"help(headrace.\1) shows how to give it.", message)
-    message = re.sub(f"{_QUOTED}|{_OPTION}", _as_keyword, message)
-    return re.sub(r"`headrace ([a-z]+)`", r"headrace.\1()", message)
-
-
-def from_engine(kind: int, code: str, message: str) -> BaseException:
-    """`kind` is the program's exit code."""
-    if kind == 130:
-        return KeyboardInterrupt()
-    error = {2: UsageError, 3: DataError, 4: ResourceError}.get(kind, Error)(for_python(message), code)
-    error._for_engine = (kind, code, message)
+def from_engine(kind: int, code: str, marked: str) -> BaseException:
+    """`kind` is the program's exit code, and `marked` a message with the engine's marks around its mentions."""
+    error = _exception(kind, code, *_read_marks(marked))
+    if isinstance(error, Error):
+        error._for_engine = (kind, code, marked)
     return error
 
 
-def warn(code: str, message: str) -> None:
-    warnings.warn(HeadraceWarning(message, code), stacklevel=2, skip_file_prefixes=(os.path.dirname(__file__),))
+def from_json(kind: int, error: Mapping[str, Any]) -> BaseException:
+    """`kind` is the program's exit code, and `error` what it printed with --json."""
+    return _exception(kind, error["code"], error["message"], error["mentions"])
+
+
+def warn(code: str, message: str, option: str | None = None) -> None:
+    warning = HeadraceWarning(message, code, option)
+    warnings.warn(warning, stacklevel=2, skip_file_prefixes=(os.path.dirname(__file__),))
+
+
+def warn_from_engine(code: str, marked: str) -> None:
+    message, mentions = _read_marks(marked)
+    warn(code, _respelled(message, mentions), _first_keyword(mentions))
+
+
+def _read_marks(marked: str) -> tuple[str, list[Mention]]:
+    return _engine.read_marks(marked.encode(errors="backslashreplace"))
+
+
+def _exception(kind: int, code: str, message: str, mentions: Sequence[Mention]) -> BaseException:
+    if kind == _INTERRUPTED:
+        return KeyboardInterrupt()
+    text = _respelled(message, mentions)
+    if code == "missing_argument" and mentions and mentions[0]["kind"] == "command":
+        # The engine's remedy is a whole command line, which is of no use here.
+        text = f"{text.splitlines()[0]}\n  help({_function(mentions[0])}) shows how to give it."
+    return _ERROR_TYPES.get(kind, Error)(text, code, _first_keyword(mentions))
+
+
+def _respelled(message: str, mentions: Sequence[Mention]) -> str:
+    text = bytearray(message.encode())
+    for mention in reversed(mentions):
+        spelling = f"{_function(mention)}()" if mention["kind"] == "command" else _argument(mention)
+        text[mention["start"] : mention["end"]] = spelling.encode()
+    return text.decode(errors="backslashreplace")
+
+
+def _function(command: Mention) -> str:
+    return "headrace." + command["name"].replace(" ", ".")
+
+
+def _keyword(option: Mention) -> str:
+    return option["name"].replace("-", "_")
+
+
+def _first_keyword(mentions: Sequence[Mention]) -> str | None:
+    return next((_keyword(mention) for mention in mentions if mention["kind"] == "option"), None)
+
+
+def _argument(option: Mention) -> str:
+    """Spells an option as in `memory=`, `memory="2GiB"`, `split=0`, `allow_leak=True` or `param["k"]`."""
+    keyword, value = _keyword(option), option["value"]
+    if value is None:
+        return f"{keyword}="
+    if option["name"] in _flags():
+        return f"{keyword}=True"
+    if keyword == "param" and "=" not in value:
+        return f'param["{value}"]'
+    is_number = value.replace(".", "", 1).isdecimal()
+    return f"{keyword}={value}" if is_number else f'{keyword}="{value.replace('"', r"\"")}"'
+
+
+@functools.cache
+def _flags() -> set[str]:
+    return {name for options in _engine.commands().values() for name, _, _, kind, *_ in options if kind == "flag"}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from typing import Any, Self
 
 from . import _engine
-from ._errors import UsageError, for_python, warn
+from ._errors import UsageError, warn_from_engine
 from ._progress import Progress
 
 # With the one that is being made and the one in use, as many as the engine's budget allows for.
@@ -98,7 +98,7 @@ class Job[T]:
                 elif kind == "warning":
                     if value[0] not in self._muted:
                         self._progress.erase()
-                        warn(value[0], for_python(value[1]))
+                        warn_from_engine(*value)
                 elif kind == "rows":
                     self._room.release()
                     yield value

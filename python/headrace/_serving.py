@@ -12,7 +12,7 @@ from typing import Self, Unpack
 
 from . import _options
 from ._commands import report
-from ._errors import Error, UsageError, from_engine
+from ._errors import Error, UsageError, from_json
 from ._model import Model
 from ._options import Data, Location
 from ._request import Request, documented, is_location, location_of
@@ -51,7 +51,7 @@ class Server:
         status = self._process.wait()
         if not text:
             raise Error(f"the server ended with status {status} before it had started")
-        raise from_engine(status, **json.loads(text)["error"])
+        raise from_json(status, json.loads(text)["error"])
 
     def wait(self) -> None:
         """Serves until Ctrl-C."""

@@ -19,15 +19,15 @@ void rethrow_explained() {
     throw;
   } catch (const std::bad_alloc&) {
     throw Error(ErrorKind::kResources, "out_of_memory", "ran out of memory",
-                "If the machine has less free than --memory allows, lower it. Otherwise raise it.");
+                "If the machine has less free than [--memory] allows, lower it. Otherwise raise it."_msg);
   } catch (const Corrupt& error) {
     throw Error(ErrorKind::kResources, "unreliable_disk",
                 formatted("what was written to the cache or to scratch space keeps reading back wrong: {}",
                           printable(error.what())),
-                "Check that disk, or pass another --cache-dir.");
+                "Check that disk, or pass another [--cache-dir]."_msg);
   } catch (const FileError& error) {
     throw Error(ErrorKind::kResources, "disk_error", printable(error.what()),
-                "Check that disk, or pass another --cache-dir.");
+                "Check that disk, or pass another [--cache-dir]."_msg);
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::resource_unavailable_try_again) throw;
     throw Error(ErrorKind::kResources, "no_threads", "cannot start a thread that the job needs",

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import pty
 import re
@@ -131,3 +132,42 @@ def test_the_include_check_catches_an_upward_include(tmp_path):
     )
     assert done.returncode == 1
     assert [line.split()[-1] for line in done.stderr.splitlines()] == ["io/probe.h", "arrow/api.h"]
+
+
+def test_an_error_gives_its_option_and_its_mentions_as_data(hr):
+    data = save(table(200), "dåta.csv")
+    Path("jöb.toml").write_text('types = "x"\n')
+    done = hr.run("train", data, "--target", "y", "--config", "jöb.toml", "--json")
+    error = json.loads(done.stdout)["error"]
+    assert error["option"] == "types" and done.stderr == f"error: {error['message']}\n"
+    assert [
+        (mention["name"], mention["value"], error["message"].encode()[mention["start"] : mention["end"]])
+        for mention in error["mentions"]
+    ] == [("types", None, b"--types"), ("types", "zip=string,age=int", b"--types zip=string,age=int")]
+    assert json.loads(hr.run("train", "absent.csv", "--json").stdout)["error"]["option"] is None
+
+
+@pytest.mark.parametrize("name", ["--memory", "[--memory 1GiB]", "\x1b\x02--memory\x1b\x03"])
+def test_a_users_text_is_never_taken_for_a_mention(hr, name):
+    done = hr.run("train", save(table(200), "data.csv"), f"--target={name}", "--json")
+    error = json.loads(done.stdout)["error"]
+    assert "--memory" in error["message"] and [mention["name"] for mention in error["mentions"]] == ["target"]
+
+
+def test_the_mention_check_catches_bare_misspelt_and_misplaced_mentions(tmp_path):
+    sources = {
+        "python/headrace/_options.py": "    memory: Size\n",
+        "src/io/a.cc": 'throw Error(kind, "code", "Pass [--memory 1GiB], or start it with --gpus all."_msg);\n'
+        'throw Error(kind, "code", "Raise --memory.");\n'
+        'throw Error(kind, "code", "Raise [--memory].");\n'
+        'throw Error(kind, "code", "Raise [--memroy]."_msg);\n',
+        "src/report/a.cc": 'text += "Raise --memory.";\ntext += "Raise [--memory]."_msg;\n',
+    }
+    for name, source in sources.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(source)
+    done = subprocess.run(
+        [sys.executable, ROOT / "scripts/check_mentions.py", tmp_path], capture_output=True, text=True
+    )
+    places = [line.split(": ")[0] for line in done.stderr.splitlines()]
+    assert places == ["src/io/a.cc:2", "src/io/a.cc:3", "src/io/a.cc:4", "src/report/a.cc:2"]
