@@ -42,18 +42,18 @@ struct ModelObject {
 
 /// A command's options, as Python gave them.
 struct Request {
-  std::vector<std::tuple<std::string, nb::bytes, bool>> settings;  ///< As in Setting, by name.
+  std::vector<std::tuple<std::string, nb::bytes, bool>> settings;  ///< Each is a Setting, with the option's name.
   nb::bytes job_file;
   std::map<std::string, std::tuple<nb::capsule, bool, std::vector<nb::bytes>>> tables;  ///< As in LentTable.
   std::map<std::string, ModelObject> models;
 
-  /// Returns the names of the options that are set.
+  /// Sets the command's options, and returns the names of those that are set.
   std::set<std::string> apply(const Command& command) const;  // NOLINT(modernize-use-nodiscard)
 };
 
 /// Paths need not be UTF-8, so they cross as bytes.
 [[nodiscard]] inline std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-/// Text from the data need not be either.
+/// Text from the data need not be UTF-8 either, so invalid bytes become escapes.
 [[nodiscard]] nb::str lenient_str(std::string_view text);
 
 /// The bytes of any object with a contiguous buffer.
@@ -74,7 +74,7 @@ class BufferView {
   Py_buffer buffer_{};
 };
 
-/// `make` takes an address, and gives an object that is as `_dask.DaskCluster`.
+/// `make` takes an address, and returns an object with the methods of `_dask.DaskCluster`.
 [[nodiscard]] Connector connector_of(nb::handle make);
 
 /// Runs `body` without the GIL.

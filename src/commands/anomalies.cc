@@ -13,10 +13,10 @@
 namespace headrace {
 namespace {
 
-// By AnomalyMethod.
+// These two arrays are in the order of AnomalyMethod.
 constexpr std::array kMethodNames{"zscore", "iqr", "mad", "density", "seasonal"};
 constexpr std::array kUsualThresholds{3.0, 1.5, 3.5, 1.5, 5.0};
-// In a report.
+// A report shows at most this many columns of a row, and this many bytes of a cell.
 constexpr size_t kMaxShownColumns = 40;
 constexpr size_t kMaxShownBytes = 60;
 
@@ -37,7 +37,7 @@ void check_options(const AnomalyOptions& options) {
   }
 }
 
-/// The columns that are scored, and any time, as the table names them.
+/// The columns that are scored and the time column, if there is one, as the table names them.
 struct ColumnChoice {
   std::vector<std::string> scored;
   std::string time;
@@ -85,13 +85,13 @@ std::vector<double> periods_of(const AnomalyOptions& options) {
   return periods;
 }
 
-/// What is written after each row.
+/// The columns that the output adds to each input row.
 class VerdictColumns {
  public:
   VerdictColumns(AnomalyMethod method, const std::vector<std::string>& scored, const ScoreCut& cut)
       : method_(method), scored_(scored), cut_(cut) {}
 
-  /// An input column keeps its name, and one of these that would have the same gets underscores.
+  /// Appends these columns to `fields`. If an input column has the same name, the added one gets underscores.
   [[nodiscard]] arrow::FieldVector after(Context& context, arrow::FieldVector fields) const {
     std::set<std::string> taken;
     for (const auto& field : fields) taken.insert(lower(field->name()));
@@ -135,7 +135,7 @@ class VerdictColumns {
   const ScoreCut cut_;
 };
 
-/// Gives the worst rows their cells, and the plots their series' names, from rows that are on their way out.
+/// Copies the cells of the most unusual rows, and the names of the plotted series, from rows that are being written.
 void copy_cells(const RowOutput::Arrays& arrays, uint64_t first, const std::vector<std::string>& names,
                 const std::vector<std::string>& by, AnomalyResult& result) {
   const auto holds = [&](uint64_t row) {
@@ -214,7 +214,7 @@ AnomalyResult run_anomalies(const AnomalyOptions& options, const Observer& obser
                                : score_outliers(source, request.columns, options, sheet);
   job.bad_rows().append_from(job.table(), source.partitions_with_bad_rows());
   job.expect_rows(result.rows = sheet.rows());
-  // A little less, so that 7% of 100 rows are 7.
+  // The count is lowered a little before it is rounded up, so that 7% of 100 rows are 7 and not 8.
   const ScoreCut cut =
       options.rate ? sheet.cut_after(static_cast<uint64_t>(
                          std::ceil(*options.rate * static_cast<double>(result.rows) * (1 - 1e-12))))

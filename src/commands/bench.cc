@@ -15,7 +15,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Facts = std::vector<std::pair<std::string, std::string>>;
 
-/// What is at a JSON pointer, as text. "" if nothing is.
+/// Returns the value at a JSON pointer as text, or "" if there is none.
 std::string text_in(const Json& json, const std::string& pointer) {
   const Json::json_pointer place(pointer);
   if (!json.contains(place)) return "";
@@ -28,7 +28,7 @@ double number_in(const Json& json, const std::string& pointer) {
 
 Json parsed(const net::HttpMessage& response) { return Json::parse(response.body, nullptr, false); }
 
-/// Throws an Error with the server's own message unless it succeeds.
+/// Sends a request, and returns the response. If it fails, throws an Error with the server's own message.
 Json ask(const net::Endpoint& endpoint, const std::string& request, ErrorKind kind = ErrorKind::kUsage) {
   const net::HttpMessage response = net::fetch(endpoint, request);
   if (response.status == 200) return parsed(response);
@@ -38,7 +38,7 @@ Json ask(const net::Endpoint& endpoint, const std::string& request, ErrorKind ki
               response.status == 401 ? "Pass [--token-file], or set HEADRACE_TOKEN."_msg : "");
 }
 
-/// For what other servers may not have.
+/// Asks for a route that other servers may lack, so a failure is no error.
 Json ask_kindly(const net::Endpoint& endpoint, const std::string& path) {
   return parsed(net::fetch(endpoint, endpoint.request(path)));
 }
@@ -158,7 +158,7 @@ BenchResult run_bench(const BenchOptions& options, const Observer& observer) {
     try {
       context.advance(0.1, 0);
     } catch (const Error&) {
-      return false;  // It is thrown again below.
+      return false;  // The failure is thrown again below.
     }
     return true;
   });

@@ -56,7 +56,7 @@ class Tensor {
     numbers_.push_back(number);
   }
 
-  /// With `binary`, the cells are appended to that.
+  /// Returns the tensor's JSON. If `binary` is given, the cells are appended to it instead of being in the JSON.
   [[nodiscard]] Json describe(std::string* binary) const {
     Json tensor{{"name", name_}, {"shape", {texts_.size(), 1}}, {"datatype", is_numeric_ ? "FP64" : "BYTES"}};
     if (binary == nullptr) {

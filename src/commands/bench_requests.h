@@ -11,8 +11,8 @@ struct BenchRequests {
   Reservation memory;
 };
 
-/// `inputs` are the model's, each with the protocol's datatype. It takes as many rows as the options and the budget
-/// allow.
+/// Makes requests from as many rows as the options and the budget allow. `inputs` are the model's inputs, each with its
+/// datatype in the protocol.
 [[nodiscard]] BenchRequests make_requests(Job& job, const BenchOptions& options, const net::Endpoint& endpoint,
                                           const std::string& path,
                                           const std::vector<std::pair<std::string, std::string>>& inputs);

@@ -35,7 +35,7 @@ CacheReport forecast(Job& job, const CacheOptions& options) {
   return report;
 }
 
-/// With their descriptions, the least valuable first. `memory` grows to hold them and the report of them.
+/// Returns the entries with their descriptions, the least valuable first. `memory` grows to hold them and their report.
 std::vector<ListedEntry> list_entries(Context& context, const CacheFolder& folder, Reservation& memory) {
   constexpr uint64_t kBytesPerEntry = 3 * kKiB;
   uint64_t count = 0;

@@ -10,13 +10,13 @@
 namespace headrace {
 namespace {
 
-/// Of a frequent value, as it is reported.
+/// The text of a frequent value is cut to this size in the result.
 constexpr size_t kMaxNameBytes = 4096;
 
 void find_names(Context& context, const FileTable& table, size_t file, size_t partition,
                 DescriptionRequest::Names& names) {
   const FileColumns& columns = *table.files()[file].columns;
-  std::vector<size_t> places;  // Among the file's columns.
+  std::vector<size_t> places;  // The index of each kept column among the file's columns.
   std::vector<std::string> kept;
   for (size_t c = 0; c < columns.indices.size(); ++c) {
     const auto wanted = names.lower_bound({columns.indices[c], 0});

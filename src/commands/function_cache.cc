@@ -7,7 +7,7 @@
 namespace headrace {
 namespace {
 
-/// Of every chunk but the last. It is checked while it is still in a core's cache.
+/// The size of every chunk but the last. It is small enough for a chunk to be checked while it is in a core's cache.
 constexpr uint64_t kChunkBytes = 256 * kKiB;
 
 }  // namespace

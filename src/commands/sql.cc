@@ -173,7 +173,7 @@ class SqlJob {
     }
   }
 
-  /// Makes the rows one file.
+  /// Gathers the result's rows into one file.
   void materialise() {
     const Path path = job_.files.work_folder().new_path(".parquet");
     database_.widen();
@@ -188,7 +188,7 @@ class SqlJob {
   const SqlOptions& options_;
   sql::Database database_;
   sql::Query query_;
-  std::vector<Source> sources_;  ///< None for a plain scan.
+  std::vector<Source> sources_;  ///< The result's files. A plain scan has none.
   std::string rows_;             ///< SQL that gives the result.
   SqlResult result_;
   Reservation printed_memory_;

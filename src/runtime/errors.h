@@ -9,7 +9,7 @@ namespace headrace {
 [[noreturn]] void rethrow_explained();
 
 [[nodiscard]] Error bad_option(const std::string& message, const std::string& remedy);
-/// For an exception that is no Error.
+/// Turns an exception that is no Error into one that asks for a bug report.
 [[nodiscard]] Error internal_fault(const std::exception& error);
 
 auto run_guarded(const auto& command) {
