@@ -7,7 +7,7 @@
 namespace headrace {
 namespace {
 
-/// Of every chunk but the last. It is checked while it is still in a core's cache.
+/// The size of every chunk but the last. It is small enough for a chunk to be checked while it is in a core's cache.
 constexpr uint64_t kChunkBytes = 256 * kKiB;
 
 }  // namespace
@@ -105,7 +105,7 @@ void FunctionCache::finish(bool may_keep) {
       job.context.warn(
           "cache_full",
           formatted(
-              "a result of {} does not fit in the cache, so it will be computed again. Pass a larger --cache-size.",
+              "a result of {} does not fit in the cache, so it will be computed again. Pass a larger [--cache-size]."_msg,
               format_bytes(size())));
     }
     // An open file outlives its entry, should the cache be removed meanwhile.
