@@ -1,53 +1,137 @@
-"""Check that includes point only downwards through the layers, and that the core has no third-party header."""
+"""Check every include against the declared graph of folders, and that learners stay in their own folders."""
 
+import graphlib
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
-# Lowest first. A folder may include itself and those before it.
-CORE = [
-    "headrace",
-    "base",
-    "runtime",
-    "data",
-    "compute",
-    "store",
-    "prep",
-    "device",
-    "exec",
-    "learn",
-    "model",
-    "analyze",
-    "batching",
-]
-LAYERS = [*CORE, "simd", "cuda", "io", "dnn", "trees", "sql", "export", "net", "report", "engine", "serve", "apps"]
-THIRD_PARTY = re.compile(
-    r"(arrow|parquet|hwy|CLI|nlohmann|fast_float|arrow-adbc|oneapi|xgboost|toml\+\+|boost|nghttp2|openssl|cub|nvtx3)/|simdjson|xxh|utf8proc|cuda_|cublas"
-)
-EXCEPTIONS = {
-    ("src/base/hash.cc", "xxhash.h"),
-    ("src/base/hash_avx2.cc", "xxhash.h"),
-    ("src/base/unicode.cc", "utf8proc.h"),
+# What each folder may include, beside itself and FOUNDATION. A subfolder that is not listed counts as its parent.
+FOUNDATION = ["headrace", "base", "runtime", "data"]
+GRAPH = {
+    "kernels": "",
+    "kernels/simd": "kernels",
+    "store": "",
+    "values": "",
+    "io": "kernels store values",
+    "prep": "kernels",
+    "gpu": "kernels prep",
+    "gpu/cuda": "gpu",
+    "scan": "gpu kernels prep store",
+    "sql": "io scan store values",
+    "loss": "gpu kernels prep",
+    "gpu/session": "gpu kernels loss",
+    "model": "loss prep",
+    "metrics": "loss",
+    "migration": "model prep scan",
+    "model/file": "migration model",
+    "export": "model values",
+    "train": "gpu gpu/session kernels loss metrics migration model model/file prep scan store",
+    "learners": "train",
+    "learners/*": "gpu kernels loss model scan train",
+    "cluster": "gpu scan train",
+    "analyze": "kernels prep scan",
+    "report": "",
+    "advise/verdict": "",
+    "job": "advise/verdict analyze cluster gpu gpu/session io kernels migration model "
+    "model/file prep report scan sql store train values",
+    "advise": "advise/verdict io job kernels sql train",
+    "serve/net": "",
+    "serve/batching": "model",
+    "serve": "kernels model model/file serve/batching serve/net values",
+    "commands": "analyze export io job prep report scan serve/net sql train values",
+    "apps": "commands report serve sql",
+    "python": "cluster commands job model report train",
 }
+# The libraries whose headers each folder may include. Those of the C++ standard and of the system are not listed.
+LIBRARIES = {
+    "base": "utf8proc xxh",
+    "kernels": "oneapi",
+    "kernels/simd": "hwy",
+    "values": "fast_float simdjson",
+    "io": "archive arrow aws expat fast_float nlohmann orc parquet simdjson",
+    "gpu/cuda": "cub cuda nvtx3",
+    "sql": "arrow nlohmann parquet",
+    "export": "onnx",
+    "learners/trees": "nlohmann xgboost",
+    "learners/pca": "Eigen",
+    "report": "nlohmann",
+    "job": "arrow",
+    "advise": "arrow nlohmann",
+    "serve/net": "boost openssl zlib",
+    "serve": "google nghttp2 nlohmann openssl prometheus simdjson",
+    "commands": "arrow nlohmann toml++",
+    "apps": "CLI arrow",
+    "python": "arrow nanobind",
+}
+ALL_LIBRARIES = {prefix for prefixes in LIBRARIES.values() for prefix in prefixes.split()}
+# Where any learner may be named.
+KNOWS_LEARNERS = ("src/learners/registry.cc", "src/migration/")
+INCLUDE = re.compile(r'^#include (["<])(.+)[">]', re.MULTILINE)
+# In that order: includes, comments, strings and identifiers.
+TOKEN = re.compile(r"""^#include .*|//[^\n]*|/\*.*?\*/|'(?:\\.|[^'\\\n])'|"(?:\\.|[^"\\\n])*"|\w+""", re.MULTILINE)
 
 
-def faults(root: Path) -> list[str]:
-    found = []
-    for path in sorted(
-        p for top in ("include", "src", "apps", "python/binding") for p in (root / top).rglob("*") if p.is_file()
-    ):
-        name = path.relative_to(root)
-        layer = "apps" if name.parts[0] in ("apps", "python") else name.parts[1]
-        if layer not in LAYERS:
-            found.append(f"{name}: {layer}/ is not a known layer")
-            continue
-        for header in re.findall(r'^#include ["<](.+)[">]', path.read_text(), re.MULTILINE):
-            target = header.split("/")[0]
-            if target in LAYERS and LAYERS.index(target) > LAYERS.index(layer):
-                found.append(f"{name}: {layer}/ may not include {header}")
-            if layer in CORE and THIRD_PARTY.match(header) and (str(name), header) not in EXCEPTIONS:
-                found.append(f"{name}: the core may not include {header}")
-    return found
+def sources(root: Path) -> Iterator[Path]:
+    for top in ("include", "src", "apps", "python/binding"):
+        yield from sorted(path for path in (root / top).rglob("*") if path.suffix in (".h", ".cc", ".cu"))
+
+
+def node_of(path: str) -> str:
+    """The longest folder of the graph that a path below src/ lies in. Each learner is a node of its own."""
+    folders = path.split("/")[:-1]
+    if folders[:1] == ["learners"] or "/".join(folders[:2]) in GRAPH:
+        return "/".join(folders[:2])
+    return "".join(folders[:1])
+
+
+def entry_of(node: str) -> str:
+    return "learners/*" if node.startswith("learners/") else node
+
+
+def may_include(node: str, target: str) -> bool:
+    foundation = FOUNDATION[: FOUNDATION.index(node)] if node in FOUNDATION else FOUNDATION
+    return target == node or target in foundation or target in GRAPH.get(entry_of(node), "").split()
+
+
+def include_faults(name: str, text: str) -> Iterator[str]:
+    top, _, rest = name.partition("/")
+    node = node_of(rest) if top in ("include", "src") else top
+    if entry_of(node) not in GRAPH and node not in FOUNDATION:
+        yield f"{name}: {node}/ is not in the graph of {Path(__file__).name}"
+    for bracket, header in INCLUDE.findall(text):
+        is_ours = bracket == '"' and "/" in header and header.split("/")[0] not in ALL_LIBRARIES
+        if is_ours and not may_include(node, node_of(header)):
+            yield f"{name}: {node}/ may not include {header}"
+        library = next((prefix for prefix in ALL_LIBRARIES if header.startswith(prefix)), None)
+        if library and not is_ours and library not in LIBRARIES.get(node, "").split():
+            yield f"{name}: {node}/ may not use {header}"
+
+
+def words_of(token: str) -> list[str]:
+    """The words of an identifier or an include. A string counts only if it is one word, since others are prose."""
+    if token.startswith(("/", "'")) or (token.startswith('"') and " " in token and "|" not in token):
+        return []
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", token)]
+
+
+def learner_faults(learners: list[str], name: str, text: str) -> Iterator[str]:
+    if name.startswith(KNOWS_LEARNERS):
+        return
+    foreign = [learner for learner in learners if not name.startswith(f"src/learners/{learner}/")]
+    for token in TOKEN.finditer(text):
+        for learner in set(words_of(token[0])) & set(foreign):
+            line = text.count("\n", 0, token.start()) + 1
+            yield f"{name}:{line}: {token[0]} names the learner {learner} outside its folder. Ask its Learner or Model."
+
+
+def faults(root: Path) -> Iterator[str]:
+    graphlib.TopologicalSorter({node: targets.split() for node, targets in GRAPH.items()}).prepare()
+    learners = sorted(folder.name for folder in root.glob("src/learners/*/"))
+    for path in sources(root):
+        name, text = str(path.relative_to(root)), path.read_text()
+        yield from include_faults(name, text)
+        yield from learner_faults(learners, name, text)
 
 
 if __name__ == "__main__":

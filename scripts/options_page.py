@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from headrace import _engine
+
 PAGE = Path(__file__).resolve().parents[1] / "docs/options.md"
 MARKER = "<!-- The rest is made by `make docs`. -->\n"
 LEAST_SHARING = 3
@@ -46,6 +48,16 @@ def table(rows: list[Entry]) -> str:
     return "| Option | Meaning |\n| --- | --- |\n" + "".join(f"| `{usage}` | {meaning} |\n" for usage, meaning in cells)
 
 
+def parameters() -> str:
+    rows = [
+        f"| `{learner}` | `{name}` | {allowed} | {default or 'chosen for the job'} | {meaning} |\n"
+        for learner, _, _, params in _engine.learners()
+        for name, allowed, default, meaning in params
+    ]
+    heading = "| Model | `--param` | Values | Default | Meaning |\n| --- | --- | --- | --- | --- |\n"
+    return "## Parameters\n\n" + heading + "".join(rows)
+
+
 def page(program: str) -> str:
     options = commands(program)
     users: dict[Entry, list[str]] = {}
@@ -61,7 +73,7 @@ def page(program: str) -> str:
     for entry, names in users.items():
         if len(names) >= LEAST_SHARING:
             shared.setdefault(", ".join(f"`{name}`" for name in names), []).append(entry)
-    parts.append("## Shared options\n")
+    parts += [parameters(), "## Shared options\n"]
     parts += [f"For {names}:\n\n{table(rows)}" for names, rows in shared.items()]
     return "\n".join(parts)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pyarrow.fs
 import pytest
+from clusters import Cluster
 from support import KEY, ROOT, SECRET, Headrace
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -59,3 +60,18 @@ def minio(tmp_path_factory):
     finally:
         server.kill()
         server.wait()
+
+
+@pytest.fixture(scope="session")
+def running_cluster(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture
+def cluster(running_cluster, hr, monkeypatch):
+    """Two workers with empty caches."""
+    monkeypatch.setenv("HEADRACE_CACHE_DIR", hr.env["HEADRACE_CACHE_DIR"])
+    running_cluster.resize(2).clear_caches()
+    return running_cluster

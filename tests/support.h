@@ -21,7 +21,8 @@ class WithFolder : public testing::Test {
 
   [[nodiscard]] Context context(unsigned threads = 2, uint64_t memory = kGiB,
                                 uint64_t machine_memory = UINT64_MAX) const {
-    return {{.memory = memory, .threads = threads, .scratch_folders = {folder}, .machine_memory = machine_memory}};
+    return Context(
+        {.memory = memory, .threads = threads, .scratch_folders = {folder}, .machine_memory = machine_memory});
   }
 
   Path folder;

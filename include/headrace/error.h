@@ -82,6 +82,7 @@ class HEADRACE_API Error : public std::runtime_error {
 struct Warning {
   std::string code;
   std::string message;
+  std::string marked;  ///< The message with its marks, for `mentions_in`. Never print it.
 };
 
 }  // namespace headrace

@@ -3,6 +3,7 @@
 #include "binding.h"
 #include "headrace/engine.h"
 #include "model/model.h"
+#include "train/learner.h"
 
 namespace headrace::python {
 namespace {
@@ -97,6 +98,20 @@ nb::object run(const std::string& name, const Request& request, Watch& watch, bo
                         outcome.model ? nb::cast(ModelObject{outcome.model}) : nb::none());
 }
 
+/// For each learner: its name, whether it needs a target, whether --init can continue it, and each of its parameters
+/// with the values that it allows, its default and its meaning.
+nb::list describe_learners() {
+  nb::list described;
+  for (const Learner* learner : learners()) {
+    nb::list params;
+    for (const ParamSpec& param : learner->params)
+      params.append(nb::make_tuple(param.name, param.allowed(), param.default_value, param.help));
+    described.append(
+        nb::make_tuple(learner->name(), learner->model.needs_target(), learner->capabilities.can_update, params));
+  }
+  return described;
+}
+
 /// A copy that `evaluate` scores against these columns, instead of those that it was trained with.
 ModelObject scored_by(const ModelObject& original, const std::string& target, const std::string& weight) {
   const std::shared_ptr<Model> model = original.handle->clone();
@@ -153,6 +168,7 @@ void bind_commands(nb::module_& module) {
   nb::class_<Request>(module, "Request")
       .def(nb::init<decltype(Request::settings), nb::bytes, decltype(Request::tables), decltype(Request::models)>());
   module.def("commands", describe_commands);
+  module.def("learners", describe_learners);
   module.def("run", run);
   module.def("main", [](const std::vector<nb::bytes>& arguments, nb::handle connect) {
     std::vector<std::string> texts;

@@ -47,7 +47,7 @@ void translate(const std::exception_ptr& failure, void* /*payload*/) {
 Watch::Watch() {
   observer_.cancel = &cancel;
   observer_.on_warning = [this](const Warning& warning) {
-    send("warning", [&] { return nb::make_tuple(warning.code, lenient_str(warning.message)); });
+    send("warning", [&] { return nb::make_tuple(warning.code, lenient_str(warning.marked)); });
   };
   observer_.on_progress = [this](const Progress& progress) {
     send("progress", [&] { return nb::make_tuple(progress.fraction, to_text(progress, 0), to_text(progress, 24)); });

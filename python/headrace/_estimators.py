@@ -18,7 +18,7 @@ _PARAMS = "l1 l2 rate bits rounds depth bins min_child_weight subsample colsampl
 
 @dataclasses.dataclass(repr=False, eq=False, kw_only=True)
 class _Supervised(Estimator):
-    model: Literal["linear", "trees", "mlp"] = dataclasses.field(default="linear", kw_only=False)
+    model: str = dataclasses.field(default="linear", kw_only=False)
     epochs: int | None = None
     cross: str | Sequence[str | tuple[str, str]] | None = None
     l1: float | None = None
@@ -163,6 +163,8 @@ class Classifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
 class Regressor(RegressorMixin, _Supervised):  # type: ignore[misc]
     """A linear model, boosted trees or a network, for a number. It takes X and its parameters as Classifier does."""
 
+    loss: str | None = None
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight, None)
 
@@ -180,4 +182,6 @@ class Regressor(RegressorMixin, _Supervised):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, start: Model | None) -> Self:
         X, y = self._inputs(X, y, start)
-        return self._learn(X, y if names_files(X) else y.astype(np.float64), sample_weight, start, task="regression")
+        return self._learn(
+            X, y if names_files(X) else y.astype(np.float64), sample_weight, start, task="regression", loss=self.loss
+        )

@@ -79,6 +79,7 @@ class Train(Reading, Resources, Split, Query, total=False):
     cross: str | Sequence[str | tuple[str, str]] | None
     refit: bool | None
     model: Literal["linear", "trees", "mlp", "kmeans", "pca"] | None
+    loss: Literal["squared"] | None
     epochs: int | None
     param: Names | Mapping[str, object] | None
     params: Names | Mapping[str, object] | None

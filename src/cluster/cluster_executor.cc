@@ -59,7 +59,8 @@ FinishedTrainers ClusterExecutor::train(const TrainSpec& spec, const CheckpointP
   Replication* replication = trainer.replication();
   if (replication == nullptr) {
     throw Error(ErrorKind::kUsage, "not_on_cluster",
-                formatted("--model {} does not run on a cluster", spec.learner->name()), "Leave out --scheduler.");
+                formatted("[--model {}] does not run on a cluster"_msg, spec.learner->name()),
+                "Leave out [--scheduler]."_msg);
   }
   const Reservation memory = context_.budget().reserve(
       ReplicaRound::kMessagesHeld * replication->replica_state().save().bytes(), "sending the model");

@@ -11,7 +11,7 @@ uint64_t ReplicaRound::total_rows() const {
 
 Bytes ReplicaRound::encode() const {
   const Bytes head = serialise(spec, pass.name, pass.rows, pass.shuffle_seed, rows);
-  ArchiveWriter writer(with_room_for(head.size() + state.bytes() + state.all().size() * kKiB));
+  ArchiveWriter writer(reserve_on_huge_pages(head.size() + state.bytes() + state.all().size() * kKiB));
   writer.append(head);
   state.write([&](ByteView bytes) { writer.append(bytes); });
   return writer.take();

@@ -88,7 +88,7 @@ std::vector<double> periods_of(const AnomalyOptions& options) {
 /// The columns that the output adds to each input row.
 class VerdictColumns {
  public:
-  VerdictColumns(AnomalyMethod method, const std::vector<std::string>& scored, const ScoreCut& cut)
+  VerdictColumns(AnomalyMethod method, const std::vector<std::string>& scored, const ScoreThreshold& cut)
       : method_(method), scored_(scored), cut_(cut) {}
 
   /// Appends these columns to `fields`. If an input column has the same name, the added one gets underscores.
@@ -111,7 +111,7 @@ class VerdictColumns {
     return fields;
   }
 
-  void append(const std::vector<Verdict>& verdicts, uint64_t first_row, RowOutput::Arrays& arrays) const {
+  void append(const std::vector<AnomalyScore>& verdicts, uint64_t first_row, RowOutput::Arrays& arrays) const {
     const size_t rows = verdicts.size();
     const auto is_flagged = [&](size_t r) { return cut_.flags(verdicts[r], first_row + r); };
     const auto if_flagged = [&](size_t r, std::string_view text) {
@@ -132,7 +132,7 @@ class VerdictColumns {
  private:
   const AnomalyMethod method_;
   const std::vector<std::string>& scored_;
-  const ScoreCut cut_;
+  const ScoreThreshold cut_;
 };
 
 /// Copies the cells of the most unusual rows, and the names of the plotted series, from rows that are being written.
@@ -161,7 +161,7 @@ void copy_cells(const RowOutput::Arrays& arrays, uint64_t first, const std::vect
   }
 }
 
-void write(AnalysisJob& job, const AnomalyOptions& options, const VerdictColumns& columns, const ScoreSheet& sheet,
+void write(AnalysisJob& job, const AnomalyOptions& options, const VerdictColumns& columns, const AnomalyScores& sheet,
            const RowStarts& starts, AnomalyResult& result) {
   Context& context = job.context();
   const FileTable& table = job.table();
@@ -208,21 +208,22 @@ AnomalyResult run_anomalies(const AnomalyOptions& options, const Observer& obser
   for (size_t i = 0; i < options.by.size(); ++i) request.by.push_back(table.id(i));
 
   BlockSource source = job.source(table);
-  ScoreSheet sheet(job.context());
+  AnomalyScores sheet(job.context());
   const RowStarts starts = options.method == AnomalyMethod::kSeasonal
                                ? score_seasonal(source, request, sheet, result)
                                : score_outliers(source, request.columns, options, sheet);
   job.bad_rows().append_from(job.table(), source.partitions_with_bad_rows());
   job.expect_rows(result.rows = sheet.rows());
   // The count is lowered a little before it is rounded up, so that 7% of 100 rows are 7 and not 8.
-  const ScoreCut cut =
-      options.rate ? sheet.cut_after(static_cast<uint64_t>(
-                         std::ceil(*options.rate * static_cast<double>(result.rows) * (1 - 1e-12))))
-                   : ScoreCut{options.threshold.value_or(kUsualThresholds.at(static_cast<size_t>(options.method)))};
+  const ScoreThreshold cut =
+      options.rate
+          ? sheet.cut_after(
+                static_cast<uint64_t>(std::ceil(*options.rate * static_cast<double>(result.rows) * (1 - 1e-12))))
+          : ScoreThreshold{options.threshold.value_or(kUsualThresholds.at(static_cast<size_t>(options.method)))};
   result.threshold = cut.score;
   result.scored_rows = sheet.scored_rows();
   result.anomalies_by_column.resize(result.columns.size());
-  sheet.for_each([&](const Verdict& verdict, uint64_t row) {
+  sheet.for_each([&](const AnomalyScore& verdict, uint64_t row) {
     if (!cut.flags(verdict, row)) return;
     ++result.anomalies;
     ++result.anomalies_by_column[verdict.column];

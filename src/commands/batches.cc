@@ -1,14 +1,27 @@
-#include "headrace/batches.h"
-
 #include <numeric>
 
 #include "base/random.h"
+#include "commands/make_command.h"
+#include "headrace/batches.h"
 #include "job/training/test_set.h"
 #include "job/training/training_data.h"
 #include "scan/scan.h"
 
 namespace headrace {
 namespace {
+
+void add_batch_options(OptionList& list, BatchOptions& options) {
+  add_data_argument(list, options.data);
+  add_target(list, options);
+  list.number<uint32_t>("batch-size", "N", options.batch_size, 1, 1U << 24, "Default: 4096");
+  list.either("rows", {"train", "test"}, "test", options.test_rows, "Which side of the split. Default: train");
+  list.number<uint32_t>("bits", "N", options.bits, 8, 30, "Hashed features share 2^N codes. Default: 20");
+  add_seed(list, options.seed);
+  add_query(list, options.query);
+  add_split(list, options);
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+}
 
 /// Batches are handed over about this much at a time. Their rows are shuffled among themselves.
 constexpr uint64_t kPieceBytes = 2 * kMiB;
@@ -185,7 +198,7 @@ class Batches::State {
 
 Batches::Batches(const BatchOptions& options, const Observer& observer) {
   check_split_options(options);
-  refuse_cluster(options.run, "batches", "Leave out --scheduler.");
+  refuse_cluster(options.run, "batches", "Leave out [--scheduler]."_msg);
   run_guarded([&] { state_ = std::make_unique<State>(options, observer); });
 }
 
@@ -195,6 +208,17 @@ const BatchLayout& Batches::layout() const { return state_->layout; }
 
 void Batches::run(std::optional<uint64_t> epoch, const std::function<void(FeatureRows)>& take) {
   run_guarded([&] { state_->run(epoch, take); });
+}
+
+Command batches_command(BatchOptions& options) {
+  Command command{.name = "batches",
+                  .summary = "Shuffled and transformed batches",
+                  .example = "headrace.batches('clicks/', target='label')",
+                  .resources = &options.run};
+  OptionList list;
+  add_batch_options(list, options);
+  command.adopt(list.take());
+  return command;
 }
 
 }  // namespace headrace

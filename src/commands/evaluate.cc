@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "commands/make_command.h"
 #include "headrace/engine.h"
 #include "job/model_store.h"
 #include "job/side_files.h"
@@ -9,6 +10,19 @@
 namespace headrace {
 namespace {
 
+void add_evaluate_options(OptionList& list, EvaluateOptions& options) {
+  add_model_argument(list, options.model);
+  add_data_argument(list, options.data);
+  list.text("by", "COL", options.by, "Also score the rows of each value of this column");
+  add_allow_unknown(list, options.allow_unknown);
+  add_report(list, options.report);
+  add_query(list, options.query);
+  add_sides(list, options.rows, options.test_where);
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+  add_unused_seed(list);
+}
+
 /// A sample of the training rows shows them in any file or query. A whole known file shows them where that is too
 /// small.
 void warn_of_training_rows(Context& context, const EvaluateOptions& options, const FileTable& table, const Model& model,
@@ -18,7 +32,7 @@ void warn_of_training_rows(Context& context, const EvaluateOptions& options, con
   context.warn(
       "scoring_training_rows",
       formatted("{} has rows that the model was trained on, so the scores are too good. {}", file.value_or("the data"),
-                model.held_rows_out() ? "Pass --rows test to score the others." : "Score it on other rows."));
+                model.held_rows_out() ? "Pass [--rows test] to score the others."_msg : "Score it on other rows."));
 }
 
 EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& observer) {
@@ -29,8 +43,8 @@ EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& obse
   const LoadedModel loaded = load_model(job, options.model);
   const Model& model = *loaded.model;
   if (!options.by.empty() && !model.target.is_supervised())
-    throw Error(ErrorKind::kUsage, "bad_option", "--by needs a model with a target",
-                "Choose each group's rows with --where.");
+    throw Error(ErrorKind::kUsage, "bad_option", "[--by] needs a model with a target"_msg,
+                "Choose each group's rows with [--where]."_msg);
   TestSet test(job, model,
                {.data = options.data,
                 .query = options.query,
@@ -41,10 +55,10 @@ EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& obse
   const Schema& schema = test.input->table().schema();
   if (!options.by.empty() &&
       kind_of(schema[require_column(find_column(schema, options.by) ? schema : test.input->table().all_columns(),
-                                    options.by, "--by")]
+                                    options.by, "[--by]"_msg)]
                   .type) == CellKind::kSparse)
     throw Error(ErrorKind::kUsage, "bad_option",
-                formatted("--by: {} has several values in each row", quote(options.by)),
+                formatted("[--by]: {} has several values in each row"_msg, quote(options.by)),
                 "Name a column of labels or numbers.");
   BadRowsFile bad_rows(job.context, options.read, "-");
   test.list_bad_rows(bad_rows);
@@ -77,6 +91,14 @@ EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& obse
 
 EvaluateResult evaluate(const EvaluateOptions& options, const Observer& observer) {
   return run_guarded([&] { return run_evaluate(options, observer); });
+}
+
+Command evaluate_command() {
+  return make_command({.name = "evaluate",
+                       .summary = "Score a model on labelled rows",
+                       .example = "headrace evaluate model.hrm march.parquet",
+                       .runs_on_cluster = true},
+                      add_evaluate_options, evaluate);
 }
 
 }  // namespace headrace

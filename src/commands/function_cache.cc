@@ -60,7 +60,7 @@ std::string FunctionCache::fingerprint(const std::vector<std::string>& locations
     context.begin("hashing", static_cast<double>(sources.size()));
     context.pool().for_each(sources.size(), context.pool().size(), [&](size_t s, unsigned) {
       sources[s].observe(context);
-      contents[s] = settled_content(context, store, sources[s]);
+      contents[s] = content_digest(context, store, sources[s]);
       context.advance(1, 0);
     });
     return digest_of(contents).hex();

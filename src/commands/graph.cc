@@ -87,7 +87,7 @@ class Surveyor {
     switch (measure) {
       case GraphMeasure::kDegree: add_degrees(); break;
       case GraphMeasure::kPagerank: {
-        const Iterated ranks = pagerank(edges_, options_);
+        const IterationResult ranks = pagerank(edges_, options_);
         facts_.emplace_back("pagerank_iterations", ranks.iterations);
         table_.add("pagerank", kNumber, ranks.values);
         break;

@@ -1,12 +1,17 @@
 #include "base/text.h"
-#include "export/onnx_export.h"
+#include "commands/make_command.h"
 #include "headrace/engine.h"
-#include "io/output/destination.h"
 #include "job/model_store.h"
 #include "prep/stand_ins.h"
 
 namespace headrace {
 namespace {
+
+void add_inspect_options(OptionList& list, InspectOptions& options) {
+  add_model_argument(list, options.model);
+  add_resources(list, options.run);
+  add_unused_seed(list);
+}
 
 std::string describe(const NumberFeature& feature, FeatureStyle style) {
   const NumberScale& scale = feature.scale;
@@ -78,30 +83,11 @@ InspectResult inspect(const InspectOptions& options, const Observer& observer) {
   });
 }
 
-ExportResult export_model(const ExportOptions& options, const Observer& observer) {
-  return run_guarded([&] {
-    const bool is_onnx = options.format.empty() ? lower(options.output).ends_with(".onnx") : options.format == "onnx";
-    if (options.output.empty() || options.output == "-" || (!is_onnx && options.format != "xgboost"))
-      throw Error(ErrorKind::kUsage, "missing_option", "export needs a format and a file",
-                  "Pass --format onnx -o model.onnx, or --format xgboost -o model.json.");
-    Job job(options.run, observer, {.inputs = {options.model}, .outputs = {{"-o", options.output}}},
-            /*uses_cache=*/false);
-    const LoadedModel loaded = load_model(job, options.model);
-    const Model& model = *loaded.model;
-    const Reservation memory =
-        job.context.budget().reserve((is_onnx ? 12 : 32) * model.export_bytes() + 8 * kMiB, "the export");
-    const Exported exported =
-        is_onnx ? to_onnx(model) : model.to_xgboost(job.context, !lower(options.output).ends_with(".ubj"));
-    Destination destination(job.context, options.output);
-    destination.append(exported.bytes);
-    destination.commit();
-    return ExportResult{model.report(display_name(options.model)),
-                        is_onnx ? "onnx" : "xgboost",
-                        display_name(options.output),
-                        exported.inputs,
-                        exported.outputs,
-                        job.report()};
-  });
+Command inspect_command() {
+  return make_command({.name = "inspect",
+                       .summary = "Show what a model is, what it was trained on, and which columns matter",
+                       .example = "headrace inspect model.hrm"},
+                      add_inspect_options, inspect);
 }
 
 }  // namespace headrace

@@ -1,8 +1,8 @@
 #include <arrow/array/builder_nested.h>
 #include <arrow/array/builder_primitive.h>
-
 #include <nlohmann/json.hpp>
 
+#include "commands/make_command.h"
 #include "headrace/engine.h"
 #include "io/output/arrays.h"
 #include "io/output/table_writer.h"
@@ -14,6 +14,17 @@
 
 namespace headrace {
 namespace {
+
+void add_prepare_options(OptionList& list, PrepareOptions& options) {
+  add_data_argument(list, options.data);
+  list.path("output", "DIR", options.output, "The folder for train.parquet and test.parquet");
+  add_target(list, options);
+  add_query(list, options.query);
+  add_split(list, options);
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+  add_unused_seed(list);
+}
 
 using Array = std::shared_ptr<arrow::Array>;
 using Json = nlohmann::ordered_json;
@@ -105,7 +116,7 @@ uint64_t write_side(Context& context, Dataset& dataset, const ModelSpec& model, 
   unscaled.mean = 0;
   unscaled.scale = 1;
   const Reservation memory = context.budget().reserve(
-      8 * kMiB + 8 * dataset.totals().most_sparse_values * sizeof(SparseValue), "writing the rows");
+      8 * kMiB + 8 * dataset.totals().max_sparse_values * sizeof(SparseValue), "writing the rows");
   TableWriter writer(context, path, arrow::schema(columns.fields()), false);
   Scan scan(context, dataset, model.transforms, {&unscaled, dataset.rule().weight, 1});
   const size_t step = batch_rows(columns.fields().size());
@@ -129,9 +140,9 @@ uint64_t write_side(Context& context, Dataset& dataset, const ModelSpec& model, 
 
 PrepareResult run_prepare(const PrepareOptions& options, const Observer& observer) {
   check_split_options(options);
-  refuse_cluster(options.run, "prepare", "Leave out --scheduler.");
+  refuse_cluster(options.run, "prepare", "Leave out [--scheduler]."_msg);
   if (options.output.empty())
-    throw Error(ErrorKind::kUsage, "missing_option", "prepare needs a folder to write to", "Pass -o DIR.");
+    throw Error(ErrorKind::kUsage, "missing_option", "prepare needs a folder to write to", "Pass [-o DIR]."_msg);
   Job job(options.run, observer, files_of(options));
   Context& context = job.context;
   OutputFolder folder(options.output);
@@ -168,6 +179,13 @@ PrepareResult run_prepare(const PrepareOptions& options, const Observer& observe
 
 PrepareResult prepare(const PrepareOptions& options, const Observer& observer) {
   return run_guarded([&] { return run_prepare(options, observer); });
+}
+
+Command prepare_command() {
+  return make_command({.name = "prepare",
+                       .summary = "Write split and transformed rows as Parquet, for other trainers",
+                       .example = "headrace prepare sales/ --target churned -o prepared/"},
+                      add_prepare_options, prepare);
 }
 
 }  // namespace headrace

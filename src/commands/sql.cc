@@ -59,7 +59,7 @@ class SqlJob {
 
   void print() {
     database_.widen();
-    database_.set_manner({});
+    database_.set_run_settings({});
     if (sources_.empty()) result_.rows = std::stoull(database_.value(formatted("SELECT count(*) FROM ({})", rows_)));
     // The rows may be long, so they come through a file, once DuckDB has given its memory back.
     const uint64_t rows = result_.rows;
@@ -177,7 +177,7 @@ class SqlJob {
   void materialise() {
     const Path path = job_.files.work_folder().new_path(".parquet");
     database_.widen();
-    database_.set_manner({});
+    database_.set_run_settings({});
     job_.context.begin("querying", 1);
     result_.rows = database_.copy(rows_, query_.columns().size(), path);
     query_.check_unchanged();

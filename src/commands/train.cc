@@ -1,4 +1,7 @@
+#include "commands/train.h"
+#include "base/archive.h"
 #include "base/text.h"
+#include "commands/make_command.h"
 #include "headrace/engine.h"
 #include "job/model_store.h"
 #include "job/side_files.h"
@@ -11,12 +14,99 @@
 namespace headrace {
 namespace {
 
+void add_model_output(OptionList& list, std::string& output) {
+  Option& option = list.path("output", "MODEL", output, "Where to write the model. Default: model.hrm");
+  option.set = [&](const std::string& location) {
+    if (location.empty()) throw bad_value("output", location, "Name a file, such as model.hrm.");
+    output = location;
+  };
+}
+
+void add_crosses(OptionList& list, std::vector<std::pair<std::string, std::string>>& crosses) {
+  const auto add_item = [&](const std::string& item) {
+    crosses.push_back(split_pair("cross", item, ':', "user:item"));
+  };
+  const auto get = [&] { return pairs_text(crosses, ':'); };
+  list.items("cross", "A:B", "Add hashed pairs of two columns' features. * and ? are wildcards", add_item, get)
+      .of_type(Option::Type::kColumnPair)
+      .tagged(kChangesModelIndirectly | kRecorded);
+}
+
+std::string model_help() {
+  std::vector<std::string> without_target;
+  for (const Learner* learner : learners()) {
+    if (!learner->model.needs_target()) without_target.push_back(learner->name());
+  }
+  return formatted("Default: {}. {} take no target", learners().front()->name(), join(without_target, " and "));
+}
+
+std::string param_help() {
+  std::string help;
+  for (const Learner* learner : learners()) {
+    std::vector<std::string> names;
+    for (const ParamSpec& param : learner->params) names.push_back(param.name);
+    help += formatted("{}: {}. ", learner->name(), join(names, ", "));
+  }
+  return help + "Several values, as in l2=1e-6,1e-4, are compared on validation rows";
+}
+
+/// The training record gets the values that were chosen, not these lists of candidates.
+void add_params(OptionList& list, std::map<std::string, std::string>& params) {
+  // In "l2=1e-6,1e-4,rate=0.1", an item without a name is one more value of the parameter before it.
+  const auto set = [&](const std::string& given) {
+    std::string* last_values = nullptr;
+    for (const std::string& item : split(given, ',')) {
+      if (trim(item).empty()) continue;
+      if (last_values != nullptr && item.find('=') == std::string::npos) {
+        *last_values += "," + item;
+      } else {
+        const auto [name, value] = split_pair("param", item, '=', "l2=1e-6");
+        params[name] = value;
+        last_values = &params[name];
+      }
+    }
+  };
+  const auto get = [&] { return pairs_text(params, '='); };
+  list.add({"param", "NAME=VALUE", param_help(), Option::Type::kNamedValue, Option::Arity::kRepeated, set, get})
+      .tagged(kChangesModel);
+}
+
+void add_learning(OptionList& list, TrainOptions& options) {
+  list.group("Learning", kChangesModel | kRecorded);
+  list.choice("model", learner_names(), options.model, model_help()).tagged(kChangesModelIndirectly);
+  list.choice("loss", loss_names(), options.loss, "What a regression minimises. Default: squared")
+      .tagged(kChangesModelIndirectly | kRecorded);
+  list.number<uint32_t>("epochs", "N", options.epochs, 1, 100'000,
+                        "Make just N passes. Default: until it stops improving");
+  add_params(list, options.params);
+  add_seed(list, options.seed);
+  list.choice("balance", {"none", "weights", "resample"}, options.balance,
+              "Even out the classes while learning. Probabilities are corrected back");
+  list.text("threshold", "GOAL", options.threshold,
+            "When to answer positive: 0.1, or precision=0.9, recall=0.8, top=1% or f1 on validation rows")
+      .of_type(Option::Type::kNumberOrText);
+  list.number<double>("sample", "SHARE", options.sample, 1e-9, 1, "Learn from this share of the training rows");
+  list.text("init", "MODEL", options.init, "Go on from this model, with its transforms, on these rows alone")
+      .of_type(Option::Type::kModel)
+      .tagged(kChangesModelIndirectly);
+  list.flag("resume", options.resume, "Go on from MODEL.checkpoint").tagged(kUntagged);
+  list.duration("checkpoint-every", options.checkpoint_seconds, "Default: 30s").tagged(kUntagged);
+}
+
+/// Returns the schema of `train`, bound to `options`.
+std::vector<Option> train_schema(TrainOptions& options) {
+  OptionList list;
+  add_train_options(list, options);
+  return list.take();
+}
+
 /// Refuses an output that cannot be written, before any time is spent. Returns where checkpoints go.
 Path check_output(const Context& context, const TrainOptions& options) {
   if (options.output.empty()) {
     if (!options.resume) return {};
-    throw Error(ErrorKind::kUsage, "missing_option", "--resume needs the model's file, beside which checkpoints lie",
-                "Give the same --output as before.");
+    throw Error(ErrorKind::kUsage, "missing_option",
+                "[--resume] needs the model's file, beside which checkpoints lie"_msg,
+                "Give the same [--output] as before."_msg);
   }
   check_model_name(options.output);
   const Destination trial(context, options.output);
@@ -38,37 +128,6 @@ struct TrainingRun {
   Path checkpoint;
   bool has_older_table_choices = false;
 };
-
-/// The options that shape a model, for people to read.
-std::map<std::string, std::string> options_text(const TrainOptions& options) {
-  std::vector<std::string> crosses;
-  for (const auto& [left, right] : options.crosses) crosses.push_back(left + ":" + right);
-  std::vector<std::string> types;
-  for (const auto& [name, type] : options.read.types) types.push_back(name + "=" + type);
-  std::map<std::string, std::string> text{
-      {"drop", join(options.drop, ",")},
-      {"classes", join(options.classes, ",")},
-      {"weight", options.weight},
-      {"cross", join(crosses, ",")},
-      {"types", join(types, ",")},
-      {"where", options.query.where},
-      {"split", options.split ? format_number(*options.split) : ""},
-      {"test-where", options.test_where},
-      {"split-key", options.split_key},
-      {"split-time", options.split_time},
-      {"split-random", options.split_random ? "yes" : ""},
-      {"allow-leak", options.allow_leak ? "yes" : ""},
-      {"stratify", options.stratify ? "yes" : ""},
-      {"epochs", options.epochs ? std::to_string(*options.epochs) : ""},
-      {"seed", std::to_string(options.seed)},
-      {"balance", std::array{"", "weights", "resample"}.at(static_cast<size_t>(options.balance))},
-      {"threshold", options.threshold},
-      {"sample", options.sample < 1 ? format_number(options.sample) : ""}};
-  std::erase_if(text, [](const auto& item) { return item.second.empty(); });
-  return text;
-}
-
-JobIdentity option_identity(const TrainOptions& options) { return {{"--param", digest_of(options.params)}}; }
 
 CheckpointPlan checkpoint_plan(const TrainingRun& run) {
   const TrainOptions& options = run.options;
@@ -93,7 +152,7 @@ ScoredModel train_and_score(Job& job, const TrainingRun& run, BadRowsFile* bad_r
       open_test_set(job, options, data.input(), prepared.spec, run.has_older_table_choices);
   if (bad_rows != nullptr) data.list_bad_rows(*bad_rows);
   if (bad_rows != nullptr && test) test->list_bad_rows(*bad_rows);
-  prepared.spec.record.options = options_text(options);
+  prepared.spec.record.options = recorded_options(options);
   const TrainRequest request{options, run.settings, checkpoint_plan(run), run.has_older_table_choices};
   TrainedModel trained = train_model(data.executor(), request, std::move(prepared), result);
   Model& model = *trained.model;
@@ -104,7 +163,7 @@ ScoredModel train_and_score(Job& job, const TrainingRun& run, BadRowsFile* bad_r
   ScoredRows scored = score_rows(test_executor, model, {.warns = true, .seeks_training_rows = test != nullptr});
   if (scored.has_training_rows)
     context.warn("scoring_training_rows",
-                 "the files of --test have rows that the model was trained on, so the scores are too good");
+                 "the files of [--test] have rows that the model was trained on, so the scores are too good"_msg);
   result.test = std::move(scored.scores);
   const bool knows_all_labels = result.test.rows == test_rows.totals().rows.of(Side::kTest);
   result.train_rows = dataset.totals().rows.training();
@@ -123,8 +182,8 @@ ScoredModel train_and_score(Job& job, const TrainingRun& run, BadRowsFile* bad_r
 /// The same job with no row held out.
 TrainOptions on_all_rows(TrainOptions options) {
   if (!options.test.empty() && !options.query.sql.empty() && options.data.empty()) {
-    throw Error(ErrorKind::kUsage, "bad_option", "--refit cannot add the files of --test to a query's rows",
-                "Have the query give all rows, and choose the test rows with --test-where.");
+    throw Error(ErrorKind::kUsage, "bad_option", "[--refit] cannot add the files of [--test] to a query's rows"_msg,
+                "Have the query give all rows, and choose the test rows with [--test-where]."_msg);
   }
   std::ranges::move(std::exchange(options.test, {}), std::back_inserter(options.data));
   options.test_where.clear();
@@ -204,6 +263,51 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
 
 TrainResult train(const TrainOptions& options, const Observer& observer) {
   return run_guarded([&] { return run_train(options, observer); });
+}
+
+void add_train_options(OptionList& list, TrainOptions& options) {
+  add_data_argument(list, options.data);
+  add_model_output(list, options.output);
+  add_report(list, options.report);
+  add_target(list, options);
+  add_crosses(list, options.crosses);
+  add_query(list, options.query);
+  add_split(list, options);
+  list.flag("refit", options.refit, "Score on the test rows, and then save a model that is trained on all rows")
+      .tagged(kChangesModelIndirectly);
+  add_learning(list, options);
+  add_reading(list, options.read);
+  add_resources(list, options.run);
+}
+
+std::map<std::string, std::string> recorded_options(const TrainOptions& options) {
+  TrainOptions given = options;
+  TrainOptions defaults;
+  const std::vector<Option> default_schema = train_schema(defaults);
+  std::map<std::string, std::string> record;
+  for (size_t i = 0; const Option& option : train_schema(given)) {
+    const bool is_default = option.get() == default_schema[i++].get();
+    if (option.has_tag(kAlwaysRecorded) || (option.has_tag(kRecorded) && !is_default))
+      record[option.name] = option.get();
+  }
+  return record;
+}
+
+std::map<std::string, Digest> option_identity(const TrainOptions& options) {
+  TrainOptions given = options;
+  std::map<std::string, Digest> identity;
+  for (const Option& option : train_schema(given)) {
+    if (option.has_tag(kChangesModel)) identity["--" + option.name] = digest_of(option.get());
+  }
+  return identity;
+}
+
+Command train_command() {
+  return make_command({.name = "train",
+                       .summary = "Train a model, and score it on held-out rows",
+                       .example = "headrace train 'clicks/*.parquet' --target label --memory 512MiB -o model.hrm",
+                       .runs_on_cluster = true},
+                      add_train_options, train);
 }
 
 }  // namespace headrace

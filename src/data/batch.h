@@ -85,7 +85,7 @@ struct BatchColumn {
   void truncate(size_t rows);
   void push_value(uint32_t hash, double value) {
     if (value != 0 && std::isfinite(value))
-      values.push_back({hash, static_cast<float>(std::clamp(value, -kLargestNumber, kLargestNumber))});
+      values.push_back({hash, static_cast<float>(std::clamp(value, -kMaxNumber, kMaxNumber))});
   }
   /// Ends a sparse cell, which holds what was pushed to `values` since the last one.
   void end_cell() { offsets.push_back(static_cast<uint32_t>(values.size())); }

@@ -20,13 +20,13 @@ inline constexpr uint32_t kMissingCategory = 0;
 
 /// Numbers of smaller magnitude are rounded to float32. Larger ones, such as timestamps, keep every bit.
 inline constexpr double kFloatPrecisionLimit = 4096;
-inline constexpr double kLargestNumber = std::numeric_limits<float>::max();
+inline constexpr double kMaxNumber = std::numeric_limits<float>::max();
 
 /// Returns the value that a block stores for `x`, which depends on no other row. Infinities become missing.
 inline double canonical_number(double x) {
   if (!std::isfinite(x)) return kMissingNumber;
   if (std::abs(x) < kFloatPrecisionLimit) return static_cast<float>(x) + 0.0F;  // Adding zero turns -0 into 0.
-  return std::clamp(x, -kLargestNumber, kLargestNumber);
+  return std::clamp(x, -kMaxNumber, kMaxNumber);
 }
 
 /// Like `canonical_number`, but without rounding or clamping.

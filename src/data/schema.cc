@@ -40,7 +40,7 @@ std::optional<std::string> given_type(const std::map<std::string, std::string>& 
 }
 
 std::string types_option(const std::string& column, std::string_view type) {
-  return "--types " + shell_word(formatted("{}={}", column, type));
+  return "--types " + shell_word(formatted("{}={}", column, type));  // Not a message.
 }
 
 std::vector<size_t> find_columns(const Schema& schema, std::string_view pattern) {

@@ -24,7 +24,7 @@ inline constexpr std::array kTimeUnits{TimeUnit::kSeconds,     TimeUnit::kMillis
                                        TimeUnit::kNanoseconds, TimeUnit::kSerialDays,   TimeUnit::kDays};
 inline constexpr double kSecondsInADay = 86400;
 /// Beyond this many seconds from 1970, which is after the year 9999, a number is in some other unit.
-inline constexpr double kLargestTime = 3e11;
+inline constexpr double kMaxTime = 3e11;
 inline constexpr double kSecondsInAYear = 365.25 * kSecondsInADay;
 
 /// Converts a number in `unit` to seconds since 1970. Rounding keeps a time such as 08:00:00 from becoming

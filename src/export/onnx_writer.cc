@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/mentions.h"
 #include "headrace/error.h"
 
 namespace headrace::onnx {
@@ -111,7 +112,7 @@ std::string Writer::finish(const std::string& description) {
   }
   if (model_.ByteSizeLong() > INT32_MAX) {
     throw Error(ErrorKind::kUsage, "cannot_export", "this model cannot be exported to ONNX: a file holds at most 2 GiB",
-                "Score rows with `headrace predict`.");
+                "Score rows with [`headrace predict`]."_msg);
   }
   return model_.SerializeAsString();
 }

@@ -19,7 +19,7 @@ Gpu::Gpu(std::unique_ptr<Device> device, uint64_t limit, MemoryBudget& budget)
 void Gpu::run(size_t count, const Kernel& kernel) const {
   if (count > INT32_MAX) {
     throw Error(ErrorKind::kUsage, "too_large_for_gpu", "one step of this model has too many cells for a GPU",
-                "Pass a smaller --param batch or bits, or pass --device cpu.");
+                "Pass a smaller [--param batch] or bits, or pass [--device cpu]."_msg);
   }
   if (count > 0) device_->launch(static_cast<uint32_t>(count), kernel);
 }

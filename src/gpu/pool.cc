@@ -121,12 +121,12 @@ void Pool::refuse(size_t bytes) const {
       formatted("{} is reserved, {} is in use, and the largest free piece has {}", format_bytes(now.reserved),
                 format_bytes(now.used), format_bytes(now.largest_free));
   const uint64_t enough = ((now.reserved + bytes + expected_) / kMiB / 32 + 1) * 32;
-  const std::string remedy = formatted("Pass --gpu-memory {}MiB, or pass --device cpu.", enough);
+  const std::string remedy = formatted("Pass [--gpu-memory {}MiB], or pass [--device cpu]."_msg, enough);
   if (bytes <= limit_ - now.reserved) {
     throw Error(
         ErrorKind::kResources, "gpu_taken",
-        formatted("the GPU cannot give {} more, though --gpu-memory allows it: {}", format_bytes(bytes), state),
-        formatted("The job needs about {} MiB. See what else uses the GPU with nvidia-smi, or pass --device cpu.",
+        formatted("the GPU cannot give {} more, though [--gpu-memory] allows it: {}"_msg, format_bytes(bytes), state),
+        formatted("The job needs about {} MiB. See what else uses the GPU with nvidia-smi, or pass [--device cpu]."_msg,
                   enough));
   }
   if (bytes <= limit_ - now.used) {

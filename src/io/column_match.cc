@@ -107,7 +107,7 @@ Error type_conflict(const std::string& name, const ColumnMembers& members) {
   };
   return {ErrorKind::kData, "type_conflict",
           formatted("column {} is {}, but {}", quote(name), describe(*first), describe(*other)),
-          formatted("Give it one type in both, or pass --types {}=string.", printable(name))};
+          formatted("Give it one type in both, or pass [--types {}=string]."_msg, printable(name))};
 }
 
 CellRules shared_rules(const ColumnMembers& members, ColumnType type) {

@@ -47,8 +47,8 @@ class MemberReader final : public SourceReader {
         const CellConverter converter(job_.plans[c], nulls_);
         const std::string text = path_value(job_.source, job_.plans[c].source.column.name).text.value_or("");
         for (size_t row = 0; row < batch.rows; ++row) {
-          if (!converter.append_text(text, column) && !converter.forgive(column))
-            throw converter.complaint("the path of " + job_.source.name, text);
+          if (!converter.append_text(text, column) && !converter.append_missing_if_unused(column))
+            throw converter.bad_cell_error("the path of " + job_.source.name, text);
         }
       }
       job_.canonicalise_numbers(column);
@@ -358,7 +358,7 @@ std::vector<std::shared_ptr<arrow::Field>> FileTable::kept_fields(const std::vec
     }
   }
   for (size_t k = 0; k < names.size(); ++k) {
-    if (!fields[k]) std::ignore = require_column(all_columns(), names[k], "--keep");
+    if (!fields[k]) std::ignore = require_column(all_columns(), names[k], "[--keep]"_msg);
   }
   return fields;
 }
@@ -381,7 +381,7 @@ bool FileTable::has_implied_roles() const {
   return std::ranges::all_of(members_, [](const Member& member) { return is_sparse_text(member.layout.format); });
 }
 
-void FileTable::note_conventions(ShownConventions& shown) const {
+void FileTable::collect_conventions(DetectedConventions& shown) const {
   for (const ColumnGroup& group : groups_) {
     for (const ColumnPlan& plan : group.plans) {
       const FileColumn& item = plan.source;
@@ -398,7 +398,7 @@ std::vector<Digest> FileTable::contents() const {
   return digests;
 }
 
-std::optional<std::string> FileTable::first_copy_of(const FileTable& other) const {
+std::optional<std::string> FileTable::first_duplicate_of(const FileTable& other) const {
   std::set<Digest> contents;
   for (const Member& member : other.members_) contents.insert(member.freshness.content());
   for (const Member& member : members_) {

@@ -13,7 +13,7 @@ enum class TableUse : uint8_t {
 };
 
 /// The decimal marks and DateOrders that the cells of some files have settled.
-struct ShownConventions {
+struct DetectedConventions {
   std::set<char> decimals;
   std::set<uint8_t> date_orders;
 };
@@ -29,7 +29,7 @@ class FileTable final : public Table {
             const ColumnRequest& request, TableUse use);
 
   /// Sets the description from which a cluster's workers open the table. From then on, they do the reading.
-  void describe_as(Bytes description) { description_ = std::move(description); }
+  void set_description(Bytes description) { description_ = std::move(description); }
   [[nodiscard]] ByteView description() const override { return description_; }
   /// Drops all columns but `names`. Rows and partitions stay as they are.
   void keep_only(const std::vector<std::string>& names);
@@ -75,12 +75,12 @@ class FileTable final : public Table {
   }
 
   /// Adds the decimal marks and date orders that the files' text has settled to `shown`.
-  void note_conventions(ShownConventions& shown) const;
+  void collect_conventions(DetectedConventions& shown) const;
 
   /// Returns the hash of each file's contents.
   [[nodiscard]] std::vector<Digest> contents() const;
   /// Returns the name of the first file that has the same contents as a file of `other`.
-  [[nodiscard]] std::optional<std::string> first_copy_of(const FileTable& other) const;
+  [[nodiscard]] std::optional<std::string> first_duplicate_of(const FileTable& other) const;
 
   /// Records the files' current state, so that the next run can say what changed. With `keys`, it also records the
   /// cache keys that they were read under.

@@ -122,7 +122,7 @@ std::string detect_text(const SourceFile& file, const ReadOptions& options, Dial
   if (controls * 64 > start.size() && start.find('\0') != kNone) {
     throw refusal(
         source, "not text, nor Parquet, ORC or Arrow",
-        "Convert it to one of those. For UTF-16 without a byte order mark, pass --encoding utf-16le or utf-16be.");
+        "Convert it to one of those. For UTF-16 without a byte order mark, pass [--encoding utf-16le] or utf-16be."_msg);
   }
   // In a file whose lines end in \r, a quoted cell may still hold a \n.
   const size_t first_return = start.find('\r');
@@ -251,7 +251,7 @@ FileLayout probe_file(Context& context, const Source& source, const ReadOptions&
   FileLayout layout;
   if (source.size() == 0) return layout;
   const SourceFile file(context, source, probe_bytes(source));
-  file.explaining([&] {
+  file.with_file_errors([&] {
     const std::optional<Format> format = columnar_format(file, options);
     if (!format) {
       layout.dialect.container = container_of(file);
@@ -273,7 +273,7 @@ std::vector<std::string> peek_column_names(Context& context, const Source& sourc
   FileLayout layout;
   if (source.size() == 0) return {};
   const SourceFile file(context, source, probe_bytes(source));
-  file.explaining([&] {
+  file.with_file_errors([&] {
     if (const std::optional<Format> format = columnar_format(file, options)) {
       layout.columns = columns_of(*columnar_schema(file, *format));
       return;
@@ -301,7 +301,7 @@ Digest reading_digest(const ReadOptions& options) {
 std::shared_ptr<arrow::Schema> stored_schema(const ReadJob& job) {
   if (!is_columnar(job.layout.format)) return nullptr;
   const SourceFile file(job.context, job.source);
-  return file.explaining([&] { return columnar_schema(file, job.layout.format); });
+  return file.with_file_errors([&] { return columnar_schema(file, job.layout.format); });
 }
 
 std::unique_ptr<SourceReader> open_reader(ReadJob job) {

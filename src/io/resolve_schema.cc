@@ -25,11 +25,11 @@ Error ambiguity(const ColumnPlan& plan, const ColumnGroup& group) {
   if (plan.target.type == ColumnType::kTime) {
     return {ErrorKind::kData, "ambiguous_date",
             place + " could start with the day or the month, and no other date settles it",
-            "Pass --date-order dmy or --date-order mdy."};
+            "Pass [--date-order dmy] or [--date-order mdy]."_msg};
   }
   return {ErrorKind::kData, "ambiguous_number",
           place + " could have a decimal mark or a thousands mark, and no other number settles it",
-          "Pass --decimal '.' or --decimal ','."};
+          "Pass [--decimal '.'] or [--decimal ',']."_msg};
 }
 
 /// How a table reads one of its columns.
@@ -111,11 +111,11 @@ class Resolver {
     std::set<size_t> typed;
     for (const auto& [pattern, type] : options_.types) {
       const std::vector<size_t> columns = find_columns(found_, pattern);
-      if (columns.empty() && !request_.shares_types) std::ignore = require_column(found_, pattern, "--types");
+      if (columns.empty() && !request_.shares_types) std::ignore = require_column(found_, pattern, "[--types]"_msg);
       typed.insert(columns.begin(), columns.end());
     }
     std::set<size_t> dropped;
-    for (const std::string& name : request_.unused) dropped.insert(require_column(found_, name, "--drop"));
+    for (const std::string& name : request_.unused) dropped.insert(require_column(found_, name, "[--drop]"_msg));
     for (size_t i = 0; i < found_.size(); ++i) {
       const std::string& name = found_[i].name;
       const ColumnMembers& members = columns_.at(name);
@@ -269,14 +269,15 @@ class Resolver {
         example == members.end() ? "" : place_of(*example->group, *example->item, example->item->odd_cell);
     if (choice.rules.words_are_missing) {
       context_.warn("words_as_missing", formatted("words among the {} of {} count as missing values{}. To read the "
-                                                  "column as categories, pass --types {}=string.",
+                                                  "column as categories, pass [--types {}=string]."_msg,
                                                   choice.column.type == ColumnType::kTime ? "times" : "numbers",
                                                   quote(name), place.empty() ? "" : ", such as " + place, name));
     } else if (!place.empty() && example->item->evidence == TypeEvidence::kUnknownDates && !request_.is_exact) {
-      throw Error(ErrorKind::kData, "unknown_date_format", place + " looks like a date, in a form that is not known",
-                  formatted("Pass its form to --date-format, such as '%d-%m-%y' or '%Y-%m-%d %H:%M:%S %Z'. If it is no "
-                            "date, pass --types {}=string.",
-                            name));
+      throw Error(
+          ErrorKind::kData, "unknown_date_format", place + " looks like a date, in a form that is not known",
+          formatted("Pass its form to [--date-format], such as '%d-%m-%y' or '%Y-%m-%d %H:%M:%S %Z'. If it is no "
+                    "date, pass [--types {}=string]."_msg,
+                    name));
     }
     const auto as_text =
         std::ranges::find(members, ColumnType::kString, [](const auto& member) { return member.item->column.type; });
@@ -317,7 +318,7 @@ class Resolver {
     const std::string remedy =
         suggests_name ? formatted("If {} is meant, rename it.", quote(close))
                       : formatted("Add what is missing, with empty cells if it is unknown{}. The file has {}.",
-                                  is_predicting ? ", or pass --allow-unknown" : "", quote_list(names));
+                                  is_predicting ? ", or pass [--allow-unknown=true]"_msg : "", quote_list(names));
     return {ErrorKind::kData, "missing_column",
             formatted("{} lacks {} that the model needs: {}", group.first_file, plural(absent.size(), "column"),
                       quote_list(absent)),

@@ -117,7 +117,7 @@ class TextSampler {
 
 bool is_json_list(const SourceFile& file, Container container) {
   std::string start(256, '\0');
-  start.resize(file.explaining([&] { return TextStream(file, {.container = container}).read(start); }));
+  start.resize(file.with_file_errors([&] { return TextStream(file, {.container = container}).read(start); }));
   return starts_as_json(start) && has_json_values(start);
 }
 

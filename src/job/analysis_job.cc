@@ -7,7 +7,7 @@ namespace {
 /// It makes the checks that must come before any work.
 JobFiles checked_files(const char* command, const AnalysisOptions& options, const std::string& output,
                        const std::string& report) {
-  refuse_cluster(options.run, command, "Leave out --scheduler.");
+  refuse_cluster(options.run, command, "Leave out [--scheduler]."_msg);
   if (!output.empty()) std::ignore = TableWriter::is_parquet(output);
   return JobFiles().reads(options.data, options.query).writes(output, options.read).writes_report(report);
 }
@@ -41,9 +41,9 @@ void AnalysisJob::expect_rows(uint64_t rows) const {
   if (rows > 0) return;
   const uint64_t excluded = marks().excluded_rows();
   throw Error(ErrorKind::kData, "no_rows",
-              excluded > 0 ? formatted("--where leaves none of the {}", plural(excluded, "row"))
+              excluded > 0 ? formatted("[--where] leaves none of the {}"_msg, plural(excluded, "row"))
                            : table().files()[0].name + " has no usable row",
-              "`headrace sql` shows the values that a column has.");
+              "[`headrace sql`] shows the values that a column has."_msg);
 }
 
 std::unique_ptr<TableWriter> AnalysisJob::writer(const TableOptions& options, std::shared_ptr<arrow::Schema> schema) {

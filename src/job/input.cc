@@ -25,7 +25,7 @@ void follow_table(const FileTable& table, const Schema& result, ColumnRequest& r
       if (item != nullptr || !is_needed) continue;
       throw Error(ErrorKind::kData, "missing_column",
                   formatted("{} lacks a column that the model needs: {}", table.files()[f].name, quote(column.name)),
-                  "Add it, with empty cells if it is unknown, or pass --allow-unknown.");
+                  "Add it, with empty cells if it is unknown, or pass [--allow-unknown=true]."_msg);
     }
   }
 }
@@ -55,24 +55,24 @@ ReadOptions options_for_result(const ReadOptions& read) {
 
 Error no_rows_from_query() {
   return {ErrorKind::kData, "no_rows", "the query gives no rows",
-          "Check its WHERE and its joins. `headrace sql` shows what each join matches."};
+          "Check its WHERE and its joins. [`headrace sql`] shows what each join matches."_msg};
 }
 
 Input::Input(Job& job, InputRequest request) : database_(job.context, job.files), marks_(job.context) {
   if (request.query.sql.empty() && !request.query.tables.empty()) {
-    throw Error(ErrorKind::kUsage, "missing_option", "--table names a table for a query, and there is none",
-                "Pass --sql, or give the files as DATA.");
+    throw Error(ErrorKind::kUsage, "missing_option", "[--table] names a table for a query, and there is none"_msg,
+                "Pass [--sql], or give the files as DATA."_msg);
   }
   if (request.query.sql.empty() && request.data.empty())
     throw Error(ErrorKind::kUsage, "missing_argument", "the command needs DATA",
-                "Name files or folders, or pass --sql with --table.");
+                "Name files or folders, or pass [--sql] with [--table]."_msg);
   sql::Conditions conditions(database_, request.query.where, request.test_where);
-  rising_column_ = conditions.rising_column();
+  lower_bound_column_ = conditions.lower_bound_column();
   if (job.workers) {
     ClusterInput found = open_on_cluster(job, database_, conditions, request);
     const TableDescription& about = found.table;
     table_.emplace(job.context, about.stand_ins(), about.probes, about.read, about.columns, about.use)
-        .describe_as(serialise(about));
+        .set_description(serialise(about));
     query_text_ = about.query ? about.query->text : "";
     cluster_query_ = std::move(found.query);
     cluster_bad_rows_ = {std::move(found.bad_rows), found.bad_row_count};
@@ -124,16 +124,16 @@ std::vector<Source> Input::run_query(Job& job, InputRequest& request) {
     if (name.find('.') == std::string::npos)
       std::ignore = require_column(columns, name, option);  // Else a struct's member.
   };
-  if (!request.target.empty()) check_known(request.target, "--target");
+  if (!request.target.empty()) check_known(request.target, "[--target]"_msg);
   for (const std::string& name : request.columns.unused) {
-    if (!request.columns.wanted) check_known(name, "--drop");
+    if (!request.columns.wanted) check_known(name, "[--drop]"_msg);
   }
   for (const auto& [name, type] : request.read.types) {
     const auto tables = query_->tables();
     const bool is_in_table = std::ranges::any_of(
         tables, [&](const auto& table) { return !find_columns(table.first->all_columns(), name).empty(); });
     const bool is_in_result = !find_columns(columns, name).empty();
-    if (!is_in_table && !is_in_result && !request.columns.wanted) check_known(name, "--types");
+    if (!is_in_table && !is_in_result && !request.columns.wanted) check_known(name, "[--types]"_msg);
     if (!is_in_table || is_in_result) read.types[name] = type;
   }
   request.read = read;
@@ -176,10 +176,10 @@ void Input::check_query_for_leaks(Context& context, sql::LeakCheck check, const 
 }
 
 ReadOptions::Learned Input::conventions() const {
-  ShownConventions shown;
-  table().note_conventions(shown);
+  DetectedConventions shown;
+  table().collect_conventions(shown);
   for (const auto& [source, partitions] : query_ ? query_->tables() : decltype(query_->tables())())
-    source->note_conventions(shown);
+    source->collect_conventions(shown);
   ReadOptions::Learned learned;
   if (shown.decimals.size() == 1) learned.decimal = *shown.decimals.begin();
   if (shown.date_orders.size() == 1) learned.date_order = *shown.date_orders.begin() == kDayFirst ? "dmy" : "mdy";

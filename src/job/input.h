@@ -45,7 +45,7 @@ class Input {
   [[nodiscard]] const std::string& query_text() const { return query_text_; }
   [[nodiscard]] std::optional<QueryReport> query_report() const;
   /// The column, if --test-where takes the rows at or above some value of one. Otherwise "".
-  [[nodiscard]] const std::string& rising_column() const { return rising_column_; }
+  [[nodiscard]] const std::string& lower_bound_column() const { return lower_bound_column_; }
   /// One of a query's files in which SQL has taken the column's NA or N/A for a null, as far as its first rows show.
   [[nodiscard]] std::optional<std::string> file_with_label_like_nulls(const std::string& column) const;
   /// Throws if the query is sure to leak the target, and warns if it may. It fills in the check's features.
@@ -63,7 +63,7 @@ class Input {
   std::optional<FileTable> table_;
   RowMarks marks_;
   std::string query_text_;
-  std::string rising_column_;
+  std::string lower_bound_column_;
   // On a cluster, these stand for `query_`.
   std::optional<QueryReport> cluster_query_;
   std::pair<std::string, uint64_t> cluster_bad_rows_;

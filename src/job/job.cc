@@ -69,7 +69,7 @@ Job::Job(const RunOptions& options, const Observer& observer, const JobFiles& na
   if (options.no_cache && uses_cache) context.profiler().raise("cache_off", 1);
   context.budget().expect(kOrdinaryJobBytes);
   trace_memory = start_trace(context, trace);
-  for (const auto& [name, table] : in_memory.tables) named_tables.lent[name] = take_table(context, name, table);
+  for (const auto& [name, table] : in_memory.tables) named_tables.lent[name] = import_table(context, name, table);
   if (!cluster) return;
   named_tables.is_distributed = [this](const std::string& name) { return !cluster->parts_of(name).empty(); };
   WorkerOptions sent{{options.memory, options.threads, options.cache_dir, options.cache_size, options.no_cache},
@@ -89,7 +89,7 @@ std::unique_ptr<Executor> Job::open_rows(const Table& table, SplitRule rule, con
 std::unique_ptr<Cluster> Job::cluster_of(const RunOptions& options) {
   if (options.scheduler.empty()) return nullptr;
   if (options.connect) return options.connect(options.scheduler);
-  throw Error(ErrorKind::kUsage, "no_dask", "--scheduler needs the Python package, which drives Dask",
+  throw Error(ErrorKind::kUsage, "no_dask", "[--scheduler] needs the Python package, which drives Dask"_msg,
               "Use it, or the program.");
 }
 
@@ -108,7 +108,7 @@ RunReport Job::report() const {
                 gpu_session.gpu() != nullptr ? std::optional(gpu_session.gpu()->report()) : std::nullopt};
   run.profile = context.profiler().profile(run.seconds);
   for (const auto& [name, stage] : run.profile.stages) run.stages[name] = stage.seconds;
-  complete_evidence(run, static_cast<unsigned>(context.profiler().lanes().size()));
+  complete_evidence(run, static_cast<unsigned>(context.profiler().timelines().size()));
   run.profile.diagnosis = diagnose(run.profile.evidence);
   save_trace(context, trace, run.profile);
   return run;

@@ -20,13 +20,13 @@ JobFiles& JobFiles::reads(const std::vector<std::string>& data, const QueryOptio
 }
 
 JobFiles& JobFiles::writes(const std::string& output, const ReadOptions& read) {
-  outputs.emplace_back("-o", output);
-  if (read.skip_bad_rows) outputs.emplace_back("--bad-rows-file", bad_rows_location(read, output));
+  outputs.emplace_back("[-o]"_msg, output);
+  if (read.skip_bad_rows) outputs.emplace_back("[--bad-rows-file]"_msg, bad_rows_location(read, output));
   return *this;
 }
 
 JobFiles& JobFiles::writes_report(const std::string& report) {
-  outputs.emplace_back("--report", report);
+  outputs.emplace_back("[--report]"_msg, report);
   return *this;
 }
 
@@ -43,13 +43,13 @@ JobFiles files_of(const TrainOptions& options) {
 JobOutputs checked_outputs(const JobFiles& files, const RunOptions& run) {
   std::vector<JobOutput> named;
   const auto add = [&](const std::string& option, const std::string& location) {
-    const bool is_returned = option == "-o" && run.in_memory.take_rows;
+    const bool is_returned = option == "[-o]"_msg && run.in_memory.take_rows;
     std::error_code ignored;
     if (location.empty() || is_returned || std::filesystem::is_character_file(location, ignored)) return;
     named.push_back({option, display_name(location), local_path(location)});
   };
   for (const auto& [option, location] : files.outputs) add(option, location);
-  add("--trace", run.trace);
+  add("[--trace]"_msg, run.trace);
   JobOutputs outputs(std::move(named));
 
   const auto check_input = [&](const std::string& location, const std::string& allowed_option) {
@@ -63,7 +63,7 @@ JobOutputs checked_outputs(const JobFiles& files, const RunOptions& run) {
     for (const std::string& location : table.files) check_input(location, "");
   }
   check_input(run.job_file, "");
-  check_input(files.start_model, "-o");
+  check_input(files.start_model, "[-o]"_msg);
   return outputs;
 }
 

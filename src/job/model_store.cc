@@ -5,7 +5,7 @@
 #include "io/locate/discovery.h"
 #include "io/output/destination.h"
 #include "io/source/file_names.h"
-#include "model/model_file.h"
+#include "model/file/model_file.h"
 
 namespace headrace {
 
@@ -34,8 +34,8 @@ void save_model(const Context& context, const Model& model, const std::string& l
 void check_model_name(const std::string& location) {
   if (!location.empty() && location != "-" && !has_table_ending(location)) return;
   throw Error(ErrorKind::kUsage, "bad_output",
-              formatted("-o: {} is no name for a model", quote(display_name(location))),
-              "train writes a model file, such as model.hrm. For predictions, use `headrace predict`.");
+              formatted("[-o]: {} is no name for a model"_msg, quote(display_name(location))),
+              "train writes a model file, such as model.hrm. For predictions, use [`headrace predict`]."_msg);
 }
 
 ModelHandle read_model(const std::string& location, const RunOptions& run, const Observer& observer) {
@@ -48,7 +48,7 @@ ModelHandle read_model(const std::string& location, const RunOptions& run, const
 void write_model(const Model& model, const std::string& location, const RunOptions& run, const Observer& observer) {
   run_guarded([&] {
     check_model_name(location);
-    const Job job(run, observer, {.outputs = {{"-o", location}}}, /*uses_cache=*/false);
+    const Job job(run, observer, {.outputs = {{"[-o]"_msg, location}}}, /*uses_cache=*/false);
     save_model(job.context, model, location);
   });
 }

@@ -38,8 +38,8 @@ PredictionColumns::Fields PredictionColumns::after(Fields kept) const {
   for (const auto& field : kept) {
     if (names.insert(field->name()).second) continue;
     throw Error(ErrorKind::kUsage, "bad_option",
-                formatted("--keep: the output would have two columns called {}", quote(field->name())),
-                "Leave it out of --keep, or rename it in the data.");
+                formatted("[--keep]: the output would have two columns called {}"_msg, quote(field->name())),
+                "Leave it out of [--keep], or rename it in the data."_msg);
   }
   return kept;
 }

@@ -27,12 +27,13 @@ bool holds_something_else(const std::string& location) {
 
 Reservation start_trace(Context& context, const std::string& location) {
   if (location.empty()) return {};
-  if (location == "-") throw bad_output("--trace", location, "is no file", "Name a file such as trace.json.");
+  if (location == "-") throw bad_output("[--trace]"_msg, location, "is no file", "Name a file such as trace.json.");
   if (holds_something_else(location))
-    throw bad_output("--trace", location, "exists, and is no trace",
+    throw bad_output("[--trace]"_msg, location, "exists, and is no trace",
                      "Name another file, so that this one is not lost.");
   const Destination trial(context, location);
-  for (ThreadTimeline& lane : context.profiler().lanes()) lane.keep_spans(kMaxSpans / context.pool().size());
+  for (ThreadTimeline& timeline : context.profiler().timelines())
+    timeline.keep_spans(kMaxSpans / context.pool().size());
   return context.budget().reserve(2 * kMaxSpans * sizeof(ThreadTimeline::Span), "the trace");
 }
 
@@ -47,7 +48,7 @@ void check_report(const Context& context, const std::string& location) {
   if (location.empty()) return;
   if (const std::string name = lower(location.substr(0, is_url(location) ? location.find('?') : std::string::npos));
       !name.ends_with(".html") && !name.ends_with(".htm"))
-    throw bad_output("--report", location, "does not end in .html", "Name a file such as report.html.");
+    throw bad_output("[--report]"_msg, location, "does not end in .html", "Name a file such as report.html.");
   const Destination trial(context, location);
 }
 

@@ -139,7 +139,7 @@ struct Kernels {
 
   /// Applies a NumberScale to at most kMaxBlockRows numbers. `log_scaled` and `missing` may be null.
   void (*standardise)(const ColumnView& numbers, size_t count, const NumberScale& scale, const uint32_t* starts,
-                      float* linear, float* log_scaled, float* missing);
+                      float* standardised, float* log_scaled, float* missing);
   /// Applies `VocabularyView::slot`.
   void (*exact_slots)(const uint32_t* hashes, size_t count, const VocabularyView& vocabulary, const uint32_t* starts,
                       uint32_t* out);

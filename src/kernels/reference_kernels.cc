@@ -103,14 +103,14 @@ size_t place_of(size_t row, const uint32_t* starts) {
 }
 
 void standardise(const ColumnView& column, size_t count, const NumberScale& scale, const uint32_t* starts,
-                 float* linear, float* log_scaled, float* missing) {
+                 float* standardised, float* log_scaled, float* missing) {
   std::vector<double> numbers(count);
   widen(column, count, numbers.data());
   for (size_t i = 0; i < count; ++i) {
     const size_t place = place_of(i, starts);
     const bool absent = std::isnan(numbers[i]);
     const float v = scale.clipped(numbers[i]);
-    linear[place] = absent ? 0 : v - scale.shift;
+    standardised[place] = absent ? 0 : v - scale.shift;
     if (missing != nullptr) missing[place] = absent ? 1 : 0;
     if (log_scaled != nullptr) log_scaled[place] = absent ? 0 : scale.log_scaled(v);
   }

@@ -15,7 +15,7 @@ constexpr double kMinWidth = 0x1p-24;
 }  // namespace
 
 void SortedScores::add(float score, bool positive, float weight, size_t group) {
-  const uint64_t row = uint64_t{falling(std::bit_cast<uint32_t>(score + 0.0F))} << 32 | (positive ? kSign : 0) |
+  const uint64_t row = uint64_t{descending_bits(std::bit_cast<uint32_t>(score + 0.0F))} << 32 | (positive ? kSign : 0) |
                        std::bit_cast<uint32_t>(weight);
   rows_.add(std::rotr(uint64_t{group}, shift_) | row >> shift_);
 }
@@ -29,7 +29,7 @@ ScoreWalk SortedScores::walk() {
       if (current != key >> (32 - shift_)) {
         if (current) visit(level);
         current = key >> (32 - shift_);
-        level = {*current >> 32, std::bit_cast<float>(falling(static_cast<uint32_t>(row >> 32)))};
+        level = {*current >> 32, std::bit_cast<float>(descending_bits(static_cast<uint32_t>(row >> 32)))};
       }
       ((row & kSign) != 0 ? level.positive : level.negative) +=
           std::bit_cast<float>(static_cast<uint32_t>(row) & ~kSign);

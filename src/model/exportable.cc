@@ -8,10 +8,10 @@ void check_exportable(const ModelSpec& model, const std::string& format) {
   const auto refuse = [&](const std::string& reason, const std::string& remedy) {
     throw Error(ErrorKind::kUsage, "cannot_export",
                 formatted("this model cannot be exported to {}: {}", format, reason),
-                remedy + " Or score rows with `headrace predict`.");
+                remedy + " Or score rows with [`headrace predict`]."_msg);
   };
   if (!transforms.crosses.empty())
-    refuse("its crosses are hashed, and that format lacks headrace's hash", "Train it without --cross.");
+    refuse("its crosses are hashed, and that format lacks headrace's hash", "Train it without [--cross]."_msg);
   std::vector<std::string> hashed;
   for (const SparseFeature& feature : transforms.sparse) hashed.push_back(transforms.inputs[feature.input].name);
   for (size_t t = 0; t < transforms.categories.size(); ++t) {
@@ -25,7 +25,7 @@ void check_exportable(const ModelSpec& model, const std::string& format) {
                    quote_list(hashed)),
          hashed.size() == transforms.inputs.size()
              ? "Train it on columns of numbers or plain categories."
-             : formatted("Train it with --drop {}.", printable(join(hashed, ","))));
+             : formatted("Train it with [--drop {}]."_msg, printable(join(hashed, ","))));
 }
 
 }  // namespace headrace

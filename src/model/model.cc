@@ -40,12 +40,13 @@ ModelReport Model::report(const std::string& path) const {
 
 onnx::Tensor Model::add_to_onnx(onnx::Graph& /*graph*/, const onnx::Features& /*features*/) const {
   throw Error(ErrorKind::kUsage, "cannot_export", formatted("{} models cannot be exported to ONNX", type().name),
-              "Score rows with `headrace predict`.");
+              "Score rows with [`headrace predict`]."_msg);
 }
 
 Exported Model::to_xgboost(Context& /*context*/, bool /*as_text*/) const {
   throw Error(ErrorKind::kUsage, "cannot_export",
-              formatted("XGBoost's format holds only trees, and this model is {}", type().name), "Pass --format onnx.");
+              formatted("XGBoost's format holds only trees, and this model is {}", type().name),
+              "Pass [--format onnx]."_msg);
 }
 
 void Model::shift_margins(std::span<const float> /*shifts*/) {

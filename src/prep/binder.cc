@@ -111,7 +111,7 @@ const uint32_t* Binder::hashes_of(const CategoryFeature& feature, size_t rows) {
 }
 
 void Binder::bind_numbers(size_t rows, const Placement& placement, const Features& out) {
-  enum Term : uint8_t { kLinear, kLogScaled, kMissingFlag, kTerms };
+  enum Term : uint8_t { kStandardised, kLogScaled, kMissingFlag, kTerms };
   size_t dense = 0;
   for (const NumberFeature& feature : transforms_.numbers) {
     const std::array wanted{true, feature.is_log_scaled(), feature.flags_missing};
@@ -123,7 +123,7 @@ void Binder::bind_numbers(size_t rows, const Placement& placement, const Feature
       outputs[t] = kernel_output(placement, columns[t], floats_[t].data());
     }
     kernels_.standardise(without_stand_ins(feature.input, rows), rows, feature.scale, run_starts(placement),
-                         outputs[kLinear], outputs[kLogScaled], outputs[kMissingFlag]);
+                         outputs[kStandardised], outputs[kLogScaled], outputs[kMissingFlag]);
     for (size_t t = 0; t < wanted.size(); ++t) {
       if (wanted[t]) move_from_spare(placement, floats_[t].data(), rows, columns[t]);
     }

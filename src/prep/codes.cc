@@ -112,8 +112,12 @@ GroupEffect group_effect(const ValueGroups& groups, const std::vector<double>& r
 }  // namespace
 
 CodeFinder::CodeFinder(const Schema& schema, const TrainingSummary& summary, const Target& target,
-                       std::vector<size_t> features, bool for_trees)
-    : schema_(schema), summary_(summary), target_(target), features_(std::move(features)), for_trees_(for_trees) {}
+                       std::vector<size_t> features, bool splits_numbers)
+    : schema_(schema),
+      summary_(summary),
+      target_(target),
+      features_(std::move(features)),
+      splits_numbers_(splits_numbers) {}
 
 NumberRole CodeFinder::role_of(size_t column, std::span<const ValueCount> counts, bool is_categorical) {
   const ColumnSummary& cells = summary_.columns[column];
@@ -123,7 +127,7 @@ NumberRole CodeFinder::role_of(size_t column, std::span<const ValueCount> counts
   const double rows_per_value = static_cast<double>(cells.present) / values;
   if (rows_per_value < 2) return NumberRole::kAmount;
   const bool is_named_class = names_a_class(schema_[column].name);
-  if (for_trees_) {
+  if (splits_numbers_) {
     const bool needs_sets = values > 2 * kTreeSteps && (is_named_class || values_have_effects(column));
     return needs_sets ? NumberRole::kAmountAndCode : NumberRole::kAmount;
   }
@@ -136,7 +140,7 @@ NumberRole CodeFinder::role_of(size_t column, std::span<const ValueCount> counts
 
 bool CodeFinder::values_have_effects(size_t column) {
   constexpr double kMinStandardErrors = 4;
-  constexpr double kMinShareForTrees = 0.05;
+  constexpr double kMinShareForSplits = 0.05;
   if (!target_.is_supervised()) return false;
   if (residuals_.empty()) find_residuals();
   const std::vector<double> sample = summary_.sample.column(column);
@@ -144,12 +148,12 @@ bool CodeFinder::values_have_effects(size_t column) {
   const std::vector<std::vector<double>> basis = trend_basis(sample);
   return std::ranges::any_of(residuals_, [&](std::vector<double> residuals) {
     for (const std::vector<double>& term : basis) remove_along(term, residuals);
-    if (for_trees_) remove_group_means(steps_of(sample), residuals);
+    if (splits_numbers_) remove_group_means(steps_of(sample), residuals);
     const auto [effect, error] = group_effect(groups, residuals);
     const double noise = dot(residuals, residuals) - effect;
     const double gain = effect * static_cast<double>(summary_.rows);
     const double cost = noise * summary_.columns[column].distinct.count();
-    if (for_trees_ && effect < kMinShareForTrees * noise) return false;
+    if (splits_numbers_ && effect < kMinShareForSplits * noise) return false;
     const bool is_significant = effect > kMinStandardErrors * error;
     return is_significant && gain > cost && effect > 1e-12 * static_cast<double>(sample.size());
   });

@@ -13,9 +13,9 @@ enum class NumberRole : uint8_t { kAmount, kAmountAndCode, kCode };
 class CodeFinder {
  public:
   /// The effects of the `features` columns are removed from the sampled labels before a column is tested. Trees can
-  /// single out a number by themselves, so with `for_trees` it takes more evidence to treat a column as codes.
+  /// single out a number by themselves, so with `splits_numbers` it takes more evidence to treat a column as codes.
   CodeFinder(const Schema& schema, const TrainingSummary& summary, const Target& target, std::vector<size_t> features,
-             bool for_trees);
+             bool splits_numbers);
 
   /// `counts` are the value counts of the column's sample.
   [[nodiscard]] NumberRole role_of(size_t column, std::span<const ValueCount> counts, bool is_categorical);
@@ -29,7 +29,7 @@ class CodeFinder {
   const TrainingSummary& summary_;
   const Target& target_;
   const std::vector<size_t> features_;
-  const bool for_trees_;
+  const bool splits_numbers_;
   /// The residuals of the sampled label or, for classes, of an indicator for each of the most frequent few. They are
   /// computed on first use.
   std::vector<std::vector<double>> residuals_;

@@ -96,9 +96,9 @@ class Fitter {
     if (takes_only_numbers && kind != CellKind::kNumber) return ColumnNote{name, kNotANumberReason};
     if (summary.present == 0) return ColumnNote{name, "empty"};
     if (!varies && (summary.present == summary_.rows || takes_only_numbers)) return ColumnNote{name, "constant"};
-    if (kind == CellKind::kCategory && has_own_values(summary_, column))
+    if (kind == CellKind::kCategory && has_unique_values(summary_, column))
       return ColumnNote{name, kIdReason, types_option(name, "text")};
-    if (infers_role(column) && numbers_the_rows(schema_, summary_, column))
+    if (infers_role(column) && is_row_identifier(schema_, summary_, column))
       return ColumnNote{name, kRowNumberReason, types_option(name, "int")};
     return std::nullopt;
   }
@@ -252,7 +252,7 @@ class Fitter {
 
   /// The features of the inputs that `pattern` names, each with its number of distinct values.
   [[nodiscard]] std::vector<std::pair<Factor, double>> factors(const std::string& pattern) const {
-    if (!is_pattern(pattern)) std::ignore = require_column(schema_, pattern, "--cross");
+    if (!is_pattern(pattern)) std::ignore = require_column(schema_, pattern, "[--cross]"_msg);
     // Namespaces differ by letter case.
     const bool names_a_list_exactly = std::ranges::any_of(result_.inputs, [&](const Column& input) {
       return input.type == ColumnType::kList && matches(pattern, input.name);
@@ -279,7 +279,7 @@ class Fitter {
       if (named(input)) found.push_back({{CellKind::kSparse, i}, summary_of(input).distinct.count()});
     }
     if (found.empty()) {
-      throw Error(ErrorKind::kUsage, "unknown_column", formatted("--cross: {} names no feature", quote(pattern)),
+      throw Error(ErrorKind::kUsage, "unknown_column", formatted("[--cross]: {} names no feature"_msg, quote(pattern)),
                   formatted("The features are {}.", quote_list(column_names(result_.inputs), 20)));
     }
     return found;
@@ -297,7 +297,7 @@ class Fitter {
               std::min<double>(left_values * right_values, one_per_row ? static_cast<double>(summary_.rows) : INFINITY);
           if (pairs.size() > kMaxCrosses) {
             throw Error(ErrorKind::kUsage, "too_many_crosses",
-                        formatted("--cross makes more than {} pairs of columns", format_count(kMaxCrosses)),
+                        formatted("[--cross] makes more than {} pairs of columns"_msg, format_count(kMaxCrosses)),
                         "Name fewer columns.");
           }
         }

@@ -28,7 +28,7 @@ bool are_distinct_by_design(const ColumnSummary& column) {
 
 }  // namespace
 
-bool has_own_values(const TrainingSummary& summary, size_t column) {
+bool has_unique_values(const TrainingSummary& summary, size_t column) {
   const DistinctSketch& distinct = summary.columns[column].distinct;
   const auto present = static_cast<double>(summary.columns[column].present);
   if (present < kMinRowsToTell) return false;
@@ -40,7 +40,7 @@ bool has_own_values(const TrainingSummary& summary, size_t column) {
   return repeats <= values.size() / 100;
 }
 
-bool numbers_the_rows(const Schema& schema, const TrainingSummary& summary, size_t column) {
+bool is_row_identifier(const Schema& schema, const TrainingSummary& summary, size_t column) {
   const ColumnSummary& cells = summary.columns[column];
   const std::string& name = schema[column].name;
   const bool holds_numbers = schema[column].type == ColumnType::kInteger || schema[column].type == ColumnType::kFloat;
@@ -53,7 +53,7 @@ bool numbers_the_rows(const Schema& schema, const TrainingSummary& summary, size
   const bool counts_from_start = cells.min >= 0 && cells.min <= 0.1 * cells.max && distinct >= 0.6 * cells.max;
   if (names_a_row_number(name) && counts_from_start && distinct >= std::min<double>(present / 2, kMinRowsToTell))
     return true;
-  const bool is_unique = distinct == present || has_own_values(summary, column);
+  const bool is_unique = distinct == present || has_unique_values(summary, column);
   if (!is_unique) return false;
   if (names_a_code(name) || names_a_row_number(name)) return true;
   return are_distinct_by_design(cells) && !names_a_period(name) && !names_an_amount(name);

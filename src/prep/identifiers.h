@@ -6,10 +6,10 @@
 namespace headrace {
 
 /// Returns whether nearly every row has a different category or whole number in this column.
-[[nodiscard]] bool has_own_values(const TrainingSummary& summary, size_t column);
+[[nodiscard]] bool has_unique_values(const TrainingSummary& summary, size_t column);
 
 /// Returns whether a numeric column is a row number or an ID, and not an amount.
-[[nodiscard]] bool numbers_the_rows(const Schema& schema, const TrainingSummary& summary, size_t column);
+[[nodiscard]] bool is_row_identifier(const Schema& schema, const TrainingSummary& summary, size_t column);
 
 /// Estimates how many distinct rows `columns` could form, if each column varied independently as it does in the sample.
 [[nodiscard]] double likely_combinations(const Schema& schema, const TrainingSummary& summary,

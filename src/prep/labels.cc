@@ -89,11 +89,12 @@ void check_for_words(const LabelColumn& column, const std::vector<Label>& labels
       numerals >= 2 && labels.size() - numerals <= kMaxWordsAmongNumbers && 2 * numeral_rows >= rows;
   if (words.empty() || !is_mostly_numbers) return;
   const std::string listed = shell_word(join(texts_of(words), ","));
-  throw Error(ErrorKind::kData, "words_in_target",
-              formatted("{}: the target has words among its numbers: {}", column.place(), quote_list(texts_of(words))),
-              formatted("If they mean that there is no label, pass --null {0}, with any other words for missing, such "
-                        "as NA. If they are classes, pass --classes {0}.",
-                        listed));
+  throw Error(
+      ErrorKind::kData, "words_in_target",
+      formatted("{}: the target has words among its numbers: {}", column.place(), quote_list(texts_of(words))),
+      formatted("If they mean that there is no label, pass [--null {0}], with any other words for missing, such "
+                "as NA. If they are classes, pass [--classes {0}]."_msg,
+                listed));
 }
 
 /// Returns whether `label` is `other` with a word such as "not" before it.
@@ -203,12 +204,13 @@ void check_for_stray_labels(const LabelColumn& column, const std::vector<std::st
   for (const Label& rare : suspects) {
     const auto common = std::ranges::find_if(labels, [&](const Label& label) { return is_typo_of(rare, label); });
     if (common == labels.end()) continue;
-    throw Error(ErrorKind::kData, "stray_label",
-                formatted("{}: the label {} is in {}, and is one letter away from {}, which is in {}", column.place(),
-                          quote(rare.text), plural(rare.rows, "row"), quote(common->text), format_count(common->rows)),
-                formatted("Correct it, or pass --null {0} to skip its rows, with any other words for missing, such as "
-                          "NA. If it is a class of its own, pass --classes {0}.",
-                          shell_word(rare.text)));
+    throw Error(
+        ErrorKind::kData, "stray_label",
+        formatted("{}: the label {} is in {}, and is one letter away from {}, which is in {}", column.place(),
+                  quote(rare.text), plural(rare.rows, "row"), quote(common->text), format_count(common->rows)),
+        formatted("Correct it, or pass [--null {0}] to skip its rows, with any other words for missing, such as "
+                  "NA. If it is a class of its own, pass [--classes {0}]."_msg,
+                  shell_word(rare.text)));
   }
 }
 

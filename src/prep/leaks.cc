@@ -169,7 +169,7 @@ void check_for_leaks(Context& context, const Schema& schema, const TrainingSumma
       certain.push_back(name);
     } else if (leaks[input] != Leak::kNone) {
       context.warn("leak", formatted("column {} gives away the target {} by itself, which suggests a leak. If it "
-                                     "will not be known when you predict, pass --drop {}.",
+                                     "will not be known when you predict, pass [--drop {}]."_msg,
                                      quote(name), quote(target.column.name), shell_word(name)));
     }
   }
@@ -178,7 +178,7 @@ void check_for_leaks(Context& context, const Schema& schema, const TrainingSumma
               formatted("{} {} only restate{} the target {}, so a model would learn nothing else",
                         certain.size() == 1 ? "column" : "columns", quote_list(certain), certain.size() == 1 ? "s" : "",
                         quote(target.column.name)),
-              formatted("Pass --drop {}. If it really is known when you predict, pass --allow-leak.",
+              formatted("Pass [--drop {}]. If it really is known when you predict, pass [--allow-leak=true]."_msg,
                         shell_word(join(certain, ","))));
 }
 

@@ -50,7 +50,7 @@ void Splitter::assign(const Block& block) {
       throw Error(ErrorKind::kData, "negative_weight",
                   formatted("{}, row {}, column {}: the weight {} is negative", file_name_, number, quote(rule_.weight),
                             format_number(weights_[row])),
-                  "Weights must be zero or more. Fix the cell, or leave out --weight.");
+                  "Weights must be zero or more. Fix the cell, or leave out [--weight]."_msg);
     }
     const uint64_t inner_hash = rule_.validates_by_position ? combine(partition_hash, first_row_ + row) : hashes[row];
     draws_[row] = (rule_.by_position ? inner_hash : hashes[row]) >> 32;

@@ -45,7 +45,7 @@ bool is_usual_stand_in(double value) {
 }
 
 std::string spell_number(ColumnType type, double value) {
-  if (type == ColumnType::kTime && std::abs(value) < kLargestTime) return format_time(value);
+  if (type == ColumnType::kTime && std::abs(value) < kMaxTime) return format_time(value);
   return std::abs(value) < kFloatPrecisionLimit ? formatted("{}", static_cast<float>(value)) : format_number(value);
 }
 

@@ -101,7 +101,7 @@ void Summariser::add(const Block& block) {
     for (const auto& [row, slot] : sampled_) summary_.training.sample.set(slot, c, splitter_.labels()[row]);
   }
   split_.stats.sparse_values += stats.sparse_values;
-  split_.stats.most_sparse_values = std::max(split_.stats.most_sparse_values, stats.sparse_values);
+  split_.stats.max_sparse_values = std::max(split_.stats.max_sparse_values, stats.sparse_values);
 }
 
 void Summariser::record_sides(BlockStats& stats) {

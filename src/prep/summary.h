@@ -102,11 +102,11 @@ struct PartitionStats {
   RowCounts rows;
   Moments label;  ///< The moments of the training rows' labels.
   uint64_t sparse_values = 0;
-  uint32_t most_sparse_values = 0;  ///< The largest number of sparse values in one block.
+  uint32_t max_sparse_values = 0;  ///< The largest number of sparse values in one block.
   uint64_t bad_rows = 0;
   bool is_last = false;
 
-  void fields(auto& archive) { archive(rows, label, sparse_values, most_sparse_values, bad_rows, is_last); }
+  void fields(auto& archive) { archive(rows, label, sparse_values, max_sparse_values, bad_rows, is_last); }
 };
 
 /// What a scan needs to know of a partition's rows.

@@ -14,18 +14,18 @@ size_t positive_class(const std::vector<Label>& classes, const std::optional<std
   for (size_t i = 0; i < 2; ++i) {
     if (value ? label_value(classes[i].text) == value : label_core(classes[i].text) == label_core(*asked)) return i;
   }
-  throw Error(ErrorKind::kUsage, "unknown_label", formatted("--positive: no row has the label {}", quote(*asked)),
+  throw Error(ErrorKind::kUsage, "unknown_label", formatted("[--positive]: no row has the label {}"_msg, quote(*asked)),
               formatted("The labels are {}.", quote_list(texts_of(classes))));
 }
 
 Target regression_target(const LabelColumn& column, const Moments& moments, const TargetOptions& options) {
   if (!options.classes.empty())
-    throw Error(ErrorKind::kUsage, "bad_option", "--classes is not for a regression", "Leave out one of them.");
+    throw Error(ErrorKind::kUsage, "bad_option", "[--classes] is not for a regression"_msg, "Leave out one of them.");
   if (column.is_text()) {
-    throw Error(
-        ErrorKind::kUsage, "bad_task",
-        formatted("--task regression: the target {} is text", quote(column.column().name)),
-        formatted("Pass --types {}=float to find the cells that are not numbers.", printable(column.column().name)));
+    throw Error(ErrorKind::kUsage, "bad_task",
+                formatted("[--task regression]: the target {} is text"_msg, quote(column.column().name)),
+                formatted("Pass [--types {}=float] to find the cells that are not numbers."_msg,
+                          printable(column.column().name)));
   }
   return {.task = Task::kRegression,
           .column = column.column(),
@@ -38,24 +38,26 @@ void check_classes(const LabelColumn& column, const std::vector<Label>& classes,
   if (std::ranges::any_of(classes, [](const Label& item) { return std::abs(item.key) >= 0x1p53; })) {
     throw Error(ErrorKind::kData, "inexact_label",
                 formatted("the target {} has labels too large to tell apart as numbers", quote(name)),
-                formatted("Pass --types {}=string.", printable(name)));
+                formatted("Pass [--types {}=string]."_msg, printable(name)));
   }
   if (classes.size() == 1) {
-    throw Error(ErrorKind::kData, "one_class",
-                formatted("{}: every training row has the same label, {}", column.place(), quote(classes[0].text)),
-                "A model needs at least two classes or values to tell apart. Check --target, or add rows of another.");
+    throw Error(
+        ErrorKind::kData, "one_class",
+        formatted("{}: every training row has the same label, {}", column.place(), quote(classes[0].text)),
+        "A model needs at least two classes or values to tell apart. Check [--target], or add rows of another."_msg);
   }
   if (column.summary.training.labels.too_many || classes.size() > kMaxClasses || classes[0].text.empty()) {
-    throw Error(ErrorKind::kData, "too_many_classes",
-                formatted("the target {} has too many different labels: the most is {}", quote(name),
-                          format_count(std::min(kMaxClasses, sketch_size(column.table.schema())))),
-                formatted("Check --target. For a number, pass --task regression --types {}=float.", printable(name)));
+    throw Error(
+        ErrorKind::kData, "too_many_classes",
+        formatted("the target {} has too many different labels: the most is {}", quote(name),
+                  format_count(std::min(kMaxClasses, sketch_size(column.table.schema())))),
+        formatted("Check [--target]. For a number, pass [--task regression] [--types {}=float]."_msg, printable(name)));
   }
   if (task == Task::kBinary && classes.size() > 2) {
     throw Error(ErrorKind::kUsage, "bad_task",
-                formatted("--task binary: the target {} has {} labels: {}", quote(name), classes.size(),
+                formatted("[--task binary]: the target {} has {} labels: {}"_msg, quote(name), classes.size(),
                           quote_list(texts_of(classes))),
-                "Leave out --task to have it inferred, or give the column two labels.");
+                "Leave out [--task] to have it inferred, or give the column two labels."_msg);
   }
 }
 
@@ -82,10 +84,10 @@ std::vector<Label> classes_of(const LabelColumn& column, const std::vector<std::
   for (const std::string& text : classes) {
     const std::optional<double> key = column.key_of(text);
     if (!key) {
-      throw Error(
-          ErrorKind::kUsage, "unknown_label",
-          formatted("--classes: {} is no number, as the values of {} are", quote(text), quote(column.column().name)),
-          formatted("Pass --types {}=string.", printable(column.column().name)));
+      throw Error(ErrorKind::kUsage, "unknown_label",
+                  formatted("[--classes]: {} is no number, as the values of {} are"_msg, quote(text),
+                            quote(column.column().name)),
+                  formatted("Pass [--types {}=string]."_msg, printable(column.column().name)));
     }
     if (std::ranges::count(labels, *key, &Label::key) == 0) labels.push_back({*key, text, 0, weight});
   }
@@ -97,8 +99,8 @@ std::vector<Label> classes_of(const LabelColumn& column, const std::vector<std::
 Target fit_target(const LabelColumn& column, const Moments& moments, const TargetOptions& options) {
   if (options.positive && options.task != Task::kBinary) {
     throw Error(ErrorKind::kUsage, "bad_option",
-                formatted("--positive is for binary tasks, and {} is not one", quote(column.column().name)),
-                "Leave out --positive.");
+                formatted("[--positive] is for binary tasks, and {} is not one"_msg, quote(column.column().name)),
+                "Leave out [--positive]."_msg);
   }
   if (options.task == Task::kRegression) return regression_target(column, moments, options);
   std::vector<Label> classes = classes_of(column, options.classes);
@@ -152,7 +154,7 @@ void check_known_labels(const Target& target, const LabelColumn& column) {
       ErrorKind::kData, "label_mismatch",
       formatted("{}: the rows have {}, but the model's labels are {}", column.place(),
                 unknown.empty() ? "very many labels" : quote_list(texts_of(unknown)), quote_list(target.labels)),
-      "Spell the labels the same way. For a new class, train on all files without --init.");
+      "Spell the labels the same way. For a new class, train on all files without [--init]."_msg);
 }
 
 void check_test_labels(Context& context, const Target& target, const LabelColumn& column, bool strict) {

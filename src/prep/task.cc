@@ -28,9 +28,9 @@ void check_for_stand_ins(const LabelColumn& target, bool is_amount) {
     throw Error(ErrorKind::kData, "stand_in_label",
                 formatted("{}: the target is {} in {}, far outside all its other values", target.place(), value,
                           plural(found.rows, "training row")),
-                formatted("If that means that there is no label, pass --null {}, with any other words for missing, "
-                          "such as NA. If it is real, pass --task regression{}.",
-                          shell_word(value), counts.too_many ? "" : " or --task multiclass"));
+                formatted("If that means that there is no label, pass [--null {}], with any other words for missing, "
+                          "such as NA. If it is real, pass [--task regression]{}."_msg,
+                          shell_word(value), counts.too_many ? "" : " or [--task multiclass]"_msg));
   }
 }
 
@@ -91,11 +91,12 @@ TaskChoice infer_task(const LabelColumn& target, std::span<const size_t> feature
   const std::optional<TaskChoice> choice =
       may_be_classes ? choice_for_whole_numbers(target, features) : TaskChoice{Task::kRegression};
   if (!choice) {
-    throw Error(ErrorKind::kUsage, "ambiguous_task",
-                formatted("{}: the target has {} whole numbers ({}), and the rows do not show whether they are classes "
-                          "or amounts",
-                          target.place(), values, quote_list(texts_of(target.labels(counts)))),
-                "Pass --task multiclass if they are codes, or --task regression if they are ratings or counts.");
+    throw Error(
+        ErrorKind::kUsage, "ambiguous_task",
+        formatted("{}: the target has {} whole numbers ({}), and the rows do not show whether they are classes "
+                  "or amounts",
+                  target.place(), values, quote_list(texts_of(target.labels(counts)))),
+        "Pass [--task multiclass] if they are codes, or [--task regression] if they are ratings or counts."_msg);
   }
   if (choice->task == Task::kRegression) check_for_stand_ins(target, true);
   return *choice;

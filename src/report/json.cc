@@ -341,7 +341,20 @@ std::string to_json(const CacheResult& result) {
 }
 
 std::string to_json(const Error& error) {
-  return dump({{"error", {{"code", error.code()}, {"message", error.what()}}}});
+  Json mentions = Json::array();
+  for (const Mention& found : error.mentions()) {
+    mentions.push_back({{"kind", found.kind == Mention::Kind::kOption ? "option" : "command"},
+                        {"name", found.name},
+                        {"value", found.value ? Json(*found.value) : Json()},
+                        {"start", found.start},
+                        {"end", found.end}});
+  }
+  const std::optional<std::string> option = error.option();
+  return dump({{"error",
+                {{"code", error.code()},
+                 {"message", error.what()},
+                 {"option", option ? Json(*option) : Json()},
+                 {"mentions", mentions}}}});
 }
 
 }  // namespace headrace

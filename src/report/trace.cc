@@ -16,10 +16,10 @@ void write_trace(const Profiler& profiler, const Profile& profile,
   // Times are rounded to whole microseconds before subtracting, so that no span outlasts the span that contains it.
   const auto ticks = [](double seconds) { return std::llround(seconds * 1e6); };
   size_t thread = 0;
-  for (const ThreadTimeline& lane : profiler.lanes()) {
+  for (const ThreadTimeline& timeline : profiler.timelines()) {
     ++thread;
     add(formatted(R"("tid": {0}, "ph": "M", "name": "thread_name", "args": {{"name": "thread {0}"}})", thread));
-    std::vector<ThreadTimeline::Span> spans = lane.spans();
+    std::vector<ThreadTimeline::Span> spans = timeline.spans();
     std::ranges::sort(spans, {}, &ThreadTimeline::Span::start);
     for (const auto& [stage, start, seconds] : spans) {
       add(formatted(R"("tid": {}, "ph": "X", "name": "{}", "ts": {}, "dur": {})", thread, stage, ticks(start),

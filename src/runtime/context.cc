@@ -10,7 +10,7 @@ namespace headrace {
 Context::Context(const Resources& resources, Observer observer)
     : budget_(resources.memory, resources.baseline_memory),
       profiler_(resources.threads, budget_, resources.outside_memory),
-      pool_(resources.threads, budget_, &profiler_.lanes()),
+      pool_(resources.threads, budget_, &profiler_.timelines()),
 
       scratch_folders_(resources.scratch_folders),
       observer_(std::move(observer)),
@@ -57,8 +57,8 @@ void Context::check_cancelled() const {
 
 void Context::warn(std::string code, std::string message) {
   const std::scoped_lock lock(mutex_);
-  if (std::ranges::count(warnings_, message, &Warning::message) > 0) return;
-  warnings_.push_back({std::move(code), std::move(message)});
+  if (std::ranges::count(warnings_, message, &Warning::marked) > 0) return;
+  warnings_.push_back({std::move(code), without_marks(message), message});
   if (observer_.on_warning) observer_.on_warning(warnings_.back());
 }
 

@@ -27,7 +27,7 @@ struct Resources {
 /// Everything that one job runs with. It is passed explicitly, so jobs in one process share nothing. Thread-safe.
 class Context {
  public:
-  Context(const Resources& resources, Observer observer = {});
+  explicit Context(const Resources& resources, Observer observer = {});
 
   [[nodiscard]] MemoryBudget& budget() const { return budget_; }
   /// Whether `bytes` fit in the budget beside what is resident now. Reclaims memory if that is what it takes.

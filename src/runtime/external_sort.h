@@ -14,7 +14,7 @@ namespace headrace {
 
 /// Maps the bits of a float to an integer, such that larger floats give smaller integers. It is its own inverse.
 template <std::unsigned_integral Bits>
-constexpr Bits falling(Bits bits) {
+constexpr Bits descending_bits(Bits bits) {
   constexpr Bits kSign = ~(~Bits{0} >> 1);
   return (bits & kSign) != 0 ? bits : ~bits & ~kSign;
 }

@@ -87,7 +87,7 @@ Error MemoryBudget::refusal(std::string_view purpose, uint64_t bytes, uint64_t u
   return {ErrorKind::kResources, "memory_budget",
           formatted("a memory budget of {} is too small: {} needs {}, on top of {} already in use",
                     format_bytes(limit_), purpose, format_bytes(bytes), format_bytes(used)),
-          formatted("Pass --memory {}MiB or more.", advised_mib(enough))};
+          formatted("Pass [--memory {}MiB] or more."_msg, advised_mib(enough))};
 }
 
 std::optional<Reservation> MemoryBudget::try_reserve(uint64_t bytes, uint64_t keep_free, std::string_view purpose) {

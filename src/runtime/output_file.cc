@@ -12,7 +12,7 @@ OutputFile::OutputFile(const Context& context, const Path& path) : path_(path) {
   if (path.filename().empty() || (fs::exists(status) && !fs::is_regular_file(status))) {
     throw Error(ErrorKind::kUsage, "bad_output",
                 formatted("cannot write {}: it is not an ordinary file", quote(path.string())),
-                "Give -o the name of a file.");
+                "Give [-o] the name of a file."_msg);
   }
   if (fs::exists(status) && fs::is_symlink(path, ignored)) path_ = fs::canonical(path);
   try {
@@ -51,7 +51,7 @@ Error OutputFile::explain(const FileError& error) const {
   const std::string message = formatted("cannot write {}: {}", printable(path_.string()), error.reason());
   if (error.out_of_space() || draft_) {
     return {ErrorKind::kResources, "write_failed", message,
-            formatted("It needs at least {}. Free that much, or give -o a path on another disk.",
+            formatted("It needs at least {}. Free that much, or give [-o] a path on another disk."_msg,
                       format_bytes(std::max(size_, kMiB)))};
   }
   return {ErrorKind::kUsage, "bad_output", message, "Give a path in a folder that exists and that you may write to."};

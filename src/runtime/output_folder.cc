@@ -23,7 +23,7 @@ void rename_or_throw(const Path& from, const Path& to) {
 
 OutputFolder::OutputFolder(const std::string& location) : location_(printable(location)) {
   if (location == "-" || location.find("://") != std::string::npos) {
-    throw Error(ErrorKind::kUsage, "bad_output", "-o: a folder of files can only be written to a local path",
+    throw Error(ErrorKind::kUsage, "bad_output", "[-o]: a folder of files can only be written to a local path"_msg,
                 "Name a folder here, and copy it afterwards.");
   }
   std::error_code ignored;
@@ -56,7 +56,7 @@ void OutputFolder::check_replaceable() const {
   }
   if (problem.empty() && error) problem = "cannot be listed";
   if (problem.empty()) return;
-  throw Error(ErrorKind::kUsage, "bad_output", formatted("-o: {} {}", location_, problem),
+  throw Error(ErrorKind::kUsage, "bad_output", formatted("[-o]: {} {}"_msg, location_, problem),
               "Name a new or empty folder, so that nothing is lost.");
 }
 
@@ -80,7 +80,7 @@ void OutputFolder::add_text(const Path& name, std::string_view text) {
 
 Error OutputFolder::write_failure(std::string_view reason) const {
   return {ErrorKind::kResources, "write_failed", formatted("cannot write {}: {}", location_, reason),
-          "Free some space, or give -o a path on another disk."};
+          "Free some space, or give [-o] a path on another disk."_msg};
 }
 
 void OutputFolder::commit() {

@@ -45,7 +45,7 @@ class Profiler {
 
   [[nodiscard]] double seconds() const { return clock_.seconds(); }
   /// Returns the timeline of each thread. The first is the leading thread's, and the rest belong to the pool's helpers.
-  [[nodiscard]] std::deque<ThreadTimeline>& lanes() const { return timelines_; }
+  [[nodiscard]] std::deque<ThreadTimeline>& timelines() const { return timelines_; }
   void show_phases_to(StageMarker* marker) { marker_ = marker; }
 
   /// Includes the memory of a child process in later samples. Pass 0 to stop.

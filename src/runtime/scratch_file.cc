@@ -25,7 +25,7 @@ uint64_t ScratchFile::append(ByteView bytes) {
     }
   }
   throw Error(ErrorKind::kResources, "no_scratch_space", formatted("no room for temporary files ({})", failures_),
-              "Free up to 5 GiB there, or point --cache-dir or TMPDIR at a disk that has that much.");
+              "Free up to 5 GiB there, or point [--cache-dir] or TMPDIR at a disk that has that much."_msg);
 }
 
 void ScratchFile::read(uint64_t address, std::span<std::byte> into) const {

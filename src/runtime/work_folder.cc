@@ -78,7 +78,7 @@ WorkFolder::WorkFolder(const std::vector<Path>& parents) {
   }
   throw Error(ErrorKind::kResources, "no_scratch_space",
               formatted("cannot make a folder to work in: {}", printable(failures)),
-              "Point --cache-dir or TMPDIR at a folder that you may write to, on a disk with room.");
+              "Point [--cache-dir] or TMPDIR at a folder that you may write to, on a disk with room."_msg);
 }
 
 WorkFolder::~WorkFolder() { remove_work_folder(path_, std::move(lock_)); }

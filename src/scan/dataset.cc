@@ -95,7 +95,7 @@ void Dataset::show(SplitRule rule, std::vector<Partition> partitions) {
     totals_.rows.merge(partition.stats.rows);
     totals_.label.merge(partition.stats.label);
     totals_.sparse_values += partition.stats.sparse_values;
-    totals_.most_sparse_values = std::max(totals_.most_sparse_values, partition.stats.most_sparse_values);
+    totals_.max_sparse_values = std::max(totals_.max_sparse_values, partition.stats.max_sparse_values);
   }
 }
 

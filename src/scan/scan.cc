@@ -81,12 +81,12 @@ size_t most_rows(const Dataset& dataset, const FeatureShape& shape) {
 }
 
 size_t window_values(const Dataset& dataset) {
-  return std::min<uint64_t>(kWindowValues, dataset.totals().sparse_values) + dataset.totals().most_sparse_values;
+  return std::min<uint64_t>(kWindowValues, dataset.totals().sparse_values) + dataset.totals().max_sparse_values;
 }
 
 uint64_t worker_bytes(const Dataset& dataset) {
   return 3 * kMiB / 2 + dataset.table().schema().size() * 448 +
-         dataset.totals().most_sparse_values * sizeof(SparseValue);
+         dataset.totals().max_sparse_values * sizeof(SparseValue);
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ uint64_t serving_bytes(const File& file, uint64_t room) {
   constexpr uint64_t kLargeBuffers = 32 * kMiB;
   const uint64_t size = file.stamp().size;
   if (kReadingExpansion * size > room) return (kReadingExpansion + 1) * size + kLargeBuffers;
-  return ServedModel::bytes(read_served_model(file, size, ""));
+  return ServedModel::bytes(*read_served_model(file, size, ""));
 }
 
 /// Returns the peak memory of the models and the first requests while the server starts.

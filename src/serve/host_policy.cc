@@ -66,7 +66,7 @@ HostPolicy::HostPolicy(const ServeOptions& options) : own_name_(canonical_host(o
     const std::string& host = patterns_.emplace_back(canonical_host(name));
     if (is_domain_name(host) || is_ip_address(host)) continue;
     throw Error(ErrorKind::kUsage, "bad_option",
-                formatted("--allow-host: {} is not a host's name or address", quote(name)),
+                formatted("[--allow-host]: {} is not a host's name or address"_msg, quote(name)),
                 "Give it without a scheme or a path, as in models.example.com or '*.example.com'.");
   }
 }

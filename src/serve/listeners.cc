@@ -6,7 +6,8 @@ Listeners::Listeners(Service& service)
     : service_(service), threads_(service.capacity.threads, service.request_budget.spare_memory()) {
   const ServeOptions& options = service.options;
   if (options.tls_cert.empty() != options.tls_key.empty())
-    throw Error(ErrorKind::kUsage, "missing_option", "--tls-cert and --tls-key go together", "Pass both, or neither.");
+    throw Error(ErrorKind::kUsage, "missing_option", "[--tls-cert] and [--tls-key] go together"_msg,
+                "Pass both, or neither.");
   first_loop_.sweep();
   const auto listen = [&](uint16_t port, const char* option, const char* protocol, ConnectionMaker* make) {
     const auto tls =
@@ -17,9 +18,9 @@ Listeners::Listeners(Service& service)
     });
     return listener;
   };
-  http_ = listen(options.http_port, "--http-port", "http/1.1", make_http_connection);
+  http_ = listen(options.http_port, "[--http-port]"_msg, "http/1.1", make_http_connection);
   if (!http_->is_loopback()) service.hosts.open_to_network();
-  if (!options.no_grpc) grpc_ = listen(options.grpc_port, "--grpc-port", "h2", make_grpc_connection);
+  if (!options.no_grpc) grpc_ = listen(options.grpc_port, "[--grpc-port]"_msg, "h2", make_grpc_connection);
   threads_.start_first([this] { first_loop_.events.run(); });
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "headrace/error.h"
-#include "model/model_file.h"
+#include "model/file/model_file.h"
 #include "runtime/os/pages.h"
 
 namespace headrace::serve {

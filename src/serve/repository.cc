@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "model/model_file.h"
+#include "model/file/model_file.h"
 #include "serve/capacity.h"
 
 namespace headrace::serve {

@@ -247,11 +247,11 @@ std::string RowDecoder::place(size_t column) const {
 }
 
 void RowDecoder::reject(size_t column, std::string_view text) {
-  if (!model_->converter(column).forgive(batch_.columns[column])) throw bad_cell(column, text);
+  if (!model_->converter(column).append_missing_if_unused(batch_.columns[column])) throw bad_cell(column, text);
 }
 
 Refusal RowDecoder::bad_cell(size_t column, std::string_view text) const {
-  return Refusal(on_one_line(model_->converter(column).complaint(formatted("row {}", next_row(column)), text)));
+  return Refusal(on_one_line(model_->converter(column).bad_cell_error(formatted("row {}", next_row(column)), text)));
 }
 
 void RowDecoder::finish() {

@@ -42,7 +42,8 @@ Service::Service(ServeOptions given, bool quiet, net::EventLoop& keeper)
                duration_of(options.timeout)},
               request_budget.spare_memory()) {
   if (options.batch_delay > options.timeout)
-    throw Error(ErrorKind::kUsage, "bad_option", "--batch-delay is longer than --timeout", "Raise --timeout too.");
+    throw Error(ErrorKind::kUsage, "bad_option", "[--batch-delay] is longer than [--timeout]"_msg,
+                "Raise [--timeout] too."_msg);
   refresh();
 }
 

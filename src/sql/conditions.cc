@@ -24,7 +24,7 @@ Condition parse_condition(Database& database, const std::string& text, const std
   const Json tree = parse_expression(database, text, option);
   if (any_part(tree, [](const Json& part) { return text_of(part, "class") == "SUBQUERY"; })) {
     throw Error(ErrorKind::kUsage, "bad_query", formatted("{} cannot have a subquery", option),
-                "Compute it as a column with --sql, and test that column.");
+                "Compute it as a column with [--sql], and test that column."_msg);
   }
   const auto is_unnamed = [](const Json& part) {
     const std::string kind = text_of(part, "class");
@@ -62,7 +62,7 @@ void check_condition(Database& database, const Condition& condition, const std::
       if (lower(error.what()).find(formatted("column \"{}\"", name)) != std::string::npos)
         std::ignore = require_column(columns, name, option);
     }
-    throw Error(error.kind(), error.code(), formatted("{}: {}", option, error.what()));
+    throw Error(error.kind(), error.code(), formatted("{}: {}", option, error.marked()));
   }
 }
 
@@ -209,8 +209,8 @@ struct Conditions::Parsed {
 
 Conditions::Conditions(Database& database, const std::string& where, const std::string& test_where)
     : database_(database),
-      parsed_(std::make_unique<Parsed>(parse_condition(database, where, "--where"),
-                                       parse_condition(database, test_where, "--test-where"))) {}
+      parsed_(std::make_unique<Parsed>(parse_condition(database, where, "[--where]"_msg),
+                                       parse_condition(database, test_where, "[--test-where]"_msg))) {}
 
 Conditions::~Conditions() = default;
 
@@ -265,7 +265,8 @@ void Conditions::prune(Context& context, Store& store, std::vector<Source>& sour
       kept.push_back(std::move(sources[s]));
   }
   if (kept.empty()) {
-    throw Error(ErrorKind::kData, "no_rows", formatted("--where leaves none of the {}", plural(sources.size(), "file")),
+    throw Error(ErrorKind::kData, "no_rows",
+                formatted("[--where] leaves none of the {}"_msg, plural(sources.size(), "file")),
                 formatted("Check the condition against their folders, from {} to {}.", sources.front().name,
                           sources.back().name));
   }
@@ -278,7 +279,7 @@ std::set<std::string> Conditions::columns() const {
   return names;
 }
 
-std::string Conditions::rising_column() const {
+std::string Conditions::lower_bound_column() const {
   if (parsed_->test.parts.size() != 1) return "";
   const Json& test = parsed_->test.parts[0];
   const std::string type = text_of(test, "type");
@@ -310,7 +311,7 @@ void Conditions::mark(Context& context, FileStore& store, const FileTable& table
   const std::vector<PartitionRows> partitions = nonempty_partitions(table, view, files);
 
   database_.widen();
-  database_.set_manner({});
+  database_.set_run_settings({});
   std::string from = formatted("({})", view.select(files));
   for (const Column& column : table.schema()) {  // A column that only other files have reads as NULL.
     const auto has_it = [&](size_t file) { return find_file_column(table.file_columns(file), column.name) != nullptr; };

@@ -20,7 +20,7 @@ class Conditions {
   /// Returns the lower-case names of the columns that the conditions may refer to.
   [[nodiscard]] std::set<std::string> columns() const;
   /// Returns the column that --test-where bounds from below, such as `month` for `month >= 10`, or "" if there is none.
-  [[nodiscard]] std::string rising_column() const;
+  [[nodiscard]] std::string lower_bound_column() const;
   /// Marks the rows of `files`, or of all files if that list is empty. Stops the database when it is done.
   void mark(Context& context, FileStore& store, const FileTable& table, RowMarks& marks,
             std::vector<size_t> files = {});

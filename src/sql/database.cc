@@ -169,9 +169,10 @@ void Database::retrying(const std::function<void()>& attempt, bool shows_text) {
     throw Error(
         ErrorKind::kResources, "memory_budget",
         formatted("the query does not fit in a memory budget of {}", format_bytes(context_.budget().limit())),
-        formatted("Pass --memory {}MiB or more, or select fewer columns. Sorts, joins and groups spill to disk, "
-                  "but very long rows do not, and nor do the values of list, string_agg, median, quantile and mode.",
-                  context_.budget().advised_mib(2 * context_.budget().limit())));
+        formatted(
+            "Pass [--memory {}MiB] or more, or select fewer columns. Sorts, joins and groups spill to disk, "
+            "but very long rows do not, and nor do the values of list, string_agg, median, quantile and mode."_msg,
+            context_.budget().advised_mib(2 * context_.budget().limit())));
   }
 }
 
@@ -185,11 +186,11 @@ Error Database::explain(const std::string& message, bool shows_text) const {
   const std::string text = join(lines, "\n  ");
   if (is_disk_full(message)) {
     return files_.out_of_space(formatted("the disk filled up while the query ran: {}", lines.at(0)),
-                               "about three times the query's input. With a larger --memory, less spills.");
+                               "about three times the query's input. With a larger [--memory], less spills."_msg);
   }
   if (mentions(message, {"extension", "has been disabled"}) && !message.starts_with("Parser")) {
     return {ErrorKind::kUsage, "bad_query", formatted("the query needs an extension of DuckDB: {}", lines.at(0)),
-            "headrace downloads none. Give files of any format, and URLs, as --table NAME=DATA."};
+            "headrace downloads none. Give files of any format, and URLs, as [--table NAME=DATA]."_msg};
   }
   for (const std::string_view kind : {"Parser", "Binder", "Catalog", "Syntax", "Not implemented", "Parameter"}) {
     if (message.starts_with(kind))
@@ -205,8 +206,9 @@ Error Database::explain(const std::string& message, bool shows_text) const {
   if (message.starts_with("INTERNAL") || message.starts_with("FATAL") || !mentions(message, {"Error"}))
     return {ErrorKind::kInternal, "sql_crashed", "DuckDB failed: " + text, "Please report it, with the query."};
   return {ErrorKind::kData, "query_failed", "the query failed: " + text,
-          message.starts_with("Conversion") ? "Fix the value, set the column's type with --types, or use TRY_CAST."
-                                            : "Check the files that it reads, and the values that it names."};
+          message.starts_with("Conversion")
+              ? "Fix the value, set the column's type with [--types], or use TRY_CAST."_msg
+              : "Check the files that it reads, and the values that it names."};
 }
 
 void Database::define(const std::string& view, const std::string& query) {
@@ -217,7 +219,7 @@ void Database::define(const std::string& view, const std::string& query) {
   views_[view] = query;
 }
 
-void Database::set_manner(RunSettings settings) {
+void Database::set_run_settings(RunSettings settings) {
   if (settings_ == settings) return;
   settings_ = settings;
   retrying([&] { apply_limits(); });

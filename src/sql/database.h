@@ -57,7 +57,7 @@ class Database {
   void stop();
 
   void define(const std::string& view, const std::string& query);
-  void set_manner(RunSettings settings);
+  void set_run_settings(RunSettings settings);
 
   /// Runs a query and returns its whole result, which must be small.
   [[nodiscard]] std::vector<Row> rows(const std::string& query);

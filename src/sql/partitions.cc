@@ -16,13 +16,13 @@ std::vector<size_t> find_keys(const std::vector<ResultColumn>& columns, const st
   std::ranges::sort(schema, {}, &Column::name);
   std::vector<size_t> places;
   for (const std::string& key : keys) {
-    const size_t place =
-        std::ranges::find(columns, schema[require_column(schema, key, "--partition-by")].name, &ResultColumn::name) -
-        columns.begin();
+    const size_t place = std::ranges::find(columns, schema[require_column(schema, key, "[--partition-by]"_msg)].name,
+                                           &ResultColumn::name) -
+                         columns.begin();
     if (std::ranges::count(places, place) == 0) places.push_back(place);
   }
   if (places.size() < columns.size()) return places;
-  throw Error(ErrorKind::kUsage, "bad_option", "--partition-by leaves no column for the files",
+  throw Error(ErrorKind::kUsage, "bad_option", "[--partition-by] leaves no column for the files"_msg,
               "Select at least one more column.");
 }
 
@@ -55,12 +55,12 @@ std::pair<uint64_t, uint64_t> write_partitions(Context& context, FileStore& file
       kept.push_back(formatted("t.c{} AS {}", c + 1, identifier(columns[c].name)));
   }
   const std::string all = "SELECT * FROM " + by_position(query, columns.size());
-  database.set_manner({});
+  database.set_run_settings({});
   if (!keys.empty() && std::stoull(database.value(formatted("SELECT count(*) FROM (SELECT DISTINCT {} FROM ({}))",
                                                             join(keys, ", "), all))) > kMaxFolders) {
     throw Error(ErrorKind::kUsage, "too_many_partitions",
-                formatted("--partition-by would make more than {} folders", format_count(kMaxFolders)),
-                "Partition by something coarser, such as the month, or by --partition-size alone.");
+                formatted("[--partition-by] would make more than {} folders"_msg, format_count(kMaxFolders)),
+                "Partition by something coarser, such as the month, or by [--partition-size] alone."_msg);
   }
 
   // Sorting into one file and cutting it into ranges needs no buffer for each partition, and gives the bytes per row.

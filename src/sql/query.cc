@@ -29,7 +29,7 @@ struct ResultNote {
 std::string hash_of_rows(Database& database, const Path& path, size_t columns) {
   std::vector<std::string> cells;
   for (size_t c = 1; c <= columns; ++c) cells.push_back(formatted("c{}", c));
-  database.set_manner({});
+  database.set_run_settings({});
   return database.value(
       formatted("SELECT sum(hash(hash({0})::VARCHAR || ' ' || file_row_number))::VARCHAR FROM {1} AS t({0})",
                 join(cells, ", "), read_parquet({&path, 1})));
@@ -160,7 +160,7 @@ class Query::State {
     for (const std::string& name : names) all.push_back({name});
     for (const auto& [name, type] : request.read.types) {
       if (std::ranges::count(names, lower(name), lower) == 0 && find_columns(all, name).empty())
-        std::ignore = require_column(all, name, "--types");
+        std::ignore = require_column(all, name, "[--types]"_msg);
     }
   }
 
@@ -230,7 +230,7 @@ class Query::State {
     ResultNote note;
     const bool is_numbered = !repeatable.numbered_table.empty();
     const std::vector<size_t> shown = main_ != nullptr ? main_->shown : std::vector<size_t>();
-    database_.set_manner({.keeps_order = false, .ignores_statistics = repeatable.settings.ignores_statistics});
+    database_.set_run_settings({.keeps_order = false, .ignores_statistics = repeatable.settings.ignores_statistics});
     note.joins =
         meter.measure([&](const std::string& table, const std::string& view) { return define_sample(table, view); },
                       [&](const JoinCounts& join) {
@@ -239,7 +239,7 @@ class Query::State {
                         warn_of_join(context_, join);
                       });
     if (is_numbered) main_->define(database_, shown, true);
-    database_.set_manner(repeatable.settings);
+    database_.set_run_settings(repeatable.settings);
     const auto copy = [&](bool wide_integers) {
       return database_.copy(for_storage(repeatable.text, columns, request.use, wide_integers), columns.size(), path);
     };

@@ -19,7 +19,7 @@ Error unknown_table(const std::string& name, const QueryRequest& request) {
   const std::string close = nearest(name, names);
   return {ErrorKind::kUsage, "unknown_table", formatted("{}: there is no table {}", request.what, quote(name)),
           (close.empty() ? "" : formatted("Did you mean {}? ", quote(close))) +
-              formatted("To give it, pass --table {}=PATH.{}", printable(name),
+              formatted("To give it, pass [--table {}=PATH].{}"_msg, printable(name),
                         names.empty() ? "" : formatted(" The tables are {}.", quote_list(names)))};
 }
 
@@ -75,7 +75,7 @@ QueryInputs::QueryInputs(Context& context, Store& store, FileStore& files, Datab
     if (entry->second.name == name) return;
     throw Error(ErrorKind::kUsage, "bad_option",
                 formatted("two tables are called {}, but for letter case", quote(name)),
-                "Give each its own name with --table.");
+                "Give each its own name with [--table]."_msg);
   };
   for (const auto& [name, locations] : request.tables) give(name, locations);
   std::set<std::string> read;
@@ -106,7 +106,7 @@ void QueryInputs::add_files(Database& database, const std::string& pattern) {
   if (is_url(pattern)) {
     throw Error(ErrorKind::kUsage, "bad_query",
                 formatted("DuckDB's own readers cannot reach {}", display_name(pattern)),
-                "Give it as --table NAME=URL, and use that name in the query.");
+                "Give it as [--table NAME=URL], and use that name in the query."_msg);
   }
   const std::vector<Database::Row> paths =
       database.rows(formatted("SELECT file FROM glob({}) ORDER BY file", literal(pattern)));

@@ -52,7 +52,7 @@ int64_t exact_nanoseconds(double time, const std::string& text) {
   if (std::abs(time) >= kNanosecondRange) {
     throw Error(ErrorKind::kData, "bad_cell",
                 formatted("{} is too far from 1970 for a column of times with nanoseconds", quote(text)),
-                "Pass it to --null, or read the column as text with --types.");
+                "Pass it to [--null], or read the column as text with [--types]."_msg);
   }
   const int64_t fraction = nanoseconds_of(text);
   return std::llround(time - static_cast<double>(fraction) / 1e9) * 1'000'000'000 + fraction;

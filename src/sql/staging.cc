@@ -50,7 +50,7 @@ class StagedWriter {
   StagedWriter(FileStore& store, Path path) : store_(store), path_(std::move(path)) {}
 
   void write(const arrow::RecordBatch& batch) {
-    explaining([&] {
+    with_file_errors([&] {
       if (!writer_) {
         stream_ = check(arrow::io::FileOutputStream::Open(path_));
         writer_ =
@@ -72,14 +72,14 @@ class StagedWriter {
 
   [[nodiscard]] bool is_open() const { return writer_ != nullptr; }
   void close() {
-    explaining([&] {
+    with_file_errors([&] {
       check(writer_->Close());
       check(stream_->Close());
     });
   }
 
  private:
-  void explaining(const std::function<void()>& body) {
+  void with_file_errors(const std::function<void()>& body) {
     try {
       body();
     } catch (const ArrowUnsupported& failure) {

@@ -45,7 +45,7 @@ Json parse_query(Database& database, const std::string& text, const std::string&
   if (!has(tree, "statements") || tree["statements"].size() != 1) {
     throw Error(
         ErrorKind::kUsage, "bad_query", formatted("{} must be one SELECT statement", what),
-        "Put earlier steps in a WITH clause, and give a PIVOT its values with IN (...). To write a file, pass -o.");
+        "Put earlier steps in a WITH clause, and give a PIVOT its values with IN (...). To write a file, pass [-o]."_msg);
   }
   return tree["statements"][0]["node"];
 }

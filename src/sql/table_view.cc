@@ -65,7 +65,7 @@ std::string path_literal(const ColumnPlan& learned, const ReadOptions& options, 
     return converter.category(text, names) == kMissingCategory ? "NULL::VARCHAR" : literal(trim(text));
   }
   double value = 0;
-  if (!converter.number(text, value)) throw converter.complaint("the path of " + source.name, text);
+  if (!converter.number(text, value)) throw converter.bad_cell_error("the path of " + source.name, text);
   if (!std::isfinite(value)) return "NULL";
   if (plan.target.type == ColumnType::kBoolean) return value != 0 ? "true" : "false";
   if (plan.target.type == ColumnType::kTime)
@@ -106,7 +106,7 @@ void TableView::verify(std::span<const size_t> files) {
     const EntryId id{EntryKind::kLayout, digest_of(std::string("sound pages"), contents[unchecked[u]])};
     std::ignore = store_.store().get_or_build_value<bool>(id, source.name, [&] {
       const SourceFile file(context_, source, reader_bytes);
-      file.explaining([&] { verify_parquet_pages(file); });
+      file.with_file_errors([&] { verify_parquet_pages(file); });
       file.check_unchanged();
       return true;
     });
@@ -153,7 +153,7 @@ TableView::Piece TableView::describe(size_t file, const Path& path, bool is_stag
   Source staged{.name = job.source.name, .path = path, .origin = Source::Origin()};
   if (is_staged) staged.observe(context_);
   const SourceFile opened(context_, is_staged ? staged : job.source);
-  const auto [schema, rows] = opened.explaining([&] { return parquet_outline(opened); });
+  const auto [schema, rows] = opened.with_file_errors([&] { return parquet_outline(opened); });
   Shape shape{.fields = static_cast<size_t>(schema->num_fields())};
   for (int f = 0; f < schema->num_fields(); ++f) {
     const std::string name = is_staged ? schema->field(f)->name() : field_name(table_, file, *schema, f);

@@ -194,7 +194,7 @@ void check_target_leaks(Context& context, Database& database, const Functions& f
                 formatted("the query's {} lets a row see {}, so the scores would be too good", quote(suspect.name),
                           suspect.reason),
                 "Split by time, and use only strictly earlier rows, with RANGE ... PRECEDING or an ASOF join on >. Or "
-                "pass its column to --drop, or pass --allow-leak.");
+                "pass its column to [--drop], or pass [--allow-leak=true]."_msg);
   }
   if (names.empty()) return;
   context.warn(

@@ -112,9 +112,10 @@ void Worker::explain_death() {
   if (WIFEXITED(status) && WEXITSTATUS(status) == kNoThreadStatus)
     throw std::system_error(EAGAIN, std::generic_category());
   if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM)) {
-    throw Error(ErrorKind::kResources, "sql_killed", "the process that ran the query was killed",
-                "If the machine ran out of memory, pass a --memory that it has free. Then run again: what was finished "
-                "is cached.");
+    throw Error(
+        ErrorKind::kResources, "sql_killed", "the process that ran the query was killed",
+        "If the machine ran out of memory, pass a [--memory] that it has free. Then run again: what was finished "
+        "is cached."_msg);
   }
   throw Error(ErrorKind::kInternal, "sql_crashed",
               formatted("the process that ran the query ended with {} {}", WIFSIGNALED(status) ? "signal" : "status",

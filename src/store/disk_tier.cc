@@ -51,7 +51,7 @@ bool DiskTier::accepts(EntryKind kind) {
   if (!failure_) return !full_ || kind != EntryKind::kBlocks;
   context_.warn("cache_unwritable",
                 formatted("cannot write to the cache in {} ({}), so this run goes on without adding to it. Free "
-                          "some space there, or pass --cache-dir.",
+                          "some space there, or pass [--cache-dir]."_msg,
                           printable(folder_.root().parent_path().string()), failure_->reason()));
   return false;
 }

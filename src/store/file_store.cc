@@ -19,7 +19,7 @@ Error FileStore::out_of_space(const std::string& message, std::string_view room)
       store_.has_disk() && std::filesystem::equivalent(folder, context_.scratch_folders().front(), ignored);
   return {ErrorKind::kResources, "no_scratch_space", message,
           formatted("That is the disk of {}. {} a disk with room for {}", printable(folder.string()),
-                    is_in_cache_dir ? "Pass a --cache-dir on" : "Point TMPDIR at", room)};
+                    is_in_cache_dir ? "Pass a [--cache-dir] on"_msg : "Point TMPDIR at", room)};
 }
 
 uint64_t FileStore::parquet_size(const File& file) {

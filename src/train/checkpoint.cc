@@ -69,13 +69,13 @@ class CheckpointFile {
 void check_same_job(const JobIdentity& saved, const JobIdentity& job, const Path& path) {
   std::vector<std::string> changes;
   for (const auto& [name, digest] : job) {
-    if (saved.contains(name) && saved.at(name) != digest) changes.push_back(name);
+    if (saved.contains(name) && saved.at(name) != digest) changes.push_back(mention_each_option(name));
   }
   if (changes.empty()) return;
   throw Error(ErrorKind::kUsage, "checkpoint_mismatch",
               formatted("cannot resume from {}, because this has changed since it was saved: {}",
                         printable(path.string()), join(changes, ", ")),
-              "Run the same command on the same data, or leave out --resume to start again.");
+              "Run the same command on the same data, or leave out [--resume] to start again."_msg);
 }
 
 void write_checkpoint(const Context& context, const CheckpointPlan& plan, Cursor cursor, const Parts& parts) {
@@ -118,7 +118,7 @@ Cursor Checkpointer::resume(const TrainerState& state) {
   }
   const auto unusable = [&](const std::string& reason) {
     return Error(ErrorKind::kData, "bad_checkpoint", formatted("cannot resume from {}: {}", name, reason),
-                 "Leave out --resume to start again.");
+                 "Leave out [--resume] to start again."_msg);
   };
   try {
     const CheckpointFile file(plan_.path, plan_.learner);

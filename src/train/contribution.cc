@@ -10,7 +10,7 @@ namespace {
 /// The moves may be tens of MiB, so they come last, and are merged where they lie.
 Bytes encode_with(const Contribution& head, ByteView moves) {
   const Bytes start = serialise(head.sums, head.drawn, head.width, head.most_drawn);
-  ArchiveWriter writer(with_room_for(start.size() + moves.size()));
+  ArchiveWriter writer(reserve_on_huge_pages(start.size() + moves.size()));
   writer.append(start);
   writer.append(moves);
   return writer.take();

@@ -13,13 +13,13 @@ ThresholdGoal read_threshold(const std::string& text) {
   const size_t start = text.find('=') + 1;
   const auto kind = kKinds.find(lower(text.substr(0, start)));
   if (kind == kKinds.end())
-    throw bad_option(formatted("--threshold: {} is not allowed", quote(text)),
+    throw bad_option(formatted("[--threshold]: {} is not allowed"_msg, quote(text)),
                      "Give 0.1, precision=0.9, recall=0.8, top=1% or f1.");
   const bool is_percent = text.ends_with('%');
   const double unit = is_percent ? 100 : 1;
-  return {kind->second,
-          parse_bounded("--threshold", text.substr(start, text.size() - start - (is_percent ? 1 : 0)), 0, unit, false) /
-              unit};
+  return {kind->second, parse_bounded("[--threshold]"_msg,
+                                      text.substr(start, text.size() - start - (is_percent ? 1 : 0)), 0, unit, false) /
+                            unit};
 }
 
 const Learner& choose_learner(const TrainOptions& options, const Model* start) {
@@ -31,12 +31,12 @@ const Learner& choose_learner(const TrainOptions& options, const Model* start) {
   if (start == nullptr) return named != nullptr ? *named : *learners().front();
   const Learner& learner = *find_learner(start->type().name);
   if (!learner.capabilities.can_update) {
-    throw bad_option(formatted("--init cannot continue {} {} model", learner.model.article, learner.name()),
+    throw bad_option(formatted("[--init] cannot continue {} {} model"_msg, learner.model.article, learner.name()),
                      "Train it again on all files. Only the new ones are decoded.");
   }
   if (named != nullptr && named != &learner) {
-    throw bad_option(formatted("--init: that model is {}, not {}", learner.name(), named->name()),
-                     "Leave out --model.");
+    throw bad_option(formatted("[--init]: that model is {}, not {}"_msg, learner.name(), named->name()),
+                     "Leave out [--model]."_msg);
   }
   return learner;
 }
@@ -49,15 +49,17 @@ const Loss* choose_loss(const TrainOptions& options, const Learner& learner, con
   }
   const Loss* loss = find_loss(options.loss);
   if (start != nullptr && start->loss.get() != loss)
-    throw bad_option(formatted("--init keeps the model's loss, which is {}", start->loss->name()), "Leave out --loss.");
+    throw bad_option(formatted("[--init] keeps the model's loss, which is {}"_msg, start->loss->name()),
+                     "Leave out [--loss]."_msg);
   if (options.classifies || options.task.value_or(loss->task()) != loss->task())
-    throw bad_option(formatted("--loss {} is for a regression", loss->name()), "Leave out --loss or --task.");
+    throw bad_option(formatted("[--loss {}] is for a regression"_msg, loss->name()),
+                     "Leave out [--loss] or [--task]."_msg);
   if (!learner.capabilities.takes_any_loss && loss != default_loss(loss->task())) {
     std::vector<std::string> others;
     for (const Learner* other : learners()) {
       if (other->model.needs_target() && other->capabilities.takes_any_loss) others.push_back(other->name());
     }
-    throw bad_option(formatted("--model {} cannot learn --loss {}", learner.name(), loss->name()),
+    throw bad_option(formatted("[--model {}] cannot learn [--loss {}]"_msg, learner.name(), loss->name()),
                      formatted("The models that can are {}.", quote_list(others, 20)));
   }
   return loss;
@@ -71,17 +73,17 @@ void refuse_if(bool is_given, const char* option, const std::string& reason) {
 void refuse_options_of_a_target(const TrainOptions& options, const Learner& learner) {
   const std::string reason = formatted("{} has no target", learner.name());
   if (!options.target.empty()) {
-    throw bad_option("--target does not apply: " + reason,
-                     formatted("To leave that column out, pass --drop {}.", printable(options.target)));
+    throw bad_option("[--target] does not apply: "_msg + reason,
+                     formatted("To leave that column out, pass [--drop {}]."_msg, printable(options.target)));
   }
-  refuse_if(options.task.has_value(), "--task", reason);
-  refuse_if(options.positive.has_value(), "--positive", reason);
-  refuse_if(!options.loss.empty(), "--loss", reason);
-  refuse_if(!options.classes.empty(), "--classes", reason);
-  refuse_if(options.stratify, "--stratify", reason);
-  refuse_if(options.balance != Balance::kNone, "--balance", reason);
-  refuse_if(!options.threshold.empty(), "--threshold", reason);
-  refuse_if(!options.crosses.empty(), "--cross", reason);
+  refuse_if(options.task.has_value(), "[--task]"_msg, reason);
+  refuse_if(options.positive.has_value(), "[--positive]"_msg, reason);
+  refuse_if(!options.loss.empty(), "[--loss]"_msg, reason);
+  refuse_if(!options.classes.empty(), "[--classes]"_msg, reason);
+  refuse_if(options.stratify, "[--stratify]"_msg, reason);
+  refuse_if(options.balance != Balance::kNone, "[--balance]"_msg, reason);
+  refuse_if(!options.threshold.empty(), "[--threshold]"_msg, reason);
+  refuse_if(!options.crosses.empty(), "[--cross]"_msg, reason);
 }
 
 Candidate read_candidate(const Learner& learner, const ParamValues& given, const Model* start) {
@@ -96,8 +98,8 @@ Candidate read_candidate(const Learner& learner, const ParamValues& given, const
   for (const auto& [name, value] : given) {
     const bool changes_size = sizes.contains(name) && candidate.params.text(name) != kept.text(name);
     if (changes_size || name == "bits") {
-      throw bad_option("--init keeps the model's sizes, and --param asks for others",
-                       formatted("Leave out --param {}, or train a new model.", name));
+      throw bad_option("[--init] keeps the model's sizes, and [--param] asks for others"_msg,
+                       formatted("Leave out [--param {}], or train a new model."_msg, name));
     }
   }
   return candidate;
@@ -123,21 +125,21 @@ LearnerSettings read_settings(const TrainOptions& options, const Model* start) {
   const Learner& learner = choose_learner(options, start);
   const bool has_crosses = !options.crosses.empty();
   if (!learner.model.needs_target()) refuse_options_of_a_target(options, learner);
-  refuse_if(has_crosses && !learner.capabilities.takes_crosses, "--cross",
+  refuse_if(has_crosses && !learner.capabilities.takes_crosses, "[--cross]"_msg,
             formatted("the {} model finds such pairs itself", learner.name()));
-  refuse_if(has_crosses && start != nullptr && start->transforms.crosses.empty(), "--cross",
-            "--init keeps the model's features");
+  refuse_if(has_crosses && start != nullptr && start->transforms.crosses.empty(), "[--cross]"_msg,
+            "[--init] keeps the model's features"_msg);
 
   LearnerSettings settings{.learner = &learner, .loss = choose_loss(options, learner, start)};
   for (const ParamValues& values : combinations(learner.params, options.params))
     settings.candidates.push_back(read_candidate(learner, values, start));
   if (settings.candidates.size() > 1 && !learner.model.needs_target()) {
-    throw bad_option("without a target, there is no score to choose among values of --param",
+    throw bad_option("without a target, there is no score to choose among values of [--param]"_msg,
                      "Train once for each, and compare the results.");
   }
   const bool gives_bits = options.params.contains("bits");
   if (gives_bits && options.params.at("bits").find(',') != std::string::npos)
-    throw bad_option("--param bits changes the features, so one scan cannot compare its values",
+    throw bad_option("[--param bits] changes the features, so one scan cannot compare its values"_msg,
                      "Train once for each.");
 
   if (const std::optional<uint32_t> bits = settings.candidates[0].params.optional_integer("bits"))

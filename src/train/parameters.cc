@@ -9,7 +9,7 @@ constexpr size_t kMaxCandidates = 64;
 
 /// Checks a value, and returns it in its one spelling.
 std::string canonical_value(const ParamSpec& spec, std::string text) {
-  const std::string what = "--param " + spec.name;
+  const std::string what = formatted("[--param {}]"_msg, spec.name);
   if (spec.kind == ParamSpec::Kind::kChoice) {
     if (std::ranges::count(spec.choices, lower(text)) > 0) return lower(text);
     throw bad_option(formatted("{}: {} is not allowed", what, quote(text)),
@@ -30,7 +30,7 @@ Error unknown_parameter(const std::string& learner, const std::vector<ParamSpec>
   for (const ParamSpec& spec : table) known.push_back(spec.name);
   const std::string close = nearest(name, known);
   return {ErrorKind::kUsage, "unknown_parameter",
-          formatted("--param: the {} model has no parameter {}", learner, quote(name)),
+          formatted("[--param]: the {} model has no parameter {}"_msg, learner, quote(name)),
           (close.empty() ? "" : formatted("Did you mean {}? ", quote(close))) +
               formatted("It has {}.", quote_list(known, 20))};
 }
@@ -83,7 +83,8 @@ std::vector<ParamValues> combinations(const std::vector<ParamSpec>& table, const
     }
     all = std::move(longer);
     if (all.size() > kMaxCandidates)
-      throw bad_option(formatted("--param lists more than {} combinations", kMaxCandidates), "Give fewer values.");
+      throw bad_option(formatted("[--param] lists more than {} combinations"_msg, kMaxCandidates),
+                       "Give fewer values.");
   }
   return all;
 }

@@ -135,8 +135,8 @@ uint64_t rows_to_score(const Dataset& dataset, std::optional<TrainingRows> train
 void check_group_count(size_t count, const std::string& column) {
   if (count <= kMaxGroups) return;
   throw Error(ErrorKind::kUsage, "too_many_groups",
-              formatted("--by: {} has more than {} values", quote(column), format_count(kMaxGroups)),
-              "Name a column with fewer, or make one with --sql.");
+              formatted("[--by]: {} has more than {} values"_msg, quote(column), format_count(kMaxGroups)),
+              "Name a column with fewer, or make one with [--sql]."_msg);
 }
 
 void ScoreAggregate::State::merge(State& other) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/model_file.h"
+#include "model/file/model_file.h"
 
 namespace headrace {
 
@@ -14,7 +14,7 @@ class SentModel {
   const Model* operator->() const { return model_.get(); }
 
   void fields(ArchiveWriter& archive) const {
-    ArchiveWriter file(with_room_for(model_->bytes() + (1U << 20)));
+    ArchiveWriter file(reserve_on_huge_pages(model_->bytes() + (1U << 20)));
     encode_model(*model_, [&](ByteView piece) { file.append(piece); });
     archive(file.take());
   }

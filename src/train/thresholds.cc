@@ -93,11 +93,12 @@ double choose_threshold(Executor& executor, const Model& model, const ThresholdG
     std::tie(best, lowest, next) = std::tuple(merit, level.score, std::nullopt);
   });
   if (!lowest || (totals[1] == 0 && goal.kind != Kind::kTop)) {
-    throw Error(ErrorKind::kData, "unreachable_threshold",
-                totals[1] == 0 ? "--threshold: no validation row is positive"
-                               : formatted("--threshold: on the validation rows, the precision never passes {:.3f}",
-                                           best_precision),
-                "Ask for less, or give a probability, such as --threshold 0.3.");
+    throw Error(
+        ErrorKind::kData, "unreachable_threshold",
+        totals[1] == 0
+            ? "[--threshold]: no validation row is positive"_msg
+            : formatted("[--threshold]: on the validation rows, the precision never passes {:.3f}"_msg, best_precision),
+        "Ask for less, or give a probability, such as [--threshold 0.3]."_msg);
   }
   return probability_of((double{*lowest} + next.value_or(*lowest - 1)) / 2);
 }

@@ -13,10 +13,10 @@ namespace {
 
 void check_options_suit_task(const TrainRequest& request, Task task) {
   if (request.settings.threshold && task != Task::kBinary)
-    throw bad_option("--threshold is for binary tasks", "Leave it out.");
+    throw bad_option("[--threshold] is for binary tasks"_msg, "Leave it out.");
   if (request.options.balance != Balance::kNone && task == Task::kRegression)
-    throw bad_option("--balance is for classes, and this is a regression",
-                     "Leave it out, or weigh rows with --weight.");
+    throw bad_option("[--balance] is for classes, and this is a regression"_msg,
+                     "Leave it out, or weigh rows with [--weight]."_msg);
 }
 
 void require_validation_rows(const RowCounts& rows, const char* choice) {
@@ -58,7 +58,7 @@ void sample_rows(Dataset& dataset, double share, const ClassBalance& balance) {
   balance.add_sampling(rule.sampling);
   if (rule.sampling != Sampling()) dataset.resplit(rule);
   if (dataset.totals().rows.training() == 0)
-    throw Error(ErrorKind::kData, "no_training_rows", "--sample leaves no training row", "Pass a larger share.");
+    throw Error(ErrorKind::kData, "no_training_rows", "[--sample] leaves no training row"_msg, "Pass a larger share.");
 }
 
 std::vector<TrainSpec> candidate_specs(const TrainSpec& common, const std::vector<Candidate>& candidates) {
@@ -136,7 +136,7 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
   const bool recalibrates = learner.capabilities.needs_recalibration && options.balance != Balance::kNone &&
                             EpochSchedule::can_validate(rows);
   if (chooses_threshold) require_validation_rows(rows, "a threshold");
-  if (settings.candidates.size() > 1) require_validation_rows(rows, "among values of --param");
+  if (settings.candidates.size() > 1) require_validation_rows(rows, "among values of [--param]"_msg);
 
   TrainSpec common = plain_train_spec(learner, model_spec, dataset, options);
   common.labels.class_weights = balance.class_weights();

@@ -12,7 +12,7 @@ class SelfDrivenTraining;
 
 inline Error diverged() {
   return {ErrorKind::kData, "diverged", "training diverged, so no model was saved",
-          "Look for extreme weights or labels, or pass a smaller --param rate."};
+          "Look for extreme weights or labels, or pass a smaller [--param rate]."_msg};
 }
 
 /// The part of a trainer that lets it run on a cluster.

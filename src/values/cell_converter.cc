@@ -188,7 +188,7 @@ void CellConverter::push_item(int64_t position, std::optional<double> number, ui
   out.push_value(role == ListRole::kBoth ? std::max(mix32(name ^ kNameSalt), 1U) : name, 1);
 }
 
-bool CellConverter::forgive(BatchColumn& out) const {
+bool CellConverter::append_missing_if_unused(BatchColumn& out) const {
   if (!plan_.is_unused) return false;
   out.append_missing(1);
   out.names.note_bad_cell();
@@ -200,7 +200,7 @@ Error wrong_kind_error(const std::string& place, const std::string& column, cons
   return {
       ErrorKind::kData, "wrong_kind",
       formatted("{}, column {}: it holds {}, but the model was trained on {}", place, quote(column), found, trained),
-      "Give the column as it was in training. To predict with its cells as unknown values, pass --allow-unknown."};
+      "Give the column as it was in training. To predict with its cells as unknown values, pass [--allow-unknown=true]."_msg};
 }
 
 std::optional<Error> CellConverter::wrong_kind(const BatchColumn& cells, uint8_t forms,
@@ -219,11 +219,11 @@ std::optional<Error> CellConverter::wrong_kind(const BatchColumn& cells, uint8_t
     return std::nullopt;
   return wrong_kind_error(
       place, name,
-      "impossible times, such as " + (std::abs(*first) < kLargestTime ? format_time(*first) : format_number(*first)),
+      "impossible times, such as " + (std::abs(*first) < kMaxTime ? format_time(*first) : format_number(*first)),
       "times around " + format_time((expected.earliest + expected.latest) / 2).substr(0, 4));
 }
 
-Error CellConverter::complaint(const std::string& place, std::string_view text) const {
+Error CellConverter::bad_cell_error(const std::string& place, std::string_view text) const {
   text = trim(text);
   const std::string name = printable(plan_.target.name);
   const ColumnType type = plan_.target.type;
@@ -231,27 +231,28 @@ Error CellConverter::complaint(const std::string& place, std::string_view text) 
   std::string remedy =
       plan_.inferred
           ? formatted(
-                "The column's other values are. Fix the cell, or pass --types {}=string "
-                "to read them all as categories, or --null to call it missing.",
+                "The column's other values are. Fix the cell, or pass [--types {}=string] "
+                "to read them all as categories, or [--null] to call it missing."_msg,
                 name)
-          : formatted("The column has to be read as {}. Fix the cell, or pass --null to call it missing{}.",
+          : formatted("The column has to be read as {}. Fix the cell, or pass [--null] to call it missing{}."_msg,
                       type_name(type),
-                      plan_.source.rules.expected.is_checked ? ", or --allow-unknown for all such cells" : "");
+                      plan_.source.rules.expected.is_checked ? ", or [--allow-unknown] for all such cells"_msg : "");
   const char other_decimal = plan_.source.spelling.decimal == '.' ? ',' : '.';
   if (type == ColumnType::kTime && is_time_in_some_order(text)) {
     problem = "does not settle, or does not follow, the order of day and month";
-    remedy = "Pass --date-order dmy or --date-order mdy, or fix the cell.";
+    remedy = "Pass [--date-order dmy] or [--date-order mdy], or fix the cell."_msg;
   } else if (type == ColumnType::kTime && !plan_.source.rules.numbers_are_dates && parse_number(text, '.', false)) {
     remedy =
         "Write it as in 2026-01-31T08:30:00. A number counts as seconds since 1970, not milliseconds, and not in "
         "quotes.";
   } else if (type == ColumnType::kTime && looks_like_date(text)) {
-    remedy += " If it is a date in another form, pass --date-format.";
+    remedy += " If it is a date in another form, pass [--date-format]."_msg;
   } else if (type != ColumnType::kTime && plan_.inferred && has_leading_zero(text) && parse_number(text, '.', false)) {
     problem = "starts with a zero, unlike the numbers before it";
-    remedy = formatted("Pass --types {0}=string if these are codes, or --types {0}=float if they are numbers.", name);
+    remedy = formatted("Pass [--types {0}=string] if these are codes, or [--types {0}=float] if they are numbers."_msg,
+                       name);
   } else if (type != ColumnType::kTime && parse_number(text, other_decimal, true)) {
-    remedy += formatted(" If the decimal mark is '{0}', pass --decimal '{0}'.", other_decimal);
+    remedy += formatted(" If the decimal mark is '{0}', pass [--decimal '{0}']."_msg, other_decimal);
   }
   return {ErrorKind::kData, "bad_cell",
           formatted("{}, column {}: {} {}", place, quote(plan_.source.column.name), quote(text), problem), remedy};

@@ -45,7 +45,8 @@ class NullWords {
                                      const std::string& trained);
 
 /// Appends one column's cells to a batch, whatever type they arrive in. A method returns false, and appends nothing, if
-/// the value does not fit the column's type. The caller then tries `forgive`, and otherwise throws `complaint`.
+/// the value does not fit the column's type. The caller then tries `append_missing_if_unused`, and otherwise throws
+/// `bad_cell_error`.
 class CellConverter {
  public:
   CellConverter(const ColumnPlan& plan, const NullWords& nulls) : plan_(plan), nulls_(nulls) {}
@@ -77,7 +78,7 @@ class CellConverter {
   /// `name` is the hash of its text.
   void push_item(int64_t position, std::optional<double> number, uint32_t name, BatchColumn& out) const;
   /// Handles a cell that did not fit. If the job does not use the column, appends a missing value and returns true.
-  [[nodiscard]] bool forgive(BatchColumn& out) const;
+  [[nodiscard]] bool append_missing_if_unused(BatchColumn& out) const;
 
   /// Replaces the numbers that --null lists with missing values, however they were stored or spelled. The numbers in
   /// `cells` must be canonical already.
@@ -86,7 +87,7 @@ class CellConverter {
   /// times from which to infer the unit.
   [[nodiscard]] bool can_be_time(double number) const {
     const CellRules& rules = plan_.source.rules;
-    return !(std::abs(number) > kLargestTime) || rules.numbers_are_dates || rules.time_unit != TimeUnit::kSeconds ||
+    return !(std::abs(number) > kMaxTime) || rules.numbers_are_dates || rules.time_unit != TimeUnit::kSeconds ||
            rules.expected.has_times();
   }
   /// Converts a UTC instant to the local time that the column's rules ask for. `own_offset` is the UTC offset in the
@@ -98,7 +99,7 @@ class CellConverter {
   [[nodiscard]] std::optional<Error> wrong_kind(const BatchColumn& cells, uint8_t forms,
                                                 const std::string& place) const;
   /// Returns the error for a cell that did not fit. `place` names the cell's file and its line or row.
-  [[nodiscard]] Error complaint(const std::string& place, std::string_view text) const;
+  [[nodiscard]] Error bad_cell_error(const std::string& place, std::string_view text) const;
 
  private:
   /// Whether the null word `text` means "missing" in this column, rather than a category. Words that could have been

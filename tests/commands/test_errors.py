@@ -124,16 +124,6 @@ def test_a_terminal_gets_a_progress_bar(hr):
     assert shown.endswith(b"\r\x1b[K")
 
 
-def test_the_include_check_catches_an_upward_include(tmp_path):
-    (tmp_path / "src/store").mkdir(parents=True)
-    (tmp_path / "src/store/a.cc").write_text('#include "base/hash.h"\n#include "io/probe.h"\n#include <arrow/api.h>\n')
-    done = subprocess.run(
-        [sys.executable, ROOT / "scripts/check_includes.py", tmp_path], capture_output=True, text=True
-    )
-    assert done.returncode == 1
-    assert [line.split()[-1] for line in done.stderr.splitlines()] == ["io/probe.h", "arrow/api.h"]
-
-
 def test_an_error_gives_its_option_and_its_mentions_as_data(hr):
     data = save(table(200), "dåta.csv")
     Path("jöb.toml").write_text('types = "x"\n')

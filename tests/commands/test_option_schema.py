@@ -28,6 +28,7 @@ VALUES = {
     "split-time": "count",
     "split-key": "count",
     "model": "mlp",
+    "loss": "squared",
     "epochs": "2",
     "param": "l2=0.1",
     "seed": "7",

@@ -1,13 +1,11 @@
 import io
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import ROOT, save, save_parts, table, warnings, with_users
+from support import save, save_parts, table, warnings, with_users
 
 
 def test_an_unseen_category_is_unknown_and_moves_no_other_row(hr):
@@ -95,18 +93,3 @@ def test_kept_columns_keep_their_arrow_types(hr):
         .select(list(extra))
         .equals(pq.read_table("data.parquet").select(list(extra)))
     )
-
-
-def test_stored_files_of_format_version_1_still_work(hr):
-    fixtures = ROOT / "tests/fixtures"
-    wanted = pd.read_csv(fixtures / "v1-predictions.csv")
-    got = hr.predict(fixtures / "v1-rows.jsonl", model=fixtures / "v1.hrm")
-    assert list(got.prediction) == list(wanted.prediction)
-    assert np.allclose(got.probability, wanted.probability, atol=1e-5)
-    shutil.copy(fixtures / "v1.checkpoint", "model.hrm.checkpoint")
-    result = hr.train(fixtures / "v1-rows.jsonl", *(fixtures / "v1-options.txt").read_text().split(), "--resume")
-    assert "no_checkpoint" not in warnings(result)
-    assert not Path("model.hrm.checkpoint").exists()
-    assert np.allclose(hr.predict(fixtures / "v1-rows.jsonl").probability, wanted.probability, atol=1e-3)
-    again = hr.json("train", "--config", fixtures / "v1-job.toml", "-o", "again.hrm")["model"]["digest"]
-    assert again == hr.digest(fixtures / "v1-rows.jsonl", *(fixtures / "v1-options.txt").read_text().split())

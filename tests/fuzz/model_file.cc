@@ -1,4 +1,4 @@
-#include "model/model_file.h"
+#include "model/file/model_file.h"
 
 #include "fuzzing.h"
 #include "model/predictor.h"

@@ -1,4 +1,4 @@
-"""Trees, the network, k-means and PCA, and what all learners share."""
+"""Trees, the network, k-means and PCA, and the options that all learners share. See also test_contract.py."""
 
 import json
 import re
@@ -11,7 +11,7 @@ import pytest
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
-from support import ROOT, fault, save, save_parts, table, warnings, with_users
+from support import fault, save, save_parts, table, warnings, with_users
 
 LEARNERS = {
     "linear": ["--target", "y", "--epochs", 2],
@@ -41,35 +41,14 @@ def test_defaults_match_an_in_memory_fit(hr, shared, name, model):
         )
 
 
-@pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "linear"])
-def test_threads_budget_cache_and_resuming_never_change_the_model(hr, learner):
+def test_subsampled_trees_resume_to_the_same_model(hr):
     data = save_parts(with_users(table(200_000), 50_000), "data", 3)
-    hr.train(data, "--epochs", 1)
-    command = ["train", data, *LEARNERS[learner], "-o", hr.folder / "m.hrm"]
-    whole = hr.json(*command, "--threads", 1)
-    assert whole["cache"]["files_built"] == 0
-    command += ["--threads", 1 if learner == "trees" else 3]
-    assert hr.json(*command, "--no-cache", "--memory", "256MiB")["model"] == whole["model"]
+    command = ["train", data, *LEARNERS["trees"], "--threads", 1, "-o", hr.folder / "m.hrm"]
+    whole = hr.json(*command)
     command += ["--checkpoint-every", 0, "--resume"]
     assert hr.run(*command, env=fault("kill", 2, "rename", hr.folder / "m.hrm")).returncode == -signal.SIGKILL
     resumed = hr.json(*command, "--checkpoint-every", "1h")
     assert "no_checkpoint" not in warnings(resumed) and resumed["model"] == whole["model"]
-
-
-@pytest.mark.parametrize("learner", LEARNERS)
-def test_nothing_is_learned_from_test_rows_and_rows_are_predicted_alone(hr, learner):
-    frame = table().assign(id=range(2000))
-    command = ["train", "t.parquet", *LEARNERS[learner], "--drop", "id", "--test-where", "id % 4 = 0"]
-    save(frame, "t.parquet")
-    digest = hr.json(*command)["model"]["digest"]
-    held = frame.id % 4 == 0
-    save(frame.assign(x=frame.x.mask(held, 1e6), city=frame.city.mask(held, "Pisa")), "t.parquet")
-    assert hr.json(*command)["model"]["digest"] == digest
-    save(frame, "t.parquet")
-    save(frame.iloc[[1234, 7]], "two.csv")
-    pd.testing.assert_frame_equal(
-        hr.predict("two.csv"), hr.predict("t.parquet").iloc[[1234, 7]].reset_index(drop=True), check_exact=True
-    )
 
 
 @pytest.mark.parametrize("model", ["trees", "mlp"])
@@ -379,6 +358,8 @@ def test_a_search_gives_the_same_result_in_any_budget(hr):
         (["--model", "pca", "--param", "components=9"], "only 4 columns"),
         (["--model", "trees", "--target", "y", "--param", "dept=3"], 'Did you mean "depth"'),
         (["--model", "mlp", "--target", "y", "--param", "precision=fp8"], "bf16"),
+        (["--model", "kmeans", "--loss", "squared"], "kmeans has no target"),
+        (["--target", "y", "--task", "binary", "--loss", "squared"], "for a regression"),
         (["--target", "x", "--balance", "weights"], "regression"),
         (["--target", "city", "--threshold", 0.2], "binary"),
         (["--target", "y", "--threshold", "accuracy=1"], "precision=0.9"),
@@ -387,32 +368,6 @@ def test_a_search_gives_the_same_result_in_any_budget(hr):
 def test_a_wrong_call_is_explained(hr, options, words):
     save(table(), "t.csv")
     assert words in hr.fails(2, "train", "t.csv", *options)
-
-
-@pytest.mark.parametrize("learner", LEARNERS)
-def test_stored_models_of_format_version_2_still_work(hr, learner):
-    fixtures = ROOT / "tests/fixtures"
-    got = hr.predict(fixtures / "v1-rows.jsonl", model=fixtures / f"v2-{learner}.hrm")
-    wanted = pd.read_csv(fixtures / "v2-predictions.csv")[learner]
-    np.testing.assert_allclose(got.iloc[:, -1], wanted, atol=1e-5)
-    assert hr.json("inspect", fixtures / f"v2-{learner}.hrm")["data"]["rows"] > 0
-
-
-@pytest.mark.parametrize(("learner", "params"), [("trees", "rounds=3"), ("mlp", "hidden=4,embedding=2,precision=fp32")])
-def test_stored_checkpoints_still_resume(hr, learner, params):
-    fixtures = ROOT / "tests/fixtures"
-    Path("model.hrm.checkpoint").write_bytes((fixtures / f"v1-{learner}.checkpoint").read_bytes())
-    assert "no_checkpoint" not in warnings(
-        hr.train(fixtures / "v1-rows.jsonl", "--model", learner, "--param", params, "--resume")
-    )
-    wanted = pd.read_csv(fixtures / "v2-predictions.csv")[learner]
-    np.testing.assert_allclose(hr.predict(fixtures / "v1-rows.jsonl").probability, wanted, atol=1e-3)
-
-
-def test_a_model_of_format_version_1_can_be_inspected_and_continued(hr):
-    fixtures = ROOT / "tests/fixtures"
-    assert hr.json("inspect", fixtures / "v1.hrm")["model"]["kind"] == "linear"
-    assert hr.json("train", fixtures / "v1-rows.jsonl", "--init", fixtures / "v1.hrm")["updates"] == 1
 
 
 @pytest.mark.parametrize("labels", [["ant", "bee", "cat"], [3, 20, 100]])

@@ -1,6 +1,6 @@
 // The core from end to end on generated rows, so that the sanitizers see all of it.
 #include "made_table.h"
-#include "model/model_file.h"
+#include "model/file/model_file.h"
 #include "prep/fit_transforms.h"
 #include "support.h"
 #include "train/fit.h"

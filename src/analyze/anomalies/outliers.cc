@@ -46,16 +46,16 @@ Fence fence_of(const ColumnStatistics& column, AnomalyMethod method) {
 }
 
 /// Scores the rows of a block. `first_row` is the first row's position in the table. Each partition gets its own.
-using BlockScorer = std::function<void(const Block&, RowList, uint64_t first_row, std::span<Verdict>)>;
+using BlockScorer = std::function<void(const Block&, RowList, uint64_t first_row, std::span<AnomalyScore>)>;
 
 void score_all_rows(BlockSource& source, const RowStarts& starts, uint64_t scorer_bytes,
-                    const std::function<BlockScorer()>& make_scorer, ScoreSheet& sheet) {
+                    const std::function<BlockScorer()>& make_scorer, AnomalyScores& sheet) {
   uint64_t max_rows = 0;
   for (const TableFile& file : source.table().files())
     max_rows = std::max<uint64_t>(max_rows, partition_rows(file.columns->width));
-  using Verdicts = std::vector<Verdict>;
+  using Verdicts = std::vector<AnomalyScore>;
   source.fold<Verdicts>(
-      "scoring", max_rows * sizeof(Verdict) + scorer_bytes,
+      "scoring", max_rows * sizeof(AnomalyScore) + scorer_bytes,
       [&](BlockSource::Part& part) {
         const BlockScorer scorer = make_scorer();
         Verdicts verdicts;
@@ -68,7 +68,7 @@ void score_all_rows(BlockSource& source, const RowStarts& starts, uint64_t score
         return verdicts;
       },
       [&](Verdicts& verdicts) {
-        for (const Verdict& verdict : std::exchange(verdicts, {})) sheet.add(verdict);
+        for (const AnomalyScore& verdict : std::exchange(verdicts, {})) sheet.add(verdict);
       });
 }
 
@@ -167,7 +167,7 @@ std::set<uint64_t> draw_rows(uint64_t rows, uint64_t count, uint64_t seed) {
 }
 
 void score_density(BlockSource& source, std::span<const size_t> columns, std::vector<Fence> scales, uint64_t total_rows,
-                   const AnomalyOptions& options, const RowStarts& starts, ScoreSheet& sheet) {
+                   const AnomalyOptions& options, const RowStarts& starts, AnomalyScores& sheet) {
   Context& context = source.context();
   for (Fence& scale : scales) scale.unit = options.no_scaling ? 1 : scale.unit;
   const uint64_t wanted = std::min<uint64_t>(options.sample_rows.value_or(kDefaultSampleRows), total_rows);
@@ -188,18 +188,18 @@ void score_density(BlockSource& source, std::span<const size_t> columns, std::ve
   });
   if (rows.size() < 2) {
     throw Error(ErrorKind::kData, "too_few_rows", "fewer than two rows have numbers to compare",
-                "Give more rows, or choose other --columns.");
+                "Give more rows, or choose other [--columns]."_msg);
   }
   const Density density(context, std::move(rows), points, options.neighbours.value_or(kDefaultNeighbours));
   if (density.crowded() > 0)
     context.warn("repeated_points",
                  "some points have more copies than there are neighbours, so rows beside them get huge scores. Pass "
-                 "more --neighbours, or more --columns.");
+                 "more [--neighbours], or more [--columns]."_msg);
   score_all_rows(
       source, starts, kMaxBlockRows * columns.size() * sizeof(double),
       [&]() -> BlockScorer {
         return [&, own = PointMaker(vector_kernels(), columns, scales)](const Block& block, RowList taken, uint64_t row,
-                                                                        std::span<Verdict> verdicts) mutable {
+                                                                        std::span<AnomalyScore> verdicts) mutable {
           own.load(block, taken);
           std::vector<NeighbourIndex::Neighbour> found;
           for (size_t r = 0; r < taken.size(); ++r) {
@@ -213,7 +213,7 @@ void score_density(BlockSource& source, std::span<const size_t> columns, std::ve
 }  // namespace
 
 RowStarts score_outliers(BlockSource& source, std::span<const size_t> columns, const AnomalyOptions& options,
-                         ScoreSheet& sheet) {
+                         AnomalyScores& sheet) {
   RowStarts starts;
   uint64_t rows = 0;
   std::vector<Fence> fences;
@@ -235,7 +235,7 @@ RowStarts score_outliers(BlockSource& source, std::span<const size_t> columns, c
       source, starts, 0,
       [&]() -> BlockScorer {
         return [&, access = ColumnAccess(vector_kernels())](const Block& block, RowList taken, uint64_t,
-                                                            std::span<Verdict> verdicts) mutable {
+                                                            std::span<AnomalyScore> verdicts) mutable {
           for (uint32_t c = 0; c < columns.size(); ++c) {
             const double* numbers = access.numbers(block.columns[columns[c]], block.rows, taken);
             for (size_t r = 0; r < taken.size(); ++r)

@@ -1,7 +1,7 @@
 // Scores each row against the whole table.
 #pragma once
 
-#include "analyze/anomalies/score_sheet.h"
+#include "analyze/anomalies/anomaly_scores.h"
 #include "headrace/analysis.h"
 #include "scan/block_source.h"
 
@@ -12,6 +12,6 @@ using RowStarts = std::map<std::pair<size_t, size_t>, uint64_t>;
 
 /// Fills `sheet` with a score for each row, from the numeric `columns`. Handles every method except kSeasonal.
 [[nodiscard]] RowStarts score_outliers(BlockSource& source, std::span<const size_t> columns,
-                                       const AnomalyOptions& options, ScoreSheet& sheet);
+                                       const AnomalyOptions& options, AnomalyScores& sheet);
 
 }  // namespace headrace

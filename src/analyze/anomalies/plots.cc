@@ -11,13 +11,13 @@ constexpr size_t kMaxBands = 500;
 constexpr size_t kMaxMarks = 200;
 constexpr size_t kWorstRows = 20;
 
-double score_of(const Verdict& verdict) { return std::isnan(verdict.score) ? -1 : verdict.score; }
+double score_of(const AnomalyScore& verdict) { return std::isnan(verdict.score) ? -1 : verdict.score; }
 
 double top_score(const SeriesPlot& plot) { return plot.marks.front().score; }
 
 }  // namespace
 
-void offer_series(std::span<const double> times, std::span<const double> values, std::span<const Verdict> verdicts,
+void offer_series(std::span<const double> times, std::span<const double> values, std::span<const AnomalyScore> verdicts,
                   std::span<const uint64_t> rows, const std::string& column, std::vector<SeriesPlot>& plots) {
   const double top = score_of(std::ranges::max(verdicts, {}, score_of));
   if (top < 0 || (plots.size() == kMaxPlots && top <= top_score(plots.back()))) return;
@@ -38,14 +38,14 @@ void offer_series(std::span<const double> times, std::span<const double> values,
   plots.resize(std::min(plots.size(), kMaxPlots));
 }
 
-void finish_plots(const ScoreSheet& sheet, const ScoreCut& cut, AnomalyResult& result) {
+void finish_plots(const AnomalyScores& sheet, const ScoreThreshold& cut, AnomalyResult& result) {
   for (SeriesPlot& plot : result.plots) {
     plot.row = plot.marks.front().row;
     std::erase_if(plot.marks, [&](const SeriesPlot::Mark& mark) { return !cut.flags({mark.score}, mark.row); });
   }
   const uint64_t step = (sheet.rows() + kMaxBands - 1) / kMaxBands;
   std::vector<FlaggedRow>& worst = result.worst_rows;
-  sheet.for_each([&](const Verdict& verdict, uint64_t row) {
+  sheet.for_each([&](const AnomalyScore& verdict, uint64_t row) {
     if (row % step == 0) result.highest_scores.emplace_back(row + 1, NAN);
     auto& highest = result.highest_scores.back();
     if (verdict.score > highest.second || std::isnan(highest.second))

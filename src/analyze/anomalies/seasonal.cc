@@ -30,7 +30,7 @@ struct Reading {
 
 struct ScoredRow {
   uint64_t row;
-  Verdict verdict;
+  AnomalyScore verdict;
 
   bool operator<(const ScoredRow& other) const {
     return std::tie(row, verdict.column) < std::tie(other.row, other.verdict.column);
@@ -59,10 +59,10 @@ class SeriesFitter {
     if (current_.size() == 3 * kStretch / 2) queue(kStretch, false);
   }
 
-  void finish(uint64_t rows, ScoreSheet& sheet) {
+  void finish(uint64_t rows, AnomalyScores& sheet) {
     if (!current_.empty()) end_series();
     fit_queued();
-    Verdict best;
+    AnomalyScore best;
     const auto fill_up_to = [&](uint64_t row) {
       while (sheet.rows() < row) sheet.add(std::exchange(best, {}));
     };
@@ -74,8 +74,8 @@ class SeriesFitter {
     result_.series = series_;
     if (unfit_ > 0) {
       context_.warn("unfit_period",
-                    formatted("--period was left out for {} of {} series, since a period must span two points and "
-                              "occur more than twice.{}",
+                    formatted("[--period] was left out for {} of {} series, since a period must span two points and "
+                              "occur more than twice.{}"_msg,
                               format_count(unfit_), format_count(series_),
                               result_.has_dates ? " A bare number counts seconds: write 24h or 7d." : ""));
     }
@@ -161,7 +161,7 @@ class SeriesFitter {
 
 }  // namespace
 
-RowStarts score_seasonal(BlockSource& source, const SeasonalRequest& request, ScoreSheet& sheet,
+RowStarts score_seasonal(BlockSource& source, const SeasonalRequest& request, AnomalyScores& sheet,
                          AnomalyResult& result) {
   Context& context = source.context();
   RowStarts starts;

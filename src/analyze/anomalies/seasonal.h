@@ -15,7 +15,7 @@ struct SeasonalRequest {
 
 /// Sorts the rows into one series for each column and each value of `by`, fits them, and fills `sheet` with the scores.
 /// Adds the number of series, their periods and their plots to `result`.
-[[nodiscard]] RowStarts score_seasonal(BlockSource& source, const SeasonalRequest& request, ScoreSheet& sheet,
+[[nodiscard]] RowStarts score_seasonal(BlockSource& source, const SeasonalRequest& request, AnomalyScores& sheet,
                                        AnomalyResult& result);
 
 }  // namespace headrace

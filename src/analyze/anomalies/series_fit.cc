@@ -96,7 +96,7 @@ Values trend_between(const Values& values, const std::map<size_t, Shift>& shifts
 SeriesFit fit_series(std::span<const double> times, std::span<const double> values, bool has_dates,
                      std::span<const double> periods) {
   const size_t count = values.size();
-  SeriesFit fit{std::vector<Verdict>(count), {periods.begin(), periods.end()}};
+  SeriesFit fit{std::vector<AnomalyScore>(count), {periods.begin(), periods.end()}};
   if (count < kMinPoints) return fit;
   const double step = usual_step(times);
   const size_t unfit_periods = std::erase_if(fit.periods, [&](double period) {

@@ -1,12 +1,12 @@
 // Decomposes one time series, and scores each of its points.
 #pragma once
 
-#include "analyze/anomalies/score_sheet.h"
+#include "analyze/anomalies/anomaly_scores.h"
 
 namespace headrace {
 
 struct SeriesFit {
-  std::vector<Verdict> verdicts;  ///< One for each point. The caller fills in their `column`.
+  std::vector<AnomalyScore> verdicts;  ///< One for each point. The caller fills in their `column`.
   std::vector<double> periods;
   bool lacks_period = false;  ///< Whether a given period was too short or too long for the series.
 };

@@ -125,9 +125,10 @@ class Describer {
     std::vector<size_t> paired = request_.order;
     std::erase_if(paired, [&](size_t c) { return !is_number(schema_[c]); });
     if (paired.size() <= kMaxPairedColumns) return paired;
-    context_.warn("few_correlations",
-                  formatted("correlations are of the first {} of {} columns of numbers. Choose others with --columns.",
-                            kMaxPairedColumns, paired.size()));
+    context_.warn(
+        "few_correlations",
+        formatted("correlations are of the first {} of {} columns of numbers. Choose others with [--columns]."_msg,
+                  kMaxPairedColumns, paired.size()));
     if (const auto target = std::ranges::find(paired, request_.target);
         target != paired.end() && target >= paired.begin() + kMaxPairedColumns)
       paired[kMaxPairedColumns - 1] = *target;
@@ -238,9 +239,11 @@ class Describer {
     const double rarest = static_cast<double>(std::ranges::min(classes, {}, &ValueCounts::Item::count).count);
     const auto top_count = static_cast<double>(described.top[0].count);
     if (rarest < kRareShare * top_count) {
-      flag(described, "imbalance",
-           formatted("is imbalanced: its rarest class has {:.3g}% of the rows. See train's --balance and --threshold.",
-                     100 * rarest / static_cast<double>(result_.rows - described.nulls)));
+      flag(
+          described, "imbalance",
+          formatted(
+              "is imbalanced: its rarest class has {:.3g}% of the rows. See train's [--balance] and [--threshold]."_msg,
+              100 * rarest / static_cast<double>(result_.rows - described.nulls)));
     }
   }
 
@@ -256,7 +259,7 @@ class Describer {
       if (is_rounded(schema_[c], statistics().columns[c].summary.moments)) {
         flag(column, "rounded_integers",
              formatted("has integers beyond 2^53, which are rounded, so different ones may count as equal. If they are "
-                       "IDs, pass --types {}=string.",
+                       "IDs, pass [--types {}=string]."_msg,
                        printable(column.name)));
       } else if (column.distinct.value <= 1) {
         const char* const if_present = column.nulls > 0 ? "has only one value, and gaps" : "is constant";

@@ -65,7 +65,7 @@ Census count_part(BlockSource& source, BlockSource::Part& part, const EdgeReques
           formatted("{}, column {}: the edge from {} to {} has the negative weight {}",
                     source.table().files()[part.file].name, quote(source.table().schema()[*request.weight].name),
                     name(request.from), name(request.to), format_number(edges.weights[row])),
-          "Weights must be zero or more. Fix the cell, or leave out --weight.");
+          "Weights must be zero or more. Fix the cell, or leave out [--weight]."_msg);
     }
   });
   return census;
@@ -111,7 +111,7 @@ void EdgeList::build(BlockSource& source, const EdgeRequest& request, const Entr
   if (census.edges == 0 || estimate > kMaxNodes) {
     throw Error(ErrorKind::kData, census.edges == 0 ? "no_rows" : "too_many_nodes",
                 census.edges == 0 ? "no row is an edge with both its nodes" : "the graph has over four billion nodes",
-                "Check --source, --dest and --where.");
+                "Check [--source], [--dest] and [--where]."_msg);
   }
   const auto max_nodes = static_cast<uint64_t>(estimate * (1 + census.nodes.error())) + 64;
   const uint64_t text_bytes =

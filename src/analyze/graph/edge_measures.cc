@@ -36,7 +36,7 @@ NodeValues degrees(const EdgeList& edges, Ends ends, bool is_weighted) {
   return sums;
 }
 
-Iterated pagerank(const EdgeList& edges, const GraphOptions& options) {
+IterationResult pagerank(const EdgeList& edges, const GraphOptions& options) {
   Context& context = edges.context();
   const size_t count = edges.nodes();
   NodeValues outgoing(count);
@@ -52,7 +52,7 @@ Iterated pagerank(const EdgeList& edges, const GraphOptions& options) {
   std::vector<Pages<int64_t>> sums;
   for (size_t t = 0; t <= helpers; ++t) sums.emplace_back(count);
   NodeValues shares(count);
-  Iterated result{NodeValues(count)};
+  IterationResult result{NodeValues(count)};
   NodeValues& ranks = result.values;
   std::ranges::fill(ranks.span(), 1 / static_cast<double>(count));
   double change = 1;

@@ -19,12 +19,12 @@ enum class Ends : uint8_t { kIn, kOut, kBoth };
 /// Returns the number of edges at each node or, if `is_weighted` is set, their total weight.
 [[nodiscard]] NodeValues degrees(const EdgeList& edges, Ends ends, bool is_weighted);
 
-struct Iterated {
+struct IterationResult {
   NodeValues values;
   uint32_t iterations = 0;
 };
 /// Computes PageRank. The rank of a node without outgoing edges is spread over all nodes.
-[[nodiscard]] Iterated pagerank(const EdgeList& edges, const GraphOptions& options);
+[[nodiscard]] IterationResult pagerank(const EdgeList& edges, const GraphOptions& options);
 /// Labels each node with the lowest-numbered node of its weakly connected component.
 [[nodiscard]] NodeValues components(const EdgeList& edges);
 
@@ -33,7 +33,7 @@ struct Iterated {
 [[nodiscard]] NodeValues triangles(const EdgeList& edges);
 [[nodiscard]] NodeValues core_numbers(const EdgeList& edges);
 /// Finds communities by label propagation. Each node's value is the node that labels its community.
-[[nodiscard]] Iterated communities(const EdgeList& edges, std::optional<uint32_t> iterations);
+[[nodiscard]] IterationResult communities(const EdgeList& edges, std::optional<uint32_t> iterations);
 /// Returns each node's shortest distance from `start`, in edges or, if `is_weighted` is set, in total weight. Nodes
 /// that cannot be reached get NaN.
 [[nodiscard]] NodeValues distances(const EdgeList& edges, uint32_t start, bool is_undirected, bool is_weighted);

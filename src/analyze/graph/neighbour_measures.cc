@@ -182,7 +182,7 @@ NodeValues core_numbers(const EdgeList& edges) {
   return as_values(left);
 }
 
-Iterated communities(const EdgeList& edges, std::optional<uint32_t> iterations) {
+IterationResult communities(const EdgeList& edges, std::optional<uint32_t> iterations) {
   const std::unique_ptr<Adjacency> adjacency = Adjacency::of(edges, true, Adjacency::Weights::kSum);
   Pages<uint32_t> labels(edges.nodes());
   Pages<uint32_t> next(edges.nodes());

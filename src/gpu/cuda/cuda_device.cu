@@ -9,6 +9,7 @@
 #include <typeindex>
 
 #include "all_kernels.h"
+#include "base/mentions.h"
 #include "gpu/device.h"
 #include "headrace/error.h"
 
@@ -24,10 +25,11 @@ constexpr int kOldestGeneration = 8;
 [[noreturn]] void fail(const std::string& what, bool lacks_memory) {
   cudaGetLastError();  // Or a later job on this thread would report it too.
   if (lacks_memory) {
-    throw Error(ErrorKind::kResources, "gpu_taken", "CUDA ran out of memory: " + what,
-                "See what else uses the GPU with nvidia-smi, pass a smaller --gpu-memory, or pass --device cpu.");
+    throw Error(
+        ErrorKind::kResources, "gpu_taken", "CUDA ran out of memory: " + what,
+        "See what else uses the GPU with nvidia-smi, pass a smaller [--gpu-memory], or pass [--device cpu]."_msg);
   }
-  throw Error(ErrorKind::kInternal, "gpu_failed", "CUDA failed: " + what, "Pass --device cpu.");
+  throw Error(ErrorKind::kInternal, "gpu_failed", "CUDA failed: " + what, "Pass [--device cpu]."_msg);
 }
 
 void check(cudaError_t status) {
@@ -123,7 +125,7 @@ class CudaDevice final : public Device {
       cudaGetLastError();
       throw Error(ErrorKind::kResources, "no_pinned_memory",
                   "CUDA cannot lock " + std::to_string(bytes >> 20) + " MiB of the host's memory",
-                  "Free some memory, raise `ulimit -l`, or pass --device cpu.");
+                  "Free some memory, raise `ulimit -l`, or pass [--device cpu]."_msg);
     }
     check(status);
     return static_cast<std::byte*>(memory);
@@ -215,17 +217,19 @@ bool register_cuda_kernel() {
 
 headrace::Device* headrace_open_device() {
   using headrace::unusable;
+  using headrace::operator""_msg;
   cudaDeviceProp properties{};
   const cudaError_t status = cudaGetDeviceProperties(&properties, 0);
   if (status == cudaErrorInsufficientDriver) {
     throw unusable("the NVIDIA driver is missing, or too old for CUDA " + std::to_string(CUDART_VERSION / 1000),
-                   "Update it, build with an older toolkit, or pass --device cpu.");
+                   "Update it, build with an older toolkit, or pass [--device cpu]."_msg);
   }
-  if (status != cudaSuccess) throw unusable(cudaGetErrorString(status), "Look at nvidia-smi, or pass --device cpu.");
+  if (status != cudaSuccess)
+    throw unusable(cudaGetErrorString(status), "Look at nvidia-smi, or pass [--device cpu]."_msg);
   if (properties.major < headrace::kOldestGeneration) {
     throw unusable(std::string(properties.name) + " has compute capability " + std::to_string(properties.major) + "." +
                        std::to_string(properties.minor) + ", and 8.0 is needed",
-                   "Choose another GPU with CUDA_VISIBLE_DEVICES, or pass --device cpu.");
+                   "Choose another GPU with CUDA_VISIBLE_DEVICES, or pass [--device cpu]."_msg);
   }
   headrace::check(cudaSetDevice(0));
   return new headrace::CudaDevice(properties.name);

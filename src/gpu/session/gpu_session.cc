@@ -37,13 +37,13 @@ std::optional<Error> driver_fault() {
   const auto start = reinterpret_cast<int (*)(unsigned)>(driver != nullptr ? ::dlsym(driver, "cuInit") : nullptr);
   if (start == nullptr) {
     return no_gpu("there is no NVIDIA driver (libcuda.so.1)",
-                  "Install it or, in a container, start that with --gpus all. Or pass --device cpu.");
+                  "Install it or, in a container, start that with --gpus all. Or pass [--device cpu]."_msg);
   }
   const int status = start(0);
   if (status == 0) return std::nullopt;
   if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES"); status == kNoDevice && visible != nullptr)
     return no_gpu(formatted("CUDA_VISIBLE_DEVICES={} names no GPU", quote(visible)), "Unset it, or see nvidia-smi -L.");
-  if (status == kNoDevice) return no_gpu("the driver finds no GPU", "Look at nvidia-smi, or pass --device cpu.");
+  if (status == kNoDevice) return no_gpu("the driver finds no GPU", "Look at nvidia-smi, or pass [--device cpu]."_msg);
   const char* reason = nullptr;
   if (const auto explain = reinterpret_cast<int (*)(int, const char**)>(::dlsym(driver, "cuGetErrorString")))
     explain(status, &reason);
@@ -56,7 +56,8 @@ std::string back_end() {
   if (chosen_library() != nullptr) return chosen_library();
   const std::string path = find_library(kBackEnd);
   if (path.empty())
-    throw no_gpu("this headrace was built without nvcc", "Build it where nvcc is on the PATH, or pass --device cpu.");
+    throw no_gpu("this headrace was built without nvcc",
+                 "Build it where nvcc is on the PATH, or pass [--device cpu]."_msg);
   return path;
 }
 
@@ -97,8 +98,8 @@ void GpuSession::open(uint64_t min_bytes) {
           formatted("the job may need {} on the GPU, and can have {}", format_bytes(min_bytes), format_bytes(room)),
           "");
     if (limit > free)
-      context_.warn("gpu_memory", formatted("--gpu-memory is {}, but the GPU has only {} free", format_bytes(limit),
-                                            format_bytes(free)));
+      context_.warn("gpu_memory", formatted("[--gpu-memory] is {}, but the GPU has only {} free"_msg,
+                                            format_bytes(limit), format_bytes(free)));
     gpu = std::make_unique<Gpu>(std::move(device), limit, budget);
     gpu->pool().expect(Feed::kUsualBytes + 256 * kMiB);
     check_against_reference(*gpu);
@@ -120,7 +121,7 @@ void GpuSession::open_if_worthwhile(const LearningCost& cost) {
     open(cost.gpu_bytes);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kInterrupted) throw;
-    context_.warn("gpu_unused", "training stays on the CPU. " + split(error.what(), '\n').front());
+    context_.warn("gpu_unused", "training stays on the CPU. " + split(error.marked(), '\n').front());
   }
 }
 
@@ -132,7 +133,7 @@ void GpuSession::run_with_cpu_fallback(const std::function<void()>& learn) {
     const bool may_be_the_gpu =
         error.kind() != ErrorKind::kInterrupted && error.kind() != ErrorKind::kData && error.code() != "bad_option";
     if (options_.device != DeviceChoice::kAuto || gpu_ == nullptr || !may_be_the_gpu) throw;
-    context_.warn("gpu_unused", "training starts again on the CPU: " + split(error.what(), '\n').front());
+    context_.warn("gpu_unused", "training starts again on the CPU: " + split(error.marked(), '\n').front());
   }
   close();
   learn();

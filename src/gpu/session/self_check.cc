@@ -20,7 +20,7 @@ void expect_close(const Gpu& gpu, const char* what, const auto& found, const aut
     return;
   throw Error(ErrorKind::kUsage, "gpu_self_check",
               formatted("the GPU {} computed wrong {} in a check", printable(gpu.device().name()), what),
-              "Update its driver, or pass --device cpu.");
+              "Update its driver, or pass [--device cpu]."_msg);
 }
 
 /// Small multiples of an eighth, whose products are exact in every precision.

@@ -167,7 +167,7 @@ void ArrayProfiles::conclude() {
       if (profile.repeats(kShareOfClearRepeats)) continue;
       layout_.warnings.emplace_back("whole_numbers_as_text",
                                     formatted("column {} is text of whole numbers that repeat, so they are learned as "
-                                              "codes. If they are amounts, pass --types {}=int.",
+                                              "codes. If they are amounts, pass [--types {}=int]."_msg,
                                               quote(item.column.name), printable(item.column.name)));
     } else if (stored == ColumnType::kString) {
       item.evidence = read.evidence;

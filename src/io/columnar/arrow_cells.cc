@@ -149,8 +149,8 @@ void append_array(const arrow::Array& array, const CellConverter& converter, Bat
     for (int64_t row = 0; row < array.length(); ++row) {
       if (array.IsNull(row)) {
         out.append_missing(1);
-      } else if (!append(row) && !converter.forgive(out)) {
-        throw converter.complaint(place(row), text_at(array, row));
+      } else if (!append(row) && !converter.append_missing_if_unused(out)) {
+        throw converter.bad_cell_error(place(row), text_at(array, row));
       }
     }
   };

@@ -23,7 +23,7 @@ class BatchReader final : public SourceReader {
       : job_(std::move(job)),
         file_(job_.context, job_.source, job_.reserved_bytes()),
         nulls_(job_.options),
-        batches_(file_.explaining([&] { return open(file_, fields_of(needed_columns(job_))); })),
+        batches_(file_.with_file_errors([&] { return open(file_, fields_of(needed_columns(job_))); })),
         cursor_(new_cursor()),
         kept_(job_) {
     for (const FileColumn* column : job_.kept) metered_.push_back({&cursor_, column, true});
@@ -36,7 +36,7 @@ class BatchReader final : public SourceReader {
   bool start(size_t partition) override {
     end_ = (partition + 1) * partition_rows(job_.layout.width);
     const uint64_t first = partition * partition_rows(job_.layout.width);
-    if (row_ < first && file_.explaining([&] { return batches_->seek(first); })) {
+    if (row_ < first && file_.with_file_errors([&] { return batches_->seek(first); })) {
       cursor_ = new_cursor();
       row_ = first;
     }
@@ -66,7 +66,7 @@ class BatchReader final : public SourceReader {
 
   void check_unchanged() override { file_.check_unchanged(); }
   [[nodiscard]] bool at_end() override {
-    return file_.explaining([&] { return cursor_.at_end(); });
+    return file_.with_file_errors([&] { return cursor_.at_end(); });
   }
   [[nodiscard]] std::vector<std::shared_ptr<arrow::Array>> take_kept() override { return kept_.take(); }
 

@@ -37,7 +37,7 @@ class ParquetReader final : public SourceReader {
       : job_(std::move(job)),
         file_(job_.context, job_.source, job_.reserved_bytes()),
         nulls_(job_.options),
-        reader_(file_.explaining([&] { return open_parquet_file(file_, job_.layout.metadata_bytes); })),
+        reader_(file_.with_file_errors([&] { return open_parquet_file(file_, job_.layout.metadata_bytes); })),
         metadata_(reader_->parquet_reader()->metadata()),
         kept_(job_) {
     for (int g = 0; g < metadata_->num_row_groups(); ++g)
@@ -54,7 +54,7 @@ class ParquetReader final : public SourceReader {
   bool read(Batch& batch, size_t rows) override {
     batch.clear();
     BatchMeter meter(file_.memory());
-    file_.explaining([&] {
+    file_.with_file_errors([&] {
       while (batch.rows < rows && row_ < end_ && !meter.is_full()) {
         if (row_ == run_end_) start_run(batch);
         size_t count = std::min({rows - batch.rows, end_ - row_, run_end_ - row_});

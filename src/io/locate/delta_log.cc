@@ -244,7 +244,7 @@ DeltaSnapshot read_delta_log(const Context& context, const FileSystem& files, co
     Source source = files.source_of(item);
     source.observe(context);
     const SourceFile file(context, source, memory.bytes());
-    file.explaining([&] {
+    file.with_file_errors([&] {
       if (item.path.ends_with(".json")) {
         replay.read_commit(file);
       } else {

@@ -320,12 +320,13 @@ void remove_held_out(Context& context, const NamedTables& named, const std::vect
   const size_t removed =
       std::erase_if(sources, [&](const Source& source) { return places.contains(place_of(source)); });
   if (removed > 0 && sources.empty()) {
-    throw Error(ErrorKind::kUsage, "test_is_training", "--test names every training file, so none is left to train on",
-                "Give --test other files, or leave it out to hold out some rows.");
+    throw Error(ErrorKind::kUsage, "test_is_training",
+                "[--test] names every training file, so none is left to train on"_msg,
+                "Give [--test] other files, or leave it out to hold out some rows."_msg);
   }
   if (removed > 0)
     context.warn("test_is_training",
-                 formatted("not trained on, since --test names them too: {}", plural(removed, "file")));
+                 formatted("not trained on, since [--test] names them too: {}"_msg, plural(removed, "file")));
 }
 
 void check_unread_inputs(Context& context, const NamedTables& named, const std::vector<std::string>& locations) {
@@ -353,7 +354,7 @@ void refuse_replaced_files(const Context& context, const std::vector<std::string
     if (place.table == nullptr || is_in_log || place.table->files.contains(place.prefix + base_name(path))) continue;
     throw Error(ErrorKind::kData, "replaced_file",
                 formatted("{} lies in a Delta table, but is no part of its latest version", printable(path)),
-                "Give the table's folder as --table NAME=FOLDER, which reads only its live files.");
+                "Give the table's folder as [--table NAME=FOLDER], which reads only its live files."_msg);
   }
 }
 

@@ -69,7 +69,7 @@ PartitionTypes PartitionFolders::read_types(const std::string& root) const {
   Source source = files_.source_of(*item);
   source.observe(context_);
   const SourceFile file(context_, source);
-  return file.explaining([&] { return nlohmann::json::parse(file.head(64 * kKiB)).get<PartitionTypes>(); });
+  return file.with_file_errors([&] { return nlohmann::json::parse(file.head(64 * kKiB)).get<PartitionTypes>(); });
 }
 
 std::vector<PathValue> PartitionFolders::values_of(const std::string& path, bool looks_for_types) {

@@ -49,7 +49,7 @@ void ReturnedRows::reserve(uint64_t bytes, uint64_t rows) {
       ErrorKind::kResources, "result_too_large",
       formatted("the result is too large to return within a memory budget of {}: its first {} take {}",
                 format_bytes(budget.limit()), plural(rows_ + rows, "row"), format_bytes(waiting_bytes_ + bytes)),
-      "Stream it, write it to a file with --output, or pass a larger --memory.");
+      "Stream it, write it to a file with [--output], or pass a larger [--memory]."_msg);
 }
 
 void ReturnedRows::commit() { pass_on(); }

@@ -105,7 +105,7 @@ bool TableWriter::is_parquet(const std::string& location) {
   const bool plain_or_known = name.ends_with(ending) || name.ends_with(".gz") || name.ends_with(".zst");
   if (location == "-" || ((ending == "csv" || ending == "tsv" || ending == "txt") && plain_or_known)) return false;
   throw Error(ErrorKind::kUsage, "bad_output",
-              formatted("-o: cannot tell the format of {} from its name", quote(display_name(location))),
+              formatted("[-o]: cannot tell the format of {} from its name"_msg, quote(display_name(location))),
               "End it in .parquet, .csv or .tsv. The last two may be followed by .gz or .zst.");
 }
 
@@ -220,7 +220,7 @@ void TableWriter::commit() {
   if (csv_.escaped() == 0) return;
   context_.warn("formula_escaped",
                 formatted("in {}, an apostrophe was put before {} that a spreadsheet would run as a formula. "
-                          "To write text exactly, pass --raw-csv or write Parquet.",
+                          "To write text exactly, pass [--raw-csv=true] or write Parquet."_msg,
                           location_, plural(csv_.escaped(), "cell")));
 }
 

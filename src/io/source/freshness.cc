@@ -68,7 +68,7 @@ void Freshness::remember(Store& store, const Source& source, const Digest& key) 
   if (!source.origin && previous_ != current_) store.put(record_id(source), source.name, serialise(current_));
 }
 
-Digest settled_content(const Context& context, Store& store, const Source& source) {
+Digest content_digest(const Context& context, Store& store, const Source& source) {
   Freshness freshness(store, source);
   for (size_t segment = 0; segment < freshness.segments(); ++segment) freshness.hash_segment(context, source, segment);
   freshness.remember(store, source, {});

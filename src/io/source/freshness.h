@@ -49,6 +49,6 @@ class Freshness {
 };
 
 /// Returns the hash of an observed source's contents, and remembers it. If it is not known, this thread computes it.
-[[nodiscard]] Digest settled_content(const Context& context, Store& store, const Source& source);
+[[nodiscard]] Digest content_digest(const Context& context, Store& store, const Source& source);
 
 }  // namespace headrace

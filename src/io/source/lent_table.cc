@@ -131,7 +131,7 @@ Digest HeldTable::column_digest(const Context& context, int column) const {
   return digest.result();
 }
 
-Source take_table(Context& context, const std::string& name, const LentTable& table) {
+Source import_table(Context& context, const std::string& name, const LentTable& table) {
   Source source{.name = printable(name)};
   try {
     fill(context, table, source);
@@ -143,7 +143,7 @@ Source take_table(Context& context, const std::string& name, const LentTable& ta
   } catch (const FileError& error) {
     throw Error(ErrorKind::kResources, "no_scratch_space",
                 formatted("cannot keep a copy of {}: {}", source.name, printable(error.what())),
-                "Point --cache-dir or TMPDIR at a disk with room for it, or pass a file.");
+                "Point [--cache-dir] or TMPDIR at a disk with room for it, or pass a file."_msg);
   }
   return source;
 }

@@ -22,6 +22,6 @@ struct HeldTable {
 
 /// Reads the table's stream to its end. The rows stay in memory if they are resident or fit in a quarter of the budget,
 /// and otherwise go to an Arrow file in scratch space.
-[[nodiscard]] Source take_table(Context& context, const std::string& name, const LentTable& table);
+[[nodiscard]] Source import_table(Context& context, const std::string& name, const LentTable& table);
 
 }  // namespace headrace

@@ -33,7 +33,7 @@ std::shared_ptr<File> spool_pipe(const Context& context, int descriptor, const s
   }
   throw Error(ErrorKind::kResources, "no_scratch_space",
               formatted("cannot keep a copy of {}: {}", name, printable(failure)),
-              "Point --cache-dir or TMPDIR at a disk with room for it, or pass a file.");
+              "Point [--cache-dir] or TMPDIR at a disk with room for it, or pass a file."_msg);
 }
 
 }  // namespace headrace

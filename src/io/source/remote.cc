@@ -114,7 +114,7 @@ void check_remote_folder_is_empty(const Context& context, const std::string& url
   const RemotePath folder = resolve_url(url);
   with_retries(context, "list " + folder.name(), [&] {
     if (folder.store->list(folder.path).empty()) return;
-    throw Error(ErrorKind::kUsage, "bad_output", formatted("-o: {} is not empty", folder.name()),
+    throw Error(ErrorKind::kUsage, "bad_output", formatted("[-o]: {} is not empty"_msg, folder.name()),
                 "Name a new folder, so that nothing is lost or mixed.");
   });
 }

@@ -188,7 +188,7 @@ void SourceFile::explain() const {
     context_.check_cancelled();
     check_unchanged();
     throw Error(ErrorKind::kData, "damaged_file", formatted("{} is damaged: {}", source_.name, printable(error.what())),
-                "If it was cut short, copy or write it again. If it is of another format, pass --format.");
+                "If it was cut short, copy or write it again. If it is of another format, pass [--format]."_msg);
   }
 }
 

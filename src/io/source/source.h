@@ -81,7 +81,7 @@ class SourceFile {
   [[nodiscard]] std::shared_ptr<arrow::io::RandomAccessFile> as_arrow() const;
 
   /// Runs `body`, and turns a library's exception about the contents into an Error that names the file.
-  decltype(auto) explaining(auto&& body) const {
+  decltype(auto) with_file_errors(auto&& body) const {
     const CrashNote note(source_.name);
     try {
       return body();

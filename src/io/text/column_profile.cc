@@ -220,7 +220,7 @@ void ColumnProfile::describe(const ReadOptions& options, FileColumn& item, FileL
     layout.warnings.emplace_back(
         "mixed_column",
         formatted("column {} is mostly {}, but is read as text because of cells such as {} on {} {}. If those mean a "
-                  "missing value, pass them to --null.",
+                  "missing value, pass them to [--null]."_msg,
                   quote(item.column.name), typed == numbers_ ? "numbers" : "dates", odd_cell_.text,
                   is_columnar(layout.format) ? "row" : "line", odd_cell_.place));
   }

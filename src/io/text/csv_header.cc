@@ -174,7 +174,7 @@ bool is_header(HeadRecords records, const NullWords& nulls, const std::string& f
   if (verdict != FirstRow::kEither) return verdict == FirstRow::kNames;
   throw Error(ErrorKind::kData, "ambiguous_header",
               formatted("{}: the first row could be the columns' names or data: {}", file_name, quote_list(first, 6)),
-              "Pass --header yes or --header no.");
+              "Pass [--header yes] or [--header no]."_msg);
 }
 
 /// Whether the row below the header holds units, such as "kg" or "[m/s]", above the columns of numbers.

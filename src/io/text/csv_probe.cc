@@ -45,7 +45,7 @@ void leave_out_totals(TextProbe& probe) {
     const std::string rows = totals.last_rows
                                  ? formatted("from line {} on, the rows are totals or notes", totals.last_rows->line)
                                  : "the first row sums up the others";
-    layout.warnings.emplace_back("totals_row", rows + ", and no data. To read all rows, pass --totals-row keep.");
+    layout.warnings.emplace_back("totals_row", rows + ", and no data. To read all rows, pass [--totals-row keep]."_msg);
   } else if (totals.named_line) {
     layout.warnings.emplace_back(
         "totals_row", formatted("line {} is called a total, but its numbers are ordinary ones, so it is read as data",
@@ -96,17 +96,18 @@ void probe_csv(TextProbe& probe) {
   pass_over(probe, shape.records_before_data);
   if (shape.titles > 0) {
     layout.warnings.emplace_back(
-        "title_rows", formatted("the table starts below {} of other text. If that is wrong, pass --skip-rows.",
+        "title_rows", formatted("the table starts below {} of other text. If that is wrong, pass [--skip-rows]."_msg,
                                 plural(shape.titles, "line")));
   }
   if (!shape.has_header && !options.header) {
     layout.warnings.emplace_back("no_header",
                                  "the first row looks like data, so the columns are called column_1, column_2 and so "
-                                 "on. If it holds names, pass --header yes.");
+                                 "on. If it holds names, pass [--header yes]."_msg);
   }
   if (shape.has_units) {
     layout.warnings.emplace_back(
-        "units_row", "the row below the header holds units, so it is left out. If it is data, pass --skip-rows 0.");
+        "units_row",
+        "the row below the header holds units, so it is left out. If it is data, pass [--skip-rows 0]."_msg);
   }
   for (uint32_t i = 0; i < shape.names.size(); ++i) {
     layout.columns.push_back(

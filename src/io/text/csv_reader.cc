@@ -109,7 +109,7 @@ class CsvReader final : public TextReader {
       throw Error(
           ErrorKind::kData, "bad_quote",
           formatted("{}, column {}: a quote opens and does not close at the end of a cell", place(line), cells_.size()),
-          "Close it or write it twice, or pass --quote none if quotes are ordinary characters in this file.");
+          "Close it or write it twice, or pass [--quote none] if quotes are ordinary characters in this file."_msg);
     }
     if (!job_.options.quote && joins_whole_rows(record, dialect_)) {
       throw Error(
@@ -117,14 +117,14 @@ class CsvReader final : public TextReader {
           formatted("{}: a quoted cell runs on over {} that look like whole rows", place(line),
                     plural(std::ranges::count(record, dialect_.newline), "more line")),
           formatted(
-              "Pass --quote none if quotes are ordinary characters in this file, or --quote '{}' if it is one cell.",
+              "Pass [--quote none] if quotes are ordinary characters in this file, or [--quote '{}'] if it is one cell."_msg,
               dialect_.quote));
     }
     if (repeats_header(record, dialect_)) return false;
     if (all_empty(cells_) && dialect_.fields_per_record > 1) {
       if (skips_blank_rows_ || cells_.size() != dialect_.fields_per_record) return false;
       job_.context.warn("blank_rows", formatted("{} has rows whose cells are all empty, and each gets a prediction. To "
-                                                "leave them out, pass --blank-rows skip.",
+                                                "leave them out, pass [--blank-rows skip]."_msg,
                                                 job_.source.name));
     }
     if (cells_.size() != dialect_.fields_per_record) {
@@ -132,14 +132,15 @@ class CsvReader final : public TextReader {
                   formatted("{}: the row has {}, but the file has {}", place(line), plural(cells_.size(), "cell"),
                             plural(dialect_.fields_per_record, "column")),
                   formatted("Fix the row, and put quotes around cells that hold {}. If the file was misread, pass "
-                            "--separator, --quote or --skip-rows.",
+                            "[--separator], [--quote] or [--skip-rows]."_msg,
                             quote({&dialect_.separator, 1})));
     }
     for (size_t c = 0; c < converters_.size(); ++c) {
       if (converters_[c].plan().is_from_path()) continue;
       const std::string& cell = cells_[converters_[c].plan().source.field[0]];
-      if (!converters_[c].append_text(cell, batch.columns[c]) && !converters_[c].forgive(batch.columns[c]))
-        throw converters_[c].complaint(place(line), cell);
+      if (!converters_[c].append_text(cell, batch.columns[c]) &&
+          !converters_[c].append_missing_if_unused(batch.columns[c]))
+        throw converters_[c].bad_cell_error(place(line), cell);
     }
     for (size_t k = 0; k < job_.kept.size(); ++k) keep(k, cells_[job_.kept[k]->field[0]]);
     return true;
@@ -152,7 +153,7 @@ class CsvReader final : public TextReader {
     throw Error(
         ErrorKind::kData, "totals_row",
         formatted("{}: the rows from here on are totals or notes", place(totals.last_rows->line)),
-        "Remove them, or decompress the file, and they will be left out. If they are data, pass --totals-row keep.");
+        "Remove them, or decompress the file, and they will be left out. If they are data, pass [--totals-row keep]."_msg);
   }
 
   const Dialect& dialect_;

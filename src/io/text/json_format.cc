@@ -162,7 +162,7 @@ void refuse_table_in_one_object(const TextProbe& probe) {
   throw Error(
       ErrorKind::kData, "unsupported_format",
       formatted("{} is one JSON object, and {}", probe.file.source().name, form),
-      "Write a list of records, as pandas does with orient=\"records\". If it is one row, pass --format jsonl.");
+      "Write a list of records, as pandas does with orient=\"records\". If it is one row, pass [--format jsonl]."_msg);
 }
 
 class JsonReader final : public TextReader {
@@ -198,8 +198,9 @@ class JsonReader final : public TextReader {
       if (converters_[c].plan().is_from_path()) continue;
       if (!value) {
         batch.columns[c].append_missing(1);
-      } else if (!append_json(*value, converters_[c], batch.columns[c]) && !converters_[c].forgive(batch.columns[c])) {
-        throw converters_[c].complaint(place(line), text_of(*value));
+      } else if (!append_json(*value, converters_[c], batch.columns[c]) &&
+                 !converters_[c].append_missing_if_unused(batch.columns[c])) {
+        throw converters_[c].bad_cell_error(place(line), text_of(*value));
       }
     }
     for (size_t k = 0; k < kept_values_.size(); ++k) keep(k, kept_values_[k]);

@@ -137,7 +137,7 @@ TextChunk RecordCutter::cut(size_t max_records, uint64_t end_offset) {
       throw Error(ErrorKind::kData, "row_too_long",
                   formatted("{}, line {}: the row is longer than the limit of {}", file_.source().name, position_.line,
                             format_bytes(kMaxRowBytes)),
-                  extent.open_quote ? "A quote opens there and does not close. Fix it, or pass --quote none."
+                  extent.open_quote ? "A quote opens there and does not close. Fix it, or pass [--quote none]."_msg
                                     : "Check the file's line ends. Parquet can hold larger cells.");
     }
     if (!extent.complete && !ended) {

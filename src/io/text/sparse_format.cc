@@ -156,12 +156,13 @@ class SparseReader final : public TextReader {
     for (size_t c = 0; c < job_.plans.size(); ++c) {
       const ColumnPlan& plan = job_.plans[c];
       if (plan.is_from_path() || plan.source.field[0] < kFirstNamespace) continue;
-      if (plan.target.type != ColumnType::kList) throw converters_[c].complaint(job_.source.name, "a namespace");
+      if (plan.target.type != ColumnType::kList) throw converters_[c].bad_cell_error(job_.source.name, "a namespace");
       namespaces_.emplace(plan.source.column.name, c);
     }
     for (const FileColumn* kept : job_.kept) {
       if (kept->field[0] < kFirstNamespace) continue;
-      throw Error(ErrorKind::kUsage, "bad_option", formatted("--keep: {} is a namespace", quote(kept->column.name)),
+      throw Error(ErrorKind::kUsage, "bad_option",
+                  formatted("[--keep]: {} is a namespace"_msg, quote(kept->column.name)),
                   "Of this format, label, weight and tag can be kept.");
     }
   }
@@ -181,8 +182,8 @@ class SparseReader final : public TextReader {
       if (field >= kFirstNamespace) {
         batch.columns[c].end_cell();
       } else if (!converters_[c].append_text(header_.at(field), batch.columns[c]) &&
-                 !converters_[c].forgive(batch.columns[c])) {
-        throw converters_[c].complaint(place(line), header_.at(field));
+                 !converters_[c].append_missing_if_unused(batch.columns[c])) {
+        throw converters_[c].bad_cell_error(place(line), header_.at(field));
       }
     }
     for (size_t k = 0; k < job_.kept.size(); ++k) keep(k, header_.at(job_.kept[k]->field[0]));
@@ -223,7 +224,7 @@ class SparseReader final : public TextReader {
       const std::string_view space = take_namespace(section);
       const size_t colon = space.find(':');
       const double scale = colon == kNowhere ? 1 : value_of(space, colon);
-      if (std::abs(scale) > 0 && std::abs(scale) < kLargestNumber)
+      if (std::abs(scale) > 0 && std::abs(scale) < kMaxNumber)
         add_features(section, space.substr(0, colon), scale, batch);
     });
   }

@@ -21,7 +21,7 @@ bool TextReader::start(size_t partition) {
     if (partition < job_.layout.partitions) cutter_.seek(job_.layout.starts.at(partition));
     return partition < job_.layout.partitions;
   }
-  return file_.explaining([&] {
+  return file_.with_file_errors([&] {
     constexpr size_t kStep = 16384;
     const size_t first_record = partition * partition_records_;
     while (records_passed_ < first_record) {
@@ -35,7 +35,7 @@ bool TextReader::start(size_t partition) {
 }
 
 bool TextReader::at_end() {
-  return file_.explaining([&] { return cutter_.at_end(); });
+  return file_.with_file_errors([&] { return cutter_.at_end(); });
 }
 
 bool TextReader::read(Batch& batch, size_t rows) {
@@ -49,7 +49,7 @@ bool TextReader::read(Batch& batch, size_t rows) {
   } else if (!kept_.empty()) {
     end = start + kBatchBytes;
   }
-  file_.explaining([&] {
+  file_.with_file_errors([&] {
     while (batch.rows < rows && records_left_ > 0 && (batch.rows == 0 || cutter_.position().offset < end)) {
       const TextChunk chunk = cutter_.next(std::min(rows - batch.rows, records_left_), end);
       if (chunk.records == 0) break;
@@ -95,7 +95,8 @@ void TextReader::parse_records(const TextChunk& chunk, Batch& batch) {
       if (error.code() != "bad_cell" && error.code() != "bad_row") throw;
       const std::string message = error.what();
       if (!job_.options.skip_bad_rows)
-        throw Error(error.kind(), error.code(), message + " To go on without such rows, pass --bad-rows skip.");
+        throw Error(error.kind(), error.code(),
+                    error.marked() + " To go on without such rows, pass [--bad-rows skip]."_msg);
       ++bad_rows_;
       roll_back();
       const size_t start = place(line).size() + 2;

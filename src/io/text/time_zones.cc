@@ -31,7 +31,7 @@ TimeZone named_zone(const std::string& name) {
     rules = chrono::locate_zone(name);
   } catch (const std::runtime_error&) {
     throw Error(ErrorKind::kData, "unknown_zone", formatted("the time zone {} is not known", quote(name)),
-                "Give the column a zone such as Europe/Berlin, or read it in UTC with --types COL=utc.");
+                "Give the column a zone such as Europe/Berlin, or read it in UTC with [--types COL=utc]."_msg);
   }
   TimeZone zone{name};
   const chrono::sys_seconds last = chrono::sys_days(chrono::year(2100) / 1 / 1);

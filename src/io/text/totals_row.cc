@@ -270,7 +270,7 @@ Totals find_totals(const SourceFile& file, const Dialect& dialect, TextPosition 
           ErrorKind::kData, "totals_row",
           formatted("{}, line {}: the row looks like one of totals, but does not hold the sums of those above it",
                     file.source().name, row->line),
-          "Remove it, with any rows of subtotals. If it is data, pass --totals-row keep.");
+          "Remove it, with any rows of subtotals. If it is data, pass [--totals-row keep]."_msg);
     }
     above.add(row->cells);
     all_but_first.add(row->cells);

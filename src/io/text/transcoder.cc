@@ -34,7 +34,7 @@ iconv_t open_converter(const std::string& encoding) {
 
 Transcoder::Transcoder(const std::string& encoding) : converter_(open_converter(encoding), iconv_close) {
   if (converter_) return;
-  throw Error(ErrorKind::kUsage, "bad_option", formatted("--encoding: {} is not known", quote(encoding)),
+  throw Error(ErrorKind::kUsage, "bad_option", formatted("[--encoding]: {} is not known"_msg, quote(encoding)),
               "Give a name that `iconv -l` lists.");
 }
 
@@ -80,8 +80,8 @@ Error bad_encoding(const std::string& file_name, uint64_t line, const std::strin
   return {ErrorKind::kData, "bad_encoding",
           formatted("{}, line {}: the text is not {}{}", file_name, line,
                     encoding.empty() ? "UTF-8" : printable(encoding), excerpt.empty() ? "" : ", at " + quote(excerpt)),
-          "Pass the file's encoding to --encoding, such as windows-1252 (Excel in Western Europe and America), "
-          "windows-1251, shift_jis or gb18030."};
+          "Pass the file's encoding to [--encoding], such as windows-1252 (Excel in Western Europe and America), "
+          "windows-1251, shift_jis or gb18030."_msg};
 }
 
 void check_utf8(std::string_view text, const std::string& file_name, uint64_t first_line, char newline) {

@@ -124,7 +124,7 @@ Container container_of(const SourceFile& file) {
     return Container::kBzip2;
   if (magic.starts_with("\xfd\x37zXZ")) return Container::kXz;
   if (magic.starts_with("PK\x03\x04") || magic.starts_with("PK\x05\x06"))
-    return file.explaining([&] { return zip_or_workbook(file); });
+    return file.with_file_errors([&] { return zip_or_workbook(file); });
   refuse_unread_format(file.source(), magic);
   return Container::kNone;
 }

@@ -193,8 +193,8 @@ std::optional<WorkbookIndex::Sheet> find_sheet(const SourceFile& file, const std
   if (name.empty() && names.size() <= 1) return chosen;
   throw Error(name.empty() ? ErrorKind::kData : ErrorKind::kUsage, "unknown_sheet",
               name.empty() ? formatted("{} has several sheets with cells", file.source().name)
-                           : formatted("--sheet: {} has no sheet {}", file.source().name, quote(name)),
-              formatted("Pass --sheet with one of {}.", quote_list(names, kMaxListed)));
+                           : formatted("[--sheet]: {} has no sheet {}"_msg, file.source().name, quote(name)),
+              formatted("Pass [--sheet] with one of {}."_msg, quote_list(names, kMaxListed)));
 }
 
 }  // namespace

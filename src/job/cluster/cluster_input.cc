@@ -1,9 +1,9 @@
 #include "job/cluster/cluster_input.h"
 
 #include "base/text.h"
+#include "cluster/shards.h"
 #include "io/locate/discovery.h"
 #include "sql/parsed_query.h"
-#include "cluster/shards.h"
 
 namespace headrace {
 namespace {
@@ -133,7 +133,7 @@ std::vector<Source> plan_query(Job& job, sql::Database& database, const InputReq
   }
   std::map<std::string, std::vector<Source>> tables;
   std::pair<bool, uint64_t> best;
-  std::string obstacle = "it reads no --table";
+  std::string obstacle = "it reads no [--table]"_msg;
   for (const auto& [name, locations] : query.tables) {
     if (std::ranges::count(parsed.tables(), lower(name), lower) == 0) {
       check_unread_inputs(job.context, job.named_tables, locations);
@@ -151,7 +151,7 @@ std::vector<Source> plan_query(Job& job, sql::Database& database, const InputReq
   if (!obstacle.empty()) {
     throw Error(ErrorKind::kUsage, "not_row_wise",
                 formatted("on a cluster, {} must run on one file at a time, but {}", query.what, obstacle),
-                "Write its rows first with `headrace sql`, or do that step with a Dask DataFrame.");
+                "Write its rows first with [`headrace sql`], or do that step with a Dask DataFrame."_msg);
   }
   for (const auto& [name, sources] : tables) {
     if (name == plan.main_table) continue;

@@ -184,9 +184,10 @@ Bytes answer_for_predict(Context& context, const std::string& work, ByteView sha
         write_rows(context, table.table(), reads_of(table.table(), task), split != nullptr ? side_marks : table.marks(),
                    columns.output(context, orders.keep), writer, bad_rows);
   } catch (const NeedsText& clash) {
-    throw Error(ErrorKind::kData, "type_conflict",
-                formatted("--keep: {} does not have one type in all parts", quote(schema->field(clash.column)->name())),
-                "Cast it to one.");
+    throw Error(
+        ErrorKind::kData, "type_conflict",
+        formatted("[--keep]: {} does not have one type in all parts"_msg, quote(schema->field(clash.column)->name())),
+        "Cast it to one.");
   }
   writer.commit();
   result.bad_rows = bad_rows.lines();

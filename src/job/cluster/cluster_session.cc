@@ -76,7 +76,7 @@ class ClusterSession::State {
     if (Gpu* gpu = job_.gpu_session.gpu()) note.tiers["gpu"] = gpu->tier().take_report();
     const std::vector<Warning> warnings = job_.context.warnings();
     for (; warnings_sent_ < warnings.size(); ++warnings_sent_)
-      note.warnings.emplace_back(warnings[warnings_sent_].code, warnings[warnings_sent_].message);
+      note.warnings.emplace_back(warnings[warnings_sent_].code, warnings[warnings_sent_].marked);
     if (dataset_) std::ranges::copy(dataset_->take_decoded_files(), std::back_inserter(note.decoded_files));
     note.seconds = watch.seconds();
     return {std::move(result), serialise(note)};

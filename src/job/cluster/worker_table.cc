@@ -85,7 +85,7 @@ void WorkerTable::check_same(size_t source, Source& file) {
   const bool is_untouched = !file.origin && file.stamp.modified_ns == probed.stamp.modified_ns &&
                             file.stamp.changed_ns == probed.stamp.changed_ns;
   if (is_same && !is_untouched && about_.use != TableUse::kStreamed)
-    is_same = settled_content(job_.context, job_.store, file) == probed.freshness.content();
+    is_same = content_digest(job_.context, job_.store, file) == probed.freshness.content();
   if (is_same) return;
   throw Error(ErrorKind::kData, "source_changed",
               formatted("{} is not what it was when the job started, or differs between workers", file.name),

@@ -9,7 +9,7 @@ void for_each_key(Dataset& dataset, RowKey key, const std::string& time, const s
   const auto make = [key](const Splitter& splitter, std::vector<uint64_t>& keys) {
     for (size_t row = 0; row < splitter.sides().size(); ++row) {
       if (key == RowKey::kLateness && is_training(splitter.sides()[row]) && !std::isnan(splitter.times()[row]))
-        keys.push_back(falling(std::bit_cast<uint64_t>(splitter.times()[row])));
+        keys.push_back(descending_bits(std::bit_cast<uint64_t>(splitter.times()[row])));
       if (key == RowKey::kDraw && splitter.sides()[row] != Side::kSkipped)
         keys.push_back(uint64_t{stratum_of(splitter.labels()[row])} << 32 | splitter.draws()[row]);
     }

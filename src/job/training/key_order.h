@@ -7,7 +7,7 @@
 namespace headrace {
 
 enum class RowKey : uint8_t {
-  kLateness,  ///< Of the training rows that have a time: `falling` of its bits.
+  kLateness,  ///< Of the training rows that have a time: `descending_bits` of its bits.
   kDraw,      ///< Of the rows that are not skipped: `stratum_of` the label, and then the draw.
 };
 

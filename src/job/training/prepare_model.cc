@@ -20,7 +20,8 @@ void warn_of_left_out(Context& context, const std::vector<ColumnNote>& notes) {
     (is_identifier ? identifiers : note.reason == kNotANumberReason ? not_numbers : constants).push_back(note.column);
   }
   const auto text = std::ranges::find(notes, kIdReason, &ColumnNote::reason);
-  const std::string way_out = text == notes.end() ? "" : formatted(". If it is free text, pass {}.", text->option);
+  const std::string way_out =
+      text == notes.end() ? "" : formatted(". If it is free text, pass {}.", mention(text->option));
   for (const auto& [code, reason, names] :
        {std::tuple("constant_column", "as empty or constant in the training rows", &constants),
         std::tuple("id_column", "as a row number or an ID", &identifiers),
@@ -80,9 +81,9 @@ void TrainingData::check_label_range(const Loss& loss) const {
   const double lowest = dataset_.summary().training.columns[labels.index].min;
   if (lowest >= loss.min_label()) return;
   throw Error(ErrorKind::kData, "label_out_of_range",
-              formatted("{}: --loss {} takes no label below {}, and a training row has {}", labels.place(), loss.name(),
-                        format_number(loss.min_label()), format_number(lowest)),
-              "Leave such rows out with --where, or choose another loss.");
+              formatted("{}: [--loss {}] takes no label below {}, and a training row has {}"_msg, labels.place(),
+                        loss.name(), format_number(loss.min_label()), format_number(lowest)),
+              "Leave such rows out with [--where], or choose another loss."_msg);
 }
 
 std::unique_ptr<Model> TrainingData::continued_model() {
@@ -95,7 +96,7 @@ std::unique_ptr<Model> TrainingData::continued_model() {
                   .files = earlier.files,
                   .row_fingerprints = earlier.row_fingerprints};
   if (options_.task.value_or(model.target.task) != model.target.task)
-    throw Error(ErrorKind::kUsage, "bad_option", "--init keeps the model's task", "Leave out --task.");
+    throw Error(ErrorKind::kUsage, "bad_option", "[--init] keeps the model's task"_msg, "Leave out [--task]."_msg);
   if (purpose_.has_target) {
     check_known_labels(model.target, target());
     check_label_range(*model.loss);
@@ -123,7 +124,7 @@ void TrainingData::warn_of_rows_seen_before() {
   if (!place) return;
   context_.warn(
       "rows_seen_before",
-      formatted("the model was already trained on {}, so they now count again. Give --init only the new rows.",
+      formatted("the model was already trained on {}, so they now count again. Give [--init] only the new rows."_msg,
                 *place));
 }
 
@@ -181,12 +182,12 @@ ModelSpec TrainingData::new_model() {
   model.transforms = fit_transforms(context_, table, dataset_.summary().training, transforms, report_);
   warn_of_left_out(context_, report_.left_out);
   if (model.transforms.inputs.empty()) {
-    throw Error(ErrorKind::kData, "no_features",
-                formatted("{} has no column to learn from", table.files().front().name),
-                purpose_.has_target
-                    ? "Every column but the target is dropped, constant, empty or an ID. Check --drop and --separator."
-                    : "It takes columns of numbers that vary, and no lists such as LIBSVM's. Check --drop, --types and "
-                      "--separator.");
+    throw Error(
+        ErrorKind::kData, "no_features", formatted("{} has no column to learn from", table.files().front().name),
+        purpose_.has_target
+            ? "Every column but the target is dropped, constant, empty or an ID. Check [--drop] and [--separator]."_msg
+            : "It takes columns of numbers that vary, and no lists such as LIBSVM's. Check [--drop], [--types] and "
+              "[--separator]."_msg);
   }
   if (purpose_.has_target)
     check_for_leaks(context_, schema, dataset_.summary().training, model.target, model.transforms,

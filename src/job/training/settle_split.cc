@@ -63,22 +63,23 @@ std::set<double> unsplittable_labels(const Summary& summary, uint64_t test_rows)
 SplitCuts TrainingData::given_cuts(const std::string& target) const {
   const Schema& schema = input_.table().schema();
   if (!options_.split_key.empty()) {
-    const Column& key = schema[require_column(schema, options_.split_key, "--split-key")];
+    const Column& key = schema[require_column(schema, options_.split_key, "[--split-key]"_msg)];
     if (kind_of(key.type) == CellKind::kSparse || key.name == target) {
-      throw bad_column("--split-key", key, key.name == target ? "is the target" : "has several values in each row",
+      throw bad_column("[--split-key]"_msg, key,
+                       key.name == target ? "is the target" : "has several values in each row",
                        "Name a column such as a customer's id.");
     }
     return {.key = key.name};
   }
   if (!options_.split_time.empty()) {
-    const Column& time = schema[require_column(schema, options_.split_time, "--split-time")];
+    const Column& time = schema[require_column(schema, options_.split_time, "[--split-time]"_msg)];
     if (kind_of(time.type) != CellKind::kNumber) {
-      throw bad_column("--split-time", time, "holds neither times nor numbers",
-                       formatted("If it holds dates, pass --types {}=time.", printable(time.name)));
+      throw bad_column("[--split-time]"_msg, time, "holds neither times nor numbers",
+                       formatted("If it holds dates, pass [--types {}=time]."_msg, printable(time.name)));
     }
     return {.time = time.name, .skips_undated = test_share() > 0};
   }
-  if (const std::optional<size_t> rising = find_column(schema, input_.rising_column());
+  if (const std::optional<size_t> rising = find_column(schema, input_.lower_bound_column());
       rising && kind_of(schema[*rising].type) == CellKind::kNumber && schema[*rising].name != target)
     return {.time = schema[*rising].name};
   const std::optional<size_t> query = find_column(schema, "qid");
@@ -124,7 +125,7 @@ void TrainingData::settle_time() {
   const TrainingSummary& summary = dataset_.summary().training;
   for (size_t c = 0; c < schema.size() && !purpose_.is_format_2; ++c) {
     const bool is_id =
-        schema[c].type == ColumnType::kString ? has_own_values(summary, c) : numbers_the_rows(schema, summary, c);
+        schema[c].type == ColumnType::kString ? has_unique_values(summary, c) : is_row_identifier(schema, summary, c);
     if (is_id && schema[c].name != rule.target) rule.adjustments.unhashed.insert(schema[c].name);
   }
   if (!rule.cuts.time.empty()) {
@@ -132,7 +133,7 @@ void TrainingData::settle_time() {
     add_time_cuts(find_column(schema, rule.cuts.time).value(), share, rule);
     if (share > 0 && std::isinf(rule.cuts.test_from)) {
       throw Error(ErrorKind::kData, "bad_split",
-                  formatted("--split-time: every row has the same {}", quote(rule.cuts.time)),
+                  formatted("[--split-time]: every row has the same {}"_msg, quote(rule.cuts.time)),
                   "Name a column of times that differ.");
     }
   } else if (try_event_time(rule)) {
@@ -192,8 +193,8 @@ void TrainingData::settle_strata() {
   const LabelCounts& labels = dataset_.summary().training.labels;
   if (labels.too_many || dataset_.summary().test_labels.too_many || options_.task == Task::kRegression) {
     throw Error(ErrorKind::kUsage, "bad_option",
-                formatted("--stratify needs classes, and {} has too many values", quote(rule.target)),
-                "Leave out --stratify.");
+                formatted("[--stratify] needs classes, and {} has too many values"_msg, quote(rule.target)),
+                "Leave out [--stratify]."_msg);
   }
   rule.cuts = cut_by_label(*executor_);
   resplit(rule);
@@ -257,7 +258,7 @@ void TrainingData::warn_of_odd_classes() const {
   context_.warn(
       "rare_class",
       formatted("the task is multiclass only because of {} in {}, so `probability` is that of each answer. For a "
-                "binary model, pass --null {}.",
+                "binary model, pass [--null {}]."_msg,
                 quote_list(others), plural(other_rows, "training row"), shell_word(join(others, ","))));
 }
 
@@ -269,17 +270,17 @@ void TrainingData::check_split() const {
   const std::string& file = dataset_.table().files().front().name;
   if (rows.total() == 0 && dataset_.marks().excluded_rows() > 0) {
     throw Error(ErrorKind::kData, "no_rows",
-                formatted("--where leaves none of the {}", plural(dataset_.marks().excluded_rows(), "row")),
-                "Check the condition. `headrace sql` shows the values that a column has.");
+                formatted("[--where] leaves none of the {}"_msg, plural(dataset_.marks().excluded_rows(), "row")),
+                "Check the condition. [`headrace sql`] shows the values that a column has."_msg);
   }
   if (rows.training() == 0) {
     throw Error(
         ErrorKind::kData, "no_training_rows",
         formatted("{}, column {}: there are no training rows ({} held out, {} with {})", file, quote(rule.target),
                   format_count(rows.of(Side::kTest)), format_count(dataset_.skipped_rows()), lacking),
-        rows.of(Side::kTest) == 0     ? "Check --target."
-        : options_.test_where.empty() ? "Pass --split 0, or add rows."
-                                      : "Check --test-where.");
+        rows.of(Side::kTest) == 0     ? "Check [--target]."_msg
+        : options_.test_where.empty() ? "Pass [--split 0], or add rows."_msg
+                                      : "Check [--test-where]."_msg);
   }
   if (dataset_.skipped_rows() > 0)
     context_.warn("skipped_rows", formatted("skipped {} with {}", plural(dataset_.skipped_rows(), "row"),
@@ -303,7 +304,7 @@ void TrainingData::report_split() {
   report_.split_by = is_given ? "given" : !rule.cuts.key.empty() ? "key" : !rule.cuts.time.empty() ? "time" : "random";
   report_.split_column = rule.cuts.key.empty() ? rule.cuts.time : rule.cuts.key;
   report_.is_split_inferred |= !rule.cuts.key.empty() && options_.split_key.empty();
-  report_.holds_out_newest = std::isfinite(rule.cuts.test_from) || !input_.rising_column().empty();
+  report_.holds_out_newest = std::isfinite(rule.cuts.test_from) || !input_.lower_bound_column().empty();
   report_.keeps_copies_together = !rule.by_position;
   const Schema& schema = dataset_.table().schema();
   if (std::isfinite(rule.cuts.test_from))
@@ -319,7 +320,7 @@ void TrainingData::report_split() {
   if (parts.empty() || (parts.size() == 1 && lower(parts[0]) != "timestamp" && lower(parts[0]) != "date")) return;
   context_.warn("random_split",
                 formatted("the rows seem to be dated by {}, but are split at random, so the scores may be better than "
-                          "those on later rows. To test on the latest, pass --split-time {}.",
+                          "those on later rows. To test on the latest, pass [--split-time {}]."_msg,
                           quote_list(parts), printable(parts.back())));
 }
 

@@ -21,7 +21,7 @@ std::pair<double, uint64_t> latest(KeyOrder& times, uint64_t skipped, double sha
   if (!may_end_before && !may_end_after) return {INFINITY, 0};
   const KeyOrder::Run last =
       may_end_before && (!may_end_after || miss(run.first) <= miss(run.end)) ? times.find({run.first - 1})[0] : run;
-  return {std::bit_cast<double>(falling(last.key)), last.end - skipped};
+  return {std::bit_cast<double>(descending_bits(last.key)), last.end - skipped};
 }
 
 }  // namespace

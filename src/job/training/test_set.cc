@@ -26,15 +26,15 @@ InputRequest for_rows(InputRequest request, const ModelSpec& model, RowChoice ro
   const bool allows_unknown = request.columns.allows_unknown;
   if (rows == RowChoice::kAll) {
     if (!request.test_where.empty())
-      refuse("--test-where says which rows --rows means, and there is no --rows",
-             "Pass --rows test, or choose rows with --where.");
+      refuse("[--test-where] says which rows [--rows] means, and there is no [--rows]"_msg,
+             "Pass [--rows test], or choose rows with [--where]."_msg);
     request.columns = labelled_columns(model);
   } else if (record.options.contains("test-where") && request.test_where.empty()) {
-    refuse("--rows: the model's test rows were chosen by a condition, and SQL from a model file is never run",
-           formatted("If you trust it, pass it again: --test-where {}",
+    refuse("[--rows]: the model's test rows were chosen by a condition, and SQL from a model file is never run"_msg,
+           formatted("If you trust it, pass it again: [--test-where {}]"_msg,
                      printable(sql::literal(record.options.at("test-where")))));
   } else if (rows == RowChoice::kTest && !model.held_rows_out()) {
-    refuse("--rows test: the model was trained on all rows of its files", "Score it on other files.");
+    refuse("[--rows test]: the model was trained on all rows of its files"_msg, "Score it on other files.");
   } else {
     request.columns = split_columns(model);
   }
@@ -69,7 +69,7 @@ std::unique_ptr<Input> open_for_model(Job& job, const ModelSpec& model, InputReq
   const bool has_query = !request.query.sql.empty();
   if (!has_query && !std::exchange(request.read.types, {}).empty())
     job.context.warn("types_unused",
-                     "--types is only for the tables of --sql here, since the model knows its columns' types");
+                     "[--types] is only for the tables of [--sql] here, since the model knows its columns' types"_msg);
   request.read = model.conventions.under(request.read);
   if (request.columns.rules.empty()) request.columns.rules = model.input_rules();
   request.model_target = model.target.column.name;
@@ -79,8 +79,8 @@ std::unique_ptr<Input> open_for_model(Job& job, const ModelSpec& model, InputReq
   } catch (const Error& error) {
     if (error.code() != "missing_column" || has_query || model.query.text.empty()) throw;
     throw Error(
-        error.kind(), error.code(), error.what(),
-        "The model was trained on a query, which is never run from the model file. Pass it with --sql and --table.");
+        error.kind(), error.code(), error.marked(),
+        "The model was trained on a query, which is never run from the model file. Pass it with [--sql] and [--table]."_msg);
   }
 }
 
@@ -91,17 +91,17 @@ TestSet::TestSet(Job& job, const ModelSpec& model, InputRequest request, RowChoi
   FileTable& table = input->table();
   table.remember(job.store);
   if (dataset.totals().rows.total() == 0 && dataset.marks().excluded_rows() > 0)
-    throw Error(ErrorKind::kData, "no_rows", "--where leaves none of the rows to score", "Check the condition.");
+    throw Error(ErrorKind::kData, "no_rows", "[--where] leaves none of the rows to score"_msg, "Check the condition.");
   const RowCounts& counts = dataset.totals().rows;
   if (counts.of(Side::kSkipped) < counts.total() &&
       (rows == RowChoice::kTrain ? counts.training() : counts.of(Side::kTest)) == 0)
-    throw Error(ErrorKind::kData, "no_rows", "--rows: no row falls on that side of the model's split",
+    throw Error(ErrorKind::kData, "no_rows", "[--rows]: no row falls on that side of the model's split"_msg,
                 "Give the files that it was trained on.");
   if (counts.of(Side::kSkipped) == counts.total()) {
     throw Error(
         ErrorKind::kData, "no_labels",
         formatted("{}, column {}: no row has a label", table.files().front().name, quote(model.target.column.name)),
-        "Scores need the true labels. For rows without them, use `headrace predict`.");
+        "Scores need the true labels. For rows without them, use [`headrace predict`]."_msg);
   }
   if (!model.target.is_supervised()) return;
   const LabelColumn labels{table, find_column(table.schema(), model.target.column.name).value(), dataset.summary()};
@@ -155,12 +155,12 @@ std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, co
       InputRequest{.data = options.test,
                    .query = is_queried ? options.query : QueryOptions{.where = options.query.where},
                    .read = read});
-  if (const std::optional<std::string> shared = test->input->data_table().first_copy_of(training.data_table());
+  if (const std::optional<std::string> shared = test->input->data_table().first_duplicate_of(training.data_table());
       shared && !resumes_format_2) {
-    throw Error(
-        ErrorKind::kUsage, "test_is_training",
-        formatted("--test: {} has the same contents as a training file, so its scores would be too good", *shared),
-        "Leave that copy out of the training data.");
+    throw Error(ErrorKind::kUsage, "test_is_training",
+                formatted("[--test]: {} has the same contents as a training file, so its scores would be too good"_msg,
+                          *shared),
+                "Leave that copy out of the training data.");
   }
   return test;
 }

@@ -62,14 +62,16 @@ void check_split_options(const TrainOptions& options) {
       throw Error(ErrorKind::kUsage, "bad_option", formatted("{} and {} {}", given[0], given[1], clash),
                   "Give one of them.");
   };
-  at_most_one({{"--test", !options.test.empty()},
-               {"--test-where", !options.test_where.empty()},
-               {options.split ? "--split" : "--stratify", options.split.value_or(options.stratify ? 1 : 0) > 0}},
-              "both choose the test rows");
-  at_most_one({{"--split-key", !options.split_key.empty()},
-               {"--split-time", !options.split_time.empty()},
-               {options.stratify ? "--stratify" : "--split-random", options.stratify || options.split_random}},
-              "would split the rows in different ways");
+  at_most_one(
+      {{"[--test]"_msg, !options.test.empty()},
+       {"[--test-where]"_msg, !options.test_where.empty()},
+       {options.split ? "[--split]"_msg : "[--stratify]"_msg, options.split.value_or(options.stratify ? 1 : 0) > 0}},
+      "both choose the test rows");
+  at_most_one(
+      {{"[--split-key]"_msg, !options.split_key.empty()},
+       {"[--split-time]"_msg, !options.split_time.empty()},
+       {options.stratify ? "[--stratify]"_msg : "[--split-random]"_msg, options.stratify || options.split_random}},
+      "would split the rows in different ways");
 }
 
 Error bad_column(const char* option, const Column& column, const char* problem, const std::string& remedy) {
@@ -106,7 +108,7 @@ std::vector<size_t> TrainingData::candidates() const {
                                            find_column(schema, dataset_.rule().cuts.key)};
   for (const std::string& name : options_.drop) {
     if (target && find_column(schema, name) == target) {
-      throw Error(ErrorKind::kUsage, "bad_option", formatted("--drop: {} is the target", quote(name)),
+      throw Error(ErrorKind::kUsage, "bad_option", formatted("[--drop]: {} is the target"_msg, quote(name)),
                   "The target is never a feature, so it needs no dropping.");
     }
     excluded.insert(find_column(schema, name));
@@ -121,7 +123,7 @@ std::vector<size_t> TrainingData::candidates() const {
 void TrainingData::check_query() {
   using TestRows = sql::LeakCheck::TestRows;
   const SplitRule& rule = dataset_.rule();
-  const bool tests_latest = std::isfinite(rule.cuts.test_from) || !input_.rising_column().empty();
+  const bool tests_latest = std::isfinite(rule.cuts.test_from) || !input_.lower_bound_column().empty();
   const TestRows test_rows = dataset_.totals().rows.of(Side::kTest) == 0 ? TestRows::kNone
                              : tests_latest                              ? TestRows::kLatest
                              : options_.test_where.empty()               ? TestRows::kScattered
@@ -151,16 +153,17 @@ SplitRule TrainingData::first_rule() const {
   const std::string named = start != nullptr ? start->target.column.name : options_.target;
   if (start != nullptr && !options_.target.empty() && lower(options_.target) != lower(named))
     throw Error(ErrorKind::kUsage, "bad_option",
-                formatted("--init: that model predicts {}, not {}", quote(named), quote(options_.target)),
-                "Leave out --target.");
+                formatted("[--init]: that model predicts {}, not {}"_msg, quote(named), quote(options_.target)),
+                "Leave out [--target]."_msg);
   if (purpose_.has_target && named.empty() && !table.has_implied_roles()) {
-    throw Error(ErrorKind::kUsage, "missing_option", "--target is needed: it names the column to predict",
+    throw Error(ErrorKind::kUsage, "missing_option", "[--target] is needed: it names the column to predict"_msg,
                 formatted("The columns are {}.", quote_list(column_names(schema), 20)));
   }
-  const Column target =
-      purpose_.has_target ? schema[require_column(schema, named.empty() ? "label" : named, "--target")] : Column();
+  const Column target = purpose_.has_target
+                            ? schema[require_column(schema, named.empty() ? "label" : named, "[--target]"_msg)]
+                            : Column();
   if (kind_of(target.type) == CellKind::kSparse)
-    throw bad_column("--target", target, "has several values in each row", "Name a column of numbers or labels.");
+    throw bad_column("[--target]"_msg, target, "has several values in each row", "Name a column of numbers or labels.");
   // Under a split by time, the first look is at all rows.
   const bool may_split_by_time = !options_.split_time.empty() || !time_candidates(target.name, false).empty() ||
                                  !time_candidates(target.name, true).empty();
@@ -174,9 +177,10 @@ SplitRule TrainingData::first_rule() const {
                                                                  : "";
   if (!options_.weight.empty() || find_column(schema, implied_weight)) {
     const Column& weight =
-        schema[require_column(schema, options_.weight.empty() ? implied_weight : options_.weight, "--weight")];
+        schema[require_column(schema, options_.weight.empty() ? implied_weight : options_.weight, "[--weight]"_msg)];
     if (weight.type > ColumnType::kFloat || weight.name == target.name) {
-      throw bad_column("--weight", weight, weight.name == target.name ? "is the target" : "is not a column of numbers",
+      throw bad_column("[--weight]"_msg, weight,
+                       weight.name == target.name ? "is the target" : "is not a column of numbers",
                        "Name a column that holds each row's weight.");
     }
     rule.weight = weight.name;
@@ -192,8 +196,8 @@ void TrainingData::check_labels_are_kept() const {
   if (table.rules(target).words_are_missing) {
     throw Error(ErrorKind::kData, "words_in_target",
                 formatted("the target {} has words among its numbers", quote(name)),
-                formatted("If they mean that there is no label, pass them to --null. If they and the numbers are "
-                          "classes, pass --task multiclass. To find the first, pass --types {}=float.",
+                formatted("If they mean that there is no label, pass them to [--null]. If they and the numbers are "
+                          "classes, pass [--task multiclass]. To find the first, pass [--types {}=float]."_msg,
                           name));
   }
   if (column.type != ColumnType::kString || options_.read.nulls) return;
@@ -211,8 +215,8 @@ void TrainingData::check_labels_are_kept() const {
   throw Error(ErrorKind::kData, "ambiguous_label",
               formatted("{}, column {}: {} could be a class, or mean that a row has no label",
                         queried.value_or(table.files().front().name), quote(name), quote(word)),
-              formatted("If it is a class, pass {}. If not, pass --null {}.",
-                        queried ? "--null ''" : "--classes " + word, word));
+              formatted("If it is a class, pass {}. If not, pass [--null {}]."_msg,
+                        queried ? "[--null '']"_msg : formatted("[--classes {}]"_msg, word), word));
 }
 
 void TrainingData::list_bad_rows(BadRowsFile& file) const {

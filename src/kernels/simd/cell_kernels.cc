@@ -70,7 +70,7 @@ void spread_numbers(const int16_t* levels, size_t count, size_t present, double*
 void canonicalise(double* numbers, size_t count) {
   for_steps(kDoubles, count, [&](auto step) HWY_ATTR {
     const auto x = step.load(kDoubles, numbers);
-    const auto bounded = Clamp(x, Set(kDoubles, -kLargestNumber), Set(kDoubles, kLargestNumber));
+    const auto bounded = Clamp(x, Set(kDoubles, -kMaxNumber), Set(kDoubles, kMaxNumber));
     const auto rounded = Add(PromoteTo(kDoubles, DemoteTo(kHalfFloats, bounded)), Zero(kDoubles));
     const auto finite = IfThenElse(Lt(Abs(x), Set(kDoubles, kFloatPrecisionLimit)), rounded, bounded);
     step.store(IfThenElse(IsFinite(x), finite, Set(kDoubles, kMissingNumber)), kDoubles, numbers);
@@ -257,7 +257,7 @@ HWY_INLINE V log_from_one(V x) {
 }
 
 void standardise(const ColumnView& column, size_t count, const NumberScale& given, const uint32_t* starts,
-                 float* linear, float* log_scaled, float* missing) {
+                 float* standardised, float* log_scaled, float* missing) {
   const NumberScale scale = given;  // A copy cannot alias the outputs, so it stays in registers.
   HWY_ALIGN std::array<float, kMaxBlockRows + kGranule> clipped;
   with_decoder(column, [=, kept = clipped.data()](auto decode) HWY_ATTR {
@@ -270,7 +270,7 @@ void standardise(const ColumnView& column, size_t count, const NumberScale& give
       const auto both = Combine(kFloats, step.count > half ? scaled(half) : Zero(kHalfFloats), scaled(0));
       const auto absent = IsNaN(both);
       const auto v = Clamp(IfThenZeroElse(absent, both), Set(kFloats, scale.low), Set(kFloats, scale.high));
-      step.store(IfThenZeroElse(absent, Sub(v, Set(kFloats, scale.shift))), kFloats, linear);
+      step.store(IfThenZeroElse(absent, Sub(v, Set(kFloats, scale.shift))), kFloats, standardised);
       if (missing != nullptr) step.store(IfThenElseZero(absent, Set(kFloats, 1)), kFloats, missing);
       if (log_scaled != nullptr) Store(IfThenElse(absent, both, v), kFloats, kept + step.first);
     });

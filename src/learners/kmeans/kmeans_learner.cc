@@ -25,7 +25,7 @@ class KmeansLearner final : public Learner {
     if (problem.is_update || clusters <= problem.rows.training()) return;
     throw bad_option(
         formatted("{} cannot make {}", plural(problem.rows.training(), "training row"), plural(clusters, "cluster")),
-        "Pass a smaller --param k.");
+        "Pass a smaller [--param k]."_msg);
   }
 
   [[nodiscard]] TrainerMemory memory(const Problem& problem) const override {

@@ -188,7 +188,7 @@ bool refill_empty(Context& context, const Features& rows, std::span<const double
     if (*farthest == 0) {
       throw Error(ErrorKind::kData, "too_few_points",
                   formatted("the training rows have fewer than {} different points", format_count(weights.size())),
-                  "Pass a smaller --param k.");
+                  "Pass a smaller [--param k]."_msg);
     }
     for (size_t c = 0; c < points.columns; ++c)
       centres[k * points.columns + c] = rows.dense_column(c)[farthest - points.distances.begin()];

@@ -190,7 +190,7 @@ class KmeansTrainer final : public Trainer, public Replication {
     }
     if (has_empty && progress_.passes > problem_.epochs.value_or(0) + kMaxLloydPasses)
       throw Error(ErrorKind::kData, "too_few_points", "some points are too close together to be clusters of their own",
-                  "Pass a smaller --param k.");
+                  "Pass a smaller [--param k]."_msg);
     std::ranges::copy(moved, centres_.begin());
     start_lloyd_pass();
   }

@@ -30,7 +30,7 @@ class MlpLearner final : public Learner {
 
   void check_params(const Params& values) const override {
     if (values.integers("hidden").size() <= MlpArchitecture::kMaxHiddenLayers) return;
-    throw bad_option("--param hidden has too many layers",
+    throw bad_option("[--param hidden] has too many layers"_msg,
                      formatted("Give at most {}.", MlpArchitecture::kMaxHiddenLayers));
   }
 

@@ -30,7 +30,7 @@ class PcaLearner final : public Learner {
     if (!problem.params.has("components"))
       problem.params.set("components", std::to_string(std::min(kUsualComponents, columns)));
     if (problem.params.integer("components") <= columns) return;
-    throw bad_option(formatted("--param components: there are only {} of numbers", plural(columns, "column")),
+    throw bad_option(formatted("[--param components]: there are only {} of numbers"_msg, plural(columns, "column")),
                      "Ask for no more than that.");
   }
 

@@ -113,9 +113,11 @@ Reservation reserve(Context& context, const TreeJob& job, const Plan& plan, unsi
           format_bytes(budget.limit()), plural(plan.own_rows, "row"), format_bytes(plan.row_bytes()),
           format_bytes(fixed + scan)),
       share > 0
-          ? formatted("Pass --memory {}MiB, or --sample {:.2g} to train on that share of the rows.", enough, share)
-          : formatted("Pass --memory {}MiB. With fewer columns or bins, a smaller depth, or --sample, less may do.",
-                      enough));
+          ? formatted("Pass [--memory {}MiB], or [--sample {:.2g}] to train on that share of the rows."_msg, enough,
+                      share)
+          : formatted(
+                "Pass [--memory {}MiB]. With fewer columns or bins, a smaller depth, or [--sample], less may do."_msg,
+                enough));
 }
 
 std::map<std::string, std::string> parameters_of(const Plan& plan, const TreeOptions& options, Task task,

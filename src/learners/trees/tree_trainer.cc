@@ -72,7 +72,7 @@ class TreeTrainer final : public Trainer, public SelfDrivenTraining {
                     formatted("a worker was lost, so boosting goes on from round {} without it", progress_.rounds));
     }
     throw Error(ErrorKind::kResources, "worker_lost", formatted("boosting lost a worker {} times", kMaxRestarts + 1),
-                "If they ran out of memory, pass a --memory that they have free. Then go on with --resume.");
+                "If they ran out of memory, pass a [--memory] that they have free. Then go on with [--resume]."_msg);
   }
 
   /// The first member posts its progress now and then, and returns the last.

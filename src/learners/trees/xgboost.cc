@@ -62,7 +62,7 @@ void check(int status) {
   for (const char* sign : {"No space left", "quota", "too large", "rite", "io.cc", "io.h"}) {
     if (message.find(sign) == std::string::npos) continue;
     throw Error(ErrorKind::kResources, "no_scratch_space", "XGBoost cannot keep its pages on disk: " + message,
-                "Pass a --cache-dir on a disk with about 4 bytes free for each cell.");
+                "Pass a [--cache-dir] on a disk with about 4 bytes free for each cell."_msg);
   }
   throw std::runtime_error("XGBoost: " + message);
 }

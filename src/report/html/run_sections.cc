@@ -131,7 +131,8 @@ Html worker_table(const std::optional<ClusterReport>& cluster) {
 
 Html warning_section(const RunReport& run) {
   Html items;
-  for (const auto& [code, message] : run.warnings) items += tag("p", tag("span class=flag", code) + " " + message);
+  for (const Warning& warning : run.warnings)
+    items += tag("p", tag("span class=flag", warning.code) + " " + warning.message);
   return section("Warnings", wide_card({}, items));
 }
 

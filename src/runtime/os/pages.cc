@@ -17,7 +17,7 @@ void* map_pages(size_t bytes) {
   return start;
 }
 
-std::vector<std::byte> with_room_for(size_t bytes) {
+std::vector<std::byte> reserve_on_huge_pages(size_t bytes) {
   std::vector<std::byte> room;
   room.reserve(bytes);
   void* start = room.data();

@@ -12,7 +12,7 @@ namespace headrace {
 [[nodiscard]] void* map_pages(size_t bytes);
 void unmap_pages(void* start, size_t bytes);
 /// Returns an empty vector with a capacity of `bytes`. A large one asks for huge pages, which avoid most page faults.
-[[nodiscard]] std::vector<std::byte> with_room_for(size_t bytes);
+[[nodiscard]] std::vector<std::byte> reserve_on_huge_pages(size_t bytes);
 
 /// A zeroed array that is mapped from the kernel, on huge pages if it is large. Destroying it frees the memory at once.
 template <class T>

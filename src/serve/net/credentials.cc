@@ -15,7 +15,7 @@ std::string read_token_file(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file.is_open() || file.read(text.data(), std::ssize(text)).bad()) {
     throw Error(ErrorKind::kUsage, "missing_file",
-                formatted("--token-file: cannot read {}: {}", printable(path), std::strerror(errno)),
+                formatted("[--token-file]: cannot read {}: {}"_msg, printable(path), std::strerror(errno)),
                 "Check the path.");
   }
   return text.substr(0, file.gcount());

@@ -101,10 +101,10 @@ std::shared_ptr<Tls> Tls::for_server(const std::string& certificate, const std::
   SSL_CTX_set_alpn_select_cb(context.native_handle(), choose_protocol, &tls->state_->protocols);
   context.set_password_callback([](size_t, auto) { return std::string(); });
   Failure failure;
-  check_file(context.use_certificate_chain_file(certificate, failure), "--tls-cert", certificate);
-  check_file(context.use_private_key_file(key, asio::ssl::context::pem, failure), "--tls-key", key);
+  check_file(context.use_certificate_chain_file(certificate, failure), "[--tls-cert]"_msg, certificate);
+  check_file(context.use_private_key_file(key, asio::ssl::context::pem, failure), "[--tls-key]"_msg, key);
   if (SSL_CTX_check_private_key(context.native_handle()) != 1)
-    check_file(asio::error::invalid_argument, "--tls-key", key);
+    check_file(asio::error::invalid_argument, "[--tls-key]"_msg, key);
   return tls;
 }
 
@@ -115,7 +115,7 @@ std::shared_ptr<Tls> Tls::for_client(const std::string& authority) {
   Failure failure;
   check_file(
       authority.empty() ? context.set_default_verify_paths(failure) : context.load_verify_file(authority, failure),
-      "--tls-ca", authority);
+      "[--tls-ca]"_msg, authority);
   return tls;
 }
 
@@ -227,7 +227,7 @@ Listener::Listener(EventLoop& loop, const std::string& host, uint16_t port, cons
     throw Error(ErrorKind::kUsage, "cannot_listen",
                 formatted("cannot listen on {}, port {}: {}", printable(host), port, error.code().message()),
                 is_port ? formatted("Pass another {}, or 0 for any free one.", option)
-                        : "--host takes an address of this machine, or 0.0.0.0 for all of them.");
+                        : "[--host] takes an address of this machine, or 0.0.0.0 for all of them."_msg);
   }
 }
 Listener::~Listener() = default;

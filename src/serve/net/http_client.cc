@@ -24,7 +24,7 @@ Endpoint::Endpoint(const std::string& location, std::string bearer, const std::s
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   if (host.empty() || url.find_first_of("@ ?\r\n") != std::string::npos) {
     throw Error(ErrorKind::kUsage, "bad_url", "URL is not the address of an HTTP server",
-                "Give it as in http://127.0.0.1:8000. A token goes in --token-file.");
+                "Give it as in http://127.0.0.1:8000. A token goes in [--token-file]."_msg);
   }
   if (is_secure) tls = Tls::for_client(authority);
 }
@@ -97,8 +97,9 @@ HttpMessage fetch(const Endpoint& endpoint, const std::string& request) {
   });
   loop.run();
   if (failure.empty()) return response;
-  throw Error(ErrorKind::kUsage, "no_server", formatted("cannot reach {}: {}", printable(endpoint.url), failure),
-              "Give the URL that `headrace serve` printed, not its gRPC port. A private certificate needs --tls-ca.");
+  throw Error(
+      ErrorKind::kUsage, "no_server", formatted("cannot reach {}: {}", printable(endpoint.url), failure),
+      "Give the URL that [`headrace serve`] printed, not its gRPC port. A private certificate needs [--tls-ca]."_msg);
 }
 
 std::string escaped(std::string_view segment) {

@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import distributed
-import pytest
 from support import ROOT, Headrace
 
 
@@ -66,18 +65,3 @@ class Cluster:
         for process in [*self.workers.values(), self.scheduler]:
             process.kill()
             process.wait()
-
-
-@pytest.fixture(scope="session")
-def running_cluster(tmp_path_factory):
-    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
-    yield cluster
-    cluster.close()
-
-
-@pytest.fixture
-def cluster(running_cluster, hr, monkeypatch):
-    """Two workers with empty caches."""
-    monkeypatch.setenv("HEADRACE_CACHE_DIR", hr.env["HEADRACE_CACHE_DIR"])
-    running_cluster.resize(2).clear_caches()
-    return running_cluster

@@ -1,4 +1,4 @@
-#include "model/model_file.h"
+#include "model/file/model_file.h"
 
 #include "base/text.h"
 #include "migration/model_file.h"
@@ -118,7 +118,7 @@ void check_model_prefix(ByteView bytes, const std::string& name) {
   if (bytes.size() >= kPrefixBytes) ArchiveReader{bytes}(magic, version);
   if (magic != kMagic) {
     throw Error(ErrorKind::kData, "bad_model", formatted("{} is not a headrace model", name),
-                "Give the model first and then the data. A model is the file that `headrace train -o` wrote.");
+                "Give the model first and then the data. A model is the file that [`headrace train -o`] wrote."_msg);
   }
   if (version > kVersion) {
     throw Error(
