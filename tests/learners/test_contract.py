@@ -165,7 +165,7 @@ def test_onnx_runtime_answers_as_predict_does(hr, learner):
 
 def test_it_can_be_planned_inspected_and_reported(hr, learner):
     data = save(table(), "t.parquet")
-    assert hr.json("plan", data, *learner.options)["model"] == learner.name
+    assert hr.json("plan", data, *learner.options)["model"]["kind"] == learner.name
     trained = hr.json("train", data, *learner.options, "--report", "report.html")
     assert hr.json("inspect", "model.hrm")["model"] == trained["model"]
     assert trained["model"]["digest"][:12] in (hr.folder / "report.html").read_text()
