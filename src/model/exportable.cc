@@ -1,3 +1,7 @@
+#include <cstddef>
+#include <string>
+#include <vector>
+
 #include "base/text.h"
 #include "model/model.h"
 
@@ -15,9 +19,9 @@ void check_exportable(const ModelSpec& model, const std::string& format) {
   std::vector<std::string> hashed;
   for (const SparseFeature& feature : transforms.sparse) hashed.push_back(transforms.inputs[feature.input].name);
   for (size_t t = 0; t < transforms.categories.size(); ++t) {
-    if (!is_calendar(transforms.categories[t].part) &&
-        (t >= model.vocabularies.size() || model.vocabularies[t].empty()))
-      hashed.push_back(transforms.inputs[transforms.categories[t].input].name);
+    const CategoryFeature& feature = transforms.categories[t];
+    const bool has_texts = t < model.vocabularies.size() && !model.vocabularies[t].empty();
+    if (!is_calendar(feature.part) && !has_texts) hashed.push_back(transforms.inputs[feature.input].name);
   }
   if (hashed.empty()) return;
   refuse(formatted("it knows {} only by hashes, as it does any words, lists, and categories of very many or very long "

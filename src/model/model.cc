@@ -1,13 +1,21 @@
 #include "model/model.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+#include <string>
+
 #include "base/text.h"
 
 namespace headrace {
 
 uint64_t Model::row_work() const {
-  constexpr size_t kWorkOfALookUp = 8;
+  constexpr size_t kLookupWork = 8;
   const FeatureShape shape = transforms.shape();
-  const size_t work_of_one = 1 + shape.dense + kWorkOfALookUp * (shape.tables.size() + shape.crosses.size());
-  return work_of_one * (target.is_supervised() ? target.outputs() : dimensions());
+  const size_t work_per_output = 1 + shape.dense + kLookupWork * (shape.tables.size() + shape.crosses.size());
+  return work_per_output * (target.is_supervised() ? target.outputs() : dimensions());
 }
 
 size_t Model::outputs() const {
@@ -16,7 +24,7 @@ size_t Model::outputs() const {
 }
 
 Digest Model::digest() const {
-  // How the source typed its numbers changes nothing that was learned.
+  // Whether the source stored a number as an integer or a float does not affect what was learned.
   const auto generalise = [](Column& column) {
     if (column.type <= ColumnType::kFloat) column.type = ColumnType::kFloat;
   };

@@ -1,6 +1,17 @@
+// The interface of a trained model, which scores rows and saves, describes and exports itself.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
 #include "base/parts.h"
 #include "model/model_spec.h"
 #include "model/onnx_graph.h"
@@ -10,27 +21,27 @@ namespace headrace {
 
 class Model;
 
-/// The part of a model that only --init needs. It is no part of the digest, and a server does not load it.
+/// The name of the model part that only --init needs. The digest leaves it out, and a server does not load it.
 inline constexpr const char* kOptimizerStatePart = "optimizer_state";
 
-/// Whether predictions are all that a model is loaded for.
+/// Which parts of a model to load: all of them, or only those that predicting needs.
 enum class ModelParts : uint8_t { kAll, kForPredicting };
 
 /// What all the models of one learner have in common.
 struct ModelType {
-  std::string name;           ///< As in --model and in model files.
-  std::string title;          ///< Such as "Boosted trees".
-  std::string article = "a";  ///< As goes before the name.
-  std::string step = "pass";  ///< What its training counts.
+  std::string name;           ///< The name that --model and model files use.
+  std::string title;          ///< A title for reports, such as "Boosted trees".
+  std::string article = "a";  ///< The indefinite article that goes before the name.
+  std::string step = "pass";  ///< The unit in which its training is counted.
   FeatureStyle features = FeatureStyle::kScaled;
-  std::optional<Task> unsupervised_task;  ///< Nothing if it needs a target.
+  std::optional<Task> unsupervised_task;  ///< It is empty if the model needs a target.
   /// Reads what `Model::save` wrote. Throws Corrupt unless it fits `spec`.
   std::unique_ptr<Model> (*load)(ModelSpec spec, const Parts& parts) = nullptr;
 
   [[nodiscard]] bool needs_target() const { return !unsupervised_task; }
 };
 
-/// Null if there is none of that name. The types are those of the learners in the registry.
+/// Returns the model type of the registered learner of that name, or null if there is none.
 [[nodiscard]] const ModelType* find_model_type(std::string_view name);
 
 /// Computes a model's outputs for transformed rows. Use one for each thread.
@@ -41,9 +52,10 @@ class Scorer {
   virtual void score(const Features& rows, const Outputs& outputs) = 0;
 };
 
-/// For each slot of a table that has grown, the slot that it starts as. It is empty for a table that stays as it is.
+/// For each slot of a grown table, the old slot whose weights it starts with. It is empty if the table has not grown.
 using ParentSlots = std::vector<uint32_t>;
 
+/// An exported model's file contents, and the names of its inputs and outputs.
 struct Exported {
   std::string bytes;
   std::vector<std::string> inputs;
@@ -61,13 +73,13 @@ class Model : public ModelSpec {
   [[nodiscard]] virtual uint64_t bytes() const = 0;
 
   // Scoring. With a target, the outputs are the margins that the loss takes. A clustering gives a row's cluster and its
-  // squared distance from that, and a projection gives the components.
+  // squared distance from that cluster's centre, and a projection gives the components.
 
   /// The model must outlive the result.
   [[nodiscard]] virtual std::unique_ptr<Scorer> make_scorer() const = 0;
   /// The memory that each scorer takes.
   [[nodiscard]] virtual uint64_t scorer_bytes() const { return 0; }
-  /// About how many multiply-adds a row takes.
+  /// Returns roughly how many multiply-adds it takes to score a row.
   [[nodiscard]] virtual uint64_t row_work() const;
   /// The number of clusters or components, for a model without a target.
   [[nodiscard]] virtual size_t dimensions() const { return 0; }
@@ -77,16 +89,17 @@ class Model : public ModelSpec {
 
   /// Adds the parameters. The parts may be views of this model.
   virtual void save(Parts& parts) const = 0;
-  /// Covers the schema, transforms and parameters, and nothing else.
+  /// Returns a digest of the model's type, transforms, target, loss, threshold and learned parameters.
   [[nodiscard]] Digest digest() const;
 
   // Describing.
 
-  /// Such as "120 rounds, 9,114 nodes".
+  /// Describes the model's size, such as "120 rounds, 9,114 nodes".
   [[nodiscard]] virtual std::string size_text() const = 0;
-  /// How much each input matters, on any scale. If it is empty, that is measured by permuting the inputs.
+  /// Returns how much each input matters, on any scale. If the result is empty, the caller measures importance by
+  /// permuting the inputs.
   [[nodiscard]] virtual std::vector<double> importance() const { return {}; }
-  /// Each centre or component, by column.
+  /// Returns each centre or component, as a value for each column.
   [[nodiscard]] virtual std::vector<Metrics> vectors() const { return {}; }
   [[nodiscard]] ModelReport report(const std::string& path) const;
 
@@ -95,9 +108,9 @@ class Model : public ModelSpec {
   /// Returns a float tensor with a row for each row of data. It holds the margins, the components, or the squared
   /// distance from each centre.
   [[nodiscard]] virtual onnx::Tensor add_to_onnx(onnx::Graph& graph, const onnx::Features& features) const;
-  /// As JSON, or else as UBJSON.
+  /// Exports XGBoost's format, as JSON if `as_text` and otherwise as UBJSON.
   [[nodiscard]] virtual Exported to_xgboost(Context& context, bool as_text) const;
-  /// The size of what an export has to convert.
+  /// Returns the size of the parameters that an export has to convert.
   [[nodiscard]] virtual uint64_t export_bytes() const { return bytes() / 2; }
 
   // Changing, for --balance and --init.
@@ -108,7 +121,8 @@ class Model : public ModelSpec {
   [[nodiscard]] virtual std::map<std::string, std::string> size_params() const { return {}; }
   /// Whether it can make room for new categories.
   [[nodiscard]] virtual bool can_grow() const { return false; }
-  /// Follows the transforms, whose tables have just grown from `old_shape`, without changing a prediction.
+  /// Grows the parameters to match the transforms, whose tables have just grown from `old_shape`. No prediction
+  /// changes.
   virtual void grow_tables(const FeatureShape& /*old_shape*/, const std::vector<ParentSlots>& /*parents*/) {}
 
  protected:
@@ -119,7 +133,7 @@ class Model : public ModelSpec {
   const ModelType* type_;
 };
 
-/// For `ModelType::load`. Throws Corrupt unless `fits`.
+/// Throws Corrupt unless `fits`. Each `ModelType::load` checks its parameters with this.
 void expect_parameters_fit(bool fits);
 
 /// Throws a usage Error unless every feature is a number, a part of a time, or a category whose values have names.

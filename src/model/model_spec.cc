@@ -1,5 +1,12 @@
 #include "model/model_spec.h"
 
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include "base/archive.h"
 #include "base/text.h"
 #include "data/spellings.h"

@@ -1,5 +1,9 @@
+// Everything that a model records besides its learned parameters.
 #pragma once
 
+#include <cmath>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,10 +25,10 @@ struct ValueConventions {
 
   ReadOptions::Learned learned;
   std::vector<std::string> date_formats;
-  RulesByColumn rules;  ///< For every column of the training table.
+  RulesByColumn rules;  ///< The rules for every column of the training table.
 
   [[nodiscard]] static ValueConventions of(const ReadOptions& options);
-  /// `options`, with what they leave unset filled in.
+  /// Returns `options`, with these conventions filling in whatever is unset.
   [[nodiscard]] ReadOptions under(ReadOptions options) const;
   void fields(auto& archive) {
     archive(has_nulls, nulls, decimal, thousands, date_order, learned, date_formats, rules);
@@ -34,7 +38,8 @@ struct ValueConventions {
 /// The query that a model was trained on. It is for people to read, and is never run.
 struct QueryRecord {
   std::string text;
-  std::map<std::string, std::string> types;  ///< Given for its tables. They are the defaults for later queries.
+  /// The column types given for the query's tables. They are the defaults for later queries.
+  std::map<std::string, std::string> types;
 
   void fields(auto& archive) { archive(text, types); }
 };
@@ -45,11 +50,11 @@ struct ModelSpec {
   Target target;
   LossHandle loss;                  ///< Null for a model without a target.
   std::optional<double> threshold;  ///< The probability from which a binary task's answer is the positive class.
-  std::string weight_column;        ///< Whose values weigh the rows in scores, if it was given.
+  std::string weight_column;        ///< The column that weights the rows in scores, if one was given.
   ValueConventions conventions;
   QueryRecord query;
   TrainingRecord record;
-  /// For each table, the text of each value of its vocabulary. None where that is not known.
+  /// For each table, the text of each value of its vocabulary. A table's list is empty if its texts are not known.
   std::vector<std::vector<std::string>> vocabularies;
 
   /// The rules for reading new rows. A null word that was a value in the training table stays one only if the model

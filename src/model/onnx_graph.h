@@ -1,7 +1,9 @@
 // What a model needs in order to add itself to an ONNX graph. export/ writes the file.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <span>
 #include <string>
 #include <variant>
@@ -20,6 +22,7 @@ struct Attribute {
   std::variant<int64_t, std::string, std::vector<int64_t>, std::vector<float>, std::vector<std::string>> value;
 };
 
+/// An ONNX graph that is being built. Each method adds a constant or a node, and returns the name of its result.
 class Graph {
  public:
   virtual ~Graph() = default;
@@ -37,11 +40,11 @@ class Graph {
   Tensor floats(std::span<const float> values, const Shape& shape) {
     return constant(Type::kFloat, shape, std::as_bytes(values));
   }
-  /// A matrix whose values lie row after row.
+  /// Adds a matrix whose values lie row after row.
   Tensor matrix(std::span<const float> values, size_t rows, size_t columns) {
     return floats(values.first(rows * columns), {static_cast<int64_t>(rows), static_cast<int64_t>(columns)});
   }
-  /// A matrix whose column c starts at `values[c * step]`.
+  /// Adds a matrix whose column c starts at `values[c * step]`.
   Tensor matrix_of_columns(std::span<const float> values, size_t rows, size_t columns, size_t step) {
     std::vector<float> cells(rows * columns);
     for (size_t i = 0; i < cells.size(); ++i) cells[i] = values[i % columns * step + i / columns];
@@ -55,7 +58,7 @@ class Graph {
   Tensor cast(const Tensor& value, Type type) { return node("Cast", {value}, {{"to", static_cast<int64_t>(type)}}); }
   /// Puts matrices side by side.
   Tensor concat(const std::vector<Tensor>& parts) { return node("Concat", parts, {{"axis", int64_t{1}}}); }
-  /// The row of `table` for each slot.
+  /// Gathers the row of `table` for each slot.
   Tensor look_up(const Tensor& table, const Tensor& slots) { return node("Flatten", {node("Gather", {table, slots})}); }
 
  protected:
@@ -67,8 +70,8 @@ class Graph {
 
 /// The transformed features, in the order of FeatureShape. Each has the shape [rows, 1].
 struct Features {
-  std::vector<Tensor> dense;  ///< Of floats.
-  std::vector<Tensor> slots;  ///< Of 64-bit integers.
+  std::vector<Tensor> dense;  ///< These tensors hold floats.
+  std::vector<Tensor> slots;  ///< These tensors hold 64-bit integers.
 };
 
 }  // namespace headrace::onnx

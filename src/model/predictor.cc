@@ -1,6 +1,14 @@
 #include "model/predictor.h"
 
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
 #include <numeric>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "base/text.h"
 #include "loss/link.h"
@@ -27,22 +35,22 @@ ColumnType label_type(const Target& target) {
   const auto is_whole = [](double key) { return key == std::floor(key) && std::abs(key) < 0x1p63; };
   const auto is_boolean = [](const std::string& label) { return lower(label) == "true" || lower(label) == "false"; };
   const ColumnType type = target.column.type;
-  const bool holds_them = type == ColumnType::kFloat ||
-                          (type == ColumnType::kInteger && std::ranges::all_of(target.keys, is_whole)) ||
-                          (type == ColumnType::kBoolean && std::ranges::all_of(target.labels, is_boolean));
-  return holds_them ? type : ColumnType::kString;
+  const bool can_hold_labels = type == ColumnType::kFloat ||
+                               (type == ColumnType::kInteger && std::ranges::all_of(target.keys, is_whole)) ||
+                               (type == ColumnType::kBoolean && std::ranges::all_of(target.labels, is_boolean));
+  return can_hold_labels ? type : ColumnType::kString;
 }
 
 }  // namespace
 
 Predictor::Predictor(const Kernels& kernels, const Model& model, const Schema& schema, bool all_probabilities)
     : model_(model),
-      numbers_(number_names(model, all_probabilities).size()),
-      step_(block_rows(model.transforms.inputs.size())),
+      number_columns_(number_names(model, all_probabilities).size()),
+      block_rows_(block_rows(model.transforms.inputs.size())),
       binder_(kernels, model.transforms, schema),
       scorer_(model),
-      features_(model.transforms.shape(), step_, 0),
-      all_rows_(step_) {
+      features_(model.transforms.shape(), block_rows_, 0),
+      all_rows_(block_rows_) {
   std::iota(all_rows_.begin(), all_rows_.end(), 0);
 }
 
@@ -62,15 +70,15 @@ std::vector<Column> Predictor::outputs(const Model& model, bool all_probabilitie
 
 Predictions Predictor::predict(const Batch& batch) {
   Predictions predictions;
-  predictions.numbers.resize(numbers_);
+  predictions.numbers.resize(number_columns_);
   for (std::vector<double>& column : predictions.numbers) column.reserve(batch.rows);
   predictions.classes.reserve(model_.target.keys.empty() ? 0 : batch.rows);
   size_t values = 0;
   for (const BatchColumn& column : batch.columns) values += column.values.size();
   sparse_values_.resize(values);
   const uint32_t start = 0;
-  for (size_t first = 0; first < batch.rows; first += step_) {
-    batch.view(first, std::min(step_, batch.rows - first), block_);
+  for (size_t first = 0; first < batch.rows; first += block_rows_) {
+    batch.view(first, std::min(block_rows_, batch.rows - first), block_);
     const Features features = features_.view(block_.rows);
     binder_.bind(block_, std::span(all_rows_).first(block_.rows), {kMaxBlockRows, {&start, 1}}, features,
                  sparse_values_.data());

@@ -1,4 +1,10 @@
+// Applies a model to raw rows, or to rows that are already transformed.
 #pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
 
 #include "model/model.h"
 #include "prep/binder.h"
@@ -14,7 +20,7 @@ class BlockScorer {
     return model.outputs() * kMaxBlockRows * sizeof(float) + model.scorer_bytes();
   }
 
-  /// The outputs of at most kMaxBlockRows rows. They are valid until the next call.
+  /// Returns the outputs for at most kMaxBlockRows rows. They are valid until the next call.
   [[nodiscard]] Outputs score(const Features& rows) {
     values_.assign(count_ * rows.rows, 0);
     const Outputs outputs{values_.data(), rows.rows, count_};
@@ -31,8 +37,9 @@ class BlockScorer {
 struct Predictions {
   /// Indices into the target's labels, or clusters. Empty for a regression or a projection.
   std::vector<int32_t> classes;
-  /// The columns of numbers. The predicted value; or the probability of the positive or, among many classes, the
-  /// predicted one, and then each class's if they were asked for; or the distance; or each component.
+  /// The numeric output columns. A regression has the predicted value, a clustering the distance, and a projection each
+  /// component. A classifier has the probability of the positive class (or, among many classes, of the predicted one),
+  /// followed by each class's probability if those were asked for.
   std::vector<std::vector<double>> numbers;
 };
 
@@ -42,8 +49,8 @@ class Predictor {
   /// `schema` describes the batches to come.
   Predictor(const Kernels& kernels, const Model& model, const Schema& schema, bool all_probabilities);
   [[nodiscard]] static uint64_t bytes(const Model& model);
-  /// In order: that of `Predictions::classes`, if the model has any, and then those of its `numbers`. Labels have the
-  /// type that they had in training, where that can hold them.
+  /// Returns the output columns: first the one for `Predictions::classes`, if the model has classes or clusters, and
+  /// then those for `Predictions::numbers`. Labels keep the type that they had in training, if that type can hold them.
   [[nodiscard]] static std::vector<Column> outputs(const Model& model, bool all_probabilities);
 
   [[nodiscard]] Predictions predict(const Batch& batch);
@@ -52,8 +59,8 @@ class Predictor {
   void append(const Outputs& margins, size_t rows, Predictions& predictions) const;
 
   const Model& model_;
-  const size_t numbers_;
-  const size_t step_;
+  const size_t number_columns_;
+  const size_t block_rows_;
   Binder binder_;
   BlockScorer scorer_;
   FeatureBuffer features_;

@@ -1,5 +1,13 @@
 #include "model/training_record.h"
 
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <span>
+
 namespace headrace {
 
 void FeatureProfile::add(const Features& features) {
@@ -23,8 +31,9 @@ void FeatureProfile::merge(const FeatureProfile& other) {
   std::ranges::transform(slots, other.slots, slots.begin(), std::plus());
 }
 
-void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, uint64_t* prints) {
-  constexpr size_t kMaxColumns = 16;  // Of each kind. They are enough to tell rows apart.
+void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, uint64_t* fingerprints) {
+  // This many dense features and this many tables are enough to tell rows apart.
+  constexpr size_t kMaxColumns = 16;
   std::array<uint32_t, kMaxBlockRows> cells;
   std::array<uint32_t, kMaxBlockRows> low{};
   std::array<uint32_t, kMaxBlockRows> high{};
@@ -34,7 +43,7 @@ void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const F
   }
   for (uint32_t t = 0; t < std::min(shape.tables.size(), kMaxColumns); ++t)
     kernels.hash_cells(rows.slot_column(t), rows.rows, mix32(~t), low.data(), high.data());
-  for (size_t r = 0; r < rows.rows; ++r) prints[r] = mix64(uint64_t{high[r]} << 32 | low[r]);
+  for (size_t r = 0; r < rows.rows; ++r) fingerprints[r] = mix64(uint64_t{high[r]} << 32 | low[r]);
 }
 
 }  // namespace headrace

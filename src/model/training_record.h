@@ -1,4 +1,11 @@
+// What a model remembers about its training run and its training rows.
 #pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
 
 #include "data/features.h"
 #include "headrace/results.h"
@@ -6,9 +13,9 @@
 
 namespace headrace {
 
-/// How features are spread, in a few sums.
+/// A summary of the features' distributions: sums and squares of the dense features, and counts of the tables' slots.
 struct FeatureProfile {
-  /// Higher slots count as the last.
+  /// Each table has this many counts. Higher slots are counted with the last.
   static constexpr size_t kSlots = 64;
 
   FeatureProfile() = default;
@@ -28,25 +35,26 @@ struct FeatureProfile {
 
 /// How a model came about. None of it changes a prediction, or is part of the digest.
 struct TrainingRecord {
-  std::map<std::string, std::string> options;  ///< By name, without dashes.
+  std::map<std::string, std::string> options;  ///< The training options, by their names without dashes.
   uint64_t rows = 0;
   uint64_t updates = 0;       ///< How often it was continued with --init.
-  std::vector<Digest> files;  ///< The contents of each file, sorted.
-  Schema schema;              ///< With every column, since the split hashes them all.
+  std::vector<Digest> files;  ///< The digest of each file's contents, sorted.
+  Schema schema;              ///< It has every column, since the split hashes them all.
   SplitRule split;
   Metrics metrics;
   Metrics baseline;
   Metrics importance;  ///< Each input's share, the largest first.
-  /// These two are of a sample of the training rows.
+  /// The profile and the fingerprints come from a sample of the training rows.
   FeatureProfile profile;
-  std::vector<uint64_t> row_fingerprints;  ///< Sorted. None where rows repeat too often to tell by.
+  /// They are sorted, and absent if rows repeat too often to be told apart.
+  std::vector<uint64_t> row_fingerprints;
 
   void fields(auto& archive) {
     archive(options, rows, updates, files, schema, split, metrics, baseline, importance, profile, row_fingerprints);
   }
 };
 
-/// A hash of each of at most kMaxBlockRows rows' dense features and slots.
-void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, uint64_t* prints);
+/// Writes a hash of each row's dense features and slots, for at most kMaxBlockRows rows.
+void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, uint64_t* fingerprints);
 
 }  // namespace headrace

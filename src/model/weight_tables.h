@@ -1,12 +1,18 @@
-// What the models that keep a weight or an embedding for each category share.
+// Helpers for the models that keep a weight or an embedding for each category.
 #pragma once
 
+#include <algorithm>
 #include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
 #include "model/model.h"
 
 namespace headrace {
 
-/// Copies `items`, in which tables of `width` items for each slot start at `starts`, with those tables grown.
+/// Returns a copy of `items` in which the tables have grown as `parents` says. The tables begin at `starts`, have
+/// `width` items for each slot, and had the sizes in `shape`. `starts` may list all tables once for each output.
 template <class Item>
 std::vector<Item> with_grown_tables(const std::vector<Item>& items, const std::vector<size_t>& starts, size_t width,
                                     const FeatureShape& shape, const std::vector<ParentSlots>& parents) {

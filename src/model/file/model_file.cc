@@ -1,5 +1,15 @@
 #include "model/file/model_file.h"
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "base/text.h"
 #include "migration/model_file.h"
 
@@ -10,11 +20,15 @@ constexpr uint64_t kMagic = 0x0a1a'0a0d'4d52'4889ULL;  // "\x89HRM\r\n\x1a\n", w
 constexpr uint32_t kVersion = 4;
 constexpr size_t kPrefixBytes = sizeof(kMagic) + sizeof(kVersion);
 
+bool class_count_fits_task(Task task, size_t classes) {
+  if (task == Task::kBinary) return classes == 2;
+  if (task == Task::kMulticlass) return classes >= 2;
+  return task >= Task::kRegression && task <= Task::kProjection && classes == 0;
+}
+
 void validate(const Target& target) {
   const size_t classes = target.keys.size();
-  const bool fits_task = target.task >= Task::kRegression ? classes == 0 && target.task <= Task::kProjection
-                         : target.task == Task::kBinary   ? classes == 2
-                                                          : target.task == Task::kMulticlass && classes >= 2;
+  const bool fits_task = class_count_fits_task(target.task, classes);
   expect_intact(fits_task && classes <= kMaxClasses && target.shares.size() == classes &&
                     target.labels.size() == classes && target.column.type <= ColumnType::kString,
                 "its target is inconsistent");
@@ -38,9 +52,11 @@ void validate(const ModelSpec& model, const ModelType& type) {
   for (const auto& [column, given] : model.query.types) expect(parse_type(given).has_value());
   const TrainingRecord& record = model.record;
   const FeatureProfile blank(shape);
-  expect(record.profile.rows == 0 ||
-         (record.profile.sums.size() == blank.sums.size() && record.profile.squares.size() == blank.squares.size() &&
-          record.profile.slots.size() == blank.slots.size()));
+  const FeatureProfile& profile = record.profile;
+  const bool profile_fits_shape = profile.sums.size() == blank.sums.size() &&
+                                  profile.squares.size() == blank.squares.size() &&
+                                  profile.slots.size() == blank.slots.size();
+  expect(profile.rows == 0 || profile_fits_shape);
   expect(record.metrics.size() == record.baseline.size() && std::ranges::is_sorted(record.schema, {}, &Column::name) &&
          record.split.test_share >= 0 && record.split.test_share <= 1);
   for (const Column& column : record.schema) expect(column.type < ColumnType::kUnusable);
@@ -84,7 +100,7 @@ std::unique_ptr<Model> load_parts(Parts parts, ModelParts wanted) {
   if (wanted == ModelParts::kForPredicting) {
     for (const char* unneeded : {kOptimizerStatePart, "record", "vocabularies", "query"}) parts.erase(unneeded);
   } else if (!parts.contains(kOptimizerStatePart)) {
-    parts.add_view(kOptimizerStatePart, {});  // A model that needs it then finds it too short.
+    parts.add_view(kOptimizerStatePart, {});  // A model that needs this part then rejects it as too short.
   }
   const ModelType* type = find_model_type(parts.value<std::string>("learner"));
   if (type == nullptr) throw NewerPart("a newer headrace wrote its kind of model");
