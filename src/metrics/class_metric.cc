@@ -1,5 +1,12 @@
 #include "metrics/class_metric.h"
 
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <vector>
+
 namespace headrace {
 namespace {
 
@@ -24,8 +31,8 @@ ClassMetric::ClassMetric(const MetricSpec& spec)
   const std::vector<double>& shares = spec.target.shares;
   constant_answer_ = std::ranges::max_element(shares) - shares.begin();
   if (spec.threshold) constant_answer_ = shares[1] >= *spec.threshold ? 1 : 0;
-  stated_class_ = is_binary_ ? 1 : constant_answer_;
-  stated_share_ = shares[stated_class_];
+  baseline_class_ = is_binary_ ? 1 : constant_answer_;
+  baseline_probability_ = shares[baseline_class_];
 }
 
 void ClassMetric::add(const ScoredBatch& batch) {
@@ -95,7 +102,8 @@ void ClassMetric::add_calibration(Scores& scores) const {
                                   .predicted = bin.predicted / bin.rows,
                                   .observed = bin.observed / bin.rows});
   }
-  scores.add("calibration_error", error, std::abs(stated_share_ - scores.classes[stated_class_].rows / weight_));
+  scores.add("calibration_error", error,
+             std::abs(baseline_probability_ - scores.classes[baseline_class_].rows / weight_));
 }
 
 }  // namespace headrace

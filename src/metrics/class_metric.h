@@ -1,10 +1,13 @@
 #pragma once
 
+#include <cstddef>
+#include <vector>
+
 #include "metrics/metric.h"
 
 namespace headrace {
 
-/// Accuracy, and in detail the confusion matrix, each class's scores and the calibration.
+/// Measures accuracy. With `in_detail`, it adds the confusion matrix, each class's scores and the calibration.
 class ClassMetric final : public MetricOf<ClassMetric> {
  public:
   explicit ClassMetric(const MetricSpec& spec);
@@ -21,13 +24,13 @@ class ClassMetric final : public MetricOf<ClassMetric> {
   const size_t classes_;
   const bool is_binary_;
   size_t constant_answer_ = 0;
-  size_t stated_class_ = 0;  ///< The class whose probability the constant gives,
-  double stated_share_ = 0;  ///< and that probability.
+  size_t baseline_class_ = 0;        ///< The class whose probability the constant baseline reports.
+  double baseline_probability_ = 0;  ///< The probability that the baseline gives that class.
   double weight_ = 0;
   double correct_rows_ = 0;
   double constant_correct_rows_ = 0;
-  std::vector<double> confusion_;     ///< By true class, and then by answer.
-  std::vector<CalibrationBin> bins_;  ///< They hold sums, which `finish` divides.
+  std::vector<double> confusion_;     ///< It is indexed by true class, and then by predicted class.
+  std::vector<CalibrationBin> bins_;  ///< The bins hold sums, which `finish` turns into means.
 };
 
 }  // namespace headrace

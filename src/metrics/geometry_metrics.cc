@@ -1,5 +1,10 @@
 #include "metrics/geometry_metrics.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
 #include <numeric>
+#include <vector>
 
 namespace headrace {
 namespace {

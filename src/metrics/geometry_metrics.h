@@ -1,6 +1,9 @@
 // The scores of models without a target. Their columns are standardised, so the best constant is the origin.
 #pragma once
 
+#include <cstddef>
+#include <vector>
+
 #include "metrics/metric.h"
 
 namespace headrace {

@@ -1,4 +1,11 @@
 #include "metrics/loss_metric.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
 #include "loss/link.h"
 
 namespace headrace {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <vector>
+
 #include "metrics/metric.h"
 
 namespace headrace {
@@ -22,12 +25,12 @@ class LossMetric final : public MetricOf<LossMetric> {
  private:
   const Loss& function_;
   const double unit_;
-  std::vector<double> constant_losses_;  ///< By class. It is empty for a regression.
+  std::vector<double> constant_losses_;  ///< The baseline's loss for each class. It is empty for a regression.
   uint64_t rows_ = 0;
   double weight_ = 0;
   double loss_ = 0;
   double constant_loss_ = 0;
-  double squared_gains_ = 0;  ///< Of each row's weighted gain over the constant.
+  double squared_gains_ = 0;  ///< The sum of squares of each row's weighted gain over the baseline.
 };
 
 /// Fills in the score of each row whose label training saw.

@@ -1,6 +1,9 @@
+// The interface of a metric, and the scored rows that it is computed from.
 #pragma once
 
-#include <memory>
+#include <cstdint>
+#include <optional>
+
 #include "headrace/results.h"
 #include "loss/loss.h"
 
@@ -8,18 +11,18 @@ namespace headrace {
 
 /// How a model with a target did on one row.
 struct RowScore {
-  double loss = 0;   ///< In the target's units.
-  float margin = 0;  ///< The first output's.
+  double loss = 0;   ///< The loss is in the target's units.
+  float margin = 0;  ///< The margin of the first output.
   /// The probability of the positive class or, among many classes, of the answer.
   float confidence = 0;
   uint32_t answer = 0;
 };
 
-/// Rows with what a model made of them. A row whose label is NaN has a class that training never saw, and is skipped.
+/// Rows with a model's results for them. A row whose label is NaN has a class that training never saw, and is skipped.
 struct ScoredBatch {
   Features rows;
-  const RowScore* scores = nullptr;  ///< For a model with a target.
-  Outputs outputs;                   ///< For a model without one.
+  const RowScore* scores = nullptr;  ///< It is set for a model with a target.
+  Outputs outputs;                   ///< It is set for a model without a target.
 };
 
 /// What the metrics need to know of the model.
@@ -34,7 +37,7 @@ struct MetricSpec {
   void fields(auto& archive) { archive(target, loss, threshold, dimensions, columns, in_detail); }
 };
 
-/// Sums over scored rows that end as one or more scores, each beside that of the best constant.
+/// Accumulates sums over scored rows, and turns them into scores. Each score is paired with that of the best constant.
 class Metric {
  public:
   virtual ~Metric() = default;
@@ -43,14 +46,14 @@ class Metric {
   virtual void add(const ScoredBatch& batch) = 0;
   /// `other` is of the same class and spec, and has the rows that come next.
   virtual void merge(const Metric& other) = 0;
-  /// Adds its scores, but for those that the rows cannot define.
+  /// Adds this metric's scores to `scores`, except those that are undefined for these rows.
   virtual void finish(Scores& scores) const = 0;
 
   virtual void save(ArchiveWriter& archive) const = 0;
   virtual void load(ArchiveReader& archive) = 0;
 };
 
-/// Derives the plumbing of a Metric from its `merge_sums` and `fields`.
+/// Implements `merge`, `save` and `load` from the derived class's `merge_sums` and `fields`.
 template <class Self>
 class MetricOf : public Metric {
  public:

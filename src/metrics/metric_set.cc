@@ -1,4 +1,10 @@
 #include "metrics/metric_set.h"
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <utility>
+
 #include "metrics/class_metric.h"
 #include "metrics/geometry_metrics.h"
 #include "metrics/regression_metric.h"

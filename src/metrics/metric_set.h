@@ -1,5 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
 #include "metrics/loss_metric.h"
 #include "metrics/sorted_scores.h"
 
@@ -13,7 +18,8 @@ class MetricSet {
 
   void add(const ScoredBatch& batch);
   void merge(const MetricSet& other);
-  /// For a binary task, `areas` are those of the same rows. They need a sort, and so are no running sums.
+  /// Returns all scores. For a binary task, pass the `areas` of the same rows. AUC needs a sort, so it is computed
+  /// apart.
   [[nodiscard]] Scores finish(const std::optional<Areas>& areas) const;
 
   /// Only a model with a target has a loss.

@@ -1,5 +1,12 @@
 #include "metrics/regression_metric.h"
 
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <string_view>
+
 namespace headrace {
 
 void RegressionMetric::add(const ScoredBatch& batch) {
@@ -24,7 +31,11 @@ void RegressionMetric::add(const ScoredBatch& batch) {
 
 void RegressionMetric::trim_sample() {
   constexpr size_t kSampledPredictions = 1000;
-  while (sample_.size() > kSampledPredictions) sample_below_ = sample_.extract(std::prev(sample_.end())).key();
+  while (sample_.size() > kSampledPredictions) {
+    const auto highest = std::prev(sample_.end());
+    sample_below_ = highest->first;
+    sample_.erase(highest);
+  }
 }
 
 void RegressionMetric::merge_sums(const RegressionMetric& other) {

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <cmath>
+#include <cstdint>
+#include <map>
+#include <utility>
+
 #include "metrics/metric.h"
 
 namespace headrace {
 
-/// RMSE, MAE and R², and in detail a sample of the predictions.
+/// Measures RMSE, MAE and R². With `in_detail`, it also keeps a sample of the predictions.
 class RegressionMetric final : public MetricOf<RegressionMetric> {
  public:
   explicit RegressionMetric(const MetricSpec& spec)

@@ -3,6 +3,14 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <optional>
+#include <utility>
+#include <vector>
+
 #include "metrics/trade_offs.h"
 
 namespace headrace {
@@ -31,8 +39,8 @@ ScoreWalk SortedScores::walk() {
         current = key >> (32 - shift_);
         level = {*current >> 32, std::bit_cast<float>(descending_bits(static_cast<uint32_t>(row >> 32)))};
       }
-      ((row & kSign) != 0 ? level.positive : level.negative) +=
-          std::bit_cast<float>(static_cast<uint32_t>(row) & ~kSign);
+      double& class_weight = (row & kSign) != 0 ? level.positive : level.negative;
+      class_weight += std::bit_cast<float>(static_cast<uint32_t>(row) & ~kSign);
     });
     if (current) visit(level);
   };
