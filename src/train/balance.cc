@@ -1,5 +1,11 @@
 #include "train/balance.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
 #include <numeric>
+#include <vector>
+
 #include "train/thresholds.h"
 
 namespace headrace {

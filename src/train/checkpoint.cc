@@ -1,5 +1,17 @@
 // A checkpoint is a prefix, a header, and the parts of a trainer's state. docs/formats.md has the details.
 #include "train/checkpoint.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <vector>
+
 #include "base/text.h"
 #include "migration/checkpoint.h"
 #include "runtime/output_file.h"
@@ -9,7 +21,7 @@ namespace {
 
 constexpr uint64_t kMagic = 0x0a54'504b'4352'4889ULL;  // "\x89HRCKPT\n"
 constexpr uint64_t kVersion = 3;
-/// An entry of the job's identity that says that `has_older_table_choices`.
+/// The entry of a job's identity that makes `has_older_table_choices` true.
 constexpr const char* kOlderChoices = "the release that started it";
 
 struct Prefix {
@@ -65,7 +77,7 @@ class CheckpointFile {
   CheckpointHeader header_;
 };
 
-/// An entry that only one of the two has is not compared, so that a later version may add entries.
+/// Throws if the jobs differ. An entry that only one job has is not compared, so that a later version may add entries.
 void check_same_job(const JobIdentity& saved, const JobIdentity& job, const Path& path) {
   std::vector<std::string> changes;
   for (const auto& [name, digest] : job) {

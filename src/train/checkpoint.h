@@ -1,4 +1,8 @@
+// Saves a trainer's state to a checkpoint file, and resumes training from one.
 #pragma once
+
+#include <optional>
+#include <string>
 
 #include "model/checkpoint_header.h"
 #include "runtime/context.h"
@@ -8,20 +12,20 @@ namespace headrace {
 
 /// Where and when a job saves its trainer's state.
 struct CheckpointPlan {
-  Path path;  ///< Empty for no checkpoints.
+  Path path;  ///< The path is empty if the job saves no checkpoints.
   std::string learner;
   JobIdentity job;
-  /// Only for a job that resumes a checkpoint of an older version: the digests that such a checkpoint has.
+  /// The job's digests as an older version computed them. It is set only when resuming that version's checkpoint.
   std::optional<JobIdentity> older_job;
   double every_seconds = 0;
   bool resume = false;
-  bool saves_at_end = false;  ///< For a job that has more to do.
+  bool saves_at_end = false;  ///< Save when training ends too, because the job has more to do.
 };
 
 /// Whether the file is a checkpoint of version 1, or comes from a job that has resumed one. Such a job must read and
 /// split its table as that version did.
 [[nodiscard]] bool has_older_table_choices(const Path& path);
-/// Also removes the draft of a run that was killed while saving.
+/// Removes the checkpoint, and any draft left by a run that was killed while saving.
 void remove_checkpoint(const Path& path);
 
 /// Restores a trainer's state, and saves it when that is due.

@@ -1,7 +1,13 @@
 #include "train/contribution.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <iterator>
 #include <numeric>
+#include <span>
+#include <utility>
+#include <vector>
 
 namespace headrace {
 
@@ -43,7 +49,8 @@ Bytes Contribution::merge(ByteView first, ByteView second) {
   head.drawn.insert(head.drawn.end(), other.drawn.begin(), other.drawn.end());
   head.keep_best_drawn();
   Bytes merged = encode_with(head, moves);
-  auto* sums = reinterpret_cast<float*>(merged.data() + merged.size() - moves.size());  // The head is of whole words.
+  // The head consists of whole words, so the floats are aligned.
+  auto* sums = reinterpret_cast<float*>(merged.data() + merged.size() - moves.size());
   for (size_t i = 0; i < moves.size() / sizeof(float); ++i) sums[i] += item_at<float>(other_moves, i);
   return merged;
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "base/archive.h"
@@ -10,42 +12,46 @@
 
 namespace headrace {
 
-/// One replica's part in a round: the rows between two merges.
+/// One replica's part in a round, which is the stretch of rows between two merges.
 struct Replica {
   uint64_t number = 0;
-  double share = 1;  ///< Of the round's rows.
+  double share = 1;  ///< The replica's share of the round's rows.
 };
 
-/// Those of all replicas are merged, and the driver's trainer absorbs the result.
+/// What one replica has learned in a round. The contributions of all replicas are merged, and the driver's trainer
+/// absorbs the result.
 struct Contribution {
-  // These two are added up.
+  // Merging adds `sums` and `moves` element by element.
   std::vector<double> sums;
   Pages<float> moves;
-  /// Records of `width` numbers, by falling first number. Only the first `most_drawn` are kept.
+  /// Sampled records of `width` numbers each, sorted by their first number, highest first. Merging keeps the first
+  /// `most_drawn` records.
   std::vector<float> drawn;
   uint64_t width = 1;
   uint64_t most_drawn = 0;
 
-  /// Restores the order of `drawn`, and its limit.
+  /// Sorts the records in `drawn`, and drops those beyond the limit.
   void keep_best_drawn();
 
   [[nodiscard]] Bytes encode() const;
   [[nodiscard]] static Contribution decode(ByteView bytes);
-  /// Of two that are encoded.
+  /// Merges two encoded contributions, and returns the encoded result.
   [[nodiscard]] static Bytes merge(ByteView first, ByteView second);
 };
 
-/// Merges replicas' AdaGrad steps on one weight, as the sum of each move times its stiffness, over the stiffness of all
-/// their rows together. A rare value's moves then add up, as if they had been made in turn, while those of a common
-/// one, which each replica has already brought to its optimum, are averaged.
+/// Returns the stiffness of a weight, which says how strongly a replica's AdaGrad move counts when replicas merge.
 ///
-/// `before` is the sum of squared gradients that the steps started with, `curvature` that of the loss of the rows
-/// since.
+/// The merged move is the sum of each move times its stiffness, divided by the stiffness of all replicas' rows
+/// together. A rare value's moves then add up, as if they had been made in turn. A common value's moves are averaged,
+/// since each replica has already brought its weight to the optimum.
+///
+/// `before` is the sum of squared gradients at the start of the round, and `added` is what the round added to that sum.
+/// `curvature` is the second derivative of the loss over the round's rows.
 inline float stiffness(float before, float added, float curvature, float rate) {
   return curvature + (std::sqrt(before) + std::sqrt(before + added)) / (2 * rate);
 }
 
-/// Item `index` of an array in a message, which need not be aligned.
+/// Returns item `index` of an array in a message. The array need not be aligned.
 template <class T>
 [[nodiscard]] T item_at(ByteView bytes, size_t index) {
   T item;

@@ -1,6 +1,18 @@
 #include "train/describe_training.h"
 
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
 #include <numeric>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "base/text.h"
 #include "kernels/kernels.h"
@@ -11,11 +23,11 @@
 namespace headrace {
 namespace {
 
-constexpr size_t kMaxRowPrints = 4096;
-/// Multiply-adds that importance may cost.
+constexpr size_t kMaxRowFingerprints = 4096;
+/// Measuring importance may cost at most this many multiply-adds.
 constexpr uint64_t kMaxWork = uint64_t{1} << 32;
 
-/// The input that each dense feature, table and sparse feature comes from.
+/// The input that each dense feature and each table comes from.
 struct Sources {
   explicit Sources(const Transforms& transforms) {
     for (const NumberFeature& feature : transforms.numbers) dense.insert(dense.end(), feature.width(), feature.input);
@@ -50,8 +62,8 @@ void bind_sample(const Kernels& kernels, const Dataset& dataset, const Transform
   Binder(kernels, transforms, transforms.inputs).bind(block, rows, {kMaxBlockRows, {&start, 1}}, out, nullptr);
 }
 
-/// NaN where it is not known.
-std::vector<double> movements(Context& context, const Model& model, const Features& sample) {
+/// Returns how far the outputs move when each input is permuted among the rows, or NaN where that is not measured.
+std::vector<double> permutation_importance(Context& context, const Model& model, const Features& sample) {
   const size_t inputs = model.transforms.inputs.size();
   std::vector<double> sums(inputs, NAN);
   const Features rows = sample.slice(0, std::min<uint64_t>({sample.rows, 512, kMaxWork / inputs / model.row_work()}));
@@ -73,7 +85,7 @@ std::vector<double> movements(Context& context, const Model& model, const Featur
     const float* after = scorer.score(rows).data;
     rotate(rows.rows - 1);
     sums[input] = 0;
-    // Of a clustering, only whether a row changes its cluster counts.
+    // For a clustering, only whether a row changes its cluster counts.
     const bool is_cluster = model.target.task == Task::kClustering;
     for (size_t i = 0; i < (is_cluster ? rows.rows : before.size()); ++i)
       sums[input] += is_cluster ? static_cast<double>(after[i] != before[i]) : std::abs(after[i] - before[i]);
@@ -94,11 +106,11 @@ void name_vocabularies(const Dataset& dataset, Model& model) {
   }
 }
 
-/// Adds none where other rows would often have the same prints by chance.
-void add_row_prints(const Kernels& kernels, const Dataset& dataset, const Features& sample, Model& model) {
+/// Adds the sample's fingerprints to the model's record, unless other rows would often match them by chance.
+void add_row_fingerprints(const Kernels& kernels, const Dataset& dataset, const Features& sample, Model& model) {
   std::vector<uint64_t> each(sample.rows);
   fingerprint_rows(kernels, model.transforms.shape(), sample, each.data());
-  std::set<uint64_t> prints(each.begin(), each.end());
+  std::set<uint64_t> fingerprints(each.begin(), each.end());
   const Schema& schema = dataset.table().schema();
   const TrainingSummary& summary = dataset.summary().training;
   std::vector<size_t> columns;
@@ -107,13 +119,12 @@ void add_row_prints(const Kernels& kernels, const Dataset& dataset, const Featur
     if (column && kind_of(input.type) != CellKind::kSparse) columns.push_back(*column);
   }
   const auto rows = static_cast<double>(summary.rows);
-  if (prints.size() * 10 < sample.rows * 7 || summary.inputs.count() < 0.3 * rows ||
-      likely_combinations(schema, summary, columns) < 100 * rows)
-    return;
+  const bool rows_repeat = fingerprints.size() * 10 < sample.rows * 7 || summary.inputs.count() < 0.3 * rows;
+  if (rows_repeat || likely_combinations(schema, summary, columns) < 100 * rows) return;
   std::vector<uint64_t>& known = model.record.row_fingerprints;
-  prints.insert(known.begin(), known.end());
-  known.assign(prints.begin(), prints.end());
-  known.resize(std::min(known.size(), kMaxRowPrints));
+  fingerprints.insert(known.begin(), known.end());
+  known.assign(fingerprints.begin(), fingerprints.end());
+  known.resize(std::min(known.size(), kMaxRowFingerprints));
 }
 
 }  // namespace
@@ -131,10 +142,10 @@ void describe_training(Context& context, const Dataset& dataset, Model& model) {
   TrainingRecord& record = model.record;
   record.profile = FeatureProfile(shape);
   record.profile.add(sample);
-  add_row_prints(vector_kernels(), dataset, sample, model);
+  add_row_fingerprints(vector_kernels(), dataset, sample, model);
 
   std::vector<double> effects = model.importance();
-  if (effects.empty()) effects = movements(context, model, sample);
+  if (effects.empty()) effects = permutation_importance(context, model, sample);
   double total = 0;
   for (const double effect : effects) total += std::isfinite(effect) ? effect : 0;
   record.importance.clear();
@@ -159,7 +170,8 @@ void warn_of_drift(Context& context, const Model& model, const FeatureProfile& s
   };
   size_t dense = 0;
   for (const NumberFeature& feature : transforms.numbers) {
-    const size_t value = std::exchange(dense, dense + feature.width());
+    const size_t value = dense;
+    dense += feature.width();
     const double gaps_before = feature.flags_missing ? trained.sums[dense - 1] : 0;
     const double gaps_after = feature.flags_missing ? scored.sums[dense - 1] : 0;
     const double mean = trained.sums[value] / (before - gaps_before);
@@ -183,16 +195,21 @@ void warn_of_drift(Context& context, const Model& model, const FeatureProfile& s
     for (size_t i = t * FeatureProfile::kSlots; i < (t + 1) * FeatureProfile::kSlots; ++i)
       moved +=
           std::abs(static_cast<double>(scored.slots[i]) / after - static_cast<double>(trained.slots[i]) / before) / 2;
-    if (drifted.contains(transforms.inputs[transforms.categories[t].input].name)) continue;
-    const double slots = std::min<double>(transforms.categories[t].slots, FeatureProfile::kSlots);
-    if (!is_expected(transforms.categories[t].input) && moved > 0.2 + 0.6 * std::sqrt(slots) * noise)
-      drifted[transforms.inputs[transforms.categories[t].input].name] =
-          formatted("{:.0f}% of rows have new or other values", 100 * moved);
+    const CategoryFeature& feature = transforms.categories[t];
+    const std::string& name = transforms.inputs[feature.input].name;
+    if (drifted.contains(name) || is_expected(feature.input)) continue;
+    const double slots = std::min<double>(feature.slots, FeatureProfile::kSlots);
+    if (moved > 0.2 + 0.6 * std::sqrt(slots) * noise)
+      drifted[name] = formatted("{:.0f}% of rows have new or other values", 100 * moved);
   }
   std::vector<std::string> parts;
   for (const auto& [name, how] : drifted) parts.push_back(formatted("{} ({})", quote(name), how));
-  if (parts.size() > 4)
-    parts.erase(parts.insert(parts.begin() + 4, formatted("and {} more", parts.size() - 4)) + 1, parts.end());
+  constexpr size_t kMaxListed = 4;
+  if (parts.size() > kMaxListed) {
+    const size_t unlisted = parts.size() - kMaxListed;
+    parts.resize(kMaxListed);
+    parts.push_back(formatted("and {} more", unlisted));
+  }
   if (!parts.empty())
     context.warn("drift", formatted("the test rows have drifted from the training rows: {}", join(parts, ", ")));
 }

@@ -1,3 +1,4 @@
+// Records what a model's training rows looked like, and warns when later rows look different.
 #pragma once
 
 #include "model/model.h"
@@ -5,13 +6,13 @@
 
 namespace headrace {
 
-/// Fills in what a trained model's record says of its training rows and its features, and the vocabularies' texts.
+/// Fills in a trained model's feature profile, row fingerprints, feature importance and vocabulary texts.
 ///
-/// Unless the model knows better, an input's importance is its share of how far the outputs move when it is swapped
-/// among sampled rows. The sample holds no sparse column.
+/// Unless the model reports its own importance, an input's importance is its share of how far the outputs move when
+/// that input is permuted among sampled rows. Sparse columns are not sampled, and so are not measured.
 void describe_training(Context& context, const Dataset& dataset, Model& model);
 
-/// Warns of the inputs that are spread very differently in `scored` rows than in the training rows.
+/// Warns of the inputs whose distribution in the `scored` rows differs greatly from that in the training rows.
 void warn_of_drift(Context& context, const Model& model, const FeatureProfile& scored);
 
 }  // namespace headrace

@@ -9,9 +9,9 @@
 
 namespace headrace {
 
-/// Decides what a gradient learner does next. Given a number of epochs, it makes just those, over all training rows.
-/// Otherwise it learns from the fit rows until the validation rows stop improving, goes back to the best epoch, and
-/// then learns from the validation rows too.
+/// Decides which pass a gradient learner makes next. Given a number of epochs, it makes that many over all training
+/// rows. Otherwise it learns from the fit rows until the validation loss stops improving, goes back to the best epoch,
+/// and then learns from the validation rows too.
 class EpochSchedule {
  public:
   enum class Step : uint8_t { kLearnAll, kLearnFit, kValidate, kLearnValidation, kDone };
@@ -20,14 +20,14 @@ class EpochSchedule {
 
   /// `patience` is how many epochs in a row may fail to improve.
   EpochSchedule(std::optional<uint32_t> epochs, const RowCounts& rows, uint32_t patience) : patience_(patience) {
-    epochs_ = epochs.value_or(can_validate(rows) ? kMaxEpochs : kBlindEpochs);
+    epochs_ = epochs.value_or(can_validate(rows) ? kMaxEpochs : kEpochsWithoutValidation);
     step_ = epochs || !can_validate(rows) ? Step::kLearnAll : Step::kLearnFit;
   }
 
   [[nodiscard]] static bool can_validate(const RowCounts& rows) {
     return rows.of(Side::kValidation) >= kMinValidationRows && rows.of(Side::kFit) > 0;
   }
-  /// The patience of a learner whose validation loss wanders from epoch to epoch, most of all on a small table.
+  /// Returns the patience for a learner whose validation loss is noisy. Small tables are the noisiest.
   [[nodiscard]] static uint32_t patience_for_noisy_epochs(const RowCounts& rows) {
     if (rows.training() < 100'000) return 10;
     return rows.training() < 1'000'000 ? 2 : 0;
@@ -53,15 +53,18 @@ class EpochSchedule {
   [[nodiscard]] uint32_t epoch() const { return epoch_; }
   [[nodiscard]] uint32_t most_epochs() const { return epochs_; }
 
-  /// Of this validation pass so far.
+  /// The loss summed so far in the current validation pass. The trainer adds to it.
   [[nodiscard]] double& loss() { return loss_; }
 
   Action finish_pass() {
     if (step_ == Step::kValidate) return judge();
     if (step_ == Step::kLearnFit) {
       step_ = Step::kValidate;
-    } else if (step_ == Step::kLearnValidation || ++epoch_ == epochs_) {
+    } else if (step_ == Step::kLearnValidation) {
       step_ = Step::kDone;
+    } else {
+      ++epoch_;
+      if (epoch_ == epochs_) step_ = Step::kDone;
     }
     return Action::kNothing;
   }
@@ -70,18 +73,21 @@ class EpochSchedule {
 
  private:
   static constexpr uint32_t kMaxEpochs = 200;
-  static constexpr uint32_t kBlindEpochs = 30;
+  static constexpr uint32_t kEpochsWithoutValidation = 30;
   static constexpr uint64_t kMinValidationRows = 50;
   static constexpr double kMinGain = 2e-4;
 
   Action judge() {
-    const bool best = loss_ < best_loss_;
-    stalls_ = loss_ < best_loss_ * (1 - kMinGain) ? 0 : stalls_ + 1;
-    if (best) best_loss_ = loss_;
+    const bool is_best = loss_ < best_loss_;
+    const bool has_clear_gain = loss_ < best_loss_ * (1 - kMinGain);
+    stalls_ = has_clear_gain ? 0 : stalls_ + 1;
+    if (is_best) best_loss_ = loss_;
     loss_ = 0;
-    const bool stop = ++epoch_ == epochs_ || stalls_ > patience_;
-    step_ = stop ? Step::kLearnValidation : Step::kLearnFit;
-    return best ? Action::kKeepAsBest : stop ? Action::kRestoreBest : Action::kNothing;
+    ++epoch_;
+    const bool stops = epoch_ == epochs_ || stalls_ > patience_;
+    step_ = stops ? Step::kLearnValidation : Step::kLearnFit;
+    if (is_best) return Action::kKeepAsBest;
+    return stops ? Action::kRestoreBest : Action::kNothing;
   }
 
   double loss_ = 0;

@@ -1,5 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
 #include "metrics/metric.h"
 #include "model/predictor.h"
 #include "train/score_rows.h"
@@ -9,7 +16,8 @@ namespace headrace {
 /// A pass that evaluates a model, on all threads.
 class Evaluation {
  public:
-  /// Gets a part of a window, the place of its first row in that, and its outputs.
+  /// Receives a part of a window, the index of the part's first row in the window, and the model's outputs for the
+  /// part.
   using PartVisitor = std::function<void(const Features&, size_t, const Outputs&)>;
 
   Evaluation(Context& context, Dataset& dataset, const Model& model, const ScoreRequest& request)
@@ -26,7 +34,8 @@ class Evaluation {
 
   [[nodiscard]] size_t window_rows() const { return scan_.window_rows(); }
 
-  /// `after` gets each window, on this thread, once all its parts are done.
+  /// Scores the given training rows, or else the test rows. `visit` runs on any thread. `after` receives each window on
+  /// the calling thread, once all the window's parts are done.
   void run(std::optional<TrainingRows> training, const PartVisitor& visit,
            const std::function<void(const Features&)>& after) {
     const auto consume = [&](const Features& window, uint64_t) {
@@ -47,7 +56,7 @@ class Evaluation {
     }
   }
 
-  /// The same, where `sum_part` returns the sums of one part. They are merged into `total` in row order.
+  /// Works like `run`, but `sum_part` returns the sums of one part, which are merged into `total` in row order.
   template <class State>
   void merge_parts(std::optional<TrainingRows> training, State& total, const auto& sum_part,
                    const std::function<void(const Features&)>& after) {

@@ -1,11 +1,21 @@
+// The interface that hides whether passes over a dataset run on this machine or on a cluster.
 #pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
 
 #include "train/checkpoint.h"
 #include "train/learner.h"
 
 namespace headrace {
 
-/// A question about a dataset's rows whose answers for parts of it merge. It and its `State` have `fields`.
+/// A computation over a dataset's rows, whose results for separate shards can be merged. Both the aggregate and its
+/// `State` must have `fields`, so that they can be sent.
 template <class A>
 concept Aggregate = requires(const A& question, Context& context, Dataset& dataset, typename A::State& state) {
   { A::kName } -> std::convertible_to<const char*>;
@@ -33,12 +43,12 @@ class Executor {
   virtual ~Executor() = default;
 
   [[nodiscard]] virtual Context& context() = 0;
-  /// Its summary and its totals are always at hand. Its rows are reached through the calls below.
+  /// The dataset's summary and totals are always available. Reach its rows only through the calls below.
   [[nodiscard]] virtual Dataset& dataset() = 0;
   /// Whether one process sees every row, so that they can be sorted. Otherwise order statistics come from aggregates.
   [[nodiscard]] virtual bool can_sort_rows() const = 0;
 
-  /// A new aggregate is listed in job/cluster/cluster_session.cc, so that workers can answer it.
+  /// Runs an aggregate over all rows. List each new one in job/cluster/cluster_session.cc, so that workers can run it.
   template <Aggregate A>
   [[nodiscard]] typename A::State aggregate(const A& question) {
     typename A::State state;
@@ -49,9 +59,10 @@ class Executor {
     return state;
   }
 
-  /// Shares the rows out for a learner. Returns the number of its replicas, which is 0 on one machine.
+  /// Divides the rows among a learner's replicas. Returns the number of replicas, which is 0 on one machine.
   [[nodiscard]] virtual uint64_t plan_replicas(const Learner& learner) = 0;
-  /// Chooses the device for these specs, and calls `learn`. If a GPU that was only a guess fails, it calls it again.
+  /// Chooses the device for these specs, and calls `learn`. If an automatically chosen GPU fails, `learn` is called
+  /// again for the CPU.
   virtual void with_device(std::span<const TrainSpec> /*specs*/, const std::function<void()>& learn) { learn(); }
   /// Runs one trainer to its end.
   [[nodiscard]] virtual FinishedTrainers train(const TrainSpec& spec, const CheckpointPlan& checkpoints) = 0;

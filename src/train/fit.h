@@ -1,4 +1,8 @@
+// Fits one model to the rows that an executor holds.
 #pragma once
+
+#include <cstdint>
+#include <memory>
 
 #include "train/executor.h"
 
@@ -14,8 +18,8 @@ struct FittedModel {
 [[nodiscard]] FittedModel fit(Executor& executor, TrainSpec spec, const ModelSpec& model_spec,
                               const CheckpointPlan& checkpoints);
 
-/// The spec for learning from all training rows of a dataset as they are. It has no parameters yet, and points into
-/// `model_spec`.
+/// Returns the spec for learning from all training rows, without sampling or balancing. The spec has no parameters yet,
+/// and points into `model_spec`.
 [[nodiscard]] TrainSpec plain_train_spec(const Learner& learner, const ModelSpec& model_spec, const Dataset& dataset,
                                          const TrainOptions& options);
 

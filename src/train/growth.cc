@@ -1,6 +1,13 @@
 #include "train/growth.h"
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
 #include <numeric>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "prep/vocabulary_texts.h"
 
@@ -31,7 +38,7 @@ ParentSlots extend_vocabulary(std::vector<uint32_t> hashes, CategoryFeature& fea
   return parents;
 }
 
-/// The texts of a grown vocabulary, or none unless all are known. `found` has those that the new rows show.
+/// Returns the texts of a grown vocabulary, or nothing if any is unknown. `found` holds the texts seen in the new rows.
 std::vector<std::string> grown_texts(const std::vector<std::string>& earlier, const ParentSlots& parents,
                                      std::vector<std::string> found) {
   if (earlier.empty()) return {};
@@ -42,7 +49,7 @@ std::vector<std::string> grown_texts(const std::vector<std::string>& earlier, co
   return std::ranges::any_of(found, &std::string::empty) ? std::vector<std::string>() : found;
 }
 
-/// A hash's slot is its rank in the range, so each slot splits into two neighbours.
+/// Doubles a hashed table. Slots divide the range of hashes in order, so each slot splits into two neighbours.
 ParentSlots split_slots(CategoryFeature& feature) {
   feature.slots = 1 + (feature.slots - 1) * 2;
   ParentSlots parents{kMissingSlot};
@@ -52,7 +59,7 @@ ParentSlots split_slots(CategoryFeature& feature) {
 
 }  // namespace
 
-std::vector<std::string> grow_tables(Context& context, const Dataset& dataset, uint64_t most_hashed_slots,
+std::vector<std::string> grow_tables(Context& context, const Dataset& dataset, uint64_t max_hashed_slots,
                                      Model& model) {
   Transforms& transforms = model.transforms;
   const FeatureShape shape = transforms.shape();
@@ -70,9 +77,9 @@ std::vector<std::string> grow_tables(Context& context, const Dataset& dataset, u
     const size_t column = find_column(dataset.table().schema(), name).value();
     const DistinctSketch& values = dataset.summary().training.columns[column].distinct;
     if (feature.is_hashed()) {
-      // As if each update had brought this many values of its own.
+      // Assume that each earlier update brought as many distinct values as this one.
       const bool is_crowded = 4 * values.count() * static_cast<double>(model.record.updates + 1) > feature.slots;
-      if (!can_grow || !is_crowded || hashed + feature.slots > most_hashed_slots) continue;
+      if (!can_grow || !is_crowded || hashed + feature.slots > max_hashed_slots) continue;
       hashed += feature.slots;
       parents[t] = split_slots(feature);
     } else if (const std::vector<uint32_t> hashes = new_values(feature, transforms.rule(feature.input), values);

@@ -1,7 +1,14 @@
 #include "train/lbfgs.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
 #include "data/block.h"
 
 namespace headrace {
@@ -31,12 +38,12 @@ Lbfgs::Lbfgs(size_t size)
       gradient_(size),
       direction_(size),
       moves_(depth_ * size),
-      turns_(depth_ * size) {}
+      gradient_changes_(depth_ * size) {}
 
 uint64_t Lbfgs::bytes(size_t size) { return size * ((3 + 2 * depth_for(size)) * sizeof(float) + 4 * sizeof(double)); }
 
-void Lbfgs::restart(double tolerance, uint32_t most_evaluations) {
-  search_ = {.tolerance = tolerance, .evaluations_left = most_evaluations};
+void Lbfgs::restart(double tolerance, uint32_t max_evaluations) {
+  search_ = {.tolerance = tolerance, .evaluations_left = max_evaluations};
 }
 
 bool Lbfgs::step(double loss, std::span<double> gradient) {
@@ -52,14 +59,15 @@ bool Lbfgs::step(double loss, std::span<double> gradient) {
     accept(objective, gradient);
     choose_direction();
   } else {
-    // The minimum of the parabola through what is known, within bounds.
+    // Shrink the step to the minimum of the parabola through the two objectives and the slope, within bounds.
     const double shrink = -promised / (2 * (change - promised));
     search_.length *= std::isfinite(shrink) ? std::clamp(shrink, 0.05, 0.5) : 0.05;
     ++search_.rejections;
   }
   const bool converged = search_.accepted >= search_.objectives.size() &&
                          search_.objectives.back() - search_.objectives[0] <= search_.tolerance * search_.objectives[0];
-  if (converged || --search_.evaluations_left == 0 || search_.rejections > 5) {
+  if (!converged) --search_.evaluations_left;
+  if (converged || search_.evaluations_left == 0 || search_.rejections > 5) {
     point = accepted_;
     return false;
   }
@@ -71,15 +79,15 @@ void Lbfgs::accept(double objective, std::span<const double> gradient) {
   double along = 0;
   double across = 0;
   for (size_t i = 0; search_.accepted > 0 && i < point.size(); ++i) {
-    const double turn = gradient[i] - gradient_[i];
-    along += turn * (point[i] - accepted_[i]);
-    across += turn * turn / (curvature[i] + l2[i]);
+    const double gradient_change = gradient[i] - gradient_[i];
+    along += gradient_change * (point[i] - accepted_[i]);
+    across += gradient_change * gradient_change / (curvature[i] + l2[i]);
   }
   if (along > 1e-12 * across && across > 0) {
     ++search_.pairs;
     search_.scale = along / across;
     std::ranges::transform(point, accepted_, history(moves_, 0).begin(), std::minus());
-    std::ranges::transform(gradient, gradient_, history(turns_, 0).begin(), std::minus());
+    std::ranges::transform(gradient, gradient_, history(gradient_changes_, 0).begin(), std::minus());
   }
   accepted_ = point;
   std::ranges::copy(gradient, gradient_.begin());
@@ -101,15 +109,15 @@ void Lbfgs::choose_direction() {
   std::vector<double> shares(pairs);
   std::vector<double> products(pairs);
   for (size_t age = 0; age < pairs; ++age) {
-    const std::span turn = history(turns_, age);
-    products[age] = dot(history(moves_, age), turn);
+    const std::span gradient_change = history(gradient_changes_, age);
+    products[age] = dot(history(moves_, age), gradient_change);
     shares[age] = dot(history(moves_, age), direction_) / products[age];
-    for (size_t i = 0; i < size; ++i) direction_[i] -= shares[age] * turn[i];
+    for (size_t i = 0; i < size; ++i) direction_[i] -= shares[age] * gradient_change[i];
   }
   for (size_t i = 0; i < size; ++i) direction_[i] *= search_.scale / (curvature[i] + l2[i]);
   for (size_t age = pairs; age-- > 0;) {
     const std::span earlier = history(moves_, age);
-    const double share = shares[age] - dot(history(turns_, age), direction_) / products[age];
+    const double share = shares[age] - dot(history(gradient_changes_, age), direction_) / products[age];
     for (size_t i = 0; i < size; ++i) direction_[i] += share * earlier[i];
   }
   for (size_t i = 0; i < size; ++i) {
@@ -132,7 +140,7 @@ std::span<float> Lbfgs::history(std::vector<float>& all, size_t age) {
 void Lbfgs::add_state(TrainerState& state) {
   state.array("l1", l1).array("l2", l2).array("curvature", curvature).array("point", point);
   state.array("accepted", accepted_).array("gradient", gradient_).array("direction", direction_);
-  state.array("moves", moves_).array("turns", turns_).value("line_search", search_);
+  state.array("moves", moves_).array("turns", gradient_changes_).value("line_search", search_);
 }
 
 }  // namespace headrace

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
+
 #include "train/trainer_state.h"
 
 namespace headrace {
@@ -14,23 +17,25 @@ class Lbfgs {
   explicit Lbfgs(size_t size);
   [[nodiscard]] static uint64_t bytes(size_t size);
 
-  /// Set these, and `point`, before `restart`.
+  /// The caller sets the penalties, `curvature` and `point` before it calls `restart`.
   std::vector<float> l1;
   std::vector<float> l2;
   std::vector<float> curvature;  ///< The loss's second derivative by each coordinate.
-  /// Where to evaluate next or, once `step` has returned false, the minimum.
+  /// The point at which to evaluate the loss next. Once `step` has returned false, it is the minimum.
   std::vector<double> point;
 
-  /// Forgets the history. It will stop once three steps together gain less than `tolerance` of the objective.
-  void restart(double tolerance, uint32_t most_evaluations);
-  /// Takes the loss and its gradient at `point`, which it may change. Returns whether it wants another evaluation.
+  /// Forgets the history. The search will stop once three steps together gain less than `tolerance` times the
+  /// objective.
+  void restart(double tolerance, uint32_t max_evaluations);
+  /// Takes the loss and its gradient at `point`, and may overwrite `gradient`. Returns whether another evaluation is
+  /// needed.
   bool step(double loss, std::span<double> gradient);
 
   void add_state(TrainerState& state);
 
  private:
   void accept(double objective, std::span<const double> gradient);
-  /// The slope of the objective along coordinate i, in whichever direction it falls fastest, or 0.
+  /// Returns the objective's slope along coordinate i on the side where it falls, or 0 if it falls on neither side.
   [[nodiscard]] double slope(size_t i) const;
   void choose_direction();
   void move();
@@ -38,12 +43,12 @@ class Lbfgs {
 
   const size_t depth_;
   std::vector<double> accepted_;
-  std::vector<double> gradient_;  ///< Of the smooth part, at `accepted_`.
+  std::vector<double> gradient_;  ///< The gradient of the loss and the L2 penalty at `accepted_`.
   std::vector<double> direction_;
   std::vector<float> moves_;
-  std::vector<float> turns_;  ///< How the gradient changed over each move.
+  std::vector<float> gradient_changes_;  ///< How the gradient changed over each move.
   struct LineSearch {
-    std::array<double, 4> objectives{};  ///< The latest first.
+    std::array<double, 4> objectives{};  ///< The objectives of the last accepted points, latest first.
     double tolerance = 0;
     double length = 0;
     double scale = 1;

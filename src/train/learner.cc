@@ -1,4 +1,11 @@
 #include "train/learner.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
 #include "gpu/feed.h"
 
 namespace headrace {

@@ -1,4 +1,13 @@
+// The interface that each learning algorithm implements, and the description of what it is asked to learn.
 #pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "store/file_store.h"
 #include "train/learning_curve.h"
@@ -10,20 +19,20 @@ namespace headrace {
 /// What a learner is asked to learn. It is the same on the driver and on every worker.
 struct Problem {
   FeatureShape shape;
-  Target target;  ///< Its shares are those of the rows as they are weighed and sampled for learning.
+  Target target;  ///< Its class shares are those after weighting and sampling.
   LossHandle loss;
   Params params;
   RowCounts rows;
   std::optional<uint32_t> epochs;
   uint64_t seed = 0;
-  double label_variance = 0;       ///< Of a regression's coded labels.
+  double label_variance = 0;       ///< The variance of a regression's coded labels.
   bool spares_validation = false;  ///< The validation rows may be measured, but not learned from.
-  bool is_update = false;          ///< It goes on from an earlier model.
+  bool is_update = false;          ///< Training continues from an earlier model.
   uint64_t earlier_rows = 0;       ///< The rows that the earlier model has seen.
   uint64_t replicas = 0;           ///< The number of shards on a cluster, and otherwise 0.
-  bool wants_gpu = false;          ///< The user has asked for one.
+  bool wants_gpu = false;          ///< The user has asked for a GPU.
 
-  /// For each output, the margin of the best constant.
+  /// Returns each output's margin for the best constant prediction.
   [[nodiscard]] std::vector<float> starting_margins() const { return loss->starting_margins(target); }
 
   void fields(auto& archive) {
@@ -34,12 +43,12 @@ struct Problem {
 
 /// What a trainer holds in memory, in bytes.
 struct TrainerMemory {
-  uint64_t parameters = 0;  ///< With the copy that is kept of the best, or handed over.
+  uint64_t parameters = 0;  ///< This includes the copy kept for the best epoch or the model.
   uint64_t gradients = 0;
   uint64_t optimiser = 0;
   uint64_t activations = 0;
 
-  /// Counts whatever `total` has beyond the parameters as the optimiser's.
+  /// Splits `total` into the parameters and the rest, which counts as the optimiser's.
   [[nodiscard]] static TrainerMemory split(uint64_t total, uint64_t parameters) {
     return {.parameters = std::min(parameters, total), .optimiser = total - std::min(parameters, total)};
   }
@@ -49,11 +58,12 @@ struct TrainerMemory {
 /// What a learner can do, and what it needs of the job.
 struct Capabilities {
   bool takes_crosses = true;
-  bool takes_any_loss = true;   ///< Otherwise it takes only each task's default.
-  bool can_update = true;       ///< With --init.
+  bool takes_any_loss = true;   ///< If false, it takes only each task's default loss.
+  bool can_update = true;       ///< It can continue from a model given with --init.
   bool uses_gpu = false;        ///< Its trainer has a `device_state`.
   bool is_self_driven = false;  ///< Its trainer has a `self_driven` part.
-  /// It sums over all rows before it moves. So a shard may have any labels, and the cluster does not shape the model.
+  /// It sums over all rows before each step. A shard may therefore hold any mix of labels, and the number of shards
+  /// does not affect the model.
   bool sums_over_all_rows = false;
   /// It judges an update by early stopping. Other learners make one pass over the new rows.
   bool stops_updates_early = false;
@@ -65,9 +75,9 @@ struct Capabilities {
 
 /// A learner's costs, as far as they are known before the table is.
 struct UsualCosts {
-  uint64_t extra_bytes = 0;    ///< Beyond an ordinary job's memory.
-  uint64_t row_bytes = 0;      ///< For each training row.
-  uint64_t library_bytes = 0;  ///< What the libraries that it loads keep resident.
+  uint64_t extra_bytes = 0;    ///< The memory that it needs beyond an ordinary job's.
+  uint64_t row_bytes = 0;      ///< The memory that it needs for each training row.
+  uint64_t library_bytes = 0;  ///< The memory that its libraries keep resident.
   double cell_work = 1;        ///< Its work on a cell, where one multiply-add and one update count as 1.
 };
 
@@ -83,7 +93,7 @@ struct TrainSpec;
 struct Workspace {
   Context& context;
   Gpu* gpu = nullptr;
-  FileStore* files = nullptr;  ///< For scratch files.
+  FileStore* files = nullptr;  ///< The store for scratch files.
 };
 
 /// A way to learn a model. Each has a folder in learners/, and a line in learners/registry.cc.
@@ -92,7 +102,7 @@ class Learner {
   virtual ~Learner() = default;
 
   ModelType model;
-  std::vector<ParamSpec> params;  ///< One called `bits` sets the number of slots that hashed features share.
+  std::vector<ParamSpec> params;  ///< A parameter named `bits` sets how many slots hashed features share.
   Capabilities capabilities;
   UsualCosts costs;
   std::vector<LearnerLibrary> libraries;
@@ -104,18 +114,18 @@ class Learner {
   /// Fills in the values that follow from the table or the machine, so that all workers get the same. Throws a usage
   /// Error for those that do not suit the table.
   virtual void settle_params(const Transforms& /*transforms*/, Problem& /*problem*/) const {}
-  /// Roughly what its trainer will reserve.
+  /// Estimates the memory that the trainer will reserve.
   [[nodiscard]] virtual TrainerMemory memory(const Problem& problem) const = 0;
-  /// How many passes it commonly makes when it stops by itself.
+  /// Estimates how many passes the trainer makes when it stops by itself.
   [[nodiscard]] virtual double usual_passes(const Problem& problem) const;
   /// `spec` must outlive the trainer.
   [[nodiscard]] virtual std::unique_ptr<Trainer> make_trainer(const Workspace& workspace,
                                                               const TrainSpec& spec) const = 0;
 };
 
-/// Every learner. The first is the default. learners/registry.cc defines this.
+/// Returns every learner, the default first. learners/registry.cc defines this function.
 [[nodiscard]] const std::vector<const Learner*>& learners();
-/// Null if there is none of that name.
+/// Returns the learner of that name, or null if there is none.
 [[nodiscard]] const Learner* find_learner(std::string_view name);
 
 /// All that it takes to train one model from a dataset.
@@ -124,18 +134,18 @@ struct TrainSpec {
   const Transforms* transforms = nullptr;
   LabelBinding labels;
   Problem problem;
-  // These two stay on the driver.
+  // `start` and `curve` stay on the driver. They are not sent to workers.
   const Model* start = nullptr;    ///< An earlier model of the same learner and shape, to go on from.
   CurveRecorder* curve = nullptr;  ///< Gets the training and validation losses.
 
   [[nodiscard]] uint64_t trainer_bytes() const { return learner->memory(problem).total(); }
-  /// Enough of a GPU's memory for the trainer and its rows.
+  /// Returns the GPU memory that the trainer and its rows need.
   [[nodiscard]] uint64_t gpu_bytes() const;
   [[nodiscard]] std::unique_ptr<Trainer> make_trainer(const Workspace& workspace) const;
   [[nodiscard]] Bytes encode() const;
 };
 
-/// A TrainSpec that has come in a message, with what it points to.
+/// A TrainSpec decoded from a message. It owns the transforms and the target that it points to.
 class ReceivedSpec : public TrainSpec {
  public:
   explicit ReceivedSpec(ByteView bytes);

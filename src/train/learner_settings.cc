@@ -1,4 +1,13 @@
 #include "train/learner_settings.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "base/text.h"
 #include "runtime/errors.h"
 
@@ -17,9 +26,8 @@ ThresholdGoal read_threshold(const std::string& text) {
                      "Give 0.1, precision=0.9, recall=0.8, top=1% or f1.");
   const bool is_percent = text.ends_with('%');
   const double unit = is_percent ? 100 : 1;
-  return {kind->second, parse_bounded("[--threshold]"_msg,
-                                      text.substr(start, text.size() - start - (is_percent ? 1 : 0)), 0, unit, false) /
-                            unit};
+  const std::string number = text.substr(start, text.size() - start - (is_percent ? 1 : 0));
+  return {kind->second, parse_bounded("[--threshold]"_msg, number, 0, unit, false) / unit};
 }
 
 const Learner& choose_learner(const TrainOptions& options, const Model* start) {

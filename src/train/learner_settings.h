@@ -1,4 +1,9 @@
+// Checks the options of `train` against the chosen learner, and turns them into settings.
 #pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "train/learner.h"
 #include "train/thresholds.h"
@@ -11,11 +16,11 @@ struct Candidate {
   Params params;
 };
 
-/// What the options say of learning.
+/// The learner, loss, parameters and features that the options ask for.
 struct LearnerSettings {
   const Learner* learner = nullptr;
-  const Loss* loss = nullptr;         ///< Null if the task is to choose it.
-  std::vector<Candidate> candidates;  ///< More than one make a search.
+  const Loss* loss = nullptr;         ///< It is null if the task's default loss applies.
+  std::vector<Candidate> candidates;  ///< Several candidates make a search.
   TransformOptions transforms;
   bool shares_slots_among_outputs = false;  ///< The hashed slots are to be divided by the number of outputs.
   std::optional<ThresholdGoal> threshold;
@@ -24,7 +29,7 @@ struct LearnerSettings {
 /// Throws a usage Error for an option that the learner does not take. `start` is the model of --init, or null.
 [[nodiscard]] LearnerSettings read_settings(const TrainOptions& options, const Model* start);
 
-/// The losses that --loss can name.
+/// Returns the names that --loss accepts.
 [[nodiscard]] std::vector<std::string> loss_names();
 [[nodiscard]] std::vector<std::string> learner_names();
 

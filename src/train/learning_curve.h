@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
 #include "headrace/results.h"
 
 namespace headrace {
@@ -7,17 +11,18 @@ namespace headrace {
 /// Records how the loss falls, in a bounded number of points. No result depends on it, and no checkpoint holds it.
 class CurveRecorder {
  public:
-  /// A pass has that many rows.
+  /// `rows` is the number of rows in one pass.
   explicit CurveRecorder(uint64_t rows) : pass_rows_(static_cast<double>(rows)), step_(pass_rows_ / 32) {}
 
-  /// For rows that were just learned from. `loss` is their sum, or NaN if it is not known.
+  /// Records rows that were just learned from. `loss` is their summed loss, or NaN if that is not known.
   void add_training(double loss, uint64_t rows) {
     seen_ += static_cast<double>(rows);
     if (std::isnan(loss)) return;
     pending_loss_ += loss;
     pending_rows_ += static_cast<double>(rows);
     if (pending_rows_ < step_) return;
-    curve_.training.emplace_back(seen_ / pass_rows_, std::exchange(pending_loss_, 0) / pending_rows_);
+    curve_.training.emplace_back(seen_ / pass_rows_, pending_loss_ / pending_rows_);
+    pending_loss_ = 0;
     pending_rows_ = 0;
     if (curve_.training.size() < kMaxPoints) return;
     for (size_t i = 0; i < kMaxPoints / 2; ++i) {

@@ -1,4 +1,10 @@
 #include "train/local_executor.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <span>
+
 #include "train/run_trainer.h"
 
 namespace headrace {

@@ -1,5 +1,11 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <utility>
+
 #include "gpu/session/gpu_session.h"
 #include "train/executor.h"
 

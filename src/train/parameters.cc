@@ -1,4 +1,14 @@
 #include "train/parameters.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "base/text.h"
 #include "runtime/errors.h"
 
@@ -7,7 +17,7 @@ namespace {
 
 constexpr size_t kMaxCandidates = 64;
 
-/// Checks a value, and returns it in its one spelling.
+/// Checks a value, and returns its canonical spelling.
 std::string canonical_value(const ParamSpec& spec, std::string text) {
   const std::string what = formatted("[--param {}]"_msg, spec.name);
   if (spec.kind == ParamSpec::Kind::kChoice) {

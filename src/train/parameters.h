@@ -1,19 +1,21 @@
+// The parameters that a learner declares, and the values that --param gives them.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace headrace {
 
-/// One value of --param that a learner takes.
+/// Describes one parameter that a learner takes through --param.
 struct ParamSpec {
   enum class Kind : uint8_t {
     kNumber,
     kInteger,
-    kIntegerList,  ///< Such as 128,64 or 128x64. In a search, a slash separates two lists.
+    kIntegerList,  ///< A list such as 128,64 or 128x64. In a search, a slash separates two lists.
     kChoice,
   };
 
@@ -21,11 +23,11 @@ struct ParamSpec {
   Kind kind = Kind::kNumber;
   double min = 0;
   double max = 0;
-  std::string default_value;  ///< Empty if it follows from the data.
+  std::string default_value;  ///< It is empty if the default follows from the data.
   std::string help;
   std::vector<std::string> choices;
 
-  /// What it may be, such as "0 to 1".
+  /// Describes the allowed values, such as "0 to 1".
   [[nodiscard]] std::string allowed() const;
 };
 
@@ -39,10 +41,10 @@ class Params {
   Params(const std::string& learner, const std::vector<ParamSpec>& table, const ParamValues& given);
 
   [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
-  /// For what a learner settles from the data or the machine.
+  /// Sets a value that the learner has derived from the data or the machine.
   void set(const std::string& name, std::string value) { values_[name] = std::move(value); }
 
-  // These need a value or a default.
+  // These getters require the parameter to have a value, whether given or by default.
   [[nodiscard]] const std::string& text(const std::string& name) const { return values_.at(name); }
   [[nodiscard]] double number(const std::string& name) const;
   [[nodiscard]] uint32_t integer(const std::string& name) const { return static_cast<uint32_t>(number(name)); }
@@ -58,13 +60,14 @@ class Params {
   void fields(auto& archive) { archive(values_); }
 
  private:
-  ParamValues values_;  ///< Each has one spelling, so equal values have equal texts.
+  ParamValues values_;  ///< Values are spelled canonically, so equal values have equal texts.
 };
 
-/// Every combination of the values that `given` lists, as in l2=1e-6,1e-4. Throws a usage Error if they are too many.
+/// Returns every combination of the values that `given` lists, as in l2=1e-6,1e-4. Throws a usage Error if there are
+/// too many.
 [[nodiscard]] std::vector<ParamValues> combinations(const std::vector<ParamSpec>& table, const ParamValues& given);
 
-/// Throws a usage Error that names `what`, unless `text` is a number within the bounds.
+/// Parses a number. Throws a usage Error that names `what` unless the number is within the bounds.
 [[nodiscard]] double parse_bounded(const std::string& what, const std::string& text, double min, double max,
                                    bool whole);
 

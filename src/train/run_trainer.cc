@@ -1,5 +1,14 @@
 #include "train/run_trainer.h"
 
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <tuple>
+#include <vector>
+
 #include "base/text.h"
 #include "gpu/gpu.h"
 

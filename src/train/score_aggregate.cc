@@ -1,6 +1,14 @@
 #include "train/score_aggregate.h"
 
-#include <numeric>
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "base/text.h"
 #include "kernels/kernels.h"
@@ -12,8 +20,8 @@ namespace {
 using State = ScoreAggregate::State;
 
 constexpr size_t kMaxGroups = 1000;
-constexpr uint64_t kLevelsOfAll = 1U << 17;
-constexpr uint64_t kLevelsOfAGroup = 1U << 11;
+constexpr uint64_t kMaxOverallLevels = 1U << 17;
+constexpr uint64_t kMaxGroupLevels = 1U << 11;
 
 /// Profiles the scored rows, and looks for sampled training rows among them.
 class Inspection {
@@ -22,22 +30,22 @@ class Inspection {
       : kernels_(kernels),
         shape_(question.model->transforms.shape()),
         known_(question.model->record.row_fingerprints),
-        share_(question.request.warns ? std::max<uint64_t>(question.total_rows >> 16, 1) : 0),
-        prints_(question.request.seeks_training_rows && !known_.empty() ? window_rows : 0),
+        profile_stride_(question.request.warns ? std::max<uint64_t>(question.total_rows >> 16, 1) : 0),
+        fingerprints_(question.request.seeks_training_rows && !known_.empty() ? window_rows : 0),
         state_(state) {
     state.profile = FeatureProfile(shape_);
   }
 
-  /// Thread-safe.
+  /// Fingerprints the rows of one part of a window. Several threads may call this at once.
   void visit(const Features& part, size_t first) {
-    if (!prints_.empty()) fingerprint_rows(kernels_, shape_, part, &prints_[first]);
+    if (!fingerprints_.empty()) fingerprint_rows(kernels_, shape_, part, &fingerprints_[first]);
   }
   void add(const Features& window) {
-    for (size_t first = 0; share_ > 0 && first < window.rows; first += 64 * share_)
+    for (size_t first = 0; profile_stride_ > 0 && first < window.rows; first += 64 * profile_stride_)
       state_.profile.add(window.slice(first, std::min<size_t>(64, window.rows - first)));
-    for (size_t r = 0; r < window.rows && !prints_.empty(); ++r) {
-      if (prints_[r] <= known_.back() && std::ranges::binary_search(known_, prints_[r]))
-        state_.found_fingerprints[prints_[r]] = true;
+    for (size_t r = 0; r < window.rows && !fingerprints_.empty(); ++r) {
+      if (fingerprints_[r] <= known_.back() && std::ranges::binary_search(known_, fingerprints_[r]))
+        state_.found_fingerprints[fingerprints_[r]] = true;
     }
   }
 
@@ -45,12 +53,13 @@ class Inspection {
   const Kernels& kernels_;
   const FeatureShape shape_;
   const std::vector<uint64_t>& known_;
-  const uint64_t share_;  ///< One row in this many is profiled, or none.
-  std::vector<uint64_t> prints_;
+  const uint64_t profile_stride_;  ///< One row in this many is profiled. Zero turns profiling off.
+  std::vector<uint64_t> fingerprints_;
   State& state_;
 };
 
-/// `groups` are in the order of the ranking's.
+/// Gives each group its exact areas, or a mergeable sketch if the rows are only a shard. `groups` is indexed by the
+/// ranking's group numbers.
 void take_ranking(SortedScores& ranking, const std::vector<ScoreAggregate::Group*>& groups, bool is_partial) {
   if (is_partial) {
     ranking.walk()([&](const ScoreLevel& level) { groups[level.group]->levels.add(level); });
@@ -74,7 +83,7 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
   std::optional<SortedScores> group_ranking;
   if (model.target.task == Task::kBinary) ranking.emplace(context, rows);
   if (ranking && !by.empty()) group_ranking.emplace(context, rows, true);
-  state.all = {MetricSet(metric_spec(model, true)), {}, {kLevelsOfAll}};
+  state.all = {MetricSet(metric_spec(model, true)), {}, {kMaxOverallLevels}};
   std::map<uint64_t, size_t> places;
   std::vector<ScoreAggregate::Group*> groups;
   const auto add_to_group = [&](const Features& window, size_t row, const RowScore& score) {
@@ -82,7 +91,7 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
     const auto [place, is_new] = places.try_emplace(
         uint64_t{window.slot_column(low + 1)[row]} << 32 | window.slot_column(low)[row], groups.size());
     if (is_new) {
-      groups.push_back(&(state.groups[place->first] = {MetricSet(spec), {}, {kLevelsOfAGroup}}));
+      groups.push_back(&(state.groups[place->first] = {MetricSet(spec), {}, {kMaxGroupLevels}}));
       check_group_count(groups.size(), by);
     }
     groups[place->second]->metrics.add({window.slice(row, 1), &score});
@@ -111,7 +120,7 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
   });
 }
 
-/// For a model without a target, whose metrics need its outputs.
+/// Scores a model without a target, whose metrics are computed from its outputs.
 void score_outputs(const ScoreAggregate& question, Evaluation& evaluation, Inspection& inspection, State& state) {
   const MetricSpec spec = metric_spec(*question.model, false);
   const auto score_part = [&](const Features& rows, size_t first, const Outputs& outputs) {

@@ -1,5 +1,11 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
 #include "metrics/metric_set.h"
 #include "train/executor.h"
 #include "train/score_rows.h"
@@ -7,13 +13,13 @@
 
 namespace headrace {
 
-/// The sums that scores are made from.
+/// The aggregate that scores a model on a dataset's rows, and collects the sums that the metrics are computed from.
 struct ScoreAggregate {
   static constexpr const char* kName = "scoring";
 
   struct Group {
     MetricSet metrics;
-    // A binary task has exact areas if these are all of the rows, and otherwise a sketch that can be merged.
+    // A binary task has exact `areas` if one process saw all rows. Otherwise it has `levels`, which can be merged.
     std::optional<Areas> areas;
     LevelSketch levels;
 
@@ -25,9 +31,9 @@ struct ScoreAggregate {
   };
   struct State {
     Group all;
-    std::map<uint64_t, Group> groups;  ///< By the bits of their keys.
+    std::map<uint64_t, Group> groups;  ///< The key is the bit pattern of the group's value.
     FeatureProfile profile;
-    std::map<uint64_t, bool> found_fingerprints;  ///< Those of the model's training rows that were seen.
+    std::map<uint64_t, bool> found_fingerprints;  ///< The model's row fingerprints that scored rows matched.
 
     /// May move from `other`.
     void merge(State& other);

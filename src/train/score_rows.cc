@@ -1,6 +1,15 @@
 #include "train/score_rows.h"
 
-#include <numeric>
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/text.h"
 #include "train/describe_training.h"
@@ -22,7 +31,7 @@ Scores scores_of(const ScoreAggregate::Group& group, const Target& target) {
   return group.metrics.finish(is_sketched ? areas_of(group.levels.walk())[0] : group.areas);
 }
 
-/// In the order of their values, the missing one last.
+/// Returns each group's scores, sorted by the group's value, with the missing value last.
 std::vector<GroupScores> group_scores(const Dataset& dataset, const Model& model, const std::string& name,
                                       const ScoreAggregate::State& state) {
   check_group_count(state.groups.size(), name);
@@ -33,7 +42,9 @@ std::vector<GroupScores> group_scores(const Dataset& dataset, const Model& model
     const auto key = std::bit_cast<double>(bits);
     GroupScores group{std::isnan(key) ? std::nullopt : std::optional(spell(dataset, column, key)),
                       scores_of(rows, model.target)};
-    sorted.emplace(std::pair(std::isnan(key) ? INFINITY : is_text ? 0 : key, group.value.value_or("")), group);
+    double order = is_text ? 0 : key;  // Texts all tie here, and so are sorted by their spelling.
+    if (std::isnan(key)) order = INFINITY;
+    sorted.emplace(std::pair(order, group.value.value_or("")), group);
   }
   std::vector<GroupScores> groups;
   for (auto& [key, group] : sorted) groups.push_back(std::move(group));
@@ -61,7 +72,7 @@ ScoredRows score_rows(Executor& executor, const Model& model, const ScoreRequest
     }
   }
   if (request.warns) warn_of_drift(context, model, state.profile);
-  // Each print stands for many training rows. One alone could be a coincidence.
+  // Each fingerprint stands for many training rows. A single match could be a coincidence.
   const auto found = static_cast<double>(state.found_fingerprints.size());
   const double seen_rows =
       found * static_cast<double>(model.record.rows) / static_cast<double>(model.record.row_fingerprints.size());

@@ -1,4 +1,10 @@
+// Measures a model's metrics on the test rows or on training rows.
 #pragma once
+
+#include <cmath>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "model/model.h"
 #include "train/executor.h"
@@ -6,8 +12,8 @@
 namespace headrace {
 
 struct ScoreRequest {
-  std::optional<TrainingRows> training;  ///< Score these instead of the test rows.
-  std::string by;                        ///< A column of at most 1,000 values, to score each of too.
+  std::optional<TrainingRows> training;  ///< If set, these training rows are scored instead of the test rows.
+  std::string by;                        ///< If set, each of this column's values (at most 1,000) is also scored.
   /// Warn if the model does not beat the constant, or if the rows have drifted.
   bool warns = false;
   bool seeks_training_rows = false;
@@ -18,7 +24,7 @@ struct ScoredRows {
   Scores scores;
   double mean_loss = NAN;
   std::vector<GroupScores> groups;
-  /// Whether a tenth of them or more seem to be training rows, going by a sample of those, if that was asked.
+  /// Whether at least a tenth of the scored rows seem to be training rows. It needs `seeks_training_rows`.
   bool has_training_rows = false;
 };
 

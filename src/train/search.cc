@@ -1,4 +1,12 @@
 #include "train/search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
 #include "train/score_rows.h"
 
 namespace headrace {

@@ -1,11 +1,16 @@
+// Chooses among candidate parameters by their validation loss.
 #pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
 
 #include "train/executor.h"
 
 namespace headrace {
 
 struct SearchResult {
-  std::vector<double> losses;  ///< On the validation rows, by candidate. One that diverged has NaN.
+  std::vector<double> losses;  ///< Each candidate's validation loss, or NaN if it diverged.
   size_t best = 0;
   uint64_t passes = 0;
 };

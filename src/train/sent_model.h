@@ -1,10 +1,13 @@
 #pragma once
 
+#include <cstdint>
+
 #include "model/file/model_file.h"
 
 namespace headrace {
 
-/// A model as part of a message, in the form of its file. The sender's is only borrowed.
+/// A model inside a message, encoded as in a model file. The sender only borrows the model, and the receiver owns its
+/// copy.
 class SentModel {
  public:
   SentModel() = default;

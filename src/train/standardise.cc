@@ -1,21 +1,30 @@
 #include "train/standardise.h"
 
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
 #include <numeric>
+#include <optional>
+#include <vector>
 
 #include "scan/scan.h"
 
 namespace headrace {
 namespace {
 
-/// `missing` may be null.
-void add(const float* values, const float* missing, const float* weights, size_t rows, double* sums) {
+/// The position of each sum among those that NumberSums keeps for one number.
+enum NumberSumIndex : size_t { kPresentWeight, kValueSum, kSquareSum, kSumsPerNumber };
+
+/// Adds one number's values to its sums. `missing` may be null.
+void add_number_sums(const float* values, const float* missing, const float* weights, size_t rows, double* sums) {
   constexpr size_t kLanes = 4;
-  std::array<std::array<double, kLanes>, 3> lanes{};
+  std::array<std::array<double, kLanes>, kSumsPerNumber> lanes{};
   const auto add_row = [&](size_t r, size_t lane) {
     const double weighted = double{weights[r]} * values[r];
-    lanes[0][lane] += missing != nullptr ? weights[r] * (1 - missing[r]) : weights[r];
-    lanes[1][lane] += weighted;
-    lanes[2][lane] += weighted * values[r];
+    lanes[kPresentWeight][lane] += missing != nullptr ? weights[r] * (1 - missing[r]) : weights[r];
+    lanes[kValueSum][lane] += weighted;
+    lanes[kSquareSum][lane] += weighted * values[r];
   };
   size_t r = 0;
   for (; r + kLanes <= rows; r += kLanes) {
@@ -30,13 +39,12 @@ void add(const float* values, const float* missing, const float* weights, size_t
 Sums NumberSums::run(Context& context, Dataset& dataset) const {
   std::vector<size_t> starts{0};
   for (const NumberFeature& feature : transforms.numbers) starts.push_back(starts.back() + feature.width());
-  std::vector<double> sums(3 * transforms.numbers.size());
+  std::vector<double> sums(kSumsPerNumber * transforms.numbers.size());
   Scan scan(context, dataset, transforms, {nullptr, dataset.rule().weight, weight_unit});
   scan.run({kName, TrainingRows::kAll, std::nullopt}, 0, [&](const Features& rows, uint64_t) {
     context.pool().for_each(transforms.numbers.size(), context.pool().size(), [&](size_t n, unsigned) {
-      add(rows.dense_column(starts[n]),
-          transforms.numbers[n].flags_missing ? rows.dense_column(starts[n] + 1) : nullptr, rows.weights, rows.rows,
-          &sums[3 * n]);
+      const float* missing = transforms.numbers[n].flags_missing ? rows.dense_column(starts[n] + 1) : nullptr;
+      add_number_sums(rows.dense_column(starts[n]), missing, rows.weights, rows.rows, &sums[kSumsPerNumber * n]);
     });
   });
   return {sums};
@@ -46,8 +54,9 @@ void standardise_exactly(Executor& executor, Transforms& transforms) {
   const std::vector<double> sums = executor.aggregate(NumberSums{transforms, executor.dataset().weight_unit()}).values;
   for (size_t n = 0; n < transforms.numbers.size(); ++n) {
     NumberFeature& feature = transforms.numbers[n];
-    const double mean = sums[3 * n + 1] / sums[3 * n];
-    const double variance = sums[3 * n + 2] / sums[3 * n] - mean * mean;
+    const double* own = &sums[kSumsPerNumber * n];
+    const double mean = own[kValueSum] / own[kPresentWeight];
+    const double variance = own[kSquareSum] / own[kPresentWeight] - mean * mean;
     feature.flags_missing = false;
     feature.scale.origin += mean / feature.scale.unit;
     if (variance > 0) feature.scale.unit /= std::sqrt(variance);

@@ -1,3 +1,4 @@
+// Standardises numeric features exactly, for the learners that work on distances and variances.
 #pragma once
 
 #include "prep/transforms.h"
@@ -5,7 +6,8 @@
 
 namespace headrace {
 
-/// For each number: its weight over the training rows that have it, its weighted sum, and that of its squares.
+/// The aggregate that gives three sums for each number, over the training rows where it is not missing: the total
+/// weight, the weighted sum of values, and the weighted sum of squares.
 struct NumberSums {
   static constexpr const char* kName = "standardising";
   using State = Sums;
@@ -17,8 +19,8 @@ struct NumberSums {
   void fields(auto& archive) { archive(transforms, weight_unit); }
 };
 
-/// Gives each number just the mean 0 and the variance 1 over the training rows that have it, in one pass. `transforms`
-/// has only numbers, each on some rough scale that does not clip.
+/// Rescales each number to mean 0 and variance 1 over the training rows that have it, in one pass. `transforms` must
+/// hold only numbers, each on a rough scale that does not clip.
 void standardise_exactly(Executor& executor, Transforms& transforms);
 
 }  // namespace headrace

@@ -1,6 +1,11 @@
 #include "train/thresholds.h"
 
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
 #include <numeric>
+#include <optional>
+#include <vector>
 
 #include "base/text.h"
 #include "loss/link.h"
@@ -24,6 +29,16 @@ void rank_validation_rows(Context& context, Dataset& dataset, const Model& model
       [&](const Features& window) {
         for (size_t r = 0; r < window.rows; ++r) ranking.add(margins[r], window.labels[r] == 1, window.weights[r]);
       });
+}
+
+/// Returns how well a threshold meets the goal, where higher is better, or -infinity if it misses the goal. `called` is
+/// the weight of the rows that it calls positive, and `true_positive` is the weight of the positive rows among those.
+double threshold_merit(const ThresholdGoal& goal, double true_positive, double called, const ScoreLevel& totals) {
+  using Kind = ThresholdGoal::Kind;
+  if (goal.kind == Kind::kPrecision) return true_positive >= goal.value * called ? true_positive : -INFINITY;
+  if (goal.kind == Kind::kRecall) return true_positive >= goal.value * totals.positive ? -called : -INFINITY;
+  if (goal.kind == Kind::kTop) return -std::abs(called - goal.value * (totals.negative + totals.positive));
+  return true_positive / (called + totals.positive);  // This is half the F1 score.
 }
 
 }  // namespace
@@ -71,13 +86,16 @@ double choose_threshold(Executor& executor, const Model& model, const ThresholdG
     sketch = executor.aggregate(ValidationLevels{SentModel(model)});
   }
   const ScoreWalk walk = ranking ? ranking->walk() : sketch.walk();
-  std::array<double, 2> totals{};
-  walk([&](const ScoreLevel& level) { totals = {totals[0] + level.negative, totals[1] + level.positive}; });
+  ScoreLevel totals;
+  walk([&](const ScoreLevel& level) {
+    totals.negative += level.negative;
+    totals.positive += level.positive;
+  });
 
   double best = -INFINITY;
   double best_precision = 0;
   std::optional<float> lowest;  // The lowest margin that is called positive.
-  std::optional<float> next;    // The one below it.
+  std::optional<float> next;    // The highest margin below `lowest`.
   double positive = 0;
   double called = 0;
   walk([&](const ScoreLevel& level) {
@@ -85,17 +103,17 @@ double choose_threshold(Executor& executor, const Model& model, const ThresholdG
     positive += level.positive;
     called += level.positive + level.negative;
     best_precision = std::max(best_precision, positive / called);
-    const double merit = goal.kind == Kind::kPrecision ? (positive >= goal.value * called ? positive : -INFINITY)
-                         : goal.kind == Kind::kRecall  ? (positive >= goal.value * totals[1] ? -called : -INFINITY)
-                         : goal.kind == Kind::kTop     ? -std::abs(called - goal.value * (totals[0] + totals[1]))
-                                                       : positive / (called + totals[1]);
+    const double merit = threshold_merit(goal, positive, called, totals);
     if (merit <= best) return;
-    std::tie(best, lowest, next) = std::tuple(merit, level.score, std::nullopt);
+    best = merit;
+    lowest = level.score;
+    next.reset();
   });
-  if (!lowest || (totals[1] == 0 && goal.kind != Kind::kTop)) {
+  const bool has_no_positives = totals.positive == 0;
+  if (!lowest || (has_no_positives && goal.kind != Kind::kTop)) {
     throw Error(
         ErrorKind::kData, "unreachable_threshold",
-        totals[1] == 0
+        has_no_positives
             ? "[--threshold]: no validation row is positive"_msg
             : formatted("[--threshold]: on the validation rows, the precision never passes {:.3f}"_msg, best_precision),
         "Ask for less, or give a probability, such as [--threshold 0.3]."_msg);

@@ -1,5 +1,8 @@
-// What the validation rows say of a trained classifier's probabilities.
+// Uses the validation rows to choose a classifier's threshold and to measure its mean probabilities.
 #pragma once
+
+#include <cstdint>
+#include <vector>
 
 #include "metrics/sorted_scores.h"
 #include "train/executor.h"
@@ -7,7 +10,7 @@
 
 namespace headrace {
 
-/// Each class's weighted sum of probabilities.
+/// The aggregate that sums each class's weighted probability over the validation rows.
 struct ProbabilitySums {
   static constexpr const char* kName = "calibrating";
   using State = Sums;
@@ -18,6 +21,7 @@ struct ProbabilitySums {
   void fields(auto& archive) { archive(model); }
 };
 
+/// The aggregate that sketches a binary classifier's margins on the validation rows.
 struct ValidationLevels {
   static constexpr const char* kName = "ranking";
   using State = LevelSketch;
@@ -39,8 +43,8 @@ struct ThresholdGoal {
   double value = 0;
 };
 
-/// The probability from which rows are called positive, chosen on the validation rows. Throws if no threshold can
-/// reach the goal.
+/// Returns the probability from which rows are called positive, chosen on the validation rows. Throws if no threshold
+/// can reach the goal.
 [[nodiscard]] double choose_threshold(Executor& executor, const Model& model, const ThresholdGoal& goal);
 
 }  // namespace headrace

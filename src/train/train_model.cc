@@ -1,4 +1,12 @@
 #include "train/train_model.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
 #include "base/text.h"
 #include "migration/checkpoint.h"
 #include "runtime/errors.h"
@@ -70,8 +78,8 @@ std::vector<TrainSpec> candidate_specs(const TrainSpec& common, const std::vecto
   return specs;
 }
 
-/// Tells the profile what its verdict needs to know of learning.
-void note_evidence(Profiler& profiler, const TrainSpec& spec, double sampled_share, uint64_t passes) {
+/// Records the facts about training that the profile's verdict needs.
+void record_in_profile(Profiler& profiler, const TrainSpec& spec, double sampled_share, uint64_t passes) {
   profiler.raise("passes", static_cast<double>(passes));
   profiler.raise("training_rows", static_cast<double>(spec.problem.rows.training()));
   if (sampled_share < 1) profiler.raise("sampled_share", sampled_share);
@@ -120,7 +128,7 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
     ++result.passes;
   }
   const CheckpointPlan checkpoints = complete_checkpoint_plan(request, executor, model_spec);
-  // More passes would rule out, beyond recall, the classes that have no row yet.
+  // More than one pass would push the classes that have no rows yet so low that no update could recover them.
   const bool has_empty_classes = model_spec.target.keys.size() > dataset.summary().training.labels.labels.size();
   // Early stopping would judge an update by the new rows alone.
   const bool makes_one_pass = is_update ? !learner.capabilities.stops_updates_early : has_empty_classes;
@@ -163,7 +171,7 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
   if (is_sampled) dataset.resplit(whole_rule);
   if (recalibrates) match_class_shares(executor, model);
   if (settings.threshold) model.threshold = choose_threshold(executor, model, *settings.threshold);
-  note_evidence(context.profiler(), common, options.sample, result.passes);
+  record_in_profile(context.profiler(), common, options.sample, result.passes);
   return trained;
 }
 

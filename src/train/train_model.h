@@ -1,4 +1,8 @@
+// The steps of training, from a prepared model to a trained one.
 #pragma once
+
+#include <cstdint>
+#include <memory>
 
 #include "train/executor.h"
 #include "train/learner_settings.h"
@@ -8,15 +12,15 @@ namespace headrace {
 /// A model that is ready to be trained.
 struct PreparedModel {
   ModelSpec spec;
-  /// Under --init, a copy of that model, with room for the new categories.
+  /// With --init, this is a copy of the earlier model, with room for the new categories.
   std::unique_ptr<Model> start;
-  uint64_t earlier_rows = 0;  ///< The rows that it has seen.
+  uint64_t earlier_rows = 0;  ///< The number of rows that the earlier model has seen.
 };
 
 struct TrainRequest {
   const TrainOptions& options;
   const LearnerSettings& settings;
-  /// Its `job` has the digests of the options. Those of the data and the features are added to it.
+  /// The plan's `job` holds the digests of the options. Training adds those of the data and the features.
   CheckpointPlan checkpoints;
   bool has_older_table_choices = false;
 };
@@ -28,7 +32,7 @@ struct TrainedModel {
 };
 
 /// Learns as the options say: it samples and balances the rows, searches among the candidates, fits the best, and
-/// chooses a threshold. Fills in what `result` says of learning.
+/// chooses a threshold. Fills in the passes, search results, learning curve and sampled rows of `result`.
 [[nodiscard]] TrainedModel train_model(Executor& executor, const TrainRequest& request, PreparedModel prepared,
                                        TrainResult& result);
 

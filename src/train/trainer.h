@@ -1,4 +1,10 @@
+// The interface through which passes over the rows drive a learning algorithm.
 #pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
 
 #include "model/model.h"
 #include "scan/scan.h"
@@ -18,7 +24,8 @@ inline Error diverged() {
 /// The part of a trainer that lets it run on a cluster.
 ///
 /// A pass is cut into rounds. In each round, a new trainer for every shard is given the driver's `replica_state`, is
-/// started, consumes its rows, and contributes. The driver's trainer absorbs the sum of that, instead of consuming.
+/// started, consumes its rows, and returns a contribution. The driver's trainer consumes no rows, and absorbs the
+/// merged contributions instead.
 class Replication {
  public:
   virtual ~Replication() = default;
@@ -28,12 +35,12 @@ class Replication {
   /// The parts of the state that a replica needs.
   [[nodiscard]] virtual TrainerState replica_state() = 0;
   virtual void start_replica(const Replica& /*replica*/) {}
-  /// `start` is the state that the replica was given.
+  /// Returns what this replica has learned in the round. `start` is the state that it was given.
   [[nodiscard]] virtual Contribution contribution(const Replica& replica, const Parts& start) = 0;
   virtual void absorb(const Contribution& sum, uint64_t rows) = 0;
 };
 
-/// The merge points of `count` rounds of the same length.
+/// Returns the merge points of `count` rounds of the same length.
 inline std::vector<double> even_rounds(uint64_t count) {
   std::vector<double> ends;
   for (uint64_t r = 1; r <= count; ++r) ends.push_back(static_cast<double>(r) / static_cast<double>(count));
@@ -49,7 +56,7 @@ class Trainer {
  public:
   virtual ~Trainer() = default;
 
-  /// The pass that is wanted now, or nothing once training is over.
+  /// Returns the pass that the trainer needs now, or nothing once training is over.
   [[nodiscard]] virtual std::optional<Pass> pass() const = 0;
   virtual void consume(const Features& window) = 0;
   /// Once this is false, the rest of the current pass is skipped.
@@ -64,16 +71,16 @@ class Trainer {
 
   // The optional parts.
 
-  /// Null if it cannot run on a cluster.
+  /// Returns null if the trainer cannot run on a cluster.
   [[nodiscard]] virtual Replication* replication() { return nullptr; }
-  /// Null unless the current pass is learned on a GPU. If it is, its windows are there, and `copy_to_host` must come
-  /// between `consume` and any call that reads or changes the state.
+  /// Returns null unless the current pass runs on a GPU. On a GPU, the windows are in device memory, and `copy_to_host`
+  /// must come between `consume` and any call that reads or changes the state.
   [[nodiscard]] virtual DeviceState* device_state() { return nullptr; }
-  /// Null unless it wraps a library that pulls its own rows. Such a trainer asks for no passes.
+  /// Returns null unless the trainer wraps a library that pulls its own rows. Such a trainer asks for no passes.
   [[nodiscard]] virtual SelfDrivenTraining* self_driven() { return nullptr; }
 
   void copy_to_host();
-  /// Returns `wanted` with its windows where this trainer takes them.
+  /// Returns `wanted`, set to deliver its windows to this trainer's GPU if it uses one.
   [[nodiscard]] Pass placed(Pass wanted);
 };
 

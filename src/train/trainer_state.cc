@@ -1,5 +1,12 @@
 #include "train/trainer_state.h"
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+
 namespace headrace {
 
 Parts TrainerState::save() const {

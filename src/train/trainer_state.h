@@ -1,5 +1,14 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <vector>
+
 #include "base/parts.h"
 #include "runtime/os/pages.h"
 
@@ -33,7 +42,7 @@ class TrainerState {
     return *this;
   }
 
-  /// The arrays in the result are views of the trainer's.
+  /// Returns the parts. Their arrays are views of the trainer's memory, not copies.
   [[nodiscard]] Parts save() const;
   void restore(const Parts& parts) const;
 
