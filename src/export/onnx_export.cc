@@ -1,7 +1,17 @@
-#include <numeric>
+#include "export/onnx_export.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <map>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "base/text.h"
-#include "export/onnx_export.h"
 #include "export/onnx_writer.h"
 #include "model/predictor.h"
 #include "values/cell_converter.h"
@@ -14,10 +24,10 @@ using onnx::Type;
 using Integers = std::vector<int64_t>;
 
 /// A whole number below this fits 64 bits.
-constexpr double kLargestKey = 0x1p62;
+constexpr double kMaxKey = 0x1p62;
 
-/// ONNX cannot normalise text, so its lookup gets the usual other spellings of each value. Each is paired with the text
-/// that it is read as.
+/// Returns the usual other spellings of each value, each mapped to the text that it is read as. ONNX cannot normalise
+/// text, so its lookup table must list them.
 std::map<std::string, std::string> other_spellings(const std::vector<std::string>& values, const CellRules& rules) {
   std::vector<std::pair<std::string, std::string>> words;
   for (const std::string& value : rules.folds_spellings ? values : std::vector<std::string>())
@@ -76,7 +86,7 @@ class Exporter {
     graph_.output(result_.outputs.emplace_back(name), type, value);
   }
 
-  /// The month from 0, by Howard Hinnant's civil_from_days.
+  /// Returns the month, from 0 for January, of a count of days since 1970. This is Howard Hinnant's civil_from_days.
   Tensor month(const Tensor& days) {
     const auto sum = [&](const char* name, const Tensor& a, const Tensor& b) { return graph_.node(name, {a, b}); };
     const Tensor of_era = remainder(op("Add", days, 719468), 146097);
@@ -87,6 +97,13 @@ class Exporter {
     const Tensor of_year =
         sum("Sub", of_era, sum("Sub", sum("Add", op("Mul", year, 365), whole_part(year, 4)), whole_part(year, 100)));
     return remainder(op("Add", whole_part(op("Add", op("Mul", of_year, 5), 2), 153), 2), 12);
+  }
+
+  /// Returns the hour, the weekday or the month of a time in seconds since 1970, each counted from 0.
+  Tensor calendar_part(CellPart part, const Tensor& seconds) {
+    if (part == CellPart::kHour) return remainder(whole_part(seconds, 3600), 24);
+    if (part == CellPart::kWeekday) return remainder(op("Add", whole_part(seconds, 86400), 3), 7);
+    return month(whole_part(seconds, 86400));
   }
 
   void add_number(const NumberFeature& feature, const Tensor& x, const Tensor& present) {
@@ -126,14 +143,14 @@ class Exporter {
         {{"keys_strings", keys}, {"values_int64s", values}, {"default_int64", int64_t{kUnknownSlot}}});
   }
 
-  /// The slot of a number that is a code or a stand-in.
+  /// Returns the slot of a number that is treated as a category: a code, or a stand-in for a missing value.
   Tensor encode_number(size_t table, const Tensor& x, const Tensor& present) {
     Tensor slot = graph_.number(kUnknownSlot);
     Integers keys;
     Integers slots;
     for (size_t i = 0; i < model_.vocabularies[table].size(); ++i) {
       const double value = canonical_number(parse_as<double>(model_.vocabularies[table][i]).value_or(NAN));
-      if (value == std::floor(value) && std::abs(value) < kLargestKey) {
+      if (value == std::floor(value) && std::abs(value) < kMaxKey) {
         keys.push_back(static_cast<int64_t>(value));
         slots.push_back(static_cast<int64_t>(kFirstKnownSlot + i));
       } else {
@@ -142,8 +159,8 @@ class Exporter {
       }
     }
     if (!keys.empty()) {
-      const Tensor whole = graph_.cast(
-          graph_.node("Where", {present, clip(x, -kLargestKey, kLargestKey), graph_.number(0)}), Type::kInt64);
+      const Tensor whole =
+          graph_.cast(graph_.node("Where", {present, clip(x, -kMaxKey, kMaxKey), graph_.number(0)}), Type::kInt64);
       const Tensor known =
           graph_.ml_node("LabelEncoder", {whole},
                          {{"keys_int64s", keys}, {"values_int64s", slots}, {"default_int64", int64_t{kUnknownSlot}}});
@@ -158,7 +175,7 @@ class Exporter {
     return found == model_.conventions.rules.end() ? CellRules() : found->second;
   }
 
-  /// Adds each change of the clock that has happened by then.
+  /// Converts an instant to local time, by adding each change of the zone's offset that has happened by then.
   Tensor local_time(const Tensor& instant, const TimeZone& zone) {
     std::vector<double> changes;
     std::vector<double> steps;
@@ -174,12 +191,12 @@ class Exporter {
     return graph_.node("Add", {first, graph_.node("MatMul", {happened, column})});
   }
 
-  /// An input of numbers or times, as the readers would give it.
+  /// Adds an input of numbers or times, and converts its values as the readers would.
   Tensor read_number(uint32_t input) {
     Tensor x = graph_.input(model_.transforms.inputs[input].name, Type::kDouble);
     const CellRules rules = rules_of(input);
     if (rules.zone.has_offset()) x = local_time(x, rules.zone);
-    // As `canonical_number` does.
+    // Round to float precision, as `canonical_number` does.
     x = graph_.node("Where", {op("Less", graph_.node("Abs", {x}), kFloatPrecisionLimit),
                               graph_.cast(pinned(graph_.cast(x, Type::kFloat)), Type::kDouble), x});
     return rules.is_format_2 ? x : without(x, NullWords(model_.conventions.under({})).numbers());
@@ -215,9 +232,7 @@ class Exporter {
         continue;
       }
       const Tensor x = without_stand_ins(feature.input);
-      const Tensor part = feature.part == CellPart::kHour      ? remainder(whole_part(x, 3600), 24)
-                          : feature.part == CellPart::kWeekday ? remainder(op("Add", whole_part(x, 86400), 3), 7)
-                                                               : month(whole_part(x, 86400));
+      const Tensor part = calendar_part(feature.part, x);
       slots_.push_back(
           graph_.cast(graph_.node("Where", {op("Less", graph_.node("Abs", {x}), 1e12), op("Add", part, kFirstKnownSlot),
                                             graph_.number(kMissingSlot)}),
@@ -225,7 +240,7 @@ class Exporter {
     }
   }
 
-  /// Changes nothing, but keeps an optimiser from cancelling the casts around it.
+  /// Returns `x` unchanged, but keeps a graph optimiser from cancelling the casts around it.
   Tensor pinned(const Tensor& x) { return graph_.node("Neg", {graph_.node("Neg", {x})}); }
 
   void output_value(const Tensor& margins) {

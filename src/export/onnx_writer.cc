@@ -1,6 +1,15 @@
 #include "export/onnx_writer.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
 
 #include "base/mentions.h"
 #include "headrace/error.h"

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
 #include <onnx.pb.h>
 
 #include "model/onnx_graph.h"
@@ -9,7 +14,7 @@ namespace headrace::onnx {
 /// Builds an ONNX file.
 class Writer final : public Graph {
  public:
-  /// No tensor of the writer's own making gets a name that starts like one of `reserved`.
+  /// The names that the writer generates for tensors never clash with those in `reserved`.
   explicit Writer(const std::vector<std::string>& reserved);
 
   /// Inputs and outputs have the shape [rows, 1].
