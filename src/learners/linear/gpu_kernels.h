@@ -1,12 +1,15 @@
-// The linear learner's kernels. Dense features go through matrix products.
+// The linear learner's GPU kernels. Dense features go through matrix products instead.
 #pragma once
+
+#include <cstddef>
+#include <cstdint>
 
 #include "gpu/gpu_kernels.h"
 #include "kernels/steps.h"
 
 namespace headrace {
 
-/// A run of weights, within one output's.
+/// A contiguous range of one output's weights that belongs to one feature.
 struct LinearRun {
   Origin origin;
   uint32_t offset;
@@ -18,25 +21,26 @@ struct LinearRun {
   [[nodiscard]] HEADRACE_ANYWHERE float rate(float progress) const { return first_rate * (1 - progress * decay); }
 };
 
+/// The linear model's weights and gradient sums in device memory.
 struct GpuWeights {
-  /// The bias, then the tables, sparse features and crosses, and last each dense column.
+  /// The runs are in this order: the bias, the tables, sparse features and crosses, and last each dense column.
   const LinearRun* runs;
-  uint32_t other_runs;  ///< Those that are not dense.
+  uint32_t other_runs;  ///< The number of runs that are not dense.
   uint32_t dense;
   uint32_t outputs;
   size_t output_size;
   Weight* weights;
   float* dense_values;     ///< A copy of the dense weights' values, output after output.
-  float* dense_gradients;  ///< Likewise.
-  FixedSum* gradients;     ///< Zero between batches, as are `squares`.
+  float* dense_gradients;  ///< The dense weights' gradients, in the same order.
+  FixedSum* gradients;     ///< These and `squares` are zero between batches.
   FixedSum* squares;
   float prior;
 
-  /// Those of the dense weights follow the bias.
+  /// Whether the weight at `offset` is a dense one. The dense weights directly follow the bias.
   [[nodiscard]] HEADRACE_ANYWHERE bool is_dense(size_t offset) const { return offset - 1 < dense; }
 };
 
-/// For each output and dense column.
+/// Copies the dense weights' values into `dense_values`. It runs for each output and dense column.
 struct CopyDense {
   GpuWeights model;
 
@@ -45,7 +49,7 @@ struct CopyDense {
   }
 };
 
-/// For each output and row. `margins` already has the dense features' share, if there are any.
+/// Computes the margins, for each output and row. `margins` already holds the dense features' share, if there are any.
 struct LinearMargins {
   GpuWeights model;
   Features rows;
@@ -63,7 +67,8 @@ struct LinearMargins {
   }
 };
 
-/// For each output, run and row. It calls `visit(run, weight, row, output, value)`.
+/// Maps a thread's index to an output, a run and a row, and calls `visit(run, weight, row, output, value)` for each
+/// feature value there.
 struct LinearCells {
   GpuWeights model;
   Features rows;
@@ -82,11 +87,12 @@ struct LinearCells {
   }
 };
 
+/// Adds each feature value's gradient or curvature to its weight's sum. It runs for each of `cells`.
 struct SumGradients {
   enum class Use : uint8_t { kStep, kGradient, kCurvature };
 
   LinearCells cells;
-  const float* derivatives;  ///< Output after output.
+  const float* derivatives;  ///< The derivatives of each row, output after output.
   Use use;
 
   HEADRACE_ANYWHERE void operator()(uint32_t i) const {
@@ -98,7 +104,7 @@ struct SumGradients {
   }
 };
 
-/// One AdaGrad step for each weight of a large run that the batch has touched.
+/// Takes one AdaGrad step for each weight of a large run that the batch has touched.
 struct StepLargeRuns {
   LinearCells cells;
   float progress;
@@ -106,9 +112,11 @@ struct StepLargeRuns {
   HEADRACE_ANYWHERE void operator()(uint32_t i) const {
     const GpuWeights& model = cells.model;
     cells.for_each_value(i, [&](const LinearRun& run, size_t weight, uint32_t, uint32_t, float) {
-      if (const auto squares = static_cast<float>(run.is_small ? 0 : model.squares[weight].claim()); squares != 0)
-        model.weights[weight].descend(static_cast<float>(model.gradients[weight].take()), squares, run.rate(progress),
-                                      model.prior);
+      if (run.is_small) return;
+      const auto squares = static_cast<float>(model.squares[weight].claim());
+      if (squares == 0) return;
+      model.weights[weight].descend(static_cast<float>(model.gradients[weight].take()), squares, run.rate(progress),
+                                    model.prior);
     });
   }
 };
@@ -118,7 +126,7 @@ struct SmallWeight {
   uint32_t run;
 };
 
-/// For each output and weight of a small run.
+/// Takes one AdaGrad step, and applies the penalty, for each output and weight of a small run.
 struct StepSmallRuns {
   GpuWeights model;
   const SmallWeight* weights;
@@ -140,7 +148,7 @@ struct StepSmallRuns {
   }
 };
 
-/// For each weight of one output's run.
+/// Applies the L1 and L2 penalties to each weight of one run.
 struct Penalise {
   Weight* weights;
   Penalty penalty;
@@ -150,7 +158,7 @@ struct Penalise {
   HEADRACE_ANYWHERE void operator()(uint32_t i) const { penalty.apply(weights[i], rate, prior); }
 };
 
-/// For each weight: moves its summed gradient into one of the two totals.
+/// Moves each weight's summed gradient into `totals` or `short_totals`, whichever is not null.
 struct CollectGradients {
   GpuWeights model;
   bool has_dense_product;

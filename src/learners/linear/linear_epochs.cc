@@ -1,5 +1,9 @@
 #include "learners/linear/linear_epochs.h"
 
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
 namespace headrace {
 
 using Step = EpochSchedule::Step;
@@ -40,14 +44,15 @@ TrainerState EpochTrainer::state() { return replica_state().array("best_weights"
 TrainerState EpochTrainer::replica_state() { return shared_state().value("schedule", schedule_); }
 
 Contribution EpochTrainer::contribution(const Replica& /*replica*/, const Parts& start) {
-  return descends() ? descent_since(start) : Contribution{{schedule_.loss()}};
+  if (descends()) return descent_since(start);
+  return {.sums = {schedule_.loss()}};
 }
 
 void EpochTrainer::absorb(const Contribution& sum, uint64_t rows) {
   if (descends()) {
     absorb_descent(sum, rows);
   } else {
-    schedule_.loss() += sum.sums[0];
+    schedule_.loss() += sum.sums.front();  // A validation pass contributes only its loss.
   }
 }
 

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+
 #include "learners/linear/linear_trainer.h"
 #include "train/epoch_schedule.h"
 
 namespace headrace {
 
-/// AdaGrad for a given number of epochs, or with early stopping.
+/// Trains a linear model with AdaGrad, for a given number of epochs or with early stopping.
 class EpochTrainer final : public LinearTrainer {
  public:
   EpochTrainer(const Workspace& workspace, const TrainSpec& spec);

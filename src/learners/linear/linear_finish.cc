@@ -1,14 +1,28 @@
 #include "learners/linear/linear_finish.h"
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <utility>
+
 #include "train/epoch_schedule.h"
 
 namespace headrace {
 namespace {
 
-constexpr double kSmallWork = 2e8;
+constexpr double kSmallJobWork = 2e8;
 constexpr double kFirstPrecision = 2;
 constexpr double kMinPrecision = 0.3;
 constexpr double kMaxPrecision = 1e4;
+
+/// Returns how often the penalties are chosen and L-BFGS is run. Given penalties need only one run.
+uint32_t lbfgs_rounds(const LinearOptions& options, double work) {
+  if (options.l1 || options.l2) return 1;
+  return work < kSmallJobWork ? 3 : 2;
+}
 
 }  // namespace
 
@@ -17,9 +31,7 @@ FinishingTrainer::FinishingTrainer(const Workspace& workspace, const TrainSpec& 
       work_(static_cast<double>(rows_.training() * layout_.outputs() *
                                 (layout_.shape().dense + 4 * layout_.terms().size())) /
             4),
-      rounds_(options_.l1 || options_.l2 ? 1
-              : work_ < kSmallWork       ? 3
-                                         : 2),
+      rounds_(lbfgs_rounds(options_, work_)),
       finish_memory_(context_.budget().reserve(finish_bytes(layout_.size()), "the model")),
       lbfgs_(layout_.size()),
       totals_(layout_.size()) {}
@@ -50,8 +62,12 @@ void FinishingTrainer::finish_pass() {
     progress_.stage = Stage::kCurvature;
   } else if (progress_.stage == Stage::kCurvature) {
     start_round();
-  } else if (!lbfgs_.step(progress_.loss, totals_)) {
-    progress_.stage = ++progress_.round == rounds_ ? Stage::kDone : Stage::kCurvature;
+  } else {
+    const bool wants_evaluation = lbfgs_.step(progress_.loss, totals_);
+    if (!wants_evaluation) {
+      ++progress_.round;
+      progress_.stage = progress_.round == rounds_ ? Stage::kDone : Stage::kCurvature;
+    }
   }
   for (size_t i = 0; i < weights_.size(); ++i) weights_[i].value = static_cast<float>(lbfgs_.point[i]);
   std::ranges::fill(totals_, 0);
@@ -63,7 +79,7 @@ void FinishingTrainer::start_round() {
                          [](double total) { return static_cast<float>(total + 1e-6); });
   choose_penalties();
   const bool last = progress_.round + 1 == rounds_;
-  const double tolerance = work_ < kSmallWork ? 1e-6 : 3e-5;
+  const double tolerance = work_ < kSmallJobWork ? 1e-6 : 3e-5;
   lbfgs_.restart(last ? tolerance : 30 * tolerance, static_cast<uint32_t>(std::clamp(2e10 / work_, 30.0, 500.0)));
   progress_.stage = Stage::kDescent;
 }
@@ -78,7 +94,7 @@ void FinishingTrainer::for_each_weight(std::span<const Term> terms, const std::f
 
 void FinishingTrainer::choose_penalties() {
   const auto rows = static_cast<double>(rows_.training());
-  const std::span terms = std::span(layout_.terms()).subspan(1);  // The bias goes free.
+  const std::span terms = std::span(layout_.terms()).subspan(1);  // The bias is not penalised.
   if (options_.l1 || options_.l2) {
     for_each_weight(terms, [&](size_t i) {
       lbfgs_.l1[i] = static_cast<float>(options_.l1.value_or(0) * rows);
@@ -122,7 +138,7 @@ TrainerState FinishingTrainer::replica_state() { return shared_state().value("pr
 
 Contribution FinishingTrainer::contribution(const Replica& /*replica*/, const Parts& start) {
   if (descends()) return descent_since(start);
-  totals_.push_back(progress_.loss);
+  totals_.push_back(progress_.loss);  // The sums are each weight's total, followed by the loss.
   return {std::move(totals_)};
 }
 

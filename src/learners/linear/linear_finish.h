@@ -1,17 +1,26 @@
 #pragma once
 
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
 #include "learners/linear/linear_trainer.h"
 #include "train/lbfgs.h"
 
 namespace headrace {
 
-/// One pass of AdaGrad, and then L-BFGS on all training rows until the objective stops improving.
+/// Trains a linear model with one pass of AdaGrad, and then L-BFGS on all training rows until the objective stops
+/// improving.
 ///
 /// Unless penalties are given, each column gets its own L2 strength, from MacKay's evidence rule: the number of weights
 /// that the data pins down, over their sum of squares. That needs no held-out rows.
 class FinishingTrainer final : public LinearTrainer {
  public:
-  /// Beyond this, L-BFGS's history costs more memory and time than it gains.
+  /// With more weights than this, L-BFGS's history costs more memory and time than it gains.
   static constexpr size_t kMaxWeights = 1U << 18;
 
   [[nodiscard]] static uint64_t finish_bytes(size_t weights) {
@@ -38,7 +47,7 @@ class FinishingTrainer final : public LinearTrainer {
   /// Calls `visit(i)` for each weight, in every output, of `terms`.
   void for_each_weight(std::span<const Term> terms, const std::function<void(size_t)>& visit) const;
 
-  /// Multiply-adds in one pass, roughly. Large jobs get fewer rounds and a looser tolerance.
+  /// The rough number of multiply-adds in one pass. Large jobs get fewer rounds and a looser tolerance.
   const double work_;
   const uint32_t rounds_;
   Reservation finish_memory_;

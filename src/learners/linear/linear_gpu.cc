@@ -1,5 +1,12 @@
 #include "learners/linear/linear_gpu.h"
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
 namespace headrace {
 namespace {
 
@@ -62,7 +69,7 @@ LinearOnGpu::LinearOnGpu(Gpu& gpu, const LinearLayout& layout, const Loss& loss,
             .prior = prior};
 }
 
-void LinearOnGpu::take_weights() {
+void LinearOnGpu::upload_weights() {
   if (device_state_.is_on_device()) return;
   model_.weights = device_state_.of(weights_);
   gpu_.run(size_t{model_.outputs} * model_.dense, CopyDense{model_});
@@ -85,7 +92,7 @@ void LinearOnGpu::multiply_dense_gradients(const Features& batch) {
 }
 
 void LinearOnGpu::step(const Features& batch, float progress, const Penalty& penalty) {
-  take_weights();
+  upload_weights();
   differentiate(batch, false);
   multiply_dense_gradients(batch);
   const LinearCells cells{model_, batch, model_.other_runs};
@@ -96,7 +103,7 @@ void LinearOnGpu::step(const Features& batch, float progress, const Penalty& pen
 }
 
 void LinearOnGpu::penalise_large_terms(float progress, const Penalty& penalty) {
-  take_weights();
+  upload_weights();
   for (const LinearRun& run : runs_) {
     for (size_t k = 0; !run.is_small && k < model_.outputs; ++k)
       gpu_.run(run.size, Penalise{model_.weights + k * model_.output_size + run.offset, penalty, run.rate(progress),
@@ -105,7 +112,7 @@ void LinearOnGpu::penalise_large_terms(float progress, const Penalty& penalty) {
 }
 
 void LinearOnGpu::measure(const Features& window, double& loss, std::span<double> totals, bool is_second) {
-  take_weights();
+  upload_weights();
   for (size_t first = 0; first < window.rows; first += batch_) {
     const Features batch = window.slice(first, std::min(batch_, window.rows - first));
     differentiate(batch, is_second);
@@ -120,7 +127,7 @@ void LinearOnGpu::measure(const Features& window, double& loss, std::span<double
 }
 
 void LinearOnGpu::add_curvatures(const Features& window, std::span<float> curvatures) {
-  take_weights();
+  upload_weights();
   for (size_t first = 0; first < window.rows; first += batch_) {
     const LinearCells cells{model_, window.slice(first, std::min(batch_, window.rows - first)), model_.other_runs};
     gpu_.run(cells.size(), SumGradients{cells, cells.rows.weights, SumGradients::Use::kCurvature});

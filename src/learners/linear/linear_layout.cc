@@ -1,6 +1,9 @@
 #include "learners/linear/linear_layout.h"
 
+#include <algorithm>
 #include <array>
+#include <cstddef>
+#include <cstdint>
 #include <utility>
 
 namespace headrace {
@@ -50,8 +53,8 @@ void LinearLayout::add_margins(const Kernels& kernels, const Term& term, const F
     constexpr size_t kRowsAhead = 3;
     const SparseCell* cells = rows.sparse_column(term.index);
     for (size_t row = 0; row < rows.rows; ++row) {
-      const SparseCell ahead =
-          term.size > kSmallTermSize && row + kRowsAhead < rows.rows ? cells[row + kRowsAhead] : SparseCell();
+      const bool prefetches = term.size > kSmallTermSize && row + kRowsAhead < rows.rows;
+      const SparseCell ahead = prefetches ? cells[row + kRowsAhead] : SparseCell();
       for (const SparseValue& item : ahead) __builtin_prefetch(weights + item.hash * step);
       float sum = 0;
       for (const SparseValue& item : cells[row]) sum += weights[item.hash * step] * item.value;
@@ -78,7 +81,8 @@ void LinearLayout::update_values(const Kernels& kernels, const Term& term, const
       rows.for_each_value(shape_.crosses[term.index], row, [&](uint32_t slot, float value) {
         slots[size] = slot;
         products[size] = gradient * value;
-        if (++size == kRun) flush();
+        ++size;
+        if (size == kRun) flush();
       });
       continue;
     }
@@ -105,7 +109,8 @@ void sum_gradients(const Kernels& kernels, const Term& term, const Features& row
     for (; row + lanes.size() <= rows.rows; row += lanes.size()) {
       for (size_t i = 0; i < lanes.size(); ++i) lanes[i] += gradients[row + i];
     }
-    for (*out = 0; row < rows.rows; ++row) *out += gradients[row];
+    *out = 0;
+    for (; row < rows.rows; ++row) *out += gradients[row];
     for (const float lane : lanes) *out += lane;
   } else if (term.size <= 64) {
     histogram<8>(rows.slot_column(term.index), gradients, rows.rows, term.size, out);

@@ -1,5 +1,8 @@
+// The layout of a linear model's weights, and the loops over them that training and scoring share.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "data/features.h"
@@ -7,13 +10,13 @@
 
 namespace headrace {
 
-/// A run of weights that one feature, or a few dense ones, has to itself.
+/// A contiguous range of weights that belongs to one feature, or to a few dense features.
 struct Term {
   enum class Kind : uint8_t { kBias, kDense, kTable, kSparse, kCross };
 
   Kind kind = Kind::kBias;
-  size_t index = 0;   ///< Of its (first) column among those of its kind.
-  size_t offset = 0;  ///< Of its first weight, within one output's.
+  size_t index = 0;   ///< The index of its first column among the columns of its kind.
+  size_t offset = 0;  ///< The position of its first weight among one output's weights.
   size_t size = 0;
 };
 
@@ -31,11 +34,11 @@ class LinearLayout {
   [[nodiscard]] size_t size() const { return outputs_ * output_size_; }
   [[nodiscard]] size_t start(const Term& term, size_t output) const { return output * output_size_ + term.offset; }
 
-  /// Adds the term's share of each row's margin. Its weight i is `weights[i * step]`.
+  /// Adds the term's share of each row's margin. The term's weight i is `weights[i * step]`.
   void add_margins(const Kernels& kernels, const Term& term, const Features& rows, const float* weights, size_t step,
                    float* margins) const;
 
-  /// Calls `visit(row, weight, value)` for each feature value of a term, where `weight` counts from its offset.
+  /// Calls `visit(row, weight, value)` for each feature value of a term, where `weight` counts from the term's offset.
   void for_each_value(const Term& term, const Features& rows, auto visit) const {
     const auto each_row = [&](const auto& source, size_t first_weight) {
       for (size_t row = 0; row < rows.rows; ++row) {
@@ -71,7 +74,7 @@ class LinearLayout {
   std::vector<Term> terms_;
 };
 
-/// The most slots for which `sum_gradients` keeps a histogram.
+/// The largest table for which `sum_gradients` keeps a histogram, in slots.
 inline constexpr size_t kSmallTermSize = 1024;
 
 /// Writes the gradient of each weight of a bias, a dense term or a table of at most kSmallTermSize slots.

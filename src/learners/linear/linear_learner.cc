@@ -1,4 +1,8 @@
 #include "learners/linear/linear_learner.h"
+
+#include <cstddef>
+#include <memory>
+
 #include "learners/linear/linear_epochs.h"
 #include "learners/linear/linear_finish.h"
 #include "learners/linear/linear_model.h"

@@ -4,7 +4,8 @@
 
 namespace headrace {
 
-/// With --epochs, or for a large model, it is AdaGrad alone. Otherwise one pass of AdaGrad starts L-BFGS off.
+/// Returns the learner of linear models. With --epochs, or for a large model, it uses only AdaGrad. Otherwise it makes
+/// one pass of AdaGrad and then runs L-BFGS.
 [[nodiscard]] const Learner& linear_learner();
 
 }  // namespace headrace

@@ -1,4 +1,13 @@
 #include "learners/linear/linear_model.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "base/text.h"
 #include "learners/linear/linear_learner.h"
 #include "model/weight_tables.h"
@@ -50,7 +59,7 @@ std::string LinearModel::size_text() const { return plural(weights_.size(), "wei
 
 onnx::Tensor LinearModel::add_to_onnx(onnx::Graph& graph, const onnx::Features& features) const {
   const LinearLayout places = layout();
-  // A matrix of `size` weights from `first` on, with a column for each output.
+  // Makes a matrix of `size` weights from `first` on, with a column for each output.
   const auto weights_at = [&](size_t first, size_t size) {
     return graph.matrix_of_columns(std::span(weights_).subspan(first), size, places.outputs(),
                                    places.size() / places.outputs());

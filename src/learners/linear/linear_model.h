@@ -1,14 +1,20 @@
 #pragma once
 
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
 #include "learners/linear/linear_layout.h"
 #include "model/model.h"
 
 namespace headrace {
 
-/// Each margin is a weighted sum of the features.
+/// A linear model, in which each margin is a weighted sum of the features.
 class LinearModel final : public Model {
  public:
-  /// The weights lie as LinearLayout places them. The optimizer's state is each one's packed sum of squared gradients.
+  /// `weights` is ordered as in LinearLayout. `optimizer_state` holds each weight's packed sum of squared gradients.
   LinearModel(ModelSpec spec, std::vector<float> weights, std::vector<uint8_t> optimizer_state);
 
   [[nodiscard]] static std::unique_ptr<Model> load(ModelSpec spec, const Parts& parts);

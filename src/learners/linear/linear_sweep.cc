@@ -1,16 +1,23 @@
 #include "learners/linear/linear_sweep.h"
 
+#include <algorithm>
 #include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <ranges>
+#include <utility>
+#include <vector>
+
 #include "kernels/kernels.h"
 
 namespace headrace {
 namespace {
 
-constexpr size_t kLargestBatch = 4096;
-/// With fewer term-rows than this in a round, handing over to other threads costs more than it saves.
+constexpr size_t kMaxBatchRows = 4096;
+/// If a round's jobs times its rows are fewer than this, using other threads costs more than it saves.
 constexpr size_t kMinParallelWork = 8192;
-constexpr double kLongestWait = 0.4;
+constexpr double kMaxCancelDelaySeconds = 0.4;
 
 }  // namespace
 
@@ -19,14 +26,14 @@ LinearSweep::LinearSweep(Context& context, const LinearLayout& layout, const Los
       layout_(layout),
       loss_(loss),
       weights_(weights),
-      largest_batch_(fit_cells(1U << 18, layout.outputs(), 256, kLargestBatch)),
+      max_batch_rows_(fit_cells(1U << 18, layout.outputs(), 256, kMaxBatchRows)),
       jobs_(layout.terms().size() * layout.outputs()),
-      workers_(context, (2 * layout.outputs() + 1) * largest_batch_ * sizeof(float), "the model",
+      workers_(context, (2 * layout.outputs() + 1) * max_batch_rows_ * sizeof(float), "the model",
                [this] {
-                 return Worker{std::vector<float>(largest_batch_),
-                               std::vector<uint32_t>(layout_.outputs() * largest_batch_)};
+                 return Worker{std::vector<float>(max_batch_rows_),
+                               std::vector<uint32_t>(layout_.outputs() * max_batch_rows_)};
                }),
-      derivatives_(layout.outputs() * largest_batch_) {
+      derivatives_(layout.outputs() * max_batch_rows_) {
   // The largest tables are the slowest. They go first, so that small jobs are left to even out the finish.
   std::vector<const Term*> terms;
   for (const Term& term : layout.terms()) terms.push_back(&term);
@@ -46,14 +53,14 @@ double LinearSweep::run(const Features& rows, const std::function<size_t(size_t)
   Features previous;
   const Stopwatch watch;
   for (size_t done = 0; done < rows.rows; done += previous.rows) {
-    const Features next = rows.slice(done, std::min({batch_size(done), largest_batch_, rows.rows - done}));
+    const Features next = rows.slice(done, std::min({batch_size(done), max_batch_rows_, rows.rows - done}));
     run_round(previous, next, backward);
     const double batch_loss = differentiate(next, derivative);
     if (curve != nullptr) curve->add_training(batch_loss, next.rows);
     loss += batch_loss;
     previous = next;
-    // A window that is finished can be checkpointed, so only a slow one is broken off.
-    if (context_.cancelled() && watch.seconds() > kLongestWait) context_.check_cancelled();
+    // A finished window can be checkpointed, so cancelling breaks off only a slow window.
+    if (context_.cancelled() && watch.seconds() > kMaxCancelDelaySeconds) context_.check_cancelled();
   }
   if (backward) run_round(previous, {}, backward);
   return loss;
@@ -63,18 +70,20 @@ double LinearSweep::run(const Features& rows, const std::function<size_t(size_t)
 // the threads meet only once for each batch.
 void LinearSweep::run_round(const Features& previous, const Features& next, const Backward& backward) {
   const uint64_t round = ++round_;
-  const unsigned threads =
-      jobs_.size() * std::max(previous.rows, next.rows) < kMinParallelWork ? 1 : workers_.prepare(jobs_.size());
+  const bool is_parallel = jobs_.size() * std::max(previous.rows, next.rows) >= kMinParallelWork;
+  const unsigned threads = is_parallel ? workers_.prepare(jobs_.size()) : 1;
   context_.pool().for_each(threads, threads, [&](size_t, unsigned id) {
     Worker& worker = workers_[id];
     const auto try_job = [&](Job& job) {
-      if (job.round.load(std::memory_order_relaxed) == round || job.round.exchange(round) == round) return;
+      if (job.round.load(std::memory_order_relaxed) == round) return;
+      const bool was_claimed = job.round.exchange(round) == round;
+      if (was_claimed) return;
       if (threads > 1) job.owner.store(id, std::memory_order_relaxed);
       Weight* weights = weights_ + layout_.start(*job.term, job.output);
       if (backward && previous.rows > 0)
-        backward(*job.term, weights, previous, &derivatives_[job.output * largest_batch_]);
+        backward(*job.term, weights, previous, &derivatives_[job.output * max_batch_rows_]);
       if (next.rows == 0) return;
-      uint32_t* sums = &worker.sums[job.output * largest_batch_];
+      uint32_t* sums = &worker.sums[job.output * max_batch_rows_];
       if (job.term->kind == Term::Kind::kTable) {
         vector_kernels().add_table_fixed(next.slot_column(job.term->index), next.rows, weights, sums);
         return;
@@ -90,8 +99,8 @@ void LinearSweep::run_round(const Features& previous, const Features& next, cons
 }
 
 double LinearSweep::differentiate(const Features& batch, Derivative derivative) {
-  const Outputs all{derivatives_.data(), largest_batch_, layout_.outputs()};
-  std::array<double, kLargestBatch / kLossRows> losses{};
+  const Outputs all{derivatives_.data(), max_batch_rows_, layout_.outputs()};
+  std::array<double, kMaxBatchRows / kLossRows> losses{};
   const size_t chunks = (batch.rows + kLossRows - 1) / kLossRows;
   context_.pool().for_each(chunks, all.count > 1 ? context_.pool().size() : 1, [&](size_t chunk, unsigned) {
     const size_t first = chunk * kLossRows;
@@ -100,7 +109,7 @@ double LinearSweep::differentiate(const Features& batch, Derivative derivative) 
     for (size_t k = 0; k < values.count; ++k) {
       std::array<uint32_t, kLossRows> total{};
       for (Worker& worker : workers_) {
-        uint32_t* sums = &worker.sums[k * largest_batch_ + first];
+        uint32_t* sums = &worker.sums[k * max_batch_rows_ + first];
         for (size_t r = 0; r < rows.rows; ++r) total[r] += std::exchange(sums[r], 0);
       }
       for (size_t r = 0; r < rows.rows; ++r)

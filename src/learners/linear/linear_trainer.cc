@@ -1,6 +1,15 @@
 #include "learners/linear/linear_trainer.h"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "base/text.h"
 #include "kernels/kernels.h"
@@ -18,24 +27,25 @@ constexpr float kSmallTableRate = 0.15F;
 constexpr float kLargeTableRate = 0.1F;
 constexpr float kSparseRate = 0.12F;
 /// The share by which steps have shrunk when training ends, which settles their noise. A large table's rare values
-/// are still learning then, so theirs shrink less.
+/// are still learning then, so their steps shrink less.
 constexpr float kSmallDecay = 0.9F;
 constexpr float kLargeDecay = 0.6F;
 /// A batch has this many rows for each square root of the rows seen.
 constexpr double kBatchGrowth = 2;
 
-/// A table of no more stays in the CPU's cache.
+/// A table of at most this many weights stays in the CPU's cache.
 constexpr size_t kCachedWeights = 8192;
 
 /// On a cluster, each replica sees at most this many rows between two merges.
 constexpr uint64_t kMaxRoundRows = 1U << 23;
-/// How much of a large term's first rate its steps have in effect, over a round.
+/// A large term's mean rate over a round, as a share of its first rate.
 constexpr float kMeanLargeStep = 0.5F;
 
 /// Replicas take fewer steps in a row, and merging settles their noise, so each step may be longer.
-std::array<float, 3> strides_for(uint64_t replicas) {
+RateBoosts rate_boosts_for(uint64_t replicas) {
   const float count = std::clamp(static_cast<float>(replicas), 1.0F, 16.0F);
-  return {std::pow(count, 0.65F), std::pow(count, 0.33F), std::pow(count, 0.13F)};
+  return {
+      .dense = std::pow(count, 0.65F), .small_tables = std::pow(count, 0.33F), .large_terms = std::pow(count, 0.13F)};
 }
 
 float decay_of(const Term& term) { return is_small(term) ? kSmallDecay : kLargeDecay; }
@@ -58,7 +68,7 @@ LinearTrainer::LinearTrainer(const Workspace& workspace, const TrainSpec& spec)
       weights_(layout_.size()),
       sweep_(context_, layout_, loss_, weights_.data()),
       replicas_(spec.problem.replicas),
-      strides_(strides_for(replicas_)),
+      rate_boosts_(rate_boosts_for(replicas_)),
       has_merged_(spec.problem.is_update) {
   const std::vector<float> biases = spec.problem.starting_margins();
   for (size_t k = 0; k < biases.size(); ++k) weights_[layout_.start(layout_.terms().front(), k)].value = biases[k];
@@ -87,7 +97,11 @@ std::unique_ptr<Model> LinearTrainer::model(const ModelSpec& spec) {
 
 float LinearTrainer::rate_of(const Term& term, float progress) const {
   float rate = static_cast<float>(options_.rate) * (1 - progress * decay_of(term));
-  rate *= strides_.at(term.kind <= Term::Kind::kDense ? 0 : is_small(term) ? 1 : 2);
+  if (term.kind <= Term::Kind::kDense) {
+    rate *= rate_boosts_.dense;
+  } else {
+    rate *= is_small(term) ? rate_boosts_.small_tables : rate_boosts_.large_terms;
+  }
   if (term.kind == Term::Kind::kBias) return rate * kDenseRate;
   // Every dense weight moves at every step, so the more there are, the less each may.
   if (term.kind == Term::Kind::kDense) {
@@ -126,7 +140,7 @@ float LinearTrainer::progress_at(size_t ahead, std::optional<uint64_t> horizon) 
   return horizon ? seen / static_cast<float>(*horizon) : 0;
 }
 
-void LinearTrainer::descend_here(const Features& rows, std::optional<uint64_t> horizon) {
+void LinearTrainer::descend_on_cpu(const Features& rows, std::optional<uint64_t> horizon) {
   const auto backward = [&](const Term& term, Weight* weights, const Features& batch, const float* gradients) {
     const size_t done = batch.labels - rows.labels;
     step(term, weights, batch, gradients, progress_at(done, horizon), rows.rows - done - batch.rows);
@@ -140,7 +154,7 @@ void LinearTrainer::descend_here(const Features& rows, std::optional<uint64_t> h
 
 void LinearTrainer::descend_on_gpu(const Features& rows, std::optional<uint64_t> horizon) {
   for (size_t done = 0, count = 0; done < rows.rows; done += count) {
-    count = std::min({batch_size(done), gpu_->largest_step(), rows.rows - done});
+    count = std::min({batch_size(done), gpu_->max_step_rows(), rows.rows - done});
     gpu_->step(rows.slice(done, count), progress_at(done, horizon), penalty_for(count));
   }
   if (curve_ != nullptr) curve_->add_training(NAN, rows.rows);
@@ -154,7 +168,11 @@ void LinearTrainer::descend(const Features& window, std::optional<uint64_t> hori
       penalised ? std::max<size_t>(256, layout_.size() / layout_.terms().size() / layout_.outputs()) : window.rows;
   for (size_t first = 0; first < window.rows; first += stretch) {
     const Features rows = window.slice(first, std::min(stretch, window.rows - first));
-    gpu_ ? descend_on_gpu(rows, horizon) : descend_here(rows, horizon);
+    if (gpu_) {
+      descend_on_gpu(rows, horizon);
+    } else {
+      descend_on_cpu(rows, horizon);
+    }
     row_counts_.seen += rows.rows;
     row_counts_.unpenalised += rows.rows;
     row_counts_.progress = horizon ? static_cast<double>(row_counts_.seen) / static_cast<double>(*horizon) : 0;
@@ -196,7 +214,8 @@ void LinearTrainer::measure(const Features& window, double& loss, std::span<doub
   }
   const auto accumulate = [&](const Term& term, Weight* weights, const Features& batch, const float* derivatives) {
     double* own = &totals[weights - weights_.data()];
-    if (is_small(term) && !(is_second && term.kind == Term::Kind::kDense)) {
+    const bool needs_squared_values = is_second && term.kind == Term::Kind::kDense;
+    if (is_small(term) && !needs_squared_values) {
       std::array<float, kSmallTermSize> sums;
       sum_gradients(vector_kernels(), term, batch, derivatives, sums.data());
       for (size_t i = 0; i < term.size; ++i) own[i] += sums[i];
@@ -248,8 +267,8 @@ void LinearTrainer::for_each_stiffness(double rows, auto visit) {
   });
 }
 
-// The moves are each weight's move times its stiffness, then what its sum has grown by, and then its curvature. For
-// log loss the last two are about the same, so only a regression sends both.
+// `moves` holds up to three arrays: each weight's move times its stiffness, the growth of its sum of squared gradients,
+// and its curvature. For log loss the last two are about the same, so only a regression sends the third.
 Contribution LinearTrainer::descent_since(const Parts& start) {
   penalise();
   const ByteView start_weights = start.at("weights").bytes;
@@ -259,20 +278,23 @@ Contribution LinearTrainer::descent_since(const Parts& start) {
   const float* curvatures = &result.moves[result.moves.size() - size];
   for_each_stiffness(static_cast<double>(row_counts_.seen - replica_.first_seen), [&](size_t i, auto stiffness_of) {
     const auto before = item_at<Weight>(start_weights, i);
-    const float added = result.moves[size + i] = weights_[i].sum - before.sum;
+    const float added = weights_[i].sum - before.sum;
+    result.moves[size + i] = added;
     result.moves[i] = (weights_[i].value - before.value) * stiffness_of(before.sum, added, curvatures[i]);
   });
   return result;
 }
 
 void LinearTrainer::absorb_descent(const Contribution& sum, uint64_t rows) {
-  const bool stops_at_zero = options_.l1.has_value();  // Each replica has paid that penalty, and their sum overshoots.
+  // Each replica has applied the L1 penalty, so their summed moves overshoot zero.
+  const bool stops_at_zero = options_.l1.has_value();
   const float* added = &sum.moves[weights_.size()];
   const float* curvatures = &sum.moves[sum.moves.size() - weights_.size()];
   for_each_stiffness(static_cast<double>(rows), [&](size_t i, auto stiffness_of) {
     Weight& weight = weights_[i];
     const float value = weight.value + sum.moves[i] / stiffness_of(weight.sum, added[i], curvatures[i]);
-    weight = {stops_at_zero && value * weight.value < 0 ? 0 : value, weight.sum + added[i]};
+    const bool crosses_zero = value * weight.value < 0;
+    weight = {stops_at_zero && crosses_zero ? 0 : value, weight.sum + added[i]};
   });
   row_counts_.seen += rows;
   has_merged_ = true;

@@ -1,6 +1,12 @@
+// The base class of the two linear trainers.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
+#include <vector>
 
 #include "learners/linear/linear_sweep.h"
 #include "train/learner.h"
@@ -10,16 +16,24 @@ namespace headrace {
 class LinearOnGpu;
 
 struct LinearOptions {
-  /// The objective is the mean loss + l1 * |w| + l2 / 2 * w^2. Without them, the data decides how much to shrink.
+  /// The objective is the mean loss + l1 * |w| + l2 / 2 * w^2. If neither is given, the data decides how much to
+  /// shrink.
   std::optional<double> l1;
   std::optional<double> l2;
   double rate = 1;  ///< Multiplies every step size.
 };
 
+/// The factors by which a cluster's replicas raise the learning rate of each kind of term.
+struct RateBoosts {
+  float dense = 1;  ///< It applies to the bias too.
+  float small_tables = 1;
+  float large_terms = 1;
+};
+
 /// What the two linear trainers share: the weights, and AdaGrad steps on them.
 class LinearTrainer : public Trainer, public Replication {
  public:
-  /// The values are copied once: to keep the best epoch's, or else to hand them over with their packed sums.
+  /// This includes one copy of each value, for the best epoch or for the model, and one byte for its packed sum.
   static constexpr size_t kBytesPerWeight = sizeof(Weight) + sizeof(float) + 1;
 
   ~LinearTrainer() override;
@@ -33,16 +47,18 @@ class LinearTrainer : public Trainer, public Replication {
  protected:
   LinearTrainer(const Workspace& workspace, const TrainSpec& spec);
 
-  /// Takes steps over `window`. They shrink toward the end of `horizon` rows in all, if that is known.
+  /// Takes AdaGrad steps over `window`. If `horizon`, the total number of rows to learn from, is known, the steps
+  /// shrink as training nears it.
   void descend(const Features& window, std::optional<uint64_t> horizon);
-  /// Applies the penalties that large terms are owed. Small ones pay at every step.
+  /// Applies the penalties that have built up for large terms. Small terms are penalised at every step.
   void penalise();
-  /// Adds to `loss` and, unless it is empty, each weight's first or second derivative to `totals`.
+  /// Adds the window's loss to `loss`. Unless `totals` is empty, also adds each weight's first or second derivative to
+  /// it.
   void measure(const Features& window, double& loss, std::span<double> totals = {}, bool is_second = false);
   [[nodiscard]] TrainerState shared_state();
-  /// Whether the current pass is one of `descend`.
+  /// Whether the current pass takes steps with `descend`.
   [[nodiscard]] virtual bool descends() const = 0;
-  /// For a replica that has descended, and for the driver.
+  /// Returns a replica's moves since `start`. The driver applies the merged moves with `absorb_descent`.
   [[nodiscard]] Contribution descent_since(const Parts& start);
   void absorb_descent(const Contribution& sum, uint64_t rows);
 
@@ -61,10 +77,10 @@ class LinearTrainer : public Trainer, public Replication {
  private:
   [[nodiscard]] float rate_of(const Term& term, float progress) const;
   [[nodiscard]] Penalty penalty_for(uint64_t rows) const;
-  /// Both are for the row that comes that many after those that are counted as seen.
+  /// These two return the value for the row that comes `ahead` rows after those seen so far.
   [[nodiscard]] size_t batch_size(size_t ahead) const;
   [[nodiscard]] float progress_at(size_t ahead, std::optional<uint64_t> horizon) const;
-  void descend_here(const Features& rows, std::optional<uint64_t> horizon);
+  void descend_on_cpu(const Features& rows, std::optional<uint64_t> horizon);
   void descend_on_gpu(const Features& rows, std::optional<uint64_t> horizon);
   void shrink(std::span<Weight> weights, float rate, uint64_t rows) const;
   void step(const Term& term, Weight* weights, const Features& batch, const float* gradients, float progress,
@@ -75,14 +91,14 @@ class LinearTrainer : public Trainer, public Replication {
 
   LinearSweep sweep_;
   const uint64_t replicas_;
-  const std::array<float, 3> strides_;  ///< For dense terms, small tables, and the rest.
+  const RateBoosts rate_boosts_;
   bool has_merged_;
-  /// A replica's own. Each row that it sees stands for `pace` rows of the horizon.
+  /// Only a replica sets this. Each row that it sees after `first_seen` stands for `pace` rows of the horizon.
   struct {
     uint64_t first_seen = 0;
     float pace = 1;
   } replica_;
-  std::vector<float> curvatures_;  ///< Of each weight, in a replica of a regression.
+  std::vector<float> curvatures_;  ///< Only a replica of a regression keeps each weight's curvature.
   struct RowsSeen {
     uint64_t seen = 0;
     uint64_t unpenalised = 0;
