@@ -1,5 +1,9 @@
-// The network's kernels. Each layer's inputs end in a column of ones, so that its biases are one more row of weights.
+// The network's GPU kernels. Each layer's inputs end in a column of ones, so its biases are one more row of weights.
 #pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
 
 #include "gpu/gpu_kernels.h"
 #include "kernels/steps.h"
@@ -9,10 +13,10 @@ namespace headrace {
 struct NetworkInput {
   Origin origin;
   bool is_embedded = false;
-  size_t place = 0;  ///< The slot whose value it is or, if it is embedded, where the first slot's weight is.
+  size_t place = 0;  ///< The slot that this input reads or, if it is embedded, the index of its weight for slot 0.
 };
 
-/// For each row and input of the first layer.
+/// Writes the first layer's inputs. It runs for each row and input.
 struct GatherInputs {
   const NetworkInput* inputs;
   Features rows;
@@ -25,15 +29,17 @@ struct GatherInputs {
     const NetworkInput& input = inputs[i % width];
     float sum = 0;
     input.origin.for_each_value(rows, i / width, [&](uint32_t slot, float value) {
-      sum += input.is_embedded     ? weights[input.place + size_t{slot} * embedding] * value
-             : slot == input.place ? value
-                                   : 0;
+      if (input.is_embedded) {
+        sum += weights[input.place + size_t{slot} * embedding] * value;
+      } else {
+        sum += slot == input.place ? value : 0;
+      }
     });
     out.set(i / width, i % width, sum);
   }
 };
 
-/// For each cell of `out`, which has one column more than `sums`.
+/// Applies ReLU to `sums`, and appends the column of ones. It runs for each cell of `out`.
 struct Rectify {
   Matrix sums;
   Matrix out;
@@ -41,11 +47,11 @@ struct Rectify {
   HEADRACE_ANYWHERE void operator()(uint32_t i) const {
     const auto width = static_cast<uint32_t>(out.columns);
     const float sum = i % width < sums.columns ? sums.get(i / width, i % width) : 1;
-    out.set(i / width, i % width, sum < 0 ? 0 : sum);  // A NaN stays, to be noticed.
+    out.set(i / width, i % width, sum < 0 ? 0 : sum);  // A NaN is kept, so that divergence shows.
   }
 };
 
-/// For each cell of `out`: ReLU's derivative.
+/// Passes gradients back through ReLU. It runs for each cell of `out`.
 struct PassBack {
   Matrix gradients;
   Matrix values;
@@ -58,7 +64,7 @@ struct PassBack {
   }
 };
 
-/// The layers' weights once more, in the precision of the products.
+/// A copy of the layers' weights, in the precision of the matrix products.
 struct RoundedLayers {
   const Matrix* layers;
 
@@ -70,7 +76,7 @@ struct RoundedLayers {
   }
 };
 
-/// For each of the layers' weights.
+/// Copies each of the layers' weights into `rounded`.
 struct RoundLayers {
   const float* weights;
   RoundedLayers rounded;
@@ -78,7 +84,7 @@ struct RoundLayers {
   HEADRACE_ANYWHERE void operator()(uint32_t i) const { rounded.set(i, weights[i]); }
 };
 
-/// Both are null unless the precision is fp16.
+/// The state of loss scaling. Both pointers are null unless the precision is fp16.
 struct Scaling {
   LossScale* scale = nullptr;
   FixedSum* overflows = nullptr;
@@ -89,7 +95,8 @@ struct Scaling {
   }
 };
 
-/// For each gradient of the layers' weights. An overflow anywhere on the way back shows in one of those.
+/// Counts the gradients of the layers' weights that are not finite. Any overflow in the backward pass shows in one of
+/// them.
 struct FindOverflow {
   const float* gradients;
   Scaling scaling;
@@ -99,7 +106,7 @@ struct FindOverflow {
   }
 };
 
-/// Once, after a step.
+/// Adjusts the loss scale. It runs once after each step.
 struct UpdateScale {
   Scaling scaling;
 
@@ -112,7 +119,7 @@ struct AdamState {
   float* second;
 };
 
-/// For each of the layers' weights.
+/// Takes an Adam step for each of the layers' weights.
 struct StepLayers {
   AdamState adam;
   const float* gradients;
@@ -129,7 +136,7 @@ struct StepLayers {
 
 struct EmbeddingTable {
   Origin origin;
-  size_t first_slot;  ///< Counted over all tables.
+  size_t first_slot;  ///< The index of its first slot among the slots of all tables.
   bool uses_adam;
 };
 
@@ -137,12 +144,12 @@ struct Embeddings {
   const EmbeddingTable* tables;
   uint32_t table_count;
   uint32_t size;
-  float* weights;       ///< Slot after slot.
-  FixedSum* gradients;  ///< Likewise. Zero between batches, as are `squares`.
-  FixedSum* squares;    ///< For each slot.
+  float* weights;       ///< The embeddings, slot after slot.
+  FixedSum* gradients;  ///< They are ordered like `weights`. These and `squares` are zero between batches.
+  FixedSum* squares;    ///< Each slot's sum of squared gradients in the batch.
 };
 
-/// For each row, table and element: each cell of `gradients`.
+/// Adds a batch's gradients to each embedding's sums. It runs for each row, table and element of an embedding.
 struct SumEmbeddingGradients {
   Embeddings embeddings;
   Features rows;
@@ -164,7 +171,8 @@ struct SumEmbeddingGradients {
   }
 };
 
-/// For each row and table: one AdaGrad step for each embedding of a large table that the batch has touched.
+/// Takes one AdaGrad step for each embedding of a large table that the batch has touched. It runs for each row and
+/// table.
 struct StepLargeTables {
   Embeddings embeddings;
   Features rows;
@@ -187,7 +195,7 @@ struct StepLargeTables {
   }
 };
 
-/// For each weight of the tables that Adam trains, in the order of their moments.
+/// Takes an Adam step for each weight of the small tables, in the order of their moments.
 struct StepSmallTables {
   Embeddings embeddings;
   const size_t* slots;

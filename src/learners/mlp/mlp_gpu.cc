@@ -1,5 +1,11 @@
 #include "learners/mlp/mlp_gpu.h"
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
 namespace headrace {
 
 MlpOnGpu::MlpOnGpu(Gpu& gpu, const MlpLayout& layout, const Loss& loss, Precision precision, size_t batch,
@@ -9,11 +15,11 @@ MlpOnGpu::MlpOnGpu(Gpu& gpu, const MlpLayout& layout, const Loss& loss, Precisio
       loss_(loss),
       scales_loss_(precision == Precision::kFp16),
       state_(state),
-      most_rows_(((1U << 17) / batch + 1) * batch),
+      max_rows_(((1U << 17) / batch + 1) * batch),
       arrays_(gpu),
       device_state_(gpu),
       layer_gradients_(arrays_.zeros<float>(layout.layer_weights())),
-      losses_(arrays_.zeros<float>(most_rows_)) {
+      losses_(arrays_.zeros<float>(max_rows_)) {
   std::vector<Matrix> weights;
   size_t widest = 0;
   for (const MlpLayout::Layer& layer : layout.layers()) {
@@ -51,7 +57,7 @@ void MlpOnGpu::plan_inputs(const std::vector<bool>& uses_adam) {
     for (size_t slot = 0; uses_adam[t] && slot < table.slots; ++slot)
       adam_slots.push_back(layout_.first_slot(t) + slot);
   }
-  inputs.emplace_back();  // The ones.
+  inputs.emplace_back();  // This input is the column of ones.
   inputs_ = arrays_.copy_of(inputs);
   adam_slots_ = arrays_.copy_of(adam_slots);
   embeddings_ = {.tables = arrays_.copy_of(tables),
@@ -61,7 +67,7 @@ void MlpOnGpu::plan_inputs(const std::vector<bool>& uses_adam) {
                  .squares = arrays_.zeros<FixedSum>(layout_.slots())};
 }
 
-void MlpOnGpu::take_state() {
+void MlpOnGpu::upload_state() {
   if (device_state_.is_on_device()) return;
   weights_ = device_state_.of(state_.weights);
   if (embeddings_.table_count > 0) embeddings_.weights = weights_ + layout_.tables()[0].offset;
@@ -76,7 +82,7 @@ Matrix MlpOnGpu::product(const Matrix& a, const Matrix& b) const {
 }
 
 void MlpOnGpu::forward(const Features& batch) {
-  take_state();
+  upload_state();
   const size_t rows = batch.rows;
   gpu_.run(rows * layers_[0].inputs.columns,
            GatherInputs{inputs_, batch, weights_, embeddings_.size, layers_[0].inputs});
@@ -97,7 +103,7 @@ void MlpOnGpu::add_losses(const Features& rows) {
   gpu_.device().add_up(rows.weights, rows.rows, device_state_.of_one(state_.weight));
 }
 
-// It leaves the embeddings' gradients in `products_`.
+// Leaves the embeddings' gradients in `products_`.
 void MlpOnGpu::backward(size_t rows) {
   for (size_t l = layers_.size(); l-- > 0;) {
     const Layer& layer = layers_[l];

@@ -1,47 +1,51 @@
 #pragma once
 
+#include <cstddef>
+#include <span>
+#include <vector>
+
 #include "gpu/gpu.h"
 #include "learners/mlp/gpu_kernels.h"
 #include "learners/mlp/mlp_layout.h"
 
 namespace headrace {
 
-/// The network's passes and steps on a GPU, a batch at a time. Rows are in its memory.
+/// Runs the network forward and backward on a GPU, a batch at a time. The rows are in device memory.
 class MlpOnGpu {
  public:
-  /// The trainer's, on the host.
+  /// References to the trainer's state on the host.
   struct State {
     std::span<float> weights;
-    std::span<float> moments;  ///< The first of each weight that Adam trains, and then the second.
+    std::span<float> moments;  ///< Adam's first moments of all its weights, and then the second moments.
     std::span<float> sums;
     LossScale& scale;
     double& loss;
     double& weight;
   };
 
-  /// `uses_adam` is for each table.
+  /// `uses_adam` says for each table whether Adam trains it.
   MlpOnGpu(Gpu& gpu, const MlpLayout& layout, const Loss& loss, Precision precision, size_t batch,
            const std::vector<bool>& uses_adam, const State& state);
 
   [[nodiscard]] DeviceState& device_state() { return device_state_; }
 
-  /// Adds to the state's loss and weight once `add_losses` is called, which may wait for up to `most_rows` rows.
+  /// Runs a batch forward. Call `add_losses` before more than `max_rows` rows have gone forward.
   void forward(const Features& batch);
-  /// After `forward`.
+  /// Updates the weights from the batch that was last run forward.
   void step(const Features& batch, const AdamStep& adam, float embedding_rate, float prior);
-  /// For the rows that have gone forward since the last call.
+  /// Adds the loss and weight of `rows` to the state. They must be the rows that have gone forward since the last call.
   void add_losses(const Features& rows);
-  [[nodiscard]] size_t most_rows() const { return most_rows_; }
+  [[nodiscard]] size_t max_rows() const { return max_rows_; }
 
  private:
   struct Layer {
     Matrix inputs;
     Matrix weights;
-    Matrix gradients;  ///< Of its outputs.
+    Matrix gradients;  ///< The gradients of the layer's outputs.
   };
 
   void plan_inputs(const std::vector<bool>& uses_adam);
-  void take_state();
+  void upload_state();
   void backward(size_t rows);
   [[nodiscard]] Matrix product(const Matrix& a, const Matrix& b) const;
 
@@ -50,7 +54,7 @@ class MlpOnGpu {
   const Loss& loss_;
   const bool scales_loss_;
   const State state_;
-  const size_t most_rows_;
+  const size_t max_rows_;
   GpuArrays arrays_;
   DeviceState device_state_;
   std::vector<Layer> layers_;

@@ -1,5 +1,15 @@
 #include "learners/mlp/mlp_layout.h"
 
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
 namespace headrace {
 namespace {
 
@@ -8,7 +18,8 @@ void copy_biases(const float* biases, size_t width, size_t rows, float* out) {
 }
 
 void rectify(float* values, size_t count) {
-  for (size_t i = 0; i < count; ++i) values[i] = values[i] < 0 ? 0 : values[i];  // A NaN stays, to be noticed.
+  // A NaN is kept, so that divergence shows.
+  for (size_t i = 0; i < count; ++i) values[i] = values[i] < 0 ? 0 : values[i];
 }
 
 void to_outputs(const float* values, size_t rows, const Outputs& margins) {
@@ -39,7 +50,10 @@ MlpLayout::MlpLayout(FeatureShape shape, size_t outputs, const MlpArchitecture& 
     size_ = layer_weights();
   }
   size_ = (size_ + 15) / 16 * 16;  // So that no embedding straddles two cache lines.
-  for (Table& table : tables_) table.offset = std::exchange(size_, size_ + table.slots * embedding_);
+  for (Table& table : tables_) {
+    table.offset = size_;
+    size_ += table.slots * embedding_;
+  }
 }
 
 size_t MlpLayout::activations() const {
@@ -61,7 +75,8 @@ void MlpLayout::gather(const Features& rows, const float* weights, float* inputs
   for (size_t t = 0; t < tables_.size(); ++t) {
     const float* table = weights + tables_[t].offset;
     float* out = inputs + direct_ + t * embedding_;
-    if (constexpr size_t kUsual = 8; t < shape_.tables.size() && embedding_ == kUsual) {
+    constexpr size_t kUsual = 8;  // The default size of an embedding, for which a copy can be inlined.
+    if (t < shape_.tables.size() && embedding_ == kUsual) {
       for (size_t r = 0; r < rows.rows; ++r)
         std::memcpy(out + r * width, table + rows.slot_column(t)[r] * kUsual, kUsual * sizeof(float));
       continue;
@@ -99,7 +114,7 @@ MlpTile::MlpTile(const MlpLayout& layout, const Loss& loss, size_t rows, std::un
   earlier_gradients_.resize(gradients_.size());
 }
 
-// Values, their gradients, and the copies of a product's operands that are rounded or packed.
+// This covers the activations, their gradients, and the rounded or packed copies of a product's operands.
 uint64_t MlpTile::bytes(const MlpLayout& layout, size_t rows) {
   return (6 * rows * layout.activations() + 3 * layout.layer_weights()) * sizeof(float);
 }
@@ -138,7 +153,7 @@ void MlpTile::backward(const float* weights, float* layer_gradients, bool adds, 
     for (size_t r = 0; r < rows_; ++r) {
       for (size_t k = 0; k < layer.outputs; ++k) biases[k] += gradients.data[r * layer.outputs + k];
     }
-    const size_t fixed = l == 0 ? layout_.direct() : 0;  // Those inputs need no gradient.
+    const size_t fixed = l == 0 ? layout_.direct() : 0;  // The direct inputs need no gradient.
     if (fixed == layer.inputs) return;
     multiplier_->multiply(
         gradients,

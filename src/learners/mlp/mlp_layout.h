@@ -1,5 +1,9 @@
+// The layout of a neural network's weights, and its forward and backward passes on the CPU.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "kernels/multiplier.h"
@@ -21,7 +25,8 @@ struct MlpArchitecture {
 /// embedding for each slot of each table, sparse feature and cross.
 ///
 /// The first layer takes the dense features, each slot of the narrow sparse features, and then one embedding for each
-/// other feature, where a sparse one's is the sum over its values. Every layer but the last is followed by ReLU.
+/// other feature. A sparse feature's embedding is the sum over its values. Every layer but the last is followed by
+/// ReLU.
 class MlpLayout {
  public:
   /// A sparse feature of at most this many slots needs no embedding.
@@ -45,19 +50,19 @@ class MlpLayout {
   [[nodiscard]] const std::vector<Layer>& layers() const { return layers_; }
   [[nodiscard]] const std::vector<Table>& tables() const { return tables_; }
   [[nodiscard]] size_t embedding() const { return embedding_; }
-  /// The first layer's inputs that are no embeddings.
+  /// Returns the number of the first layer's inputs that are not embeddings.
   [[nodiscard]] size_t direct() const { return direct_; }
-  /// The layers' weights come first, and are this many.
+  /// Returns the number of the layers' weights and biases, which come before the embeddings.
   [[nodiscard]] size_t layer_weights() const { return layers_.back().biases() + layers_.back().outputs; }
   [[nodiscard]] size_t size() const { return size_; }
-  /// Counted over all tables.
+  /// Returns the index of a table's first slot among the slots of all tables.
   [[nodiscard]] size_t first_slot(size_t table) const {
     return (tables_[table].offset - tables_[0].offset) / embedding_;
   }
   [[nodiscard]] size_t slots() const {
     return tables_.empty() ? 0 : first_slot(tables_.size() - 1) + tables_.back().slots;
   }
-  /// The inputs and all layers' outputs, for one row.
+  /// Returns the number of inputs and layer outputs for one row.
   [[nodiscard]] size_t activations() const;
 
   /// Calls `visit(row, slot, value)` for each value that `rows` have in a table.
@@ -78,7 +83,7 @@ class MlpLayout {
 
   /// Writes the first layer's inputs, row after row.
   void gather(const Features& rows, const float* weights, float* inputs) const;
-  /// Sets the rows' margins, each by itself. `scratch` has room for their activations.
+  /// Sets the rows' margins. No row's result depends on another row. `scratch` must have room for their activations.
   void predict(const Kernels& kernels, const Features& rows, const float* weights, float* scratch,
                const Outputs& margins) const;
 
@@ -98,10 +103,11 @@ class MlpTile {
   MlpTile(const MlpLayout& layout, const Loss& loss, size_t rows, std::unique_ptr<Multiplier> multiplier);
   [[nodiscard]] static uint64_t bytes(const MlpLayout& layout, size_t rows);
 
-  /// Returns the summed loss. There may be fewer rows than the tile has. Gradients come out times `scale`.
+  /// Runs the rows forward, and returns their summed loss. They need not fill the tile. Gradients are multiplied by
+  /// `scale`.
   double forward(const Features& rows, const float* weights, float scale = 1);
-  /// After `forward`: sets the summed gradient of the layers' weights, or adds to it, and writes the gradient of each
-  /// of the tile's rows' embeddings.
+  /// Runs the rows of the last `forward` backward. Writes the summed gradient of the layers' weights, or adds to it if
+  /// `adds`, and writes the gradients of each row's embeddings.
   void backward(const float* weights, float* layer_gradients, bool adds, float* embedding_gradients);
 
  private:

@@ -1,4 +1,7 @@
 #include "learners/mlp/mlp_learner.h"
+
+#include <memory>
+
 #include "base/text.h"
 #include "kernels/onednn.h"
 #include "learners/mlp/mlp_model.h"

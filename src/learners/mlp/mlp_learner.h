@@ -4,7 +4,7 @@
 
 namespace headrace {
 
-/// A feed-forward network over the numbers and an embedding of each category.
+/// Returns the learner of feed-forward networks, whose inputs are the numbers and an embedding of each category.
 [[nodiscard]] const Learner& mlp_learner();
 
 }  // namespace headrace

@@ -1,4 +1,15 @@
 #include "learners/mlp/mlp_model.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "base/text.h"
 #include "learners/mlp/mlp_learner.h"
 #include "model/weight_tables.h"
@@ -8,7 +19,7 @@ namespace {
 
 class MlpScorer final : public Scorer {
  public:
-  /// It takes this many rows at a time, which stay in the CPU's cache.
+  /// Scoring this many rows at a time keeps their activations in the CPU's cache.
   static constexpr size_t kRows = 128;
 
   MlpScorer(MlpLayout layout, const float* weights)

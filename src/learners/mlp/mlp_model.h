@@ -1,14 +1,21 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
 #include "learners/mlp/mlp_layout.h"
 #include "model/model.h"
 
 namespace headrace {
 
+/// A feed-forward neural network with an embedding for each category.
 class MlpModel final : public Model {
  public:
-  /// The weights lie as MlpLayout places them. The optimizer's state is each embedding's packed sum of squared
-  /// gradients.
+  /// `weights` is ordered as in MlpLayout. `optimizer_state` holds each embedding's packed sum of squared gradients.
   MlpModel(ModelSpec spec, MlpArchitecture architecture, std::vector<float> weights,
            std::vector<uint8_t> optimizer_state);
 

@@ -1,6 +1,19 @@
 #include "learners/mlp/mlp_trainer.h"
 
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
 #include <numeric>
+#include <optional>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
 
 #include "base/random.h"
 #include "base/text.h"
@@ -21,18 +34,29 @@ constexpr double kAdamRate = 6e-3;
 constexpr float kEmbeddingRate = 0.03F;
 /// AdaGrad starts as if it had seen this much squared gradient, which damps a rare value's first steps.
 constexpr float kEmbeddingPrior = 0.02F;
-/// A packed sum is precise only from 1 up, so the sums are stored times this.
+/// A packed sum is precise only from 1 up, so the sums are multiplied by this before they are stored.
 constexpr float kStoredSumUnit = 1000;
 constexpr size_t kMaxAdamSlots = 1024;
 constexpr double kWarmUpSteps = 30;
 constexpr size_t kAdamRun = 8192;
-/// Replicas are averaged this often in a pass, unless that would be after fewer or more steps than these.
+/// Replicas are averaged kUsualRounds times in a pass, unless a round's steps would then fall outside these bounds.
 constexpr uint64_t kUsualRounds = 4;
 constexpr uint64_t kMinRoundSteps = 16;
 constexpr uint64_t kMaxRoundSteps = 256;
 
-/// For a regression, a squared gradient understates the curvature by the residuals' variance. This is assumed at first.
-constexpr float kFirstNoise = 0.05F;
+/// For a regression, a squared gradient understates the curvature by a factor of the residuals' variance. This variance
+/// is assumed until a round has measured it.
+constexpr float kInitialNoise = 0.05F;
+
+/// The position of each sum in a replica's contribution. The last two are weighted by the replica's share of the rows,
+/// so merging averages them.
+enum MlpSumIndex : size_t { kLossSum, kWeightSum, kMeanSteps, kMeanLog2Scale, kMlpSumCount };
+
+/// An embedding's sum of squared gradients at the start of a round, and what the round added to it.
+struct SquaredGradients {
+  float before;
+  float added;
+};
 
 Precision precision_named(const std::string& name) {
   if (name == "fp32") return Precision::kFp32;
@@ -56,7 +80,8 @@ struct MlpOptions {
   Precision gpu_precision;
 };
 
-/// The sizes of the work. They follow from the model and the data, never from threads or budget.
+/// How training is cut into batches and tiles. The sizes follow from the model and the data, never from threads or
+/// budget.
 struct MlpPlan {
   MlpPlan(const Problem& problem, const MlpOptions& options)
       : layout(problem.shape, problem.target.outputs(), options.architecture),
@@ -75,7 +100,7 @@ struct MlpPlan {
   [[nodiscard]] bool uses_adam(size_t table) const {
     return table < layout.shape().tables.size() && layout.tables()[table].slots <= kMaxAdamSlots;
   }
-  /// The weights are there twice: to keep the best epoch's, or else to hand them over.
+  /// The weights count twice, because they are copied for the best epoch or for the model.
   [[nodiscard]] TrainerMemory memory() const {
     return {.parameters = 2 * layout.size() * sizeof(float),
             .gradients = (adam_weights + lanes * layout.layer_weights() + tiles * tile * embedded) * sizeof(float),
@@ -84,12 +109,12 @@ struct MlpPlan {
 
   MlpLayout layout;
   size_t batch;
-  size_t tile;   ///< Gradients are accumulated over this many rows at a time.
-  size_t tiles;  ///< In a batch.
-  size_t lanes;  ///< Each sums the gradients of its own tiles, on one thread at a time.
-  size_t embedded;
+  size_t tile;      ///< Gradients are accumulated over this many rows at a time.
+  size_t tiles;     ///< The number of tiles in a batch.
+  size_t lanes;     ///< Each lane sums the gradients of its own tiles, on one thread at a time.
+  size_t embedded;  ///< The number of the first layer's inputs that come from embeddings.
   size_t adam_weights = layout.layer_weights();
-  std::vector<size_t> moments;  ///< Where each table's start.
+  std::vector<size_t> moments;  ///< The index at which each table's moments start.
 };
 
 class MlpTrainer final : public Trainer, public Replication {
@@ -151,6 +176,7 @@ class MlpTrainer final : public Trainer, public Replication {
       record(loss, batch.rows);
       progress_.weight += std::reduce(batch.weights, batch.weights + batch.rows, 0.0);
       if (learns && !has_diverged_) step(batch);
+      // A finished window can be checkpointed, so cancelling breaks off only a slow window.
       if (context_.cancelled() && watch.seconds() > 0.4) context_.check_cancelled();
     }
   }
@@ -199,10 +225,14 @@ class MlpTrainer final : public Trainer, public Replication {
     row_pace_ = 1 / std::max(replica.share, 1e-9);
   }
 
-  /// The moves are those of the weights, of AdaGrad's sums, and of Adam's moments.
+  /// `moves` holds three arrays: the weights' weighted moves, the growth of AdaGrad's sums, and this replica's share of
+  /// Adam's moments.
   [[nodiscard]] Contribution contribution(const Replica& replica, const Parts& start) override {
-    Contribution result{{progress_.loss, progress_.weight, replica.share * static_cast<double>(progress_.steps),
-                         replica.share * std::log2(scale_.factor)}};
+    Contribution result{.sums = std::vector<double>(kMlpSumCount)};
+    result.sums[kLossSum] = progress_.loss;
+    result.sums[kWeightSum] = progress_.weight;
+    result.sums[kMeanSteps] = replica.share * static_cast<double>(progress_.steps);
+    result.sums[kMeanLog2Scale] = replica.share * std::log2(scale_.factor);
     if (schedule_.step() == Step::kValidate) return result;
     const auto share = static_cast<float>(replica.share);
     const ByteView start_weights = start.at("weights").bytes;
@@ -211,28 +241,30 @@ class MlpTrainer final : public Trainer, public Replication {
     float* added = &result.moves[weights_.size()];
     for (size_t i = 0; i < sums_.size(); ++i) added[i] = sums_[i] - item_at<float>(start_sums, i);
     for_each_stiffness(
-        share, [&](size_t slot) { return std::pair(item_at<float>(start_sums, slot), added[slot]); },
+        share, [&](size_t slot) { return SquaredGradients{item_at<float>(start_sums, slot), added[slot]}; },
         [&](size_t i, float factor) { result.moves[i] = (weights_[i] - item_at<float>(start_weights, i)) * factor; });
     std::ranges::transform(moments_.span(), added + sums_.size(), [&](float moment) { return share * moment; });
     return result;
   }
 
   void absorb(const Contribution& sum, uint64_t rows) override {
-    has_diverged_ |= !std::isfinite(sum.sums[0]);
-    progress_.loss += sum.sums[0];
-    progress_.weight += sum.sums[1];
+    const double loss = sum.sums[kLossSum];
+    const double weight = sum.sums[kWeightSum];
+    has_diverged_ |= !std::isfinite(loss);
+    progress_.loss += loss;
+    progress_.weight += weight;
     if (schedule_.step() == Step::kValidate) return;
-    progress_.steps = std::llround(sum.sums[2]);
+    progress_.steps = std::llround(sum.sums[kMeanSteps]);
     progress_.rows += rows;
-    if (!gpu_) record(sum.sums[0], rows);
-    scale_.factor = std::exp2(static_cast<float>(std::round(sum.sums[3])));
+    if (!gpu_) record(loss, rows);
+    scale_.factor = std::exp2(static_cast<float>(std::round(sum.sums[kMeanLog2Scale])));
     const float* added = &sum.moves[weights_.size()];
     for_each_stiffness(
-        1, [&](size_t slot) { return std::pair(sums_[slot], added[slot]); },
+        1, [&](size_t slot) { return SquaredGradients{sums_[slot], added[slot]}; },
         [&](size_t i, float factor) { weights_[i] += sum.moves[i] / factor; });
     for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += added[i];
     std::copy_n(added + sums_.size(), moments_.size(), moments_.data());
-    noise_ = static_cast<float>(std::clamp(2 * sum.sums[0] / sum.sums[1], 1e-4, 1.0));
+    noise_ = static_cast<float>(std::clamp(2 * loss / weight, 1e-4, 1.0));
   }
 
   [[nodiscard]] std::unique_ptr<Model> model(const ModelSpec& spec) override {
@@ -245,8 +277,8 @@ class MlpTrainer final : public Trainer, public Replication {
   }
 
  private:
-  /// Calls `visit(i, factor)` for each weight. Those that Adam trains are averaged, so theirs is `share`. `sums_of`
-  /// gives an embedding's sum of squared gradients before the round, and what the round added.
+  /// Calls `visit(i, factor)` for each weight, where `factor` is its stiffness. Weights that Adam trains are averaged,
+  /// so their factor is `share`. `sums_of` returns a slot's SquaredGradients.
   void for_each_stiffness(float share, auto sums_of, auto visit) const {
     // A row's embeddings all correct the same error, so each does more than its own step shows.
     const float overlap = std::max(4.0F, static_cast<float>(problem_.replicas) / 2);
@@ -275,14 +307,14 @@ class MlpTrainer final : public Trainer, public Replication {
       for (size_t i = 0; i < sums_.size(); ++i) sums_[i] = unpack_amount(start->optimizer_state()[i]) / kStoredSumUnit;
       return;
     }
-    // Embeddings start at zero, where those of unseen values then stay.
+    // Embeddings start at zero, and those of unseen values stay there.
     Random random(problem_.seed);
     for (const MlpLayout::Layer& layer : layout_.layers()) {
       const double reach = std::sqrt(6.0 / static_cast<double>(layer.inputs + layer.outputs));
       for (size_t i = layer.offset; i < layer.biases(); ++i)
         weights_[i] = static_cast<float>((2 * random.unit() - 1) * reach);
-      std::fill_n(&weights_[layer.biases()], layer.outputs,
-                  0.01F);  // At zero, ReLU would pass no gradient to embeddings.
+      // With biases of zero, ReLU would pass no gradient to the embeddings.
+      std::fill_n(&weights_[layer.biases()], layer.outputs, 0.01F);
     }
     std::ranges::copy(problem_.starting_margins(), &weights_[layout_.layers().back().biases()]);
   }
@@ -291,8 +323,8 @@ class MlpTrainer final : public Trainer, public Replication {
   [[nodiscard]] float loss_factor() const { return scales_loss() ? scale_.factor : 1; }
 
   void consume_on_gpu(const Features& window, bool learns) {
-    for (size_t start = 0; start < window.rows; start += gpu_->most_rows()) {
-      const Features rows = window.slice(start, std::min(gpu_->most_rows(), window.rows - start));
+    for (size_t start = 0; start < window.rows; start += gpu_->max_rows()) {
+      const Features rows = window.slice(start, std::min(gpu_->max_rows(), window.rows - start));
       for (size_t first = 0; first < rows.rows; first += plan_.batch) {
         const Features batch = rows.slice(first, std::min(plan_.batch, rows.rows - first));
         gpu_->forward(batch);
@@ -320,22 +352,29 @@ class MlpTrainer final : public Trainer, public Replication {
     return std::accumulate(losses.begin(), losses.end(), 0.0);
   }
 
-  /// Steps shrink to nothing over the whole run if its length is known, and otherwise over each epoch.
+  /// Returns the factor on the learning rate. It falls to zero over the whole run if the run's length is known, and
+  /// otherwise over each epoch.
   [[nodiscard]] double pace() const {
     const double seen = static_cast<double>(first_row_) + row_pace_ * static_cast<double>(progress_.rows - first_row_);
-    const double warmth = std::min(1.0, static_cast<double>(progress_.steps) / kWarmUpSteps) * options_.rate *
-                          (problem_.is_update ? 0.3 : 1);
+    const double warm_up = std::min(1.0, static_cast<double>(progress_.steps) / kWarmUpSteps) * options_.rate *
+                           (problem_.is_update ? 0.3 : 1);
     if (schedule_.step() == Step::kLearnAll)
-      return warmth *
+      return warm_up *
              (1 - (schedule_.epoch() + seen / static_cast<double>(problem_.rows.training())) / schedule_.most_epochs());
     const bool finishes = schedule_.step() == Step::kLearnValidation;
     const double left = 1 - seen / static_cast<double>(problem_.rows.of(finishes ? Side::kValidation : Side::kFit));
-    return warmth * left * (finishes ? 0.1 : 1) / (1 + schedule_.epoch() / 16.0);
+    return warm_up * left * (finishes ? 0.1 : 1) / (1 + schedule_.epoch() / 16.0);
   }
 
-  /// Counts a step. Returns Adam's, and the large tables' rate.
-  std::pair<AdamStep, float> next_rates(const Features& batch) {
-    const auto steps = static_cast<double>(++progress_.steps);
+  struct StepRates {
+    AdamStep adam;
+    float embedding_rate;  ///< AdaGrad's rate for the large tables.
+  };
+
+  /// Counts a step, and returns its rates.
+  StepRates next_rates(const Features& batch) {
+    ++progress_.steps;
+    const auto steps = static_cast<double>(progress_.steps);
     const double pace = this->pace();
     // Averaging replicas settles their noise, as a larger batch would.
     const double stride = std::sqrt(std::clamp<double>(static_cast<double>(problem_.replicas), 1, 16));
@@ -364,7 +403,10 @@ class MlpTrainer final : public Trainer, public Replication {
   void step(const Features& batch) {
     const auto [adam, embedding_rate] = next_rates(batch);
     const size_t lanes = std::min(plan_.lanes, (batch.rows + plan_.tile - 1) / plan_.tile);
-    if (scales_loss() && !unscale(lanes)) return;
+    if (scales_loss()) {
+      const bool is_finite = unscale(lanes);
+      if (!is_finite) return;
+    }
     const size_t tables = layout_.tables().size();
     const size_t runs = (layout_.layer_weights() + kAdamRun - 1) / kAdamRun;
     context_.pool().for_each(tables + runs, context_.pool().size(), [&](size_t job, unsigned) {
@@ -427,7 +469,7 @@ class MlpTrainer final : public Trainer, public Replication {
   const MlpPlan plan_;
   const MlpLayout& layout_;
   const Reservation memory_;
-  std::optional<WorkerStates<MlpTile>> tiles_;  ///< Unless it learns on a GPU.
+  std::optional<WorkerStates<MlpTile>> tiles_;  ///< It is empty when training on a GPU.
   bool has_diverged_ = false;
   EpochSchedule schedule_;
   Pages<float> weights_;
@@ -439,16 +481,16 @@ class MlpTrainer final : public Trainer, public Replication {
   Pages<float> embedding_gradients_;
   struct Progress {
     uint64_t steps = 0;
-    uint64_t rows = 0;  ///< This and the sums below are of the current pass.
+    uint64_t rows = 0;  ///< This count and the sums below cover the current pass.
     double loss = 0;
     double weight = 0;
     void fields(auto& archive) { archive(steps, rows, loss, weight); }
   };
   Progress progress_;
-  /// Each row that a replica sees after the first of these stands for the second's number of the pass.
+  /// Each row that a replica sees after `first_row_` stands for `row_pace_` rows of the pass.
   uint64_t first_row_ = 0;
   double row_pace_ = 1;
-  float noise_ = kFirstNoise;  ///< In the last round.
+  float noise_ = kInitialNoise;  ///< The residuals' variance in the last round.
   LossScale scale_;
   std::optional<MlpOnGpu> gpu_;
 };
