@@ -1,7 +1,11 @@
 #include "learners/kmeans/centres.h"
 
-#include <array>
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <numeric>
+#include <span>
+#include <vector>
 
 namespace headrace {
 
@@ -54,7 +58,9 @@ double CentreSums::move(std::span<float> centres) const {
   for (size_t k = 0; k < weights.size(); ++k) {
     for (size_t c = 0; c < columns && weights[k] > 0; ++c) {
       const auto mean = static_cast<float>(sums[c * weights.size() + k] / weights[k]);
-      const double shift = mean - std::exchange(centres[k * columns + c], mean);
+      float& coordinate = centres[k * columns + c];
+      const double shift = mean - coordinate;
+      coordinate = mean;
       gain += weights[k] * shift * shift;
     }
   }

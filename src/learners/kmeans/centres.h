@@ -1,5 +1,8 @@
+// The two halves of Lloyd's algorithm: assigning rows to centres, and moving centres to the means of their rows.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -9,15 +12,15 @@
 
 namespace headrace {
 
-/// Points among the dense features, and the one that is nearest to each row.
+/// A set of cluster centres, which finds the nearest centre for each row.
 class Centres {
  public:
   /// `values` holds each centre in turn.
   Centres(const Kernels& kernels, std::span<const float> values, size_t columns);
-  /// The most memory that `assign` takes on each thread.
+  /// Returns the memory that `assign` needs on each thread, for `count` centres.
   [[nodiscard]] static uint64_t scratch_bytes(size_t count) { return count * kRun * sizeof(float); }
 
-  /// Gives each row its nearest centre, the first at a tie, and the squared distance to it.
+  /// Writes each row's nearest centre and its squared distance from that centre. The first centre wins a tie.
   void assign(const Features& rows, uint32_t* nearest, float* distances) const;
   void assign(ThreadPool& pool, const Features& rows, uint32_t* nearest, float* distances) const;
 
@@ -35,11 +38,11 @@ struct CentreSums {
   CentreSums(size_t count, size_t columns) : sums(count * columns), weights(count) {}
 
   void add(ThreadPool& pool, const Features& rows, const uint32_t* nearest);
-  /// Moves each centre that has rows to their mean. Returns by how much that lowers their squared distances.
+  /// Moves each centre that has rows to their mean. Returns the drop in the weighted sum of squared distances.
   double move(std::span<float> centres) const;
   void clear();
 
-  std::vector<double> sums;  ///< Column after column.
+  std::vector<double> sums;  ///< The sums lie column after column.
   std::vector<double> weights;
 };
 

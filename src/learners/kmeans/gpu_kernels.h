@@ -1,18 +1,22 @@
-// The kernels of k-means, around its matrix products.
+// The GPU kernels that k-means runs around its matrix products.
 #pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
 
 #include "gpu/gpu_kernels.h"
 
 namespace headrace {
 
 struct CentreList {
-  float* values;  ///< Centre after centre.
+  float* values;  ///< The coordinates, centre after centre.
   float* half_norms;
   uint32_t count;
   uint32_t columns;
 };
 
-/// For each centre.
+/// Computes half the squared length of each centre.
 struct HalfNorms {
   CentreList centres;
 
@@ -24,12 +28,12 @@ struct HalfNorms {
   }
 };
 
-/// For each row: replaces its products with the centres by its weight at the nearest, the first at a tie, and by zero
-/// at the others.
+/// Assigns each row to its nearest centre, where the first wins a tie, and writes the row's weighted squared distance
+/// to `costs`. The row's entries in `products` become its weight at that centre and zero at the others.
 struct Assign {
   CentreList centres;
   Features rows;
-  float* products;  ///< Centre after centre.
+  float* products;  ///< The products with each row, centre after centre.
   float* costs;
 
   HEADRACE_ANYWHERE void operator()(uint32_t row) const {
@@ -52,7 +56,7 @@ struct Assign {
   }
 };
 
-/// For each centre and column. The sums are as in CentreSums.
+/// Moves each centre to the mean of its rows. It runs for each centre and column. The sums are as in CentreSums.
 struct MoveCentres {
   CentreList centres;
   const double* sums;

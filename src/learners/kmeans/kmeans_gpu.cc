@@ -1,12 +1,18 @@
 #include "learners/kmeans/kmeans_gpu.h"
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
 namespace headrace {
 
-CentresOnGpu::CentresOnGpu(Gpu& gpu, std::span<float> centres, CentreSums& sums, size_t most_rows)
+CentresOnGpu::CentresOnGpu(Gpu& gpu, std::span<float> centres, CentreSums& sums, size_t max_rows)
     : gpu_(gpu),
       centres_(centres),
       sums_(sums),
-      run_(fit_cells(1U << 23, sums.weights.size(), 128, most_rows)),
+      run_(fit_cells(1U << 23, sums.weights.size(), 128, max_rows)),
       arrays_(gpu),
       device_state_(gpu),
       list_{nullptr, arrays_.zeros<float>(sums.weights.size()), static_cast<uint32_t>(sums.weights.size()),

@@ -1,5 +1,8 @@
-// The passes of k-means on a GPU. Rows are in its memory, and every array that is passed is mirrored there.
+// The passes of k-means on a GPU. The rows are in device memory, and every array that is passed is copied there.
 #pragma once
+
+#include <cstddef>
+#include <span>
 
 #include "gpu/gpu.h"
 #include "learners/kmeans/centres.h"
@@ -9,12 +12,12 @@ namespace headrace {
 
 class CentresOnGpu {
  public:
-  CentresOnGpu(Gpu& gpu, std::span<float> centres, CentreSums& sums, size_t most_rows);
+  CentresOnGpu(Gpu& gpu, std::span<float> centres, CentreSums& sums, size_t max_rows);
 
   [[nodiscard]] DeviceState& device_state() { return device_state_; }
   /// Adds each row to its nearest centre's sums, and its weighted squared distance to `cost`.
   void add(const Features& rows, double& cost);
-  /// As CentreSums::move.
+  /// Moves each centre that has rows to their mean.
   void move();
 
  private:

@@ -1,4 +1,8 @@
 #include "learners/kmeans/kmeans_learner.h"
+
+#include <cstdint>
+#include <memory>
+
 #include "base/text.h"
 #include "learners/kmeans/kmeans_model.h"
 #include "learners/kmeans/kmeans_trainer.h"

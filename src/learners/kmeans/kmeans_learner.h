@@ -4,7 +4,7 @@
 
 namespace headrace {
 
-/// Clusters the rows by their standardised numbers.
+/// Returns the learner that clusters the rows by their standardised numbers.
 [[nodiscard]] const Learner& kmeans_learner();
 
 }  // namespace headrace

@@ -1,4 +1,15 @@
 #include "learners/kmeans/kmeans_model.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "base/text.h"
 #include "learners/kmeans/centres.h"
 #include "learners/kmeans/kmeans_learner.h"

@@ -1,14 +1,22 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
 #include "model/model.h"
 
 namespace headrace {
 
+/// A k-means clustering of the standardised numbers.
 class KmeansModel final : public Model {
  public:
   static constexpr uint32_t kMaxClusters = 65536;
 
-  /// `centres` holds each centre in turn. The optimizer's state is the packed weight of each one's rows.
+  /// `centres` holds each centre in turn. `optimizer_state` holds the packed total weight of each centre's rows.
   KmeansModel(ModelSpec spec, std::vector<float> centres, std::vector<uint8_t> optimizer_state);
 
   [[nodiscard]] static std::unique_ptr<Model> load(ModelSpec spec, const Parts& parts);
@@ -20,7 +28,7 @@ class KmeansModel final : public Model {
   [[nodiscard]] uint64_t bytes() const override { return centres_.size() * sizeof(float) + optimizer_state_.size(); }
   [[nodiscard]] uint64_t scorer_bytes() const override;
   [[nodiscard]] size_t dimensions() const override { return centres_.size() / columns(); }
-  /// The centres in the columns' own units.
+  /// Returns the centres in the columns' own units.
   [[nodiscard]] std::vector<Metrics> vectors() const override;
   [[nodiscard]] std::map<std::string, std::string> size_params() const override {
     return {{"k", std::to_string(dimensions())}};

@@ -1,6 +1,14 @@
 #include "learners/kmeans/kmeans_seeding.h"
 
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <numeric>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "base/random.h"
 #include "base/text.h"
@@ -12,9 +20,12 @@ namespace {
 constexpr int kOversamplingRounds = 5;
 constexpr int kMaxIterations = 300;
 
-/// Rows in memory, and how far each is from some centres.
-struct Cloud {
-  Cloud(Context& job, const Features& all, size_t width)
+/// The position of each value in a record of a coreset's contribution. Merging sorts the records by their first value.
+enum DrawnField : size_t { kDrawnPriority, kDrawnImportance, kDrawnWeight, kFirstDrawnCell };
+
+/// Rows in memory, with each row's nearest centre and squared distance from the last call to `assign`.
+struct PointSet {
+  PointSet(Context& job, const Features& all, size_t width)
       : context(job), rows(all), columns(width), nearest(all.rows), distances(all.rows) {}
 
   /// Returns the weighted sum of the squared distances.
@@ -26,11 +37,15 @@ struct Cloud {
   void append(size_t row, std::vector<float>& centres) const {
     for (size_t c = 0; c < columns; ++c) centres.push_back(rows.dense_column(c)[row]);
   }
-  /// A row, with a chance in proportion to its weight times its factor.
+  /// Draws a row, with a chance in proportion to its weight times its factor.
   size_t draw(Random& random, std::span<const float> factors) const {
     double left = random.unit() * std::inner_product(factors.begin(), factors.end(), rows.weights, 0.0);
     size_t row = 0;
-    while (row + 1 < rows.rows && (left -= factors[row] * rows.weights[row]) >= 0) ++row;
+    for (; row + 1 < rows.rows; ++row) {
+      left -= factors[row] * rows.weights[row];
+      const bool is_further_on = left >= 0;
+      if (!is_further_on) break;
+    }
     return row;
   }
 
@@ -41,29 +56,36 @@ struct Cloud {
   std::vector<float> distances;
 };
 
-/// Greedy k-means++: each centre is the best of a few draws.
-std::vector<float> spread_centres(Cloud& points, size_t count, Random& random) {
+/// Chooses centres by greedy k-means++, in which each centre is the best of a few draws.
+std::vector<float> spread_centres(PointSet& points, size_t count, Random& random) {
+  struct Trial {
+    double cost = INFINITY;
+    size_t row = 0;
+    std::vector<float> distances;
+  };
   std::vector<float> centres;
-  std::vector<float> least(points.rows.rows, 1);
+  std::vector<float> min_distances(points.rows.rows, 1);
   for (size_t k = 0; k < count; ++k) {
-    std::tuple<double, size_t, std::vector<float>> best{INFINITY, 0, {}};
-    for (int trial = 0; trial < (k == 0 ? 1 : 2 + static_cast<int>(std::log(count))); ++trial) {
-      const size_t row = points.draw(random, least);
+    Trial best;
+    const int trials = k == 0 ? 1 : 2 + static_cast<int>(std::log(count));
+    for (int trial = 0; trial < trials; ++trial) {
+      const size_t row = points.draw(random, min_distances);
       std::vector<float> centre;
       points.append(row, centre);
       points.assign(centre);
-      if (k > 0) std::ranges::transform(points.distances, least, points.distances.begin(), std::ranges::min);
+      if (k > 0) std::ranges::transform(points.distances, min_distances, points.distances.begin(), std::ranges::min);
       const double cost =
           std::inner_product(points.distances.begin(), points.distances.end(), points.rows.weights, 0.0);
-      if (trial == 0 || cost < std::get<0>(best)) best = {cost, row, points.distances};
+      if (trial == 0 || cost < best.cost) best = {cost, row, points.distances};
     }
-    points.append(std::get<1>(best), centres);
-    least = std::move(std::get<2>(best));
+    points.append(best.row, centres);
+    min_distances = std::move(best.distances);
   }
   return centres;
 }
 
-std::vector<float> parallel_seeds(Cloud& points, size_t count, Random& random) {
+/// Chooses centres by k-means||, which oversamples candidates and then reduces them with k-means++.
+std::vector<float> parallel_seeds(PointSet& points, size_t count, Random& random) {
   std::vector<float> candidates;
   points.append(points.draw(random, std::vector<float>(points.rows.rows, 1)), candidates);
   const double wanted = std::max(2.0 * static_cast<double>(count), 32.0);
@@ -81,11 +103,11 @@ std::vector<float> parallel_seeds(Cloud& points, size_t count, Random& random) {
   for (size_t i = 0; i < candidates.size(); ++i)
     view.dense_column(i % points.columns)[i / points.columns] = candidates[i];
   for (size_t row = 0; row < points.rows.rows; ++row) view.weights[points.nearest[row]] += points.rows.weights[row];
-  Cloud weighted(points.context, view, points.columns);
+  PointSet weighted(points.context, view, points.columns);
   return spread_centres(weighted, count, random);
 }
 
-double run_lloyd(Cloud& points, std::vector<float>& centres) {
+double run_lloyd(PointSet& points, std::vector<float>& centres) {
   CentreSums sums(centres.size() / points.columns, points.columns);
   for (int iteration = 1;; ++iteration) {
     const double cost = points.assign(centres);
@@ -93,7 +115,8 @@ double run_lloyd(Cloud& points, std::vector<float>& centres) {
     sums.add(points.context.pool(), points.rows, points.nearest.data());
     const double gain = sums.move(centres);
     const bool refilled = refill_empty(points.context, points.rows, sums.weights, centres);
-    if ((!refilled && gain <= 2e-5 * cost) || iteration == kMaxIterations) return cost - gain;
+    const bool has_converged = !refilled && gain <= 2e-5 * cost;
+    if (has_converged || iteration == kMaxIterations) return cost - gain;
   }
 }
 
@@ -122,7 +145,8 @@ void Coreset::add(ThreadPool& pool, const Features& rows) {
     const bool is_full = counts_.kept == heap_.size();
     if (is_full && priorities[r] <= heap_[0].priority) continue;
     if (is_full) std::ranges::pop_heap(heap_, std::greater());
-    const uint32_t slot = is_full ? heap_.back().slot : static_cast<uint32_t>(counts_.kept++);
+    const uint32_t slot = is_full ? heap_.back().slot : static_cast<uint32_t>(counts_.kept);
+    if (!is_full) ++counts_.kept;
     heap_[counts_.kept - 1] = {priorities[r], importances[r], slot};
     std::ranges::push_heap(std::span(heap_).first(counts_.kept), std::greater());
     for (size_t c = 0; c < columns_; ++c) kept.dense_column(c)[slot] = rows.dense_column(c)[r];
@@ -132,7 +156,7 @@ void Coreset::add(ThreadPool& pool, const Features& rows) {
 }
 
 Contribution Coreset::contribution() const {
-  Contribution result{.width = 3 + columns_, .most_drawn = heap_.size()};
+  Contribution result{.width = kFirstDrawnCell + columns_, .most_drawn = heap_.size()};
   const Features kept = rows();
   for (const Draw& draw : std::span(heap_).first(kept.rows)) {
     result.drawn.insert(result.drawn.end(), {draw.priority, draw.importance, kept.weights[draw.slot]});
@@ -147,9 +171,9 @@ void Coreset::absorb(const Contribution& merged, uint64_t rows) {
   const Features kept = buffer_.view(0);
   for (uint32_t slot = 0; slot < counts_.kept; ++slot) {
     const float* record = &merged.drawn[slot * merged.width];
-    heap_[counts_.kept - 1 - slot] = {record[0], record[1], slot};
-    kept.weights[slot] = record[2];
-    for (size_t c = 0; c < columns_; ++c) kept.dense_column(c)[slot] = record[3 + c];
+    heap_[counts_.kept - 1 - slot] = {record[kDrawnPriority], record[kDrawnImportance], slot};
+    kept.weights[slot] = record[kDrawnWeight];
+    for (size_t c = 0; c < columns_; ++c) kept.dense_column(c)[slot] = record[kFirstDrawnCell + c];
   }
 }
 
@@ -166,21 +190,25 @@ void Coreset::add_state(TrainerState& state) {
 }
 
 std::vector<float> seed_centres(Context& context, const Features& rows, size_t columns, size_t count, uint64_t seed) {
-  Cloud points(context, rows, columns);
+  PointSet points(context, rows, columns);
   Random random(seed);
-  std::pair<double, std::vector<float>> best;
+  double best_cost = 0;
+  std::vector<float> best_centres;
   const size_t runs = std::clamp<size_t>((size_t{1} << 25) / (rows.rows * count * (columns + 8)), 3, 20);
   for (size_t run = 0; run < runs; ++run) {
     std::vector<float> centres = parallel_seeds(points, count, random);
-    if (const double cost = run_lloyd(points, centres); run == 0 || cost < best.first)
-      best = {cost, std::move(centres)};
+    const double cost = run_lloyd(points, centres);
+    if (run == 0 || cost < best_cost) {
+      best_cost = cost;
+      best_centres = std::move(centres);
+    }
   }
-  return best.second;
+  return best_centres;
 }
 
 bool refill_empty(Context& context, const Features& rows, std::span<const double> weights, std::span<float> centres) {
   if (std::ranges::count(weights, 0) == 0) return false;
-  Cloud points(context, rows, centres.size() / weights.size());
+  PointSet points(context, rows, centres.size() / weights.size());
   for (size_t k = 0; k < weights.size(); ++k) {
     if (weights[k] > 0) continue;
     points.assign(centres);

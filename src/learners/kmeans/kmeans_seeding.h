@@ -1,4 +1,11 @@
+// Chooses the starting centres of k-means from a weighted sample of the rows.
 #pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <tuple>
+#include <vector>
 
 #include "learners/kmeans/centres.h"
 #include "train/trainer.h"
@@ -14,15 +21,15 @@ class Coreset {
     return capacity * (columns + 24) * sizeof(float);
   }
 
-  /// The columns are standardised.
+  /// Offers rows to the sample. Their columns must be standardised.
   void add(ThreadPool& pool, const Features& rows);
-  /// For a replica: its rows get draws of their own.
+  /// Gives a replica random draws that are independent of those of other replicas.
   void draw_apart(uint64_t replica) { seed_ = combine(seed_, replica); }
-  /// Each kept row's priority, importance, weight and cells.
+  /// Returns a record of each kept row's priority, importance, weight and cells.
   [[nodiscard]] Contribution contribution() const;
-  /// In the place of `add`, for that many rows.
+  /// Takes the replicas' merged sample, which was drawn from `rows` rows. The driver calls this instead of `add`.
   void absorb(const Contribution& merged, uint64_t rows);
-  /// Sets the weights. Call it once, after the last rows.
+  /// Scales the kept rows' weights so that they stand for all rows. Call it once, after the last rows.
   void finish();
 
   [[nodiscard]] Features rows() const { return buffer_.view(counts_.kept); }
@@ -49,12 +56,13 @@ class Coreset {
   Counts counts_;
 };
 
-/// Centres for rows in memory: the best of several runs of k-means|| (Bahmani et al.) and then Lloyd's algorithm.
+/// Returns centres for rows in memory: the best of several runs of k-means|| (Bahmani et al.), each refined by Lloyd's
+/// algorithm.
 [[nodiscard]] std::vector<float> seed_centres(Context& context, const Features& rows, size_t columns, size_t count,
                                               uint64_t seed);
 
-/// Moves each centre whose weight is zero to the row that is farthest from all. Throws if the rows have too few
-/// distinct points. Returns whether there was one.
+/// Moves each centre whose weight is zero to the row that is farthest from all centres. Returns whether any centre was
+/// empty. Throws if the rows have too few distinct points.
 bool refill_empty(Context& context, const Features& rows, std::span<const double> weights, std::span<float> centres);
 
 }  // namespace headrace

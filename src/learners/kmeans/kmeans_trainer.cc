@@ -1,6 +1,15 @@
 #include "learners/kmeans/kmeans_trainer.h"
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <memory>
 #include <numeric>
+#include <optional>
+#include <utility>
+#include <vector>
 
 #include "base/text.h"
 #include "kernels/kernels.h"
@@ -52,7 +61,7 @@ class KmeansTrainer final : public Trainer, public Replication {
   [[nodiscard]] bool repeats() const override { return true; }
 
   [[nodiscard]] Replication* replication() override { return this; }
-  /// The seeds come from a small sample, on the CPU.
+  /// Seeding works on a small sample, and so stays on the CPU.
   [[nodiscard]] DeviceState* device_state() override {
     return gpu_ && progress_.stage != Stage::kSampling ? &gpu_->device_state() : nullptr;
   }
@@ -83,8 +92,9 @@ class KmeansTrainer final : public Trainer, public Replication {
       finish_lloyd_pass();
     } else if (!problem_.is_update) {
       start_lloyd_pass();
-    } else if (++progress_.passes == problem_.epochs.value_or(1)) {
-      progress_.stage = Stage::kDone;
+    } else {
+      ++progress_.passes;
+      if (progress_.passes == problem_.epochs.value_or(1)) progress_.stage = Stage::kDone;
     }
   }
 
@@ -105,6 +115,8 @@ class KmeansTrainer final : public Trainer, public Replication {
     progress_.cost = 0;
   }
 
+  /// After seeding, the sums are the cost, then the growth of each centre's sums, and then that of each centre's
+  /// weight.
   [[nodiscard]] Contribution contribution(const Replica& /*replica*/, const Parts& start) override {
     if (progress_.stage == Stage::kSampling) return coreset_.contribution();
     const ByteView start_sums = start.at("sums").bytes;
@@ -132,7 +144,7 @@ class KmeansTrainer final : public Trainer, public Replication {
   [[nodiscard]] std::unique_ptr<Model> model(const ModelSpec& spec) override {
     std::vector<size_t> order(sums_.weights.size());
     std::iota(order.begin(), order.end(), 0);
-    // The largest cluster is number 0. An update keeps the numbers that they have.
+    // Clusters are numbered from the largest down, except that an update keeps their earlier numbers.
     if (!problem_.is_update)
       std::ranges::stable_sort(order, std::greater(), [&](size_t k) { return sums_.weights[k]; });
     std::vector<float> centres;
@@ -161,7 +173,7 @@ class KmeansTrainer final : public Trainer, public Replication {
     }
   }
 
-  /// Each centre counts as the mean of that much weight.
+  /// Starts the mini-batch stage, treating each centre as the mean of rows with the given total weight.
   void start_batches(const std::vector<double>& weights) {
     std::ranges::copy(weights, sums_.weights.begin());
     for (size_t i = 0; i < centres_.size(); ++i)
@@ -175,7 +187,7 @@ class KmeansTrainer final : public Trainer, public Replication {
     progress_.stage = Stage::kLloyd;
   }
 
-  /// It ends on centres that a pass has just found rows for.
+  /// When training stops, the centres are not moved again, so every centre is known to have rows.
   void finish_lloyd_pass() {
     if (curve_ != nullptr) curve_->add_training(progress_.cost, problem_.rows.training());
     std::vector<float> moved = centres_;
@@ -183,8 +195,9 @@ class KmeansTrainer final : public Trainer, public Replication {
     const bool has_empty = refill_empty(context_, coreset_.rows(), sums_.weights, moved);
     ++progress_.passes;
     const double tolerance = problem_.rows.training() < 1'000'000 ? 1e-6 : 3e-4;
-    if (!has_empty &&
-        (gain <= tolerance * progress_.cost || progress_.passes >= problem_.epochs.value_or(kMaxLloydPasses))) {
+    const bool has_converged = gain <= tolerance * progress_.cost;
+    const bool is_out_of_passes = progress_.passes >= problem_.epochs.value_or(kMaxLloydPasses);
+    if (!has_empty && (has_converged || is_out_of_passes)) {
       progress_.stage = Stage::kDone;
       return;
     }
@@ -218,7 +231,7 @@ class KmeansTrainer final : public Trainer, public Replication {
 }  // namespace
 
 uint64_t kmeans_trainer_bytes(const Problem& problem, size_t clusters) {
-  const size_t candidates = 12 * clusters + 256;  // Of k-means||.
+  const size_t candidates = 12 * clusters + 256;  // k-means|| draws about this many candidates.
   return Coreset::bytes(coreset_rows(problem, clusters) + 4 * candidates, problem.shape.dense) +
          Centres::scratch_bytes(candidates) + 4 * kMiB;
 }
