@@ -1,3 +1,4 @@
+// The eigendecomposition of a symmetric matrix, which the Eigen library computes.
 #pragma once
 
 #include <cstddef>
@@ -6,8 +7,8 @@
 namespace headrace {
 
 struct Eigenpairs {
-  std::vector<double> values;   ///< The largest first.
-  std::vector<double> vectors;  ///< One after another, each of length 1.
+  std::vector<double> values;   ///< The eigenvalues, largest first.
+  std::vector<double> vectors;  ///< The unit eigenvectors, one after another.
 };
 
 /// Decomposes a symmetric matrix.

@@ -1,11 +1,13 @@
-// The kernel of PCA, between its matrix products.
+// The GPU kernel that PCA runs between its matrix products.
 #pragma once
+
+#include <cstdint>
 
 #include "gpu/gpu_kernels.h"
 
 namespace headrace {
 
-/// For each cell of `values`, which has a column for each row of the data.
+/// Multiplies each cell of `values` by its column's weight. `values` has a column for each row of the data.
 struct WeighColumns {
   Matrix values;
   const float* weights;

@@ -1,10 +1,15 @@
 #include "learners/pca/pca_gpu.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+
 #include "learners/pca/gpu_kernels.h"
 
 namespace headrace {
 namespace {
 
-/// Products are summed in float32 over this many rows, and in float64 from there.
+/// Products are summed in float32 over this many rows, and those sums are added in float64.
 constexpr size_t kCovarianceRun = 8192;
 
 }  // namespace

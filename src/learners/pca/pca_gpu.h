@@ -1,5 +1,8 @@
-// The passes of PCA on a GPU. Rows are in its memory, and every array that is passed is mirrored there.
+// PCA's passes on a GPU. The rows are in device memory, and every array that is passed is copied there.
 #pragma once
+
+#include <cstddef>
+#include <span>
 
 #include "gpu/gpu.h"
 
@@ -7,7 +10,8 @@ namespace headrace {
 
 class CovarianceOnGpu {
  public:
-  /// `basis` has a row of `width` for each column, or is empty for the identity. `sums` has that shape too.
+  /// `basis` has `width` values for each column, or is empty for the identity. `sums` has `width` values for each
+  /// column.
   CovarianceOnGpu(Gpu& gpu, std::span<float> basis, std::span<double> sums, size_t width);
 
   [[nodiscard]] DeviceState& device_state() { return device_state_; }

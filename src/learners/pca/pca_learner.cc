@@ -1,4 +1,10 @@
 #include "learners/pca/pca_learner.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <string>
+
 #include "base/text.h"
 #include "learners/pca/pca_model.h"
 #include "learners/pca/pca_trainer.h"

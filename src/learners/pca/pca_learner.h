@@ -4,7 +4,7 @@
 
 namespace headrace {
 
-/// Projects the standardised numbers onto their principal components.
+/// Returns the learner that projects the standardised numbers onto their principal components.
 [[nodiscard]] const Learner& pca_learner();
 
 }  // namespace headrace

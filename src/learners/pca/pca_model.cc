@@ -1,4 +1,11 @@
 #include "learners/pca/pca_model.h"
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "base/text.h"
 #include "kernels/kernels.h"
 #include "learners/pca/pca_learner.h"

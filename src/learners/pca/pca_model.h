@@ -1,9 +1,16 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
 #include "model/model.h"
 
 namespace headrace {
 
+/// A projection of the standardised numbers onto their principal components.
 class PcaModel final : public Model {
  public:
   /// `components` holds each component's loadings in turn.
@@ -17,7 +24,7 @@ class PcaModel final : public Model {
   [[nodiscard]] onnx::Tensor add_to_onnx(onnx::Graph& graph, const onnx::Features& features) const override;
   [[nodiscard]] uint64_t bytes() const override { return components_.size() * sizeof(float); }
   [[nodiscard]] size_t dimensions() const override { return components_.size() / columns(); }
-  /// The loadings on the standardised columns.
+  /// Returns each component's loadings on the standardised columns.
   [[nodiscard]] std::vector<Metrics> vectors() const override;
 
  private:

@@ -1,6 +1,16 @@
 #include "learners/pca/pca_trainer.h"
 
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
 #include <numeric>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "base/random.h"
 #include "base/text.h"
@@ -15,7 +25,7 @@ namespace {
 
 constexpr size_t kMaxExactColumns = 1024;
 constexpr uint32_t kMaxPasses = 40;
-/// Products are summed in float32 over this many rows, and in float64 from there.
+/// Products are summed in float32 over this many rows, and those sums are added in float64.
 constexpr size_t kRun = 256;
 
 size_t basis_width(const Problem& problem) {
@@ -35,8 +45,8 @@ struct PcaPlan {
   [[nodiscard]] uint64_t thread_bytes() const { return (columns + kRun) * width * sizeof(float); }
 
   size_t columns;
-  size_t width;  ///< Of the basis that the covariance is multiplied by.
-  size_t lanes;  ///< Each sums its own runs of rows, on one thread at a time.
+  size_t width;  ///< The width of the basis that the covariance is multiplied by.
+  size_t lanes;  ///< Each lane sums its own runs of rows, on one thread at a time.
 };
 
 class PcaTrainer final : public Trainer, public Replication {
@@ -101,14 +111,17 @@ class PcaTrainer final : public Trainer, public Replication {
       for (size_t c = 0; c < plan_.columns; ++c)
         component[c] = static_cast<float>(
             plan_.is_exact() ? vector[c] : std::inner_product(vector, vector + width, &basis_[c * width], 0.0));
-      if (std::ranges::max(component, {}, [](float x) { return std::abs(x); }) < 0)
-        std::ranges::transform(component, component.begin(), std::negate());
+      // An eigenvector's sign is arbitrary, so make its largest loading positive.
+      const float largest = std::ranges::max(component, {}, [](float x) { return std::abs(x); });
+      if (largest < 0) std::ranges::transform(component, component.begin(), std::negate());
     }
     const double variance =
         std::accumulate(eigen.values.begin(), eigen.values.begin() + static_cast<ptrdiff_t>(components_), 0.0);
-    const bool is_settled = variance - std::exchange(progress_.variance, variance) < 1e-7 * variance;
-    const bool is_spent = ++progress_.passes >= std::max(epochs_.value_or(kMaxPasses), 2U);
-    progress_.is_done = plan_.is_exact() || is_settled || is_spent ? 1 : 0;
+    const bool is_settled = variance - progress_.variance < 1e-7 * variance;
+    progress_.variance = variance;
+    ++progress_.passes;
+    const bool is_out_of_passes = progress_.passes >= std::max(epochs_.value_or(kMaxPasses), 2U);
+    progress_.is_done = plan_.is_exact() || is_settled || is_out_of_passes ? 1 : 0;
     if (progress_.is_done == 0) set_basis(std::move(product));
   }
 
@@ -126,14 +139,14 @@ class PcaTrainer final : public Trainer, public Replication {
   }
 
  private:
-  /// Empties the lanes.
+  /// Returns the sum over all lanes, and resets them to zero.
   [[nodiscard]] std::vector<double> take_product() {
     std::vector<double> product(plan_.columns * plan_.width);
     for (size_t i = 0; i < sums_.size(); ++i) product[i % product.size()] += std::exchange(sums_[i], 0);
     return product;
   }
 
-  /// Each row in the basis, times its weight.
+  /// Writes each row's coordinates in the basis, times the row's weight.
   void project(const MatrixView& rows, const float* weights, std::vector<float>& out) const {
     const size_t width = plan_.width;
     if (!plan_.is_exact()) {
@@ -146,7 +159,7 @@ class PcaTrainer final : public Trainer, public Replication {
     }
   }
 
-  /// The covariance in the basis, from its product with the basis.
+  /// Returns the covariance within the basis, given the product of the covariance and the basis.
   [[nodiscard]] std::vector<double> within_basis(const std::vector<double>& product) const {
     const size_t width = plan_.width;
     std::vector<double> small(width * width);
@@ -160,7 +173,8 @@ class PcaTrainer final : public Trainer, public Replication {
     return small;
   }
 
-  /// Makes the columns orthonormal. One that the others span is replaced at random.
+  /// Sets the basis to the columns of `matrix`, made orthonormal. A column that earlier ones span is replaced by a
+  /// random one.
   void set_basis(std::vector<double> matrix) {
     const size_t width = plan_.width;
     const size_t length = plan_.columns;
@@ -181,7 +195,7 @@ class PcaTrainer final : public Trainer, public Replication {
         const double after = dot(vector.data());
         const bool is_lost = after <= 1e-24 * before;
         for (double& x : vector) x = is_lost ? random.unit() - 0.5 : x / std::sqrt(after);
-        if (is_lost) round = -1;
+        if (is_lost) round = -1;  // The random replacement needs both rounds.
       }
       for (size_t c = 0; c < length; ++c) basis_[c * width + j] = static_cast<float>(vector[c]);
     }
