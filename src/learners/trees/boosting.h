@@ -1,7 +1,14 @@
+// Runs the rounds of gradient boosting, with early stopping.
 #pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <optional>
 
 #include "learners/trees/forest.h"
 #include "train/learner.h"
+
 namespace headrace {
 
 struct TreeOptions {
@@ -16,10 +23,10 @@ struct TreeOptions {
         row_share(params.number("subsample")),
         column_share(params.number("colsample")) {}
 
-  std::optional<uint32_t> rounds;  ///< By default, until the validation rows stop improving.
+  std::optional<uint32_t> rounds;  ///< By default, boosting goes on until the validation loss stops improving.
   uint32_t depth;
   uint32_t bins;
-  std::optional<double> rate;  ///< By default, smaller where rounds are cheap and not given.
+  std::optional<double> rate;  ///< The default is lower if rounds are cheap and their number is not given.
   double l1;
   double l2;
   double min_child_weight;
@@ -36,7 +43,7 @@ struct TreeJob {
   CurveRecorder* curve = nullptr;
 };
 
-/// All that boosting has done. A checkpoint holds it, and a new booster goes on from the forest's margins.
+/// The progress of boosting so far. A checkpoint holds it, and a new booster continues from the forest's margins.
 struct Boosting {
   Forest forest;
   uint64_t rounds = 0;
@@ -49,11 +56,11 @@ struct Boosting {
   void fields(auto& archive) { archive(forest, rounds, best_rounds, stalls, best_loss, mark); }
 };
 
-/// What boosting would need, and do.
+/// The memory that boosting would need, and the rounds and learning rate that it would use.
 struct TreeOutline {
   uint64_t fixed_bytes = 0;
   uint64_t row_bytes = 0;
-  uint32_t rounds = 0;  ///< 0 if it stops by itself.
+  uint32_t rounds = 0;  ///< It is 0 if boosting stops early by itself.
   double rate = 0;
 };
 [[nodiscard]] TreeOutline outline_trees(const TreeJob& job, const TreeOptions& options);

@@ -1,9 +1,13 @@
 #include "learners/trees/forest.h"
 
-#include <numeric>
-
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+#include <span>
+#include <utility>
+
 #include "base/archive.h"
 
 namespace headrace {
@@ -22,8 +26,10 @@ void TreeInputs::fill(const Features& rows, float* out) const {
   for (size_t t = 0; t < shape_.tables.size(); ++t, ++column) {
     for (size_t r = 0; r < rows.rows; ++r) out[r * width_ + column] = static_cast<float>(rows.slot_column(t)[r]);
   }
-  for (size_t s = 0; s < shape_.sparse.size(); column += shape_.sparse[s++])
+  for (size_t s = 0; s < shape_.sparse.size(); ++s) {
     rows.spread_sparse(s, shape_.sparse[s], out + column, width_);
+    column += shape_.sparse[s];
+  }
 }
 
 void Forest::predict(const float* inputs, size_t width, size_t rows, const Outputs& margins) const {
@@ -35,14 +41,16 @@ void Forest::predict(const float* inputs, size_t width, size_t rows, const Outpu
       const size_t count = std::min(kAbreast, rows - first);
       std::array<uint32_t, kAbreast> places;
       places.fill(roots[tree]);
-      for (bool moved = true; std::exchange(moved, false);) {
+      bool moved = true;
+      while (moved) {
+        moved = false;
         for (size_t i = 0; i < count; ++i) {
           const TreeNode& node = nodes[places[i]];
           if (node.is_leaf()) continue;
           const float value = inputs[(first + i) * width + node.input];
-          places[i] = node.left + static_cast<uint32_t>(node.categories == TreeNode::kNone
-                                                            ? value >= node.value
-                                                            : sends_right(node, static_cast<uint32_t>(value)));
+          const bool is_number = node.categories == TreeNode::kNone;
+          const bool goes_right = is_number ? value >= node.value : sends_right(node, static_cast<uint32_t>(value));
+          places[i] = node.left + static_cast<uint32_t>(goes_right);
           moved = true;
         }
       }

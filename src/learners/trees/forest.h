@@ -1,7 +1,10 @@
+// The nodes of boosted trees, and the layout of the rows that they read.
 #pragma once
 
-#include <array>
+#include <cstddef>
+#include <cstdint>
 #include <vector>
+
 #include "data/features.h"
 #include "data/outputs.h"
 
@@ -11,14 +14,15 @@ namespace headrace {
 /// sparse features. Every number has a value and a missing flag among the dense features.
 class TreeInputs {
  public:
-  /// Stands for a missing number. Being below every value, it keeps the matrix dense, which trains twice as fast.
+  /// Stands for a missing number. It is below every real value, so the matrix can stay dense, which trains twice as
+  /// fast.
   static constexpr float kMissing = -1e30F;
 
   explicit TreeInputs(FeatureShape shape);
 
   [[nodiscard]] size_t width() const { return width_; }
   [[nodiscard]] size_t numbers() const { return shape_.dense / 2; }
-  /// The slots of an input that is a category, or 0.
+  /// Returns the number of slots of an input that is a category, and 0 for any other input.
   [[nodiscard]] uint32_t categories(size_t input) const {
     return input >= numbers() && input < numbers() + shape_.tables.size() ? shape_.tables[input - numbers()] : 0;
   }
@@ -32,10 +36,10 @@ class TreeInputs {
 struct TreeNode {
   static constexpr uint32_t kNone = UINT32_MAX;
 
-  uint32_t input = kNone;  ///< kNone for a leaf.
-  uint32_t left = 0;       ///< The right child follows it.
+  uint32_t input = kNone;  ///< The input that the node splits on, or kNone for a leaf.
+  uint32_t left = 0;       ///< The index of the left child. The right child follows it.
   float value = 0;         ///< A leaf's share of the margin, or the number from which rows go right.
-  /// Where the bits start, in the forest's `category_bits`, of the slots that go right.
+  /// For a split on a category, the index in `category_bits` at which the bits of the slots that go right start.
   uint32_t categories = kNone;
   float gain = 0;
   float cover = 0;
@@ -44,11 +48,11 @@ struct TreeNode {
   void fields(auto& archive) { archive(input, left, value, categories, gain, cover); }
 };
 
-/// Boosted trees. Tree t adds to output t modulo their number.
+/// A set of boosted trees. Tree t adds to output t modulo the number of outputs.
 struct Forest {
   std::vector<float> base;  ///< The margin of each output before any tree.
   std::vector<uint32_t> roots;
-  std::vector<TreeNode> nodes;  ///< Tree after tree, and children after their parents.
+  std::vector<TreeNode> nodes;  ///< They lie tree after tree, and children follow their parents.
   std::vector<uint32_t> category_bits;
 
   [[nodiscard]] size_t rounds() const { return roots.size() / base.size(); }

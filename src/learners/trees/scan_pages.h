@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <optional>
 #include <semaphore>
 #include <thread>
 
@@ -8,18 +12,18 @@
 
 namespace headrace {
 
-/// A scan's windows as pages. A scan pushes and XGBoost pulls, so the scan runs on a thread of its own, in turns with
-/// the caller's.
+/// Presents a scan's windows as XGBoost's pages. A scan pushes rows and XGBoost pulls them, so the scan runs on its own
+/// thread, taking turns with the caller's thread.
 class ScanPages final : public xgboost::PageSource {
  public:
   static constexpr uint64_t kSampleRows = 1U << 19;
 
-  /// The pages' margins are those of `start`. A shuffled pass gives a sample to find the bins from: it ends after about
-  /// kSampleRows, and its categories just count through their slots, so that it lacks none.
+  /// Each page's margins are the predictions of `start`. A shuffled pass gives a sample for finding the bins: it ends
+  /// after about kSampleRows rows, and its categories cycle through their slots, so that every slot occurs.
   ScanPages(Context& context, Scan& scan, Pass pass, const TreeInputs& inputs, const Forest& start, bool is_weighted);
   ~ScanPages() override { restart(); }
 
-  /// The most rows in a page.
+  /// Returns the maximum number of rows in a page.
   [[nodiscard]] static size_t page_rows(const TreeInputs& inputs, size_t outputs) {
     return fit_cells(1U << 23, inputs.width() + outputs, 256, 1U << 18);
   }

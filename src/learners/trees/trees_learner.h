@@ -4,7 +4,7 @@
 
 namespace headrace {
 
-/// Gradient-boosted trees, which XGBoost grows.
+/// Returns the learner of gradient-boosted trees, which XGBoost grows.
 [[nodiscard]] const Learner& trees_learner();
 
 }  // namespace headrace

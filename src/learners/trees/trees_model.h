@@ -1,10 +1,17 @@
 #pragma once
 
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
 #include "learners/trees/forest.h"
 #include "model/model.h"
 
 namespace headrace {
 
+/// A model of gradient-boosted trees. It predicts without XGBoost.
 class TreesModel final : public Model {
  public:
   TreesModel(ModelSpec spec, Forest forest);
@@ -19,7 +26,7 @@ class TreesModel final : public Model {
   [[nodiscard]] uint64_t export_bytes() const override { return 3 * bytes() / 2; }
   [[nodiscard]] uint64_t bytes() const override { return forest_.bytes(); }
   [[nodiscard]] uint64_t scorer_bytes() const override;
-  /// The gain of the splits on each input.
+  /// Returns the total gain of the splits on each input.
   [[nodiscard]] std::vector<double> importance() const override;
   void shift_margins(std::span<const float> shifts) override;
 

@@ -1,26 +1,29 @@
-// XGBoost's C API, as objects.
+// C++ classes that wrap XGBoost's C API.
 #pragma once
 
-#include <functional>
+#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "learners/trees/forest.h"
 #include "runtime/os/file.h"
 
 namespace headrace::xgboost {
 
-/// Rows as TreeInputs lays them out. It all lasts until the next page is asked for.
+/// A batch of rows as TreeInputs lays them out. Its pointers are valid until the next page is requested.
 struct Page {
   size_t rows = 0;
   const float* inputs = nullptr;
   const float* labels = nullptr;
   const float* weights = nullptr;  ///< Null if all are 1.
-  const float* margins = nullptr;  ///< To start from, row after row.
+  const float* margins = nullptr;  ///< The starting margins, row after row.
 };
 
-/// Gives the same pages each time that it is restarted.
+/// A source of pages, which gives the same pages each time that it is restarted.
 class PageSource {
  public:
   virtual ~PageSource() = default;
@@ -33,10 +36,10 @@ struct MatrixOptions {
   size_t outputs = 1;
   uint32_t bins = 0;
   unsigned threads = 1;
-  Path cache_prefix;  ///< Where its pages go. Empty keeps them in memory.
+  Path cache_prefix;  ///< The path prefix of the page files. If it is empty, pages stay in memory.
 };
 
-/// Rows, with each number cut into bins.
+/// XGBoost's matrix of rows, with each number cut into bins.
 class Matrix {
  public:
   /// With `reference`, it takes that matrix's bins.
@@ -53,7 +56,7 @@ class Matrix {
 [[nodiscard]] bool has_cuda();
 [[nodiscard]] std::string version();
 
-/// A model's JSON as XGBoost's own UBJSON.
+/// Converts a model's JSON to XGBoost's own UBJSON.
 [[nodiscard]] std::string to_binary(const std::string& json);
 
 /// Introduces a cluster's workers to each other.
@@ -68,7 +71,7 @@ class Tracker {
   std::string address_;
 };
 
-/// While it lives, this thread's matrices and boosters are parts of those of all workers.
+/// While this object lives, the thread's matrices and boosters work together with those of all other workers.
 class Communicator {
  public:
   Communicator(const std::string& tracker, size_t rank);
@@ -85,7 +88,7 @@ class Booster {
   void set(const std::string& name, const std::string& value);
   /// Grows a tree for each output, and appends them to `forest`.
   void boost(const TreeInputs& inputs, Forest& forest);
-  /// Both are log loss, or the root of the mean squared error.
+  /// These two return the log loss, or the root of the mean squared error for a regression.
   [[nodiscard]] double validation_loss() { return loss_on(*validation_); }
   [[nodiscard]] double training_loss() { return loss_on(training_); }
 
