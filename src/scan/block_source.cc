@@ -13,7 +13,7 @@ PartitionTail BlockSource::Part::read(const Visitor& visit, bool keeps) {
   Block whole{0, std::vector<ColumnView>(source_.table_.schema().size())};
   std::vector<uint16_t> rows;
   size_t first = 0;
-  const auto spread = [&](const Block& block) {
+  const auto visit_in_table_order = [&](const Block& block) {
     expect_intact(block.columns.size() == indices.size() && (marks.empty() || first + block.rows <= marks.size()),
                   "a block does not match its table");
     whole.rows = block.rows;
@@ -25,7 +25,7 @@ PartitionTail BlockSource::Part::read(const Visitor& visit, bool keeps) {
     if (!rows.empty()) visit(whole, rows);
     source_.context_.advance(0, block.rows);
   };
-  PartitionTail tail = loader_.read(index, keeps, spread);
+  PartitionTail tail = loader_.read(index, keeps, visit_in_table_order);
   note(tail.bad_rows, tail.is_last);
   std::vector<ValueNames> names(whole.columns.size());
   for (size_t c = 0; c < indices.size(); ++c) names[indices[c]] = std::move(tail.names.at(c));

@@ -8,23 +8,23 @@
 
 namespace headrace {
 
-/// A table's blocks in file order, through the cache, for work that needs no split or transforms.
+/// Reads a table's blocks in file order, through the cache, for work that needs no split or transforms.
 class BlockSource {
  public:
-  /// Gets a block with the table's columns, and those of its rows that the conditions leave.
+  /// Receives a block with the table's columns, and the rows of that block that pass the conditions.
   using Visitor = std::function<void(const Block&, RowList)>;
 
-  /// One partition, for the thread that was given it.
+  /// One partition of the table, for use by a single thread.
   class Part {
    public:
     Part(BlockSource& source, PartitionLoader& loader, size_t file_number, size_t number)
         : file(file_number), index(number), source_(source), loader_(loader) {}
 
-    /// Gives each block once, even if its entry has to be rebuilt on the way. Unless it `keeps`, no block is stored.
+    /// Visits each block once, even if the cache entry has to be rebuilt on the way. Caches blocks only if `keeps`.
     PartitionTail read(const Visitor& visit, bool keeps = true);
-    /// For a partition that is not read: what its tail would say.
+    /// Records what `read` would have found, for a partition that the caller does not read.
     void note(uint64_t bad_rows, bool ends_file);
-    /// Covers its rows.
+    /// Returns a digest that identifies the partition's rows.
     [[nodiscard]] Digest key() const;
 
     const size_t file;
@@ -39,9 +39,9 @@ class BlockSource {
   BlockSource(Context& context, Store& store, const Table& table, const RowMarks& marks)
       : context_(context), store_(store), table_(table), marks_(marks) {}
 
-  /// Makes a State of each partition on all threads, and passes them to `take` in order, one call at a time. Making one
-  /// takes at most `state_bytes`. `make` may be called again for a partition. Neither function may use the thread pool
-  /// or reserve memory.
+  /// Makes a State from each partition on all threads, and passes the states to `take` in order, one call at a time.
+  /// Making a state takes at most `state_bytes`. `make` may be called again for a partition. Neither function may use
+  /// the thread pool or reserve memory.
   template <class State>
   void fold(const char* stage, uint64_t state_bytes, const std::function<State(Part&)>& make,
             const std::function<void(State&)>& take) {
@@ -55,19 +55,19 @@ class BlockSource {
           take);
     });
   }
-  /// On the calling thread alone.
+  /// Visits every block in order, on the calling thread.
   void visit(const char* stage, const Visitor& visit);
 
   [[nodiscard]] Context& context() const { return context_; }
   [[nodiscard]] Store& store() const { return store_; }
   [[nodiscard]] const Table& table() const { return table_; }
-  /// What one thread's reading takes.
+  /// Returns the memory that one reading thread needs.
   [[nodiscard]] uint64_t reader_bytes() const;
-  /// Covers all its rows.
+  /// Returns a digest that identifies all of the table's rows.
   [[nodiscard]] Digest key() const;
-  /// By file.
+  /// Returns, for each file, the partitions in which bad rows were skipped.
   [[nodiscard]] const std::map<size_t, std::set<size_t>>& partitions_with_bad_rows() const { return with_bad_rows_; }
-  /// Adds what was decoded, and why, to `report`.
+  /// Adds to `report` which files were decoded, and why.
   void report(CacheReport& report) const;
 
  private:

@@ -10,7 +10,7 @@ namespace {
 /// With more partitions than this open at once, each read opens its file anew, to stay within the process's limit.
 constexpr size_t kMaxOpenFiles = 256;
 constexpr uint64_t kBytesPerPartition = 1024;
-/// A window and a model with default settings, whose true sizes are known only after the data is read.
+/// The memory for a window and a model with default settings. The true sizes are known only after reading.
 constexpr uint64_t kOrdinaryLearnerBytes = 104 * kMiB;
 
 uint64_t bookkeeping_bytes(const Table& table) {
@@ -59,8 +59,8 @@ Dataset::Dataset(Context& context, Store& store, const Table& table, const RowMa
 }
 
 void Dataset::reserve_memory() {
-  const uint64_t bytes =
-      (remote_ != nullptr ? 2 * summary_bytes(table_.schema()) : loader_bytes_) + bookkeeping_bytes(table_);
+  const uint64_t reading_bytes = remote_ != nullptr ? 2 * summary_bytes(table_.schema()) : loader_bytes_;
+  const uint64_t bytes = reading_bytes + bookkeeping_bytes(table_);
   context_.budget().expect_more(bytes + kOrdinaryLearnerBytes);
   memory_ = context_.budget().reserve(bytes, "reading the data");
 }
@@ -101,7 +101,7 @@ void Dataset::show(SplitRule rule, std::vector<Partition> partitions) {
 
 Survey Dataset::read(const std::vector<ReadTask>& tasks, bool for_driver) {
   const std::vector<TableFile>& files = table_.files();
-  // Held before anything is built, so that making room for one file never evicts another of this job.
+  // Hold the entries before building any, so that making room for one file never evicts another file of this job.
   for (const auto& [f, first, end] : tasks) {
     for (size_t p = first; p < end && (end != SIZE_MAX || store_.find(blocks_id(files[f], p))); ++p) {
       store_.hold(blocks_id(files[f], p));
@@ -143,10 +143,10 @@ void Dataset::for_each_row_key(const std::string& time, const PartitionLoader::K
                                const std::function<void(uint64_t)>& take) {
   SplitRule rule = rule_;
   if (!time.empty()) rule.cuts.time = time;
-  uint64_t most_rows = 0;
-  for (const Partition& partition : partitions_) most_rows = std::max(most_rows, partition.stats.rows.total());
+  uint64_t max_rows = 0;
+  for (const Partition& partition : partitions_) max_rows = std::max(max_rows, partition.stats.rows.total());
   // A partition's keys wait in memory for their turn, so a round takes only as many as would fit with their loaders.
-  const uint64_t key_bytes = most_rows * sizeof(uint64_t);
+  const uint64_t key_bytes = max_rows * sizeof(uint64_t);
   const size_t round_size = std::clamp<uint64_t>(context_.budget().available() / (key_bytes + loader_bytes_), 1,
                                                  std::min(context_.pool().size(), 16U));
   const Reservation memory = context_.budget().reserve(round_size * key_bytes, "splitting");
@@ -197,10 +197,10 @@ void Dataset::rebuild(const std::map<size_t, std::set<size_t>>& partitions_by_fi
   std::vector<size_t> task_files;
   std::vector<std::vector<size_t>> task_partitions;
   for (const auto& [file, partitions] : partitions_by_file) {
-    const size_t most =
-        table_.files()[file].partitions == 0 ? SIZE_MAX : partitions.size() / context_.pool().size() + 1;
+    const bool is_stream = table_.files()[file].partitions == 0;
+    const size_t max_per_task = is_stream ? SIZE_MAX : partitions.size() / context_.pool().size() + 1;
     for (const size_t partition : partitions) {
-      if (task_files.empty() || task_files.back() != file || task_partitions.back().size() == most) {
+      if (task_files.empty() || task_files.back() != file || task_partitions.back().size() == max_per_task) {
         task_files.push_back(file);
         task_partitions.emplace_back();
       }
@@ -254,7 +254,7 @@ void Dataset::expect_passes() {
   const bool will_decode = std::ranges::any_of(partitions_, [&](const Partition& partition) {
     return !store_.find(blocks_id(table_.files()[partition.file], partition.index));
   });
-  // Further threads get their room first: for decoding if there is any to do, and for the buffers of short loops.
+  // Leave room for the other threads: for their loaders if blocks must be decoded, and otherwise for small buffers.
   const uint64_t helpers = context_.pool().size() - 1;
   store_.memory().open(will_decode ? helpers * loader_bytes_
                                    : std::min(helpers * kMiB, context_.budget().limit() / 16));

@@ -50,7 +50,7 @@ std::vector<uint32_t> interleave(std::span<const uint32_t> block_rows, size_t gr
     }
   };
   const size_t rounds = runs_of(std::ranges::max(block_rows));
-  std::vector<uint32_t> starts;  // At first, each run's round.
+  std::vector<uint32_t> starts;  // Holds each run's round at first, and its first row in the end.
   for (const uint32_t rows : block_rows) {
     const size_t runs = runs_of(rows);
     const size_t phase = random.below(rounds);

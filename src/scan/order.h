@@ -1,5 +1,5 @@
-// The order of a scan. Real files are sorted by time or label, which ruins plain SGD, so each stretch of the order
-// draws evenly from all labels. It follows from the seed and the rows' positions alone.
+// The order in which a scan visits rows. Real files are sorted by time or label, which ruins plain SGD, so each stretch
+// of the order draws evenly from all labels. The order depends only on the seed and the data.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 namespace headrace {
 
-/// A random order of items in which any stretch covers the range of `ranks` evenly.
+/// Returns a random order of items in which any stretch covers the range of `ranks` evenly.
 [[nodiscard]] std::vector<uint32_t> balanced_order(std::span<const double> ranks, Random& random);
 
 /// Cuts `order` into the fewest groups of about equal load, where a group's load is below 1 plus its first item's.

@@ -20,12 +20,12 @@ PartitionLoader::PartitionLoader(Context& context, Store& store, const Table& ta
     : context_(context), store_(store), table_(table), marks_(marks), index_(file), file_(table.files()[file]) {}
 
 uint64_t PartitionLoader::bytes(const Table& table) {
-  uint64_t most = 0;
-  for (const TableFile& file : table.files()) most = std::max(most, file.reader_bytes);
+  uint64_t reader_bytes = 0;
+  for (const TableFile& file : table.files()) reader_bytes = std::max(reader_bytes, file.reader_bytes);
   const size_t columns = table.schema().size();
   const uint64_t batch = batch_rows(columns) * columns * sizeof(double);
-  // A summary and, while it is stored, its serialised form.
-  return most + partition_rows(columns) * sizeof(Mark) + 2 * batch + summary_bytes(table.schema()) +
+  // The last two terms cover a summary and, while it is being stored, its serialised form.
+  return reader_bytes + partition_rows(columns) * sizeof(Mark) + 2 * batch + summary_bytes(table.schema()) +
          2 * sample_rows(columns) * columns * sizeof(double);
 }
 
@@ -122,7 +122,7 @@ PartitionTail PartitionLoader::read(size_t partition, bool keeps, const Visitor&
   });
 }
 
-std::pair<PartitionStats, Summary> PartitionLoader::summarise(size_t partition, const SplitRule& rule) {
+SummarisedPartition PartitionLoader::summarise(size_t partition, const SplitRule& rule) {
   return with_repairs([&] { return try_summarise(partition, rule); });
 }
 
@@ -145,15 +145,16 @@ std::vector<uint64_t> PartitionLoader::row_keys(size_t partition, const SplitRul
   });
 }
 
-std::pair<PartitionStats, Summary> PartitionLoader::try_summarise(size_t partition, const SplitRule& rule) {
+SummarisedPartition PartitionLoader::try_summarise(size_t partition, const SplitRule& rule) {
   const InStage stage("summarise");
   const EntryId id = summary_id(file_, rule, marks_, {index_, partition});
+  const bool is_stream = file_.partitions == 0;
   const double share = static_cast<double>(file_.bytes) / static_cast<double>(std::max<size_t>(file_.partitions, 1));
   try {
     if (const EntryHandle entry = store_.find(id, true); entry && entry->size() == 2) {
-      std::pair result(entry->value<PartitionSplit>(0).stats, entry->value<Summary>(1));
-      check_forgiven_cells(partition, result.second.names);
-      context_.advance(file_.partitions == 0 ? 0 : share, result.first.rows.total());
+      SummarisedPartition result{entry->value<PartitionSplit>(0).stats, entry->value<Summary>(1)};
+      check_forgiven_cells(partition, result.summary.names);
+      context_.advance(is_stream ? 0 : share, result.stats.rows.total());
       return result;
     }
   } catch (const Corrupt&) {
@@ -162,16 +163,17 @@ std::pair<PartitionStats, Summary> PartitionLoader::try_summarise(size_t partiti
 
   const std::vector<Mark> marks = marks_.load(index_, partition);
   Summariser summariser(vector_kernels(), rule, file_.columns->schema, place_of(partition, marks), file_.name);
-  const double row_share =
-      file_.partitions == 0 ? 0 : share / static_cast<double>(partition_rows(file_.columns->width));
+  const double row_share = is_stream ? 0 : share / static_cast<double>(partition_rows(file_.columns->width));
   PartitionTail tail = visit_blocks(partition, [&](const Block& block) {
     summariser.add(block);
     context_.advance(row_share * static_cast<double>(block.rows), block.rows);
   });
   auto [split, summary] = summariser.finish();
-  context_.advance(file_.partitions == 0 ? (tail.is_last ? share : 0)
-                                         : share - row_share * static_cast<double>(split.stats.rows.total()),
-                   0);
+  if (is_stream) {
+    context_.advance(tail.is_last ? share : 0, 0);
+  } else {
+    context_.advance(share - row_share * static_cast<double>(split.stats.rows.total()), 0);
+  }
   split.stats.bad_rows = tail.bad_rows;
   split.stats.is_last = tail.is_last;
   summary.names = std::move(tail.names);

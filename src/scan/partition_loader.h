@@ -10,10 +10,10 @@
 
 namespace headrace {
 
-/// How often in a row an entry may turn out damaged or gone before the job gives up on the disk.
+/// A job gives up on the disk once a cache entry has turned out damaged or missing this many times in a row.
 inline constexpr int kMaxRepairs = 16;
 
-/// Tries again while `attempt` throws Corrupt, which it does once it has discarded what was damaged.
+/// Calls `attempt` again while it throws Corrupt. It must discard the damaged entry before it throws.
 auto with_repairs(const auto& attempt) {
   for (int count = 1;; ++count) {
     try {
@@ -37,8 +37,14 @@ struct PartitionTail {
   void fields(auto& archive) { archive(names, bad_rows, is_last); }
 };
 
-/// Gets the partitions of one file from the store, decoding only what it lacks. Ask for them in rising order, so that
-/// one reader serves for all. Use one for each thread.
+/// The row counts and the column statistics of one partition under a split rule.
+struct SummarisedPartition {
+  PartitionStats stats;
+  Summary summary;
+};
+
+/// Loads the partitions of one file from the store, and decodes only what the store lacks. Ask for partitions in
+/// ascending order, so that one reader serves them all. Each thread needs its own loader.
 class PartitionLoader {
  public:
   PartitionLoader(Context& context, Store& store, const Table& table, const RowMarks& marks, size_t file);
@@ -47,30 +53,31 @@ class PartitionLoader {
   void build_blocks(size_t partition);
   /// Makes sure that a partition's split is in the store, as the first chunk of its summary entry. A cold run makes
   /// the blocks in the same go.
-  [[nodiscard]] std::pair<PartitionStats, Summary> summarise(size_t partition, const SplitRule& rule);
+  [[nodiscard]] SummarisedPartition summarise(size_t partition, const SplitRule& rule);
 
-  /// Appends numbers for the rows that a splitter has just assigned, at most one for each.
+  /// Appends keys for the rows that a splitter has just assigned, at most one for each row.
   using KeyMaker = std::function<void(const Splitter&, std::vector<uint64_t>&)>;
   [[nodiscard]] std::vector<uint64_t> row_keys(size_t partition, const SplitRule& rule, const KeyMaker& make);
 
   using Visitor = std::function<void(const Block&)>;
-  /// Gives each block once, even if the entry has to be rebuilt on the way. Unless it `keeps`, it only decodes.
+  /// Visits each block once, even if the cache entry has to be rebuilt on the way. Uses the cache only if `keeps`.
   PartitionTail read(size_t partition, bool keeps, const Visitor& visit);
 
   /// Whether any partition had to be decoded.
   [[nodiscard]] bool decoded() const { return reader_ != nullptr; }
 
-  /// The most memory that a loader of this table holds.
+  /// Returns the maximum memory that a loader of this table holds.
   [[nodiscard]] static uint64_t bytes(const Table& table);
 
  private:
   [[nodiscard]] std::string describe(size_t partition) const;
   [[nodiscard]] PartitionPlace place_of(size_t partition, std::span<const Mark> marks) const;
   PartitionTail decode(size_t partition, EntryWriter& writer, const Visitor& visit);
-  /// Throws the error of a bad cell that an earlier job, which had no use for its column, has left in the cache.
+  /// Throws if a column that this job uses has a bad cell. An earlier job that did not use the column may have cached
+  /// it.
   void check_forgiven_cells(size_t partition, const std::vector<ValueNames>& names);
   PartitionTail visit_blocks(size_t partition, const Visitor& visit);
-  [[nodiscard]] std::pair<PartitionStats, Summary> try_summarise(size_t partition, const SplitRule& rule);
+  [[nodiscard]] SummarisedPartition try_summarise(size_t partition, const SplitRule& rule);
 
   Context& context_;
   Store& store_;

@@ -19,7 +19,9 @@ void RowMarks::adopt(const std::map<std::pair<size_t, size_t>, Tally>& tallies) 
 
 void RowMarks::copy_excluded(const RowMarks& other) {
   for (const auto& [place, tally] : other.tallies_) {
-    if (tally.out == tally.rows) excluded_rows_ += (tallies_[place] = tally).out;
+    if (tally.out != tally.rows) continue;
+    tallies_[place] = tally;
+    excluded_rows_ += tally.out;
   }
 }
 

@@ -7,15 +7,16 @@
 
 namespace headrace {
 
-/// What conditions say of each row of a table. Without any, every row is kIn. Reading is thread-safe.
+/// The Mark that --where and --test-where give each row of a table. Without conditions, every row is kIn. Reading is
+/// thread-safe.
 class RowMarks {
  public:
-  /// A partition's marks in a few numbers.
+  /// A summary of one partition's marks.
   struct Tally {
     Digest digest;  ///< Zero if every row is kIn.
     uint64_t rows = 0;
-    uint64_t out = 0;
-    uint64_t address = 0;
+    uint64_t out = 0;      ///< The number of rows that are kOut.
+    uint64_t address = 0;  ///< Where the marks are in the scratch file.
 
     void fields(auto& archive) { archive(digest, rows, out); }
   };
@@ -23,17 +24,17 @@ class RowMarks {
   explicit RowMarks(const Context& context) : scratch_(context) {}
 
   void set(size_t file, size_t partition, std::span<const Mark> marks);
-  /// Takes over what another machine found. Those marks cannot be loaded.
+  /// Takes over the tallies that another machine found. The marks behind them cannot be loaded here.
   void adopt(const std::map<std::pair<size_t, size_t>, Tally>& tallies);
   /// Takes over the partitions that `other` excludes.
   void copy_excluded(const RowMarks& other);
 
   [[nodiscard]] Tally tally(size_t file, size_t partition) const;
-  /// Empty if every row is kIn.
+  /// Returns a partition's marks, or an empty vector if every row is kIn.
   [[nodiscard]] std::vector<Mark> load(size_t file, size_t partition) const;
   /// Whether the partition has rows, and all of them are kOut, so that it need not be read.
   [[nodiscard]] bool excludes(size_t file, size_t partition) const;
-  /// The rows that are kOut.
+  /// Returns the number of rows that are kOut.
   [[nodiscard]] uint64_t excluded_rows() const { return excluded_rows_; }
   [[nodiscard]] Digest digest() const;
 

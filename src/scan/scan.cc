@@ -17,7 +17,7 @@ constexpr size_t kWindowValues = 1U << 22;
 constexpr double kSpanCells = 1U << 29;
 constexpr double kSpanRows = 1U << 24;
 constexpr double kSpanPartitions = 1U << 14;
-/// With blocks of more than this many times the machine's memory, too few reads would find theirs in the page cache.
+/// The page cache is bypassed if the blocks exceed this many times the machine's memory, since few reads would hit it.
 constexpr double kMaxPageCaches = 2;
 
 constexpr unsigned bit(Side side) { return 1U << static_cast<unsigned>(side); }
@@ -34,20 +34,26 @@ uint64_t selected(unsigned sides, const RowCounts& rows) {
 unsigned sides_of(const Pass& pass, bool spares_validation) {
   const unsigned fit = pass.rows == TrainingRows::kValidation ? 0 : bit(Side::kFit);
   const bool only_measures = pass.rows == TrainingRows::kValidation && !pass.shuffle_seed;
-  return fit | (pass.rows == TrainingRows::kFit || (spares_validation && !only_measures) ? 0 : bit(Side::kValidation));
+  const bool skips_validation = pass.rows == TrainingRows::kFit || (spares_validation && !only_measures);
+  return fit | (skips_validation ? 0 : bit(Side::kValidation));
 }
 
 /// A learner's first batches are small, so the first window is mixed row by row.
 size_t granule_of(std::optional<uint64_t> seed, bool is_first) {
-  return !seed ? kMaxBlockRows : is_first ? 1 : kGranule;
+  if (!seed) return kMaxBlockRows;
+  return is_first ? 1 : kGranule;
 }
 
-/// Groups of items, balanced by rank if there is a seed and otherwise in their given order.
+/// Cuts items into groups of about equal load. They are balanced by rank if there is a seed, and otherwise stay in
+/// order.
 std::vector<std::vector<uint32_t>> group(const std::vector<double>& ranks, const std::vector<double>& loads,
                                          std::optional<uint64_t> seed) {
   std::vector<uint32_t> order(ranks.size());
   std::iota(order.begin(), order.end(), 0);
-  if (Random random(seed.value_or(0)); seed) order = balanced_order(ranks, random);
+  if (seed) {
+    Random random(*seed);
+    order = balanced_order(ranks, random);
+  }
   return cut_evenly(order, loads);
 }
 
@@ -60,7 +66,7 @@ LabelBinding with_aliases(LabelBinding labels, const Dataset& dataset) {
   return labels;
 }
 
-/// The splits and block lists of one span.
+/// Returns the memory for the splits and block lists of one span.
 uint64_t span_bytes(const Dataset& dataset) {
   const auto rows = std::min<uint64_t>(dataset.totals().rows.total(), static_cast<uint64_t>(kSpanRows));
   const uint64_t blocks =
@@ -73,8 +79,8 @@ size_t target_rows(const Dataset& dataset, const FeatureShape& shape) {
                             dataset.totals().rows.total() + kMaxBlockRows);
 }
 
-/// A window may exceed its target by one block.
-size_t most_rows(const Dataset& dataset, const FeatureShape& shape) {
+/// Returns the maximum rows of a window, which may exceed its target by one block.
+size_t max_window_rows(const Dataset& dataset, const FeatureShape& shape) {
   size_t block = 0;
   for (const TableFile& file : dataset.table().files()) block = std::max(block, block_rows(file.columns->width));
   return target_rows(dataset, shape) + block;
@@ -92,7 +98,7 @@ uint64_t worker_bytes(const Dataset& dataset) {
 }  // namespace
 
 uint64_t Scan::bytes(const Dataset& dataset, const FeatureShape& shape) {
-  return FeatureBuffer::bytes(shape, most_rows(dataset, shape), window_values(dataset)) + span_bytes(dataset) +
+  return FeatureBuffer::bytes(shape, max_window_rows(dataset, shape), window_values(dataset)) + span_bytes(dataset) +
          worker_bytes(dataset);
 }
 
@@ -104,7 +110,7 @@ Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, con
       window_rows_(target_rows(dataset, labels.extend(transforms.shape()))),
       memory_(context.budget().reserve(bytes(dataset, labels.extend(transforms.shape())) - worker_bytes(dataset),
                                        "shuffling")),
-      buffer_(labels.extend(transforms.shape()), most_rows(dataset, labels.extend(transforms.shape())),
+      buffer_(labels.extend(transforms.shape()), max_window_rows(dataset, labels.extend(transforms.shape())),
               window_values(dataset)),
       workers_(context, worker_bytes(dataset), "shuffling",
                [this] { return Worker{Binder(vector_kernels(), transforms_, dataset_.table().schema(), labels_)}; }) {}
@@ -129,16 +135,20 @@ void Scan::run_stretch(const Pass& pass, uint64_t first, uint64_t end, const Con
   for (const std::vector<uint32_t>& span : plan_spans(sides, seed)) {
     uint64_t span_end = row;
     for (const uint32_t p : span) span_end += selected(sides, dataset_.partitions()[p].stats.rows);
-    if (row < end && span_end > first) open_span(span);
-    const std::vector<Window> windows =
-        row < end && span_end > first ? plan_windows(sides, derive(seed, ~row)) : std::vector<Window>();
+    const bool overlaps_stretch = row < end && span_end > first;
+    if (!overlaps_stretch) {
+      row = span_end;
+      continue;
+    }
+    open_span(span);
+    const std::vector<Window> windows = plan_windows(sides, derive(seed, ~row));
     for (size_t w = 0; w < windows.size(); ++w) {
       const uint64_t start = row;
       for (const BlockRef& ref : windows[w]) row += ref.rows;
       const uint64_t from = std::max(start, first);
       if (from >= std::min(row, end)) continue;
-      const Features features = load(windows[w], row < end && w + 1 < windows.size() ? &windows[w + 1] : nullptr, sides,
-                                     derive(seed, start), granule_of(seed, start == 0));
+      const Window* next = row < end && w + 1 < windows.size() ? &windows[w + 1] : nullptr;
+      const Features features = load(windows[w], next, sides, derive(seed, start), granule_of(seed, start == 0));
       consume(features.slice(from - start, std::min(row, end) - from), 0);
       context_.check_cancelled();
     }
@@ -156,7 +166,7 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
                 const Consumer& consume) {
   const uint64_t total = selected(sides, dataset_.totals().rows);
   context_.begin(name, static_cast<double>(total));
-  if (resident_ == std::pair(sides, gpu_ != nullptr) && !seed && windows_done == 0) {
+  if (resident_ == ResidentRows{sides, gpu_ != nullptr} && !seed && windows_done == 0) {
     consume(gpu_ != nullptr ? feed_->window(total) : buffer_.view(total), 1);
     context_.advance(static_cast<double>(total), total);
     return;
@@ -168,12 +178,13 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
     for (size_t w = 0; w < windows.size(); ++w) {
       uint64_t rows = 0;
       for (const BlockRef& ref : windows[w]) rows += ref.rows;
-      const bool skipped = ++number <= windows_done;
+      ++number;
+      const bool skipped = number <= windows_done;
       if (!skipped) {
         resident_.reset();
         const Features features = load(windows[w], w + 1 < windows.size() ? &windows[w + 1] : nullptr, sides,
                                        derive(seed, number), granule_of(seed, number == 1));
-        if (!seed && rows == total) resident_ = {sides, gpu_ != nullptr};
+        if (!seed && rows == total) resident_ = ResidentRows{sides, gpu_ != nullptr};
         consume(features, number);
       }
       context_.advance(static_cast<double>(rows), skipped ? 0 : rows);
@@ -253,12 +264,16 @@ std::vector<Scan::Window> Scan::plan_windows(Sides sides, std::optional<uint64_t
 Scan::Layout::Layout(const Window& window, std::optional<uint64_t> seed, size_t run_rows) : granule(run_rows) {
   std::vector<uint32_t> counts;
   for (const BlockRef& ref : window) {
-    starts.push_back(static_cast<uint32_t>(std::exchange(rows, rows + ref.rows)));
+    starts.push_back(static_cast<uint32_t>(rows));
+    rows += ref.rows;
     counts.push_back(ref.rows);
     first_run.push_back(first_run.back() + (ref.rows + granule - 1) / granule);
     first_value.push_back(first_value.back() + ref.sparse_values);
   }
-  if (Random random(seed.value_or(0)); seed) starts = interleave(counts, granule, random);
+  if (seed) {
+    Random random(*seed);
+    starts = interleave(counts, granule, random);
+  }
 }
 
 Features Scan::load(const Window& window, const Window* next, Sides sides, std::optional<uint64_t> seed,
@@ -287,8 +302,11 @@ Features Scan::load(const Window& window, const Window* next, Sides sides, std::
                            buffer_.view(0), buffer_.values().data() + layout.first_value[i]);
     };
     context_.timed("scan", [&] {
-      gpu_ != nullptr ? feed(window, sides, layout, read)
-                      : context_.pool().for_each(window.size(), workers_.prepare(window.size()), bind);
+      if (gpu_ != nullptr) {
+        feed(window, sides, layout, read);
+      } else {
+        context_.pool().for_each(window.size(), workers_.prepare(window.size()), bind);
+      }
     });
     if (std::ranges::count(failed, 1) == 0)
       return gpu_ != nullptr ? feed_->window(layout.rows) : buffer_.view(layout.rows);
@@ -302,7 +320,7 @@ Features Scan::load(const Window& window, const Window* next, Sides sides, std::
 void Scan::feed(const Window& window, Sides sides, const Layout& layout, const BlockReader& read) {
   if (!feed_) {
     feed_ = std::make_unique<Feed>(context_, *gpu_, transforms_, dataset_.table().schema(), labels_,
-                                   most_rows(dataset_, transforms_.shape()), window_values(dataset_));
+                                   max_window_rows(dataset_, transforms_.shape()), window_values(dataset_));
   }
   std::vector<Feed::Parcel> parcels;
   for (size_t i = 0; const BlockRef& ref : window) {

@@ -12,14 +12,14 @@ namespace headrace {
 class Feed;
 class Gpu;
 
-/// Training rows have their own type, so a learner cannot ask for test rows.
+/// The training rows that a pass reads. This is a type of its own, so that a learner cannot ask for test rows.
 enum class TrainingRows : uint8_t { kAll, kFit, kValidation };
 
-/// One trip over training rows.
+/// One pass over training rows.
 struct Pass {
-  std::string name;  ///< For the progress display.
+  std::string name;  ///< The name that the progress display shows.
   TrainingRows rows = TrainingRows::kAll;
-  std::optional<uint64_t> shuffle_seed;  ///< Without one, rows come in file order.
+  std::optional<uint64_t> shuffle_seed;  ///< Without a seed, rows come in file order.
   Gpu* gpu = nullptr;  ///< If it is set, the windows are in that GPU's memory, and may not be filled yet.
 };
 
@@ -29,32 +29,32 @@ struct Pass {
 /// shuffles the blocks, and mixes the rows of about 128 of them in each window (after CorgiPile, Xu et al., 2022).
 class Scan {
  public:
-  /// Gets a window's rows, which last until it returns, and the count of windows that this pass has then finished.
+  /// Receives a window's rows, which stay valid until it returns, and the number of windows done, including this one.
   using Consumer = std::function<void(const Features&, uint64_t windows_done)>;
 
   Scan(Context& context, Dataset& dataset, const Transforms& transforms, const LabelBinding& labels);
   ~Scan();
 
-  /// Starts after `windows_done` windows, to resume a pass.
+  /// Runs a pass. To resume a pass, it skips the first `windows_done` windows.
   void run(const Pass& pass, uint64_t windows_done, const Consumer& consume);
-  /// Just the rows from `first` up to `end`, in an order of the pass that is the same for every such call.
+  /// Reads only the rows from `first` up to `end`. Every such call orders the pass in the same way.
   void run_stretch(const Pass& pass, uint64_t first, uint64_t end, const Consumer& consume);
   void run_test_rows(const Consumer& consume, std::optional<uint64_t> shuffle_seed = {});
-  /// From now on, validation rows come only in passes that measure them: those of just them, in file order.
+  /// From now on, validation rows come only in passes that measure them: unshuffled passes over kValidation.
   void spare_validation() { spares_validation_ = true; }
 
   [[nodiscard]] Dataset& dataset() const { return dataset_; }
   [[nodiscard]] static uint64_t rows_in(const Pass& pass, bool spares_validation, const RowCounts& rows);
   [[nodiscard]] size_t window_rows() const { return window_rows_ + kMaxBlockRows; }
-  /// The memory that a scan takes on one thread.
+  /// Returns the memory that a scan needs with one thread.
   [[nodiscard]] static uint64_t bytes(const Dataset& dataset, const FeatureShape& shape);
 
  private:
   struct BlockRef {
-    uint32_t partition;  ///< In the open span.
+    uint32_t partition;  ///< An index into the open span.
     uint32_t block;
-    uint32_t first_row;  ///< In its partition.
-    uint32_t rows;       ///< That the pass selects.
+    uint32_t first_row;  ///< Counted from the start of the partition.
+    uint32_t rows;       ///< The number of rows that the pass selects.
     uint32_t sparse_values;
   };
 
@@ -66,13 +66,21 @@ class Scan {
     std::vector<uint16_t> rows;
   };
 
-  /// A bit for each Side.
+  /// A set of sides, with one bit for each Side.
   using Sides = unsigned;
   using Window = std::vector<BlockRef>;
-  /// Gets a block's place in its window. Null if it is damaged.
+  /// Reads the block at an index in the window. Returns null if the block is damaged.
   using BlockReader = std::function<const Block*(size_t, unsigned worker)>;
 
-  /// Where a window's rows and sparse values go.
+  /// Says which rows the current window holds, if it holds all rows of some sides in file order.
+  struct ResidentRows {
+    Sides sides;
+    bool is_on_gpu;
+
+    bool operator==(const ResidentRows&) const = default;
+  };
+
+  /// Says where in the buffer each block of a window puts its rows and its sparse values.
   struct Layout {
     Layout(const Window& window, std::optional<uint64_t> seed, size_t run_rows);
     [[nodiscard]] std::span<const uint32_t> starts_of(size_t block) const {
@@ -91,10 +99,10 @@ class Scan {
   [[nodiscard]] std::vector<std::vector<uint32_t>> plan_spans(Sides sides, std::optional<uint64_t> seed) const;
   [[nodiscard]] std::vector<Window> plan_windows(Sides sides, std::optional<uint64_t> seed) const;
   void open_span(const std::vector<uint32_t>& span);
-  /// Judges by the open span whether the page cache is of any use.
+  /// Bypasses the page cache if the open span suggests that the dataset is far too large for it.
   void choose_reading();
   Features load(const Window& window, const Window* next, Sides sides, std::optional<uint64_t> seed, size_t granule);
-  /// Both fill `worker`.
+  // The results of these two point into `worker`.
   const Block& read_block(const BlockRef& ref, Worker& worker);
   RowList select_rows(const BlockRef& ref, Sides sides, Worker& worker) const;
   void feed(const Window& window, Sides sides, const Layout& layout, const BlockReader& read);
@@ -108,13 +116,12 @@ class Scan {
   FeatureBuffer buffer_;
   WorkerStates<Worker> workers_;
   std::unique_ptr<Feed> feed_;
-  Gpu* gpu_ = nullptr;  ///< Where the windows of the current pass go. It is null for the host.
+  Gpu* gpu_ = nullptr;  ///< The GPU that gets the current pass's windows, or null for the CPU.
   bool spares_validation_ = false;
   std::vector<uint32_t> span_;
   std::vector<OpenPartition> open_;
-  /// Set while the buffer, or with `true` the feed, holds all the rows of these sides in file order, as it does when
-  /// the data is small.
-  std::optional<std::pair<Sides, bool>> resident_;
+  /// Set while the data is small enough to stay loaded, so that an unshuffled pass need not read it again.
+  std::optional<ResidentRows> resident_;
 };
 
 }  // namespace headrace

@@ -5,7 +5,7 @@
 
 namespace headrace {
 
-/// How some training rows are spread over the labels, which are hashed into bins.
+/// The distribution of labels in some training rows. The labels are hashed into bins.
 struct LabelMix {
   static constexpr size_t kBins = 64;
 
@@ -17,6 +17,7 @@ struct LabelMix {
   void fields(auto& archive) { archive(bins, moments); }
 };
 
+/// One partition of a table's file, with its row counts.
 struct Partition {
   size_t file = 0;
   size_t index = 0;
@@ -25,13 +26,13 @@ struct Partition {
   void fields(auto& archive) { archive(file, index, stats); }
 };
 
-/// What reading some of a table's partitions shows.
+/// The result of reading and splitting some of a table's partitions.
 struct Survey {
   using Place = std::pair<uint64_t, uint64_t>;  ///< File and partition.
 
   Schema schema;
   Summary summary;
-  std::vector<Partition> partitions;  ///< In file order, with those that have no rows.
+  std::vector<Partition> partitions;  ///< In file order. Partitions without rows are included.
   // These two are only for a cluster.
   std::map<Place, LabelMix> mixes;
   std::map<Place, RowMarks::Tally> tallies;

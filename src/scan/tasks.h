@@ -7,15 +7,15 @@
 
 namespace headrace {
 
-/// Partitions of one file that one reader goes through.
+/// A range of one file's partitions, which one reader goes through in order.
 struct ReadTask {
   size_t file = 0;
   size_t first = 0;
   size_t end = 0;  ///< SIZE_MAX for a stream, which is read until it ends.
 };
 
-/// Cuts a table into tasks, in row order. They are large, since a reader takes time to find its place, but several for
-/// each thread, so that all finish together. No result depends on them.
+/// Cuts a table into tasks, in row order. Tasks are large, since a reader takes time to seek, but each thread gets
+/// several, so that all finish together. No result depends on how the table is cut.
 inline std::vector<ReadTask> read_tasks(const Table& table, unsigned threads) {
   constexpr size_t kMaxRows = 1U << 22;
   size_t partitions = 0;
@@ -32,7 +32,7 @@ inline std::vector<ReadTask> read_tasks(const Table& table, unsigned threads) {
   return tasks;
 }
 
-/// What a worker caches as one piece: a partition or, where those cannot be read by themselves, a whole file.
+/// The piece of a table that a worker caches: a partition, or a whole file if its partitions cannot be read alone.
 struct Unit {
   static constexpr uint64_t kWholeFile = UINT64_MAX;
 
