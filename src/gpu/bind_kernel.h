@@ -6,32 +6,33 @@
 
 namespace headrace {
 
-/// A block on a GPU is one of these for each column that is needed, and then those columns' cells as they are stored.
+/// The header of one column of a block on a GPU. Such a block is a header for each needed column, followed by those
+/// columns' cells in their stored encoding.
 struct SentColumn {
   double base;
-  uint32_t cells;        ///< In bytes from the block's start, as is `values`.
-  uint32_t values;       ///< Of a sparse column.
+  uint32_t cells;        ///< The offset of the cells, in bytes from the block's start.
+  uint32_t values;       ///< The offset of a sparse column's values.
   uint32_t first_value;  ///< How many values the block's earlier columns have.
   Encoding encoding;
 };
 
-/// One block's part in a window.
+/// Says which rows of one block go into a window, and where.
 struct BlockOrder {
   const std::byte* block;
-  const uint16_t* rows;    ///< Those to take, or null for all.
-  const uint32_t* starts;  ///< As in Placement.
+  const uint16_t* rows;    ///< The rows to take, or null for all.
+  const uint32_t* starts;  ///< Where each run of rows starts in the window, as in Placement.
   SparseValue* values;
   uint32_t count;
 };
 
-/// Makes one feature, or the labels and weights.
+/// The recipe for one feature, or for the labels and weights.
 struct BindStep {
   enum class Kind : uint8_t { kNumber, kCategory, kSparse, kLabels };
   static constexpr uint32_t kNoColumn = UINT32_MAX;
 
   Kind kind = Kind::kNumber;
   uint32_t column = kNoColumn;
-  uint32_t out = 0;  ///< Its first column among the features of its kind.
+  uint32_t out = 0;  ///< The first output column, among the features of this kind.
   NumberScale scale;
   bool flags_missing = false;
   CellPart part = CellPart::kWhole;
@@ -41,7 +42,7 @@ struct BindStep {
   const std::pair<float, float>* scales = nullptr;
 };
 
-/// As LabelBinding and LabelCoder.
+/// The GPU's form of LabelBinding and LabelCoder.
 struct LabelRule {
   uint32_t weight_column = BindStep::kNoColumn;
   double weight_unit = 1;
@@ -56,27 +57,31 @@ struct LabelRule {
     uint32_t low = 0;
     for (uint32_t high = class_count; high - low > 1;) {
       const uint32_t middle = (low + high) / 2;
-      (classes[middle].first <= key ? low : high) = middle;
+      if (classes[middle].first <= key) {
+        low = middle;
+      } else {
+        high = middle;
+      }
     }
     return classes[low].first == key ? classes[low].second : NAN;
   }
 };
 
-/// For each block, step and row.
+/// The kernel that fills a window. It has one index for each combination of block, step and row.
 struct Bind {
   const BlockOrder* orders;
   const BindStep* steps;
   uint32_t step_count;
-  uint32_t most_rows;  ///< In any of the orders.
+  uint32_t max_rows;  ///< The largest `count` among the orders.
   uint32_t granule;
   LabelRule labels;
   Features out;
 
   HEADRACE_ANYWHERE void operator()(uint32_t index) const {
-    const uint32_t taken = index % most_rows;
-    const BlockOrder& order = orders[index / most_rows / step_count];
+    const uint32_t taken = index % max_rows;
+    const BlockOrder& order = orders[index / max_rows / step_count];
     if (taken >= order.count) return;
-    const BindStep& step = steps[index / most_rows % step_count];
+    const BindStep& step = steps[index / max_rows % step_count];
     const uint32_t row = order.rows != nullptr ? order.rows[taken] : taken;
     const size_t to = order.starts[taken / granule] + taken % granule;
     const Cell cell(order.block, step.column, row);
@@ -128,7 +133,10 @@ struct Bind {
     const bool is_missing = std::isnan(number);
     const float value = step.scale.clipped(number);
     *to = is_missing ? 0 : value - step.scale.shift;
-    if (step.scale.knee != 0) *(to += out.stride) = is_missing ? 0 : step.scale.log_scaled(value);
+    if (step.scale.knee != 0) {
+      to += out.stride;
+      *to = is_missing ? 0 : step.scale.log_scaled(value);
+    }
     if (step.flags_missing) to[out.stride] = is_missing ? 1 : 0;
   }
 

@@ -9,11 +9,11 @@
 
 namespace headrace {
 
-/// The cache's top tier: blocks that stay in whatever GPU memory nothing else needs. Passes go round in cycles, so it
-/// admits until it is full, and gives way from the newest.
+/// The cache's top tier: blocks that stay in whatever GPU memory nothing else needs. Passes read the blocks in cycles,
+/// so the tier admits blocks until it is full, and evicts the newest first.
 class BlockTier {
  public:
-  /// The host keeps about this much for each block.
+  /// The approximate host memory that the index needs for each block.
   static constexpr uint64_t kHostBytes = 160;
   using Key = std::pair<Digest, uint32_t>;
 
@@ -25,7 +25,8 @@ class BlockTier {
   BlockTier& operator=(const BlockTier&) = delete;
   ~BlockTier() { pool_.set_evictor({}); }
 
-  /// Null if it is not there. Like what `admit` returns, it lasts until the pool's next `allocate`.
+  /// Returns the block, or null if it is absent. Pointers from `find` and `admit` last until the pool's next
+  /// `allocate`.
   [[nodiscard]] const std::byte* find(const Key& key) {
     const auto found = blocks_.find(key);
     if (found == blocks_.end()) {
@@ -37,11 +38,13 @@ class BlockTier {
     return found->second.get();
   }
 
-  /// Room for the copy stream to write the block to, or null.
+  /// Returns memory for the copy stream to write the block to, or null if the block is not admitted.
   [[nodiscard]] std::byte* admit(const Key& key, size_t bytes) {
-    if (const auto found = blocks_.find(key); found != blocks_.end()) return found->second.get();  // Of a file's copy.
+    // The key is already present if the table has two copies of a file.
+    if (const auto found = blocks_.find(key); found != blocks_.end()) return found->second.get();
+    if (!admits) return nullptr;
     const bool has_index_room = (order_.size() + 1) * kHostBytes <= index_memory_.bytes();
-    if (!admits || (!has_index_room && !budget_.try_grow(index_memory_, 1024 * kHostBytes))) return nullptr;
+    if (!has_index_room && !budget_.try_grow(index_memory_, 1024 * kHostBytes)) return nullptr;
     DeviceBytes memory = pool_.try_allocate(bytes, Stream::kCopy);
     if (!memory) return nullptr;
     order_.push_back(key);

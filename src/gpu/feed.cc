@@ -99,10 +99,10 @@ size_t Feed::block_bytes(const Parcel& parcel) const {
 
 void Feed::load(std::span<const Parcel> parcels, size_t granule, const Supplier& supplier) {
   bind_.granule = static_cast<uint32_t>(granule);
-  const size_t most = std::max<size_t>(kMaxShippedCells / kMaxBlockRows / bind_.step_count, 1);
+  const size_t max_parcels = std::max<size_t>(kMaxShippedCells / kMaxBlockRows / bind_.step_count, 1);
   for (size_t first = 0, end = 0; first < parcels.size(); first = end) {
     size_t bytes = 0;
-    for (; end < parcels.size() && end - first < most; ++end) {
+    for (; end < parcels.size() && end - first < max_parcels; ++end) {
       const size_t more = order_bytes(parcels[end]) + block_bytes(parcels[end]);
       if (end > first && bytes + more > kStageBytes) break;
       bytes += more;
@@ -143,14 +143,15 @@ std::span<std::byte> Feed::pack(const Block& block, const Stage& stage, std::ato
   for (size_t c = 0; c < columns_.size(); ++c) {
     const ColumnView& column = block.columns[columns_[c]];
     const size_t count = value_count(column, block.rows);
-    reinterpret_cast<SentColumn*>(start)[c] = {
-        column.base, append(column.data, cell_bytes(column.encoding, block.rows)),
-        append(column.values, count * sizeof(SparseValue)), std::exchange(values, values + count), column.encoding};
+    const uint32_t cells_at = append(column.data, cell_bytes(column.encoding, block.rows));
+    const uint32_t values_at = append(column.values, count * sizeof(SparseValue));
+    reinterpret_cast<SentColumn*>(start)[c] = {column.base, cells_at, values_at, values, column.encoding};
+    values += static_cast<uint32_t>(count);
   }
   return {start, bytes};
 }
 
-// A stage holds the orders, then each one's starts and rows, and then the blocks that the tier lacks.
+// A stage holds the orders, then each order's starts and rows, and then the blocks that the tier lacks.
 bool Feed::ship(std::span<const Parcel> parcels, size_t first, size_t bytes, const Supplier& supplier) {
   Stage& stage = next_stage(bytes);  // This may evict, so it comes before any block is looked up.
   const auto on_device = [&](const std::byte* staged) { return stage.device.get() + (staged - stage.host.get()); };
@@ -160,12 +161,12 @@ bool Feed::ship(std::span<const Parcel> parcels, size_t first, size_t bytes, con
   };
   const std::span orders(reinterpret_cast<BlockOrder*>(stage.host.get()), parcels.size());
   std::vector<std::byte*> lists{stage.host.get() + orders.size_bytes()};
-  bind_.most_rows = 0;
+  bind_.max_rows = 0;
   for (size_t i = 0; i < parcels.size(); ++i) {
     orders[i] = {gpu_.tier().find(key_of(parcels[i])), nullptr, reinterpret_cast<uint32_t*>(on_device(lists[i])),
                  values_ + parcels[i].first_value, parcels[i].rows};
     lists.push_back(lists[i] + order_bytes(parcels[i]) - sizeof(BlockOrder));
-    bind_.most_rows = std::max(bind_.most_rows, parcels[i].rows);
+    bind_.max_rows = std::max(bind_.max_rows, parcels[i].rows);
   }
 
   const size_t head_bytes = lists.back() - stage.host.get();
@@ -180,8 +181,11 @@ bool Feed::ship(std::span<const Parcel> parcels, size_t first, size_t bytes, con
     }
     if (orders[i].block != nullptr) return;
     const Block* block = supplier.block(first + i, worker);
-    if (block == nullptr) is_whole = false;
-    if (block != nullptr) packed[i] = pack(*block, stage, end);
+    if (block == nullptr) {
+      is_whole = false;
+    } else {
+      packed[i] = pack(*block, stage, end);
+    }
   });
   if (!is_whole) return false;
 
@@ -193,18 +197,23 @@ bool Feed::ship(std::span<const Parcel> parcels, size_t first, size_t bytes, con
     for (size_t i = 0; i < parcels.size(); ++i) {
       if (orders[i].block != nullptr) continue;
       std::byte* kept = gpu_.tier().admit(key_of(parcels[i]), packed[i].size());
-      orders[i].block = kept != nullptr ? kept : on_device(packed[i].data());
-      has_admitted |= kept != nullptr;
-      kept != nullptr ? gpu_.send(kept, packed[i].data(), packed[i].size()) : passing.push_back(packed[i]);
+      if (kept != nullptr) {
+        orders[i].block = kept;
+        has_admitted = true;
+        gpu_.send(kept, packed[i].data(), packed[i].size());
+      } else {
+        orders[i].block = on_device(packed[i].data());
+        passing.push_back(packed[i]);
+      }
     }
-    if (!has_admitted) passing.clear();  // One copy takes them all.
+    if (!has_admitted) passing.clear();  // The whole stage then goes in one copy.
     passing.emplace_back(stage.host.get(), has_admitted ? head_bytes : end.load());
     for (const std::span<std::byte> part : passing) gpu_.send(on_device(part.data()), part.data(), part.size());
     stage.sent = device.mark(Stream::kCopy);
 
     device.wait(Stream::kCompute, stage.sent);
     bind_.orders = reinterpret_cast<const BlockOrder*>(stage.device.get());
-    gpu_.run(parcels.size() * bind_.step_count * bind_.most_rows, bind_);
+    gpu_.run(parcels.size() * bind_.step_count * bind_.max_rows, bind_);
     stage.bound = device.mark(Stream::kCompute);
   });
   return true;

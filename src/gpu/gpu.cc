@@ -58,14 +58,17 @@ std::byte* DeviceState::lend(std::span<std::byte> host) {
   Mirror& mirror = device_state_[{host.data(), host.size()}];
   if (!mirror.memory) mirror.memory = gpu_.pool().allocate(host.size(), Stream::kCompute);
   if (!mirror.is_lent) gpu_.upload(mirror.memory.get(), host);
-  has_lent_ = mirror.is_lent = true;
+  mirror.is_lent = true;
+  has_lent_ = true;
   return mirror.memory.get();
 }
 
 void DeviceState::copy_to_host() {
   has_lent_ = false;
   for (auto& [host, mirror] : device_state_) {
-    if (std::exchange(mirror.is_lent, false)) gpu_.download({host.first, host.second}, mirror.memory.get());
+    if (!mirror.is_lent) continue;
+    mirror.is_lent = false;
+    gpu_.download({host.first, host.second}, mirror.memory.get());
   }
 }
 

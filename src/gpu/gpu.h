@@ -7,9 +7,10 @@
 
 namespace headrace {
 
-/// Set aside for the share of the host's memory that the driver and CUDA's libraries take.
+/// The host memory that is set aside for the driver and CUDA's libraries.
 inline constexpr uint64_t kCudaHostBytes = uint64_t{640} << 20;
 
+/// The deleter of PinnedBytes. It first waits for the device, since queued copies may use the memory.
 struct Unpin {
   Device* device = nullptr;
   void operator()(std::byte* memory) const noexcept {
@@ -19,7 +20,7 @@ struct Unpin {
 };
 using PinnedBytes = std::unique_ptr<std::byte, Unpin>;
 
-/// A job's GPU, with its memory. For one thread at a time.
+/// A job's GPU, with its memory pool and block cache. Use it from one thread at a time.
 class Gpu final : public StageMarker {
  public:
   Gpu(std::unique_ptr<Device> device, uint64_t limit, MemoryBudget& budget);
@@ -37,7 +38,7 @@ class Gpu final : public StageMarker {
   }
   /// Queues a copy from pinned memory on the copy stream.
   void send(std::byte* to, const std::byte* from, size_t bytes);
-  /// These copy behind the compute stream's work, and wait until that is done.
+  /// `upload` and `download` copy after the compute stream's queued work, and block until the copy is done.
   void upload(void* to, std::span<const std::byte> from);
   void download(std::span<std::byte> to, const void* from);
 
@@ -54,7 +55,7 @@ class Gpu final : public StageMarker {
   uint64_t sent_bytes_ = 0;
 };
 
-/// Arrays on a GPU, for the compute stream. They last as long as this does.
+/// Allocates and owns arrays on a GPU, for use on the compute stream.
 class GpuArrays {
  public:
   explicit GpuArrays(Gpu& gpu) : gpu_(gpu) {}
@@ -65,7 +66,7 @@ class GpuArrays {
     gpu_.device().clear(Stream::kCompute, memory, count * sizeof(T));
     return reinterpret_cast<T*>(memory);
   }
-  /// Null if there are none.
+  /// Returns a copy of `items` on the GPU, or null if `items` is empty.
   template <class T>
   [[nodiscard]] const T* copy_of(const std::vector<T>& items) {
     if (items.empty()) return nullptr;
@@ -73,7 +74,7 @@ class GpuArrays {
     gpu_.upload(memory, std::as_bytes(std::span(items)));
     return reinterpret_cast<const T*>(memory);
   }
-  /// Its rows are padded for the tensor cores.
+  /// Returns a matrix of zeros, whose rows are padded for the tensor cores.
   [[nodiscard]] Matrix matrix(Precision precision, size_t rows, size_t columns) {
     const size_t step = (columns + 7) / 8 * 8;
     return {zeros<std::byte>(rows * step * Matrix::cell_bytes(precision)), precision, rows, columns, step};
@@ -91,7 +92,7 @@ class DeviceState {
  public:
   explicit DeviceState(Gpu& gpu) : gpu_(gpu) {}
 
-  /// Sends it, unless it is there already.
+  /// Returns the GPU's copy of `host`, and uploads it first unless it is there already.
   template <class T>
   [[nodiscard]] T* of(std::span<T> host) {
     return reinterpret_cast<T*>(lend(std::as_writable_bytes(host)));

@@ -8,12 +8,12 @@
 
 namespace headrace {
 
-/// Where a run of weights gets its values from: a feature, a cross, or the constant 1.
+/// The source of the inputs that a run of weights multiplies: a feature, a cross, or the constant 1.
 struct Origin {
   enum class Kind : uint8_t { kOne, kFactor, kCross };
 
   Kind kind = Kind::kOne;
-  Cross cross;  ///< A factor is its left side.
+  Cross cross;  ///< For kFactor, the feature is `cross.left`.
 
   [[nodiscard]] static Origin of(CellKind kind, size_t index) {
     return {Kind::kFactor, {{kind, static_cast<uint32_t>(index)}}};

@@ -1,4 +1,4 @@
-// How kernels hold and sum numbers.
+// The number types that GPU kernels use: a deterministic sum and a matrix.
 #pragma once
 
 #include <cmath>
@@ -15,7 +15,7 @@ struct FixedSum {
 
   unsigned long long units;
 
-  /// With `marks`, it adds one unit more, so that a sum of squares is not zero once it was added to.
+  /// Adds `term`. With `marks`, it adds one unit more, so that a sum of squares is never zero after an addition.
   HEADRACE_ANYWHERE void add(float term, bool marks = false) {
     const float bounded = std::fmin(std::fmax(term, -kLargestTerm), kLargestTerm);
     const auto added = static_cast<unsigned long long>(std::llrint(bounded * kOne) + (marks ? 1 : 0));
@@ -26,14 +26,14 @@ struct FixedSum {
 #endif
   }
 
-  /// For the only thread that looks at it. It leaves zero.
+  /// Returns the sum and resets it to zero. No other thread may use the sum meanwhile.
   HEADRACE_ANYWHERE double take() {
     const auto taken = static_cast<long long>(units);
     units = 0;
     return static_cast<double>(taken) / kOne;
   }
 
-  /// Of all threads that call this at once, one gets the sum, and the others zero.
+  /// Works like `take`, but atomically: if several threads call it at once, one gets the sum and the others get zero.
   HEADRACE_ANYWHERE double claim() {
 #ifdef __CUDA_ARCH__
     return FixedSum{atomicExch(&units, 0)}.take();
@@ -43,13 +43,13 @@ struct FixedSum {
   }
 };
 
-/// A matrix in a GPU's memory. One of its steps is 1.
+/// A view of a matrix in a GPU's memory, in row-major order or, if it is transposed, in column-major order.
 struct Matrix {
   void* data = nullptr;
   Precision precision = Precision::kFp32;
   size_t rows = 0;
   size_t columns = 0;
-  size_t step = 0;  ///< Between rows or, if it is transposed, between columns.
+  size_t step = 0;  ///< The stride between rows or, if the matrix is transposed, between columns.
   bool is_transposed = false;
 
   [[nodiscard]] static Matrix of(const float* data, size_t rows, size_t columns, size_t step = 0) {

@@ -35,7 +35,10 @@ Pool::~Pool() {
 DeviceBytes Pool::allocate(size_t bytes, Stream stream) {
   while (true) {
     if (DeviceBytes memory = carve(bytes, stream)) return memory;
-    if (!grow(aligned(bytes), UINT64_MAX) && !release_empty_slabs() && !(evict_ && evict_())) refuse(aligned(bytes));
+    if (grow(aligned(bytes), UINT64_MAX)) continue;
+    if (release_empty_slabs()) continue;
+    if (evict_ && evict_()) continue;
+    refuse(aligned(bytes));
   }
 }
 
@@ -68,12 +71,13 @@ DeviceBytes Pool::carve(size_t bytes, Stream stream) {
   return {start, {this, bytes}};
 }
 
-bool Pool::grow(size_t bytes, uint64_t most) {
-  const uint64_t room = std::min(limit_ - usage_.reserved, most) / kAlignment * kAlignment;
+bool Pool::grow(size_t bytes, uint64_t max_bytes) {
+  const uint64_t room = std::min(limit_ - usage_.reserved, max_bytes) / kAlignment * kAlignment;
   if (bytes > room) return false;
   for (size_t size = std::clamp<uint64_t>(kSlabBytes, bytes, room);; size = std::max(bytes, aligned(size / 4))) {
     if (std::byte* start = device_.reserve(size)) {
-      slabs_[start] = gaps_[start].bytes = size;
+      gaps_[start].bytes = size;
+      slabs_[start] = size;
       usage_.reserved += size;
       return true;
     }
@@ -100,8 +104,9 @@ void Pool::take_back(std::byte* memory, size_t bytes) noexcept {
     freed.bytes += next->second.bytes;
     gaps_.erase(next);
   }
-  if (auto before = gaps_.lower_bound(memory); before != gaps_.begin() && !slabs_.contains(memory)) {
-    if (--before; before->first + before->second.bytes == memory) {
+  if (const auto after = gaps_.lower_bound(memory); after != gaps_.begin() && !slabs_.contains(memory)) {
+    const auto before = std::prev(after);
+    if (before->first + before->second.bytes == memory) {
       freed.bytes += before->second.bytes;
       memory = before->first;
     }

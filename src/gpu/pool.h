@@ -12,25 +12,26 @@ namespace headrace {
 
 class Pool;
 
+/// The deleter of DeviceBytes.
 struct GiveBack {
   Pool* pool = nullptr;
   size_t bytes = 0;
   void operator()(std::byte* memory) const noexcept;
 };
 
-/// Memory from a Pool. It goes back behind all work that is queued by then, so nobody waits.
+/// Memory from a Pool. Freeing it does not block: it is reused only after the work that is already queued.
 using DeviceBytes = std::unique_ptr<std::byte, GiveBack>;
 
 struct PoolUsage {
-  uint64_t reserved = 0;  ///< From the device.
+  uint64_t reserved = 0;  ///< The bytes that the pool has taken from the device.
   uint64_t used = 0;
-  uint64_t largest_free = 0;  ///< In one piece, within what is reserved.
+  uint64_t largest_free = 0;  ///< The largest free piece of the reserved memory.
   uint64_t peak_used = 0;
-  uint64_t stranded = 0;  ///< The most that was free when a smaller request was refused.
+  uint64_t stranded = 0;  ///< The most bytes that were free, in pieces, when a smaller request was refused.
 };
 
-/// Hands out a GPU's memory in stream order, after RMM's pool: the best fit from slabs that it reserves as it needs
-/// them, with free neighbours merged.
+/// A stream-ordered allocator of GPU memory, modelled on RMM's pool. It reserves slabs as it needs them, hands out the
+/// best fit, and merges free neighbours.
 class Pool {
  public:
   Pool(Device& device, uint64_t limit) : device_(device), limit_(limit) {}
@@ -38,13 +39,13 @@ class Pool {
   Pool& operator=(const Pool&) = delete;
   ~Pool();
 
-  /// Work that is queued on `stream` from now on may use it. If there is no room, it evicts. If there is still none,
-  /// it throws an Error that says whether memory is short or only in pieces.
+  /// Returns memory for work that is queued on `stream` from now on. If there is no room, it evicts. If there is still
+  /// none, it throws an Error that says whether memory is short or only fragmented.
   [[nodiscard]] DeviceBytes allocate(size_t bytes, Stream stream);
-  /// Null if there is no room. It never evicts, and it leaves the device some memory for CUDA itself.
+  /// Returns null if there is no room. It never evicts, and it leaves the device some memory for CUDA itself.
   [[nodiscard]] DeviceBytes try_allocate(size_t bytes, Stream stream);
 
-  /// Names the function that frees one optional allocation, or returns false.
+  /// Sets the function that frees one optional allocation. That function returns false if there is none left.
   void set_evictor(std::function<bool()> evict) { evict_ = std::move(evict); }
   /// Says that the job may need about this much more, so that a refusal advises enough.
   void expect(uint64_t bytes) { expected_ = bytes; }
@@ -57,11 +58,12 @@ class Pool {
 
   struct Gap {
     size_t bytes = 0;
-    std::array<uint64_t, kStreams> last_use{};  ///< A mark's number in each stream.
+    /// For each stream, the number of the mark after which the gap is free.
+    std::array<uint64_t, kStreams> last_use{};
   };
 
   [[nodiscard]] DeviceBytes carve(size_t bytes, Stream stream);
-  bool grow(size_t bytes, uint64_t most);
+  bool grow(size_t bytes, uint64_t max_bytes);
   bool release_empty_slabs();
   void take_back(std::byte* memory, size_t bytes) noexcept;
   [[noreturn]] void refuse(size_t bytes) const;

@@ -1,10 +1,11 @@
-// The Device on CUDA. The kernels themselves are in the gpu_kernels.h files, where they also compile for the host.
+// The CUDA implementation of Device. The kernels are in the gpu_kernels.h files, which also compile for the host.
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include <cub/device/device_for.cuh>
 #include <cub/device/device_reduce.cuh>
+
 #include <map>
 #include <typeindex>
 
@@ -18,12 +19,12 @@ namespace {
 
 /// An event is used again after this many marks. Waiting for an older mark then waits for a later one.
 constexpr size_t kEvents = 64;
-/// cuBLAS repeats its results only with a workspace of its own. It asks for this much on Hopper.
+/// cuBLAS is deterministic only with a workspace of its own. It asks for this much on Hopper.
 constexpr size_t kWorkspaceBytes = size_t{32} << 20;
 constexpr int kOldestGeneration = 8;
 
 [[noreturn]] void fail(const std::string& what, bool lacks_memory) {
-  cudaGetLastError();  // Or a later job on this thread would report it too.
+  cudaGetLastError();  // Clears the error, so that a later job on this thread does not report it too.
   if (lacks_memory) {
     throw Error(
         ErrorKind::kResources, "gpu_taken", "CUDA ran out of memory: " + what,
@@ -45,9 +46,8 @@ Error unusable(const std::string& cause, const std::string& remedy) {
 }
 
 cudaDataType_t type_of(const Matrix& matrix) {
-  return matrix.precision == Precision::kFp32   ? CUDA_R_32F
-         : matrix.precision == Precision::kBf16 ? CUDA_R_16BF
-                                                : CUDA_R_16F;
+  if (matrix.precision == Precision::kFp32) return CUDA_R_32F;
+  return matrix.precision == Precision::kBf16 ? CUDA_R_16BF : CUDA_R_16F;
 }
 
 using Launcher = cudaError_t (*)(uint32_t count, const Kernel& kernel, cudaStream_t stream);
@@ -114,7 +114,7 @@ class CudaDevice final : public Device {
     const cudaError_t status = cudaMalloc(&memory, bytes);
     if (status != cudaErrorMemoryAllocation) check(status);
     if (status == cudaSuccess) return static_cast<std::byte*>(memory);
-    cudaGetLastError();  // Or the next launch would report it.
+    cudaGetLastError();  // Clears the error, so that the next launch does not report it.
     return nullptr;
   }
   void release(std::byte* memory) noexcept override { cudaFree(memory); }
@@ -161,7 +161,7 @@ class CudaDevice final : public Device {
     check(found->second(count, kernel, stream(Stream::kCompute)));
   }
 
-  // cuBLAS reads column after column, so it sees each matrix transposed, and is given b before a.
+  // cuBLAS is column-major, so it sees each matrix transposed, and is given b before a.
   void multiply(const Matrix& a, const Matrix& b, const Matrix& out) override {
     const float one = 1;
     const float zero = 0;

@@ -11,12 +11,12 @@
 namespace headrace {
 namespace {
 
-/// Two cores learn from fewer cells in about the time that CUDA takes to start.
+/// With fewer cells than this, two cores finish learning in about the time that CUDA takes to start.
 constexpr double kMinCells = 2.5e8;
-/// With less, `auto` leaves the budget to the data.
+/// With a smaller memory budget than this, --device auto does not spend any of it on CUDA.
 constexpr uint64_t kMinAutomaticBudget = 2 * kGiB;
 constexpr double kUsualShare = 0.8;
-/// The pinned buffers that feed the GPU, and room to spare.
+/// The host memory for the pinned buffers that feed the GPU, with room to spare.
 constexpr uint64_t kFeedingBytes = 256 * kMiB;
 constexpr const char* kBackEnd = "libheadrace_cuda.so";
 
@@ -29,7 +29,7 @@ const char* chosen_library() {
   return path != nullptr && *path != '\0' ? path : nullptr;
 }
 
-/// Why the driver shows no GPU, or nothing if it shows one.
+/// Returns why the driver shows no GPU, or nothing if it shows one.
 std::optional<Error> driver_fault() {
   constexpr int kNoDevice = 100;
   if (chosen_library() != nullptr) return std::nullopt;

@@ -8,10 +8,10 @@ namespace headrace {
 /// Throws a usage Error that names the cause unless there is a GPU, a driver and a back end for it.
 void require_gpu();
 
-/// What --device auto decides by.
+/// The size of a training job, from which --device auto decides whether to use a GPU.
 struct LearningCost {
   double cells = 0;         ///< The cells of one pass, each weighted by the learner's work on it.
-  uint64_t host_bytes = 0;  ///< What the rest of the job needs of the budget on the CPU.
+  uint64_t host_bytes = 0;  ///< The memory budget that the rest of the job would need on the CPU.
   uint64_t gpu_bytes = 0;
 };
 
@@ -24,7 +24,7 @@ class GpuSession {
   GpuSession& operator=(const GpuSession&) = delete;
   ~GpuSession() { close(); }
 
-  /// Null unless the job learns on a GPU.
+  /// Returns the job's GPU, or null if the job does not learn on one.
   [[nodiscard]] Gpu* gpu() const { return gpu_.get(); }
 
   /// Opens a GPU that passes its self-check and has room for `min_bytes`, unless one is open. Throws an Error that says

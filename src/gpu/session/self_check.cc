@@ -23,7 +23,7 @@ void expect_close(const Gpu& gpu, const char* what, const auto& found, const aut
               "Update its driver, or pass [--device cpu]."_msg);
 }
 
-/// Small multiples of an eighth, whose products are exact in every precision.
+/// Returns random multiples of an eighth in [-1, 1], whose products are exact in every precision.
 std::vector<float> eighths(Random& random, size_t count) {
   std::vector<float> numbers(count);
   for (float& number : numbers) number = static_cast<float>(random.below(17)) / 8 - 1;
