@@ -1,12 +1,14 @@
 #include "cluster/cluster_executor.h"
+
 #include <numeric>
+
 #include "base/text.h"
 #include "cluster/replica_round.h"
 
 namespace headrace {
 namespace {
 
-/// The workers that have shards, each with all of its own.
+/// The Team of the workers that hold shards. Each member works on all of its own shards.
 class WorkerTeam final : public Team {
  public:
   WorkerTeam(DistributedDataset& shards, const Table& table, const TrainSpec& spec)

@@ -6,7 +6,7 @@
 
 namespace headrace {
 
-/// Runs aggregates and trainers on a cluster's workers, a shard at a time, and merges what they find.
+/// Runs aggregates and trainers on a cluster's workers, with one task for each shard, and merges the results.
 class ClusterExecutor final : public Executor {
  public:
   ClusterExecutor(Context& context, Store& store, Workers& workers, const Table& table, SplitRule rule)
@@ -20,7 +20,7 @@ class ClusterExecutor final : public Executor {
   [[nodiscard]] DistributedDataset& shards() { return shards_; }
 
   [[nodiscard]] uint64_t plan_replicas(const Learner& learner) override;
-  /// A checkpoint counts rounds where one machine's counts windows.
+  /// On a cluster, a checkpoint counts finished rounds instead of windows.
   [[nodiscard]] FinishedTrainers train(const TrainSpec& spec, const CheckpointPlan& checkpoints) override;
 
  private:

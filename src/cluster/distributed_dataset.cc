@@ -79,11 +79,13 @@ const std::vector<std::string>& DistributedDataset::placed() {
   }
   size_t next = 0;
   inventory.take = [&](ByteView bytes) {
-    placer_.note_held(inventory.tasks[next++].worker, deserialise<std::vector<uint32_t>>(bytes));
+    const std::string& worker = inventory.tasks[next++].worker;
+    placer_.note_held(worker, deserialise<std::vector<uint32_t>>(bytes));
   };
   run(inventory, 0, 0);
   known_workers_ = std::move(workers);
-  return placed_ = placer_.place(shards_, known_workers_);
+  placed_ = placer_.place(shards_, known_workers_);
+  return placed_;
 }
 
 ShardTask DistributedDataset::task_of(std::span<const uint32_t> units, size_t number) const {
@@ -117,28 +119,28 @@ void DistributedDataset::aggregate(const std::string& work, Bytes shared, const 
   run_shards({.work = work, .shared = std::move(shared), .take = take}, false, progress, rows);
 }
 
-std::vector<std::pair<std::string, ShardTask>> DistributedDataset::by_worker() {
+std::vector<PlacedTask> DistributedDataset::by_worker() {
   std::map<std::string, std::vector<uint32_t>> units;
   const std::vector<std::string> workers = placed();
   for (size_t s = 0; s < shards_.size(); ++s) {
     if (rows_of(s).training() > 0) std::ranges::copy(shards_[s], std::back_inserter(units[workers[s]]));
   }
-  std::vector<std::pair<std::string, ShardTask>> tasks;
+  std::vector<PlacedTask> tasks;
   for (const std::string& worker : known_workers_) {
     if (!units.contains(worker)) continue;
     std::ranges::sort(units[worker]);
-    tasks.emplace_back(worker, task_of(units[worker], tasks.size()));
+    tasks.push_back({worker, task_of(units[worker], tasks.size())});
   }
   return tasks;
 }
 
-std::vector<std::pair<std::string, ShardTask>> DistributedDataset::by_unit() {
-  std::vector<std::pair<std::string, ShardTask>> tasks(units_.size());
+std::vector<PlacedTask> DistributedDataset::by_unit() {
+  std::vector<PlacedTask> tasks(units_.size());
   const std::vector<std::string> workers = placed();
   for (size_t s = 0; s < shards_.size(); ++s) {
     for (const uint32_t& unit : shards_[s]) tasks[unit] = {workers[s], task_of({&unit, 1}, s)};
   }
-  std::erase_if(tasks, [](const auto& task) { return task.second.partitions.empty(); });
+  std::erase_if(tasks, [](const PlacedTask& item) { return item.task.partitions.empty(); });
   return tasks;
 }
 

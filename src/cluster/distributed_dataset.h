@@ -10,13 +10,19 @@ namespace headrace {
 struct ShardTask {
   SplitRule rule;
   uint64_t shard = 0;
-  std::vector<Unit> units;            ///< To read, where they have not been surveyed.
-  std::vector<Partition> partitions;  ///< Those that have rows.
+  std::vector<Unit> units;            ///< The units to read, if they have not been surveyed.
+  std::vector<Partition> partitions;  ///< The surveyed partitions that have rows.
   std::string output;
 
   [[nodiscard]] std::set<size_t> files() const;
   [[nodiscard]] ClusterTask on(const Table& table, const std::string& worker) const;
   void fields(auto& archive) { archive(rule, shard, units, partitions, output); }
+};
+
+/// A task, and the worker that is to run it. An empty name means any worker.
+struct PlacedTask {
+  std::string worker;
+  ShardTask task;
 };
 
 /// The driver's side of a dataset whose rows are on a cluster.
@@ -26,23 +32,23 @@ class DistributedDataset final : public RemoteRows {
       : context_(context), workers_(workers), table_(table), units_(units_of(table)) {}
 
   [[nodiscard]] Workers& workers() const { return workers_; }
-  /// Has the workers read and split the table, and settles the shards.
+  /// Has the workers read and split the table, and then chooses the shards.
   [[nodiscard]] Survey survey(const SplitRule& rule) override;
 
   [[nodiscard]] size_t shards() const { return shards_.size(); }
-  /// Fewer than the table's size calls for, if its labels are too unevenly spread.
+  /// Returns whether there are fewer shards than the table's size calls for, because its labels are unevenly spread.
   [[nodiscard]] bool is_narrowed() const { return shards_.size() < wanted_shards_; }
-  /// For a learner that sums over all rows before it moves, so that a shard may have any labels.
+  /// Restores the full number of shards. That is safe for a learner that sums over all rows before each update.
   void ignore_labels();
   [[nodiscard]] RowCounts rows_of(size_t shard) const;
-  /// Runs `work` on each shard, and passes the merged result to `take`. It is as `Workers::run` for progress.
+  /// Runs `work` on each shard, and passes the merged result to `take`. `progress` and `rows` are as in `Workers::run`.
   void aggregate(const std::string& work, Bytes shared, const std::function<void(ByteView)>& take, double progress,
                  uint64_t rows);
-  /// A task for each worker that has shards, on all of them. Its `shard` is its own number.
-  [[nodiscard]] std::vector<std::pair<std::string, ShardTask>> by_worker();
-  /// A task for each unit that has rows, in row order.
-  [[nodiscard]] std::vector<std::pair<std::string, ShardTask>> by_unit();
-  /// As `Workers::run`, on this table.
+  /// Returns one task for each worker that has training rows, on all of its shards. A task's `shard` is its own index.
+  [[nodiscard]] std::vector<PlacedTask> by_worker();
+  /// Returns one task for each unit that has rows, in row order.
+  [[nodiscard]] std::vector<PlacedTask> by_unit();
+  /// Runs a round on this table. See `Workers::run`.
   bool run(Round round, double progress, uint64_t rows, const Workers::DoneVisitor& on_done = {});
 
   [[nodiscard]] const std::set<size_t>& decoded_files() const override { return decoded_files_; }
@@ -58,16 +64,17 @@ class DistributedDataset final : public RemoteRows {
   const Table& table_;
   const std::vector<Unit> units_;
   SplitRule rule_;
-  std::vector<std::vector<Partition>> partitions_;  ///< By unit.
+  std::vector<std::vector<Partition>> partitions_;  ///< The partitions of each unit.
   Shards shards_;
   size_t wanted_shards_ = 0;
   ShardPlacer placer_;
   std::vector<std::string> known_workers_;
-  std::vector<std::string> placed_;  ///< By shard. Empty if it has to be worked out again.
+  /// The worker of each shard. It is empty if the placement is out of date.
+  std::vector<std::string> placed_;
   std::set<size_t> decoded_files_;
 };
 
-/// The numbers of those of `units_of(table)` whose blocks are in the store. It keeps them there for the job.
+/// Returns the indices in `units_of(table)` of the units whose blocks are cached, and keeps those cached for the job.
 [[nodiscard]] std::vector<uint32_t> held_units(Store& store, const Table& table);
 
 }  // namespace headrace

@@ -1,18 +1,18 @@
-// What a cluster's workers are sent in order to learn.
+// The messages that the driver sends to a cluster's workers during training.
 #pragma once
 
 #include "train/learner.h"
 
 namespace headrace {
 
-/// One round of a trainer's pass. Each shard has a replica of the trainer, and the driver's own absorbs what they find.
+/// One round of a trainer's pass. Each shard trains a replica, and the driver's trainer absorbs their contributions.
 struct ReplicaRound {
   static constexpr const char* kName = "learn";
-  /// Each message is about as large as the trainer's state. They are in the engine, in transit, or waiting to be
-  /// merged.
+  /// How many messages may be held at once: in use, in transit or waiting to be merged. Each is about as large as the
+  /// trainer's state.
   static constexpr uint64_t kMessagesHeld = 5;
 
-  /// Where in its order a shard starts, and where it ends.
+  /// The rows that one shard learns from in this round, as positions in its order of the pass.
   struct RowRange {
     uint64_t first = 0;
     uint64_t end = 0;
@@ -21,14 +21,14 @@ struct ReplicaRound {
 
   Bytes spec;  ///< An encoded TrainSpec.
   Pass pass;
-  std::vector<RowRange> rows;  ///< By shard.
+  std::vector<RowRange> rows;  ///< One range for each shard.
   Parts state;                 ///< The trainer's `replica_state`, as views of the trainer or of the message.
 
   [[nodiscard]] uint64_t total_rows() const;
   [[nodiscard]] Bytes encode() const;
   [[nodiscard]] static ReplicaRound decode(ByteView bytes);
 
-  /// The worker's side.
+  /// Runs the round for one shard, on a worker.
   [[nodiscard]] Contribution run(const Workspace& workspace, const TrainSpec& train_spec, Dataset& dataset,
                                  size_t shard) const;
 };

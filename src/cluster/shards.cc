@@ -5,14 +5,14 @@
 namespace headrace {
 namespace {
 
-/// A few seconds of work, which pays for sending a large model there and back.
+/// This many cells are a few seconds of work, which pays for sending a large model there and back.
 constexpr double kCellsPerShard = 1U << 27;
-/// Small tables are still shared out among this many.
+/// Even a small table is divided into this many shards.
 constexpr size_t kMinShards = 4;
 constexpr size_t kMaxShards = 1024;
-constexpr size_t kMinSortedUnits = 16;  ///< In a shard.
+constexpr size_t kMinSortedUnits = 16;  ///< The minimum units in a shard, if the rows are sorted by label.
 
-/// Whether SGD on these rows would learn what it does on all.
+/// Returns whether the labels of `part` are close enough to those of `whole` for SGD to learn the same from both.
 bool resembles(const LabelMix& part, const LabelMix& whole) {
   if (part.moments.weight == 0) return true;
   const double rows = std::accumulate(part.bins.begin(), part.bins.end(), 0.0);
@@ -36,7 +36,8 @@ bool are_mixed(const Shards& shards, std::span<const LabelMix> units, const Labe
   });
 }
 
-/// There and back again, so that no shard always gets the higher of two neighbours.
+/// Sorts the units by mean label and deals them back and forth, so that no shard always gets the higher of two
+/// neighbours.
 Shards dealt_by_label(std::span<const LabelMix> units, size_t count) {
   std::vector<uint32_t> order(units.size());
   std::iota(order.begin(), order.end(), 0);
@@ -48,6 +49,16 @@ Shards dealt_by_label(std::span<const LabelMix> units, size_t count) {
   for (std::vector<uint32_t>& shard : shards) std::ranges::sort(shard);
   return shards;
 }
+
+/// A possible placement of a shard on a worker. Greater offers are taken first.
+struct ShardOffer {
+  size_t held_units = 0;
+  bool is_usual_worker = false;
+  size_t shard = 0;
+  size_t worker = 0;
+
+  auto operator<=>(const ShardOffer&) const = default;
+};
 
 }  // namespace
 
@@ -103,22 +114,22 @@ std::vector<std::string> ShardPlacer::place(const Shards& shards, const std::vec
   for (size_t s = 0; s < shards.size(); ++s) {
     for (const uint32_t unit : shards[s]) shard_of[unit] = s;
   }
-  std::vector<std::tuple<size_t, bool, size_t, size_t>> offers;  // Units held, whether it is usual, shard and worker.
+  std::vector<ShardOffer> offers;
   for (size_t w = 0; w < workers.size(); ++w) {
     std::vector<size_t> counts(shards.size());
     if (knows(workers[w])) {
       for (const uint32_t unit : held_.at(workers[w])) ++counts[shard_of.at(unit)];
     }
-    for (size_t s = 0; s < shards.size(); ++s) offers.emplace_back(counts[s], usual(s) == w, s, w);
+    for (size_t s = 0; s < shards.size(); ++s) offers.push_back({counts[s], usual(s) == w, s, w});
   }
   std::ranges::sort(offers, std::greater());
-  const size_t most = (shards.size() + workers.size() - 1) / workers.size();
+  const size_t max_load = (shards.size() + workers.size() - 1) / workers.size();
   std::vector<size_t> loads(workers.size());
   std::vector<std::string> placed(shards.size());
-  for (const auto& [count, is_usual, shard, worker] : offers) {
-    if (!placed[shard].empty() || loads[worker] == most) continue;
-    placed[shard] = workers[worker];
-    ++loads[worker];
+  for (const ShardOffer& offer : offers) {
+    if (!placed[offer.shard].empty() || loads[offer.worker] == max_load) continue;
+    placed[offer.shard] = workers[offer.worker];
+    ++loads[offer.worker];
   }
   return placed;
 }

@@ -1,4 +1,5 @@
-// How a table is shared out on a cluster. Shards follow from the data alone. Only their placement knows of workers.
+// How a table is divided into shards on a cluster. Shards depend only on the data. Only their placement depends on the
+// workers.
 #pragma once
 
 #include <array>
@@ -10,21 +11,21 @@
 
 namespace headrace {
 
-/// In row order.
+/// Returns the table's units in row order.
 [[nodiscard]] std::vector<Unit> units_of(const Table& table);
 
-/// The units of each shard, by their number, in rising order. There is a power of two of them.
+/// The indices of each shard's units, in ascending order. The number of shards is a power of two.
 using Shards = std::vector<std::vector<uint32_t>>;
 
-/// For a table of that many units and cells.
+/// Returns the number of shards for a table with `units` units and `cells` cells.
 [[nodiscard]] size_t shard_count(size_t units, double cells);
-/// Deals the units out in turn. With half as many shards, each is the union of two that are neighbours here.
+/// Deals the units to `count` shards in turn. Halving `count` joins neighbouring shards in pairs.
 [[nodiscard]] Shards stripes(size_t units, size_t count);
-/// At most `count` shards that each have about the labels of the whole: stripes if they do, else the units dealt by
-/// their mean label, else fewer.
+/// Returns at most `count` shards that each have about the label distribution of the whole table. It tries stripes,
+/// then units that are dealt by their mean label, and then fewer shards.
 [[nodiscard]] Shards mixed_shards(std::span<const LabelMix> units, size_t count);
 
-/// Gives each shard the worker that holds most of it, as far as an even load allows.
+/// Places each shard on the worker that has cached most of it, as far as an even load allows.
 class ShardPlacer {
  public:
   void note_held(const std::string& worker, std::span<const uint32_t> units);

@@ -5,7 +5,7 @@
 namespace headrace {
 namespace {
 
-/// Each worker may say the same of its own files.
+/// Limits the warnings with one code, since every worker may give the same warning about its own files.
 constexpr size_t kMaxWarningsOfAKind = 3;
 
 void add(const TierReport& part, TierReport& total) {
@@ -54,7 +54,8 @@ bool Workers::run(const Round& round, double progress, uint64_t rows, const Done
 
 void Workers::record(const std::string& worker, const WorkerNote& note) {
   for (const auto& [code, message] : note.warnings) {
-    if (++warned_[code] <= kMaxWarningsOfAKind) context_.warn(code, message);
+    const size_t count = ++warned_[code];
+    if (count <= kMaxWarningsOfAKind) context_.warn(code, message);
   }
   WorkerReport& report = reports_[worker];
   ++report.tasks;

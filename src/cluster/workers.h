@@ -15,15 +15,16 @@ class Workers {
   Workers(Context& context, Cluster& cluster, ByteView job);
 
   [[nodiscard]] Cluster& cluster() const { return cluster_; }
-  /// Waits until there is one.
+  /// Returns the workers' names, and waits until there is at least one.
   [[nodiscard]] std::vector<std::string> names();
-  /// The round adds `progress` to the current stage, and `rows` once it is over. Returns as `Cluster::run` does.
+  /// Runs a round, which adds `progress` to the current stage, and `rows` once it is over. Returns false if a worker of
+  /// a kTogether round was lost.
   bool run(const Round& round, double progress = 0, uint64_t rows = 0, const DoneVisitor& on_done = {});
 
-  /// Notes that a pass was made with that many replicas.
+  /// Records the number of shards for the report, which shows the largest.
   void note_shards(size_t count) { shards_ = std::max(shards_, count); }
   [[nodiscard]] ClusterReport report() const;
-  /// Summed over the workers.
+  /// Returns the cache statistics, summed over the workers.
   [[nodiscard]] CacheReport cache_report() const;
 
  private:

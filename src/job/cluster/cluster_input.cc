@@ -38,9 +38,12 @@ std::vector<Source> list_sources(Job& job, const std::vector<std::string>& locat
 std::vector<SourceNote> notes_of(const std::vector<Source>& sources) {
   std::vector<SourceNote> notes;
   for (const Source& source : sources) {
-    const std::string path = source.remote              ? source.remote->path
-                             : source.lent_part.empty() ? shared_location(source.path)
-                                                        : "";
+    std::string path;
+    if (source.remote) {
+      path = source.remote->path;
+    } else if (source.lent_part.empty()) {
+      path = shared_location(source.path);
+    }
     notes.push_back({source.name, path, source.remote ? source.remote->url : "", source.path_values});
   }
   return notes;
@@ -49,8 +52,8 @@ std::vector<SourceNote> notes_of(const std::vector<Source>& sources) {
 void check_visible(Workers& workers, const std::vector<SourceNote>& notes) {
   std::vector<SourceNote> sample;
   for (size_t i = 0; i < notes.size(); i += notes.size() / kMaxLookedFor + 1) {
-    if (!notes[i].is_lent() && (notes[i].url.empty() || sample.empty() || sample.back().url != notes[i].url))
-      sample.push_back(notes[i]);
+    const bool repeats_url = !notes[i].url.empty() && !sample.empty() && sample.back().url == notes[i].url;
+    if (!notes[i].is_lent() && !repeats_url) sample.push_back(notes[i]);
   }
   Round round{.work = "look", .order = Round::Order::kEach, .shared = serialise(sample)};
   for (const std::string& worker : workers.names()) round.tasks.push_back({{}, worker});
@@ -66,25 +69,31 @@ void check_visible(Workers& workers, const std::vector<SourceNote>& notes) {
   workers.run(round);
 }
 
+/// The files that one task probes, and the worker that runs the task.
+struct ProbeGroup {
+  std::string worker;
+  std::vector<uint64_t> files;
+};
+
 /// Has the workers probe the files or, with a query, make and probe its results.
 void probe(Job& job, ClusterInput& input) {
   TableDescription& table = input.table;
   const std::vector<std::string> workers = probing_workers(job.workers.value(), table.sources.size());
   std::map<std::string, std::vector<uint64_t>> by_worker;
   for (size_t f = 0; f < workers.size(); ++f) by_worker[workers[f]].push_back(f);
-  std::multimap<size_t, std::pair<std::string, std::vector<uint64_t>>> groups;  // Each worker's first comes first.
+  std::multimap<size_t, ProbeGroup> groups;  // Keyed by turn, so that every worker's first group comes first.
   for (const auto& [worker, files] : by_worker) {
     const size_t step = std::min(files.size() / 4 + 1, kMaxFilesInATask);
     for (size_t first = 0; first < files.size(); first += step) {
       const auto group = std::span(files).subspan(first, std::min(step, files.size() - first));
-      groups.emplace(first / step, std::pair(worker, std::vector(group.begin(), group.end())));
+      groups.emplace(first / step, ProbeGroup{worker, std::vector(group.begin(), group.end())});
     }
   }
   const Bytes description = serialise(table);
   Round round{.work = "probe", .order = Round::Order::kEach, .table = description};
   for (const auto& [turn, group] : groups) {
-    ClusterTask& task = round.tasks.emplace_back(serialise(group.second), group.first);
-    for (const uint64_t f : group.second) {
+    ClusterTask& task = round.tasks.emplace_back(serialise(group.files), group.worker);
+    for (const uint64_t f : group.files) {
       if (table.sources[f].is_lent()) task.lent.push_back(table.sources[f].name);
     }
   }
@@ -94,7 +103,8 @@ void probe(Job& job, ClusterInput& input) {
   auto group = groups.begin();
   round.take = [&](ByteView bytes) {
     auto found = deserialise<ProbeResult>(bytes);
-    const std::vector<uint64_t>& files = (group++)->second.second;
+    const std::vector<uint64_t>& files = group->second.files;
+    ++group;
     for (size_t i = 0; i < files.size(); ++i) {
       table.probes.files[files[i]] = std::move(found.probes.files.at(i));
       table.changes[files[i]] = found.changes.at(i);
@@ -122,7 +132,8 @@ uint64_t rough_size(const std::vector<Source>& sources) {
   return bytes;
 }
 
-/// Returns the main table's files. That is the largest that the query takes row by row.
+/// Fills in `plan`, and returns the files of the query's main table: the largest table, preferring those with several
+/// files. Throws unless the query takes that table row by row.
 std::vector<Source> plan_query(Job& job, sql::Database& database, const InputRequest& request, FileQuery& plan) {
   sql::QueryRequest query = query_request(job, request.data, request.query, request.read);
   const sql::Functions functions(database);
@@ -176,9 +187,10 @@ void settle_files(Job& job, std::vector<SourceNote>& notes, ReadOptions& read) {
   for (size_t f = 0; f < table.files().size(); ++f) {
     for (const FileColumn& item : table.file_columns(f)) {
       const std::optional<size_t> column = find_column(table.schema(), item.column.name);
-      if (column && !given_type(read.types, item.column.name) &&
-          table.schema()[*column].type != item.type_as_stored() && table.schema()[*column].type <= ColumnType::kString)
-        read.types.try_emplace(item.column.name, type_name(table.schema()[*column].type));
+      if (!column || given_type(read.types, item.column.name)) continue;
+      const ColumnType shared_type = table.schema()[*column].type;
+      if (shared_type != item.type_as_stored() && shared_type <= ColumnType::kString)
+        read.types.try_emplace(item.column.name, type_name(shared_type));
     }
   }
   std::vector<SourceNote> with_rows;

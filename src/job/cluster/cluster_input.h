@@ -1,4 +1,4 @@
-// The driver's side of opening a table on a cluster. It lists the files, and the workers look into them.
+// The driver's side of opening a table on a cluster. The driver lists the files, and the workers probe them.
 #pragma once
 
 #include "job/cluster/table_description.h"
@@ -10,7 +10,7 @@ namespace headrace {
 struct ClusterInput {
   TableDescription table;
   std::optional<QueryReport> query;
-  std::string bad_rows;  ///< Those of a query's tables, as BadRowsFile lists them.
+  std::string bad_rows;  ///< The bad rows of a query's tables, as lines of a BadRowsFile.
   uint64_t bad_row_count = 0;
 };
 
@@ -18,7 +18,7 @@ struct ClusterInput {
 [[nodiscard]] ClusterInput open_on_cluster(Job& job, sql::Database& database, sql::Conditions& conditions,
                                            const InputRequest& request);
 
-/// For each of that many files, the worker that probes it, and so has made it if it has to be made.
+/// Returns the worker that probes each of `files` files. If a file is a query's result, that worker has also made it.
 [[nodiscard]] std::vector<std::string> probing_workers(Workers& workers, size_t files);
 
 }  // namespace headrace

@@ -20,6 +20,7 @@ namespace {
 /// Small files are grouped until a task has about this many cells.
 constexpr uint64_t kCellsPerTask = 1U << 23;
 
+/// The input that all prediction tasks of a job share.
 struct Orders {
   SentModel model;
   std::vector<std::string> keep;
@@ -31,11 +32,12 @@ struct Orders {
   void fields(auto& archive) { archive(model, keep, kept_schema, all_probabilities, is_typed, rows); }
 };
 
+/// The result of one prediction task.
 struct Predicted {
   uint64_t rows = 0;
   std::string bad_rows;
   uint64_t bad_row_count = 0;
-  Bytes stream;  ///< In Arrow's IPC format, unless the rows were written.
+  Bytes stream;  ///< The rows in Arrow's IPC format, unless the worker wrote them to a file.
 
   void fields(auto& archive) { archive(rows, bad_rows, bad_row_count, stream); }
 };
@@ -53,7 +55,7 @@ Bytes encode(const arrow::FieldVector& fields) {
   return encode(*check(arrow::RecordBatchReader::Make({}, arrow::schema(fields))));
 }
 
-/// It views `bytes`.
+/// Returns a reader that points into `bytes`, which must outlive it.
 std::shared_ptr<arrow::RecordBatchReader> decode(ByteView bytes) {
   const auto buffer = std::make_shared<arrow::Buffer>(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
   return check(arrow::ipc::RecordBatchStreamReader::Open(std::make_shared<arrow::io::BufferReader>(buffer)));
@@ -96,19 +98,19 @@ arrow::FieldVector ClusterPrediction::kept_fields(bool guesses) const {
   return fields;
 }
 
-std::vector<std::pair<std::string, ShardTask>> ClusterPrediction::tasks() const {
+std::vector<PlacedTask> ClusterPrediction::tasks() const {
   if (split_ != nullptr) return split_->shards().by_unit();
-  std::vector<std::pair<std::string, ShardTask>> tasks;
+  std::vector<PlacedTask> tasks;
   if (table_.files().empty()) return tasks;
   const std::vector<std::string> makers = probing_workers(workers_, table_.files().size());
   uint64_t cells = kCellsPerTask;
   for (const Unit& unit : units_of(table_)) {
     const TableFile& file = table_.files()[unit.file];
     if (cells >= kCellsPerTask || file.is_derived) {
-      tasks.emplace_back(file.is_derived ? makers[unit.file] : "", ShardTask());
+      tasks.push_back({file.is_derived ? makers[unit.file] : "", ShardTask()});
       cells = 0;
     }
-    tasks.back().second.units.push_back(unit);
+    tasks.back().task.units.push_back(unit);
     cells += file.likely_rows * file.columns->width / std::max<size_t>(file.partitions, 1);
   }
   return tasks;

@@ -36,13 +36,13 @@ std::map<std::string, AggregateWork> works_of() {
             merge_as<typename Aggregates::State>}}...};
 }
 
-/// Every Aggregate.
+/// Finds an Aggregate by its name. Every Aggregate that runs on a cluster must be listed here.
 const AggregateWork& aggregate_work(const std::string& name) {
   static const auto kWorks = works_of<KeyCounts, NumberSums, ScoreAggregate, ProbabilitySums, ValidationLevels>();
   return kWorks.at(name);
 }
 
-/// Nothing if it can see them all.
+/// Returns the first file that this worker cannot see, with the reason, or no bytes if it can see them all.
 Bytes look_for(const Context& context, const std::vector<SourceNote>& notes) {
   for (const SourceNote& note : notes) {
     try {

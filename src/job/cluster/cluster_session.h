@@ -10,7 +10,7 @@
 
 namespace headrace {
 
-/// It holds only what spares work, so any task can be run by a new one. Run one task at a time.
+/// Runs one job's tasks on a worker, one at a time. Its state is only a cache, so a new session can run any task.
 class ClusterSession {
  public:
   struct Task {
@@ -18,20 +18,20 @@ class ClusterSession {
     ByteView table;
     ByteView shared;
     ByteView input;
-    std::map<std::string, ByteView> parts;  ///< As in LentParts.
+    std::map<std::string, ByteView> parts;  ///< The Parquet bytes of the lent parts, by name.
     std::function<void(Bytes)> post;
   };
   struct Reply {
     Bytes result;
-    Bytes note;  ///< A WorkerNote.
+    Bytes note;  ///< A serialised WorkerNote.
   };
 
-  /// `threads` and `memory` are the worker's, for a job that gives none. The second may be 0.
+  /// `threads` and `memory` are the worker's limits, which apply if the job sets none. `memory` is 0 if it is unknown.
   ClusterSession(ByteView job, unsigned threads, uint64_t memory, const Observer& observer);
   ~ClusterSession();
 
   [[nodiscard]] Reply run(const Task& task);
-  /// Of the results of two runs of neighbouring shards.
+  /// Merges the results of two adjacent ranges of shards.
   [[nodiscard]] static Bytes merge(const std::string& work, ByteView first, ByteView second);
 
  private:

@@ -8,8 +8,8 @@ namespace headrace {
 /// One of the files that the user gave, or a part of a distributed table.
 struct SourceNote {
   std::string name;
-  std::string path;  ///< Absolute. Empty for a part.
-  std::string url;   ///< By which its file system was reached, if it is remote.
+  std::string path;  ///< An absolute path, or empty for a part of a distributed table.
+  std::string url;   ///< The URL through which a remote file's file system was reached.
   std::vector<PathValue> path_values;
 
   [[nodiscard]] bool is_lent() const { return path.empty(); }
@@ -36,19 +36,19 @@ struct TableDescription {
   TableUse use = TableUse::kCached;
   std::string where;
   std::string test_where;
-  Probes probes;                     ///< Empty until the workers have found them.
-  std::vector<std::string> changes;  ///< For each file that is made: why it had to be.
+  Probes probes;                     ///< Empty until the workers have probed the files.
+  std::vector<std::string> changes;  ///< For each derived file, the reason why it had to be made.
 
-  /// Stand-ins for the table's files. Those that have to be made cannot be read yet.
+  /// Returns placeholders for the table's files. Those that a worker has yet to make cannot be read.
   [[nodiscard]] std::vector<Source> stand_ins() const;
   void fields(auto& archive) { archive(sources, query, read, columns, use, where, test_where, probes, changes); }
 };
 
-/// What a worker finds of some of the files.
+/// The result of probing some of the files on a worker.
 struct ProbeResult {
   Probes probes;
   std::vector<std::string> changes;
-  // Of a query.
+  // The remaining fields are only for a query.
   uint64_t rows = 0;
   uint64_t reused = 0;
   std::vector<JoinReport> joins;
@@ -60,7 +60,7 @@ struct ProbeResult {
   void fields(auto& archive) { archive(probes, changes, rows, reused, joins, bad_rows, bad_row_count); }
 };
 
-/// The files that the notes name. Parts get nothing but their names.
+/// Returns the files that the notes name. A part of a distributed table gets only its name.
 [[nodiscard]] std::vector<Source> sources_of(std::span<const SourceNote> notes);
 
 }  // namespace headrace

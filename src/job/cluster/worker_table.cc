@@ -42,7 +42,7 @@ Source WorkerTable::run_query(size_t source, Source input, ProbeResult* result) 
   sql::Database database(job_.context, job_.files);
   sql::Query query(job_.context, job_.store, job_.files, database, std::move(request));
   Source file = query.run().at(0);
-  file.origin.value().file.reset();  // A worker may have thousands of them.
+  file.origin.value().file.reset();  // Closes the file, since a worker may have thousands of them.
   database.stop();
   if (result == nullptr) return file;
   result->rows += query.report().rows;
@@ -50,6 +50,7 @@ Source WorkerTable::run_query(size_t source, Source input, ProbeResult* result) 
   result->add_joins(query.report().joins);
   BadRowsFile bad_rows(job_.context);
   for (const auto& [table, partitions] : query.tables()) {
+    // Every run of the query reads the other tables, so only the first run lists their bad rows.
     if (!partitions.empty() && (source == 0 || table->files()[0].name == originals_[source].name))
       bad_rows.append_from(*table, partitions);
   }
@@ -73,15 +74,15 @@ ProbeResult WorkerTable::probe(std::span<const uint64_t> sources, const LentPart
 }
 
 FileTable& WorkerTable::table() {
-  return table_ ? *table_
-                : table_.emplace(job_.context, stand_ins_, about_.probes, about_.read, about_.columns, about_.use);
+  if (!table_) table_.emplace(job_.context, stand_ins_, about_.probes, about_.read, about_.columns, about_.use);
+  return *table_;
 }
 
 void WorkerTable::check_same(size_t source, Source& file) {
   const Probes::Item& probed = about_.probes.files.at(source);
   file.observe(job_.context);
   bool is_same = file.origin || (file.size() == probed.stamp.size && file.version == probed.version);
-  // A device's number and an inode's differ from machine to machine.
+  // Only the times are compared, since device and inode numbers differ from machine to machine.
   const bool is_untouched = !file.origin && file.stamp.modified_ns == probed.stamp.modified_ns &&
                             file.stamp.changed_ns == probed.stamp.changed_ns;
   if (is_same && !is_untouched && about_.use != TableUse::kStreamed)
@@ -102,7 +103,8 @@ void WorkerTable::make_ready(const std::set<size_t>& files, const LentParts& par
     check_same(source, file);
     table().supply(f, std::move(file));
   }
-  if (!fresh.empty() && !(about_.where.empty() && about_.test_where.empty())) {
+  const bool has_conditions = !about_.where.empty() || !about_.test_where.empty();
+  if (!fresh.empty() && has_conditions) {
     job_.store.memory().clear();
     sql::Database database(job_.context, job_.files);
     sql::Conditions conditions(database, about_.where, about_.test_where);

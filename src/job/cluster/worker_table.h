@@ -13,17 +13,18 @@ class WorkerTable {
  public:
   WorkerTable(Job& job, ByteView description);
 
-  /// By their places among the description's sources.
+  /// Probes the files that have these indices among the description's sources.
   [[nodiscard]] ProbeResult probe(std::span<const uint64_t> sources, const LentParts& parts);
 
   // These need the description's probes.
   [[nodiscard]] FileTable& table();
   [[nodiscard]] const RowMarks& marks() const { return marks_; }
-  /// Makes some of the table's files readable, and marks their rows. Throws if one is not what was probed.
+  /// Makes some of the table's files readable, and marks their rows. Throws if a file has changed since it was probed.
   void make_ready(const std::set<size_t>& files, const LentParts& parts);
 
  private:
-  /// Makes the file, if it has to be made. What there is to say of that goes into `result`, unless that is null.
+  /// Returns a readable file. It first writes a lent part or runs the query, and adds the query's counts to `result`,
+  /// unless that is null.
   [[nodiscard]] Source obtain(size_t source, const LentParts& parts, ProbeResult* result);
   [[nodiscard]] Source run_query(size_t source, Source input, ProbeResult* result);
   void check_same(size_t source, Source& file);
@@ -33,7 +34,7 @@ class WorkerTable {
   const std::vector<Source> originals_;
   const std::vector<Source> stand_ins_;
   std::optional<FileTable> table_;
-  std::map<std::string, size_t> places_;  ///< Among the sources, by the stand-in's name.
+  std::map<std::string, size_t> places_;  ///< The index of each source, by its placeholder's name.
   std::set<size_t> ready_;
   RowMarks marks_;
 };
