@@ -4,7 +4,7 @@
 namespace headrace {
 namespace {
 
-/// It makes the checks that must come before any work.
+/// Checks the options before any work starts, and returns the files that they name.
 JobFiles checked_files(const char* command, const AnalysisOptions& options, const std::string& output,
                        const std::string& report) {
   refuse_cluster(options.run, command, "Leave out [--scheduler]."_msg);

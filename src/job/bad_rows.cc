@@ -25,7 +25,10 @@ void BadRowsFile::append(std::string_view lines, uint64_t count) {
     if (collects_) lines_ += lines;
     return;
   }
-  if (!destination_) destination_.emplace(context_, location_).append("file,line,problem,row\n");
+  if (!destination_) {
+    destination_.emplace(context_, location_);
+    destination_->append("file,line,problem,row\n");
+  }
   destination_->append(lines);
 }
 

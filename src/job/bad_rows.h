@@ -6,21 +6,21 @@
 
 namespace headrace {
 
-/// The side file of --bad-rows skip: each skipped record, with its file, line and problem. It is made only if there is
-/// one.
+/// The side file of --bad-rows skip, which lists each skipped record with its file, line and problem. The file is
+/// created only if a record is skipped.
 class BadRowsFile {
  public:
-  /// Unless `options` name a file, it goes beside `output`.
+  /// The file goes beside `output`, unless `options` name another location.
   BadRowsFile(Context& context, const ReadOptions& options, const std::string& output);
-  /// It writes nothing. For a cluster's worker, it `collects` the `lines`.
+  /// Writes no file. If `collects` is set, it keeps the text in `lines()`, as a cluster's worker needs.
   explicit BadRowsFile(Context& context, bool collects = true) : context_(context), collects_(collects) {}
 
-  /// A line of the file. Thread-safe.
+  /// Formats one line of the file. Thread-safe.
   [[nodiscard]] std::string line(const std::string& file, const BadRow& row) const;
   void append(std::string_view lines, uint64_t count);
   /// The cache keeps only a count of bad rows, so this reads the partitions that have any once more.
   void append_from(const FileTable& table, const std::map<size_t, std::set<size_t>>& partitions_by_file);
-  /// Also warns.
+  /// Completes the file and warns about it, if any row was skipped.
   void commit();
 
   [[nodiscard]] const std::string& lines() const { return lines_; }

@@ -18,7 +18,11 @@ class IdAppender {
       const std::string cell = array.IsNull(row) ? "" : text_at(array, row);
       const std::string_view text = trim(cell);
       const std::optional<int64_t> number = plain_integer(text);
-      append_key(number ? *number : text.empty() ? 0 : hash64(text));
+      if (number) {
+        append_key(*number);
+      } else {
+        append_key(text.empty() ? 0 : hash64(text));
+      }
       columns_[IdColumns::kGap].hashes.push_back(text.empty() ? 1 : 0);
       if (keeps_text_ && !number && !text.empty()) append_text(text);
       columns_[IdColumns::kText].end_cell();
@@ -68,8 +72,10 @@ class IdReader final : public RowReader {
     batch.rows = own_.rows;
     size_t next = 0;
     for (const BatchColumn& column : own_.columns) batch.columns[next++].append(column, 0, own_.rows);
-    for (const auto& array : inner_->take_kept())
-      IdAppender(&batch.columns[std::exchange(next, next + IdColumns::kWidth)], keeps_text_).append(*array);
+    for (const auto& array : inner_->take_kept()) {
+      IdAppender(&batch.columns[next], keeps_text_).append(*array);
+      next += IdColumns::kWidth;
+    }
     return true;
   }
 

@@ -5,13 +5,13 @@
 
 namespace headrace {
 
-/// A table with some of its files' columns added exactly, as IdColumns.
+/// A table that adds some of its files' columns to a base table as IdColumns, which keep ids exact.
 class IdTable final : public Table {
  public:
   /// Without `keeps_text`, an id has only its key.
   IdTable(const FileTable& base, std::vector<std::string> names, bool keeps_text);
 
-  /// Of one of `names`.
+  /// Returns the columns of the id `names[index]`.
   [[nodiscard]] IdColumns id(size_t index) const { return {base_.schema().size() + index * IdColumns::kWidth}; }
 
   [[nodiscard]] const Schema& schema() const override { return schema_; }

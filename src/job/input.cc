@@ -8,8 +8,8 @@ namespace headrace {
 
 namespace {
 
-/// Has a column of a query's result that comes from one of its tables, by its name, mean what it would without the
-/// query.
+/// Adjusts `request` so that a column of a query's result is read as it would be without the query, if `table` has a
+/// column of the same name.
 void follow_table(const FileTable& table, const Schema& result, ColumnRequest& request) {
   const bool needs_every_file = request.presence == ColumnRequest::Presence::kInEveryFile;
   for (const Column& column : result) {
@@ -75,7 +75,8 @@ Input::Input(Job& job, InputRequest request) : database_(job.context, job.files)
         .set_description(serialise(about));
     query_text_ = about.query ? about.query->text : "";
     cluster_query_ = std::move(found.query);
-    cluster_bad_rows_ = {std::move(found.bad_rows), found.bad_row_count};
+    cluster_bad_rows_ = std::move(found.bad_rows);
+    cluster_bad_row_count_ = found.bad_row_count;
     return;
   }
   std::vector<Source> sources =
@@ -94,7 +95,8 @@ Input::Input(Job& job, InputRequest request) : database_(job.context, job.files)
   const auto choose = tested.empty() ? nullptr : request.columns.choose;
   if (choose) {
     request.columns.choose = [&](const Schema& all) {
-      std::vector<std::string> names = chosen = choose(all);
+      chosen = choose(all);
+      std::vector<std::string> names = chosen;
       for (const Column& column : all) {
         if (tested.contains(lower(column.name)) || tested.contains(lower(split(column.name, '.').front())))
           names.push_back(column.name);
@@ -121,8 +123,8 @@ std::vector<Source> Input::run_query(Job& job, InputRequest& request) {
   for (const sql::ResultColumn& column : query_->columns()) columns.push_back({column.name});
   std::ranges::sort(columns, {}, &Column::name);
   const auto check_known = [&](const std::string& name, const char* option) {
-    if (name.find('.') == std::string::npos)
-      std::ignore = require_column(columns, name, option);  // Else a struct's member.
+    const bool may_be_struct_member = name.find('.') != std::string::npos;
+    if (!may_be_struct_member) std::ignore = require_column(columns, name, option);
   };
   if (!request.target.empty()) check_known(request.target, "[--target]"_msg);
   for (const std::string& name : request.columns.unused) {
@@ -178,8 +180,9 @@ void Input::check_query_for_leaks(Context& context, sql::LeakCheck check, const 
 ReadOptions::Learned Input::conventions() const {
   DetectedConventions shown;
   table().collect_conventions(shown);
-  for (const auto& [source, partitions] : query_ ? query_->tables() : decltype(query_->tables())())
-    source->collect_conventions(shown);
+  if (query_) {
+    for (const auto& [source, partitions] : query_->tables()) source->collect_conventions(shown);
+  }
   ReadOptions::Learned learned;
   if (shown.decimals.size() == 1) learned.decimal = *shown.decimals.begin();
   if (shown.date_orders.size() == 1) learned.date_order = *shown.date_orders.begin() == kDayFirst ? "dmy" : "mdy";
@@ -187,7 +190,7 @@ ReadOptions::Learned Input::conventions() const {
 }
 
 void Input::list_bad_rows(BadRowsFile& file) const {
-  file.append(cluster_bad_rows_.first, cluster_bad_rows_.second);
+  file.append(cluster_bad_rows_, cluster_bad_row_count_);
   if (!query_) return;
   for (const auto& [table, partitions] : query_->tables()) file.append_from(*table, partitions);
 }

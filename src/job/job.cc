@@ -17,7 +17,7 @@
 namespace headrace {
 namespace {
 
-/// Beyond what is resident at the start: code that is yet to be touched, and the allocator's slack.
+/// The memory that the process takes after the job's start: code that is yet to be touched, and the allocator's slack.
 constexpr uint64_t kLateBaseline = 20 * kMiB;
 constexpr uint64_t kRemoteBaseline = 40 * kMiB;
 
@@ -27,12 +27,16 @@ std::string variable(const char* name) {
 }
 
 Resources resources_for(const RunOptions& options, uint64_t memory, const JobFiles& named) {
-  // First, so that what the driver takes is part of the baseline.
+  // This comes first, so that the memory of the GPU's driver counts in the baseline.
   if (options.device == DeviceChoice::kCuda && options.scheduler.empty()) require_gpu();
   Resources resources{.memory = memory,
                       .threads = std::min(options.threads.value_or(machine_cores()), threads_in_address_space()),
                       .machine_memory = machine_memory()};
-  (options.shares_process ? resources.outside_memory : resources.baseline_memory) = resident_bytes();
+  if (options.shares_process) {
+    resources.outside_memory = resident_bytes();
+  } else {
+    resources.baseline_memory = resident_bytes();
+  }
   resources.baseline_memory += kLateBaseline + (named.has_url() ? kRemoteBaseline : 0);
   // The cache's disk comes first, since /tmp is often small, or held in memory.
   if (!options.no_cache || !options.cache_dir.empty()) resources.scratch_folders.push_back(cache_dir_of(options));

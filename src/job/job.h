@@ -14,16 +14,16 @@
 
 namespace headrace {
 
-/// What a job on an ordinary table needs above the baseline, for advice given before the table is known.
+/// The memory that a job on an ordinary table needs above the baseline. Errors advise it before the table is known.
 inline constexpr uint64_t kOrdinaryJobBytes = uint64_t{176} << 20;
 
-/// --cache-dir, else $HEADRACE_CACHE_DIR, else `headrace` in the user's cache folder.
+/// Returns the cache folder: --cache-dir, else $HEADRACE_CACHE_DIR, else `headrace` in the user's cache folder.
 [[nodiscard]] Path cache_dir_of(const RunOptions& options);
 
-/// What a cluster's workers are told of a job.
+/// The options of a job that are sent to a cluster's workers.
 struct WorkerOptions {
   RunOptions run;
-  bool is_remote = false;  ///< It reads or writes URLs.
+  bool is_remote = false;  ///< Whether the job reads or writes URLs.
 
   void fields(auto& archive) {
     archive(run.memory, run.threads, run.cache_dir, run.cache_size, run.no_cache, run.device, run.gpu_memory,
@@ -34,17 +34,17 @@ struct WorkerOptions {
 /// Throws a usage Error if the options name a cluster.
 void refuse_cluster(const RunOptions& options, const std::string& command, const std::string& remedy);
 
-/// The context and store of one command.
+/// The resources of one running command: its context, its cache, and any GPU or cluster.
 struct Job {
-  /// `named` must have every file that it will write. `options` must outlive the job.
+  /// `named` must list every file that the job will write. `options` must outlive the job.
   Job(const RunOptions& options, const Observer& observer, const JobFiles& named, bool uses_cache = true,
       std::unique_ptr<Cluster> on = nullptr);
-  /// Null unless the options name one.
+  /// Connects to the cluster that the options name. Returns null if they name none.
   [[nodiscard]] static std::unique_ptr<Cluster> cluster_of(const RunOptions& options);
 
-  /// Reads and splits a table, here or on the job's cluster. `marks` are those of a table that is read here.
+  /// Reads and splits a table, on this machine or on the job's cluster. `marks` are used only on this machine.
   [[nodiscard]] std::unique_ptr<Executor> open_rows(const Table& table, SplitRule rule, const RowMarks& marks);
-  /// Ends the profile, and saves any trace.
+  /// Ends the profile, saves any trace, and returns the report of the run.
   [[nodiscard]] RunReport report() const;
   [[nodiscard]] CacheReport cache_report(const std::vector<const Dataset*>& datasets) const;
 

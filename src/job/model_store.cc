@@ -14,7 +14,7 @@ LoadedModel load_model(Job& job, const std::string& location) {
   Context& context = job.context;
   const Source source = single_source(context, location);
   const SourceFile file(context, source);
-  // Someone who gives the data in the model's place should hear that, not that it is too large.
+  // Check the format before the size, so that a user who passes data in place of a model is told so.
   const std::string head = file.head(64);
   check_model_prefix(std::as_bytes(std::span(head)), source.name);
   context.budget().expect(2 * source.size() + kOrdinaryJobBytes / 2);

@@ -17,17 +17,23 @@ Array doubles(const std::vector<double>& values) {
   return check(builder.Finish());
 }
 
+std::shared_ptr<arrow::DataType> prediction_type(ColumnType type) {
+  switch (type) {
+    case ColumnType::kString: return arrow::utf8();
+    case ColumnType::kFloat: return arrow::float64();
+    case ColumnType::kInteger: return arrow::int64();
+    default: return arrow::boolean();
+  }
+}
+
 }  // namespace
 
 PredictionColumns::PredictionColumns(const Model& model, bool all_probabilities, bool typed)
     : model_(model), target_(model.target), all_probabilities_(all_probabilities) {
   const Target& target = model.target;
   for (const Column& column : Predictor::outputs(model, all_probabilities)) {
-    const bool is_text = column.type == ColumnType::kString || (!typed && fields_.empty() && !target.labels.empty());
-    fields_.push_back(arrow::field(column.name, is_text                               ? arrow::utf8()
-                                                : column.type == ColumnType::kFloat   ? arrow::float64()
-                                                : column.type == ColumnType::kInteger ? arrow::int64()
-                                                                                      : arrow::boolean()));
+    const bool is_label = fields_.empty() && !target.labels.empty();
+    fields_.push_back(arrow::field(column.name, is_label && !typed ? arrow::utf8() : prediction_type(column.type)));
   }
   for (const std::string& label : target.labels) numbers_.push_back(std::strtod(label.c_str(), nullptr));
 }

@@ -5,17 +5,17 @@
 
 namespace headrace {
 
-/// Predictions as Arrow columns.
+/// Turns a model's predictions into Arrow columns.
 class PredictionColumns {
  public:
   using Fields = std::vector<std::shared_ptr<arrow::Field>>;
 
-  /// If `typed`, labels that were numbers or booleans come out as such, and otherwise as the text that they were.
+  /// If `typed` is set, labels that were numbers or booleans keep that type. Otherwise every label is text.
   PredictionColumns(const Model& model, bool all_probabilities, bool typed);
 
-  /// The kept columns, and then the predictions'. Throws if two have the same name.
+  /// Returns the `kept` fields followed by the predictions' fields. Throws if two have the same name.
   [[nodiscard]] Fields after(Fields kept) const;
-  /// It lasts as long as this does.
+  /// Returns the RowOutput that adds predictions to the `kept` columns. It must not outlive this object.
   [[nodiscard]] RowOutput output(const Context& context, const std::vector<std::string>& kept) const;
 
  private:

@@ -93,7 +93,7 @@ uint64_t write_rows(Context& context, const FileTable& table, const std::vector<
     rows += piece.row_count;
   };
   context.begin(output.stage, total_bytes);
-  // Returned rows need room too.
+  // Rows that are returned to the caller need memory too, so their queue is smaller.
   run_tasks_in_order<Piece>(context, {tasks.size(), worker_bytes}, writer.is_returning() ? 8 * kMiB : 64 * kMiB, run,
                             deliver);
   return rows;

@@ -5,7 +5,7 @@
 
 namespace headrace {
 
-/// What to write for each row of a table.
+/// Describes what to write for each row of a table: some of its columns, followed by computed ones.
 struct RowOutput {
   using Arrays = std::vector<std::shared_ptr<arrow::Array>>;
   /// Appends columns for a batch's rows.
@@ -15,17 +15,17 @@ struct RowOutput {
   std::vector<std::string> kept;  ///< The columns that are copied. They come first.
   size_t added_columns = 0;
   uint64_t extender_bytes = 0;
-  /// Called for each task, on its thread. May be empty.
+  /// Is called once for each task, on that task's thread. It may be empty.
   std::function<Extender(const TableFile&)> make_extender;
-  /// Appends columns for the rows that are left, given a file, a partition and how many of its rows were left before.
-  /// May be empty. Thread-safe.
+  /// Appends columns for the rows that pass the conditions. It receives the file, the partition, and the number of that
+  /// partition's rows that passed before these. It may be empty, and must be thread-safe.
   std::function<void(size_t, size_t, uint64_t, Arrays&)> annotate;
 };
 
-/// Calls `write` again with a wider type whenever a kept column's first rows suggested too narrow a one, which is rare.
+/// Calls `write`, and calls it again with a wider type if a kept column's first rows suggested too narrow a type.
 void write_widening(arrow::FieldVector fields, const std::function<void(const arrow::FieldVector&)>& write);
 
-/// Writes the rows of `tasks` that `marks` leave, in input order, and returns their number.
+/// Writes the rows of `tasks` that `marks` do not exclude, in input order, and returns their number.
 uint64_t write_rows(Context& context, const FileTable& table, const std::vector<ReadTask>& tasks, const RowMarks& marks,
                     const RowOutput& output, TableWriter& writer, BadRowsFile& bad_rows);
 

@@ -14,7 +14,7 @@ Error bad_output(const char* option, const std::string& location, const char* pr
           remedy};
 }
 
-/// A trace is JSON, as data may be, so its name does not show that it may be replaced.
+/// Returns whether a file exists and is not a trace. The name cannot show that, since data may be JSON too.
 bool holds_something_else(const std::string& location) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(location, ignored)) return false;
@@ -46,8 +46,9 @@ void save_trace(const Context& context, const std::string& location, const Profi
 
 void check_report(const Context& context, const std::string& location) {
   if (location.empty()) return;
-  if (const std::string name = lower(location.substr(0, is_url(location) ? location.find('?') : std::string::npos));
-      !name.ends_with(".html") && !name.ends_with(".htm"))
+  const size_t end = is_url(location) ? location.find('?') : std::string::npos;
+  const std::string name = lower(location.substr(0, end));
+  if (!name.ends_with(".html") && !name.ends_with(".htm"))
     throw bad_output("[--report]"_msg, location, "does not end in .html", "Name a file such as report.html.");
   const Destination trial(context, location);
 }

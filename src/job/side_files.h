@@ -1,4 +1,4 @@
-// The files of --trace and --report. The checks come before any work, and throw an Error.
+// The files of --trace and --report. Each function does nothing if its location is empty.
 #pragma once
 
 #include "headrace/results.h"
@@ -6,11 +6,11 @@
 
 namespace headrace {
 
-/// Has the profiler keep what a trace needs, in the memory that is returned.
+/// Checks that the trace can be written, and has the profiler record it. Returns the reservation for that record.
 [[nodiscard]] Reservation start_trace(Context& context, const std::string& location);
 void save_trace(const Context& context, const std::string& location, const Profile& profile);
 
-/// Both do nothing for an empty location.
+/// Throws an Error unless an HTML report can be written to `location`. Call it before any work.
 void check_report(const Context& context, const std::string& location);
 void save_report(const Context& context, const std::string& location, const std::function<std::string()>& make_page);
 

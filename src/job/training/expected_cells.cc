@@ -7,16 +7,16 @@
 namespace headrace {
 namespace {
 
-/// Times are possible this far outside those of training, or as far as those span if that is more.
+/// A time is plausible this far outside the training rows' range, or by the length of that range if that is more.
 constexpr double kMinTimeMargin = 20 * kSecondsInAYear;
 
-/// Yes and no may stand beside answers such as "unknown".
+/// A column with up to this many values may be a boolean, since yes and no may stand beside answers such as "unknown".
 constexpr size_t kMaxAnswers = 4;
 
 void note_times(std::vector<ValueCount> times, ExpectedCells& expected) {
   expected.stand_ins = remove_stand_ins(times);
   if (times.empty()) return;
-  // A stray time must not make every other one possible.
+  // Ignore the outer 1% on each side, so that a stray time does not widen the range.
   const size_t strays = times.size() / 100;
   const double first = times[strays].value;
   const double last = times[times.size() - 1 - strays].value;
@@ -25,7 +25,7 @@ void note_times(std::vector<ValueCount> times, ExpectedCells& expected) {
   expected.latest = last + margin;
 }
 
-/// The text of false and of true, or none unless each has just one among the values.
+/// Returns the spellings of false and of true, or nothing unless `values` has exactly one of each.
 std::vector<std::string> truth_texts(const std::vector<std::string>& values) {
   std::vector<std::string> texts(2);
   size_t booleans = 0;

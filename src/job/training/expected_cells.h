@@ -4,7 +4,7 @@
 
 namespace headrace {
 
-/// Adds to the rules of a new model's inputs what their training cells were like.
+/// Records in a new model what each input's training cells were like, so that later data can be checked against that.
 void note_expected_cells(const Schema& schema, const Summary& summary, ModelSpec& model);
 
 }  // namespace headrace

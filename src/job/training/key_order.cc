@@ -26,10 +26,10 @@ void KeyCounts::State::merge(const State& other) {
 KeyCounts::State KeyCounts::run(Context& /*context*/, Dataset& dataset) const {
   State state{std::vector<Bucket>(ranges.size() * buckets_each)};
   for_each_key(dataset, key, time, [&](uint64_t value) {
-    const auto range = std::ranges::lower_bound(ranges, value, {}, &Bucket::most);
-    if (range == ranges.end() || value < range->least) return;
-    const uint64_t width = (range->most - range->least) / buckets_each + 1;
-    state.buckets[(range - ranges.begin()) * buckets_each + (value - range->least) / width].merge({value, value, 1});
+    const auto range = std::ranges::lower_bound(ranges, value, {}, &Bucket::max);
+    if (range == ranges.end() || value < range->min) return;
+    const uint64_t width = (range->max - range->min) / buckets_each + 1;
+    state.buckets[(range - ranges.begin()) * buckets_each + (value - range->min) / width].merge({value, value, 1});
   });
   return state;
 }
@@ -68,26 +68,29 @@ std::vector<KeyOrder::Run> KeyOrder::find(const std::vector<uint64_t>& ranks) {
 }
 
 std::vector<KeyOrder::Run> KeyOrder::narrow_down(const std::vector<uint64_t>& ranks) {
-  // For each rank: the range that its key lies in, and how many keys are below that.
-  std::vector<std::pair<KeyCounts::Bucket, uint64_t>> known(ranks.size(), {all_, 0});
-  while (std::ranges::any_of(known, [](const auto& item) { return item.first.least < item.first.most; })) {
+  // What is known of the key at one rank.
+  struct Bounds {
+    KeyCounts::Bucket range;  // The key lies in this range.
+    uint64_t below = 0;       // The number of keys below the range.
+  };
+  std::vector<Bounds> known(ranks.size(), Bounds{all_, 0});
+  while (std::ranges::any_of(known, [](const Bounds& item) { return item.range.min < item.range.max; })) {
     KeyCounts question{.key = key_, .time = time_};
     for (const auto& [range, below] : known) {
-      if (question.ranges.empty() || question.ranges.back().least != range.least) question.ranges.push_back(range);
+      if (question.ranges.empty() || question.ranges.back().min != range.min) question.ranges.push_back(range);
     }
     question.buckets_each = std::max<uint64_t>(kMaxBuckets / question.ranges.size(), 2);
     const KeyCounts::State counts = executor_.aggregate(question);
     for (size_t r = 0; r < ranks.size(); ++r) {
       auto& [range, below] = known[r];
-      size_t bucket =
-          question.buckets_each *
-          (std::ranges::find(question.ranges, range.least, &KeyCounts::Bucket::least) - question.ranges.begin());
-      while (below + counts.buckets.at(bucket).count <= ranks[r]) below += counts.buckets[bucket++].count;
+      const auto asked = std::ranges::find(question.ranges, range.min, &KeyCounts::Bucket::min);
+      size_t bucket = question.buckets_each * (asked - question.ranges.begin());
+      for (; below + counts.buckets.at(bucket).count <= ranks[r]; ++bucket) below += counts.buckets[bucket].count;
       range = counts.buckets[bucket];
     }
   }
   std::vector<Run> found;
-  for (const auto& [range, below] : known) found.push_back({range.least, below, below + range.count});
+  for (const auto& [range, below] : known) found.push_back({range.min, below, below + range.count});
   return found;
 }
 

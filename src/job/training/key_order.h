@@ -1,4 +1,4 @@
-// The rows in the order of their times or their draws, without holding them all.
+// Order statistics of the rows' times or random draws, computed without holding all rows in memory.
 #pragma once
 
 #include "runtime/external_sort.h"
@@ -7,23 +7,25 @@
 namespace headrace {
 
 enum class RowKey : uint8_t {
-  kLateness,  ///< Of the training rows that have a time: `descending_bits` of its bits.
-  kDraw,      ///< Of the rows that are not skipped: `stratum_of` the label, and then the draw.
+  /// For each training row with a time: `descending_bits` of that time, so the latest comes first.
+  kLateness,
+  /// For each row that is not skipped: `stratum_of` its label in the high half, and its draw in the low.
+  kDraw,
 };
 
-/// Counts the keys within each of some ranges, in buckets of equal width.
+/// An Aggregate that divides each of some ranges into buckets of equal width, and counts the keys in each bucket.
 struct KeyCounts {
   static constexpr const char* kName = "splitting";
 
   struct Bucket {
-    uint64_t least = UINT64_MAX;
-    uint64_t most = 0;
+    uint64_t min = UINT64_MAX;
+    uint64_t max = 0;
     uint64_t count = 0;
 
     void merge(const Bucket& other) {
-      *this = {std::min(least, other.least), std::max(most, other.most), count + other.count};
+      *this = {std::min(min, other.min), std::max(max, other.max), count + other.count};
     }
-    void fields(auto& archive) { archive(least, most, count); }
+    void fields(auto& archive) { archive(min, max, count); }
   };
   struct State {
     std::vector<Bucket> buckets;
@@ -33,7 +35,7 @@ struct KeyCounts {
   };
 
   RowKey key = RowKey::kLateness;
-  std::vector<Bucket> ranges;  ///< In rising order, and apart.
+  std::vector<Bucket> ranges;  ///< The ranges are disjoint, and in ascending order.
   uint64_t buckets_each = 0;
   std::string time;
 
@@ -44,18 +46,18 @@ struct KeyCounts {
 /// Finds keys by their rank: by a sort on one machine, and by narrowing down counts on a cluster.
 class KeyOrder {
  public:
-  /// The rows that have one key.
+  /// The rows that share one key.
   struct Run {
     uint64_t key = 0;
-    uint64_t first = 0;  ///< Their ranks start here,
-    uint64_t end = 0;    ///< and end before this.
+    uint64_t first = 0;  ///< The rank of the first such row.
+    uint64_t end = 0;    ///< The rank after the last such row.
   };
 
-  /// `time` is the column that kLateness goes by.
+  /// `time` names the column that kLateness orders by.
   KeyOrder(Executor& executor, RowKey key, std::string time = "");
 
   [[nodiscard]] uint64_t size() const { return all_.count; }
-  /// `ranks` are below `size`, and in rising order.
+  /// Returns the Run at each of `ranks`, which must be below `size()` and in ascending order.
   [[nodiscard]] std::vector<Run> find(const std::vector<uint64_t>& ranks);
 
  private:

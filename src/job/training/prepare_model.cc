@@ -16,20 +16,24 @@ void warn_of_left_out(Context& context, const std::vector<ColumnNote>& notes) {
   std::vector<std::string> not_numbers;
   std::vector<std::string> constants;
   for (const ColumnNote& note : notes) {
-    const bool is_identifier = note.reason == kIdReason || note.reason == kRowNumberReason;
-    (is_identifier ? identifiers : note.reason == kNotANumberReason ? not_numbers : constants).push_back(note.column);
+    if (note.reason == kIdReason || note.reason == kRowNumberReason) {
+      identifiers.push_back(note.column);
+    } else if (note.reason == kNotANumberReason) {
+      not_numbers.push_back(note.column);
+    } else {
+      constants.push_back(note.column);
+    }
   }
   const auto text = std::ranges::find(notes, kIdReason, &ColumnNote::reason);
   const std::string way_out =
       text == notes.end() ? "" : formatted(". If it is free text, pass {}.", mention(text->option));
-  for (const auto& [code, reason, names] :
-       {std::tuple("constant_column", "as empty or constant in the training rows", &constants),
-        std::tuple("id_column", "as a row number or an ID", &identifiers),
-        std::tuple("not_a_number_column", "since this model takes only numbers", &not_numbers)}) {
-    if (!names->empty())
-      context.warn(code,
-                   formatted("left out, {}: {}{}", reason, quote_list(*names), names == &identifiers ? way_out : ""));
-  }
+  const auto warn = [&](const char* code, const char* reason, const std::vector<std::string>& names,
+                        const std::string& advice) {
+    if (!names.empty()) context.warn(code, formatted("left out, {}: {}{}", reason, quote_list(names), advice));
+  };
+  warn("constant_column", "as empty or constant in the training rows", constants, "");
+  warn("id_column", "as a row number or an ID", identifiers, way_out);
+  warn("not_a_number_column", "since this model takes only numbers", not_numbers, "");
 }
 
 }  // namespace
@@ -54,7 +58,7 @@ PreparedModel TrainingData::prepare_model() {
   std::ranges::sort(record.files);
   record.schema = table.schema();
   for (size_t c = 0; c < record.schema.size(); ++c) model.conventions.rules[record.schema[c].name] = table.rules(c);
-  if (purpose_.start == nullptr && !purpose_.is_format_2) {
+  if (purpose_.start == nullptr && !purpose_.has_older_table_choices) {
     model.conventions.learned = input_.conventions();
     note_expected_cells(table.schema(), dataset_.summary(), model);
   }
@@ -115,7 +119,7 @@ void TrainingData::warn_of_rows_seen_before() {
   const Model& model = *purpose_.start;
   const bool is_filtered = !options_.query.where.empty() || !input_.query_text().empty();
   std::optional<std::string> place = is_filtered ? std::nullopt : trained_file(input_.table(), model);
-  // Looking at the rows costs a pass, which whole files that are new to the model are spared.
+  // Checking the rows costs a pass, so it is skipped for whole files that are new to the model.
   const bool may_have_old_rows = is_filtered || !model.query.text.empty() || known_file(input_.table(), model);
   if (place) place = "the rows of " + *place;
   if (!place && may_have_old_rows &&
@@ -160,7 +164,7 @@ ModelSpec TrainingData::new_model() {
   model.conventions = ValueConventions::of(options_.read);
   if (purpose_.has_target) {
     TargetOptions wanted{task_.task, options_.positive, options_.classes};
-    if (purpose_.is_format_2 && wanted.task == Task::kBinary && !wanted.positive) {
+    if (purpose_.has_older_table_choices && wanted.task == Task::kBinary && !wanted.positive) {
       const std::vector<Label> classes = classes_of(target(), options_.classes);
       if (classes.size() == 2) wanted.positive = migration::positive_label(classes);
     }
@@ -171,7 +175,7 @@ ModelSpec TrainingData::new_model() {
     model.target = {learner != nullptr ? learner->model.unsupervised_task.value() : Task::kClustering};
   }
   transforms.candidates = candidates();
-  if (!purpose_.is_format_2) transforms.target = &model.target;
+  if (!purpose_.has_older_table_choices) transforms.target = &model.target;
   for (const size_t c : transforms.candidates) {
     if (given_type(options_.read.types, schema[c].name) || schema[c].name == dataset_.rule().cuts.time)
       transforms.amounts.insert(c);
@@ -191,7 +195,7 @@ ModelSpec TrainingData::new_model() {
   }
   if (purpose_.has_target)
     check_for_leaks(context_, schema, dataset_.summary().training, model.target, model.transforms,
-                    options_.allow_leak || purpose_.is_format_2);
+                    options_.allow_leak || purpose_.has_older_table_choices);
   return model;
 }
 

@@ -13,8 +13,8 @@ namespace {
 
 constexpr double kMaxLabelsPerInput = 1.2;
 
-/// Whether rows repeat because their columns allow few combinations, and not because they were copied. Keeping such
-/// rows together would hold out whole kinds of row.
+/// Returns whether rows repeat because their columns allow few combinations, and not because they were copied. Keeping
+/// such rows on one side of the split would hold out whole kinds of row.
 bool are_repeats_expected(const Dataset& dataset, double rows, double distinct_rows) {
   constexpr double kFewKindsOfRow = 30;
   // The row hash has 32 bits in the sketch, so it cannot count beyond about four billion.
@@ -27,12 +27,13 @@ bool are_repeats_expected(const Dataset& dataset, double rows, double distinct_r
     if (schema[c].name != rule.target && !rule.adjustments.unhashed.contains(schema[c].name)) hashed.push_back(c);
   }
   const bool covers_combinations = likely_combinations(schema, training, hashed) <= 2 * distinct_rows;
-  // Columns that follow from each other allow fewer combinations than they seem to. Copies would agree in their labels.
+  // Columns that depend on each other allow fewer combinations than they seem to. True copies would share their labels.
   const bool labels_differ = training.examples.count() > 1.5 * training.inputs.count();
   return covers_combinations || (rows >= 10 * distinct_rows && (labels_differ || distinct_rows < kFewKindsOfRow));
 }
 
-/// The rows that are far commoner than the others, such as one of all zeros. They are no copies.
+/// Returns the hashes of rows that are far more frequent than the others, such as a row of zeros. Such rows are not
+/// copies.
 std::vector<uint32_t> common_rows(const Summary& summary) {
   constexpr uint64_t kMinSampledRows = 10;
   const std::vector<ValueCount> sampled = count_values(summary.row_hashes.column(0));
@@ -44,18 +45,25 @@ std::vector<uint32_t> common_rows(const Summary& summary) {
   return hashes;
 }
 
-/// The classes that cannot be split: those of a row or two, and those that have no training row, unless they are
-/// nearly all of the test rows.
+/// Returns the classes that cannot be split: those with only a row or two, and those that have no training row, unless
+/// they make up most of the test rows.
 std::set<double> unsplittable_labels(const Summary& summary, uint64_t test_rows) {
   std::set<double> labels;
   for (const auto& [label, tested] : summary.test_labels.labels) {
     const auto trained = summary.training.labels.labels.find(label);
     const bool is_untrained = trained == summary.training.labels.labels.end();
-    if (is_untrained ? tested.rows <= std::max<uint64_t>(20, test_rows * 3 / 4)
-                     : tested.rows + trained->second.rows <= 2)
-      labels.insert(label);
+    const bool is_unsplittable = is_untrained ? tested.rows <= std::max<uint64_t>(20, test_rows * 3 / 4)
+                                              : tested.rows + trained->second.rows <= 2;
+    if (is_unsplittable) labels.insert(label);
   }
   return labels;
+}
+
+/// Returns the way of splitting, as TableReport::split_by names it.
+const char* split_method(const SplitCuts& cuts, bool are_test_rows_given) {
+  if (are_test_rows_given) return "given";
+  if (!cuts.key.empty()) return "key";
+  return cuts.time.empty() ? "random" : "time";
 }
 
 }  // namespace
@@ -84,13 +92,13 @@ SplitCuts TrainingData::given_cuts(const std::string& target) const {
     return {.time = schema[*rising].name};
   const std::optional<size_t> query = find_column(schema, "qid");
   const bool has_queries = query && kind_of(schema[*query].type) != CellKind::kSparse && schema[*query].name != target;
-  if (has_queries && !options_.split_random && !options_.stratify && !purpose_.is_format_2)
+  if (has_queries && !options_.split_random && !options_.stratify && !purpose_.has_older_table_choices)
     return {.key = schema[*query].name};
   return {};
 }
 
 std::vector<size_t> TrainingData::time_candidates(const std::string& target, bool are_dropped) const {
-  const bool is_random = options_.split_random || options_.stratify || purpose_.is_format_2;
+  const bool is_random = options_.split_random || options_.stratify || purpose_.has_older_table_choices;
   if (!purpose_.has_target || is_random || given_cuts(target) != SplitCuts()) return {};
   const Schema& schema = input_.table().schema();
   std::vector<size_t> columns;
@@ -107,11 +115,11 @@ void TrainingData::resplit(const SplitRule& rule) {
 
 void TrainingData::settle_split() {
   const auto has_rows = [&] { return dataset_.totals().rows.training() > 0; };
-  if (purpose_.is_format_2 && has_rows() && dataset_.rule().cuts.key.empty())
+  if (purpose_.has_older_table_choices && has_rows() && dataset_.rule().cuts.key.empty())
     resplit(migration::with_positions(dataset_));
   if (has_rows()) settle_time();
-  if (has_rows() && purpose_.has_target && !purpose_.is_format_2) settle_spellings();
-  if (!purpose_.is_format_2) settle_positions();
+  if (has_rows() && purpose_.has_target && !purpose_.has_older_table_choices) settle_spellings();
+  if (!purpose_.has_older_table_choices) settle_positions();
   if (has_rows() && options_.stratify) settle_strata();
   if (has_rows() && purpose_.has_target && purpose_.start == nullptr) settle_task();
   check_split();
@@ -123,7 +131,7 @@ void TrainingData::settle_time() {
   SplitRule rule = dataset_.rule();
   const Schema& schema = dataset_.table().schema();
   const TrainingSummary& summary = dataset_.summary().training;
-  for (size_t c = 0; c < schema.size() && !purpose_.is_format_2; ++c) {
+  for (size_t c = 0; c < schema.size() && !purpose_.has_older_table_choices; ++c) {
     const bool is_id =
         schema[c].type == ColumnType::kString ? has_unique_values(summary, c) : is_row_identifier(schema, summary, c);
     if (is_id && schema[c].name != rule.target) rule.adjustments.unhashed.insert(schema[c].name);
@@ -146,7 +154,7 @@ void TrainingData::settle_time() {
 
 void TrainingData::add_time_cuts(size_t column, double share, SplitRule& rule) {
   const Column& time = dataset_.table().schema()[column];
-  if (time.type == ColumnType::kTime && !purpose_.is_format_2)
+  if (time.type == ColumnType::kTime && !purpose_.has_older_table_choices)
     rule.adjustments.undated_from = first_late_stand_in(dataset_.summary().training, column);
   if (std::isfinite(rule.adjustments.undated_from)) resplit(rule);
   rule.cuts = cut_by_time(*executor_, time.name, share);
@@ -161,7 +169,7 @@ bool TrainingData::try_event_time(SplitRule rule) {
   add_time_cuts(*time, test_share(), rule);
   if (std::isinf(test_share() > 0 ? rule.cuts.test_from : rule.cuts.validation_from)) return false;
   resplit(rule);
-  // A few times can make a cut that leaves one side next to nothing.
+  // If the column has few distinct times, the cut may leave one side nearly empty.
   const RowCounts& rows = dataset_.totals().rows;
   const double share =
       static_cast<double>(rows.of(Side::kTest)) / static_cast<double>(rows.of(Side::kTest) + rows.training());
@@ -229,12 +237,12 @@ void TrainingData::settle_task() {
     const Task by_count =
         counts.too_many || classes_of(target(), options_.classes).size() > 2 ? Task::kMulticlass : Task::kBinary;
     if (!options_.classes.empty()) return TaskChoice{by_count};
-    if (purpose_.is_format_2) return TaskChoice{migration::task(target())};
+    if (purpose_.has_older_table_choices) return TaskChoice{migration::task(target())};
     const bool may_be_classes = !counts.too_many && dataset_.summary().training.columns[target().index].whole;
     return asks_for_classes && may_be_classes ? TaskChoice{by_count} : infer_task(target(), candidates());
   };
   task_ = choose();
-  if (task_.task == Task::kRegression || purpose_.is_format_2) return;
+  if (task_.task == Task::kRegression || purpose_.has_older_table_choices) return;
   if (options_.task != Task::kMulticlass && !options_.classifies) check_for_stray_labels(target(), options_.classes);
   SplitRule rule = dataset_.rule();
   if (!options_.test_where.empty()) return;
@@ -274,13 +282,15 @@ void TrainingData::check_split() const {
                 "Check the condition. [`headrace sql`] shows the values that a column has."_msg);
   }
   if (rows.training() == 0) {
+    const auto remedy = [&] {
+      if (rows.of(Side::kTest) == 0) return "Check [--target]."_msg;
+      return options_.test_where.empty() ? "Pass [--split 0], or add rows."_msg : "Check [--test-where]."_msg;
+    };
     throw Error(
         ErrorKind::kData, "no_training_rows",
         formatted("{}, column {}: there are no training rows ({} held out, {} with {})", file, quote(rule.target),
                   format_count(rows.of(Side::kTest)), format_count(dataset_.skipped_rows()), lacking),
-        rows.of(Side::kTest) == 0     ? "Check [--target]."_msg
-        : options_.test_where.empty() ? "Pass [--split 0], or add rows."_msg
-                                      : "Check [--test-where]."_msg);
+        remedy());
   }
   if (dataset_.skipped_rows() > 0)
     context_.warn("skipped_rows", formatted("skipped {} with {}", plural(dataset_.skipped_rows(), "row"),
@@ -301,7 +311,7 @@ void TrainingData::check_split() const {
 void TrainingData::report_split() {
   const SplitRule& rule = dataset_.rule();
   const bool is_given = !options_.test.empty() || !options_.test_where.empty();
-  report_.split_by = is_given ? "given" : !rule.cuts.key.empty() ? "key" : !rule.cuts.time.empty() ? "time" : "random";
+  report_.split_by = split_method(rule.cuts, is_given);
   report_.split_column = rule.cuts.key.empty() ? rule.cuts.time : rule.cuts.key;
   report_.is_split_inferred |= !rule.cuts.key.empty() && options_.split_key.empty();
   report_.holds_out_newest = std::isfinite(rule.cuts.test_from) || !input_.lower_bound_column().empty();
@@ -317,7 +327,8 @@ void TrainingData::report_split() {
     const bool is_part = name == "year" || name == "month" || name == "day" || name == "timestamp" || name == "date";
     if (is_part && summary.min < summary.max && schema[c].name != rule.target) parts.push_back(schema[c].name);
   }
-  if (parts.empty() || (parts.size() == 1 && lower(parts[0]) != "timestamp" && lower(parts[0]) != "date")) return;
+  const bool names_whole_date = parts.size() == 1 && (lower(parts[0]) == "timestamp" || lower(parts[0]) == "date");
+  if (parts.size() < 2 && !names_whole_date) return;
   context_.warn("random_split",
                 formatted("the rows seem to be dated by {}, but are split at random, so the scores may be better than "
                           "those on later rows. To test on the latest, pass [--split-time {}]."_msg,

@@ -10,17 +10,23 @@ SplitCuts cached(Dataset& dataset, const Digest& question, const std::function<S
                                             "where to split " + dataset.table().files().front().name, find);
 }
 
-/// Among all but the `skipped` latest rows, the time from which on there are about `share` of them. Also counts those.
-std::pair<double, uint64_t> latest(KeyOrder& times, uint64_t skipped, double share) {
-  if (skipped == times.size()) return {INFINITY, 0};
+/// A cut that separates the latest rows from the others. By default it takes no rows.
+struct TimeCut {
+  double from = INFINITY;
+  uint64_t rows = 0;
+};
+
+/// Leaves out the `skipped` latest rows, and finds the cut that takes about the latest `share` of the rest.
+TimeCut latest(KeyOrder& times, uint64_t skipped, double share) {
+  if (skipped == times.size()) return {};
   const double wanted = share * static_cast<double>(times.size() - skipped);
   const KeyOrder::Run run = times.find({skipped + static_cast<uint64_t>(wanted)})[0];
   const auto miss = [&](uint64_t rank) { return std::abs(static_cast<double>(rank - skipped) - wanted); };
   const bool may_end_before = run.first > skipped;
   const bool may_end_after = run.end < times.size();
-  if (!may_end_before && !may_end_after) return {INFINITY, 0};
-  const KeyOrder::Run last =
-      may_end_before && (!may_end_after || miss(run.first) <= miss(run.end)) ? times.find({run.first - 1})[0] : run;
+  if (!may_end_before && !may_end_after) return {};
+  const bool ends_before = may_end_before && (!may_end_after || miss(run.first) <= miss(run.end));
+  const KeyOrder::Run last = ends_before ? times.find({run.first - 1})[0] : run;
   return {std::bit_cast<double>(descending_bits(last.key)), last.end - skipped};
 }
 
@@ -33,10 +39,14 @@ SplitCuts cut_by_time(Executor& executor, const std::string& time, double test_s
     SplitCuts cuts = dataset.rule().cuts;
     cuts.time = time;
     uint64_t test_rows = 0;
-    if (test_share > 0) std::tie(cuts.test_from, test_rows) = latest(times, 0, test_share);
-    const auto [from, count] = latest(times, test_rows, kValidationShare);
-    // With only a few times, the last may hold most of the rows.
-    if (count * 2 <= times.size() - test_rows) cuts.validation_from = from;
+    if (test_share > 0) {
+      const TimeCut test = latest(times, 0, test_share);
+      cuts.test_from = test.from;
+      test_rows = test.rows;
+    }
+    const TimeCut validation = latest(times, test_rows, kValidationShare);
+    // If there are few distinct times, the latest may hold most of the rows.
+    if (validation.rows * 2 <= times.size() - test_rows) cuts.validation_from = validation.from;
     return cuts;
   });
 }
@@ -48,12 +58,12 @@ SplitCuts cut_by_label(Executor& executor) {
     for (const LabelCounts* counts : {&dataset.summary().training.labels, &dataset.summary().test_labels}) {
       for (const auto& [label, count] : counts->labels) sizes[stratum_of(label)] += count.rows;
     }
-    std::vector<uint64_t> ranks;  // Of each stratum's first training row.
+    std::vector<uint64_t> ranks;  // The rank of each stratum's first training row.
     uint64_t before = 0;
     for (const auto& [stratum, rows] : sizes) {
       const auto size = static_cast<double>(rows);
-      ranks.push_back(std::exchange(before, before + rows) +
-                      std::llround(std::min(size * dataset.rule().test_share, size - 1)));
+      ranks.push_back(before + std::llround(std::min(size * dataset.rule().test_share, size - 1)));
+      before += rows;
     }
     SplitCuts cuts = dataset.rule().cuts;
     for (const KeyOrder::Run& run : KeyOrder(executor, RowKey::kDraw).find(ranks))

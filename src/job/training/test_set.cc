@@ -5,7 +5,7 @@
 namespace headrace {
 namespace {
 
-/// The split hashes every column, so all are read just as they were for training.
+/// Returns a request for all columns, read just as they were for training, since the split hashes every column.
 ColumnRequest split_columns(const ModelSpec& model) {
   const SplitRule& split = model.record.split;
   ColumnRequest request{.wanted = model.record.schema, .rules = model.conventions.rules};
@@ -40,8 +40,9 @@ InputRequest for_rows(InputRequest request, const ModelSpec& model, RowChoice ro
   }
   request.columns.want_if_present({extra});
   request.columns.allows_unknown = allows_unknown;
-  for (const Column& input : allows_unknown&& rows == RowChoice::kAll ? model.transforms.inputs : Schema())
-    request.columns.optional.push_back(input.name);
+  if (allows_unknown && rows == RowChoice::kAll) {
+    for (const Column& input : model.transforms.inputs) request.columns.optional.push_back(input.name);
+  }
   request.columns.consulted = {lower(model.target.column.name), lower(model.weight_column)};
   return request;
 }
@@ -57,7 +58,8 @@ SplitRule rule_for(const Table& table, const ModelSpec& model, RowChoice rows) {
 ColumnRequest labelled_columns(const ModelSpec& model) {
   ColumnRequest request{.wanted = model.transforms.inputs, .rules = model.input_rules()};
   Column label = model.target.column;
-  // Classes that were numbers keep this file's own type, so that words in their place can be shown as labels.
+  // If the classes were numbers, the label column keeps this file's own type, so that an error can show any words in
+  // it.
   if (model.target.task != Task::kRegression && label.type != ColumnType::kString) label.type = ColumnType::kNull;
   request.want_if_present(label);
   request.optional.clear();
@@ -67,9 +69,11 @@ ColumnRequest labelled_columns(const ModelSpec& model) {
 
 std::unique_ptr<Input> open_for_model(Job& job, const ModelSpec& model, InputRequest request) {
   const bool has_query = !request.query.sql.empty();
-  if (!has_query && !std::exchange(request.read.types, {}).empty())
+  if (!has_query && !request.read.types.empty()) {
+    request.read.types.clear();
     job.context.warn("types_unused",
                      "[--types] is only for the tables of [--sql] here, since the model knows its columns' types"_msg);
+  }
   request.read = model.conventions.under(request.read);
   if (request.columns.rules.empty()) request.columns.rules = model.input_rules();
   request.model_target = model.target.column.name;
@@ -93,8 +97,8 @@ TestSet::TestSet(Job& job, const ModelSpec& model, InputRequest request, RowChoi
   if (dataset.totals().rows.total() == 0 && dataset.marks().excluded_rows() > 0)
     throw Error(ErrorKind::kData, "no_rows", "[--where] leaves none of the rows to score"_msg, "Check the condition.");
   const RowCounts& counts = dataset.totals().rows;
-  if (counts.of(Side::kSkipped) < counts.total() &&
-      (rows == RowChoice::kTrain ? counts.training() : counts.of(Side::kTest)) == 0)
+  const uint64_t chosen_rows = rows == RowChoice::kTrain ? counts.training() : counts.of(Side::kTest);
+  if (counts.of(Side::kSkipped) < counts.total() && chosen_rows == 0)
     throw Error(ErrorKind::kData, "no_rows", "[--rows]: no row falls on that side of the model's split"_msg,
                 "Give the files that it was trained on.");
   if (counts.of(Side::kSkipped) == counts.total()) {
@@ -136,16 +140,17 @@ void mark_side(Dataset& dataset, RowChoice rows, RowMarks& marks) {
   for (uint32_t index = 0; index < dataset.partitions().size(); ++index) {
     const OpenPartition open = std::move(dataset.open({&index, 1})[0]);
     std::vector<Mark> chosen(open.split.stats.rows.total());
-    for (size_t r = 0; r < chosen.size(); ++r)
-      chosen[r] = (rows == RowChoice::kTest ? open.split.side(r) == Side::kTest : is_training(open.split.side(r)))
-                      ? Mark::kIn
-                      : Mark::kOut;
+    for (size_t r = 0; r < chosen.size(); ++r) {
+      const Side side = open.split.side(r);
+      const bool is_chosen = rows == RowChoice::kTest ? side == Side::kTest : is_training(side);
+      chosen[r] = is_chosen ? Mark::kIn : Mark::kOut;
+    }
     marks.set(open.partition->file, open.partition->index, chosen);
   }
 }
 
 std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, const Input& training,
-                                       const ModelSpec& model, bool resumes_format_2) {
+                                       const ModelSpec& model, bool has_older_table_choices) {
   if (options.test.empty()) return nullptr;
   const bool is_queried = !options.query.sql.empty() && !options.data.empty();
   ReadOptions read = options.read;
@@ -156,7 +161,7 @@ std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, co
                    .query = is_queried ? options.query : QueryOptions{.where = options.query.where},
                    .read = read});
   if (const std::optional<std::string> shared = test->input->data_table().first_duplicate_of(training.data_table());
-      shared && !resumes_format_2) {
+      shared && !has_older_table_choices) {
     throw Error(ErrorKind::kUsage, "test_is_training",
                 formatted("[--test]: {} has the same contents as a training file, so its scores would be too good"_msg,
                           *shared),

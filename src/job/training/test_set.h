@@ -4,16 +4,17 @@
 
 namespace headrace {
 
-/// Opens rows to be read as `wanted` columns of a model, and says so if the model was trained on a query.
+/// Opens rows with the conventions that a model was trained with. If a column is missing and the model was trained on a
+/// query, the error says so.
 [[nodiscard]] std::unique_ptr<Input> open_for_model(Job& job, const ModelSpec& model, InputRequest request);
 
-/// A model's inputs, its target, and its weights if the files have them.
+/// Returns a request for a model's inputs, its target and, if the files have them, its weights.
 [[nodiscard]] ColumnRequest labelled_columns(const ModelSpec& model);
 
 /// Labelled rows, read as a model's inputs. Throws if their labels do not match the model's.
 struct TestSet {
-  /// For kAll, every row is a test row. Otherwise they are split as the model's training data was. `extra` names one
-  /// more column to read.
+  /// If `rows` is kAll, every row is a test row. Otherwise the rows are split as the model's training data was. `extra`
+  /// names one more column to read.
   TestSet(Job& job, const ModelSpec& model, InputRequest request, RowChoice rows = RowChoice::kAll,
           const std::string& extra = "");
 
@@ -24,17 +25,18 @@ struct TestSet {
   Dataset& dataset;
 };
 
-/// The name of the first of the table's files that was among the model's training files.
+/// Returns the name of the first of the table's files that was among the model's training files.
 [[nodiscard]] std::optional<std::string> known_file(const FileTable& table, const ModelSpec& model);
-/// The same, if the model was trained on rows from all over its files. Otherwise only the rows can tell.
+/// Works like `known_file`, but returns nothing if a condition or the split may have left whole files out of training.
 [[nodiscard]] std::optional<std::string> trained_file(const FileTable& table, const ModelSpec& model);
 
 /// Marks the rows of one side as kIn, and all others as kOut.
 void mark_side(Dataset& dataset, RowChoice rows, RowMarks& marks);
 
-/// The rows of --test. They go through the query in the place of DATA if there is both, and otherwise are taken as
-/// joined. Throws if one is a copy of a training file, unless a checkpoint that was trained so is being resumed.
+/// Opens the rows of --test, or returns null without that option. If there is both a query and DATA, the files go
+/// through the query in place of DATA. Otherwise they must already have the query's columns. Throws if one is a copy of
+/// a training file, unless `has_older_table_choices` (see TrainingPurpose).
 [[nodiscard]] std::unique_ptr<TestSet> open_test_set(Job& job, const TrainOptions& options, const Input& training,
-                                                     const ModelSpec& model, bool resumes_format_2 = false);
+                                                     const ModelSpec& model, bool has_older_table_choices = false);
 
 }  // namespace headrace

@@ -10,7 +10,7 @@ namespace {
 InputRequest input_request(const TrainOptions& options, const TrainingPurpose& purpose) {
   using Typing = ColumnRequest::Typing;
   const Model* start = purpose.start;
-  const Typing typing = purpose.is_format_2 ? Typing::kFormat2 : Typing::kRoles;
+  const Typing typing = purpose.has_older_table_choices ? Typing::kFormat2 : Typing::kRoles;
   std::optional<bool> has_classes;
   if (options.task) has_classes = options.task != Task::kRegression;
   if (!options.loss.empty()) has_classes = false;
@@ -24,7 +24,7 @@ InputRequest input_request(const TrainOptions& options, const TrainingPurpose& p
                                    .target = lower(options.target),
                                    .target_has_classes = has_classes},
                        .target = options.target,
-                       .held_out = purpose.is_format_2 ? std::vector<std::string>() : options.test};
+                       .held_out = purpose.has_older_table_choices ? std::vector<std::string>() : options.test};
   for (const std::string& name : {options.target, options.weight, options.split_key, options.split_time})
     request.columns.consulted.insert(lower(name));
   for (const std::string& label : options.classes) request.columns.value_words[options.target] |= null_word_bit(label);
@@ -53,7 +53,11 @@ uint64_t usual_job_bytes(const Learner* learner, uint64_t rows) {
 }
 
 void check_split_options(const TrainOptions& options) {
-  const auto at_most_one = [](const std::vector<std::pair<const char*, bool>>& choices, const char* clash) {
+  struct Choice {
+    const char* option;
+    bool is_given;
+  };
+  const auto at_most_one = [](const std::vector<Choice>& choices, const char* clash) {
     std::vector<std::string> given;
     for (const auto& [name, is_given] : choices) {
       if (is_given) given.emplace_back(name);
@@ -62,11 +66,11 @@ void check_split_options(const TrainOptions& options) {
       throw Error(ErrorKind::kUsage, "bad_option", formatted("{} and {} {}", given[0], given[1], clash),
                   "Give one of them.");
   };
-  at_most_one(
-      {{"[--test]"_msg, !options.test.empty()},
-       {"[--test-where]"_msg, !options.test_where.empty()},
-       {options.split ? "[--split]"_msg : "[--stratify]"_msg, options.split.value_or(options.stratify ? 1 : 0) > 0}},
-      "both choose the test rows");
+  const bool asks_for_share = options.split ? *options.split > 0 : options.stratify;
+  at_most_one({{"[--test]"_msg, !options.test.empty()},
+               {"[--test-where]"_msg, !options.test_where.empty()},
+               {options.split ? "[--split]"_msg : "[--stratify]"_msg, asks_for_share}},
+              "both choose the test rows");
   at_most_one(
       {{"[--split-key]"_msg, !options.split_key.empty()},
        {"[--split-time]"_msg, !options.split_time.empty()},
@@ -103,7 +107,7 @@ std::vector<size_t> TrainingData::candidates() const {
   const FileTable& table = input_.table();
   const Schema& schema = table.schema();
   const std::optional<size_t> target = find_column(schema, dataset_.rule().target);
-  // No test row has a key that training saw, so there is nothing to learn from it.
+  // The split's key is no feature, since no test row has a key that training saw.
   std::set<std::optional<size_t>> excluded{target, find_column(schema, dataset_.rule().weight),
                                            find_column(schema, dataset_.rule().cuts.key)};
   for (const std::string& name : options_.drop) {
@@ -124,17 +128,18 @@ void TrainingData::check_query() {
   using TestRows = sql::LeakCheck::TestRows;
   const SplitRule& rule = dataset_.rule();
   const bool tests_latest = std::isfinite(rule.cuts.test_from) || !input_.lower_bound_column().empty();
-  const TestRows test_rows = dataset_.totals().rows.of(Side::kTest) == 0 ? TestRows::kNone
-                             : tests_latest                              ? TestRows::kLatest
-                             : options_.test_where.empty()               ? TestRows::kScattered
-                                                                         : TestRows::kByCondition;
+  const TestRows test_rows = [&] {
+    if (dataset_.totals().rows.of(Side::kTest) == 0) return TestRows::kNone;
+    if (tests_latest) return TestRows::kLatest;
+    return options_.test_where.empty() ? TestRows::kScattered : TestRows::kByCondition;
+  }();
   input_.check_query_for_leaks(context_,
                                {lower(rule.target),
                                 {},
                                 lower(rule.cuts.time),
                                 lower(rule.cuts.key),
                                 test_rows,
-                                options_.allow_leak || purpose_.is_format_2},
+                                options_.allow_leak || purpose_.has_older_table_choices},
                                options_.drop);
 }
 
@@ -164,17 +169,20 @@ SplitRule TrainingData::first_rule() const {
                             : Column();
   if (kind_of(target.type) == CellKind::kSparse)
     throw bad_column("[--target]"_msg, target, "has several values in each row", "Name a column of numbers or labels.");
-  // Under a split by time, the first look is at all rows.
+  // A split by time needs a summary of all rows to find its cut, so the first rule holds none out.
   const bool may_split_by_time = !options_.split_time.empty() || !time_candidates(target.name, false).empty() ||
                                  !time_candidates(target.name, true).empty();
   SplitRule rule{
       .target = target.name, .test_share = may_split_by_time ? 0 : test_share(), .cuts = given_cuts(target.name)};
-  for (size_t c = 0; c < schema.size() && !purpose_.is_format_2; ++c) {
+  for (size_t c = 0; c < schema.size() && !purpose_.has_older_table_choices; ++c) {
     if (!table.is_feature(c) && schema[c].name != rule.cuts.key) rule.adjustments.unhashed.insert(schema[c].name);
   }
-  const std::string implied_weight = start != nullptr            ? start->weight_column
-                                     : table.has_implied_roles() ? "weight"
-                                                                 : "";
+  std::string implied_weight;
+  if (start != nullptr) {
+    implied_weight = start->weight_column;
+  } else if (table.has_implied_roles()) {
+    implied_weight = "weight";
+  }
   if (!options_.weight.empty() || find_column(schema, implied_weight)) {
     const Column& weight =
         schema[require_column(schema, options_.weight.empty() ? implied_weight : options_.weight, "[--weight]"_msg)];

@@ -10,21 +10,20 @@ namespace headrace {
 /// Throws a usage Error if the options ask for two splits at once.
 void check_split_options(const TrainOptions& options);
 
-/// What a job with default settings is likely to need above the baseline. Its true needs are known only once its rows
-/// have been read, so a refusal before that goes by this.
+/// Returns the memory that a job with default settings is likely to need above the baseline. The true need is known
+/// only once the rows have been read, so an error before that advises this size.
 [[nodiscard]] uint64_t usual_job_bytes(const Learner* learner, uint64_t rows);
 
 [[nodiscard]] Error bad_column(const char* option, const Column& column, const char* problem,
                                const std::string& remedy);
 
-/// What a job's rows are for.
+/// Says what a job's rows will be used for, which decides how they are read and split.
 struct TrainingPurpose {
   bool has_target = true;
-  const Model* start = nullptr;  ///< The rows are read as this model's inputs.
-                                 /// Without a learner, the rows are only prepared.
-  LearnerSettings settings;
-  /// It resumes a checkpoint of the release that wrote model format 2, and so reads, splits and infers as that did.
-  bool is_format_2 = false;
+  const Model* start = nullptr;  ///< If it is set, the rows are read as this model's inputs.
+  LearnerSettings settings;      ///< If these name no learner, the rows are only prepared.
+  /// Whether the job resumes a checkpoint of the first release, and so must read, split and infer as that release did.
+  bool has_older_table_choices = false;
 };
 
 /// The rows of a training job, read and split as its options and its data say.
@@ -37,7 +36,7 @@ class TrainingData {
   [[nodiscard]] Executor& executor() { return *executor_; }
   /// Fits the target and the transforms, or takes those of the model that is continued.
   [[nodiscard]] PreparedModel prepare_model();
-  /// It is complete once the model is prepared.
+  /// Returns how the table was split and read. The report is complete once the model is prepared.
   [[nodiscard]] const TableReport& report() const { return report_; }
   void list_bad_rows(BadRowsFile& file) const;
 
@@ -46,7 +45,7 @@ class TrainingData {
   [[nodiscard]] SplitRule first_rule() const;
   [[nodiscard]] double test_share() const;
   [[nodiscard]] LabelColumn target() const;
-  /// The columns that may become features.
+  /// Returns the columns that may become features.
   [[nodiscard]] std::vector<size_t> candidates() const;
   /// Throws if rows would be skipped for a label that only looks like a missing value.
   void check_labels_are_kept() const;
@@ -54,14 +53,15 @@ class TrainingData {
 
   // In settle_split.cc.
   [[nodiscard]] SplitCuts given_cuts(const std::string& target) const;
-  /// The columns that may be the event time, if one is to be looked for. Those that are dropped come only if no other
-  /// does.
+  /// Returns the columns that may be the event time, or none if the options settle the split. `are_dropped` chooses
+  /// between the columns of --drop and the others.
   [[nodiscard]] std::vector<size_t> time_candidates(const std::string& target, bool are_dropped) const;
   void settle_split();
   void resplit(const SplitRule& rule);
   void settle_time();
   /// Adds to `rule` the cuts that hold out the latest `share` of the rows.
   void add_time_cuts(size_t column, double share, SplitRule& rule);
+  /// Splits by the table's event time, if it has one and that gives a usable split. Returns whether it did.
   [[nodiscard]] bool try_event_time(SplitRule rule);
   void settle_positions();
   void settle_strata();
