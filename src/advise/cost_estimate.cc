@@ -4,11 +4,11 @@
 namespace headrace {
 namespace {
 
-/// What a trainer did in the time that it was given.
+/// What a trainer got done in a short trial.
 struct TrialRun {
   uint64_t rows = 0;
   double seconds = 0;
-  double fixed_seconds = 0;  ///< The part of that which does not grow with the rows.
+  double fixed_seconds = 0;  ///< The part of `seconds` that does not grow with the rows.
   bool is_finished = false;
 };
 

@@ -6,8 +6,8 @@
 
 namespace headrace {
 
-/// Learns from a sample for a moment, with the model that the whole table would get. The whole table has `scale` times
-/// the rows of `sample`.
+/// Estimates the time and memory of training by learning briefly from `sample`, with the model that the whole table
+/// would get. The whole table has `scale` times the rows of `sample`.
 [[nodiscard]] CostEstimate estimate_cost(Job& job, Dataset& sample, const ModelSpec& model, const TrainOptions& options,
                                          const LearnerSettings& settings, double scale);
 

@@ -117,7 +117,7 @@ Diagnosis judge_profile(const std::string& path) {
 }
 
 DoctorResult run_doctor(const DoctorOptions& options, const Observer& observer) {
-  RunOptions own = options.run;  // What is to be checked must not stop the checks.
+  RunOptions own = options.run;  // A missing GPU must not stop the checks.
   own.device = DeviceChoice::kCpu;
   Job job(own, observer, {.inputs = {options.profile}}, /*uses_cache=*/false);
   if (!options.profile.empty()) return {.diagnosis = judge_profile(options.profile), .run = job.report()};

@@ -13,7 +13,7 @@ namespace {
 
 using enum Finding::Status;
 
-/// The CUDA that the back end is built with, as NVML counts: 12040 is 12.4.
+/// The CUDA version that the back end is built with, in NVML's encoding: 12040 is 12.4.
 constexpr int kRuntime = HEADRACE_CUDA_VERSION;
 constexpr int kMinCapability = 8;
 
@@ -37,7 +37,7 @@ class Nvml {
   [[nodiscard]] bool is_installed() const { return library_ != nullptr; }
   [[nodiscard]] int start_status() const { return status_; }
 
-  /// Returns its status, which is 0 for success. An older library lacks some functions.
+  /// Calls an NVML function, and returns its status: 0 for success, and -1 if the library lacks the function.
   template <class... Arguments>
   int call(const char* name, Arguments... arguments) const {  // NOLINT(modernize-use-nodiscard)
     void* function = library_ != nullptr ? ::dlsym(library_, name) : nullptr;
@@ -62,9 +62,14 @@ struct Card {
 };
 
 Card card_of(const Nvml& nvml, Handle device) {
-  std::array<unsigned long long, 3> memory{};  // Total, free and used.
-  nvml.call("nvmlDeviceGetMemoryInfo", device, memory.data());
-  return {nvml.text("nvmlDeviceGetName", device), nvml.text("nvmlDeviceGetUUID", device), memory[0], memory[1]};
+  // This has the layout of nvmlMemory_t.
+  struct {
+    unsigned long long total = 0;
+    unsigned long long free = 0;
+    unsigned long long used = 0;
+  } memory;
+  nvml.call("nvmlDeviceGetMemoryInfo", device, static_cast<void*>(&memory));
+  return {nvml.text("nvmlDeviceGetName", device), nvml.text("nvmlDeviceGetUUID", device), memory.total, memory.free};
 }
 
 std::optional<std::string> variable(const char* name) {
@@ -113,15 +118,15 @@ Finding driver_finding(const Nvml& nvml) {
                     kRuntime / 1000)};
 }
 
-/// Empty unless the GPU is in MIG mode.
+/// Returns the GPU's MIG slices, or nothing if it is not in MIG mode.
 std::optional<std::vector<Card>> slices_of(const Nvml& nvml, Handle device) {
   unsigned mode = 0;
   unsigned pending = 0;
   if (nvml.call("nvmlDeviceGetMigMode", device, &mode, &pending) != 0 || mode == 0) return std::nullopt;
-  unsigned most = 0;
-  nvml.call("nvmlDeviceGetMaxMigDeviceCount", device, &most);
+  unsigned max_slices = 0;
+  nvml.call("nvmlDeviceGetMaxMigDeviceCount", device, &max_slices);
   std::vector<Card> slices;
-  for (unsigned i = 0; i < most; ++i) {
+  for (unsigned i = 0; i < max_slices; ++i) {
     if (Handle slice = nullptr; nvml.call("nvmlDeviceGetMigDeviceHandleByIndex", device, i, &slice) == 0)
       slices.push_back(card_of(nvml, slice));
   }
@@ -142,7 +147,7 @@ Finding mig_finding(unsigned index, const std::vector<Card>& slices) {
           formatted("Choose it with CUDA_VISIBLE_DEVICES={}.", largest.uuid)};
 }
 
-/// CUDA takes the list's entries up to the first that names no GPU.
+/// Reports the GPUs that CUDA_VISIBLE_DEVICES hides. CUDA reads that list up to the first entry that names no GPU.
 std::optional<Finding> visibility_finding(unsigned count, const std::vector<std::string>& uuids) {
   const std::optional<std::string> given = variable("CUDA_VISIBLE_DEVICES");
   if (!given) return std::nullopt;

@@ -4,7 +4,8 @@
 
 namespace headrace {
 
-/// What NVIDIA's management library, if there is one, and the environment say of the GPUs. It starts no CUDA.
+/// Checks the GPUs through NVIDIA's management library, if it is installed, and the environment. It does not start
+/// CUDA.
 [[nodiscard]] std::vector<Finding> gpu_findings();
 
 }  // namespace headrace

@@ -12,19 +12,19 @@ namespace {
 
 constexpr size_t kMaxMachines = 100'000;
 constexpr unsigned kMaxWorkers = 256;
-/// Of its own speed, what each machine of a cluster adds.
+/// The share of its own speed that each further machine adds to a cluster.
 constexpr double kWorkerYield = 0.75;
 
-/// About what the rounds of even the smallest job take on a cluster.
+/// The approximate time that even the smallest job spends on a cluster's rounds.
 constexpr double kClusterSeconds = 2;
 
 enum Field : uint8_t { kName, kMemory, kCores, kGpuMemory, kInterconnect, kPrice };
-/// By Field: how a column's name may start.
+/// For each Field, the prefixes that its column's name may have.
 const std::vector<std::vector<std::string>> kHeadings{{"name", "instance", "machine"}, {"memory", "ram"},
                                                       {"cores", "cpus", "vcpu"},       {"gpu_mem", "gpu_ram", "vram"},
                                                       {"interconnect", "network"},     {"price", "cost", "usd"}};
 
-/// Gbit/s, from "25", "25 Gbit/s" or a kind of link.
+/// Parses a link's speed in Gbit/s, from "25", "25 Gbit/s" or a kind of link such as "infiniband".
 std::optional<double> link_speed(const std::string& text) {
   static const std::map<std::string, double> kKinds{{"none", 0},      {"ethernet", 10},  {"efa", 100},
                                                     {"roce", 100},    {"pcie", 128},     {"infiniband", 200},
@@ -42,7 +42,7 @@ std::optional<double> plain_number(const std::string& text) {
   return *end == '\0' && number >= 0 && number < 1e15 ? std::optional(number) : std::nullopt;
 }
 
-/// A small number without a unit counts GiB.
+/// Parses a size. A small number without a unit is taken as GiB.
 std::optional<double> size_in_bytes(const std::string& text) {
   if (const std::optional<double> number = plain_number(text); number && *number < kMiB) return *number * kGiB;
   return parse_bytes(text);
@@ -54,7 +54,7 @@ uint64_t ram_for(uint64_t budget_bytes) { return budget_bytes + budget_bytes / 4
 
 void place(const Needs& needs, RankedMachine& machine) {
   const auto budget_on = [&](unsigned count) {
-    return needs.least_budget_bytes - needs.shared_bytes + needs.shared_bytes / count;
+    return needs.min_budget_bytes - needs.shared_bytes + needs.shared_bytes / count;
   };
   const auto seconds_on = [&](unsigned count) {
     return needs.one_thread_seconds / usual_speedup(machine.cores) / (1 + kWorkerYield * (count - 1)) +
@@ -69,17 +69,21 @@ void place(const Needs& needs, RankedMachine& machine) {
     return;
   }
   const bool more_would_help = is_in_time(kMaxWorkers) || 2 * seconds_on(kMaxWorkers) < seconds_on(1);
-  while (machine.count < kMaxWorkers && !(fits(machine.count) && (is_in_time(machine.count) || !more_would_help)))
-    ++machine.count;
+  const auto is_enough = [&](unsigned count) { return fits(count) && (is_in_time(count) || !more_would_help); };
+  while (machine.count < kMaxWorkers && !is_enough(machine.count)) ++machine.count;
   machine.seconds = seconds_on(machine.count);
   if (machine.price) machine.cost = *machine.price * machine.count * machine.seconds / 3600;
-  machine.strategy = machine.count > 1                                               ? Strategy::kCluster
-                     : ram_for(needs.in_memory_budget_bytes) <= machine.memory_bytes ? Strategy::kInMemory
-                                                                                     : Strategy::kOutOfCore;
-  if (machine.count > 1)
-    machine.reason = !is_in_time(machine.count) ? "even these would miss the deadline"
-                     : fits(1)                  ? "one would miss the deadline"
-                                                : "one has too little RAM";
+  if (machine.count == 1) {
+    const bool fits_in_memory = ram_for(needs.in_memory_budget_bytes) <= machine.memory_bytes;
+    machine.strategy = fits_in_memory ? Strategy::kInMemory : Strategy::kOutOfCore;
+    return;
+  }
+  machine.strategy = Strategy::kCluster;
+  if (is_in_time(machine.count)) {
+    machine.reason = fits(1) ? "one would miss the deadline" : "one has too little RAM";
+  } else {
+    machine.reason = "even these would miss the deadline";
+  }
 }
 
 std::vector<RankedMachine> read_machines(Job& job, const std::string& location) {
@@ -95,22 +99,20 @@ std::vector<RankedMachine> read_machines(Job& job, const std::string& location) 
     const auto field = std::ranges::find_if(kHeadings, [&](const std::vector<std::string>& starts) {
       return std::ranges::any_of(starts, [&](const std::string& start) { return lower(column).starts_with(start); });
     });
-    if (field != kHeadings.end() &&
-        places.try_emplace(static_cast<Field>(field - kHeadings.begin()), columns.size()).second)
-      columns.push_back(column);
+    if (field == kHeadings.end()) continue;
+    const bool is_new = places.try_emplace(static_cast<Field>(field - kHeadings.begin()), columns.size()).second;
+    if (is_new) columns.push_back(column);
   }
   if (!places.contains(kName) || !places.contains(kMemory) || table.files().empty()) {
+    const char* missing_column = places.contains(kName) ? "column memory" : "column name";
     throw Error(ErrorKind::kData, "bad_machines",
-                formatted("{} has no {}", name,
-                          table.files().empty()    ? "rows"
-                          : places.contains(kName) ? "column memory"
-                                                   : "column name"),
-                remedy);
+                formatted("{} has no {}", name, table.files().empty() ? "rows" : missing_column), remedy);
   }
   std::vector<RankedMachine> machines;
   const auto reader = table.open(0, columns, nullptr);
   Batch batch(table.files()[0].columns->schema);
-  for (reader->start(0); machines.size() < kMaxMachines && reader->read(batch, 256);) {
+  reader->start(0);
+  while (machines.size() < kMaxMachines && reader->read(batch, 256)) {
     const auto arrays = reader->take_kept();
     for (int64_t row = 0; row < arrays[0]->length(); ++row) {
       const auto cell = [&](Field field) {

@@ -6,25 +6,25 @@
 
 namespace headrace {
 
-/// What a job asks of any machine.
+/// The resources that a job needs on any machine.
 struct Needs {
-  uint64_t least_budget_bytes = 0;
-  uint64_t shared_bytes = 0;  ///< Of that, what a cluster would divide among its workers.
+  uint64_t min_budget_bytes = 0;
+  uint64_t shared_bytes = 0;  ///< The part of the minimum budget that a cluster divides among its workers.
   uint64_t in_memory_budget_bytes = 0;
-  uint64_t gpu_bytes = 0;  ///< 0 unless it must have a GPU.
+  uint64_t gpu_bytes = 0;  ///< Zero unless the job must have a GPU.
   double one_thread_seconds = 0;
   std::optional<double> deadline;
 };
 
-/// A machine needs more than the budget: for the kernel, and for the files' pages on their way through.
+/// Returns the RAM that a machine needs for a memory budget, with room for the kernel and the page cache.
 [[nodiscard]] uint64_t ram_for(uint64_t budget_bytes);
 
-/// Fills in what follows from `needs` and the machine's memory, cores and price.
+/// Fills in the machine's strategy, count, time, cost and reason, from `needs` and its memory, cores and price.
 void place(const Needs& needs, RankedMachine& machine);
 
-/// Reads any table. Throws an Error that names the file and row if it is no list of machines.
+/// Reads a list of machines from a table in any format. Throws an Error that names the file and row of a mistake.
 [[nodiscard]] std::vector<RankedMachine> read_machines(Job& job, const std::string& location);
-/// By fit, then interconnect, then cost.
+/// Places the job on each machine, and sorts the machines by fit, then interconnect, then cost.
 void rank_machines(const Needs& needs, std::vector<RankedMachine>& machines);
 
 }  // namespace headrace

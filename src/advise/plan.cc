@@ -10,12 +10,12 @@
 namespace headrace {
 namespace {
 
-// What a sample cannot show.
+// These speeds are assumed, since a sample cannot measure them.
 constexpr double kHashBytesPerSecond = 3e9;
 constexpr double kDiskBytesPerSecond = 5e8;
 /// A column's distinct values grow as this power of the rows (Heaps' law).
 constexpr double kValueGrowth = 0.7;
-/// What a full span's lists of blocks take, beyond the sample's.
+/// The memory for the block lists of a full span, beyond what the sample's take.
 constexpr uint64_t kSpanBytes = 12 * kMiB;
 
 uint64_t whole(double number) { return static_cast<uint64_t>(std::llround(number)); }
@@ -84,7 +84,8 @@ class Planner {
     return sources;
   }
 
-  /// The same job, on a sample of its largest table. The others are read whole, so that joins match as they would.
+  /// Returns the options of the same job on a sample of its largest table. The others are read whole, so that joins
+  /// match.
   TrainOptions on_sample() {
     TrainOptions sampled = options_;
     sampled.output.clear();
@@ -119,11 +120,11 @@ class Planner {
     return sampled;
   }
 
-  /// How many threads can read the sample, or a table with `scale` times its partitions.
+  /// Returns how many threads can read a table with `scale` times the sample's partitions.
   [[nodiscard]] double readers(const Dataset& dataset, double scale) const {
-    const double pieces = sample_.stream_share > 0 && scale > 1 ? 1 / sample_.stream_share
-                          : sample_.stream_share > 0 ? static_cast<double>(sample_.sources.size())
-                                                     : scale * static_cast<double>(dataset.partitions().size());
+    double pieces = scale * static_cast<double>(dataset.partitions().size());
+    if (sample_.stream_share > 0)
+      pieces = scale > 1 ? 1 / sample_.stream_share : static_cast<double>(sample_.sources.size());
     return std::clamp<double>(pieces, 1, context_.pool().size());
   }
 
@@ -141,11 +142,12 @@ class Planner {
                       {"buffers", reserved - program - parts.total()},
                       {"program", program}};
     const bool uses_sql = query || !options_.query.where.empty() || !options_.test_where.empty();
-    // Scoring sorts in what is left, and a query needs room for two threads.
-    const uint64_t least = std::max(reserved + 16 * kMiB, uses_sql ? program + 256 * kMiB : 0);
-    result_.least_budget_bytes = parse_bytes(size_option(static_cast<double>(least))).value();
+    // Scoring sorts in the memory that is left, and a query needs room for two threads.
+    const uint64_t min_bytes = std::max(reserved + 16 * kMiB, uses_sql ? program + 256 * kMiB : 0);
+    result_.least_budget_bytes = parse_bytes(size_option(static_cast<double>(min_bytes))).value();
     result_.in_memory_budget_bytes =
-        parse_bytes(size_option(static_cast<double>(least) + 1.05 * static_cast<double>(result_.cache_bytes))).value();
+        parse_bytes(size_option(static_cast<double>(min_bytes) + 1.05 * static_cast<double>(result_.cache_bytes)))
+            .value();
     result_.least_ram_bytes = ram_for(result_.least_budget_bytes);
     result_.least_gpu_bytes = parse_bytes(size_option(static_cast<double>(learning.gpu_bytes + 512 * kMiB))).value();
 
@@ -216,16 +218,16 @@ class Planner {
     place(needs, here);
     const bool fits_in_memory = result_.in_memory_budget_bytes <= budget();
     result_.workers = here.count;
-    result_.strategy = here.count > 1   ? Strategy::kCluster
-                       : fits_in_memory ? Strategy::kInMemory
-                                        : Strategy::kOutOfCore;
     std::string reason;
     if (here.count > 1) {
+      result_.strategy = Strategy::kCluster;
       reason = formatted("It takes {} machines like this, through --scheduler: {}.", here.count, here.reason);
     } else if (fits_in_memory) {
+      result_.strategy = Strategy::kInMemory;
       reason = formatted("The model and all {} of decoded rows fit in the budget of {}.",
                          format_bytes(result_.cache_bytes), format_bytes(budget()));
     } else {
+      result_.strategy = Strategy::kOutOfCore;
       reason = formatted(
           "The {} of decoded rows do not fit in the budget of {} beside the model, so they stream from the cache. "
           "--memory {} would hold them.",
@@ -251,7 +253,7 @@ class Planner {
   Context& context_;
   PlanResult result_;
   Sample sample_;
-  double test_share_ = 0;  ///< The size of --test, beside that of the training files.
+  double test_share_ = 0;  ///< The size of the --test files, as a share of the training files' size.
   double read_seconds_ = 0;
   double prepare_seconds_ = 0;
   uint64_t read_peak_ = 0;
@@ -261,7 +263,7 @@ class Planner {
 
 PlanResult plan(const PlanOptions& options, const Observer& observer) {
   check_split_options(options);
-  // It measures this machine's CPU, wherever the job would run.
+  // The plan measures this machine's CPU, wherever the job would run.
   PlanOptions local = options;
   local.run.device = DeviceChoice::kCpu;
   return run_guarded([&] { return Planner(local, options.run.device == DeviceChoice::kCuda, observer).run(); });

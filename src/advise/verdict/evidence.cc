@@ -7,13 +7,13 @@
 namespace headrace {
 namespace {
 
-/// What the cache spares a later run.
+/// The stages that the cache spares a later run.
 const std::set<std::string> kFirstRunStages{"probe", "read", "decode", "summarise", "serialise", "stage", "filter"};
 const std::set<std::string> kFeedingStages{"cache", "scan", "transform", "copy", "write", "save"};
-/// Those that count apart, or for nothing.
+/// The stages that are counted separately, or not at all.
 const std::set<std::string> kOtherStages{"sql", "cluster", "reduce", "other"};
 
-/// While the driver waits, the workers either work or wait for each other.
+/// Divides the time that the driver `waited` into the workers' kinds of work, and the time lost to communication.
 void add_cluster(const ClusterReport& cluster, double waited, double reduced, WorkKinds& kinds, Evidence& evidence) {
   const auto workers = static_cast<double>(std::max<size_t>(cluster.workers.size(), 1));
   WorkKinds mean;
@@ -40,7 +40,9 @@ WorkKinds kinds_of_work(const std::map<std::string, StageReport>& stages) {
     if (name == "sql") kinds.sql += own;
     if (kFirstRunStages.contains(name)) kinds.first_run += stage.seconds;
     if (kOtherStages.contains(name)) continue;
-    (kFirstRunStages.contains(name) || kFeedingStages.contains(name) ? kinds.pipeline : kinds.compute) += own;
+    const bool is_pipeline = kFirstRunStages.contains(name) || kFeedingStages.contains(name);
+    double& kind = is_pipeline ? kinds.pipeline : kinds.compute;
+    kind += own;
   }
   return kinds;
 }

@@ -1,14 +1,14 @@
-// Turns what a job measured into the figures that its verdict follows from.
+// Turns what a job measured into the evidence on which its verdict is based.
 #pragma once
 
 #include "headrace/results.h"
 
 namespace headrace {
 
-/// Wall seconds, by the kind of work. Waits for a disk or the network are taken out of the other kinds.
+/// Sums the stages' wall seconds by kind of work. Waits for a disk or the network count only as storage.
 [[nodiscard]] WorkKinds kinds_of_work(const std::map<std::string, StageReport>& stages);
 
-/// Adds what follows from the rest of `run` to its profile's evidence.
+/// Completes the evidence in the profile of `run`, from the rest of that report.
 void complete_evidence(RunReport& run, unsigned threads);
 
 }  // namespace headrace

@@ -11,15 +11,15 @@ namespace {
 
 using enum Bottleneck;
 
-/// Of the time that a query spills, or that Parquet or bf16 would shorten: the share that the remedy saves.
+/// The share of the affected time that each remedy saves: more memory for a query that spills, Parquet, and bf16.
 constexpr double kSpillSaving = 0.4;
 constexpr double kParquetSaving = 0.5;
 constexpr double kBf16Saving = 0.25;
 constexpr double kLargeBatch = 2048;
-/// A step of the network costs about as much as this many rows do.
+/// The fixed cost of a network's training step is about that of this many rows.
 constexpr double kStepRows = 100;
 constexpr double kTinyFileBytes = 1 << 20;
-/// Advice that would save less of the job's time is left out.
+/// Advice is left out if it would save less than this share of the job's time.
 constexpr double kMinGain = 0.05;
 
 std::string bytes_text(double bytes) { return format_bytes(static_cast<uint64_t>(bytes)); }
@@ -59,23 +59,42 @@ class Judge {
     result_.advice.push_back({std::move(options), std::move(message), saved, std::move(without)});
   }
 
-  /// The largest budget that is worth asking for, and the share of what is wanted that it gives.
-  [[nodiscard]] std::pair<double, double> larger_budget(double wanted) const {
+  struct LargerBudget {
+    double bytes = 0;
+    double share_of_wanted = 0;  ///< The share of the wanted increase that it gives.
+  };
+
+  /// Returns the budget that is nearest to `wanted` and that the machine can give.
+  [[nodiscard]] LargerBudget larger_budget(double wanted) const {
     const double budget = of("budget_bytes");
-    const double most = std::min(wanted, 0.8 * of("machine_bytes"));
-    return {most, most > budget ? (most - budget) / (wanted - budget) : 0};
+    const double bytes = std::min(wanted, 0.8 * of("machine_bytes"));
+    return {bytes, bytes > budget ? (bytes - budget) / (wanted - budget) : 0};
   }
   [[nodiscard]] double budget_saving() const {
-    return (of("short_seconds") + of("reread_seconds")) * larger_budget(of("wanted_budget_bytes")).second;
+    return (of("short_seconds") + of("reread_seconds")) * larger_budget(of("wanted_budget_bytes")).share_of_wanted;
+  }
+
+  /// Returns the bottleneck that the time of SQL counts toward.
+  [[nodiscard]] Bottleneck sql_bottleneck() const {
+    if (has("spilled_bytes") || has("skewed_rows")) return kShuffle;
+    return has("passes") ? kPipeline : kCompute;
+  }
+
+  [[nodiscard]] const char* activity(Bottleneck bottleneck) const {
+    switch (bottleneck) {
+      case kStorage: return "waiting for a disk or the network";
+      case kCommunication: return "scheduling, sending and merging, while workers waited";
+      case kPipeline: return "reading, decoding and preparing rows";
+      default: return has("passes") ? "learning and scoring" : "computing";
+    }
   }
 
   void choose() {
-    const bool shuffles = has("spilled_bytes") || has("skewed_rows");
     std::map<Bottleneck, double> seconds{{kCompute, of("compute_seconds")},
                                          {kPipeline, of("pipeline_seconds")},
                                          {kStorage, of("storage_seconds")},
                                          {kCommunication, of("communication_seconds")}};
-    seconds[shuffles ? kShuffle : has("passes") ? kPipeline : kCompute] += of("sql_seconds");
+    seconds[sql_bottleneck()] += of("sql_seconds");
     const auto [largest, spent] = *std::ranges::max_element(seconds, {}, [](const auto& item) { return item.second; });
     const auto settle = [&](Bottleneck verdict, std::string reason) { result_ = {verdict, std::move(reason)}; };
     if (budget_saving() > of("seconds") / 2) {
@@ -90,18 +109,13 @@ class Judge {
                                  has("spilled_bytes") ? formatted("spilled {} to disk", bytes_text(of("spilled_bytes")))
                                                       : "joins on a skewed key"));
     } else {
-      const char* what = largest == kStorage         ? "waiting for a disk or the network"
-                         : largest == kCommunication ? "scheduling, sending and merging, while workers waited"
-                         : largest == kPipeline      ? "reading, decoding and preparing rows"
-                         : has("passes")             ? "learning and scoring"
-                                                     : "computing";
-      settle(largest, formatted("{} went to {}", share(spent), what));
+      settle(largest, formatted("{} went to {}", share(spent), activity(largest)));
     }
   }
 
   void advise_on_budget() {
     if (budget_saving() == 0) return;
-    advise("--memory " + size_option(larger_budget(of("wanted_budget_bytes")).first),
+    advise("--memory " + size_option(larger_budget(of("wanted_budget_bytes")).bytes),
            of("short_seconds") > of("reread_seconds") ? "Every thread would have room to work."
                                                       : "Later passes would find the blocks in memory.",
            budget_saving());

@@ -4,10 +4,10 @@
 
 namespace headrace {
 
-/// Names what held a job back, and what would help. It looks at nothing but the evidence.
+/// Names a job's bottleneck, and advises what would help. The result depends only on the evidence.
 [[nodiscard]] Diagnosis diagnose(const Evidence& evidence);
 
-/// Such as "768MiB" or "6GiB": a round size of at least `bytes`, as an option takes it.
+/// Rounds `bytes` up to a size that an option takes, such as "768MiB" or "6GiB".
 [[nodiscard]] std::string size_option(double bytes);
 
 }  // namespace headrace
