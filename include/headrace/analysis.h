@@ -16,14 +16,14 @@ struct AnalysisOptions {
   RunOptions run;
 };
 
-/// For a command that writes a table.
+/// The options of an analysis that writes a table.
 struct TableOptions : AnalysisOptions {
   std::string output = "-";  ///< A .parquet, .csv or .tsv file, or - for CSV on standard output.
   bool raw_csv = false;
 };
 
 struct AnalysisResult {
-  uint64_t rows = 0;  ///< That were read, and that the conditions left.
+  uint64_t rows = 0;  ///< The number of rows that were read and passed the conditions.
   uint64_t skipped_rows = 0;
   std::optional<QueryReport> query;
   CacheReport cache;
@@ -32,7 +32,7 @@ struct AnalysisResult {
 
 struct Estimate {
   double value = 0;
-  double error = 0;  ///< How far off it may be. 0 if it is exact.
+  double error = 0;  ///< How far off the value may be, or 0 if it is exact.
 };
 
 struct DescribeOptions : AnalysisOptions {
@@ -42,12 +42,12 @@ struct DescribeOptions : AnalysisOptions {
 };
 
 struct TopValue {
-  std::string text;     ///< Of a category.
-  double number = NAN;  ///< Of any other column.
+  std::string text;     ///< The value, if the column holds categories.
+  double number = NAN;  ///< The value, for any other column.
   uint64_t count = 0;
 };
 
-/// Times are seconds since 1970. What does not apply is NaN or empty.
+/// The statistics of one column. Times are seconds since 1970. A field that does not apply is NaN or empty.
 struct ColumnDescription {
   std::string name;
   std::string type;
@@ -59,15 +59,15 @@ struct ColumnDescription {
   double deviation = NAN;
   double skewness = NAN;
   double kurtosis = NAN;
-  std::vector<std::pair<double, double>> quantiles;  ///< A share, and the value there.
-  std::vector<double> edges;                         ///< Of the histogram, which has one count fewer.
+  std::vector<std::pair<double, double>> quantiles;  ///< Pairs of a share and the quantile at that share.
+  std::vector<double> edges;                         ///< The edges of the histogram's bins, one more than `counts`.
   std::vector<double> counts;
-  double rank_error = 0;  ///< Of the quantiles and the histogram's edges, as a share of the values.
+  double rank_error = 0;  ///< The error of the quantiles and edges, as a share of the values.
   std::vector<TopValue> top;
-  uint64_t top_shortfall = 0;         ///< By how much those counts may be too low.
-  std::optional<Estimate> explained;  ///< The share of the target's variation.
+  uint64_t top_shortfall = 0;         ///< How much too low the counts in `top` may be.
+  std::optional<Estimate> explained;  ///< The share of the target's variation that the column explains.
   double target_correlation = NAN;
-  std::vector<std::string> flags;  ///< The codes of the warnings.
+  std::vector<std::string> flags;  ///< The codes of the warnings about the column.
 };
 
 struct DescribeResult : AnalysisResult {
@@ -75,7 +75,8 @@ struct DescribeResult : AnalysisResult {
   std::vector<ColumnDescription> columns;
   Estimate duplicate_rows;
   std::vector<std::string> correlated;
-  std::vector<std::vector<double>> correlations;  ///< Pearson's, of each pair of those columns.
+  /// Pearson's correlation of each pair of `correlated` columns.
+  std::vector<std::vector<double>> correlations;
 };
 
 enum class AnomalyMethod : uint8_t { kZscore, kIqr, kMad, kDensity, kSeasonal };
@@ -93,7 +94,8 @@ struct AnomalyOptions : TableOptions {
   // For kSeasonal.
   std::string time;
   std::vector<std::string> by;
-  std::vector<std::string> periods;  ///< Each a number of the time's units, or such as 1d. By default they are found.
+  /// Each is a number of the time's units, or a duration such as 1d. By default they are detected.
+  std::vector<std::string> periods;
 
   std::string report;  ///< An HTML file.
 };
@@ -106,7 +108,7 @@ struct PeriodReport {
 
 /// One series, reduced to what a plot can show.
 struct SeriesPlot {
-  /// Stands for some points in a row.
+  /// A summary of several consecutive points.
   struct Band {
     double time = 0;
     double low = 0;
@@ -121,17 +123,17 @@ struct SeriesPlot {
   };
 
   std::string column;
-  std::string series;  ///< Its values of `by`.
-  uint64_t row = 0;    ///< One that belongs to it.
+  std::string series;  ///< The series' values of the `by` columns.
+  uint64_t row = 0;    ///< One row that belongs to the series.
   std::vector<Band> bands;
-  std::vector<Mark> marks;  ///< Its highest anomalies.
+  std::vector<Mark> marks;  ///< The series' anomalies with the highest scores.
 };
 
 struct FlaggedRow {
   uint64_t row = 0;
   double score = 0;
-  std::string column;              ///< That tripped.
-  std::vector<std::string> cells;  ///< In the result's `shown_columns`.
+  std::string column;              ///< The column that caused the flag.
+  std::vector<std::string> cells;  ///< The row's cells in the result's `shown_columns`.
 };
 
 struct AnomalyResult : AnalysisResult {
@@ -144,10 +146,10 @@ struct AnomalyResult : AnalysisResult {
   std::vector<uint64_t> anomalies_by_column;
   uint64_t series = 0;
   bool has_dates = false;
-  std::vector<PeriodReport> periods;  ///< The commonest.
+  std::vector<PeriodReport> periods;  ///< The most frequent periods.
   // For a report.
   std::vector<SeriesPlot> plots;
-  Points highest_scores;  ///< In each stretch of rows, by row.
+  Points highest_scores;  ///< The highest score in each stretch of rows, against the row number.
   std::vector<FlaggedRow> worst_rows;
   std::vector<std::string> shown_columns;
 };
@@ -164,7 +166,8 @@ struct GraphOptions : TableOptions {
   std::vector<GraphMeasure> measures;  ///< By default degrees, PageRank and components.
   std::optional<std::string> start;    ///< The node that kBfs and kPaths start from.
   double damping = 0.85;
-  std::optional<uint32_t> iterations;  ///< Of PageRank and communities. By default, until they settle.
+  /// For PageRank and communities. By default they run until they converge.
+  std::optional<uint32_t> iterations;
 };
 
 struct GraphResult : AnalysisResult {

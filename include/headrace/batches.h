@@ -14,7 +14,7 @@ struct CodedFeature {
 };
 
 struct BatchLayout {
-  TargetReport target;  ///< Without a column if there is no target.
+  TargetReport target;  ///< Its column is empty if there is no target.
   uint64_t rows = 0;
   std::vector<std::string> dense;
   std::vector<CodedFeature> categories;
@@ -28,7 +28,7 @@ struct SparseRows {
   std::vector<float> values;
 };
 
-/// Transformed rows, row after row: some whole batches or, at the end of a pass, what is left.
+/// Transformed rows in row-major order: some whole batches or, at the end of a pass, the remaining rows.
 struct FeatureRows {
   size_t rows = 0;
   std::unique_ptr<float[]> dense;         // NOLINT(modernize-avoid-c-arrays): a vector would be zeroed first.
@@ -38,7 +38,8 @@ struct FeatureRows {
   std::vector<float> weights;
 };
 
-/// One side of a split, with transforms that were fitted on the training rows. It holds its budget while it lives.
+/// A source of batches from one side of a split, with transforms that were fitted on the training rows. It holds its
+/// memory budget until it is destroyed.
 class HEADRACE_API Batches {
  public:
   /// The budget has room for this many FeatureRows in the caller's hands.
@@ -48,8 +49,8 @@ class HEADRACE_API Batches {
   ~Batches();
 
   [[nodiscard]] const BatchLayout& layout() const;
-  /// Makes one pass. With an `epoch`, the order is a shuffle that follows from it, the seed and the data alone.
-  /// Otherwise it is that of the files. A pass that throws leaves this ready for another.
+  /// Makes one pass. With an `epoch`, the rows are shuffled in an order that depends only on the epoch, the seed and
+  /// the data. Otherwise they come in file order. If a pass throws, another can still be run.
   void run(std::optional<uint64_t> epoch, const std::function<void(FeatureRows)>& take);
 
  private:

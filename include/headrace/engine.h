@@ -28,7 +28,7 @@ HEADRACE_API void write_model(const Model& model, const std::string& location, c
 HEADRACE_API ModelHandle model_from_bytes(std::string_view bytes);
 HEADRACE_API std::string model_to_bytes(const Model& model);
 
-/// Such as "0.1.0".
+/// Returns headrace's version, such as "0.1.0".
 HEADRACE_API const char* version();
 
 /// A program that may have used s3:// must call this before `main` returns, as the AWS library requires.

@@ -12,7 +12,7 @@
 
 namespace headrace {
 
-/// Whose move it is after a failure. The values are the program's exit codes.
+/// The kind of a failure, which says who can fix it. The values are the program's exit codes.
 enum class ErrorKind { kInternal = 1, kUsage = 2, kData = 3, kResources = 4, kInterrupted = 130 };
 
 /// A place where a message names an option or a command. Messages spell those as the command line does, and this lets

@@ -1,4 +1,4 @@
-// Tables and models that a job takes from its caller's memory, and gives back there, instead of through files.
+// Tables and models that a job takes from its caller's memory, or returns there, instead of using files.
 #pragma once
 
 #include <functional>
@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-/// From Arrow's C stream interface.
+/// The stream type of Arrow's C stream interface.
 struct ArrowArrayStream;
 
 namespace headrace {
@@ -18,10 +18,10 @@ using ModelHandle = std::shared_ptr<const Model>;
 
 struct LentTable {
   ArrowArrayStream* stream = nullptr;  ///< The job reads it to its end, and releases it.
-  /// Its batches are views of memory that the caller holds anyway. Otherwise they count against the budget, and go to
-  /// scratch space if they are many.
+  /// Whether the batches are views of memory that the caller holds anyway. Otherwise they count against the budget, and
+  /// go to scratch space if they are many.
   bool is_resident = false;
-  std::vector<std::string> files;  ///< Those that the stream is known to read. No output may replace them.
+  std::vector<std::string> files;  ///< The files that the stream is known to read. No output may replace them.
 };
 
 struct InMemory {
@@ -29,7 +29,7 @@ struct InMemory {
   std::map<std::string, LentTable> tables;
   std::map<std::string, ModelHandle> models;
 
-  /// If it is set, `predict` and `run_sql` pass their rows here, and write no output. It may move from the stream.
+  /// If this is set, `predict` and `run_sql` pass their rows to it, and write no output. It may take over the stream.
   std::function<void(ArrowArrayStream*)> take_rows;
   /// Whether `take_rows` gets the rows piece by piece, starting with an empty piece, from any thread but one call at a
   /// time. Otherwise it gets them all at the end, and they must fit in the budget.

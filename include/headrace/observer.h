@@ -11,9 +11,9 @@ namespace headrace {
 
 struct Progress {
   std::string stage;    ///< Such as "reading" or "epoch 2".
-  double fraction = 0;  ///< Of this stage.
-  uint64_t rows = 0;    ///< So far in this stage.
-  double seconds = 0;   ///< So far in this stage.
+  double fraction = 0;  ///< The share of this stage that is done.
+  uint64_t rows = 0;    ///< The rows so far in this stage.
+  double seconds = 0;   ///< The time so far in this stage.
 };
 
 /// How a caller watches and stops a job. Every member is optional. Calls come from any thread, one at a time.

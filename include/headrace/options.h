@@ -16,13 +16,14 @@ enum class Task : uint8_t { kBinary = 0, kMulticlass = 1, kRegression = 2, kClus
 
 enum class Balance : uint8_t { kNone, kWeights, kResample };
 
-/// Rows by their side of a model's split.
+/// Chooses rows by their side of a model's split.
 enum class RowChoice : uint8_t { kAll, kTrain, kTest };
 
 /// How to read files. Whatever is left unset is detected.
 struct ReadOptions {
-  std::map<std::string, std::string> types;  ///< By column or pattern: bool, int, float, time, utc, string or text.
-  std::string format;                        ///< parquet, orc, csv, jsonl, arrow, libsvm or vw.
+  /// The type for each column or pattern: bool, int, float, time, utc, string or text.
+  std::map<std::string, std::string> types;
+  std::string format;  ///< parquet, orc, csv, jsonl, arrow, libsvm or vw.
   std::optional<char> separator;
   std::optional<char> quote;  ///< '\0' for none.
   std::optional<bool> header;
@@ -30,16 +31,17 @@ struct ReadOptions {
   std::string encoding;               ///< A name that iconv knows. By default, UTF-8.
   std::optional<char> decimal;
   std::optional<char> thousands;                  ///< '\0' for none.
-  std::optional<std::vector<std::string>> nulls;  ///< The spellings of a missing value, beside a blank cell.
+  std::optional<std::vector<std::string>> nulls;  ///< The spellings of a missing value, besides a blank cell.
   std::string date_order;                         ///< dmy or mdy.
-  std::optional<bool> skip_blank_rows;            ///< Rows of separators alone. Only `predict` keeps them by default.
+  /// Skip rows that hold only separators. Only `predict` keeps them by default.
+  std::optional<bool> skip_blank_rows;
   bool skip_bad_rows = false;
   std::string bad_rows_file;              ///< Where skipped rows go. By default, beside the output.
   std::vector<std::string> date_formats;  ///< As for strptime. They are tried before the usual forms.
-  std::string sheet;                      ///< Of a workbook.
+  std::string sheet;                      ///< The sheet to read from a workbook.
   bool keeps_totals_row = false;
 
-  /// What a model's training files showed. It applies where a file's own cells settle nothing.
+  /// The conventions that were detected in a model's training files. They apply where a file's own cells are ambiguous.
   struct Learned {
     char decimal = '\0';
     std::string date_order;
@@ -58,27 +60,27 @@ class Cluster;
 
 enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda };
 
-/// What a job may use. The sizes and the cache change no result.
+/// The resources that a job may use. The sizes and the cache do not change any result.
 struct RunOptions {
   std::optional<uint64_t> memory;  ///< Bytes. By default, half of what the machine or its cgroup allows.
   std::optional<unsigned> threads;
   std::string cache_dir;
   std::optional<uint64_t> cache_size;
   bool no_cache = false;
-  /// The budget is for what the job adds to the process. Otherwise it is for the whole process.
+  /// If it is set, the budget limits only what the job adds to the process. Otherwise it limits the whole process.
   bool shares_process = false;
   InMemory in_memory;
   /// The address of a Dask scheduler. The sizes and the cache are then each worker's.
   std::string scheduler;
-  /// Reaches that scheduler. The Python package provides it.
+  /// Connects to the scheduler. The Python package provides this function.
   std::function<std::unique_ptr<Cluster>(const std::string&)> connect;
   DeviceChoice device = DeviceChoice::kCpu;  ///< Where `train` learns.
   std::optional<uint64_t> gpu_memory;        ///< Bytes. By default, 80% of what is free.
   std::string trace;                         ///< A file for each thread's stages, which Perfetto opens.
-  std::string job_file;                      ///< Where options were read from. No output may replace it.
+  std::string job_file;                      ///< The file that the options were read from. No output may replace it.
 };
 
-/// Which rows a command works on, beside DATA.
+/// The query and the condition that choose a command's rows.
 struct QueryOptions {
   std::string sql;  ///< A query, or @ and a file that holds one. DATA, if there is any, is its table `data`.
   std::map<std::string, std::vector<std::string>> tables;
@@ -112,35 +114,35 @@ struct TrainOptions {
 
   QueryOptions query;
   std::string test_where;
-  std::string split_key;   ///< Rows that share its value stay on one side.
-  std::string split_time;  ///< The latest rows are the test rows.
+  std::string split_key;   ///< Rows that share a value of this column stay on one side.
+  std::string split_time;  ///< The rows that are latest by this column are the test rows.
   bool stratify = false;
   bool refit = false;  ///< After scoring, train the model that is saved on all rows.
 
   Balance balance = Balance::kNone;
   std::string threshold;  ///< "0.1", "precision=0.9", "recall=0.8", "top=1%" or "f1".
   double sample = 1;      ///< The share of the training rows to learn from.
-  std::string init;       ///< A model to go on from.
+  std::string init;       ///< A model to continue training.
   /// Labels that are classes even if no training row has them, so that later updates may.
   std::vector<std::string> classes;
   std::string report;         ///< An HTML file.
-  bool split_random = false;  ///< Even if the rows have an event time.
-  bool allow_leak = false;    ///< A certain leak gets a warning instead of an error.
-  bool classifies = false;    ///< Without `task`: it is binary or multiclass, by the number of labels.
-  std::string loss;           ///< For a regression. By default it is that of `init`, or else the squared error.
+  bool split_random = false;  ///< Split at random, even if the rows have an event time.
+  bool allow_leak = false;    ///< A definite data leak gets a warning instead of an error.
+  bool classifies = false;    ///< Without `task`, choose binary or multiclass by the number of labels.
+  std::string loss;           ///< A regression's loss. By default it is that of `init`, or else the squared error.
 };
 
-/// `output` is a folder. What concerns learning is not used.
+/// The options of `prepare`. `output` is a folder, and the learning options are ignored.
 struct PrepareOptions : TrainOptions {
   PrepareOptions() { output.clear(); }
 };
 
-/// For `Batches`. What concerns learning is not used, nor is `output`.
+/// The options of `Batches`. `output` and the learning options are ignored.
 struct BatchOptions : TrainOptions {
   BatchOptions() { output.clear(); }
 
   uint32_t batch_size = 4096;
-  bool test_rows = false;  ///< Instead of the training rows.
+  bool test_rows = false;  ///< Give the test rows instead of the training rows.
   uint32_t bits = 20;      ///< Hashed features share 2^bits codes.
 };
 
@@ -168,8 +170,8 @@ struct PredictOptions {
   RunOptions run;
   QueryOptions query;
   RowChoice rows = RowChoice::kAll;
-  std::string test_where;      ///< For `rows`, if the model was trained with one.
-  bool allow_unknown = false;  ///< A needed column may be absent, or hold cells of another kind. Those are unknown.
+  std::string test_where;      ///< The condition that the model was trained with, which `rows` needs.
+  bool allow_unknown = false;  ///< Treat an absent column, or cells of another kind, as unknown values.
 };
 
 struct EvaluateOptions {
@@ -180,7 +182,7 @@ struct EvaluateOptions {
   QueryOptions query;
   RowChoice rows = RowChoice::kAll;
   std::string test_where;      ///< As in PredictOptions.
-  std::string by;              ///< A column to score each value of.
+  std::string by;              ///< A column whose values are also scored separately.
   std::string report;          ///< An HTML file.
   bool allow_unknown = false;  ///< As in PredictOptions.
 };
@@ -197,11 +199,11 @@ struct ExportOptions {
   RunOptions run;
 };
 
-/// For the program's `serve`, which runs in a process of its own.
+/// The options of `headrace serve`, which runs in a process of its own.
 struct ServeOptions {
   std::vector<std::string> models;  ///< Files, or folders of NAME.hrm and NAME/VERSION/model.hrm.
   std::string host = "127.0.0.1";
-  uint16_t http_port = 8000;  ///< 0 is any free one.
+  uint16_t http_port = 8000;  ///< Port 0 means any free port.
   uint16_t grpc_port = 8001;
   bool no_grpc = false;
   bool all_probabilities = false;
@@ -215,10 +217,11 @@ struct ServeOptions {
   std::string tls_cert;
   std::string tls_key;
   std::string token_file;
-  std::vector<std::string> allowed_hosts;  ///< What Host and Origin may name, beside loopback. `*` is a wildcard.
+  /// The names that Host and Origin may have, besides loopback. `*` is a wildcard.
+  std::vector<std::string> allowed_hosts;
   bool allow_load = false;
   bool log_requests = false;
-  ReadOptions read;            ///< Only what says how text spells values.
+  ReadOptions read;            ///< Only the options for how values are spelled are used.
   RunOptions run;              ///< The cache is the response cache.
   bool allow_unknown = false;  ///< A request's column may hold cells of another kind than in training.
 
@@ -230,14 +233,15 @@ struct ServeOptions {
 };
 
 struct BenchOptions {
-  std::string url;    ///< Of a server's HTTP side.
+  std::string url;    ///< The URL of a server's HTTP endpoint.
   std::string model;  ///< May be empty if the server has only one.
   std::vector<std::string> data;
-  std::vector<uint32_t> concurrency;  ///< Connections, for one level each. By default 1, 8 and 64.
-  std::vector<double> rates;          ///< Requests a second, on each of those, or on 64 connections.
-  uint32_t batch = 1;                 ///< Rows in a request.
-  uint32_t rows = 100'000;            ///< The most to take from the data.
-  double duration = 5;                ///< Seconds for each level, after those of `warm_up`.
+  std::vector<uint32_t> concurrency;  ///< The connections for each load level. By default 1, 8 and 64.
+  /// Fixed rates in requests a second, each tried at every `concurrency`, or else on 64 connections.
+  std::vector<double> rates;
+  uint32_t batch = 1;       ///< Rows in a request.
+  uint32_t rows = 100'000;  ///< The maximum number of rows to take from the data.
+  double duration = 5;      ///< Seconds for each level, after those of `warm_up`.
   double warm_up = 1;
   bool binary = false;
   std::string token_file;

@@ -8,7 +8,7 @@
 
 namespace headrace {
 
-/// No model or report is written.
+/// The options of `plan`, which writes no model and no report.
 struct PlanOptions : TrainOptions {
   std::optional<double> deadline;  ///< Seconds.
   std::string machines;            ///< A table of machines to rank.
@@ -23,34 +23,34 @@ struct RankedMachine {
   unsigned cores = 0;
   uint64_t gpu_bytes = 0;
   double interconnect = 0;      ///< Gbit/s, or 0 if it is not known.
-  std::optional<double> price;  ///< Of an hour.
+  std::optional<double> price;  ///< The price of an hour.
 
   std::optional<Strategy> strategy;  ///< Nothing if the job does not fit.
-  unsigned count = 1;                ///< How many the job takes.
+  unsigned count = 1;                ///< How many such machines the job needs.
   double seconds = 0;
   std::optional<double> cost;
-  std::string reason;  ///< Why it does not fit, or takes several.
+  std::string reason;  ///< Why the job does not fit, or needs several machines.
 };
 
 struct PlanResult {
   TargetReport target;
   std::string model;
   Strategy strategy = Strategy::kOutOfCore;
-  unsigned workers = 1;  ///< Machines like this one.
+  unsigned workers = 1;  ///< How many machines like this one the job needs.
   std::vector<std::string> reasons;
 
   uint64_t rows = 0;
   uint64_t sampled_rows = 0;
   uint64_t source_bytes = 0;
   uint64_t cache_bytes = 0;
-  double passes = 0;  ///< Over the training rows, or rounds of trees.
+  double passes = 0;  ///< The passes over the training rows, or the rounds of trees.
   double cold_seconds = 0;
   double warm_seconds = 0;
   uint64_t peak_bytes = 0;
   /// What the job must hold: parameters, gradients, optimiser, activations, buffers and program.
   std::vector<std::pair<std::string, uint64_t>> memory;
   uint64_t least_budget_bytes = 0;
-  uint64_t in_memory_budget_bytes = 0;  ///< With which later passes read no file.
+  uint64_t in_memory_budget_bytes = 0;  ///< The budget with which later passes read no file.
   uint64_t least_ram_bytes = 0;
   uint64_t least_gpu_bytes = 0;
 
@@ -61,7 +61,8 @@ struct PlanResult {
 
 struct DoctorOptions {
   RunOptions run;
-  std::string profile;  ///< What a job printed with --json. If it is given, that is judged instead.
+  /// A file of what a job printed with --json. If it is given, that job is diagnosed instead of the machine.
+  std::string profile;
 };
 
 struct Finding {
@@ -70,12 +71,12 @@ struct Finding {
   std::string check;
   Status status = Status::kOk;
   std::string message;
-  std::string fix;  ///< Empty only if it is kOk.
+  std::string fix;  ///< What to do. It is empty only if the status is kOk.
 };
 
 struct DoctorResult {
   std::vector<Finding> findings;
-  std::optional<Diagnosis> diagnosis;  ///< Of `profile`.
+  std::optional<Diagnosis> diagnosis;  ///< Set only if a `profile` was given.
   RunReport run;
 };
 

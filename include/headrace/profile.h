@@ -11,12 +11,12 @@
 namespace headrace {
 
 struct StageReport {
-  double seconds = 0;          ///< Its share of the wall time. Those of all stages add up to the job's.
-  double stalled_seconds = 0;  ///< The part of that for which it waited for a disk or the network.
+  double seconds = 0;          ///< The stage's share of the wall time. The stages' shares add up to the job's time.
+  double stalled_seconds = 0;  ///< The part of `seconds` spent waiting for a disk or the network.
   // These two are summed over threads.
   double busy_seconds = 0;
-  double waiting_seconds = 0;  ///< For a disk, the network, or other threads.
-  std::vector<float> threads;  ///< How many were in it, on average, in each slice of the job's time.
+  double waiting_seconds = 0;  ///< The time spent waiting for a disk, the network, or other threads.
+  std::vector<float> threads;  ///< The mean number of threads in the stage, for each slice of the job's time.
 };
 
 struct MemorySample {
@@ -30,13 +30,14 @@ inline constexpr std::array kBottleneckNames{"compute",       "pipeline", "stora
                                              "communication", "memory",   "fragmentation"};
 
 struct Advice {
-  std::string options;  ///< To add to the command line. Empty if it takes more than that, or nothing.
+  /// The options to add to the command line. It is empty if the advice is not an option to add.
+  std::string options;
   std::string message;
   std::optional<double> seconds_saved;  ///< An estimate, where one can be made.
   std::string without;                  ///< An option to leave out.
 };
 
-/// The figures that a verdict follows from, by name. One that is absent is 0.
+/// The named figures on which a verdict is based. An absent figure is 0.
 using Evidence = std::map<std::string, double>;
 
 struct Diagnosis {

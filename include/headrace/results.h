@@ -25,7 +25,7 @@ struct WorkKinds {
   double pipeline = 0;
   double storage = 0;
   double sql = 0;
-  double first_run = 0;  ///< Of those, what the cache spares a later run.
+  double first_run = 0;  ///< The part of the other kinds that the cache spares a later run.
 
   void add(const WorkKinds& other, double factor = 1) {
     for (const auto kind :
@@ -35,12 +35,12 @@ struct WorkKinds {
   void fields(auto& archive) { archive(compute, pipeline, storage, sql, first_run); }
 };
 
-/// Counts are of blocks that passes over the data asked for.
+/// The use of one tier of the cache. The counts are of blocks that passes over the data asked for.
 struct TierReport {
   uint64_t hits = 0;
   uint64_t misses = 0;
-  uint64_t bytes = 0;  ///< Read by the hits.
-  double seconds = 0;  ///< Spent on the hits, summed over threads.
+  uint64_t bytes = 0;  ///< The bytes that the hits read.
+  double seconds = 0;  ///< The time that the hits took, summed over threads.
   uint64_t written_bytes = 0;
   double write_seconds = 0;
 
@@ -77,7 +77,7 @@ struct ClusterReport {
   uint64_t driver_bytes_received = 0;
 };
 
-/// A GPU's memory pool as the job ends.
+/// The state of a GPU's memory pool when the job ends.
 struct GpuReport {
   std::string name;
   uint64_t limit_bytes = 0;
@@ -85,8 +85,9 @@ struct GpuReport {
   uint64_t used_bytes = 0;
   uint64_t largest_free_bytes = 0;
   uint64_t peak_used_bytes = 0;
-  uint64_t sent_bytes = 0;      ///< Of blocks, and of the lists that shuffle and split them.
-  uint64_t stranded_bytes = 0;  ///< The most that was free, in pieces too small for a block that wanted room.
+  uint64_t sent_bytes = 0;  ///< The bytes of blocks, and of the lists that shuffle and split them.
+  /// The most bytes that were free, in pieces too small for a block that needed room.
+  uint64_t stranded_bytes = 0;
 };
 
 /// What every job reports.
@@ -102,16 +103,16 @@ struct RunReport {
 };
 
 struct JoinReport {
-  std::string table;  ///< On the right.
+  std::string table;  ///< The table on the right side.
   std::string kind;   ///< inner, left, right, full, semi, anti or asof.
   std::vector<std::string> keys;
-  uint64_t rows = 0;  ///< On the left, after the conditions of WHERE that concern only that side.
+  uint64_t rows = 0;  ///< The rows on the left, after the conditions of WHERE that concern only that side.
   uint64_t matched_rows = 0;
   uint64_t duplicate_keys = 0;  ///< Keys that several rows on the right have.
-  uint64_t added_rows = 0;      ///< What those add to the result.
-  /// The duplicate keys that add most, each with its rows on the right.
+  uint64_t added_rows = 0;      ///< The rows that the duplicate keys add to the result.
+  /// The duplicate keys that add the most rows, each with its number of rows on the right.
   std::vector<std::pair<std::string, uint64_t>> skewed_keys;
-  bool estimated = false;  ///< From a sample of the left side.
+  bool estimated = false;  ///< Whether the counts come from a sample of the left side.
 
   void fields(auto& archive) {
     archive(table, kind, keys, rows, matched_rows, duplicate_keys, added_rows, skewed_keys, estimated);
@@ -126,7 +127,7 @@ struct QueryReport {
 
   uint64_t rows = 0;
   Caching caching = Caching::kWhole;
-  std::string reason;  ///< Why it is not cached for each file.
+  std::string reason;  ///< Why the result is not cached for each file.
   CacheReport cache;   ///< Its files are the results that were computed or reused.
   std::vector<JoinReport> joins;
 };
@@ -137,20 +138,20 @@ struct TargetReport {
   std::string column;
   std::vector<std::string> classes;  ///< For a binary task, the positive one is second.
   std::optional<double> threshold;
-  std::string type;  ///< Of the column.
+  std::string type;  ///< The type of the column.
 };
 
 struct ModelReport {
   std::string kind;
   std::string path;
-  std::string digest;   ///< Of the schema, transforms and parameters.
+  std::string digest;   ///< A digest of the schema, transforms and parameters.
   std::string size;     ///< Such as "120 rounds, 9,114 nodes".
   std::string title;    ///< Such as "Boosted trees".
   std::string article;  ///< "a" or "an", as goes before `kind`.
   std::string step;     ///< What its training counts: "pass" or "round".
 };
 
-/// Here and below, rows count by their weights.
+/// The scores of one class. Here and below, rows are counted by their weights.
 struct ClassScore {
   double rows = 0;
   double precision = 0;
@@ -158,21 +159,22 @@ struct ClassScore {
   double f1 = 0;
 };
 
-/// The rows whose probability lies in a range: that of the positive class or, among many, of the answer.
+/// The rows whose predicted probability lies in a range. It is that of the positive class or, for multiclass, of the
+/// predicted class.
 struct CalibrationBin {
   double low = 0;
   double high = 0;
   double rows = 0;
-  double predicted = 0;  ///< Their mean probability.
-  double observed = 0;   ///< How often it came true.
+  double predicted = 0;  ///< The rows' mean predicted probability.
+  double observed = 0;   ///< The share of the rows that do have that class.
 
   void fields(auto& archive) { archive(low, high, rows, predicted, observed); }
 };
 
-/// What one threshold of a binary classifier gives.
+/// The scores of a binary classifier at one threshold.
 struct TradeOff {
   double recall = 0;
-  double false_alarms = 0;  ///< As a share of the negative rows.
+  double false_alarms = 0;  ///< The false positive rate.
   double precision = 0;
 
   void fields(auto& archive) { archive(recall, false_alarms, precision); }
@@ -181,17 +183,17 @@ struct TradeOff {
 struct Scores {
   uint64_t rows = 0;
   Metrics metrics;
-  Metrics baseline;  ///< Of always answering the training rows' mean or class shares.
-  std::vector<std::pair<std::string, std::vector<double>>>
-      series;  ///< Scores with a number for each cluster or component.
+  Metrics baseline;  ///< The metrics of always predicting the training rows' mean or class shares.
+  /// Scores with a number for each cluster or component.
+  std::vector<std::pair<std::string, std::vector<double>>> series;
   std::vector<ClassScore> classes;
   std::vector<ClassScore> baseline_classes;
-  std::vector<std::vector<double>> confusion;  ///< By true class, and then by answer.
+  std::vector<std::vector<double>> confusion;  ///< Indexed by true class, and then by predicted class.
   std::vector<CalibrationBin> calibration;
-  std::vector<TradeOff> trade_offs;  ///< Enough of them for a plot, from the highest threshold down.
-  Points sampled_predictions;        ///< Of a regression: predicted, and actual.
+  std::vector<TradeOff> trade_offs;  ///< Enough points for a plot, from the highest threshold down.
+  Points sampled_predictions;        ///< For a regression: pairs of a predicted and an actual value.
 
-  /// Unless the rows do not define it.
+  /// Adds a metric with its baseline, unless the rows do not define the metric.
   void add(const std::string& name, double model, double constant) {
     if (!std::isfinite(model)) return;
     metrics.emplace_back(name, model);
@@ -200,14 +202,14 @@ struct Scores {
 };
 
 struct GroupScores {
-  std::optional<std::string> value;  ///< Nothing for the rows where it is missing.
+  std::optional<std::string> value;  ///< Nothing for the group of missing values.
   Scores scores;
 };
 
 /// One combination of parameters in a search.
 struct CandidateReport {
   std::map<std::string, std::string> params;
-  double loss = 0;  ///< Log loss or squared error on the validation rows. NaN if it diverged.
+  double loss = 0;  ///< The loss on the validation rows, or NaN if training diverged.
   bool chosen = false;
 };
 
@@ -222,14 +224,14 @@ struct LearningCurve {
 struct ColumnNote {
   std::string column;
   std::string reason;
-  std::string option;  ///< What would change it, if anything.
+  std::string option;  ///< The option that would change the decision, if there is one.
 };
 
 /// How training understood its table.
 struct TableReport {
   std::string split_by;      ///< random, time, key or given.
   std::string split_column;  ///< The time or key that chose the test rows, or else the validation rows.
-  std::string test_from;     ///< Under a split by time, that of the first test rows.
+  std::string test_from;     ///< Under a split by time, the time of the first test rows.
   bool holds_out_newest = false;
   bool is_split_inferred = false;
   bool keeps_copies_together = false;
@@ -256,7 +258,7 @@ struct TrainResult {
     std::string scored_digest;
   };
   std::optional<Refit> refit;
-  std::optional<uint64_t> sampled_rows;  ///< Of `train_rows`, those that --sample or --balance left.
+  std::optional<uint64_t> sampled_rows;  ///< The part of `train_rows` that --sample or --balance left.
   std::vector<CandidateReport> search;
   uint64_t updates = 0;  ///< How often the model has been continued.
   ModelHandle trained;
@@ -306,8 +308,8 @@ struct FeatureReport {
   std::string name;
   std::string type;
   std::string transform;
-  std::optional<double> importance;  ///< Its share of that of all features.
-  /// For k-means and PCA: the mean and the standard deviation that it is standardised with.
+  std::optional<double> importance;  ///< The feature's share of the total importance.
+  /// For k-means and PCA: the mean and the standard deviation that standardise the feature.
   std::optional<std::pair<double, double>> moments;
 };
 
@@ -319,9 +321,9 @@ struct InspectResult {
   std::vector<Metrics> vectors;  ///< Each centre in the columns' units, or each component's loadings.
   std::map<std::string, std::string> options;
   std::string query;
-  uint64_t rows = 0;  ///< That it was trained on, over all updates.
+  uint64_t rows = 0;  ///< The rows that the model was trained on, over all updates.
   uint64_t files = 0;
-  std::string fingerprint;  ///< Of those files' contents.
+  std::string fingerprint;  ///< A digest of those files' contents.
   uint64_t updates = 0;
   Scores scores;
   RunReport run;
@@ -346,15 +348,16 @@ struct PredictResult {
   std::optional<QueryReport> query;
 };
 
-/// How a server fared under one load.
+/// A server's performance under one load.
 struct BenchLevel {
   uint32_t concurrency = 0;
-  std::optional<double> rate;                ///< If it was fixed. Latencies then count from when a request was due.
-  uint64_t requests = 0;                     ///< That were answered.
+  /// The fixed request rate, if any. Latencies then count from when a request was due.
+  std::optional<double> rate;
+  uint64_t requests = 0;                     ///< The number of requests that were answered.
   std::map<std::string, uint64_t> failures;  ///< By HTTP status, or as "connection" or "unsent".
   double requests_per_second = 0;
   Metrics latency;  ///< p50, p90, p99 and max, in milliseconds.
-  /// From the server's statistics.
+  /// These two come from the server's statistics.
   std::optional<double> mean_batch_rows;
   std::optional<double> cache_hit_share;
 };
@@ -364,7 +367,7 @@ struct BenchResult {
   /// What the server says of itself and of the model: its versions, digest, precision and batching.
   std::vector<std::pair<std::string, std::string>> server;
   std::vector<std::pair<std::string, std::string>> model;
-  std::string version;  ///< Of the headrace that measured.
+  std::string version;  ///< The version of the headrace that measured.
   uint32_t batch = 0;
   uint64_t distinct_requests = 0;
   bool binary = false;
@@ -377,11 +380,11 @@ struct BenchResult {
 struct CacheEntry {
   std::string key;
   std::string kind;
-  std::string source;  ///< What it was made from, or what is wrong with it.
+  std::string source;  ///< What the entry was made from, or what is wrong with it.
   uint64_t bytes = 0;
   double build_seconds = 0;
   double idle_seconds = 0;
-  bool held = false;  ///< By a running job.
+  bool held = false;  ///< Whether a running job holds the entry.
 };
 
 struct CacheResult {
