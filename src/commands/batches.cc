@@ -23,7 +23,7 @@ void add_batch_options(OptionList& list, BatchOptions& options) {
   add_resources(list, options.run);
 }
 
-/// Batches are handed over about this much at a time. Their rows are shuffled among themselves.
+/// Batches are handed over in pieces of about this size. The rows within a piece are shuffled.
 constexpr uint64_t kPieceBytes = 2 * kMiB;
 constexpr size_t kTileRows = 256;
 
@@ -85,7 +85,13 @@ class PieceMaker {
   }
 
  private:
-  /// A piece has whole batches, so a run of long rows cannot be cut short. Its values are charged as they come.
+  struct CellRange {
+    size_t first = 0;
+    size_t count = 0;
+  };
+
+  /// Reserves memory for sparse values as they come. A piece holds whole batches, so it cannot be cut short if rows are
+  /// long.
   void make_room_for_values(const Features& rows) {
     size_t values = values_.size();
     for (size_t r = 0; r < rows.rows && !shape_.sparse.empty(); ++r)
@@ -113,7 +119,7 @@ class PieceMaker {
   size_t filled_ = 0;
   Reservation value_memory_;
   std::vector<SparseValue> values_;
-  std::vector<std::pair<size_t, size_t>> cells_;  ///< Each sparse cell's place in `values_`, and its size.
+  std::vector<CellRange> cells_;  ///< Each sparse cell's range in `values_`.
 };
 
 std::vector<CodedFeature> coded(const std::vector<std::string>& names, const std::vector<uint32_t>& sizes) {

@@ -23,8 +23,8 @@ void add_evaluate_options(OptionList& list, EvaluateOptions& options) {
   add_unused_seed(list);
 }
 
-/// A sample of the training rows shows them in any file or query. A whole known file shows them where that is too
-/// small.
+/// Warns if the scored rows include training rows. `found_rows` says that the model's sample of its training rows
+/// matched. A known file shows it too, where that sample is too small.
 void warn_of_training_rows(Context& context, const EvaluateOptions& options, const FileTable& table, const Model& model,
                            bool found_rows) {
   const std::optional<std::string> file = options.query.where.empty() ? trained_file(table, model) : std::nullopt;
@@ -53,13 +53,16 @@ EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& obse
                 .columns = {.allows_unknown = options.allow_unknown}},
                options.rows, options.by);
   const Schema& schema = test.input->table().schema();
-  if (!options.by.empty() &&
-      kind_of(schema[require_column(find_column(schema, options.by) ? schema : test.input->table().all_columns(),
-                                    options.by, "[--by]"_msg)]
-                  .type) == CellKind::kSparse)
-    throw Error(ErrorKind::kUsage, "bad_option",
-                formatted("[--by]: {} has several values in each row"_msg, quote(options.by)),
-                "Name a column of labels or numbers.");
+  if (!options.by.empty()) {
+    // For an unknown name, the error suggests from all of the files' columns.
+    const Schema& searched = find_column(schema, options.by) ? schema : test.input->table().all_columns();
+    const Column& by = schema[require_column(searched, options.by, "[--by]"_msg)];
+    if (kind_of(by.type) == CellKind::kSparse) {
+      throw Error(ErrorKind::kUsage, "bad_option",
+                  formatted("[--by]: {} has several values in each row"_msg, quote(options.by)),
+                  "Name a column of labels or numbers.");
+    }
+  }
   BadRowsFile bad_rows(job.context, options.read, "-");
   test.list_bad_rows(bad_rows);
 

@@ -18,12 +18,14 @@ std::string describe(const NumberFeature& feature, FeatureStyle style) {
   if (style == FeatureStyle::kRaw) return "as it is; missing is the lowest value";
   if (scale.low == scale.high) return "only whether it is missing";
   const double mean = scale.origin + scale.shift / scale.unit;
-  return formatted(
-      "standardised (mean {:.6g}, deviation {:.6g}){}{}{}", mean, 1 / scale.unit,
-      style == FeatureStyle::kScaled ? formatted(", clipped to [{:.4g}, {:.4g}]", scale.origin + scale.low / scale.unit,
-                                                 scale.origin + scale.high / scale.unit)
-                                     : "",
-      feature.is_log_scaled() ? ", with its logarithm" : "", feature.flags_missing ? ", with a missing flag" : "");
+  std::string text = formatted("standardised (mean {:.6g}, deviation {:.6g})", mean, 1 / scale.unit);
+  if (style == FeatureStyle::kScaled) {
+    text += formatted(", clipped to [{:.4g}, {:.4g}]", scale.origin + scale.low / scale.unit,
+                      scale.origin + scale.high / scale.unit);
+  }
+  if (feature.is_log_scaled()) text += ", with its logarithm";
+  if (feature.flags_missing) text += ", with a missing flag";
+  return text;
 }
 
 std::vector<FeatureReport> describe_features(const Model& model) {
@@ -46,8 +48,11 @@ std::vector<FeatureReport> describe_features(const Model& model) {
     std::string& text = features[feature.input].transform;
     if (feature.part == CellPart::kStandIn) continue;
     text += text.empty() ? "" : "; ";
-    text += is_calendar(feature.part) ? std::array{"", "month", "weekday", "hour"}.at(static_cast<size_t>(feature.part))
-                                      : slots(feature, feature.part == CellPart::kCode ? "known code" : "known value");
+    if (is_calendar(feature.part)) {
+      text += std::array{"", "month", "weekday", "hour"}.at(static_cast<size_t>(feature.part));
+    } else {
+      text += slots(feature, feature.part == CellPart::kCode ? "known code" : "known value");
+    }
   }
   for (const auto& [input, rule] : transforms.rules) {
     for (const double value : rule.stand_ins)

@@ -24,7 +24,7 @@ void add_predict_options(OptionList& list, PredictOptions& options) {
   add_unused_seed(list);
 }
 
-/// Predicts the rows that the options choose, here or on a cluster.
+/// Predicts the rows that the options choose, on this machine or on a cluster.
 class PredictJob {
  public:
   PredictJob(Job& job, const Model& model, const PredictOptions& options)
@@ -41,7 +41,8 @@ class PredictJob {
       input_ = open_for_model(job, model, std::move(request));
       marks_ = &input_->marks();
     } else {
-      input_ = std::move(split_.emplace(job, model, std::move(request), options.rows).input);
+      split_.emplace(job, model, std::move(request), options.rows);
+      input_ = std::move(split_->input);
     }
     if (job.workers) {
       cluster_.emplace(job, input_->table(), split_ ? split_->executor.get() : nullptr, model, options);
@@ -59,7 +60,8 @@ class PredictJob {
     Context& context = job_.context;
     const FileTable& table = input_->table();
     const bool is_returned = job_.in_memory.take_rows != nullptr;
-    const bool guesses = !job_.in_memory.streams_rows;  // A stream cannot start again.
+    // A guessed type may need a second attempt, and a stream cannot start again.
+    const bool guesses = !job_.in_memory.streams_rows;
     const PredictionColumns columns(model_, options_.all_probabilities, is_parquet || is_returned);
     const arrow::FieldVector fields =
         columns.after(cluster_ ? cluster_->kept_fields(guesses) : table.kept_fields(options_.keep, guesses));

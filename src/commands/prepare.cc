@@ -50,7 +50,7 @@ Array map_array(const SparseCell* cells, size_t rows) {
   return check(builder.Finish());
 }
 
-/// Features as Arrow columns: the dense ones, the tables, the sparse ones, the label, and any weight.
+/// Turns features into Arrow columns: the dense, categorical and sparse features, then the label and any weight.
 class FeatureColumns {
  public:
   FeatureColumns(const ModelSpec& model, const Dataset& dataset) : model_(model), shape_(model.transforms.shape()) {

@@ -120,13 +120,13 @@ struct ScoredModel {
   bool knows_all_labels = true;  ///< No test row has a class that the model lacks.
 };
 
-/// One run of training. --refit makes two.
+/// The inputs of one run of training. With --refit, a job makes two runs.
 struct TrainingRun {
   const TrainOptions& options;
   const LearnerSettings& settings;
   const Model* start = nullptr;  ///< The model of --init.
   Path checkpoint;
-  bool has_older_table_choices = false;
+  bool has_older_table_choices = false;  ///< See TrainingPurpose.
 };
 
 CheckpointPlan checkpoint_plan(const TrainingRun& run) {
@@ -179,7 +179,7 @@ ScoredModel train_and_score(Job& job, const TrainingRun& run, BadRowsFile* bad_r
   return {std::move(trained), knows_all_labels};
 }
 
-/// The same job with no row held out.
+/// Returns the options of the same job with no row held out.
 TrainOptions on_all_rows(TrainOptions options) {
   if (!options.test.empty() && !options.query.sql.empty() && options.data.empty()) {
     throw Error(ErrorKind::kUsage, "bad_option", "[--refit] cannot add the files of [--test] to a query's rows"_msg,
@@ -188,12 +188,14 @@ TrainOptions on_all_rows(TrainOptions options) {
   std::ranges::move(std::exchange(options.test, {}), std::back_inserter(options.data));
   options.test_where.clear();
   options.split_random |= options.stratify;
-  options.stratify = options.refit = false;
+  options.stratify = false;
+  options.refit = false;
   options.split = 0;
   return options;
 }
 
-/// More rows may add a class, but must not otherwise change what is predicted.
+/// Makes the refit keep the scored model's task and positive class. More rows may add a class, but must not otherwise
+/// change what is predicted.
 void keep_target(const ScoredModel& scored, TrainOptions& refit) {
   const Target& target = scored.trained.model->target;
   if (target.task == Task::kRegression) refit.task = target.task;
@@ -239,7 +241,8 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
     scored.trained.model->record.options["refit"] = "yes";
   }
   Model& model = *scored.trained.model;
-  std::tie(model.record.metrics, model.record.baseline) = std::pair(result.test.metrics, result.test.baseline);
+  model.record.metrics = result.test.metrics;
+  model.record.baseline = result.test.baseline;
   bad_rows.commit();
   if (!options.output.empty()) {
     context.timed("save", [&] { save_model(context, model, options.output); });
