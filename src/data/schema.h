@@ -22,7 +22,7 @@ enum class ColumnType : uint8_t {
   kUnusable = 8,
 };
 
-/// How a block holds a column.
+/// The kind of cell in which a block holds a column.
 enum class CellKind : uint8_t { kNumber, kCategory, kSparse };
 
 constexpr CellKind kind_of(ColumnType type) {
@@ -33,13 +33,13 @@ constexpr CellKind kind_of(ColumnType type) {
 [[nodiscard]] std::string_view type_name(ColumnType type);
 /// Reads a type as users write it in --types.
 [[nodiscard]] std::optional<ColumnType> parse_type(std::string_view name);
-/// The type that --types gives a column, in lower case. Its own name wins over a pattern, and a longer pattern over a
-/// shorter one.
+/// Returns the type that --types gives a column, in lower case. The column's own name wins over a pattern, and a longer
+/// pattern wins over a shorter one.
 [[nodiscard]] std::optional<std::string> given_type(const std::map<std::string, std::string>& types,
                                                     std::string_view name);
-/// The option that gives a column a type, as it would be typed.
+/// Returns the option that gives a column a type, as a user would type it.
 [[nodiscard]] std::string types_option(const std::string& column, std::string_view type);
-/// The type that holds values of both, if there is one.
+/// Returns the type that can hold values of both `a` and `b`, if there is one.
 [[nodiscard]] std::optional<ColumnType> common_type(ColumnType a, ColumnType b);
 
 struct Column {
@@ -54,11 +54,11 @@ using Schema = std::vector<Column>;
 
 [[nodiscard]] size_t count_kind(const Schema& schema, CellKind kind);
 [[nodiscard]] std::vector<std::string> column_names(const Schema& schema);
-/// The column of that name or, failing that, the only one that differs from it in letter case alone.
+/// Finds the column called `name` or, failing that, the only column whose name differs from it just in letter case.
 [[nodiscard]] std::optional<size_t> find_column(const Schema& schema, std::string_view name);
-/// The column of that name or, failing that, those that fit it as a pattern.
+/// Finds the column called `pattern` or, failing that, the columns that match it as a pattern.
 [[nodiscard]] std::vector<size_t> find_columns(const Schema& schema, std::string_view pattern);
-/// As `find_column`, but throws a usage Error that names `option` and suggests the nearest column.
+/// Works like `find_column`, but throws a usage Error that names `option` and suggests the nearest column.
 [[nodiscard]] size_t require_column(const Schema& schema, std::string_view name, std::string_view option);
 
 }  // namespace headrace

@@ -34,7 +34,7 @@ void share_slots(std::vector<Demand> demands, uint64_t total) {
   }
 }
 
-/// The commonest hashes among those that a sample has more than once.
+/// Returns the hashes of the most frequent values, among those that the sample has more than once.
 std::vector<uint32_t> frequent_values(std::vector<ValueCount> counts, CellPart part) {
   std::erase_if(counts, [](const ValueCount& count) { return count.rows == 1; });
   std::ranges::stable_sort(counts, std::greater(), &ValueCount::rows);
@@ -43,6 +43,16 @@ std::vector<uint32_t> frequent_values(std::vector<ValueCount> counts, CellPart p
   for (const ValueCount& count : counts)
     hashes.push_back(part == CellPart::kCode ? code_hash(count.value) : static_cast<uint32_t>(count.value));
   return hashes;
+}
+
+/// Returns the origin for a sparse feature whose values lie in [min, max]. Values far from zero, such as years, are
+/// moved close to zero, or their differences would vanish. They stay clear of it, since zero stands for absence.
+float sparse_origin(float min, float max) {
+  const float spread = max - min;
+  if (spread == 0) return 0;
+  if (min > 4 * spread) return min - spread / 4;
+  if (max < -4 * spread) return max + spread / 4;
+  return 0;
 }
 
 class Fitter {
@@ -85,7 +95,7 @@ class Fitter {
     return options_.target != nullptr && !options_.amounts.contains(column);
   }
 
-  /// Why a column can be no feature, if so.
+  /// Returns why a column cannot be a feature, or nothing if it can.
   [[nodiscard]] std::optional<ColumnNote> reason_to_leave_out(size_t column) const {
     const ColumnSummary& summary = summary_.columns[column];
     const std::string& name = schema_[column].name;
@@ -122,7 +132,7 @@ class Fitter {
     report_.reinterpreted.push_back({result_.inputs[input].name, std::move(reason), std::move(option)});
   }
 
-  /// The least and the greatest value that is no stand-in.
+  /// Returns the input's minimum and maximum, without its stand-ins for missing values.
   [[nodiscard]] std::pair<double, double> range_of(uint32_t input) const {
     const std::vector<double>& stand_ins = result_.rule(input).stand_ins;
     const std::vector<ValueCount>& counts = counts_[input];
@@ -134,7 +144,7 @@ class Fitter {
             stand_ins.back() > high ? high : summary_of(input).max};
   }
 
-  /// With its stand-ins missing.
+  /// Returns the input's sample, with its stand-ins replaced by missing values.
   [[nodiscard]] std::vector<double> sample_of(uint32_t input) const {
     std::vector<double> sample = summary_.sample.column(sources_[input]);
     const InputRuleView rule = result_.rule(input).view();
@@ -166,7 +176,8 @@ class Fitter {
     if (is_time && options_.style != FeatureStyle::kNumbers) add_calendar(input);
   }
 
-  /// Trees need none of this, since they can split such a value off.
+  /// Sets apart the values, such as -999, that stand in for missing ones. Trees do not need this, since they can split
+  /// them off.
   void add_stand_ins(uint32_t input, bool has_gaps, bool is_also_code) {
     std::vector<uint32_t> hashes;
     std::vector<std::string> texts;
@@ -177,7 +188,7 @@ class Fitter {
     }
     if (hashes.empty()) return;
     note(input, formatted("{} kept apart from the other values", join(texts, " and ")));
-    // The missing flag is a lone stand-in's own.
+    // If a column has one stand-in and no gaps, its missing flag already identifies that stand-in.
     if (is_also_code || (hashes.size() == 1 && !has_gaps)) return;
     const Vocabulary vocabulary = Vocabulary::of(InputRule().keys_of(hashes));
     result_.categories.push_back(
@@ -217,21 +228,16 @@ class Fitter {
     SparseFeature& feature = result_.sparse.emplace_back();
     feature.input = input;
     const ColumnSummary& summary = summary_of(input);
-    // In trees, each name is a dense column.
-    if (!summary.distinct.is_exact() ||
-        (options_.style == FeatureStyle::kRaw && summary.distinct.hashes().size() > options_.hashed_slots))
-      return;
+    // Names are hashed if there are too many. Trees allow fewer, since each name becomes a dense column there.
+    const bool has_too_many_names =
+        !summary.distinct.is_exact() ||
+        (options_.style == FeatureStyle::kRaw && summary.distinct.hashes().size() > options_.hashed_slots);
+    if (has_too_many_names) return;
     feature.vocabulary = Vocabulary::of(summary.distinct.hashes());
     feature.slots = static_cast<uint32_t>(feature.vocabulary.keys.size());
     for (const uint32_t name : feature.vocabulary.keys) {
-      // Values far from zero, such as years, are moved close to it, or their differences would vanish. They stay clear
-      // of it, since zero stands for absence.
       const auto [min, max] = summary.ranges.at(name);
-      const float spread = max - min;
-      const float origin = spread == 0         ? 0
-                           : min > 4 * spread  ? min - spread / 4
-                           : max < -4 * spread ? max + spread / 4
-                                               : 0;
+      const float origin = sparse_origin(min, max);
       feature.scales.emplace_back(origin, 1 / std::max({std::abs(min - origin), std::abs(max - origin), 1e-30F}));
     }
   }
@@ -243,17 +249,17 @@ class Fitter {
                                                            : rough_scale(sample_of(feature.input), min, max);
       return;
     }
-    if (min == max) return;  // Only its gaps carry anything.
+    if (min == max) return;  // The column's only information is whether a cell is missing.
     const bool is_time = result_.inputs[feature.input].type == ColumnType::kTime;
     feature.scale = fit_number_scale(
         sample_of(feature.input), min, max,
         {.log_scale_tails = !is_time, .extrapolate = !is_time, .keep_extremes = options_.keep_extremes});
   }
 
-  /// The features of the inputs that `pattern` names, each with its number of distinct values.
+  /// Returns the features of the inputs that `pattern` names, each with its number of distinct values.
   [[nodiscard]] std::vector<std::pair<Factor, double>> factors(const std::string& pattern) const {
     if (!is_pattern(pattern)) std::ignore = require_column(schema_, pattern, "[--cross]"_msg);
-    // Namespaces differ by letter case.
+    // List columns, such as Vowpal Wabbit's namespaces, may differ only in letter case.
     const bool names_a_list_exactly = std::ranges::any_of(result_.inputs, [&](const Column& input) {
       return input.type == ColumnType::kList && matches(pattern, input.name);
     });
@@ -336,7 +342,7 @@ class Fitter {
   Transforms result_;
   std::vector<size_t> sources_;  ///< For each input, its place in the schema.
   std::vector<double> cross_values_;
-  std::vector<std::vector<ValueCount>> counts_;  ///< Of each input's sample.
+  std::vector<std::vector<ValueCount>> counts_;  ///< The value counts of each input's sample.
   std::optional<CodeFinder> codes_;
 };
 

@@ -11,25 +11,26 @@
 
 namespace headrace {
 
-/// What a learner wants of its features.
+/// The form in which a learner wants its features.
 enum class FeatureStyle : uint8_t {
-  kScaled,   ///< Standardised, clipped and log_scaled.
+  kScaled,   ///< Numbers are standardised and clipped, and long tails get a logarithmic term.
   kRaw,      ///< Numbers as they are, each with a missing flag, and no more categories than a tree can split.
-  kNumbers,  ///< Numbers alone, not clipped, on a rough scale for `standardise_exactly` to settle.
+  kNumbers,  ///< Only numbers, not clipped, on a rough scale that `standardise_exactly` refines.
 };
 
 struct TransformOptions {
-  /// Places in the schema of the columns that may become features, in rising order.
+  /// The schema indices of the columns that may become features, in ascending order.
   std::vector<size_t> candidates;
   /// Pairs of column names, where `*` and `?` are wildcards.
   std::vector<std::pair<std::string, std::string>> crosses;
-  /// The slots that hashed features share.
+  /// The number of slots that the hashed features share.
   uint64_t hashed_slots = 0;
   bool keep_extremes = false;  ///< As in ScaleOptions.
 
   FeatureStyle style = FeatureStyle::kScaled;
   double value_growth = 1;  ///< For a sample: how many times as many distinct values the whole table has.
-  /// With it, roles are inferred: row numbers, codes and stand-ins. Without, every number is an amount.
+  /// If it is set, the roles of numbers are inferred: row numbers, codes and stand-ins. Otherwise every number is an
+  /// amount.
   const Target* target = nullptr;
   std::set<size_t> amounts;  ///< Columns that the user has said are numbers.
 };
@@ -38,7 +39,8 @@ inline constexpr const char* kIdReason = "ID";
 inline constexpr const char* kRowNumberReason = "row number or ID";
 inline constexpr const char* kNotANumberReason = "not numbers";
 
-/// Leaves out the columns that are empty, constant or IDs. It notes those, and what else it decides, in `report`.
+/// Fits the transforms to a summary of the training rows. Columns that are empty, constant or IDs are left out. Those
+/// and the other decisions are noted in `report`.
 [[nodiscard]] Transforms fit_transforms(Context& context, const Table& table, const TrainingSummary& summary,
                                         const TransformOptions& options, TableReport& report);
 

@@ -11,14 +11,15 @@
 
 namespace headrace {
 
-/// Fit and validation rows together are the training rows. Validation rows decide when to stop.
+/// A row's side of the split. Fit and validation rows together are the training rows. Validation rows decide when to
+/// stop.
 enum class Side : uint8_t { kSkipped, kFit, kValidation, kTest };
 
 constexpr bool is_training(Side side) { return side == Side::kFit || side == Side::kValidation; }
 
 inline constexpr double kValidationShare = 0.1;
 
-/// What the user's conditions say of a row.
+/// The result of --where and --test-where for a row: left out, kept, or kept as a test row.
 enum class Mark : uint8_t { kOut, kIn, kTest };
 
 struct RowCounts {
@@ -33,16 +34,16 @@ struct RowCounts {
   void fields(auto& archive) { archive(sides[0], sides[1], sides[2], sides[3]); }
 };
 
-/// What a split goes by, beside the hash of the row.
+/// The columns and thresholds that a split uses, besides the hash of the row.
 struct SplitCuts {
-  std::string key;  ///< Hash this column alone.
+  std::string key;  ///< If it is set, only this column is hashed.
   std::string time;
   bool skips_undated = false;
   /// Rows from this time on are test rows.
   double test_from = INFINITY;
   /// If it is finite, training rows from this time on are the validation rows.
   double validation_from = INFINITY;
-  /// By `stratum_of` the label: the draw below which a row is a test row.
+  /// For each label's `stratum_of`, the draw below which a row is a test row.
   std::map<uint32_t, uint32_t> strata;
 
   bool operator==(const SplitCuts&) const = default;
@@ -51,24 +52,24 @@ struct SplitCuts {
 
 inline uint32_t stratum_of(double label) { return static_cast<uint32_t>(mix64(std::bit_cast<uint64_t>(label))); }
 
-/// Which training rows are learned from. The others are skipped.
+/// Chooses which training rows are learned from. The others are skipped.
 struct Sampling {
   double share = 1;
-  std::map<uint32_t, double> class_shares;  ///< By `stratum_of` the label. They multiply `share`.
+  std::map<uint32_t, double> class_shares;  ///< A factor on `share` for each label's `stratum_of`.
 
   bool operator==(const Sampling&) const = default;
   void fields(auto& archive) { archive(share, class_shares); }
 };
 
-/// From the key of a label's other spelling to the key of its class.
+/// Maps the key of a label's alternative spelling to the key of its class.
 using LabelAliases = std::map<double, double>;
 
-/// What a first look at the table has shown the split to need.
+/// Corrections to the split, which come from a first summary of the table.
 struct SplitAdjustments {
   std::set<std::string> unhashed;  ///< Columns that only tell rows apart, such as row numbers.
-  /// By the low half of their hash, rows that are too common to be copies of one. They are split by position.
+  /// The low halves of the hashes of rows that are too frequent to be copies. Such rows are split by position.
   std::vector<uint32_t> common_rows;
-  double undated_from = INFINITY;  ///< A time from here on stands in for a missing one.
+  double undated_from = INFINITY;  ///< Times from this one on stand in for a missing time.
   LabelAliases label_aliases;
   std::set<double> unsplit_labels;  ///< Classes whose rows are all fit rows, unless a mark says otherwise.
 
@@ -76,14 +77,14 @@ struct SplitAdjustments {
   void fields(auto& archive) { archive(unhashed, common_rows, undated_from, label_aliases, unsplit_labels); }
 };
 
-/// Everything that decides a row's side, beside its mark. Column names are as in the table's schema.
+/// Everything that decides a row's side, besides its mark. Column names are as in the table's schema.
 struct SplitRule {
   std::string target;
   std::string weight;
   double test_share = 0;
   /// Hash each row's position instead of its values, for tables whose rows repeat too often to keep together.
   bool by_position = false;
-  /// The same for choosing validation rows. `by_position` implies it.
+  /// Hash each row's position to choose the validation rows. `by_position` implies this.
   bool validates_by_position = false;
   SplitCuts cuts;
   Sampling sampling;
@@ -98,19 +99,20 @@ struct SplitRule {
   }
 };
 
-/// Where a partition stands in a table.
+/// The position of a partition in a table, with its rows' marks.
 struct PartitionPlace {
-  size_t file = 0;  ///< Among the files that have rows.
+  size_t file = 0;  ///< An index among the files that have rows.
   size_t index = 0;
-  uint64_t first_row = 0;       ///< In its file, for errors.
+  uint64_t first_row = 0;       ///< The partition's first row in its file, for error messages.
   std::span<const Mark> marks;  ///< One for each row, or none if all are kIn.
 };
 
 /// Gives the rows of one partition their sides, block after block.
 ///
-/// A row's side is a hash of its name and value pairs but the target's and the unhashed ones, without nulls, with
-/// numbers as float32. So it survives reordering, repartitioning and a change of format, and duplicates stay together.
-/// A row with no target, or with a weight that is missing or zero, is skipped.
+/// A row's side comes from a hash of its pairs of column name and value. The hash leaves out the target, the unhashed
+/// columns and nulls, and takes numbers as float32. So a row keeps its side after reordering, repartitioning or a
+/// change of format, and duplicates stay together. A row with no target, or with a weight that is missing or zero, is
+/// skipped.
 class Splitter {
  public:
   /// `schema` has the columns of the blocks to come. `file_name` is for errors.
@@ -119,14 +121,14 @@ class Splitter {
 
   void assign(const Block& block);
 
-  // For the rows of the last block.
+  // These describe the rows of the last block that was assigned.
   [[nodiscard]] std::span<const Side> sides() const { return {sides_.data(), rows_}; }
   [[nodiscard]] std::span<const uint64_t> row_hashes() const { return {row_hashes_.data(), rows_}; }
-  /// As ColumnAccess::keys gives them.
+  /// Returns the labels' keys, as ColumnAccess::keys gives them.
   [[nodiscard]] std::span<const double> labels() const { return {labels_.data(), rows_}; }
   [[nodiscard]] std::span<const double> weights() const { return {weights_.data(), rows_}; }
   [[nodiscard]] std::span<const double> times() const { return {times_.data(), rows_}; }
-  /// The part of the hash that decides on test rows.
+  /// Returns the part of each row's hash that decides whether it is a test row.
   [[nodiscard]] std::span<const uint32_t> draws() const { return {draws_.data(), rows_}; }
   [[nodiscard]] uint64_t first_row() const { return first_row_; }
 

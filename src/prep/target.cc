@@ -12,7 +12,9 @@ size_t positive_class(const std::vector<Label>& classes, const std::optional<std
   }
   const std::optional<double> value = label_value(*asked);
   for (size_t i = 0; i < 2; ++i) {
-    if (value ? label_value(classes[i].text) == value : label_core(classes[i].text) == label_core(*asked)) return i;
+    const bool is_same =
+        value ? label_value(classes[i].text) == value : label_core(classes[i].text) == label_core(*asked);
+    if (is_same) return i;
   }
   throw Error(ErrorKind::kUsage, "unknown_label", formatted("[--positive]: no row has the label {}"_msg, quote(*asked)),
               formatted("The labels are {}.", quote_list(texts_of(classes))));
@@ -61,7 +63,7 @@ void check_classes(const LabelColumn& column, const std::vector<Label>& classes,
   }
 }
 
-/// Those of some labels that are none of the target's classes.
+/// Returns those of `labels` that are not among the target's classes.
 std::vector<Label> unknown_labels(const Target& target, std::vector<Label> labels) {
   const LabelCoder coder(target);
   std::erase_if(labels, [&](const Label& label) { return !std::isnan(coder.code(label.key)); });
@@ -138,7 +140,7 @@ void LabelCoder::code(const double* keys, size_t count, float* out) const {
     std::transform(keys, keys + count, out, [&](double key) { return code(key); });
     return;
   }
-  // Looking the answer up, instead of branching on it, matters: labels are the one thing that cannot be predicted.
+  // A table lookup is much faster than a branch here, since the CPU cannot predict the labels.
   const std::array<float, 3> codes{NAN, classes_[0].second, classes_[1].second};
   std::transform(keys, keys + count, out, [&, first = classes_[0].first, second = classes_[1].first](double key) {
     return codes[static_cast<size_t>(key == first) + 2 * static_cast<size_t>(key == second)];

@@ -11,7 +11,7 @@
 
 namespace headrace {
 
-/// What is predicted, and how it is coded for learners.
+/// The column that a model predicts, and how its labels are coded for learners.
 struct Target {
   Task task = Task::kBinary;
   Column column;
@@ -23,32 +23,33 @@ struct Target {
   std::vector<std::string> labels;  ///< Each class as the user spelled it.
 
   [[nodiscard]] bool is_supervised() const { return task <= Task::kRegression; }
-  /// How many scores a model gives for each row.
+  /// Returns how many scores a model gives for each row.
   [[nodiscard]] size_t outputs() const { return task == Task::kMulticlass ? keys.size() : 1; }
   [[nodiscard]] std::vector<Label> classes() const;
-  /// The spellings are left out: they are no part of what was learned.
+  /// The labels' spellings are left out, since they are not part of what was learned.
   void fields(auto& archive) { archive(task, column, keys, shares, mean, scale); }
 };
 
 struct TargetOptions {
   Task task = Task::kBinary;
   std::optional<std::string> positive;
-  std::vector<std::string> classes;  ///< Beside those of the training rows.
+  std::vector<std::string> classes;  ///< Classes to add to those of the training rows.
 };
 
-/// The training rows' labels, and any of `classes` that they lack.
+/// Returns the training rows' labels and any of `classes` that they lack, sorted.
 [[nodiscard]] std::vector<Label> classes_of(const LabelColumn& column, const std::vector<std::string>& classes);
 
-/// Infers the positive label, unless it is given. Throws if the labels cannot serve the task.
+/// Fits the target to the training labels, and infers the positive label unless it is given. Throws if the labels do
+/// not suit the task.
 [[nodiscard]] Target fit_target(const LabelColumn& column, const Moments& moments, const TargetOptions& options);
 
 /// Turns the cells of one table's target column into the labels that learners see.
 class LabelCoder {
  public:
-  /// `aliases` are those of that table, which need not be the one that the target was fitted on.
+  /// `aliases` belong to the table that is read, which need not be the one that the target was fitted on.
   explicit LabelCoder(const Target& target, const LabelAliases& aliases = {});
 
-  /// `key` is as ColumnAccess::keys gives it. NaN for a class that training never saw.
+  /// Codes a key from ColumnAccess::keys. Returns NaN for a class that training never saw.
   [[nodiscard]] float code(double key) const;
   void code(const double* keys, size_t count, float* out) const;
   [[nodiscard]] const std::vector<std::pair<double, float>>& classes() const { return classes_; }
@@ -58,11 +59,11 @@ class LabelCoder {
   std::vector<std::pair<double, float>> classes_;  ///< Sorted by key.
 };
 
-/// Throws if a training row has a label that is none of the classes, as may happen when a model is continued.
+/// Throws if a training row's label is not among the classes, as may happen when a model is continued.
 void check_known_labels(const Target& target, const LabelColumn& column);
 
-/// Checks the test rows' labels against the classes. A few unknown ones get a warning. If `strict`, as for rows from
-/// another source, many of them, or any beside two classes, are an error that shows both.
+/// Checks the test rows' labels against the classes, and warns about unknown ones. If `strict` is set, as for rows from
+/// another source, it throws instead if the task is binary or more than 5% of the rows have an unknown label.
 void check_test_labels(Context& context, const Target& target, const LabelColumn& column, bool strict);
 
 }  // namespace headrace

@@ -11,7 +11,7 @@
 
 namespace headrace {
 
-/// A column that becomes one to three dense features: its linear term, then its log_scaled term and its missing flag.
+/// A column that becomes one to three dense features: its linear term, then any logarithmic term and missing flag.
 struct NumberFeature {
   uint32_t input = 0;
   NumberScale scale;
@@ -22,9 +22,10 @@ struct NumberFeature {
   void fields(auto& archive) { archive(input, scale, flags_missing); }
 };
 
-/// Missing, unknown, and then one slot for each month, weekday or hour.
+/// Returns the slots of a calendar feature: missing, unknown, and then one for each month, weekday or hour.
 constexpr uint32_t calendar_slots(CellPart part) {
-  return kFirstKnownSlot + (part == CellPart::kHour ? 24 : part == CellPart::kMonth ? 12 : 7);
+  if (part == CellPart::kHour) return kFirstKnownSlot + 24;
+  return kFirstKnownSlot + (part == CellPart::kMonth ? 12 : 7);
 }
 
 /// A column, or a part of its cells, that picks one slot for each row.
@@ -49,33 +50,34 @@ struct SparseFeature {
   void fields(auto& archive) { archive(input, slots, vocabulary, scales); }
 };
 
-/// For each kind of feature, in the order of FeatureShape: its column's name, with a suffix where that gives several.
+/// The features' names, in the order of FeatureShape. Each is its column's name, with a suffix if the column gives
+/// several.
 struct FeatureNames {
   std::vector<std::string> dense;
   std::vector<std::string> tables;
   std::vector<std::string> sparse;
 };
 
-/// What training found some values of an input to mean.
+/// The special values that training found in one input: stand-ins for missing values, and alternative spellings.
 struct InputRule {
   std::vector<double> stand_ins;  ///< Numbers that mean "missing", in rising order.
   uint32_t ignored_bits = 0;      ///< kSpellingBits, if the spellings of a category are one value.
-  /// The hashes of those that are values of their own all the same, since they were common.
+  /// The hashes of the spellings that stay separate values, because they were common in training.
   std::vector<uint32_t> kept_spellings;
 
   [[nodiscard]] InputRuleView view() const {
     return {stand_ins.data(), static_cast<uint32_t>(stand_ins.size()), kept_spellings.data(),
             static_cast<uint32_t>(kept_spellings.size())};
   }
-  /// What a vocabulary knows a category's hash as.
+  /// Returns the key under which a vocabulary holds a category's hash.
   [[nodiscard]] uint32_t key_of(uint32_t hash) const { return view().set_apart(hash) | ignored_bits; }
-  /// The same for many hashes. The result is distinct and sorted.
+  /// Returns the distinct keys of `hashes`, sorted.
   [[nodiscard]] std::vector<uint32_t> keys_of(std::vector<uint32_t> hashes) const;
   bool operator==(const InputRule&) const = default;
   void fields(auto& archive) { archive(stand_ins, ignored_bits, kept_spellings); }
 };
 
-/// How raw columns become features.
+/// The fitted transforms that turn a table's columns into features.
 struct Transforms {
   Schema inputs;
   std::vector<NumberFeature> numbers;
