@@ -146,7 +146,7 @@ class OneDnnMultiplier final : public Multiplier {
   std::array<std::vector<uint32_t>, 2> buffers_;
 };
 
-/// Whether a multiplier gets small products right, in each of the layouts that training uses.
+/// Returns whether a multiplier gets small products right, in each of the layouts that training uses.
 bool passes_check(Multiplier& multiplier) {
   constexpr size_t kRows = 16;
   constexpr size_t kInner = 23;

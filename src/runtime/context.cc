@@ -30,7 +30,7 @@ bool Context::make_room(uint64_t bytes) const {
 void Context::expect_room(uint64_t bytes, std::string_view purpose) const {
   if (make_room(bytes)) return;
   const uint64_t used = own_resident_bytes();
-  throw budget_.refusal(purpose, bytes, used, 2 * (used + bytes));  // It is still growing.
+  throw budget_.refusal(purpose, bytes, used, 2 * (used + bytes));  // Advise twice as much, since the use still grows.
 }
 
 void Context::release_heap_holes() {
@@ -39,7 +39,9 @@ void Context::release_heap_holes() {
   constexpr uint64_t kMinGrowth = 2 * kMiB;
   const double now = seconds();
   double due = next_look_at_heap_;
-  if (now < due || !next_look_at_heap_.compare_exchange_strong(due, now + kSecondsBetweenLooks)) return;
+  if (now < due) return;
+  const bool is_this_threads_turn = next_look_at_heap_.compare_exchange_strong(due, now + kSecondsBetweenLooks);
+  if (!is_this_threads_turn) return;
   const uint64_t resident = own_resident_bytes();
   const uint64_t reserved = budget_.limit() - budget_.unreserved();
   const bool is_near_budget = resident + kMargin > std::max(reserved, budget_.limit() / 4 * 3);

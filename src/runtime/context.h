@@ -15,31 +15,34 @@
 
 namespace headrace {
 
+/// The limits and folders that a Context is made with.
 struct Resources {
   uint64_t memory = 0;
   uint64_t baseline_memory = 0;
   unsigned threads = 1;
-  std::vector<Path> scratch_folders;     ///< In order of preference.
-  uint64_t outside_memory = 0;           ///< What the process held before the job, if that does not count.
-  uint64_t machine_memory = UINT64_MAX;  ///< Which bounds the page cache too.
+  std::vector<Path> scratch_folders;  ///< The folders for scratch files, in order of preference.
+  /// The memory that the process held before the job, if the budget excludes it.
+  uint64_t outside_memory = 0;
+  uint64_t machine_memory = UINT64_MAX;  ///< The machine's memory, which also bounds the page cache.
 };
 
-/// Everything that one job runs with. It is passed explicitly, so jobs in one process share nothing. Thread-safe.
+/// One job's memory budget, threads, profiler, warnings and progress. It is passed explicitly, so jobs in one process
+/// share nothing. Thread-safe.
 class Context {
  public:
   explicit Context(const Resources& resources, Observer observer = {});
 
   [[nodiscard]] MemoryBudget& budget() const { return budget_; }
-  /// Whether `bytes` fit in the budget beside what is resident now. Reclaims memory if that is what it takes.
+  /// Returns whether `bytes` fit in the budget beside what is resident now. It reclaims memory if necessary.
   bool make_room(uint64_t bytes) const;  // NOLINT(modernize-use-nodiscard)
-  /// For what could not be reserved in advance. Throws unless `make_room` can.
+  /// Throws unless `make_room` succeeds. Use it for memory that could not be reserved in advance.
   void expect_room(uint64_t bytes, std::string_view purpose) const;
   [[nodiscard]] uint64_t machine_memory() const { return machine_memory_; }
   [[nodiscard]] ThreadPool& pool() { return pool_; }
 
   [[nodiscard]] const std::vector<Path>& scratch_folders() const { return scratch_folders_; }
 
-  /// The files that the job will write. Whoever finds an input checks it against these.
+  /// Returns the files that the job will write. Code that finds an input must check it against these.
   [[nodiscard]] const JobOutputs& outputs() const { return outputs_; }
   void set_outputs(JobOutputs outputs) { outputs_ = std::move(outputs); }
 
@@ -52,7 +55,8 @@ class Context {
 
   /// Starts a step of the progress display, which `advance` moves toward `total`.
   void begin(std::string stage, double total);
-  /// Also checks for cancellation, and keeps freed memory from passing the budget.
+  /// Adds to the progress. It also checks for cancellation, and returns freed memory to the system when near the
+  /// budget.
   void advance(double amount, uint64_t rows);
 
   /// Runs `body` as a phase of the profile.
@@ -65,7 +69,7 @@ class Context {
 
   /// Counts a child process's peak resident memory, on top of what this process holds now.
   void note_child_peak(uint64_t bytes);
-  /// Of this process and its children together.
+  /// Returns the peak resident memory of this process and its children together.
   [[nodiscard]] uint64_t peak_bytes() const;
 
  private:
@@ -82,7 +86,8 @@ class Context {
   const Observer observer_;
   const uint64_t machine_memory_;
   const uint64_t outside_bytes_;
-  const uint64_t earlier_peak_;  ///< Of the process. While the job stays below it, its own peak is only sampled.
+  /// The process's peak before the job. While the job stays below it, the job's peak is only sampled.
+  const uint64_t earlier_peak_;
 
   JobOutputs outputs_;
 
