@@ -95,8 +95,9 @@ void add_scores(Json& json, const Scores& scores, const TargetReport& target) {
   json["baseline"] = json_of(scores.baseline);
   for (const auto& [name, values] : scores.series) json["metrics"][name] = values;
   for (size_t k = 0; k < scores.classes.size(); ++k) {
-    Json& each = json["per_class"][target.classes[k]] = json_of(scores.classes[k]);
+    Json each = json_of(scores.classes[k]);
     each["baseline"] = json_of(scores.baseline_classes[k]);
+    json["per_class"][target.classes[k]] = std::move(each);
     std::ranges::transform(scores.confusion[k], std::back_inserter(json["confusion"].emplace_back(Json::array())),
                            count_json);
   }
@@ -235,8 +236,10 @@ std::string to_json(const InspectResult& result) {
     json["features"].push_back({{"name", feature.name}, {"type", feature.type}, {"transform", feature.transform}});
     if (feature.moments)
       json["features"].back().update(Json{{"mean", feature.moments->first}, {"deviation", feature.moments->second}});
-    if (feature.importance)
-      json["importance"][feature.name] = json["features"].back()["importance"] = *feature.importance;
+    if (feature.importance) {
+      json["features"].back()["importance"] = *feature.importance;
+      json["importance"][feature.name] = *feature.importance;
+    }
   }
   json["crosses"] = result.crosses;
   for (const Metrics& vector : result.vectors)
@@ -329,8 +332,8 @@ std::string to_json(const CacheResult& result) {
     json["cache"] = cache_json(result.forecast);
   } else {
     for (const auto& [kind, totals] : totals_by_kind(result.entries)) {
-      (kind.empty() ? json : json["kinds"][kind])
-          .update(Json{{"count", totals.entries}, {"bytes", totals.bytes}, {"build_seconds", totals.build_seconds}});
+      Json& item = kind.empty() ? json : json["kinds"][kind];
+      item.update(Json{{"count", totals.entries}, {"bytes", totals.bytes}, {"build_seconds", totals.build_seconds}});
     }
     json["limit_bytes"] = result.limit_bytes;
   }

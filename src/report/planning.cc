@@ -21,6 +21,11 @@ size_t faults_in(const DoctorResult& result) {
   return std::ranges::count(result.findings, Finding::Status::kFault, &Finding::status);
 }
 
+std::string passes_text(const PlanResult& result) {
+  if (result.step != "pass") return plural(std::llround(result.passes), result.step);
+  return formatted("{:.3g} pass{}", result.passes, std::abs(result.passes - 1) < 0.005 ? "" : "es");
+}
+
 std::string machine_table(const std::vector<RankedMachine>& machines) {
   if (machines.empty()) return "";
   TextTable table;
@@ -87,10 +92,7 @@ std::string to_text(const PlanResult& result) {
          line("cache",
               formatted("{}, from {} of files", format_bytes(result.cache_bytes), format_bytes(result.source_bytes))) +
          line("time", formatted("about {} cold and {} warm, with {}", format_duration(result.cold_seconds),
-                                format_duration(result.warm_seconds),
-                                result.step != "pass" ? plural(std::llround(result.passes), result.step)
-                                                      : formatted("{:.3g} pass{}", result.passes,
-                                                                  std::abs(result.passes - 1) < 0.005 ? "" : "es"))) +
+                                format_duration(result.warm_seconds), passes_text(result))) +
          line("memory", formatted("a peak of about {}", format_bytes(result.peak_bytes))) +
          line("", "it reserves for the worst case: " + join(parts, ", ")) +
          line("least", formatted("a budget of {}, on a machine with {} of RAM; to learn on a GPU, {} there",

@@ -20,7 +20,7 @@ std::string describe(const TargetReport& target) {
   return line("task", text);
 }
 
-/// "19 files reused, 1 rebuilt (part-0007.parquet: contents changed)"
+/// Returns text such as "19 files reused, 1 rebuilt (part-0007.parquet: contents changed)".
 std::string describe_files(const CacheReport& cache) {
   if (!cache.enabled) return formatted("off; {} decoded", plural(cache.files_built, "file"));
   const auto is_new = [](const std::string& reason) { return reason.ends_with(": new file"); };
@@ -48,8 +48,9 @@ std::string describe(const ClusterReport& cluster) {
                      format_bytes(cluster.driver_bytes_sent), format_bytes(cluster.driver_bytes_received)));
   size_t shown = 0;
   for (const auto& [address, worker] : cluster.workers) {
-    if (++shown > kShown)
+    if (shown == kShown)
       return text + line("", formatted("and {} more, which --json lists", cluster.workers.size() - kShown));
+    ++shown;
     text +=
         line("", formatted("{}: {} computing, {} transferring, {} waiting; sent {}; {}; peak {}", printable(address),
                            format_duration(worker.compute_seconds), format_duration(worker.transfer_seconds),
@@ -75,12 +76,13 @@ std::string describe(const JoinReport& join) {
   return line("join", text);
 }
 
-/// How the columns were read, so that a number that was taken for text shows.
+/// Lists how the columns were read, so that the user can see if a number was taken for text.
 std::string describe_types(const TrainResult& result) {
   std::map<std::string, std::vector<std::string>> names;
   for (const auto& [name, type] : result.features) {
     const bool is_category = type == "string" || std::ranges::count(result.table.codes, name) > 0;
-    names[is_category ? "category" : type == "int" || type == "float" ? "number" : type].push_back(name);
+    const std::string kind = type == "int" || type == "float" ? "number" : type;
+    names[is_category ? "category" : kind].push_back(name);
   }
   std::string text;
   for (const auto& [type, columns] : names)
@@ -94,7 +96,8 @@ std::string describe(const TableReport& table, bool advises_refit) {
   return text;
 }
 
-/// For a command whose summary is about a model: one line, and any advice that would save time worth having.
+/// Summarises the run in one line, plus any advice that would save much time, for commands whose output is about a
+/// model.
 std::string describe_run(const CacheReport& cache, const RunReport& run) {
   constexpr double kSecondsWorthSaving = 2;
   Diagnosis diagnosis = run.profile.diagnosis;
@@ -159,11 +162,8 @@ std::string lines_of(const std::optional<QueryReport>& query) {
     text += formatted("run on {}, reused for {}", plural(query->cache.files_built, "file"),
                       format_count(query->cache.files_reused));
   } else {
-    text += formatted("{}, because {}",
-                      query->caching == Caching::kNone ? "not cached"
-                      : query->cache.files_reused > 0  ? "reused whole"
-                                                       : "run and cached whole",
-                      query->reason);
+    const char* cached = query->cache.files_reused > 0 ? "reused whole" : "run and cached whole";
+    text += formatted("{}, because {}", query->caching == Caching::kNone ? "not cached" : cached, query->reason);
   }
   text = line("query", text);
   for (const JoinReport& join : query->joins) text += describe(join);
@@ -191,6 +191,12 @@ std::map<std::string, EntryTotals> totals_by_kind(const std::vector<CacheEntry>&
 }
 
 std::string to_text(const TrainResult& result) {
+  std::string refit;
+  if (result.refit) {
+    refit = line("refit",
+                 formatted("that model was trained again on all {}. The scores are those of one that saw no test row.",
+                           plural(result.refit->rows, "row")));
+  }
   return formatted("{} {} {} model on {} in {} ({})\n", result.updates > 0 ? "Updated" : "Trained",
                    result.model.article, result.model.kind, plural(result.features.size(), "column"),
                    format_duration(result.run.seconds), plural(result.passes, result.model.step)) +
@@ -202,13 +208,7 @@ std::string to_text(const TrainResult& result) {
                   result.sampled_rows ? formatted(" ({} of them sampled)", format_count(*result.sampled_rows)) : "",
                   format_count(result.test.rows), skipped(result.skipped_rows))) +
          describe(result.table, result.table.holds_out_newest && !result.refit) + describe_types(result) +
-         lines_of(result.query) + search_table(result.search) + line("model", describe(result.model)) +
-         (result.refit
-              ? line("refit",
-                     formatted(
-                         "that model was trained again on all {}. The scores are those of one that saw no test row.",
-                         plural(result.refit->rows, "row")))
-              : "") +
+         lines_of(result.query) + search_table(result.search) + line("model", describe(result.model)) + refit +
          describe_run(result.cache, result.run);
 }
 

@@ -78,16 +78,16 @@ Html residual_cards(const Points& sample) {
   if (sample.empty()) return {};
   Points residuals;
   for (const auto& [predicted, actual] : sample) residuals.emplace_back(predicted, actual - predicted);
-  const double least = std::ranges::min(sample).first;
-  const double most = std::ranges::max(sample).first;
+  const double min = std::ranges::min(sample).first;
+  const double max = std::ranges::max(sample).first;
   const std::string note = formatted("A sample of {}.", plural(sample.size(), "row"));
   return card("Predicted and actual",
-              Chart({"predicted"}, {"actual"}).dots(sample, kBlue).dashes({{least, least}, {most, most}}, kRed).draw(),
+              Chart({"predicted"}, {"actual"}).dots(sample, kBlue).dashes({{min, min}, {max, max}}, kRed).draw(),
               note) +
          card("Residuals",
               Chart({"predicted"}, {"actual − predicted"})
                   .dots(residuals, kBlue)
-                  .dashes({{least, 0}, {most, 0}}, kRed)
+                  .dashes({{min, 0}, {max, 0}}, kRed)
                   .draw(),
               note);
 }
@@ -171,6 +171,11 @@ std::string about(const TargetReport& target, const ModelReport& model) {
                    model.size, model.digest.substr(0, 12));
 }
 
+std::string scores_title(const Scores& test) {
+  if (test.rows > 0) return formatted("Learning, and scores on {}", plural(test.rows, "test row"));
+  return test.metrics.empty() ? "No rows were held out, so there are no scores" : "On the training rows";
+}
+
 Html table_section(const TrainResult& result) {
   std::vector<std::vector<Html>> rows;
   for (const auto& [label, sentence] : table_sentences(result.table, result.table.holds_out_newest && !result.refit))
@@ -181,10 +186,7 @@ Html table_section(const TrainResult& result) {
 }  // namespace
 
 std::string to_html(const TrainResult& result) {
-  const std::string title = result.test.rows > 0
-                                ? formatted("Learning, and scores on {}", plural(result.test.rows, "test row"))
-                            : result.test.metrics.empty() ? "No rows were held out, so there are no scores"
-                                                          : "On the training rows";
+  const std::string title = scores_title(result.test);
   return fragment(
       subject(result.target, result.model),
       formatted("Trained on {} and {} in {} · {}{}", plural(result.train_rows, "row"),
