@@ -116,8 +116,9 @@ std::string model_statistics(const Service& service, std::string_view name, std:
   if (!name.empty()) std::ignore = service.repository.find(name, version);
   Json models = Json::array();
   for (const Repository::Listing& item : service.repository.list()) {
-    if (item.model && (name.empty() || (item.key.first == name && (version.empty() || version == item.model->version))))
-      models.push_back(statistics_of(*item.model));
+    if (!item.model) continue;
+    const bool is_named = item.key.first == name && (version.empty() || version == item.model->version);
+    if (name.empty() || is_named) models.push_back(statistics_of(*item.model));
   }
   return dump({{"model_stats", models}});
 }
@@ -126,11 +127,10 @@ std::string repository_index(const Service& service, bool only_ready) {
   Json models = Json::array();
   for (const auto& [key, model, problem] : service.repository.list()) {
     if (!model && only_ready) continue;
+    const char* unready_state = problem.empty() ? "LOADING" : "UNAVAILABLE";
     models.push_back({{"name", key.first},
                       {"version", std::to_string(key.second)},
-                      {"state", model             ? "READY"
-                                : problem.empty() ? "LOADING"
-                                                  : "UNAVAILABLE"},
+                      {"state", model ? "READY" : unready_state},
                       {"reason", problem}});
   }
   return dump(models);

@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Sorted, and without the hidden ones.
+/// Returns a folder's entries, sorted and without the hidden ones.
 std::vector<Path> entries_of(const Path& folder, std::error_code& failure) {
   std::vector<Path> entries;
   for (fs::directory_iterator entry(folder, failure); !failure && entry != fs::directory_iterator();
@@ -49,7 +49,7 @@ void add_folder(ModelFiles& files, const Path& folder) {
 }  // namespace
 
 std::optional<uint64_t> parse_version(std::string_view text) {
-  const bool is_plain = text.size() - 1 < 18 && std::ranges::all_of(text, is_digit);
+  const bool is_plain = !text.empty() && text.size() <= 18 && std::ranges::all_of(text, is_digit);
   return is_plain ? std::optional(std::stoull(std::string(text))) : std::nullopt;
 }
 
@@ -75,8 +75,11 @@ std::vector<ModelSource> model_sources(const std::vector<std::string>& locations
 ModelFiles find_model_files(const std::vector<ModelSource>& sources) {
   ModelFiles files;
   for (const ModelSource& source : sources) {
-    if (source.is_folder) add_folder(files, source.path);
-    if (!source.is_folder) add(files, source.path.stem(), 1, source.path);
+    if (source.is_folder) {
+      add_folder(files, source.path);
+    } else {
+      add(files, source.path.stem(), 1, source.path);
+    }
   }
   return files;
 }
@@ -95,7 +98,7 @@ std::optional<FileIdentity> FileIdentity::of(const Path& path) {
     const uint64_t last = stamp->size - std::min<uint64_t>(stamp->size, sizeof(Digest));
     std::ignore = File::open(path).read(last, std::as_writable_bytes(std::span(&identity.checksum, 1)));
   } catch (const FileError&) {
-    return identity;  // Loading it will say why.
+    return identity;  // Loading the model will report the error.
   }
   return identity;
 }

@@ -8,7 +8,7 @@
 namespace headrace::serve {
 namespace {
 
-/// A file that is removed and then written again is not to interrupt its model.
+/// A model stays served for this long after its file has gone, in case the file is being replaced.
 constexpr auto kGrace = std::chrono::seconds(1);
 
 std::string title(const ModelKey& key) { return formatted("{}, version {}", quote(key.first), key.second); }
@@ -85,11 +85,12 @@ void Repository::refresh(const ModelFiles& files, bool is_start) {
     } catch (const Error& error) {
       const bool lacks_memory = error.kind() == ErrorKind::kResources;
       if (is_start && (lacks_memory || std::ranges::count(sources_, path, &ModelSource::path) > 0)) throw;
-      const std::string whole = error.what();  // Its remedy may be for a command line.
+      const std::string whole = error.what();  // A damaged model's remedy is for the command line, so it is cut off.
       const std::string problem = error.code() == "bad_model" ? whole.substr(0, whole.find('\n')) : on_one_line(error);
-      // Memory may come free at any time, so that is tried again, but told only once.
+      // Memory may become free at any time, so such a load is tried again, but reported only once.
       if (lacks_memory) entry.tried.reset();
-      if (std::exchange(entry.lacks_memory, lacks_memory) && lacks_memory) continue;
+      const bool lacked_memory_before = std::exchange(entry.lacks_memory, lacks_memory);
+      if (lacked_memory_before && lacks_memory) continue;
       if (problem != entry.problem)
         Log::warn(formatted("{} {}: {}", title(key), entry.model ? "stays as it was" : "is not served", problem));
       publish(entry, entry.model, problem);

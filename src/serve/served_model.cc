@@ -18,9 +18,11 @@ ServedModel::Label label_of(ColumnType type, const std::string& text, double key
   return {nlohmann::json(number).dump(), bytes_of(number)};
 }
 
-/// The decimal mark that the options give or imply, or '\0'.
+/// Returns the decimal mark that the options give or imply, or '\0' if there is none.
 char decimal_of(const ReadOptions& read) {
-  return read.decimal.value_or(read.thousands == ',' ? '.' : read.thousands == '.' ? ',' : '\0');
+  if (read.decimal) return *read.decimal;
+  if (read.thousands == ',') return '.';
+  return read.thousands == '.' ? ',' : '\0';
 }
 
 ColumnPlan plan_of(const Column& column, const CellRules& rules, const ReadOptions& read, char decimal, uint8_t order,
@@ -71,8 +73,10 @@ ServedModel::ServedModel(std::string model_name, std::string model_version, Mode
   }
   // A cell is decoded, packed and batched, and an answer is computed, handed out and written. Buffers grow by doubling.
   row_bytes = 40 * inputs().size() + 2 * longest_label;
-  for (const Column& output : outputs)
-    row_bytes += 16 + 2 * (output_json.emplace_back(json_string(output.name)).size() + 26);
+  for (const Column& output : outputs) {
+    output_json.push_back(json_string(output.name));
+    row_bytes += 16 + 2 * (output_json.back().size() + 26);
+  }
 }
 
 uint64_t ServedModel::bytes(const Model& model) {

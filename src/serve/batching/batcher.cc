@@ -6,7 +6,7 @@
 namespace headrace {
 namespace {
 
-/// A lane whose buffers have grown for more rows than these is given back.
+/// A lane is freed after a batch with more bytes of rows than this, since its buffers have grown.
 constexpr uint64_t kKeptRowBytes = 512 * kKiB;
 
 void hand_out(const Predictions& predictions, std::span<Ticket* const> tickets, size_t width) {
@@ -73,7 +73,8 @@ Batcher::Batcher(const BatchingOptions& options, const SpareMemory& spare)
 
 Batcher::~Batcher() {
   const std::scoped_lock lock(mutex_);
-  hurries_ = stops_ = true;
+  hurries_ = true;
+  stops_ = true;
   wake_.notify_all();
 }
 
@@ -93,7 +94,10 @@ bool Batcher::submit(const std::shared_ptr<ModelQueue>& queue, Ticket& ticket) {
 void Batcher::flush(Clock::duration spare) {
   Lock lock(mutex_);
   const Clock::time_point deadline = Clock::now() + spare;
-  for (bool ran = spare > Clock::duration(); ran;) ran = run_next(lock, deadline);
+  if (spare > Clock::duration()) {
+    while (run_next(lock, deadline)) {
+    }
+  }
   call_worker();
 }
 
@@ -113,7 +117,8 @@ bool Batcher::find_lane(ModelQueue& queue) const {
 
 void Batcher::release_idle_lanes(ModelQueue& queue) {
   const std::scoped_lock lock(mutex_);
-  const size_t needed = std::max<size_t>(std::exchange(queue.peak_running_, queue.running_), 1);
+  const size_t needed = std::max<size_t>(queue.peak_running_, 1);
+  queue.peak_running_ = queue.running_;
   queue.idle_lanes_.resize(std::min(queue.idle_lanes_.size(), needed - queue.running_));
   queue.extra_lanes_.resize(needed - 1);
 }
@@ -158,7 +163,8 @@ bool Batcher::run_next(Lock& lock, Clock::time_point deadline) {
     rows += more;
   }
   queue->queued_rows_ -= rows;
-  queue->peak_running_ = std::max(queue->peak_running_, ++queue->running_);
+  ++queue->running_;
+  queue->peak_running_ = std::max(queue->peak_running_, queue->running_);
   if (!queue->tickets_.empty()) waiting_.push_back(queue);
   if (is_worker) {
     ++busy_workers_;
@@ -180,7 +186,7 @@ bool Batcher::run_next(Lock& lock, Clock::time_point deadline) {
   const double row_nanoseconds =
       static_cast<double>(nanoseconds(Clock::now() - start)) / static_cast<double>(std::max<size_t>(rows, 1));
   lock.lock();
-  // A thread that was merely descheduled may raise the estimate only so far.
+  // The new measurement is capped, so that a thread that was merely descheduled cannot raise the estimate much.
   double& estimate = queue->row_nanoseconds_;
   estimate = estimate == 0 ? row_nanoseconds : 0.75 * estimate + 0.25 * std::min(row_nanoseconds, 3 * estimate);
   --queue->running_;
