@@ -97,10 +97,10 @@ class ArchiveReader {
   }
 
  private:
-  size_t count(size_t least_item_size) {
+  size_t count(size_t min_item_size) {
     uint64_t items = 0;
     get(items);
-    expect_intact(items <= rest_.size() / least_item_size, "it is cut short");
+    expect_intact(items <= rest_.size() / min_item_size, "it is cut short");
     return items;
   }
 

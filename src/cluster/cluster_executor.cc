@@ -77,7 +77,7 @@ void ClusterExecutor::run_pass(const TrainSpec& spec, Replication& replication, 
                                const StepRunner& step) {
   std::vector<uint64_t> shard_rows;
   for (size_t s = 0; s < shards_.shards(); ++s)
-    shard_rows.push_back(Scan::rows_in(pass, spec.problem.spares_validation, shards_.rows_of(s)));
+    shard_rows.push_back(Scan::rows_in(pass, spec.problem.holds_out_validation, shards_.rows_of(s)));
   const uint64_t total = std::accumulate(shard_rows.begin(), shard_rows.end(), uint64_t{0});
   // Round r goes from bounds[r - 1] to bounds[r], as shares of the pass.
   std::vector<double> bounds = shard_rows.size() > 1 ? replication.merge_points(total) : std::vector{1.0};

@@ -31,7 +31,7 @@ Contribution ReplicaRound::run(const Workspace& workspace, const TrainSpec& trai
   context.budget().expect_more(Scan::bytes(dataset, train_spec.problem.shape) +
                                (1 + kMessagesHeld) * train_spec.trainer_bytes());
   Scan scan(context, dataset, *train_spec.transforms, train_spec.labels);
-  if (train_spec.problem.spares_validation) scan.spare_validation();
+  if (train_spec.problem.holds_out_validation) scan.hold_out_validation();
   const std::unique_ptr<Trainer> trainer = train_spec.make_trainer(workspace);
   Replication& replication = *trainer->replication();
   const Reservation memory = context.budget().reserve(kMessagesHeld * state.bytes(), "sending the model");
@@ -44,7 +44,7 @@ Contribution ReplicaRound::run(const Workspace& workspace, const TrainSpec& trai
   if (workspace.gpu != nullptr) workspace.gpu->tier().admits = trainer->repeats();
   Pass own = trainer->placed(pass);
   if (own.shuffle_seed) own.shuffle_seed = combine(*own.shuffle_seed, shard);
-  scan.run_stretch(own, first, end, [&](const Features& window, uint64_t) {
+  scan.run_row_range(own, first, end, [&](const Features& window, uint64_t) {
     if (trainer->wants_more_rows()) trainer->consume(window);
   });
   trainer->copy_to_host();

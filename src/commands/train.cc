@@ -160,7 +160,7 @@ ScoredModel train_and_score(Job& job, const TrainingRun& run, BadRowsFile* bad_r
 
   Executor& test_executor = test ? *test->executor : data.executor();
   const Dataset& test_rows = test_executor.dataset();
-  ScoredRows scored = score_rows(test_executor, model, {.warns = true, .seeks_training_rows = test != nullptr});
+  ScoredRows scored = score_rows(test_executor, model, {.warns = true, .detects_training_rows = test != nullptr});
   if (scored.has_training_rows)
     context.warn("scoring_training_rows",
                  "the files of [--test] have rows that the model was trained on, so the scores are too good"_msg);

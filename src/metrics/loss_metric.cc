@@ -51,7 +51,7 @@ bool LossMetric::beats_constant() const {
   return gain > 2 * standard_error || gain > constant_loss_ / 4;
 }
 
-void score_each(const MetricSpec& spec, const Features& rows, const Outputs& margins, RowScore* out) {
+void compute_row_scores(const MetricSpec& spec, const Features& rows, const Outputs& margins, RowScore* out) {
   constexpr double kMinProbability = 1e-16;
   const Target& target = spec.target;
   const double unit = spec.loss->unit(target);

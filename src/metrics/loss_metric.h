@@ -34,6 +34,6 @@ class LossMetric final : public MetricOf<LossMetric> {
 };
 
 /// Fills in the score of each row whose label training saw.
-void score_each(const MetricSpec& spec, const Features& rows, const Outputs& margins, RowScore* out);
+void compute_row_scores(const MetricSpec& spec, const Features& rows, const Outputs& margins, RowScore* out);
 
 }  // namespace headrace

@@ -61,6 +61,6 @@ void Model::shift_margins(std::span<const float> /*shifts*/) {
   throw std::logic_error(type().name + " models have no margins to shift");
 }
 
-void expect_parameters_fit(bool fits) { expect_intact(fits, "its weights do not match its transforms"); }
+void check_parameter_shapes(bool fits) { expect_intact(fits, "its weights do not match its transforms"); }
 
 }  // namespace headrace

@@ -134,7 +134,7 @@ class Model : public ModelSpec {
 };
 
 /// Throws Corrupt unless `fits`. Each `ModelType::load` checks its parameters with this.
-void expect_parameters_fit(bool fits);
+void check_parameter_shapes(bool fits);
 
 /// Throws a usage Error unless every feature is a number, a part of a time, or a category whose values have names.
 void check_exportable(const ModelSpec& model, const std::string& format);

@@ -32,12 +32,12 @@ std::vector<Item> with_grown_tables(const std::vector<Item>& items, const std::v
 }
 
 /// Stores a sum or a count below 2^42 in one byte, on a logarithmic scale. That is enough for an optimizer's state.
-inline uint8_t pack_amount(float amount) {
+inline uint8_t pack_log_byte(float amount) {
   constexpr uint32_t kOne = 0x3f80'0000;  // A float's bits are close to its logarithm.
   return static_cast<uint8_t>(
       std::min<uint64_t>((uint64_t{std::bit_cast<uint32_t>(amount + 1) - kOne} * 6 + (1U << 22)) >> 23, 255));
 }
-inline float unpack_amount(uint8_t code) {
+inline float unpack_log_byte(uint8_t code) {
   return std::bit_cast<float>(0x3f80'0000U + static_cast<uint32_t>((uint64_t{code} << 23) / 6)) - 1;
 }
 
@@ -45,7 +45,7 @@ inline float unpack_amount(uint8_t code) {
 inline std::vector<uint8_t> load_optimizer_state(const Parts& parts, size_t size) {
   if (!parts.contains(kOptimizerStatePart)) return {};
   std::vector<uint8_t> state = parts.array<uint8_t>(kOptimizerStatePart);
-  expect_parameters_fit(state.size() == size);
+  check_parameter_shapes(state.size() == size);
   return state;
 }
 

@@ -43,8 +43,8 @@ class BlockSource {
   /// Making a state takes at most `state_bytes`. `make` may be called again for a partition. Neither function may use
   /// the thread pool or reserve memory.
   template <class State>
-  void fold(const char* stage, uint64_t state_bytes, const std::function<State(Part&)>& make,
-            const std::function<void(State&)>& take) {
+  void aggregate(const char* stage, uint64_t state_bytes, const std::function<State(Part&)>& make,
+                 const std::function<void(State&)>& take) {
     const std::vector<ReadTask> tasks = read_tasks(table_, context_.pool().size());
     read_all(stage, [&] {
       run_tasks_in_order<State>(

@@ -31,10 +31,10 @@ uint64_t selected(unsigned sides, const RowCounts& rows) {
   return selected(sides, rows.of(Side::kFit), rows.of(Side::kValidation), rows.of(Side::kTest));
 }
 
-unsigned sides_of(const Pass& pass, bool spares_validation) {
+unsigned sides_of(const Pass& pass, bool holds_out_validation) {
   const unsigned fit = pass.rows == TrainingRows::kValidation ? 0 : bit(Side::kFit);
   const bool only_measures = pass.rows == TrainingRows::kValidation && !pass.shuffle_seed;
-  const bool skips_validation = pass.rows == TrainingRows::kFit || (spares_validation && !only_measures);
+  const bool skips_validation = pass.rows == TrainingRows::kFit || (holds_out_validation && !only_measures);
   return fit | (skips_validation ? 0 : bit(Side::kValidation));
 }
 
@@ -117,17 +117,17 @@ Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, con
 
 Scan::~Scan() = default;
 
-uint64_t Scan::rows_in(const Pass& pass, bool spares_validation, const RowCounts& rows) {
-  return selected(sides_of(pass, spares_validation), rows);
+uint64_t Scan::rows_in(const Pass& pass, bool holds_out_validation, const RowCounts& rows) {
+  return selected(sides_of(pass, holds_out_validation), rows);
 }
 
 void Scan::run(const Pass& pass, uint64_t windows_done, const Consumer& consume) {
   gpu_ = pass.gpu;
-  scan(pass.name, sides_of(pass, spares_validation_), pass.shuffle_seed, windows_done, consume);
+  scan(pass.name, sides_of(pass, holds_out_validation_), pass.shuffle_seed, windows_done, consume);
 }
 
-void Scan::run_stretch(const Pass& pass, uint64_t first, uint64_t end, const Consumer& consume) {
-  const Sides sides = sides_of(pass, spares_validation_);
+void Scan::run_row_range(const Pass& pass, uint64_t first, uint64_t end, const Consumer& consume) {
+  const Sides sides = sides_of(pass, holds_out_validation_);
   const std::optional<uint64_t> seed = pass.shuffle_seed;
   gpu_ = pass.gpu;
   resident_.reset();

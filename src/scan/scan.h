@@ -38,13 +38,13 @@ class Scan {
   /// Runs a pass. To resume a pass, it skips the first `windows_done` windows.
   void run(const Pass& pass, uint64_t windows_done, const Consumer& consume);
   /// Reads only the rows from `first` up to `end`. Every such call orders the pass in the same way.
-  void run_stretch(const Pass& pass, uint64_t first, uint64_t end, const Consumer& consume);
+  void run_row_range(const Pass& pass, uint64_t first, uint64_t end, const Consumer& consume);
   void run_test_rows(const Consumer& consume, std::optional<uint64_t> shuffle_seed = {});
   /// From now on, validation rows come only in passes that measure them: unshuffled passes over kValidation.
-  void spare_validation() { spares_validation_ = true; }
+  void hold_out_validation() { holds_out_validation_ = true; }
 
   [[nodiscard]] Dataset& dataset() const { return dataset_; }
-  [[nodiscard]] static uint64_t rows_in(const Pass& pass, bool spares_validation, const RowCounts& rows);
+  [[nodiscard]] static uint64_t rows_in(const Pass& pass, bool holds_out_validation, const RowCounts& rows);
   [[nodiscard]] size_t window_rows() const { return window_rows_ + kMaxBlockRows; }
   /// Returns the memory that a scan needs with one thread.
   [[nodiscard]] static uint64_t bytes(const Dataset& dataset, const FeatureShape& shape);
@@ -117,7 +117,7 @@ class Scan {
   WorkerStates<Worker> workers_;
   std::unique_ptr<Feed> feed_;
   Gpu* gpu_ = nullptr;  ///< The GPU that gets the current pass's windows, or null for the CPU.
-  bool spares_validation_ = false;
+  bool holds_out_validation_ = false;
   std::vector<uint32_t> span_;
   std::vector<OpenPartition> open_;
   /// Set while the data is small enough to stay loaded, so that an unshuffled pass need not read it again.

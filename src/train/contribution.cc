@@ -15,7 +15,7 @@ namespace {
 
 /// The moves may be tens of MiB, so they come last, and are merged where they lie.
 Bytes encode_with(const Contribution& head, ByteView moves) {
-  const Bytes start = serialise(head.sums, head.drawn, head.width, head.most_drawn);
+  const Bytes start = serialise(head.sums, head.drawn, head.width, head.max_drawn);
   ArchiveWriter writer(reserve_on_huge_pages(start.size() + moves.size()));
   writer.append(start);
   writer.append(moves);
@@ -25,7 +25,7 @@ Bytes encode_with(const Contribution& head, ByteView moves) {
 std::pair<Contribution, ByteView> head_and_moves(ByteView bytes) {
   Contribution head;
   ArchiveReader reader(bytes);
-  reader(head.sums, head.drawn, head.width, head.most_drawn);
+  reader(head.sums, head.drawn, head.width, head.max_drawn);
   return {std::move(head), reader.rest()};
 }
 
@@ -47,7 +47,7 @@ Bytes Contribution::merge(ByteView first, ByteView second) {
                 "two replicas differ in shape");
   std::ranges::transform(head.sums, other.sums, head.sums.begin(), std::plus());
   head.drawn.insert(head.drawn.end(), other.drawn.begin(), other.drawn.end());
-  head.keep_best_drawn();
+  head.sort_and_trim_drawn();
   Bytes merged = encode_with(head, moves);
   // The head consists of whole words, so the floats are aligned.
   auto* sums = reinterpret_cast<float*>(merged.data() + merged.size() - moves.size());
@@ -55,11 +55,11 @@ Bytes Contribution::merge(ByteView first, ByteView second) {
   return merged;
 }
 
-void Contribution::keep_best_drawn() {
+void Contribution::sort_and_trim_drawn() {
   std::vector<size_t> order(drawn.size() / width);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](size_t record) { return drawn[record * width]; });
-  order.resize(std::min(order.size(), most_drawn));
+  order.resize(std::min(order.size(), max_drawn));
   std::vector<float> best;
   for (const size_t record : order) std::copy_n(&drawn[record * width], width, std::back_inserter(best));
   drawn = std::move(best);

@@ -25,13 +25,13 @@ struct Contribution {
   std::vector<double> sums;
   Pages<float> moves;
   /// Sampled records of `width` numbers each, sorted by their first number, highest first. Merging keeps the first
-  /// `most_drawn` records.
+  /// `max_drawn` records.
   std::vector<float> drawn;
   uint64_t width = 1;
-  uint64_t most_drawn = 0;
+  uint64_t max_drawn = 0;
 
   /// Sorts the records in `drawn`, and drops those beyond the limit.
-  void keep_best_drawn();
+  void sort_and_trim_drawn();
 
   [[nodiscard]] Bytes encode() const;
   [[nodiscard]] static Contribution decode(ByteView bytes);

@@ -14,14 +14,14 @@ namespace headrace {
 /// and then learns from the validation rows too.
 class EpochSchedule {
  public:
-  enum class Step : uint8_t { kLearnAll, kLearnFit, kValidate, kLearnValidation, kDone };
+  enum class Step : uint8_t { kTrainOnAll, kTrainOnFit, kValidate, kTrainOnValidation, kDone };
   /// What to do with the weights after a pass.
   enum class Action : uint8_t { kNothing, kKeepAsBest, kRestoreBest };
 
   /// `patience` is how many epochs in a row may fail to improve.
   EpochSchedule(std::optional<uint32_t> epochs, const RowCounts& rows, uint32_t patience) : patience_(patience) {
     epochs_ = epochs.value_or(can_validate(rows) ? kMaxEpochs : kEpochsWithoutValidation);
-    step_ = epochs || !can_validate(rows) ? Step::kLearnAll : Step::kLearnFit;
+    step_ = epochs || !can_validate(rows) ? Step::kTrainOnAll : Step::kTrainOnFit;
   }
 
   [[nodiscard]] static bool can_validate(const RowCounts& rows) {
@@ -41,26 +41,26 @@ class EpochSchedule {
   [[nodiscard]] std::optional<Pass> pass(uint64_t seed, std::optional<uint32_t> epochs) const {
     Pass pass = epoch_pass(epoch_, seed, epochs);
     switch (step_) {
-      case Step::kLearnAll: return pass;
-      case Step::kLearnFit: return Pass{pass.name, TrainingRows::kFit, pass.shuffle_seed};
+      case Step::kTrainOnAll: return pass;
+      case Step::kTrainOnFit: return Pass{pass.name, TrainingRows::kFit, pass.shuffle_seed};
       case Step::kValidate: return Pass{"validating", TrainingRows::kValidation, std::nullopt};
-      case Step::kLearnValidation: return Pass{"finishing", TrainingRows::kValidation, pass.shuffle_seed};
+      case Step::kTrainOnValidation: return Pass{"finishing", TrainingRows::kValidation, pass.shuffle_seed};
       case Step::kDone: break;
     }
     return std::nullopt;
   }
   [[nodiscard]] Step step() const { return step_; }
   [[nodiscard]] uint32_t epoch() const { return epoch_; }
-  [[nodiscard]] uint32_t most_epochs() const { return epochs_; }
+  [[nodiscard]] uint32_t max_epochs() const { return epochs_; }
 
   /// The loss summed so far in the current validation pass. The trainer adds to it.
   [[nodiscard]] double& loss() { return loss_; }
 
   Action finish_pass() {
     if (step_ == Step::kValidate) return judge();
-    if (step_ == Step::kLearnFit) {
+    if (step_ == Step::kTrainOnFit) {
       step_ = Step::kValidate;
-    } else if (step_ == Step::kLearnValidation) {
+    } else if (step_ == Step::kTrainOnValidation) {
       step_ = Step::kDone;
     } else {
       ++epoch_;
@@ -85,7 +85,7 @@ class EpochSchedule {
     loss_ = 0;
     ++epoch_;
     const bool stops = epoch_ == epochs_ || stalls_ > patience_;
-    step_ = stops ? Step::kLearnValidation : Step::kLearnFit;
+    step_ = stops ? Step::kTrainOnValidation : Step::kTrainOnFit;
     if (is_best) return Action::kKeepAsBest;
     return stops ? Action::kRestoreBest : Action::kNothing;
   }
@@ -96,7 +96,7 @@ class EpochSchedule {
   uint32_t epochs_ = 0;
   uint32_t epoch_ = 0;
   uint32_t stalls_ = 0;  ///< Epochs since the last one that improved.
-  Step step_ = Step::kLearnAll;
+  Step step_ = Step::kTrainOnAll;
 };
 
 }  // namespace headrace

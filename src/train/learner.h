@@ -25,19 +25,19 @@ struct Problem {
   RowCounts rows;
   std::optional<uint32_t> epochs;
   uint64_t seed = 0;
-  double label_variance = 0;       ///< The variance of a regression's coded labels.
-  bool spares_validation = false;  ///< The validation rows may be measured, but not learned from.
-  bool is_update = false;          ///< Training continues from an earlier model.
-  uint64_t earlier_rows = 0;       ///< The rows that the earlier model has seen.
-  uint64_t replicas = 0;           ///< The number of shards on a cluster, and otherwise 0.
-  bool wants_gpu = false;          ///< The user has asked for a GPU.
+  double label_variance = 0;          ///< The variance of a regression's coded labels.
+  bool holds_out_validation = false;  ///< The validation rows may be measured, but not learned from.
+  bool is_update = false;             ///< Training continues from an earlier model.
+  uint64_t earlier_rows = 0;          ///< The rows that the earlier model has seen.
+  uint64_t replicas = 0;              ///< The number of shards on a cluster, and otherwise 0.
+  bool wants_gpu = false;             ///< The user has asked for a GPU.
 
   /// Returns each output's margin for the best constant prediction.
   [[nodiscard]] std::vector<float> starting_margins() const { return loss->starting_margins(target); }
 
   void fields(auto& archive) {
     archive(shape.dense, shape.tables, shape.sparse, shape.crosses, target, loss, params, rows, epochs, seed,
-            label_variance, spares_validation, is_update, earlier_rows, replicas, wants_gpu);
+            label_variance, holds_out_validation, is_update, earlier_rows, replicas, wants_gpu);
   }
 };
 

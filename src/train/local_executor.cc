@@ -36,7 +36,7 @@ FinishedTrainers LocalExecutor::train(const TrainSpec& spec, const CheckpointPla
   }
   context_.budget().expect_more(Scan::bytes(*dataset_, spec.problem.shape) + spec.trainer_bytes());
   Scan scan(context_, *dataset_, *spec.transforms, spec.labels);
-  if (spec.problem.spares_validation) scan.spare_validation();
+  if (spec.problem.holds_out_validation) scan.hold_out_validation();
   Trainer& trainer = *result.trainers.emplace_back(spec.make_trainer(workspace()));
   expect_passes(trainer.repeats());
   result.passes = run_trainer(context_, scan, trainer, checkpoints);
@@ -50,7 +50,7 @@ FinishedTrainers LocalExecutor::train_together(std::span<const TrainSpec> specs)
   context_.budget().expect_more(Scan::bytes(*dataset_, first.problem.shape) + 2 * first.trainer_bytes());
   dataset_->store().memory().clear();
   Scan scan(context_, *dataset_, *first.transforms, first.labels);
-  if (first.problem.spares_validation) scan.spare_validation();
+  if (first.problem.holds_out_validation) scan.hold_out_validation();
   FinishedTrainers result;
   for (const TrainSpec& spec : specs) {
     const bool has_room = context_.budget().available() >= spec.trainer_bytes() + kSpareBytes;

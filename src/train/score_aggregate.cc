@@ -31,7 +31,7 @@ class Inspection {
         shape_(question.model->transforms.shape()),
         known_(question.model->record.row_fingerprints),
         profile_stride_(question.request.warns ? std::max<uint64_t>(question.total_rows >> 16, 1) : 0),
-        fingerprints_(question.request.seeks_training_rows && !known_.empty() ? window_rows : 0),
+        fingerprints_(question.request.detects_training_rows && !known_.empty() ? window_rows : 0),
         state_(state) {
     state.profile = FeatureProfile(shape_);
   }
@@ -101,7 +101,7 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
   evaluation.run(
       question.request.training,
       [&](const Features& part, size_t first, const Outputs& margins) {
-        score_each(spec, part, margins, &scores[first]);
+        compute_row_scores(spec, part, margins, &scores[first]);
         inspection.visit(part, first);
       },
       [&](const Features& window) {

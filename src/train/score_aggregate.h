@@ -46,7 +46,7 @@ struct ScoreAggregate {
 
   [[nodiscard]] State run(Context& context, Dataset& dataset) const;
   void fields(auto& archive) {
-    archive(model, request.training, request.by, request.warns, request.seeks_training_rows, request.class_weights,
+    archive(model, request.training, request.by, request.warns, request.detects_training_rows, request.class_weights,
             total_rows);
   }
 };

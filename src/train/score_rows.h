@@ -16,7 +16,7 @@ struct ScoreRequest {
   std::string by;                        ///< If set, each of this column's values (at most 1,000) is also scored.
   /// Warn if the model does not beat the constant, or if the rows have drifted.
   bool warns = false;
-  bool seeks_training_rows = false;
+  bool detects_training_rows = false;
   std::vector<float> class_weights;
 };
 
@@ -24,7 +24,7 @@ struct ScoredRows {
   Scores scores;
   double mean_loss = NAN;
   std::vector<GroupScores> groups;
-  /// Whether at least a tenth of the scored rows seem to be training rows. It needs `seeks_training_rows`.
+  /// Whether at least a tenth of the scored rows seem to be training rows. It needs `detects_training_rows`.
   bool has_training_rows = false;
 };
 

@@ -151,7 +151,7 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
   common.start = prepared.start.get();
   Problem& problem = common.problem;
   problem.target = balance.balanced_target();
-  problem.spares_validation = chooses_threshold || recalibrates;
+  problem.holds_out_validation = chooses_threshold || recalibrates;
   problem.is_update = is_update;
   problem.earlier_rows = prepared.earlier_rows;
   problem.replicas = executor.plan_replicas(learner);

@@ -41,7 +41,7 @@ class Replication {
 };
 
 /// Returns the merge points of `count` rounds of the same length.
-inline std::vector<double> even_rounds(uint64_t count) {
+inline std::vector<double> even_merge_points(uint64_t count) {
   std::vector<double> ends;
   for (uint64_t r = 1; r <= count; ++r) ends.push_back(static_cast<double>(r) / static_cast<double>(count));
   return ends;

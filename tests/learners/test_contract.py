@@ -45,7 +45,7 @@ def many_rows():
 def loss_of(result):
     """Lower is better."""
     metrics = result["metrics"]
-    return metrics.get("log_loss") or metrics.get("inertia") or 1 - metrics["explained_variance"]
+    return metrics.get("log_loss") or metrics.get("inertia") or 1 - metrics["explained_variance_ratio"][0]
 
 
 def test_threads_budget_and_cache_state_change_no_bit(hr, learner):

@@ -54,7 +54,7 @@ void score_all_rows(BlockSource& source, const RowStarts& starts, uint64_t score
   for (const TableFile& file : source.table().files())
     max_rows = std::max<uint64_t>(max_rows, partition_rows(file.columns->width));
   using Verdicts = std::vector<AnomalyScore>;
-  source.fold<Verdicts>(
+  source.aggregate<Verdicts>(
       "scoring", max_rows * sizeof(AnomalyScore) + scorer_bytes,
       [&](BlockSource::Part& part) {
         const BlockScorer scorer = make_scorer();

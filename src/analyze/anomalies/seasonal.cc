@@ -171,7 +171,7 @@ RowStarts score_seasonal(BlockSource& source, const SeasonalRequest& request, An
     size_t partition = 0;
     uint64_t rows = 0;
   };
-  source.fold<Count>(
+  source.aggregate<Count>(
       "reading", 0,
       [](BlockSource::Part& part) {
         Count count{part.file, part.index};

@@ -199,7 +199,7 @@ HeldStatistics gather_statistics(BlockSource& source, const StatisticsRequest& r
   TableStatistics& total = held.table;
   std::vector<size_t> all(schema.size());
   std::iota(all.begin(), all.end(), 0);
-  source.fold<Found>(
+  source.aggregate<Found>(
       "summarising", statistics_bytes(schema) + hash_bytes,
       [&](BlockSource::Part& part) { return statistics_of(source, part, request); },
       [&](Found& found) {

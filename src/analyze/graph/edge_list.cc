@@ -73,7 +73,7 @@ Census count_part(BlockSource& source, BlockSource::Part& part, const EdgeReques
 
 Census count_all(BlockSource& source, const EdgeRequest& request) {
   Census total;
-  source.fold<Census>(
+  source.aggregate<Census>(
       "reading", 64 * kKiB, [&](BlockSource::Part& part) { return count_part(source, part, request); },
       [&](Census& part) {
         total.nodes.merge(part.nodes);

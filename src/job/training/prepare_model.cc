@@ -123,7 +123,7 @@ void TrainingData::warn_of_rows_seen_before() {
   const bool may_have_old_rows = is_filtered || !model.query.text.empty() || known_file(input_.table(), model);
   if (place) place = "the rows of " + *place;
   if (!place && may_have_old_rows &&
-      score_rows(*executor_, model, {.training = TrainingRows::kAll, .seeks_training_rows = true}).has_training_rows)
+      score_rows(*executor_, model, {.training = TrainingRows::kAll, .detects_training_rows = true}).has_training_rows)
     place = "some of these rows";
   if (!place) return;
   context_.warn(

@@ -42,9 +42,9 @@ KmeansModel::KmeansModel(ModelSpec spec, std::vector<float> centres, std::vector
 std::unique_ptr<Model> KmeansModel::load(ModelSpec spec, const Parts& parts) {
   const size_t columns = spec.transforms.numbers.size();
   std::vector<float> centres = parts.array<float>("centres");
-  expect_parameters_fit(columns > 0 && !centres.empty() && centres.size() % columns == 0);
+  check_parameter_shapes(columns > 0 && !centres.empty() && centres.size() % columns == 0);
   const size_t clusters = centres.size() / columns;
-  expect_parameters_fit(clusters <= kMaxClusters);
+  check_parameter_shapes(clusters <= kMaxClusters);
   return std::make_unique<KmeansModel>(std::move(spec), std::move(centres), load_optimizer_state(parts, clusters));
 }
 

@@ -156,13 +156,13 @@ void Coreset::add(ThreadPool& pool, const Features& rows) {
 }
 
 Contribution Coreset::contribution() const {
-  Contribution result{.width = kFirstDrawnCell + columns_, .most_drawn = heap_.size()};
+  Contribution result{.width = kFirstDrawnCell + columns_, .max_drawn = heap_.size()};
   const Features kept = rows();
   for (const Draw& draw : std::span(heap_).first(kept.rows)) {
     result.drawn.insert(result.drawn.end(), {draw.priority, draw.importance, kept.weights[draw.slot]});
     for (size_t c = 0; c < columns_; ++c) result.drawn.push_back(kept.dense_column(c)[draw.slot]);
   }
-  result.keep_best_drawn();
+  result.sort_and_trim_drawn();
   return result;
 }
 

@@ -45,7 +45,7 @@ class KmeansTrainer final : public Trainer, public Replication {
     if (start == nullptr) return;
     std::ranges::copy(start->centres(), centres_.begin());
     std::vector<double> weights;
-    for (const uint8_t packed : start->optimizer_state()) weights.push_back(std::max(unpack_amount(packed), 1.0F));
+    for (const uint8_t packed : start->optimizer_state()) weights.push_back(std::max(unpack_log_byte(packed), 1.0F));
     start_batches(weights);
   }
 
@@ -151,7 +151,7 @@ class KmeansTrainer final : public Trainer, public Replication {
     std::vector<uint8_t> weights;
     for (const size_t k : order) {
       std::copy_n(&centres_[k * columns_], columns_, std::back_inserter(centres));
-      weights.push_back(pack_amount(static_cast<float>(sums_.weights[k])));
+      weights.push_back(pack_log_byte(static_cast<float>(sums_.weights[k])));
     }
     return std::make_unique<KmeansModel>(spec, std::move(centres), std::move(weights));
   }

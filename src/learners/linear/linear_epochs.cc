@@ -12,15 +12,15 @@ EpochTrainer::EpochTrainer(const Workspace& workspace, const TrainSpec& spec)
     : LinearTrainer(workspace, spec),
       // A small validation set is noisy, and passes over a small table are cheap.
       schedule_(epochs_, rows_, rows_.training() < 1'000'000 ? 2 : 0),
-      best_(schedule_.step() == Step::kLearnFit ? weights_.size() : 0) {}
+      best_(schedule_.step() == Step::kTrainOnFit ? weights_.size() : 0) {}
 
 std::optional<Pass> EpochTrainer::pass() const { return schedule_.pass(seed_, epochs_); }
 
 void EpochTrainer::consume(const Features& window) {
   if (schedule_.step() == Step::kValidate) {
     measure(window, schedule_.loss());
-  } else if (schedule_.step() == Step::kLearnAll) {
-    descend(window, rows_.training() * schedule_.most_epochs());
+  } else if (schedule_.step() == Step::kTrainOnAll) {
+    descend(window, rows_.training() * schedule_.max_epochs());
   } else {
     descend(window, std::nullopt);
   }

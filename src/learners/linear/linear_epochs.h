@@ -16,7 +16,7 @@ class EpochTrainer final : public LinearTrainer {
   [[nodiscard]] std::optional<Pass> pass() const override;
   void consume(const Features& window) override;
   void finish_pass() override;
-  [[nodiscard]] bool repeats() const override { return schedule_.most_epochs() > 1; }
+  [[nodiscard]] bool repeats() const override { return schedule_.max_epochs() > 1; }
   [[nodiscard]] TrainerState state() override;
   [[nodiscard]] TrainerState replica_state() override;
   [[nodiscard]] Contribution contribution(const Replica& replica, const Parts& start) override;

@@ -42,7 +42,7 @@ LinearModel::LinearModel(ModelSpec spec, std::vector<float> weights, std::vector
 std::unique_ptr<Model> LinearModel::load(ModelSpec spec, const Parts& parts) {
   const size_t size = LinearLayout(spec.transforms.shape(), spec.target.outputs()).size();
   std::vector<float> weights = parts.array<float>("weights");
-  expect_parameters_fit(weights.size() == size);
+  check_parameter_shapes(weights.size() == size);
   return std::make_unique<LinearModel>(std::move(spec), std::move(weights), load_optimizer_state(parts, size));
 }
 

@@ -74,7 +74,7 @@ LinearTrainer::LinearTrainer(const Workspace& workspace, const TrainSpec& spec)
   for (size_t k = 0; k < biases.size(); ++k) weights_[layout_.start(layout_.terms().front(), k)].value = biases[k];
   if (const auto* start = dynamic_cast<const LinearModel*>(spec.start)) {
     for (size_t i = 0; i < weights_.size(); ++i)
-      weights_[i] = {start->weights()[i], unpack_amount(start->optimizer_state()[i])};
+      weights_[i] = {start->weights()[i], unpack_log_byte(start->optimizer_state()[i])};
   }
   if (workspace.gpu == nullptr) return;
   gpu_ = std::make_unique<LinearOnGpu>(*workspace.gpu, layout_, loss_, weights_.span(), kPrior, [&](const Term& term) {
@@ -90,7 +90,7 @@ std::unique_ptr<Model> LinearTrainer::model(const ModelSpec& spec) {
   std::vector<float> values(weights_.size());
   std::vector<uint8_t> sums(weights_.size());
   std::ranges::transform(weights_.span(), values.begin(), &Weight::value);
-  std::ranges::transform(weights_.span(), sums.begin(), pack_amount, &Weight::sum);
+  std::ranges::transform(weights_.span(), sums.begin(), pack_log_byte, &Weight::sum);
   if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) throw diverged();
   return std::make_unique<LinearModel>(spec, std::move(values), std::move(sums));
 }
@@ -238,7 +238,7 @@ TrainerState LinearTrainer::shared_state() {
 
 std::vector<double> LinearTrainer::merge_points(uint64_t rows) const {
   if (!descends()) return {1};
-  return even_rounds(rows / replicas_ / kMaxRoundRows + 1);
+  return even_merge_points(rows / replicas_ / kMaxRoundRows + 1);
 }
 
 void LinearTrainer::start_replica(const Replica& replica) {

@@ -50,12 +50,12 @@ MlpModel::MlpModel(ModelSpec spec, MlpArchitecture architecture, std::vector<flo
 std::unique_ptr<Model> MlpModel::load(ModelSpec spec, const Parts& parts) {
   const auto architecture = parts.value<MlpArchitecture>("architecture");
   const auto is_width = [](uint32_t width) { return width > 0 && width <= MlpArchitecture::kMaxWidth; };
-  expect_parameters_fit(is_width(architecture.embedding) && std::ranges::all_of(architecture.hidden, is_width));
-  expect_parameters_fit(!architecture.hidden.empty() &&
-                        architecture.hidden.size() <= MlpArchitecture::kMaxHiddenLayers);
+  check_parameter_shapes(is_width(architecture.embedding) && std::ranges::all_of(architecture.hidden, is_width));
+  check_parameter_shapes(!architecture.hidden.empty() &&
+                         architecture.hidden.size() <= MlpArchitecture::kMaxHiddenLayers);
   const MlpLayout layout(spec.transforms.shape(), spec.target.outputs(), architecture);
   std::vector<float> weights = parts.array<float>("weights");
-  expect_parameters_fit(weights.size() == layout.size());
+  check_parameter_shapes(weights.size() == layout.size());
   return std::make_unique<MlpModel>(std::move(spec), architecture, std::move(weights),
                                     load_optimizer_state(parts, layout.slots()));
 }

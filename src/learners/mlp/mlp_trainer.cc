@@ -129,7 +129,7 @@ class MlpTrainer final : public Trainer, public Replication {
         memory_(context_.budget().reserve(plan_.memory().total(), "the network")),
         schedule_(problem_.epochs, problem_.rows, EpochSchedule::patience_for_noisy_epochs(problem_.rows)),
         weights_(layout_.size()),
-        best_(schedule_.step() == Step::kLearnFit ? layout_.size() : 0),
+        best_(schedule_.step() == Step::kTrainOnFit ? layout_.size() : 0),
         moments_(2 * plan_.adam_weights),
         sums_(layout_.slots()),
         lane_gradients_(plan_.lanes * layout_.layer_weights()),
@@ -159,7 +159,7 @@ class MlpTrainer final : public Trainer, public Replication {
   [[nodiscard]] std::optional<Pass> pass() const override {
     return has_diverged_ ? std::nullopt : schedule_.pass(problem_.seed, problem_.epochs);
   }
-  [[nodiscard]] bool repeats() const override { return schedule_.most_epochs() > 1; }
+  [[nodiscard]] bool repeats() const override { return schedule_.max_epochs() > 1; }
 
   void consume(const Features& window) override {
     const bool learns = schedule_.step() != Step::kValidate;
@@ -187,7 +187,7 @@ class MlpTrainer final : public Trainer, public Replication {
     // No sound network does this much worse than a constant on the rows that it learns from.
     const auto classes = static_cast<double>(problem_.target.keys.size());
     const double constant = std::log(std::max({2.0, classes, 1 + problem_.label_variance}));
-    const bool is_epoch = schedule_.step() == Step::kLearnAll || schedule_.step() == Step::kLearnFit;
+    const bool is_epoch = schedule_.step() == Step::kTrainOnAll || schedule_.step() == Step::kTrainOnFit;
     has_diverged_ |= !std::isfinite(progress_.loss);
     has_diverged_ |= is_epoch && progress_.loss > (problem_.is_update ? 1000 : 10) * constant * progress_.weight;
     if (schedule_.step() == Step::kValidate) {
@@ -209,7 +209,8 @@ class MlpTrainer final : public Trainer, public Replication {
 
   [[nodiscard]] std::vector<double> merge_points(uint64_t rows) const override {
     const uint64_t steps = schedule_.step() == Step::kValidate ? 0 : rows / problem_.replicas / plan_.batch;
-    return even_rounds(std::clamp(steps / kMinRoundSteps, uint64_t{1}, std::max(steps / kMaxRoundSteps, kUsualRounds)));
+    return even_merge_points(
+        std::clamp(steps / kMinRoundSteps, uint64_t{1}, std::max(steps / kMaxRoundSteps, kUsualRounds)));
   }
 
   [[nodiscard]] TrainerState replica_state() override {
@@ -272,7 +273,7 @@ class MlpTrainer final : public Trainer, public Replication {
     if (has_diverged_ || !std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); }))
       throw diverged();
     std::vector<uint8_t> sums;
-    for (const float sum : sums_.span()) sums.push_back(pack_amount(sum * kStoredSumUnit));
+    for (const float sum : sums_.span()) sums.push_back(pack_log_byte(sum * kStoredSumUnit));
     return std::make_unique<MlpModel>(spec, options_.architecture, std::move(weights), std::move(sums));
   }
 
@@ -304,7 +305,8 @@ class MlpTrainer final : public Trainer, public Replication {
   void initialise(const MlpModel* start) {
     if (start != nullptr) {
       std::ranges::copy(start->weights(), weights_.data());
-      for (size_t i = 0; i < sums_.size(); ++i) sums_[i] = unpack_amount(start->optimizer_state()[i]) / kStoredSumUnit;
+      for (size_t i = 0; i < sums_.size(); ++i)
+        sums_[i] = unpack_log_byte(start->optimizer_state()[i]) / kStoredSumUnit;
       return;
     }
     // Embeddings start at zero, and those of unseen values stay there.
@@ -358,10 +360,10 @@ class MlpTrainer final : public Trainer, public Replication {
     const double seen = static_cast<double>(first_row_) + row_pace_ * static_cast<double>(progress_.rows - first_row_);
     const double warm_up = std::min(1.0, static_cast<double>(progress_.steps) / kWarmUpSteps) * options_.rate *
                            (problem_.is_update ? 0.3 : 1);
-    if (schedule_.step() == Step::kLearnAll)
+    if (schedule_.step() == Step::kTrainOnAll)
       return warm_up *
-             (1 - (schedule_.epoch() + seen / static_cast<double>(problem_.rows.training())) / schedule_.most_epochs());
-    const bool finishes = schedule_.step() == Step::kLearnValidation;
+             (1 - (schedule_.epoch() + seen / static_cast<double>(problem_.rows.training())) / schedule_.max_epochs());
+    const bool finishes = schedule_.step() == Step::kTrainOnValidation;
     const double left = 1 - seen / static_cast<double>(problem_.rows.of(finishes ? Side::kValidation : Side::kFit));
     return warm_up * left * (finishes ? 0.1 : 1) / (1 + schedule_.epoch() / 16.0);
   }

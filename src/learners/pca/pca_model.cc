@@ -34,8 +34,8 @@ PcaModel::PcaModel(ModelSpec spec, std::vector<float> components)
 std::unique_ptr<Model> PcaModel::load(ModelSpec spec, const Parts& parts) {
   const size_t columns = spec.transforms.numbers.size();
   std::vector<float> components = parts.array<float>("components");
-  expect_parameters_fit(!components.empty() && components.size() <= columns * columns &&
-                        components.size() % columns == 0);
+  check_parameter_shapes(!components.empty() && components.size() <= columns * columns &&
+                         components.size() % columns == 0);
   return std::make_unique<PcaModel>(std::move(spec), std::move(components));
 }
 

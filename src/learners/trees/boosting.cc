@@ -33,7 +33,7 @@ struct Plan {
     own_rows = job.dataset.totals().rows.training();
     const std::optional<uint32_t> given = options.rounds ? options.rounds : job.problem.epochs;
     stops_early = !given && EpochSchedule::can_validate(counts);
-    validates = stops_early || job.problem.spares_validation;
+    validates = stops_early || job.problem.holds_out_validation;
     rounds = given.value_or(stops_early ? kMaxRounds : kBlindRounds);
     const uint64_t work = rows * outputs * inputs.width();
     rate = options.rate.value_or(given ? 0.3 : work > 50'000'000 ? 0.3 : work > 5'000'000 ? 0.2 : 0.1);

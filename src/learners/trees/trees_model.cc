@@ -36,8 +36,8 @@ std::unique_ptr<Model> TreesModel::load(ModelSpec spec, const Parts& parts) {
   const auto fits_a_float = [](size_t count) { return count < 1U << 24; };
   const FeatureShape shape = spec.transforms.shape();
   const TreeInputs inputs(shape);
-  expect_parameters_fit(shape.crosses.empty() && fits_a_float(inputs.width()) &&
-                        std::ranges::all_of(shape.tables, fits_a_float));
+  check_parameter_shapes(shape.crosses.empty() && fits_a_float(inputs.width()) &&
+                         std::ranges::all_of(shape.tables, fits_a_float));
   auto forest = parts.value<Forest>("forest");
   forest.validate(inputs, spec.target.outputs());
   return std::make_unique<TreesModel>(std::move(spec), std::move(forest));

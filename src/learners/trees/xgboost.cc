@@ -98,7 +98,7 @@ void append_tree(const Json& tree, const TreeInputs& inputs, Forest& forest) {
     node.gain = number("loss_changes");
     order.insert(order.end(), {tree["left_children"][id].get<size_t>(), tree["right_children"][id].get<size_t>()});
     if (inputs.categories(node.input) == 0) continue;
-    const float least_on_right = std::exchange(node.value, 0);
+    const float min_on_right = std::exchange(node.value, 0);
     node.categories = static_cast<uint32_t>(forest.category_bits.size());
     forest.category_bits.resize(node.categories + (inputs.categories(node.input) + 31) / 32);
     const auto send_right = [&](uint32_t slot) {
@@ -106,7 +106,7 @@ void append_tree(const Json& tree, const TreeInputs& inputs, Forest& forest) {
     };
     if (!category_lists.contains(id)) {
       for (uint32_t slot = 0; slot < inputs.categories(node.input); ++slot) {
-        if (static_cast<float>(slot) >= least_on_right) send_right(slot);
+        if (static_cast<float>(slot) >= min_on_right) send_right(slot);
       }
       continue;
     }
