@@ -16,6 +16,7 @@ const std::vector<const Learner*>& learners() {
       HEADRACE_LEARNER(linear),
       HEADRACE_LEARNER(trees),
       HEADRACE_LEARNER(mlp),
+      HEADRACE_LEARNER(fm),
       HEADRACE_LEARNER(kmeans),
       HEADRACE_LEARNER(pca),
   };
