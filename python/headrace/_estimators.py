@@ -81,7 +81,7 @@ class _Supervised(Estimator):
 
 @dataclasses.dataclass(repr=False, eq=False, kw_only=True)
 class Classifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
-    """A linear model, boosted trees or a network, for two or more classes.
+    """A model of any kind that takes a target, for two or more classes.
 
     X may hold text, categories, times and gaps, or name files, and then y names their column. The parameters are
     options of `headrace.train` and entries of its `param`; None leaves one to headrace. `model_` is the Model.
@@ -161,7 +161,7 @@ class Classifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
 
 @dataclasses.dataclass(repr=False, eq=False, kw_only=True)
 class Regressor(RegressorMixin, _Supervised):  # type: ignore[misc]
-    """A linear model, boosted trees or a network, for a number. It takes X and its parameters as Classifier does."""
+    """A model of any kind that takes a target, for a number. It takes X and its parameters as Classifier does."""
 
     loss: str | None = None
 

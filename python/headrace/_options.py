@@ -78,8 +78,8 @@ class Train(Reading, Resources, Split, Query, total=False):
     allow_leak: bool | None
     cross: str | Sequence[str | tuple[str, str]] | None
     refit: bool | None
-    model: Literal["linear", "trees", "mlp", "kmeans", "pca"] | None
-    loss: Literal["squared"] | None
+    model: Literal["linear", "trees", "mlp", "fm", "kmeans", "pca"] | None
+    loss: Literal["squared", "poisson"] | None
     epochs: int | None
     param: Names | Mapping[str, object] | None
     params: Names | Mapping[str, object] | None

@@ -153,6 +153,8 @@ ScoredModel train_and_score(Job& job, const TrainingRun& run, BadRowsFile* bad_r
   if (bad_rows != nullptr) data.list_bad_rows(*bad_rows);
   if (bad_rows != nullptr && test) test->list_bad_rows(*bad_rows);
   prepared.spec.record.options = recorded_options(options);
+  if (run.start != nullptr && run.start->record.options.contains("loss"))
+    prepared.spec.record.options["loss"] = run.start->record.options.at("loss");
   const TrainRequest request{options, run.settings, checkpoint_plan(run), run.has_older_table_choices};
   TrainedModel trained = train_model(data.executor(), request, std::move(prepared), result);
   Model& model = *trained.model;

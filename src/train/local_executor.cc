@@ -5,6 +5,7 @@
 #include <functional>
 #include <span>
 
+#include "base/text.h"
 #include "train/run_trainer.h"
 
 namespace headrace {
@@ -21,6 +22,9 @@ void LocalExecutor::with_device(std::span<const TrainSpec> specs, const std::fun
       cost.host_bytes = std::max(cost.host_bytes, Scan::bytes(*dataset_, problem.shape) + 2 * spec.trainer_bytes());
     }
     gpu_.open_if_worthwhile(cost);
+  } else if (problem.wants_gpu && !learner.capabilities.is_self_driven) {
+    context_.warn("gpu_unused",
+                  formatted("training stays on the CPU, since [--model {}] has no GPU version"_msg, learner.name()));
   }
   gpu_.run_with_cpu_fallback(learn);
 }

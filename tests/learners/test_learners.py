@@ -51,7 +51,7 @@ def test_subsampled_trees_resume_to_the_same_model(hr):
     assert "no_checkpoint" not in warnings(resumed) and resumed["model"] == whole["model"]
 
 
-@pytest.mark.parametrize("model", ["trees", "mlp"])
+@pytest.mark.parametrize("model", ["trees", "mlp", "fm"])
 def test_interactions_words_and_many_categories_are_learned(hr, model):
     rng = np.random.default_rng(0)
     rows = 20_000
@@ -181,7 +181,7 @@ def rare(rows=60_000, seed=0):
 
 
 @pytest.mark.parametrize("balance", ["weights", "resample"])
-@pytest.mark.parametrize("model", ["linear", "trees", "mlp"])
+@pytest.mark.parametrize("model", ["linear", "trees", "mlp", "fm"])
 def test_balanced_probabilities_are_corrected_back(hr, model, balance):
     frame = rare()
     save(frame, "t.parquet")
@@ -198,7 +198,7 @@ def test_balanced_probabilities_are_corrected_back(hr, model, balance):
     assert result["metrics"]["auc"] > 0.9
 
 
-@pytest.mark.parametrize("model", ["linear", "trees", "mlp"])
+@pytest.mark.parametrize("model", ["linear", "trees", "mlp", "fm"])
 def test_row_weights_count(hr, model):
     frame = table(8000)
     save(frame.assign(w=np.where(frame.y == 1, 4.0, 1.0)), "t.csv")
@@ -264,7 +264,7 @@ def test_an_update_keeps_the_transforms_and_learns_from_new_rows(hr, model):
     assert "without --init" in hr.fails(3, "train", "other.csv", "--init", "old.hrm")
 
 
-@pytest.mark.parametrize("model", ["linear", "mlp"])
+@pytest.mark.parametrize("model", ["linear", "mlp", "fm"])
 def test_growing_the_tables_for_an_update_moves_no_prediction(hr, model):
     save(with_users(table(40_000), 500_000), "old.parquet")
     new = with_users(table(40_000, seed=1), 500_000, seed=1)
