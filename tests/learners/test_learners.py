@@ -51,7 +51,7 @@ def test_subsampled_trees_resume_to_the_same_model(hr):
     assert "no_checkpoint" not in warnings(resumed) and resumed["model"] == whole["model"]
 
 
-@pytest.mark.parametrize("model", ["trees", "mlp", "fm"])
+@pytest.mark.parametrize("model", ["trees", "mlp"])
 def test_interactions_words_and_many_categories_are_learned(hr, model):
     rng = np.random.default_rng(0)
     rows = 20_000

@@ -68,7 +68,7 @@ def test_a_gpu_and_a_cluster_give_the_deviance_of_one_cpu(hr, cluster, model):
 
 def test_the_estimator_takes_the_loss(hr):
     frame, rate = claims()
-    estimator = headrace.Regressor(loss="poisson", no_cache=True).fit(frame[["x", "region"]], frame.y)
+    estimator = headrace.Regressor(loss="poisson", cache_dir=hr.cache).fit(frame[["x", "region"]], frame.y)
     np.testing.assert_allclose(estimator.predict(frame[["x", "region"]]), rate, rtol=0.15)
 
 

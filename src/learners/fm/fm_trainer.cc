@@ -246,6 +246,8 @@ class FmTrainer final : public Trainer, public Replication {
     }
     Pace pace = field.source.kind == CellKind::kNumber ? kDensePace : kCategoryPace;
     pace.rate *= rate;
+    // A gentle update should also be gentle with the values that are new to the model.
+    if (problem_.is_update) pace.first_factor_size *= std::min(rate_factor_, 1.0F);
     for (size_t r = 0; r < batch.rows; ++r) {
       batch.for_each_value(field.source, r, [&](size_t slot, float) {
         if (has_gradient_[first_slot + slot] != 0) descend(first_slot + slot, pace);
