@@ -1,6 +1,7 @@
 """Check every include against the declared graph of folders, and that learners stay in their own folders."""
 
 import graphlib
+import itertools
 import re
 import sys
 from collections.abc import Iterator
@@ -33,7 +34,7 @@ GRAPH = {
     "analyze": "kernels prep scan",
     "report": "",
     "advise/verdict": "",
-    "job": "advise/verdict analyze cluster gpu gpu/session io kernels migration model "
+    "job": "advise/verdict analyze cluster gpu gpu/session io kernels loss migration model "
     "model/file prep report scan sql store train values",
     "advise": "advise/verdict io job kernels sql train",
     "serve/net": "",
@@ -67,6 +68,7 @@ LIBRARIES = {
 ALL_LIBRARIES = {prefix for prefixes in LIBRARIES.values() for prefix in prefixes.split()}
 # Where any learner may be named.
 KNOWS_LEARNERS = ("src/learners/registry.cc", "src/migration/")
+KEYWORDS = {"auto"}  # It is no mention of a learner of that name.
 INCLUDE = re.compile(r'^#include (["<])(.+)[">]', re.MULTILINE)
 # In that order: includes, comments, strings and identifiers.
 TOKEN = re.compile(r"""^#include .*|//[^\n]*|/\*.*?\*/|'(?:\\.|[^'\\\n])'|"(?:\\.|[^"\\\n])*"|\w+""", re.MULTILINE)
@@ -86,7 +88,8 @@ def node_of(path: str) -> str:
 
 
 def entry_of(node: str) -> str:
-    return "learners/*" if node.startswith("learners/") else node
+    """A learner that builds on another gets an entry of its own, which lists that one."""
+    return "learners/*" if node.startswith("learners/") and node not in GRAPH else node
 
 
 def may_include(node: str, target: str) -> bool:
@@ -108,19 +111,23 @@ def include_faults(name: str, text: str) -> Iterator[str]:
             yield f"{name}: {node}/ may not use {header}"
 
 
-def words_of(token: str) -> list[str]:
-    """The words of an identifier or an include. A string counts only if it is one word, since others are prose."""
-    if token.startswith(("/", "'")) or (token.startswith('"') and " " in token and "|" not in token):
-        return []
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", token)]
+def names_in(token: str) -> set[str]:
+    """The words of an identifier or an include, alone and in pairs, as in KMeans. Prose counts only after --model."""
+    if token.startswith(("/", "'")) or token in KEYWORDS:
+        return set()
+    if token.startswith('"') and " " in token and "|" not in token:
+        return set(re.findall(r"--model (\w+)", token))
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", token)]
+    return {*words, *(first + second for first, second in itertools.pairwise(words))}
 
 
 def learner_faults(learners: list[str], name: str, text: str) -> Iterator[str]:
     if name.startswith(KNOWS_LEARNERS):
         return
-    foreign = [learner for learner in learners if not name.startswith(f"src/learners/{learner}/")]
+    node = node_of(name.partition("/")[2])
+    foreign = {learner for learner in learners if not may_include(node, f"learners/{learner}")}
     for token in TOKEN.finditer(text):
-        for learner in set(words_of(token[0])) & set(foreign):
+        for learner in sorted(names_in(token[0]) & foreign):
             line = text.count("\n", 0, token.start()) + 1
             yield f"{name}:{line}: {token[0]} names the learner {learner} outside its folder. Ask its Learner or Model."
 

@@ -32,3 +32,9 @@ def test_a_learner_is_named_only_in_its_folder_the_registry_and_the_migration(tm
         for folder in ("learners/lasso", "report")
         for token in ('"ridge"', "make_ridge_trainer", "kRidge")
     ]
+
+
+def test_a_learners_name_is_found_in_any_spelling_and_in_an_option(tmp_path):
+    text = 'class KNearestModel;\nauto hint = "Pass [--model knearest] instead.";\n'
+    files = {"src/learners/knearest/a.cc": "", "src/learners/auto/a.cc": "", "src/report/a.cc": text}
+    assert [fault.split()[0] for fault in faults_in(tmp_path, files)] == ["src/report/a.cc:1:", "src/report/a.cc:2:"]

@@ -70,12 +70,13 @@ CostEstimate estimate_cost(Job& job, Dataset& sample, const ModelSpec& model, co
   learner.settle_params(model.transforms, spec.problem);
 
   MemoryBudget& budget = job.context.budget();
-  const Reservation library_memory = budget.reserve(learner.costs.library_bytes, "the learner's library");
+  const Reservation library_memory = budget.reserve(learner.costs.library_bytes, learner.costs.library_owner);
   const uint64_t reserved_before = budget.limit() - budget.available();
   const Workspace workspace{.context = job.context, .files = &job.files};
   CostEstimate cost = learner.capabilities.is_self_driven
                           ? spec.make_trainer(workspace)->self_driven()->estimate_cost(sample, learned_scale)
                           : estimate_passes(workspace, sample, spec, learned_scale);
+  if (!learner.capabilities.may_use_gpu()) cost.gpu_bytes = 0;
   cost.reserved_bytes = reserved_before + Scan::bytes(sample, spec.problem.shape) + cost.memory.total();
   return cost;
 }

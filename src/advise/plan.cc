@@ -149,7 +149,8 @@ class Planner {
         parse_bytes(size_option(static_cast<double>(min_bytes) + 1.05 * static_cast<double>(result_.cache_bytes)))
             .value();
     result_.least_ram_bytes = ram_for(result_.least_budget_bytes);
-    result_.least_gpu_bytes = parse_bytes(size_option(static_cast<double>(learning.gpu_bytes + 512 * kMiB))).value();
+    if (learning.gpu_bytes > 0)
+      result_.least_gpu_bytes = parse_bytes(size_option(static_cast<double>(learning.gpu_bytes + 512 * kMiB))).value();
 
     const uint64_t room = budget() - std::min(budget(), reserved);
     const uint64_t kept = learning.rereads ? std::min(room, result_.cache_bytes) : 0;

@@ -12,10 +12,18 @@ class NewerPart : public Corrupt {
   using Corrupt::Corrupt;
 };
 
+/// The version of the parts that hold a T. It is `T::kPartVersion`, or 1 for a type that has none.
+template <class T>
+constexpr uint32_t part_version() {
+  if constexpr (requires { T::kPartVersion; }) return T::kPartVersion;
+  return 1;
+}
+
 /// Named pieces of bytes, each with a version of its own. Model files, checkpoints and messages are made of them.
 ///
 /// A reader ignores the parts that it does not ask for, so a new part needs no new version of anything. To add a field
-/// to a part, raise the part's version where it is written and read, and list the field under `has_version`.
+/// to a part, raise `kPartVersion` in the part's type, and list the field under `has_version`. A type that is nested in
+/// several parts needs the same new version in each of them.
 class Parts {
  public:
   struct Part {
@@ -38,8 +46,9 @@ class Parts {
   void add_bytes(const std::string& name, Bytes bytes, uint32_t version = 1) {
     add_view(name, owned_.emplace_back(std::move(bytes)), version);
   }
-  void add_value(const std::string& name, const auto& value, uint32_t version = 1) {
-    add_bytes(name, serialise(value), version);
+  template <class T>
+  void add_value(const std::string& name, const T& value) {
+    add_bytes(name, serialise(value), part_version<T>());
   }
   /// Adds a view of an array of numbers, which must outlive this.
   void add_array(const std::string& name, const auto& items) { add_view(name, std::as_bytes(std::span(items))); }
@@ -54,14 +63,14 @@ class Parts {
   [[nodiscard]] const Part& at(const std::string& name, uint32_t max_version = 1) const;
 
   template <class T>
-  [[nodiscard]] T value(const std::string& name, uint32_t max_version = 1) const {
-    const Part& part = at(name, max_version);
+  [[nodiscard]] T value(const std::string& name) const {
+    const Part& part = at(name, part_version<T>());
     return deserialise<T>(part.bytes, part.version);
   }
   /// Leaves `into` as it is if there is no such part.
   template <class T>
-  void read_if_present(const std::string& name, T& into, uint32_t max_version = 1) const {
-    if (contains(name)) into = value<T>(name, max_version);
+  void read_if_present(const std::string& name, T& into) const {
+    if (contains(name)) into = value<T>(name);
   }
   template <class Item>
   [[nodiscard]] std::vector<Item> array(const std::string& name) const {

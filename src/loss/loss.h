@@ -34,6 +34,9 @@ class Loss {
   /// The margins of the best constant, one for each output.
   [[nodiscard]] virtual std::vector<float> starting_margins(const Target& target) const = 0;
 
+  /// The least variance that coded labels have around even a perfect prediction, at the mean label.
+  [[nodiscard]] virtual double min_dispersion(const Target& /*target*/) const { return 0; }
+
   // Derivatives.
 
   /// Replaces the margins with the gradient of each row's weighted loss, and returns the sum of those losses. If

@@ -9,14 +9,17 @@ namespace headrace {
 struct Poisson {
   static constexpr const char* kName = "poisson";
   static constexpr double kMinLabel = 0;
-  /// Learning treats a larger margin as this one, so that one wild row cannot overflow a gradient.
+  /// Learning, which is in float32, treats a larger margin as this one, so that one wild row cannot overflow a
+  /// gradient.
   static constexpr int kMaxMargin = 20;
 
   static LabelCoding coding(double mean, double /*deviation*/) { return {.offset = 0, .scale = mean}; }
+  /// A count's variance is at least its mean. For rare counts, the mean deviance is far below that.
+  static double min_dispersion(double scale) { return 1 / scale; }
 
   template <class Real>
   HEADRACE_ANYWHERE static Derivatives<Real> at(Real margin, Real label, Real weight) {
-    const Real bounded = margin > kMaxMargin ? Real{kMaxMargin} : margin;
+    const Real bounded = std::is_same_v<Real, float> && margin > kMaxMargin ? Real{kMaxMargin} : margin;
     const Real mean = std::exp(bounded);
     const Real label_term = label == 0 ? 0 : label * (std::log(label) - bounded);
     return {weight * (label_term + mean - label), weight * (mean - label), weight * mean};

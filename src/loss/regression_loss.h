@@ -36,6 +36,10 @@ class RegressionLoss final : public Loss {
 
   [[nodiscard]] std::vector<float> starting_margins(const Target& /*target*/) const override { return {0}; }
 
+  [[nodiscard]] double min_dispersion(const Target& target) const override {
+    return Formula::min_dispersion(target.scale);
+  }
+
   double differentiate(const Features& rows, const Outputs& values, const Outputs* hessians) const override {
     double loss = 0;
     for (size_t r = 0; r < rows.rows; ++r) {

@@ -10,6 +10,7 @@ struct Squared {
   static constexpr double kMinLabel = -HUGE_VAL;
 
   static LabelCoding coding(double mean, double deviation) { return {mean, deviation}; }
+  static double min_dispersion(double /*scale*/) { return 0; }
 
   template <class Real>
   HEADRACE_ANYWHERE static Derivatives<Real> at(Real margin, Real label, Real weight) {

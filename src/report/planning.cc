@@ -95,9 +95,11 @@ std::string to_text(const PlanResult& result) {
                                 format_duration(result.warm_seconds), passes_text(result))) +
          line("memory", formatted("a peak of about {}", format_bytes(result.peak_bytes))) +
          line("", "it reserves for the worst case: " + join(parts, ", ")) +
-         line("least", formatted("a budget of {}, on a machine with {} of RAM; to learn on a GPU, {} there",
+         line("least", formatted("a budget of {}, on a machine with {} of RAM{}",
                                  format_bytes(result.least_budget_bytes), format_bytes(result.least_ram_bytes),
-                                 format_bytes(result.least_gpu_bytes))) +
+                                 result.least_gpu_bytes > 0
+                                     ? formatted("; to learn on a GPU, {} there", format_bytes(result.least_gpu_bytes))
+                                     : "")) +
          machine_table(result.machines);
 }
 

@@ -57,7 +57,7 @@ void Context::check_cancelled() const {
   if (cancelled()) throw Error(ErrorKind::kInterrupted, "interrupted", "interrupted");
 }
 
-void Context::warn(std::string code, std::string message) {
+void Context::warn(std::string code, const std::string& message) {
   const std::scoped_lock lock(mutex_);
   if (std::ranges::count(warnings_, message, &Warning::marked) > 0) return;
   warnings_.push_back({std::move(code), without_marks(message), message});

@@ -50,7 +50,7 @@ class Context {
   void check_cancelled() const;
 
   /// Reports a warning, unless the same one was already reported.
-  void warn(std::string code, std::string message);
+  void warn(std::string code, const std::string& message);
   [[nodiscard]] std::vector<Warning> warnings() const;
 
   /// Starts a step of the progress display, which `advance` moves toward `total`.

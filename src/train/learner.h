@@ -57,9 +57,9 @@ struct TrainerMemory {
 
 /// What a learner can do, and what it needs of the job.
 struct Capabilities {
-  bool takes_crosses = true;
-  bool takes_any_loss = true;   ///< If false, it takes only each task's default loss.
-  bool can_update = true;       ///< It can continue from a model given with --init.
+  bool takes_crosses = false;
+  bool takes_any_loss = false;  ///< If false, it takes only each task's default loss.
+  bool can_update = false;      ///< It can continue from a model given with --init.
   bool uses_gpu = false;        ///< Its trainer has a `device_state`.
   bool is_self_driven = false;  ///< Its trainer has a `self_driven` part.
   /// It sums over all rows before each step. A shard may therefore hold any mix of labels, and the number of shards
@@ -71,14 +71,18 @@ struct Capabilities {
   bool needs_recalibration = false;
   /// Its hashed features share 2^bits weights among all classes, instead of having as many for each.
   bool shares_slots_among_outputs = false;
+
+  /// A self-driven trainer leaves the choice of device to its library.
+  [[nodiscard]] bool may_use_gpu() const { return uses_gpu || is_self_driven; }
 };
 
 /// A learner's costs, as far as they are known before the table is.
 struct UsualCosts {
-  uint64_t extra_bytes = 0;    ///< The memory that it needs beyond an ordinary job's.
-  uint64_t row_bytes = 0;      ///< The memory that it needs for each training row.
-  uint64_t library_bytes = 0;  ///< The memory that its libraries keep resident.
-  double cell_work = 1;        ///< Its work on a cell, where one multiply-add and one update count as 1.
+  uint64_t extra_bytes = 0;        ///< The memory that it needs beyond an ordinary job's.
+  uint64_t row_bytes = 0;          ///< The memory that it needs for each training row.
+  uint64_t library_bytes = 0;      ///< The memory that its libraries keep resident.
+  const char* library_owner = "";  ///< What the budget calls that memory.
+  double cell_work = 1;            ///< Its work on a cell, where one multiply-add and one update count as 1.
 };
 
 /// A library that a learner loads, for `doctor`.

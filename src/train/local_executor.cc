@@ -22,7 +22,7 @@ void LocalExecutor::with_device(std::span<const TrainSpec> specs, const std::fun
       cost.host_bytes = std::max(cost.host_bytes, Scan::bytes(*dataset_, problem.shape) + 2 * spec.trainer_bytes());
     }
     gpu_.open_if_worthwhile(cost);
-  } else if (problem.wants_gpu && !learner.capabilities.is_self_driven) {
+  } else if (problem.wants_gpu && !learner.capabilities.may_use_gpu()) {
     context_.warn("gpu_unused",
                   formatted("training stays on the CPU, since [--model {}] has no GPU version"_msg, learner.name()));
   }

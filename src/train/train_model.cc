@@ -36,24 +36,26 @@ void require_validation_rows(const RowCounts& rows, const char* choice) {
       "Give just one number for it.");
 }
 
-CheckpointPlan complete_checkpoint_plan(const TrainRequest& request, Executor& executor, const ModelSpec& spec) {
-  const Dataset& dataset = executor.dataset();
+CheckpointPlan complete_checkpoint_plan(const TrainRequest& request, const Dataset& dataset,
+                                        const SplitRule& whole_rule, const ModelSpec& spec, uint64_t replicas) {
   const Learner& learner = *request.settings.learner;
-  const bool has_replicas = !request.options.run.scheduler.empty() && !learner.capabilities.sums_over_all_rows;
+  const bool has_replicas = replicas > 0 && !learner.capabilities.sums_over_all_rows;
   std::vector<Digest> files;
   for (const TableFile& file : dataset.table().files()) files.push_back(file.key);
 
   CheckpointPlan plan = request.checkpoints;
   plan.learner = learner.name();
+  // An entry that a checkpoint lacks is not compared. So an entry gets a new name whenever its digest is made anew, as
+  // when a field is added to what it covers.
   plan.job["the data or how it is read"] = digest_of(files);
-  plan.job["the target, weights or split"] = digest_of(dataset.rule(), spec.target);
+  plan.job["the target, weights or split"] = digest_of(whole_rule, spec.target);
   plan.job["--where or --test-where"] = dataset.marks().digest();
   plan.job["the features"] = digest_of(spec.transforms);
   plan.job["--model"] = digest_of(learner.name());
   plan.job["--loss"] = digest_of(spec.loss);
   plan.job["--scheduler"] = digest_of(has_replicas);
   if (request.has_older_table_choices) {
-    plan.older_job = migration::job_identity(request.options, learner.name(), spec, dataset.rule(),
+    plan.older_job = migration::job_identity(request.options, learner.name(), spec, whole_rule,
                                              dataset.marks().digest(), has_replicas);
   }
   return plan;
@@ -83,11 +85,8 @@ void record_in_profile(Profiler& profiler, const TrainSpec& spec, double sampled
   profiler.raise("passes", static_cast<double>(passes));
   profiler.raise("training_rows", static_cast<double>(spec.problem.rows.training()));
   if (sampled_share < 1) profiler.raise("sampled_share", sampled_share);
-  if (spec.learner->model.step != "pass") {
-    profiler.raise("tree_rounds", static_cast<double>(passes));
-  } else if (!spec.problem.epochs) {
-    profiler.raise("stops_by_itself", 1);
-  }
+  if (spec.learner->model.step == "pass" && !spec.problem.epochs) profiler.raise("stops_by_itself", 1);
+  if (!spec.learner->capabilities.may_use_gpu()) profiler.raise("cpu_only", 1);
 }
 
 /// Searches if there are several candidates, and fits the best.
@@ -127,7 +126,7 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
     standardise_exactly(executor, model_spec.transforms);
     ++result.passes;
   }
-  const CheckpointPlan checkpoints = complete_checkpoint_plan(request, executor, model_spec);
+
   // More than one pass would push the classes that have no rows yet so low that no update could recover them.
   const bool has_empty_classes = model_spec.target.keys.size() > dataset.summary().training.labels.labels.size();
   // Early stopping would judge an update by the new rows alone.
@@ -158,8 +157,11 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
   if (makes_one_pass) problem.epochs = options.epochs.value_or(1);
   const std::vector<TrainSpec> specs = candidate_specs(common, settings.candidates);
 
+  const CheckpointPlan checkpoints =
+      complete_checkpoint_plan(request, dataset, whole_rule, model_spec, problem.replicas);
+
   const Reservation start_memory = context.budget().reserve(is_update ? prepared.start->bytes() : 0, "the model");
-  const Reservation library_memory = context.budget().reserve(learner.costs.library_bytes, "the learner's library");
+  const Reservation library_memory = context.budget().reserve(learner.costs.library_bytes, learner.costs.library_owner);
   if (is_update) balance.apply(*prepared.start);
   TrainedModel trained;
   executor.with_device(

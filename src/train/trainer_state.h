@@ -34,10 +34,10 @@ class TrainerState {
     return array(name, items.span());
   }
 
-  /// Adds anything that an archive can hold. Its size may change as training goes on. `version` is as for Parts.
+  /// Adds anything that an archive can hold. Its size may change as training goes on. Parts explains its version.
   template <class T>
-  TrainerState& value(const std::string& name, T& member, uint32_t version = 1) {
-    values_[name] = {version, [&member] { return serialise(member); },
+  TrainerState& value(const std::string& name, T& member) {
+    values_[name] = {part_version<T>(), [&member] { return serialise(member); },
                      [&member](ArchiveReader& reader) { reader(member); }};
     return *this;
   }

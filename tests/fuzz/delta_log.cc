@@ -15,7 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
       .write(0, {data, size});
   Context context({.memory = kGiB});
   try {
-    for (const Source& source : find_sources(context, {kTable.path()})) {
+    for (const Source& source : find_sources(context, {}, {kTable.path()})) {
       if (*source.path.lexically_normal().lexically_relative(kTable.path()).begin() == "..") std::abort();
     }
   } catch (const Error& error) {

@@ -115,6 +115,14 @@ def test_each_task_is_learned(hr, name, task):
     assert result["task"] == task and result["metrics"][score] < 0.5 * result["baseline"][score]
 
 
+@pytest.mark.parametrize("name", [learner.name for learner in LEARNERS if learner.needs_target])
+def test_balanced_classes_get_their_true_probabilities_back(hr, name):
+    frame = table(20_000)
+    frame = frame[(frame.y == 0) | (frame.index % 5 == 0)]
+    hr.train(save(frame, "t.parquet"), "--model", name, "--balance", "weights", "--epochs", 5)
+    assert hr.predict("t.parquet").probability.mean() == pytest.approx(frame.y.mean(), rel=0.15)
+
+
 def test_an_update_goes_on_from_the_model_or_is_refused(hr, learner):
     hr.json("train", save(table(4000), "old.parquet"), *learner.options)
     new = table(1000, seed=1).replace({"city": {"Oslo": "Pisa"}})

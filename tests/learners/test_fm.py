@@ -31,3 +31,4 @@ def test_it_beats_the_released_network_on_frappe(hr, shared):
 def test_it_says_that_it_stays_on_the_cpu(hr):
     result = hr.train(save(table(), "t.parquet"), "--model", "fm", "--device", "cuda", env=SIMULATED_GPU)
     assert "no GPU version" in warnings(result)["gpu_unused"]
+    assert hr.json("plan", "t.parquet", "--target", "y", "--model", "fm")["least"]["gpu_bytes"] == 0

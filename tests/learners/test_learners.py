@@ -181,7 +181,7 @@ def rare(rows=60_000, seed=0):
 
 
 @pytest.mark.parametrize("balance", ["weights", "resample"])
-@pytest.mark.parametrize("model", ["linear", "trees", "mlp", "fm"])
+@pytest.mark.parametrize("model", ["linear", "trees", "mlp"])
 def test_balanced_probabilities_are_corrected_back(hr, model, balance):
     frame = rare()
     save(frame, "t.parquet")

@@ -78,4 +78,27 @@ def test_what_cannot_be_learned_is_explained(hr):
     message = hr.fails(3, "train", "negative.csv", "--target", "y", *POISSON)
     assert "negative.csv" in message and "no label below 0" in message and "-1" in message
     assert '"mlp"' in hr.fails(2, "train", save(frame, "t.csv"), "--target", "y", *POISSON, "--model", "trees")
-    assert "is text" in hr.fails(2, "train", "t.csv", "--target", "region", *POISSON)
+    assert "--loss" in hr.fails(2, "train", "t.csv", "--target", "region", *POISSON)
+    assert "the same label, 0" in hr.fails(3, "train", save(frame.assign(y=0), "zero.csv"), "--target", "y", *POISSON)
+
+
+@pytest.mark.parametrize("step", [1, 0.0001], ids=["counts", "many values"])
+def test_a_negative_test_label_is_an_error(hr, step):
+    frame = claims()[0]
+    frame["y"] = frame.y + step * (frame.index % (2 if step == 1 else 5000))
+    hr.train(save(frame, "t.parquet"), *POISSON)
+    save(frame.assign(y=frame.y.mask(frame.index == 77, -2)), "test.parquet")
+    assert "a row has -2" in hr.fails(3, "evaluate", "model.hrm", "test.parquet")
+    assert "a row has -2" in hr.fails(3, "train", "t.parquet", "--target", "y", *POISSON, "--test", "test.parquet")
+
+
+def test_the_default_penalty_keeps_rare_counts_from_being_overfitted(hr):
+    def with_noise(seed):
+        frame = claims(30_000, seed, base=-4.0)[0]
+        return frame.assign(
+            agent=np.char.add("a", np.random.default_rng(seed + 5).integers(0, 800, 30_000).astype(str))
+        )
+
+    options = [save(with_noise(0), "t.parquet"), *POISSON, "--test", save(with_noise(1), "test.parquet")]
+    without_noise = hr.train(*options, "--drop", "agent")["metrics"]["deviance"]
+    assert hr.train(*options)["metrics"]["deviance"] < 1.02 * without_noise

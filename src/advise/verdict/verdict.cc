@@ -146,7 +146,8 @@ class Judge {
       advise("--epochs 1", "With this many rows, one pass often comes close. Check the scores.",
              learning * (1 - 2 / of("passes")));
     }
-    if (learning >= 60 && !has("gpu_limit_bytes")) advise("--device cuda", "On a machine with a GPU, learn there.");
+    if (learning >= 60 && !has("gpu_limit_bytes") && !has("cpu_only"))
+      advise("--device cuda", "On a machine with a GPU, learn there.");
   }
 
   void advise_on_cache() {

@@ -123,7 +123,7 @@ class ClusterSession::State {
   Workspace workspace_for(const Learner& learner) {
     if (options_.device == DeviceChoice::kCuda && learner.capabilities.uses_gpu) job_.gpu_session.open();
     if (library_memory_.bytes() == 0)
-      library_memory_ = job_.context.budget().reserve(learner.costs.library_bytes, "the learner's library");
+      library_memory_ = job_.context.budget().reserve(learner.costs.library_bytes, learner.costs.library_owner);
     return {job_.context, job_.gpu_session.gpu(), &job_.files};
   }
 

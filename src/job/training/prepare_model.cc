@@ -3,6 +3,7 @@
 #include "job/training/expected_cells.h"
 #include "job/training/test_set.h"
 #include "job/training/training_data.h"
+#include "loss/labels.h"
 #include "migration/table_choices.h"
 #include "prep/leaks.h"
 #include "train/growth.h"
@@ -74,22 +75,6 @@ uint64_t TrainingData::hashed_slots(const Target& target) const {
   return settings.transforms.hashed_slots / (settings.shares_slots_among_outputs ? target.outputs() : 1);
 }
 
-void TrainingData::choose_loss(ModelSpec& model) const {
-  model.loss = purpose_.settings.loss != nullptr ? purpose_.settings.loss : default_loss(model.target.task);
-  check_label_range(*model.loss);
-  model.loss->code_labels(dataset_.totals().label, model.target);
-}
-
-void TrainingData::check_label_range(const Loss& loss) const {
-  const LabelColumn labels = target();
-  const double lowest = dataset_.summary().training.columns[labels.index].min;
-  if (lowest >= loss.min_label()) return;
-  throw Error(ErrorKind::kData, "label_out_of_range",
-              formatted("{}: [--loss {}] takes no label below {}, and a training row has {}"_msg, labels.place(),
-                        loss.name(), format_number(loss.min_label()), format_number(lowest)),
-              "Leave such rows out with [--where], or choose another loss."_msg);
-}
-
 std::unique_ptr<Model> TrainingData::continued_model() {
   const Reservation memory = context_.budget().reserve(purpose_.start->bytes(), "the model");
   std::unique_ptr<Model> copy = purpose_.start->clone();
@@ -103,7 +88,7 @@ std::unique_ptr<Model> TrainingData::continued_model() {
     throw Error(ErrorKind::kUsage, "bad_option", "[--init] keeps the model's task"_msg, "Leave out [--task]."_msg);
   if (purpose_.has_target) {
     check_known_labels(model.target, target());
-    check_label_range(*model.loss);
+    check_label_range(*model.loss, target());
   }
   warn_of_rows_seen_before();
   const std::vector<std::string> crowded = grow_tables(context_, dataset_, hashed_slots(model.target), model);
@@ -163,13 +148,21 @@ ModelSpec TrainingData::new_model() {
   ModelSpec model;
   model.conventions = ValueConventions::of(options_.read);
   if (purpose_.has_target) {
+    if (!options_.loss.empty() && target().is_text()) {
+      throw bad_column(
+          "[--loss]"_msg, target().column(), "is text, and that loss is for a regression",
+          formatted("Leave out [--loss], or pass [--types {}=float] to find the cells that are not numbers."_msg,
+                    printable(target().column().name)));
+    }
     TargetOptions wanted{task_.task, options_.positive, options_.classes};
     if (purpose_.has_older_table_choices && wanted.task == Task::kBinary && !wanted.positive) {
       const std::vector<Label> classes = classes_of(target(), options_.classes);
       if (classes.size() == 2) wanted.positive = migration::positive_label(classes);
     }
     model.target = fit_target(target(), dataset_.totals().label, wanted);
-    choose_loss(model);
+    model.loss = purpose_.settings.loss != nullptr ? purpose_.settings.loss : default_loss(model.target.task);
+    check_label_range(*model.loss, target());
+    fit_label_coding(*model.loss, target(), dataset_.totals().label, model.target);
   } else {
     const Learner* learner = purpose_.settings.learner;
     model.target = {learner != nullptr ? learner->model.unsupervised_task.value() : Task::kClustering};

@@ -1,6 +1,7 @@
 #include "job/training/test_set.h"
 
 #include "base/text.h"
+#include "loss/labels.h"
 
 namespace headrace {
 namespace {
@@ -112,6 +113,7 @@ TestSet::TestSet(Job& job, const ModelSpec& model, InputRequest request, RowChoi
   SplitRule rule = dataset.rule();
   rule.adjustments.label_aliases.merge(match_spellings(labels, model.target.classes()));
   if (rule != dataset.rule()) dataset.resplit(rule);
+  check_label_range(*model.loss, labels);
   check_test_labels(job.context, model.target, labels, rows == RowChoice::kAll);
 }
 

@@ -75,8 +75,7 @@ class TrainingData {
   [[nodiscard]] ModelSpec new_model();
   [[nodiscard]] std::unique_ptr<Model> continued_model();
   [[nodiscard]] uint64_t hashed_slots(const Target& target) const;
-  void choose_loss(ModelSpec& model) const;
-  void check_label_range(const Loss& loss) const;
+
   void warn_of_rows_seen_before();
   void report_columns(const ModelSpec& model);
 

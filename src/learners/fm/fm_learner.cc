@@ -15,7 +15,7 @@ class FmLearner final : public Learner {
               {"rate", kNumber, 1e-6, 1e3, "1", "A factor on the learning rate"},
               {"l2", kNumber, 0, 1e6, "0.03", "The L2 penalty on a feature's factors, for each row that has it"},
               {"bits", kInteger, 8, 30, "18", "Hashed features share 2^bits embeddings"}};
-    capabilities = {.takes_crosses = false, .shares_slots_among_outputs = true};
+    capabilities = {.takes_any_loss = true, .can_update = true, .shares_slots_among_outputs = true};
     costs = {.extra_bytes = 32 * kMiB};
   }
 

@@ -21,7 +21,7 @@ class KmeansLearner final : public Learner {
              .unsupervised_task = Task::kClustering,
              .load = KmeansModel::load};
     params = {{"k", kInteger, 1, KmeansModel::kMaxClusters, "8", "The number of clusters"}};
-    capabilities = {.uses_gpu = true};
+    capabilities = {.can_update = true, .uses_gpu = true};
   }
 
   void settle_params(const Transforms& /*transforms*/, Problem& problem) const override {

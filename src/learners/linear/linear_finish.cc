@@ -32,6 +32,7 @@ FinishingTrainer::FinishingTrainer(const Workspace& workspace, const TrainSpec& 
                                 (layout_.shape().dense + 4 * layout_.terms().size())) /
             4),
       rounds_(lbfgs_rounds(options_, work_)),
+      min_noise_(std::min(loss_.min_dispersion(spec.problem.target), spec.problem.label_variance)),
       finish_memory_(context_.budget().reserve(finish_bytes(layout_.size()), "the model")),
       lbfgs_(layout_.size()),
       totals_(layout_.size()) {}
@@ -104,10 +105,10 @@ void FinishingTrainer::choose_penalties() {
   }
   const auto pinned = [&](size_t i) { return lbfgs_.curvature[i] / (lbfgs_.curvature[i] + lbfgs_.l2[i]); };
   double noise = 1;
-  if (task_ == Task::kRegression) {  // Squared error is a likelihood only once it is divided by the noise.
+  if (task_ == Task::kRegression) {  // A regression's loss is a likelihood only once it is divided by the noise.
     double spent = 0;
     if (progress_.round > 0) for_each_weight(terms, [&](size_t i) { spent += pinned(i); });
-    noise = std::max(2 * progress_.loss / std::max(rows - spent, rows / 10), 1e-6);
+    noise = std::max({2 * progress_.loss / std::max(rows - spent, rows / 10), min_noise_, 1e-6});
   }
   const size_t dense_terms = std::ranges::count(terms, Term::Kind::kDense, &Term::kind);
   for (size_t first = 0; first < terms.size();) {

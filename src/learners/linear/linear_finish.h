@@ -50,6 +50,7 @@ class FinishingTrainer final : public LinearTrainer {
   /// The rough number of multiply-adds in one pass. Large jobs get fewer rounds and a looser tolerance.
   const double work_;
   const uint32_t rounds_;
+  const double min_noise_;  ///< What the loss assumes of a regression's noise, as far as the labels bear that out.
   Reservation finish_memory_;
   Lbfgs lbfgs_;
   std::vector<double> totals_;  ///< This pass's gradient or curvature.

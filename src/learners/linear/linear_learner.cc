@@ -19,7 +19,11 @@ class LinearLearner final : public Learner {
               {"l2", kNumber, 0, 1e6, "", "The strength of the L2 penalty"},
               {"rate", kNumber, 1e-6, 1e3, "1", "A factor on the learning rate"},
               {"bits", kInteger, 8, 30, "22", "Hashed features share 2^bits weights"}};
-    capabilities = {.uses_gpu = true, .shares_slots_among_outputs = true};
+    capabilities = {.takes_crosses = true,
+                    .takes_any_loss = true,
+                    .can_update = true,
+                    .uses_gpu = true,
+                    .shares_slots_among_outputs = true};
   }
 
   [[nodiscard]] TrainerMemory memory(const Problem& problem) const override {

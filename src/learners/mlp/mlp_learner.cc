@@ -26,8 +26,8 @@ class MlpLearner final : public Learner {
                .help = "The precision of the matrix products",
                .choices = {"fp32", "bf16", "fp16"}},
               {"bits", kInteger, 8, 30, "20", "Hashed features share 2^bits embeddings"}};
-    capabilities = {.uses_gpu = true};
-    costs = {.extra_bytes = 128 * kMiB, .library_bytes = kOneDnnBytes, .cell_work = 16};
+    capabilities = {.takes_crosses = true, .takes_any_loss = true, .can_update = true, .uses_gpu = true};
+    costs = {.extra_bytes = 128 * kMiB, .library_bytes = kOneDnnBytes, .library_owner = "the network", .cell_work = 16};
     libraries = {{"oneDNN", [] { return onednn_version() + (has_native_bf16() ? ", with bf16 instructions" : ""); }}};
   }
 

@@ -27,7 +27,7 @@ class PcaLearner final : public Learner {
                .help = "How to find the components",
                .choices = {"exact", "randomised", "randomized"}},
               {"components", kInteger, 1, 32768, "", "The number of components"}};
-    capabilities = {.can_update = false, .uses_gpu = true};
+    capabilities = {.uses_gpu = true};
   }
 
   void settle_params(const Transforms& transforms, Problem& problem) const override {

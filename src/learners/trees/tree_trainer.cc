@@ -38,6 +38,7 @@ class TreeTrainer final : public Trainer, public SelfDrivenTraining {
   [[nodiscard]] uint64_t rounds() const override { return progress_.rounds; }
 
   [[nodiscard]] std::unique_ptr<Model> model(const ModelSpec& spec) override {
+    context_.profiler().raise("tree_rounds", static_cast<double>(progress_.rounds));
     Forest& forest = progress_.forest;
     forest.keep_rounds(progress_.best_rounds);
     const bool is_finite =

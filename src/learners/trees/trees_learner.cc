@@ -25,8 +25,7 @@ class TreesLearner final : public Learner {
               {"subsample", kNumber, 0.01, 1, "1", "The share of the rows that each round draws"},
               {"colsample", kNumber, 0.01, 1, "1", "The share of the columns that each split draws"},
               {"bits", kInteger, 8, 14, "9", "Hashed features share 2^bits inputs"}};
-    capabilities = {.takes_crosses = false,
-                    .takes_any_loss = false,
+    capabilities = {.can_update = true,
                     .is_self_driven = true,
                     .sums_over_all_rows = true,
                     .stops_updates_early = true,

@@ -1,0 +1,15 @@
+// Whether the labels of a table suit a loss.
+#pragma once
+
+#include "loss/loss.h"
+
+namespace headrace {
+
+/// Throws a data Error if a training or test row has a label that the loss does not take.
+void check_label_range(const Loss& loss, const LabelColumn& column);
+
+/// Sets how a new model's labels are coded, given their moments over the training rows. Throws a data Error if the loss
+/// cannot learn from them.
+void fit_label_coding(const Loss& loss, const LabelColumn& column, const Moments& moments, Target& target);
+
+}  // namespace headrace
