@@ -75,6 +75,8 @@ function(headrace_messages name file)
   optimise(${name} -O1)
   target_compile_options(${name} PRIVATE -w)
   target_link_libraries(${name} PUBLIC protobuf::libprotobuf)
+  # Protobuf names dozens of Abseil's libraries. Loading the unused ones would add about 10 ms to every command.
+  target_link_options(${name} INTERFACE LINKER:--as-needed)
 endfunction()
 
 headrace_library(headrace_core

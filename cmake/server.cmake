@@ -13,4 +13,4 @@ target_link_libraries(headrace_server PUBLIC headrace_values headrace_net simdjs
 
 add_executable(headrace-serve apps/server/main.cc)
 target_link_libraries(headrace-serve PRIVATE headrace_server headrace_engine)
-target_link_options(headrace-serve PRIVATE LINKER:--as-needed)
+
