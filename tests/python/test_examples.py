@@ -55,7 +55,7 @@ def test_a_program_embeds_the_installed_library(hr, tmp_path):
     [
         ("pre", "predict prepare"),
         ("train a.csv --spl", "--split --split-time --split-random --split-key"),
-        ("train a.csv --model ", "linear trees mlp kmeans pca"),
+        ("train a.csv --model ", "linear trees mlp fm kmeans pca"),
         ("predict model.hrm --rows t", "train test"),
         ("cache ", "ls stats why verify prune clear"),
         ("cache prune --o", "--older-than"),
