@@ -57,6 +57,11 @@ void Context::check_cancelled() const {
   if (cancelled()) throw Error(ErrorKind::kInterrupted, "interrupted", "interrupted");
 }
 
+void Context::check_cancelled_if_slow(const Stopwatch& window) const {
+  constexpr double kMaxWaitSeconds = 0.4;
+  if (cancelled() && window.seconds() > kMaxWaitSeconds) check_cancelled();
+}
+
 void Context::warn(std::string code, const std::string& message) {
   const std::scoped_lock lock(mutex_);
   if (std::ranges::count(warnings_, message, &Warning::marked) > 0) return;

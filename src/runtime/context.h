@@ -48,6 +48,9 @@ class Context {
 
   [[nodiscard]] bool cancelled() const { return observer_.cancel != nullptr && *observer_.cancel; }
   void check_cancelled() const;
+  /// Checks for cancellation only if the current window, timed by `window`, is slow. A window that is finished can be
+  /// checkpointed, which is worth a short wait.
+  void check_cancelled_if_slow(const Stopwatch& window) const;
 
   /// Reports a warning, unless the same one was already reported.
   void warn(std::string code, const std::string& message);

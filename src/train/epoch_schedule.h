@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "base/format.h"
+#include "runtime/os/pages.h"
 #include "scan/scan.h"
 
 namespace headrace {
@@ -67,6 +70,15 @@ class EpochSchedule {
       if (epoch_ == epochs_) step_ = Step::kDone;
     }
     return Action::kNothing;
+  }
+
+  /// Finishes the pass for a learner whose weights are one array. `best` holds the best epoch's copy of them, and is
+  /// freed once training is done.
+  void finish_pass(std::span<float> weights, Pages<float>& best) {
+    const Action action = finish_pass();
+    if (action == Action::kKeepAsBest) std::ranges::copy(weights, best.data());
+    if (action == Action::kRestoreBest) std::ranges::copy(best.span(), weights.data());
+    if (step_ == Step::kDone) best = {};
   }
 
   void fields(auto& archive) { archive(loss_, best_loss_, patience_, epochs_, epoch_, stalls_, step_); }

@@ -79,15 +79,13 @@ class FmTrainer final : public Trainer, public Replication {
   [[nodiscard]] bool wants_more_rows() const override { return !has_diverged_; }
 
   void consume(const Features& window) override {
-    constexpr double kMaxWaitSeconds = 0.4;
     const Stopwatch watch;
     for (size_t first = 0; first < window.rows; first += batch_rows_) {
       const Features batch = window.slice(first, std::min(batch_rows_, window.rows - first));
       const double loss = differentiate(batch);
       if (learns()) step(batch);
       count(loss, batch.rows);
-      // A window that is finished can be checkpointed, so only a slow one is broken off.
-      if (context_.cancelled() && watch.seconds() > kMaxWaitSeconds) context_.check_cancelled();
+      context_.check_cancelled_if_slow(watch);
     }
   }
 
@@ -97,10 +95,7 @@ class FmTrainer final : public Trainer, public Replication {
       if (curve_ != nullptr) curve_->add_validation(progress_.loss, problem_.rows.of(Side::kValidation));
     }
     progress_ = {};
-    const EpochSchedule::Action action = schedule_.finish_pass();
-    if (action == EpochSchedule::Action::kKeepAsBest) std::ranges::copy(weights_.span(), best_weights_.data());
-    if (action == EpochSchedule::Action::kRestoreBest) std::ranges::copy(best_weights_.span(), weights_.data());
-    if (schedule_.step() == Step::kDone) best_weights_ = {};
+    schedule_.finish_pass(weights_.span(), best_weights_);
   }
 
   [[nodiscard]] TrainerState state() override {

@@ -17,7 +17,6 @@ namespace {
 constexpr size_t kMaxBatchRows = 4096;
 /// If a round's jobs times its rows are fewer than this, using other threads costs more than it saves.
 constexpr size_t kMinParallelWork = 8192;
-constexpr double kMaxCancelDelaySeconds = 0.4;
 
 }  // namespace
 
@@ -59,8 +58,7 @@ double LinearSweep::run(const Features& rows, const std::function<size_t(size_t)
     if (curve != nullptr) curve->add_training(batch_loss, next.rows);
     loss += batch_loss;
     previous = next;
-    // A finished window can be checkpointed, so cancelling breaks off only a slow window.
-    if (context_.cancelled() && watch.seconds() > kMaxCancelDelaySeconds) context_.check_cancelled();
+    context_.check_cancelled_if_slow(watch);
   }
   if (backward) run_round(previous, {}, backward);
   return loss;

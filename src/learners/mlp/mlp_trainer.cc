@@ -176,8 +176,7 @@ class MlpTrainer final : public Trainer, public Replication {
       record(loss, batch.rows);
       progress_.weight += std::reduce(batch.weights, batch.weights + batch.rows, 0.0);
       if (learns && !has_diverged_) step(batch);
-      // A finished window can be checkpointed, so cancelling breaks off only a slow window.
-      if (context_.cancelled() && watch.seconds() > 0.4) context_.check_cancelled();
+      context_.check_cancelled_if_slow(watch);
     }
   }
 
@@ -197,10 +196,7 @@ class MlpTrainer final : public Trainer, public Replication {
       record(progress_.loss, progress_.rows);
     }
     progress_ = {.steps = progress_.steps};
-    const EpochSchedule::Action action = schedule_.finish_pass();
-    if (action == EpochSchedule::Action::kKeepAsBest) std::ranges::copy(weights_.span(), best_.data());
-    if (action == EpochSchedule::Action::kRestoreBest) std::ranges::copy(best_.span(), weights_.data());
-    if (schedule_.step() == Step::kDone) best_ = {};
+    schedule_.finish_pass(weights_.span(), best_);
   }
 
   [[nodiscard]] TrainerState state() override {
