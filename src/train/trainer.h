@@ -1,9 +1,12 @@
 // The interface through which passes over the rows drive a learning algorithm.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "model/model.h"
@@ -19,6 +22,11 @@ class SelfDrivenTraining;
 inline Error diverged() {
   return {ErrorKind::kData, "diverged", "training diverged, so no model was saved",
           "Look for extreme weights or labels, or pass a smaller [--param rate]."_msg};
+}
+
+/// Throws `diverged()` unless every weight is finite.
+inline void check_finite(std::span<const float> weights) {
+  if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) throw diverged();
 }
 
 /// The part of a trainer that lets it run on a cluster.

@@ -104,8 +104,8 @@ class FmTrainer final : public Trainer, public Replication {
 
   [[nodiscard]] std::unique_ptr<Model> model(const ModelSpec& spec) override {
     std::vector<float> weights(weights_.span().begin(), weights_.span().end());
-    if (has_diverged_ || !std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); }))
-      throw diverged();
+    if (has_diverged_) throw diverged();
+    check_finite(weights);
     std::vector<uint8_t> sums(layout_.slots());
     // A sum that is not zero says that its slot has been seen, so it may not be rounded to that.
     std::ranges::transform(squared_gradients_.span(), sums.begin(),

@@ -91,7 +91,7 @@ std::unique_ptr<Model> LinearTrainer::model(const ModelSpec& spec) {
   std::vector<uint8_t> sums(weights_.size());
   std::ranges::transform(weights_.span(), values.begin(), &Weight::value);
   std::ranges::transform(weights_.span(), sums.begin(), pack_log_byte, &Weight::sum);
-  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) throw diverged();
+  check_finite(values);
   return std::make_unique<LinearModel>(spec, std::move(values), std::move(sums));
 }
 

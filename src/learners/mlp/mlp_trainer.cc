@@ -1,7 +1,6 @@
 #include "learners/mlp/mlp_trainer.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -10,7 +9,6 @@
 #include <numeric>
 #include <optional>
 #include <span>
-#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -21,6 +19,7 @@
 #include "kernels/onednn.h"
 #include "learners/mlp/mlp_gpu.h"
 #include "learners/mlp/mlp_model.h"
+#include "learners/mlp/mlp_plan.h"
 #include "model/weight_tables.h"
 #include "runtime/worker_states.h"
 #include "train/epoch_schedule.h"
@@ -36,7 +35,6 @@ constexpr float kEmbeddingRate = 0.03F;
 constexpr float kEmbeddingPrior = 0.02F;
 /// A packed sum is precise only from 1 up, so the sums are multiplied by this before they are stored.
 constexpr float kStoredSumUnit = 1000;
-constexpr size_t kMaxAdamSlots = 1024;
 constexpr double kWarmUpSteps = 30;
 constexpr size_t kAdamRun = 8192;
 /// Replicas are averaged kUsualRounds times in a pass, unless a round's steps would then fall outside these bounds.
@@ -56,65 +54,6 @@ enum MlpSumIndex : size_t { kLossSum, kWeightSum, kMeanSteps, kMeanLog2Scale, kM
 struct SquaredGradients {
   float before;
   float added;
-};
-
-Precision precision_named(const std::string& name) {
-  if (name == "fp32") return Precision::kFp32;
-  return name == "bf16" ? Precision::kBf16 : Precision::kFp16;
-}
-
-struct MlpOptions {
-  explicit MlpOptions(const Params& params)
-      : architecture{params.integer("embedding"), params.integers("hidden")},
-        batch(params.optional_integer("batch")),
-        rate(params.number("rate")),
-        l2(params.optional_number("l2")),
-        precision(precision_named(params.text("precision"))),
-        gpu_precision(precision_named(params.text("gpu_precision"))) {}
-
-  MlpArchitecture architecture;
-  std::optional<size_t> batch;  ///< By default it grows with the data.
-  double rate;                  ///< Multiplies every step size.
-  std::optional<double> l2;     ///< By default it shrinks as the data grows.
-  Precision precision;
-  Precision gpu_precision;
-};
-
-/// How training is cut into batches and tiles. The sizes follow from the model and the data, never from threads or
-/// budget.
-struct MlpPlan {
-  MlpPlan(const Problem& problem, const MlpOptions& options)
-      : layout(problem.shape, problem.target.outputs(), options.architecture),
-        batch(options.batch.value_or(std::clamp<size_t>(
-            std::bit_floor(problem.rows.training() / std::max<uint64_t>(problem.replicas, 1) / 128), 16, 2048))),
-        tile(std::min(fit_cells(1U << 18, layout.activations(), 16, 256), batch >= 64 ? (batch + 1) / 2 : batch)),
-        tiles((batch + tile - 1) / tile),
-        lanes(std::min(tiles, fit_cells(1U << 23, layout.layer_weights(), 1, 8))),
-        embedded(layout.layers()[0].inputs - layout.direct()) {
-    for (size_t t = 0; t < layout.tables().size(); ++t) {
-      moments.push_back(adam_weights);
-      if (uses_adam(t)) adam_weights += layout.tables()[t].slots * layout.embedding();
-    }
-  }
-
-  [[nodiscard]] bool uses_adam(size_t table) const {
-    return table < layout.shape().tables.size() && layout.tables()[table].slots <= kMaxAdamSlots;
-  }
-  /// The weights count twice, because they are copied for the best epoch or for the model.
-  [[nodiscard]] TrainerMemory memory() const {
-    return {.parameters = 2 * layout.size() * sizeof(float),
-            .gradients = (adam_weights + lanes * layout.layer_weights() + tiles * tile * embedded) * sizeof(float),
-            .optimiser = 2 * (adam_weights + layout.slots()) * sizeof(float)};
-  }
-
-  MlpLayout layout;
-  size_t batch;
-  size_t tile;      ///< Gradients are accumulated over this many rows at a time.
-  size_t tiles;     ///< The number of tiles in a batch.
-  size_t lanes;     ///< Each lane sums the gradients of its own tiles, on one thread at a time.
-  size_t embedded;  ///< The number of the first layer's inputs that come from embeddings.
-  size_t adam_weights = layout.layer_weights();
-  std::vector<size_t> moments;  ///< The index at which each table's moments start.
 };
 
 class MlpTrainer final : public Trainer, public Replication {
@@ -266,8 +205,8 @@ class MlpTrainer final : public Trainer, public Replication {
 
   [[nodiscard]] std::unique_ptr<Model> model(const ModelSpec& spec) override {
     std::vector<float> weights(weights_.span().begin(), weights_.span().end());
-    if (has_diverged_ || !std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); }))
-      throw diverged();
+    if (has_diverged_) throw diverged();
+    check_finite(weights);
     std::vector<uint8_t> sums;
     for (const float sum : sums_.span()) sums.push_back(pack_log_byte(sum * kStoredSumUnit));
     return std::make_unique<MlpModel>(spec, options_.architecture, std::move(weights), std::move(sums));
