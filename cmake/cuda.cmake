@@ -32,7 +32,6 @@ set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 
 file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS RELATIVE ${source_root}/src ${source_root}/src/*/gpu_kernels.h)
-list(APPEND kernel_headers loss/regression_losses.h)
 list(TRANSFORM kernel_headers REPLACE .+ "#include \"\\0\"\n")
 list(JOIN kernel_headers "" includes)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/all_kernels.h CONTENT "${includes}")

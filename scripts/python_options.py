@@ -80,7 +80,7 @@ def command_fields(command: str) -> Fields:
 
 
 def classes() -> dict[str, Fields]:
-    found = {"Resources": command_fields("inspect")}
+    found = {"Resources": command_fields("cache ls")}
     for name, heading in SHARED_GROUPS.items():
         found[name] = fields_of(item for item in schema()["prepare"].items() if item[1].group.startswith(heading))
     for command in schema():

@@ -12,7 +12,20 @@
 namespace headrace {
 
 /// The numbers are stored in model files: only append.
-enum class Task : uint8_t { kBinary = 0, kMulticlass = 1, kRegression = 2, kClustering = 3, kProjection = 4 };
+enum class Task : uint8_t {
+  kBinary = 0,
+  kMulticlass = 1,
+  kRegression = 2,
+  kClustering = 3,
+  kProjection = 4,
+  kRanking = 5,
+};
+
+constexpr bool has_classes(Task task) { return task == Task::kBinary || task == Task::kMulticlass; }
+constexpr bool has_target(Task task) { return task != Task::kClustering && task != Task::kProjection; }
+
+/// For each constrained column: 1 if the prediction may only rise with it, and -1 if it may only fall.
+using Monotone = std::map<std::string, int8_t>;
 
 enum class Balance : uint8_t { kNone, kWeights, kResample };
 
@@ -129,7 +142,10 @@ struct TrainOptions {
   bool split_random = false;  ///< Split at random, even if the rows have an event time.
   bool allow_leak = false;    ///< A definite data leak gets a warning instead of an error.
   bool classifies = false;    ///< Without `task`, choose binary or multiclass by the number of labels.
-  std::string loss;           ///< A regression's loss. By default it is that of `init`, or else the squared error.
+  std::string loss;           ///< A regression's loss, such as "poisson", "tweedie:1.3" or "quantile:0.1,0.5,0.9".
+  std::string exposure;       ///< The prediction is this column times a rate.
+  std::string group;          ///< Rows that share this column are ranked together.
+  Monotone monotone;
 };
 
 /// The options of `prepare`. `output` is a folder, and the learning options are ignored.
@@ -170,8 +186,10 @@ struct PredictOptions {
   RunOptions run;
   QueryOptions query;
   RowChoice rows = RowChoice::kAll;
-  std::string test_where;      ///< The condition that the model was trained with, which `rows` needs.
-  bool allow_unknown = false;  ///< Treat an absent column, or cells of another kind, as unknown values.
+  std::string test_where;          ///< The condition that the model was trained with, which `rows` needs.
+  bool allow_unknown = false;      ///< Treat an absent column, or cells of another kind, as unknown values.
+  bool explain = false;            ///< Add each column's contribution.
+  std::optional<double> interval;  ///< Add bounds that hold this share of the labels.
 };
 
 struct EvaluateOptions {
@@ -190,6 +208,9 @@ struct EvaluateOptions {
 struct InspectOptions {
   std::string model;
   RunOptions run;
+  bool coefficients = false;
+  std::vector<std::string> effects;  ///< The columns whose effects to give.
+  std::string report;                ///< An HTML file.
 };
 
 struct ExportOptions {
@@ -224,11 +245,14 @@ struct ServeOptions {
   ReadOptions read;            ///< Only the options for how values are spelled are used.
   RunOptions run;              ///< The cache is the response cache.
   bool allow_unknown = false;  ///< A request's column may hold cells of another kind than in training.
+  // These two are as in PredictOptions, for the models that can give them.
+  bool explain = false;
+  std::optional<double> interval;
 
   void fields(auto& archive) {
     archive(models, host, http_port, grpc_port, no_grpc, all_probabilities, max_batch, batch_delay, max_body, max_rows,
             max_connections, max_queue, timeout, tls_cert, tls_key, token_file, allowed_hosts, allow_load, log_requests,
-            read, run.memory, run.threads, run.cache_size, run.no_cache, allow_unknown);
+            read, run.memory, run.threads, run.cache_size, run.no_cache, allow_unknown, explain, interval);
   }
 };
 

@@ -139,6 +139,11 @@ struct TargetReport {
   std::vector<std::string> classes;  ///< For a binary task, the positive one is second.
   std::optional<double> threshold;
   std::string type;  ///< The type of the column.
+  std::string loss;
+  std::string exposure;
+  std::string group;
+  Monotone monotone;
+  bool is_floored = false;  ///< A prediction below zero is raised to zero.
 };
 
 struct ModelReport {
@@ -180,6 +185,13 @@ struct TradeOff {
   void fields(auto& archive) { archive(recall, false_alarms, precision); }
 };
 
+/// A tenth of a regression's rows, in the order of their predictions. With an exposure, it is a tenth of the exposure,
+/// and the means are rates.
+struct Decile {
+  double predicted = 0;
+  double actual = 0;
+};
+
 struct Scores {
   uint64_t rows = 0;
   Metrics metrics;
@@ -192,6 +204,10 @@ struct Scores {
   std::vector<CalibrationBin> calibration;
   std::vector<TradeOff> trade_offs;  ///< Enough points for a plot, from the highest threshold down.
   Points sampled_predictions;        ///< For a regression: pairs of a predicted and an actual value.
+  std::vector<Decile> deciles;       ///< The lowest predictions come first.
+  /// For each quantile that the model predicts, the share of the labels at or below it.
+  Points quantile_shares;
+  Points ndcg_by_depth;
 
   /// Adds a metric with its baseline, unless the rows do not define the metric.
   void add(const std::string& name, double model, double constant) {
@@ -240,6 +256,25 @@ struct TableReport {
   std::vector<std::string> codes;  ///< The columns of numbers that are only categories to the model.
 };
 
+/// The partial dependence of the prediction on one column: its mean over a sample of the training rows, when the column
+/// is set to each of some values.
+struct ColumnEffect {
+  struct Point {
+    std::string text;           ///< It is empty for the missing value.
+    double number = NAN;        ///< It is NaN for a category, and for the missing value.
+    std::vector<double> means;  ///< One for each of `outputs`.
+
+    void fields(auto& archive) { archive(text, number, means); }
+  };
+
+  std::string column;
+  bool is_time = false;
+  std::vector<std::string> outputs;  ///< What is averaged, such as "prediction" or "probability".
+  std::vector<Point> points;
+
+  void fields(auto& archive) { archive(column, is_time, outputs, points); }
+};
+
 struct TrainResult {
   TargetReport target;
   ModelReport model;
@@ -265,6 +300,7 @@ struct TrainResult {
   LearningCurve curve;
   Metrics importance;
   TableReport table;
+  std::vector<ColumnEffect> effects;  ///< The most important column comes first.
 };
 
 struct PrepareResult {
@@ -313,6 +349,24 @@ struct FeatureReport {
   std::optional<std::pair<double, double>> moments;
 };
 
+/// One term of a linear model, in the units of its column and of the margin.
+struct Coefficient {
+  std::string column;  ///< It is empty for the intercept.
+  /// intercept, value, log, missing, category, code, other, month, weekday or hour.
+  std::string term;
+  std::string value;            ///< The category that the term is for, or the formula of a logarithm.
+  std::vector<double> weights;  ///< One for each output.
+};
+
+/// A linear model's terms.
+struct Coefficients {
+  std::vector<std::string> outputs;  ///< What the terms add up to, such as "log odds".
+  std::vector<Coefficient> terms;
+  std::vector<std::string> unlisted;  ///< The columns and crosses whose weights have hashes instead of names.
+  /// For each column of numbers, and for the intercept: the plane that touches the model at the columns' means.
+  std::vector<Coefficient> slopes;
+};
+
 struct InspectResult {
   TargetReport target;
   ModelReport model;
@@ -327,6 +381,10 @@ struct InspectResult {
   uint64_t updates = 0;
   Scores scores;
   RunReport run;
+  std::optional<Coefficients> coefficients;
+  std::vector<ColumnEffect> effects;
+  /// Every effect that training measured, the most important first. The HTML page shows some if `effects` is empty.
+  std::vector<ColumnEffect> measured_effects;
 };
 
 struct ExportResult {

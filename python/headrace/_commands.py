@@ -183,7 +183,7 @@ def doctor(**options: Unpack[_options.Doctor]) -> Result:
 
 
 @documented("inspect")
-def inspect(model: Model | Location, **options: Unpack[_options.Resources]) -> Result:
+def inspect(model: Model | Location, **options: Unpack[_options.Inspect]) -> Result:
     """What a model is, what it was trained on, and which columns matter."""
     return report("inspect", {"MODEL": model, **options})
 

@@ -1,7 +1,7 @@
 """Classifier and Regressor, as scikit-learn estimators."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -35,6 +35,7 @@ class _Supervised(Estimator):
     embedding: int | None = None
     precision: Literal["fp32", "bf16", "fp16"] | None = None
     batch: int | None = None
+    monotone: str | Mapping[str, str | int] | None = None
 
     _takes_sparse: ClassVar[bool] = True
 
@@ -57,10 +58,43 @@ class _Supervised(Estimator):
         params = {name: getattr(self, name) for name in _PARAMS.split() if getattr(self, name) is not None}
         if start is not None:
             params.pop("bits", None)
-        self._train(
-            X, y, sample_weight, start, model=self.model, epochs=self.epochs, cross=self.cross, params=params, **options
-        )
+        options.update(model=self.model, epochs=self.epochs, cross=self.cross, monotone=self.monotone, params=params)
+        self._train(X, y, sample_weight, start, **options)
         return self
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """A linear model's slope for each column of X, in that column's units.
+
+        A column with heavy tails has a curved effect, and this is its slope at its mean. One that was left out has 0.
+        """
+        return np.asarray(self._shaped(self._slopes()[:, 1:]))
+
+    @property
+    def intercept_(self) -> Any:
+        return self._shaped(self._slopes()[:, 0])
+
+    def _shaped(self, by_output: np.ndarray) -> Any:
+        """Puts the outputs in the order and the shape that scikit-learn has for this kind of estimator."""
+        return by_output[0] if len(by_output) == 1 else by_output
+
+    def _slopes(self) -> np.ndarray:
+        """A row for each of the model's outputs, with the intercept and then a slope for each column."""
+        try:
+            found = self.model_.inspect(coefficients=True)
+        except UsageError as error:
+            raise AttributeError(f"{self.model_.kind} models have no coefficients") from error
+        sloped = {slope["column"] for slope in found.slopes}
+        names = [None, *model_names(self._columns)]
+        used = {feature["name"] for feature in found.features} - {found.get("exposure")}
+        if self._is_sparse or self._by_name or found.unlisted or not used <= sloped & set(names):
+            raise AttributeError(
+                "unless X is a table of amounts, there is only model_.inspect(coefficients=True).coefficients"
+            )
+        by_output: dict[str | None, dict[str | None, float]] = {}
+        for slope in found.slopes:
+            by_output.setdefault(slope.get("output"), {})[slope["column"]] = slope["coefficient"]
+        return np.array([[slopes.get(name, 0.0) for name in names] for slopes in by_output.values()])
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -141,6 +175,12 @@ class Classifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
         self._labels: list[str] = [str(code) for code in range(len(known))]
         return self
 
+    def _shaped(self, by_output: np.ndarray) -> Any:
+        classes = self.model_.classes
+        if self.model_.task == "binary":
+            return by_output if classes[1] == self._labels[1] else -by_output
+        return by_output[[classes.index(label) for label in self._labels]]
+
     def _take_classes_from_model(self) -> None:
         labels = self.model_.classes
         if not labels:
@@ -161,9 +201,13 @@ class Classifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
 
 @dataclasses.dataclass(repr=False, eq=False, kw_only=True)
 class Regressor(RegressorMixin, _Supervised):  # type: ignore[misc]
-    """A model of any kind that takes a target, for a number. It takes X and its parameters as Classifier does."""
+    """A model of any kind that takes a target, for a number. It takes X and its parameters as Classifier does.
+
+    `exposure` names a column of X.
+    """
 
     loss: str | None = None
+    exposure: str | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight, None)
@@ -182,6 +226,5 @@ class Regressor(RegressorMixin, _Supervised):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, start: Model | None) -> Self:
         X, y = self._inputs(X, y, start)
-        return self._learn(
-            X, y if names_files(X) else y.astype(np.float64), sample_weight, start, task="regression", loss=self.loss
-        )
+        labels = y if names_files(X) else y.astype(np.float64)
+        return self._learn(X, labels, sample_weight, start, task="regression", loss=self.loss, exposure=self.exposure)

@@ -83,9 +83,10 @@ class Model:
         """Scores the model on labelled rows."""
         return _commands.evaluate(self, data, **options)
 
-    def inspect(self) -> Result:
+    @documented("inspect")
+    def inspect(self, **options: Unpack[_options.Inspect]) -> Result:
         """What the model is, what it was trained on, and which columns matter."""
-        return _commands.inspect(self)
+        return _commands.inspect(self, **options)
 
     def export(self, output: Location, **options: Unpack[_options.Export]) -> Result:
         """Writes the model as ONNX, or trees in XGBoost's format."""

@@ -70,16 +70,19 @@ class Split(TypedDict, total=False):
 class Train(Reading, Resources, Split, Query, total=False):
     output: Location | None
     report: Location | None
-    task: Literal["binary", "multiclass", "regression", "classification"] | None
+    task: Literal["binary", "multiclass", "regression", "ranking", "classification"] | None
     positive: Label | None
     classes: Label | Sequence[Label] | None
     drop: Names | None
     weight: str | None
+    group: str | None
     allow_leak: bool | None
     cross: str | Sequence[str | tuple[str, str]] | None
     refit: bool | None
     model: Literal["linear", "trees", "mlp", "fm", "kmeans", "pca"] | None
-    loss: Literal["squared", "poisson"] | None
+    loss: str | None
+    exposure: str | None
+    monotone: Names | Mapping[str, object] | None
     epochs: int | None
     param: Names | Mapping[str, object] | None
     params: Names | Mapping[str, object] | None
@@ -95,6 +98,8 @@ class Predict(Reading, Resources, Query, total=False):
     raw_csv: bool | None
     keep: Names | None
     all_probabilities: bool | None
+    interval: float | None
+    explain: bool | None
     allow_unknown: bool | None
     rows: Literal["all", "train", "test"] | None
     test_where: str | None
@@ -106,6 +111,12 @@ class Evaluate(Reading, Resources, Query, total=False):
     report: Location | None
     rows: Literal["all", "train", "test"] | None
     test_where: str | None
+
+
+class Inspect(Resources, total=False):
+    coefficients: bool | None
+    effect: Names | None
+    report: Location | None
 
 
 class Export(Resources, total=False):
@@ -122,11 +133,12 @@ class Sql(Reading, Resources, total=False):
 
 
 class Prepare(Reading, Resources, Split, Query, total=False):
-    task: Literal["binary", "multiclass", "regression", "classification"] | None
+    task: Literal["binary", "multiclass", "regression", "ranking", "classification"] | None
     positive: Label | None
     classes: Label | Sequence[Label] | None
     drop: Names | None
     weight: str | None
+    group: str | None
     allow_leak: bool | None
 
 
@@ -175,6 +187,8 @@ class Serve(TypedDict, total=False):
     grpc_port: int | None
     no_grpc: bool | None
     all_probabilities: bool | None
+    interval: float | None
+    explain: bool | None
     log_requests: bool | None
     allow_unknown: bool | None
     max_batch: int | None

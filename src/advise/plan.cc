@@ -180,7 +180,7 @@ class Planner {
     const double scored =
         static_cast<double>(rows.of(Side::kTest)) / static_cast<double>(rows.training()) + test_share_;
     const auto models = static_cast<double>((candidates > 1 ? candidates + 1 : 1) + (options_.refit ? 1 : 0));
-    const double other_passes = result_.target.task >= Task::kClustering ? 1 + scored : scored;
+    const double other_passes = !has_target(result_.target.task) ? 1 + scored : scored;
     result_.passes = learning.passes;
     double working = prepare_seconds_ + models * learning.seconds + other_passes * learning.pass_seconds;
     if (learning.is_guessed)

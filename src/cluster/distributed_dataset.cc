@@ -21,6 +21,8 @@ ClusterTask ShardTask::on(const Table& table, const std::string& worker) const {
 
 Survey DistributedDataset::survey(const SplitRule& rule) {
   rule_ = rule;
+  // A group's rows may be in any files, and only a shard can bring them together.
+  if (!rule.group.empty()) max_shards_ = 1;
   if (shards_.empty()) {
     double cells = 0;
     for (const TableFile& file : table_.files()) cells += static_cast<double>(file.likely_rows * file.columns->width);

@@ -2,6 +2,7 @@
 #include "commands/make_command.h"
 #include "headrace/engine.h"
 #include "job/model_store.h"
+#include "job/side_files.h"
 #include "prep/stand_ins.h"
 
 namespace headrace {
@@ -9,6 +10,9 @@ namespace {
 
 void add_inspect_options(OptionList& list, InspectOptions& options) {
   add_model_argument(list, options.model);
+  list.flag("coefficients", options.coefficients, "List a linear model's coefficients, in the columns' own units");
+  list.texts("effect", "COL", options.effects, "Show how the mean prediction changes with this column");
+  add_report(list, options.report);
   add_resources(list, options.run);
   add_unused_seed(list);
 }
@@ -60,32 +64,67 @@ std::vector<FeatureReport> describe_features(const Model& model) {
   }
   for (const SparseFeature& feature : transforms.sparse)
     features[feature.input].transform = slots(feature, "known name");
+  for (FeatureReport& feature : features) {
+    if (feature.name == model.target.exposure) feature.transform = "the exposure, which multiplies the rate";
+    const auto direction = model.monotone.find(feature.name);
+    if (direction != model.monotone.end())
+      feature.transform += direction->second > 0 ? "; only rising" : "; only falling";
+  }
   std::ranges::stable_sort(features, std::greater(), &FeatureReport::importance);
   return features;
+}
+
+ColumnEffect effect_of(const Model& model, const std::string& name) {
+  const Column& column = model.transforms.inputs[require_column(model.transforms.inputs, name, "[--effect]"_msg)];
+  const std::vector<ColumnEffect>& effects = model.record.effects;
+  const auto found = std::ranges::find(effects, column.name, &ColumnEffect::column);
+  if (found != effects.end()) return *found;
+  const auto reason = [&] {
+    if (!model.target.is_supervised()) return "this model has no target";
+    if (column.name == model.target.exposure) return "it is the exposure, which only multiplies the rate";
+    if (kind_of(column.type) == CellKind::kSparse) return "it has several values in each row";
+    if (effects.empty() && kind_of(column.type) == CellKind::kNumber) return "an earlier headrace trained this model";
+    return "training measured none, since it has too many values or is among the least important of very many columns";
+  };
+  throw Error(ErrorKind::kUsage, "no_effect",
+              formatted("[--effect]: {} has no effect to show: {}"_msg, quote(column.name), reason()),
+              model.target.is_supervised()
+                  ? "[`headrace predict --explain`] gives the columns' contributions to each row."_msg
+                  : "Leave out [--effect]."_msg);
+}
+
+InspectResult run_inspect(const InspectOptions& options, const Observer& observer) {
+  JobFiles files{.inputs = {options.model}};
+  files.writes_report(options.report);
+  Job job(options.run, observer, files, /*uses_cache=*/false);
+  check_report(job.context, options.report);
+  const LoadedModel loaded = load_model(job, options.model);
+  const Model& model = *loaded.model;
+  const TrainingRecord& record = model.record;
+  InspectResult result{.target = model.target_report(),
+                       .model = model.report(display_name(options.model)),
+                       .features = describe_features(model),
+                       .crosses = model.transforms.crosses.size(),
+                       .vectors = model.vectors(),
+                       .options = record.options,
+                       .query = model.query.text,
+                       .rows = record.rows,
+                       .files = record.files.size(),
+                       .fingerprint = record.files.empty() ? "" : digest_of(record.files).hex(),
+                       .updates = record.updates,
+                       .scores = {.metrics = record.metrics, .baseline = record.baseline},
+                       .measured_effects = record.effects};
+  if (options.coefficients) result.coefficients = model.coefficients();
+  for (const std::string& name : options.effects) result.effects.push_back(effect_of(model, name));
+  result.run = job.report();
+  save_report(job.context, options.report, [&] { return to_page(to_html(result)); });
+  return result;
 }
 
 }  // namespace
 
 InspectResult inspect(const InspectOptions& options, const Observer& observer) {
-  return run_guarded([&] {
-    Job job(options.run, observer, {.inputs = {options.model}}, /*uses_cache=*/false);
-    const LoadedModel loaded = load_model(job, options.model);
-    const Model& model = *loaded.model;
-    const TrainingRecord& record = model.record;
-    return InspectResult{.target = model.target_report(),
-                         .model = model.report(display_name(options.model)),
-                         .features = describe_features(model),
-                         .crosses = model.transforms.crosses.size(),
-                         .vectors = model.vectors(),
-                         .options = record.options,
-                         .query = model.query.text,
-                         .rows = record.rows,
-                         .files = record.files.size(),
-                         .fingerprint = record.files.empty() ? "" : digest_of(record.files).hex(),
-                         .updates = record.updates,
-                         .scores = {.metrics = record.metrics, .baseline = record.baseline},
-                         .run = job.report()};
-  });
+  return run_guarded([&] { return run_inspect(options, observer); });
 }
 
 Command inspect_command() {

@@ -16,6 +16,7 @@ void add_predict_options(OptionList& list, PredictOptions& options) {
   add_table_output(list, options.output, options.raw_csv);
   list.names("keep", options.keep, "Input columns to copy to the output");
   list.flag("all-probabilities", options.all_probabilities, "Add a probability_LABEL column for every class");
+  add_extra_outputs(list, options.interval, options.explain);
   add_allow_unknown(list, options.allow_unknown);
   add_query(list, options.query);
   add_sides(list, options.rows, options.test_where);
@@ -62,7 +63,7 @@ class PredictJob {
     const bool is_returned = job_.in_memory.take_rows != nullptr;
     // A guessed type may need a second attempt, and a stream cannot start again.
     const bool guesses = !job_.in_memory.streams_rows;
-    const PredictionColumns columns(model_, options_.all_probabilities, is_parquet || is_returned);
+    const PredictionColumns columns(model_, extra_outputs(options_), is_parquet || is_returned);
     const arrow::FieldVector fields =
         columns.after(cluster_ ? cluster_->kept_fields(guesses) : table.kept_fields(options_.keep, guesses));
     write_widening(fields, [&](const arrow::FieldVector& widened) {
@@ -108,6 +109,9 @@ PredictResult run_predict(const PredictOptions& options, const Observer& observe
   const bool uses_cache = !options.query.sql.empty() || !options.query.where.empty() || options.rows != RowChoice::kAll;
   Job job(options.run, observer, files, uses_cache, Job::cluster_of(options.run));
   const LoadedModel loaded = load_model(job, options.model);
+  extra_outputs(options).check(*loaded.model);
+  if (const auto warning = extra_outputs(options).interval_warning(*loaded.model))
+    job.context.warn("narrow_interval", *warning);
   PredictResult result{loaded.model->target_report(), loaded.model->report(display_name(options.model)),
                        display_name(options.output)};
   PredictJob prediction(job, *loaded.model, options);

@@ -71,8 +71,8 @@ class FeatureColumns {
     for (size_t i = 0; i < names.sparse.size(); ++i)
       add(names.sparse[i], arrow::map(arrow::int32(), arrow::float32()),
           {{"kind", "sparse"}, {"codes", shape_.sparse[i]}});
-    fields_.push_back(arrow::field(model.target.column.name,
-                                   model.target.task == Task::kRegression ? arrow::float32() : arrow::int32()));
+    fields_.push_back(
+        arrow::field(model.target.column.name, !has_classes(model.target.task) ? arrow::float32() : arrow::int32()));
     if (!model.weight_column.empty()) fields_.push_back(arrow::field(model.weight_column, arrow::float32()));
   }
 
@@ -90,8 +90,8 @@ class FeatureColumns {
     for (size_t i = 0; i < shape_.tables.size(); ++i)
       arrays.push_back(array_of<arrow::Int32Builder>(rows.slot_column(i), rows.rows));
     for (size_t i = 0; i < shape_.sparse.size(); ++i) arrays.push_back(map_array(rows.sparse_column(i), rows.rows));
-    arrays.push_back(model_.target.task == Task::kRegression ? array_of<arrow::FloatBuilder>(rows.labels, rows.rows)
-                                                             : array_of<arrow::Int32Builder>(rows.labels, rows.rows));
+    arrays.push_back(!has_classes(model_.target.task) ? array_of<arrow::FloatBuilder>(rows.labels, rows.rows)
+                                                      : array_of<arrow::Int32Builder>(rows.labels, rows.rows));
     if (!model_.weight_column.empty()) arrays.push_back(array_of<arrow::FloatBuilder>(rows.weights, rows.rows));
     return arrays;
   }

@@ -24,6 +24,7 @@ void add_serve_options(OptionList& list, ServeOptions& options) {
   list.number<uint16_t>("grpc-port", "N", options.grpc_port, 0, UINT16_MAX, "Default: 8001");
   list.flag("no-grpc", options.no_grpc, "Serve HTTP alone");
   list.flag("all-probabilities", options.all_probabilities, "Add a probability_LABEL output for every class");
+  add_extra_outputs(list, options.interval, options.explain);
   list.flag("log-requests", options.log_requests, "Log each request's route, status and time, but never its rows");
   list.flag("allow-unknown", options.allow_unknown,
             "Answer even if an input has cells of another kind than in training");

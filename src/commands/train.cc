@@ -32,6 +32,28 @@ void add_crosses(OptionList& list, std::vector<std::pair<std::string, std::strin
       .tagged(kChangesModelIndirectly | kRecorded);
 }
 
+void add_monotone(OptionList& list, Monotone& monotone) {
+  const auto add_item = [&](const std::string& item) {
+    static const std::map<std::string, int8_t> kDirections{{"+", 1},  {"+1", 1},  {"1", 1},
+                                                           {"-", -1}, {"-1", -1}, {"0", 0}};
+    const auto [column, text] = split_pair("monotone", item, '=', "age=+,price=-");
+    const auto direction = kDirections.find(text);
+    if (direction == kDirections.end())
+      throw bad_value("monotone", item, "A direction is + or -, as in age=+,price=-.");
+    if (direction->second == 0) return;
+    if (monotone.try_emplace(column, direction->second).first->second != direction->second)
+      throw bad_value("monotone", item, "Give that column one direction.");
+  };
+  const auto get = [&] {
+    std::map<std::string, std::string> signs;
+    for (const auto& [column, direction] : monotone) signs[column] = direction > 0 ? "+" : "-";
+    return pairs_text(signs, '=');
+  };
+  list.items("monotone", "COL=+|-,...", "The prediction may only rise (+), or only fall (-), as these columns rise",
+             add_item, get)
+      .of_type(Option::Type::kNamedValue);
+}
+
 std::string model_help() {
   std::vector<std::string> without_target;
   for (const Learner* learner : learners()) {
@@ -74,8 +96,17 @@ void add_params(OptionList& list, std::map<std::string, std::string>& params) {
 void add_learning(OptionList& list, TrainOptions& options) {
   list.group("Learning", kChangesModel | kRecorded);
   list.choice("model", learner_names(), options.model, model_help()).tagged(kChangesModelIndirectly);
-  list.choice("loss", loss_names(), options.loss, "What a regression minimises. Default: squared")
+  list.text("loss", "NAME", options.loss,
+            formatted(
+                "What a regression minimises: {}. Give parameters as in tweedie:1.5 or quantile:0.1,0.5,0.9. Default: "
+                "squared, and never below 0 if no training label is",
+                join(regression_loss_names(), ", ")))
       .tagged(kChangesModelIndirectly | kRecorded);
+  list.text("exposure", "COL", options.exposure,
+            "The prediction is this column times a rate. For the losses poisson, which it makes the default, gamma and "
+            "tweedie")
+      .tagged(kChangesModelIndirectly | kRecorded);
+  add_monotone(list, options.monotone);
   list.number<uint32_t>("epochs", "N", options.epochs, 1, 100'000,
                         "Make just N passes. Default: until it stops improving");
   add_params(list, options.params);
@@ -153,8 +184,10 @@ ScoredModel train_and_score(Job& job, const TrainingRun& run, BadRowsFile* bad_r
   if (bad_rows != nullptr) data.list_bad_rows(*bad_rows);
   if (bad_rows != nullptr && test) test->list_bad_rows(*bad_rows);
   prepared.spec.record.options = recorded_options(options);
-  if (run.start != nullptr && run.start->record.options.contains("loss"))
-    prepared.spec.record.options["loss"] = run.start->record.options.at("loss");
+  for (const char* kept : {"loss", "exposure", "group", "monotone"}) {
+    if (run.start != nullptr && run.start->record.options.contains(kept))
+      prepared.spec.record.options[kept] = run.start->record.options.at(kept);
+  }
   const TrainRequest request{options, run.settings, checkpoint_plan(run), run.has_older_table_choices};
   TrainedModel trained = train_model(data.executor(), request, std::move(prepared), result);
   Model& model = *trained.model;
@@ -201,7 +234,7 @@ TrainOptions on_all_rows(TrainOptions options) {
 void keep_target(const ScoredModel& scored, TrainOptions& refit) {
   const Target& target = scored.trained.model->target;
   if (target.task == Task::kRegression) refit.task = target.task;
-  refit.classifies = target.task < Task::kRegression && !refit.task;
+  refit.classifies = has_classes(target.task) && !refit.task;
   if (target.task == Task::kBinary && scored.knows_all_labels) refit.positive = target.labels[1];
 }
 
@@ -254,10 +287,13 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
 
   result.target = model.target_report();
   result.model = model.report(display_name(options.output));
-  for (const Column& input : model.transforms.inputs) result.features.emplace_back(input.name, type_name(input.type));
+  for (const Column& input : model.transforms.inputs) {
+    if (input.name != model.target.exposure) result.features.emplace_back(input.name, type_name(input.type));
+  }
   result.updates = model.record.updates;
   result.skipped_rows += bad_rows.count();
   result.importance = model.record.importance;
+  result.effects = model.record.effects;
   result.trained = std::move(scored.trained.model);
   result.run = job.report();
   save_report(context, options.report, [&] { return to_page(to_html(result)); });

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include <algorithm>
 #include "base/anywhere.h"
 #include "data/cells.h"
 #include "data/schema.h"
@@ -43,6 +44,9 @@ struct FeatureShape {
 /// One row's values of a sparse feature. Here the `hash` of each SparseValue holds its slot.
 using SparseCell = std::span<const SparseValue>;
 
+/// In a ranking, learners see each group as one list of rows. A larger group is dealt into lists of at most this size.
+inline constexpr size_t kMaxListRows = 4096;
+
 /// A columnar view of feature rows. In each array, column c starts at index `stride` * c.
 struct Features {
   size_t rows = 0;
@@ -52,9 +56,23 @@ struct Features {
   SparseCell* sparse = nullptr;
   float* labels = nullptr;  ///< A class's index, or a standardised value. NaN for a class that training never saw.
   float* weights = nullptr;
+  float* exposures = nullptr;    ///< It is null unless the target has an exposure.
+  float* list_starts = nullptr;  ///< In a ranking, it is 1 for the first row of each list, and 0 for the others.
 
   [[nodiscard]] Features slice(size_t first, size_t count) const {
-    return {count, stride, dense + first, slots + first, sparse + first, labels + first, weights + first};
+    const auto from_first = [=](auto* cells) { return cells != nullptr ? cells + first : nullptr; };
+    return {count,          stride,          from_first(dense),     from_first(slots),      from_first(sparse),
+            labels + first, weights + first, from_first(exposures), from_first(list_starts)};
+  }
+  /// Returns how many rows to take from `first` on, to get `wanted` or all that are left. Lists stay whole, so it may
+  /// be fewer, or more if the first list is longer.
+  [[nodiscard]] size_t run_length(size_t first, size_t wanted) const {
+    const size_t end = first + std::min(wanted, rows - first);
+    if (list_starts == nullptr || end == rows || wanted == 0) return end - first;
+    for (size_t row = end; row > first; --row) {
+      if (list_starts[row] != 0) return row - first;
+    }
+    return std::find(list_starts + end, list_starts + rows, 1.0F) - (list_starts + first);
   }
   [[nodiscard]] HEADRACE_ANYWHERE float* dense_column(size_t index) const { return dense + index * stride; }
   [[nodiscard]] HEADRACE_ANYWHERE uint32_t* slot_column(size_t index) const { return slots + index * stride; }

@@ -9,6 +9,9 @@
 
 namespace headrace {
 
+/// Numbers are held as float64, in which different integers from here on may be equal.
+inline constexpr double kMaxExactInteger = 0x1p53;
+
 /// The numbers are stored in model files: only append.
 enum class ColumnType : uint8_t {
   kNull = 0,  ///< No value was seen.

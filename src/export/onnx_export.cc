@@ -13,6 +13,7 @@
 
 #include "base/text.h"
 #include "export/onnx_writer.h"
+#include "loss/link.h"
 #include "model/predictor.h"
 #include "values/cell_converter.h"
 
@@ -61,6 +62,7 @@ class Exporter {
       case Task::kBinary:
       case Task::kMulticlass: output_classes(outputs); break;
       case Task::kRegression: output_value(outputs); break;
+      case Task::kRanking: output("score", Type::kDouble, graph_.cast(outputs, Type::kDouble)); break;
       case Task::kClustering: output_cluster(outputs); break;
       case Task::kProjection: output_components(outputs); break;
     }
@@ -217,6 +219,7 @@ class Exporter {
       values.push_back(kind_of(input.type) == CellKind::kNumber ? read_number(i)
                                                                 : graph_.input(input.name, Type::kString));
     }
+    if (const std::optional<size_t> exposure = model_.exposure_input()) exposure_ = values[*exposure];
     const auto without_stand_ins = [&](uint32_t input) {
       return without(values[input], transforms.rule(input).stand_ins);
     };
@@ -251,10 +254,33 @@ class Exporter {
   /// Returns `x` unchanged, but keeps a graph optimiser from cancelling the casts around it.
   Tensor pinned(const Tensor& x) { return graph_.node("Neg", {graph_.node("Neg", {x})}); }
 
-  void output_value(const Tensor& margins) {
-    const Tensor coded =
-        graph_.node(std::string(model_.loss->inverse_link_operator()), {graph_.cast(margins, Type::kDouble)});
-    output("prediction", Type::kDouble, op("Add", op("Mul", coded, model_.target.scale), model_.target.mean));
+  void output_value(const Tensor& float_margins) {
+    const Target& target = model_.target;
+    Tensor values = graph_.cast(float_margins, Type::kDouble);
+    if (model_.loss->has_log_link()) values = graph_.node("Exp", {values});
+    values = op("Add", op("Mul", values, target.scale), target.mean);
+    if (target.is_floored) {
+      const Tensor is_zero = op("LessOrEqual", graph_.cast(float_margins, Type::kDouble), nearly_zero_margin(target));
+      values = graph_.node("Where", {is_zero, graph_.number(0), values});
+    }
+    if (!exposure_.empty()) {
+      const Tensor usable = graph_.node("And", {is_present(exposure_), op("GreaterOrEqual", exposure_, 0)});
+      values = graph_.node("Mul", {values, graph_.node("Where", {usable, exposure_, graph_.number(NAN)})});
+    }
+    if (target.quantiles.empty()) return output("prediction", Type::kDouble, values);
+
+    // An insertion sort keeps the quantiles from crossing.
+    std::vector<Tensor> sorted;
+    for (int64_t k = 0; k < std::ssize(target.quantiles); ++k) {
+      Tensor next = column(values, k);
+      for (Tensor& earlier : sorted) {
+        const Tensor lower = graph_.node("Min", {earlier, next});
+        next = graph_.node("Max", {std::exchange(earlier, lower), next});
+      }
+      sorted.push_back(next);
+    }
+    output("prediction", Type::kDouble, sorted[target.main_output()]);
+    for (size_t k = 0; const std::string& name : model_.quantile_names()) output(name, Type::kDouble, sorted[k++]);
   }
 
   void output_classes(const Tensor& float_margins) {
@@ -284,7 +310,7 @@ class Exporter {
 
   void output_components(const Tensor& components) {
     const Tensor all = graph_.cast(components, Type::kDouble);
-    const std::vector<Column> outputs = Predictor::outputs(model_, false);
+    const std::vector<Column> outputs = Predictor::outputs(model_);
     for (size_t k = 0; k < outputs.size(); ++k)
       output(outputs[k].name, Type::kDouble, column(all, static_cast<int64_t>(k)));
   }
@@ -294,6 +320,7 @@ class Exporter {
   onnx::Writer graph_;
   std::vector<Tensor> dense_;
   std::vector<Tensor> slots_;
+  Tensor exposure_;
   Exported result_;
 };
 

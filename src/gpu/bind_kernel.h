@@ -46,6 +46,8 @@ struct BindStep {
 struct LabelRule {
   uint32_t weight_column = BindStep::kNoColumn;
   double weight_unit = 1;
+  uint32_t exposure_column = BindStep::kNoColumn;
+  float exposure_power = 1;
   const std::pair<double, float>* classes = nullptr;  ///< Sorted by key. Null for a regression.
   uint32_t class_count = 0;
   const float* class_weights = nullptr;
@@ -91,7 +93,7 @@ struct Bind {
         break;
       case BindStep::Kind::kCategory: out.slot_column(step.out)[to] = slot_of(step, cell); break;
       case BindStep::Kind::kSparse: out.sparse_column(step.out)[to] = bind_values(step, cell, order.values); break;
-      case BindStep::Kind::kLabels: bind_labels(step, cell, {order.block, labels.weight_column, row}, to); break;
+      case BindStep::Kind::kLabels: bind_labels(step, cell, to); break;
     }
   }
 
@@ -160,13 +162,19 @@ struct Bind {
     return {first, count};
   }
 
-  HEADRACE_ANYWHERE void bind_labels(const BindStep& step, const Cell& target, const Cell& weight, size_t to) const {
+  HEADRACE_ANYWHERE void bind_labels(const BindStep& step, const Cell& target, size_t to) const {
+    const Cell weight(target.block, labels.weight_column, target.row);
     float factor =
         labels.weight_column == BindStep::kNoColumn ? 1 : static_cast<float>(weight.number() * labels.weight_unit);
     if (step.column != BindStep::kNoColumn) {
       const float label = labels.code(target.hash() != kMissingCategory ? target.hash() : target.number());
       if (labels.class_weights != nullptr) factor *= labels.class_weights[static_cast<size_t>(label)];
       out.labels[to] = label;
+      if (labels.exposure_column != BindStep::kNoColumn) {
+        const auto exposure = static_cast<float>(Cell(target.block, labels.exposure_column, target.row).number());
+        out.labels[to] = label / exposure;
+        factor *= std::pow(exposure, labels.exposure_power);
+      }
     }
     out.weights[to] = factor;
   }

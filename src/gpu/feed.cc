@@ -75,6 +75,8 @@ void Feed::plan_steps(const Transforms& transforms, const Schema& schema, const 
   LabelRule& rule = bind_.labels;
   rule.weight_unit = labels.weight_unit;
   if (!labels.weight.empty()) rule.weight_column = column_for(schema, labels.weight);
+  if (!labels.exposure.empty()) rule.exposure_column = column_for(schema, labels.exposure);
+  rule.exposure_power = static_cast<float>(labels.exposure_power);
   if (const Target* target = labels.target; target != nullptr && target->is_supervised()) {
     steps.back().column = column_for(schema, target->column.name);
     const LabelCoder coder(*target, labels.aliases);

@@ -32,6 +32,10 @@ ColumnType target_type(const ColumnMembers& members, ColumnType type, std::optio
   return are_amounts ? ColumnType::kInteger : type;
 }
 
+bool has_rounded_integers(const ColumnMembers& members) {
+  return std::ranges::any_of(members, [](const auto& member) { return member.item->role.has_rounded_integers; });
+}
+
 bool is_categorical(const ColumnMembers& members) {
   return std::ranges::any_of(members, [](const auto& member) { return member.item->role.is_categorical; });
 }

@@ -13,6 +13,7 @@ namespace headrace {
 /// classes, words among numbers are labels. Whole numbers stored as text are amounts if there are no classes or, when
 /// the user said nothing, if they are varied.
 [[nodiscard]] ColumnType target_type(const ColumnMembers& members, ColumnType type, std::optional<bool> has_classes);
+[[nodiscard]] bool has_rounded_integers(const ColumnMembers& members);
 [[nodiscard]] bool is_categorical(const ColumnMembers& members);
 [[nodiscard]] std::vector<ZoneEvidence> zones_of(const ColumnMembers& members);
 

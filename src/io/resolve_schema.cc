@@ -240,6 +240,7 @@ class Resolver {
   [[nodiscard]] std::optional<ColumnType> role_type(const std::string& name, const ColumnMembers& members,
                                                     std::optional<ColumnType> type) const {
     if (is_target(name)) return type ? target_type(members, *type, request_.target_has_classes) : type;
+    if (request_.keys.contains(lower(name)) && has_rounded_integers(members)) return ColumnType::kString;
     if (type == ColumnType::kString && is_free_text(members) && !request_.consulted.contains(lower(name)))
       return ColumnType::kText;
     return are_numbers_times(members) ? ColumnType::kTime : type;

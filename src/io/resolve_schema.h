@@ -25,6 +25,9 @@ struct ColumnRequest {
   /// The lower-case names of columns that select or weight rows. A bad cell in one is an error, even if the column is
   /// in `unused`.
   std::set<std::string> consulted;
+  /// The lower-case names of columns that group rows. If their numbers are too long to tell apart, they are read as
+  /// text.
+  std::set<std::string> keys;
   /// Whether --types applies to several tables, so that this one may lack some of the columns that it names.
   bool shares_types = false;
   /// Whether to add the files' other usable columns to `wanted`, with inferred types.

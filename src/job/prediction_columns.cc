@@ -13,7 +13,10 @@ using Array = std::shared_ptr<arrow::Array>;
 
 Array doubles(const std::vector<double>& values) {
   arrow::DoubleBuilder builder;
-  check(builder.AppendValues(values));
+  std::vector<uint8_t> is_present(values.size());
+  std::ranges::transform(values, is_present.begin(), [](double value) { return !std::isnan(value); });
+  const bool has_gaps = std::ranges::count(is_present, 0) > 0;
+  check(builder.AppendValues(values.data(), std::ssize(values), has_gaps ? is_present.data() : nullptr));
   return check(builder.Finish());
 }
 
@@ -28,10 +31,10 @@ std::shared_ptr<arrow::DataType> prediction_type(ColumnType type) {
 
 }  // namespace
 
-PredictionColumns::PredictionColumns(const Model& model, bool all_probabilities, bool typed)
-    : model_(model), target_(model.target), all_probabilities_(all_probabilities) {
+PredictionColumns::PredictionColumns(const Model& model, const ExtraOutputs& extras, bool typed)
+    : model_(model), target_(model.target), extras_(extras) {
   const Target& target = model.target;
-  for (const Column& column : Predictor::outputs(model, all_probabilities)) {
+  for (const Column& column : Predictor::outputs(model, extras)) {
     const bool is_label = fields_.empty() && !target.labels.empty();
     fields_.push_back(arrow::field(column.name, is_label && !typed ? arrow::utf8() : prediction_type(column.type)));
   }
@@ -50,12 +53,19 @@ PredictionColumns::Fields PredictionColumns::after(Fields kept) const {
   return kept;
 }
 
-RowOutput PredictionColumns::output(const Context& context, const std::vector<std::string>& kept) const {
-  return {"predicting", kept, fields_.size(), Predictor::bytes(model_), [this, &context](const TableFile& file) {
-            const auto predictor =
-                std::make_shared<Predictor>(vector_kernels(), model_, file.columns->schema, all_probabilities_);
-            return [this, predictor](const Batch& batch, RowOutput::Arrays& arrays) {
-              append(predictor->predict(batch), arrays);
+RowOutput PredictionColumns::output(Context& context, const std::vector<std::string>& kept) const {
+  return {"predicting", kept, fields_.size(), Predictor::bytes(model_, extras_),
+          [this, &context](const TableFile& file) {
+            const auto predictor = std::make_shared<Predictor>(vector_kernels(), model_, file.columns->schema, extras_);
+            return [this, predictor, &context, name = file.name](const Batch& batch, RowOutput::Arrays& arrays) {
+              const Predictions predictions = predictor->predict(batch);
+              const auto is_missing = [](double value) { return std::isnan(value); };
+              if (!target_.exposure.empty() && std::ranges::any_of(predictions.numbers[0], is_missing)) {
+                context.warn("no_exposure", formatted("{}, column {}: rows whose exposure is missing or negative have "
+                                                      "no prediction",
+                                                      name, quote(target_.exposure)));
+              }
+              append(predictions, arrays);
             };
           }};
 }

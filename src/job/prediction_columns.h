@@ -11,12 +11,12 @@ class PredictionColumns {
   using Fields = std::vector<std::shared_ptr<arrow::Field>>;
 
   /// If `typed` is set, labels that were numbers or booleans keep that type. Otherwise every label is text.
-  PredictionColumns(const Model& model, bool all_probabilities, bool typed);
+  PredictionColumns(const Model& model, const ExtraOutputs& extras, bool typed);
 
   /// Returns the `kept` fields followed by the predictions' fields. Throws if two have the same name.
   [[nodiscard]] Fields after(Fields kept) const;
   /// Returns the RowOutput that adds predictions to the `kept` columns. It must not outlive this object.
-  [[nodiscard]] RowOutput output(const Context& context, const std::vector<std::string>& kept) const;
+  [[nodiscard]] RowOutput output(Context& context, const std::vector<std::string>& kept) const;
 
  private:
   void append(const Predictions& predictions, RowOutput::Arrays& columns) const;
@@ -24,7 +24,7 @@ class PredictionColumns {
 
   const Model& model_;
   const Target& target_;
-  const bool all_probabilities_;
+  const ExtraOutputs extras_;
   Fields fields_;
   std::vector<double> numbers_;
 };

@@ -74,14 +74,47 @@ Cut best_cut(std::span<const PackedSums> bins, PackedSums total, const CutRules&
     const float size = std::max(std::abs(static_cast<float>(gradient_of(side))) - rules.l1, 0.0F);
     return size * size / (static_cast<float>(hessian_of(side)) + rules.l2);
   };
+  const auto mean_of = [&](PackedSums side) {
+    return static_cast<float>(gradient_of(side)) / (static_cast<float>(hessian_of(side)) + rules.l2);
+  };
   Cut best;
   PackedSums left = 0;
   for (uint32_t bin = 0; bin < bins.size(); ++bin) {
     left += bins[bin];
     if (std::min(hessian_of(left), hessian_of(total - left)) < rules.min_hessian) continue;
+    if (rules.direction * (mean_of(left) - mean_of(total - left)) < 0) continue;
     if (const float score = score_of(left) + score_of(total - left); score > best.score) best = {score, bin};
   }
   return best;
+}
+
+float value_of(const ShapTerm& term, float met, float taken) {
+  return term.always + term.if_met * met + term.if_taken * taken;
+}
+
+void enter_split(const ShapSplit& split, const float* goes_right, size_t count) {
+  for (size_t r = 0; r < count; ++r) {
+    split.taken[0][r] = split.met[r] * (1 - goes_right[r]);
+    split.taken[1][r] = split.met[r] * goes_right[r];
+    for (size_t cell = r; const ShapSplit::Point& point : split.points) {
+      for (size_t side = 0; side < 2; ++side)
+        split.children[side][cell] =
+            split.parent[cell] * value_of(point.factors[side], split.met[r], split.taken[side][r]);
+      cell += kShapRows;
+    }
+  }
+}
+
+void leave_split(const ShapSplit& split, size_t count, float* contributions) {
+  for (size_t r = 0; r < count; ++r) {
+    for (size_t cell = r; const ShapSplit::Point& point : split.points) {
+      for (size_t side = 0; side < 2; ++side)
+        contributions[r] +=
+            split.children[side][cell] * value_of(point.credits[side], split.met[r], split.taken[side][r]);
+      split.parent[cell] = split.children[0][cell] + split.children[1][cell];
+      cell += kShapRows;
+    }
+  }
 }
 
 }  // namespace
@@ -93,7 +126,8 @@ BinEdges::BinEdges(std::span<const float> sorted) : edges(sorted.begin(), sorted
 }
 
 TreeKernels reference_tree_kernels() {
-  return {find_bins, route, add_leaves, find_rows, sum_derivatives, draw_rows, pack_derivatives, best_cut};
+  return {find_bins,        route,    add_leaves,  find_rows,  sum_derivatives, draw_rows,
+          pack_derivatives, best_cut, enter_split, leave_split};
 }
 
 }  // namespace headrace

@@ -63,6 +63,8 @@ struct CutRules {
   float l1 = 0;
   float l2 = 0;
   int32_t min_hessian = 1;
+  /// If it is 1, the right side's -G / (H + l2) may not be below the left side's. If it is -1, it may not be above.
+  float direction = 0;
 };
 
 /// A cut after bin `last_left`. Its score is the sum, over both sides, of max(|G| - l1, 0)^2 / (H + l2).
@@ -90,6 +92,31 @@ struct DerivativeSums {
   [[nodiscard]] double noise_gain() const { return hessians > 0 ? gradient_squares / hessians : 0; }
 };
 
+/// TreeSHAP takes rows in tiles of this many. The arrays below hold a tile's cells for each quadrature point in turn.
+inline constexpr size_t kShapRows = 128;
+
+/// A value that depends on whether a row meets the conditions on the split's feature so far, and on which way it goes.
+/// It is `always + if_met * met + if_taken * taken`, where `taken` is 1 if the row meets the child's conditions too.
+struct ShapTerm {
+  float always = 0;
+  float if_met = 0;
+  float if_taken = 0;
+};
+
+/// One split of a tree, as TreeSHAP goes through it.
+struct ShapSplit {
+  struct Point {
+    std::array<ShapTerm, 2> factors;  ///< What each child's product is of its parent's.
+    std::array<ShapTerm, 2> credits;  ///< What the feature gets of each child's sum. These have no `always`.
+  };
+
+  std::span<const Point> points;
+  const float* met = nullptr;     ///< For each row, 1 or 0.
+  std::array<float*, 2> taken{};  ///< For each child and row, 1 or 0.
+  float* parent = nullptr;
+  std::array<float*, 2> children{};
+};
+
 /// The node of a row that is of no further interest.
 inline constexpr uint8_t kNoNode = 255;
 
@@ -113,6 +140,13 @@ struct TreeKernels {
   /// Returns the first of the best cuts. The left side is a prefix of `bins`, and the right side is the rest of
   /// `total`.
   Cut (*best_cut)(std::span<const PackedSums> bins, PackedSums total, const CutRules& rules);
+
+  // These two may also compute the rows after `count`, up to kShapRows.
+
+  /// Sets `taken` from `goes_right`, which is 1 or 0, and sets the children to the parent times their factors.
+  void (*enter_split)(const ShapSplit& split, const float* goes_right, size_t count);
+  /// Adds the children times their credits to `contributions`, and sets the parent to the sum of the children.
+  void (*leave_split)(const ShapSplit& split, size_t count, float* contributions);
 };
 
 /// Returns the `tree` part of `reference_kernels`.

@@ -1,6 +1,7 @@
 // The losses on a GPU.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include "gpu/gpu_kernels.h"
 
@@ -33,10 +34,11 @@ struct GpuLossArguments {
 template <class Formula>
 struct Differentiate {
   GpuLossArguments arguments;
+  Formula formula{};
 
   HEADRACE_ANYWHERE void operator()(uint32_t row) const {
     const Features& rows = arguments.rows;
-    const Derivatives<float> at = Formula::at(arguments.margins.get(row, 0), rows.labels[row], rows.weights[row]);
+    const Derivatives<float> at = formula.at(arguments.margins.get(row, 0), rows.labels[row], rows.weights[row]);
     arguments.losses[row] = at.loss;
     arguments.write(row, 0, at.gradient, at.hessian);
   }
@@ -72,6 +74,42 @@ struct DifferentiateSoftmax {
   }
 };
 
+/// The pinball loss of one quantile.
+struct Pinball {
+  static constexpr size_t kMaxLevels = 99;
+  /// The `width` for coded labels whose residuals are not known.
+  static constexpr float kUsualWidth = 0.1F;
+
+  /// The true Hessian is zero. In its place stands the weight of iteratively reweighted least squares, under which a
+  /// Newton step goes about as far as the labels are. `width` keeps that weight finite.
+  template <class Real>
+  HEADRACE_ANYWHERE static Derivatives<Real> at(Real margin, Real label, Real weight, Real level, Real width) {
+    const Real error = margin - label;
+    const Real slope = error > 0 ? 1 - level : -level;
+    // A label that is hit exactly pulls neither way, but resists a move in the way that the others would make it.
+    const Real gradient = error == 0 ? 0 : slope;
+    return {weight * slope * error, weight * gradient, weight * std::abs(slope) / (std::abs(error) + width)};
+  }
+};
+
+struct DifferentiateQuantiles {
+  GpuLossArguments arguments;
+  std::array<float, Pinball::kMaxLevels> levels;
+
+  HEADRACE_ANYWHERE void operator()(uint32_t row) const {
+    const Features& rows = arguments.rows;
+    float loss = 0;
+    for (size_t k = 0; k < arguments.margins.columns; ++k) {
+      const Derivatives<float> at = Pinball::at(arguments.margins.get(row, k), rows.labels[row], rows.weights[row],
+                                                levels[k], Pinball::kUsualWidth);
+      loss += at.loss;
+      arguments.write(row, k, at.gradient, at.hessian);
+    }
+    arguments.losses[row] = loss;
+  }
+};
+
+HEADRACE_GPU_KERNEL(DifferentiateQuantiles);
 HEADRACE_GPU_KERNEL(Differentiate<Logistic>);
 HEADRACE_GPU_KERNEL(DifferentiateSoftmax);
 

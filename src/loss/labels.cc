@@ -4,31 +4,67 @@
 namespace headrace {
 namespace {
 
-double lowest_label(const LabelCounts& counts) {
-  if (counts.too_many) return counts.extremes.empty() ? INFINITY : counts.extremes.begin()->first;
-  return counts.labels.empty() ? INFINITY : counts.labels.begin()->first;
+/// Returns the lowest and the highest label.
+std::pair<double, double> label_bounds(const LabelCounts& counts) {
+  const auto ends = [](const auto& labels) {
+    return labels.empty() ? std::pair(HUGE_VAL, -HUGE_VAL) : std::pair(labels.begin()->first, labels.rbegin()->first);
+  };
+  return counts.too_many ? ends(counts.extremes) : ends(counts.labels);
+}
+
+LabelSample sample_labels(const LabelColumn& column, const SplitRule& rule, const Moments& moments) {
+  const TrainingSummary& summary = column.summary.training;
+  LabelSample sample{.moments = moments};
+  if (!rule.exposure.empty()) sample.mean_exposure = moments.weight / static_cast<double>(summary.rows);
+  const std::vector<double> labels = summary.sample.column(column.index);
+  const std::vector<double> weights =
+      rule.weight.empty() ? std::vector<double>(labels.size(), 1)
+                          : summary.sample.column(find_column(column.table.schema(), rule.weight).value());
+  for (size_t r = 0; r < labels.size(); ++r) sample.sorted.emplace_back(labels[r], weights[r]);
+  std::ranges::sort(sample.sorted);
+  return sample;
 }
 
 }  // namespace
 
+double lowest_training_label(const LabelColumn& column) { return label_bounds(column.summary.training.labels).first; }
+
 void check_label_range(const Loss& loss, const LabelColumn& column) {
-  const double lowest =
-      std::min(lowest_label(column.summary.training.labels), lowest_label(column.summary.test_labels));
-  if (lowest >= loss.min_label()) return;
-  throw Error(ErrorKind::kData, "label_out_of_range",
-              formatted("{}: the {} loss takes no label below {}, and a row has {}", column.place(), loss.name(),
-                        format_number(loss.min_label()), format_number(lowest)),
-              "Leave such rows out with [--where], or train with another [--loss]."_msg);
+  const Loss::LabelRange range = loss.label_range();
+  const bool is_ranking = loss.task() == Task::kRanking;
+  const auto refuse = [&](const char* side, double limit, double found, const char* remedy) {
+    throw Error(
+        ErrorKind::kData, "label_out_of_range",
+        formatted("{}: {} takes no label {} {}, and a row has {}", column.place(),
+                  is_ranking ? "a ranking" : formatted("the {} loss", loss.name()), side, format_number(limit),
+                  format_number(found)),
+        is_ranking ? "A label is a grade of relevance, such as 0 to 4. Make such grades with [--sql]."_msg : remedy);
+  };
+  const char* usual_remedy = "Leave such rows out with [--where], or train with another [--loss]."_msg;
+  for (const LabelCounts* counts : {&column.summary.training.labels, &column.summary.test_labels}) {
+    const auto [lowest, highest] = label_bounds(*counts);
+    if (lowest < range.min) refuse("below", range.min, lowest, usual_remedy);
+    if (highest > range.max) refuse("above", range.max, highest, usual_remedy);
+    if (lowest == range.min && range.excludes_min) {
+      refuse("at or below", range.min, lowest,
+             "For amounts that may be zero, train with [--loss tweedie]. Or leave such rows out with [--where]."_msg);
+    }
+  }
 }
 
-void fit_label_coding(const Loss& loss, const LabelColumn& column, const Moments& moments, Target& target) {
-  // The best margin would be minus infinity, from which no update could recover.
-  if (moments.mean <= loss.min_label()) {
+void fit_label_coding(const Loss& loss, const LabelColumn& column, const SplitRule& rule, const Moments& moments,
+                      Target& target) {
+  if (has_classes(target.task)) return;
+  const bool is_ranking = target.task == Task::kRanking;
+  // For a deviance, the best margin would be minus infinity, from which no update could recover.
+  if (is_ranking ? moments.deviation() == 0 : moments.mean <= loss.label_range().min) {
     throw Error(ErrorKind::kData, "one_class",
                 formatted("{}: every training row has the same label, {}", column.place(), format_number(moments.mean)),
-                formatted("The {} loss needs some labels above that. Check [--target], or add rows."_msg, loss.name()));
+                is_ranking ? "A ranking needs some rows that are more relevant than others. Check [--target]."_msg
+                           : formatted("The {} loss needs some labels above that. Check [--target], or add rows."_msg,
+                                       loss.name()));
   }
-  loss.code_labels(moments, target);
+  loss.code_labels(sample_labels(column, rule, moments), target);
 }
 
 }  // namespace headrace

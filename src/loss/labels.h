@@ -8,8 +8,12 @@ namespace headrace {
 /// Throws a data Error if a training or test row has a label that the loss does not take.
 void check_label_range(const Loss& loss, const LabelColumn& column);
 
-/// Sets how a new model's labels are coded, given their moments over the training rows. Throws a data Error if the loss
-/// cannot learn from them.
-void fit_label_coding(const Loss& loss, const LabelColumn& column, const Moments& moments, Target& target);
+/// Returns the lowest label of the training rows.
+[[nodiscard]] double lowest_training_label(const LabelColumn& column);
+
+/// Sets how a new model's numeric labels are coded. `moments` are those of the training rows under `rule`. Throws a
+/// data Error if the loss cannot learn from them.
+void fit_label_coding(const Loss& loss, const LabelColumn& column, const SplitRule& rule, const Moments& moments,
+                      Target& target);
 
 }  // namespace headrace

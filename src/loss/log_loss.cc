@@ -45,7 +45,7 @@ void hessians_from_gradients(const Features& rows, const Outputs& gradients, con
 
 class LogisticLoss final : public Loss {
  public:
-  [[nodiscard]] std::string_view name() const override { return "logistic"; }
+  [[nodiscard]] std::string name() const override { return "logistic"; }
   [[nodiscard]] Task task() const override { return Task::kBinary; }
   [[nodiscard]] MetricName metric() const override { return {"log_loss", "log loss"}; }
 
@@ -66,7 +66,7 @@ class LogisticLoss final : public Loss {
 
 class SoftmaxLoss final : public Loss {
  public:
-  [[nodiscard]] std::string_view name() const override { return "softmax"; }
+  [[nodiscard]] std::string name() const override { return "softmax"; }
   [[nodiscard]] Task task() const override { return Task::kMulticlass; }
   [[nodiscard]] MetricName metric() const override { return {"log_loss", "log loss"}; }
 
@@ -90,14 +90,7 @@ class SoftmaxLoss final : public Loss {
 
 }  // namespace
 
-const Loss& logistic_loss() {
-  static const LogisticLoss kLoss;
-  return kLoss;
-}
-
-const Loss& softmax_loss() {
-  static const SoftmaxLoss kLoss;
-  return kLoss;
-}
+LossHandle logistic_loss() { return std::make_shared<LogisticLoss>(); }
+LossHandle softmax_loss() { return std::make_shared<SoftmaxLoss>(); }
 
 }  // namespace headrace

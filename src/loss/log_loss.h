@@ -5,8 +5,8 @@
 namespace headrace {
 
 /// The log loss of two classes. The margin is the log odds of the positive class.
-[[nodiscard]] const Loss& logistic_loss();
+[[nodiscard]] LossHandle logistic_loss();
 /// The log loss of any number of classes, with a margin for each.
-[[nodiscard]] const Loss& softmax_loss();
+[[nodiscard]] LossHandle softmax_loss();
 
 }  // namespace headrace

@@ -10,9 +10,45 @@
 
 namespace headrace {
 
-LossMetric::LossMetric(const MetricSpec& spec) : function_(*spec.loss), unit_(spec.loss->unit(spec.target)) {
-  for (const double share : spec.target.shares) constant_losses_.push_back(-std::log(share));
+namespace {
+
+void score_numbers(const MetricSpec& spec, const Features& rows, const Outputs& margins, RowScore* out) {
+  const Loss& loss = *spec.loss;
+  const double unit = loss.unit(spec.target);
+  const std::vector<float> constants = loss.starting_margins(spec.target);
+  const size_t main = spec.target.main_output();
+  for (size_t r = 0; r < rows.rows; ++r) {
+    const float label = rows.labels[r];
+    const double offset = rows.exposures != nullptr ? std::log(double{rows.exposures[r]}) : 0;
+    RowScore& score = out[r] = {.margin = margins[main][r]};
+    for (size_t k = 0; k < margins.count; ++k) {
+      score.loss += unit * loss.row_loss(margins[k][r] + offset, label, k);
+      score.constant_loss += unit * loss.row_loss(constants[k] + offset, label, k);
+      score.quantiles_below += margins[k][r] < label ? 1 : 0;
+      score.quantiles_up_to += margins[k][r] <= label ? 1 : 0;
+    }
+  }
 }
+
+void score_classes(const MetricSpec& spec, const Features& rows, const Outputs& margins, RowScore* out) {
+  constexpr double kMinProbability = 1e-16;
+  const Target& target = spec.target;
+  std::vector<double> constant_losses;
+  for (const double share : target.shares) constant_losses.push_back(-std::log(share));
+  std::vector<double> probabilities(target.keys.size());
+  for (size_t r = 0; r < rows.rows; ++r) {
+    if (std::isnan(rows.labels[r])) continue;
+    const auto label = static_cast<size_t>(rows.labels[r]);
+    const size_t answer = class_probabilities(margins, r, spec.threshold, probabilities);
+    out[r] = {.loss = -std::log(std::max(probabilities[label], kMinProbability)),
+              .constant_loss = constant_losses[label],
+              .margin = margins[0][r],
+              .confidence = static_cast<float>(probabilities[target.task == Task::kBinary ? 1 : answer]),
+              .answer = static_cast<uint16_t>(answer)};
+  }
+}
+
+}  // namespace
 
 void LossMetric::add(const ScoredBatch& batch) {
   for (size_t r = 0; r < batch.rows.rows; ++r) {
@@ -20,8 +56,7 @@ void LossMetric::add(const ScoredBatch& batch) {
     if (std::isnan(label)) continue;
     const double weight = batch.rows.weights[r];
     const double loss = batch.scores[r].loss;
-    const double constant_loss =
-        constant_losses_.empty() ? unit_ * function_.row_loss(0, label) : constant_losses_[static_cast<size_t>(label)];
+    const double constant_loss = batch.scores[r].constant_loss;
     const double gain = weight * (constant_loss - loss);
     ++rows_;
     weight_ += weight;
@@ -40,8 +75,8 @@ void LossMetric::merge_sums(const LossMetric& other) {
 }
 
 void LossMetric::finish(Scores& scores) const {
-  scores.add(function_.metric().key, function_.metric_value(mean_loss()),
-             function_.metric_value(constant_loss_ / weight_));
+  scores.add(function_->metric().key, function_->metric_value(mean_loss()),
+             function_->metric_value(constant_loss_ / weight_));
 }
 
 bool LossMetric::beats_constant() const {
@@ -52,24 +87,9 @@ bool LossMetric::beats_constant() const {
 }
 
 void compute_row_scores(const MetricSpec& spec, const Features& rows, const Outputs& margins, RowScore* out) {
-  constexpr double kMinProbability = 1e-16;
-  const Target& target = spec.target;
-  const double unit = spec.loss->unit(target);
-  std::vector<double> probabilities(target.keys.size());
-  for (size_t r = 0; r < rows.rows; ++r) {
-    const double label = rows.labels[r];
-    if (std::isnan(label)) continue;
-    const float margin = margins[0][r];
-    if (target.task == Task::kRegression) {
-      out[r] = {unit * spec.loss->row_loss(margin, label), margin};
-      continue;
-    }
-    const size_t answer = class_probabilities(margins, r, spec.threshold, probabilities);
-    out[r] = {.loss = -std::log(std::max(probabilities[static_cast<size_t>(label)], kMinProbability)),
-              .margin = margin,
-              .confidence = static_cast<float>(probabilities[target.task == Task::kBinary ? 1 : answer]),
-              .answer = static_cast<uint32_t>(answer)};
-  }
+  if (has_classes(spec.target.task)) return score_classes(spec, rows, margins, out);
+  if (spec.target.task == Task::kRegression) return score_numbers(spec, rows, margins, out);
+  for (size_t r = 0; r < rows.rows; ++r) out[r] = {.margin = margins[0][r]};
 }
 
 }  // namespace headrace

@@ -10,7 +10,7 @@ namespace headrace {
 /// The mean of the loss that the model was trained on.
 class LossMetric final : public MetricOf<LossMetric> {
  public:
-  explicit LossMetric(const MetricSpec& spec);
+  explicit LossMetric(const MetricSpec& spec) : function_(spec.loss) {}
 
   void add(const ScoredBatch& batch) override;
   void merge_sums(const LossMetric& other);
@@ -23,9 +23,7 @@ class LossMetric final : public MetricOf<LossMetric> {
   [[nodiscard]] bool beats_constant() const;
 
  private:
-  const Loss& function_;
-  const double unit_;
-  std::vector<double> constant_losses_;  ///< The baseline's loss for each class. It is empty for a regression.
+  const LossHandle function_;
   uint64_t rows_ = 0;
   double weight_ = 0;
   double loss_ = 0;

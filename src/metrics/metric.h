@@ -11,11 +11,15 @@ namespace headrace {
 
 /// How a model with a target did on one row.
 struct RowScore {
-  double loss = 0;   ///< The loss is in the target's units.
-  float margin = 0;  ///< The margin of the first output.
+  double loss = 0;           ///< The loss is in the target's units.
+  double constant_loss = 0;  ///< The loss of the best constant.
+  float margin = 0;          ///< The margin of the main output.
   /// The probability of the positive class or, among many classes, of the answer.
   float confidence = 0;
-  uint32_t answer = 0;
+  uint16_t answer = 0;
+  /// How many of the row's quantiles are below its label, and how many are at or below it.
+  uint8_t quantiles_below = 0;
+  uint8_t quantiles_up_to = 0;
 };
 
 /// Rows with a model's results for them. A row whose label is NaN has a class that training never saw, and is skipped.

@@ -6,18 +6,25 @@
 #include <utility>
 
 #include "metrics/class_metric.h"
+#include "metrics/coverage_metric.h"
 #include "metrics/geometry_metrics.h"
+#include "metrics/lift_metric.h"
 #include "metrics/regression_metric.h"
 
 namespace headrace {
 
 MetricSet::MetricSet(MetricSpec spec) : spec_(std::move(spec)) {
   spec_.target.labels.clear();
-  if (spec_.target.is_supervised()) metrics_.push_back(std::make_unique<LossMetric>(spec_));
+  if (has_row_losses()) metrics_.push_back(std::make_unique<LossMetric>(spec_));
   switch (spec_.target.task) {
     case Task::kBinary:
     case Task::kMulticlass: metrics_.push_back(std::make_unique<ClassMetric>(spec_)); break;
-    case Task::kRegression: metrics_.push_back(std::make_unique<RegressionMetric>(spec_)); break;
+    case Task::kRegression:
+      if (!spec_.target.quantiles.empty()) metrics_.push_back(std::make_unique<CoverageMetric>(spec_));
+      if (spec_.in_detail || spec_.loss->has_log_link()) metrics_.push_back(std::make_unique<LiftMetric>(spec_));
+      metrics_.push_back(std::make_unique<RegressionMetric>(spec_));
+      break;
+    case Task::kRanking: break;  // NDCG needs a sort, so it is computed apart.
     case Task::kClustering: metrics_.push_back(std::make_unique<ClusterMetric>(spec_)); break;
     case Task::kProjection: metrics_.push_back(std::make_unique<ProjectionMetric>(spec_)); break;
   }
@@ -34,7 +41,7 @@ void MetricSet::merge(const MetricSet& other) {
 }
 
 Scores MetricSet::finish(const std::optional<Areas>& areas) const {
-  Scores scores{.rows = spec_.target.is_supervised() ? loss().rows() : rows_};
+  Scores scores{.rows = has_row_losses() ? loss().rows() : rows_};
   if (areas) {
     scores.add("auc", areas->roc, 0.5);
     scores.add("pr_auc", areas->precision_recall, areas->positive_share);

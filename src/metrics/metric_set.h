@@ -22,7 +22,10 @@ class MetricSet {
   /// apart.
   [[nodiscard]] Scores finish(const std::optional<Areas>& areas) const;
 
-  /// Only a model with a target has a loss.
+  [[nodiscard]] bool has_row_losses() const {
+    return spec_.target.is_supervised() && spec_.target.task != Task::kRanking;
+  }
+  /// Call it only if `has_row_losses`.
   [[nodiscard]] const LossMetric& loss() const { return static_cast<const LossMetric&>(*metrics_.at(0)); }
 
   void fields(ArchiveWriter& archive) const;

@@ -10,16 +10,16 @@
 namespace headrace {
 
 void RegressionMetric::add(const ScoredBatch& batch) {
-  const double constant = loss_.inverse_link(0);
   for (size_t r = 0; r < batch.rows.rows; ++r) {
     const float label = batch.rows.labels[r];
     if (std::isnan(label)) continue;
     const double weight = batch.rows.weights[r];
-    const double error = (loss_.inverse_link(batch.scores[r].margin) - label) * scale_;
+    const double exposure = batch.rows.exposures != nullptr ? batch.rows.exposures[r] : 1;
     const double value = label * scale_;
+    const double error = exposure * link_(batch.scores[r].margin) - offset_ - value;
     ++rows_;
     model_.add(weight, error);
-    constant_.add(weight, (constant - label) * scale_);
+    constant_.add(weight, exposure * constant_prediction_ - offset_ - value);
     labels_.merge({weight, value, 0});
     if (!keeps_sample_) continue;
     if (const uint64_t key = combine(rows_, std::bit_cast<uint32_t>(label)); key < sample_below_) {
@@ -49,9 +49,10 @@ void RegressionMetric::merge_sums(const RegressionMetric& other) {
 
 void RegressionMetric::finish(Scores& scores) const {
   const double weight = labels_.weight;
-  if (std::string_view(loss_.metric().key) != "rmse")
+  const std::string_view own_score = loss_->metric().key;
+  if (own_score != "rmse")
     scores.add("rmse", std::sqrt(model_.squared / weight), std::sqrt(constant_.squared / weight));
-  scores.add("mae", model_.absolute / weight, constant_.absolute / weight);
+  if (own_score != "mae") scores.add("mae", model_.absolute / weight, constant_.absolute / weight);
   scores.add("r2", 1 - model_.squared / labels_.squares, 1 - constant_.squared / labels_.squares);
   for (const auto& [key, point] : sample_) scores.sampled_predictions.push_back(point);
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "loss/link.h"
 #include "metrics/metric.h"
 
 namespace headrace {
@@ -13,7 +14,12 @@ namespace headrace {
 class RegressionMetric final : public MetricOf<RegressionMetric> {
  public:
   explicit RegressionMetric(const MetricSpec& spec)
-      : loss_(*spec.loss), offset_(spec.target.mean), scale_(spec.target.scale), keeps_sample_(spec.in_detail) {}
+      : loss_(spec.loss),
+        link_(*spec.loss, spec.target),
+        constant_prediction_(link_(loss_->starting_margins(spec.target)[spec.target.main_output()])),
+        offset_(spec.target.mean),
+        scale_(spec.target.scale),
+        keeps_sample_(spec.in_detail) {}
 
   void add(const ScoredBatch& batch) override;
   void merge_sums(const RegressionMetric& other);
@@ -35,7 +41,9 @@ class RegressionMetric final : public MetricOf<RegressionMetric> {
 
   void trim_sample();
 
-  const Loss& loss_;
+  const LossHandle loss_;
+  const InverseLink link_;
+  const double constant_prediction_;
   const double offset_;
   const double scale_;
   const bool keeps_sample_;

@@ -58,7 +58,7 @@ void add_spec_parts(const Parts& sections, Parts& parts) {
   auto [target_column, target] = sections.value<OldTarget>("target");
   target.column = target_column.upgraded();
   parts.add_value("target", target);
-  parts.add_value("loss", LossHandle(default_loss(target.task)));
+  parts.add_value("loss", default_loss(target.task));
 
   auto [columns, record] = sections.value<OldRecord>("record");
   record.schema = upgraded(columns);

@@ -57,6 +57,17 @@ Exported Model::to_xgboost(Context& /*context*/, bool /*as_text*/) const {
               "Pass [--format onnx]."_msg);
 }
 
+std::unique_ptr<Explainer> Model::make_explainer() const {
+  throw std::logic_error(type().name + " models have no margins to explain");
+}
+
+Coefficients Model::coefficients() const {
+  throw Error(ErrorKind::kUsage, "no_coefficients", formatted("{} models have no coefficients", type().name),
+              target.is_supervised()
+                  ? "Pass [--effect COL] to see how a column moves the prediction, or train a linear model."_msg
+                  : "Leave out [--coefficients]."_msg);
+}
+
 void Model::shift_margins(std::span<const float> /*shifts*/) {
   throw std::logic_error(type().name + " models have no margins to shift");
 }

@@ -52,6 +52,17 @@ class Scorer {
   virtual void score(const Features& rows, const Outputs& outputs) = 0;
 };
 
+/// Divides a margin among a model's inputs. Use one for each thread.
+class Explainer {
+ public:
+  static constexpr size_t kMaxRows = 128;
+
+  virtual ~Explainer() = default;
+  /// Fills in `contributions`, which start at zero, for one output and at most kMaxRows rows. There is a column for
+  /// each input, and a last one for the part that all rows share. No row's result depends on another row.
+  virtual void explain(const Features& rows, size_t output, const Outputs& contributions) = 0;
+};
+
 /// For each slot of a grown table, the old slot whose weights it starts with. It is empty if the table has not grown.
 using ParentSlots = std::vector<uint32_t>;
 
@@ -84,6 +95,17 @@ class Model : public ModelSpec {
   /// The number of clusters or components, for a model without a target.
   [[nodiscard]] virtual size_t dimensions() const { return 0; }
   [[nodiscard]] size_t outputs() const;
+
+  // Explaining. Every model with a target overrides `make_explainer`.
+
+  /// The model must outlive the result.
+  [[nodiscard]] virtual std::unique_ptr<Explainer> make_explainer() const;
+  /// The memory that each explainer takes.
+  [[nodiscard]] virtual uint64_t explainer_bytes() const { return 0; }
+  /// Whether its explainer's contributions already average about zero over the training rows.
+  [[nodiscard]] virtual bool has_centred_contributions() const { return false; }
+  /// Throws a usage Error if the model is not a sum of terms.
+  [[nodiscard]] virtual Coefficients coefficients() const;
 
   // Saving.
 

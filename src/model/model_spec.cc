@@ -33,6 +33,25 @@ ReadOptions ValueConventions::under(ReadOptions options) const {
   return options;
 }
 
+TargetReport ModelSpec::target_report() const {
+  return {.task = target.task,
+          .column = target.column.name,
+          .classes = target.labels,
+          .threshold = threshold,
+          .type = std::string(type_name(target.column.type)),
+          .loss = loss ? loss->name() : "",
+          .exposure = target.exposure,
+          .group = target.group,
+          .monotone = monotone,
+          .is_floored = target.is_floored};
+}
+
+std::vector<std::string> ModelSpec::quantile_names() const {
+  std::vector<std::string> names;
+  for (const double level : target.quantiles) names.push_back("quantile_" + format_number(level));
+  return names;
+}
+
 RulesByColumn ModelSpec::input_rules() const {
   RulesByColumn rules = conventions.rules;
   const auto keep_known_words = [&](const Column& column, const auto& is_known) {

@@ -9,6 +9,7 @@
 
 #include "data/cell_rules.h"
 #include "loss/loss.h"
+#include "model/error_bands.h"
 #include "model/training_record.h"
 #include "prep/target.h"
 #include "prep/transforms.h"
@@ -54,6 +55,11 @@ struct ModelSpec {
   ValueConventions conventions;
   QueryRecord query;
   TrainingRecord record;
+  Monotone monotone;
+  ErrorBands error_bands;
+  /// For each output in turn, each input's mean contribution over a sample of the training rows. Explanations are
+  /// counted from these, unless there are none.
+  std::vector<float> mean_contributions;
   /// For each table, the text of each value of its vocabulary. A table's list is empty if its texts are not known.
   std::vector<std::vector<std::string>> vocabularies;
 
@@ -66,9 +72,13 @@ struct ModelSpec {
            record.options.contains("test-where");
   }
 
-  [[nodiscard]] TargetReport target_report() const {
-    return {target.task, target.column.name, target.labels, threshold, std::string(type_name(target.column.type))};
+  [[nodiscard]] TargetReport target_report() const;
+  /// Returns the input that holds the exposure, which no feature comes from.
+  [[nodiscard]] std::optional<size_t> exposure_input() const {
+    return target.exposure.empty() ? std::nullopt : find_column(transforms.inputs, target.exposure);
   }
+  /// Returns the name of each quantile's output, such as quantile_0.9.
+  [[nodiscard]] std::vector<std::string> quantile_names() const;
 };
 
 }  // namespace headrace

@@ -41,6 +41,10 @@ void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const F
     std::memcpy(cells.data(), rows.dense_column(c), rows.rows * sizeof(float));
     kernels.hash_cells(cells.data(), rows.rows, mix32(c + 1), low.data(), high.data());
   }
+  if (rows.exposures != nullptr) {
+    std::memcpy(cells.data(), rows.exposures, rows.rows * sizeof(float));
+    kernels.hash_cells(cells.data(), rows.rows, mix32(kMaxColumns + 1), low.data(), high.data());
+  }
   for (uint32_t t = 0; t < std::min(shape.tables.size(), kMaxColumns); ++t)
     kernels.hash_cells(rows.slot_column(t), rows.rows, mix32(~t), low.data(), high.data());
   for (size_t r = 0; r < rows.rows; ++r) fingerprints[r] = mix64(uint64_t{high[r]} << 32 | low[r]);

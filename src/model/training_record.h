@@ -35,6 +35,8 @@ struct FeatureProfile {
 
 /// How a model came about. None of it changes a prediction, or is part of the digest.
 struct TrainingRecord {
+  static constexpr uint32_t kPartVersion = 2;
+
   std::map<std::string, std::string> options;  ///< The training options, by their names without dashes.
   uint64_t rows = 0;
   uint64_t updates = 0;       ///< How often it was continued with --init.
@@ -48,13 +50,15 @@ struct TrainingRecord {
   FeatureProfile profile;
   /// They are sorted, and absent if rows repeat too often to be told apart.
   std::vector<uint64_t> row_fingerprints;
+  std::vector<ColumnEffect> effects;  ///< The most important column comes first.
 
   void fields(auto& archive) {
     archive(options, rows, updates, files, schema, split, metrics, baseline, importance, profile, row_fingerprints);
+    if (archive.has_version(2)) archive(effects);
   }
 };
 
-/// Writes a hash of each row's dense features and slots, for at most kMaxBlockRows rows.
+/// Writes a hash of each row's dense features, slots and any exposure, for at most kMaxBlockRows rows.
 void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, uint64_t* fingerprints);
 
 }  // namespace headrace

@@ -44,7 +44,9 @@ Binder::Binder(const Kernels& kernels, const Transforms& transforms, const Schem
     inputs_.push_back(column && schema[*column].name == input.name ? column : std::nullopt);
   }
   if (!labels.weight.empty()) weight_ = find_column(schema, labels.weight);
-  if (!labels.group.empty()) group_ = find_column(schema, labels.group);
+  for (const std::string& name : labels.keys) keys_.push_back(find_column(schema, name));
+  if (!labels.exposure.empty()) exposure_ = find_column(schema, labels.exposure);
+  if (exposure_ && !labels.is_for_scores) exposure_power_ = labels.exposure_power;
   if (labels.target != nullptr && labels.target->is_supervised()) {
     target_ = find_column(schema, labels.target->column.name);
     coder_.emplace(*labels.target, labels.aliases);
@@ -58,7 +60,7 @@ void Binder::bind(const Block& block, RowList rows, const Placement& placement, 
   bind_categories(rows.size(), placement, out);
   bind_sparse(block, rows, placement, out, values);
   bind_labels(block, rows, placement, out);
-  if (group_) bind_group(block, rows, placement, out);
+  for (size_t key = 0; key < keys_.size(); ++key) bind_key(key, block, rows, placement, out);
   kernels_.finish_scatter();
 }
 
@@ -178,26 +180,40 @@ void Binder::bind_labels(const Block& block, RowList rows, const Placement& plac
   } else {
     std::fill_n(row_weights, rows.size(), 1.0F);
   }
+  float* exposures = floats_[2].data();
+  if (exposure_) {
+    const double* cells = access_.numbers(column(block, exposure_), block.rows, rows);
+    std::transform(cells, cells + rows.size(), exposures, [](double cell) { return static_cast<float>(cell); });
+  }
   if (coder_) {
     float* labels = floats_[1].data();
     std::array<double, kMaxBlockRows> taken;
     const double* keys = access_.keys(column(block, target_), block.rows);
     coder_->code(take_rows(keys, block.rows, rows, taken.data()), rows.size(), labels);
+    // This gives the loss, and so the model, that an offset of log(exposure) on the margin would.
+    for (size_t r = 0; exposure_power_ && r < rows.size(); ++r) {
+      labels[r] /= exposures[r];
+      row_weights[r] *=
+          *exposure_power_ == 1 ? exposures[r] : std::pow(exposures[r], static_cast<float>(*exposure_power_));
+    }
     place(kernels_, labels, rows.size(), placement, out.labels);
     for (size_t r = 0; r < rows.size() && !class_weights_.empty(); ++r)
       row_weights[r] *= class_weights_[static_cast<size_t>(labels[r])];
   }
   place(kernels_, row_weights, rows.size(), placement, out.weights);
+  if (exposure_) place(kernels_, exposures, rows.size(), placement, out.exposures);
 }
 
-void Binder::bind_group(const Block& block, RowList rows, const Placement& placement, const Features& out) {
-  const double* keys = access_.keys(column(block, group_), block.rows);
+void Binder::bind_key(size_t index, const Block& block, RowList rows, const Placement& placement, const Features& out) {
+  const double* keys = access_.keys(column(block, keys_[index]), block.rows);
   for (size_t half = 0; half < 2; ++half) {
     for (size_t r = 0; r < rows.size(); ++r) {
-      const double key = std::isnan(keys[rows[r]]) ? kMissingNumber : keys[rows[r]];  // Every NaN gets the same bits.
+      // Every NaN gets the same bits, and so does every zero.
+      const double key = std::isnan(keys[rows[r]]) ? kMissingNumber : keys[rows[r]] + 0.0;
       slots_[r] = static_cast<uint32_t>(std::bit_cast<uint64_t>(key) >> (32 * half));
     }
-    place(kernels_, slots_.data(), rows.size(), placement, out.slot_column(transforms_.categories.size() + half));
+    place(kernels_, slots_.data(), rows.size(), placement,
+          out.slot_column(transforms_.categories.size() + 2 * index + half));
   }
 }
 

@@ -22,16 +22,32 @@ struct LabelBinding {
   std::string weight;              ///< The weight column. If it is empty, every row has a weight of 1.
   double weight_unit = 1;
   std::vector<float> class_weights;  ///< If given, each row's weight is multiplied by that of its class.
-  /// An optional column of group keys, as ColumnAccess::keys gives them. The low and the high 32 bits of each key fill
-  /// two extra slot columns.
-  std::string group;
-  LabelAliases aliases;
+  /// Columns whose keys are wanted, as ColumnAccess::keys gives them. The low and the high 32 bits of each key fill two
+  /// extra slot columns.
+  std::vector<std::string> keys;
+  /// Whether the rows are for scores, instead of for learning. A label with an exposure is then not turned into a rate.
+  bool is_for_scores = false;
+  /// If it is set, the rows that share this column come one after another, as lists. It must be the first of `keys`.
+  std::string lists;
 
+  // A scan takes these from its dataset's rule.
+  LabelAliases aliases;
+  std::string exposure;
+  double exposure_power = 1;
+
+  /// The exposures, or else the lists' starts, fill an extra dense column.
   [[nodiscard]] FeatureShape extend(FeatureShape shape) const {
-    shape.tables.resize(shape.tables.size() + (group.empty() ? 0 : 2));
+    shape.tables.insert(shape.tables.end(), 2 * keys.size(), 0);
+    if (!exposure.empty() || !lists.empty()) ++shape.dense;
     return shape;
   }
 };
+
+/// Returns the bits of a row's key from `LabelBinding::keys`. `tables` is the number of the model's own tables.
+inline uint64_t key_bits(const Features& rows, size_t tables, size_t key, size_t row) {
+  const size_t low = tables + 2 * key;
+  return uint64_t{rows.slot_column(low + 1)[row]} << 32 | rows.slot_column(low)[row];
+}
 
 /// Applies transforms to the blocks of one table. Training and prediction both go through it. Use one Binder for each
 /// thread.
@@ -57,7 +73,7 @@ class Binder {
   void bind_categories(size_t rows, const Placement& placement, const Features& out);
   void bind_sparse(const Block& block, RowList rows, const Placement& placement, const Features& out,
                    SparseValue* values);
-  void bind_group(const Block& block, RowList rows, const Placement& placement, const Features& out);
+  void bind_key(size_t index, const Block& block, RowList rows, const Placement& placement, const Features& out);
   void bind_labels(const Block& block, RowList rows, const Placement& placement, const Features& out);
 
   const Kernels& kernels_;
@@ -66,7 +82,9 @@ class Binder {
   std::vector<const InputRule*> rules_;  ///< The rule of each input.
   std::optional<size_t> target_;
   std::optional<size_t> weight_;
-  std::optional<size_t> group_;
+  std::vector<std::optional<size_t>> keys_;
+  std::optional<size_t> exposure_;
+  std::optional<double> exposure_power_;  ///< It is set if labels are to be turned into rates.
   std::vector<float> class_weights_;
   std::optional<LabelCoder> coder_;
   double weight_unit_;

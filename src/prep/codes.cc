@@ -161,7 +161,7 @@ bool CodeFinder::values_have_effects(size_t column) {
 
 void CodeFinder::find_residuals() {
   const std::vector<double> labels = summary_.sample.column(find_column(schema_, target_.column.name).value());
-  if (target_.task == Task::kRegression) {
+  if (!has_classes(target_.task)) {
     for (double& label : residuals_.emplace_back(labels)) label = (label - target_.mean) / target_.scale;
   } else {
     std::vector<ValueCount> classes = count_values(labels);

@@ -84,6 +84,7 @@ class Fitter {
     if (options_.target != nullptr && options_.style != FeatureStyle::kNumbers)
       codes_.emplace(schema_, summary_, *options_.target, sources_, options_.style == FeatureStyle::kRaw);
     for (uint32_t input = 0; input < sources_.size(); ++input) {
+      if (sources_[input] == options_.exposure) continue;
       switch (kind_of(result_.inputs[input].type)) {
         case CellKind::kNumber: add_number(input); break;
         case CellKind::kCategory: add_text_category(input); break;
@@ -101,7 +102,7 @@ class Fitter {
   [[nodiscard]] const ColumnSummary& summary_of(uint32_t input) const { return summary_.columns[sources_[input]]; }
 
   [[nodiscard]] bool infers_role(size_t column) const {
-    return options_.target != nullptr && !options_.amounts.contains(column);
+    return options_.target != nullptr && !options_.amounts.contains(column) && !options_.monotone.contains(column);
   }
 
   /// Returns why a column cannot be a feature, or nothing if it can.
@@ -128,7 +129,7 @@ class Fitter {
       // A table of x and y alone is a curve, even if x goes up in steps of one.
       const bool is_axis = note && note->reason == kRowNumberReason && options_.candidates.size() == 1 &&
                            !names_a_code(note->column) && !names_a_frame_index(note->column);
-      if (note && !is_axis) {
+      if (note && !is_axis && column != options_.exposure) {
         report_.left_out.push_back(std::move(*note));
         continue;
       }
@@ -186,11 +187,12 @@ class Fitter {
       return;
     }
     const bool has_gaps = summary_of(input).present < summary_.rows;
-    if (options_.target != nullptr && options_.style == FeatureStyle::kScaled)
+    const bool is_monotone = options_.monotone.contains(column);
+    if (options_.target != nullptr && options_.style == FeatureStyle::kScaled && !is_monotone)
       add_stand_ins(input, has_gaps, role == NumberRole::kAmountAndCode);
     const bool has_stand_ins = !result_.rule(input).stand_ins.empty();
     result_.numbers.push_back({input, {}, has_gaps || has_stand_ins || options_.style == FeatureStyle::kRaw});
-    if (is_time && options_.style != FeatureStyle::kNumbers) add_calendar(input);
+    if (is_time && options_.style != FeatureStyle::kNumbers && !is_monotone) add_calendar(input);
   }
 
   /// Sets apart the values, such as -999, that stand in for missing ones. Trees do not need this, since they can split
@@ -288,7 +290,14 @@ class Fitter {
     std::vector<std::pair<Factor, double>> found;
     uint32_t dense = 0;
     for (const NumberFeature& feature : result_.numbers) {
-      if (named(feature.input)) found.push_back({{CellKind::kNumber, dense + (feature.is_log_scaled() ? 1 : 0)}, 1});
+      const bool is_monotone = options_.monotone.contains(sources_[feature.input]);
+      if (named(feature.input) && is_monotone && !is_pattern(pattern)) {
+        throw Error(ErrorKind::kUsage, "bad_option",
+                    formatted("[--cross]: a cross of {} would not be monotone"_msg, quote(pattern)),
+                    "Leave it out of [--cross] or [--monotone]."_msg);
+      }
+      if (named(feature.input) && !is_monotone)
+        found.push_back({{CellKind::kNumber, dense + (feature.is_log_scaled() ? 1 : 0)}, 1});
       dense += static_cast<uint32_t>(feature.width());
     }
     for (uint32_t i = 0; i < result_.categories.size(); ++i) {

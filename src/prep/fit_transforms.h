@@ -41,6 +41,9 @@ struct TransformOptions {
   /// amount.
   const Target* target = nullptr;
   std::set<size_t> amounts;  ///< Columns that the user has said are numbers.
+  /// Columns that give only features which rise with them: no codes, stand-ins, parts of a time or crosses.
+  std::set<size_t> monotone;
+  std::optional<size_t> exposure;  ///< A candidate that becomes an input without any feature.
 };
 
 inline constexpr const char* kIdReason = "ID";

@@ -159,6 +159,7 @@ void check_for_leaks(Context& context, const Schema& schema, const TrainingSumma
   const std::vector<double> labels = summary.sample.column(find_column(schema, target.column.name).value());
   std::vector<Leak> leaks(transforms.inputs.size());
   context.pool().for_each(leaks.size(), context.pool().size(), [&](size_t input, unsigned) {
+    if (transforms.inputs[input].name == target.exposure) return;
     leaks[input] = leak_of(schema, summary, find_column(schema, transforms.inputs[input].name).value(), target, labels);
   });
   std::vector<std::string> certain;

@@ -23,6 +23,7 @@ void Splitter::assign(const Block& block) {
   hash_rows(block);
   load(block, rule_.target, 0, labels_);
   load(block, rule_.weight, 1, weights_);
+  if (!rule_.exposure.empty()) load(block, rule_.exposure, 1, exposures_);
   const LabelAliases& aliases = rule_.adjustments.label_aliases;
   for (size_t row = 0; row < rows_ && !aliases.empty(); ++row) {
     const auto alias = std::isnan(labels_[row]) ? aliases.end() : aliases.find(labels_[row]);
@@ -41,17 +42,11 @@ void Splitter::assign(const Block& block) {
   const auto test_below = static_cast<uint64_t>(rule_.test_share * 0x1p32);
   constexpr auto kValidationBelow = static_cast<uint32_t>(kValidationShare * 0x1p32);
   expect_intact(place_.marks.empty() || first_row_ + rows_ <= place_.marks.size(), "a row has no mark");
-  const auto is_filtered_out = [&](size_t row) {
-    return !place_.marks.empty() && place_.marks[first_row_ + row] == Mark::kOut;
-  };
+  check_not_negative(weights(), rule_.weight, "weight",
+                     "Weights must be zero or more. Fix the cell, or leave out [--weight]."_msg);
+  check_not_negative(exposures(), rule_.exposure, "exposure",
+                     "Exposures must be zero or more. Fix the cell, or leave such rows out with [--where]."_msg);
   for (size_t row = 0; row < rows_; ++row) {
-    if (weights_[row] < 0 && !is_filtered_out(row)) {
-      const uint64_t number = place_.first_row + first_row_ + row + 1;
-      throw Error(ErrorKind::kData, "negative_weight",
-                  formatted("{}, row {}, column {}: the weight {} is negative", file_name_, number, quote(rule_.weight),
-                            format_number(weights_[row])),
-                  "Weights must be zero or more. Fix the cell, or leave out [--weight]."_msg);
-    }
     const uint64_t inner_hash = rule_.validates_by_position ? combine(partition_hash, first_row_ + row) : hashes[row];
     draws_[row] = (rule_.by_position ? inner_hash : hashes[row]) >> 32;
     const auto stratum =
@@ -59,13 +54,41 @@ void Splitter::assign(const Block& block) {
     const Side training = static_cast<uint32_t>(inner_hash) < kValidationBelow ? Side::kValidation : Side::kFit;
     const uint64_t test_limit = stratum == rule_.cuts.strata.end() ? test_below : stratum->second;
     const Side side = draws_[row] < test_limit ? Side::kTest : training;
-    const bool is_usable = weights_[row] > 0 && !std::isnan(labels_[row]);
+    const bool is_usable = weights_[row] > 0 && exposures_[row] > 0 && !std::isnan(labels_[row]);
     sides_[row] = is_usable ? side : Side::kSkipped;
   }
+  if (!rule_.group.empty()) skip_ungrouped(block);
   if (!rule_.cuts.time.empty()) apply_cuts(block);
   if (!rule_.adjustments.unsplit_labels.empty()) keep_unsplit_classes();
   if (!place_.marks.empty()) apply_marks();
   if (rule_.sampling != Sampling()) apply_sampling();
+}
+
+void Splitter::check_not_negative(std::span<const double> values, const std::string& column, const char* noun,
+                                  const char* remedy) const {
+  for (size_t row = 0; row < rows_ && !column.empty(); ++row) {
+    const bool is_filtered_out = !place_.marks.empty() && place_.marks[first_row_ + row] == Mark::kOut;
+    if (!(values[row] < 0) || is_filtered_out) continue;
+    throw Error(ErrorKind::kData, formatted("negative_{}", noun),
+                formatted("{}, row {}, column {}: the {} {} is negative", file_name_,
+                          place_.first_row + first_row_ + row + 1, quote(column), noun, format_number(values[row])),
+                remedy);
+  }
+}
+
+void Splitter::skip_ungrouped(const Block& block) {
+  const std::optional<size_t> column = find_column(schema_, rule_.group);
+  const double* keys = column ? access_.keys(block.columns[*column], rows_) : nullptr;
+  for (size_t row = 0; row < rows_; ++row) {
+    if (keys == nullptr || std::isnan(keys[row])) {
+      sides_[row] = Side::kSkipped;
+    } else if (std::abs(keys[row]) >= kMaxExactInteger) {
+      throw Error(ErrorKind::kData, "long_group_id",
+                  formatted("{}, row {}, column {}: as a number, this group's id is too long to tell from others",
+                            file_name_, place_.first_row + first_row_ + row + 1, quote(rule_.group)),
+                  formatted("Train with [--types {}]."_msg, shell_word(rule_.group + "=string")));
+    }
+  }
 }
 
 void Splitter::hash_keys(const Block& block, std::span<uint64_t> hashes) {

@@ -89,6 +89,10 @@ struct SplitRule {
   SplitCuts cuts;
   Sampling sampling;
   SplitAdjustments adjustments;
+  std::string exposure;
+  /// A label with an exposure is learned as a rate, whose weight is multiplied by the exposure to this power.
+  double exposure_power = 1;
+  std::string group;  ///< The column that a ranking's rows are grouped by.
 
   [[nodiscard]] bool uses_positions() const {
     return by_position || validates_by_position || !adjustments.common_rows.empty();
@@ -96,6 +100,7 @@ struct SplitRule {
   bool operator==(const SplitRule&) const = default;
   void fields(auto& archive) {
     archive(target, weight, test_share, by_position, validates_by_position, cuts, sampling, adjustments);
+    if (archive.has_version(2)) archive(exposure, exposure_power, group);
   }
 };
 
@@ -111,8 +116,8 @@ struct PartitionPlace {
 ///
 /// A row's side comes from a hash of its pairs of column name and value. The hash leaves out the target, the unhashed
 /// columns and nulls, and takes numbers as float32. So a row keeps its side after reordering, repartitioning or a
-/// change of format, and duplicates stay together. A row with no target, or with a weight that is missing or zero, is
-/// skipped.
+/// change of format, and duplicates stay together. A row is skipped if it has no target or no group, or if its weight
+/// or its exposure is missing or zero.
 class Splitter {
  public:
   /// `schema` has the columns of the blocks to come. `file_name` is for errors.
@@ -127,6 +132,7 @@ class Splitter {
   /// Returns the labels' keys, as ColumnAccess::keys gives them.
   [[nodiscard]] std::span<const double> labels() const { return {labels_.data(), rows_}; }
   [[nodiscard]] std::span<const double> weights() const { return {weights_.data(), rows_}; }
+  [[nodiscard]] std::span<const double> exposures() const { return {exposures_.data(), rows_}; }
   [[nodiscard]] std::span<const double> times() const { return {times_.data(), rows_}; }
   /// Returns the part of each row's hash that decides whether it is a test row.
   [[nodiscard]] std::span<const uint32_t> draws() const { return {draws_.data(), rows_}; }
@@ -135,6 +141,9 @@ class Splitter {
  private:
   void hash_rows(const Block& block);
   void hash_keys(const Block& block, std::span<uint64_t> hashes);
+  void check_not_negative(std::span<const double> values, const std::string& column, const char* noun,
+                          const char* remedy) const;
+  void skip_ungrouped(const Block& block);
   void apply_cuts(const Block& block);
   void keep_unsplit_classes();
   void apply_marks();
@@ -156,6 +165,7 @@ class Splitter {
   std::vector<double> times_ = std::vector<double>(kMaxBlockRows);
   std::vector<uint32_t> draws_ = std::vector<uint32_t>(kMaxBlockRows);
   std::vector<double> weights_ = std::vector<double>(kMaxBlockRows);
+  std::vector<double> exposures_ = std::vector<double>(kMaxBlockRows, 1);
 };
 
 }  // namespace headrace

@@ -79,6 +79,7 @@ Summariser::Summariser(const Kernels& kernels, const SplitRule& rule, const Sche
       schema_(schema),
       target_(rule.target),
       draws_test_rows_(rule.test_share > 0),
+      exposure_power_(rule.exposure.empty() ? std::nullopt : std::optional(rule.exposure_power)),
       splitter_(kernels, rule, schema, place, std::move(file_name)),
       access_(kernels),
       summary_(empty_summary(schema)),
@@ -155,12 +156,7 @@ void Summariser::add_labels(BlockStats& stats) {
   count_labels(summary_.training.labels, is_training);
   if (stats.test > 0) count_labels(summary_.test_labels, [](Side side) { return side == Side::kTest; });
 
-  std::array<double, kMaxBlockRows> taken_labels;
-  std::array<double, kMaxBlockRows> taken_weights;
-  const size_t count = training_rows_.size();
-  const Moments moments =
-      Moments::of({take_rows(labels.data(), labels.size(), training_rows_, taken_labels.data()), count},
-                  {take_rows(weights.data(), weights.size(), training_rows_, taken_weights.data()), count});
+  const Moments moments = label_moments();
   split_.stats.label.merge(moments);
   stats.label_rank = static_cast<float>(moments.mean);
 
@@ -173,6 +169,23 @@ void Summariser::add_labels(BlockStats& stats) {
     const ptrdiff_t slot = summary_.training.sample.offer(mix64(example + splitter_.first_row() + row));
     if (slot >= 0) sampled_.emplace_back(row, slot);
   }
+}
+
+Moments Summariser::label_moments() const {
+  std::array<double, kMaxBlockRows> labels;
+  std::array<double, kMaxBlockRows> weights;
+  const size_t count = training_rows_.size();
+  if (!exposure_power_) {
+    const size_t rows = splitter_.labels().size();
+    return Moments::of({take_rows(splitter_.labels().data(), rows, training_rows_, labels.data()), count},
+                       {take_rows(splitter_.weights().data(), rows, training_rows_, weights.data()), count});
+  }
+  for (size_t i = 0; i < count; ++i) {
+    const double exposure = splitter_.exposures()[training_rows_[i]];
+    labels[i] = splitter_.labels()[training_rows_[i]] / exposure;
+    weights[i] = splitter_.weights()[training_rows_[i]] * std::pow(exposure, *exposure_power_);
+  }
+  return Moments::of({labels.data(), count}, {weights.data(), count});
 }
 
 void Summariser::add_column(const Block& block, size_t index) {

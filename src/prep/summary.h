@@ -100,7 +100,7 @@ struct BlockStats {
 /// The row counts and a few other totals of one partition.
 struct PartitionStats {
   RowCounts rows;
-  Moments label;  ///< The moments of the training rows' labels.
+  Moments label;  ///< The moments of the training rows' labels or, with an exposure, of their rates.
   uint64_t sparse_values = 0;
   uint32_t max_sparse_values = 0;  ///< The largest number of sparse values in one block.
   uint64_t bad_rows = 0;
@@ -131,6 +131,7 @@ class Summariser {
  private:
   void record_sides(BlockStats& stats);
   void add_labels(BlockStats& stats);
+  [[nodiscard]] Moments label_moments() const;
   void add_column(const Block& block, size_t index);
   void add_whole_numbers(const double* numbers, const NumberRange& range, size_t index);
   void map_labels(const Block& block, size_t index);
@@ -140,6 +141,7 @@ class Summariser {
   const Schema& schema_;
   const std::string target_;
   const bool draws_test_rows_;
+  const std::optional<double> exposure_power_;
   Splitter splitter_;
   ColumnAccess access_;
   PartitionSplit split_;

@@ -20,16 +20,18 @@ size_t positive_class(const std::vector<Label>& classes, const std::optional<std
               formatted("The labels are {}.", quote_list(texts_of(classes))));
 }
 
-Target regression_target(const LabelColumn& column, const Moments& moments, const TargetOptions& options) {
+Target numeric_target(const LabelColumn& column, const Moments& moments, const TargetOptions& options) {
+  const char* task = options.task == Task::kRanking ? "ranking" : "regression";
   if (!options.classes.empty())
-    throw Error(ErrorKind::kUsage, "bad_option", "[--classes] is not for a regression"_msg, "Leave out one of them.");
+    throw Error(ErrorKind::kUsage, "bad_option", formatted("[--classes] is not for a {}"_msg, task),
+                "Leave out one of them.");
   if (column.is_text()) {
     throw Error(ErrorKind::kUsage, "bad_task",
-                formatted("[--task regression]: the target {} is text"_msg, quote(column.column().name)),
+                formatted("[--task {}]: the target {} is text"_msg, task, quote(column.column().name)),
                 formatted("Pass [--types {}=float] to find the cells that are not numbers."_msg,
                           printable(column.column().name)));
   }
-  return {.task = Task::kRegression,
+  return {.task = options.task,
           .column = column.column(),
           .mean = moments.mean,
           .scale = moments.deviation() > 0 ? moments.deviation() : 1};
@@ -72,6 +74,12 @@ std::vector<Label> unknown_labels(const Target& target, std::vector<Label> label
 
 }  // namespace
 
+size_t Target::main_output() const {
+  // The slack makes the lower of two levels such as 0.1 and 0.9 win, however they are rounded.
+  const auto is_nearer = [](double a, double b) { return std::abs(a - 0.5) < std::abs(b - 0.5) - 1e-12; };
+  return std::ranges::min_element(quantiles, is_nearer) - quantiles.begin();
+}
+
 std::vector<Label> Target::classes() const {
   std::vector<Label> items;
   for (size_t k = 0; k < keys.size(); ++k) items.push_back({keys[k], labels[k]});
@@ -104,7 +112,7 @@ Target fit_target(const LabelColumn& column, const Moments& moments, const Targe
                 formatted("[--positive] is for binary tasks, and {} is not one"_msg, quote(column.column().name)),
                 "Leave out [--positive]."_msg);
   }
-  if (options.task == Task::kRegression) return regression_target(column, moments, options);
+  if (!has_classes(options.task)) return numeric_target(column, moments, options);
   std::vector<Label> classes = classes_of(column, options.classes);
   check_classes(column, classes, options.task);
   if (options.task == Task::kBinary && positive_class(classes, options.positive) == 0)
@@ -148,7 +156,7 @@ void LabelCoder::code(const double* keys, size_t count, float* out) const {
 }
 
 void check_known_labels(const Target& target, const LabelColumn& column) {
-  if (target.task == Task::kRegression) return;
+  if (!has_classes(target.task)) return;
   const LabelCounts& counts = column.summary.training.labels;
   const std::vector<Label> unknown = unknown_labels(target, column.labels(counts));
   if (unknown.empty() && !counts.too_many) return;
@@ -160,7 +168,7 @@ void check_known_labels(const Target& target, const LabelColumn& column) {
 }
 
 void check_test_labels(Context& context, const Target& target, const LabelColumn& column, bool strict) {
-  if (target.task == Task::kRegression) return;
+  if (!has_classes(target.task)) return;
   const LabelCounts& counts = column.summary.test_labels;
   const std::vector<Label> unknown = unknown_labels(target, column.labels(counts));
   if (unknown.empty() && !counts.too_many) return;

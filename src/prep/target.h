@@ -13,6 +13,8 @@ namespace headrace {
 
 /// The column that a model predicts, and how its labels are coded for learners.
 struct Target {
+  static constexpr uint32_t kPartVersion = 2;
+
   Task task = Task::kBinary;
   Column column;
   /// Each class's value, or its hash if the column is text. For a binary task, the positive class is second.
@@ -22,12 +24,30 @@ struct Target {
   double scale = 1;
   std::vector<std::string> labels;  ///< Each class as the user spelled it.
 
-  [[nodiscard]] bool is_supervised() const { return task <= Task::kRegression; }
+  std::string exposure;           ///< If it is set, learners see rates, and a prediction is a rate times this column.
+  std::string group;              ///< The column that a ranking's rows are grouped by.
+  std::vector<double> quantiles;  ///< The levels that a model of quantiles predicts, in rising order.
+  std::vector<float> constant_margins;  ///< The training labels' quantiles at those levels, as coded labels.
+  /// The least variance that coded labels have around even a perfect prediction, at the mean label.
+  double min_dispersion = 0;
+  bool is_floored = false;  ///< A prediction below zero is raised to zero.
+  /// Under a floor, a prediction up to this is zero too. A quantile that is truly zero is only ever learned nearly so.
+  double nearly_zero = 0;
+
+  [[nodiscard]] bool is_supervised() const { return has_target(task); }
   /// Returns how many scores a model gives for each row.
-  [[nodiscard]] size_t outputs() const { return task == Task::kMulticlass ? keys.size() : 1; }
+  [[nodiscard]] size_t outputs() const {
+    return task == Task::kMulticlass ? keys.size() : std::max<size_t>(quantiles.size(), 1);
+  }
+  /// Returns the output that is a regression's `prediction`. Among quantiles, it is the one nearest to the median.
+  [[nodiscard]] size_t main_output() const;
   [[nodiscard]] std::vector<Label> classes() const;
   /// The labels' spellings are left out, since they are not part of what was learned.
-  void fields(auto& archive) { archive(task, column, keys, shares, mean, scale); }
+  void fields(auto& archive) {
+    archive(task, column, keys, shares, mean, scale);
+    if (archive.has_version(2))
+      archive(exposure, group, quantiles, constant_margins, min_dispersion, is_floored, nearly_zero);
+  }
 };
 
 struct TargetOptions {

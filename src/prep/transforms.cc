@@ -44,6 +44,28 @@ const InputRule& Transforms::rule(uint32_t input) const {
   return found == rules.end() ? kNone : found->second;
 }
 
+FeatureSources::FeatureSources(const Transforms& transforms) {
+  for (const NumberFeature& feature : transforms.numbers) dense.insert(dense.end(), feature.width(), feature.input);
+  for (const CategoryFeature& feature : transforms.categories) tables.push_back(feature.input);
+  for (const SparseFeature& feature : transforms.sparse) sparse.push_back(feature.input);
+}
+
+uint32_t FeatureSources::of(const Factor& factor) const {
+  if (factor.kind == CellKind::kNumber) return dense[factor.index];
+  return factor.kind == CellKind::kCategory ? tables[factor.index] : sparse[factor.index];
+}
+
+std::vector<int8_t> dense_directions(const Transforms& transforms, const Monotone& monotone) {
+  std::vector<int8_t> directions;
+  if (monotone.empty()) return directions;
+  for (const NumberFeature& feature : transforms.numbers) {
+    const auto found = monotone.find(transforms.inputs[feature.input].name);
+    directions.insert(directions.end(), feature.width(), found != monotone.end() ? found->second : int8_t{0});
+    if (feature.flags_missing) directions.back() = 0;
+  }
+  return directions;
+}
+
 void Transforms::validate() const {
   const auto expect = [](bool condition) { expect_intact(condition, "its transforms are inconsistent"); };
   const auto expect_input = [&](uint32_t input, CellKind kind) {

@@ -6,6 +6,7 @@
 
 #include "data/features.h"
 #include "data/schema.h"
+#include "headrace/options.h"
 #include "prep/cell_transforms.h"
 #include "prep/vocabulary.h"
 
@@ -93,5 +94,20 @@ struct Transforms {
   void validate() const;
   void fields(auto& archive) { archive(inputs, numbers, categories, sparse, crosses, rules); }
 };
+
+/// The input that each feature comes from, in the order of FeatureShape.
+struct FeatureSources {
+  explicit FeatureSources(const Transforms& transforms);
+
+  [[nodiscard]] uint32_t of(const Factor& factor) const;
+
+  std::vector<uint32_t> dense;
+  std::vector<uint32_t> tables;
+  std::vector<uint32_t> sparse;
+};
+
+/// Returns, for each dense feature, 1 if a margin may only rise with it, -1 if it may only fall, and otherwise 0. The
+/// result is empty if there are no constraints.
+[[nodiscard]] std::vector<int8_t> dense_directions(const Transforms& transforms, const Monotone& monotone);
 
 }  // namespace headrace

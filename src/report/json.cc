@@ -57,6 +57,11 @@ Json json_of(const ModelReport& model) {
 Json start(const TargetReport& target) {
   Json json{{"task", task_name(target.task)}};
   if (!target.column.empty()) json.update(Json{{"target", target.column}, {"target_type", target.type}});
+  if (!target.loss.empty()) json["loss"] = target.loss;
+  if (!target.exposure.empty()) json["exposure"] = target.exposure;
+  if (!target.group.empty()) json["group"] = target.group;
+  for (const auto& [column, direction] : target.monotone) json["monotone"][column] = direction > 0 ? "+" : "-";
+  if (target.is_floored) json["floor"] = 0;
   if (target.threshold) json["threshold"] = *target.threshold;
   if (target.task == Task::kBinary) json["positive"] = target.classes.at(1);
   if (!target.classes.empty()) json["classes"] = target.classes;
@@ -107,6 +112,36 @@ void add_scores(Json& json, const Scores& scores, const TargetReport& target) {
                                    {"rows", count_json(bin.rows)},
                                    {"predicted", bin.predicted},
                                    {"observed", bin.observed}});
+  for (const Decile& decile : scores.deciles)
+    json["deciles"].push_back({{"predicted", decile.predicted}, {"actual", decile.actual}});
+  for (const auto& [level, share] : scores.quantile_shares)
+    json["quantiles"].push_back({{"level", level}, {"share_at_or_below", share}});
+}
+
+/// A term has one item for each output, which is named only if there are several.
+Json json_of(const std::vector<Coefficient>& terms, const std::vector<std::string>& outputs) {
+  Json json = Json::array();
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    for (const Coefficient& term : terms) {
+      Json& item =
+          json.emplace_back(Json{{"column", term.column.empty() ? Json() : Json(term.column)}, {"term", term.term}});
+      if (!term.value.empty()) item["value"] = term.value;
+      if (outputs.size() > 1) item["output"] = outputs[k];
+      item["coefficient"] = term.weights[k];
+    }
+  }
+  return json;
+}
+
+Json json_of(const ColumnEffect& effect) {
+  Json json = Json::array();
+  for (const ColumnEffect::Point& point : effect.points) {
+    Json value = point.text.empty() ? Json() : Json(point.text);
+    if (!std::isnan(point.number) && !effect.is_time) value = point.number;
+    Json& item = json.emplace_back(Json{{"value", value}});
+    for (size_t k = 0; k < effect.outputs.size(); ++k) item[effect.outputs[k]] = point.means[k];
+  }
+  return json;
 }
 
 Json json_of(const ClusterReport& cluster) {
@@ -244,6 +279,12 @@ std::string to_json(const InspectResult& result) {
   json["crosses"] = result.crosses;
   for (const Metrics& vector : result.vectors)
     json[result.target.task == Task::kClustering ? "centres" : "components"].push_back(json_of(vector));
+  if (const std::optional<Coefficients>& listed = result.coefficients) {
+    json["coefficients"] = json_of(listed->terms, listed->outputs);
+    json["slopes"] = json_of(listed->slopes, listed->outputs);
+    json["unlisted"] = listed->unlisted;
+  }
+  for (const ColumnEffect& effect : result.effects) json["effects"][effect.column] = json_of(effect);
   json["options"] = result.options;
   if (!result.query.empty()) json["sql"] = result.query;
   if (result.rows > 0)

@@ -47,6 +47,7 @@ namespace headrace {
 /// Each of these returns an HTML fragment that a notebook can embed. `to_page` turns a fragment into a whole page.
 [[nodiscard]] std::string to_html(const TrainResult& result);
 [[nodiscard]] std::string to_html(const EvaluateResult& result);
+[[nodiscard]] std::string to_html(const InspectResult& result);
 [[nodiscard]] std::string to_html(const DescribeResult& result);
 [[nodiscard]] std::string to_html(const AnomalyResult& result);
 [[nodiscard]] std::string to_page(const std::string& fragment);

@@ -127,6 +127,27 @@ std::string calibration_table(const Scores& scores) {
   return table_text(table);
 }
 
+std::string decile_table(const Scores& scores) {
+  if (scores.deciles.empty()) return "";
+  TextTable table = table_of("decile", {"predicted", "actual"});
+  for (size_t d = 0; d < scores.deciles.size(); ++d) {
+    table.add(std::to_string(d + 1));
+    table.add(scores.deciles[d].predicted);
+    table.add(scores.deciles[d].actual);
+  }
+  return table_text(table);
+}
+
+std::string quantile_table(const Scores& scores) {
+  if (scores.quantile_shares.empty()) return "";
+  TextTable table = table_of("quantile", {"labels at or below"});
+  for (const auto& [level, share] : scores.quantile_shares) {
+    table.add(format_number(level));
+    table.add(share);
+  }
+  return table_text(table);
+}
+
 std::string group_table(const std::string& column, const std::vector<GroupScores>& groups) {
   if (groups.empty()) return "";
   const auto metric_count = [](const GroupScores& group) { return group.scores.metrics.size(); };

@@ -23,6 +23,8 @@ class TextTable {
 [[nodiscard]] std::string class_table(const Scores& scores, const TargetReport& target);
 [[nodiscard]] std::string confusion_table(const Scores& scores, const TargetReport& target);
 [[nodiscard]] std::string calibration_table(const Scores& scores);
+[[nodiscard]] std::string decile_table(const Scores& scores);
+[[nodiscard]] std::string quantile_table(const Scores& scores);
 [[nodiscard]] std::string group_table(const std::string& column, const std::vector<GroupScores>& groups);
 [[nodiscard]] std::string search_table(const std::vector<CandidateReport>& candidates);
 [[nodiscard]] std::string feature_table(const InspectResult& result);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "report/model_tables.h"
 #include "report/score_tables.h"
 #include "report/table_text.h"
 #include "report/text_parts.h"
@@ -17,6 +18,12 @@ std::string describe(const TargetReport& target) {
   if (target.threshold) text += formatted(", which is the answer from {:.4g}", *target.threshold);
   if (target.task == Task::kMulticlass)
     text += formatted("; {} classes: {}", target.classes.size(), quote_list(target.classes, 4));
+  if (target.task == Task::kRanking) text += formatted("; rows are ranked within each {}", quote(target.group));
+  if (target.task == Task::kRegression && target.loss != "squared") text += formatted("; {} loss", target.loss);
+  if (!target.exposure.empty()) text += formatted(", as {} times a rate", quote(target.exposure));
+  if (target.is_floored) text += "; never below 0";
+  for (const auto& [column, direction] : target.monotone)
+    text += formatted("; only {} with {}", direction > 0 ? "rising" : "falling", quote(column));
   return line("task", text);
 }
 
@@ -173,7 +180,8 @@ std::string lines_of(const std::optional<QueryReport>& query) {
 std::string skipped(uint64_t rows) { return rows == 0 ? "" : formatted(", {} skipped", format_count(rows)); }
 
 const char* task_name(Task task) {
-  return std::array{"binary", "multiclass", "regression", "clustering", "projection"}.at(static_cast<size_t>(task));
+  return std::array{"binary", "multiclass", "regression", "clustering", "projection", "ranking"}.at(
+      static_cast<size_t>(task));
 }
 
 bool is_numeric_type(const std::string& type) {
@@ -214,6 +222,11 @@ std::string to_text(const TrainResult& result) {
 
 std::string to_text(const InspectResult& result) {
   std::string text = line(result.model.kind, describe(result.model)) + describe(result.target);
+  if (result.coefficients || !result.effects.empty()) {
+    if (result.coefficients) text += coefficient_table(*result.coefficients);
+    for (const ColumnEffect& effect : result.effects) text += effect_table(effect);
+    return text;
+  }
   if (result.rows > 0) {
     text += line("data", formatted("{} in {} (fingerprint {}){}", plural(result.rows, "training row"),
                                    plural(result.files, "file"), result.fingerprint.substr(0, 12),
@@ -275,8 +288,8 @@ std::string to_text(const EvaluateResult& result) {
          describe(result.target) + lines_of(result.query) +
          line("rows", format_count(result.test.rows) + skipped(result.skipped_rows)) +
          score_table(result.test, "score") + class_table(result.test, result.target) +
-         confusion_table(result.test, result.target) + calibration_table(result.test) +
-         group_table(result.by, result.groups) + describe_run(result.cache, result.run);
+         confusion_table(result.test, result.target) + calibration_table(result.test) + decile_table(result.test) +
+         quantile_table(result.test) + group_table(result.by, result.groups) + describe_run(result.cache, result.run);
 }
 
 std::string to_text(const PredictResult& result) {

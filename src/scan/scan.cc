@@ -61,8 +61,11 @@ std::optional<uint64_t> derive(std::optional<uint64_t> seed, uint64_t part) {
   return seed ? std::optional(combine(*seed, part)) : std::nullopt;
 }
 
-LabelBinding with_aliases(LabelBinding labels, const Dataset& dataset) {
+LabelBinding with_rule(LabelBinding labels, const Dataset& dataset) {
   labels.aliases = dataset.rule().adjustments.label_aliases;
+  labels.exposure = dataset.rule().exposure;
+  labels.exposure_power = dataset.rule().exposure_power;
+  if (!labels.lists.empty()) labels.keys = {labels.lists};
   return labels;
 }
 
@@ -95,25 +98,45 @@ uint64_t worker_bytes(const Dataset& dataset) {
          dataset.totals().max_sparse_values * sizeof(SparseValue);
 }
 
+uint64_t buffer_bytes(const Dataset& dataset, const FeatureShape& shape) {
+  return FeatureBuffer::bytes(shape, max_window_rows(dataset, shape), window_values(dataset)) + span_bytes(dataset);
+}
+
+GroupedRows::Sizes grouping_sizes(const Dataset& dataset, size_t window_rows) {
+  const PartitionStats& totals = dataset.totals();
+  return {window_rows, totals.rows.training(), totals.sparse_values, totals.max_sparse_values};
+}
+
 }  // namespace
 
 uint64_t Scan::bytes(const Dataset& dataset, const FeatureShape& shape) {
-  return FeatureBuffer::bytes(shape, max_window_rows(dataset, shape), window_values(dataset)) + span_bytes(dataset) +
-         worker_bytes(dataset);
+  const LabelBinding labels = with_rule({.lists = dataset.rule().group}, dataset);
+  const uint64_t grouping =
+      labels.lists.empty() ? 0 : GroupedRows::bytes(shape, grouping_sizes(dataset, target_rows(dataset, shape)));
+  return buffer_bytes(dataset, labels.extend(shape)) + worker_bytes(dataset) + grouping;
 }
 
 Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, const LabelBinding& labels)
     : context_(context),
       dataset_(dataset),
       transforms_(transforms),
-      labels_(with_aliases(labels, dataset)),
-      window_rows_(target_rows(dataset, labels.extend(transforms.shape()))),
-      memory_(context.budget().reserve(bytes(dataset, labels.extend(transforms.shape())) - worker_bytes(dataset),
-                                       "shuffling")),
-      buffer_(labels.extend(transforms.shape()), max_window_rows(dataset, labels.extend(transforms.shape())),
+      dense_features_(transforms.shape().dense),
+      labels_(with_rule(labels, dataset)),
+      window_rows_(target_rows(dataset, labels_.extend(transforms.shape()))),
+      memory_(context.budget().reserve(buffer_bytes(dataset, labels_.extend(transforms.shape())), "shuffling")),
+      buffer_(labels_.extend(transforms.shape()), max_window_rows(dataset, labels_.extend(transforms.shape())),
               window_values(dataset)),
       workers_(context, worker_bytes(dataset), "shuffling",
-               [this] { return Worker{Binder(vector_kernels(), transforms_, dataset_.table().schema(), labels_)}; }) {}
+               [this] { return Worker{Binder(vector_kernels(), transforms_, dataset_.table().schema(), labels_)}; }) {
+  if (!labels_.lists.empty()) grouped_.emplace(context, transforms.shape(), grouping_sizes(dataset, window_rows_));
+}
+
+Features Scan::view(size_t rows) const {
+  Features features = buffer_.view(rows);
+  if (!labels_.exposure.empty()) features.exposures = features.dense_column(dense_features_);
+  if (grouped_) features.list_starts = features.dense_column(dense_features_);
+  return features;
+}
 
 Scan::~Scan() = default;
 
@@ -123,10 +146,13 @@ uint64_t Scan::rows_in(const Pass& pass, bool holds_out_validation, const RowCou
 
 void Scan::run(const Pass& pass, uint64_t windows_done, const Consumer& consume) {
   gpu_ = pass.gpu;
+  if (grouped_)
+    return scan_lists(pass.name, sides_of(pass, holds_out_validation_), pass.shuffle_seed, windows_done, consume);
   scan(pass.name, sides_of(pass, holds_out_validation_), pass.shuffle_seed, windows_done, consume);
 }
 
 void Scan::run_row_range(const Pass& pass, uint64_t first, uint64_t end, const Consumer& consume) {
+  if (grouped_) return run(pass, 0, consume);
   const Sides sides = sides_of(pass, holds_out_validation_);
   const std::optional<uint64_t> seed = pass.shuffle_seed;
   gpu_ = pass.gpu;
@@ -167,7 +193,7 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
   const uint64_t total = selected(sides, dataset_.totals().rows);
   context_.begin(name, static_cast<double>(total));
   if (resident_ == ResidentRows{sides, gpu_ != nullptr} && !seed && windows_done == 0) {
-    consume(gpu_ != nullptr ? feed_->window(total) : buffer_.view(total), 1);
+    consume(gpu_ != nullptr ? feed_->window(total) : view(total), 1);
     context_.advance(static_cast<double>(total), total);
     return;
   }
@@ -191,6 +217,32 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
     }
   }
   dataset_.store().end_pass();
+}
+
+void Scan::scan_lists(const std::string& name, Sides sides, std::optional<uint64_t> seed, uint64_t windows_done,
+                      const Consumer& consume) {
+  std::vector<const GroupedRows::Pile*> windows;
+  for (const Side side : {Side::kFit, Side::kValidation}) {
+    if ((sides & bit(side)) == 0) continue;
+    if (!piles_.contains(side)) {
+      piles_[side] = grouped_->gather([&](const GroupedRows::WindowVisitor& visit) {
+        scan("grouping", bit(side), std::nullopt, 0, [&](const Features& rows, uint64_t) { visit(rows); });
+      });
+      resident_.reset();
+    }
+    for (const GroupedRows::Pile& pile : piles_[side]) windows.push_back(&pile);
+  }
+  if (seed) Random(*seed).shuffle(windows);
+  context_.begin(name, static_cast<double>(selected(sides, dataset_.totals().rows)));
+  for (size_t w = 0; w < windows.size(); ++w) {
+    const Features features = view(windows[w]->rows);
+    const bool skipped = w < windows_done;
+    if (!skipped) {
+      context_.timed("scan", [&] { grouped_->load(*windows[w], seed.value_or(0), features); });
+      consume(features, w + 1);
+    }
+    context_.advance(static_cast<double>(features.rows), skipped ? 0 : features.rows);
+  }
 }
 
 std::vector<std::vector<uint32_t>> Scan::plan_spans(Sides sides, std::optional<uint64_t> seed) const {
@@ -298,8 +350,8 @@ Features Scan::load(const Window& window, const Window* next, Sides sides, std::
       Worker& worker = workers_[id];
       const InStage stage("transform");
       if (const Block* block = read(i, id))
-        worker.binder.bind(*block, select_rows(window[i], sides, worker), {granule, layout.starts_of(i)},
-                           buffer_.view(0), buffer_.values().data() + layout.first_value[i]);
+        worker.binder.bind(*block, select_rows(window[i], sides, worker), {granule, layout.starts_of(i)}, view(0),
+                           buffer_.values().data() + layout.first_value[i]);
     };
     context_.timed("scan", [&] {
       if (gpu_ != nullptr) {
@@ -308,8 +360,7 @@ Features Scan::load(const Window& window, const Window* next, Sides sides, std::
         context_.pool().for_each(window.size(), workers_.prepare(window.size()), bind);
       }
     });
-    if (std::ranges::count(failed, 1) == 0)
-      return gpu_ != nullptr ? feed_->window(layout.rows) : buffer_.view(layout.rows);
+    if (std::ranges::count(failed, 1) == 0) return gpu_ != nullptr ? feed_->window(layout.rows) : view(layout.rows);
     for (size_t i = 0; i < window.size(); ++i) {
       if (failed[i] != 0) dataset_.store().discard(open_[window[i].partition].blocks->id());
     }

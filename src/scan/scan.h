@@ -6,6 +6,7 @@
 #include "prep/binder.h"
 #include "runtime/worker_states.h"
 #include "scan/dataset.h"
+#include "scan/grouped_rows.h"
 
 namespace headrace {
 
@@ -27,6 +28,8 @@ struct Pass {
 ///
 /// A shuffled pass visits spans of partitions, each about 2 GiB of blocks drawn from all files. Within a span it
 /// shuffles the blocks, and mixes the rows of about 128 of them in each window (after CorgiPile, Xu et al., 2022).
+///
+/// With `LabelBinding::lists`, the first pass gathers the rows by their group, and every pass then reads those.
 class Scan {
  public:
   /// Receives a window's rows, which stay valid until it returns, and the number of windows done, including this one.
@@ -37,7 +40,8 @@ class Scan {
 
   /// Runs a pass. To resume a pass, it skips the first `windows_done` windows.
   void run(const Pass& pass, uint64_t windows_done, const Consumer& consume);
-  /// Reads only the rows from `first` up to `end`. Every such call orders the pass in the same way.
+  /// Reads only the rows from `first` up to `end`. Every such call orders the pass in the same way. Lists
+  /// cannot be divided, so their range must be the whole pass.
   void run_row_range(const Pass& pass, uint64_t first, uint64_t end, const Consumer& consume);
   void run_test_rows(const Consumer& consume, std::optional<uint64_t> shuffle_seed = {});
   /// From now on, validation rows come only in passes that measure them: unshuffled passes over kValidation.
@@ -96,6 +100,9 @@ class Scan {
 
   void scan(const std::string& name, Sides sides, std::optional<uint64_t> seed, uint64_t windows_done,
             const Consumer& consume);
+  void scan_lists(const std::string& name, Sides sides, std::optional<uint64_t> seed, uint64_t windows_done,
+                  const Consumer& consume);
+  [[nodiscard]] Features view(size_t rows) const;
   [[nodiscard]] std::vector<std::vector<uint32_t>> plan_spans(Sides sides, std::optional<uint64_t> seed) const;
   [[nodiscard]] std::vector<Window> plan_windows(Sides sides, std::optional<uint64_t> seed) const;
   void open_span(const std::vector<uint32_t>& span);
@@ -110,11 +117,14 @@ class Scan {
   Context& context_;
   Dataset& dataset_;
   const Transforms& transforms_;
+  const size_t dense_features_;
   const LabelBinding labels_;
   size_t window_rows_;
   Reservation memory_;
   FeatureBuffer buffer_;
   WorkerStates<Worker> workers_;
+  std::optional<GroupedRows> grouped_;
+  std::map<Side, std::vector<GroupedRows::Pile>> piles_;
   std::unique_ptr<Feed> feed_;
   Gpu* gpu_ = nullptr;  ///< The GPU that gets the current pass's windows, or null for the CPU.
   bool holds_out_validation_ = false;

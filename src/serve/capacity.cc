@@ -16,11 +16,11 @@ namespace {
 constexpr uint64_t kLateBaseline = 24 * kMiB;
 
 /// Returns the memory for serving a model. If it cannot be read within `room`, this overestimates from the file's size.
-uint64_t serving_bytes(const File& file, uint64_t room) {
+uint64_t serving_bytes(const File& file, const ServeOptions& options, uint64_t room) {
   constexpr uint64_t kLargeBuffers = 32 * kMiB;
   const uint64_t size = file.stamp().size;
   if (kReadingExpansion * size > room) return (kReadingExpansion + 1) * size + kLargeBuffers;
-  return ServedModel::bytes(*read_served_model(file, size, ""));
+  return ServedModel::bytes(*read_served_model(file, size, ""), options);
 }
 
 /// Returns the peak memory of the models and the first requests while the server starts.
@@ -32,7 +32,7 @@ uint64_t starting_bytes(const ServeOptions& options, uint64_t room) {
     try {
       const File file = File::open(path);
       peak = std::max(peak, loaded + kReadingExpansion * file.stamp().size);
-      loaded += serving_bytes(file, room);
+      loaded += serving_bytes(file, options, room);
     } catch (const std::runtime_error&) {
       continue;  // A file that is damaged or has gone will not be served.
     }

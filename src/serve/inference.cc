@@ -1,13 +1,21 @@
 #include "serve/inference.h"
 
 namespace headrace::serve {
+namespace {
+
+const char* way_to_get(std::string_view output) {
+  if (output.starts_with("probability_")) return " Serve it with --all-probabilities for more.";
+  if (output.starts_with("contribution_")) return " Serve it with --explain for more.";
+  return output == "lower" || output == "upper" ? " Serve a regression with --interval for those." : "";
+}
+
+}  // namespace
 
 void Inference::want_output(std::string_view name, bool is_binary) {
   const size_t index = std::ranges::find(model->outputs, name, &Column::name) - model->outputs.begin();
   if (index == model->outputs.size()) {
     throw Refusal(formatted("the model has no output {}, but {}.{}", quote(name),
-                            quote_list(column_names(model->outputs)),
-                            name.starts_with("probability_") ? " Serve it with --all-probabilities for more." : ""));
+                            quote_list(column_names(model->outputs)), way_to_get(name)));
   }
   if (std::ranges::count(outputs, index, &Output::index) > 0)
     throw Refusal(formatted("output {} is asked for twice", quote(name)));

@@ -125,6 +125,8 @@ void Repository::update(const ModelKey& key, const Path& path, Entry& entry) {
   entry.lacks_memory = false;
   log_.note(formatted("loaded {}, from {}: {}, digest {}", title(key), name, entry.model->model().type().name,
                       entry.model->digest.hex()));
+  if (const auto warning = extra_outputs(options_).interval_warning(entry.model->model()))
+    Log::warn(formatted("{}: {}", title(key), *warning));
 }
 
 std::shared_ptr<const ServedModel> Repository::read(const ModelKey& key, const Path& path, const Entry& entry) const {
@@ -136,7 +138,7 @@ std::shared_ptr<const ServedModel> Repository::read(const ModelKey& key, const P
   budget_.expect_more(kReadingExpansion * size + kMinRequestBytes);
   Reservation reading = budget_.reserve(kReadingExpansion * size, "reading " + name);
   ModelHandle model = read_served_model(file, size, name);
-  const uint64_t bytes = ServedModel::bytes(*model);
+  const uint64_t bytes = ServedModel::bytes(*model, options_);
   reading = {};
   budget_.expect_more(bytes + kMinRequestBytes);
   Reservation memory = budget_.reserve(bytes, "serving " + name);

@@ -37,14 +37,15 @@ ColumnPlan plan_of(const Column& column, const CellRules& rules, const ReadOptio
 
 }  // namespace
 
-ServedModel::ServedModel(std::string model_name, std::string model_version, ModelHandle weights,
+ServedModel::ServedModel(std::string model_name, std::string model_version, const ModelHandle& weights,
                          const ServeOptions& options, std::shared_ptr<Statistics> statistics, Reservation memory)
     : name(std::move(model_name)),
       version(std::move(model_version)),
-      queue(std::make_shared<ModelQueue>(vector_kernels(), std::move(weights), options.all_probabilities,
+      queue(std::make_shared<ModelQueue>(vector_kernels(), weights, extra_outputs(options).possible_for(*weights),
                                          std::move(statistics))),
       digest(model().digest()),
-      outputs(Predictor::outputs(model(), options.all_probabilities)),
+      answers_digest(digest_of(digest, model().error_bands, model().mean_contributions)),
+      outputs(Predictor::outputs(model(), extra_outputs(options).possible_for(model()))),
       response_start(formatted(R"({{"model_name":{},"model_version":"{}")", json_string(name), version)),
       memory_(std::move(memory)),
       read_(model().conventions.under(options.read)),
@@ -79,10 +80,11 @@ ServedModel::ServedModel(std::string model_name, std::string model_version, Mode
   }
 }
 
-uint64_t ServedModel::bytes(const Model& model) {
+uint64_t ServedModel::bytes(const Model& model, const ServeOptions& options) {
   return model.bytes() + 2 * serialise(model.transforms, model.target.labels).size() +
          model.transforms.inputs.size() * 4 * sizeof(ColumnPlan) + 4 * serialise(model.conventions.rules).size() +
-         ModelQueue::lane_bytes(model);
+         serialise(model.error_bands, model.mean_contributions).size() +
+         ModelQueue::lane_bytes(model, extra_outputs(options).possible_for(model));
 }
 
 std::optional<size_t> ServedModel::find_input(std::string_view input) const {

@@ -16,12 +16,12 @@ class ServedModel {
   };
 
   /// The served model holds `memory` until it is destroyed.
-  ServedModel(std::string name, std::string version, ModelHandle model, const ServeOptions& options,
+  ServedModel(std::string name, std::string version, const ModelHandle& model, const ServeOptions& options,
               std::shared_ptr<Statistics> statistics, Reservation memory);
   ServedModel(const ServedModel&) = delete;
   ServedModel& operator=(const ServedModel&) = delete;
   /// Returns the memory that serving `model` needs, with the buffers for one batch at a time.
-  [[nodiscard]] static uint64_t bytes(const Model& model);
+  [[nodiscard]] static uint64_t bytes(const Model& model, const ServeOptions& options);
 
   [[nodiscard]] const Model& model() const { return queue->model(); }
   [[nodiscard]] const Schema& inputs() const { return model().transforms.inputs; }
@@ -40,6 +40,8 @@ class ServedModel {
   const std::string version;
   const std::shared_ptr<ModelQueue> queue;
   const Digest digest;
+  /// It also covers what intervals and explanations come from, which the model's own digest leaves out.
+  const Digest answers_digest;
   const std::vector<Column> outputs;
   std::vector<Label> labels;
   std::vector<std::string> output_json;  ///< Each output's name, as a JSON string.

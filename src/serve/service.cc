@@ -89,13 +89,13 @@ bool Service::start(Inference& inference, net::Action done) {
   if (cache_.is_on()) {
     const Clock::time_point start = Clock::now();
     ticket.answers.resize(inference.rows() * model.queue->width());
-    inference.was_cached = cache_.find(model.digest, ticket.rows, ticket.answers);
+    inference.was_cached = cache_.find(model.answers_digest, ticket.rows, ticket.answers);
     inference.lookup = Clock::now() - start;
     if (inference.was_cached) return true;
   }
   ticket.done = [this, &inference, done = std::move(done)] {
     if (cache_.is_on() && !inference.ticket.failed)
-      cache_.insert(inference.model->digest, inference.ticket.rows, inference.ticket.answers);
+      cache_.insert(inference.model->answers_digest, inference.ticket.rows, inference.ticket.answers);
     done();
   };
   if (batcher.submit(model.queue, ticket)) return false;

@@ -16,9 +16,12 @@
 
 #include "base/text.h"
 #include "kernels/kernels.h"
-#include "model/predictor.h"
+#include "model/block_scorer.h"
+#include "model/explanations.h"
 #include "prep/identifiers.h"
 #include "prep/vocabulary_texts.h"
+#include "train/effects.h"
+#include "train/sample_rows.h"
 
 namespace headrace {
 namespace {
@@ -27,48 +30,13 @@ constexpr size_t kMaxRowFingerprints = 4096;
 /// Measuring importance may cost at most this many multiply-adds.
 constexpr uint64_t kMaxWork = uint64_t{1} << 32;
 
-/// The input that each dense feature and each table comes from.
-struct Sources {
-  explicit Sources(const Transforms& transforms) {
-    for (const NumberFeature& feature : transforms.numbers) dense.insert(dense.end(), feature.width(), feature.input);
-    for (const CategoryFeature& feature : transforms.categories) tables.push_back(feature.input);
-  }
-
-  std::vector<uint32_t> dense;
-  std::vector<uint32_t> tables;
-};
-
-void bind_sample(const Kernels& kernels, const Dataset& dataset, const Transforms& transforms, const Features& out) {
-  Batch batch(transforms.inputs);
-  for (size_t i = 0; i < transforms.inputs.size(); ++i) {
-    BatchColumn& column = batch.columns[i];
-    const std::optional<size_t> source = find_column(dataset.table().schema(), transforms.inputs[i].name);
-    if (!source || column.kind == CellKind::kSparse) {
-      column.append_missing(out.rows);
-      continue;
-    }
-    const std::vector<double> values = dataset.summary().training.sample.column(*source);
-    for (const double value : std::span(values).first(out.rows)) {
-      if (column.kind == CellKind::kNumber) column.numbers.push_back(value);
-      if (column.kind == CellKind::kCategory)
-        column.hashes.push_back(std::isnan(value) ? kMissingCategory : static_cast<uint32_t>(value));
-    }
-  }
-  Block block;
-  batch.view(0, out.rows, block);
-  std::vector<uint16_t> rows(out.rows);
-  std::iota(rows.begin(), rows.end(), 0);
-  const uint32_t start = 0;
-  Binder(kernels, transforms, transforms.inputs).bind(block, rows, {kMaxBlockRows, {&start, 1}}, out, nullptr);
-}
-
 /// Returns how far the outputs move when each input is permuted among the rows, or NaN where that is not measured.
 std::vector<double> permutation_importance(Context& context, const Model& model, const Features& sample) {
   const size_t inputs = model.transforms.inputs.size();
   std::vector<double> sums(inputs, NAN);
   const Features rows = sample.slice(0, std::min<uint64_t>({sample.rows, 512, kMaxWork / inputs / model.row_work()}));
   if (rows.rows < std::min<size_t>(sample.rows, 16)) return sums;
-  const Sources sources(model.transforms);
+  const FeatureSources sources(model.transforms);
   BlockScorer scorer(model);
   const Outputs first = scorer.score(rows);
   const std::vector<float> before(first.data, first.data + rows.rows * first.count);
@@ -94,6 +62,15 @@ std::vector<double> permutation_importance(Context& context, const Model& model,
   return sums;
 }
 
+std::vector<float> mean_contributions(Context& context, const Model& model, const Features& sample) {
+  constexpr uint64_t kMinRows = 32;
+  // Explaining a row takes up to this many times the work of scoring it.
+  constexpr uint64_t kExplainingCost = 32;
+  const uint64_t rows = std::max(kMaxWork / kExplainingCost / model.row_work(), kMinRows);
+  const Reservation memory = context.budget().reserve(RowExplainer::bytes(model), "describing the model");
+  return RowExplainer(model).mean_contributions(sample.slice(0, std::min<uint64_t>(rows, sample.rows)));
+}
+
 void name_vocabularies(const Dataset& dataset, Model& model) {
   model.vocabularies.resize(model.transforms.categories.size());
   for (size_t t = 0; t < model.vocabularies.size(); ++t) {
@@ -107,7 +84,13 @@ void name_vocabularies(const Dataset& dataset, Model& model) {
 }
 
 /// Adds the sample's fingerprints to the model's record, unless other rows would often match them by chance.
-void add_row_fingerprints(const Kernels& kernels, const Dataset& dataset, const Features& sample, Model& model) {
+void add_row_fingerprints(const Kernels& kernels, const Dataset& dataset, Features sample, Model& model) {
+  std::vector<float> exposures;
+  if (const std::optional<size_t> input = model.exposure_input()) {
+    for (const double value : sampled_values(dataset, model.transforms.inputs[*input]))
+      exposures.push_back(static_cast<float>(value));
+    sample.exposures = exposures.data();
+  }
   std::vector<uint64_t> each(sample.rows);
   fingerprint_rows(kernels, model.transforms.shape(), sample, each.data());
   std::set<uint64_t> fingerprints(each.begin(), each.end());
@@ -136,7 +119,8 @@ void describe_training(Context& context, const Dataset& dataset, Model& model) {
       3 * FeatureBuffer::bytes(shape, rows, 0) + BlockScorer::bytes(model), "describing the model");
   const FeatureBuffer buffer(shape, rows, 0);
   const Features sample = buffer.view(rows);
-  bind_sample(vector_kernels(), dataset, model.transforms, sample);
+  bind_values(
+      model.transforms, [&](size_t input) { return sampled_values(dataset, model.transforms.inputs[input]); }, sample);
   name_vocabularies(dataset, model);
 
   TrainingRecord& record = model.record;
@@ -144,16 +128,20 @@ void describe_training(Context& context, const Dataset& dataset, Model& model) {
   record.profile.add(sample);
   add_row_fingerprints(vector_kernels(), dataset, sample, model);
 
-  std::vector<double> effects = model.importance();
-  if (effects.empty()) effects = permutation_importance(context, model, sample);
+  std::vector<double> shares = model.importance();
+  if (shares.empty()) shares = permutation_importance(context, model, sample);
   double total = 0;
-  for (const double effect : effects) total += std::isfinite(effect) ? effect : 0;
+  for (const double share : shares) total += std::isfinite(share) ? share : 0;
   record.importance.clear();
-  for (size_t i = 0; i < effects.size(); ++i) {
-    if (std::isfinite(effects[i]))
-      record.importance.emplace_back(model.transforms.inputs[i].name, total > 0 ? effects[i] / total : 0);
+  for (size_t i = 0; i < shares.size(); ++i) {
+    if (std::isfinite(shares[i]) && i != model.exposure_input())
+      record.importance.emplace_back(model.transforms.inputs[i].name, total > 0 ? shares[i] / total : 0);
   }
   std::ranges::stable_sort(record.importance, std::greater(), &std::pair<std::string, double>::second);
+  if (!model.target.is_supervised()) return;
+  record.effects = measure_effects(context, dataset, model, sample);
+  model.mean_contributions =
+      model.has_centred_contributions() ? std::vector<float>() : mean_contributions(context, model, sample);
 }
 
 void warn_of_drift(Context& context, const Model& model, const FeatureProfile& scored) {

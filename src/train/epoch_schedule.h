@@ -73,12 +73,12 @@ class EpochSchedule {
   }
 
   /// Finishes the pass for a learner whose weights are one array. `best` holds the best epoch's copy of them, and is
-  /// freed once training is done.
+  /// freed once that epoch is known.
   void finish_pass(std::span<float> weights, Pages<float>& best) {
     const Action action = finish_pass();
     if (action == Action::kKeepAsBest) std::ranges::copy(weights, best.data());
     if (action == Action::kRestoreBest) std::ranges::copy(best.span(), weights.data());
-    if (step_ == Step::kDone) best = {};
+    if (step_ >= Step::kTrainOnValidation) best = {};
   }
 
   void fields(auto& archive) { archive(loss_, best_loss_, patience_, epochs_, epoch_, stalls_, step_); }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "metrics/metric.h"
-#include "model/predictor.h"
+#include "model/block_scorer.h"
 #include "train/score_rows.h"
 
 namespace headrace {
@@ -26,7 +26,8 @@ class Evaluation {
               {.target = &model.target,
                .weight = dataset.rule().weight,
                .class_weights = request.class_weights,
-               .group = request.by}),
+               .keys = key_columns(model, request),
+               .is_for_scores = true}),
         memory_(context.budget().reserve(scan_.window_rows() * (sizeof(RowScore) + sizeof(uint64_t)) +
                                              24 * model.target.keys.size() * model.target.keys.size(),
                                          "scoring")),
@@ -74,6 +75,13 @@ class Evaluation {
   }
 
  private:
+  /// The first key is that of --by, if there is one, and the last is a ranking's group.
+  static std::vector<std::string> key_columns(const Model& model, const ScoreRequest& request) {
+    std::vector<std::string> names{request.by, model.target.group};
+    std::erase(names, "");
+    return names;
+  }
+
   Context& context_;
   Scan scan_;
   Reservation memory_;

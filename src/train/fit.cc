@@ -11,6 +11,7 @@ LearningCurve labelled(LearningCurve curve, const ModelType& type, const ModelSp
     return curve;
   }
   curve.measure = spec.loss->metric().label;
+  if (!spec.target.exposure.empty()) curve.measure += " for a unit of exposure";
   for (Points* points : {&curve.training, &curve.validation}) {
     for (auto& [step, loss] : *points) loss = spec.loss->metric_value(loss * spec.loss->unit(spec.target));
   }
@@ -24,7 +25,9 @@ FittedModel fit(Executor& executor, TrainSpec spec, const ModelSpec& model_spec,
   CurveRecorder recorder(type.step == "pass" ? spec.problem.rows.training() : 1);
   spec.curve = &recorder;
   const FinishedTrainers finished = executor.train(spec, checkpoints);
-  return {finished.trainers.at(0)->model(model_spec), finished.passes, labelled(recorder.curve(), type, model_spec)};
+  Trainer& trainer = *finished.trainers.at(0);
+  return {trainer.model(model_spec), finished.passes, labelled(recorder.curve(), type, model_spec),
+          trainer.measured_rows()};
 }
 
 TrainSpec plain_train_spec(const Learner& learner, const ModelSpec& model_spec, const Dataset& dataset,
@@ -34,7 +37,10 @@ TrainSpec plain_train_spec(const Learner& learner, const ModelSpec& model_spec, 
       target.task == Task::kRegression ? dataset.totals().label.deviation() / target.scale : 0;
   return {.learner = &learner,
           .transforms = &model_spec.transforms,
-          .labels = {&target, dataset.rule().weight, dataset.weight_unit()},
+          .labels = {.target = &target,
+                     .weight = dataset.rule().weight,
+                     .weight_unit = dataset.weight_unit(),
+                     .lists = target.group},
           .problem = {.shape = model_spec.transforms.shape(),
                       .target = target,
                       .loss = model_spec.loss,
@@ -42,7 +48,8 @@ TrainSpec plain_train_spec(const Learner& learner, const ModelSpec& model_spec, 
                       .epochs = options.epochs,
                       .seed = options.seed,
                       .label_variance = coded_deviation * coded_deviation,
-                      .wants_gpu = options.run.device == DeviceChoice::kCuda}};
+                      .wants_gpu = options.run.device == DeviceChoice::kCuda,
+                      .directions = dense_directions(model_spec.transforms, model_spec.monotone)}};
 }
 
 }  // namespace headrace

@@ -12,6 +12,7 @@ struct FittedModel {
   std::unique_ptr<Model> model;
   uint64_t passes = 0;
   LearningCurve curve;
+  MeasuredRows measured;
 };
 
 /// Trains one model with one set of parameters. Search and balancing wrap this.

@@ -99,6 +99,7 @@ void Lbfgs::accept(double objective, std::span<const double> gradient) {
 
 double Lbfgs::slope(size_t i) const {
   if (accepted_[i] != 0) return gradient_[i] + std::copysign(l1[i], accepted_[i]);
+  if (!signs.empty() && signs[i] * gradient_[i] > 0) return 0;
   return std::copysign(std::max(0.0, std::abs(gradient_[i]) - l1[i]), gradient_[i]);
 }
 
@@ -121,7 +122,7 @@ void Lbfgs::choose_direction() {
     for (size_t i = 0; i < size; ++i) direction_[i] += share * earlier[i];
   }
   for (size_t i = 0; i < size; ++i) {
-    if (l1[i] > 0 && direction_[i] * slope(i) >= 0) direction_[i] = 0;
+    if ((l1[i] > 0 || (stops_at_zero(i) && accepted_[i] == 0)) && direction_[i] * slope(i) >= 0) direction_[i] = 0;
   }
   search_.length = pairs == 0 ? 0.2 : 1;  // Features overlap, so a full step on each at once would overshoot.
 }
@@ -129,7 +130,7 @@ void Lbfgs::choose_direction() {
 void Lbfgs::move() {
   for (size_t i = 0; i < point.size(); ++i) {
     point[i] = accepted_[i] + search_.length * direction_[i];
-    if (l1[i] > 0 && point[i] * accepted_[i] < 0) point[i] = 0;
+    if (stops_at_zero(i) && point[i] * accepted_[i] < 0) point[i] = 0;
   }
 }
 

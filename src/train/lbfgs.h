@@ -20,6 +20,8 @@ class Lbfgs {
   /// The caller sets the penalties, `curvature` and `point` before it calls `restart`.
   std::vector<float> l1;
   std::vector<float> l2;
+  /// For each coordinate: 1 if it may not be negative, -1 if it may not be positive, and otherwise 0. It may be empty.
+  std::vector<int8_t> signs;
   std::vector<float> curvature;  ///< The loss's second derivative by each coordinate.
   /// The point at which to evaluate the loss next. Once `step` has returned false, it is the minimum.
   std::vector<double> point;
@@ -37,6 +39,8 @@ class Lbfgs {
   void accept(double objective, std::span<const double> gradient);
   /// Returns the objective's slope along coordinate i on the side where it falls, or 0 if it falls on neither side.
   [[nodiscard]] double slope(size_t i) const;
+  /// Whether coordinate i stops at zero, instead of crossing it.
+  [[nodiscard]] bool stops_at_zero(size_t i) const { return l1[i] > 0 || (!signs.empty() && signs[i] != 0); }
   void choose_direction();
   void move();
   [[nodiscard]] std::span<float> history(std::vector<float>& all, size_t age);

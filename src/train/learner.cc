@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "gpu/feed.h"
+#include "train/measure_errors.h"
 
 namespace headrace {
 
@@ -33,7 +34,9 @@ uint64_t TrainSpec::gpu_bytes() const { return Feed::kUsualBytes + 4 * trainer_b
 
 std::unique_ptr<Trainer> TrainSpec::make_trainer(const Workspace& workspace) const {
   if (workspace.gpu != nullptr) workspace.gpu->pool().expect(gpu_bytes());
-  return learner->make_trainer(workspace, *this);
+  std::unique_ptr<Trainer> trainer = learner->make_trainer(workspace, *this);
+  const bool needs_measuring = problem.measures_errors && trainer->round_training() == nullptr;
+  return needs_measuring ? with_error_measuring(workspace.context, *this, std::move(trainer)) : std::move(trainer);
 }
 
 Bytes TrainSpec::encode() const {
@@ -47,6 +50,7 @@ ReceivedSpec::ReceivedSpec(ByteView bytes) {
   expect_intact(learner != nullptr, "the driver asks for a learner that this worker lacks");
   transforms = &own_transforms_;
   labels.target = &problem.target;
+  labels.lists = problem.target.group;
 }
 
 }  // namespace headrace

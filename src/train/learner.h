@@ -30,13 +30,26 @@ struct Problem {
   uint64_t earlier_rows = 0;          ///< The rows that the earlier model has seen.
   uint64_t replicas = 0;              ///< The number of shards on a cluster, and otherwise 0.
   bool wants_gpu = false;             ///< The user has asked for a GPU.
+  std::vector<int8_t> directions;     ///< The monotone constraints, as `dense_directions` gives them.
+  /// The errors are to be measured on the validation rows, if there is a moment before those are learned from.
+  bool measures_errors = false;
 
+  /// Returns the option that only the CPU can follow, or null.
+  [[nodiscard]] const char* cpu_only_option() const {
+    if (target.task == Task::kRanking) return "[--task ranking]"_msg;
+    return directions.empty() ? nullptr : "[--monotone]"_msg;
+  }
+
+  /// Returns what the loss must be divided by to be about a log likelihood. It is 1, but for rare counts and claims,
+  /// which are coded as large numbers.
+  [[nodiscard]] double dispersion() const { return std::max(1.0, std::min(target.min_dispersion, label_variance)); }
   /// Returns each output's margin for the best constant prediction.
   [[nodiscard]] std::vector<float> starting_margins() const { return loss->starting_margins(target); }
 
   void fields(auto& archive) {
     archive(shape.dense, shape.tables, shape.sparse, shape.crosses, target, loss, params, rows, epochs, seed,
-            label_variance, holds_out_validation, is_update, earlier_rows, replicas, wants_gpu);
+            label_variance, holds_out_validation, is_update, earlier_rows, replicas, wants_gpu, directions,
+            measures_errors);
   }
 };
 
@@ -58,6 +71,8 @@ struct TrainerMemory {
 struct Capabilities {
   bool takes_crosses = false;
   bool takes_any_loss = false;  ///< If false, it takes only each task's default loss.
+  bool can_rank = false;        ///< It keeps the lists of a ranking whole.
+  bool keeps_monotone = false;  ///< It follows `Problem::directions` exactly.
   bool can_update = false;      ///< It can continue from a model given with --init.
   bool uses_gpu = false;        ///< Its trainer has a `device_state`.
 

@@ -49,27 +49,48 @@ const Learner& choose_learner(const TrainOptions& options, const Model* start) {
   return learner;
 }
 
-const Loss* choose_loss(const TrainOptions& options, const Learner& learner, const Model* start) {
-  if (options.loss.empty()) return start != nullptr ? start->loss.get() : nullptr;
-  if (std::ranges::count(loss_names(), options.loss) == 0) {
-    throw bad_option(formatted("there is no loss {}", quote(options.loss)),
-                     formatted("The choices are {}.", quote_list(loss_names(), 20)));
+/// Throws unless the learner has a capability, which `option` needs.
+void require_capability(const Learner& learner, bool Capabilities::* capability, const std::string& option) {
+  if (learner.capabilities.*capability) return;
+  std::vector<std::string> others;
+  for (const Learner* other : learners()) {
+    if (other->capabilities.*capability) others.push_back(other->name());
   }
-  const Loss* loss = find_loss(options.loss);
-  if (start != nullptr && start->loss.get() != loss)
+  throw bad_option(formatted("[--model {}] cannot learn {}"_msg, learner.name(), option),
+                   formatted("The models that can are {}.", quote_list(others, 20)));
+}
+
+LossHandle named_loss(const TrainOptions& options, const Model* start) {
+  LossHandle loss = find_loss(options.loss);
+  if (!loss || loss->task() != Task::kRegression) {
+    throw bad_option(formatted("there is no loss {}", quote(options.loss)),
+                     formatted("The choices are {}.", quote_list(regression_loss_names(), 20)));
+  }
+  if (start != nullptr && !start->loss->is_same_as(*loss))
     throw bad_option(formatted("[--init] keeps the model's loss, which is {}"_msg, start->loss->name()),
                      "Leave out [--loss]."_msg);
-  if (options.classifies || options.task.value_or(loss->task()) != loss->task())
-    throw bad_option(formatted("[--loss {}] is for a regression"_msg, loss->name()),
-                     "Leave out [--loss] or [--task]."_msg);
-  if (!learner.capabilities.takes_any_loss && loss != default_loss(loss->task())) {
-    std::vector<std::string> others;
-    for (const Learner* other : learners()) {
-      if (other->model.needs_target() && other->capabilities.takes_any_loss) others.push_back(other->name());
-    }
-    throw bad_option(formatted("[--model {}] cannot learn [--loss {}]"_msg, learner.name(), loss->name()),
-                     formatted("The models that can are {}.", quote_list(others, 20)));
+  return loss;
+}
+
+LossHandle choose_loss(const TrainOptions& options, const Learner& learner, const Model* start) {
+  LossHandle loss = start != nullptr ? start->loss : LossHandle();
+  if (!options.loss.empty()) {
+    loss = named_loss(options, start);
+  } else if (!loss && !options.exposure.empty()) {
+    loss = find_loss("poisson");
   }
+  const bool has_other_task = options.classifies || options.task.value_or(Task::kRegression) != Task::kRegression;
+  if ((has_other_task || !options.group.empty()) && (!options.loss.empty() || !options.exposure.empty())) {
+    const std::string option = options.loss.empty() ? "[--exposure]"_msg : formatted("[--loss {}]"_msg, loss->name());
+    throw bad_option(option + " is for a regression",
+                     formatted("Leave out {} or {}.", option, has_other_task ? "[--task]"_msg : "[--group]"_msg));
+  }
+  if (!options.exposure.empty() && !loss->has_log_link()) {
+    throw bad_option(formatted("[--exposure] does not apply to the {} loss"_msg, loss->name()),
+                     "Pass [--loss poisson], [--loss gamma] or [--loss tweedie]."_msg);
+  }
+  if (loss && loss->task() == Task::kRegression && !loss->is_same_as(*default_loss(Task::kRegression)))
+    require_capability(learner, &Capabilities::takes_any_loss, formatted("[--loss {}]"_msg, loss->name()));
   return loss;
 }
 
@@ -87,6 +108,9 @@ void refuse_options_of_a_target(const TrainOptions& options, const Learner& lear
   refuse_if(options.task.has_value(), "[--task]"_msg, reason);
   refuse_if(options.positive.has_value(), "[--positive]"_msg, reason);
   refuse_if(!options.loss.empty(), "[--loss]"_msg, reason);
+  refuse_if(!options.exposure.empty(), "[--exposure]"_msg, reason);
+  refuse_if(!options.group.empty(), "[--group]"_msg, reason);
+  refuse_if(!options.monotone.empty(), "[--monotone]"_msg, reason);
   refuse_if(!options.classes.empty(), "[--classes]"_msg, reason);
   refuse_if(options.stratify, "[--stratify]"_msg, reason);
   refuse_if(options.balance != Balance::kNone, "[--balance]"_msg, reason);
@@ -117,14 +141,6 @@ Candidate read_candidate(const Learner& learner, const ParamValues& given, const
 
 }  // namespace
 
-std::vector<std::string> loss_names() {
-  std::vector<std::string> names;
-  for (const Loss* loss : losses()) {
-    if (loss->task() == Task::kRegression) names.emplace_back(loss->name());
-  }
-  return names;
-}
-
 std::vector<std::string> learner_names() {
   std::vector<std::string> names;
   for (const Learner* learner : learners()) names.push_back(learner->name());
@@ -139,6 +155,10 @@ LearnerSettings read_settings(const TrainOptions& options, const Model* start) {
             formatted("the {} model finds such pairs itself", learner.name()));
   refuse_if(has_crosses && start != nullptr && start->transforms.crosses.empty(), "[--cross]"_msg,
             "[--init] keeps the model's features"_msg);
+
+  if (options.task == Task::kRanking || !options.group.empty())
+    require_capability(learner, &Capabilities::can_rank, "[--task ranking]"_msg);
+  if (!options.monotone.empty()) require_capability(learner, &Capabilities::keeps_monotone, "[--monotone]"_msg);
 
   LearnerSettings settings{.learner = &learner, .loss = choose_loss(options, learner, start)};
   for (const ParamValues& values : combinations(learner.params, options.params))

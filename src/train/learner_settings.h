@@ -19,7 +19,7 @@ struct Candidate {
 /// The learner, loss, parameters and features that the options ask for.
 struct LearnerSettings {
   const Learner* learner = nullptr;
-  const Loss* loss = nullptr;         ///< It is null if the task's default loss applies.
+  LossHandle loss;                    ///< It is null if the task's default loss applies.
   std::vector<Candidate> candidates;  ///< Several candidates make a search.
   TransformOptions transforms;
   bool shares_slots_among_outputs = false;  ///< The hashed slots are to be divided by the number of outputs.
@@ -29,8 +29,6 @@ struct LearnerSettings {
 /// Throws a usage Error for an option that the learner does not take. `start` is the model of --init, or null.
 [[nodiscard]] LearnerSettings read_settings(const TrainOptions& options, const Model* start);
 
-/// Returns the names that --loss accepts.
-[[nodiscard]] std::vector<std::string> loss_names();
 [[nodiscard]] std::vector<std::string> learner_names();
 
 }  // namespace headrace

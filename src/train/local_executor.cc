@@ -13,7 +13,7 @@ namespace headrace {
 void LocalExecutor::with_device(std::span<const TrainSpec> specs, const std::function<void()>& learn) {
   const Learner& learner = *specs[0].learner;
   const Problem& problem = specs[0].problem;
-  if (learner.capabilities.uses_gpu) {
+  if (learner.capabilities.uses_gpu && problem.cpu_only_option() == nullptr) {
     const auto cells = static_cast<double>(problem.rows.training() * problem.shape.row_words());
     LearningCost cost{.cells = learner.costs.cell_work * cells};
     for (const TrainSpec& spec : specs) {
@@ -23,8 +23,9 @@ void LocalExecutor::with_device(std::span<const TrainSpec> specs, const std::fun
     }
     gpu_.open_if_worthwhile(cost);
   } else if (problem.wants_gpu) {
-    context_.warn("gpu_unused",
-                  formatted("training stays on the CPU, since [--model {}] has no GPU version"_msg, learner.name()));
+    const std::string option =
+        learner.capabilities.uses_gpu ? problem.cpu_only_option() : formatted("[--model {}]"_msg, learner.name());
+    context_.warn("gpu_unused", formatted("training stays on the CPU, since {} has no GPU version", option));
   }
   gpu_.run_with_cpu_fallback(learn);
 }

@@ -59,14 +59,19 @@ class Inspection {
 };
 
 /// Gives each group its exact areas, or a mergeable sketch if the rows are only a shard. `groups` is indexed by the
-/// ranking's group numbers.
-void take_ranking(SortedScores& ranking, const std::vector<ScoreAggregate::Group*>& groups, bool is_partial) {
+/// group numbers in `sorted`.
+void take_areas(SortedScores& sorted, const std::vector<ScoreAggregate::Group*>& groups, bool is_partial) {
   if (is_partial) {
-    ranking.walk()([&](const ScoreLevel& level) { groups[level.group]->levels.add(level); });
+    sorted.walk()([&](const ScoreLevel& level) { groups[level.group]->levels.add(level); });
     return;
   }
-  const std::vector<Areas> areas = areas_of(ranking.walk(), groups.size());
+  const std::vector<Areas> areas = areas_of(sorted.walk(), groups.size());
   for (size_t g = 0; g < groups.size(); ++g) groups[g]->areas = areas[g];
+}
+
+void take_ndcg(RankedGroups& ranked, const std::vector<ScoreAggregate::Group*>& groups) {
+  const std::vector<NdcgSums> sums = ranked.measure(groups.size());
+  for (size_t g = 0; g < groups.size(); ++g) groups[g]->ndcg = sums[g];
 }
 
 MetricSpec metric_spec(const Model& model, bool in_detail) {
@@ -79,23 +84,31 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
   const std::string& by = question.request.by;
   const uint64_t rows = rows_to_score(dataset, question.request.training);
   const MetricSpec spec = metric_spec(model, false);
-  std::optional<SortedScores> ranking;
-  std::optional<SortedScores> group_ranking;
-  if (model.target.task == Task::kBinary) ranking.emplace(context, rows);
-  if (ranking && !by.empty()) group_ranking.emplace(context, rows, true);
+  std::optional<SortedScores> sorted;
+  std::optional<SortedScores> group_sorted;
+  if (model.target.task == Task::kBinary) sorted.emplace(context, rows);
+  if (sorted && !by.empty()) group_sorted.emplace(context, rows, true);
+  std::optional<RankedGroups> ranked;
+  std::optional<RankedGroups> group_ranked;
+  if (model.target.task == Task::kRanking) ranked.emplace(context, rows);
+  if (ranked && !by.empty()) group_ranked.emplace(context, rows);
+  const size_t tables = model.transforms.categories.size();
+  const auto ranked_row = [&](const Features& window, size_t row, const RowScore& score, size_t part) {
+    return RankedGroups::Row{key_bits(window, tables, by.empty() ? 0 : 1, row), static_cast<uint32_t>(part),
+                             score.margin, window.labels[row], window.weights[row]};
+  };
   state.all = {MetricSet(metric_spec(model, true)), {}, {kMaxOverallLevels}};
   std::map<uint64_t, size_t> places;
   std::vector<ScoreAggregate::Group*> groups;
   const auto add_to_group = [&](const Features& window, size_t row, const RowScore& score) {
-    const size_t low = model.transforms.categories.size();
-    const auto [place, is_new] = places.try_emplace(
-        uint64_t{window.slot_column(low + 1)[row]} << 32 | window.slot_column(low)[row], groups.size());
+    const auto [place, is_new] = places.try_emplace(key_bits(window, tables, 0, row), groups.size());
     if (is_new) {
       groups.push_back(&(state.groups[place->first] = {MetricSet(spec), {}, {kMaxGroupLevels}}));
       check_group_count(groups.size(), by);
     }
     groups[place->second]->metrics.add({window.slice(row, 1), &score});
-    if (group_ranking) group_ranking->add(score.margin, window.labels[row] == 1, window.weights[row], place->second);
+    if (group_sorted) group_sorted->add(score.margin, window.labels[row] == 1, window.weights[row], place->second);
+    if (group_ranked) group_ranked->add(ranked_row(window, row, score, place->second));
   };
   std::vector<RowScore> scores(evaluation.window_rows());
   evaluation.run(
@@ -110,13 +123,16 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
         for (size_t r = 0; r < window.rows; ++r) {
           if (std::isnan(window.labels[r])) continue;
 
-          if (ranking) ranking->add(scores[r].margin, window.labels[r] == 1, window.weights[r]);
+          if (sorted) sorted->add(scores[r].margin, window.labels[r] == 1, window.weights[r]);
+          if (ranked) ranked->add(ranked_row(window, r, scores[r], 0));
           if (!by.empty()) add_to_group(window, r, scores[r]);
         }
       });
   context.timed("score", [&] {
-    if (ranking) take_ranking(*ranking, {&state.all}, dataset.is_shard());
-    if (group_ranking) take_ranking(*group_ranking, groups, dataset.is_shard());
+    if (sorted) take_areas(*sorted, {&state.all}, dataset.is_shard());
+    if (group_sorted) take_areas(*group_sorted, groups, dataset.is_shard());
+    if (ranked) take_ndcg(*ranked, {&state.all});
+    if (group_ranked) take_ndcg(*group_ranked, groups);
   });
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "metrics/metric_set.h"
+#include "metrics/ndcg.h"
 #include "train/executor.h"
 #include "train/score_rows.h"
 #include "train/sent_model.h"
@@ -22,12 +23,13 @@ struct ScoreAggregate {
     // A binary task has exact `areas` if one process saw all rows. Otherwise it has `levels`, which can be merged.
     std::optional<Areas> areas;
     LevelSketch levels;
+    std::optional<NdcgSums> ndcg;  ///< A ranking has only one shard, so this needs no merging.
 
     void merge(const Group& other) {
       metrics.merge(other.metrics);
       levels.merge(other.levels);
     }
-    void fields(auto& archive) { archive(metrics, areas, levels); }
+    void fields(auto& archive) { archive(metrics, areas, levels, ndcg); }
   };
   struct State {
     Group all;

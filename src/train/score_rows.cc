@@ -28,7 +28,9 @@ std::string spell(const Dataset& dataset, size_t column, double key) {
 
 Scores scores_of(const ScoreAggregate::Group& group, const Target& target) {
   const bool is_sketched = target.task == Task::kBinary && !group.areas;
-  return group.metrics.finish(is_sketched ? areas_of(group.levels.walk())[0] : group.areas);
+  Scores scores = group.metrics.finish(is_sketched ? areas_of(group.levels.walk())[0] : group.areas);
+  if (group.ndcg) group.ndcg->add_to(scores);
+  return scores;
 }
 
 /// Returns each group's scores, sorted by the group's value, with the missing value last.
@@ -61,10 +63,14 @@ ScoredRows score_rows(Executor& executor, const Model& model, const ScoreRequest
   const ScoreAggregate::State state = executor.aggregate(ScoreAggregate{SentModel(model), request, total});
   ScoredRows result{scores_of(state.all, model.target)};
   if (model.target.is_supervised()) {
-    const LossMetric& loss = state.all.metrics.loss();
-    result.mean_loss = loss.mean_loss();
+    const std::optional<NdcgSums>& ndcg = state.all.ndcg;
+    result.mean_loss = ndcg ? 1 - ndcg->mean() : state.all.metrics.loss().mean_loss();
+    const bool is_no_better = ndcg ? ndcg->groups >= 30 && !ndcg->beats_chance()
+                                   : result.scores.rows >= 30 && !state.all.metrics.loss().beats_constant();
+    if (request.warns && ndcg && ndcg->groups == 0)
+      context.warn("no_relevant_rows", "no test row has a label above 0, so there is no NDCG");
     if (!request.by.empty()) result.groups = group_scores(dataset, model, request.by, state);
-    if (request.warns && result.scores.rows >= 30 && !loss.beats_constant()) {
+    if (request.warns && is_no_better) {
       context.warn(
           "no_better_than_baseline",
           "on the test rows, the model is no better than the constant baseline. The columns may say nothing of "

@@ -30,7 +30,10 @@ double validation_loss(Executor& executor, std::unique_ptr<Trainer> trainer, con
 }  // namespace
 
 SearchResult search(Executor& executor, std::vector<TrainSpec> candidates, const ModelSpec& model_spec) {
-  for (TrainSpec& candidate : candidates) candidate.problem.holds_out_validation = true;
+  for (TrainSpec& candidate : candidates) {
+    candidate.problem.holds_out_validation = true;
+    candidate.problem.measures_errors = false;
+  }
   SearchResult result;
   while (result.losses.size() < candidates.size()) {
     FinishedTrainers finished = executor.train_together(std::span(candidates).subspan(result.losses.size()));

@@ -11,6 +11,7 @@
 #include "migration/checkpoint.h"
 #include "runtime/errors.h"
 #include "train/balance.h"
+#include "train/calibrate.h"
 #include "train/epoch_schedule.h"
 #include "train/fit.h"
 #include "train/search.h"
@@ -22,8 +23,9 @@ namespace {
 void check_options_suit_task(const TrainRequest& request, Task task) {
   if (request.settings.threshold && task != Task::kBinary)
     throw bad_option("[--threshold] is for binary tasks"_msg, "Leave it out.");
-  if (request.options.balance != Balance::kNone && task == Task::kRegression)
-    throw bad_option("[--balance] is for classes, and this is a regression"_msg,
+  if (request.options.balance != Balance::kNone && !has_classes(task))
+    throw bad_option(formatted("[--balance] is for classes, and this is a {}"_msg,
+                               task == Task::kRanking ? "ranking" : "regression"),
                      "Leave it out, or weigh rows with [--weight]."_msg);
 }
 
@@ -49,7 +51,7 @@ CheckpointPlan complete_checkpoint_plan(const TrainRequest& request, const Datas
   // An entry that a checkpoint lacks is not compared. So an entry gets a new name whenever its digest is made anew, as
   // when a field is added to what it covers.
   plan.job["the data or how it is read"] = digest_of(files);
-  plan.job["the target, weights or split"] = digest_of(whole_rule, spec.target);
+  plan.job["the target, weights, exposure, groups or split"] = digest_of(whole_rule, spec.target);
   plan.job["--where or --test-where"] = dataset.marks().digest();
   plan.job["the features"] = digest_of(spec.transforms);
   plan.job["--model"] = digest_of(learner.name());
@@ -106,6 +108,7 @@ std::unique_ptr<Model> fit_best(Executor& executor, const std::vector<Candidate>
   FittedModel fitted = fit(executor, specs[best], model_spec, checkpoints);
   result.passes += fitted.passes;
   result.curve = std::move(fitted.curve);
+  if (specs[best].problem.measures_errors) calibrate(executor, specs[best], std::move(fitted.measured), *fitted.model);
   for (const auto& [name, value] : candidates[best].given) fitted.model->record.options["param " + name] = value;
   return std::move(fitted.model);
 }
@@ -153,6 +156,7 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
   problem.target = balance.balanced_target();
   problem.holds_out_validation = chooses_threshold || recalibrates;
   problem.is_update = is_update;
+  problem.measures_errors = model_spec.target.task == Task::kRegression && !request.has_older_table_choices;
   problem.earlier_rows = prepared.earlier_rows;
   problem.replicas = executor.plan_replicas(learner);
   if (makes_one_pass) problem.epochs = options.epochs.value_or(1);

@@ -76,6 +76,12 @@ class Trainer {
   /// Makes the model, once training is over. Throws if it diverged.
   [[nodiscard]] virtual std::unique_ptr<Model> model(const ModelSpec& spec) = 0;
 
+  /// Whether its next pass is the first to learn from the validation rows. `model` must then work, and leave training
+  /// as it is.
+  [[nodiscard]] virtual bool is_about_to_learn_validation_rows() const { return false; }
+  /// Returns validation rows that were scored before they were learned from, or none. See `Problem::measures_errors`.
+  [[nodiscard]] virtual MeasuredRows measured_rows() const { return {}; }
+
   // The optional parts.
 
   /// Returns null if the trainer cannot run on a cluster.

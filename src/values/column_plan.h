@@ -43,12 +43,13 @@ struct RoleEvidence {
   std::optional<TimeUnit> time_unit;  ///< The unit in which the numbers would be plausible times.
   bool are_numbers_times = false;     ///< The column's name or values say that they are times.
   ZoneEvidence zone;
-  bool has_fixed_length = false;  ///< The format declares that all lists have one length.
-  bool shows_decimal = false;     ///< This column or another in the file settles the decimal mark.
+  bool has_fixed_length = false;      ///< The format declares that all lists have one length.
+  bool shows_decimal = false;         ///< This column or another in the file settles the decimal mark.
+  bool has_rounded_integers = false;  ///< Some number is kMaxExactInteger or more, without its sign.
 
   void fields(auto& archive) {
     archive(is_free_text, is_text_of_codes, has_many_codes, is_categorical, time_unit, are_numbers_times, zone,
-            has_fixed_length, shows_decimal);
+            has_fixed_length, shows_decimal, has_rounded_integers);
   }
 };
 

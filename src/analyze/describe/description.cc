@@ -27,10 +27,9 @@ std::vector<ValueCounts::Item> most_frequent(const ValueCounts& counts, size_t m
 }
 
 /// Beyond this, a double cannot tell neighbouring integers apart.
-constexpr double kExactIntegers = 0x1p53;
 
 bool is_rounded(const Column& about, const CentralMoments& moments) {
-  return about.type == ColumnType::kInteger && std::max(-moments.min, moments.max) >= kExactIntegers;
+  return about.type == ColumnType::kInteger && std::max(-moments.min, moments.max) >= kMaxExactInteger;
 }
 
 void add_histogram(const ColumnStatistics& statistics, ColumnDescription& column) {

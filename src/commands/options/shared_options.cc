@@ -73,14 +73,16 @@ void add_device(OptionList& list, DeviceChoice& device) {
 }
 
 Option& add_task(OptionList& list, TrainOptions& options) {
-  // The first three are in the order of Task. The last leaves the number of labels to decide between the first two.
-  static const std::vector<std::string> kTasks{"binary", "multiclass", "regression", "classification"};
+  // The last name leaves the number of labels to decide between the first two.
+  static const std::vector<std::string> kTasks{"binary", "multiclass", "regression", "ranking", "classification"};
+  static constexpr std::array kNamed{Task::kBinary, Task::kMulticlass, Task::kRegression, Task::kRanking};
   const auto set = [&](size_t index) {
-    options.classifies = index == kTasks.size() - 1;
-    options.task = options.classifies ? std::nullopt : std::optional(static_cast<Task>(index));
+    options.classifies = index == kNamed.size();
+    options.task = options.classifies ? std::nullopt : std::optional(kNamed.at(index));
   };
   const auto get = [&]() -> std::string {
-    if (options.task) return *options.task <= Task::kRegression ? kTasks[static_cast<size_t>(*options.task)] : "";
+    if (options.task)
+      return has_target(*options.task) ? kTasks[std::ranges::find(kNamed, *options.task) - kNamed.begin()] : "";
     return options.classifies ? kTasks.back() : "";
   };
   return list.choice("task", kTasks, "Default: inferred from the target", set, get);
@@ -190,6 +192,8 @@ void add_target(OptionList& list, TrainOptions& options) {
       .tagged(kChangesModelIndirectly | kRecorded);
   list.names("drop", options.drop, "Columns not to learn from").tagged(kChangesModelIndirectly | kRecorded);
   list.text("weight", "COL", options.weight, "A column of row weights").tagged(kChangesModelIndirectly | kRecorded);
+  list.text("group", "COL", options.group, "Rank the rows that share this column together. Default for a ranking: qid")
+      .tagged(kChangesModelIndirectly | kRecorded);
   list.flag("allow-leak", options.allow_leak, "Go on even if a column or the query is sure to give the target away")
       .tagged(kRecorded);
 }
@@ -197,6 +201,12 @@ void add_target(OptionList& list, TrainOptions& options) {
 void add_sides(OptionList& list, RowChoice& rows, std::string& test_where) {
   list.choice("rows", {"all", "train", "test"}, rows, "One side of the model's split of these rows. Default: all");
   list.text("test-where", "CONDITION", test_where, "For --rows: the condition that the model was trained with");
+}
+
+void add_extra_outputs(OptionList& list, std::optional<double>& interval, bool& explain) {
+  list.number<double>("interval", "SHARE", interval, 0.01, 0.9999,
+                      "For a regression, add lower and upper bounds that hold this share of the labels, such as 0.9");
+  list.flag("explain", explain, "Add contribution_base, and contribution_COL for each column");
 }
 
 void add_allow_unknown(OptionList& list, bool& allow_unknown) {

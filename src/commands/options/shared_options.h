@@ -34,6 +34,7 @@ void add_tables(OptionList& list, std::map<std::string, std::vector<std::string>
 void add_target(OptionList& list, TrainOptions& options);
 /// Which side of a model's split is used.
 void add_sides(OptionList& list, RowChoice& rows, std::string& test_where);
+void add_extra_outputs(OptionList& list, std::optional<double>& interval, bool& explain);
 void add_allow_unknown(OptionList& list, bool& allow_unknown);
 void add_seed(OptionList& list, uint64_t& seed);
 /// Every command accepts --seed, so that scripts can pass it to all. This is for one that has no use for it.

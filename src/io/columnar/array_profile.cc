@@ -87,9 +87,10 @@ bool ArrayProfiles::may_be_retyped(size_t column, std::string_view min, std::str
   if (!known_.date_formats.empty()) return true;
   if (const Column& stored = layout_.columns[column].column; stored.type != ColumnType::kString) {
     const auto is_date = [](std::string_view text) { return is_time_in_some_order(text) || is_null_date(text); };
-    return (is_date(min) && is_date(max)) ||
-           RoleProfile::may_hold_times(parse_as<double>(min).value_or(0), parse_as<double>(max).value_or(0),
-                                       stored.name);
+    const double lowest = parse_as<double>(min).value_or(0);
+    const double highest = parse_as<double>(max).value_or(0);
+    return (is_date(min) && is_date(max)) || std::max(-lowest, highest) >= kMaxExactInteger ||
+           RoleProfile::may_hold_times(lowest, highest, stored.name);
   }
   // Words sort after numbers, and signs sort before them. So if the minimum and the maximum are both words or codes,
   // the column is unlikely to hold numbers.

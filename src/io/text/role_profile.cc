@@ -50,6 +50,7 @@ void RoleProfile::add_text(std::string_view text) {
 }
 
 void RoleProfile::add_number(double number) {
+  has_rounded_integers_ |= std::abs(number) >= kMaxExactInteger;
   if (!(number > 0) || !may_hold_times()) return;
   ++numbers_;
   const std::optional<TimeUnit> unit = likely_unit(number);
@@ -123,6 +124,7 @@ RoleEvidence RoleProfile::evidence(const Column& column) const {
   if (column.type == ColumnType::kString) role.is_free_text = is_free_text();
   if (column.type == ColumnType::kTime) role.zone = evidence_of(offsets_);
   if (column.type == ColumnType::kInteger || column.type == ColumnType::kFloat) {
+    role.has_rounded_integers = has_rounded_integers_;
     role.time_unit = time_unit();
     role.are_numbers_times = role.time_unit && are_numbers_times(*role.time_unit, column.name);
   }

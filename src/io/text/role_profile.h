@@ -38,6 +38,7 @@ class RoleProfile {
   double earliest_ = INFINITY;
   double latest_ = -INFINITY;
 
+  bool has_rounded_integers_ = false;
   SeenOffsets offsets_;
 };
 

@@ -25,11 +25,11 @@ struct Orders {
   SentModel model;
   std::vector<std::string> keep;
   Bytes kept_schema;
-  bool all_probabilities = false;
+  ExtraOutputs extras;
   bool is_typed = false;
   RowChoice rows = RowChoice::kAll;
 
-  void fields(auto& archive) { archive(model, keep, kept_schema, all_probabilities, is_typed, rows); }
+  void fields(auto& archive) { archive(model, keep, kept_schema, extras, is_typed, rows); }
 };
 
 /// The result of one prediction task.
@@ -119,8 +119,8 @@ std::vector<PlacedTask> ClusterPrediction::tasks() const {
 uint64_t ClusterPrediction::run(bool is_typed, const std::function<std::string(size_t)>& path_of, const Taker& take,
                                 BadRowsFile& bad_rows) {
   const Reservation memory = context_.budget().reserve(3 * model_.bytes(), "sending the model");
-  const Orders orders{SentModel(model_),          options_.keep, encode(kept_fields(false)),
-                      options_.all_probabilities, is_typed,      options_.rows};
+  const Orders orders{SentModel(model_),       options_.keep, encode(kept_fields(false)),
+                      extra_outputs(options_), is_typed,      options_.rows};
   Round round{kPredictWork, Round::Order::kEach, table_.description(), serialise(orders)};
   for (auto& [worker, task] : tasks()) {
     if (path_of) task.output = path_of(round.tasks.size());
@@ -167,7 +167,7 @@ Bytes answer_for_predict(Context& context, const std::string& work, ByteView sha
     return encode(table.table().kept_fields(deserialise<std::vector<std::string>>(shared), false, 1));
   const Reservation model_memory = context.budget().reserve(2 * shared.size(), "the model");
   const auto orders = deserialise<Orders>(shared);
-  const PredictionColumns columns(*orders.model, orders.all_probabilities, orders.is_typed);
+  const PredictionColumns columns(*orders.model, orders.extras, orders.is_typed);
   const auto schema = arrow::schema(columns.after(decode(orders.kept_schema)->schema()->fields()));
   RowMarks side_marks(context);
   if (split != nullptr) mark_side(*split, orders.rows, side_marks);

@@ -6,6 +6,7 @@
 #include "loss/labels.h"
 #include "migration/table_choices.h"
 #include "prep/leaks.h"
+#include "runtime/errors.h"
 #include "train/growth.h"
 #include "train/score_rows.h"
 
@@ -95,7 +96,10 @@ std::unique_ptr<Model> TrainingData::continued_model() {
   if (purpose_.has_target) {
     check_known_labels(model.target, target());
     check_label_range(*model.loss, target());
+    if (model.target.is_floored) model.target.is_floored = lowest_training_label(target()) >= 0;
   }
+  if (!options_.monotone.empty() && monotone_columns(model.target) != model.monotone)
+    throw bad_option("[--init] keeps the model's constraints"_msg, "Leave out [--monotone], or train a new model."_msg);
   warn_of_rows_seen_before();
   const std::vector<std::string> crowded = grow_tables(context_, dataset_, hashed_slots(model.target), model);
   if (!crowded.empty()) {
@@ -131,7 +135,9 @@ void TrainingData::report_columns(const ModelSpec& model) {
   for (size_t c = 0; c < schema.size(); ++c) {
     const std::string& name = schema[c].name;
     const CellRules& rules = table.rules(c);
-    if (name == dataset_.rule().cuts.key) {
+    if (name == dataset_.rule().group) {
+      report_.left_out.push_back({name, "the group"});
+    } else if (name == dataset_.rule().cuts.key) {
       report_.left_out.push_back({name, "the key of the split", options_.split_key.empty() ? "--split-random" : ""});
     } else if (!table.is_feature(c)) {
       report_.left_out.push_back({name, "row names"});
@@ -160,6 +166,54 @@ void TrainingData::leave_out_hashed_columns(std::vector<size_t>& columns) {
   });
 }
 
+void TrainingData::fit_new_target(ModelSpec& model) const {
+  const LabelColumn labels = target();
+  if (purpose_.settings.loss && labels.is_text()) {
+    const char* option = options_.loss.empty() ? "[--exposure]"_msg : "[--loss]"_msg;
+    throw bad_column(option, labels.column(), "is text, and that option is for a regression",
+                     formatted("Leave out {}, or pass [--types {}=float] to find the cells that are not numbers."_msg,
+                               option, printable(labels.column().name)));
+  }
+  TargetOptions wanted{task_.task, options_.positive, options_.classes};
+  if (purpose_.has_older_table_choices && wanted.task == Task::kBinary && !wanted.positive) {
+    const std::vector<Label> classes = classes_of(labels, options_.classes);
+    if (classes.size() == 2) wanted.positive = migration::positive_label(classes);
+  }
+  Target& fitted = model.target = fit_target(labels, dataset_.totals().label, wanted);
+  fitted.exposure = dataset_.rule().exposure;
+  fitted.group = dataset_.rule().group;
+  model.loss = purpose_.settings.loss ? purpose_.settings.loss : default_loss(fitted.task);
+  check_label_range(*model.loss, labels);
+  fit_label_coding(*model.loss, labels, dataset_.rule(), dataset_.totals().label, fitted);
+  const bool asks_for_plain_squares = purpose_.settings.loss && model.loss->is_same_as(*default_loss(fitted.task));
+  fitted.is_floored = fitted.task == Task::kRegression && !model.loss->has_log_link() && !asks_for_plain_squares &&
+                      fitted.column.type != ColumnType::kTime && !purpose_.has_older_table_choices &&
+                      lowest_training_label(labels) >= 0;
+}
+
+Monotone TrainingData::monotone_columns(const Target& fitted) const {
+  if (!options_.monotone.empty() && fitted.task == Task::kMulticlass) {
+    throw bad_option("[--monotone] needs one prediction that can rise or fall, and this target has many classes"_msg,
+                     "Leave it out or, if the classes are ordered, pass [--task regression]."_msg);
+  }
+  const Schema& schema = input_.table().schema();
+  Monotone columns;
+  for (const auto& [name, direction] : options_.monotone) {
+    const size_t index = require_column(schema, name, "[--monotone]"_msg);
+    const Column& column = schema[index];
+    if (std::ranges::count(candidates(), index) == 0)
+      throw bad_column("[--monotone]"_msg, column, "is not learned from", "Name a column that the model uses.");
+    if (kind_of(column.type) != CellKind::kNumber) {
+      throw bad_column("[--monotone]"_msg, column, "holds neither numbers nor times",
+                       formatted("If it should, pass [--types {}=float] to find the cells that are not numbers."_msg,
+                                 printable(column.name)));
+    }
+    if (columns.try_emplace(column.name, direction).first->second != direction)
+      throw bad_column("[--monotone]"_msg, column, "has both directions", "Give it one.");
+  }
+  return columns;
+}
+
 ModelSpec TrainingData::new_model() {
   const FileTable& table = input_.table();
   const Schema& schema = table.schema();
@@ -167,21 +221,8 @@ ModelSpec TrainingData::new_model() {
   ModelSpec model;
   model.conventions = ValueConventions::of(options_.read);
   if (purpose_.has_target) {
-    if (!options_.loss.empty() && target().is_text()) {
-      throw bad_column(
-          "[--loss]"_msg, target().column(), "is text, and that loss is for a regression",
-          formatted("Leave out [--loss], or pass [--types {}=float] to find the cells that are not numbers."_msg,
-                    printable(target().column().name)));
-    }
-    TargetOptions wanted{task_.task, options_.positive, options_.classes};
-    if (purpose_.has_older_table_choices && wanted.task == Task::kBinary && !wanted.positive) {
-      const std::vector<Label> classes = classes_of(target(), options_.classes);
-      if (classes.size() == 2) wanted.positive = migration::positive_label(classes);
-    }
-    model.target = fit_target(target(), dataset_.totals().label, wanted);
-    model.loss = purpose_.settings.loss != nullptr ? purpose_.settings.loss : default_loss(model.target.task);
-    check_label_range(*model.loss, target());
-    fit_label_coding(*model.loss, target(), dataset_.totals().label, model.target);
+    fit_new_target(model);
+    model.monotone = monotone_columns(model.target);
   } else {
     const Learner* learner = purpose_.settings.learner;
     model.target = {learner != nullptr ? learner->model.unsupervised_task.value() : Task::kClustering};
@@ -195,12 +236,18 @@ ModelSpec TrainingData::new_model() {
     if (given_type(options_.read.types, schema[c].name) || schema[c].name == dataset_.rule().cuts.time)
       transforms.amounts.insert(c);
   }
+  for (const auto& [name, direction] : model.monotone) transforms.monotone.insert(find_column(schema, name).value());
+  if (!model.target.exposure.empty()) {
+    const size_t exposure = find_column(schema, model.target.exposure).value();
+    transforms.exposure = exposure;
+    transforms.candidates.insert(std::ranges::upper_bound(transforms.candidates, exposure), exposure);
+  }
   // Through any other link, an extreme number would give an absurd prediction.
-  transforms.keep_extremes = model.target.task == Task::kRegression && model.loss->has_identity_link();
+  transforms.keep_extremes = model.target.task == Task::kRegression && !model.loss->has_log_link();
   transforms.hashed_slots = hashed_slots(model.target);
   model.transforms = fit_transforms(context_, table, dataset_.summary().training, transforms, report_);
   warn_of_left_out(context_, report_.left_out);
-  if (model.transforms.inputs.empty()) {
+  if (model.transforms.inputs.size() == (transforms.exposure ? 1 : 0)) {
     throw Error(
         ErrorKind::kData, "no_features", formatted("{} has no column to learn from", table.files().front().name),
         purpose_.has_target

@@ -70,6 +70,7 @@ const char* split_method(const SplitCuts& cuts, bool are_test_rows_given) {
 
 SplitCuts TrainingData::given_cuts(const std::string& target) const {
   const Schema& schema = input_.table().schema();
+  if (const std::string group = group_column(target); !group.empty()) return {.key = group};
   if (!options_.split_key.empty()) {
     const Column& key = schema[require_column(schema, options_.split_key, "[--split-key]"_msg)];
     if (kind_of(key.type) == CellKind::kSparse || key.name == target) {
@@ -123,7 +124,7 @@ void TrainingData::settle_split() {
   if (has_rows() && options_.stratify) settle_strata();
   if (has_rows() && purpose_.has_target && purpose_.start == nullptr) settle_task();
   check_split();
-  if (purpose_.has_target && purpose_.start == nullptr && task_.task != Task::kRegression) warn_of_odd_classes();
+  if (purpose_.has_target && purpose_.start == nullptr && has_classes(task_.task)) warn_of_odd_classes();
   report_split();
 }
 
@@ -232,8 +233,8 @@ void TrainingData::settle_task() {
   const auto choose = [&] {
     const LabelCounts& counts = dataset_.summary().training.labels;
     if (options_.task) return TaskChoice{*options_.task};
-    if (const Loss* loss = purpose_.settings.loss; loss != nullptr && !options_.loss.empty())
-      return TaskChoice{loss->task()};
+    if (!dataset_.rule().group.empty()) return TaskChoice{Task::kRanking};
+    if (purpose_.settings.loss) return TaskChoice{purpose_.settings.loss->task()};
     const Task by_count =
         counts.too_many || classes_of(target(), options_.classes).size() > 2 ? Task::kMulticlass : Task::kBinary;
     if (!options_.classes.empty()) return TaskChoice{by_count};
@@ -242,7 +243,7 @@ void TrainingData::settle_task() {
     return asks_for_classes && may_be_classes ? TaskChoice{by_count} : infer_task(target(), candidates());
   };
   task_ = choose();
-  if (task_.task == Task::kRegression || purpose_.has_older_table_choices) return;
+  if (!has_classes(task_.task) || purpose_.has_older_table_choices) return;
   if (options_.task != Task::kMulticlass && !options_.classifies) check_for_stray_labels(target(), options_.classes);
   SplitRule rule = dataset_.rule();
   if (!options_.test_where.empty()) return;
@@ -274,6 +275,8 @@ void TrainingData::check_split() const {
   const RowCounts& rows = dataset_.totals().rows;
   const SplitRule& rule = dataset_.rule();
   const std::string lacking = std::string("no label") + (rule.weight.empty() ? "" : " or no weight") +
+                              (rule.exposure.empty() ? "" : " or no exposure") +
+                              (rule.group.empty() ? "" : " or no group") +
                               (rule.cuts.skips_undated ? " or no time" : "");
   const std::string& file = dataset_.table().files().front().name;
   if (rows.total() == 0 && dataset_.marks().excluded_rows() > 0) {
@@ -313,7 +316,7 @@ void TrainingData::report_split() {
   const bool is_given = !options_.test.empty() || !options_.test_where.empty();
   report_.split_by = split_method(rule.cuts, is_given);
   report_.split_column = rule.cuts.key.empty() ? rule.cuts.time : rule.cuts.key;
-  report_.is_split_inferred |= !rule.cuts.key.empty() && options_.split_key.empty();
+  report_.is_split_inferred |= !rule.cuts.key.empty() && options_.split_key.empty() && rule.group.empty();
   report_.holds_out_newest = std::isfinite(rule.cuts.test_from) || !input_.lower_bound_column().empty();
   report_.keeps_copies_together = !rule.by_position;
   const Schema& schema = dataset_.table().schema();

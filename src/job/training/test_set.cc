@@ -44,14 +44,25 @@ InputRequest for_rows(InputRequest request, const ModelSpec& model, RowChoice ro
   if (allows_unknown && rows == RowChoice::kAll) {
     for (const Column& input : model.transforms.inputs) request.columns.optional.push_back(input.name);
   }
-  request.columns.consulted = {lower(model.target.column.name), lower(model.weight_column)};
+  request.columns.consulted = {lower(model.target.column.name), lower(model.weight_column), lower(model.target.group)};
   return request;
 }
 
 SplitRule rule_for(const Table& table, const ModelSpec& model, RowChoice rows) {
   if (rows != RowChoice::kAll) return model.record.split;
   const bool weighted = !model.weight_column.empty() && find_column(table.schema(), model.weight_column);
-  return {.target = model.target.column.name, .weight = weighted ? model.weight_column : "", .test_share = 1};
+  const Target& target = model.target;
+  for (const auto& [name, role] : {std::pair(target.exposure, "exposure"), std::pair(target.group, "group")}) {
+    if (name.empty() || find_column(table.schema(), name)) continue;
+    throw Error(
+        ErrorKind::kData, "missing_column", formatted("{} has no column {}", table.files().front().name, quote(name)),
+        formatted("The model's scores need each row's {}. For predictions alone, use [`headrace predict`]."_msg, role));
+  }
+  return {.target = target.column.name,
+          .weight = weighted ? model.weight_column : "",
+          .test_share = 1,
+          .exposure = target.exposure,
+          .group = target.group};
 }
 
 }  // namespace
@@ -61,10 +72,13 @@ ColumnRequest labelled_columns(const ModelSpec& model) {
   Column label = model.target.column;
   // If the classes were numbers, the label column keeps this file's own type, so that an error can show any words in
   // it.
-  if (model.target.task != Task::kRegression && label.type != ColumnType::kString) label.type = ColumnType::kNull;
+  if (has_classes(model.target.task) && label.type != ColumnType::kString) label.type = ColumnType::kNull;
   request.want_if_present(label);
   request.optional.clear();
   request.want_if_present({model.weight_column, ColumnType::kFloat});
+  const std::optional<size_t> group =
+      model.target.group.empty() ? std::nullopt : find_column(model.record.schema, model.target.group);
+  request.want_if_present(group ? model.record.schema[*group] : Column{model.target.group});
   return request;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "job/training/test_set.h"
+#include "runtime/errors.h"
 #include "values/parse_values.h"
 
 namespace headrace {
@@ -11,10 +12,10 @@ InputRequest input_request(const TrainOptions& options, const TrainingPurpose& p
   using Typing = ColumnRequest::Typing;
   const Model* start = purpose.start;
   const Typing typing = purpose.has_older_table_choices ? Typing::kFormat2 : Typing::kRoles;
-  std::optional<bool> has_classes;
-  if (options.task) has_classes = options.task != Task::kRegression;
-  if (!options.loss.empty()) has_classes = false;
-  if (options.classifies || !options.classes.empty()) has_classes = true;
+  std::optional<bool> are_classes;
+  if (options.task) are_classes = has_classes(*options.task);
+  if (!options.loss.empty() || !options.exposure.empty() || !options.group.empty()) are_classes = false;
+  if (options.classifies || !options.classes.empty()) are_classes = true;
   InputRequest request{.data = options.data,
                        .query = options.query,
                        .test_where = options.test_where,
@@ -22,14 +23,18 @@ InputRequest input_request(const TrainOptions& options, const TrainingPurpose& p
                        .columns = {.unused = options.drop,
                                    .typing = typing,
                                    .target = lower(options.target),
-                                   .target_has_classes = has_classes},
+                                   .target_has_classes = are_classes},
                        .target = options.target,
                        .held_out = purpose.has_older_table_choices ? std::vector<std::string>() : options.test};
-  for (const std::string& name : {options.target, options.weight, options.split_key, options.split_time})
+  for (const std::string& name :
+       {options.target, options.weight, options.split_key, options.split_time, options.exposure, options.group})
     request.columns.consulted.insert(lower(name));
+  request.columns.keys = {lower(options.split_key), lower(options.group)};
+  if (options.task == Task::kRanking && options.group.empty()) request.columns.keys.insert("qid");
   for (const std::string& label : options.classes) request.columns.value_words[options.target] |= null_word_bit(label);
   if (start == nullptr) return request;
   request.model_target = start->target.column.name;
+  request.columns.consulted.insert(lower(start->target.group));
   const std::set<std::string> consulted = request.columns.consulted;
   request.read = start->conventions.under(options.read);
   request.columns = labelled_columns(*start);
@@ -43,6 +48,17 @@ InputRequest input_request(const TrainOptions& options, const TrainingPurpose& p
   }
   if (!options.query.sql.empty()) request.read.types.insert(start->query.types.begin(), start->query.types.end());
   return request;
+}
+
+/// Returns the column that an option names. An update takes it from the model, and throws if the option names another.
+std::string kept_column(const char* option, const std::string& given, const Model* start,
+                        std::string Target::* member) {
+  if (start == nullptr) return given;
+  const std::string& kept = start->target.*member;
+  if (given.empty() || lower(given) == lower(kept)) return kept;
+  throw bad_option(
+      formatted("[--init] keeps the model's {}, which is {}"_msg, option, kept.empty() ? "none" : quote(kept)),
+      formatted("Leave out {}.", option));
 }
 
 }  // namespace
@@ -76,6 +92,19 @@ void check_split_options(const TrainOptions& options) {
        {"[--split-time]"_msg, !options.split_time.empty()},
        {options.stratify ? "[--stratify]"_msg : "[--split-random]"_msg, options.stratify || options.split_random}},
       "would split the rows in different ways");
+  if (options.group.empty() && options.task != Task::kRanking) return;
+  if (options.classifies || options.task.value_or(Task::kRanking) != Task::kRanking)
+    throw bad_option("[--group] is for a ranking"_msg,
+                     "Pass [--task ranking], or use [--split-key] to keep rows on one side."_msg);
+  const bool has_other_key =
+      !options.split_key.empty() && lower(options.split_key) != lower(options.group.empty() ? "qid" : options.group);
+  for (const auto& [name, is_given] :
+       {Choice{"[--split-key]"_msg, has_other_key}, Choice{"[--split-time]"_msg, !options.split_time.empty()},
+        Choice{"[--split-random]"_msg, options.split_random}, Choice{"[--stratify]"_msg, options.stratify}}) {
+    if (!is_given) continue;
+    throw bad_option(formatted("{} could part the rows of a group, and a ranking is split by its groups", name),
+                     "Leave it out. To choose the test rows, pass [--test-where] or [--test]."_msg);
+  }
 }
 
 Error bad_column(const char* option, const Column& column, const char* problem, const std::string& remedy) {
@@ -109,7 +138,8 @@ std::vector<size_t> TrainingData::candidates() const {
   const std::optional<size_t> target = find_column(schema, dataset_.rule().target);
   // The split's key is no feature, since no test row has a key that training saw.
   std::set<std::optional<size_t>> excluded{target, find_column(schema, dataset_.rule().weight),
-                                           find_column(schema, dataset_.rule().cuts.key)};
+                                           find_column(schema, dataset_.rule().cuts.key),
+                                           find_column(schema, dataset_.rule().exposure)};
   for (const std::string& name : options_.drop) {
     if (target && find_column(schema, name) == target) {
       throw Error(ErrorKind::kUsage, "bad_option", formatted("[--drop]: {} is the target"_msg, quote(name)),
@@ -190,7 +220,45 @@ SplitRule TrainingData::first_rule() const {
     }
     rule.weight = weight.name;
   }
+  add_exposure(rule);
+  rule.group = group_column(target.name);
   return rule;
+}
+
+void TrainingData::add_exposure(SplitRule& rule) const {
+  const std::string named = kept_column("[--exposure]"_msg, options_.exposure, purpose_.start, &Target::exposure);
+  if (named.empty()) return;
+  const Schema& schema = input_.table().schema();
+  const Column& column = schema[require_column(schema, named, "[--exposure]"_msg)];
+  if (column.type > ColumnType::kFloat || column.name == rule.target) {
+    throw bad_column("[--exposure]"_msg, column,
+                     column.name == rule.target ? "is the target" : "is not a column of numbers",
+                     "Name a column such as the years that each policy was in force.");
+  }
+  rule.exposure = column.name;
+  rule.exposure_power = 2 - purpose_.settings.loss->variance_power().value();
+}
+
+std::string TrainingData::group_column(const std::string& target) const {
+  const Schema& schema = input_.table().schema();
+  std::string named = kept_column("[--group]"_msg, options_.group, purpose_.start, &Target::group);
+  if (named.empty() && options_.task == Task::kRanking && purpose_.start == nullptr) {
+    named = "qid";
+    if (!find_column(schema, named)) {
+      throw Error(
+          ErrorKind::kUsage, "missing_option",
+          "[--task ranking] needs [--group]: it names the column whose rows are ranked together, such as a query's id"_msg,
+          formatted("The columns are {}.", quote_list(column_names(schema), 20)));
+    }
+  }
+  if (named.empty()) return named;
+  const Column& column = schema[require_column(schema, named, "[--group]"_msg)];
+  if (kind_of(column.type) == CellKind::kSparse || column.name == target) {
+    throw bad_column("[--group]"_msg, column,
+                     column.name == target ? "is the target" : "has several values in each row",
+                     "Name a column such as a query's id.");
+  }
+  return column.name;
 }
 
 void TrainingData::check_labels_are_kept() const {

@@ -43,6 +43,9 @@ class TrainingData {
  private:
   [[nodiscard]] std::unique_ptr<Executor> open_rows(Job& job);
   [[nodiscard]] SplitRule first_rule() const;
+  void add_exposure(SplitRule& rule) const;
+  /// Returns the column that the rows are ranked within, or "" if this is no ranking.
+  [[nodiscard]] std::string group_column(const std::string& target) const;
   [[nodiscard]] double test_share() const;
   [[nodiscard]] LabelColumn target() const;
   /// Returns the columns that may become features.
@@ -73,6 +76,9 @@ class TrainingData {
 
   // In prepare_model.cc.
   [[nodiscard]] ModelSpec new_model();
+  void fit_new_target(ModelSpec& model) const;
+  /// Returns the constraints of --monotone, under the names that the table has.
+  [[nodiscard]] Monotone monotone_columns(const Target& fitted) const;
   [[nodiscard]] std::unique_ptr<Model> continued_model();
   /// Removes the columns that a model could know only by hashes.
   void leave_out_hashed_columns(std::vector<size_t>& columns);

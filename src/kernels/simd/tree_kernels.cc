@@ -210,6 +210,9 @@ Cut best_cut(std::span<const PackedSums> bins, PackedSums total, const CutRules&
     const auto size = ZeroIfNegative(Sub(Abs(ConvertTo(kFloats, gradient)), Set(kFloats, rules.l1)));
     return Div(Mul(size, size), Add(ConvertTo(kFloats, hessian), Set(kFloats, rules.l2)));
   };
+  const auto mean_of = [&](auto gradient, auto hessian) HWY_ATTR {
+    return Div(ConvertTo(kFloats, gradient), Add(ConvertTo(kFloats, hessian), Set(kFloats, rules.l2)));
+  };
   auto best = Set(kFloats, -1);
   auto best_bins = Zero(kInts);
   for (size_t first = 0; first < bins.size(); first += Lanes(kInts)) {
@@ -220,7 +223,11 @@ Cut best_cut(std::span<const PackedSums> bins, PackedSums total, const CutRules&
     const auto right_gradient = Sub(Set(kInts, gradient_of(total)), left_gradient);
     const auto score = Add(score_of(left_gradient, left_hessian), score_of(right_gradient, right_hessian));
     const auto is_allowed = Ge(Min(left_hessian, right_hessian), Set(kInts, rules.min_hessian));
-    const auto is_better = And(RebindMask(kFloats, is_allowed), Gt(score, best));
+    auto is_better = And(RebindMask(kFloats, is_allowed), Gt(score, best));
+    if (rules.direction != 0) {
+      const auto rise = Sub(mean_of(left_gradient, left_hessian), mean_of(right_gradient, right_hessian));
+      is_better = And(is_better, Ge(Mul(rise, Set(kFloats, rules.direction)), Zero(kFloats)));
+    }
     best = IfThenElse(is_better, score, best);
     best_bins = IfThenElse(RebindMask(kInts, is_better), Iota(kInts, static_cast<int32_t>(first)), best_bins);
   }
@@ -229,10 +236,63 @@ Cut best_cut(std::span<const PackedSums> bins, PackedSums total, const CutRules&
   return {score, static_cast<uint32_t>(ReduceMin(kInts, IfThenElse(is_best, best_bins, Set(kInts, INT32_MAX))))};
 }
 
+void enter_split(const ShapSplit& split, const float* goes_right, size_t count) {
+  const float* met = split.met;
+  for (size_t r = 0; r < count; r += Lanes(kFloats)) {
+    const auto has_met = LoadU(kFloats, met + r);
+    const auto takes_right = Mul(has_met, LoadU(kFloats, goes_right + r));
+    StoreU(Sub(has_met, takes_right), kFloats, split.taken[0] + r);
+    StoreU(takes_right, kFloats, split.taken[1] + r);
+  }
+  const auto [left_taken, right_taken] = split.taken;
+  for (size_t first = 0; const ShapSplit::Point& point : split.points) {
+    const auto [left, right] = point.factors;
+    const float* parent = split.parent + first;
+    float* left_child = split.children[0] + first;
+    float* right_child = split.children[1] + first;
+    for (size_t r = 0; r < count; r += Lanes(kFloats)) {
+      const auto has_met = LoadU(kFloats, met + r);
+      const auto product = LoadU(kFloats, parent + r);
+      const auto factor = [&](const ShapTerm& term, const float* taken) HWY_ATTR {
+        return MulAdd(Set(kFloats, term.if_taken), LoadU(kFloats, taken + r),
+                      MulAdd(Set(kFloats, term.if_met), has_met, Set(kFloats, term.always)));
+      };
+      StoreU(Mul(product, factor(left, left_taken)), kFloats, left_child + r);
+      StoreU(Mul(product, factor(right, right_taken)), kFloats, right_child + r);
+    }
+    first += kShapRows;
+  }
+}
+
+void leave_split(const ShapSplit& split, size_t count, float* contributions) {
+  const float* met = split.met;
+  const auto [left_taken, right_taken] = split.taken;
+  for (size_t first = 0; const ShapSplit::Point& point : split.points) {
+    const auto [left, right] = point.credits;
+    float* parent = split.parent + first;
+    const float* left_child = split.children[0] + first;
+    const float* right_child = split.children[1] + first;
+    for (size_t r = 0; r < count; r += Lanes(kFloats)) {
+      const auto has_met = LoadU(kFloats, met + r);
+      const auto credit = [&](const ShapTerm& term, const float* taken) HWY_ATTR {
+        return MulAdd(Set(kFloats, term.if_taken), LoadU(kFloats, taken + r), Mul(Set(kFloats, term.if_met), has_met));
+      };
+      const auto left_sum = LoadU(kFloats, left_child + r);
+      const auto right_sum = LoadU(kFloats, right_child + r);
+      StoreU(MulAdd(left_sum, credit(left, left_taken),
+                    MulAdd(right_sum, credit(right, right_taken), LoadU(kFloats, contributions + r))),
+             kFloats, contributions + r);
+      StoreU(Add(left_sum, right_sum), kFloats, parent + r);
+    }
+    first += kShapRows;
+  }
+}
+
 }  // namespace
 
 void fill_tree_kernels(Kernels& kernels) {
-  kernels.tree = {find_bins, route, add_leaves, find_rows, sum_derivatives, draw_rows, pack_derivatives, best_cut};
+  kernels.tree = {find_bins,        route,    add_leaves,  find_rows,  sum_derivatives, draw_rows,
+                  pack_derivatives, best_cut, enter_split, leave_split};
 }
 
 }  // namespace headrace::HWY_NAMESPACE

@@ -24,6 +24,37 @@ class FmScorer final : public Scorer {
   std::vector<float> sums_;
 };
 
+/// A feature gets its own weight, and half of each pair that it is in. Those are its exact Shapley values, against a
+/// row whose features are all zero.
+class FmExplainer final : public Explainer {
+ public:
+  FmExplainer(FmLayout layout, const float* weights, const Transforms& transforms)
+      : layout_(std::move(layout)), weights_(weights), sources_(transforms), sums_(layout_.factors()) {}
+
+  void explain(const Features& rows, size_t output, const Outputs& contributions) override {
+    std::fill_n(contributions[contributions.count - 1], rows.rows,
+                weights_[layout_.bias_slot(output) * layout_.width()]);
+    for (size_t r = 0; r < rows.rows; ++r) {
+      std::ignore = layout_.margin(weights_, rows, r, output, sums_.data());
+      for (const FmLayout::Field& field : layout_.fields()) {
+        float& contribution = contributions[sources_.of(field.source)][r];
+        rows.for_each_value(field.source, r, [&](size_t slot, float value) {
+          const float* own = weights_ + (layout_.first_slot(field, output) + slot) * layout_.width();
+          contribution += own[0] * value;
+          for (size_t f = 0; f < sums_.size(); ++f)
+            contribution += own[1 + f] * value * (sums_[f] - own[1 + f] * value) / 2;
+        });
+      }
+    }
+  }
+
+ private:
+  const FmLayout layout_;
+  const float* const weights_;
+  const FeatureSources sources_;
+  std::vector<float> sums_;
+};
+
 }  // namespace
 
 FmModel::FmModel(ModelSpec spec, uint32_t factors, std::vector<float> weights, std::vector<uint8_t> optimizer_state)
@@ -49,6 +80,10 @@ void FmModel::save(Parts& parts) const {
 }
 
 std::unique_ptr<Scorer> FmModel::make_scorer() const { return std::make_unique<FmScorer>(layout(), weights_.data()); }
+
+std::unique_ptr<Explainer> FmModel::make_explainer() const {
+  return std::make_unique<FmExplainer>(layout(), weights_.data(), transforms);
+}
 
 std::string FmModel::size_text() const {
   return formatted("{}, {}", plural(weights_.size(), "weight"), plural(factors_, "factor"));

@@ -15,6 +15,7 @@ class FmModel final : public Model {
   [[nodiscard]] std::unique_ptr<Model> clone() const override { return std::make_unique<FmModel>(*this); }
   [[nodiscard]] uint64_t bytes() const override { return weights_.size() * sizeof(float) + optimizer_state_.size(); }
   [[nodiscard]] std::unique_ptr<Scorer> make_scorer() const override;
+  [[nodiscard]] std::unique_ptr<Explainer> make_explainer() const override;
   [[nodiscard]] uint64_t row_work() const override { return Model::row_work() * factors_; }
   [[nodiscard]] std::string size_text() const override;
   [[nodiscard]] onnx::Tensor add_to_onnx(onnx::Graph& graph, const onnx::Features& features) const override;

@@ -75,6 +75,9 @@ class FmTrainer final : public Trainer, public Replication {
   [[nodiscard]] std::optional<Pass> pass() const override {
     return has_diverged_ ? std::nullopt : schedule_.pass(problem_.seed, problem_.epochs);
   }
+  [[nodiscard]] bool is_about_to_learn_validation_rows() const override {
+    return schedule_.step() == EpochSchedule::Step::kTrainOnValidation && !has_diverged_;
+  }
   [[nodiscard]] bool repeats() const override { return schedule_.max_epochs() > 1; }
   [[nodiscard]] bool wants_more_rows() const override { return !has_diverged_; }
 

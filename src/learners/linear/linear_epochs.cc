@@ -36,7 +36,7 @@ void EpochTrainer::finish_pass() {
   } else if (action == EpochSchedule::Action::kRestoreBest) {
     for (size_t i = 0; i < best_.size(); ++i) weights_[i].value = best_[i];
   }
-  if (schedule_.step() == Step::kDone) best_ = {};
+  if (schedule_.step() >= Step::kTrainOnValidation) best_ = {};
 }
 
 TrainerState EpochTrainer::state() { return replica_state().array("best_weights", best_); }

@@ -16,6 +16,9 @@ class EpochTrainer final : public LinearTrainer {
   [[nodiscard]] std::optional<Pass> pass() const override;
   void consume(const Features& window) override;
   void finish_pass() override;
+  [[nodiscard]] bool is_about_to_learn_validation_rows() const override {
+    return schedule_.step() == EpochSchedule::Step::kTrainOnValidation;
+  }
   [[nodiscard]] bool repeats() const override { return schedule_.max_epochs() > 1; }
   [[nodiscard]] TrainerState state() override;
   [[nodiscard]] TrainerState replica_state() override;

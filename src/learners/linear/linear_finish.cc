@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "learners/linear/linear_steps.h"
 #include "train/epoch_schedule.h"
 
 namespace headrace {
@@ -31,21 +32,29 @@ FinishingTrainer::FinishingTrainer(const Workspace& workspace, const TrainSpec& 
       work_(static_cast<double>(rows_.training() * layout_.outputs() *
                                 (layout_.shape().dense + 4 * layout_.terms().size())) /
             4),
-      rounds_(lbfgs_rounds(options_, work_)),
-      min_noise_(std::min(loss_.min_dispersion(spec.problem.target), spec.problem.label_variance)),
+      delays_validation_(spec.problem.measures_errors && EpochSchedule::can_validate(rows_)),
+      rounds_(std::max(lbfgs_rounds(options_, work_), delays_validation_ ? 2U : 1U)),
+      min_noise_(std::min(spec.problem.target.min_dispersion, spec.problem.label_variance)),
+      max_noise_(spec.problem.loss->has_surrogate_hessians() ? 1 : HUGE_VAL),
       finish_memory_(context_.budget().reserve(finish_bytes(layout_.size()), "the model")),
       lbfgs_(layout_.size()),
-      totals_(layout_.size()) {}
+      totals_(layout_.size()) {
+  if (!directions_.empty()) lbfgs_.signs.resize(layout_.size());
+  for (size_t k = 0; k < layout_.outputs(); ++k) {
+    for (size_t c = 0; c < directions_.size(); ++c) lbfgs_.signs[layout_.dense_weight(c, k)] = directions_[c];
+  }
+}
 
 std::optional<Pass> FinishingTrainer::pass() const {
   if (progress_.stage == Stage::kDone) return std::nullopt;
-  if (progress_.stage == Stage::kWarmUp) return EpochSchedule::epoch_pass(0, seed_, epochs_);
-  return Pass{"refining", TrainingRows::kAll, std::nullopt};
+  Pass pass = progress_.stage == Stage::kWarmUp ? EpochSchedule::epoch_pass(0, seed_, epochs_) : Pass{"refining"};
+  pass.rows = pass_rows();
+  return pass;
 }
 
 void FinishingTrainer::consume(const Features& window) {
   if (progress_.stage == Stage::kWarmUp) {
-    descend(window, rows_.training());
+    descend(window, pass_row_count());
     return;
   }
   measure(window, progress_.loss, totals_, progress_.stage == Stage::kCurvature);
@@ -55,11 +64,12 @@ void FinishingTrainer::finish_pass() {
   if (curve_ != nullptr && progress_.stage != Stage::kWarmUp) {
     // A line search also tries steps that it takes back.
     shown_loss_ = progress_.stage == Stage::kCurvature ? progress_.loss : std::min(shown_loss_, progress_.loss);
-    curve_->add_training(shown_loss_, rows_.training());
+    curve_->add_training(shown_loss_, pass_row_count());
   }
   if (progress_.stage == Stage::kWarmUp) {
     penalise();
-    std::ranges::transform(weights_.span(), lbfgs_.point.begin(), &Weight::value);
+    for (size_t i = 0; i < weights_.size(); ++i)
+      lbfgs_.point[i] = within_direction(weights_[i].value, lbfgs_.signs.empty() ? int8_t{0} : lbfgs_.signs[i]);
     progress_.stage = Stage::kCurvature;
   } else if (progress_.stage == Stage::kCurvature) {
     start_round();
@@ -79,9 +89,13 @@ void FinishingTrainer::start_round() {
   std::ranges::transform(totals_, lbfgs_.curvature.begin(),
                          [](double total) { return static_cast<float>(total + 1e-6); });
   choose_penalties();
-  const bool last = progress_.round + 1 == rounds_;
-  const double tolerance = work_ < kSmallJobWork ? 1e-6 : 3e-5;
-  lbfgs_.restart(last ? tolerance : 30 * tolerance, static_cast<uint32_t>(std::clamp(2e10 / work_, 30.0, 500.0)));
+
+  double tolerance = work_ < kSmallJobWork ? 1e-6 : 3e-5;
+  if (!is_last_round()) tolerance *= 30;
+  // Without a penalty, the coefficients themselves are what the user is after.
+  const bool is_unpenalised = (options_.l1 || options_.l2) && options_.l1.value_or(0) + options_.l2.value_or(0) == 0;
+  if (is_last_round() && is_unpenalised) tolerance /= 1000;
+  lbfgs_.restart(tolerance, static_cast<uint32_t>(std::clamp(2e10 / work_, 30.0, 500.0)));
   progress_.stage = Stage::kDescent;
 }
 
@@ -94,7 +108,7 @@ void FinishingTrainer::for_each_weight(std::span<const Term> terms, const std::f
 }
 
 void FinishingTrainer::choose_penalties() {
-  const auto rows = static_cast<double>(rows_.training());
+  const auto rows = static_cast<double>(pass_row_count());
   const std::span terms = std::span(layout_.terms()).subspan(1);  // The bias is not penalised.
   if (options_.l1 || options_.l2) {
     for_each_weight(terms, [&](size_t i) {
@@ -108,7 +122,9 @@ void FinishingTrainer::choose_penalties() {
   if (task_ == Task::kRegression) {  // A regression's loss is a likelihood only once it is divided by the noise.
     double spent = 0;
     if (progress_.round > 0) for_each_weight(terms, [&](size_t i) { spent += pinned(i); });
-    noise = std::max({2 * progress_.loss / std::max(rows - spent, rows / 10), min_noise_, 1e-6});
+    const double cells = rows * static_cast<double>(layout_.outputs());
+    noise = std::max({2 * progress_.loss / std::max(cells - spent, cells / 10), min_noise_, 1e-6});
+    noise = std::min(noise, max_noise_);
   }
   const size_t dense_terms = std::ranges::count(terms, Term::Kind::kDense, &Term::kind);
   for (size_t first = 0; first < terms.size();) {

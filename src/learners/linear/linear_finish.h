@@ -17,7 +17,8 @@ namespace headrace {
 /// improving.
 ///
 /// Unless penalties are given, each column gets its own L2 strength, from MacKay's evidence rule: the number of weights
-/// that the data pins down, over their sum of squares. That needs no held-out rows.
+/// that the data pins down, over their sum of squares. That needs no held-out rows. If errors are to be measured,
+/// the validation rows join only for the last run of L-BFGS.
 class FinishingTrainer final : public LinearTrainer {
  public:
   /// With more weights than this, L-BFGS's history costs more memory and time than it gains.
@@ -32,6 +33,10 @@ class FinishingTrainer final : public LinearTrainer {
   [[nodiscard]] std::optional<Pass> pass() const override;
   void consume(const Features& window) override;
   void finish_pass() override;
+  [[nodiscard]] bool is_about_to_learn_validation_rows() const override {
+    return delays_validation_ && progress_.stage == Stage::kCurvature && is_last_round();
+  }
+  [[nodiscard]] MeasuredRows measured_rows() const override { return {.are_like_other_rows = true}; }
   [[nodiscard]] bool repeats() const override { return true; }
   [[nodiscard]] TrainerState state() override;
   [[nodiscard]] TrainerState replica_state() override;
@@ -42,6 +47,11 @@ class FinishingTrainer final : public LinearTrainer {
   enum class Stage : uint32_t { kWarmUp, kCurvature, kDescent, kDone };
 
   [[nodiscard]] bool descends() const override { return progress_.stage == Stage::kWarmUp; }
+  [[nodiscard]] bool is_last_round() const { return progress_.round + 1 == rounds_; }
+  [[nodiscard]] TrainingRows pass_rows() const {
+    return delays_validation_ && !is_last_round() ? TrainingRows::kFit : TrainingRows::kAll;
+  }
+  [[nodiscard]] uint64_t pass_row_count() const { return Scan::rows_in({.rows = pass_rows()}, false, rows_); }
   void start_round();
   void choose_penalties();
   /// Calls `visit(i)` for each weight, in every output, of `terms`.
@@ -49,8 +59,11 @@ class FinishingTrainer final : public LinearTrainer {
 
   /// The rough number of multiply-adds in one pass. Large jobs get fewer rounds and a looser tolerance.
   const double work_;
+  const bool delays_validation_;
   const uint32_t rounds_;
   const double min_noise_;  ///< What the loss assumes of a regression's noise, as far as the labels bear that out.
+  /// Under a robust loss, coded labels have a spread of about 1. More noise than that comes from outliers alone.
+  const double max_noise_;
   Reservation finish_memory_;
   Lbfgs lbfgs_;
   std::vector<double> totals_;  ///< This pass's gradient or curvature.

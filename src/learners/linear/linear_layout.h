@@ -34,6 +34,8 @@ class LinearLayout {
   [[nodiscard]] size_t size() const { return outputs_ * output_size_; }
   [[nodiscard]] size_t start(const Term& term, size_t output) const { return output * output_size_ + term.offset; }
 
+  [[nodiscard]] size_t dense_weight(size_t feature, size_t output) const { return output * output_size_ + 1 + feature; }
+
   /// Adds the term's share of each row's margin. The term's weight i is `weights[i * step]`.
   void add_margins(const Kernels& kernels, const Term& term, const Features& rows, const float* weights, size_t step,
                    float* margins) const;

@@ -21,6 +21,8 @@ class LinearLearner final : public Learner {
               {"bits", kInteger, 8, 30, "22", "Hashed features share 2^bits weights", {}, /*changes_features=*/true}};
     capabilities = {.takes_crosses = true,
                     .takes_any_loss = true,
+                    .can_rank = true,
+                    .keeps_monotone = true,
                     .can_update = true,
                     .uses_gpu = true,
                     .shares_slots_among_outputs = true};
@@ -55,7 +57,9 @@ class LinearLearner final : public Learner {
   }
 
   static bool finishes_with_lbfgs(const Problem& problem) {
-    return !problem.epochs && weight_count(problem) <= FinishingTrainer::kMaxWeights;
+    // A ranking has gradients, but no loss that a line search could follow.
+    return !problem.epochs && problem.target.task != Task::kRanking &&
+           weight_count(problem) <= FinishingTrainer::kMaxWeights;
   }
 };
 

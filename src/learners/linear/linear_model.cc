@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "learners/linear/linear_learner.h"
+#include "learners/linear/linear_terms.h"
 #include "model/weight_tables.h"
 
 namespace headrace {
@@ -30,6 +31,21 @@ class LinearScorer final : public Scorer {
   const Kernels& kernels_ = vector_kernels();
   const LinearLayout layout_;
   const float* const weights_;
+};
+
+class LinearExplainer final : public Explainer {
+ public:
+  LinearExplainer(LinearLayout layout, std::span<const float> weights, const Transforms& transforms)
+      : layout_(std::move(layout)), weights_(weights), sources_(transforms) {}
+
+  void explain(const Features& rows, size_t output, const Outputs& contributions) override {
+    add_linear_contributions(layout_, weights_, sources_, rows, output, contributions);
+  }
+
+ private:
+  const LinearLayout layout_;
+  const std::span<const float> weights_;
+  const FeatureSources sources_;
 };
 
 }  // namespace
@@ -54,6 +70,12 @@ void LinearModel::save(Parts& parts) const {
 std::unique_ptr<Scorer> LinearModel::make_scorer() const {
   return std::make_unique<LinearScorer>(layout(), weights_.data());
 }
+
+std::unique_ptr<Explainer> LinearModel::make_explainer() const {
+  return std::make_unique<LinearExplainer>(layout(), weights_, transforms);
+}
+
+Coefficients LinearModel::coefficients() const { return linear_coefficients(*this, layout(), weights_); }
 
 std::string LinearModel::size_text() const { return plural(weights_.size(), "weight"); }
 

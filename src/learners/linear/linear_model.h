@@ -21,6 +21,8 @@ class LinearModel final : public Model {
   void save(Parts& parts) const override;
   [[nodiscard]] std::unique_ptr<Model> clone() const override { return std::make_unique<LinearModel>(*this); }
   [[nodiscard]] std::unique_ptr<Scorer> make_scorer() const override;
+  [[nodiscard]] std::unique_ptr<Explainer> make_explainer() const override;
+  [[nodiscard]] Coefficients coefficients() const override;
   [[nodiscard]] std::string size_text() const override;
   [[nodiscard]] onnx::Tensor add_to_onnx(onnx::Graph& graph, const onnx::Features& features) const override;
   [[nodiscard]] uint64_t bytes() const override { return weights_.size() * sizeof(float) + optimizer_state_.size(); }

@@ -31,19 +31,33 @@ size_t adagrad_batch_rows(uint64_t rows_seen) {
   return (static_cast<size_t>(kBatchGrowth * std::sqrt(static_cast<double>(rows_seen))) / 16 + 1) * 16;
 }
 
+void keep_directions(std::span<const int8_t> directions, const Term& term, Weight* weights) {
+  if (directions.empty() || term.kind != Term::Kind::kDense) return;
+  for (size_t i = 0; i < term.size; ++i)
+    weights[i].value = within_direction(weights[i].value, directions[term.index + i]);
+}
+
+void keep_directions(std::span<const int8_t> directions, const LinearLayout& layout, std::span<float> weights) {
+  for (size_t k = 0; k < layout.outputs(); ++k) {
+    for (size_t c = 0; c < directions.size(); ++c) {
+      float& weight = weights[layout.dense_weight(c, k)];
+      weight = within_direction(weight, directions[c]);
+    }
+  }
+}
+
 void adagrad_step(const LinearLayout& layout, const Term& term, const Features& batch, const float* gradients,
-                  float rate, size_t rows_after, Weight* weights) {
+                  float rate, float prior, size_t rows_after, Weight* weights) {
   if (is_small(term)) {
     // Squaring the batch's summed gradient, not each row's, damps any swing that frozen margins set off.
     std::array<float, kSmallTermSize> sums;
     sum_gradients(vector_kernels(), term, batch, gradients, sums.data());
-    for (size_t i = 0; i < term.size; ++i) weights[i].descend(sums[i], sums[i] * sums[i], rate, kAdagradPrior);
+    for (size_t i = 0; i < term.size; ++i) weights[i].descend(sums[i], sums[i] * sums[i], rate, prior);
   } else if (term.kind == Term::Kind::kTable) {
     const size_t upcoming = term.size > kCachedWeights ? rows_after : 0;
-    vector_kernels().table_update(batch.slot_column(term.index), batch.rows, upcoming, gradients, rate, kAdagradPrior,
-                                  weights);
+    vector_kernels().table_update(batch.slot_column(term.index), batch.rows, upcoming, gradients, rate, prior, weights);
   } else {
-    layout.update_values(vector_kernels(), term, batch, gradients, rate, kAdagradPrior, weights);
+    layout.update_values(vector_kernels(), term, batch, gradients, rate, prior, weights);
   }
 }
 

@@ -23,8 +23,16 @@ constexpr float adagrad_decay(const Term& term) { return is_small(term) ? 0.9F :
 }
 /// Returns the size of the batch that follows `rows_seen` rows. Early steps are large, so early batches must be small.
 [[nodiscard]] size_t adagrad_batch_rows(uint64_t rows_seen);
+/// Returns the weight, or 0 if its sign is against `direction`.
+constexpr float within_direction(float weight, int8_t direction) {
+  return weight * static_cast<float>(direction) < 0 ? 0 : weight;
+}
+/// Applies `Problem::directions` to a term's weights for one output.
+void keep_directions(std::span<const int8_t> directions, const Term& term, Weight* weights);
+/// Applies them to all of a model's weights.
+void keep_directions(std::span<const int8_t> directions, const LinearLayout& layout, std::span<float> weights);
 /// Steps a term's weights for one output. `rows_after` rows follow the batch in memory, and may be prefetched for.
 void adagrad_step(const LinearLayout& layout, const Term& term, const Features& batch, const float* gradients,
-                  float rate, size_t rows_after, Weight* weights);
+                  float rate, float prior, size_t rows_after, Weight* weights);
 
 }  // namespace headrace

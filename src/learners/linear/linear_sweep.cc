@@ -15,6 +15,7 @@ namespace headrace {
 namespace {
 
 constexpr size_t kMaxBatchRows = 4096;
+static_assert(kMaxBatchRows >= kMaxListRows);
 /// If a round's jobs times its rows are fewer than this, using other threads costs more than it saves.
 constexpr size_t kMinParallelWork = 8192;
 
@@ -52,7 +53,7 @@ double LinearSweep::run(const Features& rows, const std::function<size_t(size_t)
   Features previous;
   const Stopwatch watch;
   for (size_t done = 0; done < rows.rows; done += previous.rows) {
-    const Features next = rows.slice(done, std::min({batch_size(done), max_batch_rows_, rows.rows - done}));
+    const Features next = rows.slice(done, rows.run_length(done, std::min(batch_size(done), max_batch_rows_)));
     run_round(previous, next, backward);
     const double batch_loss = differentiate(next, done, options);
     if (options.curve != nullptr) options.curve->add_training(batch_loss, next.rows);
@@ -99,23 +100,29 @@ void LinearSweep::run_round(const Features& previous, const Features& next, cons
 double LinearSweep::differentiate(const Features& batch, size_t first_row, const Options& options) {
   const Outputs all{derivatives_.data(), max_batch_rows_, layout_.outputs()};
   std::array<double, kMaxBatchRows / kLossRows> losses{};
-  const size_t chunks = (batch.rows + kLossRows - 1) / kLossRows;
-  context_.pool().for_each(chunks, all.count > 1 ? context_.pool().size() : 1, [&](size_t chunk, unsigned) {
-    const size_t first = chunk * kLossRows;
-    const Features rows = batch.slice(first, std::min(kLossRows, batch.rows - first));
-    const Outputs values = all.from_row(first);
-    for (size_t k = 0; k < values.count; ++k) {
+  const auto take_margins = [&](size_t first, size_t count) {
+    for (size_t k = 0; k < all.count; ++k) {
       std::array<uint32_t, kLossRows> total{};
       for (Worker& worker : workers_) {
         uint32_t* sums = &worker.sums[k * max_batch_rows_ + first];
-        for (size_t r = 0; r < rows.rows; ++r) total[r] += std::exchange(sums[r], 0);
+        for (size_t r = 0; r < count; ++r) total[r] += std::exchange(sums[r], 0);
       }
-      for (size_t r = 0; r < rows.rows; ++r)
-        values[k][r] = static_cast<float>(static_cast<int32_t>(total[r])) / kFixedOne;
-      if (options.margins != nullptr) std::copy_n(values[k], rows.rows, (*options.margins)[k] + first_row + first);
+      for (size_t r = 0; r < count; ++r)
+        all[k][first + r] = static_cast<float>(static_cast<int32_t>(total[r])) / kFixedOne;
+      if (options.margins != nullptr) std::copy_n(all[k] + first, count, (*options.margins)[k] + first_row + first);
     }
-    losses.at(chunk) = loss_.differentiate(rows, values, options.derivative == Derivative::kSecond ? &values : nullptr);
-  });
+  };
+  const size_t step = batch.list_starts != nullptr ? batch.rows : kLossRows;
+  context_.pool().for_each(
+      (batch.rows + step - 1) / step, all.count > 1 ? context_.pool().size() : 1, [&](size_t chunk, unsigned) {
+        const size_t first = chunk * step;
+        const Features rows = batch.slice(first, std::min(step, batch.rows - first));
+        for (size_t done = 0; done < rows.rows; done += kLossRows)
+          take_margins(first + done, std::min(kLossRows, rows.rows - done));
+        const Outputs values = all.from_row(first);
+        losses.at(chunk) =
+            loss_.differentiate(rows, values, options.derivative == Derivative::kSecond ? &values : nullptr);
+      });
   double loss = 0;
   for (const double part : losses) loss += part;
   return loss;

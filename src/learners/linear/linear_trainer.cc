@@ -46,6 +46,7 @@ LinearTrainer::LinearTrainer(const Workspace& workspace, const TrainSpec& spec)
       options_{.l1 = spec.problem.params.optional_number("l1"),
                .l2 = spec.problem.params.optional_number("l2"),
                .rate = spec.problem.params.number("rate")},
+      directions_(spec.problem.directions),
       curve_(spec.curve),
       memory_(context_.budget().reserve(layout_.size() * kBytesPerWeight, "the model")),
       weights_(layout_.size()),
@@ -59,7 +60,7 @@ LinearTrainer::LinearTrainer(const Workspace& workspace, const TrainSpec& spec)
     for (size_t i = 0; i < weights_.size(); ++i)
       weights_[i] = {start->weights()[i], unpack_log_byte(start->optimizer_state()[i])};
   }
-  if (workspace.gpu == nullptr) return;
+  if (workspace.gpu == nullptr || spec.problem.cpu_only_option() != nullptr) return;
   gpu_ = std::make_unique<LinearOnGpu>(
       *workspace.gpu, layout_, loss_, weights_.span(), kAdagradPrior,
       [&](const Term& term) { return LinearOnGpu::Rate{rate_of(term, 0), adagrad_decay(term)}; });
@@ -75,6 +76,7 @@ std::unique_ptr<Model> LinearTrainer::model(const ModelSpec& spec) {
   std::ranges::transform(weights_.span(), values.begin(), &Weight::value);
   std::ranges::transform(weights_.span(), sums.begin(), pack_log_byte, &Weight::sum);
   check_finite(values);
+  keep_directions(directions_, layout_, values);
   return std::make_unique<LinearModel>(spec, std::move(values), std::move(sums));
 }
 
@@ -91,7 +93,8 @@ float LinearTrainer::rate_of(const Term& term, float progress) const {
 void LinearTrainer::step(const Term& term, Weight* weights, const Features& batch, const float* gradients,
                          float progress, size_t rows_after) const {
   const float rate = rate_of(term, progress);
-  adagrad_step(layout_, term, batch, gradients, rate, rows_after, weights);
+  adagrad_step(layout_, term, batch, gradients, rate, kAdagradPrior, rows_after, weights);
+  keep_directions(directions_, term, weights);
   if (is_small(term) && term.kind != Term::Kind::kBias) shrink({weights, term.size}, rate, batch.rows);
 }
 
@@ -129,8 +132,9 @@ void LinearTrainer::descend(const Features& window, std::optional<uint64_t> hori
   // Penalising a large term visits all its weights, so that waits until the rows have cost about as much.
   const size_t stretch =
       penalised ? std::max<size_t>(256, layout_.size() / layout_.terms().size() / layout_.outputs()) : window.rows;
-  for (size_t first = 0; first < window.rows; first += stretch) {
-    const Features rows = window.slice(first, std::min(stretch, window.rows - first));
+  for (size_t first = 0, count = 0; first < window.rows; first += count) {
+    count = window.run_length(first, stretch);
+    const Features rows = window.slice(first, count);
     if (gpu_) {
       descend_on_gpu(rows, horizon);
     } else {

@@ -70,6 +70,7 @@ class LinearTrainer : public Trainer, public Replication {
   const std::optional<uint32_t> epochs_;
   const uint64_t seed_;
   const LinearOptions options_;
+  const std::vector<int8_t> directions_;
   CurveRecorder* const curve_;
   Reservation memory_;
   Pages<Weight> weights_;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "learners/mlp/mlp_explainer.h"
 #include "learners/mlp/mlp_learner.h"
 #include "model/weight_tables.h"
 
@@ -69,6 +70,12 @@ void MlpModel::save(Parts& parts) const {
 std::unique_ptr<Scorer> MlpModel::make_scorer() const { return std::make_unique<MlpScorer>(layout(), weights_.data()); }
 
 uint64_t MlpModel::scorer_bytes() const { return MlpScorer::kRows * layout().activations() * sizeof(float); }
+
+std::unique_ptr<Explainer> MlpModel::make_explainer() const {
+  return make_mlp_explainer(layout(), weights_.data(), transforms);
+}
+
+uint64_t MlpModel::explainer_bytes() const { return mlp_explainer_bytes(layout()); }
 
 std::string MlpModel::hidden_widths(const char* separator) const {
   std::vector<std::string> widths;

@@ -23,6 +23,8 @@ class MlpModel final : public Model {
   void save(Parts& parts) const override;
   [[nodiscard]] std::unique_ptr<Model> clone() const override { return std::make_unique<MlpModel>(*this); }
   [[nodiscard]] std::unique_ptr<Scorer> make_scorer() const override;
+  [[nodiscard]] std::unique_ptr<Explainer> make_explainer() const override;
+  [[nodiscard]] uint64_t explainer_bytes() const override;
   [[nodiscard]] std::string size_text() const override;
   [[nodiscard]] onnx::Tensor add_to_onnx(onnx::Graph& graph, const onnx::Features& features) const override;
   [[nodiscard]] uint64_t bytes() const override { return weights_.size() * sizeof(float) + optimizer_state_.size(); }

@@ -98,6 +98,9 @@ class MlpTrainer final : public Trainer, public Replication {
   [[nodiscard]] std::optional<Pass> pass() const override {
     return has_diverged_ ? std::nullopt : schedule_.pass(problem_.seed, problem_.epochs);
   }
+  [[nodiscard]] bool is_about_to_learn_validation_rows() const override {
+    return schedule_.step() == EpochSchedule::Step::kTrainOnValidation && !has_diverged_;
+  }
   [[nodiscard]] bool repeats() const override { return schedule_.max_epochs() > 1; }
 
   void consume(const Features& window) override {
@@ -124,7 +127,10 @@ class MlpTrainer final : public Trainer, public Replication {
   void finish_pass() override {
     // No sound network does this much worse than a constant on the rows that it learns from.
     const auto classes = static_cast<double>(problem_.target.keys.size());
-    const double constant = std::log(std::max({2.0, classes, 1 + problem_.label_variance}));
+    double constant = std::log(std::max({2.0, classes, 1 + problem_.label_variance}));
+    // Such a loss grows with the labels' distances, however far out a few of them are.
+    if (problem_.loss->has_surrogate_hessians())
+      constant += std::sqrt(problem_.label_variance) * static_cast<double>(problem_.target.outputs());
     const bool is_epoch = schedule_.step() == Step::kTrainOnAll || schedule_.step() == Step::kTrainOnFit;
     has_diverged_ |= !std::isfinite(progress_.loss);
     has_diverged_ |= is_epoch && progress_.loss > (problem_.is_update ? 1000 : 10) * constant * progress_.weight;

@@ -47,7 +47,6 @@ class BinnedForest {
   /// Adds the trees that the forest has gained.
   void update(const Forest& forest, const Bins& bins);
   [[nodiscard]] size_t end_tree() const { return first_tree_ + first_pieces_.size() - 1; }
-  [[nodiscard]] size_t pieces() const { return pieces_.size(); }
 
   /// Adds the leaves of the trees from `first_tree` on to the margins, which must have room for whole tiles.
   void add_to(const Outputs& margins, size_t first_tree, const uint8_t* bins, size_t stride, size_t rows) const;

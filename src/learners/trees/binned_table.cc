@@ -30,7 +30,7 @@ BinnedTable::BinnedTable(Context& context, const Problem& problem, const Design&
                              (design.inputs.learns() && !problem.is_update)),
       orders_(order_count(problem, design.inputs)),
       store_(context,
-             ChunkLayout(rows, bins_.size(), inputs_.outputs(), design.inputs.has_linear_start || earlier.trees > 0),
+             ChunkLayout(rows, bins_.size(), problem.target, design.inputs.has_linear_start || earlier.trees > 0),
              rows * (orders_.size() + 1) / 2),
       binner_(std::in_place, context, problem, inputs_, bins_, earlier, orders_.size(), store_),
       is_counting_(problem.is_update && !design.inputs.statistics.empty()) {
@@ -60,8 +60,8 @@ void BinnedTable::consume(const Features& window) {
       binner_->add(window, passes_done_ == orders_.size() ? Use::kKeep : Use::kLearn, validation_);
       return;
     }
-    const size_t skipped = std::min<uint64_t>(rows_to_skip_, window.rows);
-    rows_to_skip_ -= skipped;
+    const size_t skipped = window.run_length(0, rows_to_skip_);
+    rows_to_skip_ = skipped < window.rows ? 0 : rows_to_skip_ - std::min<uint64_t>(rows_to_skip_, skipped);
     binner_->add(window.slice(0, skipped), Use::kLearn, orders_[passes_done_]);
     binner_->add(window.slice(skipped, window.rows - skipped), Use::kLearnAndKeep, orders_[passes_done_]);
   });

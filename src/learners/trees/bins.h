@@ -20,6 +20,9 @@ struct BinColumn {
   uint32_t bins = 0;
   std::vector<float> edges;  ///< It is empty for a category.
   float usual_value = 0;     ///< Where no row has a gap, one is sent where this value goes.
+  /// It is 1 if a tree may only rise with the column, and -1 if it may only fall. The problem decides it, so it is not
+  /// stored.
+  int8_t direction = 0;
 
   [[nodiscard]] bool is_category() const { return edges.empty(); }
   void fields(auto& archive) { archive(input, bins, edges, usual_value); }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "learners/trees/grow_tree.h"
+#include "learners/trees/monotone.h"
 
 namespace headrace::trees {
 namespace {
@@ -22,6 +23,8 @@ void add_to(DerivativeSums& total, const DerivativeSums& more) {
   total.hessian_squares += more.hessian_squares;
 }
 
+size_t loss_rows(const ChunkLayout& layout) { return layout.has_lists() ? kMaxListRows : kLossRows; }
+
 }  // namespace
 
 Booster::Booster(Context& context, const Problem& problem, const Bins& bins, ChunkStore& store, uint32_t depth)
@@ -30,8 +33,8 @@ Booster::Booster(Context& context, const Problem& problem, const Bins& bins, Chu
       bins_(bins),
       store_(store),
       histograms_(context, store, bins, std::clamp<size_t>(size_t{1} << (depth - 1), 4, 2 * Route::kMaxLeaves)),
-      scratch_(context, 2 * store.layout().outputs() * kLossRows * sizeof(float), "growing trees",
-               [outputs = store.layout().outputs()] { return Scratch(2 * outputs * kLossRows); }) {}
+      scratch_(context, 2 * store.layout().outputs() * loss_rows(store.layout()) * sizeof(float), "growing trees",
+               [&layout = store.layout()] { return Scratch(2 * layout.outputs() * loss_rows(layout)); }) {}
 
 void Booster::catch_up(const GrowingForest& growing, Frame& frame) const {
   Chunk& chunk = frame.chunk();
@@ -73,6 +76,7 @@ Booster::ChunkSums Booster::sum_over(const GrowingForest& growing, std::span<con
     for (const auto& [id, part] : sums) {
       total.loss += part.loss;
       total.weight += part.weight;
+      total.sample.merge(part.sample);
       for (size_t n = 0; n < nodes; ++n) total.nodes[n].add(part.nodes[n]);
       for (size_t k = 0; k < part.derivatives.size(); ++k) add_to(total.derivatives[k], part.derivatives[k]);
     }
@@ -83,17 +87,18 @@ Booster::ChunkSums Booster::sum_over(const GrowingForest& growing, std::span<con
 Booster::ChunkSums Booster::differentiate(Frame& frame, Scratch& scratch, bool keeps_derivatives) const {
   const size_t rows = frame.chunk().rows;
   const Outputs margins = frame.margins(Access::kRead);
-  const Outputs labels = frame.labels(Access::kRead);
-  const Outputs gradients{scratch.data(), kLossRows, margins.count};
-  const Outputs hessians{gradients[margins.count], kLossRows, margins.count};
+  const Features labels = frame.labels(Access::kRead);
+  const Outputs gradients{scratch.data(), loss_rows(store_.layout()), margins.count};
+  const Outputs hessians{gradients[margins.count], gradients.stride, margins.count};
   // The classes' margins move against each other, which doubles the curvature that each tree meets.
-  const float hessian_factor = margins.count > 1 ? 2 : 1;
-  ChunkSums sums{.weight = vector_kernels().tree.sum_derivatives(labels[1], labels[1], rows).hessians};
-  for (size_t first = 0; first < rows; first += kLossRows) {
-    const size_t count = std::min(kLossRows, rows - first);
+  const float hessian_factor = problem_.target.task == Task::kMulticlass ? 2 : 1;
+  ChunkSums sums{.weight = vector_kernels().tree.sum_derivatives(labels.weights, labels.weights, rows).hessians};
+  for (size_t first = 0, count = 0; first < rows; first += count) {
+    count = labels.run_length(first, kLossRows);
     for (size_t k = 0; k < margins.count; ++k) std::copy_n(margins[k] + first, count, gradients[k]);
-    const Features some{.rows = count, .labels = labels[0] + first, .weights = labels[1] + first};
-    sums.loss += problem_.loss->differentiate(some, gradients, keeps_derivatives ? &hessians : nullptr);
+
+    sums.loss +=
+        problem_.loss->differentiate(labels.slice(first, count), gradients, keeps_derivatives ? &hessians : nullptr);
     for (size_t k = 0; keeps_derivatives && k < margins.count; ++k) {
       const Derivatives kept = frame.derivatives(k, Access::kReplace);
       std::copy_n(gradients[k], count, kept.gradients + first);
@@ -140,8 +145,9 @@ RoundOfTrees Booster::grow_round(const GrowingForest& growing, const TreeOptions
 
   for (const DerivativeSums& derivatives : sums.derivatives) {
     if (!std::isfinite(derivatives.gradient_squares + derivatives.hessians)) throw diverged();
-    const SplitSearch search(options, derivatives, window.rows);
-    const Forest tree = grow_tree(context_, options, bins_, window, search, combine(seed, window.output), histograms_);
+    const TreeOptions scaled = options.for_mean_hessian(derivatives.hessians / sums.weight);
+    const SplitSearch search(scaled, derivatives, window.rows);
+    const Forest tree = grow_tree(context_, scaled, bins_, window, search, combine(seed, window.output), histograms_);
     if (derivatives.noise_gain() > 0)
       round.top_gain =
           std::max(round.top_gain, std::ranges::max(tree.nodes, {}, &Node::gain).gain / derivatives.noise_gain());
@@ -149,6 +155,7 @@ RoundOfTrees Booster::grow_round(const GrowingForest& growing, const TreeOptions
     ++window.output;
   }
   store_.forget_derivatives();
+  if (!problem_.directions.empty()) make_monotone(bins_, round.trees);
   return round;
 }
 
@@ -186,9 +193,25 @@ double Booster::refit(const GrowingForest& growing, const TreeOptions& options, 
     return part;
   });
   double gain = 0;
-  for (size_t k = 0; k < outputs; ++k)
-    gain += refit_leaves(options, sums.derivatives[k].noise_gain(), sums.nodes, trees, k);
+  for (size_t k = 0; k < outputs; ++k) {
+    const DerivativeSums& derivatives = sums.derivatives[k];
+    gain += refit_leaves(options.for_mean_hessian(derivatives.hessians / sums.weight), derivatives.noise_gain(),
+                         sums.nodes, trees, k);
+  }
+  if (!problem_.directions.empty()) make_monotone(bins_, trees);
   return gain / static_cast<double>(std::max<size_t>((trees.nodes.size() - outputs) / 2, 1));
+}
+
+MeasuredRows Booster::sample_margins(const GrowingForest& growing, std::span<const uint32_t> chunks) {
+  const uint64_t step = MeasuredRows::step_for(store_.rows_in(chunks));
+  const auto sample_chunk = [&](Frame& frame, Scratch& /*scratch*/) {
+    const Features labels = frame.labels(Access::kRead);
+    const Outputs margins = frame.margins(Access::kRead);
+    ChunkSums part;
+    for (size_t row = frame.id() % step; row < labels.rows; row += step) part.sample.add(labels, margins, row);
+    return part;
+  };
+  return sum_over(growing, chunks, 0, sample_chunk).sample;
 }
 
 double Booster::measure(const GrowingForest& growing, std::span<const uint32_t> chunks) {

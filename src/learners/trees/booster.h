@@ -37,6 +37,8 @@ class Booster {
   /// mean gain of its splits there, as `refit_leaves` counts it.
   double refit(const GrowingForest& growing, const TreeOptions& options, std::span<const uint32_t> chunks,
                Forest& trees);
+  /// Returns a sample of these chunks' rows, with the forest's margins.
+  [[nodiscard]] MeasuredRows sample_margins(const GrowingForest& growing, std::span<const uint32_t> chunks);
   /// Returns the forest's mean loss over these chunks.
   [[nodiscard]] double measure(const GrowingForest& growing, std::span<const uint32_t> chunks);
 
@@ -47,6 +49,7 @@ class Booster {
     double weight = 0;
     std::vector<DerivativeSums> derivatives;  ///< For each output.
     std::vector<NodeSums> nodes;              ///< For each node of a round.
+    MeasuredRows sample;
   };
 
   /// Brings the chunks' margins up to date, and sums `body` over them in a fixed order. `nodes` is the size of each

@@ -112,7 +112,8 @@ class CrossChooser {
       const auto is_code = [](float value) {
         return std::abs(value) < CategoryCross::kNumberLimit && value == std::floor(value);
       };
-      if (std::ranges::all_of(std::span(sample_.dense_column(2 * n), sample_.rows), is_code))
+      const bool is_monotone = !problem_.directions.empty() && problem_.directions[2 * n] != 0;
+      if (!is_monotone && std::ranges::all_of(std::span(sample_.dense_column(2 * n), sample_.rows), is_code))
         singles.emplace_back(std::vector{static_cast<uint32_t>(no_ids_.size() + n)});
     }
     if (singles.size() > kMaxCrossedTables) measure_and_sort(singles);

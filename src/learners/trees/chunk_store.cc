@@ -19,15 +19,19 @@ constexpr const char* kRowsOwner = "binned rows";
 
 }  // namespace
 
-ChunkLayout::ChunkLayout(uint64_t table_rows, size_t columns, size_t outputs, bool has_start) {
+ChunkLayout::ChunkLayout(uint64_t table_rows, size_t columns, const Target& target, bool has_start)
+    : has_lists_(target.task == Task::kRanking), has_exposures_(!target.exposure.empty()) {
+  const size_t outputs = target.outputs();
   const size_t start_bytes = has_start ? outputs * sizeof(float) : 0;
-  const size_t row_bytes = columns + 2 * sizeof(float) + start_bytes + outputs * (sizeof(float) + kDerivativeBytes);
+  const size_t row_bytes =
+      columns + label_columns() * sizeof(float) + start_bytes + outputs * (sizeof(float) + kDerivativeBytes);
   capacity_ = std::min(fit_cells(kMaxChunkBytes, row_bytes, kTileRows, kMaxChunkRows),
                        fit_cells(table_rows, kMinChunks, 8 * kTileRows, kMaxChunkRows));
+  if (has_lists_) capacity_ = std::max(capacity_, kMaxListRows);
   stride_ = capacity_ + (capacity_ > 2 * kTileRows ? kTileRows : 0);
   const auto add_part = [&](size_t bytes) { offsets_.push_back(offsets_.back() + bytes); };
   add_part(columns * stride_);
-  add_part(capacity_ * 2 * sizeof(float));
+  add_part(capacity_ * label_columns() * sizeof(float));
   add_part(capacity_ * start_bytes);
   add_part(capacity_ * outputs * sizeof(float));
   for (size_t k = 0; k < outputs; ++k) add_part(capacity_ * kDerivativeBytes);
@@ -57,6 +61,16 @@ std::byte* Frame::open(size_t part, Access access) {
 
 Outputs Frame::floats(size_t part, size_t columns, Access access) {
   return {reinterpret_cast<float*>(open(part, access)), store_.layout_.capacity(), columns};
+}
+
+Features Frame::labels(Access access) {
+  const ChunkLayout& layout = store_.layout_;
+  const Outputs columns = floats(ChunkLayout::kLabels, layout.label_columns(), access);
+  return {.rows = chunk().rows,
+          .labels = columns[0],
+          .weights = columns[1],
+          .exposures = layout.has_exposures() ? columns[2] : nullptr,
+          .list_starts = layout.has_lists() ? columns[2] : nullptr};
 }
 
 Outputs Frame::start(Access access) { return floats(ChunkLayout::kStart, store_.layout_.outputs(), access); }

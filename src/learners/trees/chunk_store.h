@@ -10,7 +10,9 @@
 #include <span>
 #include <vector>
 
+#include "data/features.h"
 #include "data/outputs.h"
+#include "prep/target.h"
 #include "runtime/os/pages.h"
 #include "runtime/scratch_file.h"
 
@@ -23,11 +25,14 @@ class ChunkLayout {
   enum Part : uint8_t { kBins, kLabels, kStart, kMargins, kFirstDerivatives };
 
   /// `has_start` says whether rows have margins of their own before the first tree.
-  ChunkLayout(uint64_t table_rows, size_t columns, size_t outputs, bool has_start);
+  ChunkLayout(uint64_t table_rows, size_t columns, const Target& target, bool has_start);
 
   [[nodiscard]] size_t capacity() const { return capacity_; }
   /// The distance between two columns of bins. The padding keeps a tile's columns in different sets of the CPU's cache.
   [[nodiscard]] size_t stride() const { return stride_; }
+  [[nodiscard]] bool has_lists() const { return has_lists_; }
+  [[nodiscard]] bool has_exposures() const { return has_exposures_; }
+  [[nodiscard]] size_t label_columns() const { return has_lists_ || has_exposures_ ? 3 : 2; }
   [[nodiscard]] bool has_start() const { return offset(kMargins) > offset(kStart); }
   [[nodiscard]] size_t outputs() const { return parts() - kFirstDerivatives; }
   [[nodiscard]] size_t parts() const { return offsets_.size() - 1; }
@@ -35,6 +40,8 @@ class ChunkLayout {
   [[nodiscard]] size_t bytes() const { return offsets_.back(); }
 
  private:
+  bool has_lists_;
+  bool has_exposures_;
   size_t capacity_;
   size_t stride_;
   std::vector<size_t> offsets_{0};
@@ -69,8 +76,8 @@ class Frame {
   [[nodiscard]] Chunk& chunk() const;
 
   [[nodiscard]] uint8_t* bins(Access access) { return reinterpret_cast<uint8_t*>(open(ChunkLayout::kBins, access)); }
-  /// The labels are column 0, and the weights column 1.
-  [[nodiscard]] Outputs labels(Access access) { return floats(ChunkLayout::kLabels, 2, access); }
+  /// Returns the rows' labels, weights, and any exposures or starts of lists. It has no features.
+  [[nodiscard]] Features labels(Access access);
   [[nodiscard]] Outputs start(Access access);
   [[nodiscard]] Outputs margins(Access access);
   [[nodiscard]] Derivatives derivatives(size_t output, Access access);

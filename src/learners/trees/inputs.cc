@@ -102,6 +102,22 @@ std::vector<uint32_t> Inputs::categories() const {
   return slots;
 }
 
+size_t Inputs::feature_of(size_t input) const {
+  if (input < first_margin_) return input;
+  if (input < first_of_statistic(0)) return first_margin_ + plan_.crosses.size();
+  const size_t table = plan_.statistics[(input - first_of_statistic(0)) / (1 + plan_.scores.size())].table;
+  return table < shape_.tables.size() ? first_table() + table : first_margin_ + table - shape_.tables.size();
+}
+
+void Inputs::write_all(const InputTables& tables, const Features& rows, const Features& extended,
+                       const Outputs& inputs) const {
+  write_features(rows, inputs);
+  if (!plan_.learns()) return;
+  extend(rows, extended);
+  write_margins(tables.weights.data(), 1, extended, inputs);
+  write_statistics(tables, extended, inputs);
+}
+
 void Inputs::write_features(const Features& rows, const Outputs& inputs) const {
   const size_t count = rows.rows;
   for (size_t n = 0; n < first_table(); ++n) {
@@ -194,20 +210,35 @@ void Inputs::learn_statistic(InputTables& tables, size_t index, const Features& 
   const size_t step = totals_per_slot();
   const size_t count = extended.rows;
   const float added_rows = are_counted ? 0 : 1;
+  const auto add_label = [&](float* totals, size_t row, const auto& scores) {
+    const float weight = totals[InputTables::kWeight] < kSettledWeight ? extended.weights[row] : 0;
+    const float label = extended.labels[row];
+    totals[InputTables::kWeight] += weight;
+    for (size_t s = 0; s < scores.size(); ++s) totals[InputTables::kFirstSum + s] += weight * scores[s](label);
+  };
   const auto learn = [&](const auto scores) {
     for (size_t r = 0; r < count; ++r) {
       __builtin_prefetch(all_totals + slots[std::min(r + kPrefetchRows, count - 1)] * step);
       float* totals = all_totals + slots[r] * step;
-      const float weight = totals[InputTables::kWeight] < kSettledWeight ? extended.weights[r] : 0;
-      const float label = extended.labels[r];
       totals[InputTables::kRows] += added_rows;
       out[0][r] = totals[InputTables::kRows] - 1;
       write_means(totals, prior, {out.data, out.stride, 1 + scores.size()}, r);
-      totals[InputTables::kWeight] += weight;
-      for (size_t s = 0; s < scores.size(); ++s) totals[InputTables::kFirstSum + s] += weight * scores[s](label);
+      add_label(totals, r, scores);
     }
   };
-  if (plan_.scores.size() == 1) {
+  if (extended.list_starts != nullptr) {
+    for (size_t first = 0, size = 0; first < count; first += size) {
+      size = extended.run_length(first, 1);
+      for (size_t r = first; r < first + size; ++r) {
+        out[0][r] = all_totals[slots[r] * step + InputTables::kRows] + added_rows - 1;
+        write_means(all_totals + slots[r] * step, prior, out, r);
+      }
+      for (size_t r = first; r < first + size; ++r) {
+        all_totals[slots[r] * step + InputTables::kRows] += added_rows;
+        add_label(all_totals + slots[r] * step, r, std::span(plan_.scores));
+      }
+    }
+  } else if (plan_.scores.size() == 1) {
     learn(std::array{plan_.scores[0]});  // The usual case is twice as fast with its loops unrolled.
   } else {
     learn(std::span(plan_.scores));

@@ -113,7 +113,7 @@ struct InputTables {
 };
 
 /// Computes the inputs of rows, as a column of floats for each. In order, they are the numbers, each category's slot,
-/// the chosen sparse slots, the linear start's margins , and each statistic's share and means.
+/// the chosen sparse slots, the linear start's margins, and each statistic's share and means.
 class Inputs {
  public:
   Inputs(FeatureShape shape, size_t outputs, InputPlan plan);
@@ -132,6 +132,9 @@ class Inputs {
     return first_margin_ + (plan_.has_linear_start ? outputs() : 0) + index * (1 + plan_.scores.size());
   }
   [[nodiscard]] size_t width() const { return first_of_statistic(plan_.statistics.size()); }
+  /// Returns the feature that an input comes from. The features are the inputs before `first_margin`, then each cross,
+  /// and last the linear start.
+  [[nodiscard]] size_t feature_of(size_t input) const;
   /// Returns the number of slots of each input, which is 0 unless it is a category.
   [[nodiscard]] std::vector<uint32_t> categories() const;
 
@@ -146,6 +149,9 @@ class Inputs {
     return total_count() * sizeof(float) + weight_count() * (sizeof(float) + 1);
   }
 
+  /// Writes every input of rows that were not learned from. `extended` gets the result of `extend`, if that is needed.
+  void write_all(const InputTables& tables, const Features& rows, const Features& extended,
+                 const Outputs& inputs) const;
   /// Writes the numbers, slots and sparse values.
   void write_features(const Features& rows, const Outputs& inputs) const;
   /// Copies the rows, with their crosses as more categories, and their numbers as the linear start sees them.
@@ -157,7 +163,7 @@ class Inputs {
   void write_statistic(const InputTables& tables, size_t index, std::span<const uint32_t> slots,
                        const Outputs& out) const;
   /// Writes one statistic for each row in turn, and then adds that row to it. If the rows `are_counted` already, each
-  /// gets its share of all other rows.
+  /// gets its share of all other rows. In a ranking, the rows of a list do not see each other's labels.
   void learn_statistic(InputTables& tables, size_t index, const Features& extended, bool are_counted,
                        const Outputs& inputs) const;
   /// Adds the rows to one statistic's counts, but not to its means.

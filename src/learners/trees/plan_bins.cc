@@ -130,6 +130,11 @@ std::vector<BinColumn> with_learned_columns(std::vector<BinColumn> columns, cons
     for (size_t score = 0; score < inputs.plan().scores.size(); ++score)
       add_number_columns(input++, thresholds_around(0, 0.1, 30), 0, columns);
   }
+  for (BinColumn& column : problem.directions.empty() ? std::span<BinColumn>() : columns) {
+    if (column.input < inputs.first_table()) column.direction = problem.directions[2 * size_t{column.input}];
+    // The linear start moves the right way with each constrained column, so the trees must not move against it.
+    if (column.input >= inputs.first_margin() && column.input < inputs.first_of_statistic(0)) column.direction = 1;
+  }
   return columns;
 }
 

@@ -18,7 +18,7 @@ constexpr uint32_t kMaxSlotsWithoutLinearStart = 32;
 
 /// Returns the scores of the label itself, of the positive class, or of the commonest classes.
 std::vector<LabelScore> label_scores(const Target& target, const Features& sample) {
-  if (target.task == Task::kRegression) {
+  if (!has_classes(target.task)) {
     const Moments labels = Moments::of(std::vector<double>(sample.labels, sample.labels + sample.rows),
                                        std::vector<double>(sample.weights, sample.weights + sample.rows));
     if (!(labels.deviation() > 0)) return {LabelScore()};

@@ -92,11 +92,14 @@ void RowBinner::add(const Features& window, Use use, std::vector<uint32_t>& chun
   const size_t capacity = store_.layout().capacity();
   const bool keeps = use == Use::kKeep || use == Use::kLearnAndKeep;
   for (size_t first = 0, count = 0; first < window.rows; first += count) {
-    if (keeps && (chunks.empty() || store_[chunks.back()].rows == capacity)) chunks.push_back(store_.add_chunk());
-    count = std::min(window.rows - first, capacity - (keeps ? store_[chunks.back()].rows : 0));
+    const size_t room = keeps && !chunks.empty() ? capacity - store_[chunks.back()].rows : 0;
+    const bool is_full = room < window.run_length(first, 1);
+    if (keeps && is_full) chunks.push_back(store_.add_chunk());
+    count = window.run_length(first, is_full ? capacity : room);
     const Features rows = window.slice(first, count);
     if (inputs_.plan().learns()) {
-      const Features extended = extended_.view(count);
+      Features extended = extended_.view(count);
+      extended.list_starts = rows.list_starts;
       for_each_run(count,
                    [&](size_t row, size_t run) { inputs_.extend(rows.slice(row, run), extended.slice(row, run)); });
       if (use == Use::kCount) count_rows(extended);
@@ -128,10 +131,12 @@ void RowBinner::descend(const Features& rows, const Outputs& margins) {
       static_cast<float>(problem_.rows.training()) / static_cast<float>(std::max<uint64_t>(problem_.replicas, 1));
   const float progress = std::min(1.0F, static_cast<float>(rows_seen_) / shard_rows);
 
+  const auto prior = static_cast<float>(kAdagradPrior * std::pow(problem_.dispersion(), 2));
   const auto step = [&](const Term& term, Weight* weights, const Features& batch, const float* gradients) {
     const size_t rows_after = rows.labels + rows.rows - batch.labels - batch.rows;
     const float rate = adagrad_rate(inputs_.linear(), term, progress);
-    adagrad_step(inputs_.linear(), term, batch, gradients, rate, rows_after, weights);
+    adagrad_step(inputs_.linear(), term, batch, gradients, rate, prior, rows_after, weights);
+    keep_directions(problem_.directions, term, weights);
   };
   sweep_->run(rows, [&](size_t done) { return adagrad_batch_rows(rows_seen_ + done); }, step, {.margins = &margins});
 }
@@ -142,7 +147,7 @@ void RowBinner::keep(const Features& rows, Use use, Frame& frame) {
   const Access access = first_row == 0 ? Access::kReplace : Access::kChange;
   const bool has_linear_start = inputs_.plan().has_linear_start;
   uint8_t* bins = frame.bins(access) + first_row;
-  const Outputs labels = frame.labels(access).from_row(first_row);
+  const Features labels = frame.labels(access).slice(first_row, rows.rows);
   const Outputs start = frame.start(access).from_row(first_row);
   const auto write_run = [&](size_t row, size_t count) {
     const Outputs inputs = all_inputs().from_row(row);
@@ -153,8 +158,9 @@ void RowBinner::keep(const Features& rows, Use use, Frame& frame) {
       inputs_.write_statistics(tables_, extended, inputs);
     }
     bins_.write(inputs, count, bins + row, stride);
-    std::copy_n(rows.labels + row, count, labels[0] + row);
-    std::copy_n(rows.weights + row, count, labels[1] + row);
+    for (const auto cells : {&Features::labels, &Features::weights, &Features::exposures, &Features::list_starts}) {
+      if (labels.*cells != nullptr) std::copy_n(rows.*cells + row, count, labels.*cells + row);
+    }
     if (!store_.layout().has_start()) return;
     for (size_t k = 0; k < start.count; ++k) {
       for (size_t r = 0; r < count; ++r)

@@ -26,6 +26,9 @@ constexpr double kPatientRates = 3;
 constexpr double kMaxRegrownCells = 4e9;
 /// Otherwise a tenth as many rounds see the validation rows, and at least rounds whose rates add up to this.
 constexpr double kFinishingRates = 4;
+/// NDCG is so noisy that an early round often has the best by chance. So a ranking keeps rounds whose rates add up to
+/// this.
+constexpr double kMinRankingRates = 15;
 constexpr double kTurnRows = 1U << 24;
 
 std::vector<uint32_t> shuffled(std::vector<uint32_t> chunks, uint64_t seed) {
@@ -232,11 +235,13 @@ void Schedule::measure() {
 void Schedule::judge(double loss) {
   Progress& progress = progress_;
   progress.loss = loss;
-  if (loss < progress.best_loss) {
+  const bool is_too_early = problem_.target.task == Task::kRanking && !problem_.is_update &&
+                            static_cast<double>(progress.forest.rounds()) * options_.rate <= kMinRankingRates;
+  if (is_too_early || loss < progress.best_loss) {
     progress.best_loss = loss;
     progress.best_rounds = progress.forest.rounds();
   }
-  if (loss < progress.mark - kClearGain * std::abs(progress.mark)) {
+  if (is_too_early || loss < progress.mark - kClearGain * std::abs(progress.mark)) {
     progress.mark = loss;
     progress.rows_at_mark = progress.rows_grown_on;
     progress.stalls = 0;
@@ -261,7 +266,20 @@ void Schedule::start_finishing() {
   const double cells = progress.rows_grown_on * static_cast<double>(table_.bins().size() * problem_.target.outputs());
   const bool was_quick = cells < kMaxRegrownCells;
   const bool is_over = problem_.holds_out_validation || (best == 0 && problem_.is_update);
-  if (options_.uses_windows && !was_quick && !is_over) {
+  const bool keeps_all_rounds = options_.uses_windows && !was_quick && !is_over;
+  if (problem_.measures_errors) {
+    Forest searched = progress.forest;
+    if (!keeps_all_rounds) {
+      searched.keep_rounds(progress.best_rounds);
+      ++progress.generation;
+    }
+    const GrowingForest current = growing(progress);
+    progress.measured = booster_.sample_margins({searched, current.first_tree, current.adds_start, current.generation},
+                                                fit_chunks_.measured);
+    progress.measured.are_like_other_rows =
+        was_quick && !problem_.is_update && !progress.choice.linear_start && !progress.choice.statistics;
+  }
+  if (keeps_all_rounds) {
     // Rounds that fresh rows have corrected do little harm, and keeping them saves computing every margin again.
     progress.last_round = progress.forest.rounds() + finishing_rounds;
   } else {

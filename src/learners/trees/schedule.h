@@ -14,7 +14,7 @@ namespace headrace::trees {
 
 /// All that boosting has done so far. A checkpoint holds it, and on a cluster it goes from shard to shard.
 struct Progress {
-  static constexpr uint32_t kPartVersion = 2;
+  static constexpr uint32_t kPartVersion = 3;
 
   enum class Phase : uint8_t {
     kChoosing,   ///< Short trials show which of the learned inputs help.
@@ -47,6 +47,7 @@ struct Progress {
   /// Shards measure different rows, so each adds a shift to its loss, to go on from where the last one stopped.
   std::vector<double> loss_shifts;
   uint64_t turns = 0;
+  MeasuredRows measured;  ///< Validation rows, with the margins that the search gave them.
 
   void fields(auto& archive) {
     archive(forest, rounds_grown, best_rounds, stalls, best_loss, mark);
@@ -57,6 +58,7 @@ struct Progress {
     }
     archive(design, phase, earlier_rounds, last_round, choice, generation, window_rows, rows_grown_on, rows_at_mark,
             rows_at_measure, top_gain, last_search_gain, loss, cursors, loss_shifts, turns);
+    if (archive.has_version(3)) archive(measured);
   }
 };
 

@@ -27,8 +27,8 @@ SplitSearch::SplitSearch(const TreeOptions& options, const DerivativeSums& sums,
       hessian_scale_(scale_for(sums.hessians, rows)),
       noise_gain_(sums.noise_gain()) {
   const auto scaled = [](double value, float scale) { return std::min(value * scale, 1e30); };
-  category_prior_ = static_cast<float>(
-      std::max(1.0, scaled(options.guards_against_noise ? kCategoryPrior : options.l2, hessian_scale_)));
+  category_prior_ = static_cast<float>(std::max(
+      1.0, scaled(options.guards_against_noise ? kCategoryPrior * options.hessian_unit : options.l2, hessian_scale_)));
   // Rounding must not rule out a side that has just enough weight.
   const double min_hessian = scaled(options.min_child_weight * (1 - 1e-4), hessian_scale_);
   rules_ = {static_cast<float>(scaled(options.l1, gradient_scale_)),
@@ -65,9 +65,15 @@ Split SplitSearch::best_split(const BinColumn& column, const PackedSums* histogr
   const auto best_cut = vector_kernels().tree.best_cut;
   const std::span bins(histogram, column.bins);
   if (!column.is_category()) {
-    const Cut cut = best_cut(bins, total, rules_);
+    CutRules rules = rules_;
+    rules.direction = column.direction;
+    Cut cut = best_cut(bins, total, rules);
+    if (column.direction != 0) {  // Missing values have no place in the order.
+      const Cut after_missing = best_cut(bins.first(1), total, rules_);
+      if (after_missing.score > cut.score) cut = after_missing;
+    }
     // The last cut would only mirror the one after the missing values.
-    const Cut other = bins[0] != 0 ? best_cut(bins.subspan(1, bins.size() - 2), total, rules_) : Cut();
+    const Cut other = bins[0] != 0 ? best_cut(bins.subspan(1, bins.size() - 2), total, rules) : Cut();
     if (other.score > cut.score)
       return {.gain = gain_of(other, total), .last_left = other.last_left + 1, .missing_goes_right = true};
     return {.gain = gain_of(cut, total), .last_left = cut.last_left};

@@ -12,11 +12,17 @@ constexpr uint32_t kUpdateRoundsWithoutValidation = 10;
 constexpr double kUpdateGain = 24;
 constexpr double kRateWithoutValidation = 0.05;
 constexpr double kRateForGivenRounds = 0.3;
-/// Under a link such as the logarithm, a Newton step can overshoot without bound.
-constexpr double kMaxLinkedStep = 0.7;
 
 /// More rows need a higher rate to finish in time, and bear it without overfitting.
 double rate_for_rows(double rows) { return std::clamp(0.04 * std::pow(rows / 50'000, 0.4), 0.04, 0.2); }
+
+/// A quantile of a few rows is noisy. But the rows of a heavy tail have tiny Hessians, and must be able to fill a leaf.
+double usual_child_weight(const Problem& problem) {
+  constexpr double kRowsForAQuantile = 20;
+  if (problem.target.task != Task::kRegression || !problem.loss->has_surrogate_hessians()) return 1;
+  const double most = std::clamp(static_cast<double>(problem.rows.training()) / 200, 1.0, kRowsForAQuantile);
+  return std::clamp(2 * kRowsForAQuantile / problem.label_variance, 1.0, most);
+}
 
 }  // namespace
 
@@ -44,8 +50,12 @@ TreeOptions::TreeOptions(const Problem& problem) {
   sparse_inputs = 1U << params.integer("bits");
   l1 = params.number("l1");
   l2 = params.optional_number("l2").value_or(guards_against_noise ? std::clamp(rows / 50, 1.0, 10.0) : 1);
-  min_child_weight = params.number("min_child_weight");
-  max_step = problem.loss->has_identity_link() ? INFINITY : kMaxLinkedStep;
+  min_child_weight = params.optional_number("min_child_weight").value_or(usual_child_weight(problem));
+  has_relative_penalties = problem.loss->has_surrogate_hessians();
+  max_step = problem.loss->max_step();
+  hessian_unit = problem.dispersion();
+  l2 *= hessian_unit;
+  min_child_weight *= hessian_unit;
   row_share = params.optional_number("subsample");
   uses_windows = is_large && !row_share;
   draws_by_gradient = (!rounds || is_large) && !row_share;
@@ -54,6 +64,15 @@ TreeOptions::TreeOptions(const Problem& problem) {
   const double usual_column_share = is_large ? 0.8 : 0.5;
   column_share = params.optional_number("colsample").value_or(has_given_rounds ? 1 : usual_column_share);
   is_plain = params.text("plain") == "true";
+}
+
+TreeOptions TreeOptions::for_mean_hessian(double mean) const {
+  TreeOptions scaled = *this;
+  if (!has_relative_penalties || !(mean > 0)) return scaled;
+  scaled.hessian_unit = mean;
+  scaled.l2 *= mean;
+  scaled.min_child_weight *= mean;
+  return scaled;
 }
 
 double TreeOptions::leaf_value(double gradient, double hessian) const {

@@ -18,6 +18,8 @@ struct TreeOptions {
 
   explicit TreeOptions(const Problem& problem);
 
+  /// Returns the options for a tree whose rows have this mean Hessian. See `Loss::has_surrogate_hessians`.
+  [[nodiscard]] TreeOptions for_mean_hessian(double mean) const;
   [[nodiscard]] double leaf_value(double gradient, double hessian) const;
 
   /// If it is empty, the validation rows decide when to stop.
@@ -30,8 +32,10 @@ struct TreeOptions {
   double l1;
   double l2;
   double min_child_weight;
-  double min_gain;  ///< The least gain of a split, in units of what a given split gains from noise.
-  double max_step;  ///< The largest size of a leaf, before the rate.
+  bool has_relative_penalties;
+  double hessian_unit = 1;  ///< The Hessian that counts as one row.
+  double min_gain;          ///< The least gain of a split, in units of what a given split gains from noise.
+  double max_step;          ///< The largest size of a leaf, before the rate.
   /// The share of all rows that each round draws. If it is empty, the learner chooses the rows.
   std::optional<double> row_share;
   double column_share;  ///< The share of the inputs that each split draws.

@@ -1,5 +1,6 @@
 #include "learners/trees/tree_trainer.h"
 
+#include "learners/linear/linear_steps.h"
 #include "learners/trees/designer.h"
 #include "learners/trees/schedule.h"
 #include "learners/trees/trees_model.h"
@@ -64,15 +65,17 @@ class TreeTrainer final : public Trainer, public RoundTraining {
   }
 
   [[nodiscard]] TrainerState state() override { return TrainerState().value("boosting", progress_); }
+  [[nodiscard]] MeasuredRows measured_rows() const override { return progress_.measured; }
   [[nodiscard]] RoundTraining* round_training() override { return this; }
 
   [[nodiscard]] std::unique_ptr<Model> model(const ModelSpec& spec) override {
     context_.profiler().raise("tree_rounds", static_cast<double>(progress_.rounds_grown));
     forget_rows();
-    const auto is_finite = [](float value) { return std::isfinite(value); };
-    const bool has_finite_weights = !progress_.choice.linear_start || std::ranges::all_of(tables_.weights, is_finite);
-    if (!std::ranges::all_of(progress_.forest.nodes, is_finite, &Node::value) || !has_finite_weights) throw diverged();
+    if (!std::ranges::all_of(progress_.forest.nodes, [](const Node& node) { return std::isfinite(node.value); }))
+      throw diverged();
+    if (progress_.choice.linear_start) check_finite(tables_.weights);
     const Inputs inputs(problem_.shape, problem_.target.outputs(), progress_.design.value().inputs);
+    if (inputs.plan().has_linear_start) keep_directions(problem_.directions, inputs.linear(), tables_.weights);
     return TreesModel::of_used_inputs(spec, std::move(progress_.forest), inputs, progress_.choice.linear_start,
                                       std::move(tables_));
   }

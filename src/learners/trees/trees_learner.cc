@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/text.h"
 #include "learners/trees/histograms.h"
+#include "learners/trees/monotone.h"
 #include "learners/trees/plan_inputs.h"
 #include "learners/trees/tree_trainer.h"
 #include "learners/trees/trees_model.h"
+#include "runtime/errors.h"
 
 namespace headrace {
 namespace {
@@ -29,7 +32,7 @@ class TreesLearner final : public Learner {
               {"rate", kNumber, 1e-4, 1, "", "The learning rate"},
               {"l1", kNumber, 0, 1e9, "0", "The L1 penalty on the leaves"},
               {"l2", kNumber, 0, 1e9, "", "The L2 penalty on the leaves"},
-              {"min_child_weight", kNumber, 0, 1e9, "1", "The least sum of Hessians in a leaf"},
+              {"min_child_weight", kNumber, 0, 1e9, "", "The least sum of Hessians in a leaf"},
               {"subsample", kNumber, 0.01, 1, "", "The share of the rows that each round draws"},
               {"colsample", kNumber, 0.01, 1, "", "The share of the columns that each split draws"},
               {"bits", kInteger, 8, 14, "9", "Words and long lists share 2^bits inputs", {}, /*changes_features=*/true},
@@ -42,6 +45,8 @@ class TreesLearner final : public Learner {
                {"false", "true"},
                /*changes_features=*/true}};
     capabilities = {.takes_any_loss = true,
+                    .can_rank = true,
+                    .keeps_monotone = true,
                     .can_update = true,
                     .keeps_rows = true,
                     .stops_updates_early = true,
@@ -56,6 +61,12 @@ class TreesLearner final : public Learner {
     options.slots_per_value = 16;  // A statistic mixes up the values that share a slot.
     options.dense_slots = uint64_t{1} << values.integer("bits");
     options.is_portable = values.text("plain") == "true";
+  }
+
+  void settle_params(const Transforms& /*transforms*/, Problem& problem) const override {
+    if (problem.directions.empty() || problem.params.integer("depth") <= trees::kMaxMonotoneDepth) return;
+    throw bad_option(formatted("[--monotone] takes trees with a depth of at most {}"_msg, trees::kMaxMonotoneDepth),
+                     "Pass a smaller [--param depth]."_msg);
   }
 
   /// The crosses are not known before the rows are, so they are taken to be as large as they may be.
@@ -78,7 +89,7 @@ class TreesLearner final : public Learner {
     const uint64_t nodes =
         std::min(rounds * options.round_nodes, options.rounds ? UINT64_MAX : trees::TreeOptions::kMaxSearchedNodes);
     const uint64_t forest_bytes = nodes * sizeof(trees::Node) + kMiB;
-    const trees::ChunkLayout chunk(problem.rows.training(), columns, outputs, true);
+    const trees::ChunkLayout chunk(problem.rows.training(), columns, problem.target, true);
     return {.parameters = slots * (2 + scores) * sizeof(float) + weights * (sizeof(float) + 1) + forest_bytes,
             .gradients = trees::Histograms::min_bytes(columns),
             .optimiser = weights * sizeof(Weight) + (trees::kForestCopies - 1) * forest_bytes,

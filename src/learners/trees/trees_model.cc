@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "learners/trees/trees_explainer.h"
 #include "learners/trees/trees_learner.h"
 #include "model/weight_tables.h"
 
@@ -113,6 +114,9 @@ std::unique_ptr<Scorer> TreesModel::make_scorer() const {
   return make_forest_scorer(forest_, inputs_, tables_, binned_.get());
 }
 
+std::unique_ptr<Explainer> TreesModel::make_explainer() const { return make_trees_explainer(*this); }
+uint64_t TreesModel::explainer_bytes() const { return trees_explainer_bytes(*this); }
+
 uint64_t TreesModel::bytes() const { return 3 * forest_.bytes() / 2 + inputs_.bytes() + tables_.bytes(); }
 uint64_t TreesModel::scorer_bytes() const { return forest_scorer_bytes(inputs_, binned_.get()); }
 uint64_t TreesModel::row_work() const { return forest_.nodes.size() / 8 + 8 * inputs_.width(); }
@@ -125,23 +129,27 @@ std::string TreesModel::size_text() const {
   return text;
 }
 
+std::vector<std::vector<uint32_t>> TreesModel::columns_of_features() const {
+  const InputPlan& plan = inputs_.plan();
+  std::vector<std::vector<uint32_t>> columns;
+  for (const NumberFeature& feature : transforms.numbers) columns.push_back({feature.input});
+  for (const CategoryFeature& feature : transforms.categories) columns.push_back({feature.input});
+  for (size_t s = 0; s < transforms.sparse.size(); ++s)
+    columns.insert(columns.end(), plan.sparse_slots[s].size(), {transforms.sparse[s].input});
+  for (const CategoryCross& cross : plan.crosses) {
+    std::vector<uint32_t>& members = columns.emplace_back();
+    for (const uint32_t table : cross.tables) members.push_back(transforms.categories[table].input);
+    for (const uint32_t number : cross.numbers) members.push_back(transforms.numbers[number].input);
+  }
+  return columns;
+}
+
 std::vector<double> TreesModel::importance() const {
   const InputPlan& plan = inputs_.plan();
   if (plan.has_linear_start || transforms.sparse.empty()) return {};
+  const std::vector<std::vector<uint32_t>> columns = columns_of_features();
   std::vector<std::vector<uint32_t>> sources;
-  for (const NumberFeature& feature : transforms.numbers) sources.push_back({feature.input});
-  for (const CategoryFeature& feature : transforms.categories) sources.push_back({feature.input});
-  for (size_t s = 0; s < transforms.sparse.size(); ++s)
-    sources.insert(sources.end(), plan.sparse_slots[s].size(), {transforms.sparse[s].input});
-  for (const Statistic& statistic : plan.statistics) {
-    const size_t categories = transforms.categories.size();
-    const CategoryCross cross =
-        statistic.table < categories ? CategoryCross{{statistic.table}} : plan.crosses[statistic.table - categories];
-    std::vector<uint32_t> members;
-    for (const uint32_t table : cross.tables) members.push_back(transforms.categories[table].input);
-    for (const uint32_t number : cross.numbers) members.push_back(transforms.numbers[number].input);
-    sources.insert(sources.end(), 1 + plan.scores.size(), members);
-  }
+  for (size_t input = 0; input < inputs_.width(); ++input) sources.push_back(columns[inputs_.feature_of(input)]);
   std::vector<double> sums(transforms.inputs.size());
   for (const Node& node : forest_.nodes) {
     if (node.is_leaf()) continue;

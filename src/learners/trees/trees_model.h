@@ -24,6 +24,9 @@ class TreesModel final : public Model {
   void save(Parts& parts) const override;
   [[nodiscard]] std::unique_ptr<Model> clone() const override;
   [[nodiscard]] std::unique_ptr<Scorer> make_scorer() const override;
+  [[nodiscard]] std::unique_ptr<Explainer> make_explainer() const override;
+  [[nodiscard]] uint64_t explainer_bytes() const override;
+  [[nodiscard]] bool has_centred_contributions() const override { return !inputs_.plan().has_linear_start; }
   [[nodiscard]] std::string size_text() const override;
   [[nodiscard]] onnx::Tensor add_to_onnx(onnx::Graph& graph, const onnx::Features& features) const override;
   [[nodiscard]] Exported to_xgboost(Context& context, bool as_text) const override;
@@ -41,6 +44,8 @@ class TreesModel final : public Model {
   [[nodiscard]] const Forest& forest() const { return forest_; }
   [[nodiscard]] const Inputs& inputs() const { return inputs_; }
   [[nodiscard]] const InputTables& tables() const { return tables_; }
+  /// Returns the columns behind each of the trees' inputs up to `Inputs::first_margin`, and then behind each cross.
+  [[nodiscard]] std::vector<std::vector<uint32_t>> columns_of_features() const;
   /// Returns the share and the means that each slot has in a statistic, as a column for each.
   [[nodiscard]] std::vector<float> statistic_values(size_t index) const;
 

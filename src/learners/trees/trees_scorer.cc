@@ -32,12 +32,7 @@ class ForestScorer final : public Scorer {
  private:
   void score_tile(const Features& rows, const Outputs& margins) {
     const Outputs values{values_.data(), kInputStride, inputs_.width()};
-    inputs_.write_features(rows, values);
-    if (inputs_.plan().learns()) {
-      inputs_.extend(rows, extended_.view(rows.rows));
-      inputs_.write_margins(tables_.weights.data(), 1, extended_.view(rows.rows), values);
-      inputs_.write_statistics(tables_, extended_.view(rows.rows), values);
-    }
+    inputs_.write_all(tables_, rows, extended_.view(rows.rows), values);
     const Outputs sums{sums_.data(), kTileRows, margins.count};
     for (size_t k = 0; k < sums.count; ++k) {
       std::fill_n(sums[k], rows.rows, forest_.base[k]);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "learners/trees/trees_model.h"
+#include "loss/link.h"
 
 namespace headrace::trees {
 namespace {
@@ -95,10 +96,9 @@ Json tree_json(const TreesModel& model, const Forest& forest, size_t tree) {
     json[name] = Json::array();
   // The first round's leaves take in the base margin, and a regression's leaves its scale. Under a logarithmic link,
   // the scale is a shift of the margin.
-  const bool is_linked = !model.loss->has_identity_link();
-  const double scale = is_linked ? 1 : model.target.scale;
-  const double shift = is_linked ? std::log(model.target.scale) : model.target.mean;
-  const double offset = tree < forest.base.size() ? shift + scale * forest.base[tree] : 0;
+  const InverseLink link(*model.loss, model.target);
+  const double scale = link.unit();
+  const double offset = tree < forest.base.size() ? link.origin() + scale * forest.base[tree] : 0;
   for (size_t id = 0; id < size; ++id) {
     const Node& node = forest.nodes[root + id];
     const bool is_set = node.tests_set();
@@ -159,13 +159,45 @@ nlohmann::json category_codes(const Model& model, std::span<const std::string> n
   return codes;
 }
 
+std::vector<std::string> output_names(const Model& model) {
+  const Target& target = model.target;
+  if (has_classes(target.task)) return {"probability"};
+  if (target.task == Task::kRanking) return {"score"};
+  if (!target.quantiles.empty()) return model.quantile_names();
+  return {target.exposure.empty() ? "prediction" : "rate"};
+}
+
+/// Returns XGBoost's loss that has the same link, and is otherwise the nearest.
+Json objective_of(const Model& model) {
+  const Target& target = model.target;
+  const auto plain = [](const char* name) {
+    return Json{{"name", name}, {"reg_loss_param", {{"scale_pos_weight", "1"}}}};
+  };
+  if (target.task == Task::kBinary) return plain("binary:logistic");
+  if (target.task == Task::kMulticlass)
+    return {{"name", "multi:softprob"},
+            {"softmax_multiclass_param", {{"num_class", std::to_string(target.outputs())}}}};
+  if (target.task == Task::kRanking) return {{"name", "rank:ndcg"}, {"lambdarank_param", {{"ndcg_exp_gain", "1"}}}};
+  if (!target.quantiles.empty()) {
+    std::vector<std::string> levels;
+    for (const double level : target.quantiles) levels.push_back(format_number(level));
+    return {{"name", "reg:quantileerror"},
+            {"quantile_loss_param", {{"quantile_alpha", "[" + join(levels, ",") + "]"}}}};
+  }
+  const std::optional<double> power = model.loss->variance_power();
+  if (power == 1) return {{"name", "count:poisson"}, {"poisson_regression_param", {{"max_delta_step", "0.7"}}}};
+  if (power == 2) return plain("reg:gamma");
+  if (power)
+    return {{"name", "reg:tweedie"}, {"tweedie_regression_param", {{"tweedie_variance_power", format_number(*power)}}}};
+  return model.loss->has_surrogate_hessians() ? Json{{"name", "reg:absoluteerror"}} : plain("reg:squarederror");
+}
+
 }  // namespace
 
 Exported TreesModel::to_xgboost(Context& context, bool as_text) const {
   check_suits_xgboost(*this);
   const Forest forest = with_only_features(*this);
-  Exported result{.inputs = input_names(transforms.feature_names()),
-                  .outputs = {target.task == Task::kRegression ? "prediction" : "probability"}};
+  Exported result{.inputs = input_names(transforms.feature_names()), .outputs = output_names(*this)};
   const auto tables = std::span(result.inputs).subspan(inputs_.first_table());
   std::vector<std::string> types(inputs_.first_table(), "float");
   types.resize(inputs_.first_sparse(), "c");
@@ -180,13 +212,6 @@ Exported TreesModel::to_xgboost(Context& context, bool as_text) const {
     booster["iteration_indptr"].push_back(round * forest.base.size());
   const Task task = target.task;
   const std::string classes = std::to_string(task == Task::kMulticlass ? forest.base.size() : 0);
-  const bool is_linked = !loss->has_identity_link();
-  const Json objective =
-      is_linked ? Json{{"name", "count:poisson"}, {"poisson_regression_param", {{"max_delta_step", "0.7"}}}}
-      : task == Task::kMulticlass
-          ? Json{{"name", "multi:softprob"}, {"softmax_multiclass_param", {{"num_class", classes}}}}
-          : Json{{"name", task == Task::kBinary ? "binary:logistic" : "reg:squarederror"},
-                 {"reg_loss_param", {{"scale_pos_weight", "1"}}}};
   const auto text = [](const nlohmann::json& json) {
     return json.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
   };
@@ -199,16 +224,16 @@ Exported TreesModel::to_xgboost(Context& context, bool as_text) const {
                       {"classes", text(target.labels)}}},
                     {"feature_names", result.inputs},
                     {"feature_types", types},
-                    {"objective", objective},
+                    {"objective", objective_of(*this)},
                     {"gradient_booster", {{"name", "gbtree"}, {"model", std::move(booster)}}},
                     {"learner_model_param",
-                     {{"base_score", task == Task::kBinary ? "0.5"
-                                     : is_linked           ? "1"
-                                                           : "0"},
+                     {{"base_score", task == Task::kBinary  ? "0.5"
+                                     : loss->has_log_link() ? "1"
+                                                            : "0"},
                       {"boost_from_average", "0"},
                       {"num_class", classes},
                       {"num_feature", std::to_string(types.size())},
-                      {"num_target", "1"}}}}}};
+                      {"num_target", std::to_string(std::max<size_t>(target.quantiles.size(), 1))}}}}}};
   if (as_text) {
     result.bytes = json.dump(-1, ' ', false, Json::error_handler_t::replace);
   } else {
@@ -220,6 +245,13 @@ Exported TreesModel::to_xgboost(Context& context, bool as_text) const {
     context.warn("local_times", formatted("XGBoost takes {} as the clock shows it in {}, and not in UTC",
                                           quote(input.name), printable(rules->second.zone.name)));
   }
+  if (!target.exposure.empty())
+    context.warn("exposure_not_applied",
+                 formatted("XGBoost gives the rate. Multiply it by {}.", quote(target.exposure)));
+  if (target.is_floored)
+    context.warn("floor_not_applied", "XGBoost may predict below 0, where headrace gives 0. Clip its predictions.");
+  if (target.quantiles.size() > 1)
+    context.warn("quantiles_not_sorted", "XGBoost's quantiles may cross. Sort each row's values, as headrace does.");
   if (threshold)
     context.warn("threshold_not_applied",
                  "XGBoost gives only probabilities. The threshold is in the model's `threshold` attribute.");

@@ -23,7 +23,7 @@ constexpr size_t kPrefixBytes = sizeof(kMagic) + sizeof(kVersion);
 bool class_count_fits_task(Task task, size_t classes) {
   if (task == Task::kBinary) return classes == 2;
   if (task == Task::kMulticlass) return classes >= 2;
-  return task >= Task::kRegression && task <= Task::kProjection && classes == 0;
+  return task >= Task::kRegression && task <= Task::kRanking && classes == 0;
 }
 
 void validate(const Target& target) {
@@ -40,14 +40,29 @@ void validate(const ModelSpec& model, const ModelType& type) {
   const Transforms& transforms = model.transforms;
   const FeatureShape shape = transforms.shape();
   if (type.needs_target()) {
-    expect(model.loss.get() != nullptr && model.loss->task() == model.target.task);
+    expect(model.loss && model.loss->task() == model.target.task && model.loss->quantiles() == model.target.quantiles);
+    expect(model.target.exposure.empty() || model.loss->has_log_link());
   } else {
-    expect(model.target.task == type.unsupervised_task);
+    expect(model.target.task == type.unsupervised_task && model.target.quantiles.empty());
   }
   expect(!model.threshold || model.target.task == Task::kBinary);
   for (const NumberFeature& feature : transforms.numbers) {
     if (type.features == FeatureStyle::kRaw) expect(feature.flags_missing && !feature.is_log_scaled());
     if (type.features == FeatureStyle::kNumbers) expect(feature.width() == 1);
+  }
+  const std::optional<size_t> exposure = model.exposure_input();
+  expect(model.target.exposure.empty() ||
+         (exposure && kind_of(transforms.inputs[*exposure].type) == CellKind::kNumber));
+  expect(model.target.constant_margins.size() == model.target.quantiles.size());
+  expect(model.mean_contributions.empty() ||
+         model.mean_contributions.size() == model.target.outputs() * transforms.inputs.size());
+  const std::vector<ErrorBands::Knot>& knots = model.error_bands.knots;
+  const auto is_not_rising = [](double place, double next) { return !(place < next); };
+  expect(std::ranges::adjacent_find(knots, is_not_rising, &ErrorBands::Knot::place) == knots.end());
+  expect(std::ranges::all_of(knots, [](const ErrorBands::Knot& knot) { return knot.below > 0 && knot.above > 0; }));
+  for (const ColumnEffect& effect : model.record.effects) {
+    expect(!effect.points.empty() && !effect.outputs.empty());
+    for (const ColumnEffect::Point& point : effect.points) expect(point.means.size() == effect.outputs.size());
   }
   for (const auto& [column, given] : model.query.types) expect(parse_type(given).has_value());
   const TrainingRecord& record = model.record;
@@ -80,6 +95,9 @@ ModelSpec read_spec(const Parts& parts) {
   parts.read_if_present("query", spec.query);
   parts.read_if_present("record", spec.record);
   parts.read_if_present("vocabularies", spec.vocabularies);
+  parts.read_if_present("monotone", spec.monotone);
+  parts.read_if_present("error_bands", spec.error_bands);
+  parts.read_if_present("mean_contributions", spec.mean_contributions);
   return spec;
 }
 
@@ -94,6 +112,9 @@ void add_spec(const ModelSpec& spec, Parts& parts) {
   parts.add_value("query", spec.query);
   parts.add_value("record", spec.record);
   parts.add_value("vocabularies", spec.vocabularies);
+  parts.add_value("monotone", spec.monotone);
+  parts.add_value("error_bands", spec.error_bands);
+  parts.add_value("mean_contributions", spec.mean_contributions);
 }
 
 std::unique_ptr<Model> load_parts(Parts parts, ModelParts wanted) {

@@ -1,8 +1,10 @@
-// The reports of train and evaluate.
+// The reports of train, evaluate and inspect.
 #include <algorithm>
 
+#include <ranges>
 #include "base/text.h"
 #include "report/html/chart.h"
+#include "report/html/effect_cards.h"
 #include "report/html/run_sections.h"
 #include "report/report.h"
 #include "report/table_text.h"
@@ -18,7 +20,8 @@ constexpr size_t kMaxRows = 100;
 
 std::string metric_name(const std::string& key) {
   static const std::map<std::string, std::string> kNames{
-      {"auc", "AUC"}, {"pr_auc", "Average precision"}, {"rmse", "RMSE"}, {"mae", "MAE"}, {"r2", "R²"}};
+      {"auc", "AUC"},         {"pr_auc", "Average precision"}, {"rmse", "RMSE"},       {"mae", "MAE"}, {"r2", "R²"},
+      {"ndcg", "NDCG at 10"}, {"pinball", "Pinball loss"},     {"huber", "Huber loss"}};
   std::string name = kNames.contains(key) ? kNames.at(key) : key;
   std::ranges::replace(name, '_', ' ');
   name[0] = static_cast<char>(std::toupper(name[0]));
@@ -92,6 +95,54 @@ Html residual_cards(const Points& sample) {
               note);
 }
 
+Html decile_cards(const Scores& scores, const TargetReport& target) {
+  if (scores.deciles.empty()) return {};
+  Points predicted;
+  Points actual;
+  double total = 0;
+  for (const Decile& decile : scores.deciles) {
+    predicted.emplace_back(predicted.size() + 1, decile.predicted);
+    actual.emplace_back(actual.size() + 1, decile.actual);
+    total += decile.actual;
+  }
+  const bool has_exposure = !target.exposure.empty();
+  const char* parts = has_exposure ? "exposure" : "rows";
+  Html cards = card("Actual and expected",
+                    Chart({"decile of the predictions"}, {has_exposure ? "rate" : "mean"})
+                        .line(predicted, kOrange, "expected")
+                        .line(actual, kBlue, "actual")
+                        .dots(actual, kBlue)
+                        .draw(),
+                    formatted("Each point is a tenth of the {}.", parts));
+  // Shares of a total mean nothing if its parts differ in sign.
+  if (total <= 0 || std::ranges::min(scores.deciles, {}, &Decile::actual).actual < 0) return cards;
+  Points gains{{0, 0}};
+  for (const Decile& decile : scores.deciles | std::views::reverse)
+    gains.emplace_back(static_cast<double>(gains.size()) / 10, gains.back().second + decile.actual / total);
+  return cards + card("Lift",
+                      Chart({formatted("share of the {}, highest predictions first", parts), 0, 1},
+                            {"share of the actual total", 0, 1})
+                          .dashes({{0, 0}, {1, 1}}, kGrey, "chance")
+                          .line(gains, kBlue)
+                          .draw(),
+                      formatted("The top tenth has {} times the mean.", number(10 * gains[1].second)));
+}
+
+Html quantile_card(const Points& shares) {
+  if (shares.empty()) return {};
+  return card("Quantiles", Chart({"quantile", 0, 1}, {"share of the labels at or below it", 0, 1})
+                               .dashes({{0, 0}, {1, 1}}, kGrey, "ideal")
+                               .line(shares, kBlue)
+                               .dots(shares, kBlue)
+                               .draw());
+}
+
+Html ndcg_card(const Points& by_depth) {
+  return card(
+      "NDCG",
+      Chart({"rows that count, from the top"}, {"NDCG", 0, 1}).line(by_depth, kBlue).dots(by_depth, kBlue).draw());
+}
+
 Html class_cards(const Scores& scores, const TargetReport& target) {
   std::vector<std::vector<Html>> rows;
   std::vector<std::vector<HeatCell>> cells;
@@ -128,8 +179,9 @@ Html share_cards(const Scores& scores, const Metrics& importance) {
 }
 
 Html score_cards(const Scores& scores, const TargetReport& target, const Metrics& importance) {
-  return ranking_cards(scores) + calibration_card(scores) + residual_cards(scores.sampled_predictions) +
-         share_cards(scores, importance) + class_cards(scores, target);
+  return ranking_cards(scores) + calibration_card(scores) + ndcg_card(scores.ndcg_by_depth) +
+         quantile_card(scores.quantile_shares) + decile_cards(scores, target) +
+         residual_cards(scores.sampled_predictions) + share_cards(scores, importance) + class_cards(scores, target);
 }
 
 Html search_card(const std::vector<CandidateReport>& candidates) {
@@ -166,7 +218,8 @@ std::string subject(const TargetReport& target, const ModelReport& model) {
 }
 
 std::string about(const TargetReport& target, const ModelReport& model) {
-  return formatted("{}{} · {} · digest {}", task_name(target.task),
+  return formatted("{}{}{} · {} · digest {}", task_name(target.task),
+                   target.task == Task::kRegression ? formatted(", {} loss", target.loss) : "",
                    target.task == Task::kBinary ? ", with " + quote(target.classes.at(1)) + " positive" : "",
                    model.size, model.digest.substr(0, 12));
 }
@@ -196,7 +249,21 @@ std::string to_html(const TrainResult& result) {
       headline(result.test) + warning_section(result.run) +
           section(title, curve_card(result.curve) + score_cards(result.test, result.target, result.importance) +
                              search_card(result.search)) +
-          table_section(result) + run_section(result.run, result.cache, result.query));
+          top_effect_section(result.effects) + table_section(result) +
+          run_section(result.run, result.cache, result.query));
+}
+
+std::string to_html(const InspectResult& result) {
+  std::vector<std::vector<Html>> rows;
+  for (const FeatureReport& feature : std::span(result.features).first(std::min(result.features.size(), kMaxRows)))
+    rows.push_back(
+        {feature.name, feature.importance ? percent(*feature.importance) : "–", feature.type, feature.transform});
+  return fragment(
+      subject(result.target, result.model), about(result.target, result.model),
+      headline(result.scores) + (result.coefficients ? coefficient_section(*result.coefficients) : Html()) +
+          (result.effects.empty() ? top_effect_section(result.measured_effects) : effect_section(result.effects)) +
+          section("Columns",
+                  wide_card("The most important first", table({"Column", ">Importance", "Type", "Transform"}, rows))));
 }
 
 std::string to_html(const EvaluateResult& result) {

@@ -23,24 +23,24 @@ void hand_out(const Predictions& predictions, std::span<Ticket* const> tickets, 
 
 }  // namespace
 
-ModelQueue::ModelQueue(const Kernels& kernels, ModelHandle model, bool all_probabilities,
+ModelQueue::ModelQueue(const Kernels& kernels, ModelHandle model, const ExtraOutputs& extras,
                        std::shared_ptr<Statistics> statistics)
     : kernels_(kernels),
       model_(std::move(model)),
-      all_probabilities_(all_probabilities),
-      width_(Predictor::outputs(*model_, all_probabilities).size()),
-      lane_bytes_(lane_bytes(*model_)),
+      extras_(extras),
+      width_(Predictor::outputs(*model_, extras).size()),
+      lane_bytes_(lane_bytes(*model_, extras)),
       statistics_(std::move(statistics)) {}
 
-uint64_t ModelQueue::lane_bytes(const Model& model) {
-  return sizeof(Lane) + Predictor::bytes(model) + model.transforms.inputs.size() * 2 * sizeof(BatchColumn) +
+uint64_t ModelQueue::lane_bytes(const Model& model, const ExtraOutputs& extras) {
+  return sizeof(Lane) + Predictor::bytes(model, extras) + model.transforms.inputs.size() * 2 * sizeof(BatchColumn) +
          3 * kKeptRowBytes;
 }
 
 void ModelQueue::run(std::span<Ticket* const> tickets, std::unique_ptr<Lane>& lane) {
   std::array<Clock::time_point, 4> times{Clock::now()};
   const Schema& schema = model_->transforms.inputs;
-  if (!lane) lane.reset(new Lane{Predictor(kernels_, *model_, schema, all_probabilities_), Batch(schema)});
+  if (!lane) lane.reset(new Lane{Predictor(kernels_, *model_, schema, extras_), Batch(schema)});
   lane->batch.clear();
   uint64_t bytes = 0;
   for (const Ticket* ticket : tickets) {

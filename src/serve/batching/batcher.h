@@ -22,10 +22,11 @@ struct Ticket {
 /// A model, and the requests that wait for it.
 class ModelQueue {
  public:
-  ModelQueue(const Kernels& kernels, ModelHandle model, bool all_probabilities, std::shared_ptr<Statistics> statistics);
+  ModelQueue(const Kernels& kernels, ModelHandle model, const ExtraOutputs& extras,
+             std::shared_ptr<Statistics> statistics);
   /// Returns the memory that a lane keeps between batches. The queue's owner reserves memory for the first lane, and
   /// the batcher for any others.
-  [[nodiscard]] static uint64_t lane_bytes(const Model& model);
+  [[nodiscard]] static uint64_t lane_bytes(const Model& model, const ExtraOutputs& extras);
 
   [[nodiscard]] const Model& model() const { return *model_; }
   [[nodiscard]] Statistics& statistics() const { return *statistics_; }
@@ -46,7 +47,7 @@ class ModelQueue {
 
   const Kernels& kernels_;
   const ModelHandle model_;
-  const bool all_probabilities_;
+  const ExtraOutputs extras_;
   const size_t width_;
   const uint64_t lane_bytes_;
   const std::shared_ptr<Statistics> statistics_;

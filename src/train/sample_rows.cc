@@ -1,0 +1,38 @@
+#include "train/sample_rows.h"
+#include <numeric>
+#include "prep/binder.h"
+
+namespace headrace {
+
+void bind_values(const Transforms& transforms, const std::function<std::vector<double>(size_t input)>& cells_of,
+                 const Features& out) {
+  Batch batch(transforms.inputs);
+  for (size_t i = 0; i < transforms.inputs.size(); ++i) {
+    BatchColumn& column = batch.columns[i];
+    if (column.kind == CellKind::kSparse) {
+      column.append_missing(out.rows);
+      continue;
+    }
+    std::vector<double> values = cells_of(i);
+    values.resize(out.rows, kMissingNumber);
+    for (const double value : values) {
+      if (column.kind == CellKind::kNumber) column.numbers.push_back(value);
+      if (column.kind == CellKind::kCategory)
+        column.hashes.push_back(std::isnan(value) ? kMissingCategory : static_cast<uint32_t>(value));
+    }
+  }
+  Block block;
+  batch.view(0, out.rows, block);
+  std::vector<uint16_t> rows(out.rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  const uint32_t start = 0;
+  Binder(vector_kernels(), transforms, transforms.inputs).bind(block, rows, {kMaxBlockRows, {&start, 1}}, out, nullptr);
+}
+
+std::vector<double> sampled_values(const Dataset& dataset, const Column& input) {
+  const RowSample& sample = dataset.summary().training.sample;
+  const std::optional<size_t> source = find_column(dataset.table().schema(), input.name);
+  return source ? sample.column(*source) : std::vector<double>(sample.size(), kMissingNumber);
+}
+
+}  // namespace headrace

@@ -1,0 +1,19 @@
+// Turns sampled or made-up values into features.
+#pragma once
+
+#include <functional>
+#include <vector>
+#include "prep/transforms.h"
+#include "scan/dataset.h"
+
+namespace headrace {
+
+/// Writes the features of `out.rows` rows, of which there may be at most kMaxBlockRows. `cells_of` returns an input's
+/// values, as RowSample holds them. It is not called for words and lists, which are left empty.
+void bind_values(const Transforms& transforms, const std::function<std::vector<double>(size_t input)>& cells_of,
+                 const Features& out);
+
+/// Returns an input's values in the sample of training rows. They are all missing if the table lacks that column.
+[[nodiscard]] std::vector<double> sampled_values(const Dataset& dataset, const Column& input);
+
+}  // namespace headrace
