@@ -21,6 +21,9 @@ VALUES = {
     "classes": "0,1",
     "drop": "gappy",
     "weight": "count",
+    "group": "city",
+    "exposure": "count",
+    "monotone": "x=+",
     "cross": "x:city",
     "where": "count > 3",
     "split": "0.3",
@@ -55,6 +58,7 @@ VALUES = {
     "gpu-memory": "1GiB",
     "trace": "trace.json",
 }
+NEEDED = {"exposure": ["--loss", "poisson"]}
 TRIED = [option for option in schema()["train"].values() if option.name not in NOT_TRIED]
 
 
@@ -66,8 +70,9 @@ def value_for(option):
 @pytest.mark.parametrize("option", TRIED, ids=lambda option: option.name)
 def test_an_option_changes_what_its_tags_say(hr, option):
     data = save(table(300), "data.csv")
-    plain = hr.train(data)
-    changed = hr.train(data, f"--{option.name}", *([] if option.type == "flag" else [value_for(option)]))
+    needed = NEEDED.get(option.name, [])
+    plain = hr.train(data, *needed)
+    changed = hr.train(data, *needed, f"--{option.name}", *([] if option.type == "flag" else [value_for(option)]))
 
     assert (changed["cache"]["files_built"] > 0) == ("changes_cache" in option.tags)
     if not option.tags:

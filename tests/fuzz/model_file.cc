@@ -13,7 +13,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
   try {
     const ModelHandle loaded = decode_model(file.take(), "input");
     const Model& model = *loaded;
-    if (Predictor::bytes(model) > kGiB) return 0;  // The budget refuses it.
+    const ExtraOutputs extras = ExtraOutputs{true, 0.5, true}.possible_for(model);
+    if (Predictor::bytes(model, extras) > kGiB) return 0;  // The budget refuses it.
     Batch batch(model.transforms.inputs);
     for (batch.rows = 0; batch.rows < 3; ++batch.rows) {
       for (BatchColumn& column : batch.columns) {
@@ -23,7 +24,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
         column.end_cell();
       }
     }
-    std::ignore = Predictor(vector_kernels(), model, model.transforms.inputs, true).predict(batch);
+    std::ignore = Predictor(vector_kernels(), model, model.transforms.inputs, extras).predict(batch);
   } catch (const Error&) {
     return 0;
   }

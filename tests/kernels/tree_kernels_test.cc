@@ -85,14 +85,50 @@ class TreeKernelsMatchLoops : public testing::TestWithParam<const Kernels*> {
       gradient += gradient_of(bin);
       hessian += hessian_of(bin);
       const double other_hessian = hessian_of(total) - hessian;
-      const bool is_allowed = std::min(hessian, other_hessian) >= rules.min_hessian;
-      scores.push_back(is_allowed ? score_of(gradient, hessian) + score_of(gradient_of(total) - gradient, other_hessian)
-                                  : -1);
+      const double other_gradient = gradient_of(total) - gradient;
+      const double rise = gradient / (hessian + rules.l2) - other_gradient / (other_hessian + rules.l2);
+      const bool is_allowed = std::min(hessian, other_hessian) >= rules.min_hessian && rules.direction * rise >= 0;
+      scores.push_back(is_allowed ? score_of(gradient, hessian) + score_of(other_gradient, other_hessian) : -1);
     }
     return scores;
   }
   [[nodiscard]] Cut cut_of_all(const Sums& bins, const CutRules& rules = {}) const {
     return kernels.best_cut(bins, std::accumulate(bins.begin(), bins.end(), PackedSums{0}), rules);
+  }
+
+  /// A split with random terms and cells, and the arrays that it points to.
+  struct ShapCase {
+    std::vector<ShapSplit::Point> points;
+    Values met;
+    std::array<Values, 2> taken;
+    Values parent;
+    std::array<Values, 2> children;
+
+    ShapSplit split() {
+      return {points,
+              met.data(),
+              {taken[0].data(), taken[1].data()},
+              parent.data(),
+              {children[0].data(), children[1].data()}};
+    }
+    [[nodiscard]] double value(const ShapTerm& term, size_t side, size_t row) const {
+      return double{term.always} + (met[row] > 0 ? term.if_met : 0) + (taken.at(side)[row] > 0 ? term.if_taken : 0);
+    }
+  };
+  Values flags() {
+    return generate<float>(kShapRows + kSpareCells, [&] { return random.below(2); });
+  }
+  ShapCase random_shap_case(size_t point_count) {
+    const auto term = [&](bool has_always) {
+      const Values parts = between(-1, 1, 3);
+      return ShapTerm{has_always ? parts[0] : 0, parts[1], parts[2]};
+    };
+    const auto point = [&] { return ShapSplit::Point{{term(true), term(true)}, {term(false), term(false)}}; };
+    const auto cells = [&] { return between(-1, 1, point_count * kShapRows + kSpareCells); };
+    return {generate<ShapSplit::Point>(point_count, point), flags(), {flags(), flags()}, cells(), {cells(), cells()}};
+  }
+  static bool have_same_spare_cells(const Values& first, const Values& second) {
+    return std::ranges::equal(std::span(first).last(kSpareCells), std::span(second).last(kSpareCells));
   }
 
   const TreeKernels& kernels = GetParam()->tree;
@@ -282,7 +318,8 @@ TEST_P(TreeKernelsMatchLoops, OnTheBestCut) {
         return random.below(4) == 0 ? 0 : pack_sums(gradient, some());
       };
       const auto penalty = static_cast<float>(most);
-      for (const CutRules& rules : {CutRules(), CutRules{.l1 = penalty / 2}, CutRules{penalty / 8, penalty, most}}) {
+      for (const CutRules& rules : {CutRules(), CutRules{.l1 = penalty / 2}, CutRules{penalty / 8, penalty, most},
+                                    CutRules{.direction = 1}, CutRules{penalty / 8, penalty, most, -1}}) {
         const Sums bins = generate<PackedSums>(size, bin);
         // The total may hold more than the bins do, as it does when the missing values go right.
         const PackedSums total = std::accumulate(bins.begin(), bins.end(), bin());
@@ -313,6 +350,68 @@ TEST_P(TreeKernelsMatchLoops, OnTheLeastWeightOfASide) {
   }
   EXPECT_LT(cut_of_all({0, pack_sums(9, 3), 0}).score, 0);
   EXPECT_LT(kernels.best_cut({}, pack_sums(9, 3), {}).score, 0);
+}
+
+TEST_P(TreeKernelsMatchLoops, OnTheDirectionOfACut) {
+  // The leaves, -G / H, rise across the first cut and fall across the second.
+  const Sums bins{pack_sums(6, 2), pack_sums(-8, 2), pack_sums(2, 2)};
+  const auto cut_for = [&](float direction) {
+    const Cut cut = cut_of_all(bins, {.direction = direction});
+    return std::pair(cut.score, cut.last_left);
+  };
+  EXPECT_EQ(cut_for(0), std::pair(27.0F, 0U));
+  EXPECT_EQ(cut_for(1), std::pair(27.0F, 0U));
+  EXPECT_EQ(cut_for(-1), std::pair(3.0F, 1U));
+  EXPECT_LT(cut_of_all({pack_sums(6, 2), pack_sums(-8, 2)}, {.direction = -1}).score, 0);
+  for (const float direction : {-1.0F, 1.0F})
+    EXPECT_EQ(cut_of_all({pack_sums(4, 2), pack_sums(8, 4)}, {.direction = direction}).score, 24);
+}
+
+TEST_P(TreeKernelsMatchLoops, OnEnteringASplit) {
+  for (const size_t points : {1, 3, 8}) {
+    for (const size_t count : {size_t{0}, size_t{1}, size_t{37}, kShapRows}) {
+      const ShapCase before = random_shap_case(points);
+      const Values goes_right = flags();
+      ShapCase got = before;
+      kernels.enter_split(got.split(), goes_right.data(), count);
+      ASSERT_EQ(got.parent, before.parent);
+      for (size_t side = 0; side < 2; ++side) {
+        for (size_t r = 0; r < count; ++r) {
+          const bool is_taken = before.met[r] > 0 && (goes_right[r] > 0) == (side == 1);
+          ASSERT_EQ(got.taken.at(side)[r], is_taken ? 1 : 0) << r << " of " << count;
+          for (size_t p = 0, cell = r; p < points; ++p, cell += kShapRows) {
+            const double factor = got.value(before.points[p].factors.at(side), side, r);
+            ASSERT_NEAR(got.children.at(side)[cell], before.parent[cell] * factor, 1e-5) << r << " of " << count;
+          }
+        }
+        ASSERT_TRUE(have_same_spare_cells(got.taken.at(side), before.taken.at(side)));
+        ASSERT_TRUE(have_same_spare_cells(got.children.at(side), before.children.at(side)));
+      }
+    }
+  }
+}
+
+TEST_P(TreeKernelsMatchLoops, OnLeavingASplit) {
+  for (const size_t points : {1, 3, 8}) {
+    for (const size_t count : {size_t{0}, size_t{1}, size_t{37}, kShapRows}) {
+      const ShapCase before = random_shap_case(points);
+      const Values earlier = between(-1, 1, kShapRows + kSpareCells);
+      ShapCase got = before;
+      Values contributions = earlier;
+      kernels.leave_split(got.split(), count, contributions.data());
+      for (size_t r = 0; r < count; ++r) {
+        double wanted = earlier[r];
+        for (size_t p = 0, cell = r; p < points; ++p, cell += kShapRows) {
+          for (size_t side = 0; side < 2; ++side)
+            wanted += before.children.at(side)[cell] * before.value(before.points[p].credits.at(side), side, r);
+          ASSERT_EQ(got.parent[cell], before.children[0][cell] + before.children[1][cell]) << r << " of " << count;
+        }
+        ASSERT_NEAR(contributions[r], wanted, 1e-5) << r << " of " << count;
+      }
+      ASSERT_TRUE(have_same_spare_cells(contributions, earlier));
+      ASSERT_TRUE(have_same_spare_cells(got.parent, before.parent));
+    }
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Vector, TreeKernelsMatchLoops, testing::ValuesIn(all_vector_kernels()));

@@ -1,6 +1,5 @@
 """ONNX Runtime and XGBoost give the answers of `predict`, from raw inputs, for every kind of input that trees learn."""
 
-import ctypes
 import json
 import re
 from pathlib import Path
@@ -10,27 +9,12 @@ import onnxruntime
 import pandas as pd
 import pytest
 from scipy.special import expit
-from support import ROOT, left_out, save
+from support import left_out, save
+from xgboost_library import xgboost_predictions
 
 TASKS = ["binary", "multiclass", "regression", "poisson"]
 UNKNOWN_CODE = 1
 PLAIN = ["--param", "plain=true"]
-
-
-def xgboost_predictions(path, rows):
-    library = ctypes.CDLL(ROOT / ".conda/lib/libxgboost.so")
-    library.XGBGetLastError.restype = ctypes.c_char_p
-    booster, shape, values = ctypes.c_void_p(), ctypes.POINTER(ctypes.c_uint64)(), ctypes.POINTER(ctypes.c_float)()
-    settings = {"type": 0, "training": False, "iteration_begin": 0, "iteration_end": 0, "strict_shape": True}
-    config = json.dumps({**settings, "missing": np.nan, "cache_id": 0}).encode()
-    library.XGBoosterCreate(None, ctypes.c_uint64(0), ctypes.byref(booster))
-    assert library.XGBoosterLoadModel(booster, path.encode()) == 0, library.XGBGetLastError()
-    outputs = map(ctypes.byref, (shape, ctypes.c_uint64(), values))
-    status = library.XGBoosterPredictFromDense(
-        booster, json.dumps(rows.__array_interface__).encode(), config, None, *outputs
-    )
-    assert status == 0, library.XGBGetLastError()
-    return np.ctypeslib.as_array(values, (shape[0], shape[1])).copy()
 
 
 def named(prefix, numbers):

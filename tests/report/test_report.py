@@ -100,7 +100,8 @@ def test_a_notebook_shows_the_same(hr, data):
         assert model._repr_html_() in open("report.html").read() and "ROC" in model._repr_html_()
         page = headrace.describe(sys.argv[1])._repr_html_()
         assert "<script>" not in page and "<script>" in html.unescape(page)
-        print(model.inspect()._repr_html_())
+        assert "<svg" in model.inspect()._repr_html_()
+        print(headrace.plan(sys.argv[1], "y")._repr_html_())
     """
     assert hr.python(script, data) == "None"
 

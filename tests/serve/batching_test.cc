@@ -22,7 +22,7 @@ std::shared_ptr<ModelQueue> line(float slope) {
   model.transforms.numbers = {{.input = 1, .scale = {.low = -1, .high = 1}}};
   model.transforms.sparse = {{.input = 0, .slots = 1}};
   const auto line = std::make_shared<LinearModel>(model, std::vector<float>{0, slope, 1}, std::vector<uint8_t>());
-  return std::make_shared<ModelQueue>(vector_kernels(), line, false, std::make_shared<Statistics>());
+  return std::make_shared<ModelQueue>(vector_kernels(), line, ExtraOutputs(), std::make_shared<Statistics>());
 }
 
 /// Row r has x = (first + r) / 1024, and r % 3 quarters in its list.
