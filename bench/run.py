@@ -16,6 +16,7 @@ from pathlib import Path
 
 import advice
 import analysis
+import losses
 import scaling
 import trees
 from measuring import HERE, PYTHON, SETTLING_SECONDS, Measure, Recorder, median_run, preload, run_headrace, run_process
@@ -301,6 +302,7 @@ def main() -> None:
         "sql": Bench.queries,
         "trees": trees.against_lightgbm,
         "trees-predict": trees.predicting,
+        "losses": losses.suite,
         "mlp": Bench.network,
         "geometry": Bench.geometry,
         "updates": Bench.updates,
@@ -326,7 +328,8 @@ def main() -> None:
     parser.add_argument("--suites", nargs="+", choices=suites, default=list(suites)[:-6])
     parser.add_argument("--repeats", type=int, default=3, help="runs of headrace for each median")
     args = parser.parse_args()
-    if not (args.dir / "truth.json").exists():
+    needs_click_log = set(args.suites) != {"losses"}
+    if needs_click_log and not (args.dir / "truth.json").exists():
         subprocess.check_call([sys.executable, HERE / "clicks.py", args.dir, "--csv"], stdout=subprocess.DEVNULL)
         time.sleep(SETTLING_SECONDS)
 
