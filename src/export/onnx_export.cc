@@ -13,7 +13,6 @@
 
 #include "base/text.h"
 #include "export/onnx_writer.h"
-#include "loss/link.h"
 #include "model/predictor.h"
 #include "values/cell_converter.h"
 
@@ -259,10 +258,8 @@ class Exporter {
     Tensor values = graph_.cast(float_margins, Type::kDouble);
     if (model_.loss->has_log_link()) values = graph_.node("Exp", {values});
     values = op("Add", op("Mul", values, target.scale), target.mean);
-    if (target.is_floored) {
-      const Tensor is_zero = op("LessOrEqual", graph_.cast(float_margins, Type::kDouble), nearly_zero_margin(target));
-      values = graph_.node("Where", {is_zero, graph_.number(0), values});
-    }
+    if (target.is_floored)
+      values = graph_.node("Where", {op("LessOrEqual", values, target.nearly_zero), graph_.number(0), values});
     if (!exposure_.empty()) {
       const Tensor usable = graph_.node("And", {is_present(exposure_), op("GreaterOrEqual", exposure_, 0)});
       values = graph_.node("Mul", {values, graph_.node("Where", {usable, exposure_, graph_.number(NAN)})});
