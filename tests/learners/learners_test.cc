@@ -46,7 +46,8 @@ TEST_P(Network, GradientsMatchFiniteDifferences) {
   std::vector<float> weights(layout.size());
   std::ranges::generate(weights, number);
 
-  MlpTile tile(layout, *default_loss(task), kTileRows, std::make_unique<ReferenceMultiplier>());
+  const LossHandle loss = default_loss(task);
+  MlpTile tile(layout, *loss, kTileRows, std::make_unique<ReferenceMultiplier>());
   const size_t embedded = layout.tables().size() * layout.embedding();
   std::vector<float> gradients(layout.size());
   std::vector<float> row_gradients(kTileRows * embedded);

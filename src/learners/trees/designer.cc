@@ -35,8 +35,8 @@ void Designer::consume(const Features& window) {
 }
 
 Design Designer::finish() {
-  constexpr size_t kMinChunks = 4;
-  if (pilot_ && pilot_->orders()[0].size() >= kMinChunks) {
+  constexpr size_t kMinPilotChunks = 4;
+  if (pilot_ && pilot_->orders()[0].size() >= kMinPilotChunks) {
     // The later rows have the better inputs. No row's inputs hold its label, so any rows can serve to measure.
     const std::vector<uint32_t>& all = pilot_->orders()[0];
     const auto quarter = [&](ptrdiff_t number) { return all.begin() + std::ssize(all) * number / 4; };
