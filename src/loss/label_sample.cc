@@ -4,14 +4,18 @@
 
 namespace headrace {
 
-double LabelSample::quantile(double level) const {
-  double left = 0;
-  for (const auto& [label, weight] : sorted) left += level * weight;
-  for (const auto& [label, weight] : sorted) {
-    left -= weight;
-    if (left <= 0) return label;
+double value_at_weight(std::span<const std::pair<double, double>> sorted, double weight) {
+  for (const auto& [value, own_weight] : sorted) {
+    weight -= own_weight;
+    if (weight <= 0) return value;
   }
   return sorted.back().first;
+}
+
+double LabelSample::quantile(double level) const {
+  double weight_below = 0;
+  for (const auto& [label, weight] : sorted) weight_below += level * weight;
+  return value_at_weight(sorted, weight_below);
 }
 
 double LabelSample::robust_spread() const {

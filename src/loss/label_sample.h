@@ -1,9 +1,13 @@
 #pragma once
 
+#include <span>
 #include <vector>
 #include "prep/sketches.h"
 
 namespace headrace {
+
+/// Takes pairs of a value and its weight, in rising order. Returns the lowest value that has `weight` at or below it.
+[[nodiscard]] double value_at_weight(std::span<const std::pair<double, double>> sorted, double weight);
 
 /// What a loss knows of the training labels when it chooses how to code them.
 struct LabelSample {

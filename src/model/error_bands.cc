@@ -74,6 +74,7 @@ ErrorBands ErrorBands::fit(const Loss& loss, const Target& target, MeasuredRows 
   ErrorBands bands;
   if (errors.empty()) return bands;
   bands.has_whole_labels = std::ranges::all_of(errors, &PlacedError::has_whole_label);
+  const double overall_error = usual_error(errors, 0);
   const size_t wanted = errors.size() / std::clamp<size_t>(errors.size() / kMinKnotRows, 1, kMaxKnots);
   for (size_t first = 0, end = 0; first < errors.size(); first = end) {
     // Rows at the same place stay together, and the last knot takes what is left over.
@@ -81,7 +82,7 @@ ErrorBands ErrorBands::fit(const Loss& loss, const Target& target, MeasuredRows 
     if (end + wanted / 2 > errors.size()) end = errors.size();
     const auto some = std::span(errors).subspan(first, end - first);
     const auto on_side = [&](int side) {
-      for (const double size : {usual_error(some, side), usual_error(some, 0), usual_error(errors, 0)}) {
+      for (const double size : {usual_error(some, side), usual_error(some, 0), overall_error}) {
         if (size > 0) return size;
       }
       return target.scale;

@@ -1,6 +1,7 @@
 #include "model/measured_rows.h"
 #include <algorithm>
 #include <cmath>
+#include "loss/label_sample.h"
 
 namespace headrace {
 
@@ -14,7 +15,7 @@ std::vector<float> MeasuredRows::quantile_shifts(std::span<const double> levels)
   constexpr double kStandardErrors = 2;
   std::vector<float> shifts;
   for (const double level : levels) {
-    std::vector<std::pair<float, double>> errors;
+    std::vector<std::pair<double, double>> errors;
     double weight = 0;
     double squared_weights = 0;
     for (size_t first = 0; first < records.size(); first += kFirstMargin + levels.size()) {
@@ -25,11 +26,7 @@ std::vector<float> MeasuredRows::quantile_shifts(std::span<const double> levels)
     }
     std::ranges::sort(errors);
     const auto error_at = [&](double weight_below) {
-      for (const auto& [error, own_weight] : errors) {
-        weight_below -= own_weight;
-        if (weight_below <= 0) return error;
-      }
-      return errors.back().first;
+      return static_cast<float>(value_at_weight(errors, weight_below));
     };
     const double chance = kStandardErrors * std::sqrt(level * (1 - level) * squared_weights);
     const bool is_off = error_at(level * weight - chance) > 0 || error_at(level * weight + chance) < 0;

@@ -79,9 +79,8 @@ std::optional<std::string> ExtraOutputs::interval_warning(const Model& model) co
   if (!model.error_bands.multiple_for(*interval))
     return "there are no intervals, since too few errors were measured. Train the model again, on more rows.";
   if (!model.error_bands.is_in_sample) return std::nullopt;
-  return "the intervals may be too narrow, since the errors were measured on rows that the model learned from. Train "
-         "it "
-         "without a given number of epochs or rounds.";
+  return "the intervals may be too narrow, since the errors were measured on rows that the model learned from. "
+         "Train it without a given number of epochs or rounds.";
 }
 
 ExtraOutputs ExtraOutputs::possible_for(const Model& model) const {

@@ -26,8 +26,6 @@ std::vector<ValueCounts::Item> most_frequent(const ValueCounts& counts, size_t m
   return {items.begin(), end};
 }
 
-/// Beyond this, a double cannot tell neighbouring integers apart.
-
 bool is_rounded(const Column& about, const CentralMoments& moments) {
   return about.type == ColumnType::kInteger && std::max(-moments.min, moments.max) >= kMaxExactInteger;
 }

@@ -72,13 +72,8 @@ SplitCuts TrainingData::given_cuts(const std::string& target) const {
   const Schema& schema = input_.table().schema();
   if (const std::string group = group_column(target); !group.empty()) return {.key = group};
   if (!options_.split_key.empty()) {
-    const Column& key = schema[require_column(schema, options_.split_key, "[--split-key]"_msg)];
-    if (kind_of(key.type) == CellKind::kSparse || key.name == target) {
-      throw bad_column("[--split-key]"_msg, key,
-                       key.name == target ? "is the target" : "has several values in each row",
-                       "Name a column such as a customer's id.");
-    }
-    return {.key = key.name};
+    return {.key =
+                key_column("[--split-key]"_msg, options_.split_key, target, "Name a column such as a customer's id.")};
   }
   if (!options_.split_time.empty()) {
     const Column& time = schema[require_column(schema, options_.split_time, "[--split-time]"_msg)];

@@ -239,6 +239,16 @@ void TrainingData::add_exposure(SplitRule& rule) const {
   rule.exposure_power = 2 - purpose_.settings.loss->variance_power().value();
 }
 
+std::string TrainingData::key_column(const char* option, const std::string& name, const std::string& target,
+                                     const char* remedy) const {
+  const Schema& schema = input_.table().schema();
+  const Column& column = schema[require_column(schema, name, option)];
+  if (column.name == target) throw bad_column(option, column, "is the target", remedy);
+  if (kind_of(column.type) == CellKind::kSparse)
+    throw bad_column(option, column, "has several values in each row", remedy);
+  return column.name;
+}
+
 std::string TrainingData::group_column(const std::string& target) const {
   const Schema& schema = input_.table().schema();
   std::string named = kept_column("[--group]"_msg, options_.group, purpose_.start, &Target::group);
@@ -252,13 +262,7 @@ std::string TrainingData::group_column(const std::string& target) const {
     }
   }
   if (named.empty()) return named;
-  const Column& column = schema[require_column(schema, named, "[--group]"_msg)];
-  if (kind_of(column.type) == CellKind::kSparse || column.name == target) {
-    throw bad_column("[--group]"_msg, column,
-                     column.name == target ? "is the target" : "has several values in each row",
-                     "Name a column such as a query's id.");
-  }
-  return column.name;
+  return key_column("[--group]"_msg, named, target, "Name a column such as a query's id.");
 }
 
 void TrainingData::check_labels_are_kept() const {

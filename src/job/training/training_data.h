@@ -44,6 +44,9 @@ class TrainingData {
   [[nodiscard]] std::unique_ptr<Executor> open_rows(Job& job);
   [[nodiscard]] SplitRule first_rule() const;
   void add_exposure(SplitRule& rule) const;
+  /// Returns the column that `option` names, to keep rows together by. Throws, with `remedy`, if it cannot do that.
+  [[nodiscard]] std::string key_column(const char* option, const std::string& name, const std::string& target,
+                                       const char* remedy) const;
   /// Returns the column that the rows are ranked within, or "" if this is no ranking.
   [[nodiscard]] std::string group_column(const std::string& target) const;
   [[nodiscard]] double test_share() const;
