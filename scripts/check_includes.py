@@ -31,11 +31,12 @@ GRAPH = {
     "learners": "train",
     "learners/*": "gpu kernels loss model scan train",
     "learners/trees": "kernels learners/linear loss model prep scan train",
+    "learners/auto": "learners/linear learners/mlp learners/trees loss model scan train",
     "cluster": "gpu scan train",
     "analyze": "kernels prep scan",
     "report": "",
     "advise/verdict": "",
-    "job": "advise/verdict analyze cluster gpu gpu/session io kernels loss migration model "
+    "job": "advise/verdict analyze cluster gpu gpu/session io kernels loss metrics migration model "
     "model/file prep report scan sql store train values",
     "advise": "advise/verdict io job kernels sql train",
     "serve/net": "",
@@ -69,7 +70,7 @@ LIBRARIES = {
 ALL_LIBRARIES = {prefix for prefixes in LIBRARIES.values() for prefix in prefixes.split()}
 # Where any learner may be named.
 KNOWS_LEARNERS = ("src/learners/registry.cc", "src/migration/")
-KEYWORDS = {"auto"}  # It is no mention of a learner of that name.
+COMMON_WORDS = {"auto"}  # C++ and --device have it too, so it is no mention of the learner of that name.
 INCLUDE = re.compile(r'^#include (["<])(.+)[">]', re.MULTILINE)
 # In that order: includes, comments, strings and identifiers.
 TOKEN = re.compile(r"""^#include .*|//[^\n]*|/\*.*?\*/|'(?:\\.|[^'\\\n])'|"(?:\\.|[^"\\\n])*"|\w+""", re.MULTILINE)
@@ -114,7 +115,7 @@ def include_faults(name: str, text: str) -> Iterator[str]:
 
 def names_in(token: str) -> set[str]:
     """The words of an identifier or an include, alone and in pairs, as in KMeans. Prose counts only after --model."""
-    if token.startswith(("/", "'")) or token in KEYWORDS:
+    if token.startswith(("/", "'")):
         return set()
     if token.startswith('"') and " " in token and "|" not in token:
         return set(re.findall(r"--model (\w+)", token))
@@ -128,7 +129,7 @@ def learner_faults(learners: list[str], name: str, text: str) -> Iterator[str]:
     node = node_of(name.partition("/")[2])
     foreign = {learner for learner in learners if not may_include(node, f"learners/{learner}")}
     for token in TOKEN.finditer(text):
-        for learner in sorted(names_in(token[0]) & foreign):
+        for learner in sorted(names_in(token[0]) & foreign - COMMON_WORDS):
             line = text.count("\n", 0, token.start()) + 1
             yield f"{name}:{line}: {token[0]} names the learner {learner} outside its folder. Ask its Learner or Model."
 

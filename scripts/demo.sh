@@ -17,9 +17,9 @@ if [ ! -f new.csv ]; then
   "$root/.conda/bin/python" "$root/bench/clicks.py" . --demo >/dev/null
 fi
 headrace cache clear --quiet
-train="headrace train 'clicks/*.parquet' --target label --memory 256MiB${1:+ --threads $1} -o model.hrm"
+train="headrace train 'clicks/*.parquet' --target label --memory 512MiB${1:+ --threads $1} -o model.hrm"
 show "$train"
-show "$train  # again, from the cache"
+show "${train/model.hrm/quick.hrm} --effort quick  # a quicker model, from the cache"
 show "headrace predict model.hrm new.csv --keep id -o scores.csv"
 show "head -n 4 scores.csv"
 printf '\nThe files are in %s. To use headrace anywhere:\n  export PATH="%s:$PATH"\n' "$PWD" "$root/build/bin"

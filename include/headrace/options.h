@@ -29,6 +29,9 @@ using Monotone = std::map<std::string, int8_t>;
 
 enum class Balance : uint8_t { kNone, kWeights, kResample };
 
+/// How much time the default model trades for a lower loss.
+enum class Effort : uint8_t { kQuick, kStandard, kBest };
+
 /// Chooses rows by their side of a model's split.
 enum class RowChoice : uint8_t { kAll, kTrain, kTest };
 
@@ -114,7 +117,8 @@ struct TrainOptions {
   std::vector<std::string> test;
   std::optional<double> split;  ///< The share of rows held out. By default 0.2, or 0 with `test`.
 
-  std::string model;  ///< The learner. By default it is that of `init`, or else the linear one.
+  /// The learner. By default it is that of `init`, or else "auto". With `epochs`, `params` or `crosses` it is "linear".
+  std::string model;
   std::optional<uint32_t> epochs;
   std::map<std::string, std::string> params;
   uint64_t seed = 0;
@@ -146,6 +150,9 @@ struct TrainOptions {
   std::string exposure;       ///< The prediction is this column times a rate.
   std::string group;          ///< Rows that share this column are ranked together.
   Monotone monotone;
+  std::optional<Effort> effort;
+  uint32_t folds = 0;  ///< If it is set, the training rows are also cross-validated over this many folds.
+  std::string gap;     ///< Under a split by time, each fold's model skips this long a stretch before the fold.
 };
 
 /// The options of `prepare`. `output` is a folder, and the learning options are ignored.

@@ -208,6 +208,8 @@ struct Scores {
   /// For each quantile that the model predicts, the share of the labels at or below it.
   Points quantile_shares;
   Points ndcg_by_depth;
+  /// For each metric, half of the width of its 95% confidence interval. It is absent where the rows are too few.
+  std::map<std::string, double> error_bars;
 
   /// Adds a metric with its baseline, unless the rows do not define the metric.
   void add(const std::string& name, double model, double constant) {
@@ -227,6 +229,37 @@ struct CandidateReport {
   std::map<std::string, std::string> params;
   double loss = 0;  ///< The loss on the validation rows, or NaN if training diverged.
   bool chosen = false;
+};
+
+/// One learner that an ensemble tried.
+struct EnsembleCandidate {
+  std::string kind;
+  std::map<std::string, std::string> params;  ///< Those that differ from the learner's defaults.
+  /// The score that reports the loss, such as RMSE, on the validation rows. It is NaN if it was not measured.
+  double validation_loss = NAN;
+  double weight = 0;
+  uint32_t models = 0;  ///< How many models of this kind are averaged. It is 0 if the candidate is left out.
+};
+
+/// How an ensemble was put together.
+struct EnsembleReport {
+  std::vector<EnsembleCandidate> candidates;
+  double validation_loss = NAN;  ///< That of the blend.
+  uint64_t validation_rows = 0;  ///< The rows that the blend was chosen on.
+  std::string measure;           ///< What the losses are, such as "log loss".
+};
+
+/// One fold of a cross-validation, scored by a model that saw none of its rows.
+struct FoldReport {
+  Scores scores;
+  uint64_t train_rows = 0;
+  std::string digest;  ///< The digest of that model.
+  std::string from;    ///< In a backtest, the time of the fold's first rows.
+};
+
+struct CrossValidation {
+  std::vector<FoldReport> folds;
+  Scores mean;  ///< Its error bars come from the spread among the folds.
 };
 
 struct LearningCurve {
@@ -301,6 +334,8 @@ struct TrainResult {
   Metrics importance;
   TableReport table;
   std::vector<ColumnEffect> effects;  ///< The most important column comes first.
+  EnsembleReport ensemble;
+  CrossValidation cross_validation;
 };
 
 struct PrepareResult {

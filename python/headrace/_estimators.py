@@ -13,12 +13,16 @@ from ._errors import UsageError
 from ._estimator_base import Estimator, matrix_of, model_names, names_files
 from ._model import Model
 
-_PARAMS = "l1 l2 rate bits rounds depth bins min_child_weight subsample colsample hidden embedding precision batch"
+_PARAMS = (
+    "l1 l2 rate bits rounds depth bins min_child_weight subsample colsample "
+    "hidden embedding pieces dropout precision batch"
+)
 
 
 @dataclasses.dataclass(repr=False, eq=False, kw_only=True)
 class _Supervised(Estimator):
     model: str = dataclasses.field(default="linear", kw_only=False)
+    effort: Literal["quick", "standard", "best"] | None = None
     epochs: int | None = None
     cross: str | Sequence[str | tuple[str, str]] | None = None
     l1: float | None = None
@@ -33,6 +37,8 @@ class _Supervised(Estimator):
     colsample: float | None = None
     hidden: int | Sequence[int] | None = None
     embedding: int | None = None
+    pieces: int | None = None
+    dropout: float | None = None
     precision: Literal["fp32", "bf16", "fp16"] | None = None
     batch: int | None = None
     monotone: str | Mapping[str, str | int] | None = None
@@ -58,6 +64,7 @@ class _Supervised(Estimator):
         params = {name: getattr(self, name) for name in _PARAMS.split() if getattr(self, name) is not None}
         if start is not None:
             params.pop("bits", None)
+        options["effort"] = self.effort if start is None else None
         options.update(model=self.model, epochs=self.epochs, cross=self.cross, monotone=self.monotone, params=params)
         self._train(X, y, sample_weight, start, **options)
         return self

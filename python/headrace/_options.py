@@ -79,7 +79,10 @@ class Train(Reading, Resources, Split, Query, total=False):
     allow_leak: bool | None
     cross: str | Sequence[str | tuple[str, str]] | None
     refit: bool | None
-    model: Literal["linear", "trees", "mlp", "fm", "kmeans", "pca"] | None
+    folds: int | None
+    gap: float | str | None
+    model: Literal["auto", "linear", "trees", "mlp", "kmeans", "pca"] | None
+    effort: Literal["quick", "standard", "best"] | None
     loss: str | None
     exposure: str | None
     monotone: Names | Mapping[str, object] | None

@@ -1,4 +1,5 @@
 #include "advise/cost_estimate.h"
+#include "train/ensemble.h"
 #include "train/fit.h"
 #include "train/round_training.h"
 
@@ -74,11 +75,50 @@ CostEstimate estimate_passes(const Workspace& workspace, Dataset& sample, const 
     cost.passes = passes_done;
   } else {
     cost.passes = problem.epochs ? *problem.epochs : std::max(1.2 * passes_done, spec.learner->usual_passes(problem));
+    if (problem.max_epochs) cost.passes = std::min<double>(cost.passes, *problem.max_epochs);
   }
   cost.seconds = run.fixed_seconds + cost.passes * cost.pass_seconds;
   if (RoundTraining* training = trainer->round_training()) add_rounds(context, *training, cost);
   cost.resident_bytes = context.profiler().measure(context.seconds()).resident_bytes + cost.memory.parameters / 2;
   return cost;
+}
+
+CostEstimate estimate_fit(Context& context, Dataset& sample, const TrainSpec& spec, double scale) {
+  const Learner& learner = *spec.learner;
+  MemoryBudget& budget = context.budget();
+  const Reservation library_memory = budget.reserve(learner.costs.library_bytes, learner.costs.library_owner);
+  const uint64_t reserved_before = budget.limit() - budget.available();
+  CostEstimate cost = estimate_passes({context}, sample, spec, scale);
+  if (!learner.capabilities.uses_gpu) cost.gpu_bytes = 0;
+  cost.reserved_bytes = reserved_before + Scan::bytes(sample, spec.problem.shape) + cost.memory.total();
+  return cost;
+}
+
+/// The members are trained one after another, so their times add up, and the one that needs most sets the memory.
+CostEstimate estimate_ensemble(Context& context, Dataset& sample, const TrainSpec& spec, const ModelSpec& model,
+                               double scale) {
+  const EnsemblePlan plan = spec.learner->ensemble()->plan(spec, model, sample.rule());
+  CostEstimate total;
+  uint64_t finished_bytes = 0;
+  for (const MemberPlan& member : plan.members) {
+    const ModelSpec own = member_model_spec(model, member.learner->model.features);
+    const CostEstimate cost = estimate_fit(context, sample, member_train_spec(spec, member, own), scale);
+    total.seconds += plan.repeats * cost.seconds;
+    total.round_seconds += plan.repeats * cost.round_seconds;
+    total.pass_seconds += cost.pass_seconds;
+    total.passes += plan.repeats;
+    total.is_guessed |= cost.is_guessed;
+    total.rereads |= cost.rereads;
+    total.kept_bytes = std::max(total.kept_bytes, cost.kept_bytes);
+    total.gpu_bytes = std::max(total.gpu_bytes, cost.gpu_bytes);
+    total.resident_bytes = std::max(total.resident_bytes, cost.resident_bytes + finished_bytes);
+    if (cost.reserved_bytes + finished_bytes > total.reserved_bytes) {
+      total.reserved_bytes = cost.reserved_bytes + finished_bytes;
+      total.memory = cost.memory;
+    }
+    finished_bytes += plan.repeats * cost.memory.parameters / 2;
+  }
+  return total;
 }
 
 }  // namespace
@@ -92,13 +132,8 @@ CostEstimate estimate_cost(Job& job, Dataset& sample, const ModelSpec& model, co
   spec.problem.params = settings.candidates[0].params;
   learner.settle_params(model.transforms, spec.problem);
 
-  MemoryBudget& budget = job.context.budget();
-  const Reservation library_memory = budget.reserve(learner.costs.library_bytes, learner.costs.library_owner);
-  const uint64_t reserved_before = budget.limit() - budget.available();
-  CostEstimate cost = estimate_passes({job.context}, sample, spec, learned_scale);
-  if (!learner.capabilities.uses_gpu) cost.gpu_bytes = 0;
-  cost.reserved_bytes = reserved_before + Scan::bytes(sample, spec.problem.shape) + cost.memory.total();
-  return cost;
+  if (learner.ensemble() != nullptr) return estimate_ensemble(job.context, sample, spec, model, learned_scale);
+  return estimate_fit(job.context, sample, spec, learned_scale);
 }
 
 }  // namespace headrace

@@ -179,12 +179,17 @@ class Planner {
     const RowCounts& rows = dataset.totals().rows;
     const double scored =
         static_cast<double>(rows.of(Side::kTest)) / static_cast<double>(rows.training()) + test_share_;
-    const auto models = static_cast<double>((candidates > 1 ? candidates + 1 : 1) + (options_.refit ? 1 : 0));
+    // A fold's model learns from all other folds or, in a backtest, from half of the rows on average.
+    const double folds =
+        options_.folds == 0 ? 0 : (dataset.rule().cuts.time.empty() ? options_.folds - 1.0 : options_.folds / 2.0);
+    const double models =
+        static_cast<double>(candidates > 1 ? candidates + 1 : 1) * (1 + folds) + (options_.refit ? 1 : 0);
     const double other_passes = !has_target(result_.target.task) ? 1 + scored : scored;
     result_.passes = learning.passes;
     double working = prepare_seconds_ + models * learning.seconds + other_passes * learning.pass_seconds;
     if (learning.is_guessed)
-      say("Training stops when it stops improving, and when that will be is a guess. --epochs makes the time firmer.");
+      say(std::string("Training stops when it stops improving, and when that will be is a guess.") +
+          (result_.step == "fit" ? "" : " --epochs makes the time firmer."));
 
     const double reads = 1 + (learning.rereads ? models * learning.passes : 1);
     const auto cache = static_cast<double>(result_.cache_bytes);

@@ -1,4 +1,5 @@
 #include "base/parts.h"
+#include <algorithm>
 
 namespace headrace {
 
@@ -19,6 +20,19 @@ void Parts::write(const std::function<void(ByteView)>& sink) const {
     sink(serialise(name, part.version, uint64_t{part.bytes.size()}));
     sink(part.bytes);
   }
+}
+
+void Parts::add_nested(const std::string& prefix, Parts inner) {
+  for (const auto& [name, part] : inner.parts_) parts_[prefix + name] = part;
+  std::ranges::move(inner.owned_, std::back_inserter(owned_));
+}
+
+Parts Parts::nested(const std::string& prefix) const {
+  Parts inner;
+  for (const auto& [name, part] : parts_) {
+    if (name.starts_with(prefix)) inner.parts_[name.substr(prefix.size())] = part;
+  }
+  return inner;
 }
 
 uint64_t Parts::bytes() const {

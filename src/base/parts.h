@@ -52,6 +52,10 @@ class Parts {
   }
   /// Adds a view of an array of numbers, which must outlive this.
   void add_array(const std::string& name, const auto& items) { add_view(name, std::as_bytes(std::span(items))); }
+  /// Adds all of `inner`, with `prefix` before their names.
+  void add_nested(const std::string& prefix, Parts inner);
+  /// Returns views of the parts whose names start with `prefix`, under the rest of their names.
+  [[nodiscard]] Parts nested(const std::string& prefix) const;
   void erase(const std::string& name) { parts_.erase(name); }
 
   [[nodiscard]] const std::map<std::string, Part>& all() const { return parts_; }

@@ -14,7 +14,8 @@ void ClusterExecutor::run_aggregate(const AggregateCall& call) {
 
 uint64_t ClusterExecutor::plan_replicas(const Learner& learner) {
   if (learner.capabilities.sums_over_all_rows) shards_.ignore_labels();
-  if (learner.min_shard_rows > 0) shards_.limit_shards(dataset_.totals().rows.training() / learner.min_shard_rows);
+  shards_.limit_shards(learner.min_shard_rows > 0 ? dataset_.totals().rows.training() / learner.min_shard_rows
+                                                  : SIZE_MAX);
   if (shards_.is_narrowed()) {
     context_.warn("few_shards",
                   formatted("the labels are so unevenly spread over the files that only {} can learn at once. To use "

@@ -21,8 +21,6 @@ ClusterTask ShardTask::on(const Table& table, const std::string& worker) const {
 
 Survey DistributedDataset::survey(const SplitRule& rule) {
   rule_ = rule;
-  // A group's rows may be in any files, and only a shard can bring them together.
-  if (!rule.group.empty()) max_shards_ = 1;
   if (shards_.empty()) {
     double cells = 0;
     for (const TableFile& file : table_.files()) cells += static_cast<double>(file.likely_rows * file.columns->width);
@@ -37,21 +35,22 @@ Survey DistributedDataset::survey(const SplitRule& rule) {
 
 void DistributedDataset::ignore_labels() {
   if (!is_narrowed()) return;
-  shards_ = stripes(units_.size(), wanted_shards_);
-  placed_.clear();
-  workers_.note_shards(shards_.size());
+  unlimited_ = stripes(units_.size(), wanted_shards_);
+  limit_shards(max_shards_);
 }
 
 void DistributedDataset::limit_shards(size_t count) {
-  max_shards_ = std::bit_floor(std::max<size_t>(count, 1));
-  wanted_shards_ = std::min(wanted_shards_, max_shards_);
-  while (shards_.size() > wanted_shards_) {
-    Shards joined(shards_.size() / 2);
+  // A group's rows may be in any files, and only a shard can bring them together.
+  max_shards_ = rule_.group.empty() ? std::bit_floor(std::max<size_t>(count, 1)) : 1;
+  Shards shards = unlimited_;
+  while (shards.size() > max_shards_) {
+    Shards joined(shards.size() / 2);
     for (size_t s = 0; s < joined.size(); ++s)
-      std::ranges::merge(shards_[2 * s], shards_[2 * s + 1], std::back_inserter(joined[s]));
-    shards_ = std::move(joined);
-    placed_.clear();
+      std::ranges::merge(shards[2 * s], shards[2 * s + 1], std::back_inserter(joined[s]));
+    shards = std::move(joined);
   }
+  if (shards != shards_) placed_.clear();
+  shards_ = std::move(shards);
   workers_.note_shards(shards_.size());
 }
 
@@ -70,10 +69,7 @@ void DistributedDataset::settle_shards(const Survey& survey) {
     cells += static_cast<double>(partition.stats.rows.total() * table_.files()[partition.file].columns->width);
   }
   wanted_shards_ = shard_count(units_.size(), cells);
-  if (Shards shards = mixed_shards(mixes, wanted_shards_); shards != shards_) {
-    shards_ = std::move(shards);
-    placed_.clear();
-  }
+  unlimited_ = mixed_shards(mixes, wanted_shards_);
   limit_shards(max_shards_);
 }
 

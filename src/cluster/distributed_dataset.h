@@ -37,10 +37,11 @@ class DistributedDataset final : public RemoteRows {
 
   [[nodiscard]] size_t shards() const { return shards_.size(); }
   /// Returns whether there are fewer shards than the table's size calls for, because its labels are unevenly spread.
-  [[nodiscard]] bool is_narrowed() const { return shards_.size() < wanted_shards_; }
+  [[nodiscard]] bool is_narrowed() const { return shards_.size() < std::min(wanted_shards_, max_shards_); }
   /// Restores the full number of shards. That is safe for a learner that sums over all rows before each update.
   void ignore_labels();
-  /// Joins shards until there are at most `count`, or one. The limit outlasts a new split.
+  /// Joins shards until there are at most `count`, or one. The limit outlasts a new split, and replaces any earlier
+  /// one.
   void limit_shards(size_t count);
   [[nodiscard]] RowCounts rows_of(size_t shard) const;
   /// Runs `work` on each shard, and passes the merged result to `take`. `progress` and `rows` are as in `Workers::run`.
@@ -68,6 +69,7 @@ class DistributedDataset final : public RemoteRows {
   SplitRule rule_;
   std::vector<std::vector<Partition>> partitions_;  ///< The partitions of each unit.
   Shards shards_;
+  Shards unlimited_;  ///< The shards before any are joined.
   size_t max_shards_ = SIZE_MAX;
   size_t wanted_shards_ = 0;
   ShardPlacer placer_;

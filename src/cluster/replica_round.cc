@@ -10,7 +10,7 @@ uint64_t ReplicaRound::total_rows() const {
 }
 
 Bytes ReplicaRound::encode() const {
-  const Bytes head = serialise(spec, pass.name, pass.rows, pass.shuffle_seed, rows);
+  const Bytes head = serialise(spec, pass, rows);
   ArchiveWriter writer(reserve_on_huge_pages(head.size() + state.bytes() + state.all().size() * kKiB));
   writer.append(head);
   state.write([&](ByteView bytes) { writer.append(bytes); });
@@ -20,7 +20,7 @@ Bytes ReplicaRound::encode() const {
 ReplicaRound ReplicaRound::decode(ByteView bytes) {
   ReplicaRound round;
   ArchiveReader reader(bytes);
-  reader(round.spec, round.pass.name, round.pass.rows, round.pass.shuffle_seed, round.rows);
+  reader(round.spec, round.pass, round.rows);
   round.state = Parts::parse(reader.rest());
   return round;
 }

@@ -33,14 +33,17 @@ std::string describe(const NumberFeature& feature, FeatureStyle style) {
 }
 
 std::vector<FeatureReport> describe_features(const Model& model) {
-  const Transforms& transforms = model.transforms;
+  // An ensemble is described by the features of its first section.
+  const FeatureStyle style = model.sections.empty() ? model.type().features : model.sections[0].style;
+  const Transforms transforms =
+      model.sections.empty() ? model.transforms : SectionView(model.transforms, model.sections, style).transforms();
   std::vector<FeatureReport> features;
   const std::map<std::string, double> importance(model.record.importance.begin(), model.record.importance.end());
   for (const Column& input : transforms.inputs)
     features.push_back({input.name, std::string(type_name(input.type)), "",
                         importance.contains(input.name) ? std::optional(importance.at(input.name)) : std::nullopt});
   for (const NumberFeature& feature : transforms.numbers) {
-    features[feature.input].transform = describe(feature, model.type().features);
+    features[feature.input].transform = describe(feature, style);
     if (!model.target.is_supervised())
       features[feature.input].moments = {feature.scale.origin, 1.0 / feature.scale.unit};
   }
@@ -101,19 +104,20 @@ InspectResult run_inspect(const InspectOptions& options, const Observer& observe
   const LoadedModel loaded = load_model(job, options.model);
   const Model& model = *loaded.model;
   const TrainingRecord& record = model.record;
-  InspectResult result{.target = model.target_report(),
-                       .model = model.report(display_name(options.model)),
-                       .features = describe_features(model),
-                       .crosses = model.transforms.crosses.size(),
-                       .vectors = model.vectors(),
-                       .options = record.options,
-                       .query = model.query.text,
-                       .rows = record.rows,
-                       .files = record.files.size(),
-                       .fingerprint = record.files.empty() ? "" : digest_of(record.files).hex(),
-                       .updates = record.updates,
-                       .scores = {.metrics = record.metrics, .baseline = record.baseline},
-                       .measured_effects = record.effects};
+  InspectResult result{
+      .target = model.target_report(),
+      .model = model.report(display_name(options.model)),
+      .features = describe_features(model),
+      .crosses = model.transforms.crosses.size(),
+      .vectors = model.vectors(),
+      .options = record.options,
+      .query = model.query.text,
+      .rows = record.rows,
+      .files = record.files.size(),
+      .fingerprint = record.files.empty() ? "" : digest_of(record.files).hex(),
+      .updates = record.updates,
+      .scores = {.metrics = record.metrics, .baseline = record.baseline, .error_bars = record.error_bars},
+      .measured_effects = record.effects};
   if (options.coefficients) result.coefficients = model.coefficients();
   for (const std::string& name : options.effects) result.effects.push_back(effect_of(model, name));
   result.run = job.report();

@@ -59,7 +59,8 @@ std::string model_help() {
   for (const Learner* learner : learners()) {
     if (!learner->model.needs_target()) without_target.push_back(learner->name());
   }
-  return formatted("Default: {}. {} take no target", learners().front()->name(), join(without_target, " and "));
+  return formatted("Default: {}, or {} if epochs, parameters or crosses are given. {} take no target",
+                   learners()[0]->name(), learners()[1]->name(), join(without_target, " and "));
 }
 
 std::string param_help() {
@@ -67,7 +68,7 @@ std::string param_help() {
   for (const Learner* learner : learners()) {
     std::vector<std::string> names;
     for (const ParamSpec& param : learner->params) names.push_back(param.name);
-    help += formatted("{}: {}. ", learner->name(), join(names, ", "));
+    if (!names.empty()) help += formatted("{}: {}. ", learner->name(), join(names, ", "));
   }
   return help + "Several values, as in l2=1e-6,1e-4, are compared on validation rows";
 }
@@ -93,13 +94,22 @@ void add_params(OptionList& list, std::map<std::string, std::string>& params) {
       .tagged(kChangesModel);
 }
 
+void add_effort(OptionList& list, std::optional<Effort>& effort) {
+  const std::vector<std::string> names{"quick", "standard", "best"};
+  list.choice(
+      "effort", names, "How much time the default model trades for a lower loss. Default: standard",
+      [&effort](size_t index) { effort = static_cast<Effort>(index); },
+      [&effort, names] { return effort ? names.at(static_cast<size_t>(*effort)) : ""; });
+}
+
 void add_learning(OptionList& list, TrainOptions& options) {
   list.group("Learning", kChangesModel | kRecorded);
   list.choice("model", learner_names(), options.model, model_help()).tagged(kChangesModelIndirectly);
+  add_effort(list, options.effort);
   list.text("loss", "NAME", options.loss,
             formatted(
                 "What a regression minimises: {}. Give parameters as in tweedie:1.5 or quantile:0.1,0.5,0.9. Default: "
-                "squared, and never below 0 if no training label is",
+                "one that suits the labels, or squared with another --model",
                 join(regression_loss_names(), ", ")))
       .tagged(kChangesModelIndirectly | kRecorded);
   list.text("exposure", "COL", options.exposure,
@@ -188,6 +198,7 @@ ScoredModel train_and_score(Job& job, const TrainingRun& run, BadRowsFile* bad_r
     if (run.start != nullptr && run.start->record.options.contains(kept))
       prepared.spec.record.options[kept] = run.start->record.options.at(kept);
   }
+  if (options.folds > 0) result.cross_validation = data.cross_validate();
   const TrainRequest request{options, run.settings, checkpoint_plan(run), run.has_older_table_choices};
   TrainedModel trained = train_model(data.executor(), request, std::move(prepared), result);
   Model& model = *trained.model;
@@ -225,6 +236,7 @@ TrainOptions on_all_rows(TrainOptions options) {
   options.split_random |= options.stratify;
   options.stratify = false;
   options.refit = false;
+  options.folds = 0;
   options.split = 0;
   return options;
 }
@@ -250,16 +262,16 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   const std::optional<LoadedModel> earlier =
       options.init.empty() ? std::nullopt : std::optional(load_model(job, options.init));
   const Model* start = earlier ? earlier->model.get() : nullptr;
-  LearnerSettings settings = read_settings(options, start);
-  context.budget().expect(usual_job_bytes(settings.learner));
   const Path checkpoint = check_output(context, options);
+  const bool is_older = options.resume && has_older_table_choices(checkpoint);
+  LearnerSettings settings = read_settings(options, start, is_older);
+  context.budget().expect(usual_job_bytes(settings.learner));
   check_report(context, options.report);
   if (options.run.device == DeviceChoice::kCuda && !job.workers && settings.learner->capabilities.uses_gpu)
     job.gpu_session.open();
   TrainOptions refit = options.refit ? on_all_rows(options) : TrainOptions();
   const Path refit_checkpoint = checkpoint.empty() ? "" : checkpoint.string() + "-refit";
 
-  const bool is_older = options.resume && has_older_table_choices(checkpoint);
   TrainResult result;
   BadRowsFile bad_rows(context, options.read, options.output);
   ScoredModel scored = train_and_score(job, {options, settings, start, checkpoint, is_older}, &bad_rows, result);
@@ -278,6 +290,7 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   Model& model = *scored.trained.model;
   model.record.metrics = result.test.metrics;
   model.record.baseline = result.test.baseline;
+  model.record.error_bars = result.test.error_bars;
   bad_rows.commit();
   if (!options.output.empty()) {
     context.timed("save", [&] { save_model(context, model, options.output); });
@@ -316,6 +329,13 @@ void add_train_options(OptionList& list, TrainOptions& options) {
   add_split(list, options);
   list.flag("refit", options.refit, "Score on the test rows, and then save a model that is trained on all rows")
       .tagged(kChangesModelIndirectly);
+  list.number<uint32_t>("folds", "N", options.folds, 2, 100,
+                        "Also score over N folds of the training rows: rolling ones under a split by time")
+      .tagged(kUntagged);
+  list.text("gap", "TIME", options.gap,
+            "In rolling folds, leave this long between a model's rows and those it is scored on, such as 7d")
+      .of_type(Option::Type::kNumberOrText)
+      .tagged(kUntagged);
   add_learning(list, options);
   add_reading(list, options.read);
   add_resources(list, options.run);

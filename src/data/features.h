@@ -36,6 +36,8 @@ struct FeatureShape {
   std::vector<uint32_t> tables;  ///< The number of slots of each categorical feature.
   std::vector<uint32_t> sparse;  ///< The number of slots of each sparse feature.
   std::vector<Cross> crosses;
+  /// For each number, the dense feature that spreads its values most evenly: its logarithm, if it has one.
+  std::vector<uint32_t> spread_numbers;
 
   /// Returns the size of a row in a FeatureBuffer, in 4-byte words, without its sparse values.
   [[nodiscard]] size_t row_words() const { return dense + tables.size() + 4 * sparse.size() + 2; }
@@ -59,10 +61,12 @@ struct Features {
   float* exposures = nullptr;    ///< It is null unless the target has an exposure.
   float* list_starts = nullptr;  ///< In a ranking, it is 1 for the first row of each list, and 0 for the others.
 
+  uint64_t* ids = nullptr;  ///< It is null unless the pass asks for ids. See `Pass::identifies_rows`.
+
   [[nodiscard]] Features slice(size_t first, size_t count) const {
     const auto from_first = [=](auto* cells) { return cells != nullptr ? cells + first : nullptr; };
-    return {count,          stride,          from_first(dense),     from_first(slots),      from_first(sparse),
-            labels + first, weights + first, from_first(exposures), from_first(list_starts)};
+    return {count,          stride,          from_first(dense),     from_first(slots),       from_first(sparse),
+            labels + first, weights + first, from_first(exposures), from_first(list_starts), from_first(ids)};
   }
   /// Returns how many rows to take from `first` on, to get `wanted` or all that are left. Lists stay whole, so it may
   /// be fewer, or more if the first list is longer.
@@ -77,6 +81,16 @@ struct Features {
   [[nodiscard]] HEADRACE_ANYWHERE float* dense_column(size_t index) const { return dense + index * stride; }
   [[nodiscard]] HEADRACE_ANYWHERE uint32_t* slot_column(size_t index) const { return slots + index * stride; }
   [[nodiscard]] HEADRACE_ANYWHERE SparseCell* sparse_column(size_t index) const { return sparse + index * stride; }
+
+  /// Copies the chosen rows' features to the start of `out`. Sparse values stay where they are.
+  void gather(const FeatureShape& shape, std::span<const uint32_t> chosen, const Features& out) const {
+    const auto copy = [&](const auto* from, auto* to) {
+      for (const uint32_t row : chosen) *to++ = from[row];
+    };
+    for (size_t c = 0; c < shape.dense; ++c) copy(dense_column(c), out.dense_column(c));
+    for (size_t t = 0; t < shape.tables.size(); ++t) copy(slot_column(t), out.slot_column(t));
+    for (size_t s = 0; s < shape.sparse.size(); ++s) copy(sparse_column(s), out.sparse_column(s));
+  }
 
   /// Returns the number of values that a row has in the first `columns` sparse features.
   [[nodiscard]] size_t sparse_values(size_t row, size_t columns) const {

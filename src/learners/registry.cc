@@ -13,10 +13,11 @@ namespace headrace {
 const std::vector<const Learner*>& learners() {
   // clang-format off
   static const std::vector<const Learner*> kAll{
+      HEADRACE_LEARNER(auto),
       HEADRACE_LEARNER(linear),
       HEADRACE_LEARNER(trees),
       HEADRACE_LEARNER(mlp),
-      HEADRACE_LEARNER(fm),
+      
       HEADRACE_LEARNER(kmeans),
       HEADRACE_LEARNER(pca),
   };

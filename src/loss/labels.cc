@@ -52,6 +52,32 @@ void check_label_range(const Loss& loss, const LabelColumn& column) {
   }
 }
 
+std::optional<SuitableLoss> suitable_loss(const LabelColumn& column, const SplitRule& rule, const Moments& moments) {
+  // A logarithmic link costs a little accuracy unless most labels are near zero, and a few are far above it.
+  constexpr double kMaxMeanCount = 10;
+  constexpr double kMinSkew = 0.5;
+  constexpr double kCommonZeros = 0.25;
+  constexpr double kWideSpread = 1.5;
+  if (column.column().type == ColumnType::kTime || lowest_training_label(column) < 0 || !(moments.deviation() > 0))
+    return std::nullopt;
+  const LabelSample sample = sample_labels(column, rule, moments);
+  double cubes = 0;
+  double weight = 0;
+  for (const auto& [label, row_weight] : sample.sorted) {
+    cubes += row_weight * std::pow((label - moments.mean) / moments.deviation(), 3);
+    weight += row_weight;
+  }
+  // A sample may miss the few rows that make a wide spread.
+  const bool is_wide = moments.deviation() >= kWideSpread * moments.mean;
+  if (!is_wide && cubes < kMinSkew * weight) return std::nullopt;
+  const bool are_whole = column.summary.training.columns[column.index].whole;
+  if (are_whole && lowest_training_label(column) == 0 && moments.mean <= kMaxMeanCount)
+    return SuitableLoss{find_loss("poisson"), "counts"};
+  if (sample.share_of_zeros() >= kCommonZeros) return SuitableLoss{find_loss("tweedie"), "amounts that are often zero"};
+  if (is_wide) return SuitableLoss{find_loss("tweedie"), "amounts with a long tail"};
+  return std::nullopt;
+}
+
 void fit_label_coding(const Loss& loss, const LabelColumn& column, const SplitRule& rule, const Moments& moments,
                       Target& target) {
   if (has_classes(target.task)) return;

@@ -16,4 +16,14 @@ void check_label_range(const Loss& loss, const LabelColumn& column);
 void fit_label_coding(const Loss& loss, const LabelColumn& column, const SplitRule& rule, const Moments& moments,
                       Target& target);
 
+struct SuitableLoss {
+  LossHandle loss;
+  std::string reason;  ///< What the labels look like, such as "counts".
+};
+
+/// Returns a loss that suits a regression's training labels better than squared error, if there is one. Like squared
+/// error, it aims at the mean.
+[[nodiscard]] std::optional<SuitableLoss> suitable_loss(const LabelColumn& column, const SplitRule& rule,
+                                                        const Moments& moments);
+
 }  // namespace headrace

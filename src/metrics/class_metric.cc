@@ -27,7 +27,7 @@ ClassMetric::ClassMetric(const MetricSpec& spec)
     : classes_(spec.target.keys.size()),
       is_binary_(spec.target.task == Task::kBinary),
       confusion_(spec.in_detail ? classes_ * classes_ : 0),
-      bins_(spec.in_detail ? kCalibrationBins : 0) {
+      bins_(spec.in_detail || spec.with_calibration ? kCalibrationBins : 0) {
   const std::vector<double>& shares = spec.target.shares;
   constant_answer_ = std::ranges::max_element(shares) - shares.begin();
   if (spec.threshold) constant_answer_ = shares[1] >= *spec.threshold ? 1 : 0;
@@ -45,7 +45,8 @@ void ClassMetric::add(const ScoredBatch& batch) {
     correct_rows_ += weight * static_cast<double>(score.answer == truth);
     constant_correct_rows_ += weight * static_cast<double>(constant_answer_ == truth);
     if (bins_.empty()) continue;
-    confusion_[truth * classes_ + score.answer] += weight;
+    if (!confusion_.empty()) confusion_[truth * classes_ + score.answer] += weight;
+    baseline_rows_ += weight * static_cast<double>(baseline_class_ == truth);
     const double confidence = score.confidence;
     CalibrationBin& bin =
         bins_[confidence < 1 ? static_cast<size_t>(confidence * kCalibrationBins) : kCalibrationBins - 1];
@@ -59,6 +60,7 @@ void ClassMetric::merge_sums(const ClassMetric& other) {
   weight_ += other.weight_;
   correct_rows_ += other.correct_rows_;
   constant_correct_rows_ += other.constant_correct_rows_;
+  baseline_rows_ += other.baseline_rows_;
   std::ranges::transform(confusion_, other.confusion_, confusion_.begin(), std::plus());
   for (size_t b = 0; b < bins_.size(); ++b) {
     bins_[b].rows += other.bins_[b].rows;
@@ -70,7 +72,7 @@ void ClassMetric::merge_sums(const ClassMetric& other) {
 void ClassMetric::finish(Scores& scores) const {
   scores.add("accuracy", correct_rows_ / weight_, constant_correct_rows_ / weight_);
   if (bins_.empty() || scores.rows == 0) return;
-  add_class_scores(scores);
+  if (!confusion_.empty()) add_class_scores(scores);
   add_calibration(scores);
 }
 
@@ -102,8 +104,7 @@ void ClassMetric::add_calibration(Scores& scores) const {
                                   .predicted = bin.predicted / bin.rows,
                                   .observed = bin.observed / bin.rows});
   }
-  scores.add("calibration_error", error,
-             std::abs(baseline_probability_ - scores.classes[baseline_class_].rows / weight_));
+  scores.add("calibration_error", error, std::abs(baseline_probability_ - baseline_rows_ / weight_));
 }
 
 }  // namespace headrace

@@ -15,7 +15,9 @@ class ClassMetric final : public MetricOf<ClassMetric> {
   void add(const ScoredBatch& batch) override;
   void merge_sums(const ClassMetric& other);
   void finish(Scores& scores) const override;
-  void fields(auto& archive) { archive(weight_, correct_rows_, constant_correct_rows_, confusion_, bins_); }
+  void fields(auto& archive) {
+    archive(weight_, correct_rows_, constant_correct_rows_, baseline_rows_, confusion_, bins_);
+  }
 
  private:
   void add_class_scores(Scores& scores) const;
@@ -29,6 +31,7 @@ class ClassMetric final : public MetricOf<ClassMetric> {
   double weight_ = 0;
   double correct_rows_ = 0;
   double constant_correct_rows_ = 0;
+  double baseline_rows_ = 0;
   std::vector<double> confusion_;     ///< It is indexed by true class, and then by predicted class.
   std::vector<CalibrationBin> bins_;  ///< The bins hold sums, which `finish` turns into means.
 };

@@ -1,15 +1,6 @@
 #include "metrics/lift_metric.h"
-#include <bit>
 
 namespace headrace {
-namespace {
-
-/// Below this size, the bins of margins are evenly spaced.
-constexpr float kEvenBelow = 0x1p-4F;
-constexpr size_t kOctaves = 12;
-constexpr int kMantissaBits = 23;
-
-}  // namespace
 
 LiftMetric::LiftMetric(const MetricSpec& spec)
     : link_(*spec.loss, spec.target),
@@ -17,23 +8,16 @@ LiftMetric::LiftMetric(const MetricSpec& spec)
       scale_(spec.target.scale),
       has_gini_(spec.loss->has_log_link()),
       has_deciles_(spec.in_detail),
-      octave_bits_(spec.in_detail ? 8 : 3),
-      bins_(2 * (kOctaves << octave_bits_)) {}
-
-// A float's bits are close to its logarithm.
-size_t LiftMetric::bin_of(float margin) const {
-  const size_t half = bins_.size() / 2;
-  const uint32_t bits = std::bit_cast<uint32_t>(std::abs(margin) + kEvenBelow) - std::bit_cast<uint32_t>(kEvenBelow);
-  const size_t steps = std::min<size_t>(bits >> (kMantissaBits - octave_bits_), half - 1);
-  return margin < 0 ? half - 1 - steps : half + steps;
-}
+      margin_bins_(spec.in_detail ? 8 : 3),
+      bins_(margin_bins_.size()) {}
 
 void LiftMetric::add(const ScoredBatch& batch) {
   const Features& rows = batch.rows;
   for (size_t r = 0; r < rows.rows; ++r) {
     const float margin = batch.scores[r].margin;
     const double exposure = rows.exposures != nullptr ? rows.exposures[r] : 1;
-    bins_[bin_of(margin)].add({exposure, exposure * link_(margin), offset_ + scale_ * rows.labels[r]}, rows.weights[r]);
+    bins_[margin_bins_.bin_of(margin)].add({exposure, exposure * link_(margin), offset_ + scale_ * rows.labels[r]},
+                                           rows.weights[r]);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 #include "loss/link.h"
+#include "metrics/margin_bins.h"
 #include "metrics/metric.h"
 
 namespace headrace {
@@ -32,7 +33,6 @@ class LiftMetric final : public MetricOf<LiftMetric> {
     void fields(auto& archive) { archive(exposure, predicted, actual); }
   };
 
-  [[nodiscard]] size_t bin_of(float margin) const;
   [[nodiscard]] double gini(const Totals& all) const;
   [[nodiscard]] std::vector<Decile> deciles(const Totals& all) const;
 
@@ -41,7 +41,7 @@ class LiftMetric final : public MetricOf<LiftMetric> {
   const double scale_;
   const bool has_gini_;
   const bool has_deciles_;
-  const int octave_bits_;  ///< Each doubling of a margin's size has 2 to this power bins.
+  const MarginBins margin_bins_;
   std::vector<Totals> bins_;
 };
 

@@ -17,8 +17,9 @@ void score_numbers(const MetricSpec& spec, const Features& rows, const Outputs& 
   const double unit = loss.unit(spec.target);
   const std::vector<float> constants = loss.starting_margins(spec.target);
   const size_t main = spec.target.main_output();
+  const auto lowest = static_cast<float>((loss.label_range().min - spec.target.mean) / spec.target.scale);
   for (size_t r = 0; r < rows.rows; ++r) {
-    const float label = rows.labels[r];
+    const float label = std::max(rows.labels[r], lowest);
     const double offset = rows.exposures != nullptr ? std::log(double{rows.exposures[r]}) : 0;
     RowScore& score = out[r] = {.margin = margins[main][r]};
     for (size_t k = 0; k < margins.count; ++k) {

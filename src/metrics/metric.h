@@ -34,11 +34,12 @@ struct MetricSpec {
   Target target;
   LossHandle loss;
   std::optional<double> threshold;
-  uint64_t dimensions = 0;  ///< Without a target: the number of clusters or components.
-  uint64_t columns = 0;     ///< Without a target: the number of dense features.
-  bool in_detail = false;   ///< Also keep the confusion matrix, the calibration and a sample of predictions.
+  uint64_t dimensions = 0;        ///< Without a target: the number of clusters or components.
+  uint64_t columns = 0;           ///< Without a target: the number of dense features.
+  bool in_detail = false;         ///< Also keep the confusion matrix, the calibration and a sample of predictions.
+  bool with_calibration = false;  ///< Keep the calibration even without `in_detail`.
 
-  void fields(auto& archive) { archive(target, loss, threshold, dimensions, columns, in_detail); }
+  void fields(auto& archive) { archive(target, loss, threshold, dimensions, columns, in_detail, with_calibration); }
 };
 
 /// Accumulates sums over scored rows, and turns them into scores. Each score is paired with that of the best constant.

@@ -1,5 +1,6 @@
 #include "metrics/ndcg.h"
 #include "loss/ranking_loss.h"
+#include "metrics/error_bars.h"
 
 namespace headrace {
 namespace {
@@ -36,6 +37,8 @@ class GroupTally {
     }
     ++sums.groups;
     sums.weight += weight;
+    for (size_t power = 0; power < sums.spread.size(); ++power)
+      sums.spread[power] += weight * weight * std::pow(reached / ideal, power);
     sums.by_chance += weight * by_chance / ideal;
     sums.squared_gains += std::pow(weight * (reached - by_chance) / ideal, 2);
   }
@@ -68,6 +71,11 @@ bool NdcgSums::beats_chance() const {
 void NdcgSums::add_to(Scores& scores) const {
   if (groups == 0) return;
   scores.add("ndcg", mean(), by_chance / weight);
+  if (groups > 1) {
+    const double squares = std::max(0.0, spread[2] - 2 * mean() * spread[1] + mean() * mean() * spread[0]);
+    const double correction = static_cast<double>(groups) / static_cast<double>(groups - 1);
+    scores.error_bars["ndcg"] = error_bar(std::sqrt(squares * correction) / weight, groups);
+  }
   for (size_t rank = 0; rank < kDepth; ++rank) scores.ndcg_by_depth.emplace_back(rank + 1, by_depth[rank] / weight);
 }
 

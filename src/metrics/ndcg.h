@@ -17,11 +17,13 @@ struct NdcgSums {
   std::vector<double> by_depth = std::vector<double>(kDepth);  ///< The weighted sums of NDCG at 1, at 2, and so on.
   double by_chance = 0;                                        ///< The same at kDepth, if all scores were equal.
   double squared_gains = 0;  ///< The sum of squares of each group's weighted gain over chance.
+  /// For the error bar: the sums of each group's squared weight, times its NDCG to the power of 0, 1 and 2.
+  std::vector<double> spread = std::vector<double>(3);
 
   [[nodiscard]] double mean() const { return by_depth.back() / weight; }
   [[nodiscard]] bool beats_chance() const;
   void add_to(Scores& scores) const;
-  void fields(auto& archive) { archive(groups, weight, by_depth, by_chance, squared_gains); }
+  void fields(auto& archive) { archive(groups, weight, by_depth, by_chance, squared_gains, spread); }
 };
 
 /// Sorts any number of scored rows into their groups, to measure NDCG. Rows with equal scores share their ranks.

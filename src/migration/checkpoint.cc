@@ -99,4 +99,9 @@ JobIdentity job_identity(const TrainOptions& options, const std::string& learner
   return job;
 }
 
+std::map<std::string, std::string> default_params(const std::string& learner) {
+  if (learner != "mlp") return {};
+  return {{"bits", "20"}, {"embedding", "8"}, {"pieces", "0"}, {"dropout", "0"}};
+}
+
 }  // namespace headrace::migration

@@ -16,4 +16,7 @@ inline constexpr uint64_t kCheckpointVersion = 1;
 [[nodiscard]] JobIdentity job_identity(const TrainOptions& options, const std::string& learner, const ModelSpec& spec,
                                        const SplitRule& split, const Digest& marks, bool has_replicas);
 
+/// Returns the parameters whose defaults have changed since, in a way that a checkpoint's state depends on.
+[[nodiscard]] std::map<std::string, std::string> default_params(const std::string& learner);
+
 }  // namespace headrace::migration

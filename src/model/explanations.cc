@@ -46,17 +46,6 @@ Outputs RowExplainer::contributions(const Features& rows, size_t output) {
   return result;
 }
 
-Features RowExplainer::gather(const Features& rows, std::span<const uint32_t> chosen) const {
-  const Features out = gathered_.view(chosen.size());
-  const auto copy = [&](const auto* from, auto* to) {
-    for (const uint32_t row : chosen) *to++ = from[row];
-  };
-  for (size_t c = 0; c < shape_.dense; ++c) copy(rows.dense_column(c), out.dense_column(c));
-  for (size_t t = 0; t < shape_.tables.size(); ++t) copy(rows.slot_column(t), out.slot_column(t));
-  for (size_t s = 0; s < shape_.sparse.size(); ++s) copy(rows.sparse_column(s), out.sparse_column(s));
-  return out;
-}
-
 void RowExplainer::append(const Features& rows, const Outputs& margins, std::span<std::vector<double>> columns) {
   const size_t first = columns[0].size();
   for (std::vector<double>& column : columns) column.resize(first + rows.rows);
@@ -66,7 +55,9 @@ void RowExplainer::append(const Features& rows, const Outputs& margins, std::spa
     for (std::span<const uint32_t> left = all; !left.empty();) {
       const auto some = left.first(std::min(left.size(), Explainer::kMaxRows));
       left = left.subspan(some.size());
-      const Outputs found = contributions(gather(rows, some), output);
+      const Features gathered = gathered_.view(some.size());
+      rows.gather(shape_, some, gathered);
+      const Outputs found = contributions(gathered, output);
       for (size_t i = 0; i < some.size(); ++i)
         write_row(found, i, output, margins[output][some[i]], columns, first + some[i]);
     }

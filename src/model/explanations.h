@@ -25,7 +25,7 @@ class RowExplainer {
  private:
   [[nodiscard]] uint32_t output_to_explain(const Outputs& margins, size_t row) const;
   [[nodiscard]] Outputs contributions(const Features& rows, size_t output);
-  [[nodiscard]] Features gather(const Features& rows, std::span<const uint32_t> chosen) const;
+
   /// Writes row `from` of `contributions` to row `to` of `columns`.
   void write_row(const Outputs& contributions, size_t from, size_t output, float margin,
                  std::span<std::vector<double>> columns, size_t to) const;

@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
 #include "base/text.h"
 #include "model/model.h"
 
@@ -17,6 +18,8 @@ std::vector<std::string> hashed_columns(const ModelSpec& model, bool takes_remai
     const bool is_computed = is_calendar(feature.part) || (takes_remainders && feature.part == CellPart::kRemainder);
     if (!is_computed && !has_texts) hashed.push_back(transforms.inputs[feature.input].name);
   }
+  std::ranges::sort(hashed);
+  hashed.erase(std::ranges::unique(hashed).begin(), hashed.end());
   return hashed;
 }
 

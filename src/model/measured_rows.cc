@@ -5,10 +5,10 @@
 
 namespace headrace {
 
-void MeasuredRows::add(const Features& rows, const Outputs& margins, size_t row) {
+void MeasuredRows::add(float tag, const Features& rows, size_t row, const Outputs& margins, size_t margin_row) {
   records.insert(records.end(),
-                 {rows.labels[row], rows.weights[row], rows.exposures != nullptr ? rows.exposures[row] : 1});
-  for (size_t k = 0; k < margins.count; ++k) records.push_back(margins[k][row]);
+                 {tag, rows.labels[row], rows.weights[row], rows.exposures != nullptr ? rows.exposures[row] : 1});
+  for (size_t k = 0; k < margins.count; ++k) records.push_back(margins[k][margin_row]);
 }
 
 std::vector<float> MeasuredRows::quantile_shifts(std::span<const double> levels) const {

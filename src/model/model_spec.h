@@ -11,6 +11,7 @@
 #include "loss/loss.h"
 #include "model/error_bands.h"
 #include "model/training_record.h"
+#include "prep/sections.h"
 #include "prep/target.h"
 #include "prep/transforms.h"
 
@@ -62,6 +63,11 @@ struct ModelSpec {
   std::vector<float> mean_contributions;
   /// For each table, the text of each value of its vocabulary. A table's list is empty if its texts are not known.
   std::vector<std::vector<std::string>> vocabularies;
+  /// It is empty unless the model holds other models, which read different features.
+  std::vector<FeatureSection> sections;
+  /// Whether the loss followed from the training labels. A test label outside its range then counts as the nearest in
+  /// it.
+  bool is_loss_inferred = false;
 
   /// The rules for reading new rows. A null word that was a value in the training table stays one only if the model
   /// knows it, so that a CSV's `NA` is missing to a model that was trained on Parquet's real nulls.

@@ -35,7 +35,7 @@ struct FeatureProfile {
 
 /// How a model came about. None of it changes a prediction, or is part of the digest.
 struct TrainingRecord {
-  static constexpr uint32_t kPartVersion = 2;
+  static constexpr uint32_t kPartVersion = 3;
 
   std::map<std::string, std::string> options;  ///< The training options, by their names without dashes.
   uint64_t rows = 0;
@@ -50,15 +50,24 @@ struct TrainingRecord {
   FeatureProfile profile;
   /// They are sorted, and absent if rows repeat too often to be told apart.
   std::vector<uint64_t> row_fingerprints;
-  std::vector<ColumnEffect> effects;  ///< The most important column comes first.
+  std::vector<ColumnEffect> effects;         ///< The most important column comes first.
+  std::map<std::string, double> error_bars;  ///< Those of `metrics`.
+  /// Whether the inputs allow so many combinations that rows with the same features are copies of each other.
+  bool inputs_tell_rows_apart = false;
 
   void fields(auto& archive) {
     archive(options, rows, updates, files, schema, split, metrics, baseline, importance, profile, row_fingerprints);
     if (archive.has_version(2)) archive(effects);
+    if (archive.has_version(3)) archive(error_bars, inputs_tell_rows_apart);
   }
 };
 
-/// Writes a hash of each row's dense features, slots and any exposure, for at most kMaxBlockRows rows.
-void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, uint64_t* fingerprints);
+inline constexpr size_t kStoredFingerprintColumns = 16;
+
+/// Writes a hash of each row's dense features, slots and any exposure, for at most kMaxBlockRows rows. It takes at most
+/// `max_columns` dense features, and as many tables. The fingerprints that a model stores take
+/// kStoredFingerprintColumns.
+void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, size_t max_columns,
+                      uint64_t* fingerprints);
 
 }  // namespace headrace

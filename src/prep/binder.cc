@@ -136,7 +136,9 @@ void Binder::bind_categories(size_t rows, const Placement& placement, const Feat
   for (size_t i = 0; i < transforms_.categories.size(); ++i) {
     const CategoryFeature& feature = transforms_.categories[i];
     if (is_calendar(feature.part) || feature.part == CellPart::kRemainder) {
-      const double* numbers = access_.numbers(without_stand_ins(feature.input, rows), rows);
+      const ColumnView cells =
+          is_calendar(feature.part) ? without_stand_ins(feature.input, rows) : taken_[feature.input];
+      const double* numbers = access_.numbers(cells, rows);
       for (size_t r = 0; r < rows; ++r)
         slots_[r] = is_calendar(feature.part) ? calendar_slot(numbers[r], feature.part)
                                               : remainder_slot(numbers[r], feature.slots);

@@ -173,7 +173,7 @@ class Fitter {
     const size_t column = sources_[input];
     const Column& source = result_.inputs[input];
     const bool is_time = source.type == ColumnType::kTime;
-    const bool is_nameless = options_.style == FeatureStyle::kRaw && !knows_codes(input);
+    const bool is_nameless = (options_.style == FeatureStyle::kRaw || options_.is_section) && !knows_codes(input);
     const NumberRole role = codes_ && infers_role(column) && !is_time && !(is_nameless && options_.is_portable)
                                 ? codes_->role_of(column, counts_[input], table_.rules(column).is_categorical)
                                 : NumberRole::kAmount;
@@ -188,7 +188,7 @@ class Fitter {
     }
     const bool has_gaps = summary_of(input).present < summary_.rows;
     const bool is_monotone = options_.monotone.contains(column);
-    if (options_.target != nullptr && options_.style == FeatureStyle::kScaled && !is_monotone)
+    if (options_.target != nullptr && (options_.style == FeatureStyle::kScaled || options_.is_section) && !is_monotone)
       add_stand_ins(input, has_gaps, role == NumberRole::kAmountAndCode);
     const bool has_stand_ins = !result_.rule(input).stand_ins.empty();
     result_.numbers.push_back({input, {}, has_gaps || has_stand_ins || options_.style == FeatureStyle::kRaw});

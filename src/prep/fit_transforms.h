@@ -11,13 +11,6 @@
 
 namespace headrace {
 
-/// The form in which a learner wants its features.
-enum class FeatureStyle : uint8_t {
-  kScaled,   ///< Numbers are standardised and clipped, and long tails get a logarithmic term.
-  kRaw,      ///< Numbers as they are, each with a missing flag.
-  kNumbers,  ///< Only numbers, not clipped, on a rough scale that `standardise_exactly` refines.
-};
-
 struct TransformOptions {
   /// The schema indices of the columns that may become features, in ascending order.
   std::vector<size_t> candidates;
@@ -33,6 +26,8 @@ struct TransformOptions {
   /// As a checkpoint of version 1 had them for kRaw: a large category's commonest values, and only `dense_slots` hashed
   /// slots.
   bool has_older_raw_features = false;
+  /// They are to be joined with transforms of another style. So both set stand-ins apart, and both can be exported.
+  bool is_section = false;
   bool keep_extremes = false;  ///< As in ScaleOptions.
 
   FeatureStyle style = FeatureStyle::kScaled;

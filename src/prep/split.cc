@@ -41,6 +41,7 @@ void Splitter::assign(const Block& block) {
   }
   const auto test_below = static_cast<uint64_t>(rule_.test_share * 0x1p32);
   constexpr auto kValidationBelow = static_cast<uint32_t>(kValidationShare * 0x1p32);
+  const uint32_t first_validation = rule_.validation_part * kValidationBelow;
   expect_intact(place_.marks.empty() || first_row_ + rows_ <= place_.marks.size(), "a row has no mark");
   check_not_negative(weights(), rule_.weight, "weight",
                      "Weights must be zero or more. Fix the cell, or leave out [--weight]."_msg);
@@ -51,7 +52,8 @@ void Splitter::assign(const Block& block) {
     draws_[row] = (rule_.by_position ? inner_hash : hashes[row]) >> 32;
     const auto stratum =
         rule_.cuts.strata.empty() ? rule_.cuts.strata.end() : rule_.cuts.strata.find(stratum_of(labels_[row]));
-    const Side training = static_cast<uint32_t>(inner_hash) < kValidationBelow ? Side::kValidation : Side::kFit;
+    const Side training =
+        static_cast<uint32_t>(inner_hash) - first_validation < kValidationBelow ? Side::kValidation : Side::kFit;
     const uint64_t test_limit = stratum == rule_.cuts.strata.end() ? test_below : stratum->second;
     const Side side = draws_[row] < test_limit ? Side::kTest : training;
     const bool is_usable = weights_[row] > 0 && exposures_[row] > 0 && !std::isnan(labels_[row]);
@@ -61,6 +63,7 @@ void Splitter::assign(const Block& block) {
   if (!rule_.cuts.time.empty()) apply_cuts(block);
   if (!rule_.adjustments.unsplit_labels.empty()) keep_unsplit_classes();
   if (!place_.marks.empty()) apply_marks();
+  if (rule_.fold.count > 0) apply_fold();
   if (rule_.sampling != Sampling()) apply_sampling();
 }
 
@@ -132,6 +135,24 @@ void Splitter::apply_marks() {
     const Mark mark = place_.marks[first_row_ + row];
     if (mark != Mark::kIn && sides_[row] != Side::kSkipped)
       sides_[row] = mark == Mark::kOut ? Side::kSkipped : Side::kTest;
+  }
+}
+
+void Splitter::apply_fold() {
+  const Fold& fold = rule_.fold;
+  for (size_t row = 0; row < rows_; ++row) {
+    Side& side = sides_[row];
+    if (!is_training(side)) {
+      side = Side::kSkipped;
+    } else if (rule_.cuts.time.empty()) {
+      const auto range = fold.strata.find(stratum_of(labels_[row]));
+      const bool is_in_fold = range == fold.strata.end()
+                                  ? reduce(mix32(draws_[row]), fold.count) == fold.index
+                                  : draws_[row] >= range->second.first && draws_[row] < range->second.second;
+      if (is_in_fold && !rule_.adjustments.unsplit_labels.contains(labels_[row])) side = Side::kTest;
+    } else if (times_[row] >= fold.gap_from) {
+      side = times_[row] >= fold.from && times_[row] < fold.until ? Side::kTest : Side::kSkipped;
+    }
   }
 }
 

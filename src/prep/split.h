@@ -77,6 +77,23 @@ struct SplitAdjustments {
   void fields(auto& archive) { archive(unhashed, common_rows, undated_from, label_aliases, unsplit_labels); }
 };
 
+/// One fold of a cross-validation. The test rows are skipped, and the fold's share of the training rows takes their
+/// place.
+struct Fold {
+  uint32_t count = 0;  ///< It is 0 if the rows are not cut into folds.
+  uint32_t index = 0;
+  // Under a split by time, the fold has the rows from `from` up to `until`. Its model learns from those before
+  // `gap_from`.
+  double gap_from = INFINITY;
+  double from = INFINITY;
+  double until = INFINITY;
+  /// If it is not empty, it has the range of the draws that are in the fold, for each label's `stratum_of`.
+  std::map<uint32_t, std::pair<uint64_t, uint64_t>> strata;
+
+  bool operator==(const Fold&) const = default;
+  void fields(auto& archive) { archive(count, index, gap_from, from, until, strata); }
+};
+
 /// Everything that decides a row's side, besides its mark. Column names are as in the table's schema.
 struct SplitRule {
   std::string target;
@@ -93,6 +110,8 @@ struct SplitRule {
   /// A label with an exposure is learned as a rate, whose weight is multiplied by the exposure to this power.
   double exposure_power = 1;
   std::string group;  ///< The column that a ranking's rows are grouped by.
+  Fold fold;
+  uint32_t validation_part = 0;  ///< Which tenth of the training rows are the validation rows, unless time decides.
 
   [[nodiscard]] bool uses_positions() const {
     return by_position || validates_by_position || !adjustments.common_rows.empty();
@@ -101,6 +120,7 @@ struct SplitRule {
   void fields(auto& archive) {
     archive(target, weight, test_share, by_position, validates_by_position, cuts, sampling, adjustments);
     if (archive.has_version(2)) archive(exposure, exposure_power, group);
+    if (archive.has_version(3)) archive(fold, validation_part);
   }
 };
 
@@ -147,6 +167,7 @@ class Splitter {
   void apply_cuts(const Block& block);
   void keep_unsplit_classes();
   void apply_marks();
+  void apply_fold();
   void apply_sampling();
   void load(const Block& block, const std::string& name, double fallback, std::vector<double>& out);
 

@@ -13,7 +13,10 @@ std::vector<uint32_t> InputRule::keys_of(std::vector<uint32_t> hashes) const {
 
 FeatureShape Transforms::shape() const {
   FeatureShape shape;
-  for (const NumberFeature& feature : numbers) shape.dense += feature.width();
+  for (const NumberFeature& feature : numbers) {
+    shape.spread_numbers.push_back(static_cast<uint32_t>(shape.dense + (feature.is_log_scaled() ? 1 : 0)));
+    shape.dense += feature.width();
+  }
   for (const CategoryFeature& feature : categories) shape.tables.push_back(feature.slots);
   for (const SparseFeature& feature : sparse) shape.sparse.push_back(feature.slots);
   shape.crosses = crosses;
@@ -53,6 +56,21 @@ FeatureSources::FeatureSources(const Transforms& transforms) {
 uint32_t FeatureSources::of(const Factor& factor) const {
   if (factor.kind == CellKind::kNumber) return dense[factor.index];
   return factor.kind == CellKind::kCategory ? tables[factor.index] : sparse[factor.index];
+}
+
+std::vector<InputFeatures> features_by_input(const Transforms& transforms) {
+  const FeatureSources sources(transforms);
+  std::vector<InputFeatures> features(transforms.inputs.size());
+  for (uint32_t c = 0; c < sources.dense.size(); ++c) features[sources.dense[c]].dense.push_back(c);
+  for (uint32_t t = 0; t < sources.tables.size(); ++t) features[sources.tables[t]].tables.push_back(t);
+  return features;
+}
+
+bool Transforms::has_style(FeatureStyle style) const {
+  return std::ranges::all_of(numbers, [&](const NumberFeature& feature) {
+    if (style == FeatureStyle::kRaw) return feature.flags_missing && !feature.is_log_scaled();
+    return style == FeatureStyle::kScaled || feature.width() == 1;
+  });
 }
 
 std::vector<int8_t> dense_directions(const Transforms& transforms, const Monotone& monotone) {

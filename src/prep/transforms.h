@@ -12,6 +12,13 @@
 
 namespace headrace {
 
+/// The form in which a learner wants its features.
+enum class FeatureStyle : uint8_t {
+  kScaled,   ///< Numbers are standardised and clipped, and long tails get a logarithmic term.
+  kRaw,      ///< Numbers as they are, each with a missing flag.
+  kNumbers,  ///< Only numbers, not clipped, on a rough scale that `standardise_exactly` refines.
+};
+
 /// A column that becomes one to three dense features: its linear term, then any logarithmic term and missing flag.
 struct NumberFeature {
   uint32_t input = 0;
@@ -90,6 +97,8 @@ struct Transforms {
   [[nodiscard]] FeatureShape shape() const;
   [[nodiscard]] FeatureNames feature_names() const;
   [[nodiscard]] const InputRule& rule(uint32_t input) const;
+  /// Returns whether the numbers have the features that a learner of this style counts on.
+  [[nodiscard]] bool has_style(FeatureStyle style) const;
   /// Throws Corrupt unless every index and size is consistent, as it is after fitting.
   void validate() const;
   void fields(auto& archive) { archive(inputs, numbers, categories, sparse, crosses, rules); }
@@ -105,6 +114,14 @@ struct FeatureSources {
   std::vector<uint32_t> tables;
   std::vector<uint32_t> sparse;
 };
+
+/// The dense features and the tables that come from one input.
+struct InputFeatures {
+  std::vector<uint32_t> dense;
+  std::vector<uint32_t> tables;
+};
+
+[[nodiscard]] std::vector<InputFeatures> features_by_input(const Transforms& transforms);
 
 /// Returns, for each dense feature, 1 if a margin may only rise with it, -1 if it may only fall, and otherwise 0. The
 /// result is empty if there are no constraints.

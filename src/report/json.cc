@@ -98,6 +98,7 @@ Json json_of(const ClassScore& score) {
 void add_scores(Json& json, const Scores& scores, const TargetReport& target) {
   json["metrics"] = json_of(scores.metrics);
   json["baseline"] = json_of(scores.baseline);
+  if (!scores.error_bars.empty()) json["error_bars"] = scores.error_bars;
   for (const auto& [name, values] : scores.series) json["metrics"][name] = values;
   for (size_t k = 0; k < scores.classes.size(); ++k) {
     Json each = json_of(scores.classes[k]);
@@ -116,6 +117,33 @@ void add_scores(Json& json, const Scores& scores, const TargetReport& target) {
     json["deciles"].push_back({{"predicted", decile.predicted}, {"actual", decile.actual}});
   for (const auto& [level, share] : scores.quantile_shares)
     json["quantiles"].push_back({{"level", level}, {"share_at_or_below", share}});
+}
+
+void add_ensemble(Json& json, const EnsembleReport& ensemble) {
+  for (const EnsembleCandidate& candidate : ensemble.candidates) {
+    json["candidates"].push_back({{"kind", candidate.kind},
+                                  {"params", candidate.params},
+                                  {"validation_loss", candidate.validation_loss},
+                                  {"weight", candidate.weight},
+                                  {"models", candidate.models}});
+  }
+  if (ensemble.validation_rows > 0)
+    json["blend"] = {{"validation_loss", ensemble.validation_loss}, {"rows", ensemble.validation_rows}};
+}
+
+void add_folds(Json& json, const CrossValidation& validation) {
+  const auto summary = [](const Scores& scores) {
+    return Json{{"rows", scores.rows},
+                {"metrics", json_of(scores.metrics)},
+                {"baseline", json_of(scores.baseline)},
+                {"error_bars", scores.error_bars}};
+  };
+  for (const FoldReport& fold : validation.folds) {
+    Json& item = json["folds"].emplace_back(summary(fold.scores));
+    item.update(Json{{"train_rows", fold.train_rows}, {"digest", fold.digest}});
+    if (!fold.from.empty()) item["from"] = fold.from;
+  }
+  if (!validation.folds.empty()) json["fold_mean"] = summary(validation.mean);
 }
 
 /// A term has one item for each output, which is named only if there are several.
@@ -242,6 +270,8 @@ std::string to_json(const TrainResult& result) {
   for (const CandidateReport& candidate : result.search)
     json["search"].push_back(
         {{"params", candidate.params}, {"validation_loss", candidate.loss}, {"chosen", candidate.chosen}});
+  add_ensemble(json, result.ensemble);
+  add_folds(json, result.cross_validation);
   if (result.refit) json["refit"] = {{"rows", result.refit->rows}, {"scored_digest", result.refit->scored_digest}};
   add_table(json, result.table);
   add_query(json, result.query);

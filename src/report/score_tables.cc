@@ -43,11 +43,30 @@ void TextTable::add_column(const std::string& name, bool is_number) {
 
 void TextTable::add(const std::string& text) { cells_.push_back(printable(text)); }
 
-void TextTable::add(double number) {
-  if (std::isnan(number)) return add("-");
+std::string score_text(double number) {
+  if (std::isnan(number)) return "-";
   const bool is_plain = std::abs(number) < 1e7 && (number == 0 || std::abs(number) >= 1e-4);
-  add(is_plain ? formatted("{:.4f}", number) : formatted("{:.3e}", number));
+  return is_plain ? formatted("{:.4f}", number) : formatted("{:.3e}", number);
 }
+
+std::string error_bar_text(const Scores& scores, const std::string& metric) {
+  const auto found = scores.error_bars.find(metric);
+  return found == scores.error_bars.end() ? "-" : "± " + score_text(found->second);
+}
+
+std::string candidate_name(const EnsembleCandidate& candidate) {
+  std::string name = candidate.kind;
+  for (const auto& [param, value] : candidate.params) name += formatted(" {}={}", param, value);
+  return name;
+}
+
+std::string candidate_share(const EnsembleCandidate& candidate) {
+  if (candidate.models == 0) return "left out";
+  return formatted("{:.0f}%", 100 * candidate.weight) +
+         (candidate.models > 1 ? formatted(" in {} fits", candidate.models) : "");
+}
+
+void TextTable::add(double number) { add(score_text(number)); }
 
 std::string TextTable::text(const std::string& indent, bool underlines) const {
   const size_t columns = is_number_.size();
@@ -75,10 +94,13 @@ std::string TextTable::text(const std::string& indent, bool underlines) const {
 
 std::string score_table(const Scores& scores, const std::string& title) {
   if (scores.metrics.empty()) return "";
-  TextTable table = table_of(title, {"       model", "    constant"});
+  TextTable table = table_of(title, {"       model"});
+  if (!scores.error_bars.empty()) table.add_column("95% error", false);
+  table.add_column("    constant");
   for (size_t i = 0; i < scores.metrics.size(); ++i) {
     table.add(scores.metrics[i].first);
     table.add(scores.metrics[i].second);
+    if (!scores.error_bars.empty()) table.add(error_bar_text(scores, scores.metrics[i].first));
     table.add(scores.baseline[i].second);
   }
   std::string text = "\n" + table.text("  ", false);
@@ -179,6 +201,60 @@ std::string search_table(const std::vector<CandidateReport>& candidates) {
     table.add(std::isnan(candidate.loss) ? "diverged" : formatted("{:.6g}", candidate.loss));
   }
   return "\n" + table.text("  ", false);
+}
+
+std::string candidate_table(const EnsembleReport& ensemble) {
+  const auto is_measured = [](const EnsembleCandidate& candidate) { return !std::isnan(candidate.validation_loss); };
+  if (std::ranges::none_of(ensemble.candidates, is_measured)) return "";
+  TextTable table = table_of("candidate", {});
+  table.add_column("validation " + ensemble.measure);
+  table.add_column("weight", false);
+  for (const EnsembleCandidate& candidate : ensemble.candidates) {
+    table.add(candidate_name(candidate));
+    table.add(is_measured(candidate) ? score_text(candidate.validation_loss) : "diverged");
+    table.add(candidate_share(candidate));
+  }
+  if (ensemble.candidates.size() > 1) {
+    table.add("blend");
+    table.add(ensemble.validation_loss);
+    const auto is_better = [&](const EnsembleCandidate& candidate) {
+      return candidate.validation_loss < ensemble.validation_loss;
+    };
+    table.add("chosen on " + plural(ensemble.validation_rows, "row") +
+              (std::ranges::any_of(ensemble.candidates, is_better) ? ", too few to rely on one candidate" : ""));
+  }
+  return table_text(table);
+}
+
+std::vector<std::vector<std::string>> fold_cells(const CrossValidation& validation) {
+  const bool is_backtest = !validation.folds.front().from.empty();
+  std::vector<std::vector<std::string>> rows{{is_backtest ? "fold, from" : "fold", "rows"}};
+  for (const FoldReport& fold : validation.folds)
+    rows.push_back({is_backtest ? fold.from : std::to_string(rows.size()), format_count(fold.scores.rows)});
+  rows.push_back({"mean", ""});
+  rows.push_back({"95% error", ""});
+  for (const auto& [name, mean] : validation.mean.metrics) {
+    auto row = rows.begin();
+    (row++)->push_back(name);
+    for (const FoldReport& fold : validation.folds) {
+      const auto found = std::ranges::find(fold.scores.metrics, name, &Metrics::value_type::first);
+      (row++)->push_back(score_text(found != fold.scores.metrics.end() ? found->second : NAN));
+    }
+    (row++)->push_back(score_text(mean));
+    row->push_back(error_bar_text(validation.mean, name));
+  }
+  return rows;
+}
+
+std::string fold_table(const CrossValidation& validation) {
+  if (validation.folds.empty()) return "";
+  const std::vector<std::vector<std::string>> rows = fold_cells(validation);
+  TextTable table;
+  for (size_t c = 0; c < rows[0].size(); ++c) table.add_column(rows[0][c], c > 0);
+  for (const std::vector<std::string>& row : std::span(rows).subspan(1)) {
+    for (const std::string& cell : row) table.add(cell);
+  }
+  return table_text(table);
 }
 
 std::string feature_table(const InspectResult& result) {

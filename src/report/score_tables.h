@@ -19,6 +19,18 @@ class TextTable {
   std::vector<std::string> cells_;
 };
 
+// The texts that the HTML report shares.
+
+[[nodiscard]] std::string score_text(double number);
+/// Returns text such as "± 0.0031", or a dash.
+[[nodiscard]] std::string error_bar_text(const Scores& scores, const std::string& metric);
+[[nodiscard]] std::string candidate_name(const EnsembleCandidate& candidate);
+[[nodiscard]] std::string candidate_share(const EnsembleCandidate& candidate);
+/// Returns the headings, a row for each fold, their mean, and its error bar. There must be some folds.
+[[nodiscard]] std::vector<std::vector<std::string>> fold_cells(const CrossValidation& validation);
+
+[[nodiscard]] std::string candidate_table(const EnsembleReport& ensemble);
+[[nodiscard]] std::string fold_table(const CrossValidation& validation);
 [[nodiscard]] std::string score_table(const Scores& scores, const std::string& title);
 [[nodiscard]] std::string class_table(const Scores& scores, const TargetReport& target);
 [[nodiscard]] std::string confusion_table(const Scores& scores, const TargetReport& target);

@@ -205,11 +205,13 @@ std::string to_text(const TrainResult& result) {
                  formatted("that model was trained again on all {}. The scores are those of one that saw no test row.",
                            plural(result.refit->rows, "row")));
   }
+  const std::string tables = fold_table(result.cross_validation) + candidate_table(result.ensemble);
   return formatted("{} {} {} model on {} in {} ({})\n", result.updates > 0 ? "Updated" : "Trained",
                    result.model.article, result.model.kind, plural(result.features.size(), "column"),
                    format_duration(result.run.seconds), plural(result.passes, result.model.step)) +
          score_table(result.test, result.test.rows > 0 ? "test score" : "training score") +
-         (result.target.threshold ? class_table(result.test, result.target) : "") + describe(result.target) +
+         (result.target.threshold ? class_table(result.test, result.target) : "") +
+         (result.test.metrics.empty() && !tables.empty() ? "\n" : "") + tables + describe(result.target) +
          line("rows",
               formatted(
                   "{} train{}, {} test{}", format_count(result.train_rows),

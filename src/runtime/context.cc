@@ -64,9 +64,20 @@ void Context::check_cancelled_if_slow(const Stopwatch& window) const {
 
 void Context::warn(std::string code, const std::string& message) {
   const std::scoped_lock lock(mutex_);
-  if (std::ranges::count(warnings_, message, &Warning::marked) > 0) return;
+  if (drops_warnings_ || std::ranges::count(warnings_, message, &Warning::marked) > 0) return;
   warnings_.push_back({std::move(code), without_marks(message), message});
   if (observer_.on_warning) observer_.on_warning(warnings_.back());
+}
+
+void Context::without_warnings(const std::function<void()>& body) {
+  drops_warnings_ = true;
+  try {
+    body();
+  } catch (...) {
+    drops_warnings_ = false;
+    throw;
+  }
+  drops_warnings_ = false;
 }
 
 std::vector<Warning> Context::warnings() const {

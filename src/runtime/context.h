@@ -55,6 +55,8 @@ class Context {
   /// Reports a warning, unless the same one was already reported.
   void warn(std::string code, const std::string& message);
   [[nodiscard]] std::vector<Warning> warnings() const;
+  /// Runs `body`, and drops its warnings. It is for work that repeats what the job does anyway.
+  void without_warnings(const std::function<void()>& body);
 
   /// Starts a step of the progress display, which `advance` moves toward `total`.
   void begin(std::string stage, double total);
@@ -99,6 +101,7 @@ class Context {
 
   mutable std::mutex mutex_;
   std::vector<Warning> warnings_;
+  std::atomic<bool> drops_warnings_ = false;
   Progress progress_;
   double progress_total_ = 1;
   Stopwatch progress_started_;

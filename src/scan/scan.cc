@@ -99,7 +99,8 @@ uint64_t worker_bytes(const Dataset& dataset) {
 }
 
 uint64_t buffer_bytes(const Dataset& dataset, const FeatureShape& shape) {
-  return FeatureBuffer::bytes(shape, max_window_rows(dataset, shape), window_values(dataset)) + span_bytes(dataset);
+  return FeatureBuffer::bytes(shape, max_window_rows(dataset, shape), window_values(dataset)) +
+         max_window_rows(dataset, shape) * sizeof(uint64_t) + span_bytes(dataset);
 }
 
 GroupedRows::Sizes grouping_sizes(const Dataset& dataset, size_t window_rows) {
@@ -126,6 +127,7 @@ Scan::Scan(Context& context, Dataset& dataset, const Transforms& transforms, con
       memory_(context.budget().reserve(buffer_bytes(dataset, labels_.extend(transforms.shape())), "shuffling")),
       buffer_(labels_.extend(transforms.shape()), max_window_rows(dataset, labels_.extend(transforms.shape())),
               window_values(dataset)),
+      ids_(max_window_rows(dataset, labels_.extend(transforms.shape()))),
       workers_(context, worker_bytes(dataset), "shuffling",
                [this] { return Worker{Binder(vector_kernels(), transforms_, dataset_.table().schema(), labels_)}; }) {
   if (!labels_.lists.empty()) grouped_.emplace(context, transforms.shape(), grouping_sizes(dataset, window_rows_));
@@ -135,6 +137,7 @@ Features Scan::view(size_t rows) const {
   Features features = buffer_.view(rows);
   if (!labels_.exposure.empty()) features.exposures = features.dense_column(dense_features_);
   if (grouped_) features.list_starts = features.dense_column(dense_features_);
+  if (identifies_rows_) features.ids = ids_.data();
   return features;
 }
 
@@ -146,6 +149,7 @@ uint64_t Scan::rows_in(const Pass& pass, bool holds_out_validation, const RowCou
 
 void Scan::run(const Pass& pass, uint64_t windows_done, const Consumer& consume) {
   gpu_ = pass.gpu;
+  identifies_rows_ = pass.identifies_rows && !grouped_;
   if (grouped_)
     return scan_lists(pass.name, sides_of(pass, holds_out_validation_), pass.shuffle_seed, windows_done, consume);
   scan(pass.name, sides_of(pass, holds_out_validation_), pass.shuffle_seed, windows_done, consume);
@@ -156,6 +160,7 @@ void Scan::run_row_range(const Pass& pass, uint64_t first, uint64_t end, const C
   const Sides sides = sides_of(pass, holds_out_validation_);
   const std::optional<uint64_t> seed = pass.shuffle_seed;
   gpu_ = pass.gpu;
+  identifies_rows_ = pass.identifies_rows && !grouped_;
   resident_.reset();
   uint64_t row = 0;
   for (const std::vector<uint32_t>& span : plan_spans(sides, seed)) {
@@ -185,6 +190,7 @@ void Scan::run_row_range(const Pass& pass, uint64_t first, uint64_t end, const C
 
 void Scan::run_test_rows(const Consumer& consume, std::optional<uint64_t> shuffle_seed) {
   gpu_ = nullptr;
+  identifies_rows_ = false;
   scan("scoring", bit(Side::kTest), shuffle_seed, 0, consume);
 }
 
@@ -192,7 +198,7 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
                 const Consumer& consume) {
   const uint64_t total = selected(sides, dataset_.totals().rows);
   context_.begin(name, static_cast<double>(total));
-  if (resident_ == ResidentRows{sides, gpu_ != nullptr} && !seed && windows_done == 0) {
+  if (resident_ == ResidentRows{sides, gpu_ != nullptr, identifies_rows_} && !seed && windows_done == 0) {
     consume(gpu_ != nullptr ? feed_->window(total) : view(total), 1);
     context_.advance(static_cast<double>(total), total);
     return;
@@ -210,7 +216,7 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
         resident_.reset();
         const Features features = load(windows[w], w + 1 < windows.size() ? &windows[w + 1] : nullptr, sides,
                                        derive(seed, number), granule_of(seed, number == 1));
-        if (!seed && rows == total) resident_ = ResidentRows{sides, gpu_ != nullptr};
+        if (!seed && rows == total) resident_ = ResidentRows{sides, gpu_ != nullptr, identifies_rows_};
         consume(features, number);
       }
       context_.advance(static_cast<double>(rows), skipped ? 0 : rows);
@@ -349,9 +355,12 @@ Features Scan::load(const Window& window, const Window* next, Sides sides, std::
     const auto bind = [&](size_t i, unsigned id) {
       Worker& worker = workers_[id];
       const InStage stage("transform");
-      if (const Block* block = read(i, id))
-        worker.binder.bind(*block, select_rows(window[i], sides, worker), {granule, layout.starts_of(i)}, view(0),
-                           buffer_.values().data() + layout.first_value[i]);
+      const Block* block = read(i, id);
+      if (block == nullptr) return;
+      const RowList rows = select_rows(window[i], sides, worker);
+      const Placement placement{granule, layout.starts_of(i)};
+      worker.binder.bind(*block, rows, placement, view(0), buffer_.values().data() + layout.first_value[i]);
+      if (identifies_rows_) write_ids(window[i], rows, placement);
     };
     context_.timed("scan", [&] {
       if (gpu_ != nullptr) {
@@ -366,6 +375,14 @@ Features Scan::load(const Window& window, const Window* next, Sides sides, std::
     }
     open_span(std::exchange(span_, {}));
   }
+}
+
+void Scan::write_ids(const BlockRef& ref, RowList rows, const Placement& placement) {
+  const Partition& partition = *open_[ref.partition].partition;
+  const uint64_t partition_hash = combine(partition.file, partition.index);
+  for (size_t r = 0; r < rows.size(); ++r)
+    ids_[placement.starts[r / placement.granule] + r % placement.granule] =
+        combine(partition_hash, ref.first_row + rows[r]);
 }
 
 void Scan::feed(const Window& window, Sides sides, const Layout& layout, const BlockReader& read) {

@@ -22,6 +22,12 @@ struct Pass {
   TrainingRows rows = TrainingRows::kAll;
   std::optional<uint64_t> shuffle_seed;  ///< Without a seed, rows come in file order.
   Gpu* gpu = nullptr;  ///< If it is set, the windows are in that GPU's memory, and may not be filled yet.
+  /// Give each row an id, which is a hash of its place in the table. It is the same for any transforms and any order.
+  /// Lists and the windows of a GPU get none.
+  bool identifies_rows = false;
+
+  /// Each machine has a GPU of its own, so that is left out.
+  void fields(auto& archive) { archive(name, rows, shuffle_seed, identifies_rows); }
 };
 
 /// Reads a dataset as windows of transformed rows, whose size and order follow from the data and the seed alone.
@@ -80,6 +86,7 @@ class Scan {
   struct ResidentRows {
     Sides sides;
     bool is_on_gpu;
+    bool has_ids;
 
     bool operator==(const ResidentRows&) const = default;
   };
@@ -112,6 +119,7 @@ class Scan {
   // The results of these two point into `worker`.
   const Block& read_block(const BlockRef& ref, Worker& worker);
   RowList select_rows(const BlockRef& ref, Sides sides, Worker& worker) const;
+  void write_ids(const BlockRef& ref, RowList rows, const Placement& placement);
   void feed(const Window& window, Sides sides, const Layout& layout, const BlockReader& read);
 
   Context& context_;
@@ -122,11 +130,13 @@ class Scan {
   size_t window_rows_;
   Reservation memory_;
   FeatureBuffer buffer_;
+  Pages<uint64_t> ids_;
   WorkerStates<Worker> workers_;
   std::optional<GroupedRows> grouped_;
   std::map<Side, std::vector<GroupedRows::Pile>> piles_;
   std::unique_ptr<Feed> feed_;
   Gpu* gpu_ = nullptr;  ///< The GPU that gets the current pass's windows, or null for the CPU.
+  bool identifies_rows_ = false;
   bool holds_out_validation_ = false;
   std::vector<uint32_t> span_;
   std::vector<OpenPartition> open_;

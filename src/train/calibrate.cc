@@ -1,24 +1,8 @@
 #include "train/calibrate.h"
-#include "train/fit.h"
 #include "train/measure_errors.h"
 
 namespace headrace {
 namespace {
-
-MeasuredRows validation_errors(Executor& executor, const Model& model) {
-  const uint64_t rows = executor.dataset().totals().rows.of(Side::kValidation);
-  return executor.aggregate(SampledErrors{SentModel(model), TrainingRows::kValidation, MeasuredRows::step_for(rows)});
-}
-
-/// Trains the same model again without the validation rows, and scores those.
-MeasuredRows errors_of_second_fit(Executor& executor, TrainSpec spec, const Model& model) {
-  const Reservation memory = executor.context().budget().reserve(2 * model.bytes(), "the model");
-  spec.problem.holds_out_validation = true;
-  spec.problem.measures_errors = false;
-  MeasuredRows measured = validation_errors(executor, *fit(executor, spec, model, {}).model);
-  measured.are_like_other_rows = true;
-  return measured;
-}
 
 /// A model fits its training rows' quantiles, so on new rows too many labels fall outside them.
 void correct_quantiles(bool is_split_by_time, MeasuredRows& measured, Model& model) {
@@ -37,10 +21,13 @@ void correct_quantiles(bool is_split_by_time, MeasuredRows& measured, Model& mod
 void calibrate(Executor& executor, const TrainSpec& spec, MeasuredRows measured, Model& model) {
   constexpr uint64_t kMaxRefittedRows = 1U << 18;
   constexpr uint64_t kMinRowsOfUpdate = 200;
-  /// The rows that show how hard the validation rows are, as a multiple of MeasuredRows::kWantedRows.
+  /// The rows that show how hard the validation rows are, as a multiple of MeasuredRows::kIntervalRows.
   constexpr uint64_t kComparedSamples = 4;
   const RowCounts& rows = spec.problem.rows;
   const bool is_split_by_time = std::isfinite(executor.dataset().rule().cuts.validation_from);
+  const auto errors_on = [&](TrainingRows side, uint64_t samples) {
+    return measure_errors(executor, model, spec.labels, side, samples * MeasuredRows::kIntervalRows);
+  };
   bool is_in_sample = false;
   if (!measured.records.empty()) {
     if (!model.target.quantiles.empty() && spec.start == nullptr) correct_quantiles(is_split_by_time, measured, model);
@@ -50,16 +37,15 @@ void calibrate(Executor& executor, const TrainSpec& spec, MeasuredRows measured,
     measured = errors_of_second_fit(executor, spec, model);
   } else if (rows.of(Side::kValidation) > 0 && rows.of(Side::kFit) > 0) {
     is_in_sample = rows.training() > kMaxRefittedRows;
-    measured = is_in_sample ? validation_errors(executor, model) : errors_of_second_fit(executor, spec, model);
+    measured = is_in_sample ? errors_on(TrainingRows::kValidation, 1) : errors_of_second_fit(executor, spec, model);
   }
   const bool can_correct =
-      measured.are_like_other_rows && !is_split_by_time && rows.of(Side::kValidation) < MeasuredRows::kWantedRows;
+      measured.are_like_other_rows && !is_split_by_time && rows.of(Side::kValidation) < MeasuredRows::kIntervalRows;
   model.error_bands = ErrorBands::fit(*model.loss, model.target, std::move(measured));
   model.error_bands.is_in_sample = is_in_sample;
   if (!can_correct) return;
-  MeasuredRows all = executor.aggregate(
-      SampledErrors{SentModel(model), TrainingRows::kAll, MeasuredRows::step_for(rows.training() / kComparedSamples)});
-  model.error_bands.correct_for_sampling(*model.loss, model.target, validation_errors(executor, model), std::move(all));
+  model.error_bands.correct_for_sampling(*model.loss, model.target, errors_on(TrainingRows::kValidation, 1),
+                                         errors_on(TrainingRows::kAll, kComparedSamples));
 }
 
 }  // namespace headrace

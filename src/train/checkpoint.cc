@@ -20,9 +20,12 @@ namespace headrace {
 namespace {
 
 constexpr uint64_t kMagic = 0x0a54'504b'4352'4889ULL;  // "\x89HRCKPT\n"
-constexpr uint64_t kVersion = 3;
+constexpr uint64_t kVersion = 4;
 /// The entry of a job's identity that makes `has_older_table_choices` true.
 constexpr const char* kOlderChoices = "the release that started it";
+
+/// The names of the parts of `CheckpointPlan::finished_work` start with this.
+constexpr const char* kFinishedWork = "finished/";
 
 struct Prefix {
   uint64_t magic = 0;
@@ -52,18 +55,35 @@ class CheckpointFile {
   [[nodiscard]] const CheckpointHeader& header() const { return header_; }
 
   void restore(const TrainerState& state) const {
+    for_each_part([&](const CheckpointHeader::Part& part, uint64_t offset) {
+      state.restore_part(part.name, part.version, part.size - part.padding,
+                         [&](std::span<std::byte> memory) { read_part(part, offset, memory); });
+    });
+  }
+
+  [[nodiscard]] Parts finished_work() const {
+    Parts parts;
+    for_each_part([&](const CheckpointHeader::Part& part, uint64_t offset) {
+      if (!part.name.starts_with(kFinishedWork)) return;
+      Bytes bytes(part.size - part.padding);
+      read_part(part, offset, bytes);
+      parts.add_bytes(part.name.substr(std::string_view(kFinishedWork).size()), std::move(bytes), part.version);
+    });
+    return parts;
+  }
+
+ private:
+  void for_each_part(const std::function<void(const CheckpointHeader::Part&, uint64_t offset)>& visit) const {
     expect_intact(!header_.parts.empty(), "it holds another learner's state");
     const uint64_t file_bytes = file_.stamp().size;
     uint64_t offset = sizeof(Prefix) + prefix_.header_bytes;
     for (const CheckpointHeader::Part& part : header_.parts) {
       expect_intact(part.size <= file_bytes - offset && part.padding <= part.size, "it is cut short");
-      state.restore_part(part.name, part.version, part.size - part.padding,
-                         [&](std::span<std::byte> memory) { read_part(part, offset, memory); });
+      visit(part, offset);
       offset += part.size;
     }
   }
 
- private:
   void read_part(const CheckpointHeader::Part& part, uint64_t offset, std::span<std::byte> memory) const {
     Bytes padded(part.padding > 0 ? part.size : 0);
     const std::span<std::byte> whole = part.padding > 0 ? padded : memory;
@@ -90,7 +110,8 @@ void check_same_job(const JobIdentity& saved, const JobIdentity& job, const Path
               "Run the same command on the same data, or leave out [--resume] to start again."_msg);
 }
 
-void write_checkpoint(const Context& context, const CheckpointPlan& plan, Cursor cursor, const Parts& parts) {
+void write_checkpoint(const Context& context, const CheckpointPlan& plan, Cursor cursor, Parts parts) {
+  if (plan.finished_work) parts.add_nested(kFinishedWork, plan.finished_work());
   CheckpointHeader header{plan.job, cursor};
   if (plan.older_job) header.job[kOlderChoices] = {};
   for (const auto& [name, part] : parts.all())
@@ -101,6 +122,31 @@ void write_checkpoint(const Context& context, const CheckpointPlan& plan, Cursor
   file.append(encoded);
   for (const auto& [name, part] : parts.all()) file.append(part.bytes);
   file.commit();
+}
+
+/// Checks the plan's checkpoint, and hands it to `read`. Does nothing unless the plan is to resume, and there is one.
+void read_checkpoint(Context& context, const CheckpointPlan& plan,
+                     const std::function<void(const CheckpointFile&)>& read) {
+  if (!plan.resume) return;
+  const std::string name = printable(plan.path.string());
+  if (!stamp_of(plan.path)) {
+    context.warn("no_checkpoint",
+                 formatted("there is no checkpoint at {}, so training starts from the beginning", name));
+    return;
+  }
+  const auto unusable = [&](const std::string& reason) {
+    return Error(ErrorKind::kData, "bad_checkpoint", formatted("cannot resume from {}: {}", name, reason),
+                 "Leave out [--resume] to start again."_msg);
+  };
+  try {
+    const CheckpointFile file(plan.path, plan.learner);
+    check_same_job(file.header().job, file.is_older() ? plan.older_job.value_or(plan.job) : plan.job, plan.path);
+    read(file);
+  } catch (const Corrupt& error) {
+    throw unusable(error.what());
+  } catch (const FileError& error) {
+    throw unusable(error.reason());
+  }
 }
 
 }  // namespace
@@ -121,27 +167,19 @@ void remove_checkpoint(const Path& path) {
 }
 
 Cursor Checkpointer::resume(const TrainerState& state) {
-  if (!plan_.resume) return {};
-  const std::string name = printable(plan_.path.string());
-  if (!stamp_of(plan_.path)) {
-    context_.warn("no_checkpoint",
-                  formatted("there is no checkpoint at {}, so training starts from the beginning", name));
-    return {};
-  }
-  const auto unusable = [&](const std::string& reason) {
-    return Error(ErrorKind::kData, "bad_checkpoint", formatted("cannot resume from {}: {}", name, reason),
-                 "Leave out [--resume] to start again."_msg);
-  };
-  try {
-    const CheckpointFile file(plan_.path, plan_.learner);
-    check_same_job(file.header().job, file.is_older() ? plan_.older_job.value_or(plan_.job) : plan_.job, plan_.path);
+  Cursor cursor;
+  read_checkpoint(context_, plan_, [&](const CheckpointFile& file) {
     file.restore(state);
-    return file.header().cursor;
-  } catch (const Corrupt& error) {
-    throw unusable(error.what());
-  } catch (const FileError& error) {
-    throw unusable(error.reason());
-  }
+    cursor = file.header().cursor;
+  });
+  return cursor;
+}
+
+void Checkpointer::resume_finished_work(const std::function<void(const Parts&)>& take) {
+  read_checkpoint(context_, plan_, [&](const CheckpointFile& file) {
+    const Reservation memory = context_.budget().reserve(stamp_of(plan_.path).value().size, "the checkpoint");
+    take(file.finished_work());
+  });
 }
 
 void Checkpointer::save(Cursor cursor, const TrainerState& state) {

@@ -20,6 +20,8 @@ struct CheckpointPlan {
   double every_seconds = 0;
   bool resume = false;
   bool saves_at_end = false;  ///< Save when training ends too, because the job has more to do.
+  /// If it is set, it gives what the job finished before this trainer began. Every checkpoint holds that too.
+  std::function<Parts()> finished_work;
 };
 
 /// Whether the file is a checkpoint of version 1, or comes from a job that has resumed one. Such a job must read and
@@ -36,6 +38,8 @@ class Checkpointer {
   /// Returns where to go on from, which is the start unless the plan is to resume. Warns if there is nothing to resume
   /// from. Throws an Error if the checkpoint is damaged, newer, or of another job.
   [[nodiscard]] Cursor resume(const TrainerState& state);
+  /// Works like `resume`, but hands the checkpoint's `finished_work` to `take`, which may throw Corrupt.
+  void resume_finished_work(const std::function<void(const Parts&)>& take);
   [[nodiscard]] bool is_due() const { return !plan_.path.empty() && since_saved_.seconds() >= plan_.every_seconds; }
   /// If the checkpoint cannot be written, this warns, and training goes on.
   void save(Cursor cursor, const TrainerState& state);

@@ -18,7 +18,6 @@
 #include "kernels/kernels.h"
 #include "model/block_scorer.h"
 #include "model/explanations.h"
-#include "prep/identifiers.h"
 #include "prep/vocabulary_texts.h"
 #include "train/effects.h"
 #include "train/sample_rows.h"
@@ -36,7 +35,7 @@ std::vector<double> permutation_importance(Context& context, const Model& model,
   std::vector<double> sums(inputs, NAN);
   const Features rows = sample.slice(0, std::min<uint64_t>({sample.rows, 512, kMaxWork / inputs / model.row_work()}));
   if (rows.rows < std::min<size_t>(sample.rows, 16)) return sums;
-  const FeatureSources sources(model.transforms);
+  const std::vector<InputFeatures> features = features_by_input(model.transforms);
   BlockScorer scorer(model);
   const Outputs first = scorer.score(rows);
   const std::vector<float> before(first.data, first.data + rows.rows * first.count);
@@ -44,10 +43,8 @@ std::vector<double> permutation_importance(Context& context, const Model& model,
     if (kind_of(model.transforms.inputs[input].type) == CellKind::kSparse) continue;
     const auto rotate = [&](size_t by) {
       const auto turn = [&](auto* cells) { std::rotate(cells, cells + by, cells + rows.rows); };
-      for (auto c = std::ranges::lower_bound(sources.dense, input); c != sources.dense.end() && *c == input; ++c)
-        turn(rows.dense_column(c - sources.dense.begin()));
-      for (auto t = std::ranges::lower_bound(sources.tables, input); t != sources.tables.end() && *t == input; ++t)
-        turn(rows.slot_column(t - sources.tables.begin()));
+      for (const uint32_t c : features[input].dense) turn(rows.dense_column(c));
+      for (const uint32_t t : features[input].tables) turn(rows.slot_column(t));
     };
     rotate(1);
     const float* after = scorer.score(rows).data;
@@ -92,18 +89,12 @@ void add_row_fingerprints(const Kernels& kernels, const Dataset& dataset, Featur
     sample.exposures = exposures.data();
   }
   std::vector<uint64_t> each(sample.rows);
-  fingerprint_rows(kernels, model.transforms.shape(), sample, each.data());
+  fingerprint_rows(kernels, model.transforms.shape(), sample, kStoredFingerprintColumns, each.data());
   std::set<uint64_t> fingerprints(each.begin(), each.end());
-  const Schema& schema = dataset.table().schema();
   const TrainingSummary& summary = dataset.summary().training;
-  std::vector<size_t> columns;
-  for (const Column& input : model.transforms.inputs) {
-    const std::optional<size_t> column = find_column(schema, input.name);
-    if (column && kind_of(input.type) != CellKind::kSparse) columns.push_back(*column);
-  }
   const auto rows = static_cast<double>(summary.rows);
   const bool rows_repeat = fingerprints.size() * 10 < sample.rows * 7 || summary.inputs.count() < 0.3 * rows;
-  if (rows_repeat || likely_combinations(schema, summary, columns) < 100 * rows) return;
+  if (rows_repeat || !model.record.inputs_tell_rows_apart) return;
   std::vector<uint64_t>& known = model.record.row_fingerprints;
   fingerprints.insert(known.begin(), known.end());
   known.assign(fingerprints.begin(), fingerprints.end());

@@ -82,7 +82,7 @@ class EffectScorer {
   EffectScorer(const Model& model, const Features& sample)
       : model_(model),
         shape_(model.transforms.shape()),
-        sources_(model.transforms),
+        features_(features_by_input(model.transforms)),
         sample_(sample),
         scorer_(model),
         buffer_(shape_, sample.rows, 0),
@@ -100,12 +100,8 @@ class EffectScorer {
   void measure(Grid& grid, const Features& grid_rows) {
     const Features changed = rows();
     const auto for_own_columns = [&](const Features& source, const auto& write) {
-      for (auto c = std::ranges::lower_bound(sources_.dense, grid.input); c != sources_.dense.end() && *c == grid.input;
-           ++c)
-        write(source.dense_column(c - sources_.dense.begin()), changed.dense_column(c - sources_.dense.begin()));
-      for (auto t = std::ranges::lower_bound(sources_.tables, grid.input);
-           t != sources_.tables.end() && *t == grid.input; ++t)
-        write(source.slot_column(t - sources_.tables.begin()), changed.slot_column(t - sources_.tables.begin()));
+      for (const uint32_t c : features_[grid.input].dense) write(source.dense_column(c), changed.dense_column(c));
+      for (const uint32_t t : features_[grid.input].tables) write(source.slot_column(t), changed.slot_column(t));
     };
     grid.effect.outputs = output_names();
     for (size_t i = 0; i < grid.values.size(); ++i) {
@@ -144,7 +140,7 @@ class EffectScorer {
 
   const Model& model_;
   const FeatureShape shape_;
-  const FeatureSources sources_;
+  const std::vector<InputFeatures> features_;
   const Features sample_;
   BlockScorer scorer_;
   FeatureBuffer buffer_;

@@ -22,8 +22,10 @@ class EpochSchedule {
   enum class Action : uint8_t { kNothing, kKeepAsBest, kRestoreBest };
 
   /// `patience` is how many epochs in a row may fail to improve.
-  EpochSchedule(std::optional<uint32_t> epochs, const RowCounts& rows, uint32_t patience) : patience_(patience) {
-    epochs_ = epochs.value_or(can_validate(rows) ? kMaxEpochs : kEpochsWithoutValidation);
+  EpochSchedule(std::optional<uint32_t> epochs, const RowCounts& rows, uint32_t patience,
+                std::optional<uint32_t> max_epochs = {})
+      : patience_(patience) {
+    epochs_ = epochs.value_or(can_validate(rows) ? max_epochs.value_or(kMaxEpochs) : kEpochsWithoutValidation);
     step_ = epochs || !can_validate(rows) ? Step::kTrainOnAll : Step::kTrainOnFit;
   }
 

@@ -26,10 +26,10 @@ class Evaluation {
               {.target = &model.target,
                .weight = dataset.rule().weight,
                .class_weights = request.class_weights,
-               .keys = key_columns(model, request),
+               .keys = key_columns(dataset, model, request),
                .is_for_scores = true}),
-        memory_(context.budget().reserve(scan_.window_rows() * (sizeof(RowScore) + sizeof(uint64_t)) +
-                                             24 * model.target.keys.size() * model.target.keys.size(),
+        memory_(context.budget().reserve(scan_.window_rows() * (sizeof(RowScore) + 3 * sizeof(uint64_t)) +
+                                             24 * model.target.keys.size() * model.target.keys.size() + 3 * kMiB,
                                          "scoring")),
         scorers_(context, BlockScorer::bytes(model), "scoring", [&] { return BlockScorer(model); }) {}
 
@@ -75,9 +75,11 @@ class Evaluation {
   }
 
  private:
-  /// The first key is that of --by, if there is one, and the last is a ranking's group.
-  static std::vector<std::string> key_columns(const Model& model, const ScoreRequest& request) {
-    std::vector<std::string> names{request.by, model.target.group};
+  /// The first key is that of --by, if there is one, and the last is a ranking's group or the split's column.
+  static std::vector<std::string> key_columns(const Dataset& dataset, const Model& model, const ScoreRequest& request) {
+    const SplitCuts& cuts = dataset.rule().cuts;
+    const std::string& split_column = cuts.key.empty() ? cuts.time : cuts.key;
+    std::vector<std::string> names{request.by, model.target.group.empty() ? split_column : model.target.group};
     std::erase(names, "");
     return names;
   }

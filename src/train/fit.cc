@@ -1,4 +1,5 @@
 #include "train/fit.h"
+#include "train/ensemble.h"
 
 namespace headrace {
 namespace {
@@ -21,13 +22,23 @@ LearningCurve labelled(LearningCurve curve, const ModelType& type, const ModelSp
 }  // namespace
 
 FittedModel fit(Executor& executor, TrainSpec spec, const ModelSpec& model_spec, const CheckpointPlan& checkpoints) {
+  if (const Ensemble* ensemble = spec.learner->ensemble())
+    return ensemble->fit(executor, spec, model_spec, checkpoints);
   const ModelType& type = spec.learner->model;
   CurveRecorder recorder(type.step == "pass" ? spec.problem.rows.training() : 1);
   spec.curve = &recorder;
   const FinishedTrainers finished = executor.train(spec, checkpoints);
   Trainer& trainer = *finished.trainers.at(0);
   return {trainer.model(model_spec), finished.passes, labelled(recorder.curve(), type, model_spec),
-          trainer.measured_rows()};
+          trainer.measured_rows(), trainer.validation_loss()};
+}
+
+void with_resources(Executor& executor, std::span<const TrainSpec> specs, const std::function<void()>& learn) {
+  const Learner& learner = *specs[0].learner;
+  if (learner.ensemble() != nullptr) return learn();
+  const Reservation memory =
+      executor.context().budget().reserve(learner.costs.library_bytes, learner.costs.library_owner);
+  executor.with_device(specs, learn);
 }
 
 TrainSpec plain_train_spec(const Learner& learner, const ModelSpec& model_spec, const Dataset& dataset,
@@ -49,7 +60,8 @@ TrainSpec plain_train_spec(const Learner& learner, const ModelSpec& model_spec, 
                       .seed = options.seed,
                       .label_variance = coded_deviation * coded_deviation,
                       .wants_gpu = options.run.device == DeviceChoice::kCuda,
-                      .directions = dense_directions(model_spec.transforms, model_spec.monotone)}};
+                      .directions = dense_directions(model_spec.transforms, model_spec.monotone),
+                      .effort = options.effort.value_or(Effort::kStandard)}};
 }
 
 }  // namespace headrace

@@ -90,7 +90,7 @@ std::vector<std::string> grow_tables(Context& context, const Dataset& dataset, u
         model.vocabularies[t] = grown_texts(model.vocabularies[t], parents[t],
                                             vocabulary_texts(transforms, feature, dataset.summary(), column));
       }
-      if (!fits || !values.is_exact()) crowded.push_back(name);
+      if ((!fits || !values.is_exact()) && std::ranges::count(crowded, name) == 0) crowded.push_back(name);
     }
   }
   if (can_grow && !parents.empty()) model.grow_tables(shape, parents);

@@ -35,7 +35,7 @@ uint64_t TrainSpec::gpu_bytes() const { return Feed::kUsualBytes + 4 * trainer_b
 std::unique_ptr<Trainer> TrainSpec::make_trainer(const Workspace& workspace) const {
   if (workspace.gpu != nullptr) workspace.gpu->pool().expect(gpu_bytes());
   std::unique_ptr<Trainer> trainer = learner->make_trainer(workspace, *this);
-  const bool needs_measuring = problem.measures_errors && trainer->round_training() == nullptr;
+  const bool needs_measuring = problem.measured_rows > 0 && trainer->round_training() == nullptr;
   return needs_measuring ? with_error_measuring(workspace.context, *this, std::move(trainer)) : std::move(trainer);
 }
 

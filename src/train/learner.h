@@ -31,8 +31,11 @@ struct Problem {
   uint64_t replicas = 0;              ///< The number of shards on a cluster, and otherwise 0.
   bool wants_gpu = false;             ///< The user has asked for a GPU.
   std::vector<int8_t> directions;     ///< The monotone constraints, as `dense_directions` gives them.
-  /// The errors are to be measured on the validation rows, if there is a moment before those are learned from.
-  bool measures_errors = false;
+  /// About this many validation rows are to be scored, if there is a moment before those are learned from.
+  uint64_t measured_rows = 0;
+  Effort effort = Effort::kStandard;
+  /// A learner that makes epochs until it stops improving makes at most this many.
+  std::optional<uint32_t> max_epochs;
 
   /// Returns the option that only the CPU can follow, or null.
   [[nodiscard]] const char* cpu_only_option() const {
@@ -47,9 +50,9 @@ struct Problem {
   [[nodiscard]] std::vector<float> starting_margins() const { return loss->starting_margins(target); }
 
   void fields(auto& archive) {
-    archive(shape.dense, shape.tables, shape.sparse, shape.crosses, target, loss, params, rows, epochs, seed,
-            label_variance, holds_out_validation, is_update, earlier_rows, replicas, wants_gpu, directions,
-            measures_errors);
+    archive(shape.dense, shape.tables, shape.sparse, shape.crosses, shape.spread_numbers, target, loss, params, rows,
+            epochs, seed, label_variance, holds_out_validation, is_update, earlier_rows, replicas, wants_gpu,
+            directions, measured_rows, effort, max_epochs);
   }
 };
 
@@ -103,6 +106,7 @@ struct LearnerLibrary {
   std::string (*version)();
 };
 
+class Ensemble;
 struct TrainSpec;
 
 /// What a trainer works with on this machine.
@@ -125,6 +129,9 @@ class Learner {
   std::vector<LearnerLibrary> libraries;
 
   [[nodiscard]] const std::string& name() const { return model.name; }
+
+  /// Returns null unless it combines other learners.
+  [[nodiscard]] virtual const Ensemble* ensemble() const { return nullptr; }
 
   /// Throws a usage Error for values that are each in range but cannot be used. It runs before any row is read.
   virtual void check_params(const Params& /*values*/) const {}

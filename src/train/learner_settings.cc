@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "migration/checkpoint.h"
 #include "runtime/errors.h"
 
 namespace headrace {
@@ -30,13 +31,19 @@ ThresholdGoal read_threshold(const std::string& text) {
   return {kind->second, parse_bounded("[--threshold]"_msg, number, 0, unit, false) / unit};
 }
 
-const Learner& choose_learner(const TrainOptions& options, const Model* start) {
+const Learner& default_learner(const TrainOptions& options, bool is_older_job) {
+  const bool describes_one_learner = options.epochs || !options.params.empty() || !options.crosses.empty();
+  if (options.effort || !(describes_one_learner || is_older_job)) return *learners().front();
+  return **std::ranges::find(learners(), nullptr, &Learner::ensemble);
+}
+
+const Learner& choose_learner(const TrainOptions& options, const Model* start, bool is_older_job) {
   const Learner* named = find_learner(options.model);
   if (named == nullptr && !options.model.empty()) {
     throw bad_option(formatted("there is no model {}", quote(options.model)),
                      formatted("The choices are {}.", quote_list(learner_names(), 20)));
   }
-  if (start == nullptr) return named != nullptr ? *named : *learners().front();
+  if (start == nullptr) return named != nullptr ? *named : default_learner(options, is_older_job);
   const Learner& learner = *find_learner(start->type().name);
   if (!learner.capabilities.can_update) {
     throw bad_option(formatted("[--init] cannot continue {} {} model"_msg, learner.model.article, learner.name()),
@@ -118,10 +125,12 @@ void refuse_options_of_a_target(const TrainOptions& options, const Learner& lear
   refuse_if(!options.crosses.empty(), "[--cross]"_msg, reason);
 }
 
-Candidate read_candidate(const Learner& learner, const ParamValues& given, const Model* start) {
+Candidate read_candidate(const Learner& learner, const ParamValues& given, const ParamValues& defaults,
+                         const Model* start) {
   const ParamValues sizes = start != nullptr ? start->size_params() : ParamValues();
   ParamValues values = given;
   values.insert(sizes.begin(), sizes.end());
+  values.insert(defaults.begin(), defaults.end());
   Candidate candidate{given, Params(learner.name(), learner.params, values)};
   learner.check_params(candidate.params);
   if (start == nullptr) return candidate;
@@ -147,8 +156,16 @@ std::vector<std::string> learner_names() {
   return names;
 }
 
-LearnerSettings read_settings(const TrainOptions& options, const Model* start) {
-  const Learner& learner = choose_learner(options, start);
+LearnerSettings read_settings(const TrainOptions& options, const Model* start, bool is_older_job) {
+  const Learner& learner = choose_learner(options, start, is_older_job);
+  const bool is_ensemble = learner.ensemble() != nullptr;
+  refuse_if(options.effort && !is_ensemble, "[--effort]"_msg,
+            formatted("it chooses among learners, and this model is {}", learner.name()));
+  refuse_if(options.effort && start != nullptr, "[--effort]"_msg, "[--init] keeps the model's members"_msg);
+  if (is_ensemble && !options.params.empty()) {
+    throw bad_option(formatted("[--param] is for one learner, and the {} model tries several"_msg, learner.name()),
+                     "Name that learner with [--model], or trade time for loss with [--effort]."_msg);
+  }
   const bool has_crosses = !options.crosses.empty();
   if (!learner.model.needs_target()) refuse_options_of_a_target(options, learner);
   refuse_if(has_crosses && !learner.capabilities.takes_crosses, "[--cross]"_msg,
@@ -161,8 +178,9 @@ LearnerSettings read_settings(const TrainOptions& options, const Model* start) {
   if (!options.monotone.empty()) require_capability(learner, &Capabilities::keeps_monotone, "[--monotone]"_msg);
 
   LearnerSettings settings{.learner = &learner, .loss = choose_loss(options, learner, start)};
+  const ParamValues defaults = is_older_job ? migration::default_params(learner.name()) : ParamValues();
   for (const ParamValues& values : combinations(learner.params, options.params))
-    settings.candidates.push_back(read_candidate(learner, values, start));
+    settings.candidates.push_back(read_candidate(learner, values, defaults, start));
   if (settings.candidates.size() > 1 && !learner.model.needs_target()) {
     throw bad_option("without a target, there is no score to choose among values of [--param]"_msg,
                      "Train once for each, and compare the results.");

@@ -27,7 +27,9 @@ struct LearnerSettings {
 };
 
 /// Throws a usage Error for an option that the learner does not take. `start` is the model of --init, or null.
-[[nodiscard]] LearnerSettings read_settings(const TrainOptions& options, const Model* start);
+/// `is_older_job` says that the job resumes a checkpoint of the first release, and so has that release's default
+/// learner.
+[[nodiscard]] LearnerSettings read_settings(const TrainOptions& options, const Model* start, bool is_older_job = false);
 
 [[nodiscard]] std::vector<std::string> learner_names();
 

@@ -1,33 +1,45 @@
 #include "train/measure_errors.h"
 #include "model/block_scorer.h"
+#include "train/fit.h"
 
 namespace headrace {
 namespace {
 
-/// Scores short runs of rows, evenly spread over a pass.
+Pass measuring_pass(TrainingRows rows) { return {.name = SampledErrors::kName, .rows = rows, .identifies_rows = true}; }
+
+/// Scores the rows of a sample.
 class ErrorSampler {
  public:
-  ErrorSampler(Context& context, const Model& model, uint64_t step)
-      : memory_(context.budget().reserve(BlockScorer::bytes(model), "scoring")),
+  ErrorSampler(Context& context, const Model& model, IdSample sample)
+      : shape_(model.transforms.shape()),
+        memory_(
+            context.budget().reserve(BlockScorer::bytes(model) + FeatureBuffer::bytes(shape_, kRunRows, 0), "scoring")),
         scorer_(model),
-        step_(step * kRunRows) {}
+        gathered_(shape_, kRunRows, 0),
+        sample_(sample) {}
 
-  /// `position` is the number of rows that the pass has had, and moves on.
-  void add(const Features& window, uint64_t& position, MeasuredRows& measured) {
-    for (size_t first = (step_ - position % step_) % step_; first < window.rows; first += step_) {
-      const Features run = window.slice(first, std::min(kRunRows, window.rows - first));
+  void add(const Features& window, MeasuredRows& measured) {
+    std::vector<uint32_t> chosen;
+    for (uint32_t row = 0; row < window.rows; ++row) {
+      if (sample_.takes(window.ids[row])) chosen.push_back(row);
+      if (chosen.size() < kRunRows && row + 1 < window.rows) continue;
+      const Features run = gathered_.view(chosen.size());
+      window.gather(shape_, chosen, run);
       const Outputs margins = scorer_.score_unsettled(run);
-      for (size_t r = 0; r < run.rows; ++r) measured.add(run, margins, r);
+      for (size_t i = 0; i < chosen.size(); ++i)
+        measured.add(IdSample::tag_of(window.ids[chosen[i]]), window, chosen[i], margins, i);
+      chosen.clear();
     }
-    position += window.rows;
   }
 
  private:
-  static constexpr size_t kRunRows = 4;
+  static constexpr size_t kRunRows = 256;
 
+  const FeatureShape shape_;
   const Reservation memory_;
   BlockScorer scorer_;
-  const uint64_t step_;
+  const FeatureBuffer gathered_;
+  const IdSample sample_;
 };
 
 class MeasuringTrainer final : public Trainer, public Replication {
@@ -36,16 +48,17 @@ class MeasuringTrainer final : public Trainer, public Replication {
       : context_(context), spec_(spec), inner_(std::move(inner)) {}
 
   [[nodiscard]] std::optional<Pass> pass() const override {
-    return is_measuring() ? Pass{SampledErrors::kName, TrainingRows::kValidation, std::nullopt} : inner_->pass();
+    return is_measuring() ? measuring_pass(TrainingRows::kValidation) : inner_->pass();
   }
 
   void consume(const Features& window) override {
     if (!is_measuring()) return inner_->consume(window);
     if (!sampler_) {
       snapshot_ = inner_->model({*spec_.transforms, spec_.problem.target, spec_.problem.loss});
-      sampler_.emplace(context_, *snapshot_, MeasuredRows::step_for(spec_.problem.rows.of(Side::kValidation)));
+      sampler_.emplace(context_, *snapshot_,
+                       IdSample(spec_.problem.measured_rows, spec_.problem.rows.of(Side::kValidation)));
     }
-    sampler_->add(window, position_, measured_);
+    sampler_->add(window, measured_);
   }
 
   void finish_pass() override {
@@ -65,10 +78,7 @@ class MeasuringTrainer final : public Trainer, public Replication {
   [[nodiscard]] Replication* replication() override { return inner_->replication() != nullptr ? this : nullptr; }
 
   [[nodiscard]] TrainerState state() override {
-    return inner_->state()
-        .value("has_measured", has_measured_)
-        .value("measured_rows", measured_)
-        .value("measuring_position", position_);
+    return inner_->state().value("has_measured", has_measured_).value("measured_rows", measured_);
   }
 
   [[nodiscard]] std::vector<double> merge_points(uint64_t rows) const override {
@@ -101,7 +111,7 @@ class MeasuringTrainer final : public Trainer, public Replication {
   const std::unique_ptr<Trainer> inner_;
   bool has_measured_ = false;
   MeasuredRows measured_;
-  uint64_t position_ = 0;
+
   std::unique_ptr<Model> snapshot_;
   std::optional<ErrorSampler> sampler_;
 };
@@ -114,13 +124,33 @@ std::unique_ptr<Trainer> with_error_measuring(Context& context, const TrainSpec&
 }
 
 MeasuredRows SampledErrors::run(Context& context, Dataset& dataset) const {
-  Scan scan(context, dataset, model->transforms, {.target = &model->target});
-  ErrorSampler sampler(context, *model, step);
+  Scan scan(context, dataset, model->transforms,
+            {.target = &model->target,
+             .weight = dataset.rule().weight,
+             .weight_unit = weight_unit,
+             .class_weights = class_weights});
+  ErrorSampler sampler(context, *model, IdSample(wanted, total));
   MeasuredRows measured;
-  uint64_t position = 0;
-  scan.run({kName, rows, std::nullopt}, 0, [&](const Features& window, uint64_t) {
-    context.timed("score", [&] { sampler.add(window, position, measured); });
-  });
+
+  scan.run(measuring_pass(rows), 0,
+           [&](const Features& window, uint64_t) { context.timed("score", [&] { sampler.add(window, measured); }); });
+  return measured;
+}
+
+MeasuredRows measure_errors(Executor& executor, const Model& model, const LabelBinding& labels, TrainingRows rows,
+                            uint64_t wanted) {
+  const uint64_t total = Scan::rows_in({.rows = rows}, false, executor.dataset().totals().rows);
+  return executor.aggregate(
+      SampledErrors{SentModel(model), rows, wanted, total, labels.weight_unit, labels.class_weights});
+}
+
+MeasuredRows errors_of_second_fit(Executor& executor, TrainSpec spec, const Model& model) {
+  const Reservation memory = executor.context().budget().reserve(2 * model.bytes(), "the model");
+  spec.problem.holds_out_validation = true;
+  const uint64_t wanted = std::exchange(spec.problem.measured_rows, 0);
+  MeasuredRows measured =
+      measure_errors(executor, *fit(executor, spec, model, {}).model, spec.labels, TrainingRows::kValidation, wanted);
+  measured.are_like_other_rows = true;
   return measured;
 }
 

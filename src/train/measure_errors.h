@@ -1,4 +1,4 @@
-// Scores a sample of the validation rows, from which a regression gets its prediction intervals.
+// Scores a sample of the validation rows, for a regression's prediction intervals and an ensemble's weights.
 #pragma once
 
 #include <memory>
@@ -18,10 +18,20 @@ struct SampledErrors {
 
   SentModel model;
   TrainingRows rows = TrainingRows::kValidation;
-  uint64_t step = 1;  ///< One in this many rows is taken.
+  uint64_t wanted = 0;  ///< About this many rows are taken,
+  uint64_t total = 0;   ///< of this many in all shards.
+  double weight_unit = 1;
+  std::vector<float> class_weights;
 
   [[nodiscard]] MeasuredRows run(Context& context, Dataset& dataset) const;
-  void fields(auto& archive) { archive(model, rows, step); }
+  void fields(auto& archive) { archive(model, rows, wanted, total, weight_unit, class_weights); }
 };
+
+/// Scores about `wanted` of the given training rows.
+[[nodiscard]] MeasuredRows measure_errors(Executor& executor, const Model& model, const LabelBinding& labels,
+                                          TrainingRows rows, uint64_t wanted);
+
+/// Trains a model like `model` without the validation rows, and scores those. It serves a trainer that measures none.
+[[nodiscard]] MeasuredRows errors_of_second_fit(Executor& executor, TrainSpec spec, const Model& model);
 
 }  // namespace headrace

@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include <bit>
+#include <numeric>
 #include "base/text.h"
 #include "kernels/kernels.h"
 #include "train/evaluation.h"
@@ -38,7 +40,8 @@ class Inspection {
 
   /// Fingerprints the rows of one part of a window. Several threads may call this at once.
   void visit(const Features& part, size_t first) {
-    if (!fingerprints_.empty()) fingerprint_rows(kernels_, shape_, part, &fingerprints_[first]);
+    if (!fingerprints_.empty())
+      fingerprint_rows(kernels_, shape_, part, kStoredFingerprintColumns, &fingerprints_[first]);
   }
   void add(const Features& window) {
     for (size_t first = 0; profile_stride_ > 0 && first < window.rows; first += 64 * profile_stride_)
@@ -78,6 +81,59 @@ MetricSpec metric_spec(const Model& model, bool in_detail) {
   return {model.target, model.loss, model.threshold, model.dimensions(), model.transforms.shape().dense, in_detail};
 }
 
+/// Deals the scored rows into the jackknives' parts. Rows go together if they share the split's key, are copies, or are
+/// of one period.
+class RowDealer {
+ public:
+  RowDealer(const ScoreAggregate& question, const Dataset& dataset, size_t window_rows, State& state)
+      : model_(*question.model),
+        shape_(model_.transforms.shape()),
+        cuts_(dataset.rule().cuts),
+        key_index_(question.request.by.empty() ? 0 : 1),
+        hashes_(window_rows),
+        state_(state) {
+    state.by_row = Jackknife(metric_spec(model_, false));
+    if (cuts_.time.empty()) return;
+    const std::optional<size_t> time = find_column(dataset.table().schema(), cuts_.time);
+    state.by_period = Jackknife(metric_spec(model_, false));
+    if (time && dataset.table().schema()[*time].type == ColumnType::kTime) period_ = kSecondsInADay;
+  }
+
+  /// Several threads may call this at once.
+  void visit(const Features& part, size_t first) {
+    if (model_.record.inputs_tell_rows_apart)
+      fingerprint_rows(vector_kernels(), shape_, part, SIZE_MAX, &hashes_[first]);
+  }
+
+  void deal(const Features& window, const RowScore* scores) {
+    if (!model_.record.inputs_tell_rows_apart) std::iota(hashes_.begin(), hashes_.end(), rows_dealt_);
+    rows_dealt_ += window.rows;
+    if (!cuts_.key.empty()) hash_split_column(window);
+    state_.by_row.add({window, scores}, hashes_.data());
+    if (cuts_.time.empty()) return;
+    hash_split_column(window);
+    state_.by_period.add({window, scores}, hashes_.data());
+  }
+
+ private:
+  /// A row without a value keeps its hash.
+  void hash_split_column(const Features& window) {
+    for (size_t r = 0; r < window.rows; ++r) {
+      const auto value = std::bit_cast<double>(key_bits(window, shape_.tables.size(), key_index_, r));
+      if (!std::isnan(value)) hashes_[r] = std::bit_cast<uint64_t>(period_ ? std::floor(value / *period_) : value);
+    }
+  }
+
+  const Model& model_;
+  const FeatureShape shape_;
+  const SplitCuts& cuts_;
+  const size_t key_index_;
+  std::optional<double> period_;
+  std::vector<uint64_t> hashes_;
+  uint64_t rows_dealt_ = 0;
+  State& state_;
+};
+
 void score_predictions(Context& context, const ScoreAggregate& question, const Dataset& dataset, Evaluation& evaluation,
                        Inspection& inspection, State& state) {
   const Model& model = *question.model;
@@ -110,16 +166,20 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
     if (group_sorted) group_sorted->add(score.margin, window.labels[row] == 1, window.weights[row], place->second);
     if (group_ranked) group_ranked->add(ranked_row(window, row, score, place->second));
   };
+  std::optional<RowDealer> dealer;
+  if (!ranked) dealer.emplace(question, dataset, evaluation.window_rows(), state);
   std::vector<RowScore> scores(evaluation.window_rows());
   evaluation.run(
       question.request.training,
       [&](const Features& part, size_t first, const Outputs& margins) {
         compute_row_scores(spec, part, margins, &scores[first]);
         inspection.visit(part, first);
+        if (dealer) dealer->visit(part, first);
       },
       [&](const Features& window) {
         inspection.add(window);
         state.all.metrics.add({window, scores.data()});
+        if (dealer) dealer->deal(window, scores.data());
         for (size_t r = 0; r < window.rows; ++r) {
           if (std::isnan(window.labels[r])) continue;
 
@@ -173,6 +233,8 @@ void ScoreAggregate::State::merge(State& other) {
       groups[key] = std::move(group);
     }
   }
+  by_row.merge(other.by_row);
+  by_period.merge(other.by_period);
   profile.merge(other.profile);
   found_fingerprints.insert(other.found_fingerprints.begin(), other.found_fingerprints.end());
 }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "metrics/error_bars.h"
 #include "metrics/metric_set.h"
 #include "metrics/ndcg.h"
 #include "train/executor.h"
@@ -34,12 +35,14 @@ struct ScoreAggregate {
   struct State {
     Group all;
     std::map<uint64_t, Group> groups;  ///< The key is the bit pattern of the group's value.
+    Jackknife by_row;
+    Jackknife by_period;  ///< It is empty unless the rows are split by time.
     FeatureProfile profile;
     std::map<uint64_t, bool> found_fingerprints;  ///< The model's row fingerprints that scored rows matched.
 
     /// May move from `other`.
     void merge(State& other);
-    void fields(auto& archive) { archive(all, groups, profile, found_fingerprints); }
+    void fields(auto& archive) { archive(all, groups, by_row, by_period, profile, found_fingerprints); }
   };
 
   SentModel model;

@@ -63,6 +63,9 @@ ScoredRows score_rows(Executor& executor, const Model& model, const ScoreRequest
   const ScoreAggregate::State state = executor.aggregate(ScoreAggregate{SentModel(model), request, total});
   ScoredRows result{scores_of(state.all, model.target)};
   if (model.target.is_supervised()) {
+    constexpr size_t kMinPeriods = 8;
+    state.by_row.finish(result.scores);
+    if (state.by_period.parts_with_rows() >= kMinPeriods) state.by_period.finish(result.scores);
     const std::optional<NdcgSums>& ndcg = state.all.ndcg;
     result.mean_loss = ndcg ? 1 - ndcg->mean() : state.all.metrics.loss().mean_loss();
     const bool is_no_better = ndcg ? ndcg->groups >= 30 && !ndcg->beats_chance()

@@ -32,7 +32,7 @@ double validation_loss(Executor& executor, std::unique_ptr<Trainer> trainer, con
 SearchResult search(Executor& executor, std::vector<TrainSpec> candidates, const ModelSpec& model_spec) {
   for (TrainSpec& candidate : candidates) {
     candidate.problem.holds_out_validation = true;
-    candidate.problem.measures_errors = false;
+    candidate.problem.measured_rows = 0;
   }
   SearchResult result;
   while (result.losses.size() < candidates.size()) {

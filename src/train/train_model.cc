@@ -89,6 +89,7 @@ void record_in_profile(Profiler& profiler, const TrainSpec& spec, double sampled
   profiler.raise("training_rows", static_cast<double>(spec.problem.rows.training()));
   if (sampled_share < 1) profiler.raise("sampled_share", sampled_share);
   if (spec.learner->model.step == "pass" && !spec.problem.epochs) profiler.raise("stops_by_itself", 1);
+  if (spec.learner->ensemble() != nullptr) profiler.raise("effort", 1 + static_cast<double>(spec.problem.effort));
   if (!spec.learner->capabilities.uses_gpu) profiler.raise("cpu_only", 1);
 }
 
@@ -108,7 +109,9 @@ std::unique_ptr<Model> fit_best(Executor& executor, const std::vector<Candidate>
   FittedModel fitted = fit(executor, specs[best], model_spec, checkpoints);
   result.passes += fitted.passes;
   result.curve = std::move(fitted.curve);
-  if (specs[best].problem.measures_errors) calibrate(executor, specs[best], std::move(fitted.measured), *fitted.model);
+  result.ensemble = std::move(fitted.ensemble);
+  if (specs[best].problem.measured_rows > 0)
+    calibrate(executor, specs[best], std::move(fitted.measured), *fitted.model);
   for (const auto& [name, value] : candidates[best].given) fitted.model->record.options["param " + name] = value;
   return std::move(fitted.model);
 }
@@ -156,7 +159,8 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
   problem.target = balance.balanced_target();
   problem.holds_out_validation = chooses_threshold || recalibrates;
   problem.is_update = is_update;
-  problem.measures_errors = model_spec.target.task == Task::kRegression && !request.has_older_table_choices;
+  if (model_spec.target.task == Task::kRegression && !request.has_older_table_choices)
+    problem.measured_rows = MeasuredRows::kIntervalRows;
   problem.earlier_rows = prepared.earlier_rows;
   problem.replicas = executor.plan_replicas(learner);
   if (makes_one_pass) problem.epochs = options.epochs.value_or(1);
@@ -166,11 +170,11 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
       complete_checkpoint_plan(request, dataset, whole_rule, model_spec, problem.replicas);
 
   const Reservation start_memory = context.budget().reserve(is_update ? prepared.start->bytes() : 0, "the model");
-  const Reservation library_memory = context.budget().reserve(learner.costs.library_bytes, learner.costs.library_owner);
   if (is_update) balance.apply(*prepared.start);
   TrainedModel trained;
-  executor.with_device(
-      specs, [&] { trained.model = fit_best(executor, settings.candidates, specs, model_spec, checkpoints, result); });
+  with_resources(executor, specs, [&] {
+    trained.model = fit_best(executor, settings.candidates, specs, model_spec, checkpoints, result);
+  });
   Model& model = *trained.model;
   trained.memory = context.budget().reserve(model.bytes(), "the model");
   balance.undo(model);

@@ -79,8 +79,11 @@ class Trainer {
   /// Whether its next pass is the first to learn from the validation rows. `model` must then work, and leave training
   /// as it is.
   [[nodiscard]] virtual bool is_about_to_learn_validation_rows() const { return false; }
-  /// Returns validation rows that were scored before they were learned from, or none. See `Problem::measures_errors`.
+  /// Returns validation rows that were scored before they were learned from, or none. See `Problem::measured_rows`.
   [[nodiscard]] virtual MeasuredRows measured_rows() const { return {}; }
+
+  /// Returns the lowest mean loss that the validation rows have had, or NaN if it is not known.
+  [[nodiscard]] virtual double validation_loss() const { return NAN; }
 
   // The optional parts.
 

@@ -133,6 +133,11 @@ class Judge {
 
   void advise_on_learning() {
     const double learning = has("workers") ? of("compute_seconds") : of("learn_seconds");
+    if (has("effort")) {
+      if (of("effort") > 1)
+        advise("--effort quick", "It trains fewer models, for a slightly higher loss.", 0.6 * learning);
+      return;
+    }
     if (has("could_use_bf16"))
       advise("--param precision=bf16", "This CPU has bf16 instructions.", kBf16Saving * learning);
     if (const double batch = of("batch_rows"); batch > 0 && of("training_rows") > 128 * kLargeBatch) {

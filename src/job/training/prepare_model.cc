@@ -5,8 +5,11 @@
 #include "job/training/training_data.h"
 #include "loss/labels.h"
 #include "migration/table_choices.h"
+#include "prep/identifiers.h"
 #include "prep/leaks.h"
 #include "runtime/errors.h"
+#include "train/check_link.h"
+#include "train/ensemble.h"
 #include "train/growth.h"
 #include "train/score_rows.h"
 
@@ -44,6 +47,17 @@ void warn_of_left_out(Context& context, const std::vector<ColumnNote>& notes) {
   warn("not_a_number_column", "since this model takes only numbers", not_numbers, "");
 }
 
+bool can_tell_rows_apart(const Schema& inputs, const Schema& schema, const TrainingSummary& summary) {
+  constexpr double kCombinationsPerRow = 100;
+  std::vector<size_t> columns;
+  for (const Column& input : inputs) {
+    const std::optional<size_t> column = find_column(schema, input.name);
+    if (column && kind_of(input.type) != CellKind::kSparse) columns.push_back(*column);
+  }
+  const double distinct_rows = std::min(static_cast<double>(summary.rows), summary.inputs.count());
+  return likely_combinations(schema, summary, columns) >= kCombinationsPerRow * distinct_rows;
+}
+
 }  // namespace
 
 PreparedModel TrainingData::prepare_model() {
@@ -53,7 +67,7 @@ PreparedModel TrainingData::prepare_model() {
     prepared.earlier_rows = purpose_.start->record.rows;
   }
   ModelSpec& model = prepared.spec;
-  model = prepared.start ? static_cast<const ModelSpec&>(*prepared.start) : new_model();
+  model = prepared.start ? static_cast<const ModelSpec&>(*prepared.start) : new_model_of_best_loss();
   const FileTable& table = input_.table();
   model.weight_column = dataset_.rule().weight;
   if (!input_.query_text().empty()) {
@@ -71,6 +85,8 @@ PreparedModel TrainingData::prepare_model() {
     note_expected_cells(table.schema(), dataset_.summary(), model);
   }
 
+  record.inputs_tell_rows_apart =
+      can_tell_rows_apart(model.transforms.inputs, table.schema(), dataset_.summary().training);
   record.split = dataset_.rule();
   if (purpose_.has_target) check_test_labels(context_, model.target, target(), false);
   report_columns(model);
@@ -166,7 +182,7 @@ void TrainingData::leave_out_hashed_columns(std::vector<size_t>& columns) {
   });
 }
 
-void TrainingData::fit_new_target(ModelSpec& model) const {
+void TrainingData::fit_new_target(const LossHandle& loss, ModelSpec& model) const {
   const LabelColumn labels = target();
   if (purpose_.settings.loss && labels.is_text()) {
     const char* option = options_.loss.empty() ? "[--exposure]"_msg : "[--loss]"_msg;
@@ -182,8 +198,10 @@ void TrainingData::fit_new_target(ModelSpec& model) const {
   Target& fitted = model.target = fit_target(labels, dataset_.totals().label, wanted);
   fitted.exposure = dataset_.rule().exposure;
   fitted.group = dataset_.rule().group;
-  model.loss = purpose_.settings.loss ? purpose_.settings.loss : default_loss(fitted.task);
-  check_label_range(*model.loss, labels);
+  model.loss = loss ? loss : default_loss(fitted.task);
+  model.is_loss_inferred = loss && !purpose_.settings.loss;
+  if (!model.is_loss_inferred) check_label_range(*model.loss, labels);
+
   fit_label_coding(*model.loss, labels, dataset_.rule(), dataset_.totals().label, fitted);
   const bool asks_for_plain_squares = purpose_.settings.loss && model.loss->is_same_as(*default_loss(fitted.task));
   fitted.is_floored = fitted.task == Task::kRegression && !model.loss->has_log_link() && !asks_for_plain_squares &&
@@ -214,14 +232,55 @@ Monotone TrainingData::monotone_columns(const Target& fitted) const {
   return columns;
 }
 
-ModelSpec TrainingData::new_model() {
+void TrainingData::fit_features(const TransformOptions& options, ModelSpec& model) {
+  const TrainingSummary& summary = dataset_.summary().training;
+  const Learner* learner = purpose_.settings.learner;
+  if (learner == nullptr || learner->ensemble() == nullptr) {
+    model.transforms = fit_transforms(context_, input_.table(), summary, options, report_);
+    return;
+  }
+  for (const Learner* member : learner->ensemble()->section_learners) {
+    TransformOptions own = options;
+    own.style = member->model.features;
+    own.is_section = true;
+    member->choose_features(Params(member->name(), member->params, {}), own);
+    if (member->capabilities.shares_slots_among_outputs) own.hashed_slots /= model.target.outputs();
+    TableReport unshown;
+    const Transforms section =
+        fit_transforms(context_, input_.table(), summary, own, model.sections.empty() ? report_ : unshown);
+    append_section(own.style, section, model.transforms, model.sections);
+  }
+}
+
+ModelSpec TrainingData::new_model_of_best_loss() {
+  const Learner* learner = purpose_.settings.learner;
+  const Ensemble* ensemble = learner != nullptr ? learner->ensemble() : nullptr;
+  const TableReport first_report = report_;
+  ModelSpec usual = new_model(purpose_.settings.loss);
+  if (ensemble == nullptr || purpose_.settings.loss || usual.target.task != Task::kRegression) return usual;
+  const std::optional<SuitableLoss> suited = suitable_loss(target(), dataset_.rule(), dataset_.totals().label);
+  if (!suited) return usual;
+  const TableReport usual_report = std::exchange(report_, first_report);
+  ModelSpec other = new_model(suited->loss);
+  if (effects_add_up(context_, dataset_, *ensemble->link_judge, usual, other)) {
+    report_ = usual_report;
+    return usual;
+  }
+  report_.reinterpreted.insert(
+      report_.reinterpreted.begin(),
+      {other.target.column.name, formatted("{}, so the loss is {}", suited->reason, other.loss->name()),
+       "--loss squared"});
+  return other;
+}
+
+ModelSpec TrainingData::new_model(const LossHandle& loss) {
   const FileTable& table = input_.table();
   const Schema& schema = table.schema();
   TransformOptions transforms = purpose_.settings.transforms;
   ModelSpec model;
   model.conventions = ValueConventions::of(options_.read);
   if (purpose_.has_target) {
-    fit_new_target(model);
+    fit_new_target(loss, model);
     model.monotone = monotone_columns(model.target);
   } else {
     const Learner* learner = purpose_.settings.learner;
@@ -245,7 +304,7 @@ ModelSpec TrainingData::new_model() {
   // Through any other link, an extreme number would give an absurd prediction.
   transforms.keep_extremes = model.target.task == Task::kRegression && !model.loss->has_log_link();
   transforms.hashed_slots = hashed_slots(model.target);
-  model.transforms = fit_transforms(context_, table, dataset_.summary().training, transforms, report_);
+  fit_features(transforms, model);
   warn_of_left_out(context_, report_.left_out);
   if (model.transforms.inputs.size() == (transforms.exposure ? 1 : 0)) {
     throw Error(

@@ -30,6 +30,19 @@ TimeCut latest(KeyOrder& times, uint64_t skipped, double share) {
   return {std::bit_cast<double>(descending_bits(last.key)), last.end - skipped};
 }
 
+struct StratumSize {
+  uint64_t training = 0;
+  uint64_t test = 0;
+};
+
+std::map<uint32_t, StratumSize> stratum_sizes(const Dataset& dataset) {
+  std::map<uint32_t, StratumSize> sizes;
+  for (const auto& [label, count] : dataset.summary().training.labels.labels)
+    sizes[stratum_of(label)].training += count.rows;
+  for (const auto& [label, count] : dataset.summary().test_labels.labels) sizes[stratum_of(label)].test += count.rows;
+  return sizes;
+}
+
 }  // namespace
 
 SplitCuts cut_by_time(Executor& executor, const std::string& time, double test_share) {
@@ -51,16 +64,43 @@ SplitCuts cut_by_time(Executor& executor, const std::string& time, double test_s
   });
 }
 
+void stratify_folds(Executor& executor, std::span<Fold> folds) {
+  constexpr uint64_t kDraws = uint64_t{1} << 32;
+  std::vector<uint64_t> ranks;
+  uint64_t before = 0;
+  for (const auto& [stratum, rows] : stratum_sizes(executor.dataset())) {
+    // A class's test rows have its lowest draws.
+    for (size_t f = 0; f < folds.size() && rows.training > 0; ++f)
+      ranks.push_back(before + rows.test + f * rows.training / folds.size());
+    before += rows.test + rows.training;
+  }
+  const std::vector<KeyOrder::Run> starts = KeyOrder(executor, RowKey::kDraw).find(ranks);
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const size_t f = i % folds.size();
+    folds[f].strata[starts[i].key / kDraws] = {f == 0 ? 0 : starts[i].key % kDraws,
+                                               f + 1 == folds.size() ? kDraws : starts[i + 1].key % kDraws};
+  }
+}
+
+std::vector<double> backtest_starts(Executor& executor, const std::string& time, uint32_t count) {
+  KeyOrder times(executor, RowKey::kLateness, time);
+  std::vector<double> starts;
+  for (uint64_t taken = 0; starts.size() < count;) {
+    const TimeCut cut = latest(times, taken, 1 / static_cast<double>(count + 1 - starts.size()));
+    if (cut.rows == 0) break;
+    starts.insert(starts.begin(), cut.from);
+    taken += cut.rows;
+  }
+  return starts;
+}
+
 SplitCuts cut_by_label(Executor& executor) {
   Dataset& dataset = executor.dataset();
   return cached(dataset, {}, [&] {
-    std::map<uint32_t, uint64_t> sizes;
-    for (const LabelCounts* counts : {&dataset.summary().training.labels, &dataset.summary().test_labels}) {
-      for (const auto& [label, count] : counts->labels) sizes[stratum_of(label)] += count.rows;
-    }
     std::vector<uint64_t> ranks;  // The rank of each stratum's first training row.
     uint64_t before = 0;
-    for (const auto& [stratum, rows] : sizes) {
+    for (const auto& [stratum, sides] : stratum_sizes(dataset)) {
+      const uint64_t rows = sides.training + sides.test;
       const auto size = static_cast<double>(rows);
       ranks.push_back(before + std::llround(std::min(size * dataset.rule().test_share, size - 1)));
       before += rows;

@@ -127,7 +127,7 @@ TestSet::TestSet(Job& job, const ModelSpec& model, InputRequest request, RowChoi
   SplitRule rule = dataset.rule();
   rule.adjustments.label_aliases.merge(match_spellings(labels, model.target.classes()));
   if (rule != dataset.rule()) dataset.resplit(rule);
-  check_label_range(*model.loss, labels);
+  if (!model.is_loss_inferred) check_label_range(*model.loss, labels);
   check_test_labels(job.context, model.target, labels, rows == RowChoice::kAll);
 }
 

@@ -92,6 +92,8 @@ void check_split_options(const TrainOptions& options) {
        {"[--split-time]"_msg, !options.split_time.empty()},
        {options.stratify ? "[--stratify]"_msg : "[--split-random]"_msg, options.stratify || options.split_random}},
       "would split the rows in different ways");
+  if (!options.gap.empty() && options.folds == 0)
+    throw bad_option("[--gap] is for the folds of a backtest"_msg, "Pass [--folds 5] too, or leave it out."_msg);
   if (options.group.empty() && options.task != Task::kRanking) return;
   if (options.classifies || options.task.value_or(Task::kRanking) != Task::kRanking)
     throw bad_option("[--group] is for a ranking"_msg,

@@ -39,6 +39,8 @@ class TrainingData {
   /// Returns how the table was split and read. The report is complete once the model is prepared.
   [[nodiscard]] const TableReport& report() const { return report_; }
   void list_bad_rows(BadRowsFile& file) const;
+  /// Prepares, trains and scores a model for each fold of the training rows, and then restores the split.
+  [[nodiscard]] CrossValidation cross_validate();
 
  private:
   [[nodiscard]] std::unique_ptr<Executor> open_rows(Job& job);
@@ -77,9 +79,18 @@ class TrainingData {
   void check_split() const;
   void report_split();
 
+  // In cross_validate.cc.
+  [[nodiscard]] std::vector<Fold> plan_folds();
+  [[nodiscard]] FoldReport score_fold(SplitRule rule, const Fold& fold);
+
   // In prepare_model.cc.
-  [[nodiscard]] ModelSpec new_model();
-  void fit_new_target(ModelSpec& model) const;
+  /// An ensemble gives a regression the loss that suits its labels, unless the options name one.
+  [[nodiscard]] ModelSpec new_model_of_best_loss();
+  /// A null `loss` stands for the task's default.
+  [[nodiscard]] ModelSpec new_model(const LossHandle& loss);
+  void fit_new_target(const LossHandle& loss, ModelSpec& model) const;
+  /// Fits the transforms, with a section for each style if the learner is an ensemble.
+  void fit_features(const TransformOptions& options, ModelSpec& model);
   /// Returns the constraints of --monotone, under the names that the table has.
   [[nodiscard]] Monotone monotone_columns(const Target& fitted) const;
   [[nodiscard]] std::unique_ptr<Model> continued_model();

@@ -32,7 +32,7 @@ FinishingTrainer::FinishingTrainer(const Workspace& workspace, const TrainSpec& 
       work_(static_cast<double>(rows_.training() * layout_.outputs() *
                                 (layout_.shape().dense + 4 * layout_.terms().size())) /
             4),
-      delays_validation_(spec.problem.measures_errors && EpochSchedule::can_validate(rows_)),
+      delays_validation_(spec.problem.measured_rows > 0 && EpochSchedule::can_validate(rows_)),
       rounds_(std::max(lbfgs_rounds(options_, work_), delays_validation_ ? 2U : 1U)),
       min_noise_(std::min(spec.problem.target.min_dispersion, spec.problem.label_variance)),
       max_noise_(spec.problem.loss->has_surrogate_hessians() ? 1 : HUGE_VAL),

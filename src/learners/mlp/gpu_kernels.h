@@ -7,6 +7,7 @@
 
 #include "gpu/gpu_kernels.h"
 #include "kernels/steps.h"
+#include "learners/mlp/mlp_inputs.h"
 
 namespace headrace {
 
@@ -14,6 +15,7 @@ struct NetworkInput {
   Origin origin;
   bool is_embedded = false;
   size_t place = 0;  ///< The slot that this input reads or, if it is embedded, the index of its weight for slot 0.
+  DenseInput part;   ///< By default it takes all of the value.
 };
 
 /// Writes the first layer's inputs. It runs for each row and input.
@@ -32,22 +34,27 @@ struct GatherInputs {
       if (input.is_embedded) {
         sum += weights[input.place + size_t{slot} * embedding] * value;
       } else {
-        sum += slot == input.place ? value : 0;
+        sum += slot == input.place ? input.part.of(value) : 0;
       }
     });
     out.set(i / width, i % width, sum);
   }
 };
 
-/// Applies ReLU to `sums`, and appends the column of ones. It runs for each cell of `out`.
+/// Applies ReLU and dropout to `sums`, and appends the column of ones. It runs for each cell of `out`.
 struct Rectify {
   Matrix sums;
   Matrix out;
+  Dropout dropout;
 
   HEADRACE_ANYWHERE void operator()(uint32_t i) const {
     const auto width = static_cast<uint32_t>(out.columns);
-    const float sum = i % width < sums.columns ? sums.get(i / width, i % width) : 1;
-    out.set(i / width, i % width, sum < 0 ? 0 : sum);  // A NaN is kept, so that divergence shows.
+    const uint32_t row = i / width;
+    const uint32_t unit = i % width;
+    if (unit >= sums.columns) return out.set(row, unit, 1);
+    const float sum = sums.get(row, unit);
+    // A NaN is kept, so that divergence shows.
+    out.set(row, unit, dropout.apply(sum < 0 ? 0 : sum, row * static_cast<uint32_t>(sums.columns) + unit));
   }
 };
 
@@ -56,11 +63,12 @@ struct PassBack {
   Matrix gradients;
   Matrix values;
   Matrix out;
+  float gain;  ///< That of dropout.
 
   HEADRACE_ANYWHERE void operator()(uint32_t i) const {
     const auto width = static_cast<uint32_t>(out.columns);
     const uint32_t row = i / width;
-    out.set(row, i % width, values.get(row, i % width) > 0 ? gradients.get(row, i % width) : 0);
+    out.set(row, i % width, values.get(row, i % width) > 0 ? gain * gradients.get(row, i % width) : 0);
   }
 };
 

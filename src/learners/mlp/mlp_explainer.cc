@@ -8,7 +8,7 @@ std::vector<std::array<uint32_t, 2>> first_layer_sources(const MlpLayout& layout
   const FeatureShape& shape = layout.shape();
   std::vector<std::array<uint32_t, 2>> result;
   const auto add = [&](size_t count, uint32_t input) { result.insert(result.end(), count, {input, input}); };
-  for (const uint32_t input : sources.dense) add(1, input);
+  for (const DenseInput& input : layout.dense_inputs()) add(1, sources.dense[input.feature]);
   for (size_t s = 0; s < shape.sparse.size(); ++s) {
     if (shape.sparse[s] <= MlpLayout::kMaxDirectSlots) add(shape.sparse[s], sources.sparse[s]);
   }

@@ -38,7 +38,8 @@ void MlpOnGpu::plan_inputs(const std::vector<bool>& uses_adam) {
   const FeatureShape& shape = layout_.shape();
   std::vector<NetworkInput> inputs;
   std::vector<Origin> embedded;
-  for (size_t c = 0; c < shape.dense; ++c) inputs.push_back({Origin::of(CellKind::kNumber, c)});
+  for (const DenseInput& input : layout_.dense_inputs())
+    inputs.push_back({.origin = Origin::of(CellKind::kNumber, input.feature), .part = input});
   for (size_t t = 0; t < shape.tables.size(); ++t) embedded.push_back(Origin::of(CellKind::kCategory, t));
   for (size_t s = 0; s < shape.sparse.size(); ++s) {
     const Origin origin = Origin::of(CellKind::kSparse, s);
@@ -81,7 +82,8 @@ Matrix MlpOnGpu::product(const Matrix& a, const Matrix& b) const {
   return out;
 }
 
-void MlpOnGpu::forward(const Features& batch) {
+void MlpOnGpu::forward(const Features& batch, Dropout dropout) {
+  dropout_ = dropout;
   upload_state();
   const size_t rows = batch.rows;
   gpu_.run(rows * layers_[0].inputs.columns,
@@ -89,7 +91,7 @@ void MlpOnGpu::forward(const Features& batch) {
   for (size_t l = 0; l < layers_.size(); ++l) {
     const Matrix sums = product(layers_[l].inputs.slice(0, rows), layers_[l].weights);
     if (l + 1 < layers_.size()) {
-      gpu_.run(rows * layers_[l + 1].inputs.columns, Rectify{sums, layers_[l + 1].inputs});
+      gpu_.run(rows * layers_[l + 1].inputs.columns, Rectify{sums, layers_[l + 1].inputs, dropout.for_layer(l)});
     } else {
       gpu_.run(rows,
                loss_.gpu_kernel({batch, sums, layers_[l].gradients, losses_ + forward_rows_, false, scaling_.scale}));
@@ -115,7 +117,7 @@ void MlpOnGpu::backward(size_t rows) {
     const size_t learned = layout_.layers()[l].inputs - fixed;
     if (learned == 0) return;
     const Matrix earlier = product(gradients, layer.weights.slice(fixed, learned).transposed());
-    if (l > 0) gpu_.run(rows * learned, PassBack{earlier, layer.inputs, layers_[l - 1].gradients});
+    if (l > 0) gpu_.run(rows * learned, PassBack{earlier, layer.inputs, layers_[l - 1].gradients, dropout_.gain()});
   }
 }
 

@@ -30,7 +30,7 @@ class MlpOnGpu {
   [[nodiscard]] DeviceState& device_state() { return device_state_; }
 
   /// Runs a batch forward. Call `add_losses` before more than `max_rows` rows have gone forward.
-  void forward(const Features& batch);
+  void forward(const Features& batch, Dropout dropout);
   /// Updates the weights from the batch that was last run forward.
   void step(const Features& batch, const AdamStep& adam, float embedding_rate, float prior);
   /// Adds the loss and weight of `rows` to the state. They must be the rows that have gone forward since the last call.
@@ -67,6 +67,7 @@ class MlpOnGpu {
   float* products_ = nullptr;
   float* layer_gradients_;
   float* losses_;
+  Dropout dropout_;  ///< That of the last `forward`.
   size_t forward_rows_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "learners/mlp/mlp_layout.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -22,16 +23,39 @@ void rectify(float* values, size_t count) {
   for (size_t i = 0; i < count; ++i) values[i] = values[i] < 0 ? 0 : values[i];
 }
 
+void drop_units(Dropout dropout, uint32_t first_cell, std::span<float> values) {
+  for (uint32_t i = 0; i < values.size(); ++i) values[i] = dropout.apply(values[i], first_cell + i);
+}
+
 void to_outputs(const float* values, size_t rows, const Outputs& margins) {
   for (size_t k = 0; k < margins.count; ++k) {
     for (size_t r = 0; r < rows; ++r) margins[k][r] = values[r * margins.count + k];
   }
 }
 
+std::vector<DenseInput> plan_dense_inputs(const FeatureShape& shape, uint32_t pieces) {
+  // The features are standardised. A few values far beyond this would swamp a network's steps.
+  constexpr float kLimit = 8;
+  const float limit = pieces > 0 ? kLimit : INFINITY;
+  std::vector<DenseInput> inputs;
+  for (uint32_t c = 0; c < shape.dense; ++c) inputs.push_back({c, -limit, limit});
+  // The knots go from -4 to 4, and are closest near 0, where most values are.
+  const auto knot = [&](uint32_t index) {
+    const float place = 2 * static_cast<float>(index) / static_cast<float>(pieces) - 1;
+    return 4 * place / (3 - 2 * std::abs(place));
+  };
+  for (const uint32_t c : shape.spread_numbers) {
+    for (uint32_t p = 0; p < pieces; ++p) inputs.push_back({c, knot(p), knot(p + 1)});
+  }
+  return inputs;
+}
+
 }  // namespace
 
 MlpLayout::MlpLayout(FeatureShape shape, size_t outputs, const MlpArchitecture& architecture)
-    : shape_(std::move(shape)), embedding_(architecture.embedding) {
+    : shape_(std::move(shape)),
+      embedding_(architecture.embedding),
+      dense_inputs_(plan_dense_inputs(shape_, architecture.pieces)) {
   for (const uint32_t slots : shape_.tables) tables_.push_back({slots});
   for (uint32_t s = 0; s < shape_.sparse.size(); ++s) {
     if (shape_.sparse[s] <= kMaxDirectSlots) {
@@ -64,10 +88,19 @@ size_t MlpLayout::activations() const {
 
 void MlpLayout::gather(const Features& rows, const float* weights, float* inputs) const {
   const size_t width = layers_[0].inputs;
-  for (size_t c = 0; c < shape_.dense; ++c) {
-    for (size_t r = 0; r < rows.rows; ++r) inputs[r * width + c] = rows.dense_column(c)[r];
+  // A few rows at a time stay in the CPU's cache while their inputs are written one by one.
+  constexpr size_t kRunRows = 16;
+  for (size_t first = 0; first < rows.rows; first += kRunRows) {
+    const size_t count = std::min(kRunRows, rows.rows - first);
+    for (size_t i = 0; i < dense_inputs_.size(); ++i) {
+      const DenseInput input = dense_inputs_[i];
+      const float* values = rows.dense_column(input.feature) + first;
+      std::array<float, kRunRows> run;
+      for (size_t r = 0; r < count; ++r) run[r] = input.of(values[r]);
+      for (size_t r = 0; r < count; ++r) inputs[(first + r) * width + i] = run[r];
+    }
   }
-  for (size_t s = 0, first = shape_.dense; s < shape_.sparse.size(); ++s) {
+  for (size_t s = 0, first = dense_inputs_.size(); s < shape_.sparse.size(); ++s) {
     if (shape_.sparse[s] > kMaxDirectSlots) continue;
     rows.spread_sparse(s, shape_.sparse[s], inputs + first, width);
     first += shape_.sparse[s];
@@ -119,7 +152,8 @@ uint64_t MlpTile::bytes(const MlpLayout& layout, size_t rows) {
   return (6 * rows * layout.activations() + 3 * layout.layer_weights()) * sizeof(float);
 }
 
-double MlpTile::forward(const Features& rows, const float* weights, float scale) {
+double MlpTile::forward(const Features& rows, const float* weights, float scale, Dropout dropout, size_t first_row) {
+  dropout_ = dropout;
   const std::vector<MlpLayout::Layer>& layers = layout_.layers();
   layout_.gather(rows, weights, values_[0].data());
   std::ranges::fill(std::span(values_[0]).subspan(rows.rows * layers[0].inputs), 0.0F);
@@ -129,7 +163,10 @@ double MlpTile::forward(const Features& rows, const float* weights, float scale)
     copy_biases(weights + layer.biases(), layer.outputs, rows_, out);
     multiplier_->multiply(MatrixView::of(values_[l].data(), rows_, layer.inputs),
                           MatrixView::of(weights + layer.offset, layer.inputs, layer.outputs), out, true);
-    if (l + 1 < layers.size()) rectify(out, rows_ * layer.outputs);
+    if (l + 1 == layers.size()) break;
+    rectify(out, rows_ * layer.outputs);
+    if (dropout.share > 0)
+      drop_units(dropout.for_layer(l), static_cast<uint32_t>(first_row * layer.outputs), {out, rows_ * layer.outputs});
   }
   const Outputs margins{margins_.data(), rows_, layers.back().outputs};
   to_outputs(values_.back().data(), rows.rows, margins);
@@ -163,7 +200,8 @@ void MlpTile::backward(const float* weights, float* layer_gradients, bool adds, 
     if (l == 0) return;
     const float* values = values_[l].data();
     float* earlier = earlier_gradients_.data();
-    for (size_t i = 0; i < rows_ * layer.inputs; ++i) earlier[i] = values[i] > 0 ? earlier[i] : 0;
+    const float gain = dropout_.gain();
+    for (size_t i = 0; i < rows_ * layer.inputs; ++i) earlier[i] = earlier[i] * (values[i] > 0 ? gain : 0);
     gradients_.swap(earlier_gradients_);
   }
 }

@@ -7,26 +7,36 @@
 #include <vector>
 
 #include "kernels/multiplier.h"
+#include "learners/mlp/mlp_inputs.h"
 #include "loss/loss.h"
 
 namespace headrace {
 
 struct MlpArchitecture {
+  static constexpr uint32_t kPartVersion = 2;
+  static constexpr uint32_t kMaxPieces = 64;
   static constexpr uint32_t kMaxHiddenLayers = 16;
   static constexpr uint32_t kMaxWidth = 16384;
 
   uint32_t embedding = 0;
   std::vector<uint32_t> hidden;  ///< Each hidden layer's width.
 
-  void fields(auto& archive) { archive(embedding, hidden); }
+  /// Each number is also cut into this many pieces, with an input for each (Gorishniy et al., 2022). If there are any,
+  /// the dense features themselves are clipped.
+  uint32_t pieces = 0;
+
+  void fields(auto& archive) {
+    archive(embedding, hidden);
+    if (archive.has_version(2)) archive(pieces);
+  }
 };
 
 /// Where a network's weights lie: each layer's matrix, of one row for each of its inputs, and its biases; and then an
 /// embedding for each slot of each table, sparse feature and cross.
 ///
-/// The first layer takes the dense features, each slot of the narrow sparse features, and then one embedding for each
-/// other feature. A sparse feature's embedding is the sum over its values. Every layer but the last is followed by
-/// ReLU.
+/// The first layer takes the dense features, the pieces of the numbers, each slot of the narrow sparse features, and
+/// then one embedding for each other feature. A sparse feature's embedding is the sum over its values. Every layer but
+/// the last is followed by ReLU.
 class MlpLayout {
  public:
   /// A sparse feature of at most this many slots needs no embedding.
@@ -49,6 +59,7 @@ class MlpLayout {
   [[nodiscard]] const FeatureShape& shape() const { return shape_; }
   [[nodiscard]] const std::vector<Layer>& layers() const { return layers_; }
   [[nodiscard]] const std::vector<Table>& tables() const { return tables_; }
+  [[nodiscard]] const std::vector<DenseInput>& dense_inputs() const { return dense_inputs_; }
   [[nodiscard]] size_t embedding() const { return embedding_; }
   /// Returns the number of the first layer's inputs that are not embeddings.
   [[nodiscard]] size_t direct() const { return direct_; }
@@ -90,7 +101,8 @@ class MlpLayout {
  private:
   FeatureShape shape_;
   size_t embedding_;
-  size_t direct_ = shape_.dense;
+  std::vector<DenseInput> dense_inputs_;
+  size_t direct_ = dense_inputs_.size();
   std::vector<uint32_t> wide_sparse_;
   std::vector<Layer> layers_;
   std::vector<Table> tables_;
@@ -104,8 +116,9 @@ class MlpTile {
   [[nodiscard]] static uint64_t bytes(const MlpLayout& layout, size_t rows);
 
   /// Runs the rows forward, and returns their summed loss. They need not fill the tile. Gradients are multiplied by
-  /// `scale`.
-  double forward(const Features& rows, const float* weights, float scale = 1);
+  /// `scale`. `first_row` is the rows' place in their batch.
+  double forward(const Features& rows, const float* weights, float scale = 1, Dropout dropout = {},
+                 size_t first_row = 0);
   /// Runs the rows of the last `forward` backward. Writes the summed gradient of the layers' weights, or adds to it if
   /// `adds`, and writes the gradients of each row's embeddings.
   void backward(const float* weights, float* layer_gradients, bool adds, float* embedding_gradients);
@@ -116,6 +129,7 @@ class MlpTile {
   const size_t rows_;
   std::unique_ptr<Multiplier> multiplier_;
   std::vector<std::vector<float>> values_;  ///< The inputs, and then each layer's outputs.
+  Dropout dropout_;                         ///< That of the last `forward`.
   std::vector<float> margins_;
   std::vector<float> gradients_;
   std::vector<float> earlier_gradients_;

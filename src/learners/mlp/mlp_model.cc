@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <functional>
 #include "base/text.h"
 #include "learners/mlp/mlp_explainer.h"
 #include "learners/mlp/mlp_learner.h"
@@ -39,6 +40,22 @@ class MlpScorer final : public Scorer {
   std::vector<float> activations_;
 };
 
+/// Adds what `DenseInput::of` computes, for all inputs at once.
+onnx::Tensor dense_inputs(onnx::Graph& graph, std::span<const DenseInput> inputs,
+                          const std::vector<onnx::Tensor>& dense) {
+  std::vector<int64_t> features;
+  for (const DenseInput& input : inputs) features.push_back(input.feature);
+  const auto row_of = [&](const auto& value_of) {
+    std::vector<float> values;
+    for (const DenseInput& input : inputs) values.push_back(std::invoke(value_of, input));
+    return graph.matrix(values, 1, values.size());
+  };
+  onnx::Tensor values = graph.node("Gather", {graph.concat(dense), graph.integers(features)}, {{"axis", int64_t{1}}});
+  values = graph.node("Max", {values, row_of(&DenseInput::low)});
+  values = graph.node("Min", {values, row_of(&DenseInput::high)});
+  return graph.node("Sub", {values, row_of([](const DenseInput& input) { return input.clipped(0); })});
+}
+
 }  // namespace
 
 MlpModel::MlpModel(ModelSpec spec, MlpArchitecture architecture, std::vector<float> weights,
@@ -52,7 +69,7 @@ std::unique_ptr<Model> MlpModel::load(ModelSpec spec, const Parts& parts) {
   const auto architecture = parts.value<MlpArchitecture>("architecture");
   const auto is_width = [](uint32_t width) { return width > 0 && width <= MlpArchitecture::kMaxWidth; };
   check_parameter_shapes(is_width(architecture.embedding) && std::ranges::all_of(architecture.hidden, is_width));
-  check_parameter_shapes(!architecture.hidden.empty() &&
+  check_parameter_shapes(architecture.pieces <= MlpArchitecture::kMaxPieces && !architecture.hidden.empty() &&
                          architecture.hidden.size() <= MlpArchitecture::kMaxHiddenLayers);
   const MlpLayout layout(spec.transforms.shape(), spec.target.outputs(), architecture);
   std::vector<float> weights = parts.array<float>("weights");
@@ -88,7 +105,9 @@ std::string MlpModel::size_text() const {
 }
 
 std::map<std::string, std::string> MlpModel::size_params() const {
-  return {{"embedding", std::to_string(architecture_.embedding)}, {"hidden", hidden_widths(",")}};
+  return {{"embedding", std::to_string(architecture_.embedding)},
+          {"hidden", hidden_widths(",")},
+          {"pieces", std::to_string(architecture_.pieces)}};
 }
 
 onnx::Tensor MlpModel::add_to_onnx(onnx::Graph& graph, const onnx::Features& features) const {
@@ -97,6 +116,8 @@ onnx::Tensor MlpModel::add_to_onnx(onnx::Graph& graph, const onnx::Features& fea
     return graph.matrix(std::span(weights_).subspan(first), rows, columns);
   };
   std::vector<onnx::Tensor> inputs = features.dense;
+  if (architecture_.pieces > 0 && !inputs.empty())
+    inputs = {dense_inputs(graph, places.dense_inputs(), features.dense)};
   for (size_t t = 0; t < features.slots.size(); ++t) {
     const MlpLayout::Table& table = places.tables()[t];
     inputs.push_back(graph.look_up(matrix_at(table.offset, table.slots, places.embedding()), features.slots[t]));

@@ -29,10 +29,18 @@ namespace {
 
 using Step = EpochSchedule::Step;
 
-constexpr double kAdamRate = 6e-3;
-constexpr float kEmbeddingRate = 0.03F;
-/// AdaGrad starts as if it had seen this much squared gradient, which damps a rare value's first steps.
-constexpr float kEmbeddingPrior = 0.02F;
+struct LearningRates {
+  double adam;
+  float embedding;
+  /// AdaGrad starts as if it had seen this much squared gradient, which damps a rare value's first steps.
+  float embedding_prior;
+};
+
+constexpr LearningRates kSmallTableRates{6e-3, 0.03F, 0.02F};
+/// A large table gets few epochs, so a rare value's first steps are all that it gets, and their noise stays.
+constexpr LearningRates kLargeTableRates{3e-3, 0.08F, 4};
+/// The share of the mean of the weights that an epoch leaves as it is.
+constexpr float kAverageDecay = 0.8F;
 /// A packed sum is precise only from 1 up, so the sums are multiplied by this before they are stored.
 constexpr float kStoredSumUnit = 1000;
 constexpr double kWarmUpSteps = 30;
@@ -63,12 +71,15 @@ class MlpTrainer final : public Trainer, public Replication {
         problem_(spec.problem),
         curve_(spec.curve),
         options_(problem_.params),
+        rates_(is_large_table(problem_) ? kLargeTableRates : kSmallTableRates),
         plan_(problem_, options_),
         layout_(plan_.layout),
         memory_(context_.budget().reserve(plan_.memory().total(), "the network")),
-        schedule_(problem_.epochs, problem_.rows, EpochSchedule::patience_for_noisy_epochs(problem_.rows)),
+        schedule_(problem_.epochs, problem_.rows, EpochSchedule::patience_for_noisy_epochs(problem_.rows),
+                  problem_.max_epochs),
         weights_(layout_.size()),
         best_(schedule_.step() == Step::kTrainOnFit ? layout_.size() : 0),
+        average_(plan_.averages_epochs ? layout_.size() : 0),
         moments_(2 * plan_.adam_weights),
         sums_(layout_.slots()),
         lane_gradients_(plan_.lanes * layout_.layer_weights()),
@@ -141,11 +152,17 @@ class MlpTrainer final : public Trainer, public Replication {
       record(progress_.loss, progress_.rows);
     }
     progress_ = {.steps = progress_.steps};
+    const Step finished = schedule_.step();
     schedule_.finish_pass(weights_.span(), best_);
+    if (plan_.averages_epochs) update_average(finished);
   }
 
   [[nodiscard]] TrainerState state() override {
-    return replica_state().array("best_weights", best_).value("has_diverged", has_diverged_);
+    return replica_state()
+        .array("best_weights", best_)
+        .array("average_weights", average_)
+        .value("averaged_epochs", averaged_epochs_)
+        .value("has_diverged", has_diverged_);
   }
 
   [[nodiscard]] std::vector<double> merge_points(uint64_t rows) const override {
@@ -224,7 +241,7 @@ class MlpTrainer final : public Trainer, public Replication {
   void for_each_stiffness(float share, auto sums_of, auto visit) const {
     // A row's embeddings all correct the same error, so each does more than its own step shows.
     const float overlap = std::max(4.0F, static_cast<float>(problem_.replicas) / 2);
-    const float rate = overlap * kEmbeddingRate * static_cast<float>(options_.rate);
+    const float rate = overlap * rates_.embedding * static_cast<float>(options_.rate);
     const float curvature_unit = problem_.target.task == Task::kRegression ? 1 / noise_ : 1;
     const size_t size = layout_.embedding();
     for (size_t i = 0; i < layout_.layer_weights(); ++i) visit(i, share);
@@ -232,11 +249,30 @@ class MlpTrainer final : public Trainer, public Replication {
       const MlpLayout::Table& table = layout_.tables()[t];
       for (size_t slot = 0, first_slot = layout_.first_slot(t); slot < table.slots; ++slot) {
         const auto [before, added] = sums_of(first_slot + slot);
-        const float factor =
-            plan_.uses_adam(t) ? share : stiffness(before + kEmbeddingPrior, added, added * curvature_unit, rate);
+        const float factor = plan_.uses_adam(t)
+                                 ? share
+                                 : stiffness(before + rates_.embedding_prior, added, added * curvature_unit, rate);
         for (size_t i = table.offset + slot * size; i < table.offset + (slot + 1) * size; ++i) visit(i, factor);
       }
     }
+  }
+
+  void update_average(Step finished) {
+    if (finished == Step::kTrainOnFit) {
+      // The first epochs are poor, so the mean forgets them sooner.
+      const auto count = static_cast<float>(averaged_epochs_++);
+      const float decay = std::min(kAverageDecay, count / (count + 3));
+      for (size_t i = 0; i < weights_.size(); ++i) average_[i] += (1 - decay) * (weights_[i] - average_[i]);
+    }
+    if (schedule_.step() >= Step::kTrainOnValidation) {
+      average_ = {};
+    } else if (averaged_epochs_ > 0) {
+      std::ranges::swap_ranges(weights_.span(), average_.span());
+    }
+  }
+
+  [[nodiscard]] Dropout dropout(bool learns) const {
+    return {learns ? options_.dropout : 0, static_cast<uint32_t>(combine(problem_.seed, progress_.steps))};
   }
 
   void record(double loss, uint64_t rows) const {
@@ -270,10 +306,10 @@ class MlpTrainer final : public Trainer, public Replication {
       const Features rows = window.slice(start, std::min(gpu_->max_rows(), window.rows - start));
       for (size_t first = 0; first < rows.rows; first += plan_.batch) {
         const Features batch = rows.slice(first, std::min(plan_.batch, rows.rows - first));
-        gpu_->forward(batch);
+        gpu_->forward(batch, dropout(learns));
         if (!learns) continue;
         const auto [adam, embedding_rate] = next_rates(batch);
-        gpu_->step(batch, adam, embedding_rate, kEmbeddingPrior);
+        gpu_->step(batch, adam, embedding_rate, rates_.embedding_prior);
       }
       gpu_->add_losses(rows);
     }
@@ -285,8 +321,8 @@ class MlpTrainer final : public Trainer, public Replication {
     tiles_.value().for_each(std::min(plan_.lanes, tiles), [&](size_t lane, MlpTile& tile) {
       for (size_t t = lane; t < tiles; t += plan_.lanes) {
         const size_t first = t * plan_.tile;
-        losses[t] =
-            tile.forward(batch.slice(first, std::min(plan_.tile, batch.rows - first)), weights_.data(), loss_factor());
+        losses[t] = tile.forward(batch.slice(first, std::min(plan_.tile, batch.rows - first)), weights_.data(),
+                                 loss_factor(), dropout(learns), first);
         if (learns)
           tile.backward(weights_.data(), &lane_gradients_[lane * layout_.layer_weights()], t != lane,
                         embedding_gradients_.data() + first * plan_.embedded);
@@ -321,14 +357,14 @@ class MlpTrainer final : public Trainer, public Replication {
     const double pace = this->pace();
     // Averaging replicas settles their noise, as a larger batch would.
     const double stride = std::sqrt(std::clamp<double>(static_cast<double>(problem_.replicas), 1, 16));
-    const AdamStep adam{
-        .scale = 1 / static_cast<float>(plan_.batch),
-        .l2 = static_cast<float>(
-            options_.l2.value_or(std::clamp(50 / static_cast<double>(problem_.rows.training()), 1e-6, 1e-4))),
-        .rate = static_cast<float>(kAdamRate * pace * stride * std::sqrt(1 - std::pow(AdamStep::kSecondDecay, steps)) /
-                                   (1 - std::pow(AdamStep::kFirstDecay, steps)))};
+    const AdamStep adam{.scale = 1 / static_cast<float>(plan_.batch),
+                        .l2 = static_cast<float>(options_.l2.value_or(
+                            std::clamp(50 / static_cast<double>(problem_.rows.training()), 1e-6, 1e-4))),
+                        .rate = static_cast<float>(rates_.adam * pace * stride *
+                                                   std::sqrt(1 - std::pow(AdamStep::kSecondDecay, steps)) /
+                                                   (1 - std::pow(AdamStep::kFirstDecay, steps)))};
     progress_.rows += batch.rows;
-    return {adam, kEmbeddingRate * (0.4F + 0.6F * std::min(static_cast<float>(pace), 1.0F)) *
+    return {adam, rates_.embedding * (0.4F + 0.6F * std::min(static_cast<float>(pace), 1.0F)) *
                       static_cast<float>(options_.rate)};
   }
 
@@ -394,7 +430,7 @@ class MlpTrainer final : public Trainer, public Replication {
         float squares = 0;
         for (size_t e = 0; e < size; ++e) squares += gradient[e] * gradient[e];
         sums[slot] += squares * value * value / static_cast<float>(size);
-        const float length = rate * value / std::sqrt(sums[slot] + kEmbeddingPrior);
+        const float length = rate * value / std::sqrt(sums[slot] + rates_.embedding_prior);
         for (size_t e = 0; e < size; ++e) embedding[e] -= length * gradient[e];
       });
     };
@@ -409,6 +445,7 @@ class MlpTrainer final : public Trainer, public Replication {
   const Problem problem_;
   CurveRecorder* const curve_;
   const MlpOptions options_;
+  const LearningRates rates_;
   const MlpPlan plan_;
   const MlpLayout& layout_;
   const Reservation memory_;
@@ -417,6 +454,9 @@ class MlpTrainer final : public Trainer, public Replication {
   EpochSchedule schedule_;
   Pages<float> weights_;
   Pages<float> best_;
+  /// The mean of the epochs' weights. During validation, it has changed places with `weights_`.
+  Pages<float> average_;
+  uint32_t averaged_epochs_ = 0;
   Pages<float> moments_;
   Pages<float> sums_;
   Pages<float> lane_gradients_;

@@ -45,8 +45,10 @@ std::optional<Pass> BinnedTable::pass() const {
   if (!sets_validation_apart_) return std::nullopt;
   // Held-out rows come only in passes that are not shuffled.
   if (passes_done_ == orders_.size())
-    return Pass{"binning", TrainingRows::kValidation,
-                problem_.holds_out_validation ? std::nullopt : std::optional(seed)};
+    return Pass{.name = "binning",
+                .rows = TrainingRows::kValidation,
+                .shuffle_seed = problem_.holds_out_validation ? std::nullopt : std::optional(seed),
+                .identifies_rows = problem_.measured_rows > 0};
   const bool learns_validation =
       passes_done_ == orders_.size() + 1 && inputs_.plan().learns() && !problem_.holds_out_validation;
   return learns_validation ? std::optional(Pass{"binning", TrainingRows::kValidation, seed}) : std::nullopt;
@@ -77,6 +79,7 @@ void BinnedTable::finish_pass() {
 
 InputTables BinnedTable::take_tables(Reservation& memory) {
   InputTables tables = binner_->take_tables(memory);
+  tagged_ = binner_->take_tagged_rows();
   binner_.reset();
   return tables;
 }

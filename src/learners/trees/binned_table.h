@@ -39,6 +39,7 @@ class BinnedTable {
   /// Returns the chunks of the fit rows, for each order.
   [[nodiscard]] const std::vector<std::vector<uint32_t>>& orders() const { return orders_; }
   [[nodiscard]] const std::vector<uint32_t>& validation() const { return validation_; }
+  [[nodiscard]] const TaggedRows& tagged_rows() const { return tagged_; }
   /// Returns the size that all chunks will have.
   [[nodiscard]] uint64_t bytes() const { return store_.expected_bytes(); }
 
@@ -51,6 +52,7 @@ class BinnedTable {
   const bool sets_validation_apart_;
   std::vector<std::vector<uint32_t>> orders_;
   std::vector<uint32_t> validation_;
+  TaggedRows tagged_;
   ChunkStore store_;
   std::optional<RowBinner> binner_;
   /// In an update, the shares of new values would rise all through a pass, and end where the trees have seen no rows.

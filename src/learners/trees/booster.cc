@@ -202,13 +202,14 @@ double Booster::refit(const GrowingForest& growing, const TreeOptions& options, 
   return gain / static_cast<double>(std::max<size_t>((trees.nodes.size() - outputs) / 2, 1));
 }
 
-MeasuredRows Booster::sample_margins(const GrowingForest& growing, std::span<const uint32_t> chunks) {
-  const uint64_t step = MeasuredRows::step_for(store_.rows_in(chunks));
+MeasuredRows Booster::sample_margins(const GrowingForest& growing, const TaggedRows& tagged) {
+  std::vector<uint32_t> chunks;
+  for (const auto& [id, rows] : tagged) chunks.push_back(id);
   const auto sample_chunk = [&](Frame& frame, Scratch& /*scratch*/) {
     const Features labels = frame.labels(Access::kRead);
     const Outputs margins = frame.margins(Access::kRead);
     ChunkSums part;
-    for (size_t row = frame.id() % step; row < labels.rows; row += step) part.sample.add(labels, margins, row);
+    for (const auto [row, tag] : tagged.at(frame.id())) part.sample.add(tag, labels, row, margins, row);
     return part;
   };
   return sum_over(growing, chunks, 0, sample_chunk).sample;

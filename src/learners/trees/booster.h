@@ -37,8 +37,8 @@ class Booster {
   /// mean gain of its splits there, as `refit_leaves` counts it.
   double refit(const GrowingForest& growing, const TreeOptions& options, std::span<const uint32_t> chunks,
                Forest& trees);
-  /// Returns a sample of these chunks' rows, with the forest's margins.
-  [[nodiscard]] MeasuredRows sample_margins(const GrowingForest& growing, std::span<const uint32_t> chunks);
+  /// Returns the tagged rows, with the forest's margins.
+  [[nodiscard]] MeasuredRows sample_margins(const GrowingForest& growing, const TaggedRows& tagged);
   /// Returns the forest's mean loss over these chunks.
   [[nodiscard]] double measure(const GrowingForest& growing, std::span<const uint32_t> chunks);
 

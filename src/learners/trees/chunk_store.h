@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include <map>
 #include "data/features.h"
 #include "data/outputs.h"
 #include "prep/target.h"
@@ -46,6 +47,15 @@ class ChunkLayout {
   size_t stride_;
   std::vector<size_t> offsets_{0};
 };
+
+/// A row of the sample that is measured.
+struct TaggedRow {
+  uint32_t row = 0;  ///< Its place in its chunk.
+  float tag = 0;
+};
+
+/// The tagged rows of each chunk that has some.
+using TaggedRows = std::map<uint32_t, std::vector<TaggedRow>>;
 
 struct Chunk {
   static constexpr uint64_t kNotStored = UINT64_MAX;

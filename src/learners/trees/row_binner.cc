@@ -169,7 +169,18 @@ void RowBinner::keep(const Features& rows, Use use, Frame& frame) {
     if (earlier_.trees > 0) earlier_.forest->walk(earlier_.trees, inputs, count, start.from_row(row));
   };
   for_each_run(rows.rows, write_run, [&] { store_.store_ahead(); });
+  if (rows.ids != nullptr) tag_sampled_rows(rows, frame);
   frame.chunk().rows += static_cast<uint32_t>(rows.rows);
+}
+
+void RowBinner::tag_sampled_rows(const Features& rows, const Frame& frame) {
+  // On a cluster, only the shard that ends the search measures its rows.
+  const IdSample sample(problem_.measured_rows,
+                        problem_.rows.of(Side::kValidation) / std::max<uint64_t>(problem_.replicas, 1));
+  for (uint32_t r = 0; r < rows.rows; ++r) {
+    if (sample.takes(rows.ids[r]))
+      tagged_[frame.id()].push_back({frame.chunk().rows + r, IdSample::tag_of(rows.ids[r])});
+  }
 }
 
 }  // namespace headrace::trees

@@ -40,6 +40,8 @@ class RowBinner {
   void add(const Features& window, Use use, std::vector<uint32_t>& chunks);
   /// After the last order, the linear start is the mean of what each order learned.
   void finish_order();
+  /// Returns the kept rows whose ids are in the sample of `Problem::measured_rows`.
+  [[nodiscard]] TaggedRows take_tagged_rows() { return std::move(tagged_); }
   /// Returns what has been learned, and leaves this unusable. `memory` gets the reservation for it.
   [[nodiscard]] InputTables take_tables(Reservation& memory);
 
@@ -48,6 +50,7 @@ class RowBinner {
   void count_rows(const Features& rows);
   void descend(const Features& rows, const Outputs& margins);
   void keep(const Features& rows, Use use, Frame& frame);
+  void tag_sampled_rows(const Features& rows, const Frame& frame);
   /// Calls `body(first, count)` in parallel, for runs of rows that stay in the CPU's cache. One thread first calls
   /// `meanwhile`.
   void for_each_run(
@@ -71,6 +74,7 @@ class RowBinner {
   const Pages<Weight> weights_;
   std::vector<float> mean_weights_;  ///< It is empty if there is only one order.
   std::optional<LinearSweep> sweep_;
+  TaggedRows tagged_;
   uint64_t rows_seen_ = 0;
   size_t orders_done_ = 0;
   bool has_counted_ = false;

@@ -241,7 +241,10 @@ void Schedule::judge(double loss) {
     progress.best_loss = loss;
     progress.best_rounds = progress.forest.rounds();
   }
-  if (is_too_early || loss < progress.mark - kClearGain * std::abs(progress.mark)) {
+  // Where classes can be told apart, a few rows' log loss goes on falling for thousands of rounds, to no purpose.
+  const double one_row = 1 / static_cast<double>(problem_.rows.of(Side::kValidation));
+  const double clear_gain = has_classes(problem_.target.task) ? std::max(kClearGain, one_row) : kClearGain;
+  if (is_too_early || loss < progress.mark - clear_gain * std::abs(progress.mark)) {
     progress.mark = loss;
     progress.rows_at_mark = progress.rows_grown_on;
     progress.stalls = 0;
@@ -267,7 +270,7 @@ void Schedule::start_finishing() {
   const bool was_quick = cells < kMaxRegrownCells;
   const bool is_over = problem_.holds_out_validation || (best == 0 && problem_.is_update);
   const bool keeps_all_rounds = options_.uses_windows && !was_quick && !is_over;
-  if (problem_.measures_errors) {
+  if (problem_.measured_rows > 0) {
     Forest searched = progress.forest;
     if (!keeps_all_rounds) {
       searched.keep_rounds(progress.best_rounds);
@@ -275,7 +278,7 @@ void Schedule::start_finishing() {
     }
     const GrowingForest current = growing(progress);
     progress.measured = booster_.sample_margins({searched, current.first_tree, current.adds_start, current.generation},
-                                                fit_chunks_.measured);
+                                                table_.tagged_rows());
     progress.measured.are_like_other_rows =
         was_quick && !problem_.is_update && !progress.choice.linear_start && !progress.choice.statistics;
   }

@@ -16,6 +16,12 @@ constexpr double kRateForGivenRounds = 0.3;
 /// More rows need a higher rate to finish in time, and bear it without overfitting.
 double rate_for_rows(double rows) { return std::clamp(0.04 * std::pow(rows / 50'000, 0.4), 0.04, 0.2); }
 
+/// A round's time on few rows depends only on its number of trees, so many classes get a higher rate.
+double rate_for_few_rows(double rows, size_t outputs) {
+  constexpr double kFewRows = 5000;
+  return rows < kFewRows ? std::min(0.04 * std::sqrt(static_cast<double>(outputs)), 0.2) : 0;
+}
+
 /// A quantile of a few rows is noisy. But the rows of a heavy tail have tiny Hessians, and must be able to fill a leaf.
 double usual_child_weight(const Problem& problem) {
   constexpr double kRowsForAQuantile = 20;
@@ -38,8 +44,9 @@ TreeOptions::TreeOptions(const Problem& problem) {
   round_nodes = std::min<uint64_t>(uint64_t{2} << depth, 2 * problem.rows.training()) * problem.target.outputs();
   // With many classes, there is room for only a few rounds. Their trees are seldom even half full.
   const double rate_for_nodes = kUsualRates * static_cast<double>(round_nodes) / 4 / kMaxSearchedNodes;
-  double usual_rate =
-      rounds ? kRateForGivenRounds : std::clamp(rate_for_nodes, rate_for_rows(rows), kRateForGivenRounds);
+  double usual_rate = rounds ? kRateForGivenRounds
+                             : std::clamp(std::max(rate_for_nodes, rate_for_few_rows(rows, problem.target.outputs())),
+                                          rate_for_rows(rows), kRateForGivenRounds);
   if (!rounds && !EpochSchedule::can_validate(problem.rows)) {
     rounds = problem.is_update ? kUpdateRoundsWithoutValidation : kRoundsWithoutValidation;
     // An update's steps add up to the new rows' share of all rows.

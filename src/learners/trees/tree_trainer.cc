@@ -66,6 +66,9 @@ class TreeTrainer final : public Trainer, public RoundTraining {
 
   [[nodiscard]] TrainerState state() override { return TrainerState().value("boosting", progress_); }
   [[nodiscard]] MeasuredRows measured_rows() const override { return progress_.measured; }
+  [[nodiscard]] double validation_loss() const override {
+    return std::isfinite(progress_.best_loss) ? progress_.best_loss : NAN;
+  }
   [[nodiscard]] RoundTraining* round_training() override { return this; }
 
   [[nodiscard]] std::unique_ptr<Model> model(const ModelSpec& spec) override {

@@ -46,10 +46,8 @@ void validate(const ModelSpec& model, const ModelType& type) {
     expect(model.target.task == type.unsupervised_task && model.target.quantiles.empty());
   }
   expect(!model.threshold || model.target.task == Task::kBinary);
-  for (const NumberFeature& feature : transforms.numbers) {
-    if (type.features == FeatureStyle::kRaw) expect(feature.flags_missing && !feature.is_log_scaled());
-    if (type.features == FeatureStyle::kNumbers) expect(feature.width() == 1);
-  }
+  expect(transforms.has_style(type.features));
+  expect(sections_fit(transforms, model.sections));
   const std::optional<size_t> exposure = model.exposure_input();
   expect(model.target.exposure.empty() ||
          (exposure && kind_of(transforms.inputs[*exposure].type) == CellKind::kNumber));
@@ -95,6 +93,8 @@ ModelSpec read_spec(const Parts& parts) {
   parts.read_if_present("query", spec.query);
   parts.read_if_present("record", spec.record);
   parts.read_if_present("vocabularies", spec.vocabularies);
+  parts.read_if_present("sections", spec.sections);
+  parts.read_if_present("is_loss_inferred", spec.is_loss_inferred);
   parts.read_if_present("monotone", spec.monotone);
   parts.read_if_present("error_bands", spec.error_bands);
   parts.read_if_present("mean_contributions", spec.mean_contributions);
@@ -112,6 +112,8 @@ void add_spec(const ModelSpec& spec, Parts& parts) {
   parts.add_value("query", spec.query);
   parts.add_value("record", spec.record);
   parts.add_value("vocabularies", spec.vocabularies);
+  parts.add_value("sections", spec.sections);
+  parts.add_value("is_loss_inferred", spec.is_loss_inferred);
   parts.add_value("monotone", spec.monotone);
   parts.add_value("error_bands", spec.error_bands);
   parts.add_value("mean_contributions", spec.mean_contributions);

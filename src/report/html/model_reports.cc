@@ -7,6 +7,7 @@
 #include "report/html/effect_cards.h"
 #include "report/html/run_sections.h"
 #include "report/report.h"
+#include "report/score_tables.h"
 #include "report/table_text.h"
 
 namespace headrace {
@@ -31,8 +32,13 @@ std::string metric_name(const std::string& key) {
 Html headline(const Scores& scores) {
   std::vector<Figure> items;
   for (size_t i = 0; i < scores.metrics.size(); ++i) {
-    items.push_back({number(scores.metrics[i].second), metric_name(scores.metrics[i].first) + Html::trusted("<br>") +
-                                                           "constant: " + number(scores.baseline[i].second)});
+    const auto& [name, value] = scores.metrics[i];
+    const auto bar = scores.error_bars.find(name);
+    const Html error = bar == scores.error_bars.end()
+                           ? Html()
+                           : Html(formatted("± {} (95%)", number(bar->second))) + Html::trusted("<br>");
+    items.push_back({number(value), metric_name(name) + Html::trusted("<br>") + error +
+                                        "constant: " + number(scores.baseline[i].second)});
   }
   return figures(items);
 }
@@ -195,6 +201,31 @@ Html search_card(const std::vector<CandidateReport>& candidates) {
   return card("Search", table({"Candidate", ">Validation loss"}, rows));
 }
 
+Html candidate_card(const EnsembleReport& ensemble) {
+  std::vector<std::vector<Html>> rows;
+  for (const EnsembleCandidate& candidate : ensemble.candidates)
+    rows.push_back({candidate_name(candidate), score_text(candidate.validation_loss), candidate_share(candidate)});
+  const bool is_blend = rows.size() > 1 && ensemble.validation_rows > 0;
+  if (is_blend) rows.push_back({"blend", score_text(ensemble.validation_loss), ""});
+  return card("Candidates", table({"Learner", ">Validation " + ensemble.measure, ">Weight"}, rows),
+              is_blend ? formatted("The weights were chosen on {}. The learning curve is that of the heaviest.",
+                                   plural(ensemble.validation_rows, "validation row"))
+                       : "");
+}
+
+Html fold_section(const CrossValidation& validation) {
+  if (validation.folds.empty()) return {};
+  const std::vector<std::vector<std::string>> cells = fold_cells(validation);
+  std::vector<std::string> headings;
+  for (const std::string& name : cells[0]) headings.push_back((headings.empty() ? "" : ">") + metric_name(name));
+  std::vector<std::vector<Html>> rows;
+  for (const std::vector<std::string>& row : std::span(cells).subspan(1)) rows.emplace_back(row.begin(), row.end());
+  return section(validation.folds[0].from.empty() ? "Cross-validation" : "Backtest",
+                 wide_card("Scores of each fold", table(headings, rows),
+                           "The folds are parts of the training rows. Each is scored by a model that was prepared and "
+                           "trained without it."));
+}
+
 Html group_card(const EvaluateResult& result) {
   std::vector<std::string> headings{" " + result.by, ">Rows"};
   for (const auto& [name, value] : result.test.metrics) {
@@ -247,9 +278,9 @@ std::string to_html(const TrainResult& result) {
                 about(result.target, result.model),
                 result.refit ? " · refitted on all rows after these scores were taken" : ""),
       headline(result.test) + warning_section(result.run) +
-          section(title, curve_card(result.curve) + score_cards(result.test, result.target, result.importance) +
-                             search_card(result.search)) +
-          top_effect_section(result.effects) + table_section(result) +
+          section(title, candidate_card(result.ensemble) + curve_card(result.curve) +
+                             score_cards(result.test, result.target, result.importance) + search_card(result.search)) +
+          fold_section(result.cross_validation) + top_effect_section(result.effects) + table_section(result) +
           run_section(result.run, result.cache, result.query));
 }
 
