@@ -23,6 +23,8 @@ class Headrace:
     def __init__(self, folder):
         self.folder = folder
         self.cache = folder / "cache"
+        # What trains unless a test names a learner. Most tests are of something else, and take the quickest.
+        self.default_model = "linear"
         (folder / "scratch").mkdir()
         self.env = {
             **{name: value for name, value in os.environ.items() if not name.startswith("AWS_")},
@@ -32,9 +34,16 @@ class Headrace:
             "TMPDIR": str(folder / "scratch"),
         }
 
+    def command(self, arguments):
+        words = [str(argument) for argument in arguments]
+        chooses_model = any(word.split("=")[0] in ("--model", "--effort", "--init", "--config") for word in words)
+        if self.default_model and words[:1] in (["train"], ["plan"]) and not chooses_model:
+            words[1:1] = ["--model", self.default_model]
+        return [PROGRAM, *words]
+
     def start(self, *arguments, env=None, **options):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        return subprocess.Popen([PROGRAM, *map(str, arguments)], env={**self.env, **(env or {})}, text=True, **streams)
+        return subprocess.Popen(self.command(arguments), env={**self.env, **(env or {})}, text=True, **streams)
 
     def run(self, *arguments, **options):
         return finish(self.start(*arguments, **options))
@@ -72,7 +81,7 @@ class Headrace:
         # A child's peak starts from its parent's size at the fork, so a small process stands in between.
         script = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL)"
         script += "; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss / 1024)"
-        command = [ROOT / ".conda/bin/python", "-S", "-c", script, PROGRAM, *map(str, arguments)]
+        command = [ROOT / ".conda/bin/python", "-S", "-c", script, *self.command(arguments)]
         return float(subprocess.check_output(command, env=self.env))
 
     def measured(self, *arguments, **options):

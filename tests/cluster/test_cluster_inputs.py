@@ -212,7 +212,10 @@ def test_a_query_passes_over_an_empty_file(cluster):
     save_parts(table(), "data", 2, "csv")
     Path("data/empty.csv").touch()
     assert (
-        headrace.train("data", "y", sql="SELECT * FROM data", split=0, client=cluster.client).report.rows.train == 2000
+        headrace.train(
+            "data", "y", sql="SELECT * FROM data", split=0, epochs=1, client=cluster.client
+        ).report.rows.train
+        == 2000
     )
 
 
@@ -239,7 +242,7 @@ def test_a_dask_frame_gives_the_model_of_its_partitions_as_files(cluster):
 def test_dask_does_a_frames_shuffle(cluster):
     frame = dated()
     grouped = dd.from_pandas(frame, npartitions=6).groupby("day").agg({"x": "mean", "y": "mean"}, split_out=4)
-    model = headrace.train(grouped, "y", split=0, client=cluster.client)
+    model = headrace.train(grouped, "y", model="linear", split=0, client=cluster.client)
     assert model.report.rows.train == 500
     means = frame.groupby("day")[["x", "y"]].mean()
     assert model.evaluate(means).metrics.r2 == pytest.approx(means.x.corr(means.y) ** 2, abs=0.001)

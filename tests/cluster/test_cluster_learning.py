@@ -116,7 +116,7 @@ def test_files_that_alternate_in_label_are_dealt_anew_once(cluster):
 def test_real_data_gives_the_linear_model_of_one_machine(cluster, shared, name):
     spec = json.loads((shared / "references.json").read_text())[name]
     save_parts(pd.read_csv(shared / spec["train"]), "data", 8)
-    options = {"target": spec["target"], "test": shared / spec["test"], "drop": spec["drop"]}
+    options = {"target": spec["target"], "test": shared / spec["test"], "drop": spec["drop"], "model": "linear"}
     ours, alone = (headrace.train("data", **options, **more).metrics for more in ({"client": cluster.client}, {}))
     score = "r2" if name == "diamonds" else "log_loss"
     assert ours[score] == pytest.approx(alone[score], abs=0.001)

@@ -31,6 +31,9 @@ VALUES = {
     "split-time": "count",
     "split-key": "count",
     "model": "mlp",
+    "effort": "quick",
+    "folds": "2",
+    "gap": "3",
     "loss": "squared",
     "epochs": "2",
     "param": "l2=0.1",
@@ -58,7 +61,7 @@ VALUES = {
     "gpu-memory": "1GiB",
     "trace": "trace.json",
 }
-NEEDED = {"exposure": ["--loss", "poisson"]}
+NEEDED = {"exposure": ["--loss", "poisson"], "gap": ["--folds", 2, "--split-time", "count"]}
 TRIED = [option for option in schema()["train"].values() if option.name not in NOT_TRIED]
 
 

@@ -186,7 +186,7 @@ def test_balanced_probabilities_are_corrected_back(hr, model, balance):
     assert result["metrics"]["auc"] > 0.9
 
 
-@pytest.mark.parametrize("model", ["linear", "trees", "mlp", "fm"])
+@pytest.mark.parametrize("model", ["linear", "trees", "mlp", "auto"])
 def test_row_weights_count(hr, model):
     frame = table(8000)
     save(frame.assign(w=np.where(frame.y == 1, 4.0, 1.0)), "t.csv")
@@ -252,7 +252,7 @@ def test_an_update_keeps_the_transforms_and_learns_from_new_rows(hr, model):
     assert "without --init" in hr.fails(3, "train", "other.csv", "--init", "old.hrm")
 
 
-@pytest.mark.parametrize("model", ["linear", "mlp", "fm"])
+@pytest.mark.parametrize("model", ["linear", "mlp"])
 def test_growing_the_tables_for_an_update_moves_no_prediction(hr, model):
     save(with_users(table(40_000), 500_000), "old.parquet")
     new = with_users(table(40_000, seed=1), 500_000, seed=1)

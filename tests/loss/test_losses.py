@@ -78,7 +78,7 @@ def pinball(labels, quantiles):
 
 @pytest.mark.parametrize(
     ("model", "loss"),
-    [(model, loss) for model in LEARNERS for loss in ("gamma", "tweedie")] + [("fm", "tweedie:1.2")],
+    [(model, loss) for model in LEARNERS for loss in ("gamma", "tweedie")] + [("auto", "tweedie:1.2")],
 )
 def test_amounts_are_learned_and_scored_by_deviance_and_lift(hr, model, loss):
     training, (test, mean) = table_for(loss), amounts(POWERS[loss], seed=1)
@@ -103,7 +103,7 @@ def test_an_unpenalised_linear_fit_matches_scikit_learn(hr, loss):
 
 
 @pytest.mark.parametrize("loss", ["absolute", "huber"])
-@pytest.mark.parametrize("model", [*LEARNERS, "fm"])
+@pytest.mark.parametrize("model", [*LEARNERS, "auto"])
 def test_gross_outliers_hardly_move_a_robust_fit(hr, model, loss):
     """They move the mean by 30,000, and the centres have a deviation of 40."""
     training, (test, centre, _) = readings()[0], readings(seed=1)
@@ -115,7 +115,7 @@ def test_gross_outliers_hardly_move_a_robust_fit(hr, model, loss):
         assert result["baseline"]["mae"] == pytest.approx((test.y - training.y.median()).abs().mean(), rel=2e-3)
 
 
-@pytest.mark.parametrize("model", [*LEARNERS, "fm"])
+@pytest.mark.parametrize("model", [*LEARNERS, "auto"])
 def test_quantiles_are_learned_and_scored_by_pinball_and_coverage(hr, model):
     training, (test, centre, deviation) = readings(4000)[0], readings(4000, seed=1)
     result, got = scored(hr, training, test, "--model", model, "--loss", QUANTILES)
@@ -130,7 +130,7 @@ def test_quantiles_are_learned_and_scored_by_pinball_and_coverage(hr, model):
     assert [item["share_at_or_below"] for item in result["quantiles"]] == pytest.approx(shares, abs=1e-3)
     assert result["metrics"]["coverage"] == pytest.approx(0.8, abs=0.04)
     # A few steps of gradient descent may leave all the levels shifted together.
-    assert model in ("mlp", "fm") or shares == pytest.approx(LEVELS, abs=0.04)
+    assert model == "mlp" or shares == pytest.approx(LEVELS, abs=0.04)
 
 
 @pytest.mark.parametrize("model", LEARNERS)
@@ -154,7 +154,7 @@ def test_an_exposure_is_an_offset_of_its_logarithm(hr, loss):
     np.testing.assert_allclose(hr.predict("t.parquet").prediction, frame.years * reference.predict(features), rtol=1e-3)
 
 
-@pytest.mark.parametrize("model", [*LEARNERS, "fm"])
+@pytest.mark.parametrize("model", [*LEARNERS, "auto"])
 def test_an_exposure_multiplies_a_poisson_rate_in_predictions_and_scores(hr, model):
     training, (test, mean) = amounts(1, with_years=True)[0], amounts(1, seed=1, with_years=True)
     result, got = scored(hr, training, test, *EXPOSURE, "--model", model)

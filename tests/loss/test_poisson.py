@@ -31,7 +31,7 @@ def test_an_unpenalised_linear_fit_matches_scikit_learn(hr):
 
 
 @pytest.mark.parametrize("base", [-5.0, -1.0, 6.0], ids=["rare", "small", "large"])
-@pytest.mark.parametrize("model", ["linear", "mlp", "fm"])
+@pytest.mark.parametrize("model", ["linear", "mlp", "auto"])
 def test_counts_of_any_size_are_learned_and_scored(hr, model, base):
     training, (test, rate) = claims(30_000, 0, base)[0], claims(10_000, 1, base)
     save(test, "test.parquet")

@@ -14,8 +14,8 @@ from xgboost_library import xgboost_contributions, xgboost_rows
 
 import headrace
 
-LEARNERS = ["linear", "trees", "mlp", "fm"]
-BRIEFLY = {"linear": [], "trees": ["--param", "rounds=20,depth=5"], "mlp": ["--epochs", 8], "fm": ["--epochs", 8]}
+LEARNERS = ["linear", "trees", "mlp", "auto"]
+BRIEFLY = {"linear": [], "trees": ["--param", "rounds=20,depth=5"], "mlp": ["--epochs", 8], "auto": []}
 FIXTURES = ROOT / "tests/fixtures"
 
 
@@ -64,7 +64,7 @@ MARGINS = {
 @pytest.mark.parametrize(
     ("model", "task"),
     [("trees", task) for task in MARGINS]
-    + [("linear", "floor"), ("linear", "ranking"), ("mlp", "exposure"), ("mlp", "quantile"), ("fm", "binary")],
+    + [("linear", "floor"), ("linear", "ranking"), ("mlp", "exposure"), ("mlp", "quantile"), ("auto", "binary")],
 )
 def test_contributions_add_up_to_the_margin(hr, model, task):
     frame, (options, margin) = orders(task, 1000), MARGINS[task]
@@ -149,7 +149,7 @@ def with_tags(rows=6000):
     ), effects
 
 
-@pytest.mark.parametrize("model", ["trees", "mlp", "fm"])
+@pytest.mark.parametrize("model", ["trees", "mlp", "auto"])
 def test_each_column_gets_its_own_effect_and_a_useless_one_gets_about_nothing(hr, model):
     frame, effects = with_tags()
     options = ["--param", "rounds=30,depth=4"] if model == "trees" else ["--epochs", 8]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from support import fault, save, save_parts, table, warnings
 
-LEARNERS = ["linear", "trees", "mlp", "fm"]
+LEARNERS = ["linear", "trees", "mlp", "auto"]
 
 
 def prices(rows=10_000, seed=0):

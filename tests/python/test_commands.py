@@ -63,7 +63,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_a_table_in_memory_gives_the_model_of_its_file(hr, form):
     frame = table(20_000)
-    model = headrace.train(FORMS[form](frame), target="y")
+    model = headrace.train(FORMS[form](frame), target="y", model="linear")
     assert model.digest == hr.digest(save(frame, "a.parquet"))
     assert model.predict(FORMS[form](frame)).equals(model.predict("a.parquet"))
 
@@ -76,6 +76,7 @@ def test_a_stream_that_outgrows_the_budget_gives_the_same_model(hr):
 
 
 def test_several_frames_are_like_several_files(hr):
+    hr.default_model = None
     frame = table(2400)
     frames = [frame[first : first + 200] for first in range(0, 2400, 200)]
     assert headrace.train(frames, target="y").digest == hr.digest(save_parts(frame, "data", 12))
@@ -200,7 +201,7 @@ def test_a_query_joins_frames_and_files_and_keeps_its_types(hr):
 
     join = "FROM data LEFT JOIN sizes USING (city)"
     sizes.write_parquet("sizes.parquet")
-    model = headrace.train(frame, "y", sql=join, table={"sizes": sizes}, where="x < 2", refit=True)
+    model = headrace.train(frame, "y", sql=join, table={"sizes": sizes}, where="x < 2", refit=True, model="linear")
     assert model.digest == hr.digest(
         save(frame, "a.parquet"), "--sql", join, "--table", "sizes=sizes.parquet", "--where", "x < 2", "--refit"
     )

@@ -44,7 +44,7 @@ def test_a_program_embeds_the_installed_library(hr, tmp_path):
     )
     run(TOOLS / "cmake", "--build", "build")
     printed = run("build/embedding", save(table(), "a.csv"), "y", "out.parquet", "x < 2")
-    assert printed.split()[1] == hr.digest("a.csv", "--where", "x < 2")
+    assert printed.split()[1] == hr.digest("a.csv", "--where", "x < 2", "--model", "auto")
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), hr.predict("a.csv"))
     for program in ("headrace", "headrace-sql"):
         assert str(ROOT) not in run("ldd", f"prefix/bin/{program}")
@@ -55,7 +55,7 @@ def test_a_program_embeds_the_installed_library(hr, tmp_path):
     [
         ("pre", "predict prepare"),
         ("train a.csv --spl", "--split --split-time --split-random --split-key"),
-        ("train a.csv --model ", "linear trees mlp fm kmeans pca"),
+        ("train a.csv --model ", "auto linear trees mlp kmeans pca"),
         ("predict model.hrm --rows t", "train test"),
         ("cache ", "ls stats why verify prune clear"),
         ("cache prune --o", "--older-than"),
