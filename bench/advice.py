@@ -144,6 +144,7 @@ def plans(bench: Recorder) -> None:
     jobs: dict[str, list[object]] = {
         "one pass": [data, "--target", "label", *once],
         "default options": [data, "--target", "label"],
+        "linear": [data, "--target", "label", "--model", "linear"],
         "from CSV": [csv, "--target", "label", *once],
         "mlp": [data, "--target", "label", "--model", "mlp", *once],
         "trees": [data, "--target", "label", "--model", "trees", "--param", "rounds=20", "--memory", "1GiB"],

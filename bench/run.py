@@ -16,6 +16,7 @@ from pathlib import Path
 
 import advice
 import analysis
+import default_model
 import losses
 import scaling
 import trees
@@ -35,7 +36,7 @@ class Bench(Recorder):
         train, work = self.data / "train", self.data / "peers"
         cold = self.train("headrace, cold", train, self.clear_cache)
         warm = self.train("headrace, warm", train)
-        self.train("headrace, warm, default options", train, options=())
+        self.train("headrace, warm, default linear model", train, options=("--model", "linear"))
         small = self.train("headrace, cold, in 256 MiB", train, self.clear_cache, memory="256MiB")
         predicting = self.record(
             "headrace predict, to Parquet",
@@ -302,6 +303,7 @@ def main() -> None:
         "sql": Bench.queries,
         "trees": trees.against_lightgbm,
         "trees-predict": trees.predicting,
+        "auto": default_model.suite,
         "losses": losses.suite,
         "mlp": Bench.network,
         "geometry": Bench.geometry,

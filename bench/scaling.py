@@ -122,7 +122,8 @@ def adult(bench: Recorder) -> None:
     if not source.exists():
         print("The Adult data set is absent: set HEADRACE_TEST_DATA.")
         return
-    command = ["train", source, "--target", "income", "--split", "0", "--cache-dir", bench.cache, "-o", bench.model]
+    command = ["train", source, "--target", "income", "--model", "linear", "--split", "0"]
+    command += ["--cache-dir", bench.cache, "-o", bench.model]
     preload(source)
     ours = bench.record("adult, warm", median_run([run_headrace(*command) for _ in range(8)][1:]))
     run = run_process(*PEERS, "adult", source)

@@ -96,7 +96,7 @@ def main() -> None:
     args = parser.parse_args()
     folder, data = args.dir.resolve(), args.data.resolve()
     (folder / "models").mkdir(parents=True, exist_ok=True)
-    for kind in ("linear", "trees", "mlp"):
+    for kind in ("linear", "trees", "mlp", "auto"):
         options = ["--target", args.target, "--model", kind, "--no-cache", "--quiet"]
         subprocess.check_call([HEADRACE, "train", data, *options, "-o", folder / f"models/{kind}.hrm"])
     write_bodies(pd.read_csv(data, skipinitialspace=True).drop(columns=args.target), folder)
