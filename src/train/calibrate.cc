@@ -20,7 +20,7 @@ void correct_quantiles(bool is_split_by_time, MeasuredRows& measured, Model& mod
 
 void calibrate(Executor& executor, const TrainSpec& spec, MeasuredRows measured, Model& model) {
   constexpr uint64_t kMaxRefittedRows = 1U << 18;
-  constexpr uint64_t kMinRowsOfUpdate = 200;
+
   /// The rows that show how hard the validation rows are, as a multiple of MeasuredRows::kIntervalRows.
   constexpr uint64_t kComparedSamples = 4;
   const RowCounts& rows = spec.problem.rows;

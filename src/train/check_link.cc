@@ -23,9 +23,7 @@ HeldOutErrors errors_on_sample(Context& context, const Dataset& dataset, const L
   const Reservation memory = context.budget().reserve(3 * FeatureBuffer::bytes(shape, rows, 0), "choosing the loss");
   const FeatureBuffer buffer(shape, rows, 0);
   const Features sample = buffer.view(rows);
-  bind_values(
-      model_spec.transforms, [&](size_t input) { return sampled_values(dataset, model_spec.transforms.inputs[input]); },
-      sample);
+  bind_sample(dataset, model_spec.transforms, sample);
   LabelCoder(target).code(labels.data(), rows, sample.labels);
   std::fill_n(sample.weights, rows, 1.0F);
   const Features learned = sample.slice(0, rows - rows / kHeldOutOneIn);

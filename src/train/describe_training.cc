@@ -110,8 +110,7 @@ void describe_training(Context& context, const Dataset& dataset, Model& model) {
       3 * FeatureBuffer::bytes(shape, rows, 0) + BlockScorer::bytes(model), "describing the model");
   const FeatureBuffer buffer(shape, rows, 0);
   const Features sample = buffer.view(rows);
-  bind_values(
-      model.transforms, [&](size_t input) { return sampled_values(dataset, model.transforms.inputs[input]); }, sample);
+  bind_sample(dataset, model.transforms, sample);
   name_vocabularies(dataset, model);
 
   TrainingRecord& record = model.record;

@@ -7,6 +7,9 @@
 
 namespace headrace {
 
+/// With fewer validation rows than this, an update is not fitted a second time to measure them.
+inline constexpr uint64_t kMinRowsOfUpdate = 200;
+
 /// Returns a trainer that makes one more pass, to score the validation rows just before `trainer` learns from them.
 [[nodiscard]] std::unique_ptr<Trainer> with_error_measuring(Context& context, const TrainSpec& spec,
                                                             std::unique_ptr<Trainer> trainer);

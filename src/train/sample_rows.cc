@@ -35,4 +35,8 @@ std::vector<double> sampled_values(const Dataset& dataset, const Column& input) 
   return source ? sample.column(*source) : std::vector<double>(sample.size(), kMissingNumber);
 }
 
+void bind_sample(const Dataset& dataset, const Transforms& transforms, const Features& out) {
+  bind_values(transforms, [&](size_t input) { return sampled_values(dataset, transforms.inputs[input]); }, out);
+}
+
 }  // namespace headrace

@@ -16,4 +16,7 @@ void bind_values(const Transforms& transforms, const std::function<std::vector<d
 /// Returns an input's values in the sample of training rows. They are all missing if the table lacks that column.
 [[nodiscard]] std::vector<double> sampled_values(const Dataset& dataset, const Column& input);
 
+/// Writes the features of the first `out.rows` rows of the summary's sample.
+void bind_sample(const Dataset& dataset, const Transforms& transforms, const Features& out);
+
 }  // namespace headrace

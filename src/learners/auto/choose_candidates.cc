@@ -1,8 +1,8 @@
 #include "learners/auto/choose_candidates.h"
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include "learners/auto/auto_model.h"
+#include "learners/linear/linear_layout.h"
 #include "learners/linear/linear_learner.h"
 #include "learners/mlp/mlp_learner.h"
 #include "learners/trees/trees_learner.h"
@@ -51,11 +51,6 @@ EnsemblePlan members_of(const AutoModel& model) {
   return plan;
 }
 
-uint64_t linear_weights(const FeatureShape& shape, size_t outputs) {
-  const uint64_t slots = std::accumulate(shape.tables.begin(), shape.tables.end(), uint64_t{0});
-  return std::accumulate(shape.sparse.begin(), shape.sparse.end(), slots + shape.dense) * outputs;
-}
-
 uint32_t repeats_for(const Allowance& allowance, const Problem& problem, const Transforms& transforms,
                      const SplitRule& rule) {
   // A fit takes as long as this many rows would, however few it has. Words or a list take as long as this many columns.
@@ -97,7 +92,7 @@ EnsemblePlan choose_candidates(const TrainSpec& spec, const ModelSpec& model_spe
     add({.learner = &trees_learner(), .params = {{"depth", "10"}}, .is_averaged = true});
 
   const FeatureShape scaled = member_model_spec(model_spec, linear_learner().model.features).transforms.shape();
-  if (rows <= allowance.linear_rows && linear_weights(scaled, outputs) <= kMaxLinearWeights)
+  if (rows <= allowance.linear_rows && LinearLayout(scaled, outputs).size() <= kMaxLinearWeights)
     add({.learner = &linear_learner()});
 
   if (allowance.network_rows == 0 && !has_many_classes) return plan;

@@ -94,7 +94,6 @@ class CandidateFitter {
   }
 
   [[nodiscard]] uint64_t rows_to_measure() const {
-    constexpr uint64_t kMinRowsOfUpdate = 200;
     const bool is_small_update = spec_.start != nullptr && spec_.problem.rows.of(Side::kValidation) < kMinRowsOfUpdate;
     if (is_small_update || spec_.problem.target.task == Task::kRanking || fits_.size() == planned_fits()) return 0;
     return std::min(kMaxBlendRows, kMaxBlendMargins / spec_.problem.target.outputs());
