@@ -10,9 +10,8 @@ build() {
 
 # The core's tests mostly use one core, so they run beside the other work.
 build tsan
-# ThreadSanitizer cannot start under the address randomisation of recent kernels. It also cannot see how oneDNN, which is
-# not built with it, hands cached primitives from one thread to another.
-ONEDNN_PRIMITIVE_CACHE_CAPACITY=0 $(setarch -R true 2>/dev/null && echo setarch -R) build/tsan/bin/core_tests --gtest_brief=1 &
+# ThreadSanitizer cannot start under the address randomisation of recent kernels.
+$(setarch -R true 2>/dev/null && echo setarch -R) build/tsan/bin/core_tests --gtest_brief=1 &
 under_tsan=$!
 build asan
 wait $under_tsan

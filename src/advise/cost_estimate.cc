@@ -86,7 +86,7 @@ CostEstimate estimate_passes(const Workspace& workspace, Dataset& sample, const 
 CostEstimate estimate_fit(Context& context, Dataset& sample, const TrainSpec& spec, double scale) {
   const Learner& learner = *spec.learner;
   MemoryBudget& budget = context.budget();
-  const Reservation library_memory = budget.reserve(learner.costs.library_bytes, learner.costs.library_owner);
+
   const uint64_t reserved_before = budget.limit() - budget.available();
   CostEstimate cost = estimate_passes({context}, sample, spec, scale);
   if (!learner.capabilities.uses_gpu) cost.gpu_bytes = 0;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <vector>
 #include "data/block.h"
 #include "kernels/steps.h"
 #include "kernels/tree_kernels.h"
@@ -96,6 +97,10 @@ struct MatrixView {
     return {data, rows, columns, columns, 1};
   }
   [[nodiscard]] MatrixView transposed() const { return {data, columns, rows, column_step, row_step}; }
+  /// Returns the `height` by `width` cells that start at the given row and column.
+  [[nodiscard]] MatrixView part(size_t row, size_t column, size_t height, size_t width) const {
+    return {data + row * row_step + column * column_step, height, width, row_step, column_step};
+  }
 };
 
 /// Rows are shuffled in runs of this many, whose cells fill one cache line.
@@ -168,16 +173,18 @@ struct Kernels {
   /// Like `add_fixed`, where the margin of row r is table[slots[r]].value.
   void (*add_table_fixed)(const uint32_t* slots, size_t count, const Weight* table, uint32_t* sums);
 
-  /// Applies `to_bf16`.
-  void (*round_to_bf16)(const float* values, size_t count, uint16_t* out);
   /// Replaces each x with exp(x), where x is at most 0.
   void (*exponentiate)(float* values, size_t count);
   /// Writes weight * (sigmoid(margin) - label) to `gradients`, and returns the weighted sum of the log loss.
   double (*logistic)(const float* margins, const float* labels, const float* weights, size_t count, float* gradients);
 
   /// Adds the matrix product of `a` and `b` to `out`, whose rows are `out_step` apart. Each cell sums its terms in
-  /// order. `b.column_step` must be 1.
+  /// order.
   void (*multiply)(const MatrixView& a, const MatrixView& b, float* out, size_t out_step);
+  /// Like `multiply`, with the operands rounded to bf16 and in any order of terms. It is null unless the processor has
+  /// instructions for that. The rows or the columns of each operand must be contiguous. It sizes `scratch` itself.
+  void (*multiply_bf16)(const MatrixView& a, const MatrixView& b, float* out, size_t out_step,
+                        std::vector<std::byte>& scratch);
   /// Takes an Adam step. With g = gradient * scale + weight * l2, it updates `first` and `second`, the running means of
   /// g and g * g, and then adds -rate * first / (sqrt(second) + kEpsilon) to the weight.
   void (*adam)(const AdamStep& step, const float* gradients, size_t count, float* first, float* second, float* weights);

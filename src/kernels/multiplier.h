@@ -1,22 +1,31 @@
 #pragma once
 
-#include <functional>
-#include <memory>
+#include <array>
+#include <vector>
 
 #include "kernels/kernels.h"
+#include "kernels/precision.h"
 
 namespace headrace {
 
-/// The interface to a library's matrix products, for training. Unlike with the `multiply` kernel, a row's result may
-/// depend on the sizes of the matrices. Use one Multiplier for each thread.
+/// Whether products in bf16 use instructions that are made for it, and so are faster than those in fp32.
+[[nodiscard]] bool has_native_bf16();
+
+/// Makes the matrix products of training. It rounds the operands to a precision, and sums in fp32. Use one for each
+/// thread.
 class Multiplier {
  public:
-  virtual ~Multiplier() = default;
-  /// Writes the product of `a` and `b` to the row-major matrix `out`, or adds it if `adds` is set. Both operands must
-  /// be contiguous.
-  virtual void multiply(const MatrixView& a, const MatrixView& b, float* out, bool adds) = 0;
-};
+  explicit Multiplier(Precision precision) : precision_(precision) {}
 
-using MultiplierFactory = std::function<std::unique_ptr<Multiplier>()>;
+  /// Adds the product of `a` and `b` to the row-major matrix `out`. Both operands must be contiguous.
+  void add_product(const MatrixView& a, const MatrixView& b, float* out);
+
+ private:
+  [[nodiscard]] MatrixView rounded(const MatrixView& matrix, std::vector<float>& copy) const;
+
+  Precision precision_;
+  std::array<std::vector<float>, 2> rounded_operands_;
+  std::vector<std::byte> packed_operands_;
+};
 
 }  // namespace headrace

@@ -178,10 +178,6 @@ void add_table_fixed(const uint32_t* slots, size_t count, const Weight* table, u
   }
 }
 
-void round_to_bf16(const float* values, size_t count, uint16_t* out) {
-  std::transform(values, values + count, out, to_bf16);
-}
-
 void exponentiate(float* values, size_t count) {
   std::transform(values, values + count, values, [](float x) { return std::exp(x); });
 }
@@ -201,7 +197,8 @@ void multiply(const MatrixView& a, const MatrixView& b, float* out, size_t out_s
   for (size_t i = 0; i < a.rows; ++i) {
     for (size_t k = 0; k < a.columns; ++k) {
       for (size_t j = 0; j < b.columns; ++j)
-        out[i * out_step + j] += a.data[i * a.row_step + k * a.column_step] * b.data[k * b.row_step + j];
+        out[i * out_step + j] +=
+            a.data[i * a.row_step + k * a.column_step] * b.data[k * b.row_step + j * b.column_step];
     }
   }
 }
@@ -250,10 +247,11 @@ const Kernels& reference_kernels() {
                                 table_update,
                                 add_fixed,
                                 add_table_fixed,
-                                round_to_bf16,
+
                                 exponentiate,
                                 logistic,
                                 multiply,
+                                nullptr,
                                 adam,
                                 nearest,
                                 reference_tree_kernels()};

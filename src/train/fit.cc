@@ -33,11 +33,8 @@ FittedModel fit(Executor& executor, TrainSpec spec, const ModelSpec& model_spec,
           trainer.measured_rows(), trainer.validation_loss()};
 }
 
-void with_resources(Executor& executor, std::span<const TrainSpec> specs, const std::function<void()>& learn) {
-  const Learner& learner = *specs[0].learner;
-  if (learner.ensemble() != nullptr) return learn();
-  const Reservation memory =
-      executor.context().budget().reserve(learner.costs.library_bytes, learner.costs.library_owner);
+void with_device_for(Executor& executor, std::span<const TrainSpec> specs, const std::function<void()>& learn) {
+  if (specs[0].learner->ensemble() != nullptr) return learn();
   executor.with_device(specs, learn);
 }
 

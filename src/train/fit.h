@@ -21,9 +21,8 @@ struct FittedModel {
 [[nodiscard]] FittedModel fit(Executor& executor, TrainSpec spec, const ModelSpec& model_spec,
                               const CheckpointPlan& checkpoints);
 
-/// Reserves the memory of the learner's libraries, chooses the device for `specs`, and calls `learn`. An ensemble does
-/// that for each of its members instead.
-void with_resources(Executor& executor, std::span<const TrainSpec> specs, const std::function<void()>& learn);
+/// Chooses the device for `specs`, and calls `learn`. An ensemble does that for each of its members instead.
+void with_device_for(Executor& executor, std::span<const TrainSpec> specs, const std::function<void()>& learn);
 
 /// Returns the spec for learning from all training rows, without sampling or balancing. The spec has no parameters yet,
 /// and points into `model_spec`.

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "headrace/api.h"
 #include "train/learning_curve.h"
 #include "train/parameters.h"
 #include "train/trainer.h"
@@ -95,15 +96,7 @@ struct Capabilities {
 struct UsualCosts {
   uint64_t extra_bytes = 0;  ///< The memory that it needs beyond an ordinary job's.
 
-  uint64_t library_bytes = 0;      ///< The memory that its libraries keep resident.
-  const char* library_owner = "";  ///< What the budget calls that memory.
-  double cell_work = 1;            ///< Its work on a cell, where one multiply-add and one update count as 1.
-};
-
-/// A library that a learner loads, for `doctor`.
-struct LearnerLibrary {
-  std::string name;
-  std::string (*version)();
+  double cell_work = 1;  ///< Its work on a cell, where one multiply-add and one update count as 1.
 };
 
 class Ensemble;
@@ -126,7 +119,6 @@ class Learner {
   UsualCosts costs;
   /// If it is above 0, a cluster makes no more shards than leave each this many training rows.
   uint64_t min_shard_rows = 0;
-  std::vector<LearnerLibrary> libraries;
 
   [[nodiscard]] const std::string& name() const { return model.name; }
 
@@ -151,7 +143,7 @@ class Learner {
 };
 
 /// Returns every learner, the default first. learners/registry.cc defines this function.
-[[nodiscard]] const std::vector<const Learner*>& learners();
+[[nodiscard]] HEADRACE_API const std::vector<const Learner*>& learners();
 /// Returns the learner of that name, or null if there is none.
 [[nodiscard]] const Learner* find_learner(std::string_view name);
 

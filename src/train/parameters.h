@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+#include "headrace/api.h"
 
 namespace headrace {
 
@@ -29,7 +30,7 @@ struct ParamSpec {
   bool changes_features = false;
 
   /// Describes the allowed values, such as "0 to 1".
-  [[nodiscard]] std::string allowed() const;
+  [[nodiscard]] HEADRACE_API std::string allowed() const;
 };
 
 using ParamValues = std::map<std::string, std::string>;

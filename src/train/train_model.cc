@@ -172,7 +172,7 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
   const Reservation start_memory = context.budget().reserve(is_update ? prepared.start->bytes() : 0, "the model");
   if (is_update) balance.apply(*prepared.start);
   TrainedModel trained;
-  with_resources(executor, specs, [&] {
+  with_device_for(executor, specs, [&] {
     trained.model = fit_best(executor, settings.candidates, specs, model_spec, checkpoints, result);
   });
   Model& model = *trained.model;

@@ -25,7 +25,7 @@ def gpu_troubles(hr, **variables):
 def test_it_names_the_libraries(hr):
     findings = {finding["check"]: finding for finding in hr.json("doctor")["findings"]}
     assert findings["arrow"]["message"] == f"Arrow {pa.cpp_version}"
-    assert [findings[name]["status"] for name in ("duckdb", "onednn")] == ["ok"] * 2
+    assert findings["duckdb"]["status"] == "ok"
     assert str(hr.cache) in findings["cache"]["message"] and not hr.cache.exists()
 
 

@@ -15,8 +15,8 @@ endif()
 set(patterns base runtime data kernels store prep gpu scan loss model metrics train migration learners)
 list(TRANSFORM patterns REPLACE .+ ${root}/src/\\0/*.cc)
 file(GLOB_RECURSE core CONFIGURE_DEPENDS ${patterns})
-# These need Highway or oneDNN, or are built on learners that do.
-list(FILTER core EXCLUDE REGEX "/kernels/(simd/|onednn)|/learners/(registry|auto/|trees/)")
+# These need Highway, or are built on learners that do.
+list(FILTER core EXCLUDE REGEX "/kernels/simd/|/learners/(registry|auto/|trees/)")
 add_executable(gpu_check main.cc device_checks.cc learning_checks.cc trial.cc stand_ins/libraries.cc ${core})
 include(${root}/cmake/unity.cmake)
 compile_by_folder(gpu_check)

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "kernels/block_codec.h"
+#include "kernels/precision.h"
 #include "kernels/simd/vector_kernels.h"
 #include "prep/vocabulary.h"
 #include "runtime/os/pages.h"
@@ -209,13 +210,6 @@ TEST_P(KernelsMatchReference, OnLinearSteps) {
   expect_same(
       generate<float>([&] { return -100 * random.unit(); }),
       [&](const Kernels& k, float* out) { k.exponentiate(out, count); }, 1e-6);
-  const Floats any_bits = generate<float>([&] {
-    constexpr std::array<uint32_t, 4> kKept{~0U, 0xffff8000U, 0xff800000U, 0x807fffffU};  // Ties, and extremes.
-    const uint32_t bits = static_cast<uint32_t>(random.next()) | (random.below(4) == 0 ? 0x7f800000U : 0);
-    return std::bit_cast<float>(bits & kKept.at(random.below(4)));
-  });
-  expect_same(std::vector<uint16_t>(count + 1, 7),
-              [&](const Kernels& k, uint16_t* out) { k.round_to_bf16(any_bits.data(), count, out); });
   const Floats labels = generate<float>([&] { return random.below(2); });
   expect_same(
       Floats(count + 1),
@@ -225,17 +219,44 @@ TEST_P(KernelsMatchReference, OnLinearSteps) {
       1e-5);
 }
 
-TEST_P(KernelsMatchReference, OnMatrices) {
+/// Calls `check(a, b)` with matrices in each layout, whose sizes leave parts of tiles, panels and blocks over.
+void for_each_product(size_t columns, const Floats& cells, const auto& check) {
+  const auto view = [&](size_t first, size_t height, size_t width, bool is_transposed) {
+    return is_transposed ? MatrixView::of(cells.data() + first, width, height).transposed()
+                         : MatrixView::of(cells.data() + first, height, width);
+  };
+  for (const auto& [rows, inner] : {std::pair<size_t, size_t>(7, 5), {1, 1}, {35, 1}, {35, 67}, {29, 515}}) {
+    for (const int layout : {0, 1, 2, 3})
+      check(view(0, rows, inner, layout % 2 == 1), view(3, inner, columns, layout >= 2));
+  }
+}
+
+TEST_P(KernelsMatchReference, OnProducts) {
+  const size_t columns = count % 100;
+  // These sums are exact in any order, and most of the cells change when they are rounded to bf16.
+  const Floats cells = generate<float>([&] { return random.below(3) == 0 ? 256 + random.below(8) : 0; }, 60'000);
+  Floats rounded = cells;
+  for (float& cell : rounded) cell = from_bf16(to_bf16(cell));
+  const auto of_rounded = [&](MatrixView matrix) {
+    matrix.data = rounded.data() + (matrix.data - cells.data());
+    return matrix;
+  };
+  std::vector<std::byte> scratch;
+  for_each_product(columns, cells, [&](const MatrixView& a, const MatrixView& b) {
+    const Floats start(a.rows * (columns + 1), 2);
+    expect_same(start, [&](const Kernels& k, float* out) { k.multiply(a, b, out, columns + 1); });
+    expect_same(start, [&](const Kernels& k, float* out) {
+      if (k.multiply_bf16 != nullptr) return k.multiply_bf16(a, b, out, columns + 1, scratch);
+      k.multiply(of_rounded(a), of_rounded(b), out, columns + 1);
+    });
+  });
+}
+
+TEST_P(KernelsMatchReference, OnCentres) {
   constexpr size_t kRows = 7;
   constexpr size_t kInner = 5;
   const Floats left = floats(1, kRows * kInner);
   const Floats right = floats(1, kInner * count);
-  const MatrixView b = MatrixView::of(right.data(), kInner, count);
-  for (const MatrixView& a :
-       {MatrixView::of(left.data(), kRows, kInner), MatrixView::of(left.data(), kInner, kRows).transposed()})
-    expect_same(
-        floats(1, kRows * (count + 1)), [&](const Kernels& k, float* out) { k.multiply(a, b, out, count + 1); }, 1e-5);
-
   const Floats scores = floats(1, kRows * count);
   expect_same(
       Floats(2 * count),

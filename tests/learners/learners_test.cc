@@ -8,19 +8,6 @@
 namespace headrace {
 namespace {
 
-class ReferenceMultiplier final : public Multiplier {
- public:
-  void multiply(const MatrixView& a, const MatrixView& b, float* out, bool adds) override {
-    for (size_t i = 0; i < a.rows * b.columns; ++i) {
-      double sum = adds ? out[i] : 0;
-      for (size_t k = 0; k < a.columns; ++k)
-        sum += double{a.data[i / b.columns * a.row_step + k * a.column_step]} *
-               b.data[k * b.row_step + i % b.columns * b.column_step];
-      out[i] = static_cast<float>(sum);
-    }
-  }
-};
-
 class Network : public testing::TestWithParam<std::pair<Task, size_t>> {};
 
 TEST_P(Network, GradientsMatchFiniteDifferences) {
@@ -47,7 +34,7 @@ TEST_P(Network, GradientsMatchFiniteDifferences) {
   std::ranges::generate(weights, number);
 
   const LossHandle loss = default_loss(task);
-  MlpTile tile(layout, *loss, kTileRows, std::make_unique<ReferenceMultiplier>());
+  MlpTile tile(layout, *loss, kTileRows, Precision::kFp32);
   const size_t embedded = layout.tables().size() * layout.embedding();
   std::vector<float> gradients(layout.size());
   std::vector<float> row_gradients(kTileRows * embedded);

@@ -148,8 +148,6 @@ class ClusterSession::State {
   /// A cluster's workers must all compute alike, so they take GPUs only when they are told to.
   Workspace workspace_for(const Learner& learner) {
     if (options_.device == DeviceChoice::kCuda && learner.capabilities.uses_gpu) job_.gpu_session.open();
-    if (library_memory_.bytes() == 0)
-      library_memory_ = job_.context.budget().reserve(learner.costs.library_bytes, learner.costs.library_owner);
     return {job_.context, job_.gpu_session.gpu()};
   }
 
@@ -166,7 +164,7 @@ class ClusterSession::State {
 
   const RunOptions options_;
   Job job_;
-  Reservation library_memory_;
+
   Digest table_id_;
   std::optional<WorkerTable> table_;
   std::optional<Dataset> dataset_;

@@ -6,12 +6,13 @@
 #include <memory>
 
 #include "base/archive.h"
+#include "headrace/api.h"
 #include "headrace/observer.h"
 
 namespace headrace {
 
 /// Runs one job's tasks on a worker, one at a time. Its state is only a cache, so a new session can run any task.
-class ClusterSession {
+class HEADRACE_API ClusterSession {
  public:
   struct Task {
     std::string work;

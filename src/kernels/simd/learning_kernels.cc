@@ -121,18 +121,6 @@ void add_table_fixed(const uint32_t* slots, size_t count, const Weight* table, u
             [=](auto step) HWY_ATTR { add_in_fixed_point(step, step.look_up(&table->value, slots, 2), sums); });
 }
 
-void round_to_bf16(const float* values, size_t count, uint16_t* out) {
-  const Rebind<uint16_t, decltype(kWords)> halves;
-  for_steps(kFloats, count, [=](auto step) HWY_ATTR {
-    const auto value = step.load(kFloats, values);
-    const auto bits = BitCast(kWords, value);
-    const auto to_even = Add(And(ShiftRight<16>(bits), Set(kWords, 1)), Set(kWords, 0x7fff));
-    const auto rounded = ShiftRight<16>(Add(bits, to_even));
-    step.store(TruncateTo(halves, IfThenElse(RebindMask(kWords, IsNaN(value)), Set(kWords, 0x7fc0), rounded)), halves,
-               out);
-  });
-}
-
 /// Returns exp(x) for x <= 0. It clamps x at -40 to stay out of the denormal range, where arithmetic is slow.
 template <class V>
 HWY_INLINE V exp_of_negative(V x) {
@@ -157,50 +145,6 @@ double logistic(const float* margins, const float* labels, const float* weights,
     loss = MulAdd(w, Add(Log1p(kFloats, small), NegMulAdd(m, y, ZeroIfNegative(m))), loss);
   });
   return ReduceSum(kFloats, loss);
-}
-
-/// Computes one tile of the product in registers: kRows rows by kVectors vectors of columns.
-template <size_t kRows, size_t kVectors, class AnyStep>
-HWY_INLINE void multiply_tile(const MatrixView& a, size_t row, const MatrixView& b, AnyStep step, float* out,
-                              size_t out_step) {
-  const size_t lanes = Lanes(kFloats);
-  std::array<std::array<VFromD<decltype(kFloats)>, kVectors>, kRows> sums;
-  out += row * out_step;
-  for (size_t i = 0; i < kRows; ++i) {
-    for (size_t v = 0; v < kVectors; ++v) sums[i][v] = step.load(kFloats, out + i * out_step + v * lanes);
-  }
-  const float* left = a.data + row * a.row_step;
-  const float* right = b.data;
-  for (size_t k = 0; k < a.columns; ++k, left += a.column_step, right += b.row_step) {
-    std::array<VFromD<decltype(kFloats)>, kVectors> terms;
-    for (size_t v = 0; v < kVectors; ++v) terms[v] = step.load(kFloats, right + v * lanes);
-    for (size_t i = 0; i < kRows; ++i) {
-      const auto factor = Set(kFloats, left[i * a.row_step]);
-      for (size_t v = 0; v < kVectors; ++v) sums[i][v] = MulAdd(factor, terms[v], sums[i][v]);
-    }
-  }
-  for (size_t i = 0; i < kRows; ++i) {
-    for (size_t v = 0; v < kVectors; ++v) step.store(sums[i][v], kFloats, out + i * out_step + v * lanes);
-  }
-}
-
-/// Computes the rows of the product from `row` on, kRows at a time. Returns the first row that is left over.
-template <size_t kRows>
-HWY_INLINE size_t multiply_rows(const MatrixView& a, size_t row, const MatrixView& b, float* out, size_t out_step) {
-  const size_t lanes = Lanes(kFloats);
-  for (; row + kRows <= a.rows; row += kRows) {
-    size_t first = 0;
-    for (; first + 2 * lanes <= b.columns; first += 2 * lanes)
-      multiply_tile<kRows, 2>(a, row, b, Step<false>{first, lanes}, out, out_step);
-    for (; first < b.columns; first += lanes)
-      multiply_tile<kRows, 1>(a, row, b, Step<true>{first, std::min(lanes, b.columns - first)}, out, out_step);
-  }
-  return row;
-}
-
-void multiply(const MatrixView& a, const MatrixView& b, float* out, size_t out_step) {
-  const size_t first_left_over = multiply_rows<4>(a, 0, b, out, out_step);
-  multiply_rows<1>(a, first_left_over, b, out, out_step);
 }
 
 void adam(const AdamStep& adam_step, const float* gradients, size_t count, float* first, float* second,
@@ -256,10 +200,8 @@ void fill_learning_kernels(Kernels& kernels) {
   kernels.table_update = table_update;
   kernels.add_fixed = add_fixed;
   kernels.add_table_fixed = add_table_fixed;
-  kernels.round_to_bf16 = round_to_bf16;
   kernels.exponentiate = exponentiate;
   kernels.logistic = logistic;
-  kernels.multiply = multiply;
   kernels.adam = adam;
   kernels.nearest = nearest;
 }

@@ -75,8 +75,7 @@ class CandidateFitter {
       const ModelSpec model_spec = member_model_spec(model_spec_, member.learner->model.features);
       const TrainSpec spec = member_train_spec(spec_, member, model_spec);
       const TrainerMemory parts = member.learner->memory(spec.problem);
-      const uint64_t bytes = member.learner->costs.library_bytes +
-                             Scan::bytes(executor_.dataset(), spec.problem.shape) + parts.total() - parts.activations;
+      const uint64_t bytes = Scan::bytes(executor_.dataset(), spec.problem.shape) + parts.total() - parts.activations;
       std::ignore = context_.budget().reserve(bytes, "one of the candidates");
     }
   }
@@ -110,7 +109,7 @@ class CandidateFitter {
     problem.measured_rows = can_measure ? rows_to_measure() : 0;
     CandidateFit result;
     try {
-      with_resources(executor_, {&spec, 1}, [&] {
+      with_device_for(executor_, {&spec, 1}, [&] {
         FittedModel fitted = fit(executor_, spec, model_spec, checkpoints_);
         if (problem.measured_rows > 0 && fitted.measured.records.empty())
           fitted.measured = errors_of_second_fit(executor_, spec, *fitted.model);

@@ -135,11 +135,11 @@ void MlpLayout::predict(const Kernels& kernels, const Features& rows, const floa
   to_outputs(scratch, rows.rows, margins);
 }
 
-MlpTile::MlpTile(const MlpLayout& layout, const Loss& loss, size_t rows, std::unique_ptr<Multiplier> multiplier)
+MlpTile::MlpTile(const MlpLayout& layout, const Loss& loss, size_t rows, Precision precision)
     : layout_(layout),
       loss_(loss),
       rows_(rows),
-      multiplier_(std::move(multiplier)),
+      multiplier_(precision),
       margins_(rows * layout.layers().back().outputs) {
   values_.emplace_back(rows * layout.layers()[0].inputs);
   for (const MlpLayout::Layer& layer : layout.layers()) values_.emplace_back(rows * layer.outputs);
@@ -161,8 +161,8 @@ double MlpTile::forward(const Features& rows, const float* weights, float scale,
     const MlpLayout::Layer& layer = layers[l];
     float* out = values_[l + 1].data();
     copy_biases(weights + layer.biases(), layer.outputs, rows_, out);
-    multiplier_->multiply(MatrixView::of(values_[l].data(), rows_, layer.inputs),
-                          MatrixView::of(weights + layer.offset, layer.inputs, layer.outputs), out, true);
+    multiplier_.add_product(MatrixView::of(values_[l].data(), rows_, layer.inputs),
+                            MatrixView::of(weights + layer.offset, layer.inputs, layer.outputs), out);
     if (l + 1 == layers.size()) break;
     rectify(out, rows_ * layer.outputs);
     if (dropout.share > 0)
@@ -180,26 +180,28 @@ double MlpTile::forward(const Features& rows, const float* weights, float scale,
 }
 
 void MlpTile::backward(const float* weights, float* layer_gradients, bool adds, float* embedding_gradients) {
+  if (!adds) std::fill_n(layer_gradients, layout_.layer_weights(), 0.0F);
   for (size_t l = layout_.layers().size(); l-- > 0;) {
     const MlpLayout::Layer& layer = layout_.layers()[l];
     const MatrixView gradients = MatrixView::of(gradients_.data(), rows_, layer.outputs);
-    multiplier_->multiply(MatrixView::of(values_[l].data(), rows_, layer.inputs).transposed(), gradients,
-                          layer_gradients + layer.offset, adds);
+    multiplier_.add_product(MatrixView::of(values_[l].data(), rows_, layer.inputs).transposed(), gradients,
+                            layer_gradients + layer.offset);
     float* biases = layer_gradients + layer.biases();
-    if (!adds) std::fill_n(biases, layer.outputs, 0.0F);
+
     for (size_t r = 0; r < rows_; ++r) {
       for (size_t k = 0; k < layer.outputs; ++k) biases[k] += gradients.data[r * layer.outputs + k];
     }
     const size_t fixed = l == 0 ? layout_.direct() : 0;  // The direct inputs need no gradient.
     if (fixed == layer.inputs) return;
-    multiplier_->multiply(
-        gradients,
-        MatrixView::of(weights + layer.offset + fixed * layer.outputs, layer.inputs - fixed, layer.outputs)
-            .transposed(),
-        l == 0 ? embedding_gradients : earlier_gradients_.data(), false);
+    const size_t learned = layer.inputs - fixed;
+    float* earlier = l == 0 ? embedding_gradients : earlier_gradients_.data();
+    std::fill_n(earlier, rows_ * learned, 0.0F);
+    multiplier_.add_product(
+        gradients, MatrixView::of(weights + layer.offset + fixed * layer.outputs, learned, layer.outputs).transposed(),
+        earlier);
     if (l == 0) return;
     const float* values = values_[l].data();
-    float* earlier = earlier_gradients_.data();
+
     const float gain = dropout_.gain();
     for (size_t i = 0; i < rows_ * layer.inputs; ++i) earlier[i] = earlier[i] * (values[i] > 0 ? gain : 0);
     gradients_.swap(earlier_gradients_);

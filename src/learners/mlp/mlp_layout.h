@@ -112,7 +112,7 @@ class MlpLayout {
 /// Runs a network forward and backward over a fixed number of rows. Use one for each thread.
 class MlpTile {
  public:
-  MlpTile(const MlpLayout& layout, const Loss& loss, size_t rows, std::unique_ptr<Multiplier> multiplier);
+  MlpTile(const MlpLayout& layout, const Loss& loss, size_t rows, Precision precision);
   [[nodiscard]] static uint64_t bytes(const MlpLayout& layout, size_t rows);
 
   /// Runs the rows forward, and returns their summed loss. They need not fill the tile. Gradients are multiplied by
@@ -127,7 +127,7 @@ class MlpTile {
   const MlpLayout& layout_;
   const Loss& loss_;
   const size_t rows_;
-  std::unique_ptr<Multiplier> multiplier_;
+  Multiplier multiplier_;
   std::vector<std::vector<float>> values_;  ///< The inputs, and then each layer's outputs.
   Dropout dropout_;                         ///< That of the last `forward`.
   std::vector<float> margins_;

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/text.h"
-#include "kernels/onednn.h"
+#include "kernels/multiplier.h"
 #include "learners/mlp/mlp_model.h"
 #include "learners/mlp/mlp_plan.h"
 #include "learners/mlp/mlp_trainer.h"
@@ -49,8 +49,7 @@ class MlpLearner final : public Learner {
          .choices = {"fp32", "bf16", "fp16"}},
         {"bits", kInteger, 8, 30, "21", "Hashed features share 2^bits embeddings", {}, /*changes_features=*/true}};
     capabilities = {.takes_crosses = true, .takes_any_loss = true, .can_update = true, .uses_gpu = true};
-    costs = {.extra_bytes = 128 * kMiB, .library_bytes = kOneDnnBytes, .library_owner = "the network", .cell_work = 16};
-    libraries = {{"oneDNN", [] { return onednn_version() + (has_native_bf16() ? ", with bf16 instructions" : ""); }}};
+    costs = {.extra_bytes = 128 * kMiB, .cell_work = 16};
   }
 
   void check_params(const Params& values) const override {

@@ -16,7 +16,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "kernels/kernels.h"
-#include "kernels/onednn.h"
+#include "kernels/multiplier.h"
 #include "learners/mlp/mlp_gpu.h"
 #include "learners/mlp/mlp_model.h"
 #include "learners/mlp/mlp_plan.h"
@@ -90,9 +90,7 @@ class MlpTrainer final : public Trainer, public Replication {
     if (options_.precision == Precision::kFp32 && has_native_bf16()) context_.profiler().raise("could_use_bf16", 1);
     if (workspace.gpu == nullptr) {
       tiles_.emplace(context_, MlpTile::bytes(layout_, plan_.tile), "the network",
-                     [this, make_multiplier = onednn_multipliers(options_.precision)] {
-                       return MlpTile(layout_, *problem_.loss, plan_.tile, make_multiplier());
-                     });
+                     [this] { return MlpTile(layout_, *problem_.loss, plan_.tile, options_.precision); });
       return;
     }
     std::vector<bool> uses_adam;

@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include <sys/syscall.h>
 #include "base/text.h"
 
 namespace headrace {
@@ -108,5 +109,15 @@ uint64_t resident_bytes(int process) {
 uint64_t peak_resident_bytes(int process) { return status_bytes("VmHWM:", process); }
 
 void release_free_memory() { malloc_trim(0); }
+
+bool request_amx() {
+#ifdef __x86_64__
+  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM, since Linux 5.16.
+  constexpr int kTileData = 18;
+  return ::syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
 
 }  // namespace headrace

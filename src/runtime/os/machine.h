@@ -18,6 +18,9 @@ namespace headrace {
 /// Estimates how many times faster `threads` threads are than one.
 [[nodiscard]] constexpr double usual_speedup(double threads) { return 1 + 0.8 * (threads - 1); }
 
+/// Asks the system to let this process use the matrix registers of AMX, and returns whether it may.
+[[nodiscard]] bool request_amx();
+
 /// These return the current and the peak resident memory of the process with the given id. The id 0 means this process.
 [[nodiscard]] uint64_t resident_bytes(int process = 0);
 [[nodiscard]] uint64_t peak_resident_bytes(int process = 0);
