@@ -91,7 +91,8 @@ def faults(root: Path) -> Iterator[str]:
         path, source = file.relative_to(root).as_posix(), file.read_text()
         for literal in literals(source):
             for fault in faults_of(path, literal, names):
-                yield f"{path}:{source.count('\n', 0, literal.start) + 1}: {fault}"
+                line = source.count("\n", 0, literal.start) + 1
+                yield f"{path}:{line}: {fault}"
 
 
 if __name__ == "__main__":

@@ -16,15 +16,15 @@ HEAD = '''"""The options' types, for editors and type checkers. `make docs` writ
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from os import PathLike
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, TypeAlias
 
-type Location = str | PathLike[str]
-type Data = Location | Sequence[Location] | Any
+Location: TypeAlias = str | PathLike[str]
+Data: TypeAlias = Location | Sequence[Location] | Any
 """Files, folders, globs or URLs; a frame, an array or records; or anything with `__arrow_c_stream__`."""
-type Names = str | Sequence[str]
-type Size = int | str
-type Duration = float | str | timedelta
-type Label = str | int | float | bool
+Names: TypeAlias = str | Sequence[str]
+Size: TypeAlias = int | str
+Duration: TypeAlias = float | str | timedelta
+Label: TypeAlias = str | int | float | bool
 '''
 ONE_VALUE = {
     "flag": "bool",
@@ -53,7 +53,7 @@ TAKE_OUTPUT_AS_OPTION = {"train", "plan"}
 # These headings of prepare's help become classes, so that each keyword is written once.
 SHARED_GROUPS = {"Reading": "Reading files", "Query": "Choosing rows", "Split": "Test rows"}
 
-type Fields = dict[str, str]
+Fields = dict[str, str]
 
 
 def annotation(option: Option) -> str:

@@ -5,7 +5,7 @@ import inspect
 import json
 import os
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple, Protocol, Unpack, cast, overload
+from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar, Unpack, cast, overload
 
 from . import _engine, _options, _stored_tables
 from ._errors import Error, UsageError, warn
@@ -14,6 +14,10 @@ from ._inputs import REMOTE, Input, Surroundings, changed_since, files_at, input
 from ._job import wait
 from ._recording import Access, log, recording
 from ._request import Request
+
+T = TypeVar("T")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 # The engine itself looks at the files that it gives to its SQL worker. Libraries run the rest to probe the machine.
 _HARMLESS_PROGRAMS = {"headrace-sql", "getconf", "ldconfig", "lscpu", "nproc", "nvidia-smi", "uname"}
@@ -24,7 +28,7 @@ class CacheInfo(NamedTuple):
     misses: int
 
 
-class CachedFunction[**P, R](Protocol):
+class CachedFunction(Protocol[P, R]):
     __name__: str
     __wrapped__: Callable[P, R]
 
@@ -35,7 +39,7 @@ class CachedFunction[**P, R](Protocol):
 
 
 class _Decorator(Protocol):
-    def __call__[**P, R](self, function: Callable[P, R], /) -> CachedFunction[P, R]: ...
+    def __call__(self, function: Callable[P, R], /) -> CachedFunction[P, R]: ...
 
 
 class _Call:
@@ -139,7 +143,7 @@ class _Call:
     def _hash_files(self, paths: list[str]) -> str:
         return self._wait(lambda: self._store.fingerprint(list(map(os.fsencode, paths)))) if paths else ""
 
-    def _wait[T](self, call: Callable[[], T]) -> T:
+    def _wait(self, call: Callable[[], T]) -> T:
         return wait(lambda _: call(), self._quiet, self._watch)
 
 
@@ -148,7 +152,7 @@ def _shown(path: str) -> str:
 
 
 @overload
-def cached[**P, R](function: Callable[P, R], /) -> CachedFunction[P, R]: ...
+def cached(function: Callable[P, R], /) -> CachedFunction[P, R]: ...
 @overload
 def cached(
     *, ignore: Collection[str] = (), as_text: Collection[str] = (), **options: Unpack[_options.Resources]

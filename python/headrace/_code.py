@@ -14,7 +14,18 @@ _LIBRARY_FOLDERS = tuple(
 )
 # The types that compiled packages share belong to modules without a file.
 _BINDING_TOOLS = ("_cython_", "cython_runtime", "pybind11_builtins", "nanobind")
-_READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_FROM_DICT_OR_GLOBALS", "LOAD_FROM_DICT_OR_DEREF"}
+# These sets hold the instructions of every supported Python.
+_READS = {
+    "LOAD_GLOBAL",
+    "LOAD_NAME",
+    "LOAD_DEREF",
+    "LOAD_CLASSDEREF",
+    "LOAD_FROM_DICT_OR_GLOBALS",
+    "LOAD_FROM_DICT_OR_DEREF",
+}
+_ATTRIBUTE_READS = {"LOAD_ATTR", "LOAD_METHOD"}
+_CONSTANTS = {"LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT"}
+_PLAIN_VALUES = _CONSTANTS | {"LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_DEREF"}
 _ADDING_METHODS = {"append", "appendleft", "extend", "add"}
 
 
@@ -55,7 +66,7 @@ def uses_of(code: CodeType) -> Uses:
                 imports.append((step.argval, steps[index - 2].argval, steps[index - 1].argval or ()))
             elif step.opname not in _READS or _is_counted(step.argval, following):
                 continue
-            elif following[0].opname == "LOAD_ATTR" and following[0].argval in _ADDING_METHODS:
+            elif following[0].opname in _ATTRIBUTE_READS and following[0].argval in _ADDING_METHODS:
                 collections.add(step.argval)
             else:
                 variables.add(step.argval)
@@ -80,12 +91,10 @@ def _with_nested(code: CodeType) -> Iterator[CodeType]:
 def _is_counted(name: str, following: list[dis.Instruction]) -> bool:
     """Whether it is loaded just for `name += 1`, `name["key"] += 1`, `name.n += 1` or `name[key] = x`."""
     kinds = [step.opname for step in following]
-    if kinds[:2] == ["LOAD_CONST", "BINARY_OP"]:
+    is_constant = kinds[0] in _CONSTANTS
+    if is_constant and kinds[1:2] == ["BINARY_OP"]:
         return (
             following[1].argrepr == "+=" and kinds[2] in ("STORE_GLOBAL", "STORE_DEREF") and following[2].argval == name
         )
-    is_stored_in = (
-        kinds[0] in ("LOAD_CONST", "LOAD_FAST", "LOAD_DEREF")
-        and "STORE_SUBSCR" in kinds[1 : 2 + (kinds[1:2] == ["LOAD_ATTR"])]
-    )
-    return is_stored_in or kinds[:2] == ["COPY", "LOAD_ATTR"] or kinds == ["LOAD_CONST", "COPY", "COPY"]
+    is_stored_in = kinds[0] in _PLAIN_VALUES and "STORE_SUBSCR" in kinds[1 : 2 + (kinds[1:2] == ["LOAD_ATTR"])]
+    return is_stored_in or kinds[:2] == ["COPY", "LOAD_ATTR"] or (is_constant and kinds[1:] == ["COPY", "COPY"])

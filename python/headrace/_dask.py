@@ -8,7 +8,7 @@ import uuid
 import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import CancelledError
-from typing import Any
+from typing import Any, TypeAlias
 
 import distributed
 from dask.delayed import delayed
@@ -18,8 +18,8 @@ from . import _engine, _worker
 from ._errors import Error, from_engine
 from ._waiting import POLL_SECONDS, Waiter, clean_up
 
-type Events = Generator[tuple[Any, ...]]
-type TaskSpec = tuple[bytes, str, list[str]]
+Events: TypeAlias = Generator[tuple[Any, ...]]
+TaskSpec: TypeAlias = tuple[bytes, str, list[str]]
 """Its input, its worker, and the parts of frames that it reads."""
 
 _PREFIX = "headrace"

@@ -1,9 +1,10 @@
-from collections.abc import Buffer, Callable
+from collections.abc import Callable
 from typing import Any
 
 from numpy import uint8
 from numpy.typing import NDArray
 
+from ._buffer import Buffer
 from ._errors import Mention
 
 class Watch:

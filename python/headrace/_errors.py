@@ -130,7 +130,8 @@ def _argument(option: Mention) -> str:
     if keyword == "param" and "=" not in value:
         return f'param["{value}"]'
     is_number = value.replace(".", "", 1).isdecimal()
-    return f"{keyword}={value}" if is_number else f'{keyword}="{value.replace('"', r"\"")}"'
+    escaped = value.replace('"', r"\"")
+    return f"{keyword}={value}" if is_number else f'{keyword}="{escaped}"'
 
 
 @functools.cache

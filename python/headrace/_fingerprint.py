@@ -14,13 +14,14 @@ import sys
 import threading
 import time
 import types
-from collections.abc import Buffer, Callable, Collection, Iterator, Mapping, MappingView
+from collections.abc import Callable, Collection, Iterator, Mapping, MappingView
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from . import _engine
+from ._buffer import Buffer
 from ._code import is_users, uses_of
 from ._errors import UsageError
 from ._inputs import REMOTE

@@ -7,12 +7,12 @@ import os
 import re
 import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from . import _engine
 from ._recording import Access, Kind, Stamp, log, paused
 
-type Input = tuple[Kind, str]
+Input: TypeAlias = tuple[Kind, str]
 
 REMOTE = re.compile(r"(s3a?|gs|gcs|abfss?|hdfs|viewfs)://\w")
 # The kernel's files and headrace's own differ on every run, and are no data.
@@ -80,6 +80,13 @@ def files_at(name: str) -> list[str]:
     return sorted({file for match in matches for file in _walk(match, set())})
 
 
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:  # It has been removed.
+        return ""
+
+
 class Surroundings:
     """The files as they are now, and the rest as it was when a call began."""
 
@@ -94,7 +101,7 @@ class Surroundings:
         self._memos, self._reads_times = memos, reads_times
         with paused():
             self._variables = dict(os.environ)
-            self._working_folder = os.path.realpath("/proc/self/cwd")
+            self._working_folder = _working_folder()
 
     def digest(self, inputs: Iterable[Input]) -> str:
         """It uses each input as the function did, so the recording of a function that calls this one has them too."""

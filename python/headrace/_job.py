@@ -5,11 +5,13 @@ import os
 import queue
 import threading
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from . import _engine
 from ._errors import UsageError, warn_from_engine
 from ._progress import Progress
+
+T = TypeVar("T")
 
 # With the one that is being made and the one in use, as many as the engine's budget allows for.
 _PIECES_AHEAD = 4
@@ -23,7 +25,7 @@ class Mailbox:
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._iterators: list[Iterator[Any]] = []
 
-    def relayed[T](self, items: Iterator[T]) -> Iterator[T]:
+    def relayed(self, items: Iterator[T]) -> Iterator[T]:
         """An iterator for the job's thread, whose items are taken on the caller's, as sqlite requires."""
         self._iterators.append(items)
         return self._ask_for_each(len(self._iterators) - 1)
@@ -46,7 +48,7 @@ class Mailbox:
             yield item
 
 
-class InThisProcess[T]:
+class InThisProcess(Generic[T]):
     """An iterator over what this process's threads produce. A fork does not copy those, so there it is an error."""
 
     def __init__(self, items: Iterable[T]) -> None:
@@ -65,7 +67,7 @@ class InThisProcess[T]:
         return next(self._items)
 
 
-class Job[T]:
+class Job(Generic[T]):
     """One call into the engine. It starts at once, and must be stopped."""
 
     def __init__(
@@ -145,7 +147,7 @@ class Job[T]:
             self._events.put(("failed", error.with_traceback(None)))
 
 
-def wait[T](call: Callable[[_engine.Watch], T], quiet: bool = False, watch: _engine.Watch | None = None) -> T:
+def wait(call: Callable[[_engine.Watch], T], quiet: bool = False, watch: _engine.Watch | None = None) -> T:
     return Job(call, quiet, watch).finish()[0]
 
 

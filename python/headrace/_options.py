@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from os import PathLike
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, TypeAlias
 
-type Location = str | PathLike[str]
-type Data = Location | Sequence[Location] | Any
+Location: TypeAlias = str | PathLike[str]
+Data: TypeAlias = Location | Sequence[Location] | Any
 """Files, folders, globs or URLs; a frame, an array or records; or anything with `__arrow_c_stream__`."""
-type Names = str | Sequence[str]
-type Size = int | str
-type Duration = float | str | timedelta
-type Label = str | int | float | bool
+Names: TypeAlias = str | Sequence[str]
+Size: TypeAlias = int | str
+Duration: TypeAlias = float | str | timedelta
+Label: TypeAlias = str | int | float | bool
 
 
 class Resources(TypedDict, total=False):

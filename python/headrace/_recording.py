@@ -16,12 +16,12 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import _engine
 from ._code import is_users
 
-type Kind = Literal[
+Kind: TypeAlias = Literal[
     "look",  # At whether a path exists, at its size or its times, or at where it leads.
     "read",
     "list",
@@ -36,7 +36,7 @@ type Kind = Literal[
     "module",  # One of the user's was imported. Its values may come from anything that it read then.
     "memos",  # What `functools.cache` had remembered may have stood in for reading a file.
 ]
-type Stamp = tuple[int, int, int, int, int] | None
+Stamp: TypeAlias = tuple[int, int, int, int, int] | None
 """A file's mode, inode, size, and times of modification and change, or None if there is no such file."""
 
 # A notebook's kernel saves its history on a thread, while the cell runs.

@@ -5,11 +5,13 @@ import functools
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from . import _engine
 from ._errors import UsageError, from_engine
 from ._job import Mailbox
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Option(NamedTuple):
@@ -40,7 +42,7 @@ def schema() -> dict[str, dict[str, Option]]:
     }
 
 
-def documented[F: Callable[..., Any]](command: str) -> Callable[[F], F]:
+def documented(command: str) -> Callable[[F], F]:
     """Adds the command's options to a function's docstring."""
 
     def decorate(function: F) -> F:

@@ -6,7 +6,7 @@ pyarrow's own conversion guesses labels from text, changes objects' types, and r
 import base64
 import datetime
 import json
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from . import _cells
 
-type Form = dict[str, Any]
+Form: TypeAlias = dict[str, Any]
 
 _PLAIN_OBJECTS = {str: pa.large_string(), bytes: pa.large_binary(), bool: pa.bool_(), datetime.date: pa.date32()}
 

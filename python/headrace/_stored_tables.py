@@ -2,7 +2,6 @@
 
 import io
 import json
-from collections.abc import Buffer
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from . import _engine
+from ._buffer import Buffer
 from ._errors import ResourceError, UsageError
 from ._job import InThisProcess, wait
 from ._tables import is_a, reader_over

@@ -137,7 +137,8 @@ def _copies(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
         slices = 1 if has_views else batch.nbytes // _SLICE_BYTES + 1
         step = len(batch) // slices + 1
         for first in range(0, len(batch), step):
-            yield pa.concat_batches([batch.slice(first, step)], memory_pool=pa.system_memory_pool())
+            columns = [pa.concat_arrays([cells], pa.system_memory_pool()) for cells in batch.slice(first, step).columns]
+            yield pa.RecordBatch.from_arrays(columns, schema=batch.schema)
 
 
 def with_columns(stream: Any, names: Sequence[str], added: Mapping[str, np.ndarray]) -> pa.RecordBatchReader:

@@ -5,12 +5,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import dask.config
 from dask.utils import parse_timedelta
 
 from ._errors import Error, from_engine
+
+T = TypeVar("T")
 
 POLL_SECONDS = 0.1
 _CLEAN_UP_SECONDS = 5
@@ -54,7 +56,7 @@ class Waiter:
 
         return check
 
-    def ask[T](self, what: str, request: Callable[[], T], must_repeat: Callable[[], bool] = lambda: False) -> T:
+    def ask(self, what: str, request: Callable[[], T], must_repeat: Callable[[], bool] = lambda: False) -> T:
         """Makes a request that needs no free worker, and so fails if no reply comes. Dask would wait for ever."""
         reply, check = _in_background(request), self.begin(what)
         deadline = time.monotonic() + self._reply_seconds
@@ -77,7 +79,7 @@ def clean_up(*requests: Callable[[], object]) -> None:
     concurrent.futures.wait([_in_background(request) for request in requests], _CLEAN_UP_SECONDS)
 
 
-def _in_background[T](request: Callable[[], T]) -> concurrent.futures.Future[T]:
+def _in_background(request: Callable[[], T]) -> concurrent.futures.Future[T]:
     """On a daemon thread, since an executor's would keep Python from exiting."""
     reply = concurrent.futures.Future[T]()
 

@@ -5,18 +5,19 @@ import contextlib
 import dataclasses
 import threading
 import time
-from collections.abc import Buffer, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, TypeAlias
 
 import distributed
 import numpy as np
 
 from . import _engine
+from ._buffer import Buffer
 from ._errors import Error
 
-type Note = tuple[bytes, int, str]
+Note: TypeAlias = tuple[bytes, int, str]
 """What the engine says of a task, its number, and the address of its worker."""
-type Reply = tuple[Buffer, list[Note]]
+Reply: TypeAlias = tuple[Buffer, list[Note]]
 
 # If a driver dies, its job's memory comes back after this long.
 _IDLE_SECONDS = 600
