@@ -1,15 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
 
-# pip need not have been run from an activated environment, so look in the one that its Python belongs to.
-if(SKBUILD)
-  execute_process(COMMAND ${Python_EXECUTABLE} -c "import sys; print(sys.base_prefix, end='')" OUTPUT_VARIABLE environment)
-  list(APPEND CMAKE_PREFIX_PATH ${environment})
-  # Unless the user has set CXX, the build back end sets it to a bare g++.
-  if("$ENV{CXX}" MATCHES "^(g\\+\\+( |$)|$)" AND NOT CMAKE_CXX_COMPILER AND EXISTS ${environment}/bin/g++)
-    set(CMAKE_CXX_COMPILER ${environment}/bin/g++)
-  endif()
-endif()
-
 project(headrace VERSION 0.1.0 LANGUAGES CXX)
 
 option(HEADRACE_CORE_ONLY "Build the core and its tests alone, without Arrow" OFF)
@@ -29,9 +19,13 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 # Without contraction, a row's arithmetic does not depend on how the compiler splits a loop.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_compile_options(-fsigned-char)  # As on x86, for the same results.
+endif()
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)  # It misfires on strings in nested aggregates.
 if(HEADRACE_SANITIZE)
   add_compile_options(-fsanitize=${HEADRACE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
@@ -94,7 +88,6 @@ if(NOT HEADRACE_CORE_ONLY)
   find_package(CLI11 CONFIG REQUIRED)
   find_package(FastFloat CONFIG REQUIRED)
   find_package(simdjson CONFIG REQUIRED)
-  
   find_package(tomlplusplus CONFIG REQUIRED)
   find_package(AdbcDriverManager CONFIG REQUIRED)
   find_package(AWSSDK CONFIG REQUIRED COMPONENTS s3)
@@ -140,13 +133,20 @@ if(NOT HEADRACE_CORE_ONLY)
   add_library(headrace_program STATIC ${cli_sources})
   optimise(headrace_program -O1)
   compile_by_folder(headrace_program)
-  target_include_directories(headrace_program INTERFACE apps)
   target_link_libraries(headrace_program PUBLIC headrace_engine PRIVATE CLI11::CLI11)
-  add_executable(headrace apps/main.cc)
-  target_link_libraries(headrace PRIVATE headrace_program)
 
-  add_executable(headrace-sql apps/sql_worker/main.cc)
-  target_include_directories(headrace-sql PRIVATE src)
+  # The one copy of the engine, for the program, the Python module and other programs.
+  add_library(headrace_shared SHARED include/headrace/engine.h)
+  set_target_properties(headrace_shared PROPERTIES OUTPUT_NAME headrace EXPORT_NAME headrace SOVERSION 0.1 LINKER_LANGUAGE CXX)
+  target_compile_features(headrace_shared PUBLIC cxx_std_20)
+  target_link_libraries(headrace_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,headrace_program,headrace_engine>)
+
+  add_executable(headrace apps/main.cc)
+  target_include_directories(headrace PRIVATE include)
+  target_link_libraries(headrace PRIVATE headrace_shared)
+
+  add_executable(headrace-sql apps/sql_worker/main.cc src/runtime/os/process.cc src/runtime/os/sockets.cc)
+  target_include_directories(headrace-sql PRIVATE include src)
   target_link_libraries(headrace-sql PRIVATE AdbcDriverManager::adbc_driver_manager_shared Threads::Threads)
   include(cmake/server.cmake)
   add_dependencies(headrace headrace-sql headrace-serve)
@@ -160,12 +160,6 @@ if(NOT HEADRACE_CORE_ONLY)
   endif()
   set_source_files_properties(src/advise/gpu_findings.cc PROPERTIES
     COMPILE_DEFINITIONS HEADRACE_CUDA_VERSION=${cuda_version})
-
-  # For other programs. It exports only what include/ declares.
-  add_library(headrace_shared SHARED include/headrace/engine.h)
-  set_target_properties(headrace_shared PROPERTIES OUTPUT_NAME headrace EXPORT_NAME headrace SOVERSION 0.1 LINKER_LANGUAGE CXX)
-  target_compile_features(headrace_shared PUBLIC cxx_std_20)
-  target_link_libraries(headrace_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,headrace_engine>)
 
   if(HEADRACE_PYTHON)
     add_subdirectory(python)

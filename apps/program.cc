@@ -1,7 +1,5 @@
 #include "program.h"
 
-#include <malloc.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,7 +16,8 @@
 #include "report/report.h"
 #include "runtime/errors.h"
 #include "runtime/os/crash_note.h"
-#include "runtime/os/shared_library.h"
+#include "runtime/os/own_files.h"
+#include "runtime/os/process.h"
 #include "runtime/os/standard_streams.h"
 
 namespace headrace {
@@ -29,8 +28,8 @@ void tune_process() {
   // Arrow's own allocators keep what is freed, where the budget cannot have it back.
   setenv("ARROW_DEFAULT_MEMORY_POOL", "system", 0);
   // Readers come and go, and reusing their buffers spares a page fault for every 4 KiB.
-  mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
-  mallopt(M_TRIM_THRESHOLD, 64 * kMiB);
+  map_blocks_from(4 * kMiB);
+  keep_freed_memory(64 * kMiB);
 }
 
 /// Dask is driven from Python, so the same command line is run again there.
@@ -56,13 +55,13 @@ void tune_process() {
 
 /// The process keeps its id, so that signals reach the server.
 [[noreturn]] void hand_over_to_server(ByteView settings, std::span<char*> arguments) {
-  const int descriptor = ::memfd_create("options", 0);
+  const int descriptor = inheritable_file(settings);
   std::string program = find_program("headrace-serve");
   std::string number = std::to_string(descriptor);
   std::vector<char*> words{program.data(), number.data()};
   words.insert(words.end(), arguments.begin() + 1, arguments.end());
   words.push_back(nullptr);
-  if (::write(descriptor, settings.data(), settings.size()) == std::ssize(settings)) ::execv(words[0], words.data());
+  if (descriptor >= 0) ::execv(words[0], words.data());
   throw Error(ErrorKind::kInternal, "missing_program",
               formatted("cannot start {}: {}", printable(program), std::strerror(errno)),
               "Install headrace again, or run make.");

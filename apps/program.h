@@ -1,5 +1,6 @@
 #pragma once
 
+#include "headrace/api.h"
 #include "headrace/options.h"
 
 namespace headrace {
@@ -8,6 +9,6 @@ using Connector = decltype(RunOptions::connect);
 
 /// The whole command line. Returns the exit code. Without `connect`, a job on a cluster replaces this process with
 /// Python.
-int run_program(int argc, char** argv, const Connector& connect = {});
+HEADRACE_API int run_program(int argc, char** argv, const Connector& connect = {});
 
 }  // namespace headrace

@@ -39,7 +39,7 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/all_kernels.h CONTENT "${i
 add_library(headrace_cuda SHARED ${source_root}/src/gpu/cuda/cuda_device.cu)
 target_include_directories(headrace_cuda PRIVATE ${source_root}/include ${source_root}/src ${PROJECT_BINARY_DIR}/generated)
 set_target_properties(headrace_cuda PROPERTIES
-  CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden COMPILE_OPTIONS "" INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
+  CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden COMPILE_OPTIONS "" BUILD_RPATH "${CMAKE_BUILD_RPATH};${CUDAToolkit_LIBRARY_DIR}")
 # A kernel that calls what exists only on the host is just a warning by default.
-target_compile_options(headrace_cuda PRIVATE --expt-relaxed-constexpr -lineinfo --Werror=all-warnings)
-target_link_libraries(headrace_cuda PRIVATE CUDA::cublas ${CMAKE_DL_LIBS})
+target_compile_options(headrace_cuda PRIVATE --expt-relaxed-constexpr --Werror=all-warnings)
+target_link_libraries(headrace_cuda PRIVATE ${CMAKE_DL_LIBS})

@@ -1,4 +1,4 @@
-"""Check every include against the declared graph of folders, and that learners stay in their own folders."""
+"""Check every include against the declared graph of folders, and that learners and Linux stay in their own."""
 
 import graphlib
 import itertools
@@ -49,7 +49,6 @@ GRAPH = {
 # The libraries whose headers each folder may include. Those of the C++ standard and of the system are not listed.
 LIBRARIES = {
     "base": "utf8proc xxh",
-    "kernels": "oneapi",
     "kernels/simd": "hwy",
     "values": "fast_float simdjson",
     "io": "archive arrow aws expat fast_float nlohmann orc parquet simdjson",
@@ -71,6 +70,13 @@ ALL_LIBRARIES = {prefix for prefixes in LIBRARIES.values() for prefix in prefixe
 # Where any learner may be named.
 KNOWS_LEARNERS = ("src/learners/registry.cc", "src/migration/")
 COMMON_WORDS = {"auto"}  # C++ and --device have it too, so it is no mention of the learner of that name.
+# What Linux has and macOS lacks, as far as headrace has had a use for it.
+SYSTEM_FOLDER = "src/runtime/os/"
+LINUX_ONLY = re.compile(
+    r'"/(proc|sys)/|<linux/|<(elf|link|malloc|sys/(epoll|eventfd|inotify|prctl|statfs|syscall|sysinfo|vfs))\.h>'
+    r"|\b(accept4|fallocate|memfd_create|pipe2|posix_fadvise|renameat2|sched_[gs]etaffinity|st_[amc]tim|syscall"
+    r"|MADV_HUGEPAGE|MAP_POPULATE|O_DIRECT|O_PATH|O_TMPFILE|POLLRDHUP|RUSAGE_THREAD|SOCK_CLOEXEC)\b(?!\")"
+)
 INCLUDE = re.compile(r'^#include (["<])(.+)[">]', re.MULTILINE)
 # In that order: includes, comments, strings and identifiers.
 TOKEN = re.compile(r"""^#include .*|//[^\n]*|/\*.*?\*/|'(?:\\.|[^'\\\n])'|"(?:\\.|[^"\\\n])*"|\w+""", re.MULTILINE)
@@ -134,6 +140,11 @@ def learner_faults(learners: list[str], name: str, text: str) -> Iterator[str]:
             yield f"{name}:{line}: {token[0]} names the learner {learner} outside its folder. Ask its Learner or Model."
 
 
+def system_faults(name: str, text: str) -> Iterator[str]:
+    if not name.startswith(SYSTEM_FOLDER):
+        yield from (f"{name}: only {SYSTEM_FOLDER} may use {found[0]}" for found in LINUX_ONLY.finditer(text))
+
+
 def faults(root: Path) -> Iterator[str]:
     graphlib.TopologicalSorter({node: targets.split() for node, targets in GRAPH.items()}).prepare()
     learners = sorted(folder.name for folder in root.glob("src/learners/*/"))
@@ -141,6 +152,7 @@ def faults(root: Path) -> Iterator[str]:
         name, text = str(path.relative_to(root)), path.read_text()
         yield from include_faults(name, text)
         yield from learner_faults(learners, name, text)
+        yield from system_faults(name, text)
 
 
 if __name__ == "__main__":

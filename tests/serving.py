@@ -4,7 +4,6 @@ import json
 import os
 import re
 import resource
-import shutil
 import socket
 import time
 from pathlib import Path
@@ -15,7 +14,7 @@ import pytest
 import tritonclient.grpc
 import tritonclient.http
 from prometheus_client.parser import text_string_to_metric_families
-from support import PROGRAM, advised_mib
+from support import PROGRAM, advised_mib, install_program_alone
 
 PROTOCOLS = ["json", "binary", "grpc"]
 ROW = {"x": 0.5, "count": 3, "city": "Oslo", "gappy": 1}
@@ -26,15 +25,14 @@ FREE_PORTS = ["--http-port", 0, "--grpc-port", 0]
 
 
 def program(hr):
-    """`headrace` runs the `headrace-serve` that is beside it, so a sanitized one gets a copy of `headrace`."""
+    """`headrace` runs the `headrace-serve` of its own installation, so a sanitized one gets a copy of `headrace`."""
     if not SANITIZED_BIN:
         return PROGRAM
     folder = hr.folder / "sanitized"
     if not folder.exists():
-        folder.mkdir()
-        shutil.copy(PROGRAM, folder)
-        (folder / "headrace-serve").symlink_to((SANITIZED_BIN / "headrace-serve").resolve(strict=True))
-    return folder / PROGRAM.name
+        server = install_program_alone(folder).with_name("headrace-serve")
+        server.symlink_to((SANITIZED_BIN / "headrace-serve").resolve(strict=True))
+    return folder / "bin/headrace"
 
 
 def fails_to_serve(hr, status, *arguments, **options):

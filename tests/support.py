@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -17,6 +18,14 @@ PROGRAM = Path(os.environ.get("HEADRACE_TEST_PROGRAM", ROOT / "build/bin/headrac
 SIMULATED_GPU = {"HEADRACE_GPU_LIBRARY": str(ROOT / "build/lib/libsimulated_gpu.so")}
 INJECTOR = {"LD_PRELOAD": str(ROOT / "build/lib/libfault_injector.so")}
 KEY, SECRET = "test-key-id", "test-secret-value"
+
+
+def install_program_alone(prefix):
+    """Copies the program and its library, without the other programs or a GPU back end. Returns the program."""
+    for name in ("bin/headrace", "lib/libheadrace.so.0.1"):
+        (prefix / name).parent.mkdir(parents=True)
+        shutil.copy(ROOT / "build" / name, prefix / name)
+    return prefix / "bin/headrace"
 
 
 class Headrace:

@@ -38,3 +38,9 @@ def test_a_learners_name_is_found_in_any_spelling_and_in_an_option(tmp_path):
     text = 'class KNearestModel;\nauto hint = "Pass [--model knearest] instead.";\n'
     files = {"src/learners/knearest/a.cc": "", "src/learners/auto/a.cc": "", "src/report/a.cc": text}
     assert [fault.split()[0] for fault in faults_in(tmp_path, files)] == ["src/report/a.cc:1:", "src/report/a.cc:2:"]
+
+
+def test_what_only_linux_has_stays_in_one_folder(tmp_path):
+    text = '#include <sys/epoll.h>\nint file = memfd_create("/proc/self", 0);\nauto name = "accept4";\n'
+    faults = faults_in(tmp_path, {"src/runtime/os/a.cc": text, "src/store/a.cc": text})
+    assert [fault.split()[-1] for fault in faults] == ["<sys/epoll.h>", "memfd_create", '"/proc/']

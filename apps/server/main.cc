@@ -1,6 +1,5 @@
 // The process that `headrace serve` becomes, so that no other command loads protobuf, and this one no Arrow. Its first
 // argument is a descriptor that holds the parsed options, and any others are only for `ps` to show.
-#include <malloc.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -10,6 +9,7 @@
 #include "base/text.h"
 #include "report/report.h"
 #include "runtime/os/file.h"
+#include "runtime/os/process.h"
 #include "serve/serve.h"
 
 namespace {
@@ -36,15 +36,15 @@ void exit_if_out_of_memory() {
 int main(int argc, char** argv) {
   using namespace headrace;  // NOLINT(google-build-using-namespace)
   // Large buffers go back to the kernel as soon as they are freed, where the budget can have them again.
-  mallopt(M_MMAP_THRESHOLD, 256 * kKiB);
+  map_blocks_from(256 * kKiB);
   std::signal(SIGPIPE, SIG_IGN);
   usual_terminate = std::set_terminate(exit_if_out_of_memory);
   ServeOptions options;
   bool json = false;
   bool quiet = false;
   try {
-    const std::string descriptor = argc > 1 ? argv[1] : "";
-    ArchiveReader(File::open("/proc/self/fd/" + descriptor).read_all())(options, json, quiet);
+    const int descriptor = std::stoi(argc > 1 ? argv[1] : "");
+    ArchiveReader(File::open(path_of_descriptor(descriptor)).read_all())(options, json, quiet);
   } catch (const std::exception&) {
     std::fputs("error: this program is for `headrace serve` to start\n", stderr);
     return static_cast<int>(ErrorKind::kUsage);

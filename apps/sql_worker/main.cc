@@ -1,7 +1,6 @@
 // headrace-sql: runs DuckDB for headrace, in a process of its own so that its memory can be bounded.
 #include <arrow-adbc/adbc.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,6 +14,8 @@
 #include <thread>
 
 #include "base/archive.h"
+#include "runtime/os/process.h"
+#include "runtime/os/sockets.h"
 #include "sql/protocol.h"
 
 namespace headrace::sql {
@@ -47,12 +48,9 @@ class Watchdog {
 
  private:
   void watch() {
-    const int usage = ::open("/proc/self/statm", O_RDONLY);
-    const auto page = static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
-    for (pollfd parent{kSocketDescriptor, POLLRDHUP, 0}; ::poll(&parent, 1, 2) <= 0;) {
-      std::array<char, 128> text{};
-      if (::pread(usage, text.data(), text.size() - 1, 0) <= 0) continue;
-      if (std::strtoull(std::strchr(text.data(), ' '), nullptr, 10) * page > limit_) _exit(kOverLimitStatus);
+    const ResidentMemory memory;
+    while (!has_hung_up(kSocketDescriptor, 2)) {
+      if (memory.bytes() > limit_) _exit(kOverLimitStatus);
     }
     end_with_parent();
   }

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <bit>
@@ -14,7 +13,9 @@
 
 #include "base/text.h"
 #include "binding.h"
-#include "imports.h"
+#include "runtime/os/file_system.h"
+#include "runtime/os/imports.h"
+#include "runtime/os/process.h"
 
 namespace headrace::python {
 namespace {
@@ -25,8 +26,7 @@ using Stamp = std::optional<std::tuple<uint32_t, uint64_t, int64_t, int64_t, int
 Stamp stamp_at(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return std::nullopt;
-  const auto nanoseconds = [](timespec time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; };
-  return {{status.st_mode, status.st_ino, status.st_size, nanoseconds(status.st_mtim), nanoseconds(status.st_ctim)}};
+  return {{status.st_mode, status.st_ino, status.st_size, modified_ns(status), changed_ns(status)}};
 }
 
 /// A folder's times move with each temporary file, so its listing is stamped with a hash of its names instead.
@@ -41,8 +41,6 @@ Stamp stamp_of_listing(const std::string& path) {
   }
   return {{std::get<0>(*folder), std::get<1>(*folder), static_cast<int64_t>(names), 0, 0}};
 }
-
-int64_t thread_id() { return ::syscall(SYS_gettid); }
 
 /// The first access of each kind to each name, in order. python/headrace/_recording.py describes the kinds.
 struct AccessLog {
@@ -146,7 +144,7 @@ using Arguments = std::array<intptr_t, 6>;
 std::string absolute_path(int folder, const char* path) {
   if (path[0] == '/') return path;
   std::error_code ignored;
-  if (folder != AT_FDCWD) return std::filesystem::read_symlink(formatted("/proc/self/fd/{}", folder), ignored) / path;
+  if (folder != AT_FDCWD) return std::filesystem::read_symlink(path_of_descriptor(folder), ignored) / path;
   log_access("working_folder", "");
   return std::filesystem::current_path(ignored) / path;
 }
@@ -158,9 +156,9 @@ int flags_of_mode(std::string_view mode) {
 }
 
 void log_open(const std::string& path, const Stamp& stamp, int flags) {
-  if ((flags & O_TMPFILE) == O_TMPFILE) return;  // The file has no name.
+  if (opens_unnamed_file(flags)) return;
   const bool is_refused = (flags & O_EXCL) != 0 && stamp;
-  if (is_refused || (flags & O_PATH) != 0) return log_access("look", path, stamp);
+  if (is_refused || opens_path_only(flags)) return log_access("look", path, stamp);
   if ((flags & (O_TRUNC | O_EXCL)) != 0) return log_access("replace", path, stamp);
   if ((flags & O_ACCMODE) != O_WRONLY) log_access("read", path, stamp);
   if ((flags & O_ACCMODE) != O_RDONLY) log_access("write", path, stamp);

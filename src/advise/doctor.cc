@@ -1,6 +1,4 @@
 #include <arrow/config.h>
-#include <linux/magic.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
@@ -11,6 +9,7 @@
 #include "headrace/engine.h"
 #include "job/job.h"
 #include "kernels/kernels.h"
+#include "runtime/os/file_system.h"
 #include "runtime/os/machine.h"
 #include "sql/database.h"
 
@@ -72,23 +71,13 @@ Finding cache_finding(const RunOptions& options) {
     return {"cache", kFault, formatted("cannot write to {}: {}", name, error.reason()),
             fix + " that you may write to."};
   }
-  struct statfs disk{};
-  ::statfs(existing.c_str(), &disk);
-  const uint64_t free = disk.f_bavail * static_cast<uint64_t>(disk.f_bsize);
-  const std::string message = formatted("{} has {} free", name, format_bytes(free));
-  switch (disk.f_type) {
-    case TMPFS_MAGIC:
-    case RAMFS_MAGIC: return {"cache", kNote, message + ", in RAM, where it competes with jobs", fix + "."};
-    case NFS_SUPER_MAGIC:
-    case SMB_SUPER_MAGIC:
-    case 0xFF534D42:  // CIFS
-    case 0xFE534D42:  // SMB2
-    case 0x65735546:  // FUSE
-      return {"cache", kNote, message + ", on a network or FUSE file system, which every pass would wait for",
-              fix + "."};
-    default: break;
-  }
-  if (free < kMinFreeBytes)
+  const FileSystem disk = file_system_of(existing);
+  const std::string message = formatted("{} has {} free", name, format_bytes(disk.free_bytes));
+  if (disk.kind == FileSystem::Kind::kMemory)
+    return {"cache", kNote, message + ", in RAM, where it competes with jobs", fix + "."};
+  if (disk.kind == FileSystem::Kind::kNetworkOrFuse)
+    return {"cache", kNote, message + ", on a network or FUSE file system, which every pass would wait for", fix + "."};
+  if (disk.free_bytes < kMinFreeBytes)
     return {"cache", kNote, message, fix + " with room for about 4 bytes for each cell of your data."};
   return {"cache", kOk, message};
 }
@@ -130,10 +119,6 @@ DoctorResult run_doctor(const DoctorOptions& options, const Observer& observer) 
                        library_finding("DuckDB", [&] {
                          return sql::Database(job.context, job.files).value("SELECT ltrim(version(), 'v')");
                        })}};
-  for (const Learner* learner : learners()) {
-    for (const LearnerLibrary& library : learner->libraries)
-      result.findings.push_back(library_finding(library.name, library.version));
-  }
   std::ranges::move(gpu_findings(), std::back_inserter(result.findings));
   result.run = job.report();
   return result;

@@ -6,7 +6,8 @@
 
 #include "base/text.h"
 #include "runtime/os/file.h"
-#include "runtime/os/shared_library.h"
+#include "runtime/os/file_system.h"
+#include "runtime/os/own_files.h"
 
 namespace headrace {
 namespace {
@@ -87,8 +88,7 @@ Finding hidden_by_container(const std::string& sign) {
 }
 
 Finding without_nvml() {
-  // A container sees the host's kernel modules, even where it is given no GPU.
-  if (stamp_of("/proc/driver/nvidia/version") || stamp_of("/sys/module/nvidia"))
+  if (kernel_has_nvidia_driver())
     return hidden_by_container("the host has NVIDIA's driver, but its libraries are not here");
   return {"gpu", kNote, "there is no NVIDIA driver, so jobs run on the CPU",
           "If this machine has a GPU, install its driver."};

@@ -4,10 +4,11 @@
 #include <string>
 
 #include "base/mentions.h"
+#include "headrace/api.h"
 
 namespace headrace {
 
-std::string format_erased(std::string_view pattern, std::format_args arguments);
+HEADRACE_API std::string format_erased(std::string_view pattern, std::format_args arguments);
 
 /// std::format, with its machinery compiled once instead of in every source file.
 template <class... Arguments>

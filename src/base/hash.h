@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include "headrace/api.h"
 
 namespace headrace {
 
@@ -16,14 +17,14 @@ struct Digest {
   uint64_t high = 0;
   uint64_t low = 0;
 
-  [[nodiscard]] std::string hex() const;
+  [[nodiscard]] HEADRACE_API std::string hex() const;
   auto operator<=>(const Digest&) const = default;
   void fields(auto& archive) { archive(high, low); }
 };
 
 [[nodiscard]] uint64_t hash64(std::span<const std::byte> bytes);
 [[nodiscard]] uint64_t hash64(std::string_view text);
-[[nodiscard]] Digest digest_bytes(std::span<const std::byte> bytes);
+[[nodiscard]] HEADRACE_API Digest digest_bytes(std::span<const std::byte> bytes);
 
 /// Computes `digest_bytes` of a stream, piece by piece.
 class StreamDigest {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/format.h"
+#include "headrace/api.h"
 
 namespace headrace {
 
@@ -40,7 +41,7 @@ inline constexpr uint64_t kGiB = 1024 * kMiB;
 /// Returns the length in bytes of the first character of `text`, or 0 if `text` does not start with valid UTF-8.
 [[nodiscard]] size_t utf8_length(std::string_view text);
 /// Returns `text` with control characters and invalid UTF-8 written as escapes, so that it is safe on a terminal.
-[[nodiscard]] std::string printable(std::string_view text);
+[[nodiscard]] HEADRACE_API std::string printable(std::string_view text);
 /// Returns `text` if it fits in `max_bytes`, and otherwise the whole characters that fit, followed by an ellipsis.
 [[nodiscard]] std::string shortened(std::string_view text, size_t max_bytes);
 /// Returns `text` made printable, cut after about 64 bytes, and in double quotes.

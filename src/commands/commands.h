@@ -4,6 +4,7 @@
 #include <set>
 
 #include "commands/options/option.h"
+#include "headrace/api.h"
 #include "headrace/observer.h"
 #include "headrace/options.h"
 
@@ -40,10 +41,10 @@ struct Command {
 };
 
 /// Returns every command in the order of help, each group followed by its commands.
-[[nodiscard]] std::vector<Command> all_commands();
+[[nodiscard]] HEADRACE_API std::vector<Command> all_commands();
 
 /// Returns the command that sets `options` for `Batches`. Only Python has it, and it has no `run`.
-[[nodiscard]] Command batches_command(BatchOptions& options);
+[[nodiscard]] HEADRACE_API Command batches_command(BatchOptions& options);
 
 /// One value of an argument or option.
 struct Setting {
@@ -54,7 +55,7 @@ struct Setting {
 
 /// Sets the options of `job_file`, unless that is empty, and then `settings` over them. Returns the names of those that
 /// were set. Throws a usage Error if a value is bad or an argument is missing.
-std::set<std::string> configure(const Command& command, const std::vector<Setting>& settings,
-                                const std::string& job_file);
+HEADRACE_API std::set<std::string> configure(const Command& command, const std::vector<Setting>& settings,
+                                             const std::string& job_file);
 
 }  // namespace headrace

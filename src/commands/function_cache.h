@@ -3,13 +3,14 @@
 #include <memory>
 #include <span>
 
+#include "headrace/api.h"
 #include "headrace/observer.h"
 #include "headrace/options.h"
 
 namespace headrace {
 
 /// The store, for one call of one of the user's own functions. Its result is a run of bytes.
-class FunctionCache {
+class HEADRACE_API FunctionCache {
  public:
   FunctionCache(const RunOptions& options, const Observer& observer, bool is_remote);
   ~FunctionCache();

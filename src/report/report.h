@@ -4,6 +4,7 @@
 #include <string>
 
 #include "headrace/analysis.h"
+#include "headrace/api.h"
 #include "headrace/planning.h"
 
 namespace headrace {
@@ -42,7 +43,7 @@ namespace headrace {
 [[nodiscard]] std::string rows_text(const SqlResult& result);
 [[nodiscard]] std::string to_text(const CacheResult& result);
 /// Returns one line of progress, with a bar of `bar_width` cells unless that is 0.
-[[nodiscard]] std::string to_text(const Progress& progress, size_t bar_width);
+[[nodiscard]] HEADRACE_API std::string to_text(const Progress& progress, size_t bar_width);
 
 /// Each of these returns an HTML fragment that a notebook can embed. `to_page` turns a fragment into a whole page.
 [[nodiscard]] std::string to_html(const TrainResult& result);

@@ -1,6 +1,7 @@
 // Turns any failure into an Error.
 #pragma once
 
+#include "headrace/api.h"
 #include "headrace/error.h"
 
 namespace headrace {
@@ -10,7 +11,7 @@ namespace headrace {
 
 [[nodiscard]] Error bad_option(const std::string& message, const std::string& remedy);
 /// Turns an exception that is no Error into one that asks for a bug report.
-[[nodiscard]] Error internal_fault(const std::exception& error);
+[[nodiscard]] HEADRACE_API Error internal_fault(const std::exception& error);
 
 auto run_guarded(const auto& command) {
   try {

@@ -12,7 +12,8 @@
 
 #include "base/text.h"
 #include "runtime/os/machine.h"
-#include "runtime/os/shared_library.h"
+#include "runtime/os/own_files.h"
+#include "runtime/os/sockets.h"
 
 namespace headrace::sql {
 namespace {
@@ -28,18 +29,19 @@ int wait_for(int process) {
 
 Worker::Worker(Context& context) : context_(context) {
   std::string program = find_program("headrace-sql");
-  std::array<int, 2> sockets{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) throw FileError(errno, program);
+  const std::optional<std::array<int, 2>> sockets = connected_sockets();
+  if (!sockets) throw FileError(errno, program);
+  const auto [own_end, workers_end] = *sockets;
   posix_spawn_file_actions_t actions{};
   ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, sockets[1], kSocketDescriptor);
+  ::posix_spawn_file_actions_adddup2(&actions, workers_end, kSocketDescriptor);
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   const std::array<char*, 2> arguments{program.data(), nullptr};
   const int failure = ::posix_spawn(&process_, program.c_str(), &actions, nullptr, arguments.data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
-  ::close(sockets[1]);
-  socket_ = sockets[0];
+  ::close(workers_end);
+  socket_ = own_end;
   if (failure == 0) {
     context_.profiler().watch_child(process_);
     return;

@@ -10,7 +10,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import PROGRAM, ROOT, SIMULATED_GPU, fault, save, save_parts, table, warnings, with_users
+from support import (
+    ROOT,
+    SIMULATED_GPU,
+    fault,
+    install_program_alone,
+    save,
+    save_parts,
+    table,
+    warnings,
+    with_users,
+)
 
 BACK_END = ROOT / "build/lib/libheadrace_cuda.so"
 LEARNERS = {
@@ -181,8 +191,7 @@ def test_auto_leaves_the_driver_alone_without_a_back_end(hr, driver):
     """The stand-in driver ends the process if it is started."""
     job = ["train", *large_job(), "--target", "y", "--device", "auto"]
     env = hr.env | driver | {"CUDA_STATUS": "exit"}
-    (hr.folder / "bin").mkdir()
-    alone = shutil.copy(PROGRAM, hr.folder / "bin")
+    alone = install_program_alone(hr.folder)
     assert subprocess.run([alone, *map(str, job)], env=env, capture_output=True).returncode == 0
     assert hr.run(*job[:-1], "cuda", env=env).returncode == 99
 

@@ -1,6 +1,7 @@
 // The CUDA implementation of Device. The kernels are in the gpu_kernels.h files, which also compile for the host.
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include <cub/device/device_for.cuh>
@@ -37,12 +38,45 @@ void check(cudaError_t status) {
   if (status != cudaSuccess) fail(cudaGetErrorString(status), status == cudaErrorMemoryAllocation);
 }
 
-void check(cublasStatus_t status) {
-  if (status != CUBLAS_STATUS_SUCCESS) fail(cublasGetStatusString(status), status == CUBLAS_STATUS_ALLOC_FAILED);
-}
-
 Error unusable(const std::string& cause, const std::string& remedy) {
   return {ErrorKind::kUsage, "no_device", "CUDA cannot be used: " + cause, remedy};
+}
+
+void* find_in_cublas(const char* name) {
+  const std::string version = std::to_string(CUBLAS_VER_MAJOR);
+  void* library = ::dlopen(("libcublas.so." + version).c_str(), RTLD_NOW);
+  void* function = library != nullptr ? ::dlsym(library, name) : nullptr;
+  if (function != nullptr) return function;
+  throw unusable(::dlerror(), "Run `pip install 'nvidia-cublas==" + version +
+                                  ".*'` beside headrace's wheel, or put cuBLAS " + version + " on LD_LIBRARY_PATH.");
+}
+
+/// cuBLAS is too large to ship, so it is not linked, and is loaded from wherever the user has it.
+struct Cublas {
+  template <class Function>
+  static Function* find(const char* name) {
+    return reinterpret_cast<Function*>(find_in_cublas(name));
+  }
+  using Gemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
+                              const void*, cudaDataType, int, const void*, cudaDataType, int, const void*, void*,
+                              cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
+
+  decltype(&cublasCreate_v2) create = find<decltype(cublasCreate_v2)>("cublasCreate_v2");
+  decltype(&cublasDestroy_v2) destroy = find<decltype(cublasDestroy_v2)>("cublasDestroy_v2");
+  decltype(&cublasSetStream_v2) set_stream = find<decltype(cublasSetStream_v2)>("cublasSetStream_v2");
+  decltype(&cublasSetWorkspace_v2) set_workspace = find<decltype(cublasSetWorkspace_v2)>("cublasSetWorkspace_v2");
+  decltype(&cublasSetMathMode) set_math_mode = find<decltype(cublasSetMathMode)>("cublasSetMathMode");
+  decltype(&cublasGetStatusString) describe = find<decltype(cublasGetStatusString)>("cublasGetStatusString");
+  Gemm* gemm = find<Gemm>("cublasGemmEx");
+};
+
+const Cublas& cublas() {
+  static const Cublas kCublas;
+  return kCublas;
+}
+
+void check(cublasStatus_t status) {
+  if (status != CUBLAS_STATUS_SUCCESS) fail(cublas().describe(status), status == CUBLAS_STATUS_ALLOC_FAILED);
 }
 
 cudaDataType_t type_of(const Matrix& matrix) {
@@ -94,11 +128,11 @@ class CudaDevice final : public Device {
     check(cudaMalloc(&workspace, kWorkspaceBytes + 2 * kSumBytes));
     workspace_ = {static_cast<std::byte*>(workspace), cudaFree};
     cublasHandle_t blas = nullptr;
-    check(cublasCreate(&blas));
-    blas_ = {blas, cublasDestroy};
-    check(cublasSetStream(blas, stream(Stream::kCompute)));
-    check(cublasSetWorkspace(blas, workspace, kWorkspaceBytes));
-    check(cublasSetMathMode(blas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+    check(cublas().create(&blas));
+    blas_ = {blas, cublas().destroy};
+    check(cublas().set_stream(blas, stream(Stream::kCompute)));
+    check(cublas().set_workspace(blas, workspace, kWorkspaceBytes));
+    check(cublas().set_math_mode(blas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
   }
 
   [[nodiscard]] std::string name() const override { return name_; }
@@ -167,9 +201,9 @@ class CudaDevice final : public Device {
     const float zero = 0;
     const auto operation = [](const Matrix& matrix) { return matrix.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
     const auto size = [](size_t count) { return static_cast<int>(count); };
-    check(cublasGemmEx(blas_.get(), operation(b), operation(a), size(b.columns), size(a.rows), size(a.columns), &one,
-                       b.data, type_of(b), size(b.step), a.data, type_of(a), size(a.step), &zero, out.data, CUDA_R_32F,
-                       size(out.step), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+    check(cublas().gemm(blas_.get(), operation(b), operation(a), size(b.columns), size(a.rows), size(a.columns), &one,
+                        b.data, type_of(b), size(b.step), a.data, type_of(a), size(a.step), &zero, out.data, CUDA_R_32F,
+                        size(out.step), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
   }
 
   void add_up(const float* numbers, size_t count, double* total) override {

@@ -6,7 +6,7 @@
 #include "gpu/feed.h"
 #include "gpu/session/self_check.h"
 #include "runtime/os/machine.h"
-#include "runtime/os/shared_library.h"
+#include "runtime/os/own_files.h"
 
 namespace headrace {
 namespace {
@@ -66,8 +66,7 @@ std::unique_ptr<Device> load_device() {
   void* library = ::dlopen(path.c_str(), RTLD_NOW);
   void* open = library != nullptr ? ::dlsym(library, "headrace_open_device") : nullptr;
   if (open == nullptr) {
-    throw no_gpu(printable(::dlerror()),
-                 "Install the cuBLAS that headrace was built with, and put its folder on LD_LIBRARY_PATH.");
+    throw no_gpu(printable(::dlerror()), "Install headrace again, or pass [--device cpu]."_msg);
   }
   return std::unique_ptr<Device>(reinterpret_cast<decltype(&headrace_open_device)>(open)());
 }

@@ -13,6 +13,7 @@
 #include <thread>
 #include <utility>
 #include "base/text.h"
+#include "runtime/os/process.h"
 #include "runtime/thread_timeline.h"
 
 namespace headrace {
@@ -84,7 +85,7 @@ File File::temporary(const Path& folder) {
   return file;
 }
 
-Path File::descriptor_path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
+Path File::descriptor_path() const { return path_of_descriptor(descriptor_); }
 
 FileStamp File::stamp() const {
   struct stat status{};

@@ -6,11 +6,12 @@
 #include <type_traits>
 #include <utility>
 #include <vector>
+#include "headrace/api.h"
 
 namespace headrace {
 
-[[nodiscard]] void* map_pages(size_t bytes);
-void unmap_pages(void* start, size_t bytes);
+[[nodiscard]] HEADRACE_API void* map_pages(size_t bytes);
+HEADRACE_API void unmap_pages(void* start, size_t bytes);
 /// Returns an empty vector with a capacity of `bytes`. A large one asks for huge pages, which avoid most page faults.
 [[nodiscard]] std::vector<std::byte> reserve_on_huge_pages(size_t bytes);
 

@@ -13,6 +13,7 @@
 
 #include "base/text.h"
 #include "headrace/error.h"
+#include "runtime/os/sockets.h"
 
 namespace headrace::net {
 
@@ -193,7 +194,7 @@ struct Listener::State : std::enable_shared_from_this<State> {
 
   /// Returns false, with the cause in errno, if it took no connection.
   bool accept_one() {
-    const int socket = ::accept4(acceptor.native_handle(), nullptr, nullptr, SOCK_CLOEXEC);
+    const int socket = accept_connection(acceptor.native_handle());
     if (socket >= 0) accepted(socket);
     return socket >= 0;
   }

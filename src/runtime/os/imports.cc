@@ -1,4 +1,4 @@
-#include "imports.h"
+#include "runtime/os/imports.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -13,7 +13,7 @@
 #include <system_error>
 #include <vector>
 
-namespace headrace::python {
+namespace headrace {
 namespace {
 
 /// The relocations that fill a slot of the global offset table, through which a library calls what it imports.
@@ -85,7 +85,7 @@ void redirect(const LoadedLibrary& library, const Elf64_Dyn* dynamic,
 }  // namespace
 
 void redirect_imports(const std::map<std::string_view, void*>& replacements) {
-  static std::set<const Elf64_Phdr*> done;  // The GIL guards it.
+  static std::set<const Elf64_Phdr*> done;
   for (const LoadedLibrary& library : loaded_libraries()) {
     if (done.contains(library.segments.data())) continue;
     // This waits for a thread that is still loading the library, and keeps the library from being unloaded.
@@ -98,4 +98,4 @@ void redirect_imports(const std::map<std::string_view, void*>& replacements) {
   }
 }
 
-}  // namespace headrace::python
+}  // namespace headrace

@@ -1,0 +1,39 @@
+#include "runtime/os/process.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+namespace headrace {
+
+void map_blocks_from(size_t bytes) { ::mallopt(M_MMAP_THRESHOLD, static_cast<int>(bytes)); }
+
+void keep_freed_memory(size_t bytes) { ::mallopt(M_TRIM_THRESHOLD, static_cast<int>(bytes)); }
+
+ResidentMemory::ResidentMemory() : descriptor_(::open("/proc/self/statm", O_RDONLY | O_CLOEXEC)) {}
+
+ResidentMemory::~ResidentMemory() { ::close(descriptor_); }
+
+uint64_t ResidentMemory::bytes() const {
+  std::array<char, 128> text{};
+  if (::pread(descriptor_, text.data(), text.size() - 1, 0) <= 0) return 0;
+  const uint64_t resident_pages = std::strtoull(std::strchr(text.data(), ' '), nullptr, 10);
+  return resident_pages * static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
+}
+
+int64_t thread_id() { return ::syscall(SYS_gettid); }
+
+std::string path_of_descriptor(int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); }
+
+int inheritable_file(std::span<const std::byte> bytes) {
+  const int descriptor = ::memfd_create("headrace", 0);
+  return descriptor >= 0 && ::write(descriptor, bytes.data(), bytes.size()) == std::ssize(bytes) ? descriptor : -1;
+}
+
+}  // namespace headrace

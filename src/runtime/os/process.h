@@ -1,0 +1,42 @@
+// This process's heap, threads and descriptors.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "headrace/api.h"
+
+namespace headrace {
+
+/// Makes the heap map each block of at least this size by itself, so that freeing it returns it to the kernel.
+void map_blocks_from(size_t bytes);
+/// Lets the heap keep this much freed memory at its end.
+void keep_freed_memory(size_t bytes);
+
+/// Reads this process's resident memory without allocating, which a process that is short of memory may not do.
+class ResidentMemory {
+ public:
+  ResidentMemory();
+  ResidentMemory(const ResidentMemory&) = delete;
+  ResidentMemory& operator=(const ResidentMemory&) = delete;
+  ~ResidentMemory();
+
+  /// Returns 0 if the system does not say.
+  [[nodiscard]] uint64_t bytes() const;
+
+ private:
+  int descriptor_;
+};
+
+/// Returns the kernel's number for the calling thread, which Python calls its native id.
+[[nodiscard]] HEADRACE_API int64_t thread_id();
+
+/// Returns a path that opens what a descriptor of this process has open. It is a symbolic link to the file.
+[[nodiscard]] HEADRACE_API std::string path_of_descriptor(int descriptor);
+/// Puts `bytes` in a file in memory, which stays open in the program that this process becomes. Returns its descriptor,
+/// or -1 with the cause in errno.
+[[nodiscard]] int inheritable_file(std::span<const std::byte> bytes);
+
+}  // namespace headrace
