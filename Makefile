@@ -10,9 +10,11 @@ VERSION = $(shell awk '/^project.headrace/ { print $$3 }' CMakeLists.txt)
 BENCH_DIR ?= build/bench
 FUZZ_SECONDS ?= 600
 PREFIX ?= $(HOME)/.local
-ROUTES ?= make pip conda
+ROUTES ?= make pip conda wheel
+# The wheel for 3.12 serves every later Python too.
+WHEEL_PYTHONS ?= 3.11 3.12
 
-.PHONY: all environment demo test soak sanitize lint format docs bench fuzz install package check-install gpu-check clean
+.PHONY: all environment demo test soak sanitize lint format docs bench fuzz install wheel package check-install gpu-check clean
 
 all: build/build.ninja
 	$(ENV)/bin/cmake --build --preset release --target headrace _engine
@@ -22,6 +24,10 @@ environment: $(ENV)/.clients
 
 $(ENV)/.ready: environment.yml
 	scripts/create-env.sh $< $(ENV)
+	touch $@
+
+$(ENV)/python311/.ready: packaging/python311.yml $(ENV)/.ready
+	scripts/create-env.sh $< $(@D)
 	touch $@
 
 $(ENV)/.clients: tests/requirements.txt tests/reference-requirements.txt $(ENV)/.ready
@@ -84,8 +90,11 @@ fuzz: $(ENV)/.ready
 	scripts/fuzz.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 install: build/build.ninja
-	$(ENV)/bin/cmake --build --preset release --target headrace headrace_shared
+	$(ENV)/bin/cmake --build --preset release --target headrace
 	$(ENV)/bin/cmake --install build --component native --strip --prefix "$(abspath $(PREFIX))"
+
+wheel: build/build.ninja $(ENV)/python311/.ready
+	for python in $(WHEEL_PYTHONS); do HEADRACE_WHEEL_PYTHON=$$python $(ENV)/bin/python -m hatchling build --target wheel || exit; done
 
 package: $(ENV)/.ready
 	HEADRACE_VERSION=$(VERSION) $(ENV)/bin/rattler-build build --recipe packaging/recipe.yaml --channel conda-forge --output-dir dist

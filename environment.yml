@@ -1,4 +1,5 @@
-# Everything that building, testing and linting need. `make` creates it in .conda/.
+# Everything that building, testing and linting need. `make` creates it in .conda/. A build by pip takes only the
+# packages above the line "# Tests".
 name: headrace
 channels:
   - conda-forge
@@ -6,6 +7,7 @@ channels:
 dependencies:
   # Toolchain
   - gxx=15
+  - sysroot_linux-64=2.28  # The oldest glibc that the wheels run on.
   - cmake=4
   - ninja=1
   - ccache=4
@@ -14,7 +16,7 @@ dependencies:
   - libparquet=25
   - aws-sdk-cpp
   - orc
-  - libarchive=3
+  - libarchive=3=lgpl*  # The other build links LZO, which is under the GPL.
   - libiconv=1
   - expat=2
   - libhwy=1
@@ -28,7 +30,6 @@ dependencies:
   - tomlplusplus=3
   - libduckdb=1.5
   - libadbc-driver-manager=1
-  - onednn=3
   # The server
   - libboost-headers=1
   - libnghttp2=1
@@ -39,13 +40,12 @@ dependencies:
   # The Python package
   - python=3.12
   - nanobind=2
-  - scikit-build-core=1
+  # Bundling the libraries
+  - patchelf>=0.18
+  # Tests
   - pip
   - numpy=2
   - pyarrow=25
-  # Packaging
-  - rattler-build
-  # Tests
   - gtest=1
   - pytest
   - pytest-xdist
@@ -64,9 +64,14 @@ dependencies:
   - prometheus_client
   - onnxruntime=1=*cpu
   - libxgboost=3=cpu*
+  # Packaging
+  - hatchling=1
+  - rattler-build
+  - auditwheel
   # Linters and the fuzzer
   - clangxx=22
   - compiler-rt=22
   - clang-tools=22
+  - actionlint
   - ruff
   - mypy

@@ -1,22 +1,26 @@
-# The component `native` is the programs, the library and its headers. The component `wheel` is what pip installs.
+# The component `native` is the programs, the library and its headers. Each Python module is a component of its own,
+# with its target's name.
 include(CMakePackageConfigHelpers)
 
 cmake_path(SET dependencies NORMALIZE ${Arrow_DIR}/../..)
 set(programs headrace headrace-sql headrace-serve)
 
 if(HEADRACE_BUNDLE)
-  set(CMAKE_INSTALL_RPATH $ORIGIN/../lib/headrace)
+  set(library_path $ORIGIN/../lib $ORIGIN/../lib/headrace)
   # A program's own compiler may be older than ours, so it is given our C++ library.
   target_link_options(headrace_shared INTERFACE
     $<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/lib/headrace> $<INSTALL_INTERFACE:LINKER:--allow-shlib-undefined>)
 else()
-  set(CMAKE_INSTALL_RPATH ${dependencies})
+  set(library_path $ORIGIN/../lib ${dependencies})
 endif()
-set_target_properties(${programs} headrace_shared PROPERTIES INSTALL_RPATH ${CMAKE_INSTALL_RPATH})
+set_target_properties(${programs} headrace_shared PROPERTIES INSTALL_RPATH "${library_path}")
 
 install(TARGETS ${programs} DESTINATION bin COMPONENT native)
 install(TARGETS headrace_shared EXPORT headrace LIBRARY DESTINATION lib COMPONENT native INCLUDES DESTINATION include)
 if(TARGET headrace_cuda)
+  # In a wheel, the last but one is where pip puts NVIDIA's cuBLAS.
+  set(cublas_path $ORIGIN/../../nvidia/cu${CUDAToolkit_VERSION_MAJOR}/lib ${CUDAToolkit_LIBRARY_DIR})
+  set_target_properties(headrace_cuda PROPERTIES INSTALL_RPATH "${library_path};${cublas_path}")
   install(TARGETS headrace_cuda LIBRARY DESTINATION lib COMPONENT native)
 endif()
 install(DIRECTORY include/headrace DESTINATION include COMPONENT native)
@@ -26,18 +30,13 @@ install(FILES ${PROJECT_BINARY_DIR}/headraceConfigVersion.cmake DESTINATION lib/
 install(DIRECTORY packaging/share DESTINATION . COMPONENT native)
 
 if(HEADRACE_BUNDLE)
-  install(CODE "set(programs $<TARGET_FILE:headrace> $<TARGET_FILE:headrace-sql> $<TARGET_FILE:headrace-serve>)\nset(libraries ${dependencies})"
-    COMPONENT native)
-  install(SCRIPT cmake/bundle.cmake COMPONENT native)
+  install(CODE "execute_process(COMMAND \"${dependencies}/../bin/python\" \"${PROJECT_SOURCE_DIR}/packaging/bundle.py\"
+    \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\" COMMAND_ERROR_IS_FATAL ANY)" COMPONENT native)
 endif()
 
-if(SKBUILD)
-  set_target_properties(_engine PROPERTIES INSTALL_RPATH ${CMAKE_INSTALL_RPATH})
-  install(TARGETS _engine headrace-sql headrace-serve DESTINATION headrace COMPONENT wheel)
-  install(TARGETS ${programs} DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
-  if(TARGET headrace_cuda)
-    install(TARGETS headrace_cuda DESTINATION headrace COMPONENT wheel)
-    install(TARGETS headrace_cuda DESTINATION ${SKBUILD_DATA_DIR}/lib COMPONENT wheel)
+foreach(module _engine _engine_311)
+  if(TARGET ${module})
+    set_target_properties(${module} PROPERTIES INSTALL_RPATH "$<IF:$<BOOL:${HEADRACE_BUNDLE}>,$ORIGIN/lib:$ORIGIN/lib/headrace,${dependencies}>")
+    install(TARGETS ${module} DESTINATION . COMPONENT ${module} EXCLUDE_FROM_ALL)
   endif()
-  install(DIRECTORY packaging/share DESTINATION ${SKBUILD_DATA_DIR} COMPONENT wheel)
-endif()
+endforeach()

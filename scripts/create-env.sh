@@ -5,7 +5,14 @@ set -euo pipefail
 file=$1
 prefix=$2
 
+# The wheels carry these libraries, so choose builds that run on the oldest glibc that the wheels do.
+export CONDA_OVERRIDE_GLIBC=2.28
+
 rm -rf "$prefix"
+# A build by pip names a Python that has py-rattler.
+if [[ -n ${RATTLER_PYTHON:-} ]]; then
+  exec "$RATTLER_PYTHON" "$(dirname "$0")/rattler_env.py" "$file" "$prefix"
+fi
 if command -v micromamba >/dev/null; then
   exec micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$prefix" --file "$file"
 fi

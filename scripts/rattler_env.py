@@ -16,7 +16,8 @@ async def create(file: Path, prefix: Path) -> None:
     wanted = yaml.safe_load(file.read_text())
     channels = [name for name in wanted["channels"] if name != "nodefaults"]
     print(f"Creating {prefix} from {file}, which takes a few minutes", flush=True)
-    records = await rattler.solve(channels, wanted["dependencies"], virtual_packages=rattler.VirtualPackage.detect())
+    machine = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
+    records = await rattler.solve(channels, wanted["dependencies"], virtual_packages=machine)
     await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
 
 
