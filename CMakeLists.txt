@@ -24,7 +24,8 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 # Without contraction, a row's arithmetic does not depend on how the compiler splits a loop.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
-  add_compile_options(-fsigned-char)  # As on x86, for the same results.
+  add_compile_options(-fsigned-char -Wno-psabi)  # char is signed, as on x86, for the same results.
+  set(unused_on_arm |HWY_NEON|HWY_NEON_BF16)  # That leaves plain NEON, which every processor has.
 endif()
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)  # It misfires on strings in nested aggregates.
 if(HEADRACE_SANITIZE)
@@ -80,7 +81,7 @@ target_link_libraries(headrace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE ${UTF8PROC_LIBRARY} hwy::hwy Eigen3::Eigen nlohmann_json::nlohmann_json)
 # These instruction sets add build time and nothing that the kernels use.
 target_compile_definitions(headrace_core PRIVATE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE${unused_on_arm})")
 
 if(NOT HEADRACE_CORE_ONLY)
   find_package(Arrow CONFIG REQUIRED)

@@ -10,11 +10,11 @@ VERSION = $(shell awk '/^project.headrace/ { print $$3 }' CMakeLists.txt)
 BENCH_DIR ?= build/bench
 FUZZ_SECONDS ?= 600
 PREFIX ?= $(HOME)/.local
-ROUTES ?= make pip conda wheel
+ROUTES ?= make pip conda
 # The wheel for 3.12 serves every later Python too.
 WHEEL_PYTHONS ?= 3.11 3.12
 
-.PHONY: all environment demo test soak sanitize lint format docs bench fuzz install wheel package check-install gpu-check clean
+.PHONY: all environment demo test soak sanitize lint format docs bench fuzz install wheel package check-install check-wheel check-container arm-check gpu-check clean
 
 all: build/build.ninja
 	$(ENV)/bin/cmake --build --preset release --target headrace _engine
@@ -26,7 +26,9 @@ $(ENV)/.ready: environment.yml
 	scripts/create-env.sh $< $(ENV)
 	touch $@
 
-$(ENV)/python311/.ready: packaging/python311.yml $(ENV)/.ready
+# The smaller environments, inside the main one.
+$(ENV)/arm-libraries/.ready: export CONDA_SUBDIR := linux-aarch64
+$(ENV)/%/.ready: packaging/%.yml $(ENV)/.ready
 	scripts/create-env.sh $< $(@D)
 	touch $@
 
@@ -70,6 +72,7 @@ lint: build/build.ninja
 	$(ENV)/bin/ruff check
 	$(ENV)/bin/ruff format --check
 	$(ENV)/bin/mypy
+	$(ENV)/bin/actionlint
 	$(ENV)/bin/python scripts/check_includes.py
 	$(ENV)/bin/python scripts/check_private_names.py
 	$(ENV)/bin/python scripts/check_mentions.py
@@ -101,6 +104,17 @@ package: $(ENV)/.ready
 
 check-install:
 	scripts/check-install.sh $(ROUTES)
+
+check-wheel: wheel $(ENV)/.clients
+	$(ENV)/bin/pytest -n auto tests/install/test_wheels.py
+
+check-container: wheel $(ENV)/.clients
+	$(ENV)/bin/pytest tests/install/test_container.py
+
+arm-check: all $(ENV)/.clients $(ENV)/arm-toolchain/.ready $(ENV)/arm-libraries/.ready
+	$(ENV)/bin/cmake --preset arm
+	$(ENV)/bin/cmake --build --preset arm
+	$(ENV)/bin/pytest -n auto tests/arm/test_arm.py
 
 # With the machine's own compiler and CMake.
 gpu-check: export PATH := $(subst $(ENV)/bin:,,$(PATH))

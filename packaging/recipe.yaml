@@ -6,24 +6,26 @@ source:
   path: ..
 
 build:
-  # One build gives both the wheel's files and the library with its headers.
   # CUDA is left out, since it would tie the package to the building machine's toolkit.
-  script: >-
-    $PYTHON -m pip install . --no-deps --no-build-isolation --config-settings build-dir=native
-    --config-settings cmake.define.HEADRACE_CUDA=OFF
-    && cmake --build native --target headrace_shared
-    && cmake --install native --component native --strip --prefix "$PREFIX"
+  script:
+    - cmake -B native -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DPython_EXECUTABLE="$PYTHON" -DHEADRACE_CUDA=OFF -DHEADRACE_TESTS=OFF
+    - cmake --build native
+    - cmake --install native --component native --strip --prefix "$PREFIX"
+    # Without its hook, the wheel has only the Python source.
+    - HATCH_BUILD_NO_HOOKS=true $PYTHON -m pip install . --no-deps --no-build-isolation
+    - cmake --install native --component _engine --strip --prefix "$SP_DIR/headrace"
 
 requirements:
   build:
     - gxx_linux-64 15.*
+    - sysroot_linux-64 2.28.*
     - cmake 4.*
     - ninja
   host:
     - python 3.12.*
     - pip
     - nanobind 2.*
-    - scikit-build-core 1.*
+    - hatchling 1.*
     - libarrow 25.*
     - libparquet 25.*
     - aws-sdk-cpp
@@ -41,7 +43,6 @@ requirements:
     - simdjson 4.*
     - tomlplusplus 3.*
     - libadbc-driver-manager 1.*
-    - onednn 3.*
     - libboost-headers 1.*
     - libnghttp2 1.*
     - libprotobuf
@@ -53,7 +54,6 @@ requirements:
     - numpy 2.*
     - pyarrow 25.*
     - libduckdb 1.5.*
-    - onednn 3.*
     - distributed
   ignore_run_exports:
     by_name: [xxhash]

@@ -16,7 +16,7 @@ HEAD = '''"""The options' types, for editors and type checkers. `make docs` writ
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from os import PathLike
-from typing import Any, Literal, TypedDict, TypeAlias
+from typing import Any, Literal, TypeAlias, TypedDict
 
 Location: TypeAlias = str | PathLike[str]
 Data: TypeAlias = Location | Sequence[Location] | Any

@@ -16,9 +16,12 @@ async def create(file: Path, prefix: Path) -> None:
     wanted = yaml.safe_load(file.read_text())
     channels = [name for name in wanted["channels"] if name != "nodefaults"]
     print(f"Creating {prefix} from {file}, which takes a few minutes", flush=True)
+    platform = rattler.Platform(os.environ.get("CONDA_SUBDIR") or str(rattler.Platform.current()))
     machine = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
-    records = await rattler.solve(channels, wanted["dependencies"], virtual_packages=machine)
-    await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
+    records = await rattler.solve(
+        channels, wanted["dependencies"], platforms=[platform, "noarch"], virtual_packages=machine
+    )
+    await rattler.install(records, target_prefix=prefix, platform=platform, show_progress=sys.stderr.isatty())
 
 
 if __name__ == "__main__":

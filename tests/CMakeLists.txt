@@ -1,4 +1,15 @@
-find_package(GTest CONFIG REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  set(HEADRACE_GTEST_SOURCE /usr/src/googletest CACHE PATH "GoogleTest's source, which Debian's googletest installs")
+  add_subdirectory(${HEADRACE_GTEST_SOURCE} googletest EXCLUDE_FROM_ALL SYSTEM)
+
+  find_package(simdjson CONFIG REQUIRED)
+  file(GLOB value_sources CONFIGURE_DEPENDS ../src/values/*.cc)
+  add_executable(predict_records arm/predict_records.cc ${value_sources})
+  compile_by_folder(predict_records)
+  target_link_libraries(predict_records PRIVATE headrace_core simdjson::simdjson)
+else()
+  find_package(GTest CONFIG REQUIRED)
+endif()
 
 add_library(host_device STATIC gpu/host_device.cc)
 target_include_directories(host_device PUBLIC ../include ../src)

@@ -12,6 +12,7 @@ from ._errors import Error, UsageError, warn
 from ._fingerprint import Fingerprint
 from ._inputs import REMOTE, Input, Surroundings, changed_since, files_at, inputs_of
 from ._job import wait
+from ._python_versions import signature_of
 from ._recording import Access, log, recording
 from ._request import Request
 
@@ -181,7 +182,7 @@ def cached(
         raise UsageError("cached takes a function\n  Give options by name, as in cached(cache_dir=...).", "bad_option")
     Request("cache stats", options)
     ignore, as_text = ([names] if isinstance(names, str) else names for names in (ignore, as_text))
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     ignored_variables = set(ignore) - set(signature.parameters)
     counts = {"calls": 0, "misses": 0}
 

@@ -42,6 +42,8 @@ class Uses(NamedTuple):
 
 def is_users(module_name: str | None, file: str | None = None) -> bool:
     """Whether code is the user's own, and not Python's or that of an installed package."""
+    if module_name == "__main__" and file is None:
+        return True  # Under `python -m cProfile script.py`, the module of that name is the profiler's.
     module = sys.modules.get(module_name or "")
     file = file or getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), None)
     if file is None:

@@ -4,8 +4,8 @@ from typing import Any
 from numpy import uint8
 from numpy.typing import NDArray
 
-from ._buffer import Buffer
 from ._errors import Mention
+from ._python_versions import Buffer
 
 class Watch:
     post: Callable[[str, Any], None] | None

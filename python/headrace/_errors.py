@@ -1,7 +1,10 @@
 """The engine's failures and warnings, in Python's terms."""
 
 import functools
+import itertools
 import os
+import sys
+import traceback
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
@@ -77,8 +80,10 @@ def from_json(kind: int, error: Mapping[str, Any]) -> BaseException:
 
 
 def warn(code: str, message: str, option: str | None = None) -> None:
-    warning = HeadraceWarning(message, code, option)
-    warnings.warn(warning, stacklevel=2, skip_file_prefixes=(os.path.dirname(__file__),))
+    """Points the warning at the nearest caller outside this package."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    own_frames = list(itertools.takewhile(lambda file: os.path.dirname(file) == os.path.dirname(__file__), files))
+    warnings.warn(HeadraceWarning(message, code, option), stacklevel=len(own_frames) + 1)
 
 
 def warn_from_engine(code: str, marked: str) -> None:

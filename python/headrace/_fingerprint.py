@@ -21,16 +21,17 @@ import numpy as np
 import pyarrow as pa
 
 from . import _engine
-from ._buffer import Buffer
 from ._code import is_users, uses_of
 from ._errors import UsageError
 from ._inputs import REMOTE
 from ._model import Model
+from ._python_versions import Buffer, annotations_of
 from ._tables import is_a
 
 # The environment is among these because the variables that are read from it are recorded.
 _HARMLESS = (logging.Logger, logging.LoggerAdapter, type(threading.Lock()), type(threading.RLock()), type(os.environ))
 _MEMO = type(functools.cache(abs))
+_KNOWN_BY_NAME = (type, types.FunctionType, types.MemberDescriptorType, types.GetSetDescriptorType)
 _CLASS_BOOKKEEPING = re.compile(r"_abc_impl|_value2member_map_|__\w+__")
 # How pandas, Polars and DuckDB name a variable inside a query.
 _MENTION = re.compile(r'(?:@|\b(?:from|join)\s+"?)(\w+)', re.IGNORECASE)
@@ -281,7 +282,7 @@ class Fingerprint:
         elif isinstance(value, types.FunctionType) and "<locals>" in value.__qualname__:
             self.note(_version(value.__module__), value.__qualname__)
             self.add([cell.cell_contents for cell in value.__closure__ or ()])
-        elif isinstance(value, type | types.FunctionType | types.MemberDescriptorType | types.GetSetDescriptorType):
+        elif isinstance(value, _KNOWN_BY_NAME) or _is_nanobind_function(value):
             self.note(_version(getattr(value, "__module__", "")), value.__qualname__)
         else:
             return False
@@ -313,7 +314,7 @@ class Fingerprint:
         self._namespaces[id(function)] = vars(function), True
         with self._at("function", function.__name__), self._collecting(None):
             self.add([code, function.__name__])
-            self.note(_without_addresses(function.__annotations__))
+            self.note(_without_addresses(annotations_of(function)))
         for name, value in variables.items():
             if not (name in uses.only_added_to and isinstance(value, list | set | collections.deque)):
                 self._add_variable(name, value)
@@ -346,11 +347,12 @@ class Fingerprint:
     def _add_class(self, kind: type) -> None:
         if not self._is_new(kind):
             return
-        self.note(kind.__qualname__, _without_addresses(vars(kind).get("__annotations__")))
+        self.note(kind.__qualname__, _without_addresses(annotations_of(kind)))
         self.add(kind.__bases__)
         self._hold_settings(kind, {name: member for name, member in vars(kind).items() if name.startswith("__")})
         for name, member in sorted(vars(kind).items()):
-            if isinstance(member, types.FunctionType) or not _CLASS_BOOKKEEPING.fullmatch(name):
+            is_method = isinstance(member, types.FunctionType) and not name.startswith("__annotate")
+            if is_method or not _CLASS_BOOKKEEPING.fullmatch(name):
                 self._add_variable(name, member)
 
     def _add_object(self, value: Any) -> None:
@@ -382,6 +384,11 @@ class Fingerprint:
                 with self._at("attribute", name):
                     self.add([name, None if name in self._ignored else member])
         self.add([list(part) if isinstance(part, Iterator) else part for part in parts])
+
+
+def _is_nanobind_function(value: object) -> bool:
+    """Such as DuckDB's. Unlike other compiled functions, it cannot be pickled by its name."""
+    return (type(value).__module__, type(value).__name__) == ("nanobind", "nb_func")
 
 
 def _is_library_wrapper(value: Any) -> bool:

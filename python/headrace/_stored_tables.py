@@ -9,9 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from . import _engine
-from ._buffer import Buffer
 from ._errors import ResourceError, UsageError
 from ._job import InThisProcess, wait
+from ._python_versions import Buffer
 from ._tables import is_a, reader_over
 
 _KIND = b"headrace"

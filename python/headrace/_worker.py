@@ -12,8 +12,8 @@ import distributed
 import numpy as np
 
 from . import _engine
-from ._buffer import Buffer
 from ._errors import Error
+from ._python_versions import Buffer
 
 Note: TypeAlias = tuple[bytes, int, str]
 """What the engine says of a task, its number, and the address of its worker."""

@@ -12,24 +12,25 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from support import KEY, ROOT, SECRET, save
+from support import KEY, SECRET, save
 
 import headrace
 
 pytestmark = pytest.mark.filterwarnings("error::headrace.HeadraceWarning")
 
-PRELUDE = f"""
+PRELUDE = """
 import ctypes, functools, glob, importlib, os, sqlite3, sys, tempfile, types
 from concurrent.futures import ThreadPoolExecutor
+from duckdb import connect as connect_to_duckdb
 from os import environ
 from pathlib import Path
 import headrace, numpy as np, pandas as pd, polars as pl
 import pyarrow as pa, pyarrow.csv, pyarrow.dataset, pyarrow.parquet as pq
 
 def write(path, value=1):
-    path, frame = Path(path), pd.DataFrame({{"a": [value]}})
+    path, frame = Path(path), pd.DataFrame({"a": [value]})
     path.parent.mkdir(parents=True, exist_ok=True)
-    writers = {{".parquet": frame.to_parquet, ".csv": lambda path: frame.to_csv(path, index=False)}}
+    writers = {".parquet": frame.to_parquet, ".csv": lambda path: frame.to_csv(path, index=False)}
     writers.get(path.suffix, lambda path: path.write_text(str(value)))(path)
 
 def read(path):
@@ -40,16 +41,8 @@ def link(target):
     Path("latest").symlink_to(target)
 
 def duckdb(query):
-    library = ctypes.CDLL("{ROOT}/.conda/lib/libduckdb.so")
-    database, connection, result = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.create_string_buffer(64)
-    library.duckdb_open(None, ctypes.byref(database))
-    library.duckdb_connect(database, ctypes.byref(connection))
-    assert library.duckdb_query(connection, query.encode(), result) == 0
-    value = library.duckdb_value_int32(result, ctypes.c_uint64(0), ctypes.c_uint64(0))
-    library.duckdb_destroy_result(result)
-    library.duckdb_disconnect(ctypes.byref(connection))
-    library.duckdb_close(ctypes.byref(database))
-    return value
+    with connect_to_duckdb() as connection:
+        return connection.execute(query).fetchone()[0]
 """
 PARQUET, CSV, TEXT = (f"write('d/y=7/a.{ending}'" for ending in ("parquet", "csv", "txt"))
 # Each is what to set up, a body that gives 1 for `y=7`, and a change after which it gives 2.
@@ -122,7 +115,7 @@ CASES = {
     "a folder that it makes": ("", "os.makedirs('d', exist_ok=True); 1 + len(os.listdir('d'))", "write('d/a')"),
     "a default that it writes": ("", "os.path.exists('a') or write('a'); read('a')", "write('a', 2)"),
     "an SQLite file": (
-        "run = lambda text: sqlite3.connect('a.db', autocommit=True).execute(text)\n"
+        "run = lambda text: sqlite3.connect('a.db', isolation_level=None).execute(text)\n"
         "run('CREATE TABLE t AS SELECT 1 a')",
         "run('SELECT a FROM t').fetchall()[0][0]",
         "run('UPDATE t SET a = 2')",
@@ -357,3 +350,14 @@ def test_python_is_left_as_it_was():
     with pytest.raises(ZeroDivisionError):
         headrace.cached(lambda: 1 / 0)()
     assert watched() == before
+
+
+def test_a_script_is_the_users_code_under_a_profiler_too(hr):
+    Path("job.py").write_text(
+        "import headrace, pandas\n"
+        "class Settings: rate = 1\n"
+        "table = headrace.cached(lambda: pandas.Series([Settings.rate]))\n"
+        "table(); Settings.rate = 2; print(table()[0])"
+    )
+    command = [sys.executable, "-m", "cProfile", "-o", "profile", "job.py"]
+    assert subprocess.run(command, env=hr.env, capture_output=True, text=True).stdout == "2\n"
