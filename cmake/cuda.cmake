@@ -27,6 +27,7 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
 endif()
 enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
+get_filename_component(cublas_folder ${CUDA_cublas_LIBRARY} DIRECTORY)
 # CMake before 3.25.2 does not know nvcc's flag for C++20.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
@@ -39,7 +40,7 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/all_kernels.h CONTENT "${i
 add_library(headrace_cuda SHARED ${source_root}/src/gpu/cuda/cuda_device.cu)
 target_include_directories(headrace_cuda PRIVATE ${source_root}/include ${source_root}/src ${PROJECT_BINARY_DIR}/generated)
 set_target_properties(headrace_cuda PROPERTIES
-  CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden COMPILE_OPTIONS "" BUILD_RPATH "${CMAKE_BUILD_RPATH};${CUDAToolkit_LIBRARY_DIR}")
+  CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden COMPILE_OPTIONS "" BUILD_RPATH "${CMAKE_BUILD_RPATH};${cublas_folder}")
 # A kernel that calls what exists only on the host is just a warning by default.
 target_compile_options(headrace_cuda PRIVATE --expt-relaxed-constexpr --Werror=all-warnings)
 target_link_libraries(headrace_cuda PRIVATE ${CMAKE_DL_LIBS})

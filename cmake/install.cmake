@@ -18,8 +18,8 @@ set_target_properties(${programs} headrace_shared PROPERTIES INSTALL_RPATH "${li
 install(TARGETS ${programs} DESTINATION bin COMPONENT native)
 install(TARGETS headrace_shared EXPORT headrace LIBRARY DESTINATION lib COMPONENT native INCLUDES DESTINATION include)
 if(TARGET headrace_cuda)
-  # In a wheel, the last but one is where pip puts NVIDIA's cuBLAS.
-  set(cublas_path $ORIGIN/../../nvidia/cu${CUDAToolkit_VERSION_MAJOR}/lib ${CUDAToolkit_LIBRARY_DIR})
+  # cuBLAS is where pip puts it beside a wheel, or else in the toolkit.
+  set(cublas_path $ORIGIN/../../nvidia/cu${CUDAToolkit_VERSION_MAJOR}/lib ${cublas_folder})
   set_target_properties(headrace_cuda PROPERTIES INSTALL_RPATH "${library_path};${cublas_path}")
   install(TARGETS headrace_cuda LIBRARY DESTINATION lib COMPONENT native)
 endif()

@@ -14,8 +14,6 @@ from toolchain import ENV, needed_by, run_tool
 
 PROGRAMS = ("headrace", "headrace-serve", "headrace-sql")
 LOADED_AT_RUN_TIME = ("libduckdb.so",)
-# Every system has it, and glibc unwinds a thread's stack with the system's copy.
-SYSTEM_UNWINDER = "libgcc_s.so.1"
 SYSTEM_CERTIFICATES = b"/etc/ssl/certs/ca-certificates.crt"
 
 
@@ -30,13 +28,13 @@ def libraries_for(binaries: list[Path]) -> set[str]:
     waiting = [*LOADED_AT_RUN_TIME, *(name for binary in binaries for name in needed_by(binary))]
     while waiting:
         name = waiting.pop()
-        if name not in found and name != SYSTEM_UNWINDER and (ENV / "lib" / name).exists():
+        if name not in found and (ENV / "lib" / name).exists():
             found.add(name)
             waiting += needed_by(ENV / "lib" / name)
     return found
 
 
-def without_environment(code: bytes) -> bytes:
+def remove_environment_path(binary: Path) -> None:
     """Replaces the environment's path, which conda writes into libraries.
 
     OpenSSL, Kerberos and DuckDB look for settings and plug-ins under it. On another machine, or once a temporary build
@@ -45,16 +43,16 @@ def without_environment(code: bytes) -> bytes:
     environment = os.fsencode(ENV)
     # conda pads such a path with zeros to over 200 bytes, which leaves room for a longer one.
     curl_default = (environment + b"/ssl/cacert.pem\0").ljust(len(SYSTEM_CERTIFICATES) + 1, b"\0")
-    code = code.replace(curl_default, SYSTEM_CERTIFICATES.ljust(len(curl_default), b"\0"))
-    return code.replace(environment, b"/nonexistent".ljust(len(environment), b"/")[: len(environment)])
+    code = binary.read_bytes().replace(curl_default, SYSTEM_CERTIFICATES.ljust(len(curl_default), b"\0"))
+    binary.write_bytes(code.replace(environment, b"/nonexistent".ljust(len(environment), b"/")[: len(environment)]))
 
 
 def copy_library(name: str, folder: Path) -> None:
     copy = folder / name
     run_tool("strip", "--strip-unneeded", ENV / "lib" / name, "-o", copy)
-    copy.write_bytes(without_environment(copy.read_bytes()))
     if name.startswith("libicudata"):
         icu_data.trim(copy)
+    remove_environment_path(copy)
 
 
 def bundle(prefix: Path) -> None:

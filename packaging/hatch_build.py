@@ -68,7 +68,6 @@ class CompiledPart(BuildHookInterface):  # type: ignore[type-arg]
             str(stage / "licences"): f"headrace-{self.metadata.version}.dist-info/licenses/third-party",
         }
         build_data["shared_data"] = {str(stage / "share"): "share"}
-        build_data["shared_scripts"] = {str(HERE / "launcher.py"): "headrace"}
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()

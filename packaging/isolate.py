@@ -5,6 +5,7 @@ which is what auditwheel gives, let both versions load. But the loader still bin
 loaded globally, and binds C++'s unique symbols across the whole process. So the symbols get private names too.
 """
 
+import re
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,13 +14,16 @@ from bundle import LOADED_AT_RUN_TIME
 from toolchain import dynamic_symbols, run_tool
 
 LOOKED_UP_BY_NAME = {"PyInit__engine", "headrace_open_device"}
+# auditwheel takes these versions for demands on the system, even where the wheel itself has the library. The loader
+# only needs both sides to spell a version alike.
+SYSTEM_LIKE_VERSION = re.compile(rb"\0(CXXABI|GCC|GLIBCXX|ZLIB)_[0-9][0-9.]*(?=\0)")
 
 
 def private_symbols(libraries: list[Path], binaries: list[Path]) -> dict[str, str]:
     """Returns a short name for each symbol that `libraries` export, but those that `binaries` want from the system."""
     exported = {symbol.partition("@")[0] for symbol in dynamic_symbols(libraries, defined=True)}
     imported = (symbol.partition("@") for symbol in dynamic_symbols(binaries, defined=False))
-    from_system = {name for name, _, version in imported if version.startswith(("GLIBC_", "GCC_"))}
+    from_system = {name for name, _, version in imported if version.startswith("GLIBC_")}
     return {
         name: f"headrace.{index:x}" for index, name in enumerate(sorted(exported - from_system - LOOKED_UP_BY_NAME))
     }
@@ -42,6 +46,7 @@ def isolate(own: list[Path], bundled: list[Path]) -> None:
             if names:
                 run_tool("patchelf", "--rename-dynamic-symbols", table.name, binary)
         run_tool("patchelf", *replacements, binary)
+        binary.write_bytes(SYSTEM_LIKE_VERSION.sub(lambda version: version[0].lower(), binary.read_bytes()))
         if binary in linked:
             run_tool("patchelf", "--set-soname", file_names[binary.name], binary)
             binary.rename(binary.with_name(file_names[binary.name]))

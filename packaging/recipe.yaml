@@ -10,9 +10,10 @@ build:
   script:
     - cmake -B native -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DPython_EXECUTABLE="$PYTHON" -DHEADRACE_CUDA=OFF -DHEADRACE_TESTS=OFF
     - cmake --build native
-    - cmake --install native --component native --strip --prefix "$PREFIX"
-    # Without its hook, the wheel has only the Python source.
+    # Without its hook, the wheel has only the Python source. The program itself then replaces the wheel's command.
     - HATCH_BUILD_NO_HOOKS=true $PYTHON -m pip install . --no-deps --no-build-isolation
+    - rm "$PREFIX/bin/headrace" "$SP_DIR/_headrace_command.py"
+    - cmake --install native --component native --strip --prefix "$PREFIX"
     - cmake --install native --component _engine --strip --prefix "$SP_DIR/headrace"
 
 requirements:

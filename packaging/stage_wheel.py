@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import licences
-from bundle import own_binaries
+from bundle import own_binaries, remove_environment_path
 from isolate import isolate
 from toolchain import ENV, ROOT, dynamic_symbols
 
@@ -45,6 +45,8 @@ def stage(folder: Path, module: str) -> None:
     own = [*own_binaries(package), *package.glob("_engine.*")]
     bundled = sorted((package / "lib/headrace").iterdir())
     check_glibc([*own, *bundled])
+    for binary in own:
+        remove_environment_path(binary)
     licences.collect([library.name for library in bundled], folder / "licences")
     isolate(own, bundled)
 

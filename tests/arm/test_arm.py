@@ -13,7 +13,13 @@ FIXTURES = ROOT / "tests/fixtures"
 
 
 def on_arm(program, *arguments, env=None):
-    emulator = [TOOLS / "bin/qemu-execve-aarch64", "-cpu", "neoverse-n1", "-L", TOOLS / "aarch64-conda-linux-gnu/sysroot"]
+    emulator = [
+        TOOLS / "bin/qemu-execve-aarch64",
+        "-cpu",
+        "neoverse-n1",
+        "-L",
+        TOOLS / "aarch64-conda-linux-gnu/sysroot",
+    ]
     done = subprocess.run([*emulator, BUILD / "bin" / program, *arguments], capture_output=True, text=True, env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

@@ -32,15 +32,14 @@ def ask(url):
 def use_the_program():
     trained = json.loads(headrace_prints("train", "rows.csv", "--target", "y", "--json"))
     assert trained["model"]["kind"] == "auto" and trained["metrics"]["auc"] > 0.99
-    assert headrace_prints("sql", QUERY, "rows.csv").split()[1] == ",".join(map(str, QUERY_RESULT.values()))
+    assert headrace_prints("sql", QUERY, "rows.csv").split()[-3:] == list(map(str, QUERY_RESULT.values()))
     predicted = headrace_prints("predict", "model.hrm", "new.jsonl").split()[1:]
     assert [line.split(",")[0] for line in predicted] == ANSWERS
 
     command = ["headrace", "serve", "model.hrm", "--http-port", "0", "--grpc-port", "0", "--json", "--quiet"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            announcement = "".join(iter(server.stdout.readline, "}\n")) + "}"
-            assert ask(json.loads(announcement)["url"]) == ANSWERS
+            assert ask(json.loads(server.stdout.readline())["url"]) == ANSWERS
         finally:
             server.terminate()
     assert server.returncode == 0
@@ -61,7 +60,7 @@ def use_the_package():
 
 if __name__ == "__main__":
     cities = ["Oslo", "Zürich", "Åre"]
-    rows = [f"{x * 7 % 1000},{cities[x % 3]},{ANSWERS[x * 7 % 1000 >= 500]}\n" for x in range(1000)]
+    rows = [f"{x + x % 7 / 8},{cities[x % 3]},{ANSWERS[x >= 500]}\n" for x in range(1000)]
     Path("rows.csv").write_text("x,city,y\n" + "".join(rows), encoding="utf-8")
     Path("new.jsonl").write_text("".join(json.dumps(row) + "\n" for row in NEW_ROWS))
     digest = use_the_program()
