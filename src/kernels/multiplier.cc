@@ -4,7 +4,32 @@
 
 namespace headrace {
 
-bool has_native_bf16() { return vector_kernels().multiply_bf16 != nullptr; }
+namespace {
+
+/// Returns whether small products in bf16 equal those in fp32, in each layout.
+bool passes_check(const Kernels& kernels) {
+  constexpr size_t kSide = 37;
+  std::vector<float> cells(kSide * kSide);
+  for (size_t i = 0; i < cells.size(); ++i) cells[i] = static_cast<float>(i * 7 % 11);  // Exact in bf16.
+  const MatrixView plain = MatrixView::of(cells.data(), kSide, kSide);
+  std::vector<float> wanted(cells.size());
+  std::vector<float> found(cells.size());
+  std::vector<std::byte> scratch;
+  for (const MatrixView& a : {plain, plain.transposed()}) {
+    for (const MatrixView& b : {plain, plain.transposed()}) {
+      kernels.multiply(a, b, wanted.data(), kSide);
+      kernels.multiply_bf16(a, b, found.data(), kSide, scratch);
+    }
+  }
+  return found == wanted;
+}
+
+}  // namespace
+
+bool has_native_bf16() {
+  static const bool kWorks = vector_kernels().multiply_bf16 != nullptr && passes_check(vector_kernels());
+  return kWorks;
+}
 
 void Multiplier::add_product(const MatrixView& a, const MatrixView& b, float* out) {
   if (precision_ == Precision::kBf16 && has_native_bf16()) {

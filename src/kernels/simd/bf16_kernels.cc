@@ -50,7 +50,8 @@ HEADRACE_WITH_BF16 inline __m512 load_cells(const MatrixView& matrix, size_t row
 
 /// Rounds 32 values to bf16, with `low` first.
 HEADRACE_WITH_BF16 inline __m512 round_cells(__m512 low, __m512 high) {
-  return reinterpret_cast<__m512>(_mm512_cvtne2ps_pbh(high, low));
+  const __m512i first_half = _mm512_castsi256_si512(reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(low)));
+  return _mm512_castsi512_ps(_mm512_inserti64x4(first_half, reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(high)), 1));
 }
 
 HEADRACE_WITH_BF16 inline void transpose(Vectors<kSide>& rows) {
