@@ -53,6 +53,10 @@ function(headrace_library name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC include src)
   compile_by_folder(${name})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)  # It saves a quarter of Clang's time, and little of GCC's.
+    target_precompile_headers(${name} PRIVATE
+      <algorithm> <chrono> <filesystem> <format> <functional> <map> <memory> <mutex> <ranges> <set> <thread>)
+  endif()
 endfunction()
 
 # Optimises a target to this level, or else to the build type's. A quick build does not optimise it.

@@ -4,7 +4,9 @@
 # usage: gpu-check.sh [ROWS]    With 0 rows, it only checks.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-cmake -S tests/gpu -B build/gpu-check >/dev/null
+# Without a GPU, all that the check can show is that it builds.
+command -v nvidia-smi >/dev/null && quick=OFF || quick=ON
+cmake -S tests/gpu -B build/gpu-check -DHEADRACE_QUICK_BUILD=$quick >/dev/null
 cmake --build build/gpu-check --parallel "$(nproc)" >/dev/null
 ${GPU_CHECK_UNDER:-} build/gpu-check/gpu_check "$@"
 if [[ ${1:-} != 0 ]] && python3 -c 'import torch, sys; sys.exit(not torch.cuda.is_available())' 2>/dev/null; then

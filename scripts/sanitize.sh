@@ -11,7 +11,9 @@ build() {
 # The core's tests mostly use one core, so they run beside the other work.
 build tsan
 # ThreadSanitizer cannot start under the address randomisation of recent kernels.
-$(setarch -R true 2>/dev/null && echo setarch -R) build/tsan/bin/core_tests --gtest_brief=1 &
+# The simulated GPU runs on one thread, so its slow tests are left out, but for the one in which several threads feed it.
+$(setarch -R true 2>/dev/null && echo setarch -R) build/tsan/bin/core_tests --gtest_brief=1 \
+  --gtest_filter='-Streams*:*Conformance*/linear*:*Conformance*/network*:*Conformance*/kmeans*' &
 under_tsan=$!
 build asan
 wait $under_tsan

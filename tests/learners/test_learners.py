@@ -91,7 +91,7 @@ def test_a_network_is_sized_before_it_starts(hr):
         "--sample",
         0.05,
     ]
-    memory = re.search(r"--memory (\d+)MiB", hr.fails(4, *command, "--memory", "160MiB")).group(1)
+    memory = re.search(r"--memory (\d+)MiB", hr.fails(4, *command, "--memory", "120MiB")).group(1)
     assert hr.peak_mib(*command, "--memory", f"{memory}MiB") < int(memory)
 
 

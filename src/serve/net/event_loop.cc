@@ -221,6 +221,8 @@ Listener::Listener(EventLoop& loop, const std::string& host, uint16_t port, cons
     const auto found = tcp::resolver(loop.state_->context).resolve(host, std::to_string(port), tcp::resolver::passive);
     const auto v4 = std::ranges::find_if(found, [](const auto& entry) { return entry.endpoint().address().is_v4(); });
     state_->acceptor = tcp::acceptor(loop.state_->context, (v4 != found.end() ? v4 : found.begin())->endpoint());
+    // Asio's default is SOMAXCONN, which is only 128 in an old glibc's headers. The kernel cuts this to its own limit.
+    state_->acceptor.listen(std::numeric_limits<int>::max());
     state_->acceptor.non_blocking(true);
     state_->place = state_->acceptor.local_endpoint();
   } catch (const boost::system::system_error& error) {
