@@ -16,7 +16,7 @@ dependencies:
   - libparquet=25
   - aws-sdk-cpp
   - orc
-  - libarchive=3=lgpl*  # The other build links LZO, which is under the GPL.
+  - libarchive 3.* lgpl*  # The other build links LZO, which is under the GPL.
   - libiconv=1
   - expat=2
   - libhwy=1
