@@ -22,8 +22,8 @@ INTRODUCTION = """\
 This wheel holds code of the projects below, as conda-forge builds them. Their licences are in the folders beside this
 file. Each recipe at https://github.com/conda-forge names its source. The libraries in headrace/lib/headrace differ from
 conda-forge's in their names, the names of their symbols, and their default paths, and ICU's data is trimmed.
-packaging/ in headrace's source makes those changes, also to a library that you have rebuilt. The GPL, to which the exception for
-GCC's libraries applies, is at https://www.gnu.org/licenses/gpl-3.0.txt.
+packaging/ in headrace's source makes those changes, also to a library that you have rebuilt. The GPL, to which the
+exception for GCC's libraries applies, is at https://www.gnu.org/licenses/gpl-3.0.txt.
 
 If the wheel has libheadrace_cuda.so, that file holds NVIDIA's CUDA runtime, under the licence at
 https://docs.nvidia.com/cuda/eula/, and code from NVIDIA's CCCL and NVTX, under the licences at
