@@ -1,4 +1,4 @@
-# `make gpu-check`: the core and the CUDA back end, with nothing but a compiler, nvcc, CMake and Eigen's headers.
+# `make gpu-check`: the core and the CUDA back end. It needs only a compiler, nvcc, CMake, Eigen and xxHash.
 cmake_minimum_required(VERSION 3.18)
 project(gpu_check LANGUAGES CXX)
 
@@ -26,17 +26,16 @@ include(${root}/cmake/unity.cmake)
 compile_by_folder(gpu_check)
 target_include_directories(gpu_check PRIVATE ${root}/include ${root}/src ${root}/tests)
 find_path(EIGEN_FOLDER Eigen/Eigenvalues HINTS ${root}/.conda/include PATH_SUFFIXES eigen3 REQUIRED)
-target_include_directories(gpu_check SYSTEM PRIVATE ${EIGEN_FOLDER})
+# The hash chooses the test rows, so with another one the checks would score other rows than the tests do.
+find_path(XXHASH_FOLDER xxhash.h HINTS ${root}/.conda/include REQUIRED)
+target_include_directories(gpu_check SYSTEM PRIVATE ${EIGEN_FOLDER} ${XXHASH_FOLDER})
 set_source_files_properties(${root}/src/kernels/reference_kernels.cc PROPERTIES COMPILE_OPTIONS -O3)
 find_package(Threads REQUIRED)
 target_link_libraries(gpu_check PRIVATE headrace_cuda Threads::Threads ${CMAKE_DL_LIBS})
 
 target_include_directories(gpu_check PRIVATE stand_ins/utf8proc)
 include(CheckIncludeFileCXX)
-foreach(header format xxhash.h)
-  get_filename_component(name ${header} NAME_WE)
-  check_include_file_cxx(${header} has_${name} -std=c++20)
-  if(NOT has_${name})
-    target_include_directories(gpu_check PRIVATE stand_ins/${name})
-  endif()
-endforeach()
+check_include_file_cxx(format has_format -std=c++20)
+if(NOT has_format)
+  target_include_directories(gpu_check PRIVATE stand_ins/format)
+endif()
