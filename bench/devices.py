@@ -39,7 +39,9 @@ def measure(data: Path, job: str, name: str, options: list[str], is_cold: bool =
     score = scored.get("log_loss", next(iter(scored.values())))
     seconds, peak = statistics.median(run.seconds for run in runs), max(run.peak_mib for run in runs)
     digest = runs[-1].report["model"]["digest"][:8]
-    print(f"| {job:<6} | {name:<18} | {seconds:6.2f} | {len(runs)} | {peak:5.0f} | {score:.5f} | {digest} |", flush=True)
+    print(
+        f"| {job:<6} | {name:<18} | {seconds:6.2f} | {len(runs)} | {peak:5.0f} | {score:.5f} | {digest} |", flush=True
+    )
 
 
 def main() -> None:
