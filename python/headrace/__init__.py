@@ -76,7 +76,12 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _LAZY:
             raise AttributeError(f"module 'headrace' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"headrace.{_LAZY[name]}"), name)
+        try:
+            return getattr(importlib.import_module(f"headrace.{_LAZY[name]}"), name)
+        except ModuleNotFoundError as error:
+            if _LAZY[name].endswith("_estimators"):
+                error.add_note(f"headrace.{name} needs the package `scikit-learn`, which the extra `sklearn` installs.")
+            raise
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

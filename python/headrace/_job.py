@@ -87,8 +87,11 @@ class Job(Generic[T]):
         self._watch.cancel = False
         self._watch.post = self._post
         self._thread = threading.Thread(target=self._work, args=(call,), name="headrace", daemon=True)
-        _running.add(self)
-        self._thread.start()
+        with _gate.lock:
+            if _gate.is_closed and threading.current_thread() is not threading.main_thread():
+                raise SystemExit  # Python is exiting, and would end the job's thread in the middle of the engine.
+            _running.add(self)
+            self._thread.start()
 
     def pieces(self) -> Generator[Any, None, T]:
         """Yields the rows that the call posts, and returns what it returns. However that ends, the job is stopped."""
@@ -151,12 +154,27 @@ def wait(call: Callable[[_engine.Watch], T], quiet: bool = False, watch: _engine
     return Job(call, quiet, watch).finish()[0]
 
 
+class _Gate:
+    """Jobs start under its lock, and it closes when Python exits."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.lock = threading.RLock()
+        self.is_closed = False
+
+
+_gate = _Gate()
+os.register_at_fork(after_in_child=_gate.reset)
 _running: set[Job[Any]] = set()
 os.register_at_fork(after_in_child=_running.clear)  # They are the parent's to stop.
 
 
 @atexit.register
 def _stop_all() -> None:
+    with _gate.lock:
+        _gate.is_closed = True
     for job in list(_running):
         job.stop()
     _engine.shut_down()

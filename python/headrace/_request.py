@@ -4,6 +4,7 @@ import datetime
 import functools
 import itertools
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -80,9 +81,8 @@ def connect(
     try:
         from ._dask import DaskCluster
     except ImportError as error:
-        raise from_engine(
-            2, "no_dask", f"a cluster needs Dask: {error}\n  Install the package `distributed`."
-        ) from None
+        remedy = f"Install the package `distributed` for {sys.executable}, as headrace's extra `dask` does."
+        raise from_engine(2, "no_dask", f"a cluster needs Dask: {error}\n  {remedy}") from None
     return DaskCluster(address, client, frames or {}, watch)
 
 

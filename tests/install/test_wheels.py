@@ -8,6 +8,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support import PROGRAM, ROOT
 
@@ -59,6 +60,22 @@ def test_a_new_user_gets_the_checkouts_model(hr, installed, abi):
     assert digest == run(sys.executable, FIRST_STEPS, "--program-only", env=bare(PROGRAM.parent))
 
 
+@pytest.mark.xdist_group("cp311")
+def test_an_exception_crosses_the_frames_of_the_systems_c_library(hr, installed):
+    """ORC loads a time zone within pthread_once."""
+    pd.DataFrame({"at": pd.date_range("2026-01-01", periods=3)}).to_orc("t.orc")
+    env = bare(installed("cp311") / "bin") | {"TZDIR": str(hr.folder / "none")}
+    done = subprocess.run(["headrace", "describe", "t.orc"], env=env, capture_output=True, text=True)
+    assert done.returncode == 3 and "tzdata" in done.stderr
+
+
+@pytest.mark.xdist_group("cp311")
+def test_a_missing_extra_is_named(hr, installed):
+    script = "import headrace; headrace.Classifier"
+    done = subprocess.run([installed("cp311") / "bin/python", "-c", script], capture_output=True, text=True)
+    assert "`scikit-learn`" in done.stderr
+
+
 def test_auditwheel_accepts_the_tag_and_the_size_is_in_bounds():
     """It takes half a minute, and the other wheel has the same libraries."""
     wheel = wheel_for("abi3")
@@ -74,7 +91,13 @@ def test_the_wheel_names_no_folder_of_the_build_and_has_the_licences():
         assert [name for name in wheel.namelist() if os.fsencode(ROOT / ".conda") in wheel.read(name)] == []
         [index] = [name for name in wheel.namelist() if name.endswith("third-party/README")]
         listed = dict(re.findall(r"^(\S+) [\d.]+: (.+)$", wheel.read(index).decode(), re.MULTILINE))
-        with_files = {Path(name).parent.name for name in wheel.namelist() if "/third-party/" in name and name != index}
+        with_files = set(re.findall(r"/third-party/(.+)/", "\n".join(wheel.namelist())))
+        for name, words in {
+            "orc/LICENSE": b"Apache License",
+            "libarrow/NOTICE.txt": b"Arrow",
+            "GPL-3.0": b"Version 3",
+        }.items():
+            assert words in wheel.read(index.replace("README", name))
     assert {"eigen", "libarrow", "libduckdb", "libstdcxx", "openssl"} <= set(listed) == with_files
     assert [name for name, licence in listed.items() if re.search(r"\bGPL(?!.*exception)", licence)] == []
 

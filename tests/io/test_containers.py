@@ -101,6 +101,13 @@ def test_orc_is_read_in_partitions_that_start_within_stripes(hr):
     assert list(hr.predict("t.orc", "--keep", "x").x) == list(frame.x)
 
 
+def test_orc_without_the_systems_time_zones_is_not_called_damaged(hr):
+    pd.DataFrame({"at": pd.date_range("2026-01-01", periods=3)}).to_orc("t.orc")
+    done = hr.run("describe", "t.orc", env={"TZDIR": str(hr.folder / "none")})
+    assert done.returncode == 3 and "t.orc" in done.stderr and "tzdata" in done.stderr
+    assert "damaged" not in done.stderr
+
+
 def test_a_damaged_file_is_named_even_if_its_library_crashes(hr):
     contents = bytearray((ROOT / "tests/fixtures/seed.orc").read_bytes())
     contents[11] = 0  # Within the first stripe's row index.

@@ -30,6 +30,26 @@ def test_an_open_stream_does_not_keep_python_from_exiting(hr):
     )
 
 
+def test_a_daemon_thread_starts_no_job_once_python_is_exiting(hr):
+    script = """
+        import atexit, threading
+        exiting = threading.Event()
+        atexit.register(lambda: (exiting.set(), worker.join()))  # It runs after headrace's own handler.
+        import headrace
+
+        def work():
+            exiting.wait()
+            try:
+                print(headrace.sql("SELECT 1"))
+            except SystemExit:
+                print("refused")
+
+        worker = threading.Thread(target=work, daemon=True)
+        worker.start()
+    """
+    assert hr.python(script) == "refused"
+
+
 def broken_stream():
     def batches():
         yield pa.record_batch(table())

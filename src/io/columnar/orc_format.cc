@@ -4,6 +4,7 @@
 
 #include <orc/OrcFile.hh>
 
+#include "base/text.h"
 #include "io/arrow_status.h"
 #include "io/columnar/arrow_columns.h"
 #include "io/columnar/batch_reader.h"
@@ -88,15 +89,15 @@ std::unique_ptr<OrcFile> open_orc_file(const SourceFile& file) {
 class OrcBatches final : public RecordBatches {
  public:
   OrcBatches(const SourceFile& file, std::vector<int> fields)
-      : sizes_(file), file_(open_orc_file(file)), fields_(std::move(fields)) {
+      : name_(file.source().name), sizes_(file), file_(open_orc_file(file)), fields_(std::move(fields)) {
     file.memory().hold(ReadMemory::Use::kParsing, sizes_.library_bytes);
   }
 
   std::shared_ptr<arrow::RecordBatch> next() override {
     while (!is_past_end_) {
-      if (!stripe_) stripe_ = check(file_->NextStripeReader(static_cast<int64_t>(sizes_.batch_rows()), fields_));
+      if (!stripe_) stripe_ = check_read(file_->NextStripeReader(static_cast<int64_t>(sizes_.batch_rows()), fields_));
       if (!stripe_) break;
-      if (std::shared_ptr<arrow::RecordBatch> batch = check(stripe_->Next())) {
+      if (std::shared_ptr<arrow::RecordBatch> batch = check_read(stripe_->Next())) {
         check(batch->Validate());
         return batch;
       }
@@ -113,6 +114,18 @@ class OrcBatches final : public RecordBatches {
   }
 
  private:
+  /// Arrow passes on only the words of ORC's exceptions.
+  template <class T>
+  [[nodiscard]] T check_read(arrow::Result<T> result) const {
+    const std::string& message = result.status().message();
+    if (message.starts_with("Time zone file")) {
+      throw Error(ErrorKind::kData, "missing_time_zone", formatted("cannot read {}: {}", name_, printable(message)),
+                  "Install the system's package tzdata, or set TZDIR to a folder that has that file.");
+    }
+    return check(std::move(result));
+  }
+
+  const std::string name_;
   const OrcSizes sizes_;
   const std::unique_ptr<OrcFile> file_;
   const std::vector<int> fields_;

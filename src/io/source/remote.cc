@@ -39,6 +39,11 @@ Error explain_failure(const RemoteFailure& failure, const std::string& doing) {
       return error("source_changed", "Wait until it has been written, and run again. Nothing of it was cached.");
     case RemoteFailure::Cause::kRefused: return error("remote_failed", "Check the URL and the bucket's region.");
     default:
+      if (std::string_view(failure.what()).find("SSL peer certificate") != std::string_view::npos) {
+        return error("remote_failed",
+                     "Install the system's package ca-certificates. For an S3 server with a certificate of its own, "
+                     "name that file in AWS_CA_BUNDLE.");
+      }
       return error(
           "remote_failed",
           formatted(
