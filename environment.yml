@@ -41,6 +41,7 @@ dependencies:
   - python=3.12
   - nanobind=2
   # Bundling the libraries
+  - binutils
   - patchelf>=0.18
   # Tests
   - pip
