@@ -87,10 +87,10 @@ class Job(Generic[T]):
         self._watch.cancel = False
         self._watch.post = self._post
         self._thread = threading.Thread(target=self._work, args=(call,), name="headrace", daemon=True)
-        with _gate.lock:
-            if _gate.is_closed and threading.current_thread() is not threading.main_thread():
+        with _running.lock:
+            if _running.is_exiting and threading.current_thread() is not threading.main_thread():
                 raise SystemExit  # Python is exiting, and would end the job's thread in the middle of the engine.
-            _running.add(self)
+            _running.jobs.add(self)
             self._thread.start()
 
     def pieces(self) -> Generator[Any, None, T]:
@@ -126,7 +126,7 @@ class Job(Generic[T]):
                 return end.value, found
 
     def stop(self) -> None:
-        if self not in _running:
+        if self not in _running.jobs:
             return
         self._watch.cancel = True
         self._room.release(1 << 10)
@@ -135,7 +135,7 @@ class Job(Generic[T]):
             self._thread.join()
         self._watch.post = None
         self._watch.cancel = self._thread.is_alive()
-        _running.discard(self)
+        _running.jobs.discard(self)
         self._progress.erase()
 
     def _post(self, kind: str, value: object) -> None:
@@ -154,27 +154,26 @@ def wait(call: Callable[[_engine.Watch], T], quiet: bool = False, watch: _engine
     return Job(call, quiet, watch).finish()[0]
 
 
-class _Gate:
-    """Jobs start under its lock, and it closes when Python exits."""
+class _Running:
+    """This process's jobs. They start under the lock, so that none is missed when Python exits."""
 
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
+        self.jobs: set[Job[Any]] = set()
         self.lock = threading.RLock()
-        self.is_closed = False
+        self.is_exiting = False
 
 
-_gate = _Gate()
-os.register_at_fork(after_in_child=_gate.reset)
-_running: set[Job[Any]] = set()
-os.register_at_fork(after_in_child=_running.clear)  # They are the parent's to stop.
+_running = _Running()
+os.register_at_fork(after_in_child=_running.reset)  # The jobs are the parent's to stop.
 
 
 @atexit.register
 def _stop_all() -> None:
-    with _gate.lock:
-        _gate.is_closed = True
-    for job in list(_running):
+    with _running.lock:
+        _running.is_exiting = True
+    for job in list(_running.jobs):
         job.stop()
     _engine.shut_down()
