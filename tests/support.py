@@ -28,6 +28,14 @@ def install_program_alone(prefix):
     return prefix / "bin/headrace"
 
 
+def write_certificate():
+    """Writes the files `cert` and `key`: a self-signed certificate for loopback."""
+    request = (
+        "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    )
+    subprocess.run([ROOT / ".conda/bin/openssl", *request.split()], check=True, capture_output=True)
+
+
 class Headrace:
     def __init__(self, folder):
         self.folder = folder

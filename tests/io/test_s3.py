@@ -1,9 +1,11 @@
 """S3, against a MinIO that the tests start on loopback, through a proxy that can count, throttle and cut."""
 
 import contextlib
+import http.server
 import io
 import socket
 import socketserver
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lakes import changed_delta_table
-from support import KEY, SECRET, save, save_parts, table
+from support import KEY, SECRET, save, save_parts, table, write_certificate
 
 pytestmark = pytest.mark.xdist_group("s3")
 
@@ -141,6 +143,20 @@ def test_a_missing_bucket_and_wrong_keys_are_explained(hr, s3):
         3, "train", "s3://bucket/keys/a.parquet", "--target", "y", env={"AWS_SECRET_ACCESS_KEY": "wrong-secret"}
     )
     assert "credentials" in message and "wrong-secret" not in message
+
+
+def test_an_untrusted_certificate_is_explained(hr):
+    write_certificate()
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("cert", "key")
+    with http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        env = {"AWS_ENDPOINT_URL": f"https://127.0.0.1:{server.server_port}", "AWS_REGION": "us-east-1"}
+        env |= {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
+        message = hr.fails(3, "describe", "s3://bucket/a.parquet", env=env)
+        server.shutdown()
+    assert "AWS_CA_BUNDLE" in message
 
 
 def large_table():

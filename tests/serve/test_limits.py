@@ -4,7 +4,6 @@ import gzip
 import json
 import signal
 import ssl
-import subprocess
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,7 @@ from pathlib import Path
 import grpc
 import pytest
 from serving import ROW, assert_same, fails_to_serve, frame_of, post, read_response, records, tensors
-from support import ROOT, eventually
+from support import eventually, write_certificate
 from tritonclient.utils import InferenceServerException
 
 INFER = "/v2/models/linear/infer"
@@ -135,10 +134,7 @@ def test_slow_clients_are_dropped_and_connections_are_limited(serve, models):
 
 
 def test_tls_and_the_token_guard_both_protocols(hr, serve, models):
-    request = (
-        "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
-    )
-    subprocess.run([ROOT / ".conda/bin/openssl", *request.split()], check=True, capture_output=True)
+    write_certificate()
     (hr.folder / "token").write_text("open-sesame\n")
     server = serve(models["linear"], "--tls-cert", "cert", "--tls-key", "key", "--token-file", "token")
     context = ssl.create_default_context(cafile="cert")
