@@ -23,6 +23,8 @@
 namespace headrace {
 namespace {
 
+constexpr int kCheckSaidNo = 5;
+
 /// Settings for the whole process, which a library may not make.
 void tune_process() {
   // Arrow's own allocators keep what is freed, where the budget cannot have it back.
@@ -67,7 +69,8 @@ void tune_process() {
               "Install headrace again, or run make.");
 }
 
-void run_command(int argc, char** argv, const Connector& connect) {
+/// Returns the exit code.
+int run_command(int argc, char** argv, const Connector& connect) {
   std::vector<Command> commands = all_commands();
   bool json = false;
   bool quiet = false;
@@ -81,7 +84,7 @@ void run_command(int argc, char** argv, const Connector& connect) {
   }
   add_completion(commands);
   const Command* command = parse_command_line(argc, argv, commands);
-  if (command == nullptr) return;
+  if (command == nullptr) return 0;
   if (command->served != nullptr) hand_over_to_server(serialise(*command->served, json, quiet), std::span(argv, argc));
   const bool rows_on_stdout = command->output != nullptr && *command->output == "-";
   if (rows_on_stdout && json)
@@ -94,6 +97,7 @@ void run_command(int argc, char** argv, const Connector& connect) {
   const Outcome outcome = command->run(Console(quiet).observer());
   const std::string& text = quiet ? outcome.quiet_text : outcome.text;
   std::fputs((json ? outcome.json : text).c_str(), rows_on_stdout ? stderr : stdout);
+  return outcome.says_no ? kCheckSaidNo : 0;
 }
 
 int fail(const Error& error, std::span<char*> arguments) {
@@ -110,9 +114,9 @@ int run_program(int argc, char** argv, const Connector& connect) {
   occupy_closed_streams();
   print_crash_notes();
   try {
-    run_command(argc, argv, connect);
+    const int code = run_command(argc, argv, connect);
     finish_standard_output();
-    return 0;
+    return code;
   } catch (const Error& error) {
     return fail(error, std::span(argv, argc));
   } catch (const std::exception& error) {

@@ -12,6 +12,8 @@ namespace headrace {
 HEADRACE_API TrainResult train(const TrainOptions& options, const Observer& observer = {});
 HEADRACE_API PredictResult predict(const PredictOptions& options, const Observer& observer = {});
 HEADRACE_API EvaluateResult evaluate(const EvaluateOptions& options, const Observer& observer = {});
+HEADRACE_API CompareResult compare(const CompareOptions& options, const Observer& observer = {});
+HEADRACE_API DriftResult check_drift(const DriftOptions& options, const Observer& observer = {});
 HEADRACE_API InspectResult inspect(const InspectOptions& options, const Observer& observer = {});
 HEADRACE_API ExportResult export_model(const ExportOptions& options, const Observer& observer = {});
 HEADRACE_API PrepareResult prepare(const PrepareOptions& options, const Observer& observer = {});

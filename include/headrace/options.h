@@ -153,6 +153,9 @@ struct TrainOptions {
   std::optional<Effort> effort;
   uint32_t folds = 0;  ///< If it is set, the training rows are also cross-validated over this many folds.
   std::string gap;     ///< Under a split by time, each fold's model skips this long a stretch before the fold.
+  /// With `init`, learn from the rows in full, even from those that the model has seen. `epochs` implies it.
+  bool full_step = false;
+  bool replace_if_better = false;  ///< Keep the model at `output` if the new one is worse on the test rows.
 };
 
 /// The options of `prepare`. `output` is a folder, and the learning options are ignored.
@@ -212,6 +215,28 @@ struct EvaluateOptions {
   bool allow_unknown = false;  ///< As in PredictOptions.
 };
 
+struct CompareOptions {
+  std::string old_model;
+  std::string new_model;
+  std::vector<std::string> data;
+  ReadOptions read;
+  RunOptions run;
+  QueryOptions query;
+  RowChoice rows = RowChoice::kAll;  ///< A side of the new model's split.
+  std::string test_where;            ///< As in PredictOptions.
+  std::string by;                    ///< A column whose values are also compared separately.
+  bool allow_unknown = false;        ///< As in PredictOptions.
+};
+
+struct DriftOptions {
+  std::string model;
+  std::vector<std::string> data;
+  ReadOptions read;
+  RunOptions run;
+  QueryOptions query;
+  std::string report;  ///< An HTML file.
+};
+
 struct InspectOptions {
   std::string model;
   RunOptions run;
@@ -222,9 +247,12 @@ struct InspectOptions {
 
 struct ExportOptions {
   std::string model;
-  std::string format;  ///< onnx or xgboost.
+  std::string format;  ///< onnx, xgboost or triton.
   std::string output;
   RunOptions run;
+  // These two are for Triton.
+  std::string name;            ///< The model's name in the repository. By default, that of its file.
+  std::vector<uint32_t> gpus;  ///< Each gets an instance of the model. Without any, it runs on the CPU.
 };
 
 /// The options of `headrace serve`, which runs in a process of its own.
@@ -255,11 +283,12 @@ struct ServeOptions {
   // These two are as in PredictOptions, for the models that can give them.
   bool explain = false;
   std::optional<double> interval;
+  bool allow_schema_change = false;  ///< Serve a new version even if it does not suit the clients of the last one.
 
   void fields(auto& archive) {
     archive(models, host, http_port, grpc_port, no_grpc, all_probabilities, max_batch, batch_delay, max_body, max_rows,
             max_connections, max_queue, timeout, tls_cert, tls_key, token_file, allowed_hosts, allow_load, log_requests,
-            read, run.memory, run.threads, run.cache_size, run.no_cache, allow_unknown, explain, interval);
+            read, run.memory, run.threads, run.cache_size, run.no_cache, allow_unknown, explain, interval, allow_schema_change);
   }
 };
 

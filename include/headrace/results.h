@@ -308,6 +308,98 @@ struct ColumnEffect {
   void fields(auto& archive) { archive(column, is_time, outputs, points); }
 };
 
+/// Where one run of training came from.
+struct TrainingOrigin {
+  std::string command;  ///< The command line that does the same, without the options that change only the speed.
+  std::vector<std::string> paths;
+  std::string time_column;  ///< It is empty unless the rows have an event time.
+  std::string first_time;   ///< This and the next are those of the training rows.
+  std::string last_time;
+  std::string split_by;  ///< This and the next two are as in TableReport.
+  std::string split_column;
+  std::string test_from;
+  int64_t trained_at = 0;  ///< Seconds since 1970.
+  std::string version;     ///< The version of headrace.
+
+  void fields(auto& archive) {
+    archive(command, paths, time_column, first_time, last_time, split_by, split_column, test_from, trained_at, version);
+  }
+};
+
+/// A model's first run of training, and its latest update. A model from an earlier headrace has no first run.
+struct History {
+  std::optional<TrainingOrigin> first_run;
+  std::optional<TrainingOrigin> last_update;
+
+  void fields(auto& archive) { archive(first_run, last_update); }
+};
+
+enum class Verdict : uint8_t { kBetter, kSame, kWorse };
+
+/// A new model's loss less an old one's, with its 95% confidence interval.
+struct Difference {
+  double old_loss = NAN;
+  double new_loss = NAN;
+  double low = -INFINITY;
+  double high = INFINITY;
+  Verdict verdict = Verdict::kSame;
+
+  [[nodiscard]] double value() const { return new_loss - old_loss; }
+};
+
+struct GroupComparison {
+  std::optional<std::string> value;  ///< Nothing for the group of missing values.
+  Scores old_scores;
+  Scores new_scores;
+  Difference difference;
+};
+
+/// Two models' scores on the same rows.
+struct Comparison {
+  Scores old_scores;
+  Scores new_scores;
+  std::string measure;  ///< The metric that `difference` is in. For NDCG, the loss is 1 less that metric.
+  Difference difference;
+  std::vector<GroupComparison> groups;
+  /// If it is false, the old model was trained on these rows, and its scores are those of its own test rows.
+  bool is_paired = true;
+};
+
+/// What --init or --replace-if-better did with the model that was there.
+struct Replacement {
+  bool replaced = true;
+  bool is_refused = false;  ///< The check of --replace-if-better said no.
+  bool has_new_rows = true;
+  std::optional<Comparison> comparison;
+};
+
+/// How far one column, or the prediction, has moved from the training rows.
+struct ColumnDrift {
+  /// A range of numbers or a category, with the share of the rows that it had in training and has now.
+  struct Bin {
+    std::string name;
+    double trained = 0;
+    double now = 0;
+  };
+
+  std::string name;
+  double distance = 0;  ///< From 0 for the same distribution, to 1 for no overlap.
+  bool drifted = false;
+  bool follows_time = false;  ///< It has moved, but only as the passing of time explains.
+  std::string reason;         ///< What has changed, if it has drifted or follows time.
+  std::vector<Bin> bins;
+};
+
+struct Drift {
+  uint64_t sampled_rows = 0;
+  std::vector<ColumnDrift> columns;  ///< Those that drifted come first, and then the most distant.
+  std::optional<ColumnDrift> predictions;
+
+  [[nodiscard]] bool drifted() const {
+    return (!columns.empty() && columns.front().drifted) || (predictions && predictions->drifted);
+  }
+};
+
 struct TrainResult {
   TargetReport target;
   ModelReport model;
@@ -336,6 +428,11 @@ struct TrainResult {
   std::vector<ColumnEffect> effects;  ///< The most important column comes first.
   EnsembleReport ensemble;
   CrossValidation cross_validation;
+  History history;
+  /// If it says that the old model was kept, then `model`, `trained` and `test` are the old model's.
+  std::optional<Replacement> replacement;
+
+  [[nodiscard]] bool says_no() const { return replacement && replacement->is_refused; }
 };
 
 struct PrepareResult {
@@ -373,6 +470,32 @@ struct EvaluateResult {
   std::string by;
   std::vector<GroupScores> groups;
   Metrics importance;
+};
+
+struct CompareResult {
+  TargetReport target;
+  ModelReport old_model;
+  ModelReport new_model;
+  uint64_t skipped_rows = 0;
+  std::string by;
+  Comparison comparison;
+  CacheReport cache;
+  RunReport run;
+  std::optional<QueryReport> query;
+
+  [[nodiscard]] bool says_no() const { return comparison.difference.verdict == Verdict::kWorse; }
+};
+
+struct DriftResult {
+  TargetReport target;
+  ModelReport model;
+  uint64_t rows = 0;
+  uint64_t skipped_rows = 0;
+  Drift drift;
+  RunReport run;
+  std::optional<QueryReport> query;
+
+  [[nodiscard]] bool says_no() const { return drift.drifted(); }
 };
 
 struct FeatureReport {
@@ -420,6 +543,8 @@ struct InspectResult {
   std::vector<ColumnEffect> effects;
   /// Every effect that training measured, the most important first. The HTML page shows some if `effects` is empty.
   std::vector<ColumnEffect> measured_effects;
+  History history;
+  uint64_t updates_since_scores = 0;  ///< The small updates that came after `scores` were taken.
 };
 
 struct ExportResult {
@@ -439,6 +564,7 @@ struct PredictResult {
   uint64_t skipped_rows = 0;
   RunReport run;
   std::optional<QueryReport> query;
+  std::optional<Drift> drift;  ///< It is absent for a model from an earlier headrace.
 };
 
 /// A server's performance under one load.

@@ -120,6 +120,15 @@ ModelObject scored_by(const ModelObject& original, const std::string& target, co
   return {model};
 }
 
+/// A copy whose bytes are the same whenever the same job is run.
+ModelObject without_training_time(const ModelObject& original) {
+  const std::shared_ptr<Model> model = original.handle->clone();
+  for (std::optional<TrainingOrigin>* origin : {&model->record.history.first_run, &model->record.history.last_update}) {
+    if (*origin) (*origin)->trained_at = 0;
+  }
+  return {model};
+}
+
 }  // namespace
 
 std::set<std::string> Request::apply(const Command& command) const {
@@ -154,6 +163,7 @@ void bind_commands(nb::module_& module) {
              const std::string bytes = unlocked([&] { return model_to_bytes(*model.handle); });
              return nb::bytes(bytes.data(), bytes.size());
            })
+      .def("without_training_time", without_training_time, nb::call_guard<nb::gil_scoped_release>())
       .def("scored_by", scored_by, nb::call_guard<nb::gil_scoped_release>())
       .def_static(
           "read",

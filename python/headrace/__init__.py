@@ -10,13 +10,14 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import _engine, cache
-from ._commands import anomalies, describe, doctor, evaluate, export, graph, inspect, plan, predict, prepare, sql
+from ._commands import anomalies, compare, describe, doctor, drift, evaluate, export, graph, inspect, plan, predict, prepare, sql
 from ._errors import DataError, Error, HeadraceWarning, ResourceError, UsageError
 from ._gpus import gpu_cluster, visible_gpus
 from ._model import Model, load, train
 from ._result import Result
 
 if TYPE_CHECKING:
+    from . import mlflow as mlflow
     from ._batches import Batch, Batches, SparseBatch, batches
     from ._cached import cached
     from ._estimators import Classifier, Regressor
@@ -45,8 +46,10 @@ __all__ = [
     "bench",
     "cache",
     "cached",
+    "compare",
     "describe",
     "doctor",
+    "drift",
     "evaluate",
     "export",
     "gpu_cluster",
@@ -74,6 +77,8 @@ _LAZY = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "mlflow":
+            return importlib.import_module("headrace.mlflow")
         if name not in _LAZY:
             raise AttributeError(f"module 'headrace' has no attribute {name!r}")
         try:

@@ -164,6 +164,18 @@ def evaluate(model: Model | Location, data: Data = None, **options: Unpack[_opti
     return report("evaluate", {"MODEL": model, "DATA": data, **options})
 
 
+@documented("compare")
+def compare(old: Model | Location, new: Model | Location, data: Data = None, **options: Unpack[_options.Compare]) -> Result:
+    """Scores two models on the same labelled rows. The `verdict` on the new one is "better", "same" or "worse"."""
+    return report("compare", {"OLD": old, "NEW": new, "DATA": data, **options})
+
+
+@documented("drift")
+def drift(model: Model | Location, data: Data = None, **options: Unpack[_options.Drift]) -> Result:
+    """Compares rows with the model's training rows. `drifted` is the verdict, and `columns` has one for each input."""
+    return report("drift", {"MODEL": model, "DATA": data, **options})
+
+
 @documented("describe")
 def describe(data: Data = None, target: str | None = None, **options: Unpack[_options.Describe]) -> Result:
     """Sums up each column, and flags what would trouble a model. `pandas.DataFrame(result.columns)` is a table."""
@@ -190,7 +202,7 @@ def inspect(model: Model | Location, **options: Unpack[_options.Inspect]) -> Res
 
 @documented("export")
 def export(model: Model | Location, output: Location, **options: Unpack[_options.Export]) -> Result:
-    """Writes a model as ONNX, or trees in XGBoost's format."""
+    """Writes the model as ONNX, as a model repository for Triton, or in XGBoost's format."""
     return report("export", {"MODEL": model, "output": output, **options})
 
 

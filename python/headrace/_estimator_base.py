@@ -142,7 +142,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         options.update(device=self.device, gpu_memory=self.gpu_memory)
         if labels is not None:
             options["allow_leak"] = True
-        self.model_ = train(self._table(X, added), split=0, init=start, **options)
+        self.model_ = train(self._table(X, added), split=0, init=start, full_step=start is not None, **options)
         self._target: Any = options.get("target")
 
     def _metrics(self, X: Any, target: str | None, sample_weight: Any) -> Result:

@@ -232,7 +232,7 @@ class Fingerprint:
             self.note(str(frame.schema))
             self.add(frame.to_arrow())
         elif isinstance(value, Model):
-            self.add(value._native.to_bytes())
+            self.add(value._native.without_training_time().to_bytes())
         else:
             return False
         return True

@@ -83,13 +83,18 @@ class Model:
         """Scores the model on labelled rows."""
         return _commands.evaluate(self, data, **options)
 
+    @documented("drift")
+    def drift(self, data: Data = None, **options: Unpack[_options.Drift]) -> Result:
+        """Compares rows with the model's training rows."""
+        return _commands.drift(self, data, **options)
+
     @documented("inspect")
     def inspect(self, **options: Unpack[_options.Inspect]) -> Result:
         """What the model is, what it was trained on, and which columns matter."""
         return _commands.inspect(self, **options)
 
     def export(self, output: Location, **options: Unpack[_options.Export]) -> Result:
-        """Writes the model as ONNX, or trees in XGBoost's format."""
+        """Writes the model as ONNX, as a model repository for Triton, or in XGBoost's format."""
         return _commands.export(self, output, **options)
 
     def save(self, path: Location) -> None:

@@ -12,6 +12,8 @@
   COMMAND(train)                   \
   COMMAND(predict)                 \
   COMMAND(evaluate)                \
+  COMMAND(compare)                 \
+  COMMAND(drift)                   \
   COMMAND(inspect)                 \
   COMMAND(export)                  \
   COMMAND(sql)                     \

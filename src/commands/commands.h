@@ -17,6 +17,7 @@ struct Outcome {
   std::string quiet_text;             ///< What is printed even without a summary.
   ModelHandle model;                  ///< The model, if the command trains one.
   std::function<std::string()> html;  ///< Makes the report, if the command has one.
+  bool says_no = false;               ///< A check said no, for which the program has an exit code of its own.
 };
 
 /// A command, with the values that its options set. It is good for one run.

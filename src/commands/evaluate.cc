@@ -52,17 +52,7 @@ EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& obse
                 .read = options.read,
                 .columns = {.allows_unknown = options.allow_unknown}},
                options.rows, options.by);
-  const Schema& schema = test.input->table().schema();
-  if (!options.by.empty()) {
-    // For an unknown name, the error suggests from all of the files' columns.
-    const Schema& searched = find_column(schema, options.by) ? schema : test.input->table().all_columns();
-    const Column& by = schema[require_column(searched, options.by, "[--by]"_msg)];
-    if (kind_of(by.type) == CellKind::kSparse) {
-      throw Error(ErrorKind::kUsage, "bad_option",
-                  formatted("[--by]: {} has several values in each row"_msg, quote(options.by)),
-                  "Name a column of labels or numbers.");
-    }
-  }
+  if (!options.by.empty()) check_group_column(test.input->table(), options.by);
   BadRowsFile bad_rows(job.context, options.read, "-");
   test.list_bad_rows(bad_rows);
 
@@ -72,6 +62,7 @@ EvaluateResult run_evaluate(const EvaluateOptions& options, const Observer& obse
                                   !is_training, options.rows == RowChoice::kAll});
   if (options.rows == RowChoice::kAll)
     warn_of_training_rows(job.context, options, test.input->table(), model, scored.has_training_rows);
+  if (!is_training) check_test_rows_for_drift(job.context, test.dataset, model, std::move(scored.predictions));
   bad_rows.commit();
   const RowCounts& rows = test.dataset.totals().rows;
   EvaluateResult result{.target = model.target_report(),

@@ -116,8 +116,10 @@ InspectResult run_inspect(const InspectOptions& options, const Observer& observe
       .files = record.files.size(),
       .fingerprint = record.files.empty() ? "" : digest_of(record.files).hex(),
       .updates = record.updates,
-      .scores = {.metrics = record.metrics, .baseline = record.baseline, .error_bars = record.error_bars},
-      .measured_effects = record.effects};
+      .scores = {.rows = record.scored_rows, .metrics = record.metrics, .baseline = record.baseline, .error_bars = record.error_bars},
+      .measured_effects = record.effects,
+.history = record.history,
+.updates_since_scores = record.updates_since_scores};
   if (options.coefficients) result.coefficients = model.coefficients();
   for (const std::string& name : options.effects) result.effects.push_back(effect_of(model, name));
   result.run = job.report();

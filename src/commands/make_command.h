@@ -23,6 +23,7 @@ Command make_command(Command command, const auto& add_options, Result (*run)(con
     Result result = run(*options, observer);
     Outcome outcome{to_json(result), to_text(result), quiet_text != nullptr ? quiet_text(result) : ""};
     if constexpr (requires { result.trained; }) outcome.model = result.trained;
+    if constexpr (requires { result.says_no(); }) outcome.says_no = result.says_no();
     if constexpr (requires { to_html(result); }) outcome.html = [kept = std::move(result)] { return to_html(kept); };
     return outcome;
   };

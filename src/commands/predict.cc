@@ -33,7 +33,7 @@ class PredictJob {
     read_.skip_blank_rows =
         read_.skip_blank_rows.value_or(!options.query.sql.empty() || options.rows != RowChoice::kAll);
     InputRequest request{
-        options.data, options.query, options.test_where, read_, {.wanted = model.transforms.inputs}, TableUse::kCached};
+        options.data, options.query, options.test_where, read_, DriftSample::columns(model), TableUse::kCached};
     request.columns.allows_unknown = options.allow_unknown;
     if (options.rows == RowChoice::kAll && options.test_where.empty()) {
       request.use = TableUse::kStreamed;
@@ -45,8 +45,9 @@ class PredictJob {
       split_.emplace(job, model, std::move(request), options.rows);
       input_ = std::move(split_->input);
     }
+    sample_.emplace(job.context, input_->table(), model);
     if (job.workers) {
-      cluster_.emplace(job, input_->table(), split_ ? split_->executor.get() : nullptr, model, options);
+      cluster_.emplace(job, input_->table(), split_ ? split_->executor.get() : nullptr, model, options, *sample_);
     } else if (split_) {
       mark_side(split_->dataset, options.rows, side_marks_);
       split_.reset();
@@ -73,11 +74,13 @@ class PredictJob {
       with_bad_rows(result, [&](BadRowsFile& bad_rows) {
         return cluster_ ? cluster_->write(writer, is_parquet || is_returned, bad_rows)
                         : write_rows(context, table, read_tasks(table, context.pool().size()), *marks_,
-                                     columns.output(context, options_.keep), writer, bad_rows);
+                                     columns.output(context, options_.keep, sample_.value()), writer, bad_rows);
       });
       context.timed("save", [&] { writer.commit(); });
     });
   }
+
+  [[nodiscard]] Drift drift() { return sample_.value().finish(); }
 
  private:
   void with_bad_rows(PredictResult& result, const std::function<uint64_t(BadRowsFile&)>& predict_rows) {
@@ -97,6 +100,7 @@ class PredictJob {
   std::optional<TestSet> split_;
   RowMarks side_marks_;
   const RowMarks* marks_ = &side_marks_;
+  std::optional<DriftSample> sample_;
   std::optional<ClusterPrediction> cluster_;
 };
 
@@ -120,6 +124,7 @@ PredictResult run_predict(const PredictOptions& options, const Observer& observe
   } else {
     prediction.write(is_parquet, result);
   }
+  if (!loaded.model->profile.columns.empty()) warn_of_drift(job.context, result.drift.emplace(prediction.drift()), "the rows");
   result.run = job.report();
   return result;
 }

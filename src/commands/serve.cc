@@ -28,6 +28,8 @@ void add_serve_options(OptionList& list, ServeOptions& options) {
   list.flag("log-requests", options.log_requests, "Log each request's route, status and time, but never its rows");
   list.flag("allow-unknown", options.allow_unknown,
             "Answer even if an input has cells of another kind than in training");
+  list.flag("allow-schema-change", options.allow_schema_change,
+            "Serve a new version even if its inputs, target or outputs do not suit the clients of the last one");
 
   list.group("Batching");
   list.number<uint32_t>("max-batch", "ROWS", options.max_batch, 1, 1U << 24, "The most to join. Default: 1024");

@@ -2,13 +2,17 @@
 #include "base/archive.h"
 #include "base/text.h"
 #include "commands/make_command.h"
+#include "commands/origin.h"
 #include "headrace/engine.h"
 #include "job/model_store.h"
 #include "job/side_files.h"
+#include "job/training/gate.h"
 #include "job/training/test_set.h"
 #include "job/training/training_data.h"
 #include "report/report.h"
 #include "train/describe_training.h"
+#include "train/list_spellings.h"
+#include "train/profile_rows.h"
 #include "train/score_rows.h"
 
 namespace headrace {
@@ -130,15 +134,11 @@ void add_learning(OptionList& list, TrainOptions& options) {
   list.text("init", "MODEL", options.init, "Go on from this model, with its transforms, on these rows alone")
       .of_type(Option::Type::kModel)
       .tagged(kChangesModelIndirectly);
+  list.flag("full-step", options.full_step,
+            "With --init, learn from the rows in full, even if they are few or the model has seen them")
+      .tagged(kChangesModel | kRecorded);
   list.flag("resume", options.resume, "Go on from MODEL.checkpoint").tagged(kUntagged);
   list.duration("checkpoint-every", options.checkpoint_seconds, "Default: 30s").tagged(kUntagged);
-}
-
-/// Returns the schema of `train`, bound to `options`.
-std::vector<Option> train_schema(TrainOptions& options) {
-  OptionList list;
-  add_train_options(list, options);
-  return list.take();
 }
 
 /// Refuses an output that cannot be written, before any time is spent. Returns where checkpoints go.
@@ -157,7 +157,7 @@ Path check_output(const Context& context, const TrainOptions& options) {
 }
 
 struct ScoredModel {
-  TrainedModel trained;
+  TrainedModel trained;          ///< It has no model if an earlier one stays.
   bool knows_all_labels = true;  ///< No test row has a class that the model lacks.
 };
 
@@ -181,18 +181,9 @@ CheckpointPlan checkpoint_plan(const TrainingRun& run) {
   return plan;
 }
 
-/// Trains and scores one model. Its checkpoint stays until the model is saved.
-ScoredModel train_and_score(Job& job, const TrainingRun& run, BadRowsFile* bad_rows, TrainResult& result) {
-  Context& context = job.context;
+TrainedModel learn(TrainingData& data, const TrainingRun& run, PreparedModel prepared, TrainResult& result) {
+  Context& context = data.executor().context();
   const TrainOptions& options = run.options;
-  TrainingData data(job, options,
-                    {run.settings.learner->model.needs_target(), run.start, run.settings, run.has_older_table_choices});
-  Dataset& dataset = data.dataset();
-  PreparedModel prepared = context.timed("prepare", [&] { return data.prepare_model(); });
-  const std::unique_ptr<TestSet> test =
-      open_test_set(job, options, data.input(), prepared.spec, run.has_older_table_choices);
-  if (bad_rows != nullptr) data.list_bad_rows(*bad_rows);
-  if (bad_rows != nullptr && test) test->list_bad_rows(*bad_rows);
   prepared.spec.record.options = recorded_options(options);
   for (const char* kept : {"loss", "exposure", "group", "monotone"}) {
     if (run.start != nullptr && run.start->record.options.contains(kept))
@@ -202,27 +193,60 @@ ScoredModel train_and_score(Job& job, const TrainingRun& run, BadRowsFile* bad_r
   const TrainRequest request{options, run.settings, checkpoint_plan(run), run.has_older_table_choices};
   TrainedModel trained = train_model(data.executor(), request, std::move(prepared), result);
   Model& model = *trained.model;
-  context.timed("prepare", [&] { describe_training(context, dataset, model); });
+  context.timed("prepare", [&] {
+    describe_training(context, data.dataset(), model);
+    list_spellings(data.executor(), model, trained.memory);
+  });
+  History& history = model.record.history;
+  (run.start != nullptr ? history.last_update : history.first_run) = origin_of(options, data, model);
+  return trained;
+}
 
-  Executor& test_executor = test ? *test->executor : data.executor();
+/// Trains and scores one model, and has `gate` judge it unless that is null. The checkpoint stays until the model is
+/// saved.
+ScoredModel train_and_score(Job& job, const TrainingRun& run, Gate* gate, BadRowsFile* bad_rows, TrainResult& result) {
+  Context& context = job.context;
+  const TrainOptions& options = run.options;
+  const std::unique_ptr<TrainingData> data = open_training_data(
+      job, options, {run.settings.learner->model.needs_target(), run.start, run.settings, run.has_older_table_choices});
+  Dataset& dataset = data->dataset();
+  const bool is_repeat = gate != nullptr && run.start != nullptr && !takes_full_step(options) && !data->has_new_rows();
+  PreparedModel prepared = is_repeat ? PreparedModel() : context.timed("prepare", [&] { return data->prepare_model(); });
+  const ModelSpec& spec = is_repeat ? static_cast<const ModelSpec&>(*run.start) : prepared.spec;
+  const std::unique_ptr<TestSet> test = open_test_set(job, options, data->input(), spec, run.has_older_table_choices);
+  Executor& test_executor = test ? *test->executor : data->executor();
   const Dataset& test_rows = test_executor.dataset();
+  if (gate != nullptr) gate->check(spec, test_rows.totals().rows.of(Side::kTest));
+  if (bad_rows != nullptr) data->list_bad_rows(*bad_rows);
+  if (bad_rows != nullptr && test) test->list_bad_rows(*bad_rows);
+  TrainedModel trained = is_repeat ? TrainedModel() : learn(*data, run, std::move(prepared), result);
+  const Model& model = is_repeat ? *run.start : *trained.model;
+
   ScoredRows scored = score_rows(test_executor, model, {.warns = true, .detects_training_rows = test != nullptr});
   if (scored.has_training_rows)
     context.warn("scoring_training_rows",
                  "the files of [--test] have rows that the model was trained on, so the scores are too good"_msg);
+  if (is_repeat) {
+    gate->keep_start();
+  } else {
+    if (run.start != nullptr) check_new_rows_for_drift(context, dataset, *run.start);
+    context.timed("prepare", [&] { profile_rows(context, dataset, scored.predictions, *trained.model); });
+    if (test || run.start == nullptr) check_test_rows_for_drift(context, test_rows, model, {});
+    if (gate != nullptr) gate->judge(model, {test_executor, test ? test->given_request : data->request()});
+  }
   result.test = std::move(scored.scores);
   const bool knows_all_labels = result.test.rows == test_rows.totals().rows.of(Side::kTest);
   result.train_rows = dataset.totals().rows.training();
   result.skipped_rows = dataset.skipped_rows() + (test ? test_rows.skipped_rows() : 0) +
                         test_rows.totals().rows.of(Side::kTest) - result.test.rows;
   if (result.test.rows == 0 && !model.target.is_supervised()) {
-    result.test = score_rows(data.executor(), model, {.training = TrainingRows::kAll}).scores;
+    result.test = score_rows(data->executor(), model, {.training = TrainingRows::kAll}).scores;
     result.test.rows = 0;
   }
   result.cache = job.cache_report({&dataset, test ? &test_rows : nullptr});
-  result.query = data.input().query_report();
-  result.table = data.report();
-  return {std::move(trained), knows_all_labels};
+  result.query = data->input().query_report();
+  result.table = data->report();
+  return {gate != nullptr && gate->kept() ? TrainedModel() : std::move(trained), knows_all_labels};
 }
 
 /// Returns the options of the same job with no row held out.
@@ -250,6 +274,62 @@ void keep_target(const ScoredModel& scored, TrainOptions& refit) {
   if (target.task == Task::kBinary && scored.knows_all_labels) refit.positive = target.labels[1];
 }
 
+/// What a refitted model takes over from the one that had test rows.
+class ScoredRun {
+ public:
+  explicit ScoredRun(Model& model)
+      : labels_(model.target.labels), predictions_(model.profile.predictions), origin_(latest_origin(model)) {}
+
+  void hand_over(Model& refitted) const {
+    refitted.record.options["refit"] = "yes";
+    if (labels_ == refitted.target.labels) refitted.profile.predictions = predictions_;
+    TrainingOrigin& origin = latest_origin(refitted);
+    origin.command = origin_.command;
+    origin.split_by = origin_.split_by;
+    origin.split_column = origin_.split_column;
+    origin.test_from = origin_.test_from;
+  }
+
+ private:
+  static TrainingOrigin& latest_origin(Model& model) {
+    History& history = model.record.history;
+    return (history.last_update ? history.last_update : history.first_run).value();
+  }
+
+  std::vector<std::string> labels_;
+  std::optional<ColumnProfile> predictions_;
+  TrainingOrigin origin_;
+};
+
+/// Puts the scores into the model's record. A small update's few test rows would say less than the earlier scores do.
+void record_scores(const Scores& test, bool is_small_step, TrainingRecord& record) {
+  constexpr uint64_t kEnoughRows = 1000;
+  const uint64_t earlier_rows = record.scored_rows > 0 ? record.scored_rows : kEnoughRows;
+  if (is_small_step && !record.metrics.empty() && test.rows < std::min(kEnoughRows, earlier_rows)) {
+    ++record.updates_since_scores;
+    return;
+  }
+  record.metrics = test.metrics;
+  record.baseline = test.baseline;
+  record.error_bars = test.error_bars;
+  record.scored_rows = test.rows;
+  record.updates_since_scores = 0;
+}
+
+void describe_model(ModelHandle handle, const std::string& output, TrainResult& result) {
+  const Model& model = *handle;
+  result.target = model.target_report();
+  result.model = model.report(display_name(output));
+  for (const Column& input : model.transforms.inputs) {
+    if (input.name != model.target.exposure) result.features.emplace_back(input.name, type_name(input.type));
+  }
+  result.updates = model.record.updates;
+  result.importance = model.record.importance;
+  result.effects = model.record.effects;
+  result.history = model.record.history;
+  result.trained = std::move(handle);
+}
+
 TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   check_split_options(options);
   JobFiles files = files_of(options);
@@ -259,9 +339,8 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
   }
   Job job(options.run, observer, files, true, Job::cluster_of(options.run));
   Context& context = job.context;
-  const std::optional<LoadedModel> earlier =
-      options.init.empty() ? std::nullopt : std::optional(load_model(job, options.init));
-  const Model* start = earlier ? earlier->model.get() : nullptr;
+  Gate gate(job, options);
+  const Model* start = gate.start();
   const Path checkpoint = check_output(context, options);
   const bool is_older = options.resume && has_older_table_choices(checkpoint);
   LearnerSettings settings = read_settings(options, start, is_older);
@@ -274,40 +353,36 @@ TrainResult run_train(const TrainOptions& options, const Observer& observer) {
 
   TrainResult result;
   BadRowsFile bad_rows(context, options.read, options.output);
-  ScoredModel scored = train_and_score(job, {options, settings, start, checkpoint, is_older}, &bad_rows, result);
-  if (options.refit && result.test.rows > 0) {
+  ScoredModel scored = train_and_score(job, {options, settings, start, checkpoint, is_older}, &gate, &bad_rows, result);
+  if (options.refit && !gate.kept() && result.test.rows > 0) {
     TrainResult::Refit& summary = result.refit.emplace(0, scored.trained.model->digest().hex());
     if (start == nullptr && !is_older) keep_target(scored, refit);
+    const ScoredRun first_run(*scored.trained.model);
     scored = {};
     refit.resume = options.resume && stamp_of(refit_checkpoint);
     const auto chosen = std::ranges::find(result.search, true, &CandidateReport::chosen);
     if (chosen != result.search.end()) settings.candidates = {settings.candidates[chosen - result.search.begin()]};
     TrainResult second;
-    scored = train_and_score(job, {refit, settings, start, refit_checkpoint, is_older}, nullptr, second);
+    scored = train_and_score(job, {refit, settings, start, refit_checkpoint, is_older}, nullptr, nullptr, second);
     summary.rows = second.train_rows;
-    scored.trained.model->record.options["refit"] = "yes";
+    first_run.hand_over(*scored.trained.model);
   }
-  Model& model = *scored.trained.model;
-  model.record.metrics = result.test.metrics;
-  model.record.baseline = result.test.baseline;
-  model.record.error_bars = result.test.error_bars;
+  result.replacement = gate.replacement();
+  if (!gate.kept()) {
+    record_scores(result.test, start != nullptr && !takes_full_step(options), scored.trained.model->record);
+  } else if (const std::optional<Comparison>& comparison = result.replacement.value().comparison) {
+    result.test = comparison->old_scores;
+  }
+  const ModelHandle model = gate.kept() ? gate.kept() : std::move(scored.trained.model);
   bad_rows.commit();
   if (!options.output.empty()) {
-    context.timed("save", [&] { save_model(context, model, options.output); });
+    if (!gate.leaves_output()) context.timed("save", [&] { save_model(context, *model, options.output); });
     remove_checkpoint(checkpoint);
     remove_checkpoint(refit_checkpoint);
   }
 
-  result.target = model.target_report();
-  result.model = model.report(display_name(options.output));
-  for (const Column& input : model.transforms.inputs) {
-    if (input.name != model.target.exposure) result.features.emplace_back(input.name, type_name(input.type));
-  }
-  result.updates = model.record.updates;
+  describe_model(model, options.output, result);
   result.skipped_rows += bad_rows.count();
-  result.importance = model.record.importance;
-  result.effects = model.record.effects;
-  result.trained = std::move(scored.trained.model);
   result.run = job.report();
   save_report(context, options.report, [&] { return to_page(to_html(result)); });
   return result;
@@ -322,6 +397,8 @@ TrainResult train(const TrainOptions& options, const Observer& observer) {
 void add_train_options(OptionList& list, TrainOptions& options) {
   add_data_argument(list, options.data);
   add_model_output(list, options.output);
+  list.flag("replace-if-better", options.replace_if_better,
+            "Keep the model at -o, and exit with 5, if the new one is worse on the test rows");
   add_report(list, options.report);
   add_target(list, options);
   add_crosses(list, options.crosses);
@@ -339,6 +416,12 @@ void add_train_options(OptionList& list, TrainOptions& options) {
   add_learning(list, options);
   add_reading(list, options.read);
   add_resources(list, options.run);
+}
+
+std::vector<Option> train_schema(TrainOptions& options) {
+  OptionList list;
+  add_train_options(list, options);
+  return list.take();
 }
 
 std::map<std::string, std::string> recorded_options(const TrainOptions& options) {

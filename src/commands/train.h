@@ -8,6 +8,8 @@
 namespace headrace {
 
 void add_train_options(OptionList& list, TrainOptions& options);
+/// Returns the schema of `train`, bound to `options`.
+[[nodiscard]] std::vector<Option> train_schema(TrainOptions& options);
 
 /// Returns the values for a model's training record, by the options' names without dashes.
 [[nodiscard]] std::map<std::string, std::string> recorded_options(const TrainOptions& options);

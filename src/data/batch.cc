@@ -5,7 +5,18 @@
 
 namespace headrace {
 
-std::string_view ValueNames::text(size_t index) const {
+void HashedTexts::push(uint32_t hash, std::string_view text) {
+  hashes_.push_back(hash);
+  texts_ += text;
+  ends_.push_back(static_cast<uint32_t>(texts_.size()));
+}
+
+bool HashedTexts::has_room(std::string_view text, size_t limit) const {
+  constexpr size_t kBytesPerText = 32;
+  return size() < limit && texts_.size() + text.size() <= limit * kBytesPerText;
+}
+
+std::string_view HashedTexts::text(size_t index) const {
   expect_intact(index < ends_.size(), "a name is missing");
   const size_t start = index == 0 ? 0 : ends_[index - 1];
   expect_intact(start <= ends_[index] && ends_[index] <= texts_.size(), "a name is out of bounds");
@@ -13,14 +24,20 @@ std::string_view ValueNames::text(size_t index) const {
 }
 
 std::string_view ValueNames::find(uint32_t hash) const {
-  const auto found = std::ranges::find(hashes_, hash);
-  return found == hashes_.end() ? std::string_view() : text(found - hashes_.begin());
+  const auto found = std::ranges::find(names_.hashes(), hash);
+  return found == names_.hashes().end() ? std::string_view() : text(found - names_.hashes().begin());
+}
+
+void ValueNames::add_names(const ValueNames& other) {
+  forms_ |= other.forms_;
+  for (size_t i = 0; i < other.size(); ++i) note(other.hash(i), other.text(i));
+  const HashedTexts& spellings = other.other_spellings_;
+  for (size_t i = 0; i < spellings.size(); ++i) add_spelling(spellings.hashes()[i], spellings.text(i));
 }
 
 void ValueNames::merge(const ValueNames& other) {
-  forms_ |= other.forms_;
   if (other.limit_ == 0) give_up();
-  for (size_t i = 0; i < other.size(); ++i) note(other.hash(i), other.text(i));
+  add_names(other);
 }
 
 void ValueNames::give_up() {
@@ -29,19 +46,19 @@ void ValueNames::give_up() {
   forms_ = forms;
 }
 
-void ValueNames::add(uint32_t hash, std::string_view text) {
-  constexpr size_t kBytesPerName = 32;
-  const bool is_new = seen_.insert(hash);
-  if (!is_new) return;
-  forms_ |= form_of_cell(text);
-  const bool is_full = hashes_.size() == limit_ || texts_.size() + text.size() > limit_ * kBytesPerName;
-  if (is_full) {
-    give_up();
-    return;
+void ValueNames::add(uint32_t hash, std::string_view text, std::string_view cell) {
+  if (seen_.insert(hash)) {
+    forms_ |= form_of_cell(text);
+    if (!names_.has_room(text, limit_)) return give_up();
+    names_.push(hash, text);
+    seen_cells_.insert(key_of_cell(text));
   }
-  hashes_.push_back(hash);
-  texts_ += text;
-  ends_.push_back(static_cast<uint32_t>(texts_.size()));
+  add_spelling(hash, cell);
+}
+
+void ValueNames::add_spelling(uint32_t hash, std::string_view cell) {
+  if (other_spellings_.has_room(cell, limit_) && seen_cells_.insert(key_of_cell(cell)))
+    other_spellings_.push(hash, cell);
 }
 
 void BatchColumn::append_missing(size_t count) {

@@ -12,45 +12,74 @@
 
 namespace headrace {
 
+/// A compact list of texts, each with the hash of its category.
+class HashedTexts {
+ public:
+  void push(uint32_t hash, std::string_view text);
+  /// Whether one more text would keep the list within `limit` texts of a usual length.
+  [[nodiscard]] bool has_room(std::string_view text, size_t limit) const;
+  [[nodiscard]] size_t size() const { return hashes_.size(); }
+  [[nodiscard]] const std::vector<uint32_t>& hashes() const { return hashes_; }
+  [[nodiscard]] std::string_view text(size_t index) const;
+
+  void fields(auto& archive) { archive(hashes_, ends_, texts_); }
+
+ private:
+  std::vector<uint32_t> hashes_;
+  std::vector<uint32_t> ends_;
+  std::string texts_;
+};
+
 /// Maps a column's category hashes back to their text. It gives up, and forgets all names, once there are too many.
 class ValueNames {
  public:
   ValueNames() = default;
   explicit ValueNames(size_t limit) : limit_(limit) {}
 
-  void note(uint32_t hash, std::string_view text) {
-    if (limit_ != 0 && !seen_.surely_contains(hash)) add(hash, text);
+  /// `cell` is the text as the file has it, before any trimming.
+  void note(uint32_t hash, std::string_view text, std::string_view cell) {
+    if (limit_ != 0 && !(seen_.surely_contains(hash) && seen_cells_.surely_contains(key_of_cell(cell))))
+      add(hash, text, cell);
   }
+  void note(uint32_t hash, std::string_view text) { note(hash, text, text); }
   /// Records that a cell did not fit the column's type and was read as missing. It is for columns without categories,
   /// whose only name is then this marker.
   void note_bad_cell() { note(kBadCell, "bad"); }
   [[nodiscard]] bool has_bad_cell() const { return size() == 1 && hash(0) == kBadCell; }
+  /// Adds the names of `other`, whether or not it has given up.
+  void add_names(const ValueNames& other);
   /// Adds the names of `other`. If `other` has given up, this object gives up too.
   void merge(const ValueNames& other);
   /// Returns the CellForms bits of the names that were noted. They are kept even after giving up.
   [[nodiscard]] uint8_t forms() const { return forms_; }
-  void add_forms(uint8_t forms) { forms_ |= forms; }
   [[nodiscard]] size_t limit() const { return limit_; }
-  [[nodiscard]] size_t size() const { return hashes_.size(); }
-  [[nodiscard]] uint32_t hash(size_t index) const { return hashes_[index]; }
-  [[nodiscard]] std::string_view text(size_t index) const;
+  [[nodiscard]] size_t size() const { return names_.size(); }
+  [[nodiscard]] uint32_t hash(size_t index) const { return names_.hashes()[index]; }
+  [[nodiscard]] std::string_view text(size_t index) const { return names_.text(index); }
   /// Returns the text of `hash`, or "" if it was not kept.
   [[nodiscard]] std::string_view find(uint32_t hash) const;
+  /// Returns the cells that differ from their hash's name, as "GOLD  " does from "GOLD", or "9.0" from "9".
+  [[nodiscard]] const HashedTexts& other_spellings() const { return other_spellings_; }
 
-  void fields(auto& archive) { archive(hashes_, ends_, texts_, forms_); }
+  void fields(auto& archive) { archive(names_, other_spellings_, forms_); }
 
  private:
   static constexpr uint32_t kBadCell = 1;
 
-  void add(uint32_t hash, std::string_view text);
+  [[nodiscard]] static uint32_t key_of_cell(std::string_view cell) {
+    return cell.size() - 1 < 16 ? detail::fold_words(detail::short_text_words(cell), cell.size())
+                                : static_cast<uint32_t>(hash64(cell));
+  }
+  void add(uint32_t hash, std::string_view text, std::string_view cell);
+  void add_spelling(uint32_t hash, std::string_view cell);
   void give_up();
 
   size_t limit_ = 0;
   uint8_t forms_ = 0;
   HashIndex seen_;
-  std::vector<uint32_t> hashes_;
-  std::vector<uint32_t> ends_;
-  std::string texts_;
+  HashIndex seen_cells_;
+  HashedTexts names_;
+  HashedTexts other_spellings_;
 };
 
 /// An allocator that leaves new items uninitialised, since a reader that resizes a column is about to fill it.

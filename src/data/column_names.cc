@@ -77,6 +77,13 @@ bool names_an_outcome(std::string_view name) {
   return has_word(name, "status reason outcome result closed final resolution verdict decision label target");
 }
 
+bool names_a_calendar_part(std::string_view name) {
+  const bool has_part = has_word(name,
+                                 "year yr quarter season month mnth week weekday weekend dow dayofweek dayofmonth "
+                                 "dayofyear day date timestamp hour hr holiday workingday");
+  return has_part && !names_a_count(name) && !has_word(name, "avg mean max min last since");
+}
+
 bool names_a_period(std::string_view name) {
   return ends_in_word(name, "year month week day hour minute second step period time t age epoch cycle");
 }

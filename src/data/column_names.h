@@ -20,6 +20,8 @@ namespace headrace {
 [[nodiscard]] bool names_an_outcome(std::string_view name);
 /// Matches names such as `year` or `step`, whose values may well go up by one in each row.
 [[nodiscard]] bool names_a_period(std::string_view name);
+/// Matches names such as `month`, `day_of_week` or `arrival_year`, which follow the calendar or the clock.
+[[nodiscard]] bool names_a_calendar_part(std::string_view name);
 
 /// Matches names such as `signup_date` or `created_at`.
 [[nodiscard]] bool names_a_date(std::string_view name);

@@ -65,6 +65,10 @@ class Table {
   /// Returns the files that have rows, sorted by path.
   [[nodiscard]] virtual const std::vector<TableFile>& files() const = 0;
   [[nodiscard]] virtual std::unique_ptr<RowReader> open(size_t file) const = 0;
+  /// Opens a reader whose batches have just one of the file's columns. Returns null if the table cannot do that.
+  [[nodiscard]] virtual std::unique_ptr<RowReader> open_column(size_t /*file*/, size_t /*column*/) const {
+    return nullptr;
+  }
   /// Returns the bytes from which a cluster's workers open the table. They are empty if this process reads the table
   /// itself.
   [[nodiscard]] virtual std::span<const std::byte> description() const { return {}; }

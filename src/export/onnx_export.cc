@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "export/category_slots.h"
 #include "export/onnx_writer.h"
 #include "model/predictor.h"
 #include "values/cell_converter.h"
@@ -25,30 +26,6 @@ using Integers = std::vector<int64_t>;
 
 /// A whole number below this fits 64 bits.
 constexpr double kMaxKey = 0x1p62;
-
-/// Returns the usual other spellings of each value, each mapped to the text that it is read as. ONNX cannot normalise
-/// text, so its lookup table must list them.
-std::map<std::string, std::string> other_spellings(const std::vector<std::string>& values, const CellRules& rules) {
-  std::vector<std::pair<std::string, std::string>> words;
-  for (const std::string& value : rules.folds_spellings ? values : std::vector<std::string>())
-    words.emplace_back(plain_spelling(value), "");
-  for (size_t truth = 0; truth < rules.expected.truth_texts.size(); ++truth) {
-    for (const std::string& word : split(truth == 0 ? "false no f n 0" : "true yes t y 1", ' '))
-      words.emplace_back(word, rules.expected.truth_texts[truth]);
-  }
-  std::map<std::string, std::string> spellings;
-  for (const auto& [word, meaning] : words) {
-    std::string capitals = word;
-    std::string capitalised = word;
-    for (size_t i = 0; i < word.size(); ++i) {
-      if (is_letter(word[i])) capitals[i] = static_cast<char>(word[i] & ~0x20);
-      if (i == 0 || word[i - 1] == ' ') capitalised[i] = capitals[i];
-    }
-    for (const std::string& spelling : {word, capitals, capitalised})
-      spellings[spelling] = meaning.empty() ? spelling : meaning;
-  }
-  return spellings;
-}
 
 class Exporter {
  public:
@@ -84,6 +61,7 @@ class Exporter {
 
   void output(std::string name, Type type, const Tensor& value) {
     while (std::ranges::count(result_.inputs, name) > 0) name += '_';
+    result_.types[name] = type;
     graph_.output(result_.outputs.emplace_back(name), type, value);
   }
 
@@ -124,39 +102,31 @@ class Exporter {
   }
 
   Tensor encode(size_t table, const Tensor& text) {
-    std::map<std::string, int64_t> codes{{"", kMissingSlot}};
-    const NullWords nulls(model_.conventions.under({}));
-    for (const std::string& word : nulls.words()) codes[word] = kMissingSlot;
-    for (size_t i = 0; i < model_.vocabularies[table].size(); ++i)
-      codes[model_.vocabularies[table][i]] = static_cast<int64_t>(kFirstKnownSlot + i);
-    const CategoryFeature& feature = model_.transforms.categories[table];
-    const InputRule& rule = model_.transforms.rule(feature.input);
-    for (const auto& [spelling, trained] : other_spellings(model_.vocabularies[table], rules_of(feature.input)))
-      codes.try_emplace(spelling, feature.vocabulary.view().slot(rule.key_of(spelled_hash(trained))));
+    const CategorySlots slots = category_slots(model_, table);
     std::vector<std::string> keys;
     Integers values;
-    for (const auto& [key, code] : codes) {
+    for (const auto& [key, code] : slots.of_text) {
       keys.push_back(key);
       values.push_back(code);
     }
     return graph_.ml_node(
         "LabelEncoder", {text},
-        {{"keys_strings", keys}, {"values_int64s", values}, {"default_int64", int64_t{kUnknownSlot}}});
+        {{"keys_strings", keys}, {"values_int64s", values}, {"default_int64", slots.of_others}});
   }
 
   /// Returns the slot of a number that is treated as a category: a code, or a stand-in for a missing value.
   Tensor encode_number(size_t table, const Tensor& x, const Tensor& present) {
-    Tensor slot = graph_.number(kUnknownSlot);
+    const CategorySlots listed = category_slots(model_, table);
+    Tensor slot = graph_.number(static_cast<double>(listed.of_others));
     Integers keys;
     Integers slots;
-    for (size_t i = 0; i < model_.vocabularies[table].size(); ++i) {
-      const double value = canonical_number(parse_as<double>(model_.vocabularies[table][i]).value_or(NAN));
+    for (const auto& [text, own_slot] : listed.of_text) {
+      const double value = canonical_number(parse_as<double>(text).value_or(NAN));
       if (value == std::floor(value) && std::abs(value) < kMaxKey) {
         keys.push_back(static_cast<int64_t>(value));
-        slots.push_back(static_cast<int64_t>(kFirstKnownSlot + i));
+        slots.push_back(own_slot);
       } else {
-        slot = graph_.node("Where",
-                           {op("Equal", x, value), graph_.number(static_cast<double>(kFirstKnownSlot + i)), slot});
+        slot = graph_.node("Where", {op("Equal", x, value), graph_.number(static_cast<double>(own_slot)), slot});
       }
     }
     if (!keys.empty()) {
@@ -164,7 +134,7 @@ class Exporter {
           graph_.cast(graph_.node("Where", {present, clip(x, -kMaxKey, kMaxKey), graph_.number(0)}), Type::kInt64);
       const Tensor known =
           graph_.ml_node("LabelEncoder", {whole},
-                         {{"keys_int64s", keys}, {"values_int64s", slots}, {"default_int64", int64_t{kUnknownSlot}}});
+                         {{"keys_int64s", keys}, {"values_int64s", slots}, {"default_int64", listed.of_others}});
       slot = graph_.node("Where", {graph_.node("Equal", {x, graph_.cast(whole, Type::kDouble)}),
                                    graph_.cast(known, Type::kDouble), slot});
     }
@@ -215,6 +185,7 @@ class Exporter {
     std::vector<Tensor> values;
     for (uint32_t i = 0; i < transforms.inputs.size(); ++i) {
       const Column& input = transforms.inputs[i];
+      result_.types[input.name] = kind_of(input.type) == CellKind::kNumber ? Type::kDouble : Type::kString;
       values.push_back(kind_of(input.type) == CellKind::kNumber ? read_number(i)
                                                                 : graph_.input(input.name, Type::kString));
     }
@@ -324,7 +295,7 @@ class Exporter {
 }  // namespace
 
 Exported to_onnx(const Model& model) {
-  check_exportable(model, "ONNX");
+  check_exportable_to_onnx(model);
   return Exporter(model).run();
 }
 

@@ -20,8 +20,11 @@ constexpr uint64_t kBytesPerFile = 2 * kKiB;
 /// cells are of the kind that a model expects.
 class MemberReader final : public SourceReader {
  public:
-  MemberReader(const ReadJob& job, std::vector<const FileColumn*> kept)
-      : job_(job), nulls_(job.options), kept_(std::move(kept)), inner_(open_reader(job)) {}
+  using Plans = std::unique_ptr<const std::vector<ColumnPlan>>;
+
+  /// `own_plans` holds the job's plans, if the table does not.
+  MemberReader(const ReadJob& job, std::vector<const FileColumn*> kept, Plans own_plans = nullptr)
+      : own_plans_(std::move(own_plans)), job_(job), nulls_(job.options), kept_(std::move(kept)), inner_(open_reader(job)) {}
 
   bool start(size_t partition) override {
     const InStage stage("decode");
@@ -98,6 +101,7 @@ class MemberReader final : public SourceReader {
     });
   }
 
+  const Plans own_plans_;
   const ReadJob job_;
   const NullWords nulls_;
   const std::vector<const FileColumn*> kept_;  ///< Null where the file lacks the column.
@@ -335,6 +339,15 @@ std::unique_ptr<SourceReader> FileTable::open(size_t file, const std::vector<std
   }
   job.is_exact = is_exact_;
   return std::make_unique<MemberReader>(job, std::move(columns));
+}
+
+std::unique_ptr<RowReader> FileTable::open_column(size_t file, size_t column) const {
+  // A bad cell in any other column would skip its row too.
+  if (options_.skip_bad_rows) return nullptr;
+  const Member& member = members_.at(file);
+  auto plans = std::make_unique<const std::vector<ColumnPlan>>(1, groups_[member.group].plans.at(column));
+  const ReadJob job{context_, member.source, member.layout, options_, *plans, {}, nullptr};
+  return std::make_unique<MemberReader>(job, std::vector<const FileColumn*>(), std::move(plans));
 }
 
 std::vector<std::shared_ptr<arrow::Field>> FileTable::kept_fields(const std::vector<std::string>& names, bool guesses,

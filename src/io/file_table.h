@@ -39,6 +39,7 @@ class FileTable final : public Table {
   [[nodiscard]] const Schema& schema() const override { return schema_; }
   [[nodiscard]] const std::vector<TableFile>& files() const override { return files_; }
   [[nodiscard]] std::unique_ptr<RowReader> open(size_t file) const override { return open(file, {}, nullptr); }
+  [[nodiscard]] std::unique_ptr<RowReader> open_column(size_t file, size_t column) const override;
   [[nodiscard]] std::string spell(size_t column, double value) const override;
 
   /// Opens a reader that also returns the columns in `kept` unchanged, and passes skipped records to `on_bad_row`.

@@ -82,6 +82,7 @@ Input::Input(Job& job, InputRequest request) : database_(job.context, job.files)
   std::vector<Source> sources =
       request.query.sql.empty() ? find_sources(job.context, job.named_tables, request.data) : run_query(job, request);
   if (!query_) remove_held_out(job.context, job.named_tables, request.held_out, sources);
+  std::erase_if(sources, [&](const Source& source) { return request.skipped_files.contains(source.name); });
   conditions.prune(job.context, job.store, sources, request.read);
   database_.narrow();
   const std::set<std::string> tested = conditions.columns();

@@ -18,6 +18,7 @@ struct InputRequest {
   /// The target of a given model. It stands in for `target`, so that a query's rows are ordered as they were for
   /// training.
   std::string model_target;
+  std::set<std::string> skipped_files;  ///< The names of files of `data` to leave out, where there is no query.
 };
 
 /// Builds the request for a query, and reads its text if that is an @FILE. Any DATA becomes the table `data`.

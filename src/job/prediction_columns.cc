@@ -53,11 +53,11 @@ PredictionColumns::Fields PredictionColumns::after(Fields kept) const {
   return kept;
 }
 
-RowOutput PredictionColumns::output(Context& context, const std::vector<std::string>& kept) const {
+RowOutput PredictionColumns::output(Context& context, const std::vector<std::string>& kept, DriftSample& sample) const {
   return {"predicting", kept, fields_.size(), Predictor::bytes(model_, extras_),
-          [this, &context](const TableFile& file) {
+          [this, &context, &sample](const TableFile& file) {
             const auto predictor = std::make_shared<Predictor>(vector_kernels(), model_, file.columns->schema, extras_);
-            return [this, predictor, &context, name = file.name](const Batch& batch, RowOutput::Arrays& arrays) {
+            return [this, predictor, &context, &sample, name = file.name](const Batch& batch, const BatchPlace& place, RowOutput::Arrays& arrays) {
               const Predictions predictions = predictor->predict(batch);
               const auto is_missing = [](double value) { return std::isnan(value); };
               if (!target_.exposure.empty() && std::ranges::any_of(predictions.numbers[0], is_missing)) {
@@ -65,6 +65,8 @@ RowOutput PredictionColumns::output(Context& context, const std::vector<std::str
                                                       "no prediction",
                                                       name, quote(target_.exposure)));
               }
+              const std::vector<uint32_t> rows = sample.candidates(place, batch.rows);
+              sample.add(place, batch, rows, [&](size_t i) { return profiled_prediction(target_, predictions, rows[i]); });
               append(predictions, arrays);
             };
           }};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "job/drift_sample.h"
 #include "job/row_output.h"
 #include "model/predictor.h"
 
@@ -16,7 +17,7 @@ class PredictionColumns {
   /// Returns the `kept` fields followed by the predictions' fields. Throws if two have the same name.
   [[nodiscard]] Fields after(Fields kept) const;
   /// Returns the RowOutput that adds predictions to the `kept` columns. It must not outlive this object.
-  [[nodiscard]] RowOutput output(Context& context, const std::vector<std::string>& kept) const;
+  [[nodiscard]] RowOutput output(Context& context, const std::vector<std::string>& kept, DriftSample& sample) const;
 
  private:
   void append(const Predictions& predictions, RowOutput::Arrays& columns) const;

@@ -32,7 +32,6 @@ void score_numbers(const MetricSpec& spec, const Features& rows, const Outputs& 
 }
 
 void score_classes(const MetricSpec& spec, const Features& rows, const Outputs& margins, RowScore* out) {
-  constexpr double kMinProbability = 1e-16;
   const Target& target = spec.target;
   std::vector<double> constant_losses;
   for (const double share : target.shares) constant_losses.push_back(-std::log(share));

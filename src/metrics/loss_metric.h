@@ -7,6 +7,9 @@
 
 namespace headrace {
 
+/// The log loss takes no probability to be less than this.
+inline constexpr double kMinProbability = 1e-16;
+
 /// The mean of the loss that the model was trained on.
 class LossMetric final : public MetricOf<LossMetric> {
  public:

@@ -21,7 +21,7 @@ class GroupTally {
     std::ranges::sort(ideal_, std::greater());
   }
 
-  void finish(NdcgSums& sums) {
+  void finish(uint64_t group, NdcgSums& sums) {
     finish_ties();
     if (all_gain_ == 0) return;
     const auto rows = static_cast<double>(rows_);
@@ -36,6 +36,7 @@ class GroupTally {
       sums.by_depth[rank] += weight * reached / ideal;
     }
     ++sums.groups;
+    sums.parts.add(group, weight, 1 - reached / ideal);
     sums.weight += weight;
     for (size_t power = 0; power < sums.spread.size(); ++power)
       sums.spread[power] += weight * weight * std::pow(reached / ideal, power);
@@ -84,11 +85,11 @@ std::vector<NdcgSums> RankedGroups::measure(size_t parts) {
   std::optional<Row> last;
   GroupTally tally;
   rows_.ascend([&](const Row& row) {
-    if (last && (row.group != last->group || row.part != last->part)) std::exchange(tally, {}).finish(sums[last->part]);
+    if (last && (row.group != last->group || row.part != last->part)) std::exchange(tally, {}).finish(last->group, sums[last->part]);
     tally.add(row);
     last = row;
   });
-  if (last) tally.finish(sums[last->part]);
+  if (last) tally.finish(last->group, sums[last->part]);
   return sums;
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 #include "headrace/results.h"
+#include "metrics/paired_losses.h"
 #include "runtime/external_sort.h"
 
 namespace headrace {
@@ -19,11 +20,12 @@ struct NdcgSums {
   double squared_gains = 0;  ///< The sum of squares of each group's weighted gain over chance.
   /// For the error bar: the sums of each group's squared weight, times its NDCG to the power of 0, 1 and 2.
   std::vector<double> spread = std::vector<double>(3);
+  LossParts parts;  ///< The loss of a group is 1 less its NDCG.
 
   [[nodiscard]] double mean() const { return by_depth.back() / weight; }
   [[nodiscard]] bool beats_chance() const;
   void add_to(Scores& scores) const;
-  void fields(auto& archive) { archive(groups, weight, by_depth, by_chance, squared_gains, spread); }
+  void fields(auto& archive) { archive(groups, weight, by_depth, by_chance, squared_gains, spread, parts); }
 };
 
 /// Sorts any number of scored rows into their groups, to measure NDCG. Rows with equal scores share their ranks.

@@ -11,9 +11,10 @@ struct OldRecord {
 
   void fields(auto& archive) {
     SplitRule& split = rest.split;
+    RetiredProfile profile;
     archive(rest.options, rest.rows, rest.updates, rest.files, schema, split.target, split.weight, split.test_share,
             split.by_position, split.validates_by_position, split.cuts, rest.metrics, rest.baseline, rest.importance,
-            rest.profile, rest.row_fingerprints);
+            profile, rest.row_fingerprints);
   }
 };
 

@@ -8,33 +8,46 @@
 
 namespace headrace {
 
-std::vector<std::string> hashed_columns(const ModelSpec& model, bool takes_remainders) {
+std::vector<std::string> hashed_columns(const ModelSpec& model, bool is_onnx) {
   const Transforms& transforms = model.transforms;
   std::vector<std::string> hashed;
   for (const SparseFeature& feature : transforms.sparse) hashed.push_back(transforms.inputs[feature.input].name);
   for (size_t t = 0; t < transforms.categories.size(); ++t) {
     const CategoryFeature& feature = transforms.categories[t];
-    const bool has_texts = t < model.vocabularies.size() && !model.vocabularies[t].empty();
-    const bool is_computed = is_calendar(feature.part) || (takes_remainders && feature.part == CellPart::kRemainder);
-    if (!is_computed && !has_texts) hashed.push_back(transforms.inputs[feature.input].name);
+    const std::string& name = transforms.inputs[feature.input].name;
+    const bool is_listed = model.spellings.contains(name) && model.spellings.at(name).has_all_values;
+    const bool suits_onnx = feature.part == CellPart::kRemainder || (is_listed && feature.part != CellPart::kStandIn);
+    if (!is_calendar(feature.part) && !model.has_texts(t) && !(is_onnx && suits_onnx)) hashed.push_back(name);
   }
   std::ranges::sort(hashed);
   hashed.erase(std::ranges::unique(hashed).begin(), hashed.end());
   return hashed;
 }
 
-void check_exportable(const ModelSpec& model, const std::string& format) {
+namespace {
+
+/// If one column rules out an export, training lists the values of no other. Those others are not to blame.
+std::vector<std::string> columns_in_the_way(const ModelSpec& model) {
+  const std::vector<std::string> hashed = hashed_columns(model, /*is_onnx=*/true);
+  std::vector<std::string> blamed = hashed;
+  std::erase_if(blamed, [&](const std::string& name) { return model.spellings.contains(name) && model.spellings.at(name).could_be_listed; });
+  return blamed.empty() ? hashed : blamed;
+}
+
+}  // namespace
+
+void check_exportable_to_onnx(const ModelSpec& model) {
   const Transforms& transforms = model.transforms;
   const auto refuse = [&](const std::string& reason, const std::string& remedy) {
     throw Error(ErrorKind::kUsage, "cannot_export",
-                formatted("this model cannot be exported to {}: {}", format, reason),
+                formatted("this model cannot be exported to ONNX: {}", reason),
                 remedy + " Or score rows with [`headrace predict`]."_msg);
   };
   if (!transforms.crosses.empty())
     refuse("its crosses are hashed, and that format lacks headrace's hash", "Train it without [--cross]."_msg);
-  const std::vector<std::string> hashed = hashed_columns(model, /*takes_remainders=*/true);
+  const std::vector<std::string> hashed = columns_in_the_way(model);
   if (hashed.empty()) return;
-  refuse(formatted("it knows {} only by hashes, as it does any words, lists, and categories of very many or very long "
+  refuse(formatted("it knows {} only by hashes, as it does any words, lists, and categories of over 100,000 or very long "
                    "values, and that format lacks headrace's hash",
                    quote_list(hashed)),
          hashed.size() == transforms.inputs.size()

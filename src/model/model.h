@@ -71,6 +71,7 @@ struct Exported {
   std::string bytes;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  std::map<std::string, onnx::Type> types;  ///< Those of an ONNX model's inputs and outputs.
 };
 
 /// A trained model: a spec, and parameters that only its own class understands. It needs no scan and no trainer.
@@ -139,6 +140,9 @@ class Model : public ModelSpec {
 
   /// Adds to each output's margin. Every model with a target overrides this.
   virtual void shift_margins(std::span<const float> shifts);
+  /// Takes back most of a small update's move, so that a few rows cannot undo what many have shown. `earlier` is the
+  /// model of the same shape that the update began with, and the new rows are `new_share` of all rows so far.
+  virtual void damp_update(const Model& /*earlier*/, double /*new_share*/) {}
   /// The values of --param that set the model's sizes, which an update must keep.
   [[nodiscard]] virtual std::map<std::string, std::string> size_params() const { return {}; }
   /// Whether it can make room for new categories.
@@ -158,9 +162,10 @@ class Model : public ModelSpec {
 /// Throws Corrupt unless `fits`. Each `ModelType::load` checks its parameters with this.
 void check_parameter_shapes(bool fits);
 
-/// Returns the columns that the model knows only by hashes of their values.
-[[nodiscard]] std::vector<std::string> hashed_columns(const ModelSpec& model, bool takes_remainders);
+/// Returns the columns that an export would know only by hashes of their values. ONNX can also compute remainders, and
+/// look up the slots of listed values.
+[[nodiscard]] std::vector<std::string> hashed_columns(const ModelSpec& model, bool is_onnx);
 /// Throws a usage Error unless every feature is a number, a part of a time, or a category whose values have names.
-void check_exportable(const ModelSpec& model, const std::string& format);
+void check_exportable_to_onnx(const ModelSpec& model);
 
 }  // namespace headrace

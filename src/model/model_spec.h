@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "data/batch.h"
 #include "data/cell_rules.h"
 #include "loss/loss.h"
+#include "model/data_profile.h"
 #include "model/error_bands.h"
 #include "model/training_record.h"
 #include "prep/sections.h"
@@ -46,6 +48,17 @@ struct QueryRecord {
   void fields(auto& archive) { archive(text, types); }
 };
 
+/// The cells that training saw in a column of categories, beyond the texts of any vocabulary. Only exports need them.
+struct Spellings {
+  static constexpr size_t kMaxValues = 100'000;
+
+  HashedTexts texts;  ///< They are sorted.
+  bool has_all_values = false;     ///< Whether they name every value by themselves.
+  bool could_be_listed = false;    ///< They would, if another column had not ruled out an export.
+
+  void fields(auto& archive) { archive(texts, has_all_values, could_be_listed); }
+};
+
 /// All of a model but its learned parameters: how it reads rows, what it predicts, and how it came about.
 struct ModelSpec {
   Transforms transforms;
@@ -68,6 +81,8 @@ struct ModelSpec {
   /// Whether the loss followed from the training labels. A test label outside its range then counts as the nearest in
   /// it.
   bool is_loss_inferred = false;
+  DataProfile profile;
+  std::map<std::string, Spellings> spellings;  ///< By the name of the column.
 
   /// The rules for reading new rows. A null word that was a value in the training table stays one only if the model
   /// knows it, so that a CSV's `NA` is missing to a model that was trained on Parquet's real nulls.
@@ -83,6 +98,8 @@ struct ModelSpec {
   [[nodiscard]] std::optional<size_t> exposure_input() const {
     return target.exposure.empty() ? std::nullopt : find_column(transforms.inputs, target.exposure);
   }
+  /// Whether a table has a vocabulary whose texts are known.
+  [[nodiscard]] bool has_texts(size_t table) const { return table < vocabularies.size() && !vocabularies[table].empty(); }
   /// Returns the name of each quantile's output, such as quantile_0.9.
   [[nodiscard]] std::vector<std::string> quantile_names() const;
 };

@@ -40,6 +40,16 @@ struct Predictions {
   std::vector<std::vector<double>> numbers;
 };
 
+/// Whether the profile of a model's predictions is one of classes or clusters.
+[[nodiscard]] inline bool profiles_classes(const Target& target) {
+  return target.task == Task::kMulticlass || target.task == Task::kClustering;
+}
+
+/// Returns the one number of a row's answer that is checked for drift: its class or cluster, or else its first number.
+[[nodiscard]] inline double profiled_prediction(const Target& target, const Predictions& predictions, size_t row) {
+  return profiles_classes(target) ? predictions.classes[row] : predictions.numbers[0][row];
+}
+
 /// Turns raw rows into predictions. Use one for each thread.
 class Predictor {
  public:

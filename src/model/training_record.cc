@@ -5,31 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <functional>
-#include <span>
 
 namespace headrace {
-
-void FeatureProfile::add(const Features& features) {
-  rows += features.rows;
-  for (size_t c = 0; c < sums.size(); ++c) {
-    for (const double value : std::span(features.dense_column(c), features.rows)) {
-      sums[c] += value;
-      squares[c] += value * value;
-    }
-  }
-  for (size_t t = 0; t < slots.size() / kSlots; ++t) {
-    for (const size_t slot : std::span(features.slot_column(t), features.rows))
-      ++slots[t * kSlots + std::min(slot, kSlots - 1)];
-  }
-}
-
-void FeatureProfile::merge(const FeatureProfile& other) {
-  rows += other.rows;
-  std::ranges::transform(sums, other.sums, sums.begin(), std::plus());
-  std::ranges::transform(squares, other.squares, squares.begin(), std::plus());
-  std::ranges::transform(slots, other.slots, slots.begin(), std::plus());
-}
 
 void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, size_t max_columns,
                       uint64_t* fingerprints) {

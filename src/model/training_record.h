@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,18 +14,8 @@
 
 namespace headrace {
 
-/// A summary of the features' distributions: sums and squares of the dense features, and counts of the tables' slots.
-struct FeatureProfile {
-  /// Each table has this many counts. Higher slots are counted with the last.
-  static constexpr size_t kSlots = 64;
-
-  FeatureProfile() = default;
-  explicit FeatureProfile(const FeatureShape& shape)
-      : sums(shape.dense), squares(shape.dense), slots(shape.tables.size() * kSlots) {}
-
-  void add(const Features& features);
-  void merge(const FeatureProfile& other);
-
+/// A summary of the features that records held before version 4. It is read, and dropped.
+struct RetiredProfile {
   uint64_t rows = 0;
   std::vector<double> sums;
   std::vector<double> squares;
@@ -35,7 +26,7 @@ struct FeatureProfile {
 
 /// How a model came about. None of it changes a prediction, or is part of the digest.
 struct TrainingRecord {
-  static constexpr uint32_t kPartVersion = 3;
+  static constexpr uint32_t kPartVersion = 4;
 
   std::map<std::string, std::string> options;  ///< The training options, by their names without dashes.
   uint64_t rows = 0;
@@ -46,19 +37,27 @@ struct TrainingRecord {
   Metrics metrics;
   Metrics baseline;
   Metrics importance;  ///< Each input's share, the largest first.
-  /// The profile and the fingerprints come from a sample of the training rows.
-  FeatureProfile profile;
-  /// They are sorted, and absent if rows repeat too often to be told apart.
+  /// They come from a sample of the training rows. They are sorted, and absent if rows repeat too often to be told
+  /// apart.
   std::vector<uint64_t> row_fingerprints;
   std::vector<ColumnEffect> effects;         ///< The most important column comes first.
   std::map<std::string, double> error_bars;  ///< Those of `metrics`.
   /// Whether the inputs allow so many combinations that rows with the same features are copies of each other.
   bool inputs_tell_rows_apart = false;
+  History history;
+  uint64_t scored_rows = 0;           ///< The test rows that `metrics` come from, or 0 if that is not known.
+  uint64_t updates_since_scores = 0;  ///< The updates whose test rows were too few to replace `metrics`.
+  /// The digests of the files that were learned from, without those of which a condition chose only some rows.
+  std::set<Digest> learned_files;
+  std::set<uint64_t> learned_checksums;  ///< The `Summary::checksum` of each run's rows.
 
   void fields(auto& archive) {
-    archive(options, rows, updates, files, schema, split, metrics, baseline, importance, profile, row_fingerprints);
+    archive(options, rows, updates, files, schema, split, metrics, baseline, importance);
+    if (RetiredProfile unused; !archive.has_version(4)) archive(unused);
+    archive(row_fingerprints);
     if (archive.has_version(2)) archive(effects);
     if (archive.has_version(3)) archive(error_bars, inputs_tell_rows_apart);
+    if (archive.has_version(4)) archive(history, scored_rows, updates_since_scores, learned_files, learned_checksums);
   }
 };
 

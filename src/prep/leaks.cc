@@ -120,7 +120,8 @@ Leak leak_of(const Schema& schema, const TrainingSummary& summary, size_t column
   uint64_t rare_rows = summary.rows;  // The rows outside the most frequent class.
   for (const auto& [label, count] : summary.labels.labels) rare_rows = std::min(rare_rows, summary.rows - count.rows);
   const ColumnSummary& cells = summary.columns[column];
-  const std::vector<double> values = summary.sample.column(column);
+  std::vector<double> values = summary.sample.column(column);
+  if (kind_of(schema[column].type) == CellKind::kSparse) std::ranges::fill(values, kMissingNumber);
   const bool are_numbers = kind_of(schema[column].type) == CellKind::kNumber;
   const size_t classes = target.keys.size();
   const auto maps_to_labels = [&](const LabelMap& map) {

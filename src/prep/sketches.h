@@ -48,6 +48,9 @@ class DistinctSketch {
   HashIndex index_;
 };
 
+/// Returns what a RowSample holds for a cell of words or for a list.
+inline double sampled_length(size_t items) { return items == 0 ? kMissingNumber : static_cast<double>(items); }
+
 /// Keeps the rows with the lowest priorities. The priorities are hashes, so the result is a uniform sample.
 class RowSample {
  public:
@@ -65,6 +68,8 @@ class RowSample {
   /// Call this after the last addition, and before `column`.
   void finish();
 
+  /// No row with a higher priority would be sampled.
+  [[nodiscard]] uint64_t max_priority() const { return heap_.size() < capacity_ ? UINT64_MAX : heap_.front().first; }
   [[nodiscard]] size_t size() const { return heap_.size(); }
   /// Returns one value for each sampled row, including missing values. A category gives its hash.
   [[nodiscard]] std::vector<double> column(size_t index) const;

@@ -10,6 +10,8 @@ constexpr size_t kRowHashesKept = 512;
 /// The multiples of this number spread evenly over 64 bits, so that equal rows are sampled as often as others.
 constexpr uint64_t kGoldenStep = 0x9e3779b97f4a7c15ULL;
 
+size_t test_sample_rows(size_t columns) { return sample_rows(columns) / 4; }
+
 Summary empty_summary(const Schema& schema) {
   Summary summary;
   const size_t category_limit = sketch_size(schema);
@@ -19,6 +21,7 @@ Summary empty_summary(const Schema& schema) {
         {.distinct = DistinctSketch(is_number ? sketch_size(schema.size()) : category_limit)});
   }
   summary.training.sample = RowSample(sample_rows(schema.size()), schema.size());
+  summary.test_sample = RowSample(test_sample_rows(schema.size()), schema.size());
   summary.distinct_rows = summary.training.inputs = summary.training.examples = DistinctSketch(kDistinctRowsKept);
   summary.row_hashes = RowSample(kRowHashesKept, 1);
   return summary;
@@ -91,6 +94,7 @@ void Summariser::add(const Block& block) {
   BlockStats& stats = split_.blocks.emplace_back();
   record_sides(stats);
   add_labels(stats);
+  if (stats.test > 0) sample_test_rows(block);
   for (size_t c = 0; c < schema_.size(); ++c) {
     const ColumnView& column = block.columns[c];
     if (column.encoding == Encoding::kSparse) stats.sparse_values += column.words()[block.rows] - column.words()[0];
@@ -121,6 +125,7 @@ void Summariser::record_sides(BlockStats& stats) {
     if (sides[row] == Side::kSkipped) continue;
     const uint64_t hash = splitter_.row_hashes()[row];
     summary_.distinct_rows.add(static_cast<uint32_t>(hash));
+    summary_.checksum += mix64(hash + std::bit_cast<uint64_t>(splitter_.labels()[row]));
     if (!draws_test_rows_ && sides[row] == Side::kTest) continue;
     if (const ptrdiff_t slot = summary_.row_hashes.offer(hash + position * kGoldenStep); slot >= 0)
       summary_.row_hashes.set(slot, 0, static_cast<uint32_t>(hash));
@@ -188,6 +193,22 @@ Moments Summariser::label_moments() const {
   return Moments::of({labels.data(), count}, {weights.data(), count});
 }
 
+void Summariser::sample_test_rows(const Block& block) {
+  RowSample& sample = summary_.test_sample;
+  std::vector<std::pair<size_t, size_t>> sampled;
+  for (size_t row = 0; row < block.rows; ++row) {
+    if (splitter_.sides()[row] != Side::kTest) continue;
+    const ptrdiff_t slot = sample.offer(mix64(splitter_.row_hashes()[row] + splitter_.first_row() + row));
+    if (slot >= 0) sampled.emplace_back(row, slot);
+  }
+  for (size_t c = 0; c < schema_.size() && !sampled.empty(); ++c) {
+    const ColumnView& column = block.columns[c];
+    const double* keys = kind_of(schema_[c].type) == CellKind::kSparse ? nullptr : access_.keys(column, block.rows);
+    for (const auto& [row, slot] : sampled)
+      sample.set(slot, c, keys != nullptr ? keys[row] : sampled_length(column.sparse(row).size()));
+  }
+}
+
 void Summariser::add_column(const Block& block, size_t index) {
   const ColumnView& column = block.columns[index];
   ColumnSummary& summary = summary_.training.columns[index];
@@ -222,7 +243,10 @@ void Summariser::add_column(const Block& block, size_t index) {
       }
       break;
     }
-    case CellKind::kSparse: add_sparse(column, summary); break;
+    case CellKind::kSparse:
+      for (const auto& [row, slot] : sampled_) sample.set(slot, index, sampled_length(column.sparse(row).size()));
+      add_sparse(column, summary);
+      break;
   }
 }
 
@@ -316,9 +340,7 @@ void SummaryMerger::add(const Summary& partition, std::span<const size_t> indice
     column.labels.merge(part.labels);
     column.labels_by_presence.merge(part.labels_by_presence);
     for (const auto& [name, range] : part.ranges) widen_range(column, name, range);
-    const ValueNames& names = partition.names[c];
-    summary_.names[indices[c]].add_forms(names.forms());
-    for (size_t i = 0; i < names.size(); ++i) summary_.names[indices[c]].note(names.hash(i), names.text(i));
+    summary_.names[indices[c]].add_names(partition.names[c]);
   }
   training.labels.merge(partition.training.labels);
   summary_.test_labels.merge(partition.test_labels);
@@ -327,6 +349,8 @@ void SummaryMerger::add(const Summary& partition, std::span<const size_t> indice
   }
   training.inputs.merge(partition.training.inputs);
   training.examples.merge(partition.training.examples);
+  summary_.test_sample.merge(partition.test_sample, indices);
+  summary_.checksum += partition.checksum;
   summary_.distinct_rows.merge(partition.distinct_rows);
   summary_.row_hashes.merge(partition.row_hashes, std::array<size_t, 1>{0});
 }
@@ -334,6 +358,7 @@ void SummaryMerger::add(const Summary& partition, std::span<const size_t> indice
 Summary SummaryMerger::finish() {
   finish_sketches(summary_);
   summary_.training.sample.finish();
+  summary_.test_sample.finish();
   summary_.row_hashes.finish();
   for (auto& [label, count] : summary_.training.labels.labels) count.weight = label_weights_[label].value();
   return std::move(summary_);
@@ -342,13 +367,13 @@ Summary SummaryMerger::finish() {
 size_t sketch_size(const Schema& schema) { return sketch_size(schema.size() - count_kind(schema, CellKind::kNumber)); }
 
 uint64_t summary_bytes(const Schema& schema) {
-  constexpr size_t kBytesPerDistinctValue = 128;  // A value is in a sketch, among the names, and in their indices.
+  constexpr size_t kBytesPerDistinctValue = 144;  // A value is in a sketch, among the names, and in their indices.
   constexpr size_t kBytesPerColumn = 1024;
   const size_t sketched = schema.size() - count_kind(schema, CellKind::kNumber);
   constexpr size_t kBytesPerDistinctNumber = 32;
   return sketched * sketch_size(schema) * kBytesPerDistinctValue +
          (schema.size() - sketched) * sketch_size(schema.size()) * kBytesPerDistinctNumber +
-         schema.size() * (sample_rows(schema.size()) * sizeof(double) + kBytesPerColumn);
+         schema.size() * ((sample_rows(schema.size()) + test_sample_rows(schema.size())) * sizeof(double) + kBytesPerColumn);
 }
 
 }  // namespace headrace

@@ -66,7 +66,7 @@ struct LabelCounts {
 struct TrainingSummary {
   uint64_t rows = 0;
   std::vector<ColumnSummary> columns;
-  RowSample sample;
+  RowSample sample;  ///< Words and lists are there as their `sampled_length`.
   LabelCounts labels;
   DistinctSketch inputs;    ///< The distinct rows, ignoring their labels.
   DistinctSketch examples;  ///< The distinct rows, including their labels.
@@ -82,8 +82,11 @@ struct Summary {
   RowSample row_hashes;
   LabelCounts test_labels;        ///< These are kept only to check their spelling.
   std::vector<ValueNames> names;  ///< The text behind each column's category hashes.
+  RowSample test_sample;          ///< It is kept only to check the test rows for drift.
+  /// The sum of a hash of each row with its label. It is the same for the same rows in any order, format or split.
+  uint64_t checksum = 0;
 
-  void fields(auto& archive) { archive(training, distinct_rows, row_hashes, test_labels, names); }
+  void fields(auto& archive) { archive(training, distinct_rows, row_hashes, test_labels, names, test_sample, checksum); }
 };
 
 struct BlockStats {
@@ -132,6 +135,7 @@ class Summariser {
   void record_sides(BlockStats& stats);
   void add_labels(BlockStats& stats);
   [[nodiscard]] Moments label_moments() const;
+  void sample_test_rows(const Block& block);
   void add_column(const Block& block, size_t index);
   void add_whole_numbers(const double* numbers, const NumberRange& range, size_t index);
   void map_labels(const Block& block, size_t index);

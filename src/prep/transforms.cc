@@ -66,6 +66,13 @@ std::vector<InputFeatures> features_by_input(const Transforms& transforms) {
   return features;
 }
 
+uint32_t Transforms::slot_of(const CategoryFeature& feature, uint32_t hash) const {
+  const InputRule& own = rule(feature.input);
+  const uint32_t key = own.view().set_apart(hash);
+  return feature.is_hashed() ? hashed_slot(key, feature.slots, own.ignored_bits)
+                             : feature.vocabulary.view(own.ignored_bits).slot(key);
+}
+
 bool Transforms::has_style(FeatureStyle style) const {
   return std::ranges::all_of(numbers, [&](const NumberFeature& feature) {
     if (style == FeatureStyle::kRaw) return feature.flags_missing && !feature.is_log_scaled();

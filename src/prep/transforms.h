@@ -97,6 +97,8 @@ struct Transforms {
   [[nodiscard]] FeatureShape shape() const;
   [[nodiscard]] FeatureNames feature_names() const;
   [[nodiscard]] const InputRule& rule(uint32_t input) const;
+  /// Returns the slot that a category's hash, or a number's `code_hash`, has in a table.
+  [[nodiscard]] uint32_t slot_of(const CategoryFeature& feature, uint32_t hash) const;
   /// Returns whether the numbers have the features that a learner of this style counts on.
   [[nodiscard]] bool has_style(FeatureStyle style) const;
   /// Throws Corrupt unless every index and size is consistent, as it is after fitting.

@@ -1,13 +1,36 @@
+#include "base/text.h"
 #include "report/json_parts.h"
 
 namespace headrace {
-namespace {
 
 Json json_of(const Metrics& metrics) {
   Json json = Json::object();
   for (const auto& [name, value] : metrics) json[name] = value;
   return json;
 }
+
+Json json_of(const ModelReport& model) {
+  return {{"kind", model.kind}, {"path", model.path}, {"digest", model.digest}, {"size", model.size}};
+}
+
+Json start(const TargetReport& target) {
+  Json json{{"task", task_name(target.task)}};
+  if (!target.column.empty()) json.update(Json{{"target", target.column}, {"target_type", target.type}});
+  if (!target.loss.empty()) json["loss"] = target.loss;
+  if (!target.exposure.empty()) json["exposure"] = target.exposure;
+  if (!target.group.empty()) json["group"] = target.group;
+  for (const auto& [column, direction] : target.monotone) json["monotone"][column] = direction > 0 ? "+" : "-";
+  if (target.is_floored) json["floor"] = 0;
+  if (target.threshold) json["threshold"] = *target.threshold;
+  if (target.task == Task::kBinary) json["positive"] = target.classes.at(1);
+  if (!target.classes.empty()) json["classes"] = target.classes;
+  return json;
+}
+
+namespace {
+
+using headrace::json_of;
+using headrace::start;
 
 Json json_of(const std::vector<CacheEntry>& entries) {
   Json json = Json::array();
@@ -48,24 +71,6 @@ Json cell_json(const std::optional<std::string>& text, const std::string& type) 
   if (!text) return nullptr;
   const Json value = type == "BOOLEAN" || is_numeric_type(type) ? Json::parse(*text, nullptr, false) : Json();
   return value.is_number() || value.is_boolean() ? value : Json(*text);
-}
-
-Json json_of(const ModelReport& model) {
-  return {{"kind", model.kind}, {"path", model.path}, {"digest", model.digest}, {"size", model.size}};
-}
-
-Json start(const TargetReport& target) {
-  Json json{{"task", task_name(target.task)}};
-  if (!target.column.empty()) json.update(Json{{"target", target.column}, {"target_type", target.type}});
-  if (!target.loss.empty()) json["loss"] = target.loss;
-  if (!target.exposure.empty()) json["exposure"] = target.exposure;
-  if (!target.group.empty()) json["group"] = target.group;
-  for (const auto& [column, direction] : target.monotone) json["monotone"][column] = direction > 0 ? "+" : "-";
-  if (target.is_floored) json["floor"] = 0;
-  if (target.threshold) json["threshold"] = *target.threshold;
-  if (target.task == Task::kBinary) json["positive"] = target.classes.at(1);
-  if (!target.classes.empty()) json["classes"] = target.classes;
-  return json;
 }
 
 Json start(const TargetReport& target, const ModelReport& model) {
@@ -172,6 +177,24 @@ Json json_of(const ColumnEffect& effect) {
   return json;
 }
 
+Json json_of(const TrainingOrigin& origin) {
+  std::string trained_at = format_time(static_cast<double>(origin.trained_at));
+  trained_at = trained_at.substr(0, 10) + "T" + (trained_at.size() > 10 ? trained_at.substr(11) : "00:00:00") + "Z";
+  Json json{{"command", origin.command}, {"paths", origin.paths}};
+  if (!origin.time_column.empty())
+    json["dates"] = {{"column", origin.time_column}, {"first", origin.first_time}, {"last", origin.last_time}};
+  json["split"] = {{"by", origin.split_by}};
+  if (!origin.split_column.empty()) json["split"]["column"] = origin.split_column;
+  if (!origin.test_from.empty()) json["split"]["test_from"] = origin.test_from;
+  json.update(Json{{"trained_at", trained_at}, {"headrace", origin.version}});
+  return json;
+}
+
+void add_history(Json& json, const History& history) {
+  if (history.first_run) json["origin"] = json_of(*history.first_run);
+  if (history.last_update) json["last_update"] = json_of(*history.last_update);
+}
+
 Json json_of(const ClusterReport& cluster) {
   Json json{{"shards", cluster.shards},
             {"rounds", cluster.rounds},
@@ -267,6 +290,11 @@ std::string to_json(const TrainResult& result) {
   json["passes"] = result.passes;
   if (result.sampled_rows) json["sampled_rows"] = *result.sampled_rows;
   if (result.updates > 0) json["updates"] = result.updates;
+  if (const std::optional<Replacement>& replacement = result.replacement) {
+    json["replaced"] = replacement->replaced;
+    if (replacement->comparison) add_comparison(json["comparison"], *replacement->comparison);
+  }
+  add_history(json, result.history);
   for (const CandidateReport& candidate : result.search)
     json["search"].push_back(
         {{"params", candidate.params}, {"validation_loss", candidate.loss}, {"chosen", candidate.chosen}});
@@ -322,6 +350,9 @@ std::string to_json(const InspectResult& result) {
                     {"files", result.files},
                     {"fingerprint", result.fingerprint},
                     {"updates", result.updates}};
+  add_history(json, result.history);
+  if (result.scores.rows > 0 || result.updates_since_scores > 0)
+    json["scored"] = {{"rows", result.scores.rows}, {"updates_since", result.updates_since_scores}};
   add_scores(json, result.scores, result.target);
   return finish(json, result.run);
 }
@@ -339,6 +370,7 @@ std::string to_json(const PredictResult& result) {
   Json json = start(result.target, result.model);
   json["output"] = result.output;
   json["rows"] = {{"predicted", result.rows}, {"skipped", result.skipped_rows}};
+  if (result.drift) add_drift(json["drift"], *result.drift);
   add_query(json, result.query);
   return finish(json, result.run);
 }

@@ -11,6 +11,8 @@ namespace headrace {
 
 [[nodiscard]] std::string to_json(const TrainResult& result);
 [[nodiscard]] std::string to_json(const EvaluateResult& result);
+[[nodiscard]] std::string to_json(const CompareResult& result);
+[[nodiscard]] std::string to_json(const DriftResult& result);
 [[nodiscard]] std::string to_json(const PredictResult& result);
 [[nodiscard]] std::string to_json(const InspectResult& result);
 [[nodiscard]] std::string to_json(const ExportResult& result);
@@ -27,6 +29,8 @@ namespace headrace {
 
 [[nodiscard]] std::string to_text(const TrainResult& result);
 [[nodiscard]] std::string to_text(const EvaluateResult& result);
+[[nodiscard]] std::string to_text(const CompareResult& result);
+[[nodiscard]] std::string to_text(const DriftResult& result);
 [[nodiscard]] std::string to_text(const PredictResult& result);
 [[nodiscard]] std::string to_text(const InspectResult& result);
 [[nodiscard]] std::string to_text(const ExportResult& result);
@@ -48,6 +52,7 @@ namespace headrace {
 /// Each of these returns an HTML fragment that a notebook can embed. `to_page` turns a fragment into a whole page.
 [[nodiscard]] std::string to_html(const TrainResult& result);
 [[nodiscard]] std::string to_html(const EvaluateResult& result);
+[[nodiscard]] std::string to_html(const DriftResult& result);
 [[nodiscard]] std::string to_html(const InspectResult& result);
 [[nodiscard]] std::string to_html(const DescribeResult& result);
 [[nodiscard]] std::string to_html(const AnomalyResult& result);

@@ -4,13 +4,21 @@
 #include <array>
 #include <cmath>
 
+#include "report/checks_text.h"
 #include "report/model_tables.h"
 #include "report/score_tables.h"
 #include "report/table_text.h"
 #include "report/text_parts.h"
 
 namespace headrace {
+
+std::string describe(const ModelReport& model) {
+  return formatted("{} ({}; digest {})", model.path, model.size, model.digest.substr(0, 12));
+}
+
 namespace {
+
+using headrace::describe;
 
 std::string describe(const TargetReport& target) {
   std::string text = task_name(target.task) + (target.column.empty() ? "" : ", predicting " + quote(target.column));
@@ -40,10 +48,6 @@ std::string describe_files(const CacheReport& cache) {
   return text + (cache.reasons.size() > kShown
                      ? formatted("; and {} more)", format_count(cache.reasons.size() - kShown))
                      : ")");
-}
-
-std::string describe(const ModelReport& model) {
-  return formatted("{} ({}; digest {})", model.path, model.size, model.digest.substr(0, 12));
 }
 
 std::string describe(const ClusterReport& cluster) {
@@ -97,10 +101,19 @@ std::string describe_types(const TrainResult& result) {
   return text;
 }
 
-std::string describe(const TableReport& table, bool advises_refit) {
+std::string labelled_lines(const LabelledSentences& sentences) {
   std::string text;
-  for (const auto& [label, sentence] : table_sentences(table, advises_refit)) text += line(label, sentence);
+  for (const auto& [label, sentence] : sentences) text += line(label, sentence);
   return text;
+}
+
+std::string describe(const TableReport& table, bool advises_refit) { return labelled_lines(table_sentences(table, advises_refit)); }
+
+std::string train_heading(const TrainResult& result) {
+  const std::string time = format_duration(result.run.seconds);
+  if (result.replacement && !result.replacement->replaced) return formatted("Kept the {} model that there was, after {}\n", result.model.kind, time);
+  return formatted("{} {} {} model on {} in {} ({})\n", result.updates > 0 ? "Updated" : "Trained", result.model.article,
+                   result.model.kind, plural(result.features.size(), "column"), time, plural(result.passes, result.model.step));
 }
 
 /// Summarises the run in one line, plus any advice that would save much time, for commands whose output is about a
@@ -206,18 +219,17 @@ std::string to_text(const TrainResult& result) {
                            plural(result.refit->rows, "row")));
   }
   const std::string tables = fold_table(result.cross_validation) + candidate_table(result.ensemble);
-  return formatted("{} {} {} model on {} in {} ({})\n", result.updates > 0 ? "Updated" : "Trained",
-                   result.model.article, result.model.kind, plural(result.features.size(), "column"),
-                   format_duration(result.run.seconds), plural(result.passes, result.model.step)) +
-         score_table(result.test, result.test.rows > 0 ? "test score" : "training score") +
+  const Replacement replacement = result.replacement.value_or(Replacement());
+  return train_heading(result) +
+         (replacement.comparison ? comparison_table(*replacement.comparison) : score_table(result.test, result.test.rows > 0 ? "test score" : "training score")) +
          (result.target.threshold ? class_table(result.test, result.target) : "") +
-         (result.test.metrics.empty() && !tables.empty() ? "\n" : "") + tables + describe(result.target) +
+         (result.test.metrics.empty() && !tables.empty() ? "\n" : "") + tables + labelled_lines(replacement_sentences(replacement)) + describe(result.target) +
          line("rows",
               formatted(
                   "{} train{}, {} test{}", format_count(result.train_rows),
                   result.sampled_rows ? formatted(" ({} of them sampled)", format_count(*result.sampled_rows)) : "",
                   format_count(result.test.rows), skipped(result.skipped_rows))) +
-         describe(result.table, result.table.holds_out_newest && !result.refit) + describe_types(result) +
+         describe(result.table, result.table.holds_out_newest && !result.refit && replacement.replaced) + describe_types(result) +
          lines_of(result.query) + search_table(result.search) + line("model", describe(result.model)) + refit +
          describe_run(result.cache, result.run);
 }
@@ -234,6 +246,7 @@ std::string to_text(const InspectResult& result) {
                                    plural(result.files, "file"), result.fingerprint.substr(0, 12),
                                    result.updates > 0 ? ", over " + plural(result.updates, "update") : ""));
   }
+  text += labelled_lines(history_sentences(result.history));
   const char* label = "options";
   for (const auto& [name, value] : result.options)
     text += line(std::exchange(label, ""),
@@ -242,12 +255,13 @@ std::string to_text(const InspectResult& result) {
   for (const std::string& part : split(result.query, '\n'))
     text += part.empty() ? "" : line(std::exchange(label, ""), printable(part));
   if (result.crosses > 0) text += line("crosses", plural(result.crosses, "pair") + " of features");
+  if (const std::string scored = scored_rows_sentence(result); !scored.empty()) text += line("scores", scored);
   return text + score_table(result.scores, "score") + feature_table(result);
 }
 
 std::string to_text(const ExportResult& result) {
-  return formatted("Wrote {} as {} to {}\n", result.model.path, result.format == "onnx" ? "ONNX" : "XGBoost's format",
-                   result.output) +
+  static const std::map<std::string, std::string> kFormats{{"onnx", "ONNX"}, {"xgboost", "XGBoost's format"}, {"triton", "a model for Triton"}};
+  return formatted("Wrote {} as {} to {}\n", result.model.path, kFormats.at(result.format), result.output) +
          line("inputs", quote_list(result.inputs, 12)) + line("outputs", quote_list(result.outputs, 12));
 }
 
@@ -298,7 +312,8 @@ std::string to_text(const PredictResult& result) {
   return formatted("Wrote {} to {} in {}{}\n", plural(result.rows, "prediction"),
                    result.output == "-" ? "standard output" : result.output, format_duration(result.run.seconds),
                    skipped(result.skipped_rows)) +
-         describe(result.target) + lines_of(result.query) + lines_of(result.run);
+         describe(result.target) + (result.drift && result.rows > 0 ? line("inputs", drift_sentence(*result.drift)) : "") +
+         lines_of(result.query) + lines_of(result.run);
 }
 
 std::string to_text(const BenchResult& result) {

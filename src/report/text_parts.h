@@ -6,6 +6,7 @@
 namespace headrace {
 
 [[nodiscard]] std::string line(std::string_view label, const std::string& text);
+[[nodiscard]] std::string describe(const ModelReport& model);
 [[nodiscard]] std::string lines_of(const CacheReport& cache);
 [[nodiscard]] std::string lines_of(const std::optional<QueryReport>& query);
 [[nodiscard]] std::string lines_of(const Diagnosis& diagnosis);

@@ -42,6 +42,11 @@ bool RowMarks::excludes(size_t file, size_t partition) const {
   return found.rows > 0 && found.out == found.rows;
 }
 
+bool RowMarks::excludes_some_of(size_t file) const {
+  return std::any_of(tallies_.lower_bound({file, 0}), tallies_.lower_bound({file + 1, 0}),
+                     [](const auto& item) { return item.second.out > 0; });
+}
+
 Digest RowMarks::digest() const {
   Digest digest;
   for (const auto& [place, tally] : tallies_) digest = digest_of(digest, place, tally.digest);

@@ -45,6 +45,7 @@ void write_head(const HttpResponse& response, bool keeps_alive, std::string& hea
   head.append("\r\nContent-Length: ").append(std::to_string(response.body.size()));
   if (response.json_bytes)
     head.append("\r\nInference-Header-Content-Length: ").append(std::to_string(*response.json_bytes));
+  head.append(response.version_headers);
   if (!response.allowed_method.empty()) head.append("\r\nAllow: ").append(response.allowed_method);
   head.append(keeps_alive ? "\r\nConnection: keep-alive\r\n\r\n" : "\r\nConnection: close\r\n\r\n");
 }

@@ -5,6 +5,7 @@
 #include "serve/descriptions.h"
 #include "serve/json_responses.h"
 #include "serve/metrics.h"
+#include "serve/openapi.h"
 
 namespace headrace::serve {
 namespace {
@@ -92,6 +93,7 @@ Outcome HttpExchange::route(net::HttpMessage& request, net::Action done) {
     return predict(request, path[1], path[3], Form::kRecords, std::move(done));
   if (is(path, {"metrics"}))
     return answer(request, prometheus_metrics(service_), "text/plain; version=0.0.4; charset=utf-8");
+  if (is(path, {"openapi.json"})) return answer(request, openapi_description(service_));
   if (is(path, {"v2"})) return answer(request, server_metadata());
   if (is(path, {"v2", "models", "stats"})) return answer(request, model_statistics(service_, "", ""));
   if (path.size() > 2 && is(path.first(2), {"v2", "models"}))
@@ -145,6 +147,7 @@ Outcome HttpExchange::predict(net::HttpMessage& request, std::string_view name, 
   expect_method(request, "POST");
   inference_.started = Clock::now();
   inference_.model = service_.repository.find(name, version);
+  response_.version_headers = inference_.model->version_headers;
   service_.decompress(request.header("content-encoding").value_or("identity"), request.body, inference_.memory);
   if (form == Form::kTensors) {
     decoder_.decode_tensors(request.body, json_bytes_of(request), inference_);
@@ -197,7 +200,9 @@ void HttpExchange::clear() {
   std::string body = std::move(response_.body);
   body.clear();
   if (body.capacity() > 4 * kKiB) body.shrink_to_fit();
-  response_ = {.body = std::move(body)};
+  std::string headers = std::move(response_.version_headers);
+  headers.clear();
+  response_ = {.body = std::move(body), .version_headers = std::move(headers)};
   form_ = Form::kNone;
   admitted_bytes_ = 0;
   has_checked_hosts_ = false;

@@ -13,6 +13,7 @@ struct HttpResponse {
   std::string_view allowed_method;   ///< The Allow header, set if the status is kWrongMethod.
   std::optional<size_t> json_bytes;  ///< The size of the body's JSON, set if binary tensors follow it.
   std::string body;
+  std::string version_headers;  ///< See `ServedModel::version_headers`.
 };
 
 /// Answers one connection's requests, one at a time. It knows nothing of sockets.

@@ -46,6 +46,7 @@ void Inference::append_binary(size_t output, std::string& out) const {
 
 void Inference::finish(bool succeeded) {
   if (model) {
+    if (succeeded) model->monitor->add(ticket.rows, ticket.answers);
     model->queue->statistics().update([&, now = Clock::now()](Counts& counts) {
       if (succeeded) {
         counts.success.add(nanoseconds(now - started));

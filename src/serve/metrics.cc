@@ -22,14 +22,19 @@ class Families {
   }
   /// The values are divided by `unit`.
   void histogram(const std::string& name, const char* help, const Labels& labels, const auto& values, double unit) {
+    std::vector<double> bounds;
+    for (size_t b = 0; b + 1 < values.buckets.size(); ++b) bounds.push_back(static_cast<double>(values.bound(b)) / unit);
+    histogram(name, help, labels, bounds, {values.buckets.begin(), values.buckets.end()}, static_cast<double>(values.sum) / unit);
+  }
+  /// `buckets` has one more count than there are `bounds`.
+  void histogram(const std::string& name, const char* help, const Labels& labels, const std::vector<double>& bounds,
+                 const std::vector<uint64_t>& buckets, double sum) {
     prometheus::ClientMetric::Histogram& out = add(name, help, MetricType::Histogram, labels).histogram;
-    out = {values.count, static_cast<double>(values.sum) / unit};
-    uint64_t below = 0;
-    for (size_t b = 0; b < values.buckets.size(); ++b) {
-      below += values.buckets[b];
-      out.bucket.push_back({below, static_cast<double>(values.bound(b)) / unit});
+    out.sample_sum = sum;
+    for (size_t b = 0; b < buckets.size(); ++b) {
+      out.sample_count += buckets[b];
+      out.bucket.push_back({out.sample_count, b < bounds.size() ? bounds[b] : INFINITY});
     }
-    out.bucket.back().upper_bound = INFINITY;
   }
 
   [[nodiscard]] std::string text() const {
@@ -53,6 +58,23 @@ Labels with(Labels labels, const char* name, std::string value) {
   return labels;
 }
 
+void add_values(Families& out, const Labels& labels, const ServedModel& model) {
+  const ValueCounts counts = model.monitor->counts();
+  out.count("rows_total", "Rows that were answered", labels, counts.rows);
+  for (size_t i = 0; i < model.inputs().size(); ++i) {
+    const Labels of_input = with(labels, "column", printable(model.inputs()[i].name));
+    out.count("missing_values_total", "Rows in which an input was missing", of_input, counts.missing[i]);
+    if (model.monitor->knows_values(i))
+      out.count("unknown_values_total", "Rows in which an input had a value that training never saw", of_input, counts.unknown[i]);
+  }
+  const std::vector<std::string>& classes = model.model().target.labels;
+  for (size_t k = 0; k < counts.classes.size(); ++k) {
+    out.count("predicted_classes_total", "Rows that got a class or a cluster as their answer",
+              with(labels, "class", classes.empty() ? std::to_string(k) : printable(classes[k])), counts.classes[k]);
+  }
+  out.histogram("predictions", "Each answer's probability, or else its first number", labels, model.monitor->bucket_bounds(), counts.buckets, counts.sum);
+}
+
 void add_model(Families& out, const Labels& labels, const ServedModel& model, const Batcher& batcher) {
   const Counts counts = model.queue->statistics().counts();
   out.gauge("model_info", "The model that is being served", with(labels, "digest", model.digest.hex()), 1);
@@ -66,6 +88,7 @@ void add_model(Families& out, const Labels& labels, const ServedModel& model, co
   out.histogram("batch_rows", "The rows in a batch", labels, counts.batch_rows, 1);
   out.count("cache_hits_total", "Requests that the response cache answered", labels, counts.cache_hit.count);
   out.count("cache_misses_total", "Requests that it could not", labels, counts.cache_miss.count);
+  add_values(out, labels, model);
 }
 
 }  // namespace

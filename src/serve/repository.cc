@@ -4,6 +4,7 @@
 
 #include "model/file/model_file.h"
 #include "serve/capacity.h"
+#include "serve/compatibility.h"
 
 namespace headrace::serve {
 namespace {
@@ -71,7 +72,8 @@ void Repository::refresh(const ModelFiles& files, bool is_start) {
     if (std::ranges::count(clashes_, clash) == 0) Log::warn(clash + ". The first is served.");
   }
   clashes_ = files.clashes;
-  for (const auto& [key, path] : files.paths | std::views::reverse) {
+  // Versions are loaded in rising order, so that a restart refuses what the running server did.
+  for (const auto& [key, path] : files.paths) {
     std::unique_lock lock(mutex_);
     Entry& entry = entries_[key];
     lock.unlock();
@@ -110,12 +112,17 @@ void Repository::refresh(const ModelFiles& files, bool is_start) {
 
 void Repository::update(const ModelKey& key, const Path& path, Entry& entry) {
   const std::optional<FileIdentity> identity = FileIdentity::of(path);
-  if (identity && identity == entry.tried) return;
+  const std::shared_ptr<const ServedModel> earlier = entry.refused_for ? predecessor(key) : nullptr;
+  const bool has_same_predecessor = !entry.refused_for || (earlier && earlier->digest == *entry.refused_for);
+  if (identity && identity == entry.tried && has_same_predecessor) return;
   entry.tried = identity;
+  entry.refused_for.reset();
   const std::string name = printable(path.string());
   try {
     if (!identity) throw FileError(ENOENT, path);
-    publish(entry, read(key, path, entry), "");
+    std::shared_ptr<const ServedModel> model = read(key, path, entry);
+    if (!options_.allow_schema_change) check_compatible(key, *model, entry);
+    publish(entry, std::move(model), "");
   } catch (const FileError& error) {
     entry.tried.reset();
     throw Error(ErrorKind::kData, "missing_file", formatted("cannot read {}: {}", name, error.reason()));
@@ -144,6 +151,23 @@ std::shared_ptr<const ServedModel> Repository::read(const ModelKey& key, const P
   Reservation memory = budget_.reserve(bytes, "serving " + name);
   return std::make_shared<ServedModel>(key.first, std::to_string(key.second), std::move(model), options_,
                                        entry.statistics, std::move(memory));
+}
+
+std::shared_ptr<const ServedModel> Repository::predecessor(const ModelKey& key) const {
+  for (const auto& [other, entry] : versions_of(key.first) | std::views::reverse) {
+    if (other.second <= key.second && entry.model) return entry.model;
+  }
+  return nullptr;
+}
+
+void Repository::check_compatible(const ModelKey& key, const ServedModel& model, Entry& entry) const {
+  const std::shared_ptr<const ServedModel> current = predecessor(key);
+  const std::optional<std::string> change = current ? breaking_change(*current, model) : std::nullopt;
+  if (!change) return;
+  entry.refused_for = current->digest;
+  throw Error(ErrorKind::kData, "schema_change",
+              formatted("the new model would break the clients of version {}, since {}", current->version, *change),
+              "Serve it under another name, or with [--allow-schema-change]."_msg);
 }
 
 void Repository::publish(Entry& entry, std::shared_ptr<const ServedModel> model, std::string problem) {

@@ -42,6 +42,8 @@ class Repository {
     std::shared_ptr<Statistics> statistics = std::make_shared<Statistics>();
     std::optional<FileIdentity> tried;
     bool lacks_memory = false;
+    /// If the file was refused for the sake of another version's clients, that version's digest.
+    std::optional<Digest> refused_for;
     std::optional<Clock::time_point> gone_since;
   };
   /// Compares a key that owns its name with one that does not.
@@ -55,6 +57,10 @@ class Repository {
   void update(const ModelKey& key, const Path& path, Entry& entry);
   [[nodiscard]] std::shared_ptr<const ServedModel> read(const ModelKey& key, const Path& path,
                                                         const Entry& entry) const;
+  /// Returns the model whose requests `key` would take over, or null if there is none.
+  [[nodiscard]] std::shared_ptr<const ServedModel> predecessor(const ModelKey& key) const;
+  /// Throws an Error if `model` does not suit its predecessor's clients.
+  void check_compatible(const ModelKey& key, const ServedModel& model, Entry& entry) const;
   void publish(Entry& entry, std::shared_ptr<const ServedModel> model, std::string problem);
   [[nodiscard]] Refusal absence(std::string_view name, std::string_view version) const;
   [[nodiscard]] auto versions_of(std::string_view name) const {

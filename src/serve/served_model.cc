@@ -46,7 +46,9 @@ ServedModel::ServedModel(std::string model_name, std::string model_version, cons
       digest(model().digest()),
       answers_digest(digest_of(digest, model().error_bands, model().mean_contributions)),
       outputs(Predictor::outputs(model(), extra_outputs(options).possible_for(model()))),
+      monitor(std::make_unique<ValueMonitor>(model())),
       response_start(formatted(R"({{"model_name":{},"model_version":"{}")", json_string(name), version)),
+      version_headers(formatted("\r\nModel-Version: {}\r\nModel-Digest: {}", version, digest.hex())),
       memory_(std::move(memory)),
       read_(model().conventions.under(options.read)),
       nulls_(read_) {

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "serve/batching/batcher.h"
+#include "serve/value_monitor.h"
 #include "values/cell_converter.h"
 
 namespace headrace::serve {
@@ -43,9 +44,11 @@ class ServedModel {
   /// It also covers what intervals and explanations come from, which the model's own digest leaves out.
   const Digest answers_digest;
   const std::vector<Column> outputs;
+  const std::unique_ptr<ValueMonitor> monitor;
   std::vector<Label> labels;
   std::vector<std::string> output_json;  ///< Each output's name, as a JSON string.
   std::string response_start;            ///< A JSON object's opening, with the name and the version.
+  std::string version_headers;           ///< The HTTP headers that name the version, each after a line break.
   uint64_t row_bytes = 0;  ///< The maximum memory that a row of a request needs, apart from its sparse values.
 
  private:

@@ -9,7 +9,7 @@ namespace headrace {
 namespace {
 
 /// Raise the version when anything that an entry holds changes in layout or meaning.
-constexpr uint64_t kFormatVersion = 11;
+constexpr uint64_t kFormatVersion = 12;
 constexpr uint64_t kMagic = 0x4352'4848ULL | kFormatVersion << 32;
 constexpr size_t kTrailerBytes = 3 * sizeof(uint64_t);
 constexpr std::array<std::string_view, 7> kKindNames{"blocks", "summary", "layout",  "source",

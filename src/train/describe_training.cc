@@ -114,82 +114,26 @@ void describe_training(Context& context, const Dataset& dataset, Model& model) {
   name_vocabularies(dataset, model);
 
   TrainingRecord& record = model.record;
-  record.profile = FeatureProfile(shape);
-  record.profile.add(sample);
   add_row_fingerprints(vector_kernels(), dataset, sample, model);
 
   std::vector<double> shares = model.importance();
   if (shares.empty()) shares = permutation_importance(context, model, sample);
   double total = 0;
   for (const double share : shares) total += std::isfinite(share) ? share : 0;
+  const std::map<std::string, double> earlier(record.importance.begin(), record.importance.end());
+  const double new_share = static_cast<double>(dataset.totals().rows.training()) / static_cast<double>(record.rows);
   record.importance.clear();
   for (size_t i = 0; i < shares.size(); ++i) {
-    if (std::isfinite(shares[i]) && i != model.exposure_input())
-      record.importance.emplace_back(model.transforms.inputs[i].name, total > 0 ? shares[i] / total : 0);
+    const std::string& name = model.transforms.inputs[i].name;
+    if (!std::isfinite(shares[i]) || i == model.exposure_input()) continue;
+    const double share = total > 0 ? shares[i] / total : 0;
+    record.importance.emplace_back(name, earlier.contains(name) ? std::lerp(earlier.at(name), share, new_share) : share);
   }
   std::ranges::stable_sort(record.importance, std::greater(), &std::pair<std::string, double>::second);
   if (!model.target.is_supervised()) return;
   record.effects = measure_effects(context, dataset, model, sample);
   model.mean_contributions =
       model.has_centred_contributions() ? std::vector<float>() : mean_contributions(context, model, sample);
-}
-
-void warn_of_drift(Context& context, const Model& model, const FeatureProfile& scored) {
-  const FeatureProfile& trained = model.record.profile;
-  if (trained.rows < 50 || scored.rows < 50) return;
-  const auto before = static_cast<double>(trained.rows);
-  const auto after = static_cast<double>(scored.rows);
-  const double noise = std::sqrt(1 / before + 1 / after);
-  const Transforms& transforms = model.transforms;
-  std::map<std::string, std::string> drifted;
-  const auto is_expected = [&](uint32_t input) {
-    return transforms.inputs[input].type == ColumnType::kTime ||
-           transforms.inputs[input].name == model.record.split.cuts.time;
-  };
-  size_t dense = 0;
-  for (const NumberFeature& feature : transforms.numbers) {
-    const size_t value = dense;
-    dense += feature.width();
-    const double gaps_before = feature.flags_missing ? trained.sums[dense - 1] : 0;
-    const double gaps_after = feature.flags_missing ? scored.sums[dense - 1] : 0;
-    const double mean = trained.sums[value] / (before - gaps_before);
-    const double spread = std::sqrt(trained.squares[value] / (before - gaps_before) - mean * mean);
-    const double shift = (scored.sums[value] / (after - gaps_after) - mean) / spread;
-    const double shift_noise =
-        std::sqrt(1 / (before - gaps_before) +
-                  std::max(1.0, scored.squares[value] / trained.squares[value] * before / after / (1 + shift * shift)) /
-                      (after - gaps_after));
-    if (is_expected(feature.input)) continue;
-    if (std::abs(gaps_after / after - gaps_before / before) > 0.2 + 2 * noise) {
-      drifted[transforms.inputs[feature.input].name] = formatted("missing in {:.0f}% of rows, against {:.0f}%",
-                                                                 100 * gaps_after / after, 100 * gaps_before / before);
-    } else if (std::isfinite(shift) && std::abs(shift) > 0.5 + 3 * shift_noise) {
-      drifted[transforms.inputs[feature.input].name] =
-          formatted("its mean moved by {:+.1f} standard deviations", shift);
-    }
-  }
-  for (size_t t = 0; t < transforms.categories.size(); ++t) {
-    double moved = 0;
-    for (size_t i = t * FeatureProfile::kSlots; i < (t + 1) * FeatureProfile::kSlots; ++i)
-      moved +=
-          std::abs(static_cast<double>(scored.slots[i]) / after - static_cast<double>(trained.slots[i]) / before) / 2;
-    const CategoryFeature& feature = transforms.categories[t];
-    const std::string& name = transforms.inputs[feature.input].name;
-    if (drifted.contains(name) || is_expected(feature.input)) continue;
-    const double slots = std::min<double>(feature.slots, FeatureProfile::kSlots);
-    if (moved > 0.2 + 0.6 * std::sqrt(slots) * noise)
-      drifted[name] = formatted("{:.0f}% of rows have new or other values", 100 * moved);
-  }
-  std::vector<std::string> parts;
-  for (const auto& [name, how] : drifted) parts.push_back(formatted("{} ({})", quote(name), how));
-  constexpr size_t kMaxListed = 4;
-  if (parts.size() > kMaxListed) {
-    const size_t unlisted = parts.size() - kMaxListed;
-    parts.resize(kMaxListed);
-    parts.push_back(formatted("and {} more", unlisted));
-  }
-  if (!parts.empty())
-    context.warn("drift", formatted("the test rows have drifted from the training rows: {}", join(parts, ", ")));
 }
 
 }  // namespace headrace

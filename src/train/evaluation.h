@@ -28,12 +28,14 @@ class Evaluation {
                .class_weights = request.class_weights,
                .keys = key_columns(dataset, model, request),
                .is_for_scores = true}),
+        key_count_(key_columns(dataset, model, request).size()),
         memory_(context.budget().reserve(scan_.window_rows() * (sizeof(RowScore) + 3 * sizeof(uint64_t)) +
                                              24 * model.target.keys.size() * model.target.keys.size() + 3 * kMiB,
                                          "scoring")),
         scorers_(context, BlockScorer::bytes(model), "scoring", [&] { return BlockScorer(model); }) {}
 
   [[nodiscard]] size_t window_rows() const { return scan_.window_rows(); }
+  [[nodiscard]] size_t key_count() const { return key_count_; }
 
   /// Scores the given training rows, or else the test rows. `visit` runs on any thread. `after` receives each window on
   /// the calling thread, once all the window's parts are done.
@@ -75,17 +77,22 @@ class Evaluation {
   }
 
  private:
-  /// The first key is that of --by, if there is one, and the last is a ranking's group or the split's column.
+  /// The keys are those of --by, of a ranking's group or the split's column, and of the pairing, as far as they exist.
   static std::vector<std::string> key_columns(const Dataset& dataset, const Model& model, const ScoreRequest& request) {
     const SplitCuts& cuts = dataset.rule().cuts;
     const std::string& split_column = cuts.key.empty() ? cuts.time : cuts.key;
     std::vector<std::string> names{request.by, model.target.group.empty() ? split_column : model.target.group};
+    if (request.pairing) {
+      names.insert(names.end(), request.pairing->columns.begin(), request.pairing->columns.end());
+      names.push_back(request.pairing->periods.column.name);
+    }
     std::erase(names, "");
     return names;
   }
 
   Context& context_;
   Scan scan_;
+  const size_t key_count_;
   Reservation memory_;
   WorkerStates<BlockScorer> scorers_;
 };

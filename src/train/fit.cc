@@ -29,7 +29,12 @@ FittedModel fit(Executor& executor, TrainSpec spec, const ModelSpec& model_spec,
   spec.curve = &recorder;
   const FinishedTrainers finished = executor.train(spec, checkpoints);
   Trainer& trainer = *finished.trainers.at(0);
-  return {trainer.model(model_spec), finished.passes, labelled(recorder.curve(), type, model_spec),
+  std::unique_ptr<Model> model = trainer.model(model_spec);
+  if (spec.damps_update) {
+    const auto rows = static_cast<double>(spec.problem.rows.training());
+    model->damp_update(*spec.start, rows / (rows + static_cast<double>(spec.problem.earlier_rows)));
+  }
+  return {std::move(model), finished.passes, labelled(recorder.curve(), type, model_spec),
           trainer.measured_rows(), trainer.validation_loss()};
 }
 

@@ -153,8 +153,9 @@ struct TrainSpec {
   const Transforms* transforms = nullptr;
   LabelBinding labels;
   Problem problem;
-  // `start` and `curve` stay on the driver. They are not sent to workers.
+  // The next three stay on the driver. They are not sent to workers.
   const Model* start = nullptr;    ///< An earlier model of the same learner and shape, to go on from.
+  bool damps_update = false;       ///< See `Model::damp_update`.
   CurveRecorder* curve = nullptr;  ///< Gets the training and validation losses.
 
   [[nodiscard]] uint64_t trainer_bytes() const { return learner->memory(problem).total(); }

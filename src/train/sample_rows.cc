@@ -4,23 +4,28 @@
 
 namespace headrace {
 
-void bind_values(const Transforms& transforms, const std::function<std::vector<double>(size_t input)>& cells_of,
-                 const Features& out) {
-  Batch batch(transforms.inputs);
-  for (size_t i = 0; i < transforms.inputs.size(); ++i) {
+Batch batch_of_values(const Schema& inputs, size_t rows, const InputValues& cells_of) {
+  Batch batch(inputs);
+  batch.rows = rows;
+  for (size_t i = 0; i < inputs.size(); ++i) {
     BatchColumn& column = batch.columns[i];
     if (column.kind == CellKind::kSparse) {
-      column.append_missing(out.rows);
+      column.append_missing(rows);
       continue;
     }
     std::vector<double> values = cells_of(i);
-    values.resize(out.rows, kMissingNumber);
+    values.resize(rows, kMissingNumber);
     for (const double value : values) {
       if (column.kind == CellKind::kNumber) column.numbers.push_back(value);
       if (column.kind == CellKind::kCategory)
         column.hashes.push_back(std::isnan(value) ? kMissingCategory : static_cast<uint32_t>(value));
     }
   }
+  return batch;
+}
+
+void bind_values(const Transforms& transforms, const InputValues& cells_of, const Features& out) {
+  const Batch batch = batch_of_values(transforms.inputs, out.rows, cells_of);
   Block block;
   batch.view(0, out.rows, block);
   std::vector<uint16_t> rows(out.rows);

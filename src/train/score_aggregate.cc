@@ -1,6 +1,7 @@
 #include "train/score_aggregate.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -14,6 +15,7 @@
 #include <numeric>
 #include "base/text.h"
 #include "kernels/kernels.h"
+#include "loss/link.h"
 #include "train/evaluation.h"
 
 namespace headrace {
@@ -25,18 +27,15 @@ constexpr size_t kMaxGroups = 1000;
 constexpr uint64_t kMaxOverallLevels = 1U << 17;
 constexpr uint64_t kMaxGroupLevels = 1U << 11;
 
-/// Profiles the scored rows, and looks for sampled training rows among them.
-class Inspection {
+/// Looks for sampled training rows among the scored rows.
+class TrainingRowFinder {
  public:
-  Inspection(const Kernels& kernels, const ScoreAggregate& question, size_t window_rows, State& state)
+  TrainingRowFinder(const Kernels& kernels, const ScoreAggregate& question, size_t window_rows, State& state)
       : kernels_(kernels),
         shape_(question.model->transforms.shape()),
         known_(question.model->record.row_fingerprints),
-        profile_stride_(question.request.warns ? std::max<uint64_t>(question.total_rows >> 16, 1) : 0),
         fingerprints_(question.request.detects_training_rows && !known_.empty() ? window_rows : 0),
-        state_(state) {
-    state.profile = FeatureProfile(shape_);
-  }
+        state_(state) {}
 
   /// Fingerprints the rows of one part of a window. Several threads may call this at once.
   void visit(const Features& part, size_t first) {
@@ -44,8 +43,6 @@ class Inspection {
       fingerprint_rows(kernels_, shape_, part, kStoredFingerprintColumns, &fingerprints_[first]);
   }
   void add(const Features& window) {
-    for (size_t first = 0; profile_stride_ > 0 && first < window.rows; first += 64 * profile_stride_)
-      state_.profile.add(window.slice(first, std::min<size_t>(64, window.rows - first)));
     for (size_t r = 0; r < window.rows && !fingerprints_.empty(); ++r) {
       if (fingerprints_[r] <= known_.back() && std::ranges::binary_search(known_, fingerprints_[r]))
         state_.found_fingerprints[fingerprints_[r]] = true;
@@ -56,7 +53,6 @@ class Inspection {
   const Kernels& kernels_;
   const FeatureShape shape_;
   const std::vector<uint64_t>& known_;
-  const uint64_t profile_stride_;  ///< One row in this many is profiled. Zero turns profiling off.
   std::vector<uint64_t> fingerprints_;
   State& state_;
 };
@@ -134,8 +130,58 @@ class RowDealer {
   State& state_;
 };
 
+/// Reads a model's predictions and losses from its scores.
+class RowOutcomes {
+ public:
+  RowOutcomes(const ScoreAggregate& question, size_t key_count)
+      : target_(question.model->target),
+        link_(*question.model->loss, target_),
+        pairing_(question.request.pairing),
+        tables_(question.model->transforms.categories.size()),
+        key_count_(key_count) {}
+
+  /// Returns what `profiled_prediction` would.
+  [[nodiscard]] double prediction(const Features& window, size_t row, const RowScore& score) const {
+    if (target_.task == Task::kBinary) return score.confidence;
+    if (target_.task == Task::kMulticlass) return score.answer;
+    if (target_.task == Task::kRanking) return score.margin;
+    return (window.exposures != nullptr ? window.exposures[row] : 1) * link_(score.margin);
+  }
+
+  // These need a pairing.
+
+  [[nodiscard]] double loss(const Features& window, size_t row, const RowScore& score) const {
+    // A class that the model lacks has the least probability that a score allows.
+    if (std::isnan(window.labels[row])) return -std::log(kMinProbability);
+    if (!pairing_.value().squares_errors) return score.loss;
+    return std::pow(prediction(window, row, score) - target_.mean - window.labels[row] * target_.scale, 2);
+  }
+  [[nodiscard]] uint64_t hash(const Features& window, size_t row, uint64_t position) const {
+    const Pairing& pairing = pairing_.value();
+    const size_t end = key_count_ - (pairing.periods.column.name.empty() ? 0 : 1);
+    uint64_t hash = pairing.columns.empty() ? position : 0;
+    for (size_t key = end - pairing.columns.size(); key < end; ++key)
+      hash = combine(hash, key_bits(window, tables_, key, row));
+    return hash;
+  }
+  /// Returns nothing for a row without a period.
+  [[nodiscard]] std::optional<uint64_t> period(const Features& window, size_t row) const {
+    const Periods& periods = pairing_.value().periods;
+    if (periods.column.name.empty()) return std::nullopt;
+    const double period = periods.of(std::bit_cast<double>(key_bits(window, tables_, key_count_ - 1, row)));
+    return std::isnan(period) ? std::nullopt : std::optional(std::bit_cast<uint64_t>(period));
+  }
+
+ private:
+  const Target& target_;
+  const InverseLink link_;
+  const std::optional<Pairing>& pairing_;
+  const size_t tables_;
+  const size_t key_count_;
+};
+
 void score_predictions(Context& context, const ScoreAggregate& question, const Dataset& dataset, Evaluation& evaluation,
-                       Inspection& inspection, State& state) {
+                       TrainingRowFinder& finder, State& state) {
   const Model& model = *question.model;
   const std::string& by = question.request.by;
   const uint64_t rows = rows_to_score(dataset, question.request.training);
@@ -156,15 +202,28 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
   state.all = {MetricSet(metric_spec(model, true)), {}, {kMaxOverallLevels}};
   std::map<uint64_t, size_t> places;
   std::vector<ScoreAggregate::Group*> groups;
-  const auto add_to_group = [&](const Features& window, size_t row, const RowScore& score) {
+  const auto place_of_group = [&](const Features& window, size_t row) {
     const auto [place, is_new] = places.try_emplace(key_bits(window, tables, 0, row), groups.size());
     if (is_new) {
       groups.push_back(&(state.groups[place->first] = {MetricSet(spec), {}, {kMaxGroupLevels}}));
       check_group_count(groups.size(), by);
     }
-    groups[place->second]->metrics.add({window.slice(row, 1), &score});
-    if (group_sorted) group_sorted->add(score.margin, window.labels[row] == 1, window.weights[row], place->second);
-    if (group_ranked) group_ranked->add(ranked_row(window, row, score, place->second));
+    return place->second;
+  };
+  const auto add_to_group = [&](const Features& window, size_t row, const RowScore& score) {
+    const size_t place = place_of_group(window, row);
+    groups[place]->metrics.add({window.slice(row, 1), &score});
+    if (group_sorted) group_sorted->add(score.margin, window.labels[row] == 1, window.weights[row], place);
+    if (group_ranked) group_ranked->add(ranked_row(window, row, score, place));
+  };
+  const RowOutcomes outcomes(question, evaluation.key_count());
+  uint64_t position = 0;
+  const auto add_to_parts = [&](const Features& window, size_t row, const RowScore& score) {
+    const uint64_t hash = outcomes.hash(window, row, position);
+    const double loss = outcomes.loss(window, row, score);
+    state.all.parts.add(hash, window.weights[row], loss);
+    state.parts_by_period.add(outcomes.period(window, row).value_or(0), window.weights[row], loss);
+    if (!by.empty()) groups[place_of_group(window, row)]->parts.add(hash, window.weights[row], loss);
   };
   std::optional<RowDealer> dealer;
   if (!ranked) dealer.emplace(question, dataset, evaluation.window_rows(), state);
@@ -173,16 +232,20 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
       question.request.training,
       [&](const Features& part, size_t first, const Outputs& margins) {
         compute_row_scores(spec, part, margins, &scores[first]);
-        inspection.visit(part, first);
+        finder.visit(part, first);
         if (dealer) dealer->visit(part, first);
       },
       [&](const Features& window) {
-        inspection.add(window);
+        finder.add(window);
         state.all.metrics.add({window, scores.data()});
         if (dealer) dealer->deal(window, scores.data());
         for (size_t r = 0; r < window.rows; ++r) {
+          ++position;
+          if (question.request.pairing && !ranked) add_to_parts(window, r, scores[r]);
           if (std::isnan(window.labels[r])) continue;
 
+          if (const ptrdiff_t slot = state.predictions.offer(mix64(position)); slot >= 0)
+            state.predictions.set(slot, 0, outcomes.prediction(window, r, scores[r]));
           if (sorted) sorted->add(scores[r].margin, window.labels[r] == 1, window.weights[r]);
           if (ranked) ranked->add(ranked_row(window, r, scores[r], 0));
           if (!by.empty()) add_to_group(window, r, scores[r]);
@@ -197,17 +260,17 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
 }
 
 /// Scores a model without a target, whose metrics are computed from its outputs.
-void score_outputs(const ScoreAggregate& question, Evaluation& evaluation, Inspection& inspection, State& state) {
+void score_outputs(const ScoreAggregate& question, Evaluation& evaluation, TrainingRowFinder& finder, State& state) {
   const MetricSpec spec = metric_spec(*question.model, false);
   const auto score_part = [&](const Features& rows, size_t first, const Outputs& outputs) {
     MetricSet part(spec);
     part.add({.rows = rows, .outputs = outputs});
-    inspection.visit(rows, first);
+    finder.visit(rows, first);
     return part;
   };
   state.all.metrics = MetricSet(spec);
   evaluation.merge_parts(question.request.training, state.all.metrics, score_part,
-                         [&](const Features& window) { inspection.add(window); });
+                         [&](const Features& window) { finder.add(window); });
 }
 
 }  // namespace
@@ -235,18 +298,19 @@ void ScoreAggregate::State::merge(State& other) {
   }
   by_row.merge(other.by_row);
   by_period.merge(other.by_period);
-  profile.merge(other.profile);
+  parts_by_period.merge(other.parts_by_period);
+  predictions.merge(other.predictions, std::array<size_t, 1>{0});
   found_fingerprints.insert(other.found_fingerprints.begin(), other.found_fingerprints.end());
 }
 
 ScoreAggregate::State ScoreAggregate::run(Context& context, Dataset& dataset) const {
   State state;
   Evaluation evaluation(context, dataset, *model, request);
-  Inspection inspection(vector_kernels(), *this, evaluation.window_rows(), state);
+  TrainingRowFinder finder(vector_kernels(), *this, evaluation.window_rows(), state);
   if (model->target.is_supervised()) {
-    score_predictions(context, *this, dataset, evaluation, inspection, state);
+    score_predictions(context, *this, dataset, evaluation, finder, state);
   } else {
-    score_outputs(*this, evaluation, inspection, state);
+    score_outputs(*this, evaluation, finder, state);
   }
   return state;
 }

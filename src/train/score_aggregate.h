@@ -25,24 +25,27 @@ struct ScoreAggregate {
     std::optional<Areas> areas;
     LevelSketch levels;
     std::optional<NdcgSums> ndcg;  ///< A ranking has only one shard, so this needs no merging.
+    LossParts parts;
 
     void merge(const Group& other) {
       metrics.merge(other.metrics);
       levels.merge(other.levels);
+      parts.merge(other.parts);
     }
-    void fields(auto& archive) { archive(metrics, areas, levels, ndcg); }
+    void fields(auto& archive) { archive(metrics, areas, levels, ndcg, parts); }
   };
   struct State {
     Group all;
     std::map<uint64_t, Group> groups;  ///< The key is the bit pattern of the group's value.
     Jackknife by_row;
     Jackknife by_period;  ///< It is empty unless the rows are split by time.
-    FeatureProfile profile;
+    LossParts parts_by_period;
+    RowSample predictions{2048, 1};
     std::map<uint64_t, bool> found_fingerprints;  ///< The model's row fingerprints that scored rows matched.
 
     /// May move from `other`.
     void merge(State& other);
-    void fields(auto& archive) { archive(all, groups, by_row, by_period, profile, found_fingerprints); }
+    void fields(auto& archive) { archive(all, groups, by_row, by_period, parts_by_period, predictions, found_fingerprints); }
   };
 
   SentModel model;
@@ -50,10 +53,7 @@ struct ScoreAggregate {
   uint64_t total_rows = 0;
 
   [[nodiscard]] State run(Context& context, Dataset& dataset) const;
-  void fields(auto& archive) {
-    archive(model, request.training, request.by, request.warns, request.detects_training_rows, request.class_weights,
-            total_rows);
-  }
+  void fields(auto& archive) { archive(model, request, total_rows); }
 };
 
 [[nodiscard]] uint64_t rows_to_score(const Dataset& dataset, std::optional<TrainingRows> training);

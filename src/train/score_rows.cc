@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/text.h"
-#include "train/describe_training.h"
+#include "model/drift.h"
 #include "train/score_aggregate.h"
 
 namespace headrace {
@@ -33,24 +33,26 @@ Scores scores_of(const ScoreAggregate::Group& group, const Target& target) {
   return scores;
 }
 
-/// Returns each group's scores, sorted by the group's value, with the missing value last.
-std::vector<GroupScores> group_scores(const Dataset& dataset, const Model& model, const std::string& name,
-                                      const ScoreAggregate::State& state) {
+const LossParts& parts_of(const ScoreAggregate::Group& group) { return group.ndcg ? group.ndcg->parts : group.parts; }
+
+/// Adds each group's scores, sorted by the group's value, with the missing value last.
+void add_groups(const Dataset& dataset, const Model& model, const std::string& name, const ScoreAggregate::State& state, ScoredRows& result) {
   check_group_count(state.groups.size(), name);
   const size_t column = find_column(dataset.table().schema(), name).value();
   const bool is_text = dataset.table().schema()[column].type == ColumnType::kString;
-  std::multimap<std::pair<double, std::string>, GroupScores> sorted;
+  std::multimap<std::pair<double, std::string>, std::pair<GroupScores, LossParts>> sorted;
   for (const auto& [bits, rows] : state.groups) {
     const auto key = std::bit_cast<double>(bits);
     GroupScores group{std::isnan(key) ? std::nullopt : std::optional(spell(dataset, column, key)),
                       scores_of(rows, model.target)};
     double order = is_text ? 0 : key;  // Texts all tie here, and so are sorted by their spelling.
     if (std::isnan(key)) order = INFINITY;
-    sorted.emplace(std::pair(order, group.value.value_or("")), group);
+    sorted.emplace(std::pair(order, group.value.value_or("")), std::pair(group, parts_of(rows)));
   }
-  std::vector<GroupScores> groups;
-  for (auto& [key, group] : sorted) groups.push_back(std::move(group));
-  return groups;
+  for (auto& [key, group] : sorted) {
+    result.groups.push_back(std::move(group.first));
+    result.group_parts.push_back(std::move(group.second));
+  }
 }
 
 }  // namespace
@@ -60,7 +62,7 @@ ScoredRows score_rows(Executor& executor, const Model& model, const ScoreRequest
   const Dataset& dataset = executor.dataset();
   const uint64_t total = rows_to_score(dataset, request.training);
   if (total == 0) return {};
-  const ScoreAggregate::State state = executor.aggregate(ScoreAggregate{SentModel(model), request, total});
+  ScoreAggregate::State state = executor.aggregate(ScoreAggregate{SentModel(model), request, total});
   ScoredRows result{scores_of(state.all, model.target)};
   if (model.target.is_supervised()) {
     constexpr size_t kMinPeriods = 8;
@@ -72,7 +74,11 @@ ScoredRows score_rows(Executor& executor, const Model& model, const ScoreRequest
                                    : result.scores.rows >= 30 && !state.all.metrics.loss().beats_constant();
     if (request.warns && ndcg && ndcg->groups == 0)
       context.warn("no_relevant_rows", "no test row has a label above 0, so there is no NDCG");
-    if (!request.by.empty()) result.groups = group_scores(dataset, model, request.by, state);
+    if (!request.by.empty()) add_groups(dataset, model, request.by, state, result);
+    result.parts = parts_of(state.all);
+    result.parts_by_period = state.parts_by_period;
+    state.predictions.finish();
+    result.predictions = state.predictions.column(0);
     if (request.warns && is_no_better) {
       context.warn(
           "no_better_than_baseline",
@@ -80,13 +86,23 @@ ScoredRows score_rows(Executor& executor, const Model& model, const ScoreRequest
           "the target, or the test rows may differ in kind.");
     }
   }
-  if (request.warns) warn_of_drift(context, model, state.profile);
   // Each fingerprint stands for many training rows. A single match could be a coincidence.
   const auto found = static_cast<double>(state.found_fingerprints.size());
   const double seen_rows =
       found * static_cast<double>(model.record.rows) / static_cast<double>(model.record.row_fingerprints.size());
   result.has_training_rows = found >= 2 && seen_rows >= 0.1 * static_cast<double>(total);
   return result;
+}
+
+void check_test_rows_for_drift(Context& context, const Dataset& dataset, const Model& model,
+                               std::vector<double> predictions) {
+  const NewRows rows{dataset.table().schema(), dataset.summary().test_sample, std::move(predictions)};
+  warn_of_drift(context, find_drift(model.profile, rows), "the test rows");
+}
+
+void check_new_rows_for_drift(Context& context, const Dataset& dataset, const Model& model) {
+  const NewRows rows{dataset.table().schema(), dataset.summary().training.sample};
+  warn_of_drift(context, find_drift(model.profile, rows), "the new rows");
 }
 
 }  // namespace headrace

@@ -155,6 +155,7 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
   TrainSpec common = plain_train_spec(learner, model_spec, dataset, options);
   common.labels.class_weights = balance.class_weights();
   common.start = prepared.start.get();
+  common.damps_update = is_update && !takes_full_step(options);
   Problem& problem = common.problem;
   problem.target = balance.balanced_target();
   problem.holds_out_validation = chooses_threshold || recalibrates;

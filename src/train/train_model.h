@@ -25,6 +25,9 @@ struct TrainRequest {
   bool has_older_table_choices = false;
 };
 
+/// Whether an update learns from its rows as asked, without regard to what the model has already seen.
+[[nodiscard]] inline bool takes_full_step(const TrainOptions& options) { return options.full_step || options.epochs; }
+
 /// A model with the memory that it takes.
 struct TrainedModel {
   std::unique_ptr<Model> model;

@@ -54,13 +54,16 @@ class CellConverter {
   [[nodiscard]] const ColumnPlan& plan() const { return plan_; }
 
   /// Returns the hash of a categorical cell, or kMissingCategory, and records the cell's text in `names`.
-  [[nodiscard]] uint32_t category(std::string_view text, ValueNames& names) const {
-    text = trim(text);
-    if (nulls_.has(text) && (text.empty() || is_missing_word(text, names))) return kMissingCategory;
+  [[nodiscard]] uint32_t category(std::string_view cell, ValueNames& names) const {
+    std::string_view text = trim(cell);
+    if (nulls_.has(text) && (text.empty() || is_missing_word(text, names))) {
+      if (cell.size() != text.size()) names.note(kMissingCategory, text, cell);
+      return kMissingCategory;
+    }
     const CellRules& rules = plan_.source.rules;
     if (!rules.expected.truth_texts.empty()) text = as_trained_boolean(text);
     const uint32_t hash = rules.folds_spellings ? spelled_hash(text) : category_hash(text);
-    names.note(hash, text);
+    names.note(hash, text, cell);
     return hash;
   }
 

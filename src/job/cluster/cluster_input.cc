@@ -224,6 +224,7 @@ ClusterInput open_on_cluster(Job& job, sql::Database& database, sql::Conditions&
   if (request.query.sql.empty()) {
     sources = list_sources(job, request.data);
     remove_held_out(job.context, job.named_tables, request.held_out, sources);
+    std::erase_if(sources, [&](const Source& source) { return request.skipped_files.contains(source.name); });
     conditions.prune(job.context, job.store, sources, request.read);
   } else {
     sources = plan_query(job, database, request, table.query.emplace());

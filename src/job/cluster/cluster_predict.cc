@@ -38,8 +38,9 @@ struct Predicted {
   std::string bad_rows;
   uint64_t bad_row_count = 0;
   Bytes stream;  ///< The rows in Arrow's IPC format, unless the worker wrote them to a file.
+  RowSample sample;
 
-  void fields(auto& archive) { archive(rows, bad_rows, bad_row_count, stream); }
+  void fields(auto& archive) { archive(rows, bad_rows, bad_row_count, stream, sample); }
 };
 
 Bytes encode(arrow::RecordBatchReader& rows) {
@@ -69,13 +70,13 @@ std::vector<ReadTask> reads_of(const Table& table, const ShardTask& task) {
 }  // namespace
 
 ClusterPrediction::ClusterPrediction(Job& job, const FileTable& table, Executor* split, const Model& model,
-                                     const PredictOptions& options)
+                                     const PredictOptions& options, DriftSample& sample)
     : context_(job.context),
       workers_(job.workers.value()),
       table_(table),
       split_(dynamic_cast<ClusterExecutor*>(split)),
       model_(model),
-      options_(options) {}
+      options_(options), sample_(sample) {}
 
 bool ClusterPrediction::is_folder(const std::string& output) {
   std::error_code ignored;
@@ -131,6 +132,7 @@ uint64_t ClusterPrediction::run(bool is_typed, const std::function<std::string(s
     const Reservation piece_memory = context_.budget().reserve(3 * bytes.size(), "a worker's predictions");
     const auto piece = deserialise<Predicted>(bytes);
     rows += piece.rows;
+    sample_.merge(piece.sample);
     bad_rows.append(piece.bad_rows, piece.bad_row_count);
     context_.advance(0, piece.rows);
     if (path_of) return;
@@ -181,10 +183,11 @@ Bytes answer_for_predict(Context& context, const std::string& work, ByteView sha
   TableWriter writer =
       task.output.empty() ? TableWriter(context, caller, schema) : TableWriter(context, task.output, schema, false);
   BadRowsFile bad_rows(context);
+  DriftSample sample(context, table.table(), *orders.model);
   try {
     result.rows =
         write_rows(context, table.table(), reads_of(table.table(), task), split != nullptr ? side_marks : table.marks(),
-                   columns.output(context, orders.keep), writer, bad_rows);
+                   columns.output(context, orders.keep, sample), writer, bad_rows);
   } catch (const NeedsText& clash) {
     throw Error(
         ErrorKind::kData, "type_conflict",
@@ -194,6 +197,7 @@ Bytes answer_for_predict(Context& context, const std::string& work, ByteView sha
   writer.commit();
   result.bad_rows = bad_rows.lines();
   result.bad_row_count = bad_rows.count();
+  result.sample = sample.rows();
   return serialise(result);
 }
 

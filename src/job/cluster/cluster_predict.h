@@ -3,6 +3,7 @@
 
 #include "cluster/cluster_executor.h"
 #include "job/cluster/worker_table.h"
+#include "job/drift_sample.h"
 #include "job/row_output.h"
 #include "train/sent_model.h"
 
@@ -16,7 +17,7 @@ class ClusterPrediction {
  public:
   /// `split` is the executor of the split table if only one side is to be predicted, and otherwise null.
   ClusterPrediction(Job& job, const FileTable& table, Executor* split, const Model& model,
-                    const PredictOptions& options);
+                    const PredictOptions& options, DriftSample& sample);
 
   /// Whether an output on a cluster is a folder of Parquet files.
   [[nodiscard]] static bool is_folder(const std::string& output);
@@ -40,6 +41,7 @@ class ClusterPrediction {
   ClusterExecutor* split_;
   const Model& model_;
   const PredictOptions& options_;
+  DriftSample& sample_;
 };
 
 /// Runs a kPredictWork or kKeptFieldsWork task on a worker. `split` holds the task's partitions, or is null if it has

@@ -6,6 +6,7 @@
 #include "job/cluster/cluster_predict.h"
 #include "job/training/key_order.h"
 #include "runtime/os/machine.h"
+#include "train/list_spellings.h"
 #include "train/measure_errors.h"
 #include "train/run_trainer.h"
 #include "train/score_aggregate.h"
@@ -40,7 +41,7 @@ std::map<std::string, AggregateWork> works_of() {
 /// Finds an Aggregate by its name. Every Aggregate that runs on a cluster must be listed here.
 const AggregateWork& aggregate_work(const std::string& name) {
   static const auto kWorks =
-      works_of<KeyCounts, NumberSums, ScoreAggregate, ProbabilitySums, ValidationLevels, SampledErrors>();
+      works_of<KeyCounts, NumberSums, ScoreAggregate, ProbabilitySums, ValidationLevels, SampledErrors, ValueListing>();
   return kWorks.at(name);
 }
 

@@ -1,7 +1,6 @@
 // The part of TrainingData that fits a target and transforms to its training rows.
 #include "base/text.h"
 #include "job/training/expected_cells.h"
-#include "job/training/test_set.h"
 #include "job/training/training_data.h"
 #include "loss/labels.h"
 #include "migration/table_choices.h"
@@ -11,7 +10,6 @@
 #include "train/check_link.h"
 #include "train/ensemble.h"
 #include "train/growth.h"
-#include "train/score_rows.h"
 
 namespace headrace {
 namespace {
@@ -76,8 +74,7 @@ PreparedModel TrainingData::prepare_model() {
   }
   TrainingRecord& record = model.record;
   record.rows += dataset_.totals().rows.training();
-  std::ranges::copy(table.contents(), std::back_inserter(record.files));
-  std::ranges::sort(record.files);
+  record_learned_rows(record);
   record.schema = table.schema();
   for (size_t c = 0; c < record.schema.size(); ++c) model.conventions.rules[record.schema[c].name] = table.rules(c);
   if (purpose_.start == nullptr && !purpose_.has_older_table_choices) {
@@ -102,11 +99,7 @@ std::unique_ptr<Model> TrainingData::continued_model() {
   const Reservation memory = context_.budget().reserve(purpose_.start->bytes(), "the model");
   std::unique_ptr<Model> copy = purpose_.start->clone();
   Model& model = *copy;
-  const TrainingRecord& earlier = purpose_.start->record;
-  model.record = {.rows = earlier.rows,
-                  .updates = earlier.updates + 1,
-                  .files = earlier.files,
-                  .row_fingerprints = earlier.row_fingerprints};
+  ++model.record.updates;
   if (options_.task.value_or(model.target.task) != model.target.task)
     throw Error(ErrorKind::kUsage, "bad_option", "[--init] keeps the model's task"_msg, "Leave out [--task]."_msg);
   if (purpose_.has_target) {
@@ -124,23 +117,6 @@ std::unique_ptr<Model> TrainingData::continued_model() {
                                               quote_list(crowded)));
   }
   return copy;
-}
-
-void TrainingData::warn_of_rows_seen_before() {
-  const Model& model = *purpose_.start;
-  const bool is_filtered = !options_.query.where.empty() || !input_.query_text().empty();
-  std::optional<std::string> place = is_filtered ? std::nullopt : trained_file(input_.table(), model);
-  // Checking the rows costs a pass, so it is skipped for whole files that are new to the model.
-  const bool may_have_old_rows = is_filtered || !model.query.text.empty() || known_file(input_.table(), model);
-  if (place) place = "the rows of " + *place;
-  if (!place && may_have_old_rows &&
-      score_rows(*executor_, model, {.training = TrainingRows::kAll, .detects_training_rows = true}).has_training_rows)
-    place = "some of these rows";
-  if (!place) return;
-  context_.warn(
-      "rows_seen_before",
-      formatted("the model was already trained on {}, so they now count again. Give [--init] only the new rows."_msg,
-                *place));
 }
 
 void TrainingData::report_columns(const ModelSpec& model) {

@@ -135,7 +135,11 @@ void TrainingData::settle_time() {
   if (!rule.cuts.time.empty()) {
     const double share = options_.split_time.empty() ? 0 : test_share();
     add_time_cuts(find_column(schema, rule.cuts.time).value(), share, rule);
-    if (share > 0 && std::isinf(rule.cuts.test_from)) {
+    if (share > 0 && std::isinf(rule.cuts.test_from) && purpose_.start != nullptr) {
+      // An update's rows may all be of one day.
+      rule.cuts = {};
+      rule.test_share = share;
+    } else if (share > 0 && std::isinf(rule.cuts.test_from)) {
       throw Error(ErrorKind::kData, "bad_split",
                   formatted("[--split-time]: every row has the same {}"_msg, quote(rule.cuts.time)),
                   "Name a column of times that differ.");

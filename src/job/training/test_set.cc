@@ -24,7 +24,8 @@ InputRequest for_rows(InputRequest request, const ModelSpec& model, RowChoice ro
     throw Error(ErrorKind::kUsage, "bad_option", message, remedy);
   };
   const TrainingRecord& record = model.record;
-  const bool allows_unknown = request.columns.allows_unknown;
+  const ColumnRequest more = request.columns;
+  const bool allows_unknown = more.allows_unknown;
   if (rows == RowChoice::kAll) {
     if (!request.test_where.empty())
       refuse("[--test-where] says which rows [--rows] means, and there is no [--rows]"_msg,
@@ -38,6 +39,12 @@ InputRequest for_rows(InputRequest request, const ModelSpec& model, RowChoice ro
     refuse("[--rows test]: the model was trained on all rows of its files"_msg, "Score it on other files.");
   } else {
     request.columns = split_columns(model);
+  }
+  for (const Column& column : more.wanted.value_or(Schema())) {
+    if (find_column(request.columns.wanted.value(), column.name)) continue;
+    request.columns.want_if_present(column);
+    if (more.rules.contains(column.name)) request.columns.rules[column.name] = more.rules.at(column.name);
+    if (!allows_unknown && std::ranges::count(more.optional, column.name) == 0) request.columns.optional.pop_back();
   }
   request.columns.want_if_present({extra});
   request.columns.allows_unknown = allows_unknown;
@@ -103,9 +110,9 @@ std::unique_ptr<Input> open_for_model(Job& job, const ModelSpec& model, InputReq
   }
 }
 
-TestSet::TestSet(Job& job, const ModelSpec& model, InputRequest request, RowChoice rows, const std::string& extra)
-    : input(open_for_model(job, model, for_rows(std::move(request), model, rows, extra))),
-      executor(job.open_rows(input->table(), rule_for(input->table(), model, rows), input->marks())),
+TestSet::TestSet(Job& job, const ModelSpec& model, InputRequest request, RowChoice rows, const std::string& extra, const RowMarks* chosen)
+    : given_request(request), input(open_for_model(job, model, for_rows(std::move(request), model, rows, extra))),
+      executor(job.open_rows(input->table(), rule_for(input->table(), model, rows), chosen != nullptr ? *chosen : input->marks())),
       dataset(executor->dataset()) {
   FileTable& table = input->table();
   table.remember(job.store);
@@ -139,11 +146,22 @@ std::optional<std::string> known_file(const FileTable& table, const ModelSpec& m
   return std::nullopt;
 }
 
-std::optional<std::string> trained_file(const FileTable& table, const ModelSpec& model) {
+bool may_have_left_out_files(const ModelSpec& model) {
   const TrainingRecord& record = model.record;
-  const bool took_some_files = record.options.contains("where") || record.options.contains("test-where") ||
-                               (model.held_rows_out() && record.files.size() > 1 && record.split.cuts != SplitCuts());
-  return took_some_files ? std::nullopt : known_file(table, model);
+  return record.options.contains("where") || record.options.contains("test-where") ||
+         (model.held_rows_out() && record.files.size() > 1 && record.split.cuts != SplitCuts());
+}
+
+std::optional<std::string> trained_file(const FileTable& table, const ModelSpec& model) {
+  return may_have_left_out_files(model) ? std::nullopt : known_file(table, model);
+}
+
+void check_group_column(const FileTable& table, const std::string& name) {
+  // For an unknown name, the error suggests from all of the files' columns.
+  const Schema searched = find_column(table.schema(), name) ? table.schema() : table.all_columns();
+  if (kind_of(searched[require_column(searched, name, "[--by]"_msg)].type) != CellKind::kSparse) return;
+  throw Error(ErrorKind::kUsage, "bad_option", formatted("[--by]: {} has several values in each row"_msg, quote(name)),
+              "Name a column of labels or numbers.");
 }
 
 void TestSet::list_bad_rows(BadRowsFile& file) const {

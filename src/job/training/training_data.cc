@@ -25,7 +25,8 @@ InputRequest input_request(const TrainOptions& options, const TrainingPurpose& p
                                    .target = lower(options.target),
                                    .target_has_classes = are_classes},
                        .target = options.target,
-                       .held_out = purpose.has_older_table_choices ? std::vector<std::string>() : options.test};
+                       .held_out = purpose.has_older_table_choices ? std::vector<std::string>() : options.test,
+.skipped_files = purpose.skipped_files};
   for (const std::string& name :
        {options.target, options.weight, options.split_key, options.split_time, options.exposure, options.group})
     request.columns.consulted.insert(lower(name));
@@ -125,6 +126,8 @@ TrainingData::TrainingData(Job& job, const TrainOptions& options, const Training
   settle_split();
   if (purpose.has_target) check_query();
 }
+
+InputRequest TrainingData::request() const { return input_request(options_, purpose_); }
 
 double TrainingData::test_share() const {
   return options_.split.value_or(options_.test.empty() && options_.test_where.empty() ? 0.2 : 0);

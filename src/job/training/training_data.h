@@ -24,6 +24,7 @@ struct TrainingPurpose {
   LearnerSettings settings;      ///< If these name no learner, the rows are only prepared.
   /// Whether the job resumes a checkpoint of the first release, and so must read, split and infer as that release did.
   bool has_older_table_choices = false;
+  std::set<std::string> skipped_files;  ///< As in InputRequest.
 };
 
 /// The rows of a training job, read and split as its options and its data say.
@@ -32,6 +33,8 @@ class TrainingData {
   TrainingData(Job& job, const TrainOptions& options, const TrainingPurpose& purpose);
 
   [[nodiscard]] const Input& input() const { return input_; }
+  /// Returns the request that `input` was opened with.
+  [[nodiscard]] InputRequest request() const;
   [[nodiscard]] Dataset& dataset() { return dataset_; }
   [[nodiscard]] Executor& executor() { return *executor_; }
   /// Fits the target and the transforms, or takes those of the model that is continued.
@@ -41,6 +44,11 @@ class TrainingData {
   void list_bad_rows(BadRowsFile& file) const;
   /// Prepares, trains and scores a model for each fold of the training rows, and then restores the split.
   [[nodiscard]] CrossValidation cross_validate();
+
+  // These two are for an update, and are in learned_rows.cc.
+  /// Returns the names of the files that the model has already learned from.
+  [[nodiscard]] std::set<std::string> learned_files() const;
+  [[nodiscard]] bool has_new_rows() const;
 
  private:
   [[nodiscard]] std::unique_ptr<Executor> open_rows(Job& job);
@@ -97,9 +105,11 @@ class TrainingData {
   /// Removes the columns that a model could know only by hashes.
   void leave_out_hashed_columns(std::vector<size_t>& columns);
   [[nodiscard]] uint64_t hashed_slots(const Target& target) const;
-
-  void warn_of_rows_seen_before();
   void report_columns(const ModelSpec& model);
+
+  // In learned_rows.cc.
+  void record_learned_rows(TrainingRecord& record) const;
+  void warn_of_rows_seen_before();
 
   Context& context_;
   const TrainOptions& options_;
@@ -110,5 +120,9 @@ class TrainingData {
   TaskChoice task_;
   TableReport report_;
 };
+
+/// Opens a job's rows. An update leaves out the files that its model has learned from, as long as some others are left.
+[[nodiscard]] std::unique_ptr<TrainingData> open_training_data(Job& job, const TrainOptions& options,
+                                                               TrainingPurpose purpose);
 
 }  // namespace headrace

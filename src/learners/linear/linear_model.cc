@@ -109,6 +109,11 @@ void LinearModel::shift_margins(std::span<const float> shifts) {
   for (size_t k = 0; k < shifts.size(); ++k) weights_[places.start(bias, k)] += shifts[k];
 }
 
+void LinearModel::damp_update(const Model& earlier, double new_share) {
+  const auto& start = dynamic_cast<const LinearModel&>(earlier);
+  damp_weights(start.weights_, start.optimizer_state_, optimizer_state_, new_share, 1, weights_);
+}
+
 void LinearModel::grow_tables(const FeatureShape& old_shape, const std::vector<ParentSlots>& parents) {
   const LinearLayout old_layout(old_shape, target.outputs());
   std::vector<size_t> starts;

@@ -27,6 +27,7 @@ class LinearModel final : public Model {
   [[nodiscard]] onnx::Tensor add_to_onnx(onnx::Graph& graph, const onnx::Features& features) const override;
   [[nodiscard]] uint64_t bytes() const override { return weights_.size() * sizeof(float) + optimizer_state_.size(); }
   void shift_margins(std::span<const float> shifts) override;
+  void damp_update(const Model& earlier, double new_share) override;
   [[nodiscard]] bool can_grow() const override { return true; }
   void grow_tables(const FeatureShape& old_shape, const std::vector<ParentSlots>& parents) override;
 

@@ -136,6 +136,15 @@ void MlpModel::shift_margins(std::span<const float> shifts) {
   for (size_t k = 0; k < shifts.size(); ++k) weights_[biases + k] += shifts[k];
 }
 
+void MlpModel::damp_update(const Model& earlier, double new_share) {
+  const auto& start = dynamic_cast<const MlpModel&>(earlier);
+  const size_t layers = layout().layer_weights();
+  const float kept = kept_share_of_move(new_share);
+  for (size_t i = 0; i < layers; ++i) weights_[i] = std::lerp(start.weights_[i], weights_[i], kept);
+  damp_weights(std::span(start.weights_).subspan(layers), start.optimizer_state_, optimizer_state_, new_share,
+               architecture_.embedding, std::span(weights_).subspan(layers));
+}
+
 void MlpModel::grow_tables(const FeatureShape& old_shape, const std::vector<ParentSlots>& parents) {
   const MlpLayout old_layout(old_shape, target.outputs(), architecture_);
   std::vector<size_t> weight_starts;

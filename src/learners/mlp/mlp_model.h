@@ -32,6 +32,7 @@ class MlpModel final : public Model {
   [[nodiscard]] uint64_t row_work() const override { return layout().layer_weights(); }
   void shift_margins(std::span<const float> shifts) override;
   [[nodiscard]] std::map<std::string, std::string> size_params() const override;
+  void damp_update(const Model& earlier, double new_share) override;
   [[nodiscard]] bool can_grow() const override { return true; }
   void grow_tables(const FeatureShape& old_shape, const std::vector<ParentSlots>& parents) override;
 

@@ -163,6 +163,12 @@ void TreesModel::shift_margins(std::span<const float> shifts) {
   for (size_t k = 0; k < shifts.size(); ++k) forest_.base[k] += shifts[k];
 }
 
+// The statistics are sums over all rows, and new trees must stand out from the noise. That leaves the linear start.
+void TreesModel::damp_update(const Model& earlier, double new_share) {
+  const InputTables& start = dynamic_cast<const TreesModel&>(earlier).tables_;
+  damp_weights(start.weights, start.optimizer_state, tables_.optimizer_state, new_share, 1, tables_.weights);
+}
+
 void TreesModel::grow_tables(const FeatureShape& old_shape, const std::vector<ParentSlots>& parents) {
   grow_sets(forest_, inputs_, parents);
   InputPlan plan = inputs_.plan();

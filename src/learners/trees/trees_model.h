@@ -38,6 +38,7 @@ class TreesModel final : public Model {
   /// start has no gain to count.
   [[nodiscard]] std::vector<double> importance() const override;
   void shift_margins(std::span<const float> shifts) override;
+  void damp_update(const Model& earlier, double new_share) override;
   [[nodiscard]] bool can_grow() const override { return true; }
   void grow_tables(const FeatureShape& old_shape, const std::vector<ParentSlots>& parents) override;
 

@@ -47,7 +47,7 @@ void check_suits_xgboost(const TreesModel& model) {
     throw Error(ErrorKind::kUsage, "cannot_export", "this model cannot be exported to XGBoost's format: " + reason,
                 "Train it with [--param plain=true], or score rows with [`headrace predict`]."_msg);
   };
-  const std::vector<std::string> hashed = hashed_columns(model, /*takes_remainders=*/false);
+  const std::vector<std::string> hashed = hashed_columns(model, /*is_onnx=*/false);
   if (!hashed.empty())
     refuse(formatted("it knows {} only by hashes, as it does any words, lists, and categories of very many values",
                      quote_list(hashed)));

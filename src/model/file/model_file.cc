@@ -34,11 +34,17 @@ void validate(const Target& target) {
                 "its target is inconsistent");
 }
 
+bool is_sound(const ColumnProfile& profile) {
+  const std::vector<ValueShare>& values = profile.distribution.values;
+  const auto is_finite = [](const ValueShare& item) { return std::isfinite(item.value) && std::isfinite(item.share); };
+  return std::ranges::all_of(values, is_finite) && std::ranges::is_sorted(values, {}, &ValueShare::value) &&
+         std::isfinite(profile.distribution.missing);
+}
+
 /// Checks that the parts fit each other.
 void validate(const ModelSpec& model, const ModelType& type) {
   const auto expect = [](bool condition) { expect_intact(condition, "its parts do not fit each other"); };
   const Transforms& transforms = model.transforms;
-  const FeatureShape shape = transforms.shape();
   if (type.needs_target()) {
     expect(model.loss && model.loss->task() == model.target.task && model.loss->quantiles() == model.target.quantiles);
     expect(model.target.exposure.empty() || model.loss->has_log_link());
@@ -64,12 +70,9 @@ void validate(const ModelSpec& model, const ModelType& type) {
   }
   for (const auto& [column, given] : model.query.types) expect(parse_type(given).has_value());
   const TrainingRecord& record = model.record;
-  const FeatureProfile blank(shape);
-  const FeatureProfile& profile = record.profile;
-  const bool profile_fits_shape = profile.sums.size() == blank.sums.size() &&
-                                  profile.squares.size() == blank.squares.size() &&
-                                  profile.slots.size() == blank.slots.size();
-  expect(profile.rows == 0 || profile_fits_shape);
+  const std::vector<ColumnProfile>& profiled = model.profile.columns;
+  expect(profiled.empty() || std::ranges::equal(profiled, transforms.inputs, {}, [](const ColumnProfile& profile) { return profile.column.name; }, &Column::name));
+  expect(std::ranges::all_of(profiled, is_sound) && (!model.profile.predictions || is_sound(*model.profile.predictions)));
   expect(record.metrics.size() == record.baseline.size() && std::ranges::is_sorted(record.schema, {}, &Column::name) &&
          record.split.test_share >= 0 && record.split.test_share <= 1);
   for (const Column& column : record.schema) expect(column.type < ColumnType::kUnusable);
@@ -98,6 +101,8 @@ ModelSpec read_spec(const Parts& parts) {
   parts.read_if_present("monotone", spec.monotone);
   parts.read_if_present("error_bands", spec.error_bands);
   parts.read_if_present("mean_contributions", spec.mean_contributions);
+  parts.read_if_present("profile", spec.profile);
+  parts.read_if_present("spellings", spec.spellings);
   return spec;
 }
 
@@ -117,11 +122,13 @@ void add_spec(const ModelSpec& spec, Parts& parts) {
   parts.add_value("monotone", spec.monotone);
   parts.add_value("error_bands", spec.error_bands);
   parts.add_value("mean_contributions", spec.mean_contributions);
+  parts.add_value("profile", spec.profile);
+  parts.add_value("spellings", spec.spellings);
 }
 
 std::unique_ptr<Model> load_parts(Parts parts, ModelParts wanted) {
   if (wanted == ModelParts::kForPredicting) {
-    for (const char* unneeded : {kOptimizerStatePart, "record", "vocabularies", "query"}) parts.erase(unneeded);
+    for (const char* unneeded : {kOptimizerStatePart, "record", "vocabularies", "spellings", "query"}) parts.erase(unneeded);
   } else if (!parts.contains(kOptimizerStatePart)) {
     parts.add_view(kOptimizerStatePart, {});  // A model that needs this part then rejects it as too short.
   }
@@ -129,6 +136,7 @@ std::unique_ptr<Model> load_parts(Parts parts, ModelParts wanted) {
   if (type == nullptr) throw NewerPart("a newer headrace wrote its kind of model");
   ModelSpec spec = read_spec(parts);
   validate(spec, *type);
+  if (wanted == ModelParts::kForPredicting) spec.profile.columns = std::vector<ColumnProfile>();
   return type->load(std::move(spec), parts);
 }
 

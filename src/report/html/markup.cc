@@ -16,11 +16,13 @@ background:var(--page);max-width:1180px;margin:0 auto;padding:24px 16px;overflow
 .headrace *{box-sizing:border-box}
 .headrace h1{font-size:24px;line-height:1.2;margin:0 0 4px;color:inherit}
 .headrace h2{font-size:17px;margin:28px 0 10px;color:inherit}
+.headrace summary{font-size:17px;font-weight:700;margin:28px 0 10px;cursor:pointer}
 .headrace h3{font-size:14px;margin:0 0 10px;color:inherit}
 .headrace p{margin:0 0 6px}
 .headrace code{font:12.5px ui-monospace,monospace;background:var(--page);border:1px solid var(--rule);border-radius:4px;
 padding:1px 5px;color:inherit}
 .headrace .soft{color:var(--soft)}
+.headrace .label{white-space:nowrap}
 .headrace p.note{color:var(--soft);font-size:12px;margin:8px 0 0}
 .headrace .cards{display:grid;gap:12px;grid-template-columns:repeat(auto-fill,minmax(min(100%,330px),1fr))}
 .headrace .card,.headrace .figure{background:var(--card);border:1px solid var(--rule);border-radius:8px;padding:14px;
@@ -37,6 +39,7 @@ table-layout:auto;color:inherit}
 .headrace tr,.headrace tbody tr:nth-child(odd){background:none}
 .headrace th,.headrace td{text-align:left;padding:4px 8px;border:0;border-top:1px solid var(--rule);vertical-align:top;
 overflow-wrap:break-word;max-width:60em}
+.headrace table>tbody:first-child>tr:first-child>td{border-top:0}
 .headrace th{color:var(--soft);font-weight:500;border-top:0}
 .headrace .right{text-align:right;white-space:nowrap}
 .headrace .plot{position:relative;height:190px;margin:6px 14px 40px 48px;font-size:11px;color:var(--soft)}
@@ -94,6 +97,10 @@ Html section(const Html& title, const Html& cards) {
   return cards.empty() ? Html() : tag("h2", title) + tag("div class=cards", cards) + Html::trusted("\n");
 }
 
+Html folded_section(const Html& title, const Html& cards) {
+  return cards.empty() ? Html() : tag("details", tag("summary", title) + tag("div class=cards", cards));
+}
+
 Html card(const Html& title, const Html& content, const Html& note) {
   return any_card("div class=card", title, content, note);
 }
@@ -107,6 +114,7 @@ Html table(const std::vector<std::string>& headings, const std::vector<std::vect
   Html head;
   for (const std::string& name : headings)
     head += name.starts_with('>') ? tag("th class=right", name.substr(1)) : tag("th", name);
+  const bool has_headings = !std::ranges::all_of(headings, &std::string::empty);
   Html body;
   for (const std::vector<Html>& row : rows) {
     Html cells;
@@ -114,7 +122,7 @@ Html table(const std::vector<std::string>& headings, const std::vector<std::vect
       cells += tag(headings[c].starts_with('>') ? "td class=right" : "td", row[c]);
     body += tag("tr", cells);
   }
-  return tag("div class=scroll", tag("table", tag("thead", tag("tr", head)) + tag("tbody", body)));
+  return tag("div class=scroll", tag("table", (has_headings ? tag("thead", tag("tr", head)) : Html()) + tag("tbody", body)));
 }
 
 Html figures(const std::vector<Figure>& items) {

@@ -32,6 +32,8 @@ class Html {
 
 /// Each of these is empty if its content is.
 [[nodiscard]] Html section(const Html& title, const Html& cards);
+/// A section that shows only its title until it is opened.
+[[nodiscard]] Html folded_section(const Html& title, const Html& cards);
 [[nodiscard]] Html card(const Html& title, const Html& content, const Html& note = {});
 [[nodiscard]] Html wide_card(const Html& title, const Html& content, const Html& note = {});
 /// A heading that starts with `>` marks a right-aligned column of numbers.

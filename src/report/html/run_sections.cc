@@ -137,7 +137,7 @@ Html warning_section(const RunReport& run) {
 }
 
 Html run_section(const RunReport& run, const CacheReport& cache, const std::optional<QueryReport>& query) {
-  return section("The run",
+  return folded_section("The run: time, memory and cache",
                  verdict_card(run.profile.diagnosis) + wide_card("Stages over time", timeline(run)) +
                      card("Memory", memory_chart(run),
                           formatted("The peak was {} of a {} budget. The bands are what each owner had reserved.",

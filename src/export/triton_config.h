@@ -1,0 +1,16 @@
+// Writes the configuration under which NVIDIA Triton serves an ONNX export.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/model.h"
+
+namespace headrace {
+
+/// Returns the text of config.pbtxt. Without `gpus`, the model runs on the CPU.
+[[nodiscard]] std::string triton_config(const std::string& name, const Exported& onnx_model,
+                                        const std::vector<uint32_t>& gpus);
+
+}  // namespace headrace

@@ -1,0 +1,101 @@
+#include "job/training/gate.h"
+
+#include "base/text.h"
+#include "metrics/paired_losses.h"
+#include "runtime/errors.h"
+
+namespace headrace {
+namespace {
+
+bool are_one_file(const std::string& first, const std::string& second) {
+  std::error_code ignored;
+  return !first.empty() && (first == second || std::filesystem::equivalent(first, second, ignored));
+}
+
+LoadedModel load_if_present(Job& job, const std::string& location) {
+  try {
+    return load_model(job, location);
+  } catch (const Error& error) {
+    if (error.code() != "missing_file") throw;
+    return {};
+  }
+}
+
+/// Returns a metric as a loss with its error bar, or nothing if the scores lack either.
+std::optional<std::pair<double, double>> loss_in(const Scores& scores, const std::string& metric) {
+  const auto found = std::ranges::find(scores.metrics, metric, &Metrics::value_type::first);
+  if (found == scores.metrics.end() || !scores.error_bars.contains(metric)) return std::nullopt;
+  return std::pair(metric == "ndcg" ? 1 - found->second : found->second, scores.error_bars.at(metric));
+}
+
+/// A model that has learned the test rows would always win on them. So it is judged by the scores in its record.
+void compare_with_record(const TrainingRecord& record, const std::string& name, Comparison& comparison) {
+  comparison.old_scores = {.rows = record.scored_rows, .metrics = record.metrics, .baseline = record.baseline, .error_bars = record.error_bars};
+  const auto old_loss = loss_in(comparison.old_scores, comparison.measure);
+  const auto new_loss = loss_in(comparison.new_scores, comparison.measure);
+  if (!old_loss || !new_loss) {
+    throw Error(ErrorKind::kData, "cannot_compare",
+                formatted("[--replace-if-better]: {} was trained on the test rows, and has no scores of its own"_msg, name),
+                "Pass [--test] with rows that neither model has seen."_msg);
+  }
+  comparison.difference = difference_of(old_loss->first, new_loss->first, std::hypot(old_loss->second, new_loss->second));
+  comparison.is_paired = false;
+}
+
+}  // namespace
+
+Gate::Gate(Job& job, const TrainOptions& options)
+    : job_(job), options_(options), updates_in_place_(are_one_file(options.init, options.output)) {
+  if (options.full_step && options.init.empty())
+    throw bad_option("[--full-step] is for an update"_msg, "Pass [--init MODEL], or leave it out."_msg);
+  if (options.replace_if_better && options.output.empty()) {
+    throw Error(ErrorKind::kUsage, "missing_option", "[--replace-if-better] needs the file of the model to replace"_msg,
+                "Pass [--output]."_msg);
+  }
+  if (!options.init.empty()) start_ = load_model(job, options.init);
+  if (options.replace_if_better && !updates_in_place_) {
+    check_model_name(options.output);
+    present_ = load_if_present(job, options.output);
+  }
+  if (start_.model || options.replace_if_better) replacement_.emplace();
+}
+
+void Gate::check(const ModelSpec& spec, uint64_t test_rows) const {
+  if (!options_.replace_if_better) return;
+  if (!spec.target.is_supervised())
+    throw bad_option("[--replace-if-better] needs a model with a target"_msg, "Leave it out.");
+  if (test_rows == 0) {
+    throw bad_option("[--replace-if-better] compares on the test rows, and there are none"_msg,
+                     "Hold some out. To train the saved model on all rows, pass [--refit]."_msg);
+  }
+  if (!present_.model) return;
+  check_comparable(*present_.model, spec, display_name(options_.output),
+                   "Give [-o] another name or, to replace that model, leave out [--replace-if-better]."_msg);
+}
+
+void Gate::judge(const Model& model, const ComparedRows& rows) {
+  const bool has_test_rows = rows.executor.dataset().totals().rows.of(Side::kTest) > 0;
+  if (!model.target.is_supervised() || !has_test_rows) return;
+  if (start_.model && loses_to(start_.model, model, rows)) return;
+  if (present_.model) loses_to(present_.model, model, rows);
+}
+
+bool Gate::loses_to(const ModelHandle& rival, const Model& model, const ComparedRows& rows) {
+  ComparedModels compared = compare_models(job_, *rival, model, rows);
+  if (rival != start_.model && compared.old_saw_rows && !compared.new_saw_rows)
+    compare_with_record(rival->record, display_name(options_.output), compared.comparison);
+  const bool is_worse = compared.comparison.difference.verdict == Verdict::kWorse;
+  replacement_ = {.replaced = !is_worse, .is_refused = is_worse && options_.replace_if_better, .comparison = std::move(compared.comparison)};
+  if (is_worse) kept_ = present_.model ? present_.model : rival;
+  return is_worse;
+}
+
+void Gate::keep_start() {
+  replacement_ = {.replaced = false, .has_new_rows = false};
+  kept_ = present_.model ? present_.model : start_.model;
+  job_.context.warn("rows_seen_before",
+                    "the model has already learned from these rows, so it stays as it is. To learn from them again, "
+                    "pass [--full-step]."_msg);
+}
+
+}  // namespace headrace
