@@ -78,6 +78,12 @@ class Headrace:
         self.json("predict", model, data, "-o", "predictions.parquet", *arguments)
         return pd.read_parquet(self.folder / "predictions.parquet")
 
+    def check(self, *arguments, **options):
+        """The exit code and the result of a command that may say no."""
+        done = self.run(*arguments, "--json", **options)
+        assert done.returncode in (0, 5), done.stderr
+        return done.returncode, json.loads(done.stdout)
+
     def fails(self, status, *arguments, **options):
         """The message of a command that must exit with `status`."""
         done = self.run(*arguments, "--json", **options)

@@ -288,7 +288,8 @@ struct ServeOptions {
   void fields(auto& archive) {
     archive(models, host, http_port, grpc_port, no_grpc, all_probabilities, max_batch, batch_delay, max_body, max_rows,
             max_connections, max_queue, timeout, tls_cert, tls_key, token_file, allowed_hosts, allow_load, log_requests,
-            read, run.memory, run.threads, run.cache_size, run.no_cache, allow_unknown, explain, interval, allow_schema_change);
+            read, run.memory, run.threads, run.cache_size, run.no_cache, allow_unknown, explain, interval,
+            allow_schema_change);
   }
 };
 

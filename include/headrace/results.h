@@ -315,14 +315,16 @@ struct TrainingOrigin {
   std::string time_column;  ///< It is empty unless the rows have an event time.
   std::string first_time;   ///< This and the next are those of the training rows.
   std::string last_time;
-  std::string split_by;  ///< This and the next two are as in TableReport.
+  double latest = -INFINITY;  ///< `last_time` as a number.
+  std::string split_by;       ///< This and the next two are as in TableReport.
   std::string split_column;
   std::string test_from;
   int64_t trained_at = 0;  ///< Seconds since 1970.
   std::string version;     ///< The version of headrace.
 
   void fields(auto& archive) {
-    archive(command, paths, time_column, first_time, last_time, split_by, split_column, test_from, trained_at, version);
+    archive(command, paths, time_column, first_time, last_time, latest, split_by, split_column, test_from, trained_at,
+            version);
   }
 };
 

@@ -10,7 +10,21 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import _engine, cache
-from ._commands import anomalies, compare, describe, doctor, drift, evaluate, export, graph, inspect, plan, predict, prepare, sql
+from ._commands import (
+    anomalies,
+    compare,
+    describe,
+    doctor,
+    drift,
+    evaluate,
+    export,
+    graph,
+    inspect,
+    plan,
+    predict,
+    prepare,
+    sql,
+)
 from ._errors import DataError, Error, HeadraceWarning, ResourceError, UsageError
 from ._gpus import gpu_cluster, visible_gpus
 from ._model import Model, load, train

@@ -165,7 +165,9 @@ def evaluate(model: Model | Location, data: Data = None, **options: Unpack[_opti
 
 
 @documented("compare")
-def compare(old: Model | Location, new: Model | Location, data: Data = None, **options: Unpack[_options.Compare]) -> Result:
+def compare(
+    old: Model | Location, new: Model | Location, data: Data = None, **options: Unpack[_options.Compare]
+) -> Result:
     """Scores two models on the same labelled rows. The `verdict` on the new one is "better", "same" or "worse"."""
     return report("compare", {"OLD": old, "NEW": new, "DATA": data, **options})
 

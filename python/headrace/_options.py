@@ -69,6 +69,7 @@ class Split(TypedDict, total=False):
 
 class Train(Reading, Resources, Split, Query, total=False):
     output: Location | None
+    replace_if_better: bool | None
     report: Location | None
     task: Literal["binary", "multiclass", "regression", "ranking", "classification"] | None
     positive: Label | None
@@ -93,6 +94,7 @@ class Train(Reading, Resources, Split, Query, total=False):
     threshold: float | str | None
     sample: float | None
     init: Any
+    full_step: bool | None
     resume: bool | None
     checkpoint_every: Duration | None
 
@@ -116,6 +118,17 @@ class Evaluate(Reading, Resources, Query, total=False):
     test_where: str | None
 
 
+class Compare(Reading, Resources, Query, total=False):
+    by: str | None
+    allow_unknown: bool | None
+    rows: Literal["all", "train", "test"] | None
+    test_where: str | None
+
+
+class Drift(Reading, Resources, Query, total=False):
+    report: Location | None
+
+
 class Inspect(Resources, total=False):
     coefficients: bool | None
     effect: Names | None
@@ -123,7 +136,9 @@ class Inspect(Resources, total=False):
 
 
 class Export(Resources, total=False):
-    format: Literal["onnx", "xgboost"] | None
+    format: Literal["onnx", "xgboost", "triton"] | None
+    name: str | None
+    gpus: int | Sequence[int] | None
 
 
 class Sql(Reading, Resources, total=False):
@@ -145,9 +160,8 @@ class Prepare(Reading, Resources, Split, Query, total=False):
     allow_leak: bool | None
 
 
-class Describe(Reading, Resources, Query, total=False):
+class Describe(Drift, total=False):
     columns: Names | None
-    report: Location | None
 
 
 class Anomalies(Describe, total=False):
@@ -194,6 +208,7 @@ class Serve(TypedDict, total=False):
     explain: bool | None
     log_requests: bool | None
     allow_unknown: bool | None
+    allow_schema_change: bool | None
     max_batch: int | None
     batch_delay: Duration | None
     token_file: Location | None

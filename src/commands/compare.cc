@@ -47,10 +47,11 @@ CompareResult run_compare(const CompareOptions& options, const Observer& observe
   const auto warn_if_seen = [&](const Model& model, const std::string& location, bool saw_rows) {
     const bool is_whole_file = options.rows == RowChoice::kAll && options.query.where.empty();
     if (side == RowChoice::kTrain || !(saw_rows || (is_whole_file && trained_file(test.input->table(), model)))) return;
-    job.context.warn("scoring_training_rows",
-                     formatted("{} was trained on some of these rows, so the comparison favours it. Compare on rows that "
-                               "neither model has seen.",
-                               display_name(location)));
+    job.context.warn(
+        "scoring_training_rows",
+        formatted("{} was trained on some of these rows, so the comparison favours it. Compare on rows that "
+                  "neither model has seen.",
+                  display_name(location)));
   };
   warn_if_seen(old_model, options.old_model, compared.old_saw_rows);
   warn_if_seen(new_model, options.new_model, compared.new_saw_rows);

@@ -41,7 +41,8 @@ RowOutput sampling(const Model& model, DriftSample& sample) {
 }
 
 DriftResult run_drift(const DriftOptions& options, const Observer& observer) {
-  refuse_cluster(options.run, "drift", "Leave out [--scheduler]. On a cluster, [`headrace predict`] checks for drift too."_msg);
+  refuse_cluster(options.run, "drift",
+                 "Leave out [--scheduler]. On a cluster, [`headrace predict`] checks for drift too."_msg);
   JobFiles files{.inputs = {options.model}};
   files.reads(options.data, options.query).writes("", options.read).writes_report(options.report);
   Job job(options.run, observer, files, !options.query.sql.empty() || !options.query.where.empty());
@@ -66,7 +67,8 @@ DriftResult run_drift(const DriftOptions& options, const Observer& observer) {
   const uint64_t rows = job.context.timed("predict", [&] {
     return visit_rows(job.context, input->table(), input->marks(), sampling(model, sample), bad_rows);
   });
-  if (rows == 0) throw Error(ErrorKind::kData, "no_rows", "there are no rows to check", "Check the files, and any condition.");
+  if (rows == 0)
+    throw Error(ErrorKind::kData, "no_rows", "there are no rows to check", "Check the files, and any condition.");
   bad_rows.commit();
 
   DriftResult result{.target = model.target_report(),

@@ -12,20 +12,24 @@ namespace {
 
 void add_export_options(OptionList& list, ExportOptions& options) {
   add_model_argument(list, options.model);
-  list.choice("format", {"onnx", "xgboost", "triton"}, options.format,
-              "XGBoost's is for trees: JSON, or UBJSON for a .ubj file. Triton's is a model repository with ONNX in it");
+  list.choice(
+      "format", {"onnx", "xgboost", "triton"}, options.format,
+      "XGBoost's is for trees: JSON, or UBJSON for a .ubj file. Triton's is a model repository with ONNX in it");
   list.path("output", "PATH", options.output, "The file to write or, for Triton, the repository's folder");
   list.text("name", "NAME", options.name, "For Triton, the model's name. Default: that of its file");
-  list.numbers<uint32_t>("gpus", options.gpus, 0, 1023, "For Triton, the GPUs that each get an instance. Default: the CPU");
+  list.numbers<uint32_t>("gpus", options.gpus, 0, 1023,
+                         "For Triton, the GPUs that each get an instance. Default: the CPU");
   add_resources(list, options.run);
   add_unused_seed(list);
 }
 
 std::string chosen_format(const ExportOptions& options) {
   std::string format = options.format.empty() && lower(options.output).ends_with(".onnx") ? "onnx" : options.format;
-  if (options.output.empty() || options.output == "-" || (format != "onnx" && format != "xgboost" && format != "triton")) {
-    throw Error(ErrorKind::kUsage, "missing_option", "export needs a format and a file",
-                "Pass [--format onnx] [-o model.onnx], [--format xgboost] [-o model.json], or [--format triton] [-o models/]."_msg);
+  if (options.output.empty() || options.output == "-" ||
+      (format != "onnx" && format != "xgboost" && format != "triton")) {
+    throw Error(
+        ErrorKind::kUsage, "missing_option", "export needs a format and a file",
+        "Pass [--format onnx] [-o model.onnx], [--format xgboost] [-o model.json], or [--format triton] [-o models/]."_msg);
   }
   if (format != "triton" && (!options.gpus.empty() || !options.name.empty()))
     throw bad_option("[--gpus] and [--name] are for Triton"_msg, "Pass [--format triton], or leave them out."_msg);
@@ -57,12 +61,14 @@ void write_repository(const ExportOptions& options, const std::string& folder, c
 
 uint64_t export_bytes(const Model& model, bool is_onnx) {
   constexpr uint64_t kCopiesOfSpellings = 32;
-  return 8 * kMiB + (is_onnx ? 12 * model.export_bytes() + kCopiesOfSpellings * serialise(model.spellings).size() : 32 * model.export_bytes());
+  return 8 * kMiB + (is_onnx ? 12 * model.export_bytes() + kCopiesOfSpellings * serialise(model.spellings).size()
+                             : 32 * model.export_bytes());
 }
 
 ExportResult run_export(const ExportOptions& options, const Observer& observer) {
   const std::string format = chosen_format(options);
-  const std::string output = format == "triton" ? (Path(options.output) / triton_name(options)).string() : options.output;
+  const std::string output =
+      format == "triton" ? (Path(options.output) / triton_name(options)).string() : options.output;
   Job job(options.run, observer, {.inputs = {options.model}, .outputs = {{"[-o]"_msg, output}}}, /*uses_cache=*/false);
   const LoadedModel loaded = load_model(job, options.model);
   const Model& model = *loaded.model;
@@ -76,7 +82,12 @@ ExportResult run_export(const ExportOptions& options, const Observer& observer) 
     destination.append(exported.bytes);
     destination.commit();
   }
-  return {model.report(display_name(options.model)), format, display_name(output), exported.inputs, exported.outputs, job.report()};
+  return {model.report(display_name(options.model)),
+          format,
+          display_name(output),
+          exported.inputs,
+          exported.outputs,
+          job.report()};
 }
 
 }  // namespace

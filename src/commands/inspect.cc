@@ -104,22 +104,24 @@ InspectResult run_inspect(const InspectOptions& options, const Observer& observe
   const LoadedModel loaded = load_model(job, options.model);
   const Model& model = *loaded.model;
   const TrainingRecord& record = model.record;
-  InspectResult result{
-      .target = model.target_report(),
-      .model = model.report(display_name(options.model)),
-      .features = describe_features(model),
-      .crosses = model.transforms.crosses.size(),
-      .vectors = model.vectors(),
-      .options = record.options,
-      .query = model.query.text,
-      .rows = record.rows,
-      .files = record.files.size(),
-      .fingerprint = record.files.empty() ? "" : digest_of(record.files).hex(),
-      .updates = record.updates,
-      .scores = {.rows = record.scored_rows, .metrics = record.metrics, .baseline = record.baseline, .error_bars = record.error_bars},
-      .measured_effects = record.effects,
-.history = record.history,
-.updates_since_scores = record.updates_since_scores};
+  InspectResult result{.target = model.target_report(),
+                       .model = model.report(display_name(options.model)),
+                       .features = describe_features(model),
+                       .crosses = model.transforms.crosses.size(),
+                       .vectors = model.vectors(),
+                       .options = record.options,
+                       .query = model.query.text,
+                       .rows = record.rows,
+                       .files = record.files.size(),
+                       .fingerprint = record.files.empty() ? "" : digest_of(record.files).hex(),
+                       .updates = record.updates,
+                       .scores = {.rows = record.scored_rows,
+                                  .metrics = record.metrics,
+                                  .baseline = record.baseline,
+                                  .error_bars = record.error_bars},
+                       .measured_effects = record.effects,
+                       .history = record.history,
+                       .updates_since_scores = record.updates_since_scores};
   if (options.coefficients) result.coefficients = model.coefficients();
   for (const std::string& name : options.effects) result.effects.push_back(effect_of(model, name));
   result.run = job.report();

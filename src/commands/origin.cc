@@ -14,7 +14,9 @@ namespace {
 constexpr size_t kMaxPaths = 100;
 
 /// A URL loses any credentials.
-std::string location_word(const std::string& location) { return shell_word(is_url(location) ? display_name(location) : location); }
+std::string location_word(const std::string& location) {
+  return shell_word(is_url(location) ? display_name(location) : location);
+}
 
 std::string locations_text(std::span<const std::string> locations) {
   std::string text;
@@ -31,7 +33,8 @@ std::string command_line(TrainOptions options) {
   for (size_t i = 0; const Option& option : train_schema(options)) {
     const std::string value = option.get();
     const bool is_default = value == default_schema[i++].get();
-    if (is_default || option.name == "DATA" || option.group == "Resources" || kWithoutEffect.contains(option.name)) continue;
+    if (is_default || option.name == "DATA" || option.group == "Resources" || kWithoutEffect.contains(option.name))
+      continue;
     if (option.name == "test") {
       line += " --test" + locations_text(options.test);
     } else if (option.name == "table") {
@@ -53,7 +56,8 @@ std::vector<std::string> data_paths(const TrainOptions& options) {
   for (std::string& location : locations) {
     const bool is_local = !is_url(location) && location != "-" && !options.run.in_memory.tables.contains(location);
     std::error_code ignored;
-    location = display_name(is_local ? std::filesystem::absolute(location, ignored).lexically_normal().string() : location);
+    location =
+        display_name(is_local ? std::filesystem::absolute(location, ignored).lexically_normal().string() : location);
   }
   return locations;
 }
@@ -69,20 +73,22 @@ void add_time_range(const Dataset& dataset, size_t column, TrainingOrigin& origi
   const bool ends_with_stand_in = std::isfinite(first_late_stand_in(summary, column));
   origin.time_column = time.name;
   origin.first_time = spell_number(time.type, starts_with_stand_in ? sampled.front().value : cells.min);
-  origin.last_time = spell_number(time.type, ends_with_stand_in ? sampled.back().value : cells.max);
+  origin.latest = ends_with_stand_in ? sampled.back().value : cells.max;
+  origin.last_time = spell_number(time.type, origin.latest);
 }
 
 }  // namespace
 
 TrainingOrigin origin_of(const TrainOptions& options, TrainingData& data, const ModelSpec& model) {
   TrainingOrigin origin{.command = command_line(options),
-                .paths = data_paths(options),
-                .split_by = data.report().split_by,
-                .split_column = data.report().split_column,
-                .test_from = data.report().test_from,
-                .trained_at = now_ns() / 1'000'000'000,
-                .version = version()};
-  if (const std::optional<size_t> time = event_time_of(data.dataset(), model)) add_time_range(data.dataset(), *time, origin);
+                        .paths = data_paths(options),
+                        .split_by = data.report().split_by,
+                        .split_column = data.report().split_column,
+                        .test_from = data.report().test_from,
+                        .trained_at = now_ns() / 1'000'000'000,
+                        .version = version()};
+  if (const std::optional<size_t> time = event_time_of(data.dataset(), model))
+    add_time_range(data.dataset(), *time, origin);
   return origin;
 }
 

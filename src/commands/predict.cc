@@ -32,8 +32,8 @@ class PredictJob {
       : job_(job), model_(model), options_(options), read_(options.read), side_marks_(job.context) {
     read_.skip_blank_rows =
         read_.skip_blank_rows.value_or(!options.query.sql.empty() || options.rows != RowChoice::kAll);
-    InputRequest request{
-        options.data, options.query, options.test_where, read_, DriftSample::columns(model), TableUse::kCached};
+    InputRequest request{options.data,     options.query, options.test_where, read_, DriftSample::columns(model),
+                         TableUse::kCached};
     request.columns.allows_unknown = options.allow_unknown;
     if (options.rows == RowChoice::kAll && options.test_where.empty()) {
       request.use = TableUse::kStreamed;
@@ -124,7 +124,8 @@ PredictResult run_predict(const PredictOptions& options, const Observer& observe
   } else {
     prediction.write(is_parquet, result);
   }
-  if (!loaded.model->profile.columns.empty()) warn_of_drift(job.context, result.drift.emplace(prediction.drift()), "the rows");
+  if (!loaded.model->profile.columns.empty())
+    warn_of_drift(job.context, result.drift.emplace(prediction.drift()), "the rows");
   result.run = job.report();
   return result;
 }

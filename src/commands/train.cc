@@ -211,7 +211,8 @@ ScoredModel train_and_score(Job& job, const TrainingRun& run, Gate* gate, BadRow
       job, options, {run.settings.learner->model.needs_target(), run.start, run.settings, run.has_older_table_choices});
   Dataset& dataset = data->dataset();
   const bool is_repeat = gate != nullptr && run.start != nullptr && !takes_full_step(options) && !data->has_new_rows();
-  PreparedModel prepared = is_repeat ? PreparedModel() : context.timed("prepare", [&] { return data->prepare_model(); });
+  PreparedModel prepared =
+      is_repeat ? PreparedModel() : context.timed("prepare", [&] { return data->prepare_model(); });
   const ModelSpec& spec = is_repeat ? static_cast<const ModelSpec&>(*run.start) : prepared.spec;
   const std::unique_ptr<TestSet> test = open_test_set(job, options, data->input(), spec, run.has_older_table_choices);
   Executor& test_executor = test ? *test->executor : data->executor();
@@ -297,7 +298,7 @@ class ScoredRun {
   }
 
   std::vector<std::string> labels_;
-  std::optional<ColumnProfile> predictions_;
+  std::optional<ValueProfile> predictions_;
   TrainingOrigin origin_;
 };
 

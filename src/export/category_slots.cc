@@ -54,7 +54,8 @@ CategorySlots category_slots(const ModelSpec& model, size_t table) {
   CategorySlots slots;
   for (size_t i = 0; model.has_texts(table) && i < model.vocabularies[table].size(); ++i)
     slots.of_text[model.vocabularies[table][i]] = static_cast<int64_t>(kFirstKnownSlot + i);
-  if (const auto listed = model.spellings.find(column.name); listed != model.spellings.end() && feature.part != CellPart::kStandIn) {
+  if (const auto listed = model.spellings.find(column.name);
+      listed != model.spellings.end() && feature.part != CellPart::kStandIn) {
     const HashedTexts& texts = listed->second.texts;
     for (size_t i = 0; i < texts.size(); ++i)
       slots.of_text.emplace(texts.text(i), model.transforms.slot_of(feature, texts.hashes()[i]));

@@ -109,9 +109,8 @@ class Exporter {
       keys.push_back(key);
       values.push_back(code);
     }
-    return graph_.ml_node(
-        "LabelEncoder", {text},
-        {{"keys_strings", keys}, {"values_int64s", values}, {"default_int64", slots.of_others}});
+    return graph_.ml_node("LabelEncoder", {text},
+                          {{"keys_strings", keys}, {"values_int64s", values}, {"default_int64", slots.of_others}});
   }
 
   /// Returns the slot of a number that is treated as a category: a code, or a stand-in for a missing value.

@@ -26,8 +26,10 @@ const char* data_type(onnx::Type type) {
 
 std::string triton_config(const std::string& name, const Exported& onnx_model, const std::vector<uint32_t>& gpus) {
   constexpr int kMaxBatchRows = 8192;
-  std::string text = formatted("name: {}\nbackend: \"onnxruntime\"\nmax_batch_size: {}\n", literal(name), kMaxBatchRows);
-  for (const auto& [field, tensors] : {std::pair("input", &onnx_model.inputs), std::pair("output", &onnx_model.outputs)}) {
+  std::string text =
+      formatted("name: {}\nbackend: \"onnxruntime\"\nmax_batch_size: {}\n", literal(name), kMaxBatchRows);
+  for (const auto& [field, tensors] :
+       {std::pair("input", &onnx_model.inputs), std::pair("output", &onnx_model.outputs)}) {
     for (const std::string& tensor : *tensors) {
       text += formatted("{} {{ name: {} data_type: {} dims: [1] }}\n", field, literal(tensor),
                         data_type(onnx_model.types.at(tensor)));

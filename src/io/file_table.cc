@@ -24,7 +24,11 @@ class MemberReader final : public SourceReader {
 
   /// `own_plans` holds the job's plans, if the table does not.
   MemberReader(const ReadJob& job, std::vector<const FileColumn*> kept, Plans own_plans = nullptr)
-      : own_plans_(std::move(own_plans)), job_(job), nulls_(job.options), kept_(std::move(kept)), inner_(open_reader(job)) {}
+      : own_plans_(std::move(own_plans)),
+        job_(job),
+        nulls_(job.options),
+        kept_(std::move(kept)),
+        inner_(open_reader(job)) {}
 
   bool start(size_t partition) override {
     const InStage stage("decode");

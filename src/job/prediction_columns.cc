@@ -57,7 +57,8 @@ RowOutput PredictionColumns::output(Context& context, const std::vector<std::str
   return {"predicting", kept, fields_.size(), Predictor::bytes(model_, extras_),
           [this, &context, &sample](const TableFile& file) {
             const auto predictor = std::make_shared<Predictor>(vector_kernels(), model_, file.columns->schema, extras_);
-            return [this, predictor, &context, &sample, name = file.name](const Batch& batch, const BatchPlace& place, RowOutput::Arrays& arrays) {
+            return [this, predictor, &context, &sample, name = file.name](const Batch& batch, const BatchPlace& place,
+                                                                          RowOutput::Arrays& arrays) {
               const Predictions predictions = predictor->predict(batch);
               const auto is_missing = [](double value) { return std::isnan(value); };
               if (!target_.exposure.empty() && std::ranges::any_of(predictions.numbers[0], is_missing)) {
@@ -66,7 +67,8 @@ RowOutput PredictionColumns::output(Context& context, const std::vector<std::str
                                                       name, quote(target_.exposure)));
               }
               const std::vector<uint32_t> rows = sample.candidates(place, batch.rows);
-              sample.add(place, batch, rows, [&](size_t i) { return profiled_prediction(target_, predictions, rows[i]); });
+              sample.add(place, batch, rows,
+                         [&](size_t i) { return profiled_prediction(target_, predictions, rows[i]); });
               append(predictions, arrays);
             };
           }};

@@ -28,7 +28,7 @@ void keep_marked(std::span<const Mark> marks, RowOutput::Arrays& arrays) {
 
 /// `writer` is null if nothing is to be written.
 uint64_t pass_rows(Context& context, const FileTable& table, const std::vector<ReadTask>& tasks, const RowMarks& marks,
-                    const RowOutput& output, TableWriter* writer, BadRowsFile& bad_rows) {
+                   const RowOutput& output, TableWriter* writer, BadRowsFile& bad_rows) {
   uint64_t reader_bytes = 0;
   double total_bytes = 0;
   for (const TableFile& file : table.files()) {
@@ -87,8 +87,8 @@ uint64_t pass_rows(Context& context, const FileTable& table, const std::vector<R
   };
   context.begin(output.stage, total_bytes);
   // Rows that are returned to the caller need memory too, so their queue is smaller.
-  run_tasks_in_order<Piece>(context, {tasks.size(), worker_bytes}, writer == nullptr || writer->is_returning() ? 8 * kMiB : 64 * kMiB, run,
-                            deliver);
+  run_tasks_in_order<Piece>(context, {tasks.size(), worker_bytes},
+                            writer == nullptr || writer->is_returning() ? 8 * kMiB : 64 * kMiB, run, deliver);
   return rows;
 }
 

@@ -85,7 +85,8 @@ std::vector<NdcgSums> RankedGroups::measure(size_t parts) {
   std::optional<Row> last;
   GroupTally tally;
   rows_.ascend([&](const Row& row) {
-    if (last && (row.group != last->group || row.part != last->part)) std::exchange(tally, {}).finish(last->group, sums[last->part]);
+    if (last && (row.group != last->group || row.part != last->part))
+      std::exchange(tally, {}).finish(last->group, sums[last->part]);
     tally.add(row);
     last = row;
   });

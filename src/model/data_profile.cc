@@ -10,8 +10,8 @@
 namespace headrace {
 namespace {
 
-void blend_column(const ColumnProfile& update, double share, size_t kept_values, ColumnProfile& column) {
-  ColumnProfile blended = share > 0.5 ? update : column;
+void blend_column(const ValueProfile& update, double share, size_t kept_values, ValueProfile& column) {
+  ValueProfile blended = share > 0.5 ? update : column;
   blended.distribution = column.distribution;
   blended.distribution.blend(update.distribution, share);
   blended.distribution.shrink(kept_values);

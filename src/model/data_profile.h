@@ -34,12 +34,12 @@ struct KnownValues {
   void fields(auto& archive) { archive(keys, ceiling); }
 };
 
-struct ColumnProfile {
+struct ValueProfile {
   Column column;
   Distribution distribution;  ///< For words and lists, it is that of their lengths.
   KnownValues known;
   std::map<double, std::string> texts;  ///< Those of the commonest categories.
-  /// The range of the absolute values of the sampled numbers that are not zero.
+  /// The range of the absolute values of the sampled numbers that are not zero. It is empty if they have no unit.
   double smallest = 0;
   double largest = 0;
   /// It is a time, or a part of a date, so any of its values may come next.
@@ -68,8 +68,8 @@ struct Periods {
 
 struct DataProfile {
   Periods periods;
-  std::vector<ColumnProfile> columns;  ///< It is empty for a model from an earlier headrace.
-  std::optional<ColumnProfile> predictions;
+  std::vector<ValueProfile> columns;  ///< It is empty for a model from an earlier headrace.
+  std::optional<ValueProfile> predictions;
 
   /// Returns how many values each distribution keeps, for a model with this many inputs.
   [[nodiscard]] static size_t kept_values(size_t inputs);

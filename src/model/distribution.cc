@@ -125,7 +125,8 @@ Distance missing_distance(const Distribution& trained, const Distribution& now, 
 Distance value_distance(const Distribution& trained, const Distribution& now, double dependence) {
   if (trained.values.empty() || now.values.empty()) return {};
   // Where only some rows have a value, a period has fewer of them to go wrong together.
-  const double noise = share_noise(trained.present_rows(), now.present_rows() / std::min(dependence, now.present_rows()));
+  const double noise =
+      share_noise(trained.present_rows(), now.present_rows() / std::min(dependence, now.present_rows()));
   if (!trained.has_categories) return {std::min(1.0, largest_gap(trained, now)), noise};
   double moved = 0;
   double rest = 0;  // The change in the share of the categories that `trained` leaves out.

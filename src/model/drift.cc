@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "data/time_rules.h"
 #include "prep/sample_values.h"
 
 namespace headrace {
@@ -15,11 +16,13 @@ namespace {
 constexpr Changes kTolerated{.missing = 0.1, .values = 0.2, .nonzero = 0.3, .unseen = 0.1};
 /// Numbers that have grown or shrunk by this factor are taken to be in another unit.
 constexpr double kUnitFactor = 20;
+/// So are those of which a quarter are this many times the largest in training.
+constexpr double kFarOutside = 3;
 constexpr double kMinRowsOfUnit = 10;
 /// A column that is mostly missing anyway has vanished if it lacks nine tenths of at least this many values.
 constexpr double kMinExpectedValues = 20;
 /// Two columns are swapped if each is this much closer to the other's profile than to its own, beyond chance.
-constexpr double kMinSwapGain = 0.03;
+constexpr double kMinSwapGain = 0.015;
 constexpr size_t kMaxSwapCandidates = 32;
 constexpr size_t kMaxBins = 8;
 
@@ -49,7 +52,7 @@ double rows_per_period(const Periods& periods, const NewRows& rows) {
 /// One column's new rows, beside its profile.
 class ColumnCheck {
  public:
-  ColumnCheck(const ColumnProfile& profile, std::vector<double> sample, double rows_per_period)
+  ColumnCheck(const ValueProfile& profile, std::vector<double> sample, double rows_per_period)
       : profile_(&profile),
         missing_dependence_(1 + (rows_per_period - 1) * profile.missing_correlation),
         value_dependence_(1 + (rows_per_period - 1) * profile.value_correlation) {
@@ -78,10 +81,12 @@ class ColumnCheck {
     const Distribution nonzero = now_.without_zeros();
     const Distance nonzero_distance = value_distance(trained_nonzero, nonzero, value_dependence_);
     if (const std::optional<double> factor = unit_factor(trained_nonzero, nonzero)) {
-      return drifted(nonzero_distance.value,
-                     formatted("its values are about {} times as {} as in training, so its unit may have changed",
-                               format_number(rounded(std::max(*factor, 1 / *factor))), *factor > 1 ? "large" : "small"));
+      return drifted(
+          nonzero_distance.value,
+          formatted("its values are about {} times as {} as in training, so its unit may have changed",
+                    format_number(rounded(std::max(*factor, 1 / *factor))), *factor > 1 ? "large" : "small"));
     }
+    if (has_absurd_times()) return drifted(values.value, describe_move(trained(), now_, "it"));
     if (!profile_->is_calendar) {
       if (const Distance unseen = unseen_share(); exceeds(unseen, &Changes::unseen))
         return drifted(unseen.value, formatted("{} of its values were not in training", percent(unseen.value)));
@@ -97,14 +102,15 @@ class ColumnCheck {
     return result;
   }
 
-  [[nodiscard]] double distance_to(const ColumnProfile& profile) const {
-    return std::max(missing_distance(profile.distribution, now_).value, value_distance(profile.distribution, now_).value);
+  [[nodiscard]] double distance_to(const ValueProfile& profile) const {
+    return std::max(missing_distance(profile.distribution, now_).value,
+                    value_distance(profile.distribution, now_).value);
   }
 
   /// Returns how much better the new values fit the profile of `other` than their own, or 0 if they fit neither or
   /// chance explains it.
   [[nodiscard]] double gain_as(const ColumnCheck& other) const {
-    const ColumnProfile& wanted = *other.profile_;
+    const ValueProfile& wanted = *other.profile_;
     if (kind_of(wanted.column.type) != kind_of(profile_->column.type) || now_.values.empty()) return 0;
     const double noise = value_distance(wanted.distribution, now_, other.value_dependence_).noise;
     const double distance = distance_to(wanted);
@@ -128,16 +134,30 @@ class ColumnCheck {
            profile_->usual.missing < present;
   }
 
+  [[nodiscard]] bool has_absurd_times() const {
+    constexpr double kMaxGap = 20 * kSecondsInAYear;
+    if (profile_->column.type != ColumnType::kTime || trained().values.empty() || now_.values.empty()) return false;
+    return now_.quantile(0.5) < trained().quantile(0) - kMaxGap || now_.quantile(0.5) > trained().quantile(1) + kMaxGap;
+  }
+
   /// Returns the factor by which the numbers have grown, if that suggests another unit.
   [[nodiscard]] std::optional<double> unit_factor(const Distribution& trained_nonzero,
                                                   const Distribution& nonzero) const {
-    const bool has_unit = !now_.has_categories && profile_->column.type != ColumnType::kTime;
+    const bool has_unit = !now_.has_categories && profile_->column.type != ColumnType::kTime && profile_->largest > 0;
     if (!has_unit || trained_nonzero.values.empty() || nonzero.rows < kMinRowsOfUnit) return std::nullopt;
-    const double median = nonzero.magnitudes().quantile(0.5);
-    const double factor = median / trained_nonzero.magnitudes().quantile(0.5);
-    const bool is_off = (factor >= kUnitFactor && median > profile_->largest) ||
-                        (factor <= 1 / kUnitFactor && median < profile_->smallest);
-    return is_off ? std::optional(factor) : std::nullopt;
+    const Distribution before = trained_nonzero.magnitudes();
+    const Distribution after = nonzero.magnitudes();
+    const double median = after.quantile(0.5);
+    const double factor = median / before.quantile(0.5);
+    if (after.quantile(0.75) > kFarOutside * profile_->largest && !profile_->is_calendar)
+      return after.quantile(0.75) / before.quantile(0.75);
+    if (factor < kUnitFactor && factor > 1 / kUnitFactor) return std::nullopt;
+    const bool is_out_of_range = median > profile_->largest || median < profile_->smallest;
+    // The rows of one day may all lie in a tail.
+    const bool is_in_a_tail =
+        nonzero.rows / value_dependence_ >= kMinRowsOfUnit && !profile_->is_calendar &&
+        (after.quantile(0.1) > before.quantile(0.9) || after.quantile(0.9) < before.quantile(0.1));
+    return is_out_of_range || is_in_a_tail ? std::optional(factor) : std::nullopt;
   }
 
   [[nodiscard]] Distance unseen_share() const {
@@ -208,7 +228,7 @@ class ColumnCheck {
     return bins;
   }
 
-  const ColumnProfile* profile_;
+  const ValueProfile* profile_;
   double missing_dependence_;
   double value_dependence_;
   Distribution now_;
@@ -242,13 +262,13 @@ Drift find_drift(const DataProfile& profile, const NewRows& rows) {
   Drift drift{.sampled_rows = rows.sample.size()};
   if (rows.sample.size() == 0) return drift;
   const double period_rows = rows_per_period(profile.periods, rows);
-  const auto check = [&](const ColumnProfile& column) {
+  const auto check = [&](const ValueProfile& column) {
     const std::optional<size_t> source = find_column(rows.schema, column.column.name);
     return ColumnCheck(column, source ? rows.sample.column(*source) : std::vector<double>(rows.sample.size(), NAN),
                        period_rows);
   };
   std::vector<size_t> farthest;
-  for (const ColumnProfile& column : profile.columns) {
+  for (const ValueProfile& column : profile.columns) {
     farthest.push_back(drift.columns.size());
     ColumnDrift& result = drift.columns.emplace_back(check(column).result());
     if (!rows.absent.contains(result.name)) continue;

@@ -30,7 +30,9 @@ namespace {
 std::vector<std::string> columns_in_the_way(const ModelSpec& model) {
   const std::vector<std::string> hashed = hashed_columns(model, /*is_onnx=*/true);
   std::vector<std::string> blamed = hashed;
-  std::erase_if(blamed, [&](const std::string& name) { return model.spellings.contains(name) && model.spellings.at(name).could_be_listed; });
+  std::erase_if(blamed, [&](const std::string& name) {
+    return model.spellings.contains(name) && model.spellings.at(name).could_be_listed;
+  });
   return blamed.empty() ? hashed : blamed;
 }
 
@@ -39,20 +41,20 @@ std::vector<std::string> columns_in_the_way(const ModelSpec& model) {
 void check_exportable_to_onnx(const ModelSpec& model) {
   const Transforms& transforms = model.transforms;
   const auto refuse = [&](const std::string& reason, const std::string& remedy) {
-    throw Error(ErrorKind::kUsage, "cannot_export",
-                formatted("this model cannot be exported to ONNX: {}", reason),
+    throw Error(ErrorKind::kUsage, "cannot_export", formatted("this model cannot be exported to ONNX: {}", reason),
                 remedy + " Or score rows with [`headrace predict`]."_msg);
   };
   if (!transforms.crosses.empty())
     refuse("its crosses are hashed, and that format lacks headrace's hash", "Train it without [--cross]."_msg);
   const std::vector<std::string> hashed = columns_in_the_way(model);
   if (hashed.empty()) return;
-  refuse(formatted("it knows {} only by hashes, as it does any words, lists, and categories of over 100,000 or very long "
-                   "values, and that format lacks headrace's hash",
-                   quote_list(hashed)),
-         hashed.size() == transforms.inputs.size()
-             ? "Train it on columns of numbers or plain categories."
-             : formatted("Train it with [--drop {}]."_msg, printable(join(hashed, ","))));
+  refuse(
+      formatted("it knows {} only by hashes, as it does any words, lists, and categories of over 100,000 or very long "
+                "values, and that format lacks headrace's hash",
+                quote_list(hashed)),
+      hashed.size() == transforms.inputs.size()
+          ? "Train it on columns of numbers or plain categories."
+          : formatted("Train it with [--drop {}]."_msg, printable(join(hashed, ","))));
 }
 
 }  // namespace headrace

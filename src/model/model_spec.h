@@ -52,9 +52,9 @@ struct QueryRecord {
 struct Spellings {
   static constexpr size_t kMaxValues = 100'000;
 
-  HashedTexts texts;  ///< They are sorted.
-  bool has_all_values = false;     ///< Whether they name every value by themselves.
-  bool could_be_listed = false;    ///< They would, if another column had not ruled out an export.
+  HashedTexts texts;             ///< They are sorted.
+  bool has_all_values = false;   ///< Whether they name every value by themselves.
+  bool could_be_listed = false;  ///< They would, if another column had not ruled out an export.
 
   void fields(auto& archive) { archive(texts, has_all_values, could_be_listed); }
 };
@@ -99,7 +99,9 @@ struct ModelSpec {
     return target.exposure.empty() ? std::nullopt : find_column(transforms.inputs, target.exposure);
   }
   /// Whether a table has a vocabulary whose texts are known.
-  [[nodiscard]] bool has_texts(size_t table) const { return table < vocabularies.size() && !vocabularies[table].empty(); }
+  [[nodiscard]] bool has_texts(size_t table) const {
+    return table < vocabularies.size() && !vocabularies[table].empty();
+  }
   /// Returns the name of each quantile's output, such as quantile_0.9.
   [[nodiscard]] std::vector<std::string> quantile_names() const;
 };

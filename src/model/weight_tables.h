@@ -45,19 +45,21 @@ inline float unpack_log_byte(uint8_t code) {
 /// Returns the share of its move that a parameter keeps, if an update's rows are `new_share` of all that it has seen.
 /// Gradient steps are sized for learning from scratch, so their noise would pile up over many small updates.
 inline float kept_share_of_move(double new_share) {
-  static const double kRowsOfFullStep = std::getenv("K") ? std::atof(std::getenv("K")) : 30;
-  static const double kP = std::getenv("P") ? std::atof(std::getenv("P")) : 0.5;
-  return static_cast<float>(std::min(1.0, std::pow(kRowsOfFullStep * new_share, kP)));
+  constexpr double kShareOfFullStep = 1.0 / 30;
+  return static_cast<float>(std::min(1.0, std::sqrt(new_share / kShareOfFullStep)));
 }
 
-/// Moves `weights` back towards `earlier`. Each packed AdaGrad sum belongs to `width` weights, and shows if the new rows
-/// are a larger share of what these have seen, as they are for a new category.
+/// Moves `weights` back towards `earlier`. Each packed AdaGrad sum belongs to `width` weights, and shows if the new
+/// rows are a larger share of what these have seen, as they are for a new category.
 inline void damp_weights(std::span<const float> earlier, std::span<const uint8_t> earlier_sums,
                          std::span<const uint8_t> sums, double new_share, size_t width, std::span<float> weights) {
+  constexpr float kSumOfFewRows = 2;
   for (size_t i = 0; i < weights.size(); ++i) {
     if (weights[i] == earlier[i]) continue;
+    const float earlier_sum = unpack_log_byte(earlier_sums[i / width]);
     const float sum = unpack_log_byte(sums[i / width]);
-    const double own_share = sum > 0 ? 1 - unpack_log_byte(earlier_sums[i / width]) / sum : 0;
+    // Wrong labels have large gradients too, so only a weight that has seen few rows may claim a share of its own.
+    const double own_share = sum > 0 ? std::min(1 - earlier_sum / sum, kSumOfFewRows / earlier_sum) : 0;
     weights[i] = std::lerp(earlier[i], weights[i], kept_share_of_move(std::max(new_share, own_share)));
   }
 }

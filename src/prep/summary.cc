@@ -373,7 +373,8 @@ uint64_t summary_bytes(const Schema& schema) {
   constexpr size_t kBytesPerDistinctNumber = 32;
   return sketched * sketch_size(schema) * kBytesPerDistinctValue +
          (schema.size() - sketched) * sketch_size(schema.size()) * kBytesPerDistinctNumber +
-         schema.size() * ((sample_rows(schema.size()) + test_sample_rows(schema.size())) * sizeof(double) + kBytesPerColumn);
+         schema.size() *
+             ((sample_rows(schema.size()) + test_sample_rows(schema.size())) * sizeof(double) + kBytesPerColumn);
 }
 
 }  // namespace headrace

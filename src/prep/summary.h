@@ -86,7 +86,9 @@ struct Summary {
   /// The sum of a hash of each row with its label. It is the same for the same rows in any order, format or split.
   uint64_t checksum = 0;
 
-  void fields(auto& archive) { archive(training, distinct_rows, row_hashes, test_labels, names, test_sample, checksum); }
+  void fields(auto& archive) {
+    archive(training, distinct_rows, row_hashes, test_labels, names, test_sample, checksum);
+  }
 };
 
 struct BlockStats {

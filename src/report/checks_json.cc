@@ -13,7 +13,10 @@ void add_difference(Json& json, const Scores& old_scores, const Scores& new_scor
 }
 
 Json drift_json(const ColumnDrift& column) {
-  Json json{{"name", column.name}, {"distance", column.distance}, {"drifted", column.drifted}, {"follows_time", column.follows_time}};
+  Json json{{"name", column.name},
+            {"distance", column.distance},
+            {"drifted", column.drifted},
+            {"follows_time", column.follows_time}};
   if (!column.reason.empty()) json["reason"] = column.reason;
   return json;
 }
@@ -25,7 +28,8 @@ void add_comparison(Json& json, const Comparison& comparison) {
   json["difference"]["metric"] = comparison.measure;
   json["difference"]["paired"] = comparison.is_paired;
   for (const GroupComparison& group : comparison.groups) {
-    Json& item = json["groups"].emplace_back(Json{{"value", group.value ? Json(*group.value) : Json()}, {"rows", group.new_scores.rows}});
+    Json& item = json["groups"].emplace_back(
+        Json{{"value", group.value ? Json(*group.value) : Json()}, {"rows", group.new_scores.rows}});
     add_difference(item, group.old_scores, group.new_scores, group.difference);
   }
 }

@@ -13,7 +13,8 @@ namespace {
 constexpr size_t kMaxTableRows = 60;
 
 std::string signed_text(double number) {
-  return (number > 0 ? "+" : "") + (std::abs(number) < 1e-3 && number != 0 ? formatted("{:.2g}", number) : score_text(number));
+  return (number > 0 ? "+" : "") +
+         (std::abs(number) < 1e-3 && number != 0 ? formatted("{:.2g}", number) : score_text(number));
 }
 
 std::string interval_text(const Difference& difference) {
@@ -21,28 +22,34 @@ std::string interval_text(const Difference& difference) {
   return formatted("{} to {}", signed_text(difference.low), signed_text(difference.high));
 }
 
-std::string loss_name(const Comparison& comparison) { return comparison.measure == "ndcg" ? "1 - ndcg" : comparison.measure; }
+std::string loss_name(const Comparison& comparison) {
+  return comparison.measure == "ndcg" ? "1 - ndcg" : comparison.measure;
+}
 
 std::string comparison_sentence(const Comparison& comparison) {
   const Difference& difference = comparison.difference;
-  const char* verdict = std::array{"better than", "not clearly different from", "worse than"}.at(static_cast<size_t>(difference.verdict));
+  const char* verdict =
+      std::array{"better than", "not clearly different from", "worse than"}.at(static_cast<size_t>(difference.verdict));
   return formatted("the new model is {} the old one: {} {} (95% interval: {})", verdict, loss_name(comparison),
                    signed_text(difference.value()), interval_text(difference));
 }
 
 std::string rest_of_table(const TextTable& table, size_t rows) {
   return table.text("  ", false) +
-         (rows > kMaxTableRows ? formatted("  and {} more, which --json lists\n\n", format_count(rows - kMaxTableRows)) : "\n");
+         (rows > kMaxTableRows ? formatted("  and {} more, which --json lists\n\n", format_count(rows - kMaxTableRows))
+                               : "\n");
 }
 
 std::string compared_groups_table(const std::string& column, const Comparison& comparison) {
   if (comparison.groups.empty()) return "";
   TextTable table;
   table.add_column(column, false);
-  for (const std::string& name : {std::string("rows"), "old " + loss_name(comparison), std::string("new"), std::string("difference"), std::string("95% interval")})
+  for (const std::string& name : {std::string("rows"), "old " + loss_name(comparison), std::string("new"),
+                                  std::string("difference"), std::string("95% interval")})
     table.add_column(name);
   table.add_column("verdict", false);
-  for (const GroupComparison& group : std::span(comparison.groups).first(std::min(comparison.groups.size(), kMaxTableRows))) {
+  for (const GroupComparison& group :
+       std::span(comparison.groups).first(std::min(comparison.groups.size(), kMaxTableRows))) {
     table.add(group.value.value_or("(missing)"));
     table.add(format_count(group.new_scores.rows));
     table.add(group.difference.old_loss);
@@ -72,11 +79,13 @@ std::string drift_table(const Drift& drift) {
 
 void add_origin(const char* label, const TrainingOrigin& origin, LabelledSentences& sentences) {
   constexpr size_t kMaxPaths = 4;
-  sentences.emplace_back(label, formatted("{} UTC, by headrace {}", format_time(static_cast<double>(origin.trained_at)), printable(origin.version)));
+  sentences.emplace_back(label, formatted("{} UTC, by headrace {}", format_time(static_cast<double>(origin.trained_at)),
+                                          printable(origin.version)));
   sentences.emplace_back("command", printable(origin.command));
   if (!origin.paths.empty()) {
     const size_t shown = std::min(origin.paths.size(), kMaxPaths);
-    sentences.emplace_back("paths", printable(join(std::span(origin.paths).first(shown), ", ")) + (shown < origin.paths.size() ? " and more" : ""));
+    sentences.emplace_back("paths", printable(join(std::span(origin.paths).first(shown), ", ")) +
+                                        (shown < origin.paths.size() ? " and more" : ""));
   }
   if (!origin.time_column.empty()) {
     sentences.emplace_back("dates", formatted("the training rows have {} from {} to {}", quote(origin.time_column),
@@ -90,7 +99,9 @@ void add_origin(const char* label, const TrainingOrigin& origin, LabelledSentenc
 
 }  // namespace
 
-const char* verdict_name(Verdict verdict) { return std::array{"better", "same", "worse"}.at(static_cast<size_t>(verdict)); }
+const char* verdict_name(Verdict verdict) {
+  return std::array{"better", "same", "worse"}.at(static_cast<size_t>(verdict));
+}
 
 std::string comparison_table(const Comparison& comparison) {
   TextTable table;
@@ -108,7 +119,8 @@ std::string comparison_table(const Comparison& comparison) {
 }
 
 LabelledSentences replacement_sentences(const Replacement& replacement) {
-  if (!replacement.has_new_rows) return {{"result", "the model stays as it was, since it has learned from these rows before"}};
+  if (!replacement.has_new_rows)
+    return {{"result", "the model stays as it was, since it has learned from these rows before"}};
   if (!replacement.comparison) return {};
   LabelledSentences sentences{{"result", comparison_sentence(*replacement.comparison)}};
   if (!replacement.comparison->is_paired)
@@ -122,7 +134,9 @@ std::string drift_sentence(const Drift& drift) {
   for (const ColumnDrift& column : drift.columns) {
     if (column.drifted) names.push_back(column.name);
   }
-  if (!names.empty()) return formatted("{} drifted: {}", names.size() == 1 ? "1 column has" : formatted("{} columns have", names.size()), quote_list(names, 4));
+  if (!names.empty())
+    return formatted("{} drifted: {}", names.size() == 1 ? "1 column has" : formatted("{} columns have", names.size()),
+                     quote_list(names, 4));
   return drift.drifted() ? "the predictions have drifted, though no single column has" : "no drift";
 }
 
@@ -137,20 +151,21 @@ std::string scored_rows_sentence(const InspectResult& result) {
   const uint64_t updates = result.updates_since_scores;
   if (result.scores.metrics.empty() || (result.scores.rows == 0 && updates == 0)) return "";
   return (result.scores.rows > 0 ? "taken on " + plural(result.scores.rows, "test row") : "taken") +
-         (updates > 0 ? formatted(" before the last {}, whose test rows were too few", plural(updates, "update")) : "");
+         (updates > 0 ? formatted(" before {} with too few test rows to score", plural(updates, "small update")) : "");
 }
 
 std::string to_text(const CompareResult& result) {
   const Comparison& comparison = result.comparison;
-  return formatted("Compared two models on {} in {}{}\n", plural(comparison.new_scores.rows, "row"), format_duration(result.run.seconds), skipped(result.skipped_rows)) +
+  return formatted("Compared two models on {} in {}{}\n", plural(comparison.new_scores.rows, "row"),
+                   format_duration(result.run.seconds), skipped(result.skipped_rows)) +
          line("old", describe(result.old_model)) + line("new", describe(result.new_model)) + lines_of(result.query) +
          comparison_table(comparison) + compared_groups_table(result.by, comparison) +
          line(verdict_name(comparison.difference.verdict), comparison_sentence(comparison));
 }
 
 std::string to_text(const DriftResult& result) {
-  return formatted("Checked {} against the training rows of {} in {}{}\n", plural(result.rows, "row"), result.model.path,
-                   format_duration(result.run.seconds), skipped(result.skipped_rows)) +
+  return formatted("Checked {} against the training rows of {} in {}{}\n", plural(result.rows, "row"),
+                   result.model.path, format_duration(result.run.seconds), skipped(result.skipped_rows)) +
          lines_of(result.query) + drift_table(result.drift) + line("result", drift_sentence(result.drift));
 }
 

@@ -107,13 +107,17 @@ std::string labelled_lines(const LabelledSentences& sentences) {
   return text;
 }
 
-std::string describe(const TableReport& table, bool advises_refit) { return labelled_lines(table_sentences(table, advises_refit)); }
+std::string describe(const TableReport& table, bool advises_refit) {
+  return labelled_lines(table_sentences(table, advises_refit));
+}
 
 std::string train_heading(const TrainResult& result) {
   const std::string time = format_duration(result.run.seconds);
-  if (result.replacement && !result.replacement->replaced) return formatted("Kept the {} model that there was, after {}\n", result.model.kind, time);
-  return formatted("{} {} {} model on {} in {} ({})\n", result.updates > 0 ? "Updated" : "Trained", result.model.article,
-                   result.model.kind, plural(result.features.size(), "column"), time, plural(result.passes, result.model.step));
+  if (result.replacement && !result.replacement->replaced)
+    return formatted("Kept the {} model that there was, after {}\n", result.model.kind, time);
+  return formatted("{} {} {} model on {} in {} ({})\n", result.updates > 0 ? "Updated" : "Trained",
+                   result.model.article, result.model.kind, plural(result.features.size(), "column"), time,
+                   plural(result.passes, result.model.step));
 }
 
 /// Summarises the run in one line, plus any advice that would save much time, for commands whose output is about a
@@ -221,17 +225,19 @@ std::string to_text(const TrainResult& result) {
   const std::string tables = fold_table(result.cross_validation) + candidate_table(result.ensemble);
   const Replacement replacement = result.replacement.value_or(Replacement());
   return train_heading(result) +
-         (replacement.comparison ? comparison_table(*replacement.comparison) : score_table(result.test, result.test.rows > 0 ? "test score" : "training score")) +
+         (replacement.comparison ? comparison_table(*replacement.comparison)
+                                 : score_table(result.test, result.test.rows > 0 ? "test score" : "training score")) +
          (result.target.threshold ? class_table(result.test, result.target) : "") +
-         (result.test.metrics.empty() && !tables.empty() ? "\n" : "") + tables + labelled_lines(replacement_sentences(replacement)) + describe(result.target) +
+         (result.test.metrics.empty() && !tables.empty() ? "\n" : "") + tables +
+         labelled_lines(replacement_sentences(replacement)) + describe(result.target) +
          line("rows",
               formatted(
                   "{} train{}, {} test{}", format_count(result.train_rows),
                   result.sampled_rows ? formatted(" ({} of them sampled)", format_count(*result.sampled_rows)) : "",
                   format_count(result.test.rows), skipped(result.skipped_rows))) +
-         describe(result.table, result.table.holds_out_newest && !result.refit && replacement.replaced) + describe_types(result) +
-         lines_of(result.query) + search_table(result.search) + line("model", describe(result.model)) + refit +
-         describe_run(result.cache, result.run);
+         describe(result.table, result.table.holds_out_newest && !result.refit && replacement.replaced) +
+         describe_types(result) + lines_of(result.query) + search_table(result.search) +
+         line("model", describe(result.model)) + refit + describe_run(result.cache, result.run);
 }
 
 std::string to_text(const InspectResult& result) {
@@ -260,7 +266,8 @@ std::string to_text(const InspectResult& result) {
 }
 
 std::string to_text(const ExportResult& result) {
-  static const std::map<std::string, std::string> kFormats{{"onnx", "ONNX"}, {"xgboost", "XGBoost's format"}, {"triton", "a model for Triton"}};
+  static const std::map<std::string, std::string> kFormats{
+      {"onnx", "ONNX"}, {"xgboost", "XGBoost's format"}, {"triton", "a model for Triton"}};
   return formatted("Wrote {} as {} to {}\n", result.model.path, kFormats.at(result.format), result.output) +
          line("inputs", quote_list(result.inputs, 12)) + line("outputs", quote_list(result.outputs, 12));
 }
@@ -312,7 +319,8 @@ std::string to_text(const PredictResult& result) {
   return formatted("Wrote {} to {} in {}{}\n", plural(result.rows, "prediction"),
                    result.output == "-" ? "standard output" : result.output, format_duration(result.run.seconds),
                    skipped(result.skipped_rows)) +
-         describe(result.target) + (result.drift && result.rows > 0 ? line("inputs", drift_sentence(*result.drift)) : "") +
+         describe(result.target) +
+         (result.drift && result.rows > 0 ? line("inputs", drift_sentence(*result.drift)) : "") +
          lines_of(result.query) + lines_of(result.run);
 }
 

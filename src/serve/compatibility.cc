@@ -13,7 +13,9 @@ std::string_view sent_as(ColumnType type) {
 }
 
 std::optional<std::string> target_change(const Target& current, const Target& next) {
-  const auto subject = [](const Target& target) { return target.is_supervised() ? quote(target.column.name) : "no column"; };
+  const auto subject = [](const Target& target) {
+    return target.is_supervised() ? quote(target.column.name) : "no column";
+  };
   if (lower(current.column.name) != lower(next.column.name))
     return formatted("it predicts {}, not {}", subject(next), subject(current));
   if (current.task != next.task) return "it has another task";
@@ -33,7 +35,8 @@ std::optional<std::string> input_change(const ServedModel& current, const Served
     // A request may leave out a list.
     if (!place && input.type != ColumnType::kList) added.push_back(input.name);
     if (!place || sent_as(current.inputs()[*place].type) == sent_as(input.type)) continue;
-    return formatted("it takes {} as {}, not as {}", quote(input.name), sent_as(input.type), sent_as(current.inputs()[*place].type));
+    return formatted("it takes {} as {}, not as {}", quote(input.name), sent_as(input.type),
+                     sent_as(current.inputs()[*place].type));
   }
   if (added.empty()) return std::nullopt;
   return formatted("it also needs {}", quote_list(added));
@@ -44,7 +47,8 @@ std::optional<std::string> output_change(const ServedModel& current, const Serve
     const auto found = std::ranges::find(next.outputs, output.name, &Column::name);
     if (found == next.outputs.end()) return formatted("it lacks the output {}", quote(output.name));
     if (found->type != output.type)
-      return formatted("its output {} is {}, not {}", quote(output.name), datatype_of(found->type), datatype_of(output.type));
+      return formatted("its output {} is {}, not {}", quote(output.name), datatype_of(found->type),
+                       datatype_of(output.type));
   }
   return std::nullopt;
 }

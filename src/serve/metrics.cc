@@ -23,8 +23,10 @@ class Families {
   /// The values are divided by `unit`.
   void histogram(const std::string& name, const char* help, const Labels& labels, const auto& values, double unit) {
     std::vector<double> bounds;
-    for (size_t b = 0; b + 1 < values.buckets.size(); ++b) bounds.push_back(static_cast<double>(values.bound(b)) / unit);
-    histogram(name, help, labels, bounds, {values.buckets.begin(), values.buckets.end()}, static_cast<double>(values.sum) / unit);
+    for (size_t b = 0; b + 1 < values.buckets.size(); ++b)
+      bounds.push_back(static_cast<double>(values.bound(b)) / unit);
+    histogram(name, help, labels, bounds, {values.buckets.begin(), values.buckets.end()},
+              static_cast<double>(values.sum) / unit);
   }
   /// `buckets` has one more count than there are `bounds`.
   void histogram(const std::string& name, const char* help, const Labels& labels, const std::vector<double>& bounds,
@@ -65,14 +67,16 @@ void add_values(Families& out, const Labels& labels, const ServedModel& model) {
     const Labels of_input = with(labels, "column", printable(model.inputs()[i].name));
     out.count("missing_values_total", "Rows in which an input was missing", of_input, counts.missing[i]);
     if (model.monitor->knows_values(i))
-      out.count("unknown_values_total", "Rows in which an input had a value that training never saw", of_input, counts.unknown[i]);
+      out.count("unknown_values_total", "Rows in which an input had a value that training never saw", of_input,
+                counts.unknown[i]);
   }
   const std::vector<std::string>& classes = model.model().target.labels;
   for (size_t k = 0; k < counts.classes.size(); ++k) {
     out.count("predicted_classes_total", "Rows that got a class or a cluster as their answer",
               with(labels, "class", classes.empty() ? std::to_string(k) : printable(classes[k])), counts.classes[k]);
   }
-  out.histogram("predictions", "Each answer's probability, or else its first number", labels, model.monitor->bucket_bounds(), counts.buckets, counts.sum);
+  out.histogram("predictions", "Each answer's probability, or else its first number", labels,
+                model.monitor->bucket_bounds(), counts.buckets, counts.sum);
 }
 
 void add_model(Families& out, const Labels& labels, const ServedModel& model, const Batcher& batcher) {

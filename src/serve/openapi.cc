@@ -22,7 +22,8 @@ Json input_schema(ColumnType type) {
   if (type <= ColumnType::kFloat) return {{"type", {"number", "null"}}};
   if (type == ColumnType::kList) return {{"type", {"array", "object", "null"}}};
   if (type != ColumnType::kTime) return {{"type", Json::array({"string", "null"})}};
-  return {{"type", {"string", "number", "null"}}, {"description", "A time, such as 2026-01-31 08:30:00, or seconds since 1970"}};
+  return {{"type", {"string", "number", "null"}},
+          {"description", "A time, such as 2026-01-31 08:30:00, or seconds since 1970"}};
 }
 
 Json record_schema(const ServedModel& model) {
@@ -58,7 +59,9 @@ Json one_or_list(const Json& schema) {
 }
 
 Json operation(const ServedModel& model) {
-  const auto header = [](const char* description) { return Json{{"description", description}, {"schema", {{"type", "string"}}}}; };
+  const auto header = [](const char* description) {
+    return Json{{"description", description}, {"schema", {{"type", "string"}}}};
+  };
   const Json error{{"type", "object"}, {"properties", {{"error", {{"type", "string"}}}}}};
   return {{"post",
            {{"summary", "Predict one record, or a list of them"},
@@ -66,7 +69,8 @@ Json operation(const ServedModel& model) {
             {"responses",
              {{"200",
                {{"description", "An answer for each record, in order"},
-                {"headers", {{"Model-Version", header("The version that answered")}, {"Model-Digest", header("Its digest")}}},
+                {"headers",
+                 {{"Model-Version", header("The version that answered")}, {"Model-Digest", header("Its digest")}}},
                 {"content", one_or_list(answer_schema(model))}}},
               {"default", {{"description", "The request was refused"}, {"content", json_content(error)}}}}}}}};
 }
@@ -74,7 +78,9 @@ Json operation(const ServedModel& model) {
 }  // namespace
 
 std::string openapi_description(const Service& service) {
-  Json description{{"openapi", "3.1.0"}, {"info", {{"title", "headrace"}, {"version", HEADRACE_VERSION}}}, {"paths", Json::object()}};
+  Json description{{"openapi", "3.1.0"},
+                   {"info", {{"title", "headrace"}, {"version", HEADRACE_VERSION}}},
+                   {"paths", Json::object()}};
   // The versions come in rising order, so the highest is the one that stays.
   std::map<std::string, std::shared_ptr<const ServedModel>> models;
   for (const Repository::Listing& item : service.repository.list()) {

@@ -10,7 +10,7 @@ namespace {
 /// Probabilities are counted in tenths, and other numbers by the deciles that they had when the model was trained.
 std::vector<double> bounds_for(const Model& model) {
   const Target& target = model.target;
-  const std::optional<ColumnProfile>& profile = model.profile.predictions;
+  const std::optional<ValueProfile>& profile = model.profile.predictions;
   const bool has_deciles = profile && !profile->distribution.has_categories && !profile->distribution.values.empty();
   std::vector<double> bounds;
   for (int tenth = 1; tenth < 10; ++tenth) {
@@ -18,7 +18,9 @@ std::vector<double> bounds_for(const Model& model) {
       bounds.push_back(tenth / 10.0);
     } else if (has_deciles) {
       bounds.push_back(profile->distribution.quantile(tenth / 10.0));
-    } else if (target.task == Task::kClustering || (model.loss && model.loss->has_log_link())) {
+    } else if (target.task == Task::kClustering) {
+      bounds.push_back(std::sqrt(static_cast<double>(model.transforms.inputs.size())) * tenth / 5);
+    } else if (model.loss && model.loss->has_log_link()) {
       bounds.push_back(target.scale * std::exp2(tenth - 5));
     } else {
       bounds.push_back(target.mean + target.scale * (tenth - 5) / 2);
@@ -53,7 +55,8 @@ void ValueMonitor::add(ByteView packed_rows, std::span<const double> answers) {
   const size_t rows = packed_row_count(packed_rows);
   const std::scoped_lock lock(mutex_);
   counts_.rows += rows;
-  for_each_packed_column(packed_rows, transforms_.inputs, [&](size_t input, ByteView cells) { count_cells(input, cells, rows); });
+  for_each_packed_column(packed_rows, transforms_.inputs,
+                         [&](size_t input, ByteView cells) { count_cells(input, cells, rows); });
   if (!counts_.classes.empty()) {
     for (const double answer : answers.first(rows)) ++counts_.classes.at(static_cast<size_t>(answer));
     answers = answers.subspan(rows);
@@ -75,12 +78,16 @@ void ValueMonitor::count_cells(size_t input, ByteView cells, size_t rows) {
       missing += cell_at<uint32_t>(cells, row) == (row == 0 ? 0 : cell_at<uint32_t>(cells, row - 1)) ? 1 : 0;
   } else if (feature == nullptr) {
     for (size_t row = 0; row < rows; ++row)
-      missing += (kind == CellKind::kNumber ? std::isnan(cell_at<double>(cells, row)) : cell_at<uint32_t>(cells, row) == kMissingCategory) ? 1 : 0;
+      missing += (kind == CellKind::kNumber ? std::isnan(cell_at<double>(cells, row))
+                                            : cell_at<uint32_t>(cells, row) == kMissingCategory)
+                     ? 1
+                     : 0;
   } else {
     const InputRule& rule = transforms_.rule(feature->input);
     const VocabularyView vocabulary = feature->vocabulary.view(rule.ignored_bits);
     for (size_t row = 0; row < rows; ++row) {
-      const uint32_t hash = kind == CellKind::kNumber ? code_hash(cell_at<double>(cells, row)) : cell_at<uint32_t>(cells, row);
+      const uint32_t hash =
+          kind == CellKind::kNumber ? code_hash(cell_at<double>(cells, row)) : cell_at<uint32_t>(cells, row);
       const uint32_t slot = vocabulary.slot(rule.view().set_apart(hash));
       missing += slot == kMissingSlot ? 1 : 0;
       unknown += slot == kUnknownSlot ? 1 : 0;

@@ -127,7 +127,8 @@ void describe_training(Context& context, const Dataset& dataset, Model& model) {
     const std::string& name = model.transforms.inputs[i].name;
     if (!std::isfinite(shares[i]) || i == model.exposure_input()) continue;
     const double share = total > 0 ? shares[i] / total : 0;
-    record.importance.emplace_back(name, earlier.contains(name) ? std::lerp(earlier.at(name), share, new_share) : share);
+    record.importance.emplace_back(name,
+                                   earlier.contains(name) ? std::lerp(earlier.at(name), share, new_share) : share);
   }
   std::ranges::stable_sort(record.importance, std::greater(), &std::pair<std::string, double>::second);
   if (!model.target.is_supervised()) return;

@@ -16,7 +16,7 @@ TrainSpec member_train_spec(const TrainSpec& ensemble, const MemberPlan& member,
                  .labels = ensemble.labels,
                  .problem = ensemble.problem,
                  .start = member.start,
- .damps_update = ensemble.damps_update};
+                 .damps_update = ensemble.damps_update};
   Problem& problem = spec.problem;
   problem.shape = member_model.transforms.shape();
   problem.directions = dense_directions(member_model.transforms, member_model.monotone);

@@ -34,8 +34,8 @@ FittedModel fit(Executor& executor, TrainSpec spec, const ModelSpec& model_spec,
     const auto rows = static_cast<double>(spec.problem.rows.training());
     model->damp_update(*spec.start, rows / (rows + static_cast<double>(spec.problem.earlier_rows)));
   }
-  return {std::move(model), finished.passes, labelled(recorder.curve(), type, model_spec),
-          trainer.measured_rows(), trainer.validation_loss()};
+  return {std::move(model), finished.passes, labelled(recorder.curve(), type, model_spec), trainer.measured_rows(),
+          trainer.validation_loss()};
 }
 
 void with_device_for(Executor& executor, std::span<const TrainSpec> specs, const std::function<void()>& learn) {

@@ -39,8 +39,9 @@ class ColumnLister {
 
   [[nodiscard]] ValueListing::State list(size_t partition) {
     const TableFile& file = dataset_.table().files()[file_];
-    const EntryId id{EntryKind::kSummary, digest_of(std::string(ValueListing::kName), file.key, uint64_t{partition}, uint64_t{column_},
-                                                    uint64_t{limit_}, dataset_.marks().tally(file_, partition).digest)};
+    const EntryId id{EntryKind::kSummary,
+                     digest_of(std::string(ValueListing::kName), file.key, uint64_t{partition}, uint64_t{column_},
+                               uint64_t{limit_}, dataset_.marks().tally(file_, partition).digest)};
     return dataset_.store().get_or_build_value<ValueListing::State>(id, file.name, [&] { return read(partition); });
   }
 
@@ -173,13 +174,18 @@ void list_spellings(Executor& executor, Model& model, Reservation& memory) {
   const Dataset& dataset = executor.dataset();
   const std::map<std::string, ListedInput> inputs = listed_inputs(model);
   const auto column_of = [&](const std::string& name) { return find_column(dataset.table().schema(), name).value(); };
-  const auto values_in = [&](const std::string& name) { return dataset.summary().training.columns[column_of(name)].distinct.count(); };
+  const auto values_in = [&](const std::string& name) {
+    return dataset.summary().training.columns[column_of(name)].distinct.count();
+  };
   const auto can_be_listed = [&](const auto& input) {
     const auto earlier = model.spellings.find(input.first);
-    const bool has_earlier = model.record.updates == 0 || (earlier != model.spellings.end() && earlier->second.has_all_values);
-    return !input.second.needs_all_values || (has_earlier && values_in(input.first) <= kCountTolerance * Spellings::kMaxValues);
+    const bool has_earlier =
+        model.record.updates == 0 || (earlier != model.spellings.end() && earlier->second.has_all_values);
+    return !input.second.needs_all_values ||
+           (has_earlier && values_in(input.first) <= kCountTolerance * Spellings::kMaxValues);
   };
-  if (!model.transforms.sparse.empty() || !model.transforms.crosses.empty() || !std::ranges::all_of(inputs, can_be_listed)) {
+  if (!model.transforms.sparse.empty() || !model.transforms.crosses.empty() ||
+      !std::ranges::all_of(inputs, can_be_listed)) {
     for (const auto& input : inputs) model.spellings[input.first] = {.could_be_listed = can_be_listed(input)};
     return;
   }
@@ -187,14 +193,16 @@ void list_spellings(Executor& executor, Model& model, Reservation& memory) {
     std::optional<ValueNames> names = names_in_summary(dataset, column_of(name));
     if (!names) {
       // The limit is part of the cache's keys, so it takes only a few values.
-      const auto steps = static_cast<size_t>(kRoomForValues * std::min<double>(values_in(name), Spellings::kMaxValues)) / kMinListing;
+      const auto steps =
+          static_cast<size_t>(kRoomForValues * std::min<double>(values_in(name), Spellings::kMaxValues)) / kMinListing;
       ValueListing::State listed = executor.aggregate(ValueListing{name, (steps + 1) * kMinListing});
       if (listed.has_all) names = std::move(listed.names);
     }
     Spellings& spellings = model.spellings[name];
     const size_t count = spellings.texts.size() + (names ? names->size() + names->other_spellings().size() : 0);
     const Reservation joining = executor.context().budget().reserve(count * kBytesPerListedValue, ValueListing::kName);
-    spellings = {joined(spellings.texts, names.value_or(ValueNames()), input.needs_all_values ? std::vector<std::string>() : model.vocabularies[input.table]),
+    spellings = {joined(spellings.texts, names.value_or(ValueNames()),
+                        input.needs_all_values ? std::vector<std::string>() : model.vocabularies[input.table]),
                  input.needs_all_values && names};
     if (spellings.texts.size() > 3 * Spellings::kMaxValues || (input.needs_all_values && !names)) spellings = {};
     executor.context().budget().grow(memory, serialise(spellings).size(), "the model");

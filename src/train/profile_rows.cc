@@ -69,14 +69,11 @@ double correlation_within_periods(const std::vector<double>& values, bool are_ca
   const auto difference = [&](size_t a, size_t b) {
     return are_categories ? static_cast<double>(compared[a] != compared[b]) : std::pow(compared[a] - compared[b], 2);
   };
-  double pairs = 0;
-  double within = 0;
+  std::vector<double> differences;
   for (const auto& [a, b] : timeline.pairs) {
-    if (std::isnan(values[a]) || std::isnan(values[b])) continue;
-    ++pairs;
-    within += difference(a, b);
+    if (!std::isnan(values[a]) && !std::isnan(values[b])) differences.push_back(difference(a, b));
   }
-  if (pairs < kMinPairs) return 0;
+  if (differences.size() < kMinPairs) return 0;
   // The sample is in random order, so its neighbours are any two rows.
   std::vector<size_t> present;
   for (size_t row = 0; row < values.size(); ++row) {
@@ -85,8 +82,9 @@ double correlation_within_periods(const std::vector<double>& values, bool are_ca
   double overall = 0;
   for (size_t i = 1; i < present.size(); ++i) overall += difference(present[i - 1], present[i]);
   if (overall == 0) return 0;
-  const double remaining = within / pairs / (overall / static_cast<double>(present.size() - 1));
-  return std::max(0.0, 1 - remaining * (1 + 2 / std::sqrt(pairs)));
+  const Moments within = Moments::of(differences);
+  const double standard_error = within.deviation() / std::sqrt(within.weight);
+  return std::max(0.0, 1 - (within.mean + standard_error) / (overall / static_cast<double>(present.size() - 1)));
 }
 
 std::vector<double> values_of(const std::vector<double>& values, const std::vector<size_t>& rows) {
@@ -126,10 +124,10 @@ double usual_unseen_share(const std::vector<double>& values, const ColumnSummary
 }
 
 /// `reference` is the distribution to expect, and `values` show how far stretches of time differ from it.
-ColumnProfile profile_values(const Column& column, const std::vector<double>& values, const Timeline& timeline,
-                             size_t kept_values, Distribution reference) {
+ValueProfile profile_values(const Column& column, const std::vector<double>& values, const Timeline& timeline,
+                            size_t kept_values, Distribution reference) {
   const bool are_categories = reference.has_categories;
-  ColumnProfile profile{column, std::move(reference)};
+  ValueProfile profile{column, std::move(reference)};
   if (const Distribution sizes = profile.distribution.without_zeros().magnitudes();
       !are_categories && !sizes.values.empty()) {
     profile.smallest = sizes.values.front().value;
@@ -146,7 +144,7 @@ ColumnProfile profile_values(const Column& column, const std::vector<double>& va
   return profile;
 }
 
-void add_categories(const Summary& summary, size_t column, ColumnProfile& profile) {
+void add_categories(const Summary& summary, size_t column, ValueProfile& profile) {
   const DistinctSketch& distinct = summary.training.columns[column].distinct;
   std::set<uint32_t> keys;
   for (const uint32_t hash : distinct.hashes()) keys.insert(static_cast<uint32_t>(profiled_category(hash)));
@@ -161,13 +159,12 @@ void add_categories(const Summary& summary, size_t column, ColumnProfile& profil
   std::erase_if(profile.texts, [](const auto& text) { return text.second.empty(); });
 }
 
-ColumnProfile profile_input(const Dataset& dataset, const Column& input, const Periods& periods,
-                            const Timeline& timeline, size_t kept_values) {
+ValueProfile profile_input(const Dataset& dataset, const Column& input, const Periods& periods,
+                           const Timeline& timeline, size_t kept_values) {
   const bool are_categories = input.type == ColumnType::kString;
   std::vector<double> values = sampled_values(dataset, input);
   if (are_categories) std::ranges::transform(values, values.begin(), profiled_category);
-  ColumnProfile profile =
-      profile_values(input, values, timeline, kept_values, Distribution::of(values, are_categories));
+  ValueProfile profile = profile_values(input, values, timeline, kept_values, Distribution::of(values, are_categories));
   const size_t column = find_column(dataset.table().schema(), input.name).value();
   const ColumnSummary& cells = dataset.summary().training.columns[column];
   if (are_categories) {
@@ -188,15 +185,16 @@ std::vector<double> sampled_predictions(Context& context, const Dataset& dataset
   const size_t rows = dataset.summary().training.sample.size();
   const Reservation memory = context.budget().reserve(
       Predictor::bytes(model, {}) + rows * (inputs.size() + model.outputs()) * sizeof(double), "describing the model");
-  const Batch batch = batch_of_values(inputs, rows, [&](size_t input) { return sampled_values(dataset, inputs[input]); });
+  const Batch batch =
+      batch_of_values(inputs, rows, [&](size_t input) { return sampled_values(dataset, inputs[input]); });
   const Predictions predictions = Predictor(vector_kernels(), model, inputs, {}).predict(batch);
   std::vector<double> values;
   for (size_t row = 0; row < rows; ++row) values.push_back(profiled_prediction(model.target, predictions, row));
   return values;
 }
 
-std::optional<ColumnProfile> profile_predictions(Context& context, const Dataset& dataset, const Model& model,
-                                                 const std::vector<double>& tested, const Timeline& timeline) {
+std::optional<ValueProfile> profile_predictions(Context& context, const Dataset& dataset, const Model& model,
+                                                const std::vector<double>& tested, const Timeline& timeline) {
   const bool are_classes = profiles_classes(model.target);
   const bool has_words = !model.transforms.sparse.empty();
   // A model fits its training rows more closely than any others, so test rows show better what to expect.
@@ -208,12 +206,11 @@ std::optional<ColumnProfile> profile_predictions(Context& context, const Dataset
   const std::vector<Column> outputs = Predictor::outputs(model);
   const Column column{outputs.at(model.target.task == Task::kBinary ? 1 : 0).name, ColumnType::kFloat};
   const size_t kept_values = DataProfile::kept_values(1);
-  ColumnProfile profile = profile_values(column, values, timeline, kept_values, has_words ? trained : expected);
+  ValueProfile profile = profile_values(column, values, timeline, kept_values, has_words ? trained : expected);
   expected.shrink(kept_values);
   profile.distribution = std::move(expected);
   // Predictions have no unit that could change.
-  profile.smallest = 0;
-  profile.largest = INFINITY;
+  profile.largest = 0;
   for (const ValueShare& item : are_classes ? profile.distribution.values : std::vector<ValueShare>()) {
     const std::vector<std::string>& labels = model.target.labels;
     profile.texts[item.value] = labels.empty() ? format_number(item.value) : labels.at(static_cast<size_t>(item.value));
@@ -242,7 +239,7 @@ void profile_rows(Context& context, const Dataset& dataset, const std::vector<do
   // A few new rows say too little about all that a model from an earlier headrace has seen.
   if (model.profile.columns.empty() && share < 0.5) return;
 
-  DataProfile profile{periods_of(dataset, model), std::vector<ColumnProfile>(inputs.size())};
+  DataProfile profile{periods_of(dataset, model), std::vector<ValueProfile>(inputs.size())};
   const Timeline timeline(dataset, profile.periods);
   context.pool().for_each(inputs.size(), context.pool().size(), [&](size_t input, unsigned) {
     profile.columns[input] =

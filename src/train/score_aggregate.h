@@ -45,7 +45,9 @@ struct ScoreAggregate {
 
     /// May move from `other`.
     void merge(State& other);
-    void fields(auto& archive) { archive(all, groups, by_row, by_period, parts_by_period, predictions, found_fingerprints); }
+    void fields(auto& archive) {
+      archive(all, groups, by_row, by_period, parts_by_period, predictions, found_fingerprints);
+    }
   };
 
   SentModel model;

@@ -36,7 +36,8 @@ Scores scores_of(const ScoreAggregate::Group& group, const Target& target) {
 const LossParts& parts_of(const ScoreAggregate::Group& group) { return group.ndcg ? group.ndcg->parts : group.parts; }
 
 /// Adds each group's scores, sorted by the group's value, with the missing value last.
-void add_groups(const Dataset& dataset, const Model& model, const std::string& name, const ScoreAggregate::State& state, ScoredRows& result) {
+void add_groups(const Dataset& dataset, const Model& model, const std::string& name, const ScoreAggregate::State& state,
+                ScoredRows& result) {
   check_group_count(state.groups.size(), name);
   const size_t column = find_column(dataset.table().schema(), name).value();
   const bool is_text = dataset.table().schema()[column].type == ColumnType::kString;

@@ -13,7 +13,7 @@ from support import PROGRAM, ROOT, save
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These have tests of their own, with the servers, devices and libraries that they need.
-NEEDS_MORE = re.compile(r"headrace (serve|bench) |--scheduler|client|cuda|spark|torch|add_history")
+NEEDS_MORE = re.compile(r"headrace (serve|bench) |--scheduler|client|cuda|spark|torch|add_history|mlflow")
 
 
 def blocks(page, language):
@@ -21,6 +21,8 @@ def blocks(page, language):
 
 
 def commands(page):
+    if page.name == "daily-job.md":  # It is run whole, beside a server.
+        return []
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
     return [line for line in lines if line.startswith("headrace ") and not NEEDS_MORE.search(line)]
 
@@ -47,6 +49,8 @@ def files(hr):
         Path(name).write_text("".join(f"{i % 2 * 2 - 1} 't{i}|user u{i % 7} |item i{i % 5}\n" for i in range(rows)))
     Path("machines.csv").write_text(blocks(ROOT / "docs/diagnosing.md", "csv")[0])
     hr.train("sales", target="churned")
+    for name in ("live.hrm", "candidate.hrm"):
+        shutil.copy("model.hrm", name)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)

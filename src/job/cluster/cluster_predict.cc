@@ -76,7 +76,8 @@ ClusterPrediction::ClusterPrediction(Job& job, const FileTable& table, Executor*
       table_(table),
       split_(dynamic_cast<ClusterExecutor*>(split)),
       model_(model),
-      options_(options), sample_(sample) {}
+      options_(options),
+      sample_(sample) {}
 
 bool ClusterPrediction::is_folder(const std::string& output) {
   std::error_code ignored;

@@ -11,35 +11,31 @@ namespace {
 constexpr size_t kMaxPairingColumns = 12;
 constexpr size_t kMinPeriods = 8;
 
-/// How a model turns a table's cells into values.
-class Reading {
- public:
-  explicit Reading(const ModelSpec& model) : model_(model), rules_(model.input_rules()) {}
-
-  /// Returns a digest that two models share only if they get the same values from a column.
-  [[nodiscard]] Digest of(const Column& column) const {
-    const ValueConventions& given = model_.conventions;
-    const CellRules rules = rules_.contains(column.name) ? rules_.at(column.name) : CellRules();
-    const ColumnType type = std::max(column.type, ColumnType::kFloat);
-    const NullWordSet words = type == ColumnType::kString ? rules.value_words : 0;
-    return digest_of(given.has_nulls, given.nulls, given.decimal, given.thousands, given.date_order, given.date_formats,
-                     type, words, rules.list_role, rules.numbers_are_dates, rules.is_format_2, rules.folds_spellings,
-                     rules.time_unit, rules.is_local, rules.zone, rules.expected.truth_texts);
-  }
-
- private:
-  const ModelSpec& model_;
-  RulesByColumn rules_;
-};
+/// Returns a digest that two readings share only if they get the same values from a column.
+Digest reading_of(const ValueConventions& given, const Column& column, const CellRules& rules) {
+  const ColumnType type = std::max(column.type, ColumnType::kFloat);
+  const NullWordSet words = type == ColumnType::kString ? rules.value_words : 0;
+  return digest_of(given.has_nulls, given.nulls, given.decimal, given.thousands, given.date_order, given.date_formats,
+                   type, words, rules.list_role, rules.numbers_are_dates, rules.is_format_2, rules.folds_spellings,
+                   rules.time_unit, rules.is_local, rules.zone, rules.expected.truth_texts);
+}
 
 /// Returns the old model's inputs whose cells are the same in `table`, which was read for the new model.
 Schema shared_inputs(const ModelSpec& old_model, const ModelSpec& new_model, const Table& table) {
-  const Reading old_reading(old_model);
-  const Reading new_reading(new_model);
+  RulesByColumn trained_rules = old_model.conventions.rules;
+  RulesByColumn old_rules = old_model.input_rules();
+  RulesByColumn new_rules = new_model.input_rules();
   Schema shared;
   for (const Column& input : old_model.transforms.inputs) {
-    const std::optional<size_t> column = find_column(table.schema(), input.name);
-    if (column && old_reading.of(input) == new_reading.of(table.schema()[*column])) shared.push_back(input);
+    const std::optional<size_t> index = find_column(table.schema(), input.name);
+    if (!index) continue;
+    const Column& column = table.schema()[*index];
+    const bool is_new_input = find_column(new_model.transforms.inputs, column.name).has_value();
+    const Digest found =
+        reading_of(new_model.conventions, column, is_new_input ? new_rules[column.name] : table.rules(*index));
+    if (found == reading_of(old_model.conventions, input, old_rules[input.name]) ||
+        (!is_new_input && found == reading_of(old_model.conventions, input, trained_rules[input.name])))
+      shared.push_back(input);
   }
   return shared;
 }
@@ -60,7 +56,8 @@ bool have_same_loss(const ModelSpec& old_model, const ModelSpec& new_model) {
 
 Pairing pairing_of(const ModelSpec& old_model, const ModelSpec& new_model, const Table& table, const Schema& shared,
                    bool shares_table) {
-  Pairing pairing{.squares_errors = new_model.target.task == Task::kRegression && !have_same_loss(old_model, new_model)};
+  Pairing pairing{.squares_errors =
+                      new_model.target.task == Task::kRegression && !have_same_loss(old_model, new_model)};
   const auto has = [&](const std::string& name) { return find_column(shares_table ? table.schema() : shared, name); };
   const std::string& key = new_model.record.split.cuts.key;
   if (const Periods& periods = new_model.profile.periods; !periods.is_key && has(periods.column.name))
@@ -69,7 +66,7 @@ Pairing pairing_of(const ModelSpec& old_model, const ModelSpec& new_model, const
     pairing.columns = {key};
   } else if (new_model.record.inputs_tell_rows_apart) {
     std::multimap<double, std::string> by_repeats;
-    for (const ColumnProfile& profile : new_model.profile.columns) {
+    for (const ValueProfile& profile : new_model.profile.columns) {
       if (kind_of(profile.column.type) == CellKind::kSparse) return pairing;
       double repeats = std::pow(profile.distribution.missing, 2);
       for (const ValueShare& item : profile.distribution.values)
@@ -108,8 +105,10 @@ ScoredRows score_on_own_reading(Job& job, const Model& old_model, const Model& n
   spec.weight_column = new_model.weight_column;
   const TestSet test(job, spec, request, RowChoice::kAll, rows.by, marks ? &*marks : nullptr);
   const RowCounts& counts = dataset.totals().rows;
-  if (test.dataset.totals().rows.of(Side::kTest) != (score_request.training ? counts.training() : counts.of(Side::kTest))) {
-    throw Error(ErrorKind::kData, "cannot_compare", "the two models skip different rows, for lack of a label or an exposure",
+  if (test.dataset.totals().rows.of(Side::kTest) !=
+      (score_request.training ? counts.training() : counts.of(Side::kTest))) {
+    throw Error(ErrorKind::kData, "cannot_compare",
+                "the two models skip different rows, for lack of a label or an exposure",
                 "Leave such rows out with [--where]."_msg);
   }
   score_request.training.reset();
@@ -146,7 +145,8 @@ void check_comparable(const ModelSpec& old_model, const ModelSpec& new_model, co
 }
 
 ColumnRequest columns_for_comparing(const ModelSpec& old_model, const ModelSpec& new_model) {
-  ColumnRequest request{.wanted = old_model.transforms.inputs, .rules = new_model.input_rules()};
+  ColumnRequest request{.wanted = old_model.transforms.inputs, .rules = old_model.input_rules()};
+  request.rules.merge(new_model.input_rules());
   request.want_if_present(new_model.profile.periods.column);
   if (const std::optional<size_t> key = find_column(new_model.record.schema, new_model.record.split.cuts.key))
     request.want_if_present(new_model.record.schema[*key]);
@@ -159,24 +159,29 @@ ComparedModels compare_models(Job& job, const Model& old_model, const Model& new
   const bool shares_table =
       shared.size() == old_model.transforms.inputs.size() && has_same_labels(old_model.target, new_model.target);
   const Pairing pairing = pairing_of(old_model, new_model, table, shared, shares_table);
-  const ScoreRequest request{.training = rows.side == RowChoice::kTrain ? std::optional(TrainingRows::kAll) : std::nullopt,
-                             .by = rows.by,
-                             .detects_training_rows = true,
-                             .pairing = pairing};
+  const ScoreRequest request{
+      .training = rows.side == RowChoice::kTrain ? std::optional(TrainingRows::kAll) : std::nullopt,
+      .by = rows.by,
+      .detects_training_rows = true,
+      .pairing = pairing};
   const ScoredRows new_rows = score_rows(rows.executor, new_model, request);
   const ScoredRows old_rows = shares_table ? score_rows(rows.executor, old_model, request)
                                            : score_on_own_reading(job, old_model, new_model, rows, request);
 
   const LossHandle loss = pairing.squares_errors ? default_loss(Task::kRegression) : new_model.loss;
-  const ScoreScale scale = [&](double mean) { return new_model.target.task == Task::kRanking ? mean : loss->metric_value(mean); };
-  Comparison comparison{old_rows.scores, new_rows.scores, loss->metric().key, difference_between(old_rows, new_rows, scale)};
+  const ScoreScale scale = [&](double mean) {
+    return new_model.target.task == Task::kRanking ? mean : loss->metric_value(mean);
+  };
+  Comparison comparison{old_rows.scores, new_rows.scores, loss->metric().key,
+                        difference_between(old_rows, new_rows, scale)};
   std::map<std::optional<std::string>, size_t> old_groups;
   for (size_t g = 0; g < old_rows.groups.size(); ++g) old_groups[old_rows.groups[g].value] = g;
   for (size_t g = 0; g < new_rows.groups.size(); ++g) {
     const auto found = old_groups.find(new_rows.groups[g].value);
     if (found == old_groups.end()) continue;
-    comparison.groups.push_back({found->first, old_rows.groups[found->second].scores, new_rows.groups[g].scores,
-                                 paired_difference(old_rows.group_parts[found->second], new_rows.group_parts[g], scale)});
+    comparison.groups.push_back(
+        {found->first, old_rows.groups[found->second].scores, new_rows.groups[g].scores,
+         paired_difference(old_rows.group_parts[found->second], new_rows.group_parts[g], scale)});
   }
   return {std::move(comparison), old_rows.has_training_rows, new_rows.has_training_rows};
 }

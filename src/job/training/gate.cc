@@ -28,17 +28,43 @@ std::optional<std::pair<double, double>> loss_in(const Scores& scores, const std
   return std::pair(metric == "ndcg" ? 1 - found->second : found->second, scores.error_bars.at(metric));
 }
 
+/// Returns the latest value of a time column among the rows that a model has learned from.
+double learned_until(const Model& model, const std::string& column) {
+  double latest = -INFINITY;
+  for (const auto& origin : {model.record.history.first_run, model.record.history.last_update}) {
+    if (origin && origin->time_column == column) latest = std::max(latest, origin->latest);
+  }
+  return latest;
+}
+
+/// Whether many test rows are from a time that only the old model has learned from.
+bool knows_test_period(const Model& old_model, const Model& new_model, const Dataset& dataset) {
+  const std::string& name = new_model.profile.periods.column.name;
+  const std::optional<size_t> column = find_column(dataset.table().schema(), name);
+  const double old_end = learned_until(old_model, name);
+  const double new_end = learned_until(new_model, name);
+  if (!column || !std::isfinite(new_end)) return false;
+  const std::vector<double> times = dataset.summary().test_sample.column(*column);
+  return 10 * std::ranges::count_if(times, [&](double time) { return time > new_end && time <= old_end; }) >
+         std::ssize(times);
+}
+
 /// A model that has learned the test rows would always win on them. So it is judged by the scores in its record.
 void compare_with_record(const TrainingRecord& record, const std::string& name, Comparison& comparison) {
-  comparison.old_scores = {.rows = record.scored_rows, .metrics = record.metrics, .baseline = record.baseline, .error_bars = record.error_bars};
+  comparison.old_scores = {.rows = record.scored_rows,
+                           .metrics = record.metrics,
+                           .baseline = record.baseline,
+                           .error_bars = record.error_bars};
   const auto old_loss = loss_in(comparison.old_scores, comparison.measure);
   const auto new_loss = loss_in(comparison.new_scores, comparison.measure);
   if (!old_loss || !new_loss) {
-    throw Error(ErrorKind::kData, "cannot_compare",
-                formatted("[--replace-if-better]: {} was trained on the test rows, and has no scores of its own"_msg, name),
-                "Pass [--test] with rows that neither model has seen."_msg);
+    throw Error(
+        ErrorKind::kData, "cannot_compare",
+        formatted("[--replace-if-better]: {} was trained on the test rows, and has no scores of its own"_msg, name),
+        "Pass [--test] with rows that neither model has seen."_msg);
   }
-  comparison.difference = difference_of(old_loss->first, new_loss->first, std::hypot(old_loss->second, new_loss->second));
+  comparison.difference =
+      difference_of(old_loss->first, new_loss->first, std::hypot(old_loss->second, new_loss->second));
   comparison.is_paired = false;
 }
 
@@ -82,10 +108,15 @@ void Gate::judge(const Model& model, const ComparedRows& rows) {
 
 bool Gate::loses_to(const ModelHandle& rival, const Model& model, const ComparedRows& rows) {
   ComparedModels compared = compare_models(job_, *rival, model, rows);
-  if (rival != start_.model && compared.old_saw_rows && !compared.new_saw_rows)
+  const bool favours_rival =
+      (compared.old_saw_rows && !compared.new_saw_rows) || knows_test_period(*rival, model, rows.executor.dataset());
+  // An update has seen whatever its start has.
+  if (rival != start_.model && favours_rival)
     compare_with_record(rival->record, display_name(options_.output), compared.comparison);
   const bool is_worse = compared.comparison.difference.verdict == Verdict::kWorse;
-  replacement_ = {.replaced = !is_worse, .is_refused = is_worse && options_.replace_if_better, .comparison = std::move(compared.comparison)};
+  replacement_ = {.replaced = !is_worse,
+                  .is_refused = is_worse && options_.replace_if_better,
+                  .comparison = std::move(compared.comparison)};
   if (is_worse) kept_ = present_.model ? present_.model : rival;
   return is_worse;
 }

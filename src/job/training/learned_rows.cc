@@ -43,7 +43,8 @@ void TrainingData::record_learned_rows(TrainingRecord& record) const {
   if (!input_.query_text().empty()) return;
 
   std::map<size_t, uint64_t> training_rows;
-  for (const Partition& partition : dataset_.partitions()) training_rows[partition.file] += partition.stats.rows.training();
+  for (const Partition& partition : dataset_.partitions())
+    training_rows[partition.file] += partition.stats.rows.training();
   for (const auto& [file, rows] : training_rows) {
     if (rows > 0 && !dataset_.marks().excludes_some_of(file)) record.learned_files.insert(contents[file]);
   }
@@ -62,7 +63,9 @@ void TrainingData::warn_of_rows_seen_before() {
     place = "the rows of " + *files.begin();
   } else if (!has_new_rows()) {
     place = "these rows";
-  } else if (may_have_old_rows && score_rows(*executor_, model, {.training = TrainingRows::kAll, .detects_training_rows = true}).has_training_rows) {
+  } else if (may_have_old_rows &&
+             score_rows(*executor_, model, {.training = TrainingRows::kAll, .detects_training_rows = true})
+                 .has_training_rows) {
     place = "some of these rows";
   }
   if (!place) return;

@@ -110,9 +110,12 @@ std::unique_ptr<Input> open_for_model(Job& job, const ModelSpec& model, InputReq
   }
 }
 
-TestSet::TestSet(Job& job, const ModelSpec& model, InputRequest request, RowChoice rows, const std::string& extra, const RowMarks* chosen)
-    : given_request(request), input(open_for_model(job, model, for_rows(std::move(request), model, rows, extra))),
-      executor(job.open_rows(input->table(), rule_for(input->table(), model, rows), chosen != nullptr ? *chosen : input->marks())),
+TestSet::TestSet(Job& job, const ModelSpec& model, InputRequest request, RowChoice rows, const std::string& extra,
+                 const RowMarks* chosen)
+    : given_request(request),
+      input(open_for_model(job, model, for_rows(std::move(request), model, rows, extra))),
+      executor(job.open_rows(input->table(), rule_for(input->table(), model, rows),
+                             chosen != nullptr ? *chosen : input->marks())),
       dataset(executor->dataset()) {
   FileTable& table = input->table();
   table.remember(job.store);

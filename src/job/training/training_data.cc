@@ -26,7 +26,7 @@ InputRequest input_request(const TrainOptions& options, const TrainingPurpose& p
                                    .target_has_classes = are_classes},
                        .target = options.target,
                        .held_out = purpose.has_older_table_choices ? std::vector<std::string>() : options.test,
-.skipped_files = purpose.skipped_files};
+                       .skipped_files = purpose.skipped_files};
   for (const std::string& name :
        {options.target, options.weight, options.split_key, options.split_time, options.exposure, options.group})
     request.columns.consulted.insert(lower(name));

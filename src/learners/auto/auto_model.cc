@@ -7,14 +7,6 @@
 namespace headrace {
 namespace {
 
-/// A member's place in the model file.
-struct MemberEntry {
-  float weight = 0;
-  uint64_t state_bytes = 0;  ///< Its share of the optimizer's state, which is one part for all members.
-
-  void fields(auto& archive) { archive(weight, state_bytes); }
-};
-
 std::string member_prefix(size_t index) { return formatted("member {}/", index); }
 
 /// Adds up what the members' scorers, or their explainers, write.
@@ -100,28 +92,32 @@ std::unique_ptr<Model> AutoModel::load(ModelSpec spec, const Parts& parts) {
   const bool has_state = parts.contains(kOptimizerStatePart);
   ArchiveReader states(has_state ? parts.at(kOptimizerStatePart).bytes : ByteView());
   std::vector<Member> members;
-  for (const MemberEntry& entry : parts.value<std::vector<MemberEntry>>("members")) {
+  for (const float weight : parts.value<std::vector<float>>("members")) {
     Parts own = parts.nested(member_prefix(members.size()));
-    if (has_state) own.add_view(kOptimizerStatePart, states.take(entry.state_bytes));
-    check_parameter_shapes(entry.weight > 0 && entry.weight <= 1);
-    members.push_back({entry.weight, load_member(spec, own)});
+    if (uint64_t size = 0; has_state) {
+      states(size);
+      own.add_view(kOptimizerStatePart, states.take(size));
+    }
+    check_parameter_shapes(weight > 0 && weight <= 1);
+    members.push_back({weight, load_member(spec, own)});
   }
   check_parameter_shapes(!members.empty());
   return std::make_unique<AutoModel>(std::move(spec), std::move(members));
 }
 
 void AutoModel::save(Parts& parts) const {
-  std::vector<MemberEntry> entries;
+  std::vector<float> weights;
   ArchiveWriter states;
   for (const Member& member : members_) {
     Parts own = save_member(*member.model);
     const ByteView state = own.contains(kOptimizerStatePart) ? own.at(kOptimizerStatePart).bytes : ByteView();
+    states(uint64_t{state.size()});
     states.append(state);
     own.erase(kOptimizerStatePart);
-    parts.add_nested(member_prefix(entries.size()), std::move(own));
-    entries.push_back({member.weight, state.size()});
+    parts.add_nested(member_prefix(weights.size()), std::move(own));
+    weights.push_back(member.weight);
   }
-  parts.add_value("members", entries);
+  parts.add_value("members", weights);
   parts.add_bytes(kOptimizerStatePart, states.take());
 }
 

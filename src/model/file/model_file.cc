@@ -34,7 +34,7 @@ void validate(const Target& target) {
                 "its target is inconsistent");
 }
 
-bool is_sound(const ColumnProfile& profile) {
+bool is_sound(const ValueProfile& profile) {
   const std::vector<ValueShare>& values = profile.distribution.values;
   const auto is_finite = [](const ValueShare& item) { return std::isfinite(item.value) && std::isfinite(item.share); };
   return std::ranges::all_of(values, is_finite) && std::ranges::is_sorted(values, {}, &ValueShare::value) &&
@@ -70,9 +70,12 @@ void validate(const ModelSpec& model, const ModelType& type) {
   }
   for (const auto& [column, given] : model.query.types) expect(parse_type(given).has_value());
   const TrainingRecord& record = model.record;
-  const std::vector<ColumnProfile>& profiled = model.profile.columns;
-  expect(profiled.empty() || std::ranges::equal(profiled, transforms.inputs, {}, [](const ColumnProfile& profile) { return profile.column.name; }, &Column::name));
-  expect(std::ranges::all_of(profiled, is_sound) && (!model.profile.predictions || is_sound(*model.profile.predictions)));
+  const std::vector<ValueProfile>& profiled = model.profile.columns;
+  expect(profiled.empty() || std::ranges::equal(
+                                 profiled, transforms.inputs, {},
+                                 [](const ValueProfile& profile) { return profile.column.name; }, &Column::name));
+  expect(std::ranges::all_of(profiled, is_sound) &&
+         (!model.profile.predictions || is_sound(*model.profile.predictions)));
   expect(record.metrics.size() == record.baseline.size() && std::ranges::is_sorted(record.schema, {}, &Column::name) &&
          record.split.test_share >= 0 && record.split.test_share <= 1);
   for (const Column& column : record.schema) expect(column.type < ColumnType::kUnusable);
@@ -128,7 +131,8 @@ void add_spec(const ModelSpec& spec, Parts& parts) {
 
 std::unique_ptr<Model> load_parts(Parts parts, ModelParts wanted) {
   if (wanted == ModelParts::kForPredicting) {
-    for (const char* unneeded : {kOptimizerStatePart, "record", "vocabularies", "spellings", "query"}) parts.erase(unneeded);
+    for (const char* unneeded : {kOptimizerStatePart, "record", "vocabularies", "spellings", "query"})
+      parts.erase(unneeded);
   } else if (!parts.contains(kOptimizerStatePart)) {
     parts.add_view(kOptimizerStatePart, {});  // A model that needs this part then rejects it as too short.
   }
@@ -136,7 +140,7 @@ std::unique_ptr<Model> load_parts(Parts parts, ModelParts wanted) {
   if (type == nullptr) throw NewerPart("a newer headrace wrote its kind of model");
   ModelSpec spec = read_spec(parts);
   validate(spec, *type);
-  if (wanted == ModelParts::kForPredicting) spec.profile.columns = std::vector<ColumnProfile>();
+  if (wanted == ModelParts::kForPredicting) spec.profile.columns = std::vector<ValueProfile>();
   return type->load(std::move(spec), parts);
 }
 

@@ -46,11 +46,14 @@ Html column_table(const Drift& drift) {
 
 std::string to_html(const DriftResult& result) {
   const Drift& drift = result.drift;
-  const auto count = [&](bool ColumnDrift::* flag) { return format_count(std::ranges::count(drift.columns, true, flag)); };
+  const auto count = [&](bool ColumnDrift::* flag) {
+    return format_count(std::ranges::count(drift.columns, true, flag));
+  };
   std::vector<Figure> headline{{count(&ColumnDrift::drifted), "columns have drifted"},
                                {count(&ColumnDrift::follows_time), "have moved with time"},
                                {format_count(drift.columns.size()), "were checked"}};
-  if (drift.predictions) headline.push_back({formatted("{:.2f}", drift.predictions->distance), "is the predictions' distance"});
+  if (drift.predictions)
+    headline.push_back({formatted("{:.2f}", drift.predictions->distance), "is the predictions' distance"});
   return fragment(
       drift.drifted() ? "The rows have drifted" : "No drift",
       formatted("A sample of {} of {}, beside the training rows of {} · digest {}", format_count(drift.sampled_rows),

@@ -122,7 +122,8 @@ Html table(const std::vector<std::string>& headings, const std::vector<std::vect
       cells += tag(headings[c].starts_with('>') ? "td class=right" : "td", row[c]);
     body += tag("tr", cells);
   }
-  return tag("div class=scroll", tag("table", (has_headings ? tag("thead", tag("tr", head)) : Html()) + tag("tbody", body)));
+  return tag("div class=scroll",
+             tag("table", (has_headings ? tag("thead", tag("tr", head)) : Html()) + tag("tbody", body)));
 }
 
 Html figures(const std::vector<Figure>& items) {

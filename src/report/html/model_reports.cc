@@ -264,15 +264,21 @@ std::string scores_title(const Scores& test) {
 Html sentence_table(const LabelledSentences& sentences) {
   std::vector<std::vector<Html>> rows;
   for (const auto& [label, sentence] : sentences)
-    rows.push_back({tag("span class='soft label'", label), label == "command" ? tag("code", sentence) : Html(sentence)});
+    rows.push_back(
+        {tag("span class='soft label'", label), label == "command" ? tag("code", sentence) : Html(sentence)});
   return table({"", ""}, rows);
 }
 
 Html table_section(const TrainResult& result) {
-  return section("The table", wide_card("How it was split and read", sentence_table(table_sentences(result.table, result.table.holds_out_newest && !result.refit))));
+  return section(
+      "The table",
+      wide_card("How it was split and read",
+                sentence_table(table_sentences(result.table, result.table.holds_out_newest && !result.refit))));
 }
 
-Html origin_section(const History& history) { return section("Origin", wide_card({}, sentence_table(history_sentences(history)))); }
+Html origin_section(const History& history) {
+  return section("Origin", wide_card({}, sentence_table(history_sentences(history))));
+}
 
 Html replacement_section(const std::optional<Replacement>& replacement) {
   if (!replacement) return {};
@@ -280,9 +286,11 @@ Html replacement_section(const std::optional<Replacement>& replacement) {
   const Comparison comparison = replacement->comparison.value_or(Comparison());
   for (const auto& [name, value] : comparison.new_scores.metrics) {
     const auto old = std::ranges::find(comparison.old_scores.metrics, name, &Metrics::value_type::first);
-    rows.push_back({metric_name(name), number(old == comparison.old_scores.metrics.end() ? NAN : old->second), number(value)});
+    rows.push_back(
+        {metric_name(name), number(old == comparison.old_scores.metrics.end() ? NAN : old->second), number(value)});
   }
-  return section("Beside the old model", wide_card({}, sentence_table(replacement_sentences(*replacement)) + table({"Score", ">Old", ">New"}, rows)));
+  return section("Beside the old model", wide_card({}, sentence_table(replacement_sentences(*replacement)) +
+                                                           table({"Score", ">Old", ">New"}, rows)));
 }
 
 }  // namespace
@@ -295,7 +303,8 @@ std::string to_html(const TrainResult& result) {
                 plural(result.features.size(), "column"), format_duration(result.run.seconds),
                 about(result.target, result.model),
                 result.refit ? " · refitted on all rows after these scores were taken" : ""),
-      headline(result.test) + origin_section(result.history) + replacement_section(result.replacement) + warning_section(result.run) +
+      headline(result.test) + origin_section(result.history) + replacement_section(result.replacement) +
+          warning_section(result.run) +
           section(title, candidate_card(result.ensemble) + curve_card(result.curve) +
                              score_cards(result.test, result.target, result.importance) + search_card(result.search)) +
           fold_section(result.cross_validation) + top_effect_section(result.effects) + table_section(result) +
@@ -310,7 +319,8 @@ std::string to_html(const InspectResult& result) {
   const std::string scored = scored_rows_sentence(result);
   return fragment(
       subject(result.target, result.model), about(result.target, result.model),
-      headline(result.scores) + (scored.empty() ? Html() : tag("p class=note", "The scores were " + scored + ".")) + origin_section(result.history) + (result.coefficients ? coefficient_section(*result.coefficients) : Html()) +
+      headline(result.scores) + (scored.empty() ? Html() : tag("p class=note", "The scores were " + scored + ".")) +
+          origin_section(result.history) + (result.coefficients ? coefficient_section(*result.coefficients) : Html()) +
           (result.effects.empty() ? top_effect_section(result.measured_effects) : effect_section(result.effects)) +
           section("Columns",
                   wide_card("The most important first", table({"Column", ">Importance", "Type", "Transform"}, rows))));

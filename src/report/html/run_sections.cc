@@ -137,14 +137,14 @@ Html warning_section(const RunReport& run) {
 }
 
 Html run_section(const RunReport& run, const CacheReport& cache, const std::optional<QueryReport>& query) {
-  return folded_section("The run: time, memory and cache",
-                 verdict_card(run.profile.diagnosis) + wide_card("Stages over time", timeline(run)) +
-                     card("Memory", memory_chart(run),
-                          formatted("The peak was {} of a {} budget. The bands are what each owner had reserved.",
-                                    format_bytes(run.peak_bytes), format_bytes(run.budget_bytes))) +
-                     card("Stages", stage_table(run), "Busy and waiting seconds are summed over threads.") +
-                     cache_card(cache) + card("Joins", join_table(query)) +
-                     wide_card("Workers", worker_table(run.cluster)));
+  return folded_section(
+      "The run: time, memory and cache",
+      verdict_card(run.profile.diagnosis) + wide_card("Stages over time", timeline(run)) +
+          card("Memory", memory_chart(run),
+               formatted("The peak was {} of a {} budget. The bands are what each owner had reserved.",
+                         format_bytes(run.peak_bytes), format_bytes(run.budget_bytes))) +
+          card("Stages", stage_table(run), "Busy and waiting seconds are summed over threads.") + cache_card(cache) +
+          card("Joins", join_table(query)) + wide_card("Workers", worker_table(run.cluster)));
 }
 
 }  // namespace headrace::html
