@@ -62,6 +62,12 @@ std::vector<std::string> data_paths(const TrainOptions& options) {
   return locations;
 }
 
+/// SOURCE_DATE_EPOCH is the usual way to ask a tool for the same bytes in every run.
+int64_t training_time() {
+  const char* given = std::getenv("SOURCE_DATE_EPOCH");
+  return parse_as<uint32_t>(given != nullptr ? given : "").value_or(now_ns() / 1'000'000'000);
+}
+
 void add_time_range(const Dataset& dataset, size_t column, TrainingOrigin& origin) {
   const TrainingSummary& summary = dataset.summary().training;
   const Column& time = dataset.table().schema()[column];
@@ -85,7 +91,7 @@ TrainingOrigin origin_of(const TrainOptions& options, TrainingData& data, const 
                         .split_by = data.report().split_by,
                         .split_column = data.report().split_column,
                         .test_from = data.report().test_from,
-                        .trained_at = now_ns() / 1'000'000'000,
+                        .trained_at = training_time(),
                         .version = version()};
   if (const std::optional<size_t> time = event_time_of(data.dataset(), model))
     add_time_range(data.dataset(), *time, origin);

@@ -31,15 +31,24 @@ ColumnRequest DriftSample::columns(const ModelSpec& model) {
   return request;
 }
 
-DriftSample::DriftSample(Context& context, const FileTable& table, const Model& model)
+DriftSample::DriftSample(Context& context, const FileTable& table, const Model& model, uint64_t max_priority)
     : table_(table),
       model_(model),
+      max_priority_(max_priority),
       memory_(context.budget().reserve(sample_bytes(table.schema().size()), "checking for drift")),
       sample_(sample_rows(table.schema().size()), table.schema().size() + 1) {}
 
+uint64_t DriftSample::sufficient_priority() const {
+  // The number of rows is only an estimate.
+  constexpr uint64_t kSpareSamples = 8;
+  uint64_t rows = 0;
+  for (const TableFile& file : table_.files()) rows += file.is_derived ? 0 : file.likely_rows;
+  return UINT64_MAX / std::max<uint64_t>(rows / kSpareSamples / sample_rows(table_.schema().size()), 1);
+}
+
 std::vector<uint32_t> DriftSample::candidates(const BatchPlace& place, size_t rows) const {
   std::unique_lock lock(mutex_);
-  const uint64_t max_priority = sample_.max_priority();
+  const uint64_t max_priority = std::min(max_priority_, sample_.max_priority());
   lock.unlock();
   std::vector<uint32_t> found;
   for (uint32_t row = 0; row < rows; ++row) {

@@ -16,7 +16,11 @@ class DriftSample {
   /// Returns the columns to read for a model: its inputs and, if the files have it, the column of its periods.
   [[nodiscard]] static ColumnRequest columns(const ModelSpec& model);
 
-  DriftSample(Context& context, const FileTable& table, const Model& model);
+  /// Only rows with a priority below `max_priority` are sampled.
+  DriftSample(Context& context, const FileTable& table, const Model& model, uint64_t max_priority = UINT64_MAX);
+  /// Returns a limit on the priorities that still leaves enough of the table's rows, so that each of many tasks need
+  /// not send a whole sample.
+  [[nodiscard]] uint64_t sufficient_priority() const;
 
   /// Returns the rows of a batch that may belong to the sample.
   [[nodiscard]] std::vector<uint32_t> candidates(const BatchPlace& place, size_t rows) const;
@@ -33,6 +37,7 @@ class DriftSample {
  private:
   const FileTable& table_;
   const Model& model_;
+  const uint64_t max_priority_;
   const Reservation memory_;
   mutable std::mutex mutex_;
   RowSample sample_;  ///< It has the table's columns, and then the prediction.

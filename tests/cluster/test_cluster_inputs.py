@@ -151,7 +151,9 @@ def test_predictions_are_one_machines_in_a_file_a_folder_or_memory(cluster, hr, 
     options = {"keep": ["id", "city"], "client": cluster.client}
     pd.testing.assert_frame_equal(headrace.predict("model.hrm", "data", **options).to_pandas(), expected)
     result = headrace.predict("model.hrm", "data", output="scores", **options)
-    assert result.rows.predicted == 24_000 and result.profile.cluster.driver_bytes_received < 20_000
+    # The driver gets no predictions, but only the sample that it checks for drift.
+    sample_bytes = 4096 * 8 * (len(result.drift.columns) + 3)
+    assert result.rows.predicted == 24_000 and result.profile.cluster.driver_bytes_received < 20_000 + sample_bytes
     pd.testing.assert_frame_equal(pq.read_table("scores").to_pandas().astype({"id": int}), expected)
 
 

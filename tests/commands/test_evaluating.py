@@ -163,7 +163,7 @@ def test_onnx_runtime_reproduces_the_exported_model(hr, options):
 
 def test_what_cannot_be_exported_is_said_plainly(hr):
     save(with_users(table(40_000), 200_000), "t.parquet")
-    hr.train("t.parquet", "--epochs", 1)
+    hr.train("t.parquet", "--epochs", 1, "--types", "user=text")
     assert "--drop user" in hr.fails(2, "export", "model.hrm", "--format", "onnx", "-o", "m.onnx")
     assert "only trees" in hr.fails(2, "export", "model.hrm", "--format", "xgboost", "-o", "m.json")
     hr.train("t.parquet", "--epochs", 1, "--drop", "user", "--cross", "city:x")

@@ -10,7 +10,7 @@ from support import ROOT, save, table
 from headrace._request import schema
 
 # These name other rows, another cache or a cluster, or need an earlier run.
-NOT_TRIED = {"DATA", "sql", "table", "test", "no-cache", "cache-dir", "scheduler", "init", "resume"}
+NOT_TRIED = {"DATA", "sql", "table", "test", "no-cache", "cache-dir", "scheduler", "init", "full-step", "resume"}
 # Values that are not the default, and that suit the table. Any other option gets its last choice, or is a flag.
 VALUES = {
     "output": "other.hrm",

@@ -178,7 +178,7 @@ def test_a_folder_as_spark_writes_it(hr):
     flat = hr.train(save(frame, "flat.parquet"))
     for location in ("spark", "spark/*/*/*", "spark/**/*.parquet"):
         result = hr.train(location)
-        assert (result["rows"], result["split"], list(warnings(result))) == (flat["rows"], flat["split"], ["drift"])
+        assert (result["rows"], result["split"], warnings(result)) == (flat["rows"], flat["split"], {})
         assert result["metrics"] == pytest.approx(flat["metrics"], abs=2e-3)
     assert set(hr.predict("spark/city=New%20York", "--keep", "city").city) == {"New York"}
 

@@ -56,7 +56,7 @@ def test_an_output_that_would_replace_a_file_of_the_job_is_refused(hr, files, co
 
 def test_a_model_may_replace_the_one_that_it_starts_from(hr, files):
     before = Path("old.hrm").read_bytes()
-    hr.json("train", "other.csv", "--init", "old.hrm", "-o", "old.hrm")
+    hr.json("train", save(table(seed=9), "later.csv"), "--init", "old.hrm", "-o", "old.hrm")
     assert Path("old.hrm").read_bytes() != before
 
 

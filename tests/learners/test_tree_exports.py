@@ -126,7 +126,7 @@ def test_onnx_holds_a_linear_start_with_crosses_before_and_after_updates(hr, tas
     check_onnx(hr, asked)
     for shops in (15, 18):
         new = save(sales(task, parts, 2000, seed=shops, shops=shops), "new.parquet")
-        hr.json("train", new, "--init", "model.hrm", "--param", "rounds=5")
+        hr.json("train", new, "--init", "model.hrm", "--param", "rounds=5", "--split", 0)
         assert f"{shops} known values" in hr.run("inspect", "model.hrm").stdout
         check_onnx(hr, asked)
 

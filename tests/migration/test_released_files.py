@@ -25,7 +25,9 @@ def test_a_model_of_format_2_predicts_as_it_did(hr, learner):
 
 @pytest.mark.parametrize("learner", ["linear", "trees", "mlp", "kmeans"])
 def test_a_model_of_format_2_can_be_continued(hr, learner):
-    result = hr.json("train", ROWS, "--init", FIXTURES / f"v2-{learner}.hrm")
+    command = ["train", ROWS, "--init", FIXTURES / f"v2-{learner}.hrm", "--split", 0]
+    assert not hr.json(*command)["replaced"]  # It was trained on that file.
+    result = hr.json(*command, "--full-step")
     assert (result["model"]["kind"], result["updates"]) == (learner, 1)
 
 

@@ -16,6 +16,7 @@ class Scene:
 
     def __init__(self, hr):
         self.hr = hr
+        hr.env["SOURCE_DATE_EPOCH"] = "1767225600"  # Every run of the job then writes the same bytes.
         self.model = hr.folder / "out/model.hrm"
         self.model.parent.mkdir()
         self.data = save_parts(table(6000), "data", 2, "csv")

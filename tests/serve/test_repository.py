@@ -21,7 +21,7 @@ def answers_as(server, models, name, kind):
 
 def test_versions_come_and_go(serve, models):
     Path("folder").mkdir()
-    server = serve("folder")
+    server = serve("folder", "--allow-schema-change")
     assert server.request("/v2/health/ready")[0] == 503
     publish(models["linear"], "folder/my model/2/model.hrm")
     eventually(lambda: answers_as(server, models, "my%20model", "linear"))

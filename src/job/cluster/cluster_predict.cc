@@ -28,8 +28,9 @@ struct Orders {
   ExtraOutputs extras;
   bool is_typed = false;
   RowChoice rows = RowChoice::kAll;
+  uint64_t max_priority = UINT64_MAX;  ///< As for DriftSample.
 
-  void fields(auto& archive) { archive(model, keep, kept_schema, extras, is_typed, rows); }
+  void fields(auto& archive) { archive(model, keep, kept_schema, extras, is_typed, rows, max_priority); }
 };
 
 /// The result of one prediction task.
@@ -121,8 +122,14 @@ std::vector<PlacedTask> ClusterPrediction::tasks() const {
 uint64_t ClusterPrediction::run(bool is_typed, const std::function<std::string(size_t)>& path_of, const Taker& take,
                                 BadRowsFile& bad_rows) {
   const Reservation memory = context_.budget().reserve(3 * model_.bytes(), "sending the model");
-  const Orders orders{SentModel(model_),       options_.keep, encode(kept_fields(false)),
-                      extra_outputs(options_), is_typed,      options_.rows};
+  const bool takes_all_rows = options_.rows == RowChoice::kAll && options_.query.where.empty();
+  const Orders orders{SentModel(model_),
+                      options_.keep,
+                      encode(kept_fields(false)),
+                      extra_outputs(options_),
+                      is_typed,
+                      options_.rows,
+                      takes_all_rows ? sample_.sufficient_priority() : UINT64_MAX};
   Round round{kPredictWork, Round::Order::kEach, table_.description(), serialise(orders)};
   for (auto& [worker, task] : tasks()) {
     if (path_of) task.output = path_of(round.tasks.size());
@@ -184,7 +191,7 @@ Bytes answer_for_predict(Context& context, const std::string& work, ByteView sha
   TableWriter writer =
       task.output.empty() ? TableWriter(context, caller, schema) : TableWriter(context, task.output, schema, false);
   BadRowsFile bad_rows(context);
-  DriftSample sample(context, table.table(), *orders.model);
+  DriftSample sample(context, table.table(), *orders.model, orders.max_priority);
   try {
     result.rows =
         write_rows(context, table.table(), reads_of(table.table(), task), split != nullptr ? side_marks : table.marks(),

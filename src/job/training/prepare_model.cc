@@ -95,20 +95,24 @@ uint64_t TrainingData::hashed_slots(const Target& target) const {
   return settings.transforms.hashed_slots / (settings.shares_slots_among_outputs ? target.outputs() : 1);
 }
 
+void TrainingData::check_update_options() const {
+  const Model& model = *purpose_.start;
+  if (options_.task.value_or(model.target.task) != model.target.task)
+    throw Error(ErrorKind::kUsage, "bad_option", "[--init] keeps the model's task"_msg, "Leave out [--task]."_msg);
+  if (!options_.monotone.empty() && monotone_columns(model.target) != model.monotone)
+    throw bad_option("[--init] keeps the model's constraints"_msg, "Leave out [--monotone], or train a new model."_msg);
+}
+
 std::unique_ptr<Model> TrainingData::continued_model() {
   const Reservation memory = context_.budget().reserve(purpose_.start->bytes(), "the model");
   std::unique_ptr<Model> copy = purpose_.start->clone();
   Model& model = *copy;
   ++model.record.updates;
-  if (options_.task.value_or(model.target.task) != model.target.task)
-    throw Error(ErrorKind::kUsage, "bad_option", "[--init] keeps the model's task"_msg, "Leave out [--task]."_msg);
   if (purpose_.has_target) {
     check_known_labels(model.target, target());
     check_label_range(*model.loss, target());
     if (model.target.is_floored) model.target.is_floored = lowest_training_label(target()) >= 0;
   }
-  if (!options_.monotone.empty() && monotone_columns(model.target) != model.monotone)
-    throw bad_option("[--init] keeps the model's constraints"_msg, "Leave out [--monotone], or train a new model."_msg);
   warn_of_rows_seen_before();
   const std::vector<std::string> crowded = grow_tables(context_, dataset_, hashed_slots(model.target), model);
   if (!crowded.empty()) {

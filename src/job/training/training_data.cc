@@ -125,6 +125,7 @@ TrainingData::TrainingData(Job& job, const TrainOptions& options, const Training
   if (purpose.has_target && purpose.start == nullptr) check_labels_are_kept();
   settle_split();
   if (purpose.has_target) check_query();
+  if (purpose.start != nullptr) check_update_options();
 }
 
 InputRequest TrainingData::request() const { return input_request(options_, purpose_); }

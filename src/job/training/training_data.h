@@ -101,6 +101,7 @@ class TrainingData {
   void fit_features(const TransformOptions& options, ModelSpec& model);
   /// Returns the constraints of --monotone, under the names that the table has.
   [[nodiscard]] Monotone monotone_columns(const Target& fitted) const;
+  void check_update_options() const;
   [[nodiscard]] std::unique_ptr<Model> continued_model();
   /// Removes the columns that a model could know only by hashes.
   void leave_out_hashed_columns(std::vector<size_t>& columns);
