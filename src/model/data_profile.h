@@ -14,12 +14,13 @@ namespace headrace {
 
 /// A number for each of the ways in which a column can change.
 struct Changes {
-  double missing = 0;  ///< The share of missing values.
-  double values = 0;   ///< The distribution of the values.
-  double nonzero = 0;  ///< The distribution of the numbers that are not zero.
-  double unseen = 0;   ///< The share of categories that no earlier row had.
+  double missing = 0;    ///< The share of missing values.
+  double values = 0;     ///< The distribution of the values.
+  double nonzero = 0;    ///< The distribution of the numbers that are not zero.
+  double unseen = 0;     ///< The share of categories that no earlier row had.
+  double fractions = 0;  ///< The share of numbers that are not whole.
 
-  void fields(auto& archive) { archive(missing, values, nonzero, unseen); }
+  void fields(auto& archive) { archive(missing, values, nonzero, unseen, fractions); }
 };
 
 /// The categories that training saw. Where they are many, only those up to some hash are kept.

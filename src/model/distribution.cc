@@ -67,6 +67,8 @@ Distribution Distribution::of(std::span<const double> sample, bool has_categorie
   result.missing = sample.empty() ? 0 : 1 - present / result.rows;
   for (const ValueCount& count : count_values(sample))
     result.values.push_back({count.value, static_cast<double>(count.rows) / present});
+  for (const ValueShare& item : result.values)
+    result.fractions += item.value == std::floor(item.value) ? 0 : item.share;
   return result;
 }
 
@@ -89,6 +91,7 @@ void Distribution::blend(const Distribution& other, double share) {
   for (ValueShare& item : values) item.share *= own_present / present;
   for (const ValueShare& item : other.values) values.push_back({item.value, item.share * other_present / present});
   values = merged(std::move(values));
+  if (present > 0) fractions = std::lerp(fractions, other.fractions, other_present / present);
   missing = std::max(0.0, 1 - present);
   rows = 1 / (std::pow(1 - share, 2) / rows + share * share / other.rows);
 }
@@ -120,6 +123,13 @@ double share_noise(double rows, double other_rows) { return 2 * std::sqrt(1 / ro
 
 Distance missing_distance(const Distribution& trained, const Distribution& now, double dependence) {
   return {std::abs(now.missing - trained.missing), share_noise(trained.rows, now.rows / dependence)};
+}
+
+Distance fraction_distance(const Distribution& trained, const Distribution& now, double dependence) {
+  if (trained.values.empty() || now.values.empty()) return {};
+  // No day brings fractions to a column of counts by chance.
+  const double rows = now.present_rows() / (trained.fractions == 0 ? 1 : dependence);
+  return {std::abs(now.fractions - trained.fractions), share_noise(trained.present_rows(), rows)};
 }
 
 Distance value_distance(const Distribution& trained, const Distribution& now, double dependence) {

@@ -16,8 +16,9 @@ struct ValueShare {
 
 struct Distribution {
   bool has_categories = false;
-  double rows = 0;     ///< The size of the sample.
-  double missing = 0;  ///< A share of all rows.
+  double rows = 0;       ///< The size of the sample.
+  double missing = 0;    ///< A share of all rows.
+  double fractions = 0;  ///< The share of the numbers that are not whole.
   /// The values in rising order, with their shares of the rows that have a value. Once it has been shrunk, a number
   /// stands for its neighbours too, and the rarer categories are left out.
   std::vector<ValueShare> values;
@@ -38,7 +39,7 @@ struct Distribution {
   /// There must be some numbers.
   [[nodiscard]] double quantile(double level) const;
 
-  void fields(auto& archive) { archive(has_categories, rows, missing, values); }
+  void fields(auto& archive) { archive(has_categories, rows, missing, fractions, values); }
 };
 
 /// A distance between two samples, from 0 to 1.
@@ -51,6 +52,8 @@ struct Distance {
 
 /// Returns the difference in the share of missing values.
 [[nodiscard]] Distance missing_distance(const Distribution& trained, const Distribution& now, double dependence = 1);
+/// Returns the difference in the share of numbers that are not whole. Seasons move a column's values, but seldom this.
+[[nodiscard]] Distance fraction_distance(const Distribution& trained, const Distribution& now, double dependence = 1);
 /// Returns the Kolmogorov-Smirnov distance for numbers, and the total variation distance for categories. Missing values
 /// play no part.
 [[nodiscard]] Distance value_distance(const Distribution& trained, const Distribution& now, double dependence = 1);

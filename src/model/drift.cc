@@ -13,7 +13,7 @@ namespace headrace {
 namespace {
 
 /// A change is drift if it is this much more than chance and the usual changes over time explain.
-constexpr Changes kTolerated{.missing = 0.1, .values = 0.2, .nonzero = 0.3, .unseen = 0.1};
+constexpr Changes kTolerated{.missing = 0.1, .values = 0.2, .nonzero = 0.3, .unseen = 0.1, .fractions = 0.2};
 /// Numbers that have grown or shrunk by this factor are taken to be in another unit.
 constexpr double kUnitFactor = 20;
 /// So are those of which a quarter are this many times the largest in training.
@@ -94,6 +94,11 @@ class ColumnCheck {
       if (!now_.has_categories && exceeds(nonzero_distance, &Changes::nonzero))
         return drifted(nonzero_distance.value, describe_move(trained_nonzero, nonzero, "without zeros, it"));
     }
+    if (const Distance fractions = fraction_distance(trained(), now_, value_dependence_);
+        has_unit() && (exceeds(fractions, &Changes::fractions) || has_lost_fractions())) {
+      return drifted(fractions.value, formatted("{} of its numbers are whole, against {} in training",
+                                                percent(1 - now_.fractions), percent(1 - trained().fractions)));
+    }
     const bool has_moved = values.value > kTolerated.values + value_distance(trained(), now_).noise;
     const bool has_gaps = missing.value > kTolerated.missing + missing_distance(trained(), now_).noise;
     result.follows_time = has_moved || has_gaps;
@@ -108,19 +113,23 @@ class ColumnCheck {
   }
 
   /// Returns how much better the new values fit the profile of `other` than their own, or 0 if they fit neither or
-  /// chance explains it.
-  [[nodiscard]] double gain_as(const ColumnCheck& other) const {
+  /// chance explains it. If both columns have drifted anyway, chance is no explanation.
+  [[nodiscard]] double gain_as(const ColumnCheck& other, bool have_drifted) const {
     const ValueProfile& wanted = *other.profile_;
     if (kind_of(wanted.column.type) != kind_of(profile_->column.type) || now_.values.empty()) return 0;
     const double noise = value_distance(wanted.distribution, now_, other.value_dependence_).noise;
     const double distance = distance_to(wanted);
     const double gain = distance_to(*profile_) - distance;
     const bool fits = distance < kTolerated.values + std::max(wanted.usual.values, wanted.usual.missing) + noise;
-    return fits && gain > kMinSwapGain + noise ? gain : 0;
+    return fits && gain > kMinSwapGain + (have_drifted ? 0 : noise) ? gain : 0;
   }
 
  private:
   [[nodiscard]] const Distribution& trained() const { return profile_->distribution; }
+
+  [[nodiscard]] bool has_unit() const {
+    return !now_.has_categories && profile_->column.type != ColumnType::kTime && profile_->largest > 0;
+  }
 
   /// Rounds to two digits.
   [[nodiscard]] static double rounded(double factor) {
@@ -134,6 +143,12 @@ class ColumnCheck {
            profile_->usual.missing < present;
   }
 
+  [[nodiscard]] bool has_lost_fractions() const {
+    const double least_usual = trained().fractions - profile_->usual.fractions;
+    return now_.fractions == 0 && least_usual > kTolerated.fractions &&
+           least_usual * now_.present_rows() / value_dependence_ >= kMinExpectedValues / 2;
+  }
+
   [[nodiscard]] bool has_absurd_times() const {
     constexpr double kMaxGap = 20 * kSecondsInAYear;
     if (profile_->column.type != ColumnType::kTime || trained().values.empty() || now_.values.empty()) return false;
@@ -143,8 +158,7 @@ class ColumnCheck {
   /// Returns the factor by which the numbers have grown, if that suggests another unit.
   [[nodiscard]] std::optional<double> unit_factor(const Distribution& trained_nonzero,
                                                   const Distribution& nonzero) const {
-    const bool has_unit = !now_.has_categories && profile_->column.type != ColumnType::kTime && profile_->largest > 0;
-    if (!has_unit || trained_nonzero.values.empty() || nonzero.rows < kMinRowsOfUnit) return std::nullopt;
+    if (!has_unit() || trained_nonzero.values.empty() || nonzero.rows < kMinRowsOfUnit) return std::nullopt;
     const Distribution before = trained_nonzero.magnitudes();
     const Distribution after = nonzero.magnitudes();
     const double median = after.quantile(0.5);
@@ -240,7 +254,9 @@ void find_swaps(const std::vector<ColumnCheck>& checks, const std::vector<size_t
   std::vector<std::tuple<double, size_t, size_t>> swaps;
   for (size_t a = 0; a < checks.size(); ++a) {
     for (size_t b = 0; b < a; ++b) {
-      const double gain = std::min(checks[a].gain_as(checks[b]), checks[b].gain_as(checks[a]));
+      const bool have_drifted = columns[places[a]].drifted && columns[places[b]].drifted;
+      const double gain =
+          std::min(checks[a].gain_as(checks[b], have_drifted), checks[b].gain_as(checks[a], have_drifted));
       if (gain > 0) swaps.emplace_back(gain, places[a], places[b]);
     }
   }

@@ -99,6 +99,7 @@ void note_changes(const Distribution& whole, const Distribution& part, Changes& 
     largest = std::max(largest, distance.value - distance.noise / 2);
   };
   raise(usual.missing, missing_distance(whole, part));
+  raise(usual.fractions, fraction_distance(whole, part));
   raise(usual.values, value_distance(whole, part));
   if (!whole.has_categories) raise(usual.nonzero, value_distance(whole.without_zeros(), part.without_zeros()));
 }

@@ -58,6 +58,7 @@ BREAKS = {
     "a unit of rare values": (lambda rows: rows.assign(refunds=rows.refunds * 100), {"refunds"}),
     "a unit of the calendar": (lambda rows: rows.assign(dom=rows.dom * 100), {"dom"}),
     "a unit of the weather": (lambda rows: rows.assign(temperature=rows.temperature * 100), {"temperature"}),
+    "rounding": (lambda rows: rows.assign(price=rows.price.round()), {"price"}),
     "nulls": (lambda rows: rows.assign(temperature=np.nan), {"temperature"}),
     "no dates": (lambda rows: rows.drop(columns="order_date"), {"order_date"}),
     "no words": (lambda rows: rows.assign(review=""), {"review"}),
@@ -162,6 +163,17 @@ def test_a_released_model_has_no_profile(hr):
     model, rows = (ROOT / "tests/fixtures" / name for name in ("v2-linear.hrm", "v1-rows.jsonl"))
     assert "Train it again" in hr.fails(3, "drift", model, rows)
     assert "drift" not in hr.json("predict", model, rows, "-o", "p.csv")
+
+
+def test_a_summer_of_hotel_bookings_passes_and_a_swap_in_it_is_named(hr, shared):
+    about = json.loads((shared / "tables/index.json").read_text())["hotels"]
+    model = headrace.train(
+        shared / "tables/hotels/train.parquet", about["target"], drop=about["drop"], epochs=1, no_cache=True
+    )
+    later = pd.read_parquet(shared / "tables/hotels/test.parquet")
+    for _, rows in later.groupby(later.arrival_date.dt.month):
+        assert not model.drift(rows).drifted
+        assert drifted(model.drift(rows.assign(adr=rows.lead_time, lead_time=rows.adr))) == {"adr", "lead_time"}
 
 
 def test_half_of_each_public_table_passes_until_a_column_breaks(hr, shared):
