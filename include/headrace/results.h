@@ -371,7 +371,7 @@ struct Comparison {
 struct Replacement {
   bool replaced = true;
   bool is_refused = false;  ///< The check of --replace-if-better said no.
-  bool has_new_rows = true;
+  std::string reason;       ///< Why the rows were not learned from, if they were not.
   std::optional<Comparison> comparison;
 };
 
@@ -387,6 +387,7 @@ struct ColumnDrift {
   std::string name;
   double distance = 0;  ///< From 0 for the same distribution, to 1 for no overlap.
   bool drifted = false;
+  bool is_garbled = false;    ///< Its values cannot mean what they did, as when their unit has changed.
   bool follows_time = false;  ///< It has moved, but only as the passing of time explains.
   std::string reason;         ///< What has changed, if it has drifted or follows time.
   std::vector<Bin> bins;

@@ -35,10 +35,8 @@ _OUTPUT_TYPES = {"bool": "boolean", "int64": "long", "double": "double", "string
 def log_model(model: Model | Location, name: str = "model", **options: Any) -> ModelInfo:
     """Logs a model with its parameters, scores and report, in the active run or else in a new one.
 
-    `model` may also be a fitted estimator. Other options, such as `registered_model_name`, are those of
-    `mlflow.pyfunc.log_model`.
+    Other options, such as `registered_model_name`, are those of `mlflow.pyfunc.log_model`.
     """
-    model = getattr(model, "model_", model)
     if not isinstance(model, Model):
         model = load(model)
     if mlflow.active_run() is None:
@@ -58,7 +56,9 @@ def log_model(model: Model | Location, name: str = "model", **options: Any) -> M
             "params": parameters,
             "metadata": {"digest": about.model.digest},
         }
-        logged = mlflow.pyfunc.log_model(name=name, loader_module=__name__, data_path=file, **defaults | options)
+        logged: ModelInfo = mlflow.pyfunc.log_model(
+            name=name, loader_module=__name__, data_path=file, **defaults | options
+        )
         mlflow.log_artifact(str(report), name)
     # A run's parameters cannot change, so those of a second model in it get that model's name.
     earlier = mlflow.get_run(logged.run_id).data.params
@@ -84,7 +84,10 @@ def _signature(model: Model, about: Result) -> ModelSignature:
     with warnings.catch_warnings(action="ignore", category=HeadraceWarning):
         answer = model.predict({name: [None] for name in names}, allow_unknown=True, quiet=True)
     outputs = [ColSpec(_OUTPUT_TYPES[str(field.type)], field.name) for field in answer.schema]
-    return ModelSignature(Schema([ColSpec(AnyType(), name) for name in names]), Schema([*outputs]))
+    # The input `outer.inner` may come as that column, or as a member of the column `outer`.
+    structs = sorted({name.partition(".")[0] for name in names} - {*names, ""})
+    inputs = [ColSpec(AnyType(), name, required=name in names and "." not in name) for name in names + structs]
+    return ModelSignature(Schema([*inputs]), Schema([*outputs]))
 
 
 class _Predictor:

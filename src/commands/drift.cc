@@ -5,7 +5,6 @@
 #include "job/model_store.h"
 #include "job/side_files.h"
 #include "job/training/test_set.h"
-#include "kernels/kernels.h"
 
 namespace headrace {
 namespace {
@@ -18,26 +17,6 @@ void add_drift_options(OptionList& list, DriftOptions& options) {
   add_reading(list, options.read);
   add_resources(list, options.run);
   add_unused_seed(list);
-}
-
-/// Returns what samples each batch. Only the sampled rows are predicted.
-RowOutput sampling(const Model& model, DriftSample& sample) {
-  const auto make_sampler = [&](const TableFile& file) {
-    const Schema& schema = file.columns->schema;
-    const auto predictor = std::make_shared<Predictor>(vector_kernels(), model, schema, ExtraOutputs());
-    return [&, predictor](const Batch& batch, const BatchPlace& place, RowOutput::Arrays& /*unused*/) {
-      const std::vector<uint32_t> rows = sample.candidates(place, batch.rows);
-      if (rows.empty()) return;
-      Batch chosen(schema);
-      chosen.rows = rows.size();
-      for (size_t c = 0; c < schema.size(); ++c) {
-        for (const uint32_t row : rows) chosen.columns[c].append(batch.columns[c], row, 1);
-      }
-      const Predictions predictions = predictor->predict(chosen);
-      sample.add(place, batch, rows, [&](size_t i) { return profiled_prediction(model.target, predictions, i); });
-    };
-  };
-  return {.stage = "sampling", .extender_bytes = Predictor::bytes(model, {}), .make_extender = make_sampler};
 }
 
 DriftResult run_drift(const DriftOptions& options, const Observer& observer) {
@@ -64,9 +43,8 @@ DriftResult run_drift(const DriftOptions& options, const Observer& observer) {
   BadRowsFile bad_rows(job.context, options.read, "-");
   input->list_bad_rows(bad_rows);
   DriftSample sample(job.context, input->table(), model);
-  const uint64_t rows = job.context.timed("predict", [&] {
-    return visit_rows(job.context, input->table(), input->marks(), sampling(model, sample), bad_rows);
-  });
+  const uint64_t rows = job.context.timed(
+      "predict", [&] { return visit_rows(job.context, input->table(), input->marks(), sample.sampling(), bad_rows); });
   if (rows == 0)
     throw Error(ErrorKind::kData, "no_rows", "there are no rows to check", "Check the files, and any condition.");
   bad_rows.commit();

@@ -54,6 +54,12 @@ void write_repository(const ExportOptions& options, const std::string& folder, c
   std::error_code ignored;  // OutputFolder reports a folder that could not be made.
   if (!is_url(options.output)) std::filesystem::create_directory(options.output, ignored);
   OutputFolder files(folder);
+  const Path config = Path(folder) / "config.pbtxt";
+  if (stamp_of(config) && !is_unedited_triton_config(read_small_text(config))) {
+    throw Error(ErrorKind::kUsage, "bad_output",
+                formatted("[-o]: {} has been edited, and would be lost"_msg, display_name(config.string())),
+                "Remove it or, to keep it, export only the model, with [--format onnx]."_msg);
+  }
   files.add_text("config.pbtxt", triton_config(triton_name(options), exported, options.gpus));
   files.add_text("1/model.onnx", exported.bytes);
   files.commit();

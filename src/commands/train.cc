@@ -207,10 +207,15 @@ TrainedModel learn(TrainingData& data, const TrainingRun& run, PreparedModel pre
 ScoredModel train_and_score(Job& job, const TrainingRun& run, Gate* gate, BadRowsFile* bad_rows, TrainResult& result) {
   Context& context = job.context;
   const TrainOptions& options = run.options;
-  const std::unique_ptr<TrainingData> data = open_training_data(
-      job, options, {run.settings.learner->model.needs_target(), run.start, run.settings, run.has_older_table_choices});
+  const std::unique_ptr<TrainingData> data =
+      open_training_data(job, options,
+                         {.has_target = run.settings.learner->model.needs_target(),
+                          .start = run.start,
+                          .settings = run.settings,
+                          .has_older_table_choices = run.has_older_table_choices,
+                          .rival = gate != nullptr ? gate->present() : nullptr});
   Dataset& dataset = data->dataset();
-  const bool is_repeat = gate != nullptr && run.start != nullptr && !takes_full_step(options) && !data->has_new_rows();
+  const bool is_repeat = gate != nullptr && !gate->finds_new_rows(*data);
   PreparedModel prepared =
       is_repeat ? PreparedModel() : context.timed("prepare", [&] { return data->prepare_model(); });
   const ModelSpec& spec = is_repeat ? static_cast<const ModelSpec&>(*run.start) : prepared.spec;
@@ -220,17 +225,15 @@ ScoredModel train_and_score(Job& job, const TrainingRun& run, Gate* gate, BadRow
   if (gate != nullptr) gate->check(spec, test_rows.totals().rows.of(Side::kTest));
   if (bad_rows != nullptr) data->list_bad_rows(*bad_rows);
   if (bad_rows != nullptr && test) test->list_bad_rows(*bad_rows);
-  TrainedModel trained = is_repeat ? TrainedModel() : learn(*data, run, std::move(prepared), result);
-  const Model& model = is_repeat ? *run.start : *trained.model;
+  const bool learns = !is_repeat && (gate == nullptr || gate->trusts_rows(data->executor()));
+  TrainedModel trained = learns ? learn(*data, run, std::move(prepared), result) : TrainedModel();
+  const Model& model = learns ? *trained.model : *run.start;
 
   ScoredRows scored = score_rows(test_executor, model, {.warns = true, .detects_training_rows = test != nullptr});
   if (scored.has_training_rows)
     context.warn("scoring_training_rows",
                  "the files of [--test] have rows that the model was trained on, so the scores are too good"_msg);
-  if (is_repeat) {
-    gate->keep_start();
-  } else {
-    if (run.start != nullptr) check_new_rows_for_drift(context, dataset, *run.start);
+  if (learns) {
     context.timed("prepare", [&] { profile_rows(context, dataset, scored.predictions, *trained.model); });
     if (test || run.start == nullptr) check_test_rows_for_drift(context, test_rows, model, {});
     if (gate != nullptr) gate->judge(model, {test_executor, test ? test->given_request : data->request()});

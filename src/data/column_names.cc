@@ -1,6 +1,7 @@
 #include "data/column_names.h"
 
 #include <array>
+#include <cmath>
 
 #include "base/text.h"
 
@@ -77,11 +78,17 @@ bool names_an_outcome(std::string_view name) {
   return has_word(name, "status reason outcome result closed final resolution verdict decision label target");
 }
 
-bool names_a_calendar_part(std::string_view name) {
-  const bool has_part = has_word(name,
-                                 "year yr quarter season month mnth week weekday weekend dow dayofweek dayofmonth "
-                                 "dayofyear day date timestamp hour hr holiday workingday");
-  return has_part && !names_a_count(name) && !has_word(name, "avg mean max min last since");
+std::optional<std::pair<double, double>> calendar_range(std::string_view name) {
+  if (names_a_count(name) || has_word(name, "avg mean max min") || event_name(name) < EventName::kUnknown)
+    return std::nullopt;
+  if (has_word(name, "weekday weekend dow dayofweek holiday workingday quarter season")) return std::pair(0, 7);
+  if (has_word(name, "hour hr")) return std::pair(0, 24);
+  if (has_word(name, "day dayofmonth dayofyear")) return std::pair(0, 366);
+  if (has_word(name, "week")) return std::pair(0, 53);
+  if (has_word(name, "month mnth")) return std::pair(0, 12);
+  if (has_word(name, "year yr")) return std::pair(1970, 2200);
+  if (has_word(name, "date timestamp")) return std::pair(0, HUGE_VAL);
+  return std::nullopt;
 }
 
 bool names_a_period(std::string_view name) {

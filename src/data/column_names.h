@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
+#include <utility>
 
 namespace headrace {
 
@@ -20,8 +22,9 @@ namespace headrace {
 [[nodiscard]] bool names_an_outcome(std::string_view name);
 /// Matches names such as `year` or `step`, whose values may well go up by one in each row.
 [[nodiscard]] bool names_a_period(std::string_view name);
-/// Matches names such as `month`, `day_of_week` or `arrival_year`, which follow the calendar or the clock.
-[[nodiscard]] bool names_a_calendar_part(std::string_view name);
+/// For a name such as `month`, `day_of_week` or `arrival_year`, which may follow the calendar or the clock, returns the
+/// lowest and the highest number that it could then hold.
+[[nodiscard]] std::optional<std::pair<double, double>> calendar_range(std::string_view name);
 
 /// Matches names such as `signup_date` or `created_at`.
 [[nodiscard]] bool names_a_date(std::string_view name);

@@ -22,9 +22,11 @@ const char* data_type(onnx::Type type) {
   return type == onnx::Type::kInt64 ? "TYPE_INT64" : "TYPE_FP64";
 }
 
-}  // namespace
+std::string first_line(std::string_view rest) {
+  return formatted("# headrace export will not replace this file once it is edited. Checksum: {:016x}\n", hash64(rest));
+}
 
-std::string triton_config(const std::string& name, const Exported& onnx_model, const std::vector<uint32_t>& gpus) {
+std::string settings(const std::string& name, const Exported& onnx_model, const std::vector<uint32_t>& gpus) {
   constexpr int kMaxBatchRows = 8192;
   std::string text =
       formatted("name: {}\nbackend: \"onnxruntime\"\nmax_batch_size: {}\n", literal(name), kMaxBatchRows);
@@ -40,6 +42,17 @@ std::string triton_config(const std::string& name, const Exported& onnx_model, c
   std::vector<std::string> numbers;
   for (const uint32_t gpu : std::set(gpus.begin(), gpus.end())) numbers.push_back(std::to_string(gpu));
   return text + formatted("instance_group {{ kind: KIND_GPU count: 1 gpus: [{}] }}\n", join(numbers, ", "));
+}
+
+}  // namespace
+
+std::string triton_config(const std::string& name, const Exported& onnx_model, const std::vector<uint32_t>& gpus) {
+  const std::string text = settings(name, onnx_model, gpus);
+  return first_line(text) + text;
+}
+
+bool is_unedited_triton_config(std::string_view text) {
+  return text.starts_with(first_line(text.substr(text.find('\n') + 1)));
 }
 
 }  // namespace headrace

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "kernels/kernels.h"
+
 namespace headrace {
 namespace {
 
@@ -72,6 +74,25 @@ void DriftSample::add(const BatchPlace& place, const Batch& batch, std::span<con
     sample_.set(slot, table_.schema().size(), prediction_of(i));
   }
   priorities_.erase(priorities_.upper_bound(sample_.max_priority()), priorities_.end());
+}
+
+RowOutput DriftSample::sampling() {
+  const auto make_sampler = [this](const TableFile& file) {
+    const Schema& schema = file.columns->schema;
+    const auto predictor = std::make_shared<Predictor>(vector_kernels(), model_, schema, ExtraOutputs());
+    return [this, &schema, predictor](const Batch& batch, const BatchPlace& place, RowOutput::Arrays& /*unused*/) {
+      const std::vector<uint32_t> rows = candidates(place, batch.rows);
+      if (rows.empty()) return;
+      Batch chosen(schema);
+      chosen.rows = rows.size();
+      for (size_t c = 0; c < schema.size(); ++c) {
+        for (const uint32_t row : rows) chosen.columns[c].append(batch.columns[c], row, 1);
+      }
+      const Predictions predictions = predictor->predict(chosen);
+      add(place, batch, rows, [&](size_t i) { return profiled_prediction(model_.target, predictions, i); });
+    };
+  };
+  return {.stage = "sampling", .extender_bytes = Predictor::bytes(model_, {}), .make_extender = make_sampler};
 }
 
 void DriftSample::merge(const RowSample& other) {

@@ -27,6 +27,8 @@ class DriftSample {
   /// Adds those rows. `prediction_of` takes an index into `rows`.
   void add(const BatchPlace& place, const Batch& batch, std::span<const uint32_t> rows,
            const std::function<double(size_t)>& prediction_of);
+  /// Returns what adds each batch, for a job that needs no predictions but those of the sampled rows.
+  [[nodiscard]] RowOutput sampling();
   /// Adds what a worker has sampled from other rows.
   void merge(const RowSample& other);
   [[nodiscard]] const RowSample& rows() const { return sample_; }

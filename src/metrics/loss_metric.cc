@@ -79,11 +79,20 @@ void LossMetric::finish(Scores& scores) const {
              function_->metric_value(constant_loss_ / weight_));
 }
 
+double LossMetric::standard_error_of_gain() const {
+  const double gain = constant_loss_ - loss_;
+  return std::sqrt(std::max(0.0, squared_gains_ - gain * gain / static_cast<double>(rows_)));
+}
+
 bool LossMetric::beats_constant() const {
   const double gain = constant_loss_ - loss_;
-  const double standard_error = std::sqrt(std::max(0.0, squared_gains_ - gain * gain / static_cast<double>(rows_)));
   // With heavy tails, a few rows make up most of any gain, however large.
-  return gain > 2 * standard_error || gain > constant_loss_ / 4;
+  return gain > 2 * standard_error_of_gain() || gain > constant_loss_ / 4;
+}
+
+bool LossMetric::loses_to_constant() const {
+  constexpr uint64_t kMinRows = 30;
+  return rows_ >= kMinRows && loss_ - constant_loss_ > std::max(3 * standard_error_of_gain(), constant_loss_ / 10);
 }
 
 void compute_row_scores(const MetricSpec& spec, const Features& rows, const Outputs& margins, RowScore* out) {

@@ -24,8 +24,12 @@ class LossMetric final : public MetricOf<LossMetric> {
   [[nodiscard]] double mean_loss() const { return loss_ / weight_; }
   /// Whether the model's loss is below the constant's by more than chance would explain.
   [[nodiscard]] bool beats_constant() const;
+  /// Whether it is above the constant's by a tenth, and by far more than chance would explain.
+  [[nodiscard]] bool loses_to_constant() const;
 
  private:
+  [[nodiscard]] double standard_error_of_gain() const;
+
   const LossHandle function_;
   uint64_t rows_ = 0;
   double weight_ = 0;

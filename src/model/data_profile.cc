@@ -15,6 +15,8 @@ void blend_column(const ValueProfile& update, double share, size_t kept_values, 
   blended.distribution = column.distribution;
   blended.distribution.blend(update.distribution, share);
   blended.distribution.shrink(kept_values);
+  blended.lowest = std::min(column.lowest, update.lowest);
+  blended.highest = std::max(column.highest, update.highest);
   blended.known = column.known;
   blended.known.add(update.known);
   blended.texts.insert(update.texts.begin(), update.texts.end());

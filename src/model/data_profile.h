@@ -1,6 +1,7 @@
 // The profile of a model's training rows, which later rows are compared with.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -43,6 +44,9 @@ struct ValueProfile {
   /// The range of the absolute values of the sampled numbers that are not zero. It is empty if they have no unit.
   double smallest = 0;
   double largest = 0;
+  /// A number outside this range is far from any in training.
+  double lowest = -INFINITY;
+  double highest = INFINITY;
   /// It is a time, or a part of a date, so any of its values may come next.
   bool is_calendar = false;
   Changes usual;  ///< How far stretches of the training rows differed from the whole.
@@ -51,8 +55,8 @@ struct ValueProfile {
   double value_correlation = 0;
 
   void fields(auto& archive) {
-    archive(column, distribution, known, texts, smallest, largest, is_calendar, usual, missing_correlation,
-            value_correlation);
+    archive(column, distribution, known, texts, smallest, largest, lowest, highest, is_calendar, usual,
+            missing_correlation, value_correlation);
   }
 };
 

@@ -147,7 +147,12 @@ Distance value_distance(const Distribution& trained, const Distribution& now, do
     rest -= change;
     spread += std::sqrt(item.share);
   }
-  return {std::min(1.0, (moved + std::abs(rest)) / 2), noise * (0.5 + 0.2 * spread)};
+  // A category that was left out had no more rows than the rarest one that was kept.
+  const ValueShare& commonest = *std::ranges::max_element(now.values, {}, &ValueShare::share);
+  const double earlier_share =
+      std::max(trained.share_of(commonest.value), std::ranges::min(trained.values, {}, &ValueShare::share).share);
+  return {std::min(1.0, std::max((moved + std::abs(rest)) / 2, commonest.share - earlier_share)),
+          noise * (0.5 + 0.2 * spread)};
 }
 
 }  // namespace headrace

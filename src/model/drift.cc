@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "base/text.h"
-#include "data/time_rules.h"
 #include "prep/sample_values.h"
 
 namespace headrace {
@@ -16,8 +15,9 @@ namespace {
 constexpr Changes kTolerated{.missing = 0.1, .values = 0.2, .nonzero = 0.3, .unseen = 0.1, .fractions = 0.2};
 /// Numbers that have grown or shrunk by this factor are taken to be in another unit.
 constexpr double kUnitFactor = 20;
-/// So are those of which a quarter are this many times the largest in training.
-constexpr double kFarOutside = 3;
+/// So many values, as a share and as a count, must lie far outside those of training to be more than outliers.
+constexpr double kMinFarShare = 0.02;
+constexpr double kMinFarValues = 5;
 constexpr double kMinRowsOfUnit = 10;
 /// A column that is mostly missing anyway has vanished if it lacks nine tenths of at least this many values.
 constexpr double kMinExpectedValues = 20;
@@ -81,12 +81,17 @@ class ColumnCheck {
     const Distribution nonzero = now_.without_zeros();
     const Distance nonzero_distance = value_distance(trained_nonzero, nonzero, value_dependence_);
     if (const std::optional<double> factor = unit_factor(trained_nonzero, nonzero)) {
+      result.is_garbled = true;
       return drifted(
           nonzero_distance.value,
           formatted("its values are about {} times as {} as in training, so its unit may have changed",
                     format_number(rounded(std::max(*factor, 1 / *factor))), *factor > 1 ? "large" : "small"));
     }
-    if (has_absurd_times()) return drifted(values.value, describe_move(trained(), now_, "it"));
+    if (const ValueShare far = far_values(); far.share >= std::max(kMinFarShare, kMinFarValues / now_.present_rows())) {
+      result.is_garbled = true;
+      return drifted(far.share, formatted("{} of its values, such as {}, lie far outside those of training",
+                                          percent(far.share), number_text(profile_->column, far.value)));
+    }
     if (!profile_->is_calendar) {
       if (const Distance unseen = unseen_share(); exceeds(unseen, &Changes::unseen))
         return drifted(unseen.value, formatted("{} of its values were not in training", percent(unseen.value)));
@@ -149,10 +154,13 @@ class ColumnCheck {
            least_usual * now_.present_rows() / value_dependence_ >= kMinExpectedValues / 2;
   }
 
-  [[nodiscard]] bool has_absurd_times() const {
-    constexpr double kMaxGap = 20 * kSecondsInAYear;
-    if (profile_->column.type != ColumnType::kTime || trained().values.empty() || now_.values.empty()) return false;
-    return now_.quantile(0.5) < trained().quantile(0) - kMaxGap || now_.quantile(0.5) > trained().quantile(1) + kMaxGap;
+  /// Returns the share of the values that lie far outside those of training, with one of them.
+  [[nodiscard]] ValueShare far_values() const {
+    ValueShare far;
+    for (const ValueShare& item : now_.values) {
+      if (item.value < profile_->lowest || item.value > profile_->highest) far = {item.value, far.share + item.share};
+    }
+    return far;
   }
 
   /// Returns the factor by which the numbers have grown, if that suggests another unit.
@@ -163,8 +171,6 @@ class ColumnCheck {
     const Distribution after = nonzero.magnitudes();
     const double median = after.quantile(0.5);
     const double factor = median / before.quantile(0.5);
-    if (after.quantile(0.75) > kFarOutside * profile_->largest && !profile_->is_calendar)
-      return after.quantile(0.75) / before.quantile(0.75);
     if (factor < kUnitFactor && factor > 1 / kUnitFactor) return std::nullopt;
     const bool is_out_of_range = median > profile_->largest || median < profile_->smallest;
     // The rows of one day may all lie in a tail.
@@ -265,7 +271,7 @@ void find_swaps(const std::vector<ColumnCheck>& checks, const std::vector<size_t
   for (const auto& [gain, first, second] : swaps) {
     if (is_paired[first] || is_paired[second]) continue;
     for (const auto& [own, other] : {std::pair(first, second), std::pair(second, first)}) {
-      is_paired[own] = columns[own].drifted = true;
+      is_paired[own] = columns[own].drifted = columns[own].is_garbled = true;
       columns[own].follows_time = false;
       columns[own].reason = formatted("it seems to be swapped with {}", quote(columns[other].name));
     }

@@ -8,6 +8,14 @@
 
 namespace headrace {
 
+double TrainingRecord::learned_until(const std::string& column) const {
+  double latest = -INFINITY;
+  for (const std::optional<TrainingOrigin>& origin : {history.first_run, history.last_update}) {
+    if (origin && origin->time_column == column) latest = std::max(latest, origin->latest);
+  }
+  return latest;
+}
+
 void fingerprint_rows(const Kernels& kernels, const FeatureShape& shape, const Features& rows, size_t max_columns,
                       uint64_t* fingerprints) {
   std::array<uint32_t, kMaxBlockRows> cells;

@@ -47,10 +47,12 @@ struct TrainingRecord {
   History history;
   uint64_t scored_rows = 0;           ///< The test rows that `metrics` come from, or 0 if that is not known.
   uint64_t updates_since_scores = 0;  ///< The updates whose test rows were too few to replace `metrics`.
-  /// The digests of the files that were learned from, without those of which a condition chose only some rows.
+  /// The digests of the files that were learned from. If a condition chose some rows, the digest covers which.
   std::set<Digest> learned_files;
   std::set<uint64_t> learned_checksums;  ///< The `Summary::checksum` of each run's rows.
 
+  /// Returns the latest value of a time column among the rows that were learned from, or minus infinity.
+  [[nodiscard]] double learned_until(const std::string& column) const;
   void fields(auto& archive) {
     archive(options, rows, updates, files, schema, split, metrics, baseline, importance);
     if (RetiredProfile unused; !archive.has_version(4)) archive(unused);

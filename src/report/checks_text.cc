@@ -119,8 +119,7 @@ std::string comparison_table(const Comparison& comparison) {
 }
 
 LabelledSentences replacement_sentences(const Replacement& replacement) {
-  if (!replacement.has_new_rows)
-    return {{"result", "the model stays as it was, since it has learned from these rows before"}};
+  if (!replacement.reason.empty()) return {{"result", "the model stays as it was, since " + replacement.reason}};
   if (!replacement.comparison) return {};
   LabelledSentences sentences{{"result", comparison_sentence(*replacement.comparison)}};
   if (!replacement.comparison->is_paired)

@@ -292,6 +292,7 @@ std::string to_json(const TrainResult& result) {
   if (result.updates > 0) json["updates"] = result.updates;
   if (const std::optional<Replacement>& replacement = result.replacement) {
     json["replaced"] = replacement->replaced;
+    if (!replacement->reason.empty()) json["kept_because"] = replacement->reason;
     if (replacement->comparison) add_comparison(json["comparison"], *replacement->comparison);
   }
   add_history(json, result.history);

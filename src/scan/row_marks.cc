@@ -42,9 +42,12 @@ bool RowMarks::excludes(size_t file, size_t partition) const {
   return found.rows > 0 && found.out == found.rows;
 }
 
-bool RowMarks::excludes_some_of(size_t file) const {
-  return std::any_of(tallies_.lower_bound({file, 0}), tallies_.lower_bound({file + 1, 0}),
-                     [](const auto& item) { return item.second.out > 0; });
+Digest RowMarks::digest_of_exclusions(size_t file) const {
+  Digest digest;
+  for (auto item = tallies_.lower_bound({file, 0}); item != tallies_.lower_bound({file + 1, 0}); ++item) {
+    if (item->second.out > 0) digest = digest_of(digest, uint64_t{item->first.second}, item->second.digest);
+  }
+  return digest;
 }
 
 Digest RowMarks::digest() const {

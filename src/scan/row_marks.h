@@ -34,8 +34,8 @@ class RowMarks {
   [[nodiscard]] std::vector<Mark> load(size_t file, size_t partition) const;
   /// Whether the partition has rows, and all of them are kOut, so that it need not be read.
   [[nodiscard]] bool excludes(size_t file, size_t partition) const;
-  /// Whether any row of the file is kOut.
-  [[nodiscard]] bool excludes_some_of(size_t file) const;
+  /// Returns a digest of the marks that leave out rows of a file, which is zero if none do.
+  [[nodiscard]] Digest digest_of_exclusions(size_t file) const;
   /// Returns the number of rows that are kOut.
   [[nodiscard]] uint64_t excluded_rows() const { return excluded_rows_; }
   [[nodiscard]] Digest digest() const;

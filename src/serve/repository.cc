@@ -154,10 +154,11 @@ std::shared_ptr<const ServedModel> Repository::read(const ModelKey& key, const P
 }
 
 std::shared_ptr<const ServedModel> Repository::predecessor(const ModelKey& key) const {
-  for (const auto& [other, entry] : versions_of(key.first) | std::views::reverse) {
-    if (other.second <= key.second && entry.model) return entry.model;
+  std::shared_ptr<const ServedModel> found;
+  for (const auto& [other, entry] : versions_of(key.first)) {
+    if (entry.model && (other.second <= key.second || !found)) found = entry.model;
   }
-  return nullptr;
+  return found;
 }
 
 void Repository::check_compatible(const ModelKey& key, const ServedModel& model, Entry& entry) const {
@@ -167,7 +168,7 @@ void Repository::check_compatible(const ModelKey& key, const ServedModel& model,
   entry.refused_for = current->digest;
   throw Error(ErrorKind::kData, "schema_change",
               formatted("the new model would break the clients of version {}, since {}", current->version, *change),
-              "Serve it under another name, or with [--allow-schema-change]."_msg);
+              "Remove it, or serve it under another name or with [--allow-schema-change]."_msg);
 }
 
 void Repository::publish(Entry& entry, std::shared_ptr<const ServedModel> model, std::string problem) {

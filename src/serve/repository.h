@@ -57,7 +57,7 @@ class Repository {
   void update(const ModelKey& key, const Path& path, Entry& entry);
   [[nodiscard]] std::shared_ptr<const ServedModel> read(const ModelKey& key, const Path& path,
                                                         const Entry& entry) const;
-  /// Returns the model whose requests `key` would take over, or null if there is none.
+  /// Returns the loaded model that `key` would replace or follow, or else the next higher one, or null.
   [[nodiscard]] std::shared_ptr<const ServedModel> predecessor(const ModelKey& key) const;
   /// Throws an Error if `model` does not suit its predecessor's clients.
   void check_compatible(const ModelKey& key, const ServedModel& model, Entry& entry) const;

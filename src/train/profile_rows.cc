@@ -21,6 +21,9 @@ constexpr size_t kMinStretchRows = 64;
 constexpr size_t kMinPairs = 30;
 constexpr size_t kMinTestPredictions = 100;
 constexpr size_t kMaxTexts = 8;
+/// A number is far from those of training if it lies this many times their range beyond them.
+constexpr double kRangesBeyondTraining = 2;
+constexpr double kYearsBeyondTraining = 20;
 
 Periods periods_of(const Dataset& dataset, const ModelSpec& model) {
   constexpr double kMinDays = 8;
@@ -160,7 +163,8 @@ void add_categories(const Summary& summary, size_t column, ValueProfile& profile
   std::erase_if(profile.texts, [](const auto& text) { return text.second.empty(); });
 }
 
-ValueProfile profile_input(const Dataset& dataset, const Column& input, const Periods& periods,
+/// A number that is no amount is a code, and new ones may be of any size.
+ValueProfile profile_input(const Dataset& dataset, const Column& input, bool is_amount, const Periods& periods,
                            const Timeline& timeline, size_t kept_values) {
   const bool are_categories = input.type == ColumnType::kString;
   std::vector<double> values = sampled_values(dataset, input);
@@ -174,9 +178,25 @@ ValueProfile profile_input(const Dataset& dataset, const Column& input, const Pe
   }
   // Where the rows have dates, they can show that a name misleads.
   const bool may_be_calendar = timeline.stretches.empty() || timeline.has_hours || profile.value_correlation > 0.5;
-  const bool is_named_so = kind_of(input.type) != CellKind::kSparse && cells.whole && names_a_calendar_part(input.name);
-  profile.is_calendar = input.type == ColumnType::kTime || (input.name == periods.column.name && !periods.is_key) ||
-                        (is_named_so && may_be_calendar);
+  const std::optional<std::pair<double, double>> range = calendar_range(input.name);
+  const bool is_number = input.type <= ColumnType::kFloat;
+  const bool is_calendar_part =
+      range && may_be_calendar &&
+      (are_categories || (is_number && cells.whole && cells.min >= range->first && cells.max <= range->second));
+  profile.is_calendar =
+      input.type == ColumnType::kTime || (input.name == periods.column.name && !periods.is_key) || is_calendar_part;
+  if (is_number && is_calendar_part) {
+    std::tie(profile.lowest, profile.highest) = *range;
+  } else if (input.type == ColumnType::kTime && cells.present > 0) {
+    profile.lowest = cells.min - kYearsBeyondTraining * kSecondsInAYear;
+    profile.highest = cells.max + kYearsBeyondTraining * kSecondsInAYear;
+  } else if (is_number && !is_amount) {
+    profile.largest = 0;
+  } else if (is_number && !profile.is_calendar && cells.min < cells.max) {
+    const double reach = kRangesBeyondTraining * (cells.max - cells.min);
+    profile.lowest = cells.min - reach;
+    profile.highest = cells.max + reach;
+  }
   return profile;
 }
 
@@ -242,9 +262,11 @@ void profile_rows(Context& context, const Dataset& dataset, const std::vector<do
 
   DataProfile profile{periods_of(dataset, model), std::vector<ValueProfile>(inputs.size())};
   const Timeline timeline(dataset, profile.periods);
+  const std::vector<InputFeatures> features = features_by_input(model.transforms);
   context.pool().for_each(inputs.size(), context.pool().size(), [&](size_t input, unsigned) {
-    profile.columns[input] =
-        profile_input(dataset, inputs[input], profile.periods, timeline, DataProfile::kept_values(inputs.size()));
+    const bool is_amount = !features[input].dense.empty() && !names_a_code(inputs[input].name);
+    profile.columns[input] = profile_input(dataset, inputs[input], is_amount, profile.periods, timeline,
+                                           DataProfile::kept_values(inputs.size()));
   });
   profile.predictions = profile_predictions(context, dataset, model, test_predictions, timeline);
   if (model.profile.columns.empty()) {

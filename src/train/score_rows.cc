@@ -76,6 +76,7 @@ ScoredRows score_rows(Executor& executor, const Model& model, const ScoreRequest
     if (request.warns && ndcg && ndcg->groups == 0)
       context.warn("no_relevant_rows", "no test row has a label above 0, so there is no NDCG");
     if (!request.by.empty()) add_groups(dataset, model, request.by, state, result);
+    result.loses_to_constant = !ndcg && state.all.metrics.loss().loses_to_constant();
     result.parts = parts_of(state.all);
     result.parts_by_period = state.parts_by_period;
     state.predictions.finish();
@@ -99,11 +100,6 @@ void check_test_rows_for_drift(Context& context, const Dataset& dataset, const M
                                std::vector<double> predictions) {
   const NewRows rows{dataset.table().schema(), dataset.summary().test_sample, std::move(predictions)};
   warn_of_drift(context, find_drift(model.profile, rows), "the test rows");
-}
-
-void check_new_rows_for_drift(Context& context, const Dataset& dataset, const Model& model) {
-  const NewRows rows{dataset.table().schema(), dataset.summary().training.sample};
-  warn_of_drift(context, find_drift(model.profile, rows), "the new rows");
 }
 
 }  // namespace headrace

@@ -39,6 +39,7 @@ struct ScoredRows {
   std::vector<GroupScores> groups;
   /// Whether at least a tenth of the scored rows seem to be training rows. It needs `detects_training_rows`.
   bool has_training_rows = false;
+  bool loses_to_constant = false;   ///< See LossMetric.
   std::vector<double> predictions;  ///< The `profiled_prediction` of a sample of the rows, for a model with a target.
   // These three need a `pairing`.
   LossParts parts;
@@ -51,7 +52,5 @@ struct ScoredRows {
 /// Warns if a dataset's test rows have drifted from the model's training rows.
 void check_test_rows_for_drift(Context& context, const Dataset& dataset, const Model& model,
                                std::vector<double> predictions);
-/// Warns likewise of the training rows of an update.
-void check_new_rows_for_drift(Context& context, const Dataset& dataset, const Model& model);
 
 }  // namespace headrace

@@ -3,13 +3,14 @@
 import shutil
 from pathlib import Path
 
-import headrace
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import log_loss, ndcg_score, root_mean_squared_error
 from support import ROOT, save, table, warnings
+
+import headrace
 
 FIXTURES = ROOT / "tests/fixtures"
 
@@ -179,6 +180,20 @@ def test_a_model_that_has_learned_the_test_rows_does_not_win_by_that(hr, is_date
     assert again["replaced"] and not again["comparison"]["difference"]["paired"]
     assert again["comparison"]["old"] == first["metrics"]
     assert hr.check(*command, "--drop", "x")[0] == 5
+
+
+def test_a_retrained_model_is_judged_on_the_rows_after_the_old_one(hr):
+    frame = table(12_000).assign(order_date=pd.date_range("2026-01-01", periods=12_000, freq="10min").floor("D"))
+    is_new = frame.order_date >= "2026-03-19"
+    frame.loc[is_new, "y"] = frame.y[is_new].where(frame.index[is_new] % 4 > 0, 1 - frame.y[is_new])  # A harder week.
+    command = ["train", "history", "--target", "y", "--model", "trees", "--refit", "--replace-if-better"]
+    save(frame[~is_new], "history/old.parquet")
+    hr.json(*command)
+    save(frame[is_new], "history/new.parquet")
+    old = hr.json("evaluate", "model.hrm", "history/new.parquet")["metrics"]
+    result = hr.json(*command)
+    assert result["replaced"] and result["comparison"]["difference"]["paired"] and result["comparison"]["old"] == old
+    assert result["split"]["test_from"] == "2026-03-19" and result["refit"]["rows"] == len(frame)
 
 
 def test_a_cluster_gives_the_same_difference(hr, cluster, pair):

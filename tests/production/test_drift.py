@@ -3,12 +3,13 @@
 import json
 from pathlib import Path
 
-import headrace
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from support import ROOT, save, save_parts, table, warnings
+
+import headrace
 
 pytestmark = pytest.mark.filterwarnings("ignore::headrace.HeadraceWarning")
 
@@ -59,6 +60,11 @@ BREAKS = {
     "a unit of the calendar": (lambda rows: rows.assign(dom=rows.dom * 100), {"dom"}),
     "a unit of the weather": (lambda rows: rows.assign(temperature=rows.temperature * 100), {"temperature"}),
     "rounding": (lambda rows: rows.assign(price=rows.price.round()), {"price"}),
+    "a new stand-in": (lambda rows: rows.assign(x=rows.x.where(rows.index % 7 > 0, -999)), {"x"}),
+    "cents from one source": (
+        lambda rows: rows.assign(price=rows.price.where(rows.index % 5 > 0, rows.price * 100)),
+        {"price"},
+    ),
     "nulls": (lambda rows: rows.assign(temperature=np.nan), {"temperature"}),
     "no dates": (lambda rows: rows.drop(columns="order_date"), {"order_date"}),
     "no words": (lambda rows: rows.assign(review=""), {"review"}),
@@ -79,6 +85,19 @@ def test_a_broken_input_is_named(model, fault, period):
     breaks, names = BREAKS[fault]
     result = model.drift(breaks(shop(rows, 1, start, days)))
     assert result.drifted and drifted(result) == names
+
+
+def test_a_name_alone_does_not_make_a_part_of_the_calendar():
+    def rows(seed, months):
+        rng = np.random.default_rng(seed)
+        numbers = {"month": months, "tenure_month": (0, 72), "birth_year": (1975, 2005)}
+        frame = table(30_000, seed).assign(**{name: rng.integers(*span, 30_000) for name, span in numbers.items()})
+        return frame.assign(user=np.char.add("u", rng.integers(0, 6000, 30_000).astype(str)))
+
+    model, new = headrace.train(rows(0, (1, 4)), "y", epochs=1, no_cache=True), rows(1, (12, 13))
+    assert not model.drift(new).drifted
+    for name, value in {"tenure_month": 0, "birth_year": 1980, "month": 31, "user": "u7"}.items():
+        assert drifted(model.drift(new.assign(**{name: value}))) == {name}
 
 
 def test_a_swap_of_similar_columns_is_found(hr):

@@ -4,7 +4,6 @@ import json
 import re
 from pathlib import Path
 
-import headrace
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -12,6 +11,8 @@ import pytest
 from google.protobuf import text_format
 from support import ROOT, save, save_parts, table
 from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig, ModelInstanceGroup
+
+import headrace
 
 
 def onnx_answers(path, frame, output="probability"):
@@ -124,6 +125,8 @@ def test_triton_runs_on_the_cpu_by_default_and_no_file_of_another_is_lost(hr):
     hr.json(*command)
     config = text_format.Parse(Path("new/churn/config.pbtxt").read_text(), ModelConfig())
     assert config.instance_group[0].kind == ModelInstanceGroup.KIND_CPU
+    Path("new/churn/config.pbtxt").write_text(Path("new/churn/config.pbtxt").read_text() + "# mine\n")
+    assert "has been edited" in hr.fails(2, *command)
     Path("new/churn/labels.txt").write_text("mine")
     assert "labels.txt" in hr.fails(2, *command)
     assert "--name" in hr.fails(2, *command[:-1], "../up")
@@ -133,6 +136,7 @@ def test_triton_runs_on_the_cpu_by_default_and_no_file_of_another_is_lost(hr):
 def test_mlflow_gives_a_logged_model_back_in_a_new_process(hr):
     frame = table().assign(at=pd.date_range("2026-01-01", periods=2000, freq="h", tz="Europe/Oslo"))
     frame = frame.rename(columns={"y": "churned"}).astype({"city": "category"})
+    frame["user"] = [{"age": row % 50} for row in range(2000)]
     save(frame, "sales/t.parquet")
     env = {"MLFLOW_TRACKING_URI": f"sqlite:///{hr.folder}/mlflow.db", "MLFLOW_DISABLE_TELEMETRY": "true"}
     example = re.findall(r"```python\n(.*?)```", (ROOT / "docs/production.md").read_text(), re.DOTALL)[0]
@@ -154,4 +158,7 @@ def test_mlflow_gives_a_logged_model_back_in_a_new_process(hr):
     pd.testing.assert_frame_equal(pd.read_parquet("answers.parquet"), expected)
     about = hr.json("inspect", "model.hrm")
     assert (params["digest"], params["target"], metrics) == (about["model"]["digest"], "churned", about["metrics"])
-    assert names == [["at", "city", "count", "gappy", "x"], ["prediction", "probability"]] and has_report
+    assert (
+        names == [["at", "city", "count", "gappy", "user.age", "x", "user"], ["prediction", "probability"]]
+        and has_report
+    )

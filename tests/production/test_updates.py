@@ -5,11 +5,12 @@ import json
 import shlex
 from pathlib import Path
 
-import headrace
 import numpy as np
 import pandas as pd
 import pytest
 from support import save, table, warnings
+
+import headrace
 
 UPDATE = ["--init", "model.hrm", "-o", "model.hrm"]
 
@@ -37,10 +38,10 @@ def test_a_month_of_daily_updates_does_no_harm_to_the_next(hr, shared, model, mo
 
 
 @pytest.mark.parametrize("model", ["linear", "mlp"])
-def test_one_day_of_wrong_labels_moves_a_model_only_a_little(hr, model):
+def test_one_day_with_some_wrong_labels_moves_a_model_only_a_little(hr, model):
     hr.train(save(table(100_000), "old.parquet"), "--model", model, "--epochs", 1)
     day = table(200, seed=1)
-    save(day.assign(y=1 - day.y), "day.parquet")
+    save(day.assign(y=day.y.where(day.index % 6 > 0, 1 - day.y)), "day.parquet")
     before = hr.predict("old.parquet").probability
 
     def move(*options):
@@ -48,6 +49,37 @@ def test_one_day_of_wrong_labels_moves_a_model_only_a_little(hr, model):
         return (hr.predict("old.parquet", model="next.hrm").probability - before).abs().mean()
 
     assert 0 < move() < min(0.03, 0.4 * move("--full-step"))
+
+
+BROKEN = {
+    "inverted labels": (lambda rows: rows.assign(y=1 - rows.y), "labels"),
+    "labels that are not filled in": (lambda rows: rows.assign(y=0), "labels"),
+    "shuffled labels": (lambda rows: rows.assign(y=rows.y.to_numpy()[::-1]), "labels"),
+    "another unit": (lambda rows: rows.assign(x=rows.x * 100), '"x"'),
+}
+
+
+@pytest.mark.parametrize("fault", BROKEN)
+def test_broken_rows_are_not_learned_from(hr, fault):
+    first = hr.train(save(table(10_000), "old.parquet"))
+    breaks, reason = BROKEN[fault]
+    result = hr.json("train", save(breaks(table(1000, seed=1)), "new.parquet"), *UPDATE)
+    assert not result["replaced"] and result["model"] == first["model"] and reason in result["kept_because"]
+    assert hr.json("train", "new.parquet", *UPDATE, "--full-step")["replaced"]
+
+
+def test_an_update_needs_the_models_weights(hr):
+    hr.train(save(table().assign(w=2), "old.parquet"), "--weight", "w")
+    assert 'no column "w"' in hr.fails(3, "train", save(table(seed=1), "new.parquet"), *UPDATE)
+
+
+def test_daily_updates_learn_what_happens_late_in_the_day(hr):
+    hr.train(save(dated(3000), "old.parquet"))
+    day = table(1000, seed=1).assign(order_date=pd.date_range("2026-04-11", periods=1000, freq="86s"))
+    day.loc[day.order_date.dt.hour >= 21, ["city", "y"]] = ["Pisa", 1]
+    before = hr.predict(save(day, "day.parquet")).probability
+    assert hr.json("train", "day.parquet", *UPDATE)["split"]["by"] == "random"
+    assert (hr.predict("day.parquet").probability - before)[day.city == "Pisa"].mean() > 0.05
 
 
 def test_a_worse_update_keeps_the_old_model(hr):
@@ -89,13 +121,14 @@ def test_partial_fit_learns_from_the_same_rows_again():
     assert estimator.partial_fit(frame[["x", "count"]], frame.y).model_.digest != first
 
 
-def test_a_growing_folder_gives_only_its_new_files(hr):
-    hr.train(save(table(3000), "days/1.parquet").parent)
+@pytest.mark.parametrize("where", [[], ["--where", "count < 40"]])
+def test_a_growing_folder_gives_only_its_new_files(hr, where):
+    hr.train(save(table(3000), "days/1.parquet").parent, *where)
     save(table(1000, seed=1), "days/2.parquet")
-    alone = hr.json("train", "days/2.parquet", "--init", "model.hrm", "-o", "alone.hrm")
-    result = hr.json("train", "days", *UPDATE)
+    alone = hr.json("train", "days/2.parquet", "--init", "model.hrm", "-o", "alone.hrm", *where)
+    result = hr.json("train", "days", *UPDATE, *where)
     assert result["model"]["digest"] == alone["model"]["digest"] and "1.parquet" in warnings(result)["rows_seen_before"]
-    assert not hr.json("train", "days", *UPDATE)["replaced"]
+    assert not hr.json("train", "days", *UPDATE, *where)["replaced"]
 
 
 def test_other_rows_of_a_known_file_are_new(hr):

@@ -52,6 +52,9 @@ def test_a_version_that_would_break_clients_is_refused_also_after_a_restart(hr, 
     hr.train(save(table(), "t.parquet"), "--drop", "gappy", "--model", "trees")
     publish("model.hrm", "folder/m/20/model.hrm")
     eventually(lambda: answering(server)[0] == "20")
+    shutil.rmtree("folder/m/1")
+    eventually(lambda: "break the clients of version 20" in server.log)
+    assert server.request("/v2/models/m")[1]["versions"] == ["20"]
 
 
 def test_a_replaced_file_is_checked_too_and_a_refused_version_serves_once_it_is_alone(serve, models):

@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "metrics/paired_losses.h"
+#include "model/drift.h"
 #include "runtime/errors.h"
+#include "train/score_rows.h"
 
 namespace headrace {
 namespace {
@@ -28,28 +30,20 @@ std::optional<std::pair<double, double>> loss_in(const Scores& scores, const std
   return std::pair(metric == "ndcg" ? 1 - found->second : found->second, scores.error_bars.at(metric));
 }
 
-/// Returns the latest value of a time column among the rows that a model has learned from.
-double learned_until(const Model& model, const std::string& column) {
-  double latest = -INFINITY;
-  for (const auto& origin : {model.record.history.first_run, model.record.history.last_update}) {
-    if (origin && origin->time_column == column) latest = std::max(latest, origin->latest);
-  }
-  return latest;
-}
-
 /// Whether many test rows are from a time that only the old model has learned from.
 bool knows_test_period(const Model& old_model, const Model& new_model, const Dataset& dataset) {
   const std::string& name = new_model.profile.periods.column.name;
   const std::optional<size_t> column = find_column(dataset.table().schema(), name);
-  const double old_end = learned_until(old_model, name);
-  const double new_end = learned_until(new_model, name);
+  const double old_end = old_model.record.learned_until(name);
+  const double new_end = new_model.record.learned_until(name);
   if (!column || !std::isfinite(new_end)) return false;
   const std::vector<double> times = dataset.summary().test_sample.column(*column);
   return 10 * std::ranges::count_if(times, [&](double time) { return time > new_end && time <= old_end; }) >
          std::ssize(times);
 }
 
-/// A model that has learned the test rows would always win on them. So it is judged by the scores in its record.
+/// A model that has learned the test rows has an unfair lead on them. If it wins, the scores in its record must win
+/// too.
 void compare_with_record(const TrainingRecord& record, const std::string& name, Comparison& comparison) {
   comparison.old_scores = {.rows = record.scored_rows,
                            .metrics = record.metrics,
@@ -66,6 +60,21 @@ void compare_with_record(const TrainingRecord& record, const std::string& name, 
   comparison.difference =
       difference_of(old_loss->first, new_loss->first, std::hypot(old_loss->second, new_loss->second));
   comparison.is_paired = false;
+}
+
+/// Whether a model that was better than a constant is far worse than one on the new rows, as when their labels are
+/// inverted, shuffled, or not filled in yet.
+bool contradict(Executor& executor, const Model& model) {
+  constexpr uint64_t kEnoughRows = 2000;
+  if (!model.target.is_supervised() || model.target.task == Task::kRanking) return false;
+  const TrainingRecord& record = model.record;
+  for (size_t i = 0; i < record.metrics.size(); ++i) {
+    if (record.metrics[i].first == model.loss->metric().key && record.metrics[i].second >= record.baseline[i].second)
+      return false;
+  }
+  const bool has_enough = executor.dataset().totals().rows.of(Side::kValidation) >= kEnoughRows;
+  return score_rows(executor, model, {.training = has_enough ? TrainingRows::kValidation : TrainingRows::kAll})
+      .loses_to_constant;
 }
 
 }  // namespace
@@ -111,7 +120,7 @@ bool Gate::loses_to(const ModelHandle& rival, const Model& model, const Compared
   const bool favours_rival =
       (compared.old_saw_rows && !compared.new_saw_rows) || knows_test_period(*rival, model, rows.executor.dataset());
   // An update has seen whatever its start has.
-  if (rival != start_.model && favours_rival)
+  if (rival != start_.model && favours_rival && compared.comparison.difference.verdict == Verdict::kWorse)
     compare_with_record(rival->record, display_name(options_.output), compared.comparison);
   const bool is_worse = compared.comparison.difference.verdict == Verdict::kWorse;
   replacement_ = {.replaced = !is_worse,
@@ -121,12 +130,42 @@ bool Gate::loses_to(const ModelHandle& rival, const Model& model, const Compared
   return is_worse;
 }
 
-void Gate::keep_start() {
-  replacement_ = {.replaced = false, .has_new_rows = false};
+void Gate::keep_start(const char* code, const std::string& reason) {
+  replacement_ = {.replaced = false, .reason = reason};
   kept_ = present_.model ? present_.model : start_.model;
-  job_.context.warn("rows_seen_before",
-                    "the model has already learned from these rows, so it stays as it is. To learn from them again, "
-                    "pass [--full-step]."_msg);
+  job_.context.warn(
+      code,
+      formatted("the model stays as it is, since {}. To learn from the rows anyway, pass [--full-step]."_msg, reason));
+}
+
+bool Gate::finds_new_rows(const TrainingData& data) {
+  if (!start_.model || takes_full_step(options_) || data.has_new_rows()) return true;
+  keep_start("rows_seen_before", "it has been trained on these rows before");
+  return false;
+}
+
+bool Gate::trusts_rows(Executor& executor) {
+  if (!start_.model) return true;
+  const Model& start = *start_.model;
+  const Dataset& dataset = executor.dataset();
+  const Drift drift = find_drift(start.profile, {dataset.table().schema(), dataset.summary().training.sample});
+  warn_of_drift(job_.context, drift, "the new rows");
+  if (takes_full_step(options_)) return true;
+
+  const auto garbled = std::ranges::find(drift.columns, true, &ColumnDrift::is_garbled);
+  if (garbled != drift.columns.end()) {
+    keep_start("broken_rows", formatted("the column {} looks broken", quote(garbled->name)));
+  } else if (contradict(executor, start)) {
+    // As many rows as the model has seen may well show that the world has changed.
+    if (2 * dataset.totals().rows.training() >= start.record.rows) {
+      job_.context.warn("changed_labels",
+                        "the new labels contradict what the model had learned. Check that they are right.");
+      return true;
+    }
+    keep_start("broken_rows", "the labels look broken: the model predicts them far worse than a constant would");
+  }
+  if (kept_) replacement_.value().is_refused = options_.replace_if_better;
+  return !kept_;
 }
 
 }  // namespace headrace

@@ -3,6 +3,7 @@
 
 #include "job/model_store.h"
 #include "job/training/compare_models.h"
+#include "job/training/training_data.h"
 
 namespace headrace {
 
@@ -14,12 +15,15 @@ class Gate {
 
   /// Returns the model of --init, or null.
   [[nodiscard]] const Model* start() const { return start_.model.get(); }
+  /// Returns the model at -o under --replace-if-better, or null.
+  [[nodiscard]] const Model* present() const { return present_.model.get(); }
   /// Throws if a model like this could not be compared, before any time is spent on training it.
   void check(const ModelSpec& spec, uint64_t test_rows) const;
+  // If either of these returns false, the model of --init stays, and nothing is to be learned.
+  [[nodiscard]] bool finds_new_rows(const TrainingData& data);
+  [[nodiscard]] bool trusts_rows(Executor& executor);
   /// Compares the new model on its test rows.
   void judge(const Model& model, const ComparedRows& rows);
-  /// Keeps the model of --init, since it has learned from all of the rows before.
-  void keep_start();
 
   /// It is empty without either option.
   [[nodiscard]] const std::optional<Replacement>& replacement() const { return replacement_; }
@@ -29,6 +33,7 @@ class Gate {
   [[nodiscard]] bool leaves_output() const { return kept_ && (present_.model || updates_in_place_); }
 
  private:
+  void keep_start(const char* code, const std::string& reason);
   /// Returns whether the new model is worse than `rival`, which then stays.
   bool loses_to(const ModelHandle& rival, const Model& model, const ComparedRows& rows);
 

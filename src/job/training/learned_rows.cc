@@ -15,6 +15,12 @@ std::set<Digest> files_learned_by(const Model& model) {
   return record.learned_files;
 }
 
+/// Identifies the rows of a file that the conditions have chosen.
+Digest chosen_rows_of(const Digest& contents, const RowMarks& marks, size_t file) {
+  const Digest exclusions = marks.digest_of_exclusions(file);
+  return exclusions == Digest() ? contents : digest_of(contents, exclusions);
+}
+
 }  // namespace
 
 std::set<std::string> TrainingData::learned_files() const {
@@ -23,7 +29,8 @@ std::set<std::string> TrainingData::learned_files() const {
   const std::set<Digest> learned = files_learned_by(*purpose_.start);
   const std::vector<Digest> contents = input_.table().contents();
   for (size_t f = 0; f < input_.table().files().size(); ++f) {
-    if (learned.contains(contents[f])) names.insert(input_.table().files()[f].name);
+    if (learned.contains(contents[f]) || learned.contains(chosen_rows_of(contents[f], dataset_.marks(), f)))
+      names.insert(input_.table().files()[f].name);
   }
   return names;
 }
@@ -46,7 +53,7 @@ void TrainingData::record_learned_rows(TrainingRecord& record) const {
   for (const Partition& partition : dataset_.partitions())
     training_rows[partition.file] += partition.stats.rows.training();
   for (const auto& [file, rows] : training_rows) {
-    if (rows > 0 && !dataset_.marks().excludes_some_of(file)) record.learned_files.insert(contents[file]);
+    if (rows > 0) record.learned_files.insert(chosen_rows_of(contents[file], dataset_.marks(), file));
   }
 }
 
@@ -81,7 +88,7 @@ std::unique_ptr<TrainingData> open_training_data(Job& job, const TrainOptions& o
   purpose.skipped_files = data->learned_files();
   if (purpose.skipped_files.empty()) return data;
   const std::vector<std::string> names(purpose.skipped_files.begin(), purpose.skipped_files.end());
-  job.context.warn("rows_seen_before", formatted("left out {} that the model has already learned from: {}",
+  job.context.warn("rows_seen_before", formatted("left out {} that the model has been trained on before: {}",
                                                  plural(names.size(), "file"), quote_list(names, 3)));
   data.reset();
   return std::make_unique<TrainingData>(job, options, purpose);

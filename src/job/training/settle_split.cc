@@ -114,6 +114,7 @@ void TrainingData::settle_split() {
   if (purpose_.has_older_table_choices && has_rows() && dataset_.rule().cuts.key.empty())
     resplit(migration::with_positions(dataset_));
   if (has_rows()) settle_time();
+  if (has_rows() && purpose_.rival != nullptr) test_after_rival();
   if (has_rows() && purpose_.has_target && !purpose_.has_older_table_choices) settle_spellings();
   if (!purpose_.has_older_table_choices) settle_positions();
   if (has_rows() && options_.stratify) settle_strata();
@@ -166,6 +167,10 @@ bool TrainingData::try_event_time(SplitRule rule) {
   std::optional<size_t> time = find_event_time(schema, summary, time_candidates(rule.target, false));
   if (!time) time = find_event_time(schema, summary, time_candidates(rule.target, true));
   if (!time) return false;
+  // Updates that each held out their latest hours, or days of the week, would never learn from those.
+  constexpr double kMinSpanOfUpdate = 8 * kSecondsInADay;
+  if (purpose_.start != nullptr && summary.columns[*time].max - summary.columns[*time].min < kMinSpanOfUpdate)
+    return false;
   add_time_cuts(*time, test_share(), rule);
   if (std::isinf(test_share() > 0 ? rule.cuts.test_from : rule.cuts.validation_from)) return false;
   resplit(rule);
@@ -176,6 +181,25 @@ bool TrainingData::try_event_time(SplitRule rule) {
   report_.is_split_inferred =
       test_share() == 0 || (share >= test_share() / 10 && share <= std::max(0.6, test_share() + 0.1));
   return report_.is_split_inferred;
+}
+
+void TrainingData::test_after_rival() {
+  constexpr uint64_t kMinTestRows = 200;
+  const SplitRule usual = dataset_.rule();
+  const double learned_until = purpose_.rival->record.learned_until(usual.cuts.time);
+  if (learned_until < usual.cuts.test_from) return;
+  SplitRule rule = usual;
+  rule.cuts.test_from = INFINITY;
+  rule.cuts.validation_from = INFINITY;
+  for (const double time :
+       dataset_.summary().test_sample.column(find_column(dataset_.table().schema(), usual.cuts.time).value())) {
+    if (time > learned_until) rule.cuts.test_from = std::min(rule.cuts.test_from, time);
+  }
+  if (std::isinf(rule.cuts.test_from)) return;
+  resplit(rule);
+  if (dataset_.totals().rows.of(Side::kTest) < kMinTestRows) return resplit(usual);
+  rule.cuts = cut_by_time(*executor_, usual.cuts.time, 0);
+  resplit(rule);
 }
 
 void TrainingData::settle_positions() {
@@ -303,7 +327,8 @@ void TrainingData::check_split() const {
   const double share =
       static_cast<double>(rows.of(Side::kTest)) / static_cast<double>(rows.of(Side::kTest) + rows.training());
   const std::string& column = rule.cuts.key.empty() ? rule.cuts.time : rule.cuts.key;
-  if (!column.empty() && share > 0 && test_share() > 0 && std::abs(share - test_share()) > 0.15) {
+  const bool follows_rival = purpose_.rival != nullptr && !rule.cuts.time.empty();
+  if (!column.empty() && !follows_rival && share > 0 && test_share() > 0 && std::abs(share - test_share()) > 0.15) {
     context_.warn("uneven_split",
                   formatted("{:.0f}% of the rows are test rows, since those that share a {} stay together", 100 * share,
                             quote(column)));

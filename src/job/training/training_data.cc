@@ -216,6 +216,14 @@ SplitRule TrainingData::first_rule() const {
   } else if (table.has_implied_roles()) {
     implied_weight = "weight";
   }
+  const bool lacks_weights =
+      start != nullptr && options_.weight.empty() && !implied_weight.empty() && !find_column(schema, implied_weight);
+  if (lacks_weights && !table.has_implied_roles() && !takes_full_step(options_)) {
+    throw Error(ErrorKind::kData, "missing_column",
+                formatted("{} has no column {}, which weighs the model's rows", table.files().front().name,
+                          quote(implied_weight)),
+                "Add it, or name another with [--weight]. To go on without weights, pass [--full-step]."_msg);
+  }
   if (!options_.weight.empty() || find_column(schema, implied_weight)) {
     const Column& weight =
         schema[require_column(schema, options_.weight.empty() ? implied_weight : options_.weight, "[--weight]"_msg)];

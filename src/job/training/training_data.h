@@ -25,6 +25,7 @@ struct TrainingPurpose {
   /// Whether the job resumes a checkpoint of the first release, and so must read, split and infer as that release did.
   bool has_older_table_choices = false;
   std::set<std::string> skipped_files;  ///< As in InputRequest.
+  const Model* rival = nullptr;         ///< The model that the new one will be compared with on the test rows.
 };
 
 /// The rows of a training job, read and split as its options and its data say.
@@ -79,6 +80,8 @@ class TrainingData {
   void add_time_cuts(size_t column, double share, SplitRule& rule);
   /// Splits by the table's event time, if it has one and that gives a usable split. Returns whether it did.
   [[nodiscard]] bool try_event_time(SplitRule rule);
+  /// Moves a cut by time later, if that leaves enough test rows and none that the rival has learned from.
+  void test_after_rival();
   void settle_positions();
   void settle_strata();
   void settle_spellings();
