@@ -61,7 +61,7 @@ def is_message(path: str, literal: Literal) -> bool:
 
 
 def option_names(root: Path) -> set[str]:
-    """The options that both the command line and Python have. Others, such as Docker's --gpus, need no marks."""
+    """The options that both the command line and Python have. Others, such as Docker's --cpus, need no marks."""
     keywords = re.findall(r"^    (\w+): ", (root / "python/headrace/_options.py").read_text(), re.MULTILINE)
     return {keyword.replace("_", "-") for keyword in keywords} - {"config", "quiet"} | {"target", "data", "batch-size"}
 

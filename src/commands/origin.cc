@@ -36,11 +36,11 @@ std::string command_line(TrainOptions options) {
     if (is_default || option.name == "DATA" || option.group == "Resources" || kWithoutEffect.contains(option.name))
       continue;
     if (option.name == "test") {
-      line += " --test" + locations_text(options.test);
+      line += " --test" + locations_text(options.test);  // Not a message.
     } else if (option.name == "table") {
       for (const auto& [name, locations] : options.query.tables) {
         for (const std::string& location : locations)
-          line += formatted(" --table {}={}", shell_word(name), location_word(location));
+          line += formatted(" --table {}={}", shell_word(name), location_word(location));  // Not a message.
       }
     } else if (!value.empty()) {
       line += formatted(" --{}{}", option.name, option.is_flag() ? "" : " " + location_word(value));

@@ -36,8 +36,10 @@ std::optional<Error> driver_fault() {
   void* driver = ::dlopen("libcuda.so.1", RTLD_NOW);
   const auto start = reinterpret_cast<int (*)(unsigned)>(driver != nullptr ? ::dlsym(driver, "cuInit") : nullptr);
   if (start == nullptr) {
-    return no_gpu("there is no NVIDIA driver (libcuda.so.1)",
-                  "Install it or, in a container, start that with --gpus all. Or pass [--device cpu]."_msg);
+    constexpr std::string_view kDockerOption = "--gpus all";  // Not a message.
+    return no_gpu(
+        "there is no NVIDIA driver (libcuda.so.1)",
+        formatted("Install it or, in a container, start that with {}. Or pass [--device cpu]."_msg, kDockerOption));
   }
   const int status = start(0);
   if (status == 0) return std::nullopt;

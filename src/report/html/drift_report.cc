@@ -14,7 +14,7 @@ using namespace html;  // NOLINT(google-build-using-namespace)
 constexpr size_t kMaxCards = 24;
 constexpr size_t kMaxListedColumns = 200;
 
-Html column_card(const ColumnDrift& column) {
+Html drift_card(const ColumnDrift& column) {
   std::vector<Bar> items;
   for (const ColumnDrift::Bin& bin : column.bins) {
     items.push_back({bin.name, bin.trained, percent(bin.trained), kGrey});
@@ -27,7 +27,7 @@ Html cards_of(const Drift& drift, const std::function<bool(const ColumnDrift&)>&
   Html cards;
   size_t count = 0;
   for (const ColumnDrift& column : drift.columns) {
-    if (is_shown(column) && count++ < kMaxCards) cards += column_card(column);
+    if (is_shown(column) && count++ < kMaxCards) cards += drift_card(column);
   }
   return cards;
 }
@@ -60,7 +60,7 @@ std::string to_html(const DriftResult& result) {
                 plural(result.rows, "row"), result.model.path, result.model.digest.substr(0, 12)),
       figures(headline) + tag("p class=note", "In each pair of bars, the grey one is the share of the training rows.") +
           warning_section(result.run) + section("Drifted", cards_of(drift, &ColumnDrift::drifted)) +
-          section("Predictions", drift.predictions ? column_card(*drift.predictions) : Html()) +
+          section("Predictions", drift.predictions ? drift_card(*drift.predictions) : Html()) +
           section("All columns", column_table(drift)) +
           folded_section("Columns that have moved with time", cards_of(drift, &ColumnDrift::follows_time)));
 }
