@@ -217,6 +217,13 @@ struct Scores {
     metrics.emplace_back(name, model);
     baseline.emplace_back(name, constant);
   }
+  /// Returns a metric's value, or NaN if it is absent.
+  [[nodiscard]] double metric(const std::string& name) const {
+    for (const auto& [key, value] : metrics) {
+      if (key == name) return value;
+    }
+    return NAN;
+  }
 };
 
 struct GroupScores {

@@ -171,4 +171,12 @@ template <class T>
 
 [[nodiscard]] Digest digest_of(const auto&... values) { return digest_bytes(serialise(values...)); }
 
+/// Returns item `index` of an array in a message. The array need not be aligned.
+template <class T>
+[[nodiscard]] T item_at(ByteView bytes, size_t index) {
+  T item;
+  std::memcpy(&item, bytes.data() + index * sizeof(T), sizeof(T));
+  return item;
+}
+
 }  // namespace headrace

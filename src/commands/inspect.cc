@@ -115,10 +115,7 @@ InspectResult run_inspect(const InspectOptions& options, const Observer& observe
                        .files = record.files.size(),
                        .fingerprint = record.files.empty() ? "" : digest_of(record.files).hex(),
                        .updates = record.updates,
-                       .scores = {.rows = record.scored_rows,
-                                  .metrics = record.metrics,
-                                  .baseline = record.baseline,
-                                  .error_bars = record.error_bars},
+                       .scores = record.scores(),
                        .measured_effects = record.effects,
                        .history = record.history,
                        .updates_since_scores = record.updates_since_scores};

@@ -51,6 +51,9 @@ struct TrainingRecord {
   std::set<Digest> learned_files;
   std::set<uint64_t> learned_checksums;  ///< The `Summary::checksum` of each run's rows.
 
+  [[nodiscard]] Scores scores() const {
+    return {.rows = scored_rows, .metrics = metrics, .baseline = baseline, .error_bars = error_bars};
+  }
   /// Returns the latest value of a time column among the rows that were learned from, or minus infinity.
   [[nodiscard]] double learned_until(const std::string& column) const;
   void fields(auto& archive) {

@@ -10,8 +10,6 @@
 namespace headrace {
 namespace {
 
-constexpr size_t kMaxTableRows = 60;
-
 std::string signed_text(double number) {
   return (number > 0 ? "+" : "") +
          (std::abs(number) < 1e-3 && number != 0 ? formatted("{:.2g}", number) : score_text(number));
@@ -34,12 +32,6 @@ std::string comparison_sentence(const Comparison& comparison) {
                    signed_text(difference.value()), interval_text(difference));
 }
 
-std::string rest_of_table(const TextTable& table, size_t rows) {
-  return table.text("  ", false) +
-         (rows > kMaxTableRows ? formatted("  and {} more, which --json lists\n\n", format_count(rows - kMaxTableRows))
-                               : "\n");
-}
-
 std::string compared_groups_table(const std::string& column, const Comparison& comparison) {
   if (comparison.groups.empty()) return "";
   TextTable table;
@@ -58,7 +50,7 @@ std::string compared_groups_table(const std::string& column, const Comparison& c
     table.add(interval_text(group.difference));
     table.add(verdict_name(group.difference.verdict));
   }
-  return rest_of_table(table, comparison.groups.size());
+  return table_text(table, comparison.groups.size());
 }
 
 std::string drift_table(const Drift& drift) {
@@ -74,7 +66,7 @@ std::string drift_table(const Drift& drift) {
   for (const ColumnDrift& column : std::span(drift.columns).first(std::min(drift.columns.size(), kMaxTableRows)))
     add(column.name, column);
   if (drift.predictions) add(formatted("(the {})", drift.predictions->name), *drift.predictions);
-  return "\n" + rest_of_table(table, drift.columns.size());
+  return "\n" + table_text(table, drift.columns.size());
 }
 
 void add_origin(const char* label, const TrainingOrigin& origin, LabelledSentences& sentences) {
@@ -108,14 +100,12 @@ std::string comparison_table(const Comparison& comparison) {
   table.add_column("score", false);
   table.add_column("     old model");
   table.add_column("     new model");
-  const Metrics& old_metrics = comparison.old_scores.metrics;
   for (const auto& [name, value] : comparison.new_scores.metrics) {
-    const auto old = std::ranges::find(old_metrics, name, &Metrics::value_type::first);
     table.add(name);
-    table.add(old == old_metrics.end() ? NAN : old->second);
+    table.add(comparison.old_scores.metric(name));
     table.add(value);
   }
-  return "\n" + table.text("  ", false) + "\n";
+  return "\n" + table_text(table);
 }
 
 LabelledSentences replacement_sentences(const Replacement& replacement) {

@@ -7,8 +7,6 @@
 namespace headrace {
 namespace {
 
-/// Tables are cut to this size. The JSON output has the rest.
-constexpr size_t kMaxRows = 60;
 constexpr size_t kMaxShownColumns = 12;
 
 size_t characters(std::string_view text) {
@@ -24,17 +22,18 @@ TextTable table_of(const std::string& first, std::initializer_list<const char*> 
   return table;
 }
 
-std::string table_text(const TextTable& table, size_t rows = 0) {
-  return table.text("  ", false) +
-         (rows > kMaxRows ? formatted("  and {} more, which --json lists\n\n", format_count(rows - kMaxRows)) : "\n");
-}
-
 std::string count(double weight) {
   return weight == std::floor(weight) && weight < 1e18 ? format_count(static_cast<uint64_t>(weight))
                                                        : formatted("{:.6g}", weight);
 }
 
 }  // namespace
+
+std::string table_text(const TextTable& table, size_t rows) {
+  return table.text("  ", false) +
+         (rows > kMaxTableRows ? formatted("  and {} more, which --json lists\n\n", format_count(rows - kMaxTableRows))
+                               : "\n");
+}
 
 void TextTable::add_column(const std::string& name, bool is_number) {
   is_number_.push_back(is_number);
@@ -116,7 +115,7 @@ std::string score_table(const Scores& scores, const std::string& title) {
 std::string class_table(const Scores& scores, const TargetReport& target) {
   if (scores.classes.empty()) return "";
   TextTable table = table_of("class", {"rows", "precision", "recall", "f1", "constant's f1"});
-  for (size_t k = 0; k < std::min(scores.classes.size(), kMaxRows); ++k) {
+  for (size_t k = 0; k < std::min(scores.classes.size(), kMaxTableRows); ++k) {
     const ClassScore& score = scores.classes[k];
     table.add(target.classes[k]);
     table.add(count(score.rows));
@@ -176,7 +175,7 @@ std::string group_table(const std::string& column, const std::vector<GroupScores
   const Metrics& all = std::ranges::max_element(groups, {}, metric_count)->scores.metrics;
   TextTable table = table_of(column, {"rows"});
   for (const auto& [name, value] : all) table.add_column(name + " (constant)");
-  for (const GroupScores& group : std::span(groups).first(std::min(groups.size(), kMaxRows))) {
+  for (const GroupScores& group : std::span(groups).first(std::min(groups.size(), kMaxTableRows))) {
     const Scores& scores = group.scores;
     table.add(group.value.value_or("(missing)"));
     table.add(format_count(scores.rows));
@@ -237,8 +236,7 @@ std::vector<std::vector<std::string>> fold_cells(const CrossValidation& validati
     auto row = rows.begin();
     (row++)->push_back(name);
     for (const FoldReport& fold : validation.folds) {
-      const auto found = std::ranges::find(fold.scores.metrics, name, &Metrics::value_type::first);
-      (row++)->push_back(score_text(found != fold.scores.metrics.end() ? found->second : NAN));
+      (row++)->push_back(score_text(fold.scores.metric(name)));
     }
     (row++)->push_back(score_text(mean));
     row->push_back(error_bar_text(validation.mean, name));
@@ -261,7 +259,8 @@ std::string feature_table(const InspectResult& result) {
   TextTable table = table_of("column", {"importance"});
   table.add_column("type", false);
   table.add_column("transform", false);
-  for (const FeatureReport& feature : std::span(result.features).first(std::min(result.features.size(), kMaxRows))) {
+  for (const FeatureReport& feature :
+       std::span(result.features).first(std::min(result.features.size(), kMaxTableRows))) {
     table.add(feature.name);
     table.add(feature.importance ? formatted("{:.1f}%", 100 * *feature.importance) : "-");
     table.add(feature.type);
@@ -273,7 +272,7 @@ std::string feature_table(const InspectResult& result) {
   TextTable vectors = table_of(are_centres ? "centre" : "loading", {});
   const size_t shown = std::min(result.vectors.size(), kMaxShownColumns);
   for (size_t k = 0; k < shown; ++k) vectors.add_column(are_centres ? std::to_string(k) : formatted("pc{}", k + 1));
-  for (size_t c = 0; c < std::min(result.vectors[0].size(), kMaxRows); ++c) {
+  for (size_t c = 0; c < std::min(result.vectors[0].size(), kMaxTableRows); ++c) {
     vectors.add(result.vectors[0][c].first);
     for (size_t k = 0; k < shown; ++k)
       vectors.add(

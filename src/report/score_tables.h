@@ -19,6 +19,11 @@ class TextTable {
   std::vector<std::string> cells_;
 };
 
+/// Tables are cut to this size. The JSON output has the rest.
+inline constexpr size_t kMaxTableRows = 60;
+/// Returns the indented table, with a note if it shows only some of `rows`.
+[[nodiscard]] std::string table_text(const TextTable& table, size_t rows = 0);
+
 // The texts that the HTML report shares.
 
 [[nodiscard]] std::string score_text(double number);

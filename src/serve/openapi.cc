@@ -2,20 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "serve/net/http_client.h"
+
 namespace headrace::serve {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-/// Escapes a name as one segment of a path.
-std::string segment_of(std::string_view name) {
-  std::string segment;
-  for (const char c : name) {
-    const bool is_plain = is_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.';
-    segment += is_plain ? std::string{c} : formatted("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return segment;
-}
 
 Json input_schema(ColumnType type) {
   if (type == ColumnType::kBoolean) return {{"type", {"boolean", "null"}}};
@@ -86,8 +78,8 @@ std::string openapi_description(const Service& service) {
   for (const Repository::Listing& item : service.repository.list()) {
     if (item.model) models[item.key.first] = item.model;
   }
-  for (const auto& [name, model] : models) description["paths"]["/predict/" + segment_of(name)] = operation(*model);
-  if (service.needs_token()) {
+  for (const auto& [name, model] : models) description["paths"]["/predict/" + net::escaped(name)] = operation(*model);
+  if (service.has_token()) {
     description["components"]["securitySchemes"]["token"] = {{"type", "http"}, {"scheme", "bearer"}};
     description["security"].push_back({{"token", Json::array()}});
   }

@@ -24,7 +24,6 @@ class Service {
   /// Throws a Refusal if the server has a token and `header`, the value of Authorization, does not carry it.
   void authorise(std::optional<std::string_view> header) const;
   [[nodiscard]] bool has_token() const { return token_hash_.has_value(); }
-  [[nodiscard]] bool needs_token() const { return token_hash_.has_value(); }
   [[nodiscard]] bool has_cache() const { return cache_.is_on(); }
   [[nodiscard]] bool is_ready() const { return !is_draining && repository.has_models(); }
 

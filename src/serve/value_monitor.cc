@@ -30,13 +30,6 @@ std::vector<double> bounds_for(const Model& model) {
   return bounds;
 }
 
-template <class Cell>
-Cell cell_at(ByteView cells, size_t row) {
-  Cell cell;
-  std::memcpy(&cell, cells.data() + row * sizeof(Cell), sizeof(Cell));
-  return cell;
-}
-
 }  // namespace
 
 ValueMonitor::ValueMonitor(const Model& model)
@@ -75,11 +68,11 @@ void ValueMonitor::count_cells(size_t input, ByteView cells, size_t rows) {
   uint64_t unknown = 0;
   if (kind == CellKind::kSparse) {
     for (size_t row = 0; row < rows; ++row)
-      missing += cell_at<uint32_t>(cells, row) == (row == 0 ? 0 : cell_at<uint32_t>(cells, row - 1)) ? 1 : 0;
+      missing += item_at<uint32_t>(cells, row) == (row == 0 ? 0 : item_at<uint32_t>(cells, row - 1)) ? 1 : 0;
   } else if (feature == nullptr) {
     for (size_t row = 0; row < rows; ++row)
-      missing += (kind == CellKind::kNumber ? std::isnan(cell_at<double>(cells, row))
-                                            : cell_at<uint32_t>(cells, row) == kMissingCategory)
+      missing += (kind == CellKind::kNumber ? std::isnan(item_at<double>(cells, row))
+                                            : item_at<uint32_t>(cells, row) == kMissingCategory)
                      ? 1
                      : 0;
   } else {
@@ -87,7 +80,7 @@ void ValueMonitor::count_cells(size_t input, ByteView cells, size_t rows) {
     const VocabularyView vocabulary = feature->vocabulary.view(rule.ignored_bits);
     for (size_t row = 0; row < rows; ++row) {
       const uint32_t hash =
-          kind == CellKind::kNumber ? code_hash(cell_at<double>(cells, row)) : cell_at<uint32_t>(cells, row);
+          kind == CellKind::kNumber ? code_hash(item_at<double>(cells, row)) : item_at<uint32_t>(cells, row);
       const uint32_t slot = vocabulary.slot(rule.view().set_apart(hash));
       missing += slot == kMissingSlot ? 1 : 0;
       unknown += slot == kUnknownSlot ? 1 : 0;

@@ -51,12 +51,4 @@ inline float stiffness(float before, float added, float curvature, float rate) {
   return curvature + (std::sqrt(before) + std::sqrt(before + added)) / (2 * rate);
 }
 
-/// Returns item `index` of an array in a message. The array need not be aligned.
-template <class T>
-[[nodiscard]] T item_at(ByteView bytes, size_t index) {
-  T item;
-  std::memcpy(&item, bytes.data() + index * sizeof(T), sizeof(T));
-  return item;
-}
-
 }  // namespace headrace

@@ -164,12 +164,12 @@ class RowOutcomes {
       hash = combine(hash, key_bits(window, tables_, key, row));
     return hash;
   }
-  /// Returns nothing for a row without a period.
-  [[nodiscard]] std::optional<uint64_t> period(const Features& window, size_t row) const {
+  /// Returns 0 for a row without a period.
+  [[nodiscard]] uint64_t period(const Features& window, size_t row) const {
     const Periods& periods = pairing_.value().periods;
-    if (periods.column.name.empty()) return std::nullopt;
+    if (periods.column.name.empty()) return 0;
     const double period = periods.of(std::bit_cast<double>(key_bits(window, tables_, key_count_ - 1, row)));
-    return std::isnan(period) ? std::nullopt : std::optional(std::bit_cast<uint64_t>(period));
+    return std::isnan(period) ? 0 : std::bit_cast<uint64_t>(period);
   }
 
  private:
@@ -222,7 +222,7 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
     const uint64_t hash = outcomes.hash(window, row, position);
     const double loss = outcomes.loss(window, row, score);
     state.all.parts.add(hash, window.weights[row], loss);
-    state.parts_by_period.add(outcomes.period(window, row).value_or(0), window.weights[row], loss);
+    state.parts_by_period.add(outcomes.period(window, row), window.weights[row], loss);
     if (!by.empty()) groups[place_of_group(window, row)]->parts.add(hash, window.weights[row], loss);
   };
   std::optional<RowDealer> dealer;

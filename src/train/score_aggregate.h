@@ -52,10 +52,9 @@ struct ScoreAggregate {
 
   SentModel model;
   ScoreRequest request;
-  uint64_t total_rows = 0;
 
   [[nodiscard]] State run(Context& context, Dataset& dataset) const;
-  void fields(auto& archive) { archive(model, request, total_rows); }
+  void fields(auto& archive) { archive(model, request); }
 };
 
 [[nodiscard]] uint64_t rows_to_score(const Dataset& dataset, std::optional<TrainingRows> training);

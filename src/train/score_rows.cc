@@ -63,7 +63,7 @@ ScoredRows score_rows(Executor& executor, const Model& model, const ScoreRequest
   const Dataset& dataset = executor.dataset();
   const uint64_t total = rows_to_score(dataset, request.training);
   if (total == 0) return {};
-  ScoreAggregate::State state = executor.aggregate(ScoreAggregate{SentModel(model), request, total});
+  ScoreAggregate::State state = executor.aggregate(ScoreAggregate{SentModel(model), request});
   ScoredRows result{scores_of(state.all, model.target)};
   if (model.target.is_supervised()) {
     constexpr size_t kMinPeriods = 8;

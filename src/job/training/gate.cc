@@ -25,9 +25,9 @@ LoadedModel load_if_present(Job& job, const std::string& location) {
 
 /// Returns a metric as a loss with its error bar, or nothing if the scores lack either.
 std::optional<std::pair<double, double>> loss_in(const Scores& scores, const std::string& metric) {
-  const auto found = std::ranges::find(scores.metrics, metric, &Metrics::value_type::first);
-  if (found == scores.metrics.end() || !scores.error_bars.contains(metric)) return std::nullopt;
-  return std::pair(metric == "ndcg" ? 1 - found->second : found->second, scores.error_bars.at(metric));
+  const double value = scores.metric(metric);
+  if (std::isnan(value) || !scores.error_bars.contains(metric)) return std::nullopt;
+  return std::pair(metric == "ndcg" ? 1 - value : value, scores.error_bars.at(metric));
 }
 
 /// Whether many test rows are from a time that only the old model has learned from.
@@ -45,10 +45,7 @@ bool knows_test_period(const Model& old_model, const Model& new_model, const Dat
 /// A model that has learned the test rows has an unfair lead on them. If it wins, the scores in its record must win
 /// too.
 void compare_with_record(const TrainingRecord& record, const std::string& name, Comparison& comparison) {
-  comparison.old_scores = {.rows = record.scored_rows,
-                           .metrics = record.metrics,
-                           .baseline = record.baseline,
-                           .error_bars = record.error_bars};
+  comparison.old_scores = record.scores();
   const auto old_loss = loss_in(comparison.old_scores, comparison.measure);
   const auto new_loss = loss_in(comparison.new_scores, comparison.measure);
   if (!old_loss || !new_loss) {

@@ -99,7 +99,7 @@ class CoefficientLister {
     constexpr std::array kTermNames{"category", "month", "weekday", "hour", "code", "code", "code"};
     const CategoryFeature& feature = model_.transforms.categories[term.index];
     const std::string& name = name_of(feature.input);
-    const bool has_texts = term.index < model_.vocabularies.size() && !model_.vocabularies[term.index].empty();
+    const bool has_texts = model_.has_texts(term.index);
     for (size_t k = 0; feature.part == CellPart::kStandIn && k < layout_.outputs(); ++k)
       result_.slopes[0].weights[k] += term_of(name, "other", "", term.offset + kUnknownSlot).weights[k];
     if (!has_texts && !is_calendar(feature.part)) return result_.unlisted.push_back(name);

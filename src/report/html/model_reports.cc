@@ -285,9 +285,7 @@ Html replacement_section(const std::optional<Replacement>& replacement) {
   std::vector<std::vector<Html>> rows;
   const Comparison comparison = replacement->comparison.value_or(Comparison());
   for (const auto& [name, value] : comparison.new_scores.metrics) {
-    const auto old = std::ranges::find(comparison.old_scores.metrics, name, &Metrics::value_type::first);
-    rows.push_back(
-        {metric_name(name), number(old == comparison.old_scores.metrics.end() ? NAN : old->second), number(value)});
+    rows.push_back({metric_name(name), number(comparison.old_scores.metric(name)), number(value)});
   }
   return section("Beside the old model", wide_card({}, sentence_table(replacement_sentences(*replacement)) +
                                                            table({"Score", ">Old", ">New"}, rows)));
