@@ -80,6 +80,8 @@ enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda };
 struct RunOptions {
   std::optional<uint64_t> memory;  ///< Bytes. By default, half of what the machine or its cgroup allows.
   std::optional<unsigned> threads;
+  /// If it is set, the job runs on one thread, cut up as for this many, and its profile holds a projection.
+  std::optional<unsigned> project_cores;
   std::string cache_dir;
   std::optional<uint64_t> cache_size;
   bool no_cache = false;

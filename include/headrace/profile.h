@@ -46,6 +46,20 @@ struct Diagnosis {
   std::vector<Advice> advice;  ///< The largest gain first.
 };
 
+struct ProjectedTime {
+  uint64_t steps = 0;         ///< The number of parallel steps.
+  double work_seconds = 0;    ///< Measured, on one core.
+  double serial_seconds = 0;  ///< The part of the work that lies between parallel steps.
+  double seconds = 0;         ///< Projected.
+};
+
+/// The time that a job's parallel steps and the serial work between them would allow on some number of cores.
+struct Projection {
+  unsigned cores = 0;
+  ProjectedTime job;
+  std::map<std::string, ProjectedTime> phases;
+};
+
 struct Profile {
   std::map<std::string, StageReport> stages;
   double slice_seconds = 0;
@@ -53,6 +67,7 @@ struct Profile {
   std::vector<MemorySample> memory;
   Evidence evidence;
   Diagnosis diagnosis;
+  std::optional<Projection> projection;
 };
 
 }  // namespace headrace

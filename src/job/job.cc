@@ -32,6 +32,15 @@ Resources resources_for(const RunOptions& options, uint64_t memory, const JobFil
   Resources resources{.memory = memory,
                       .threads = std::min(options.threads.value_or(machine_cores()), threads_in_address_space()),
                       .machine_memory = machine_memory()};
+  if (options.project_cores) {
+    if (options.threads || !options.scheduler.empty()) {
+      throw Error(ErrorKind::kUsage, "bad_option",
+                  "[--project-cores] runs on one thread of this machine, so it takes no [--threads] or [--scheduler]"_msg,
+                  "Leave one of them out.");
+    }
+    resources.threads = *options.project_cores;
+    resources.is_projection = true;
+  }
   if (options.shares_process) {
     resources.outside_memory = resident_bytes();
   } else {
@@ -76,7 +85,7 @@ Job::Job(const RunOptions& options, const Observer& observer, const JobFiles& na
   for (const auto& [name, table] : in_memory.tables) named_tables.lent[name] = import_table(context, name, table);
   if (!cluster) return;
   named_tables.is_distributed = [this](const std::string& name) { return !cluster->parts_of(name).empty(); };
-  WorkerOptions sent{{options.memory, options.threads, options.cache_dir, options.cache_size, options.no_cache},
+  WorkerOptions sent{{.memory = options.memory, .threads = options.threads, .cache_dir = options.cache_dir, .cache_size = options.cache_size, .no_cache = options.no_cache},
                      named.has_url()};
   sent.run.device = options.device;
   sent.run.gpu_memory = options.gpu_memory;
@@ -112,7 +121,7 @@ RunReport Job::report() const {
                 gpu_session.gpu() != nullptr ? std::optional(gpu_session.gpu()->report()) : std::nullopt};
   run.profile = context.profiler().profile(run.seconds);
   for (const auto& [name, stage] : run.profile.stages) run.stages[name] = stage.seconds;
-  complete_evidence(run, static_cast<unsigned>(context.profiler().timelines().size()));
+  complete_evidence(run, run.profile.projection ? 1 : static_cast<unsigned>(context.profiler().timelines().size()));
   run.profile.diagnosis = diagnose(run.profile.evidence);
   save_trace(context, trace, run.profile);
   return run;

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
-
 #include <vector>
+
 #include "data/block.h"
 #include "kernels/steps.h"
 #include "kernels/tree_kernels.h"
@@ -103,6 +103,15 @@ struct MatrixView {
   }
 };
 
+/// A view of a list of amounts, each for a slot of a table.
+struct SlotAmounts {
+  uint32_t* slots = nullptr;
+  float* amounts = nullptr;
+  size_t size = 0;
+
+  [[nodiscard]] SlotAmounts slice(size_t first, size_t count) const { return {slots + first, amounts + first, count}; }
+};
+
 /// Rows are shuffled in runs of this many, whose cells fill one cache line.
 inline constexpr size_t kGranule = 16;
 
@@ -163,15 +172,19 @@ struct Kernels {
   /// margins[r] += weights[slots[r] * step], in a table of `size` slots.
   void (*table_margins)(const uint32_t* slots, size_t count, const float* weights, size_t step, size_t size,
                         float* margins);
-  /// Takes an AdaGrad step for each row: sum += g * g, value -= rate * g / sqrt(sum + prior). The rows in a run of
-  /// kUpdateRun see the sums as they were at the start of the run. `slots` holds `upcoming` more slots after the first
-  /// `count`, whose weights may be prefetched.
+  /// Takes an AdaGrad step for each row in turn: sum += g * g, value -= rate * g / sqrt(sum + prior). `slots` holds
+  /// `upcoming` more slots after the first `count`, whose weights may be prefetched.
   void (*table_update)(const uint32_t* slots, size_t count, size_t upcoming, const float* gradients, float rate,
                        float prior, Weight* table);
   /// sums[r] += round(clamp(margins[r], kMaxPartialMargin) * kFixedOne), and margins[r] = 0.
   void (*add_fixed)(float* margins, size_t count, uint32_t* sums);
   /// Like `add_fixed`, where the margin of row r is table[slots[r]].value.
   void (*add_table_fixed)(const uint32_t* slots, size_t count, const Weight* table, uint32_t* sums);
+  /// slots[i] = values[i].hash, and amounts[i] = factor * values[i].value.
+  void (*scale_values)(const SparseValue* values, size_t count, float factor, uint32_t* slots, float* amounts);
+  /// Moves the items whose slot is below `pivot` to the front of the list, and returns their number. Copies the others
+  /// to `high`, which needs room for kGranule more. Both keep their order.
+  size_t (*split_amounts)(const SlotAmounts& list, uint32_t pivot, const SlotAmounts& high);
 
   /// Replaces each x with exp(x), where x is at most 0.
   void (*exponentiate)(float* values, size_t count);
@@ -194,8 +207,6 @@ struct Kernels {
 
   TreeKernels tree;
 };
-
-inline constexpr size_t kUpdateRun = 32;
 
 /// Returns the kernels as plain loops, which define what every other back end must compute.
 [[nodiscard]] const Kernels& reference_kernels();

@@ -151,16 +151,7 @@ void table_margins(const uint32_t* slots, size_t count, const float* weights, si
 
 void table_update(const uint32_t* slots, size_t count, size_t /*upcoming*/, const float* gradients, float rate,
                   float prior, Weight* table) {
-  std::array<float, kUpdateRun> sums{};
-  for (size_t first = 0; first < count; first += kUpdateRun) {
-    const size_t run = std::min(kUpdateRun, count - first);
-    for (size_t i = 0; i < run; ++i) sums[i] = table[slots[first + i]].sum;
-    for (size_t i = 0; i < run; ++i) {
-      const float g = gradients[first + i];
-      table[slots[first + i]].value -= rate * g / std::sqrt(sums[i] + g * g + prior);
-      table[slots[first + i]].sum += g * g;
-    }
-  }
+  for (size_t r = 0; r < count; ++r) table[slots[r]].descend(gradients[r], gradients[r] * gradients[r], rate, prior);
 }
 
 void add_fixed(float* margins, size_t count, uint32_t* sums) {
@@ -176,6 +167,23 @@ void add_table_fixed(const uint32_t* slots, size_t count, const Weight* table, u
     float margin = table[slots[r]].value;
     add_fixed(&margin, 1, sums + r);
   }
+}
+
+void scale_values(const SparseValue* values, size_t count, float factor, uint32_t* slots, float* amounts) {
+  for (size_t i = 0; i < count; ++i) {
+    slots[i] = values[i].hash;
+    amounts[i] = factor * values[i].value;
+  }
+}
+
+size_t split_amounts(const SlotAmounts& list, uint32_t pivot, const SlotAmounts& high) {
+  size_t low = 0;
+  for (size_t i = 0; i < list.size; ++i) {
+    const SlotAmounts place = list.slots[i] < pivot ? list.slice(low++, 1) : high.slice(i - low, 1);
+    *place.slots = list.slots[i];
+    *place.amounts = list.amounts[i];
+  }
+  return low;
 }
 
 void exponentiate(float* values, size_t count) {
@@ -247,7 +255,8 @@ const Kernels& reference_kernels() {
                                 table_update,
                                 add_fixed,
                                 add_table_fixed,
-
+scale_values,
+split_amounts,
                                 exponentiate,
                                 logistic,
                                 multiply,

@@ -195,6 +195,17 @@ void add_history(Json& json, const History& history) {
   if (history.last_update) json["last_update"] = json_of(*history.last_update);
 }
 
+Json json_of(const ProjectedTime& time) {
+  return {{"steps", time.steps}, {"work_seconds", time.work_seconds}, {"serial_seconds", time.serial_seconds}, {"seconds", time.seconds}};
+}
+
+Json json_of(const Projection& projection) {
+  Json json{{"cores", projection.cores}};
+  json.update(json_of(projection.job));
+  for (const auto& [phase, time] : projection.phases) json["phases"][phase] = json_of(time);
+  return json;
+}
+
 Json json_of(const ClusterReport& cluster) {
   Json json{{"shards", cluster.shards},
             {"rounds", cluster.rounds},
@@ -277,6 +288,7 @@ std::string finish(Json& json, const RunReport& run) {
         {"seconds", stage.seconds}, {"busy_seconds", stage.busy_seconds}, {"waiting_seconds", stage.waiting_seconds}};
   add_diagnosis(json["profile"], run.profile.diagnosis);
   for (const auto& [name, figure] : run.profile.evidence) json["profile"]["evidence"][name] = count_json(figure);
+  if (run.profile.projection) json["profile"]["projection"] = json_of(*run.profile.projection);
   if (run.cluster) json["profile"]["cluster"] = json_of(*run.cluster);
   json["warnings"] = json_of(run.warnings);
   return dump(json);

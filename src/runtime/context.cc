@@ -9,9 +9,8 @@ namespace headrace {
 
 Context::Context(const Resources& resources, Observer observer)
     : budget_(resources.memory, resources.baseline_memory),
-      profiler_(resources.threads, budget_, resources.outside_memory),
-      pool_(resources.threads, budget_, &profiler_.timelines()),
-
+      profiler_(resources.threads, budget_, resources.outside_memory, resources.is_projection),
+      pool_(resources.threads, budget_, &profiler_.timelines(), profiler_.projector()),
       scratch_folders_(resources.scratch_folders),
       observer_(std::move(observer)),
       machine_memory_(resources.machine_memory),

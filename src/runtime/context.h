@@ -24,6 +24,7 @@ struct Resources {
   /// The memory that the process held before the job, if the budget excludes it.
   uint64_t outside_memory = 0;
   uint64_t machine_memory = UINT64_MAX;  ///< The machine's memory, which also bounds the page cache.
+  bool is_projection = false;            ///< The threads are imagined. See Projector.
 };
 
 /// One job's memory budget, threads, profiler, warnings and progress. It is passed explicitly, so jobs in one process

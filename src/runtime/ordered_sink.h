@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/projector.h"
 #include "runtime/thread_timeline.h"
 
 namespace headrace {
@@ -64,7 +65,10 @@ class OrderedSink {
   /// Delivers a backlog. Only one thread at a time works on task `head_`, so the delivery needs no lock.
   void flush(std::unique_lock<std::mutex>& lock, Backlog& backlog) {
     lock.unlock();
-    for (Item& item : backlog.items) deliver_(item);
+    for (Item& item : backlog.items) {
+      const Projector::Serial delivery;
+      deliver_(item);
+    }
     backlog.items.clear();
     lock.lock();
     buffered_bytes_ -= std::exchange(backlog.bytes, 0);

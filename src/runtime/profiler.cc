@@ -27,10 +27,11 @@ Profiler::Phase::~Phase() {
   profiler_.sample_memory();
 }
 
-Profiler::Profiler(unsigned threads, const MemoryBudget& budget, uint64_t outside_bytes)
+Profiler::Profiler(unsigned threads, const MemoryBudget& budget, uint64_t outside_bytes, bool is_projection)
     : budget_(budget), outside_bytes_(outside_bytes) {
   timelines_.emplace_back(clock_, ThreadTimeline::Activity{"other", "other"});
   while (timelines_.size() < threads) timelines_.emplace_back(clock_, ThreadTimeline::Activity());
+  if (is_projection) projector_.emplace();
 }
 
 MemorySample Profiler::measure(double now) const {
@@ -111,6 +112,12 @@ Profile Profiler::profile(double now) const {
   const std::scoped_lock lock(mutex_);
   Profile profile{stages(now), ThreadTimeline::slice_seconds(now), budget_.peaks(), samples_, evidence_};
   profile.memory.push_back(measure(now));
+  if (projector_) {
+    std::map<std::string, double> phase_seconds;
+    for (const ThreadTimeline::Tally& tally : timelines_.front().tallies(now))
+      phase_seconds[tally.phase] += tally.active + tally.idle;
+    profile.projection = projector_->projection(static_cast<unsigned>(timelines_.size()), phase_seconds);
+  }
   return profile;
 }
 

@@ -7,6 +7,7 @@
 
 #include "headrace/profile.h"
 #include "runtime/memory_budget.h"
+#include "runtime/projector.h"
 #include "runtime/thread_timeline.h"
 
 namespace headrace {
@@ -41,11 +42,13 @@ class Profiler {
   };
 
   /// `outside_bytes` is the part of the process's resident memory that does not belong to the job.
-  Profiler(unsigned threads, const MemoryBudget& budget, uint64_t outside_bytes);
+  Profiler(unsigned threads, const MemoryBudget& budget, uint64_t outside_bytes, bool is_projection = false);
 
   [[nodiscard]] double seconds() const { return clock_.seconds(); }
   /// Returns the timeline of each thread. The first is the leading thread's, and the rest belong to the pool's helpers.
   [[nodiscard]] std::deque<ThreadTimeline>& timelines() const { return timelines_; }
+  /// Returns null unless the job is a projection.
+  [[nodiscard]] Projector* projector() { return projector_ ? &*projector_ : nullptr; }
   void show_phases_to(StageMarker* marker) { marker_ = marker; }
 
   /// Includes the memory of a child process in later samples. Pass 0 to stop.
@@ -70,6 +73,7 @@ class Profiler {
   const MemoryBudget& budget_;
   const uint64_t outside_bytes_;
   mutable std::deque<ThreadTimeline> timelines_;
+  std::optional<Projector> projector_;
   StageMarker* marker_ = nullptr;
   std::atomic<int> child_ = 0;
   std::atomic<double> next_sample_ = 0;

@@ -33,10 +33,11 @@ void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(unsigned size, MemoryBudget& budget, std::deque<ThreadTimeline>* timelines)
+ThreadPool::ThreadPool(unsigned size, MemoryBudget& budget, std::deque<ThreadTimeline>* timelines, Projector* projector)
     : size_(size),
       budget_(budget),
       timelines_(timelines),
+      projector_(projector),
       max_helpers_(std::min<uint64_t>(size - 1, budget.limit() / kThreadBudgetDivisor / kThreadBytes)),
       reclaimer_(budget, MemoryBudget::Reclaimer::Kind::kThreads, [this] { stop_helpers(); }) {}
 
@@ -53,6 +54,7 @@ bool ThreadPool::start_helper() {
   if (!memory) return false;
   Helper& helper = helpers_.emplace_back();
   helper.memory = std::move(*memory);
+  if (projector_ != nullptr) return true;
   try {
     helper.thread = std::jthread(&ThreadPool::serve, this, std::ref(helper), static_cast<unsigned>(helpers_.size()));
     return true;
@@ -87,6 +89,16 @@ void ThreadPool::for_each(size_t count, unsigned workers, const Body& body) {
     return;
   }
   budget_.set_in_parallel_loop(true);
+  if (projector_ == nullptr) {
+    run_on_threads(count, workers, body);
+  } else {
+    failure_ = projector_->run(count, workers, body);
+  }
+  budget_.set_in_parallel_loop(false);
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void ThreadPool::run_on_threads(size_t count, unsigned workers, const Body& body) {
   body_ = &body;
   activity_ = ThreadTimeline::current() != nullptr ? ThreadTimeline::current()->activity() : ThreadTimeline::Activity();
   count_ = count;
@@ -102,8 +114,6 @@ void ThreadPool::for_each(size_t count, unsigned workers, const Body& body) {
     const InStage waiting(InStage::Kind::kIdling);
     for (uint32_t left = unfinished_; left != 0; left = unfinished_) await_change(unfinished_, left);
   }
-  budget_.set_in_parallel_loop(false);
-  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
 void ThreadPool::serve(Helper& helper, unsigned worker) {

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "runtime/memory_budget.h"
+#include "runtime/projector.h"
 #include "runtime/thread_timeline.h"
 
 namespace headrace {
@@ -30,12 +31,16 @@ class ThreadPool {
   using Body = std::function<void(size_t index, unsigned worker)>;
 
   /// `size` includes the calling thread, which is worker 0. `timelines`, if given, has one timeline for each worker.
-  /// Helper threads then record their time under the caller's phase and stage.
-  ThreadPool(unsigned size, MemoryBudget& budget, std::deque<ThreadTimeline>* timelines = nullptr);
+  /// Helper threads then record their time under the caller's phase and stage. With a `projector`, no thread is
+  /// started, and it runs the loops.
+  ThreadPool(unsigned size, MemoryBudget& budget, std::deque<ThreadTimeline>* timelines = nullptr,
+             Projector* projector = nullptr);
   ~ThreadPool() { stop_helpers(); }
 
   /// Returns the maximum number of workers in a loop.
   [[nodiscard]] unsigned size() const { return size_; }
+  /// Returns whether a loop's workers really run at the same time.
+  [[nodiscard]] bool is_concurrent() const { return projector_ == nullptr; }
 
   /// Calls `body` for each index below `count`, on workers numbered below `workers`. The calls start in ascending
   /// order. If a call throws, later indices are skipped, and the exception of the lowest index is rethrown. Loops
@@ -58,6 +63,7 @@ class ThreadPool {
 
   [[nodiscard]] bool start_helper();
   void stop_helpers();
+  void run_on_threads(size_t count, unsigned workers, const Body& body);
   void serve(Helper& helper, unsigned worker);
   /// Claims and runs indices of the current loop until none are left.
   void drain(unsigned worker);
@@ -77,6 +83,7 @@ class ThreadPool {
   const unsigned size_;
   MemoryBudget& budget_;
   std::deque<ThreadTimeline>* const timelines_;
+  Projector* const projector_;
   size_t max_helpers_;
   std::deque<Helper> helpers_;
   const MemoryBudget::Reclaimer reclaimer_;

@@ -139,6 +139,7 @@ Survey Dataset::read(const std::vector<ReadTask>& tasks, bool for_driver) {
       if (marks_.excludes(task.file, p)) continue;
       const auto [stats, summary] = loader.summarise(p, rule_);
       const std::scoped_lock lock(mutex_);
+      const Projector::Serial merging;
       merger.add(summary, files[task.file].columns->indices);
       found.partitions.push_back({task.file, p, stats});
       if (for_driver) found.mixes[{task.file, p}] = LabelMix::of(summary.training.labels, stats.label);

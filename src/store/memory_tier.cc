@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "runtime/projector.h"
 
 namespace headrace {
 
 std::optional<ByteView> MemoryTier::find(const Digest& key, size_t chunk) const {
   if (!keep_free_) return std::nullopt;
   const std::scoped_lock lock(mutex_);
+  const Projector::Serial finding;
   const auto found = chunks_.find({key, chunk});
   return found == chunks_.end() ? std::nullopt : std::optional(found->second);
 }

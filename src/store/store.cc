@@ -119,6 +119,7 @@ ByteView Store::read(const Entry& entry, size_t chunk, Bytes& buffer) {
   const bool admitted = !in_memory && memory_.offer(entry.id().key, chunk, bytes);
 
   const std::scoped_lock lock(mutex_);
+  const Projector::Serial counting;
   if (admitted) {
     memory_report_.written_bytes += bytes.size();
     memory_report_.write_seconds += watch.seconds() - read_seconds;

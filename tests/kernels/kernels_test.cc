@@ -203,6 +203,19 @@ TEST_P(KernelsMatchReference, OnLinearSteps) {
         },
         1e-5);
   }
+  const auto values = generate<SparseValue>([&] { return SparseValue{static_cast<uint32_t>(random.below(100)), static_cast<float>(random.unit())}; });
+  expect_same(Words(2 * count), [&](const Kernels& k, uint32_t* out) {
+    Words slots(2 * count + kGranule);
+    Floats amounts(slots.size());
+    const SlotAmounts all{slots.data(), amounts.data(), slots.size()};
+    k.scale_values(values.data(), count, 3, all.slots, all.amounts);
+    const size_t low = k.split_amounts(all.slice(0, count), 30, all.slice(count, count));
+    for (size_t i = 0; i < count; ++i) {
+      const size_t place = i < low ? i : count + i - low;
+      out[2 * i] = slots[place];
+      out[2 * i + 1] = std::bit_cast<uint32_t>(amounts[place]);
+    }
+  });
   expect_same(Floats(7), [&](const Kernels& k, float* out) { k.dense_gradients(dense, gradients.data(), out); }, 1e-4);
   expect_same(Words(count, 9), [&, margins = floats(2000)](const Kernels& k, uint32_t* out) {
     k.add_fixed(Floats(margins).data(), count, out);

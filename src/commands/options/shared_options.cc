@@ -159,6 +159,8 @@ void add_resources(OptionList& list, RunOptions& run) {
   list.size("gpu-memory", run.gpu_memory,
             "The most GPU memory, for the model and cached blocks. Default: 80% of what is free", kMiB, kGiB * kMiB);
   list.path("trace", "FILE", run.trace, "Write what each thread did, and when, as JSON that Perfetto opens");
+  list.number<unsigned>("project-cores", "N", run.project_cores, 2, 1024,
+                        "Run on one thread, and project the time that the job would take on N cores");
 }
 
 void add_spelling(OptionList& list, ReadOptions& read) {

@@ -77,29 +77,32 @@ void table_margins(const uint32_t* slots, size_t count, const float* weights, si
 
 void table_update(const uint32_t* slots, size_t count, size_t upcoming, const float* gradients, float rate, float prior,
                   Weight* table) {
-  const CappedTag<float, 2> pair;
-  HWY_ALIGN std::array<float, 2 * kUpdateRun> changes;
-  float* cells = &table->value;
-  for (size_t first = 0; first < count; first += kUpdateRun) {
-    const size_t run = std::min(kUpdateRun, count - first);
-    for_steps(kFloats, run, [&](auto step) HWY_ATTR {
-      const auto g = step.load(kFloats, gradients + first);
-      const auto square = Mul(g, g);
-      const auto sum = Add(Add(step.look_up(cells + 1, slots + first, 2), square), Set(kFloats, prior));
-      StoreInterleaved2(Div(Mul(g, Set(kFloats, -rate)), Sqrt(sum)), square, kFloats, &changes[2 * step.first]);
-    });
-    // A slot may repeat within a run, so the changes are added one row at a time.
-    const size_t ahead = first + 3 * kUpdateRun <= count ? 2 * kUpdateRun : 0;
-    const uint32_t* next = first + run <= upcoming ? slots + count + first : nullptr;
+  // A slot may repeat, so sums and values change one row at a time, and only the steps between are taken in vectors.
+  // One run's sums grow while the run before it moves its values, so a slot that repeats makes them wait only once.
+  constexpr size_t kRun = 64;
+  HWY_ALIGN std::array<float, kRun> steps;
+  size_t waiting = 0;
+  for (size_t first = 0; first < count; first += kRun) {
+    const size_t run = std::min(kRun, count - first);
+    const uint32_t* own = slots + first;
+    const uint32_t* earlier = own - waiting;
+    const float* own_gradients = gradients + first;
+    const uint32_t* ahead = first + 2 * kRun <= count ? own + kRun : own;
+    const uint32_t* next_batch = first + run <= upcoming ? own + count : nullptr;
     for (size_t i = 0; i < run; ++i) {
-      hwy::Prefetch(table + slots[first + ahead + i]);
-      if (next != nullptr) __builtin_prefetch(table + next[i], 0, 2);
-      float* cell = cells + size_t{2} * slots[first + i];
-      for (size_t half = 0; half < 2; half += Lanes(pair)) {
-        StoreU(Add(LoadU(pair, cell + half), LoadU(pair, &changes[2 * i + half])), pair, cell + half);
-      }
+      hwy::Prefetch(table + ahead[i]);
+      if (next_batch != nullptr) __builtin_prefetch(table + next_batch[i], 0, 2);
+      if (waiting > 0) table[earlier[i]].value -= steps[i];
+      steps[i] = table[own[i]].sum += own_gradients[i] * own_gradients[i];
     }
+    for (size_t i = run; i < waiting; ++i) table[earlier[i]].value -= steps[i];
+    for_steps(kFloats, run, [&](auto step) HWY_ATTR {
+      const auto sum = Add(step.load(kFloats, steps.data()), Set(kFloats, prior));
+      step.store(Div(Mul(step.load(kFloats, own_gradients), Set(kFloats, rate)), Sqrt(sum)), kFloats, steps.data());
+    });
+    waiting = run;
   }
+  for (size_t i = 0; i < waiting; ++i) table[slots[count - waiting + i]].value -= steps[i];
 }
 
 template <class AnyStep, class V>
@@ -119,6 +122,39 @@ void add_fixed(float* margins, size_t count, uint32_t* sums) {
 void add_table_fixed(const uint32_t* slots, size_t count, const Weight* table, uint32_t* sums) {
   for_steps(kFloats, count,
             [=](auto step) HWY_ATTR { add_in_fixed_point(step, step.look_up(&table->value, slots, 2), sums); });
+}
+
+void scale_values(const SparseValue* values, size_t count, float factor, uint32_t* slots, float* amounts) {
+  const size_t lanes = Lanes(kWords);
+  // Every vector is taken as a partial one, since a text has few values, and a branch on its length is a guess.
+  for (size_t first = 0; first < count; first += lanes) {
+    const auto* words = reinterpret_cast<const uint32_t*>(values + first);
+    const size_t left = count - first;
+    const size_t in_front = std::min(2 * left, lanes);
+    const auto front = LoadN(kWords, words, in_front);
+    const auto back = LoadN(kWords, words + in_front, 2 * left - in_front);
+    StoreN(ConcatEven(kWords, back, front), kWords, slots + first, left);
+    StoreN(Mul(Set(kFloats, factor), BitCast(kFloats, ConcatOdd(kWords, back, front))), kFloats, amounts + first, left);
+  }
+}
+
+size_t split_amounts(const SlotAmounts& list, uint32_t pivot, const SlotAmounts& high) {
+  const SlotAmounts from = list;
+  const SlotAmounts to = high;
+  size_t low = 0;
+  for_steps(kWords, from.size, [&](auto step) HWY_ATTR {
+    const auto is_low = step.within(kWords, Lt(step.load(kWords, from.slots), Set(kWords, pivot)));
+    const auto split = [&]<class D>(D d, TFromD<D>* cells, TFromD<D>* high_cells) HWY_ATTR {
+      const auto values = step.load(d, cells);
+      StoreU(CompressNot(values, RebindMask(d, is_low)), d, high_cells + step.first - low);
+      // This overwrites only cells that have been read.
+      decltype(step){low, step.count}.store(Compress(values, RebindMask(d, is_low)), d, cells);
+    };
+    split(kWords, from.slots, to.slots);
+    split(kFloats, from.amounts, to.amounts);
+    low += CountTrue(kWords, is_low);
+  });
+  return low;
 }
 
 /// Returns exp(x) for x <= 0. It clamps x at -40 to stay out of the denormal range, where arithmetic is slow.
@@ -200,6 +236,8 @@ void fill_learning_kernels(Kernels& kernels) {
   kernels.table_update = table_update;
   kernels.add_fixed = add_fixed;
   kernels.add_table_fixed = add_table_fixed;
+  kernels.scale_values = scale_values;
+  kernels.split_amounts = split_amounts;
   kernels.exponentiate = exponentiate;
   kernels.logistic = logistic;
   kernels.adam = adam;

@@ -66,40 +66,6 @@ void LinearLayout::add_margins(const Kernels& kernels, const Term& term, const F
   }
 }
 
-void LinearLayout::update_values(const Kernels& kernels, const Term& term, const Features& rows, const float* gradients,
-                                 float rate, float prior, Weight* weights) const {
-  constexpr size_t kRun = 2048;
-  std::array<uint32_t, kRun> slots;
-  std::array<float, kRun> products;
-  size_t size = 0;
-  const auto flush = [&] {
-    kernels.table_update(slots.data(), std::exchange(size, 0), 0, products.data(), rate, prior, weights);
-  };
-  for (size_t row = 0; row < rows.rows; ++row) {
-    const float gradient = gradients[row];
-    if (term.kind == Term::Kind::kCross) {
-      rows.for_each_value(shape_.crosses[term.index], row, [&](uint32_t slot, float value) {
-        slots[size] = slot;
-        products[size] = gradient * value;
-        ++size;
-        if (size == kRun) flush();
-      });
-      continue;
-    }
-    for (SparseCell rest = rows.sparse_column(term.index)[row]; !rest.empty();) {
-      const size_t count = std::min(rest.size(), kRun - size);
-      for (size_t i = 0; i < count; ++i) {
-        slots[size + i] = rest[i].hash;
-        products[size + i] = gradient * rest[i].value;
-      }
-      rest = rest.subspan(count);
-      size += count;
-      if (size == kRun) flush();
-    }
-  }
-  flush();
-}
-
 void sum_gradients(const Kernels& kernels, const Term& term, const Features& rows, const float* gradients, float* out) {
   if (term.kind == Term::Kind::kDense) {
     kernels.dense_gradients(LinearLayout::dense_view(term, rows), gradients, out);

@@ -61,10 +61,6 @@ class LinearLayout {
     }
   }
 
-  /// Takes an AdaGrad step, as the kernel `table_update` does, for each value of a sparse term or a cross.
-  void update_values(const Kernels& kernels, const Term& term, const Features& rows, const float* gradients, float rate,
-                     float prior, Weight* weights) const;
-
   [[nodiscard]] static DenseView dense_view(const Term& term, const Features& rows) {
     return {rows.dense_column(term.index), rows.stride, term.size, rows.rows};
   }
@@ -82,6 +78,8 @@ inline constexpr size_t kSmallTermSize = 1024;
 /// Writes the gradient of each weight of a bias, a dense term or a table of at most kSmallTermSize slots.
 void sum_gradients(const Kernels& kernels, const Term& term, const Features& rows, const float* gradients, float* out);
 
+/// Returns whether a row may have any number of values in the term.
+constexpr bool has_many_values(const Term& term) { return term.kind > Term::Kind::kTable; }
 constexpr bool is_small(const Term& term) { return term.kind <= Term::Kind::kTable && term.size <= kSmallTermSize; }
 
 }  // namespace headrace

@@ -11,8 +11,11 @@ constexpr float kDenseRate = 0.3F;
 constexpr float kSmallTableRate = 0.15F;
 constexpr float kLargeTableRate = 0.1F;
 constexpr float kSparseRate = 0.12F;
-/// A batch has this many rows for each square root of the rows seen.
-constexpr double kBatchGrowth = 2;
+/// A batch has this many rows for each square root of the rows seen: the fewest at first, and the most once steps are
+/// so short that they cannot overshoot. Larger batches keep more threads busy.
+constexpr double kMinBatchGrowth = 2;
+constexpr double kMaxBatchGrowth = 4;
+constexpr double kRootOfRowsPerGrowth = 512;
 /// A table of at most this many weights stays in the CPU's cache.
 constexpr size_t kCachedWeights = 8192;
 
@@ -28,7 +31,9 @@ float scaled_for_term(float rate, const LinearLayout& layout, const Term& term) 
 }
 
 size_t adagrad_batch_rows(uint64_t rows_seen) {
-  return (static_cast<size_t>(kBatchGrowth * std::sqrt(static_cast<double>(rows_seen))) / 16 + 1) * 16;
+  const double root = std::sqrt(static_cast<double>(rows_seen));
+  const double growth = std::clamp(root / kRootOfRowsPerGrowth, kMinBatchGrowth, kMaxBatchGrowth);
+  return (static_cast<size_t>(growth * root) / 16 + 1) * 16;
 }
 
 void keep_directions(std::span<const int8_t> directions, const Term& term, Weight* weights) {
@@ -46,18 +51,21 @@ void keep_directions(std::span<const int8_t> directions, const LinearLayout& lay
   }
 }
 
-void adagrad_step(const LinearLayout& layout, const Term& term, const Features& batch, const float* gradients,
-                  float rate, float prior, size_t rows_after, Weight* weights) {
+void adagrad_step(const TermGradients& gradients, float rate, float prior, size_t rows_after, Weight* weights) {
+  const Term& term = gradients.term;
+  const Features& batch = gradients.batch;
   if (is_small(term)) {
     // Squaring the batch's summed gradient, not each row's, damps any swing that frozen margins set off.
     std::array<float, kSmallTermSize> sums;
-    sum_gradients(vector_kernels(), term, batch, gradients, sums.data());
+    sum_gradients(vector_kernels(), term, batch, gradients.derivatives, sums.data());
     for (size_t i = 0; i < term.size; ++i) weights[i].descend(sums[i], sums[i] * sums[i], rate, prior);
   } else if (term.kind == Term::Kind::kTable) {
     const size_t upcoming = term.size > kCachedWeights ? rows_after : 0;
-    vector_kernels().table_update(batch.slot_column(term.index), batch.rows, upcoming, gradients, rate, prior, weights);
+    vector_kernels().table_update(batch.slot_column(term.index), batch.rows, upcoming, gradients.derivatives, rate, prior, weights);
   } else {
-    layout.update_values(vector_kernels(), term, batch, gradients, rate, prior, weights);
+    gradients.for_each_list([&](const SlotAmounts& list) {
+      vector_kernels().table_update(list.slots, list.size, 0, list.amounts, rate, prior, weights);
+    });
   }
 }
 

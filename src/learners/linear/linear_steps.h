@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "learners/linear/linear_layout.h"
+#include "learners/linear/dealt_gradients.h"
 
 namespace headrace {
 
@@ -32,7 +32,6 @@ void keep_directions(std::span<const int8_t> directions, const Term& term, Weigh
 /// Applies them to all of a model's weights.
 void keep_directions(std::span<const int8_t> directions, const LinearLayout& layout, std::span<float> weights);
 /// Steps a term's weights for one output. `rows_after` rows follow the batch in memory, and may be prefetched for.
-void adagrad_step(const LinearLayout& layout, const Term& term, const Features& batch, const float* gradients,
-                  float rate, float prior, size_t rows_after, Weight* weights);
+void adagrad_step(const TermGradients& gradients, float rate, float prior, size_t rows_after, Weight* weights);
 
 }  // namespace headrace

@@ -90,12 +90,12 @@ float LinearTrainer::rate_of(const Term& term, float progress) const {
   return scaled_for_term(rate, layout_, term);
 }
 
-void LinearTrainer::step(const Term& term, Weight* weights, const Features& batch, const float* gradients,
-                         float progress, size_t rows_after) const {
+void LinearTrainer::step(const TermGradients& gradients, Weight* weights, float progress, size_t rows_after) const {
+  const Term& term = gradients.term;
   const float rate = rate_of(term, progress);
-  adagrad_step(layout_, term, batch, gradients, rate, kAdagradPrior, rows_after, weights);
+  adagrad_step(gradients, rate, kAdagradPrior, rows_after, weights);
   keep_directions(directions_, term, weights);
-  if (is_small(term) && term.kind != Term::Kind::kBias) shrink({weights, term.size}, rate, batch.rows);
+  if (is_small(term) && term.kind != Term::Kind::kBias) shrink({weights, term.size}, rate, gradients.batch.rows);
 }
 
 size_t LinearTrainer::batch_size(size_t ahead) const { return adagrad_batch_rows(row_counts_.seen + ahead); }
@@ -107,13 +107,13 @@ float LinearTrainer::progress_at(size_t ahead, std::optional<uint64_t> horizon) 
 }
 
 void LinearTrainer::descend_on_cpu(const Features& rows, std::optional<uint64_t> horizon) {
-  const auto backward = [&](const Term& term, Weight* weights, const Features& batch, const float* gradients) {
+  const auto backward = [&](const TermGradients& gradients, Weight* weights) {
+    const Features& batch = gradients.batch;
     const size_t done = batch.labels - rows.labels;
-    step(term, weights, batch, gradients, progress_at(done, horizon), rows.rows - done - batch.rows);
-    if (curvatures_.empty() || term.kind <= Term::Kind::kDense) return;
+    step(gradients, weights, progress_at(done, horizon), rows.rows - done - batch.rows);
+    if (curvatures_.empty() || gradients.term.kind <= Term::Kind::kDense || !gradients.is_first_bucket) return;
     float* curvatures = &curvatures_[weights - weights_.data()];
-    layout_.for_each_value(
-        term, batch, [&](size_t row, size_t i, float value) { curvatures[i] += batch.weights[row] * value * value; });
+    layout_.for_each_value(gradients.term, batch, [&](size_t row, size_t i, float value) { curvatures[i] += batch.weights[row] * value * value; });
   };
   sweep_.run(rows, [&](size_t done) { return batch_size(done); }, backward, {.curve = curve_});
 }
@@ -179,16 +179,17 @@ void LinearTrainer::measure(const Features& window, double& loss, std::span<doub
     gpu_->measure(window, loss, totals, is_second);
     return;
   }
-  const auto accumulate = [&](const Term& term, Weight* weights, const Features& batch, const float* derivatives) {
+  const auto accumulate = [&](const TermGradients& gradients, Weight* weights) {
+    const Term& term = gradients.term;
     double* own = &totals[weights - weights_.data()];
     const bool needs_squared_values = is_second && term.kind == Term::Kind::kDense;
     if (is_small(term) && !needs_squared_values) {
       std::array<float, kSmallTermSize> sums;
-      sum_gradients(vector_kernels(), term, batch, derivatives, sums.data());
+      sum_gradients(vector_kernels(), term, gradients.batch, gradients.derivatives, sums.data());
       for (size_t i = 0; i < term.size; ++i) own[i] += sums[i];
     } else {
-      layout_.for_each_value(term, batch, [=](size_t row, size_t weight, float value) {
-        own[weight] += derivatives[row] * value * (is_second ? value : 1);
+      gradients.for_each_list([=](const SlotAmounts& list) {
+        for (size_t i = 0; i < list.size; ++i) own[list.slots[i]] += list.amounts[i];
       });
     }
   };

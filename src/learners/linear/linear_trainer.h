@@ -84,8 +84,7 @@ class LinearTrainer : public Trainer, public Replication {
   void descend_on_cpu(const Features& rows, std::optional<uint64_t> horizon);
   void descend_on_gpu(const Features& rows, std::optional<uint64_t> horizon);
   void shrink(std::span<Weight> weights, float rate, uint64_t rows) const;
-  void step(const Term& term, Weight* weights, const Features& batch, const float* gradients, float progress,
-            size_t rows_after) const;
+  void step(const TermGradients& gradients, Weight* weights, float progress, size_t rows_after) const;
 
   /// Calls `visit(i, stiffness)` for each weight, where `stiffness(before, added, curvature)` is as in contribution.h.
   void for_each_stiffness(double rows, auto visit);

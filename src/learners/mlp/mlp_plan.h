@@ -55,7 +55,7 @@ struct MlpPlan {
             std::bit_floor(problem.rows.training() / std::max<uint64_t>(problem.replicas, 1) / 128), 16, 2048))),
         tile(std::min(fit_cells(1U << 18, layout.activations(), 16, 256), batch >= 64 ? (batch + 1) / 2 : batch)),
         tiles((batch + tile - 1) / tile),
-        lanes(std::min(tiles, fit_cells(1U << 23, layout.layer_weights(), 1, 8))),
+        lanes(std::min(tiles, fit_cells(1U << 23, layout.layer_weights(), 1, 64))),
         embedded(layout.layers()[0].inputs - layout.direct()),
         averages_epochs(!problem.epochs && EpochSchedule::can_validate(problem.rows) && !is_large_table(problem)) {
     for (size_t t = 0; t < layout.tables().size(); ++t) {

@@ -132,10 +132,11 @@ void RowBinner::descend(const Features& rows, const Outputs& margins) {
   const float progress = std::min(1.0F, static_cast<float>(rows_seen_) / shard_rows);
 
   const auto prior = static_cast<float>(kAdagradPrior * std::pow(problem_.dispersion(), 2));
-  const auto step = [&](const Term& term, Weight* weights, const Features& batch, const float* gradients) {
-    const size_t rows_after = rows.labels + rows.rows - batch.labels - batch.rows;
+  const auto step = [&](const TermGradients& gradients, Weight* weights) {
+    const Term& term = gradients.term;
+    const size_t rows_after = rows.labels + rows.rows - gradients.batch.labels - gradients.batch.rows;
     const float rate = adagrad_rate(inputs_.linear(), term, progress);
-    adagrad_step(inputs_.linear(), term, batch, gradients, rate, prior, rows_after, weights);
+    adagrad_step(gradients, rate, prior, rows_after, weights);
     keep_directions(problem_.directions, term, weights);
   };
   sweep_->run(rows, [&](size_t done) { return adagrad_batch_rows(rows_seen_ + done); }, step, {.margins = &margins});
