@@ -78,6 +78,15 @@ Format detect_line_format(std::string_view head) {
   return detect_sparse_format(head.substr(0, head.find_first_of("\r\n"))).value_or(Format::kCsv);
 }
 
+void skip_records(RecordCutter& cutter, Shortcuts& shortcuts, size_t count) {
+  while (true) {
+    count -= shortcuts.take(cutter, count);
+    const size_t skipped = cutter.skip(count, shortcuts.next_offset());
+    if (skipped == 0) return;
+    count -= skipped;
+  }
+}
+
 /// Finds where each partition starts, so that partitions can be read in any order. A stream records only its first.
 void find_partitions(const TextProbe& probe) {
   FileLayout& layout = probe.layout;
@@ -91,9 +100,10 @@ void find_partitions(const TextProbe& probe) {
   size_t mark = 0;
   for (; layout.has_rows && mark + step < probe.marks.size(); mark += step) layout.starts.push_back(probe.marks[mark]);
   if (mark > 0) cutter.seek(probe.marks[mark]);
+  Shortcuts shortcuts(probe.context, probe.file, layout.dialect);
   while (layout.has_rows && !cutter.at_end()) {
     layout.starts.push_back(cutter.position());
-    cutter.skip(partition_rows(layout.width));
+    skip_records(cutter, shortcuts, partition_rows(layout.width));
     probe.context.check_cancelled();
   }
   layout.partitions = layout.starts.size();
@@ -211,17 +221,20 @@ std::shared_ptr<arrow::Schema> columnar_schema(const SourceFile& file, Format fo
 
 }  // namespace
 
-void TextProbe::scan(const std::function<bool(std::string_view, uint64_t)>& visit) {
+void TextProbe::scan(const std::function<bool(std::string_view, uint64_t)>& visit, const Shortcuts::Matters& matters) {
   RecordCutter cutter(file, layout.dialect, start);
+  std::optional<Shortcuts> shortcuts;
+  if (matters) shortcuts.emplace(context, file, layout.dialect, matters);
   size_t records = 0;
   for (bool going = true; going; context.check_cancelled()) {
+    if (shortcuts) passed_over += shortcuts->take(cutter, SIZE_MAX);
     const TextPosition position = cutter.position();
-    const TextChunk chunk = cutter.next(kMarkRecords - records % kMarkRecords);
+    const TextChunk chunk = cutter.next(kMarkRecords - records % kMarkRecords, shortcuts ? shortcuts->next_offset() : UINT64_MAX);
     file.memory().hold(ReadMemory::Use::kParsing,
                        parsing_bytes(layout.format, chunk.text.size()) + layout.columns.size() * kBytesPerTextColumn);
     going = chunk.records > 0;
     if (!going) tail = cutter.tail();
-    if (going && records % kMarkRecords == 0) marks.push_back(position);
+    if (going && passed_over == 0 && records % kMarkRecords == 0) marks.push_back(position);
     records += chunk.records;
     for_each_record(chunk, layout.dialect,
                     [&](std::string_view record, uint64_t line) { going = going && visit(record, line); });

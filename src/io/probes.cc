@@ -2,6 +2,7 @@
 
 #include "io/probe.h"
 #include "io/source/file_names.h"
+#include "io/text/shortcuts.h"
 #include "runtime/parallel_stage.h"
 
 namespace headrace {
@@ -47,7 +48,7 @@ Probes probe_files(Context& context, Store& store, std::vector<Source>& sources,
   context.begin("probing", total_size);
   const Digest reading = reading_digest(options);
   std::mutex mutex;
-  run_tasks(context, {sources.size(), max_bytes}, [&](size_t f) {
+  const auto probe = [&](size_t f) {
     Probes::Item& file = probes.files[f];
     const std::function<FileLayout()> make = [&] { return probe_file(context, sources[f], options); };
     const EntryId id{EntryKind::kLayout, digest_of(file.freshness.content(), format_ending(sources[f].name), reading)};
@@ -56,7 +57,16 @@ Probes probe_files(Context& context, Store& store, std::vector<Source>& sources,
     context.advance(static_cast<double>(sources[f].size()), 0);
     const std::scoped_lock lock(mutex);
     probes.column_lists.try_emplace(file.columns, std::exchange(file.layout.columns, {}));
-  });
+  };
+  // A file that is more than one thread's share is probed alone, and can then use all threads.
+  const auto is_large = [&](const Source& source) {
+    return Shortcuts::suits(source) && static_cast<double>(source.size()) > total_size / context.pool().size();
+  };
+  for (size_t first = 0, count = 0; first < sources.size(); first += count) {
+    const auto rest = std::span(sources).subspan(first);
+    count = std::max<size_t>(std::ranges::find_if(rest, is_large) - rest.begin(), 1);
+    run_tasks(context, {count, max_bytes}, [&](size_t f) { probe(first + f); });
+  }
   return probes;
 }
 

@@ -205,6 +205,10 @@ struct Kernels {
   void (*nearest)(const MatrixView& scores, const DenseView& points, const float* centres, uint32_t* best,
                   float* distances);
 
+  void (*sort_integers)(uint64_t* keys, size_t count);
+  /// Moves the `low` lowest keys to the front. `low` must be below `count`.
+  void (*partition_integers)(uint64_t* keys, size_t count, size_t low);
+
   TreeKernels tree;
 };
 

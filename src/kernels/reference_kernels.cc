@@ -186,6 +186,10 @@ size_t split_amounts(const SlotAmounts& list, uint32_t pivot, const SlotAmounts&
   return low;
 }
 
+void sort_integers(uint64_t* keys, size_t count) { std::sort(keys, keys + count); }
+
+void partition_integers(uint64_t* keys, size_t count, size_t low) { std::nth_element(keys, keys + low, keys + count); }
+
 void exponentiate(float* values, size_t count) {
   std::transform(values, values + count, values, [](float x) { return std::exp(x); });
 }
@@ -263,6 +267,8 @@ split_amounts,
                                 nullptr,
                                 adam,
                                 nearest,
+sort_integers,
+partition_integers,
                                 reference_tree_kernels()};
   return kKernels;
 }

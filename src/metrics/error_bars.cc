@@ -56,31 +56,31 @@ void Jackknife::Part::merge(const Part& other) {
   std::ranges::transform(levels, other.levels, levels.begin(), std::plus());
 }
 
-void Jackknife::add(const ScoredBatch& batch, const uint64_t* hashes) {
+void Jackknife::add(const ScoredBatch& batch, const uint8_t* row_parts, size_t part) {
   const Features& rows = batch.rows;
-  std::array<std::vector<uint32_t>, kParts> dealt;
-  for (uint32_t r = 0; r < rows.rows; ++r) {
-    if (!std::isnan(rows.labels[r])) dealt[mix64(hashes[r]) % kParts].push_back(r);
-  }
-  for (size_t p = 0; p < kParts; ++p) {
-    const auto taken = [&]<class Cell>(const Cell* cells) {
-      std::vector<Cell> own(cells != nullptr ? dealt[p].size() : 0);
-      for (size_t i = 0; i < own.size(); ++i) own[i] = cells[dealt[p][i]];
-      return own;
-    };
-    std::vector<float> labels = taken(rows.labels);
-    std::vector<float> weights = taken(rows.weights);
-    std::vector<float> exposures = taken(rows.exposures);
-    const std::vector<RowScore> scores = taken(batch.scores);
-    Part& part = parts_[p];
-    part.metrics.add({{.rows = labels.size(),
-                       .labels = labels.data(),
-                       .weights = weights.data(),
-                       .exposures = exposures.empty() ? nullptr : exposures.data()},
-                      scores.data()});
-    for (size_t i = 0; i < labels.size() && !part.levels.empty(); ++i)
-      part.levels[2 * kLevelBins.bin_of(scores[i].margin - centre_) + (labels[i] == 1 ? 1 : 0)] += weights[i];
-  }
+  const std::string_view numbers(reinterpret_cast<const char*>(row_parts), rows.rows);
+  const auto number = static_cast<char>(part);
+  std::vector<uint32_t> own_rows;
+  for (size_t r = numbers.find(number); r != std::string_view::npos; r = numbers.find(number, r + 1))
+    own_rows.push_back(static_cast<uint32_t>(r));
+  std::erase_if(own_rows, [&](uint32_t r) { return std::isnan(rows.labels[r]); });
+  const auto taken = [&]<class Cell>(const Cell* cells) {
+    std::vector<Cell> own(cells != nullptr ? own_rows.size() : 0);
+    for (size_t i = 0; i < own.size(); ++i) own[i] = cells[own_rows[i]];
+    return own;
+  };
+  std::vector<float> labels = taken(rows.labels);
+  std::vector<float> weights = taken(rows.weights);
+  std::vector<float> exposures = taken(rows.exposures);
+  const std::vector<RowScore> scores = taken(batch.scores);
+  auto& [metrics, levels] = parts_[part];
+  metrics.add({{.rows = labels.size(),
+                .labels = labels.data(),
+                .weights = weights.data(),
+                .exposures = exposures.empty() ? nullptr : exposures.data()},
+               scores.data()});
+  for (size_t i = 0; i < labels.size() && !levels.empty(); ++i)
+    levels[2 * kLevelBins.bin_of(scores[i].margin - centre_) + (labels[i] == 1 ? 1 : 0)] += weights[i];
 }
 
 size_t Jackknife::parts_with_rows() const {

@@ -5,6 +5,8 @@
 #include <span>
 #include <string>
 #include <vector>
+
+#include "base/hash.h"
 #include "metrics/margin_bins.h"
 #include "metrics/metric_set.h"
 
@@ -25,9 +27,10 @@ class Jackknife {
   Jackknife() = default;
   explicit Jackknife(MetricSpec spec);
 
-  /// Adds each row to the part that its hash picks. Rows that are not independent of each other must have the same
-  /// hash.
-  void add(const ScoredBatch& batch, const uint64_t* hashes);
+  /// Returns the part of a row. Rows that are not independent of each other must have the same hash.
+  [[nodiscard]] static uint8_t part_of(uint64_t hash) { return mix64(hash) % kParts; }
+  /// Adds to one part the rows that `row_parts` puts there. Thread-safe for different parts.
+  void add(const ScoredBatch& batch, const uint8_t* row_parts, size_t part);
   void merge(const Jackknife& other);
   [[nodiscard]] size_t parts_with_rows() const;
   /// Gives `scores`, which must be those of the same rows, error bars. A wider one that they already have stays.

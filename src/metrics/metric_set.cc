@@ -35,6 +35,11 @@ void MetricSet::add(const ScoredBatch& batch) {
   for (const auto& metric : metrics_) metric->add(batch);
 }
 
+void MetricSet::add_as_tasks(const ScoredBatch& batch, std::vector<std::function<void()>>& tasks) {
+  rows_ += batch.rows.rows;
+  for (const auto& metric : metrics_) tasks.emplace_back([&batch, &metric] { metric->add(batch); });
+}
+
 void MetricSet::merge(const MetricSet& other) {
   rows_ += other.rows_;
   for (size_t m = 0; m < metrics_.size(); ++m) metrics_[m]->merge(*other.metrics_[m]);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -17,6 +18,8 @@ class MetricSet {
   explicit MetricSet(MetricSpec spec);
 
   void add(const ScoredBatch& batch);
+  /// Like `add`, but leaves each metric's work to a task. The tasks may run side by side, while `batch` lives.
+  void add_as_tasks(const ScoredBatch& batch, std::vector<std::function<void()>>& tasks);
   void merge(const MetricSet& other);
   /// Returns all scores. For a binary task, pass the `areas` of the same rows. AUC needs a sort, so it is computed
   /// apart.

@@ -5,7 +5,7 @@
 #include <vector>
 #include "headrace/results.h"
 #include "metrics/paired_losses.h"
-#include "runtime/external_sort.h"
+#include "kernels/external_sort.h"
 
 namespace headrace {
 
@@ -45,6 +45,7 @@ class RankedGroups {
   RankedGroups(Context& context, uint64_t rows) : rows_(context, rows, "scoring") {}
 
   void add(const Row& row) { rows_.add(row); }
+  void make_room(size_t rows) { rows_.make_room(rows); }
   [[nodiscard]] std::vector<NdcgSums> measure(size_t parts);
 
  private:

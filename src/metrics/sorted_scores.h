@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "headrace/results.h"
-#include "runtime/external_sort.h"
+#include "kernels/external_sort.h"
 
 namespace headrace {
 
@@ -34,6 +34,7 @@ class SortedScores {
       : rows_(context, rows, "scoring"), shift_(has_groups ? kGroupBits : 0) {}
 
   void add(float score, bool positive, float weight, size_t group = 0);
+  void make_room(size_t rows) { rows_.make_room(rows); }
   /// Returns a walk over the levels, which is valid as long as this object lives.
   [[nodiscard]] ScoreWalk walk();
 

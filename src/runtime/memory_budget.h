@@ -96,6 +96,7 @@ class MemoryBudget {
   /// nothing, since workers may be using that memory.
   bool reclaim(uint64_t bytes);
   void set_in_parallel_loop(bool is_in_loop) { is_in_parallel_loop_ = is_in_loop; }
+  [[nodiscard]] bool is_in_parallel_loop() const { return is_in_parallel_loop_; }
 
   /// Returns the budget to advise, in MiB. It covers `enough` bytes, and the needs that the `expect` functions
   /// announced.

@@ -98,6 +98,10 @@ void ThreadPool::for_each(size_t count, unsigned workers, const Body& body) {
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
+void ThreadPool::for_each_range(size_t size, size_t step, const std::function<void(size_t, size_t)>& body) {
+  for_each((size + step - 1) / step, size_, [&](size_t index, unsigned) { body(index * step, std::min(step, size - index * step)); });
+}
+
 void ThreadPool::run_on_threads(size_t count, unsigned workers, const Body& body) {
   body_ = &body;
   activity_ = ThreadTimeline::current() != nullptr ? ThreadTimeline::current()->activity() : ThreadTimeline::Activity();

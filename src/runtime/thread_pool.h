@@ -46,6 +46,8 @@ class ThreadPool {
   /// order. If a call throws, later indices are skipped, and the exception of the lowest index is rethrown. Loops
   /// cannot be nested, unless the outer loop has one worker.
   void for_each(size_t count, unsigned workers, const Body& body);
+  /// Calls `body(first, count)` on all workers, for ranges of at most `step` that cover the indices below `size`.
+  void for_each_range(size_t size, size_t step, const std::function<void(size_t first, size_t count)>& body);
 
   /// Starts threads until there are `wanted` workers or no more can be started. Returns the workers, from 1 to
   /// `wanted`.

@@ -160,7 +160,7 @@ void Dataset::for_each_row_key(const std::string& time, const PartitionLoader::K
   // A partition's keys wait in memory for their turn, so a round takes only as many as would fit with their loaders.
   const uint64_t key_bytes = max_rows * sizeof(uint64_t);
   const size_t round_size = std::clamp<uint64_t>(context_.budget().available() / (key_bytes + loader_bytes_), 1,
-                                                 std::min(context_.pool().size(), 16U));
+                                                 context_.pool().size());
   const Reservation memory = context_.budget().reserve(round_size * key_bytes, "splitting");
   context_.begin("splitting", static_cast<double>(partitions_.size()));
   for (size_t first = 0; first < partitions_.size(); first += round_size) {
@@ -235,20 +235,21 @@ std::vector<OpenPartition> Dataset::open(std::span<const uint32_t> indices) {
   for (int attempt = 0; attempt < kMaxRepairs; ++attempt) {
     std::map<size_t, std::set<size_t>> without_blocks;
     std::map<size_t, std::set<size_t>> without_split;
-    for (size_t i = 0; i < indices.size(); ++i) {
+    context_.pool().for_each(indices.size(), context_.pool().size(), [&](size_t i, unsigned) {
       const Partition& partition = partitions_[indices[i]];
       const TableFile& file = table_.files()[partition.file];
       OpenPartition& open = opened[i];
       if (!open.blocks) open.blocks = store_.find(blocks_id(file, partition.index), indices.size() <= kMaxOpenFiles);
-      if (!open.blocks) without_blocks[partition.file].insert(partition.index);
-      if (open.partition != nullptr) continue;
-      if (auto split =
-              store_.find_value<PartitionSplit>(summary_id(file, rule_, marks_, {partition.file, partition.index}))) {
+      if (open.partition != nullptr) return;
+      if (auto split = store_.find_value<PartitionSplit>(summary_id(file, rule_, marks_, {partition.file, partition.index}))) {
         open.split = std::move(*split);
         open.partition = &partition;
-      } else {
-        without_split[partition.file].insert(partition.index);
       }
+    });
+    for (size_t i = 0; i < indices.size(); ++i) {
+      const Partition& partition = partitions_[indices[i]];
+      if (!opened[i].blocks) without_blocks[partition.file].insert(partition.index);
+      if (opened[i].partition == nullptr) without_split[partition.file].insert(partition.index);
     }
     if (without_blocks.empty() && without_split.empty()) return opened;
     if (attempt == 0 && !without_blocks.empty() && store_.recycle_span_scratch()) {

@@ -173,13 +173,14 @@ void Scan::run_row_range(const Pass& pass, uint64_t first, uint64_t end, const C
     }
     open_span(span);
     const std::vector<Window> windows = plan_windows(sides, derive(seed, ~row));
+    std::optional<Layout> layout;
     for (size_t w = 0; w < windows.size(); ++w) {
       const uint64_t start = row;
       for (const BlockRef& ref : windows[w]) row += ref.rows;
       const uint64_t from = std::max(start, first);
       if (from >= std::min(row, end)) continue;
       const Window* next = row < end && w + 1 < windows.size() ? &windows[w + 1] : nullptr;
-      const Features features = load(windows[w], next, sides, derive(seed, start), granule_of(seed, start == 0));
+      const Features features = load(windows[w], sides, derive(seed, start), granule_of(seed, start == 0), {next, derive(seed, row), layout});
       consume(features.slice(from - start, std::min(row, end) - from), 0);
       context_.check_cancelled();
     }
@@ -207,6 +208,7 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
   for (const std::vector<uint32_t>& span : plan_spans(sides, seed)) {
     open_span(span);
     const std::vector<Window> windows = plan_windows(sides, derive(seed, ~number));
+    std::optional<Layout> layout;
     for (size_t w = 0; w < windows.size(); ++w) {
       uint64_t rows = 0;
       for (const BlockRef& ref : windows[w]) rows += ref.rows;
@@ -214,8 +216,8 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
       const bool skipped = number <= windows_done;
       if (!skipped) {
         resident_.reset();
-        const Features features = load(windows[w], w + 1 < windows.size() ? &windows[w + 1] : nullptr, sides,
-                                       derive(seed, number), granule_of(seed, number == 1));
+        const NextWindow next{w + 1 < windows.size() ? &windows[w + 1] : nullptr, derive(seed, number + 1), layout};
+        const Features features = load(windows[w], sides, derive(seed, number), granule_of(seed, number == 1), next);
         if (!seed && rows == total) resident_ = ResidentRows{sides, gpu_ != nullptr, identifies_rows_};
         consume(features, number);
       }
@@ -334,16 +336,16 @@ Scan::Layout::Layout(const Window& window, std::optional<uint64_t> seed, size_t 
   }
 }
 
-Features Scan::load(const Window& window, const Window* next, Sides sides, std::optional<uint64_t> seed,
-                    size_t granule) {
-  const Layout layout(window, seed, granule);
+Features Scan::load(const Window& window, Sides sides, std::optional<uint64_t> seed, size_t granule, const NextWindow& next) {
+  const Layout layout = next.layout ? std::move(*next.layout) : Layout(window, seed, granule);
+  next.layout.reset();
   choose_reading();
   for (int attempt = 1;; ++attempt) {
     std::vector<uint8_t> failed(window.size());
     const BlockReader read = [&](size_t i, unsigned worker) -> const Block* {
       // The next window comes from disk while this one is learned.
-      for (size_t n = i; next != nullptr && n < next->size(); n += window.size())
-        dataset_.store().prefetch(*open_[(*next)[n].partition].blocks, (*next)[n].block);
+      for (size_t n = i; next.window != nullptr && n < next.window->size(); n += window.size())
+        dataset_.store().prefetch(*open_[(*next.window)[n].partition].blocks, (*next.window)[n].block);
       try {
         return &read_block(window[i], workers_[worker]);
       } catch (const Corrupt&) {
@@ -366,7 +368,10 @@ Features Scan::load(const Window& window, const Window* next, Sides sides, std::
       if (gpu_ != nullptr) {
         feed(window, sides, layout, read);
       } else {
-        context_.pool().for_each(window.size(), workers_.prepare(window.size()), bind);
+        context_.pool().for_each(window.size() + 1, workers_.prepare(window.size()), [&](size_t task, unsigned id) {
+          if (task > 0) return bind(task - 1, id);
+          if (next.window != nullptr) next.layout.emplace(*next.window, next.seed, granule_of(next.seed, false));
+        });
       }
     });
     if (std::ranges::count(failed, 1) == 0) return gpu_ != nullptr ? feed_->window(layout.rows) : view(layout.rows);

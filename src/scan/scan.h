@@ -105,6 +105,13 @@ class Scan {
     std::vector<size_t> first_value{0};
   };
 
+  /// While a window is loaded, the next one's blocks are prefetched, and its layout is made.
+  struct NextWindow {
+    const Window* window = nullptr;
+    std::optional<uint64_t> seed;
+    std::optional<Layout>& layout;  ///< When a load starts, it holds that load's layout, if that has been made.
+  };
+
   void scan(const std::string& name, Sides sides, std::optional<uint64_t> seed, uint64_t windows_done,
             const Consumer& consume);
   void scan_lists(const std::string& name, Sides sides, std::optional<uint64_t> seed, uint64_t windows_done,
@@ -115,7 +122,8 @@ class Scan {
   void open_span(const std::vector<uint32_t>& span);
   /// Bypasses the page cache if the open span suggests that the dataset is far too large for it.
   void choose_reading();
-  Features load(const Window& window, const Window* next, Sides sides, std::optional<uint64_t> seed, size_t granule);
+  /// `next` is the window that will follow, if one will.
+  Features load(const Window& window, Sides sides, std::optional<uint64_t> seed, size_t granule, const NextWindow& next);
   // The results of these two point into `worker`.
   const Block& read_block(const BlockRef& ref, Worker& worker);
   RowList select_rows(const BlockRef& ref, Sides sides, Worker& worker) const;

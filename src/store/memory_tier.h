@@ -33,11 +33,21 @@ class MemoryTier {
     size_t used = 0;
   };
 
+  using Key = std::pair<Digest, size_t>;
+  /// The chunks are spread over several maps, so that threads seldom wait for the same lock.
+  struct alignas(64) Shard {
+    mutable std::mutex mutex;
+    std::map<Key, ByteView> chunks;
+  };
+  static constexpr size_t kShards = 256;
+
+  [[nodiscard]] static size_t shard_of(const Digest& key, size_t chunk) { return (key.low + chunk) % kShards; }
+
   MemoryBudget& budget_;
   std::optional<uint64_t> keep_free_;
-  mutable std::mutex mutex_;
+  std::mutex slab_mutex_;
   std::vector<Slab> slabs_;
-  std::map<std::pair<Digest, size_t>, ByteView> chunks_;
+  std::vector<Shard> shards_{kShards};
 };
 
 }  // namespace headrace

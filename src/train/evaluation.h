@@ -29,7 +29,7 @@ class Evaluation {
                .keys = key_columns(dataset, model, request),
                .is_for_scores = true}),
         key_count_(key_columns(dataset, model, request).size()),
-        memory_(context.budget().reserve(scan_.window_rows() * (sizeof(RowScore) + 3 * sizeof(uint64_t)) +
+        memory_(context.budget().reserve(scan_.window_rows() * (sizeof(RowScore) + 4 * sizeof(uint64_t)) +
                                              24 * model.target.keys.size() * model.target.keys.size() + 3 * kMiB,
                                          "scoring")),
         scorers_(context, BlockScorer::bytes(model), "scoring", [&] { return BlockScorer(model); }) {}
@@ -61,14 +61,12 @@ class Evaluation {
 
   /// Works like `run`, but `sum_part` returns the sums of one part, which are merged into `total` in row order.
   template <class State>
-  void merge_parts(std::optional<TrainingRows> training, State& total, const auto& sum_part,
-                   const std::function<void(const Features&)>& after) {
+  void merge_parts(std::optional<TrainingRows> training, State& total, const auto& sum_part) {
     std::vector<std::optional<State>> parts(window_rows() / kMaxBlockRows + 1);
     const auto visit = [&](const Features& rows, size_t first, const Outputs& outputs) {
       parts[first / kMaxBlockRows] = sum_part(rows, first, outputs);
     };
-    run(training, visit, [&](const Features& window) {
-      after(window);
+    run(training, visit, [&](const Features&) {
       for (std::optional<State>& part : parts) {
         if (part) total.merge(*part);
         part.reset();

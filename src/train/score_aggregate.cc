@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
@@ -37,15 +38,14 @@ class TrainingRowFinder {
         fingerprints_(question.request.detects_training_rows && !known_.empty() ? window_rows : 0),
         state_(state) {}
 
-  /// Fingerprints the rows of one part of a window. Several threads may call this at once.
+  /// Looks among the rows of one part of a window. Several threads may call this at once.
   void visit(const Features& part, size_t first) {
-    if (!fingerprints_.empty())
-      fingerprint_rows(kernels_, shape_, part, kStoredFingerprintColumns, &fingerprints_[first]);
-  }
-  void add(const Features& window) {
-    for (size_t r = 0; r < window.rows && !fingerprints_.empty(); ++r) {
-      if (fingerprints_[r] <= known_.back() && std::ranges::binary_search(known_, fingerprints_[r]))
-        state_.found_fingerprints[fingerprints_[r]] = true;
+    if (fingerprints_.empty()) return;
+    fingerprint_rows(kernels_, shape_, part, kStoredFingerprintColumns, &fingerprints_[first]);
+    for (const uint64_t fingerprint : std::span(fingerprints_).subspan(first, part.rows)) {
+      if (fingerprint > known_.back() || !std::ranges::binary_search(known_, fingerprint)) continue;
+      const std::scoped_lock lock(mutex_);
+      state_.found_fingerprints[fingerprint] = true;
     }
   }
 
@@ -54,6 +54,7 @@ class TrainingRowFinder {
   const FeatureShape shape_;
   const std::vector<uint64_t>& known_;
   std::vector<uint64_t> fingerprints_;
+  std::mutex mutex_;
   State& state_;
 };
 
@@ -87,6 +88,8 @@ class RowDealer {
         cuts_(dataset.rule().cuts),
         key_index_(question.request.by.empty() ? 0 : 1),
         hashes_(window_rows),
+        row_parts_(window_rows),
+        period_parts_(window_rows),
         state_(state) {
     state.by_row = Jackknife(metric_spec(model_, false));
     if (cuts_.time.empty()) return;
@@ -95,28 +98,34 @@ class RowDealer {
     if (time && dataset.table().schema()[*time].type == ColumnType::kTime) period_ = kSecondsInADay;
   }
 
-  /// Several threads may call this at once.
-  void visit(const Features& part, size_t first) {
-    if (model_.record.inputs_tell_rows_apart)
-      fingerprint_rows(vector_kernels(), shape_, part, SIZE_MAX, &hashes_[first]);
+  /// Finds the jackknives' parts of some rows of a window, which has `earlier_rows` before it. Several threads may call
+  /// this at once.
+  void visit(const Features& rows, size_t first, uint64_t earlier_rows) {
+    const std::span hashes = std::span(hashes_).subspan(first, rows.rows);
+    if (model_.record.inputs_tell_rows_apart) {
+      fingerprint_rows(vector_kernels(), shape_, rows, SIZE_MAX, hashes.data());
+    } else {
+      std::iota(hashes.begin(), hashes.end(), earlier_rows + first);
+    }
+    if (!cuts_.key.empty()) hash_split_column(rows, hashes);
+    std::ranges::transform(hashes, &row_parts_[first], Jackknife::part_of);
+    if (cuts_.time.empty()) return;
+    hash_split_column(rows, hashes);
+    std::ranges::transform(hashes, &period_parts_[first], Jackknife::part_of);
   }
 
-  void deal(const Features& window, const RowScore* scores) {
-    if (!model_.record.inputs_tell_rows_apart) std::iota(hashes_.begin(), hashes_.end(), rows_dealt_);
-    rows_dealt_ += window.rows;
-    if (!cuts_.key.empty()) hash_split_column(window);
-    state_.by_row.add({window, scores}, hashes_.data());
-    if (cuts_.time.empty()) return;
-    hash_split_column(window);
-    state_.by_period.add({window, scores}, hashes_.data());
+  /// Thread-safe for different parts.
+  void add_to_part(const ScoredBatch& window, size_t part) {
+    state_.by_row.add(window, row_parts_.data(), part);
+    if (!cuts_.time.empty()) state_.by_period.add(window, period_parts_.data(), part);
   }
 
  private:
   /// A row without a value keeps its hash.
-  void hash_split_column(const Features& window) {
-    for (size_t r = 0; r < window.rows; ++r) {
-      const auto value = std::bit_cast<double>(key_bits(window, shape_.tables.size(), key_index_, r));
-      if (!std::isnan(value)) hashes_[r] = std::bit_cast<uint64_t>(period_ ? std::floor(value / *period_) : value);
+  void hash_split_column(const Features& rows, std::span<uint64_t> hashes) const {
+    for (size_t r = 0; r < rows.rows; ++r) {
+      const auto value = std::bit_cast<double>(key_bits(rows, shape_.tables.size(), key_index_, r));
+      if (!std::isnan(value)) hashes[r] = std::bit_cast<uint64_t>(period_ ? std::floor(value / *period_) : value);
     }
   }
 
@@ -126,7 +135,8 @@ class RowDealer {
   const size_t key_index_;
   std::optional<double> period_;
   std::vector<uint64_t> hashes_;
-  uint64_t rows_dealt_ = 0;
+  std::vector<uint8_t> row_parts_;
+  std::vector<uint8_t> period_parts_;
   State& state_;
 };
 
@@ -217,9 +227,9 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
     if (group_ranked) group_ranked->add(ranked_row(window, row, score, place));
   };
   const RowOutcomes outcomes(question, evaluation.key_count());
-  uint64_t position = 0;
+  uint64_t earlier_rows = 0;
   const auto add_to_parts = [&](const Features& window, size_t row, const RowScore& score) {
-    const uint64_t hash = outcomes.hash(window, row, position);
+    const uint64_t hash = outcomes.hash(window, row, earlier_rows + row + 1);
     const double loss = outcomes.loss(window, row, score);
     state.all.parts.add(hash, window.weights[row], loss);
     state.parts_by_period.add(outcomes.period(window, row), window.weights[row], loss);
@@ -228,29 +238,44 @@ void score_predictions(Context& context, const ScoreAggregate& question, const D
   std::optional<RowDealer> dealer;
   if (!ranked) dealer.emplace(question, dataset, evaluation.window_rows(), state);
   std::vector<RowScore> scores(evaluation.window_rows());
-  evaluation.run(
-      question.request.training,
-      [&](const Features& part, size_t first, const Outputs& margins) {
-        compute_row_scores(spec, part, margins, &scores[first]);
-        finder.visit(part, first);
-        if (dealer) dealer->visit(part, first);
-      },
-      [&](const Features& window) {
-        finder.add(window);
-        state.all.metrics.add({window, scores.data()});
-        if (dealer) dealer->deal(window, scores.data());
-        for (size_t r = 0; r < window.rows; ++r) {
-          ++position;
-          if (question.request.pairing && !ranked) add_to_parts(window, r, scores[r]);
-          if (std::isnan(window.labels[r])) continue;
-
-          if (const ptrdiff_t slot = state.predictions.offer(mix64(position)); slot >= 0)
-            state.predictions.set(slot, 0, outcomes.prediction(window, r, scores[r]));
-          if (sorted) sorted->add(scores[r].margin, window.labels[r] == 1, window.weights[r]);
-          if (ranked) ranked->add(ranked_row(window, r, scores[r], 0));
-          if (!by.empty()) add_to_group(window, r, scores[r]);
-        }
-      });
+  const auto score_part = [&](const Features& part, size_t first, const Outputs& margins) {
+    compute_row_scores(spec, part, margins, &scores[first]);
+    finder.visit(part, first);
+    if (dealer) dealer->visit(part, first, earlier_rows);
+  };
+  const auto add_to_groups = [&](const Features& window) {
+    for (size_t r = 0; r < window.rows && (question.request.pairing || !by.empty()); ++r) {
+      if (question.request.pairing && !ranked) add_to_parts(window, r, scores[r]);
+      if (!by.empty() && !std::isnan(window.labels[r])) add_to_group(window, r, scores[r]);
+    }
+  };
+  const auto add_to_sorts = [&](const Features& window) {
+    for (size_t r = 0; r < window.rows; ++r) {
+      if (std::isnan(window.labels[r])) continue;
+      if (sorted) sorted->add(scores[r].margin, window.labels[r] == 1, window.weights[r]);
+      if (ranked) ranked->add(ranked_row(window, r, scores[r], 0));
+    }
+  };
+  const auto sample_predictions = [&](const Features& window) {
+    for (size_t r = 0; r < window.rows; ++r) {
+      if (std::isnan(window.labels[r])) continue;
+      if (const ptrdiff_t slot = state.predictions.offer(mix64(earlier_rows + r + 1)); slot >= 0)
+        state.predictions.set(slot, 0, outcomes.prediction(window, r, scores[r]));
+    }
+  };
+  // Each sum takes the rows in order, so that it does not depend on the threads. The sums are made side by side.
+  evaluation.run(question.request.training, score_part, [&](const Features& window) {
+    const auto make_room = [&](auto&... sorts) { ((sorts ? sorts->make_room(window.rows) : void()), ...); };
+    make_room(sorted, group_sorted, ranked, group_ranked);
+    const ScoredBatch batch{window, scores.data()};
+    std::vector<std::function<void()>> tasks{[&] { add_to_groups(window); }, [&] { add_to_sorts(window); },
+                                             [&] { sample_predictions(window); }};
+    state.all.metrics.add_as_tasks(batch, tasks);
+    for (size_t part = 0; dealer && part < Jackknife::kParts; ++part)
+      tasks.emplace_back([&, part] { dealer->add_to_part(batch, part); });
+    context.pool().for_each(tasks.size(), context.pool().size(), [&](size_t task, unsigned) { tasks[task](); });
+    earlier_rows += window.rows;
+  });
   context.timed("score", [&] {
     if (sorted) take_areas(*sorted, {&state.all}, dataset.is_shard());
     if (group_sorted) take_areas(*group_sorted, groups, dataset.is_shard());
@@ -269,8 +294,7 @@ void score_outputs(const ScoreAggregate& question, Evaluation& evaluation, Train
     return part;
   };
   state.all.metrics = MetricSet(spec);
-  evaluation.merge_parts(question.request.training, state.all.metrics, score_part,
-                         [&](const Features& window) { finder.add(window); });
+  evaluation.merge_parts(question.request.training, state.all.metrics, score_part);
 }
 
 }  // namespace

@@ -64,7 +64,7 @@ Sums ProbabilitySums::run(Context& context, Dataset& dataset) const {
     return sums;
   };
   Sums total{std::vector<double>(classes)};
-  evaluation.merge_parts(TrainingRows::kValidation, total, sum_probabilities, [](const Features&) {});
+  evaluation.merge_parts(TrainingRows::kValidation, total, sum_probabilities);
   return total;
 }
 

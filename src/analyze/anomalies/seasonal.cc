@@ -5,7 +5,7 @@
 #include "analyze/anomalies/plots.h"
 #include "analyze/anomalies/series_fit.h"
 #include "kernels/kernels.h"
-#include "runtime/external_sort.h"
+#include "kernels/external_sort.h"
 
 namespace headrace {
 namespace {

@@ -1,7 +1,7 @@
 #include "analyze/describe/duplicates.h"
 
 #include "analyze/describe/value_counts.h"
-#include "runtime/external_sort.h"
+#include "kernels/external_sort.h"
 
 namespace headrace {
 namespace {

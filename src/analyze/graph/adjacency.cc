@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "runtime/external_sort.h"
+#include "kernels/external_sort.h"
 
 namespace headrace {
 namespace {

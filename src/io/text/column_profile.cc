@@ -186,6 +186,12 @@ char ColumnProfile::own_decimal() const {
   return point_only_ >= comma_only_ ? '.' : ',';
 }
 
+bool ColumnProfile::would_ignore(std::string_view text, const KnownSpellings& known) const {
+  text = trim(text);
+  const bool is_new_spelling = (text.empty() && !has_blank_) || (null_word_bit(text) & ~null_words_) != 0;
+  return known.nulls.has(text) && known.nulls.has_among_numbers(text) && !is_new_spelling;
+}
+
 bool ColumnProfile::is_open() const {
   return values_ == 0 || (type() == ColumnType::kTime && date_orders() == kEitherOrder && !doubt_.text.empty());
 }

@@ -37,6 +37,8 @@ class ColumnProfile {
   [[nodiscard]] ColumnType type() const { return reading().type; }
   /// Whether more cells are needed: there has been no value yet, or every date so far is ambiguous.
   [[nodiscard]] bool is_open() const;
+  /// Whether adding this cell would change nothing: it is missing, and spelled as an earlier one was.
+  [[nodiscard]] bool would_ignore(std::string_view text, const KnownSpellings& known) const;
   /// Whether the column is so clearly text that further cells need not be parsed.
   [[nodiscard]] bool is_plainly_text() const;
   /// Whether the column has a number that cannot be a date.

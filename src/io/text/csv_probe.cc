@@ -62,15 +62,27 @@ std::vector<ColumnProfile> profile_columns(TextProbe& probe) {
   std::vector<size_t> open(profiles.size());
   std::iota(open.begin(), open.end(), 0);
   std::vector<std::string> cells;
-  size_t rows = 0;
-  probe.scan([&](std::string_view record, uint64_t line) {
+  uint64_t visited = 0;
+  uint64_t samples_done = 0;
+  const auto close_decided = [&] {
+    const uint64_t samples = (visited + probe.passed_over) / sample;
+    if (std::exchange(samples_done, samples) < samples) std::erase_if(open, [&](size_t c) { return !profiles[c].is_open(); });
+  };
+  const auto add_row = [&](std::string_view record, uint64_t line) {
+    close_decided();
     split_record(record, dialect, cells);
     if (cells.size() == profiles.size() && !repeats_header(record, dialect)) {
       for (const size_t c : open) profiles[c].add(cells[c], line, known);
     }
-    ++rows;
-    if (rows % sample == 0) std::erase_if(open, [&](size_t c) { return !profiles[c].is_open(); });
+    ++visited;
+    close_decided();
     return !open.empty();
+  };
+  probe.scan(add_row, [&](std::string_view record) {
+    thread_local std::vector<std::string> own_cells;
+    split_record(record, dialect, own_cells);
+    return own_cells.size() == profiles.size() &&
+           !std::ranges::all_of(open, [&](size_t c) { return profiles[c].would_ignore(own_cells[c], known); });
   });
   return profiles;
 }

@@ -108,14 +108,21 @@ TextChunk RecordCutter::next(size_t max_records, uint64_t end_offset) {
   return chunk;
 }
 
-size_t RecordCutter::skip(size_t count) {
+size_t RecordCutter::skip(size_t count, uint64_t end_offset) {
   size_t done = 0;
-  while (done < count) {
-    const size_t step = cut(count - done).records;
+  while (done < count && (done == 0 || position_.offset < end_offset)) {
+    const size_t step = cut(count - done, end_offset).records;
     if (step == 0) break;
     done += step;
   }
   return done;
+}
+
+void RecordCutter::skip_line() {
+  refill();
+  const size_t size = unread().find(dialect_.newline) + 1;
+  begin_ += size;
+  position_.offset += size;
 }
 
 bool RecordCutter::at_end() {
@@ -133,6 +140,7 @@ TextChunk RecordCutter::cut(size_t max_records, uint64_t end_offset) {
     const bool is_full = size >= kChunkBytes || position_.offset >= end_offset;
     if (is_full && chunk.records > 0) break;
     const RecordExtent extent = measure_record(unread().substr(size), dialect_);
+    has_met_long_row_ |= extent.size > kChunkBytes / 2;
     if (extent.size > kMaxRowBytes) {
       throw Error(ErrorKind::kData, "row_too_long",
                   formatted("{}, line {}: the row is longer than the limit of {}", file_.source().name, position_.line,

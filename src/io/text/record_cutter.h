@@ -59,8 +59,11 @@ class RecordCutter {
   /// Returns at most `max_records` records and a few hundred KiB, valid until the next call. The chunk is empty only at
   /// the end of the file. It stops after the record that reaches `end_offset`.
   TextChunk next(size_t max_records, uint64_t end_offset = UINT64_MAX);
-  /// Skips up to `count` records, and returns how many there were.
-  size_t skip(size_t count);
+  /// Skips up to `count` records, and returns how many there were. It stops as `next` does at `end_offset`.
+  size_t skip(size_t count, uint64_t end_offset = UINT64_MAX);
+  /// Moves past the next line end, without regard to quotes, if one is near.
+  void skip_line();
+  [[nodiscard]] bool has_met_long_row() const { return has_met_long_row_; }
   [[nodiscard]] bool at_end();
   /// Returns the end of the text, as TextStream::tail does. Unless the file is seekable, nothing can be read
   /// afterwards.
@@ -78,6 +81,7 @@ class RecordCutter {
   std::string buffer_;
   size_t begin_ = 0;
   size_t end_ = 0;
+  bool has_met_long_row_ = false;
 };
 
 }  // namespace headrace

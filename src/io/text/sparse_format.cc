@@ -300,17 +300,28 @@ void probe_sparse_text(TextProbe& probe) {
   std::set<std::string, std::less<>> spaces;
   bool whole_labels = true;
   // A namespace may first occur anywhere, so all of a VW file is read.
-  probe.scan([&](std::string_view record, uint64_t line) {
+  const auto name_of = [](std::string_view section) {
+    const std::string_view space = take_namespace(section);
+    return space.substr(0, space.find(':'));
+  };
+  const auto is_news = [&](std::string_view record) {
+    std::string_view header = vw_header(record);
+    const std::string_view label = take_word(header);
+    bool has_news = !is_vw || other_task_of(label) != nullptr || (whole_labels && label.find('.') != kNowhere);
+    for_each_section(record, [&](std::string_view section) { has_news |= !spaces.contains(name_of(section)); });
+    return has_news;
+  };
+  const auto add_row = [&](std::string_view record, uint64_t line) {
     std::string_view header = is_vw ? vw_header(record) : record.substr(0, record.find('#'));
     if (is_vw) refuse_other_tasks(header, probe.file.source(), line);
     whole_labels &= take_word(header).find('.') == kNowhere;
     if (!is_vw) return line < 1000;
     for_each_section(record, [&](std::string_view section) {
-      const std::string_view space = take_namespace(section);
-      if (const std::string_view name = space.substr(0, space.find(':')); !spaces.contains(name)) spaces.emplace(name);
+      if (const std::string_view name = name_of(section); !spaces.contains(name)) spaces.emplace(name);
     });
     return spaces.size() <= kMaxColumns;
-  });
+  };
+  probe.scan(add_row, is_news);
   std::vector<FileColumn>& columns = probe.layout.columns;
   columns.push_back({.column = {"label", whole_labels ? ColumnType::kInteger : ColumnType::kFloat}, .field = {kLabel}});
   if (is_vw) columns.push_back({.column = {"weight", ColumnType::kFloat}, .field = {kWeight}, .is_feature = false});

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/source_reader.h"
-#include "io/text/record_cutter.h"
+#include "io/text/shortcuts.h"
 
 namespace headrace {
 
@@ -19,13 +19,15 @@ struct TextProbe {
   FileLayout& layout;
   bool needs_names_only = false;  ///< If set, `scan` stops after the first chunk.
 
-  /// Where every kMarkRecords-th record starts, as far as `scan` has come. Partitions start at such marks.
+  /// Where every kMarkRecords-th record starts, as far as `scan` has seen all records. Partitions start at such marks.
   std::vector<TextPosition> marks;
   static constexpr size_t kMarkRecords = 1024;
+  uint64_t passed_over = 0;  ///< The number of records that `scan` has not visited so far.
   std::string tail;  ///< The end of the text, once `scan` has reached it.
 
-  /// Calls `visit(record, line)` for each record from `start` on, until it returns false.
-  void scan(const std::function<bool(std::string_view, uint64_t)>& visit);
+  /// Calls `visit(record, line)` for each record from `start` on, until it returns false. If `matters` is given,
+  /// records for which it was false at any time before may be passed over.
+  void scan(const std::function<bool(std::string_view, uint64_t)>& visit, const Shortcuts::Matters& matters = {});
 };
 
 // Each probe fills in the layout's dialect and columns.

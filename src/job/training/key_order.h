@@ -1,7 +1,7 @@
 // Order statistics of the rows' times or random draws, computed without holding all rows in memory.
 #pragma once
 
-#include "runtime/external_sort.h"
+#include "kernels/external_sort.h"
 #include "train/executor.h"
 
 namespace headrace {

@@ -12,6 +12,7 @@ Kernels make_kernels(bool prefers_amx) {
   detail::add_cell_kernels(kernels);
   detail::add_learning_kernels(kernels);
   detail::add_matrix_kernels(kernels);
+  detail::add_sort_kernels(kernels);
   detail::add_tree_kernels(kernels);
   detail::add_bf16_kernels(kernels, prefers_amx);
   return kernels;

@@ -16,6 +16,7 @@ namespace detail {
 void add_cell_kernels(Kernels& kernels);
 void add_learning_kernels(Kernels& kernels);
 void add_matrix_kernels(Kernels& kernels);
+void add_sort_kernels(Kernels& kernels);
 void add_tree_kernels(Kernels& kernels);
 /// Fills in `multiply_bf16`, if the processor has the instructions.
 void add_bf16_kernels(Kernels& kernels, bool prefers_amx);

@@ -31,11 +31,13 @@ void EpochTrainer::finish_pass() {
   if (curve_ != nullptr && schedule_.step() == Step::kValidate)
     curve_->add_validation(schedule_.loss(), rows_.of(Side::kValidation));
   const EpochSchedule::Action action = schedule_.finish_pass();
-  if (action == EpochSchedule::Action::kKeepAsBest) {
-    for (size_t i = 0; i < best_.size(); ++i) best_[i] = weights_[i].value;
-  } else if (action == EpochSchedule::Action::kRestoreBest) {
-    for (size_t i = 0; i < best_.size(); ++i) weights_[i].value = best_[i];
-  }
+  context_.pool().for_each_range(best_.size(), kWeightsForTask, [&](size_t first, size_t count) {
+    if (action == EpochSchedule::Action::kKeepAsBest) {
+      for (size_t i = first; i < first + count; ++i) best_[i] = weights_[i].value;
+    } else if (action == EpochSchedule::Action::kRestoreBest) {
+      for (size_t i = first; i < first + count; ++i) weights_[i].value = best_[i];
+    }
+  });
   if (schedule_.step() >= Step::kTrainOnValidation) best_ = {};
 }
 

@@ -21,6 +21,8 @@ struct Term {
 };
 
 inline constexpr size_t kDenseTermSize = 16;
+/// A loop over all weights gives a thread this many at a time.
+inline constexpr size_t kWeightsForTask = 1U << 15;
 
 /// Where a linear model's weights lie: for each output in turn, the bias, the dense weights, and then each table,
 /// sparse feature and cross.

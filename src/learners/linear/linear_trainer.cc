@@ -73,9 +73,12 @@ DeviceState* LinearTrainer::device_state() { return gpu_ ? &gpu_->device_state()
 std::unique_ptr<Model> LinearTrainer::model(const ModelSpec& spec) {
   std::vector<float> values(weights_.size());
   std::vector<uint8_t> sums(weights_.size());
-  std::ranges::transform(weights_.span(), values.begin(), &Weight::value);
-  std::ranges::transform(weights_.span(), sums.begin(), pack_log_byte, &Weight::sum);
-  check_finite(values);
+  context_.pool().for_each_range(weights_.size(), kWeightsForTask, [&](size_t first, size_t count) {
+    const std::span some = weights_.span().subspan(first, count);
+    std::ranges::transform(some, &values[first], &Weight::value);
+    std::ranges::transform(some, &sums[first], pack_log_byte, &Weight::sum);
+    check_finite(std::span(values).subspan(first, count));
+  });
   keep_directions(directions_, layout_, values);
   return std::make_unique<LinearModel>(spec, std::move(values), std::move(sums));
 }

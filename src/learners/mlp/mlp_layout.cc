@@ -108,10 +108,15 @@ void MlpLayout::gather(const Features& rows, const float* weights, float* inputs
   for (size_t t = 0; t < tables_.size(); ++t) {
     const float* table = weights + tables_[t].offset;
     float* out = inputs + direct_ + t * embedding_;
-    constexpr size_t kUsual = 8;  // The default size of an embedding, for which a copy can be inlined.
-    if (t < shape_.tables.size() && embedding_ == kUsual) {
-      for (size_t r = 0; r < rows.rows; ++r)
-        std::memcpy(out + r * width, table + rows.slot_column(t)[r] * kUsual, kUsual * sizeof(float));
+    if (t < shape_.tables.size() && embedding_ == kUsualEmbedding) {
+      const size_t next = std::min(t + 1, shape_.tables.size() - 1);
+      const float* next_table = weights + tables_[next].offset;
+      const uint32_t* slots = rows.slot_column(t);
+      const uint32_t* next_slots = rows.slot_column(next);
+      for (size_t r = 0; r < rows.rows; ++r) {
+        __builtin_prefetch(next_table + next_slots[r] * kUsualEmbedding, 0, 2);
+        std::memcpy(out + r * width, table + slots[r] * kUsualEmbedding, kUsualEmbedding * sizeof(float));
+      }
       continue;
     }
     for (size_t r = 0; r < rows.rows; ++r) std::fill_n(out + r * width, embedding_, 0.0F);

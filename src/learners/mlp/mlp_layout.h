@@ -12,6 +12,9 @@
 
 namespace headrace {
 
+/// The default size of an embedding, for which loops are compiled apart.
+inline constexpr size_t kUsualEmbedding = 8;
+
 struct MlpArchitecture {
   static constexpr uint32_t kPartVersion = 2;
   static constexpr uint32_t kMaxPieces = 64;

@@ -25,6 +25,13 @@ inline bool is_large_table(const Problem& problem) {
   return problem.rows.training() + problem.earlier_rows >= 1U << 20;
 }
 
+/// A pass takes at least 128 steps. Only where it has thousands do they grow beyond 2,048 rows, which lets more threads
+/// share one.
+inline size_t default_batch_rows(const Problem& problem) {
+  const uint64_t rows = problem.rows.training() / std::max<uint64_t>(problem.replicas, 1);
+  return std::max(fit_cells(rows, 128, 16, 2048), fit_cells(rows, 2048, 16, 8192));
+}
+
 struct MlpOptions {
   explicit MlpOptions(const Params& params)
       : architecture{params.integer("embedding"), params.integers("hidden"), params.integer("pieces")},
@@ -51,8 +58,7 @@ struct MlpPlan {
 
   MlpPlan(const Problem& problem, const MlpOptions& options)
       : layout(problem.shape, problem.target.outputs(), options.architecture),
-        batch(options.batch.value_or(std::clamp<size_t>(
-            std::bit_floor(problem.rows.training() / std::max<uint64_t>(problem.replicas, 1) / 128), 16, 2048))),
+        batch(options.batch.value_or(default_batch_rows(problem))),
         tile(std::min(fit_cells(1U << 18, layout.activations(), 16, 256), batch >= 64 ? (batch + 1) / 2 : batch)),
         tiles((batch + tile - 1) / tile),
         lanes(std::min(tiles, fit_cells(1U << 23, layout.layer_weights(), 1, 64))),

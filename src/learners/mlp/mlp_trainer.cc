@@ -1,6 +1,7 @@
 #include "learners/mlp/mlp_trainer.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -9,6 +10,7 @@
 #include <numeric>
 #include <optional>
 #include <span>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -44,7 +46,7 @@ constexpr float kAverageDecay = 0.8F;
 /// A packed sum is precise only from 1 up, so the sums are multiplied by this before they are stored.
 constexpr float kStoredSumUnit = 1000;
 constexpr double kWarmUpSteps = 30;
-constexpr size_t kAdamRun = 8192;
+constexpr size_t kAdamRun = 2048;
 /// Replicas are averaged kUsualRounds times in a pass, unless a round's steps would then fall outside these bounds.
 constexpr uint64_t kUsualRounds = 4;
 constexpr uint64_t kMinRoundSteps = 16;
@@ -64,6 +66,26 @@ struct SquaredGradients {
   float added;
 };
 
+/// A range of a table's slots, which one thread updates.
+struct TablePart {
+  size_t table;
+  size_t first_slot;
+  size_t end_slot;
+};
+
+/// A row has many values in a sparse feature or a cross, so the threads share those tables. The largest come first.
+std::vector<TablePart> table_parts(const MlpLayout& layout, unsigned threads) {
+  const size_t categories = layout.shape().tables.size();
+  std::vector<TablePart> parts;
+  for (size_t t = 0; t < layout.tables().size(); ++t) {
+    const size_t count = t < categories ? 1 : std::max<size_t>(threads / (layout.tables().size() - categories), 1);
+    const size_t slots = layout.tables()[t].slots;
+    for (size_t p = 0; p < count; ++p) parts.push_back({t, slots * p / count, slots * (p + 1) / count});
+  }
+  std::ranges::stable_sort(parts, std::greater(), [&](const TablePart& part) { return layout.tables()[part.table].slots; });
+  return parts;
+}
+
 class MlpTrainer final : public Trainer, public Replication {
  public:
   MlpTrainer(const Workspace& workspace, const TrainSpec& spec)
@@ -74,6 +96,7 @@ class MlpTrainer final : public Trainer, public Replication {
         rates_(is_large_table(problem_) ? kLargeTableRates : kSmallTableRates),
         plan_(problem_, options_),
         layout_(plan_.layout),
+        table_parts_(table_parts(layout_, context_.pool().size())),
         memory_(context_.budget().reserve(plan_.memory().total(), "the network")),
         schedule_(problem_.epochs, problem_.rows, EpochSchedule::patience_for_noisy_epochs(problem_.rows),
                   problem_.max_epochs),
@@ -384,11 +407,11 @@ class MlpTrainer final : public Trainer, public Replication {
       const bool is_finite = unscale(lanes);
       if (!is_finite) return;
     }
-    const size_t tables = layout_.tables().size();
+    const size_t tables = table_parts_.size();
     const size_t runs = (layout_.layer_weights() + kAdamRun - 1) / kAdamRun;
     context_.pool().for_each(tables + runs, context_.pool().size(), [&](size_t job, unsigned) {
       if (job < tables) {
-        step_table(job, batch, adam, embedding_rate);
+        step_table(table_parts_[job], batch, adam, embedding_rate);
         return;
       }
       const size_t first = (job - tables) * kAdamRun;
@@ -401,12 +424,13 @@ class MlpTrainer final : public Trainer, public Replication {
     });
   }
 
-  void step_table(size_t table, const Features& batch, const AdamStep& adam, float rate) {
+  void step_table(const TablePart& part, const Features& batch, const AdamStep& adam, float rate) {
+    const size_t table = part.table;
     const auto update = [&](auto size) {
       float* weights = &weights_[layout_.tables()[table].offset];
       const float* gradients = embedding_gradients_.data() + table * size;
-      const size_t state = plan_.moments[table];
       const size_t width = plan_.embedded;
+      const size_t state = plan_.moments[table];
       if (plan_.uses_adam(table)) {
         const std::span total = table_gradients_.span().subspan(state, layout_.tables()[table].slots * size);
         std::ranges::fill(total, 0.0F);
@@ -418,11 +442,7 @@ class MlpTrainer final : public Trainer, public Replication {
         return;
       }
       float* sums = &sums_[layout_.first_slot(table)];
-      layout_.for_each_value(table, batch, [&](size_t, size_t slot, float) {
-        __builtin_prefetch(sums + slot);
-        __builtin_prefetch(weights + slot * size);
-      });
-      layout_.for_each_value(table, batch, [&](size_t row, size_t slot, float value) {
+      const auto update_slot = [&](size_t row, size_t slot, float value) {
         const float* __restrict gradient = gradients + row * width;
         float* __restrict embedding = weights + slot * size;
         float squares = 0;
@@ -430,10 +450,24 @@ class MlpTrainer final : public Trainer, public Replication {
         sums[slot] += squares * value * value / static_cast<float>(size);
         const float length = rate * value / std::sqrt(sums[slot] + rates_.embedding_prior);
         for (size_t e = 0; e < size; ++e) embedding[e] -= length * gradient[e];
+      };
+      // Values wait in a queue while their weights are fetched.
+      constexpr size_t kQueued = 32;
+      std::array<std::tuple<size_t, size_t, float>, kQueued> queue;
+      size_t count = 0;
+      layout_.for_each_value(table, batch, [&](size_t row, size_t slot, float value) {
+        if (slot < part.first_slot || slot >= part.end_slot) return;
+        __builtin_prefetch(sums + slot);
+        __builtin_prefetch(weights + slot * size);
+        __builtin_prefetch(gradients + row * width);
+        auto& place = queue[count++ % kQueued];
+        if (count > kQueued) std::apply(update_slot, place);
+        place = {row, slot, value};
       });
+      for (size_t i = count - std::min(count, kQueued); i < count; ++i) std::apply(update_slot, queue[i % kQueued]);
     };
-    if (layout_.embedding() == 8) {
-      update(std::integral_constant<size_t, 8>());
+    if (layout_.embedding() == kUsualEmbedding) {
+      update(std::integral_constant<size_t, kUsualEmbedding>());
     } else {
       update(layout_.embedding());
     }
@@ -446,6 +480,7 @@ class MlpTrainer final : public Trainer, public Replication {
   const LearningRates rates_;
   const MlpPlan plan_;
   const MlpLayout& layout_;
+  const std::vector<TablePart> table_parts_;
   const Reservation memory_;
   std::optional<WorkerStates<MlpTile>> tiles_;  ///< It is empty when training on a GPU.
   bool has_diverged_ = false;

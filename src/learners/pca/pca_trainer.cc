@@ -38,7 +38,7 @@ size_t basis_width(const Problem& problem) {
 
 struct PcaPlan {
   explicit PcaPlan(const Problem& problem)
-      : columns(problem.shape.dense), width(basis_width(problem)), lanes(fit_cells(1U << 22, columns * width, 1, 16)) {}
+      : columns(problem.shape.dense), width(basis_width(problem)), lanes(fit_cells(1U << 22, columns * width, 1, 64)) {}
 
   [[nodiscard]] bool is_exact() const { return width == columns; }
   [[nodiscard]] uint64_t bytes() const { return (lanes + 4) * columns * width * sizeof(double); }

@@ -12,6 +12,7 @@ namespace {
 
 /// At most this many sums of chunks are held at once.
 constexpr size_t kMaxHeldSums = 1U << 16;
+constexpr size_t kRangesForEachThread = 8;
 /// A row's chance to be drawn is the root of these shares of its squared derivatives, each over its mean.
 constexpr double kGradientShare = 0.8;
 constexpr double kHessianShare = 0.1;
@@ -36,22 +37,21 @@ Booster::Booster(Context& context, const Problem& problem, const Bins& bins, Chu
       scratch_(context, 2 * store.layout().outputs() * loss_rows(store.layout()) * sizeof(float), "growing trees",
                [&layout = store.layout()] { return Scratch(2 * layout.outputs() * loss_rows(layout)); }) {}
 
-void Booster::catch_up(const GrowingForest& growing, Frame& frame) const {
-  Chunk& chunk = frame.chunk();
-  if (chunk.generation != growing.generation) {
-    const Outputs margins = frame.margins(Access::kReplace);
+void Booster::catch_up(const GrowingForest& growing, const RowRange& range) const {
+  Frame& frame = *range.frame;
+  const bool restarts = frame.chunk().generation != growing.generation;
+  if (restarts) {
+    const Outputs margins = frame.margins(Access::kReplace).from_row(range.first);
     for (size_t k = 0; k < margins.count; ++k) {
-      std::fill_n(margins[k], whole_tiles(chunk.rows), growing.forest.base[k]);
+      std::fill_n(margins[k], whole_tiles(range.rows), growing.forest.base[k]);
       if (growing.adds_start)
-        std::transform(margins[k], margins[k] + chunk.rows, frame.start(Access::kRead)[k], margins[k], std::plus());
+        std::transform(margins[k], margins[k] + range.rows, frame.start(Access::kRead)[k] + range.first, margins[k], std::plus());
     }
-    chunk.generation = growing.generation;
-    chunk.trees = static_cast<uint32_t>(growing.first_tree);
   }
-  if (chunk.trees == binned_.end_tree()) return;
-  binned_.add_to(frame.margins(Access::kChange), chunk.trees, frame.bins(Access::kRead), store_.layout().stride(),
-                 chunk.rows);
-  chunk.trees = static_cast<uint32_t>(binned_.end_tree());
+  const size_t first_tree = restarts ? growing.first_tree : frame.chunk().trees;
+  if (first_tree == binned_.end_tree()) return;
+  binned_.add_to(frame.margins(Access::kChange).from_row(range.first), first_tree, frame.bins(Access::kRead) + range.first,
+                 store_.layout().stride(), range.rows);
 }
 
 Booster::ChunkSums Booster::sum_over(const GrowingForest& growing, std::span<const uint32_t> chunks, size_t nodes,
@@ -67,9 +67,16 @@ Booster::ChunkSums Booster::sum_over(const GrowingForest& growing, std::span<con
     std::map<uint32_t, ChunkSums> sums;
     for (const uint32_t id : some) sums[id];
     store_.for_each_batch(some, [&](std::span<Frame* const> frames) {
+      // If the frames are too few to keep the threads equally busy, they catch up in smaller ranges first.
+      ThreadPool& pool = context_.pool();
+      const std::vector<RowRange> ranges = cut_frames(frames, kRangesForEachThread * (pool.size() - 1) + 1);
+      const bool is_cut = ranges.size() > frames.size();
+      pool.for_each(is_cut ? ranges.size() : 0, pool.size(), [&](size_t r, unsigned) { catch_up(growing, ranges[r]); });
       scratch_.for_each(frames.size(), [&](size_t f, Scratch& scratch) {
         context_.check_cancelled();
-        catch_up(growing, *frames[f]);
+        if (!is_cut) catch_up(growing, ranges[f]);
+        frames[f]->chunk().generation = growing.generation;
+        frames[f]->chunk().trees = static_cast<uint32_t>(binned_.end_tree());
         sums.at(frames[f]->id()) = body(*frames[f], scratch);
       });
     });

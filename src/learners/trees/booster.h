@@ -56,7 +56,7 @@ class Booster {
   /// result's `nodes`.
   ChunkSums sum_over(const GrowingForest& growing, std::span<const uint32_t> chunks, size_t nodes,
                      const std::function<ChunkSums(Frame&, Scratch&)>& body);
-  void catch_up(const GrowingForest& growing, Frame& frame) const;
+  void catch_up(const GrowingForest& growing, const RowRange& range) const;
   void add_to_leaves(const TreePiece& piece, Frame& frame, std::span<NodeSums> nodes) const;
   ChunkSums differentiate(Frame& frame, Scratch& scratch, bool keeps_derivatives) const;
   [[nodiscard]] DerivativeSums draw_rows(Frame& frame, size_t output, const TreeOptions& options, uint64_t seed) const;

@@ -97,6 +97,21 @@ void Frame::store() {
   }
 }
 
+std::vector<RowRange> cut_frames(std::span<Frame* const> frames, size_t count) {
+  constexpr size_t kMinTiles = 1024 / kTileRows;
+  std::vector<RowRange> ranges;
+  for (Frame* frame : frames) {
+    const size_t rows = frame->chunk().rows;
+    const size_t tiles = (rows + kTileRows - 1) / kTileRows;
+    const size_t parts = std::clamp<size_t>(tiles / kMinTiles, 1, (count + frames.size() - 1) / frames.size());
+    for (size_t p = 0; p < parts; ++p) {
+      const size_t first = tiles * p / parts * kTileRows;
+      ranges.push_back({frame, first, std::min(tiles * (p + 1) / parts * kTileRows, rows) - first});
+    }
+  }
+  return ranges;
+}
+
 ChunkStore::ChunkStore(Context& context, ChunkLayout layout, uint64_t table_rows)
     : context_(context),
       layout_(std::move(layout)),
@@ -124,7 +139,13 @@ Frame* ChunkStore::try_add_frame() {
   std::optional<Reservation> memory = frames_.empty() ? budget.reserve(layout_.bytes(), kRowsOwner)
                                                       : budget.try_reserve(layout_.bytes(), keep_free, kRowsOwner);
   is_full_ = !memory;
-  return memory ? frames_.emplace_back(std::make_unique<Frame>(*this, std::move(*memory))).get() : nullptr;
+  if (!memory) return nullptr;
+  Frame* frame = frames_.emplace_back(std::make_unique<Frame>(*this, std::move(*memory))).get();
+  // Otherwise the thread that bins the first rows would wait for a new page in every column.
+  context_.pool().for_each_range(layout_.bytes(), 32 * kKiB, [&](size_t first, size_t count) {
+    touch_pages(frame->memory_.span().subspan(first, count));
+  });
+  return frame;
 }
 
 void ChunkStore::for_each_batch(std::span<const uint32_t> ids,
@@ -199,8 +220,9 @@ void ChunkStore::store_all(std::span<Frame* const> frames) {
 }
 
 void ChunkStore::store_ahead() {
+  if (!is_full_) return;
   Frame* oldest = std::ranges::min_element(frames_, {}, &Frame::last_use_)->get();
-  if (is_full_ && oldest->last_use_ < uses_) store_all({&oldest, 1});
+  if (oldest->last_use_ < uses_) store_all({&oldest, 1});
 }
 
 void ChunkStore::forget_derivatives() {

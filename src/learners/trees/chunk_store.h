@@ -113,6 +113,16 @@ class Frame {
   uint64_t last_use_ = 0;
 };
 
+/// Some rows of a frame's chunk. They start at a whole tile.
+struct RowRange {
+  Frame* frame;
+  size_t first;
+  size_t rows;
+};
+
+/// Cuts the frames into about `count` ranges, or into whole frames if those are more.
+[[nodiscard]] std::vector<RowRange> cut_frames(std::span<Frame* const> frames, size_t count);
+
 class ChunkStore {
  public:
   /// `table_rows` is the number of rows that will be added.

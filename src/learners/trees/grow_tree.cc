@@ -109,9 +109,9 @@ class TreeGrower {
 
   /// A split's `column` is its place among the window's columns.
   std::vector<Split> best_splits(const std::vector<Bud>& buds, size_t summed) {
-    constexpr size_t kTaskColumns = 16;
     const size_t columns = window_.columns.size();
-    const size_t groups = (columns + kTaskColumns - 1) / kTaskColumns;
+    const size_t task_columns = std::clamp<size_t>(columns * summed / (4 * context_.pool().size()), 1, 16);
+    const size_t groups = (columns + task_columns - 1) / task_columns;
     std::vector<std::optional<size_t>> siblings(summed);
     for (size_t b = summed; b < buds.size(); ++b) siblings[*buds[b].sibling] = b;
     std::vector<uint32_t> last_keys(buds.size());

@@ -15,6 +15,7 @@ constexpr uint64_t kMaxPoolBytes = 256 * kMiB;
 constexpr size_t kAbreastColumns = 8;
 /// A further copy of a node's histograms pays for itself from this many rows on.
 constexpr uint64_t kRowsForCopy = 1024;
+constexpr size_t kPiecesForEachCopy = 6;
 
 /// This loop takes most of the time of training. It is bound by its stores, which vectors would not make fewer.
 template <size_t kColumns, size_t kStep>
@@ -78,11 +79,11 @@ Histograms::Slot Histograms::take() {
 
 void Histograms::fill(const Window& window, const Route& route, const SplitSearch& search,
                       std::span<const Slot> slots) {
-  // Threads take different chunks if there is room and work for a copy each, and otherwise different columns.
+  // Threads take different rows if there is room and work for a copy each, and otherwise different columns.
   const size_t groups = (window.columns.size() + kAbreastColumns - 1) / kAbreastColumns;
   const size_t threads = workers_.prepare(std::max<uint64_t>(window.rows * groups / 4096, 1));
   const size_t copies = std::min<uint64_t>(
-      {threads, window.chunks.size(), 1 + free_.size() / slots.size(), 1 + window.rows / slots.size() / kRowsForCopy});
+      {threads, 1 + free_.size() / slots.size(), 1 + window.rows / slots.size() / kRowsForCopy});
   const size_t slices = std::clamp<size_t>(threads / copies, 1, groups);
   copies_.assign(1, {slots.begin(), slots.end()});
   for (size_t copy = 1; copy < copies; ++copy) {
@@ -92,7 +93,10 @@ void Histograms::fill(const Window& window, const Route& route, const SplitSearc
 
   bool is_first_batch = true;
   store_.for_each_batch(window.chunks, [&](std::span<Frame* const> frames) {
-    std::vector<std::atomic<size_t>> next_frames(slices);
+    const std::vector<RowRange> pieces = cut_frames(frames, copies > 1 ? kPiecesForEachCopy * copies : 1);
+    std::vector<std::atomic<size_t>> next_pieces(slices);
+    // Threads that are only imagined run one after the other, so the first would take every piece.
+    const size_t max_pieces = context_.pool().is_concurrent() ? pieces.size() : (pieces.size() + copies - 1) / copies;
     workers_.for_each(copies * slices, [&](size_t task, Worker& worker) {
       const size_t slice = task % slices;
       const size_t first = window.columns.size() * slice / slices;
@@ -102,31 +106,34 @@ void Histograms::fill(const Window& window, const Route& route, const SplitSearc
         for (size_t c = 0; c < columns.size(); ++c)
           std::fill_n(of(own_slots[node], first + c), bins_[columns[c]].bins, 0);
       }
-      for (size_t f = next_frames[slice]++; f < frames.size(); f = next_frames[slice]++)
-        add_chunk(*frames[f], window.output, route, search, own_slots, columns, first, worker);
+      for (size_t taken = 0; taken < max_pieces; ++taken) {
+        const size_t piece = next_pieces[slice]++;
+        if (piece >= pieces.size()) break;
+        add_piece(pieces[piece], window.output, route, search, own_slots, columns, first, worker);
+      }
     });
     is_first_batch = false;
   });
 }
 
-void Histograms::add_chunk(Frame& frame, size_t output, const Route& route, const SplitSearch& search,
+void Histograms::add_piece(const RowRange& piece, size_t output, const Route& route, const SplitSearch& search,
                            std::span<const Slot> slots, std::span<const uint32_t> columns, size_t first_place,
                            Worker& worker) const {
   const TreeKernels& kernels = vector_kernels().tree;
   const size_t stride = store_.layout().stride();
-  const size_t rows = whole_tiles(frame.chunk().rows);
-  const uint8_t* bins = frame.bins(Access::kRead);
-  const Derivatives derivatives = frame.derivatives(output, Access::kRead);
+  const size_t rows = whole_tiles(piece.rows);
+  const uint8_t* bins = piece.frame->bins(Access::kRead) + piece.first;
+  const Derivatives derivatives = piece.frame->derivatives(output, Access::kRead);
   uint8_t* nodes = worker.nodes.data();
   route.follow(bins, stride, rows, nodes);
-  std::transform(nodes, nodes + rows, derivatives.dropped, nodes, std::bit_or<uint8_t>());
+  std::transform(nodes, nodes + rows, derivatives.dropped + piece.first, nodes, std::bit_or<uint8_t>());
 
   std::array<size_t, Route::kMaxLeaves + 1> starts{};
   for (size_t node = 0; node < slots.size(); ++node)
     starts[node + 1] =
         starts[node] + kernels.find_rows(nodes, rows, static_cast<uint8_t>(node), &worker.rows[starts[node]]);
   const std::span found(worker.rows.data(), starts[slots.size()]);
-  kernels.pack_derivatives(found, derivatives.gradients, derivatives.hessians, search.gradient_scale(),
+  kernels.pack_derivatives(found, derivatives.gradients + piece.first, derivatives.hessians + piece.first, search.gradient_scale(),
                            search.hessian_scale(), worker.derivatives.data());
 
   static constexpr auto kAdders = []<size_t... kCounts>(std::index_sequence<kCounts...>) {

@@ -65,7 +65,7 @@ class Histograms {
     std::vector<PackedSums> derivatives;
   };
 
-  void add_chunk(Frame& frame, size_t output, const Route& route, const SplitSearch& search,
+  void add_piece(const RowRange& piece, size_t output, const Route& route, const SplitSearch& search,
                  std::span<const Slot> slots, std::span<const uint32_t> columns, size_t first_place,
                  Worker& worker) const;
 

@@ -70,17 +70,19 @@ InputTables RowBinner::take_tables(Reservation& memory) {
   context_.budget().grow(tables_memory_, weights_.size() * (sizeof(float) + 1), "the model");
   tables_.weights.resize(weights_.size());
   tables_.optimizer_state.resize(weights_.size());
-  for (size_t i = 0; i < weights_.size(); ++i) {
-    tables_.weights[i] = weights_[i].value;
-    tables_.optimizer_state[i] = pack_log_byte(weights_[i].sum);
-  }
+  context_.pool().for_each_range(weights_.size(), kWeightsForTask, [&](size_t first, size_t count) {
+    for (size_t i = first; i < first + count; ++i) {
+      tables_.weights[i] = weights_[i].value;
+      tables_.optimizer_state[i] = pack_log_byte(weights_[i].sum);
+    }
+  });
   memory = std::move(tables_memory_);
   return std::move(tables_);
 }
 
 void RowBinner::for_each_run(size_t rows, const std::function<void(size_t, size_t)>& body,
                              const std::function<void()>& meanwhile) {
-  const size_t run = std::clamp(store_.layout().capacity() / 16, size_t{64}, kRunRows);
+  const size_t run = fit_cells(store_.layout().capacity(), std::max(16U, 2 * context_.pool().size()), 64, kRunRows);
   context_.pool().for_each(1 + (rows + run - 1) / run, context_.pool().size(), [&](size_t task, unsigned) {
     if (task == 0) return meanwhile();
     const size_t first = (task - 1) * run;

@@ -26,6 +26,11 @@ std::vector<std::byte> reserve_on_huge_pages(size_t bytes) {
   return room;
 }
 
+void touch_pages(std::span<std::byte> pages) {
+  constexpr int kPopulateForWriting = 23;  // MADV_POPULATE_WRITE, which older headers lack.
+  madvise(pages.data(), pages.size(), kPopulateForWriting);
+}
+
 void unmap_pages(void* start, size_t bytes) {
   if (start != nullptr) munmap(start, bytes);
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "kernels/kernels.h"
 #include "runtime/os/pages.h"
 #include "runtime/scratch_file.h"
 
@@ -17,6 +18,16 @@ template <std::unsigned_integral Bits>
 constexpr Bits descending_bits(Bits bits) {
   constexpr Bits kSign = ~(~Bits{0} >> 1);
   return (bits & kSign) != 0 ? bits : ~bits & ~kSign;
+}
+
+template <class Key>
+void sort_keys(std::span<Key> keys) { std::ranges::sort(keys, std::less()); }
+/// Moves the `count` lowest keys to the front.
+template <class Key>
+void partition_keys(std::span<Key> keys, size_t count) { std::ranges::nth_element(keys, keys.begin() + count, std::less()); }
+inline void sort_keys(std::span<uint64_t> keys) { vector_kernels().sort_integers(keys.data(), keys.size()); }
+inline void partition_keys(std::span<uint64_t> keys, size_t count) {
+  vector_kernels().partition_integers(keys.data(), keys.size(), count);
 }
 
 /// Sorts any number of keys, and spills sorted runs to a scratch file if they do not fit in the budget. The sort is not
@@ -31,25 +42,34 @@ class ExternalSort {
     if (size_ == buffer_.size()) spill();
     buffer_[size_++] = key;
   }
+  /// Makes sure that the next `keys` calls of `add` do not use the thread pool. They must fit in 4 MiB.
+  void make_room(size_t keys) {
+    if (size_ + keys > buffer_.size() && !fits_) spill();
+  }
   /// Visits every key in ascending order. It may be called more than once.
   void ascend(const std::function<void(const Key&)>& visit);
 
  private:
-  /// One call of std::sort cannot be cancelled, so it is given at most this many keys.
+  /// The work on one run cannot be cancelled at first, so it has at most this many keys.
+  static constexpr size_t kMaxRunKeys = 1U << 25;
   static constexpr size_t kMaxSortKeys = 1U << 22;
+  static constexpr size_t kMinSortKeys = 1U << 14;
 
   struct Run {
     uint64_t address;
     size_t size;
   };
 
-  /// Sorts the buffer in pieces, in parallel, and returns the pieces.
+  /// Halves a run at its median until each thread has a piece, and sorts the pieces.
+  void sort_run(std::span<Key> run);
+  /// Sorts the buffer in runs, and returns them.
   std::vector<std::span<Key>> sort_buffer();
   void spill();
 
   Context& context_;
   Reservation memory_;
   Pages<Key> buffer_;
+  const bool fits_;  ///< The buffer has room for all keys.
   size_t size_ = 0;
   ScratchFile scratch_;
   std::vector<Run> runs_;
@@ -61,19 +81,35 @@ ExternalSort<Key>::ExternalSort(Context& context, uint64_t keys, std::string_vie
       memory_(context.budget().reserve(
           std::min((keys + 1) * sizeof(Key), std::max(context.budget().available() / 2, 4 * kMiB)), purpose)),
       buffer_(memory_.bytes() / sizeof(Key)),
+      fits_(buffer_.size() > keys),
       scratch_(context) {}
 
 template <class Key>
-std::vector<std::span<Key>> ExternalSort<Key>::sort_buffer() {
-  const size_t step = std::min(size_ / context_.pool().size() + 4096, kMaxSortKeys);
-  std::vector<std::span<Key>> pieces;
-  for (size_t first = 0; first < size_; first += step)
-    pieces.push_back(buffer_.span().subspan(first, std::min(step, size_ - first)));
-  context_.pool().for_each(pieces.size(), context_.pool().size(), [&](size_t piece, unsigned) {
+void ExternalSort<Key>::sort_run(std::span<Key> run) {
+  if (std::ranges::is_sorted(run, std::less())) return;
+  ThreadPool& pool = context_.pool();
+  const auto piece = [&](size_t index, size_t count) {
+    return std::span(run.begin() + run.size() * index / count, run.begin() + run.size() * (index + 1) / count);
+  };
+  size_t pieces = 1;
+  for (; run.size() / pieces > (pieces < pool.size() ? kMinSortKeys : kMaxSortKeys); pieces *= 2) {
+    pool.for_each(pieces, pool.size(), [&](size_t p, unsigned) {
+      context_.check_cancelled();
+      partition_keys(piece(p, pieces), piece(2 * p, 2 * pieces).size());
+    });
+  }
+  pool.for_each(pieces, pool.size(), [&](size_t p, unsigned) {
     context_.check_cancelled();
-    if (!std::ranges::is_sorted(pieces[piece], std::less())) std::ranges::sort(pieces[piece], std::less());
+    sort_keys(piece(p, pieces));
   });
-  return pieces;
+}
+
+template <class Key>
+std::vector<std::span<Key>> ExternalSort<Key>::sort_buffer() {
+  std::vector<std::span<Key>> runs;
+  for (size_t first = 0; first < size_; first += kMaxRunKeys)
+    sort_run(runs.emplace_back(buffer_.span().subspan(first, std::min(kMaxRunKeys, size_ - first))));
+  return runs;
 }
 
 template <class Key>
@@ -86,6 +122,13 @@ template <class Key>
 void ExternalSort<Key>::ascend(const std::function<void(const Key&)>& visit) {
   if (!runs_.empty()) spill();
   std::vector<std::span<Key>> loaded = sort_buffer();
+  if (loaded.size() == 1) {
+    for (const Key& key : loaded[0]) {
+      visit(key);
+      context_.check_cancelled();
+    }
+    return;
+  }
   std::vector<Run> unread = runs_;
   loaded.resize(std::max(loaded.size(), unread.size()));
   using Head = std::pair<Key, size_t>;
