@@ -20,7 +20,7 @@ all: build/build.ninja
 	$(ENV)/bin/cmake --build --preset release --target headrace _engine
 	$(ENV)/bin/python -m compileall -q build/python
 
-environment: $(ENV)/.clients
+environment: $(ENV)/.clients $(ENV)/torch/.ready
 
 $(ENV)/.ready: environment.yml
 	scripts/create-env.sh $< $(ENV)
@@ -53,7 +53,7 @@ build/build.ninja: $(ENV)/.ready CMakePresets.json
 demo: all
 	scripts/demo.sh $(THREADS)
 
-test: build/build.ninja $(ENV)/.clients
+test: build/build.ninja $(ENV)/.clients $(ENV)/torch/.ready
 	$(ENV)/bin/cmake --build --preset release
 	build/bin/core_tests --gtest_brief=1
 	$(ENV)/bin/pytest -n auto

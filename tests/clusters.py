@@ -11,8 +11,8 @@ from support import ROOT, Headrace
 class Cluster:
     """A scheduler and workers on loopback, each a process of its own. Each worker has its own cache."""
 
-    def __init__(self, folder, **env):
-        self.folder = folder
+    def __init__(self, folder, worker_options=("--nthreads", 1), **env):
+        self.folder, self.worker_options = folder, worker_options
         self.env = Headrace(folder).env | env
         self.workers = {}
         self.started = 0
@@ -34,7 +34,7 @@ class Cluster:
         name = f"worker-{self.started:03}"
         cache = str(self.folder / name)
         self.workers[name] = self.spawn(
-            "worker", "--nthreads", 1, "--no-nanny", "--name", name, HEADRACE_CACHE_DIR=cache
+            "worker", *self.worker_options, "--no-nanny", "--name", name, HEADRACE_CACHE_DIR=cache
         )
 
     def kill_worker(self, name=None):

@@ -172,6 +172,9 @@ struct BatchOptions : TrainOptions {
   uint32_t batch_size = 4096;
   bool test_rows = false;  ///< Give the test rows instead of the training rows.
   uint32_t bits = 20;      ///< Hashed features share 2^bits codes.
+  /// Each of `world_size` processes gets its own share of every epoch's rows.
+  uint32_t rank = 0;
+  uint32_t world_size = 1;
 };
 
 struct SqlOptions {

@@ -32,6 +32,18 @@ struct RankedMachine {
   std::string reason;  ///< Why the job does not fit, or needs several machines.
 };
 
+enum class Parallelism : uint8_t { kNone, kData, kModel, kPipeline };
+inline constexpr std::array kParallelismNames{"none", "data", "model", "pipeline"};
+
+/// How a network of some size must be spread over devices, to be trained with Adam in PyTorch.
+struct DevicePlan {
+  uint64_t device_bytes = 0;
+  std::vector<std::pair<std::string, uint64_t>> memory;  ///< Parameters, gradients, optimiser and activations.
+  Parallelism parallelism = Parallelism::kNone;
+  uint64_t devices = 1;
+  std::string reason;
+};
+
 struct PlanResult {
   TargetReport target;
   std::string model;
@@ -44,7 +56,7 @@ struct PlanResult {
   uint64_t source_bytes = 0;
   uint64_t cache_bytes = 0;
   double passes = 0;  ///< The passes over the training rows, or the rounds of trees.
-  double cold_seconds = 0;
+  double cold_seconds = 0;  ///< The times are NaN for a network that is too large to try.
   double warm_seconds = 0;
   uint64_t peak_bytes = 0;
   /// What the job must hold: parameters, gradients, optimiser, activations, buffers and program.
@@ -57,6 +69,7 @@ struct PlanResult {
   std::vector<RankedMachine> machines;  ///< The best first.
   RunReport run;
   std::string step;  ///< What `passes` counts: "pass" or "round".
+  std::optional<DevicePlan> devices;  ///< Only a network has it.
 };
 
 struct DoctorOptions {

@@ -37,6 +37,7 @@ struct BatchSource {
   std::unique_ptr<Batches> batches;
   Watch& watch;
   uint32_t batch_size;
+  uint32_t world_size;
 };
 
 }  // namespace
@@ -49,16 +50,17 @@ void bind_batches(nb::module_& module) {
             BatchOptions options;
             request.apply(batches_command(options));
             auto batches = unlocked([&] { return std::make_unique<Batches>(options, watch.observer()); });
-            new (self) BatchSource{std::move(batches), watch, options.batch_size};
+            new (self) BatchSource{std::move(batches), watch, options.batch_size, options.world_size};
           },
           nb::keep_alive<1, 3>())
       .def_ro("batch_size", &BatchSource::batch_size)
+      .def_ro("world_size", &BatchSource::world_size)
       .def("layout",
            [](const BatchSource& source) {
              const BatchLayout& layout = source.batches->layout();
              return nb::make_tuple(layout.rows, list_of(layout.dense), dict_of(layout.categories),
                                    dict_of(layout.sparse), list_of(layout.target.classes),
-                                   layout.target.task == Task::kMulticlass);
+                                   layout.target.task == Task::kMulticlass, layout.all_rows);
            })
       .def(
           "run",

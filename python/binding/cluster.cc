@@ -150,7 +150,8 @@ void bind_cluster(nb::module_& module) {
                 [&] { return std::make_unique<ClusterSession>(view.bytes(), threads, memory, only_cancels); })};
           },
           nb::keep_alive<1, 5>())
-      .def("run", run_task);
+      .def("run", run_task)
+      .def("rest", [](Session& session) { return unlocked([&] { return session.engine->rest(); }); });
   module.def("merge", [](const std::string& work, nb::handle first, nb::handle second) {
     const BufferView left(first);
     const BufferView right(second);

@@ -32,6 +32,7 @@ from ._result import Result
 
 if TYPE_CHECKING:
     from . import mlflow as mlflow
+    from . import torch as torch
     from ._batches import Batch, Batches, SparseBatch, batches
     from ._cached import cached
     from ._estimators import Classifier, Regressor
@@ -91,8 +92,8 @@ _LAZY = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name == "mlflow":
-            return importlib.import_module("headrace.mlflow")
+        if name in ("mlflow", "torch"):
+            return importlib.import_module(f"headrace.{name}")
         if name not in _LAZY:
             raise AttributeError(f"module 'headrace' has no attribute {name!r}")
         try:

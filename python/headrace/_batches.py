@@ -49,12 +49,29 @@ class Batches:
         self.batch_size = source.batch_size
         self.epoch = 0
         """The next iteration's. With the seed, it sets the order."""
-        self.rows, self.dense_names, self.category_sizes, self.sparse_sizes, self.classes, self._is_multiclass = (
-            source.layout()
-        )
+        layout = source.layout()
+        self.rows, self.dense_names, self.category_sizes, self.sparse_sizes, self.classes = layout[:5]
+        self._is_multiclass, all_rows = layout[5:]
+        # Ranks wait for each other at every step, so all must have as many batches as the one with the most rows.
+        fewest_rows, most_rows = all_rows // source.world_size, -(-all_rows // source.world_size)
+        self._count = fewest_rows // self.batch_size if drop_last else -(-most_rows // self.batch_size)
+        if self._count > fewest_rows:
+            raise UsageError(
+                f"{all_rows:,} rows cannot give each of {source.world_size} ranks the same number of batches\n"
+                "  Pass drop_last=True.",
+                "bad_option",
+            )
 
     def __len__(self) -> int:
-        return self.rows // self.batch_size if self._drop_last else -(-self.rows // self.batch_size)
+        return self._count
+
+    def _batch_sizes(self) -> Iterator[int]:
+        """A rank that is a row short of its last batch takes that row from the batch before."""
+        left = self.rows
+        for later_batches in reversed(range(self._count)):
+            size = min(self.batch_size, left - later_batches)
+            left -= size
+            yield size
 
     def __iter__(self) -> Iterator[Batch]:
         return InThisProcess(self._run_epoch())
@@ -67,8 +84,9 @@ class Batches:
         self.epoch += 1
         job = Job(lambda _: source.run(epoch), quiet=True, watch=self._watch)
         self._job = current = weakref.ref(job)
+        sizes = self._batch_sizes()
         for piece in job.pieces():
-            for batch in self._cut(*piece):
+            for batch in self._cut(sizes, *piece):
                 yield batch
                 if self._job is not current:
                     raise UsageError(
@@ -99,15 +117,17 @@ class Batches:
             job.stop()
         self._job = None
 
-    def _cut(self, dense: Any, categories: Any, sparse: Any, label: Any, weight: Any) -> Iterator[Batch]:
+    def _cut(self, sizes: Iterator[int], dense: Any, categories: Any, sparse: Any, label: Any, weight: Any) -> Iterator[Batch]:
         label = np.nan_to_num(label, nan=_UNKNOWN_CLASS).astype(np.int64) if self._is_multiclass else label
-        for first in range(0, len(weight) - (self.batch_size - 1 if self._drop_last else 0), self.batch_size):
-            rows = slice(first, min(first + self.batch_size, len(weight)))
+        first = 0
+        while first < len(weight) and (size := next(sizes, 0)):
+            rows = slice(first, first + size)
             bags = {}
             for name, (codes, offsets, values) in zip(self.sparse_sizes, sparse, strict=True):
                 cells = slice(offsets[first], offsets[rows.stop])
                 bags[name] = SparseBatch(codes[cells], offsets[rows] - cells.start, values[cells])
             yield Batch(dense[rows], categories[rows], bags, None if label is None else label[rows], weight[rows])
+            first += size
 
 
 @documented("batches")
@@ -122,7 +142,8 @@ def batches(
 ) -> Batches:
     """Split, transformed and prefetched batches from the cache, as NumPy arrays.
 
-    They are of the training rows, shuffled, or with rows="test" of the test rows, in order.
+    They are of the training rows, shuffled, or with rows="test" of the test rows, in order. With `rank` and
+    `world_size`, each process gets its own rows, in the same number of batches.
     """
     request = Request("batches", {"DATA": data, "target": target, "batch_size": batch_size, **options})
     return Batches(request, options.get("rows") != "test" if shuffle is None else shuffle, drop_last)

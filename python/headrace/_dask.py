@@ -2,6 +2,8 @@
 
 import collections
 import contextlib
+import ipaddress
+import pickle
 import socket
 import time
 import uuid
@@ -10,9 +12,10 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import CancelledError
 from typing import Any, TypeAlias
 
+import dask.config
 import distributed
 from dask.delayed import delayed
-from distributed.comm.addressing import get_address_host_port
+from distributed.comm.addressing import get_address_host, get_address_host_port
 
 from . import _engine, _worker
 from ._errors import Error, from_engine
@@ -33,6 +36,9 @@ class DaskCluster:
 
     def __init__(self, address: str, client: Any, frames: Mapping[str, Any], watch: _engine.Watch | None) -> None:
         self._owns_client = client is None
+        if client is None and address.startswith("tls://") and not dask.config.get("distributed.comm.tls.ca-file"):
+            names = ", ".join(f"DASK_DISTRIBUTED__COMM__TLS__{name}" for name in ("CA_FILE", "CLIENT__CERT", "CLIENT__KEY"))
+            raise from_engine(2, "no_scheduler", f"{address} needs certificates\n  Name their files in {names}.")
         try:
             if client is None:  # A client whose address is malformed takes long to close.
                 get_address_host_port(address)
@@ -48,7 +54,9 @@ class DaskCluster:
         self._parts: dict[str, Any] = {}
         self._table: tuple[bytes, Any] | None = None
         self._futures: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._keys = 0
+        self._keys = self._surveys = 0
+        self._call = _portable_call()
+        self._wake_up: Any = None
         self._bytes_sent = self._bytes_received = 0
 
     def start(self, job: bytes) -> None:
@@ -62,7 +70,7 @@ class DaskCluster:
 
     def close(self) -> None:
         self._parts.clear()
-        self._table = None
+        self._table = self._wake_up = None
         with contextlib.suppress(Exception):
             _release(self._futures)  # A traceback may keep them, and Dask would keep their results.
         job_id = self._id
@@ -74,6 +82,9 @@ class DaskCluster:
         alive = list(self._ask_scheduler(self._client.nthreads))
         if new := [address for address in alive if address not in self._places]:
             self._meet(new)
+        if not alive and (self._wake_up is None or self._wake_up.done()):
+            # An adaptive cluster starts workers only for tasks that are waiting.
+            self._wake_up = self._submit(_worker.Constant(b""))
         return sorted((address for address in alive if address in self._places), key=self._places.__getitem__)
 
     def parts_of(self, location: str) -> list[str]:
@@ -81,7 +92,8 @@ class DaskCluster:
             return []
         prefix = f"{location} partition "
         if f"{prefix}0" not in self._parts:
-            parts = [delayed(_worker.as_parquet)(part) for part in self._frames[location].to_delayed()]
+            convert = pickle.dumps(_worker.as_parquet)
+            parts = [delayed(self._call)(convert, part) for part in self._frames[location].to_delayed()]
             self._parts.update({f"{prefix}{index}": part for index, part in enumerate(self._client.compute(parts))})
         return [name for name in self._parts if name.startswith(prefix)]
 
@@ -168,11 +180,12 @@ class DaskCluster:
                 raise from_engine(2, "version_mismatch", f"{message}\n  Install the same version on every machine.")
             self._places[address] = tuple(place)
 
-    def _submit(self, function: Any, *arguments: Any, worker: str = "", rank: int = 0) -> Any:
+    def _submit(self, function: Any, *arguments: Any, worker: str = "", rank: int = 0, may_move: bool = False) -> Any:
         """Lower ranks run first. Merges come before all tasks, and those in order, so that few results wait at once."""
         self._keys += 1
         place = {"workers": [worker], "allow_other_workers": True} if worker else {}
-        future = self._client.submit(function, *arguments, key=(self._id, self._keys), priority=1 / (1 + rank), **place)
+        key = (f"read_{self._id}" if may_move else self._id, self._keys)
+        future = self._client.submit(self._call, pickle.dumps(function), *arguments, key=key, priority=1 / (1 + rank), **place)
         self._futures.add(future)
         return future
 
@@ -185,6 +198,9 @@ class DaskCluster:
         is_inline = shared.nbytes * count <= _MOST_INLINE_BYTES
         scattered = None if is_inline else self._scatter(shared)
         inline = shared.tobytes() if is_inline else b""
+        # A cluster that had no worker is still growing, and its new workers should take a share of the first reading.
+        may_move = work == "survey" and self._wake_up is not None and self._surveys == 0
+        self._surveys += work == "survey"
 
         def submit(number: int, spec: TaskSpec) -> Any:
             data, worker, part_names = spec
@@ -197,6 +213,7 @@ class DaskCluster:
                 *map(self._parts.get, part_names),
                 worker=worker,
                 rank=1 + number,
+                may_move=may_move,
             )
 
         return submit
@@ -216,8 +233,9 @@ class DaskCluster:
         raise _lost_too_often()
 
     def _is_direct(self) -> bool | None:
-        """Workers on this machine can surely be reached without the scheduler."""
-        return all(place[0] == socket.gethostname() for place in self._places.values()) or None
+        """Workers on this machine's loopback can surely be reached without the scheduler."""
+        places = self._places.items()
+        return all(place[0] == socket.gethostname() and _is_loopback(address) for address, place in places) or None
 
     def _collect(self, future: Any, pending: list[Any], total: int) -> Events:
         """Waits for a reply. The futures of `pending` are dropped as they finish, since each holds a result."""
@@ -240,6 +258,22 @@ class DaskCluster:
         for note in notes:
             yield "done", *note
         yield "result", result
+
+
+def _portable_call() -> Callable[..., Any]:
+    """A scheduler unpickles every task. This function goes by value, so the scheduler needs no headrace."""
+
+    def call(function: bytes, *arguments: Any) -> Any:
+        return pickle.loads(function)(*arguments)
+
+    return call
+
+
+def _is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(get_address_host(address)).is_loopback
+    except ValueError:
+        return False
 
 
 def _waiter_for(client: Any, watch: _engine.Watch | None) -> Waiter:

@@ -24,6 +24,7 @@ class Resources(TypedDict, total=False):
     device: Literal["auto", "cpu", "cuda"] | None
     gpu_memory: Size | None
     trace: Location | None
+    project_cores: int | None
     seed: int | None
     client: Any
     config: Location | None
@@ -265,3 +266,5 @@ class Prune(Resources, total=False):
 class Batches(Prepare, total=False):
     rows: Literal["train", "test"] | None
     bits: int | None
+    rank: int | None
+    world_size: int | None

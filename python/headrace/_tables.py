@@ -34,7 +34,9 @@ def stream_of(data: Any, keyword: str, keeps_index: bool = True) -> tuple[Any, b
         return _from_columns(data.dtype.names, [data[name] for name in data.dtype.names], keyword)
     if isinstance(data, np.ndarray) and data.ndim == 2:
         return _from_columns([f"x{index}" for index in range(data.shape[1])], list(data.T), keyword)
-    if is_a(data, "dask.dataframe", "DataFrame"):
+    if is_a(data, "cudf", "DataFrame"):
+        return stream_of(_from_gpu(data, keeps_index), keyword)
+    if is_a(data, "dask.dataframe", "DataFrame"):  # Dask-cuDF's frames are of this class too.
         return stream_of((part.compute() for part in data.to_delayed()), keyword)
     if is_a(data, "polars", "LazyFrame"):
         return data.collect_batches(), False
@@ -81,6 +83,18 @@ def _named_levels(frame: Any) -> list[tuple[str, Any]]:
     return [
         (name, frame.index.get_level_values(level).to_series()) for name, level in levels if name not in frame.columns
     ]
+
+
+def _from_gpu(frame: Any, keeps_index: bool) -> Iterator[pa.Table]:
+    """A cuDF frame comes to the host a slice at a time, so it may be larger than the budget."""
+    names = [name for name in frame.index.names if keeps_index and name is not None and name not in frame.columns]
+    step = max(_SLICE_CELLS // max(len(frame.columns), 1), 1)
+    for first in range(0, max(len(frame), 1), step):
+        part = frame.iloc[first : first + step]
+        table = (part.reset_index(level=names) if names else part).to_arrow(preserve_index=False)
+        # cuDF gives no type to text that is all missing.
+        fields = [field.with_type(pa.string()) if pa.types.is_null(field.type) else field for field in table.schema]
+        yield table.cast(pa.schema(fields))
 
 
 def _delta_dataset(table: Any) -> Any:

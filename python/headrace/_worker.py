@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -21,16 +22,20 @@ Reply: TypeAlias = tuple[Buffer, list[Note]]
 
 # If a driver dies, its job's memory comes back after this long.
 _IDLE_SECONDS = 600
+# The jobs that wait for their turn may hold this share of a worker's memory limit, beside the budget of half of it.
+_RESTING_SHARE = 0.125
 # A task that is cancelled for a moment may be wanted again.
 _SECONDS_BETWEEN_LOOKS = 0.5
 _LOOKS_BEFORE_STOPPING = 3
 
 
 class _Session:
-    """One job on one worker. It runs one task at a time, on all the worker's threads."""
+    """One job on one worker."""
 
     def __init__(self, worker: Any) -> None:
-        self.lock = threading.Lock()
+        self.is_busy = False
+        self.held_bytes: int | None = 0
+        """What it holds while it rests, or None if it has run a task since it last rested."""
         self.watch = _engine.Watch()
         self.engine: _engine.ClusterSession | None = None
         self.timer: threading.Timer | None = None
@@ -51,6 +56,25 @@ class _Session:
 _sessions: dict[tuple[str, str], _Session] = {}
 _ended: collections.deque[str] = collections.deque(maxlen=64)
 _sessions_lock = threading.Lock()
+_turns: collections.defaultdict[str, threading.Lock] = collections.defaultdict(threading.Lock)
+"""A worker runs one task at a time, of whichever job, with all of its threads and its one budget."""
+
+
+def _make_room_for(session: _Session, worker: Any) -> None:
+    """The worker's other jobs rest. If they then still hold too much, the oldest forget what they can rebuild."""
+    with _sessions_lock:
+        others = [other for (_, address), other in _sessions.items() if address == worker.address]
+    room = (worker.memory_manager.memory_limit or math.inf) * _RESTING_SHARE
+    for other in reversed(others):
+        if other is session or other.engine is None:
+            continue
+        if other.held_bytes is None:
+            with contextlib.suppress(Error):  # Its rows may have no room on disk.
+                other.held_bytes = other.engine.rest()
+        if other.held_bytes is None or other.held_bytes > room:
+            other.engine, other.held_bytes = None, 0
+        room -= other.held_bytes
+    session.held_bytes = None
 
 
 @contextlib.contextmanager
@@ -92,11 +116,14 @@ class Task:
             if self.job_id in _ended:
                 raise Error("the job is over", "interrupted")
             session = _sessions.get(key) or _sessions.setdefault(key, _Session(worker))
-        with session.lock, _stopped_if_abandoned(worker, session):
+            turn = _turns[worker.address]
+        with turn, _stopped_if_abandoned(worker, session):
             if session.timer:
                 session.timer.cancel()
             session.watch.cancel = self.job_id in _ended
             try:
+                session.is_busy = True
+                _make_room_for(session, worker)
                 memory = worker.memory_manager.memory_limit or 0
                 session.engine = session.engine or _engine.ClusterSession(
                     self.job, worker.state.nthreads, memory, session.watch
@@ -107,6 +134,7 @@ class Task:
             except KeyboardInterrupt:
                 raise Error("the task was stopped", "interrupted") from None
             finally:
+                session.is_busy = False
                 session.traffic()
                 if key in _sessions:
                     session.timer = threading.Timer(_IDLE_SECONDS, _sessions.pop, (key, None))
@@ -152,7 +180,7 @@ def traffic(job_id: str, dask_worker: Any) -> tuple[float, int] | None:
 
 def is_busy(job_id: str, dask_worker: Any) -> bool:
     session = _sessions.get((job_id, dask_worker.address))
-    return session is not None and session.lock.locked()
+    return session is not None and session.is_busy
 
 
 def stop(job_id: str, dask_worker: Any) -> None:

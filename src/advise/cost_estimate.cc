@@ -1,4 +1,7 @@
 #include "advise/cost_estimate.h"
+
+#include <numeric>
+
 #include "train/ensemble.h"
 #include "train/fit.h"
 #include "train/round_training.h"
@@ -8,6 +11,8 @@ namespace {
 
 /// An estimate learns from its sample for about this long.
 constexpr double kMaxEstimateSeconds = 3;
+/// A network with more weights than this in its layers would take minutes for its first window.
+constexpr uint64_t kMaxTriedWeights = 1U << 23;
 
 /// What a trainer got done in a short trial.
 struct TrialRun {
@@ -88,7 +93,16 @@ CostEstimate estimate_fit(Context& context, Dataset& sample, const TrainSpec& sp
   MemoryBudget& budget = context.budget();
 
   const uint64_t reserved_before = budget.limit() - budget.available();
-  CostEstimate cost = estimate_passes({context}, sample, spec, scale);
+  const std::optional<NetworkSize> network = learner.network_size(spec.problem);
+  CostEstimate cost{.seconds = NAN, .memory = learner.memory(spec.problem), .gpu_bytes = spec.gpu_bytes()};
+  const bool is_too_large = network && (cost.memory.total() + Scan::bytes(sample, spec.problem.shape) > budget.available() ||
+                                        std::reduce(network->layer_weights.begin(), network->layer_weights.end()) > kMaxTriedWeights);
+  if (is_too_large) {
+    cost.resident_bytes = reserved_before + cost.memory.total();
+  } else {
+    cost = estimate_passes({context}, sample, spec, scale);
+  }
+  cost.network = network;
   if (!learner.capabilities.uses_gpu) cost.gpu_bytes = 0;
   cost.reserved_bytes = reserved_before + Scan::bytes(sample, spec.problem.shape) + cost.memory.total();
   return cost;

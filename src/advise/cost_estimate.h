@@ -7,7 +7,7 @@ namespace headrace {
 
 /// What learning from a whole table would take.
 struct CostEstimate {
-  double seconds = 0;
+  double seconds = 0;  ///< It is NaN for a network that is too large to try.
   double round_seconds = 0;  ///< The part of `seconds` that a cluster does not shorten, since its shards take turns.
   double pass_seconds = 0;   ///< The time of one pass that learns or scores.
   double passes = 0;
@@ -18,6 +18,7 @@ struct CostEstimate {
   uint64_t reserved_bytes = 0;  ///< All that the job must reserve while it learns.
   uint64_t resident_bytes = 0;
   uint64_t gpu_bytes = 0;
+  std::optional<NetworkSize> network;
 };
 
 /// Estimates the time and memory of training by learning briefly from `sample`, with the model that the whole table

@@ -1,5 +1,6 @@
 #include "advise/cost_estimate.h"
 #include "advise/machines.h"
+#include "advise/parallelism.h"
 #include "advise/verdict/verdict.h"
 #include "io/locate/discovery.h"
 #include "io/sample.h"
@@ -17,6 +18,7 @@ constexpr double kDiskBytesPerSecond = 5e8;
 constexpr double kValueGrowth = 0.7;
 /// The memory for the block lists of a full span, beyond what the sample's take.
 constexpr uint64_t kSpanBytes = 12 * kMiB;
+constexpr uint64_t kUsualDeviceBytes = 24 * kGiB;
 
 uint64_t whole(double number) { return static_cast<uint64_t>(std::llround(number)); }
 
@@ -68,6 +70,7 @@ class Planner {
     estimate_memory(dataset, learning, data.input().query_report());
     estimate_time(dataset, learning, settings.candidates.size());
     recommend(learning.round_seconds);
+    if (learning.network) result_.devices = plan_devices(*learning.network, options_.run.gpu_memory.value_or(kUsualDeviceBytes));
     result_.run = job_.report();
     return std::move(result_);
   }
@@ -213,12 +216,13 @@ class Planner {
 
   void recommend(double unshared_seconds) {
     const unsigned threads = std::min(context_.pool().size(), machine_cores());
+    const bool is_timed = !std::isnan(result_.cold_seconds);
     Needs needs{result_.least_budget_bytes,
                 result_.in_memory_budget_bytes,
                 0,
                 result_.cold_seconds * usual_speedup(threads),
-                options_.deadline,
-                unshared_seconds / result_.cold_seconds};
+                is_timed ? options_.deadline : std::nullopt,
+                is_timed ? unshared_seconds / result_.cold_seconds : 0};
     RankedMachine here{.memory_bytes = std::max(machine_memory(), ram_for(std::min(budget(), machine_memory()))),
                        .cores = threads};
     place(needs, here);
@@ -246,7 +250,7 @@ class Planner {
                     size_option(static_cast<double>(result_.least_budget_bytes))));
     if (here.count == 1 && here.seconds > options_.deadline.value_or(INFINITY))
       say("The job would miss the deadline, and a cluster would be no help.");
-    else if (options_.deadline && here.count == 1)
+    else if (needs.deadline && here.count == 1)
       say(formatted("One machine meets the deadline of {}.", format_duration(*options_.deadline)));
     if (wants_gpu_) say("The times are those of the CPU.");
     needs.gpu_bytes = wants_gpu_ ? result_.least_gpu_bytes : 0;

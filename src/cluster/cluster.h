@@ -68,9 +68,11 @@ struct WorkerNote {
   uint64_t budget_bytes = 0;
   uint64_t peak_bytes = 0;
   WorkKinds kinds;  ///< Covers all of the worker's tasks so far.
+  std::string arithmetic;  ///< Workers with the same one give the same results in fp32.
+  std::string bf16;        ///< Its instructions for products in bf16. It is empty if it has none.
 
   void fields(auto& archive) {
-    archive(warnings, decoded_files, tiers, has_cache, seconds, budget_bytes, peak_bytes, kinds);
+    archive(warnings, decoded_files, tiers, has_cache, seconds, budget_bytes, peak_bytes, kinds, arithmetic, bf16);
   }
 };
 

@@ -16,25 +16,22 @@ uint64_t ClusterExecutor::plan_replicas(const Learner& learner) {
   if (learner.capabilities.sums_over_all_rows) shards_.ignore_labels();
   shards_.limit_shards(learner.min_shard_rows > 0 ? dataset_.totals().rows.training() / learner.min_shard_rows
                                                   : SIZE_MAX);
-  if (shards_.is_narrowed()) {
-    context_.warn("few_shards",
-                  formatted("the labels are so unevenly spread over the files that only {} can learn at once. To use "
-                            "more workers, write the rows in a mixed order, or as smaller files.",
-                            plural(shards_.shards(), "shard")));
-  }
   shards_.workers().note_learning_shards(shards_.shards());
   return shards_.shards();
 }
 
 FinishedTrainers ClusterExecutor::train(const TrainSpec& spec, const CheckpointPlan& checkpoints) {
   context_.budget().expect_more((1 + ReplicaRound::kMessagesHeld) * spec.trainer_bytes());
+  const Params& params = spec.problem.params;
+  if (params.has("precision") && params.text("precision") == "bf16") shards_.workers().expect_bf16();
   FinishedTrainers result;
   Trainer& trainer = *result.trainers.emplace_back(spec.make_trainer({context_}));
   if (RoundTraining* training = trainer.round_training()) {
     const auto begin = [&] { context_.begin("training", 1); };
     result.passes = run_rounds(context_, trainer, checkpoints, begin, [&] {
-      shards_.ask_each(ShardOrders::kName, serialise(ShardOrders{spec.encode(), training->orders()}),
-                       [&](ByteView reply) { training->absorb(reply); });
+      shards_.learn({.work = ShardOrders::kName, .order = Round::Order::kEach,
+                     .shared = serialise(ShardOrders{spec.encode(), training->orders()}),
+                     .take = [&](ByteView reply) { training->absorb(reply); }}, 0, 0);
     });
     return result;
   }
@@ -74,7 +71,7 @@ void ClusterExecutor::run_pass(const TrainSpec& spec, Replication& replication, 
     if (rows == 0) continue;
     Contribution merged;
     const auto take = [&](ByteView bytes) { merged = Contribution::decode(bytes); };
-    shards_.aggregate(ReplicaRound::kName, round.encode(), take, bounds[r] - bounds[r - 1], rows);
+    shards_.learn({.work = ReplicaRound::kName, .shared = round.encode(), .take = take}, bounds[r] - bounds[r - 1], rows);
     step(r, [&] {
       const InStage stage("reduce");
       replication.absorb(merged, rows);

@@ -20,6 +20,7 @@ class ClusterExecutor final : public Executor {
   [[nodiscard]] DistributedDataset& shards() { return shards_; }
 
   [[nodiscard]] uint64_t plan_replicas(const Learner& learner) override;
+  [[nodiscard]] std::optional<bool> workers_share_bf16() const override { return shards_.workers().share_bf16(); }
   /// On a cluster, a checkpoint counts finished rounds instead of windows.
   [[nodiscard]] FinishedTrainers train(const TrainSpec& spec, const CheckpointPlan& checkpoints) override;
 

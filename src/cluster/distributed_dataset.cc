@@ -28,13 +28,19 @@ Survey DistributedDataset::survey(const SplitRule& rule) {
   }
   Survey survey;
   context_.begin("reading", 1);
-  run_shards({.work = "survey", .take = [&](ByteView bytes) { survey = deserialise<Survey>(bytes); }}, true, 1, 0);
+  const auto survey_task = [&](size_t shard) {
+    ShardTask task{rule_, shard};
+    for (const uint32_t unit : shards_[shard]) task.units.push_back(units_[unit]);
+    return task;
+  };
+  run_shards({.work = "survey", .take = [&](ByteView bytes) { survey = deserialise<Survey>(bytes); }}, survey_task, 1, 0);
   settle_shards(survey);
   return survey;
 }
 
 void DistributedDataset::ignore_labels() {
-  if (!is_narrowed()) return;
+  shared_units_.clear();
+  if (unlimited_.size() == wanted_shards_) return;
   unlimited_ = stripes(units_.size(), wanted_shards_);
   limit_shards(max_shards_);
 }
@@ -69,15 +75,15 @@ void DistributedDataset::settle_shards(const Survey& survey) {
     cells += static_cast<double>(partition.stats.rows.total() * table_.files()[partition.file].columns->width);
   }
   wanted_shards_ = shard_count(units_.size(), cells);
-  unlimited_ = mixed_shards(mixes, wanted_shards_);
+  MixedShards mixed = mixed_shards(mixes, wanted_shards_);
+  unlimited_ = std::move(mixed.shards);
+  shared_units_ = std::move(mixed.shared);
   limit_shards(max_shards_);
 }
 
 RowCounts DistributedDataset::rows_of(size_t shard) const {
   RowCounts rows;
-  for (const uint32_t unit : shards_[shard]) {
-    for (const Partition& partition : partitions_[unit]) rows.merge(partition.stats.rows);
-  }
+  for (const Partition& partition : learning_task(shard).partitions) rows.merge(partition.stats.rows);
   return rows;
 }
 
@@ -105,6 +111,21 @@ ShardTask DistributedDataset::task_of(std::span<const uint32_t> units, size_t nu
   return task;
 }
 
+ShardTask DistributedDataset::learning_task(size_t shard) const {
+  std::vector<uint32_t> units;
+  std::ranges::set_union(shards_[shard], shared_units_, std::back_inserter(units));
+  ShardTask task{rule_, shard};
+  for (const uint32_t unit : units) {
+    for (Partition partition : partitions_[unit]) {
+      // The slices take turns at being first, since that one gets any odd row.
+      if (std::ranges::binary_search(shared_units_, unit)) partition.slice = {(shard + unit) % shards(), shards()};
+      partition.stats.rows = partition.slice.of(partition.stats.rows);
+      task.partitions.push_back(partition);
+    }
+  }
+  return task;
+}
+
 void DistributedDataset::run(Round round, double progress, uint64_t rows, const Workers::DoneVisitor& on_done) {
   round.table = table_.description();
   workers_.run(round, progress, rows, [&](size_t task, const std::string& worker, const WorkerNote& note) {
@@ -113,13 +134,10 @@ void DistributedDataset::run(Round round, double progress, uint64_t rows, const 
   });
 }
 
-void DistributedDataset::run_shards(Round round, bool surveys, double progress, uint64_t rows) {
+void DistributedDataset::run_shards(Round round, const std::function<ShardTask(size_t)>& make_task, double progress, uint64_t rows) {
   const std::vector<std::string> workers = placed();
-  for (size_t s = 0; s < shards_.size(); ++s) {
-    ShardTask task = task_of(surveys ? std::span<const uint32_t>() : shards_[s], s);
-    for (size_t i = 0; surveys && i < shards_[s].size(); ++i) task.units.push_back(units_[shards_[s][i]]);
-    round.tasks.push_back(task.on(table_, workers[s]));
-  }
+  for (size_t s = 0; s < shards_.size(); ++s) round.tasks.push_back(make_task(s).on(table_, workers[s]));
+  const bool surveys = round.work == "survey";
   run(std::move(round), progress, rows, [&](size_t shard, const std::string& worker, const WorkerNote& note) {
     if (surveys || worker != workers[shard] || !note.decoded_files.empty()) placer_.note_held(worker, shards_[shard]);
   });
@@ -127,11 +145,11 @@ void DistributedDataset::run_shards(Round round, bool surveys, double progress, 
 
 void DistributedDataset::aggregate(const std::string& work, Bytes shared, const std::function<void(ByteView)>& take,
                                    double progress, uint64_t rows) {
-  run_shards({.work = work, .shared = std::move(shared), .take = take}, false, progress, rows);
+  run_shards({.work = work, .shared = std::move(shared), .take = take}, [&](size_t shard) { return task_of(shards_[shard], shard); }, progress, rows);
 }
 
-void DistributedDataset::ask_each(const std::string& work, Bytes shared, const std::function<void(ByteView)>& take) {
-  run_shards({.work = work, .order = Round::Order::kEach, .shared = std::move(shared), .take = take}, false, 0, 0);
+void DistributedDataset::learn(Round round, double progress, uint64_t rows) {
+  run_shards(std::move(round), [&](size_t shard) { return learning_task(shard); }, progress, rows);
 }
 
 std::vector<PlacedTask> DistributedDataset::by_unit() {

@@ -36,19 +36,19 @@ class DistributedDataset final : public RemoteRows {
   [[nodiscard]] Survey survey(const SplitRule& rule) override;
 
   [[nodiscard]] size_t shards() const { return shards_.size(); }
-  /// Returns whether there are fewer shards than the table's size calls for, because its labels are unevenly spread.
-  [[nodiscard]] bool is_narrowed() const { return shards_.size() < std::min(wanted_shards_, max_shards_); }
-  /// Restores the full number of shards. That is safe for a learner that sums over all rows before each update.
+  /// Restores the full number of shards, which share no units. That is safe for a learner that sums over all rows
+  /// before each update.
   void ignore_labels();
   /// Joins shards until there are at most `count`, or one. The limit outlasts a new split, and replaces any earlier
   /// one.
   void limit_shards(size_t count);
+  /// Returns the rows that a shard learns from.
   [[nodiscard]] RowCounts rows_of(size_t shard) const;
   /// Runs `work` on each shard, and passes the merged result to `take`. `progress` and `rows` are as in `Workers::run`.
   void aggregate(const std::string& work, Bytes shared, const std::function<void(ByteView)>& take, double progress,
                  uint64_t rows);
-  /// Runs `work` on each shard, and passes each result to `take`, in order.
-  void ask_each(const std::string& work, Bytes shared, const std::function<void(ByteView)>& take);
+  /// Adds a task for each shard to a round of learning, and runs it. Each task has a slice of the shared units.
+  void learn(Round round, double progress, uint64_t rows);
   /// Returns one task for each unit that has rows, in row order.
   [[nodiscard]] std::vector<PlacedTask> by_unit();
   /// Runs a round on this table. See `Workers::run`.
@@ -59,7 +59,8 @@ class DistributedDataset final : public RemoteRows {
  private:
   [[nodiscard]] const std::vector<std::string>& placed();
   [[nodiscard]] ShardTask task_of(std::span<const uint32_t> units, size_t number) const;
-  void run_shards(Round round, bool surveys, double progress, uint64_t rows);
+  [[nodiscard]] ShardTask learning_task(size_t shard) const;
+  void run_shards(Round round, const std::function<ShardTask(size_t)>& make_task, double progress, uint64_t rows);
   void settle_shards(const Survey& survey);
 
   Context& context_;
@@ -70,6 +71,7 @@ class DistributedDataset final : public RemoteRows {
   std::vector<std::vector<Partition>> partitions_;  ///< The partitions of each unit.
   Shards shards_;
   Shards unlimited_;  ///< The shards before any are joined.
+  std::vector<uint32_t> shared_units_;
   size_t max_shards_ = SIZE_MAX;
   size_t wanted_shards_ = 0;
   ShardPlacer placer_;

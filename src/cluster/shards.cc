@@ -28,26 +28,50 @@ bool resembles(const LabelMix& part, const LabelMix& whole) {
   return rows > 0 ? distance <= 0.1 : std::abs(part.moments.mean - whole.moments.mean) <= 0.25 * deviation;
 }
 
-bool are_mixed(const Shards& shards, std::span<const LabelMix> units, const LabelMix& whole) {
+/// Returns the rows of `units` as each of `count` slices has them.
+LabelMix slice_of(std::span<const LabelMix> mixes, std::span<const uint32_t> units, size_t count) {
+  LabelMix mix;
+  for (const uint32_t unit : units) mix.merge(mixes[unit]);
+  for (double& rows : mix.bins) rows /= static_cast<double>(count);
+  mix.moments.weight /= static_cast<double>(count);
+  mix.moments.squares /= static_cast<double>(count);
+  return mix;
+}
+
+bool are_mixed(const Shards& shards, std::span<const LabelMix> units, const LabelMix& slice, const LabelMix& whole) {
   return std::ranges::all_of(shards, [&](const std::vector<uint32_t>& shard) {
-    LabelMix mix;
+    LabelMix mix = slice;
     for (const uint32_t unit : shard) mix.merge(units[unit]);
     return resembles(mix, whole);
   });
 }
 
-/// Sorts the units by mean label and deals them back and forth, so that no shard always gets the higher of two
+/// Sorts the chosen units by mean label and deals them back and forth, so that no shard always gets the higher of two
 /// neighbours.
-Shards dealt_by_label(std::span<const LabelMix> units, size_t count) {
-  std::vector<uint32_t> order(units.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(
-      order, {}, [&](uint32_t unit) { return units[unit].moments.weight > 0 ? units[unit].moments.mean : INFINITY; });
-  Shards shards(count);
+void deal_by_label(std::span<const LabelMix> units, std::span<const uint32_t> chosen, Shards& shards) {
+  std::vector<uint32_t> order(chosen.begin(), chosen.end());
+  std::ranges::sort(order, {}, [&](uint32_t unit) {
+    return std::pair(units[unit].moments.weight > 0 ? units[unit].moments.mean : INFINITY, unit);
+  });
+  const size_t count = shards.size();
   for (size_t i = 0; i < order.size(); ++i)
     shards[i / count % 2 == 0 ? i % count : count - 1 - i % count].push_back(order[i]);
   for (std::vector<uint32_t>& shard : shards) std::ranges::sort(shard);
-  return shards;
+}
+
+/// Returns the units, first those whose labels are the least usual: those that hold the most of some class or, among
+/// numbers, are furthest from the mean.
+std::vector<uint32_t> least_usual_first(std::span<const LabelMix> units, const LabelMix& whole) {
+  std::vector<double> oddness;
+  for (const LabelMix& unit : units) {
+    double share = 0;
+    for (size_t b = 0; b < LabelMix::kBins; ++b) share = std::max(share, unit.bins[b] / std::max(whole.bins[b], 1.0));
+    oddness.push_back(share > 0 ? share : unit.moments.weight * std::abs(unit.moments.mean - whole.moments.mean));
+  }
+  std::vector<uint32_t> order(units.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](uint32_t unit) { return oddness[unit]; });
+  return order;
 }
 
 /// A possible placement of a shard on a worker. Greater offers are taken first.
@@ -88,19 +112,29 @@ Shards stripes(size_t units, size_t count) {
   return shards;
 }
 
-Shards mixed_shards(std::span<const LabelMix> units, size_t count) {
+MixedShards mixed_shards(std::span<const LabelMix> units, size_t count) {
+  if (count == 1) return {stripes(units.size(), 1)};
   LabelMix whole;
   for (const LabelMix& unit : units) whole.merge(unit);
+  const std::vector<uint32_t> order = least_usual_first(units, whole);
   // In rows that are sorted by label, a few pieces differ in more than their labels, and a replica would learn that.
   double sorted_weight = 0;
   for (const LabelMix& unit : units) sorted_weight += resembles(unit, whole) ? 0 : unit.moments.weight;
-  if (sorted_weight > whole.moments.weight / 4) count = std::min(count, std::bit_floor(units.size() / kMinSortedUnits));
-  for (; count > 1; count /= 2) {
-    for (const Shards& shards : {stripes(units.size(), count), dealt_by_label(units, count)}) {
-      if (are_mixed(shards, units, whole)) return shards;
+  const size_t most_shards = sorted_weight > whole.moments.weight / 4 ? std::bit_floor(units.size() / kMinSortedUnits) : count;
+  if (most_shards >= std::min(count, kMinShards)) {
+    count = std::min(count, most_shards);
+    if (Shards shards = stripes(units.size(), count); are_mixed(shards, units, {}, whole)) return {std::move(shards)};
+    for (size_t shared = 0; shared < units.size(); shared = std::max<size_t>(2 * shared, 1)) {
+      MixedShards mixed{Shards(count), {order.begin(), order.begin() + static_cast<ptrdiff_t>(shared)}};
+      deal_by_label(units, std::span(order).subspan(shared), mixed.shards);
+      if (!are_mixed(mixed.shards, units, slice_of(units, mixed.shared, count), whole)) continue;
+      deal_by_label(units, mixed.shared, mixed.shards);
+      std::ranges::sort(mixed.shared);
+      return mixed;
     }
   }
-  return stripes(units.size(), 1);
+  // Every shard reads every unit, so more shards than the fewest would only add to the reading.
+  return {stripes(units.size(), std::min(count, kMinShards)), stripes(units.size(), 1)[0]};
 }
 
 void ShardPlacer::note_held(const std::string& worker, std::span<const uint32_t> units) {

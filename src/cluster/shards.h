@@ -21,9 +21,16 @@ using Shards = std::vector<std::vector<uint32_t>>;
 [[nodiscard]] size_t shard_count(size_t units, double cells);
 /// Deals the units to `count` shards in turn. Halving `count` joins neighbouring shards in pairs.
 [[nodiscard]] Shards stripes(size_t units, size_t count);
+
+struct MixedShards {
+  Shards shards;
+  /// In ascending order, the units from which every shard learns a slice. For other work, one shard has each of them.
+  std::vector<uint32_t> shared;
+};
+
 /// Returns at most `count` shards that each have about the label distribution of the whole table. It tries stripes,
-/// then units that are dealt by their mean label, and then fewer shards.
-[[nodiscard]] Shards mixed_shards(std::span<const LabelMix> units, size_t count);
+/// then units that are dealt by their mean label, and then shares more and more of the least usual units.
+[[nodiscard]] MixedShards mixed_shards(std::span<const LabelMix> units, size_t count);
 
 /// Places each shard on the worker that has cached most of it, as far as an even load allows.
 class ShardPlacer {

@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "base/text.h"
+
 namespace headrace {
 namespace {
 
@@ -56,6 +58,9 @@ void Workers::record(const std::string& worker, const WorkerNote& note) {
     const size_t count = ++warned_[code];
     if (count <= kMaxWarningsOfAKind) context_.warn(code, message);
   }
+  arithmetics_.insert(note.arithmetic);
+  bf16_kinds_.insert(note.bf16);
+  check_arithmetic();
   WorkerReport& report = reports_[worker];
   ++report.tasks;
   report.compute_seconds += note.seconds;
@@ -67,6 +72,22 @@ void Workers::record(const std::string& worker, const WorkerNote& note) {
     add(tier, cache_.tiers[name]);
     report.cache_hits += tier.hits;
     report.cache_misses += name == "disk" ? tier.misses : 0;
+  }
+}
+
+void Workers::expect_bf16() {
+  uses_bf16_ = true;
+  check_arithmetic();
+}
+
+void Workers::check_arithmetic() {
+  const std::string consequence = "so the last digits of the result depend on which worker takes which rows.";
+  if (arithmetics_.size() > 1) {
+    context_.warn("mixed_workers", formatted("the workers have both {} and {}, which round differently, {}",
+                                             *arithmetics_.begin(), *arithmetics_.rbegin(), consequence));
+  }
+  if (uses_bf16_ && bf16_kinds_.size() > 1) {
+    context_.warn("mixed_workers", formatted("the workers differ in how they multiply in bf16, {} To avoid that, pass [--param precision=fp32]."_msg, consequence));
   }
 }
 

@@ -5,10 +5,13 @@
 #include "headrace/batches.h"
 #include "job/training/test_set.h"
 #include "job/training/training_data.h"
+#include "runtime/os/machine.h"
 #include "scan/scan.h"
 
 namespace headrace {
 namespace {
+
+constexpr uint32_t kMaxRanks = 1U << 20;
 
 void add_batch_options(OptionList& list, BatchOptions& options) {
   add_data_argument(list, options.data);
@@ -16,6 +19,8 @@ void add_batch_options(OptionList& list, BatchOptions& options) {
   list.number<uint32_t>("batch-size", "N", options.batch_size, 1, 1U << 24, "Default: 4096");
   list.either("rows", {"train", "test"}, "test", options.test_rows, "Which side of the split. Default: train");
   list.number<uint32_t>("bits", "N", options.bits, 8, 30, "Hashed features share 2^N codes. Default: 20");
+  list.number<uint32_t>("rank", "N", options.rank, 0, kMaxRanks - 1, "Which of the processes this is, from 0");
+  list.number<uint32_t>("world-size", "N", options.world_size, 1, kMaxRanks, "How many processes share the rows. Default: 1");
   add_seed(list, options.seed);
   add_query(list, options.query);
   add_split(list, options);
@@ -122,6 +127,15 @@ class PieceMaker {
   std::vector<CellRange> cells_;  ///< Each sparse cell's range in `values_`.
 };
 
+/// The processes on one machine share its memory and cores. torchrun says how many they are.
+BatchOptions with_share_of_machine(BatchOptions options) {
+  const char* variable = std::getenv("LOCAL_WORLD_SIZE");
+  const uint32_t processes = std::max(parse_as<uint32_t>(variable != nullptr ? variable : "").value_or(options.world_size), 1U);
+  options.run.memory = options.run.memory.value_or(machine_memory() / 2 / processes);
+  if (!options.run.project_cores) options.run.threads = options.run.threads.value_or(std::max(machine_cores() / processes, 1U));
+  return options;
+}
+
 std::vector<CodedFeature> coded(const std::vector<std::string>& names, const std::vector<uint32_t>& sizes) {
   std::vector<CodedFeature> features;
   for (size_t i = 0; i < names.size(); ++i) features.push_back({names[i], sizes[i]});
@@ -133,7 +147,7 @@ std::vector<CodedFeature> coded(const std::vector<std::string>& names, const std
 class Batches::State {
  public:
   State(BatchOptions options, const Observer& observer)
-      : options_(std::move(options)),
+      : options_(with_share_of_machine(std::move(options))),
         job_(options_.run, observer, files_of(options_)),
         data_(job_, options_,
               {.has_target = !options_.target.empty(),
@@ -149,8 +163,10 @@ class Batches::State {
     Dataset& dataset = test_ ? test_->dataset : data_.dataset();
     const PartitionStats& totals = dataset.totals();
     const FeatureNames names = model_.transforms.feature_names();
-    layout = {model_.target_report(), options_.test_rows ? totals.rows.of(Side::kTest) : totals.rows.training(),
-              names.dense, coded(names.tables, shape_.tables), coded(names.sparse, shape_.sparse)};
+    const uint64_t all_rows = options_.test_rows ? totals.rows.of(Side::kTest) : totals.rows.training();
+    first_row_ = all_rows * options_.rank / options_.world_size;
+    layout = {model_.target_report(), all_rows * (options_.rank + 1) / options_.world_size - first_row_,
+              names.dense, coded(names.tables, shape_.tables), coded(names.sparse, shape_.sparse), all_rows};
     const uint64_t row_bytes = 4 * shape_.row_words() + 16 * totals.sparse_values / (totals.rows.total() + 1);
     piece_rows_ = std::max<uint64_t>(kPieceBytes / row_bytes / options_.batch_size, 1) * options_.batch_size;
     const uint64_t piece_values = std::min(totals.sparse_values, 2 * kPieceBytes / sizeof(SparseValue));
@@ -179,10 +195,15 @@ class Batches::State {
         job_.context.check_cancelled();
       }
     };
-    if (options_.test_rows) {
+    const Pass pass{"batches", TrainingRows::kAll, seed};
+    if (options_.world_size > 1 && options_.test_rows) {
+      scan_.value().run_test_row_range(seed, first_row_, first_row_ + layout.rows, consume);
+    } else if (options_.world_size > 1) {
+      scan_.value().run_row_range(pass, first_row_, first_row_ + layout.rows, consume);
+    } else if (options_.test_rows) {
       scan_.value().run_test_rows(consume, seed);
     } else {
-      scan_.value().run({"batches", TrainingRows::kAll, seed}, 0, consume);
+      scan_.value().run(pass, 0, consume);
     }
   }
 
@@ -197,6 +218,7 @@ class Batches::State {
   ModelSpec model_;
   const std::unique_ptr<TestSet> test_;
   const FeatureShape shape_;
+  uint64_t first_row_ = 0;  ///< The place of this rank's rows in an epoch's order.
   uint64_t piece_rows_ = 0;
   Reservation memory_;
   std::optional<Scan> scan_;
@@ -204,6 +226,10 @@ class Batches::State {
 
 Batches::Batches(const BatchOptions& options, const Observer& observer) {
   check_split_options(options);
+  if (options.rank >= options.world_size) {
+    throw bad_option(formatted("[--rank] is {}, but [--world-size] is {}"_msg, options.rank, options.world_size),
+                     "Give the number of processes, and a rank below it.");
+  }
   refuse_cluster(options.run, "batches", "Leave out [--scheduler]."_msg);
   run_guarded([&] { state_ = std::make_unique<State>(options, observer); });
 }

@@ -122,6 +122,8 @@ inline constexpr float kMaxPartialMargin = 1000;
 /// The inner loops. Each back end fills in this table. The result for a row never depends on the other rows.
 struct Kernels {
   const char* name;
+  /// Back ends of one architecture that have a fused multiply-add all give the same results, except in bf16.
+  bool fuses_multiply_add;
 
   /// These expand packed cells in place, by Parquet's definition levels. The first `present` cells move to the rows
   /// whose level is 1, and the rows whose level is 0 become missing.
@@ -210,11 +212,12 @@ struct Kernels {
   void (*partition_integers)(uint64_t* keys, size_t count, size_t low);
 
   TreeKernels tree;
+  const char* bf16_name = "";  ///< The instructions of `multiply_bf16`. Each kind rounds in its own way.
 };
 
 /// Returns the kernels as plain loops, which define what every other back end must compute.
 [[nodiscard]] const Kernels& reference_kernels();
-/// Returns the kernels for the widest vectors that this processor has.
+/// Returns the kernels for the widest vectors that this processor has, and that $HEADRACE_INSTRUCTIONS allows.
 [[nodiscard]] const Kernels& vector_kernels();
 
 }  // namespace headrace

@@ -237,7 +237,7 @@ void nearest(const MatrixView& scores, const DenseView& points, const float* cen
 }  // namespace
 
 const Kernels& reference_kernels() {
-  static const Kernels kKernels{"reference",
+  static const Kernels kKernels{"reference", false,
                                 spread<uint32_t>,
                                 spread<double>,
                                 canonicalise,

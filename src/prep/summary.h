@@ -121,6 +121,7 @@ struct PartitionSplit {
   std::vector<uint8_t> packed_sides;  ///< Two bits for each row.
 
   [[nodiscard]] Side side(size_t row) const { return static_cast<Side>(packed_sides[row / 4] >> (row % 4 * 2) & 3); }
+  void skip(size_t row) { packed_sides[row / 4] &= ~(3U << (row % 4 * 2)); }
   void fields(auto& archive) { archive(stats, blocks, packed_sides); }
 };
 

@@ -26,6 +26,30 @@ std::string passes_text(const PlanResult& result) {
   return formatted("{:.3g} pass{}", result.passes, std::abs(result.passes - 1) < 0.005 ? "" : "es");
 }
 
+std::string parts_text(const std::vector<std::pair<std::string, uint64_t>>& memory) {
+  std::vector<std::string> parts;
+  for (const auto& [part, bytes] : memory) {
+    if (bytes > 0) parts.push_back(part + " " + format_bytes(bytes));
+  }
+  return join(parts, ", ");
+}
+
+std::string time_text(const PlanResult& result) {
+  if (std::isnan(result.cold_seconds)) return "unknown, since the network is too large to try here";
+  return formatted("about {} cold and {} warm, with {}", format_duration(result.cold_seconds),
+                   format_duration(result.warm_seconds), passes_text(result));
+}
+
+std::string device_lines(const std::optional<DevicePlan>& plan) {
+  if (!plan) return "";
+  const std::string how = plan->parallelism == Parallelism::kNone
+                              ? ""
+                              : formatted(", {} parallel", kParallelismNames.at(static_cast<size_t>(plan->parallelism)));
+  return line("PyTorch", formatted("{} of {}{}. {}", plural(plan->devices, "device"),
+                                   format_bytes(plan->device_bytes), how, plan->reason)) +
+         line("", "with Adam in fp32: " + parts_text(plan->memory));
+}
+
 std::string machine_table(const std::vector<RankedMachine>& machines) {
   if (machines.empty()) return "";
   TextTable table;
@@ -36,7 +60,7 @@ std::string machine_table(const std::vector<RankedMachine>& machines) {
     for (const std::string& cell : {printable(machine.name), std::string(name_of(machine.strategy)),
                                     machine.strategy ? format_count(machine.count) : "",
                                     machine.interconnect > 0 ? format_number(machine.interconnect) : "",
-                                    machine.strategy ? format_duration(machine.seconds) : "",
+                                    machine.strategy && !std::isnan(machine.seconds) ? format_duration(machine.seconds) : "",
                                     machine.cost ? formatted("{:.4f}", *machine.cost) : "", machine.reason})
       table.add(cell);
   }
@@ -65,6 +89,11 @@ std::string to_json(const PlanResult& result) {
                    {"in_memory_budget_bytes", result.in_memory_budget_bytes},
                    {"ram_bytes", result.least_ram_bytes},
                    {"gpu_bytes", result.least_gpu_bytes}};
+  if (const std::optional<DevicePlan>& plan = result.devices) {
+    json["devices"] = {{"parallelism", kParallelismNames.at(static_cast<size_t>(plan->parallelism))},
+                       {"count", plan->devices}, {"device_bytes", plan->device_bytes}, {"reason", plan->reason}};
+    for (const auto& [part, bytes] : plan->memory) json["devices"]["memory"][part] = bytes;
+  }
   for (const RankedMachine& machine : result.machines) {
     Json& item = json["machines"].emplace_back(
         Json{{"name", machine.name}, {"fits", machine.strategy.has_value()}, {"interconnect", machine.interconnect}});
@@ -78,10 +107,6 @@ std::string to_json(const PlanResult& result) {
 }
 
 std::string to_text(const PlanResult& result) {
-  std::vector<std::string> parts;
-  for (const auto& [part, bytes] : result.memory) {
-    if (bytes > 0) parts.push_back(part + " " + format_bytes(bytes));
-  }
   std::string text = formatted("Plan: {}\n", name_of(result.strategy));
   for (size_t i = 0; i < result.reasons.size(); ++i) text += line(i == 0 ? "why" : "", result.reasons[i]);
   return text +
@@ -91,16 +116,15 @@ std::string to_text(const PlanResult& result) {
                                       format_count(result.sampled_rows))) +
          line("cache",
               formatted("{}, from {} of files", format_bytes(result.cache_bytes), format_bytes(result.source_bytes))) +
-         line("time", formatted("about {} cold and {} warm, with {}", format_duration(result.cold_seconds),
-                                format_duration(result.warm_seconds), passes_text(result))) +
+         line("time", time_text(result)) +
          line("memory", formatted("a peak of about {}", format_bytes(result.peak_bytes))) +
-         line("", "it reserves for the worst case: " + join(parts, ", ")) +
+         line("", "it reserves for the worst case: " + parts_text(result.memory)) +
          line("least", formatted("a budget of {}, on a machine with {} of RAM{}",
                                  format_bytes(result.least_budget_bytes), format_bytes(result.least_ram_bytes),
                                  result.least_gpu_bytes > 0
                                      ? formatted("; to learn on a GPU, {} there", format_bytes(result.least_gpu_bytes))
                                      : "")) +
-         machine_table(result.machines);
+         device_lines(result.devices) + machine_table(result.machines);
 }
 
 std::string to_json(const DoctorResult& result) {

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <vector>
-#include <cstdio> // TEMP
-#include <cxxabi.h> // TEMP
-#include <cstring> // TEMP
 
 namespace headrace {
 namespace {
@@ -15,7 +12,6 @@ constexpr double kHandOverSecondsPerWorker = 1e-7;
 
 /// The projector whose loop this thread is running, or null.
 thread_local Projector* running_projector = nullptr;
-struct Site { double n=0, tasks=0, work=0, span=0, before=0, serial=0; }; std::map<const char*, Site> sites; double last_end = 0; // TEMP
 
 }  // namespace
 
@@ -49,13 +45,11 @@ std::exception_ptr Projector::run(size_t count, unsigned workers, const std::fun
   ++loops.count;
   loops.span += std::max(std::ranges::max(busy_until), serial_seconds_) + kHandOverSeconds +
                 kHandOverSecondsPerWorker * workers;
-  { Site& s = sites[body.target_type().name()]; s.n++; s.tasks += count; s.work += clock_.seconds() - start; s.span += std::max(std::ranges::max(busy_until), serial_seconds_) + kHandOverSeconds + kHandOverSecondsPerWorker * workers; s.before += start - last_end; s.serial += serial_seconds_; last_end = clock_.seconds(); } // TEMP
   loops.work += clock_.seconds() - start;
   return nullptr;
 }
 
 Projection Projector::projection(unsigned cores, const std::map<std::string, double>& phase_seconds) const {
-  if (getenv("SITES")) { for (auto& [name, s] : sites) if (s.span + s.before > 0.002) { std::string n = abi::__cxa_demangle(name, nullptr, nullptr, nullptr); for (const char* x : {"headrace::", "(anonymous namespace)::", "std::", "unsigned ", "const"}) for (size_t i; (i = n.find(x)) != n.npos;) n.erase(i, strlen(x)); fprintf(stderr, "n %7.0f tasks %6.1f work %7.3f span %6.3f (%4.1fx) locked %.3f before %6.3f %s\n", s.n, s.tasks / s.n, s.work, s.span, s.work / s.span, s.serial, s.before, n.substr(0, 110).c_str()); } fprintf(stderr, "after %.3f\n", clock_.seconds() - last_end); } // TEMP
   Projection result{.cores = cores};
   for (const auto& [phase, seconds] : phase_seconds) {
     const Loops loops = loops_.contains(phase) ? loops_.at(phase) : Loops();

@@ -243,6 +243,7 @@ std::vector<OpenPartition> Dataset::open(std::span<const uint32_t> indices) {
       if (open.partition != nullptr) return;
       if (auto split = store_.find_value<PartitionSplit>(summary_id(file, rule_, marks_, {partition.file, partition.index}))) {
         open.split = std::move(*split);
+        partition.slice.apply(open.split);
         open.partition = &partition;
       }
     });

@@ -157,10 +157,18 @@ void Scan::run(const Pass& pass, uint64_t windows_done, const Consumer& consume)
 
 void Scan::run_row_range(const Pass& pass, uint64_t first, uint64_t end, const Consumer& consume) {
   if (grouped_) return run(pass, 0, consume);
-  const Sides sides = sides_of(pass, holds_out_validation_);
-  const std::optional<uint64_t> seed = pass.shuffle_seed;
   gpu_ = pass.gpu;
-  identifies_rows_ = pass.identifies_rows && !grouped_;
+  identifies_rows_ = pass.identifies_rows;
+  scan_range(sides_of(pass, holds_out_validation_), pass.shuffle_seed, first, end, consume);
+}
+
+void Scan::run_test_row_range(std::optional<uint64_t> shuffle_seed, uint64_t first, uint64_t end, const Consumer& consume) {
+  gpu_ = nullptr;
+  identifies_rows_ = false;
+  scan_range(bit(Side::kTest), shuffle_seed, first, end, consume);
+}
+
+void Scan::scan_range(Sides sides, std::optional<uint64_t> seed, uint64_t first, uint64_t end, const Consumer& consume) {
   resident_.reset();
   uint64_t row = 0;
   for (const std::vector<uint32_t>& span : plan_spans(sides, seed)) {

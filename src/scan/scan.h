@@ -50,6 +50,7 @@ class Scan {
   /// cannot be divided, so their range must be the whole pass.
   void run_row_range(const Pass& pass, uint64_t first, uint64_t end, const Consumer& consume);
   void run_test_rows(const Consumer& consume, std::optional<uint64_t> shuffle_seed = {});
+  void run_test_row_range(std::optional<uint64_t> shuffle_seed, uint64_t first, uint64_t end, const Consumer& consume);
   /// From now on, validation rows come only in passes that measure them: unshuffled passes over kValidation.
   void hold_out_validation() { holds_out_validation_ = true; }
 
@@ -114,6 +115,7 @@ class Scan {
 
   void scan(const std::string& name, Sides sides, std::optional<uint64_t> seed, uint64_t windows_done,
             const Consumer& consume);
+  void scan_range(Sides sides, std::optional<uint64_t> seed, uint64_t first, uint64_t end, const Consumer& consume);
   void scan_lists(const std::string& name, Sides sides, std::optional<uint64_t> seed, uint64_t windows_done,
                   const Consumer& consume);
   [[nodiscard]] Features view(size_t rows) const;

@@ -17,13 +17,25 @@ struct LabelMix {
   void fields(auto& archive) { archive(bins, moments); }
 };
 
+/// A share of a partition's rows. Each side's rows are dealt to `count` slices in turn.
+struct RowSlice {
+  uint64_t index = 0;
+  uint64_t count = 1;
+
+  [[nodiscard]] RowCounts of(const RowCounts& rows) const;
+  /// Marks the rows of the other slices as skipped.
+  void apply(PartitionSplit& split) const;
+  void fields(auto& archive) { archive(index, count); }
+};
+
 /// One partition of a table's file, with its row counts.
 struct Partition {
   size_t file = 0;
   size_t index = 0;
   PartitionStats stats;
+  RowSlice slice;  ///< A cluster's shards may share a partition. `stats.rows` then counts this shard's slice.
 
-  void fields(auto& archive) { archive(file, index, stats); }
+  void fields(auto& archive) { archive(file, index, stats, slice); }
 };
 
 /// The result of reading and splitting some of a table's partitions.

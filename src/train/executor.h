@@ -61,6 +61,8 @@ class Executor {
 
   /// Divides the rows among a learner's replicas. Returns the number of replicas, which is 0 on one machine.
   [[nodiscard]] virtual uint64_t plan_replicas(const Learner& learner) = 0;
+  /// Returns `Problem::workers_share_bf16`.
+  [[nodiscard]] virtual std::optional<bool> workers_share_bf16() const { return std::nullopt; }
   /// Chooses the device for these specs, and calls `learn`. If an automatically chosen GPU fails, `learn` is called
   /// again for the CPU.
   virtual void with_device(std::span<const TrainSpec> /*specs*/, const std::function<void()>& learn) { learn(); }

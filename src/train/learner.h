@@ -38,6 +38,9 @@ struct Problem {
   /// A learner that makes epochs until it stops improving makes at most this many.
   std::optional<uint32_t> max_epochs;
 
+  /// On a cluster, whether all workers multiply in bf16, and round alike. Only the driver knows it.
+  std::optional<bool> workers_share_bf16;
+
   /// Returns the option that only the CPU can follow, or null.
   [[nodiscard]] const char* cpu_only_option() const {
     if (target.task == Task::kRanking) return "[--task ranking]"_msg;
@@ -55,6 +58,12 @@ struct Problem {
             epochs, seed, label_variance, holds_out_validation, is_update, earlier_rows, replicas, wants_gpu,
             directions, measured_rows, effort, max_epochs);
   }
+};
+
+struct NetworkSize {
+  std::vector<uint64_t> layer_weights;
+  std::vector<uint64_t> table_weights;
+  uint64_t batch_activations = 0;
 };
 
 /// What a trainer holds in memory, in bytes.
@@ -135,6 +144,8 @@ class Learner {
   virtual void settle_params(const Transforms& /*transforms*/, Problem& /*problem*/) const {}
   /// Estimates the memory that the trainer will reserve.
   [[nodiscard]] virtual TrainerMemory memory(const Problem& problem) const = 0;
+  /// Returns nothing unless the model is a neural network.
+  [[nodiscard]] virtual std::optional<NetworkSize> network_size(const Problem& /*problem*/) const { return std::nullopt; }
   /// Estimates how many passes the trainer makes when it stops by itself.
   [[nodiscard]] virtual double usual_passes(const Problem& problem) const;
   /// `spec` must outlive the trainer.

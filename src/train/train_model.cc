@@ -164,6 +164,7 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
     problem.measured_rows = MeasuredRows::kIntervalRows;
   problem.earlier_rows = prepared.earlier_rows;
   problem.replicas = executor.plan_replicas(learner);
+  problem.workers_share_bf16 = executor.workers_share_bf16();
   if (makes_one_pass) problem.epochs = options.epochs.value_or(1);
   const std::vector<TrainSpec> specs = candidate_specs(common, settings.candidates);
 

@@ -89,3 +89,29 @@ def test_it_finds_the_mistakes_that_train_would(hr):
     data = save(table(), "data.csv")
     assert '"city"' in hr.fails(2, "plan", data, "--target", "cty")
     assert "--memory" in hr.fails(4, "plan", data, "--target", "y", "--memory", "64MiB")
+
+
+@pytest.mark.parametrize(
+    ("params", "parallelism"),
+    [
+        (["hidden=64"], "none"),
+        (["hidden=2048", "batch=65536"], "data"),
+        (["hidden=8", "embedding=256"], "model"),
+        (["hidden=4096,4096,4096,4096,4096,4096"], "pipeline"),
+    ],
+)
+def test_a_networks_size_says_how_to_spread_it_over_devices(hr, params, parallelism):
+    rng = np.random.default_rng(0)
+    frame = table(200_000).assign(**{f"shop{n}": rng.integers(0, 40_000, 200_000).astype(str) + "x" for n in range(8)})
+    options = [word for param in params for word in ("--param", param)]
+    command = ["plan", save(frame, "a.parquet"), "--target", "y", "--model", "mlp", "--epochs", 1, *options]
+    command += ["--gpu-memory", "1GiB", "--memory", "400MiB"]
+    plan = hr.json(*command)["devices"]
+    assert plan["parallelism"] == parallelism
+    memory = plan["memory"]
+    assert memory["optimiser"] == 2 * memory["gradients"] == 2 * memory["parameters"]
+    assert (plan["count"] - 1) / 4 < sum(memory.values()) / 2**30 < plan["count"]
+    if parallelism == "pipeline":
+        assert memory["parameters"] == pytest.approx(4 * 5 * 4096**2, rel=0.1)
+        text = hr.run(*command).stdout
+        assert "pipeline parallel" in text and "too large to try" in text and "nan" not in text

@@ -94,12 +94,29 @@ def test_the_loss_is_that_of_one_machine(cluster, is_sorted, options, margin):
     assert model.metrics.log_loss < headrace.train("data", **options).metrics.log_loss + margin
 
 
-@pytest.mark.parametrize("files", [8, 32])
-def test_few_sorted_files_get_fewer_shards_and_a_warning(cluster, files):
-    save_parts(rows().sort_values("y"), "data", files)
-    with pytest.warns(headrace.HeadraceWarning, match=f"only {max(files // 16, 1)} shard"):
-        model = headrace.train("data", client=cluster.client, **JOBS["mlp"])
-    assert model.metrics.log_loss < headrace.train("data", **JOBS["mlp"]).metrics.log_loss + 0.005
+@pytest.mark.parametrize("files", [2, 8, 32])
+@pytest.mark.parametrize(("job", "margin"), [("hashed", 0.001), ("mlp", 0.005)])
+def test_every_worker_learns_from_few_files_that_are_sorted_by_label(cluster, files, job, margin):
+    save_parts(rows().sort_values(["y", "x"]), "data", files)
+    options = {**JOBS[job], "test": save(rows(50_000, 1), "test.parquet")}
+    model = headrace.train("data", client=cluster.client, **options)
+    assert model.report.profile.cluster.shards == min(files, 4)
+    assert list(cluster.cached_blocks().values())[0] >= files
+    assert model.metrics.log_loss < headrace.train("data", **options).metrics.log_loss + margin
+
+
+def test_the_slices_of_shared_files_hold_every_row_once(cluster):
+    """The exact optimum would move if a row of the rare class were lost, or counted twice."""
+    frame = table(64_000)
+    frame["y"] = (frame.x > 2) & (frame.index % 9 == 0)
+    save_parts(frame.sort_values("y"), "data", 64)
+    options = {"target": "y", "split": 0, "param": {"l2": 1e-4}}
+    model = headrace.train("data", client=cluster.client, **options)
+    assert model.report.profile.cluster.shards == 4
+    # Only the last file has the rare class, so the workers share just a few.
+    assert 64 < sum(cluster.cached_blocks().values()) < 100
+    found, expected = (each.predict(frame).probability.mean() for each in (model, headrace.train("data", **options)))
+    assert found == pytest.approx(expected, rel=0.002)
 
 
 def test_files_that_alternate_in_label_are_dealt_anew_once(cluster):

@@ -93,3 +93,36 @@ def test_a_new_epoch_ends_an_unfinished_one():
     assert sum(len(batch.label) for batch in batches) == batches.rows
     with pytest.raises(headrace.UsageError, match="started again"):
         next(stale)
+
+
+@pytest.mark.parametrize(
+    ("rows", "ranks", "batch_size", "drop_last"),
+    [(1201, 3, 100, False), (1201, 3, 100, True), (1199, 3, 100, True), (7, 7, 1, False), (300_001, 2, 1000, False)],
+)
+def test_ranks_get_rows_of_their_own_in_the_same_number_of_batches(rows, ranks, batch_size, drop_last):
+    frame = table(rows).assign(id=np.arange(rows) + 1.0).sort_values("y")
+    options = {"weight": "id", "split": 0, "batch_size": batch_size, "drop_last": drop_last, "world_size": ranks}
+    sources = [headrace.batches(frame, rank=rank, **options) for rank in range(ranks)]
+    shares = []
+    for _ in range(2):
+        epoch = [[batch.weight for batch in source] for source in sources]
+        assert [len(own) for own in epoch] == [len(source) for source in sources] == [len(sources[0])] * ranks
+        sizes = {len(batch) for own in epoch for batch in own}
+        ids = np.concatenate([batch for own in epoch for batch in own])
+        assert sizes == {batch_size} if drop_last else 0 < min(sizes) <= max(sizes) <= batch_size
+        assert len(set(ids)) == len(ids) == (rows // ranks // batch_size * batch_size * ranks if drop_last else rows)
+        shares.append(set(np.concatenate(epoch[0])))
+    assert shares[0] != shares[1] or rows < 10
+
+
+def test_ranks_share_the_test_rows_in_order():
+    frame = table(5000)
+    whole = np.concatenate([batch.dense for batch in headrace.batches(frame, "y", rows="test")])
+    parts = [batch.dense for rank in range(3) for batch in headrace.batches(frame, "y", rows="test", rank=rank, world_size=3)]
+    np.testing.assert_array_equal(np.concatenate(parts), whole)
+
+
+@pytest.mark.parametrize("options", [{"rank": 2, "world_size": 2}, {"rank": 1}, {"world_size": 3, "batch_size": 1}])
+def test_ranks_that_cannot_be_served_are_an_error(options):
+    with pytest.raises(headrace.UsageError, match="rank"):
+        headrace.batches(table(1000), "y", split=0, **options)

@@ -19,13 +19,6 @@ def test_the_notebook_runs(hr):
     assert hr.json("inspect", "returns.hrm")["model"]["kind"] == "trees"
 
 
-def test_the_pytorch_loop_learns(hr):
-    pytest.importorskip("torch", reason="PyTorch is not installed")
-    baseline = hr.train(save(table(50_000), "a.parquet"))["metrics"]["log_loss"]
-    printed = hr.python((ROOT / "examples/torch_loop.py").read_text(), "a.parquet", "y")
-    assert float(printed.split()[-1]) < baseline + 0.01
-
-
 def test_a_program_embeds_the_installed_library(hr, tmp_path):
     def run(*command):
         return subprocess.run(command, env=hr.env, check=True, stdout=subprocess.PIPE, text=True).stdout

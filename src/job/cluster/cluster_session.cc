@@ -5,6 +5,7 @@
 #include "gpu/gpu.h"
 #include "job/cluster/cluster_predict.h"
 #include "job/training/key_order.h"
+#include "kernels/multiplier.h"
 #include "runtime/os/machine.h"
 #include "train/list_spellings.h"
 #include "train/measure_errors.h"
@@ -61,6 +62,12 @@ Bytes look_for(const Context& context, const std::vector<SourceNote>& notes) {
   return {};
 }
 
+std::string arithmetic_name() {
+  const std::string_view name = vector_kernels().name;
+  if (!vector_kernels().fuses_multiply_add) return "processors without a fused multiply-add";
+  return name.starts_with("AVX") ? "x86 processors" : "Arm processors";
+}
+
 }  // namespace
 
 class ClusterSession::State {
@@ -75,7 +82,7 @@ class ClusterSession::State {
                     .has_cache = job_.store.has_disk(),
                     .budget_bytes = job_.memory,
                     .peak_bytes = job_.context.peak_bytes(),
-                    .kinds = kinds_of_work(job_.context.profiler().stages(job_.context.seconds()))};
+                    .kinds = kinds_of_work(job_.context.profiler().stages(job_.context.seconds())), .arithmetic = arithmetic_name(), .bf16 = has_native_bf16() ? vector_kernels().bf16_name : ""};
     if (Gpu* gpu = job_.gpu_session.gpu()) note.tiers["gpu"] = gpu->tier().take_report();
     const std::vector<Warning> warnings = job_.context.warnings();
     for (; warnings_sent_ < warnings.size(); ++warnings_sent_)
@@ -83,6 +90,14 @@ class ClusterSession::State {
     if (dataset_) std::ranges::copy(dataset_->take_decoded_files(), std::back_inserter(note.decoded_files));
     note.seconds = watch.seconds();
     return {std::move(result), serialise(note)};
+  }
+
+  uint64_t rest() {
+    if (kept_.empty()) dataset_.reset();
+    MemoryBudget& budget = job_.context.budget();
+    budget.reclaim(budget.limit());
+    release_free_memory();
+    return budget.limit() - budget.unreserved();
   }
 
  private:
@@ -189,6 +204,10 @@ ClusterSession::~ClusterSession() {
 
 ClusterSession::Reply ClusterSession::run(const Task& task) {
   return run_guarded([&] { return state_->run(task); });
+}
+
+uint64_t ClusterSession::rest() {
+  return run_guarded([&] { return state_->rest(); });
 }
 
 Bytes ClusterSession::merge(const std::string& work, ByteView first, ByteView second) {

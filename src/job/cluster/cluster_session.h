@@ -31,6 +31,8 @@ class HEADRACE_API ClusterSession {
   ~ClusterSession();
 
   [[nodiscard]] Reply run(const Task& task);
+  /// Frees what memory it can between two tasks, so that another job can run. Returns the bytes that it still holds.
+  uint64_t rest();
   /// Merges the results of two adjacent ranges of shards.
   [[nodiscard]] static Bytes merge(const std::string& work, ByteView first, ByteView second);
 

@@ -199,6 +199,7 @@ void multiply_bf16(const MatrixView& a, const MatrixView& b, float* out, size_t 
 void detail::add_bf16_kernels(Kernels& kernels, bool prefers_amx) {
   if (!__builtin_cpu_supports("avx512bf16") || !__builtin_cpu_supports("avx512bw")) return;
   kernels.multiply_bf16 = prefers_amx ? multiply_bf16<true> : multiply_bf16<false>;
+  kernels.bf16_name = prefers_amx && __builtin_cpu_supports("amx-bf16") ? "AMX" : "AVX-512";
 }
 
 }  // namespace headrace

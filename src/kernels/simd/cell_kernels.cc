@@ -327,6 +327,7 @@ void scatter(const void* cells, size_t count, const uint32_t* starts, void* out)
 
 void fill_cell_kernels(Kernels& kernels) {
   kernels.name = hwy::TargetName(HWY_TARGET);
+  kernels.fuses_multiply_add = HWY_NATIVE_FMA != 0;
   kernels.spread_hashes = spread_hashes;
   kernels.spread_numbers = spread_numbers;
   kernels.canonicalise = canonicalise;

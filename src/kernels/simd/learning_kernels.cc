@@ -41,19 +41,10 @@ void dense_gradients(const DenseView& dense, const float* gradients, float* out)
     // Four sums in flight hide the latency of the multiply-add. Past the end, the last column repeats.
     const auto column = [&](size_t i) { return dense.data + std::min(c + i, dense.columns - 1) * dense.stride; };
     const std::array x{column(0), column(1), column(2), column(3)};
-    auto sum0 = Zero(kFloats);
-    auto sum1 = sum0;
-    auto sum2 = sum0;
-    auto sum3 = sum0;
-    for_steps(kFloats, dense.rows, [&](auto step) HWY_ATTR {
+    const std::array sums = LaneSums<4>::over(dense.rows, [&](auto step, auto& partial) HWY_ATTR {
       const auto g = step.load(kFloats, gradients);
-      sum0 = MulAdd(step.load(kFloats, x[0]), g, sum0);
-      sum1 = MulAdd(step.load(kFloats, x[1]), g, sum1);
-      sum2 = MulAdd(step.load(kFloats, x[2]), g, sum2);
-      sum3 = MulAdd(step.load(kFloats, x[3]), g, sum3);
+      for (size_t i = 0; i < 4; ++i) partial[i] = MulAdd(step.load(kFloats, x[i]), g, partial[i]);
     });
-    const std::array sums{ReduceSum(kFloats, sum0), ReduceSum(kFloats, sum1), ReduceSum(kFloats, sum2),
-                          ReduceSum(kFloats, sum3)};
     std::copy_n(sums.begin(), std::min<size_t>(4, dense.columns - c), out + c);
   }
 }
@@ -170,17 +161,15 @@ void exponentiate(float* values, size_t count) {
 
 double logistic(const float* margins, const float* labels, const float* weights, size_t count, float* gradients) {
   const auto one = Set(kFloats, 1);
-  auto loss = Zero(kFloats);
-  for_steps(kFloats, count, [&](auto step) HWY_ATTR {
+  return LaneSums<1>::over(count, [&](auto step, auto& loss) HWY_ATTR {
     const auto m = step.load(kFloats, margins);
     const auto y = step.load(kFloats, labels);
     const auto w = step.load(kFloats, weights);
     const auto small = exp_of_negative(Neg(Abs(m)));
     const auto probability = Div(IfNegativeThenElse(m, small, one), Add(one, small));
     step.store(Mul(w, Sub(probability, y)), kFloats, gradients);
-    loss = MulAdd(w, Add(Log1p(kFloats, small), NegMulAdd(m, y, ZeroIfNegative(m))), loss);
-  });
-  return ReduceSum(kFloats, loss);
+    loss[0] = MulAdd(w, Add(Log1p(kFloats, small), NegMulAdd(m, y, ZeroIfNegative(m))), loss[0]);
+  })[0];
 }
 
 void adam(const AdamStep& adam_step, const float* gradients, size_t count, float* first, float* second,

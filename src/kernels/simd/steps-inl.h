@@ -8,6 +8,8 @@
 
 #include <hwy/highway.h>
 
+#include <array>
+
 #include "kernels/kernels.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -84,6 +86,42 @@ HWY_INLINE void for_steps(D d, size_t count, Body body) {
   for (; first + Lanes(d) <= count; first += Lanes(d)) body(Step<false>{first, Lanes(d)});
   if (first < count) body(Step<true>{first, count - first});
 }
+
+/// `kSums` sums of floats, each kept in kGranule lanes whatever the vectors' width. So every instruction set adds the
+/// same numbers in the same order.
+template <size_t kSums>
+class LaneSums {
+ public:
+  using Vectors = std::array<VFromD<decltype(kFloats)>, kSums>;
+
+  /// Calls `add(step, sums)` for each step of `count` cells. Lanes past the end must add zero.
+  template <class Add>
+  HWY_INLINE static std::array<float, kSums> over(size_t count, Add add) {
+    std::array<Vectors, kParts> parts;
+    for (Vectors& sums : parts) sums.fill(Zero(kFloats));
+    size_t first = 0;
+    for (; first + kGranule <= count; first += kGranule) {
+      for (size_t p = 0; p < kParts; ++p) add(Step<false>{first + p * kLanes, kLanes}, parts[p]);
+    }
+    for (size_t p = 0; p < kParts; ++p, first += kLanes) {
+      if (first < count) add(Step<true>{first, std::min(kLanes, count - first)}, parts[p]);
+    }
+    std::array<float, kSums> totals;
+    for (size_t s = 0; s < kSums; ++s) {
+      std::array<float, kGranule> lanes;
+      for (size_t p = 0; p < kParts; ++p) StoreU(parts[p][s], kFloats, &lanes[p * kLanes]);
+      for (size_t half = kGranule / 2; half > 0; half /= 2) {
+        for (size_t i = 0; i < half; ++i) lanes[i] += lanes[i + half];
+      }
+      totals[s] = lanes[0];
+    }
+    return totals;
+  }
+
+ private:
+  static constexpr size_t kLanes = MaxLanes(kFloats);
+  static constexpr size_t kParts = kGranule / kLanes;
+};
 
 /// Like `for_steps` for 4-byte cells, but places the results at `starts`, as kernels.h describes. Streaming each result
 /// as it is made lets the arithmetic overlap with the writes to memory.

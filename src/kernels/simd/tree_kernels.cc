@@ -150,11 +150,8 @@ size_t find_rows(const uint8_t* nodes, size_t count, uint8_t node, uint16_t* row
 }
 
 DerivativeSums sum_derivatives(const float* gradients, const float* hessians, size_t count) {
-  auto sizes = Zero(kFloats);
-  auto squares = sizes;
-  auto curvatures = sizes;
-  auto curvature_squares = sizes;
-  for_steps(kFloats, count, [&](auto step) HWY_ATTR {
+  const std::array totals = LaneSums<4>::over(count, [&](auto step, auto& sums) HWY_ATTR {
+    auto& [sizes, squares, curvatures, curvature_squares] = sums;
     const auto g = step.load(kFloats, gradients);
     const auto h = step.load(kFloats, hessians);
     sizes = Add(sizes, Abs(g));
@@ -162,8 +159,7 @@ DerivativeSums sum_derivatives(const float* gradients, const float* hessians, si
     curvatures = Add(curvatures, h);
     curvature_squares = MulAdd(h, h, curvature_squares);
   });
-  return {ReduceSum(kFloats, sizes), ReduceSum(kFloats, squares), ReduceSum(kFloats, curvatures),
-          ReduceSum(kFloats, curvature_squares)};
+  return {totals[0], totals[1], totals[2], totals[3]};
 }
 
 void draw_rows(const RowDraw& draw, size_t count, float* gradients, float* hessians, uint8_t* dropped) {

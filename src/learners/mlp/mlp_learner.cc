@@ -70,10 +70,18 @@ class MlpLearner final : public Learner {
     set_default("dropout", may_overfit && has_classes(problem.target.task) ? 0.1 : 0);
     const bool is_given = values.has("precision");
     values.set("gpu_precision", is_given ? values.text("precision") : "bf16");
-    if (!is_given) values.set("precision", has_native_bf16() ? "bf16" : "fp32");
+    if (!is_given) values.set("precision", problem.workers_share_bf16.value_or(has_native_bf16()) ? "bf16" : "fp32");
   }
 
   [[nodiscard]] TrainerMemory memory(const Problem& problem) const override { return mlp_trainer_memory(problem); }
+
+  [[nodiscard]] std::optional<NetworkSize> network_size(const Problem& problem) const override {
+    const MlpPlan plan(problem, MlpOptions(problem.params));
+    NetworkSize size{.batch_activations = plan.batch * plan.layout.activations()};
+    for (const MlpLayout::Layer& layer : plan.layout.layers()) size.layer_weights.push_back((layer.inputs + 1) * layer.outputs);
+    for (const MlpLayout::Table& table : plan.layout.tables()) size.table_weights.push_back(table.slots * plan.layout.embedding());
+    return size;
+  }
 
   [[nodiscard]] std::unique_ptr<Trainer> make_trainer(const Workspace& workspace,
                                                       const TrainSpec& spec) const override {

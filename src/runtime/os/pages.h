@@ -11,9 +11,9 @@
 namespace headrace {
 
 [[nodiscard]] HEADRACE_API void* map_pages(size_t bytes);
-HEADRACE_API /// Has the system back these fresh pages with memory now. It is only a hint.
+HEADRACE_API void unmap_pages(void* start, size_t bytes);
+/// Has the system back these fresh pages with memory now. It is only a hint.
 void touch_pages(std::span<std::byte> pages);
-void unmap_pages(void* start, size_t bytes);
 /// Returns an empty vector with a capacity of `bytes`. A large one asks for huge pages, which avoid most page faults.
 [[nodiscard]] std::vector<std::byte> reserve_on_huge_pages(size_t bytes);
 
