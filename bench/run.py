@@ -18,6 +18,7 @@ import advice
 import analysis
 import default_model
 import losses
+import many_cores
 import scaling
 import trees
 from measuring import HERE, PYTHON, SETTLING_SECONDS, Measure, Recorder, median_run, preload, run_headrace, run_process
@@ -314,6 +315,7 @@ def main() -> None:
         "verdicts": advice.verdicts,
         "plan": advice.plans,
         "threads": scaling.threads,
+        "cores": many_cores.cores,
         "dense": scaling.dense,
         "adult": scaling.adult,
         "rows": scaling.rows,

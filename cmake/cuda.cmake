@@ -6,22 +6,31 @@ if(NOT HEADRACE_NVCC)
   return()
 endif()
 
-# An nvcc that is too old, or that rejects this compiler, must not stop the rest of the build.
-if(NOT DEFINED HEADRACE_NVCC_WORKS)
+# Each release of nvcc takes only the host compilers of its time, and those of CUDA 12 reject the one that builds the
+# rest. So the system's are tried too. An nvcc that works with none must not stop the rest of the build.
+if(NOT DEFINED HEADRACE_NVCC_HOST)
   file(WRITE ${PROJECT_BINARY_DIR}/probe.cu
     "#include <cub/device/device_for.cuh>\n#include <cublas_v2.h>\n#include <nvtx3/nvToolsExt.h>\n#include <span>\n")
-  execute_process(COMMAND ${HEADRACE_NVCC} -ccbin ${CMAKE_CXX_COMPILER} -std=c++20 -arch=sm_90 -c probe.cu
-    WORKING_DIRECTORY ${PROJECT_BINARY_DIR} RESULT_VARIABLE status ERROR_VARIABLE HEADRACE_NVCC_SAID)
-  string(COMPARE EQUAL "${status}" 0 works)
-  set(HEADRACE_NVCC_WORKS ${works} CACHE INTERNAL "")
+  get_filename_component(nvcc_folder ${HEADRACE_NVCC} DIRECTORY)
+  file(GLOB others ${nvcc_folder}/*-g++ /usr/bin/g++ /usr/bin/g++-1[1-4])
+  set(HEADRACE_NVCC_HOST "" CACHE INTERNAL "")
+  foreach(compiler $ENV{CUDAHOSTCXX} ${CMAKE_CXX_COMPILER} ${others})
+    execute_process(COMMAND ${HEADRACE_NVCC} -ccbin ${compiler} -std=c++20 -arch=sm_90 -c probe.cu
+      WORKING_DIRECTORY ${PROJECT_BINARY_DIR} RESULT_VARIABLE status ERROR_VARIABLE HEADRACE_NVCC_SAID)
+    if(status EQUAL 0)
+      set(HEADRACE_NVCC_HOST ${compiler} CACHE INTERNAL "")
+      break()
+    endif()
+  endforeach()
 endif()
-if(NOT HEADRACE_NVCC_WORKS)
-  message(WARNING "${HEADRACE_NVCC} does not work here: building without the CUDA back end. ${HEADRACE_NVCC_SAID}")
+if(NOT HEADRACE_NVCC_HOST)
+  message(WARNING "${HEADRACE_NVCC} does not work here: building without the CUDA back end. Name a compiler that it "
+    "takes in CUDAHOSTCXX. ${HEADRACE_NVCC_SAID}")
   return()
 endif()
 
 set(CMAKE_CUDA_COMPILER ${HEADRACE_NVCC})
-set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+set(CMAKE_CUDA_HOST_COMPILER ${HEADRACE_NVCC_HOST})
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
 endif()

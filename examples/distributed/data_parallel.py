@@ -32,7 +32,9 @@ class Network(torch.nn.Module):  # type: ignore[misc]
 
 
 def loss_on(batch: Batch) -> torch.Tensor:
-    dense, codes, label = (torch.as_tensor(cells, device=device) for cells in (batch.dense, batch.categories, batch.label))
+    dense, codes, label = (
+        torch.as_tensor(cells, device=device) for cells in (batch.dense, batch.categories, batch.label)
+    )
     with torch.autocast(device.type, torch.bfloat16):
         return loss_of(network(dense, codes), label)
 

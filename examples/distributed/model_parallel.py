@@ -42,7 +42,9 @@ def exchange(cells: torch.Tensor, sent: list[int], received: list[int]) -> torch
 
 
 def loss_on(batch: Batch, learns: bool) -> float:
-    dense, codes, label = (torch.as_tensor(cells, device=device) for cells in (batch.dense, batch.categories, batch.label))
+    dense, codes, label = (
+        torch.as_tensor(cells, device=device) for cells in (batch.dense, batch.categories, batch.label)
+    )
     rows_of = exchange(torch.full([ranks], len(dense), device=device), [1] * ranks, [1] * ranks).tolist()
     own_cells = [len(dense) * len(columns) for columns in columns_of]
     their_cells = [rows * len(tables) for rows in rows_of]

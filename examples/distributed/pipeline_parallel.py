@@ -43,7 +43,10 @@ def receive(rows: int, source: int) -> torch.Tensor:
 
 def loss_on(batch: Batch, learns: bool) -> float:
     """Takes all microbatches forward, and then all backward, as GPipe does. Only the last rank learns the loss."""
-    parts = (torch.as_tensor(cells, device=device).chunk(MICROBATCHES) for cells in (batch.dense, batch.categories, batch.label))
+    parts = (
+        torch.as_tensor(cells, device=device).chunk(MICROBATCHES)
+        for cells in (batch.dense, batch.categories, batch.label)
+    )
     done = []
     for dense, codes, label in zip(*parts, strict=True):
         if is_first:

@@ -15,11 +15,11 @@ struct CodedFeature {
 
 struct BatchLayout {
   TargetReport target;  ///< Its column is empty if there is no target.
-  uint64_t rows = 0;  ///< This rank's.
+  uint64_t rows = 0;    ///< This rank's.
   std::vector<std::string> dense;
   std::vector<CodedFeature> categories;
   std::vector<CodedFeature> sparse;  ///< Words and lists.
-  uint64_t all_rows = 0;  ///< Of all ranks. No two ranks differ by more than one row.
+  uint64_t all_rows = 0;             ///< Of all ranks. No two ranks differ by more than one row.
 };
 
 /// Row r has the codes and values from `offsets[r]` up to `offsets[r + 1]`.

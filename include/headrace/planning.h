@@ -55,7 +55,7 @@ struct PlanResult {
   uint64_t sampled_rows = 0;
   uint64_t source_bytes = 0;
   uint64_t cache_bytes = 0;
-  double passes = 0;  ///< The passes over the training rows, or the rounds of trees.
+  double passes = 0;        ///< The passes over the training rows, or the rounds of trees.
   double cold_seconds = 0;  ///< The times are NaN for a network that is too large to try.
   double warm_seconds = 0;
   uint64_t peak_bytes = 0;
@@ -68,7 +68,7 @@ struct PlanResult {
 
   std::vector<RankedMachine> machines;  ///< The best first.
   RunReport run;
-  std::string step;  ///< What `passes` counts: "pass" or "round".
+  std::string step;                   ///< What `passes` counts: "pass" or "round".
   std::optional<DevicePlan> devices;  ///< Only a network has it.
 };
 

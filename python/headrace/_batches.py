@@ -117,7 +117,9 @@ class Batches:
             job.stop()
         self._job = None
 
-    def _cut(self, sizes: Iterator[int], dense: Any, categories: Any, sparse: Any, label: Any, weight: Any) -> Iterator[Batch]:
+    def _cut(
+        self, sizes: Iterator[int], dense: Any, categories: Any, sparse: Any, label: Any, weight: Any
+    ) -> Iterator[Batch]:
         label = np.nan_to_num(label, nan=_UNKNOWN_CLASS).astype(np.int64) if self._is_multiclass else label
         first = 0
         while first < len(weight) and (size := next(sizes, 0)):

@@ -37,7 +37,9 @@ class DaskCluster:
     def __init__(self, address: str, client: Any, frames: Mapping[str, Any], watch: _engine.Watch | None) -> None:
         self._owns_client = client is None
         if client is None and address.startswith("tls://") and not dask.config.get("distributed.comm.tls.ca-file"):
-            names = ", ".join(f"DASK_DISTRIBUTED__COMM__TLS__{name}" for name in ("CA_FILE", "CLIENT__CERT", "CLIENT__KEY"))
+            names = ", ".join(
+                f"DASK_DISTRIBUTED__COMM__TLS__{name}" for name in ("CA_FILE", "CLIENT__CERT", "CLIENT__KEY")
+            )
             raise from_engine(2, "no_scheduler", f"{address} needs certificates\n  Name their files in {names}.")
         try:
             if client is None:  # A client whose address is malformed takes long to close.
@@ -185,7 +187,9 @@ class DaskCluster:
         self._keys += 1
         place = {"workers": [worker], "allow_other_workers": True} if worker else {}
         key = (f"read_{self._id}" if may_move else self._id, self._keys)
-        future = self._client.submit(self._call, pickle.dumps(function), *arguments, key=key, priority=1 / (1 + rank), **place)
+        future = self._client.submit(
+            self._call, pickle.dumps(function), *arguments, key=key, priority=1 / (1 + rank), **place
+        )
         self._futures.add(future)
         return future
 

@@ -57,4 +57,6 @@ class BatchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         for dense, categories, sparse, label, weight in self._batches:
             bags = {name: SparseBatch(*map(torch.from_numpy, bag)) for name, bag in sparse.items()}
             label_tensor = None if label is None else torch.from_numpy(label)
-            yield Batch(torch.from_numpy(dense), torch.from_numpy(categories), bags, label_tensor, torch.from_numpy(weight))
+            yield Batch(
+                torch.from_numpy(dense), torch.from_numpy(categories), bags, label_tensor, torch.from_numpy(weight)
+            )

@@ -95,8 +95,9 @@ CostEstimate estimate_fit(Context& context, Dataset& sample, const TrainSpec& sp
   const uint64_t reserved_before = budget.limit() - budget.available();
   const std::optional<NetworkSize> network = learner.network_size(spec.problem);
   CostEstimate cost{.seconds = NAN, .memory = learner.memory(spec.problem), .gpu_bytes = spec.gpu_bytes()};
-  const bool is_too_large = network && (cost.memory.total() + Scan::bytes(sample, spec.problem.shape) > budget.available() ||
-                                        std::reduce(network->layer_weights.begin(), network->layer_weights.end()) > kMaxTriedWeights);
+  const bool is_too_large =
+      network && (cost.memory.total() + Scan::bytes(sample, spec.problem.shape) > budget.available() ||
+                  std::reduce(network->layer_weights.begin(), network->layer_weights.end()) > kMaxTriedWeights);
   if (is_too_large) {
     cost.resident_bytes = reserved_before + cost.memory.total();
   } else {

@@ -7,7 +7,7 @@ namespace headrace {
 
 /// What learning from a whole table would take.
 struct CostEstimate {
-  double seconds = 0;  ///< It is NaN for a network that is too large to try.
+  double seconds = 0;        ///< It is NaN for a network that is too large to try.
   double round_seconds = 0;  ///< The part of `seconds` that a cluster does not shorten, since its shards take turns.
   double pass_seconds = 0;   ///< The time of one pass that learns or scores.
   double passes = 0;

@@ -68,7 +68,8 @@ void place(const Needs& needs, RankedMachine& machine) {
   const bool more_would_help = is_in_time(kMaxWorkers) || 2 * seconds_on(kMaxWorkers) < seconds_on(1);
   while (machine.count < kMaxWorkers && more_would_help && !is_in_time(machine.count)) ++machine.count;
   machine.seconds = seconds_on(machine.count);
-  if (machine.price && !std::isnan(machine.seconds)) machine.cost = *machine.price * machine.count * machine.seconds / 3600;
+  if (machine.price && !std::isnan(machine.seconds))
+    machine.cost = *machine.price * machine.count * machine.seconds / 3600;
   if (machine.count == 1) {
     const bool fits_in_memory = ram_for(needs.in_memory_budget_bytes) <= machine.memory_bytes;
     machine.strategy = fits_in_memory ? Strategy::kInMemory : Strategy::kOutOfCore;

@@ -50,7 +50,8 @@ DevicePlan plan_devices(const NetworkSize& network, uint64_t device_bytes) {
     plan.parallelism = Parallelism::kData;
     plan.devices = devices_for(activations, room - weights * kTrainedBytes);
     plan.reason = "The network fits on one, but a batch's activations do not, so each takes some of the batch's rows.";
-  } else if (layer_weights * kTrainedBytes <= weight_room / 2 || (layer_weights < table_weights && layer_weights * kTrainedBytes < weight_room)) {
+  } else if (layer_weights * kTrainedBytes <= weight_room / 2 ||
+             (layer_weights < table_weights && layer_weights * kTrainedBytes < weight_room)) {
     plan.parallelism = Parallelism::kModel;
     plan.devices = std::max(devices_for(table_weights * kTrainedBytes, weight_room - layer_weights * kTrainedBytes),
                             devices_for(activations, room - weight_room));
@@ -60,10 +61,13 @@ DevicePlan plan_devices(const NetworkSize& network, uint64_t device_bytes) {
     parts.insert(parts.end(), network.layer_weights.begin(), network.layer_weights.end());
     plan.parallelism = Parallelism::kPipeline;
     plan.devices = stages_for(parts, weight_room);
-    plan.reason = "The layers are too large to copy to each, so each takes some of them, and batches pass through in microbatches.";
+    plan.reason =
+        "The layers are too large to copy to each, so each takes some of them, and batches pass through in "
+        "microbatches.";
   }
   const auto is_too_large = [&](uint64_t count) { return count * kTrainedBytes > weight_room; };
-  if (std::ranges::any_of(network.layer_weights, is_too_large) || std::ranges::any_of(network.table_weights, is_too_large))
+  if (std::ranges::any_of(network.layer_weights, is_too_large) ||
+      std::ranges::any_of(network.table_weights, is_too_large))
     plan.reason += " One layer or table is larger than a device, so it must be cut too, as PyTorch's FSDP does.";
   return plan;
 }

@@ -70,7 +70,8 @@ class Planner {
     estimate_memory(dataset, learning, data.input().query_report());
     estimate_time(dataset, learning, settings.candidates.size());
     recommend(learning.round_seconds);
-    if (learning.network) result_.devices = plan_devices(*learning.network, options_.run.gpu_memory.value_or(kUsualDeviceBytes));
+    if (learning.network)
+      result_.devices = plan_devices(*learning.network, options_.run.gpu_memory.value_or(kUsualDeviceBytes));
     result_.run = job_.report();
     return std::move(result_);
   }

@@ -67,7 +67,7 @@ struct WorkerNote {
   double seconds = 0;
   uint64_t budget_bytes = 0;
   uint64_t peak_bytes = 0;
-  WorkKinds kinds;  ///< Covers all of the worker's tasks so far.
+  WorkKinds kinds;         ///< Covers all of the worker's tasks so far.
   std::string arithmetic;  ///< Workers with the same one give the same results in fp32.
   std::string bf16;        ///< Its instructions for products in bf16. It is empty if it has none.
 

@@ -29,9 +29,11 @@ FinishedTrainers ClusterExecutor::train(const TrainSpec& spec, const CheckpointP
   if (RoundTraining* training = trainer.round_training()) {
     const auto begin = [&] { context_.begin("training", 1); };
     result.passes = run_rounds(context_, trainer, checkpoints, begin, [&] {
-      shards_.learn({.work = ShardOrders::kName, .order = Round::Order::kEach,
+      shards_.learn({.work = ShardOrders::kName,
+                     .order = Round::Order::kEach,
                      .shared = serialise(ShardOrders{spec.encode(), training->orders()}),
-                     .take = [&](ByteView reply) { training->absorb(reply); }}, 0, 0);
+                     .take = [&](ByteView reply) { training->absorb(reply); }},
+                    0, 0);
     });
     return result;
   }
@@ -71,7 +73,8 @@ void ClusterExecutor::run_pass(const TrainSpec& spec, Replication& replication, 
     if (rows == 0) continue;
     Contribution merged;
     const auto take = [&](ByteView bytes) { merged = Contribution::decode(bytes); };
-    shards_.learn({.work = ReplicaRound::kName, .shared = round.encode(), .take = take}, bounds[r] - bounds[r - 1], rows);
+    shards_.learn({.work = ReplicaRound::kName, .shared = round.encode(), .take = take}, bounds[r] - bounds[r - 1],
+                  rows);
     step(r, [&] {
       const InStage stage("reduce");
       replication.absorb(merged, rows);

@@ -33,7 +33,8 @@ Survey DistributedDataset::survey(const SplitRule& rule) {
     for (const uint32_t unit : shards_[shard]) task.units.push_back(units_[unit]);
     return task;
   };
-  run_shards({.work = "survey", .take = [&](ByteView bytes) { survey = deserialise<Survey>(bytes); }}, survey_task, 1, 0);
+  run_shards({.work = "survey", .take = [&](ByteView bytes) { survey = deserialise<Survey>(bytes); }}, survey_task, 1,
+             0);
   settle_shards(survey);
   return survey;
 }
@@ -134,7 +135,8 @@ void DistributedDataset::run(Round round, double progress, uint64_t rows, const 
   });
 }
 
-void DistributedDataset::run_shards(Round round, const std::function<ShardTask(size_t)>& make_task, double progress, uint64_t rows) {
+void DistributedDataset::run_shards(Round round, const std::function<ShardTask(size_t)>& make_task, double progress,
+                                    uint64_t rows) {
   const std::vector<std::string> workers = placed();
   for (size_t s = 0; s < shards_.size(); ++s) round.tasks.push_back(make_task(s).on(table_, workers[s]));
   const bool surveys = round.work == "survey";
@@ -145,7 +147,9 @@ void DistributedDataset::run_shards(Round round, const std::function<ShardTask(s
 
 void DistributedDataset::aggregate(const std::string& work, Bytes shared, const std::function<void(ByteView)>& take,
                                    double progress, uint64_t rows) {
-  run_shards({.work = work, .shared = std::move(shared), .take = take}, [&](size_t shard) { return task_of(shards_[shard], shard); }, progress, rows);
+  run_shards(
+      {.work = work, .shared = std::move(shared), .take = take},
+      [&](size_t shard) { return task_of(shards_[shard], shard); }, progress, rows);
 }
 
 void DistributedDataset::learn(Round round, double progress, uint64_t rows) {

@@ -120,7 +120,8 @@ MixedShards mixed_shards(std::span<const LabelMix> units, size_t count) {
   // In rows that are sorted by label, a few pieces differ in more than their labels, and a replica would learn that.
   double sorted_weight = 0;
   for (const LabelMix& unit : units) sorted_weight += resembles(unit, whole) ? 0 : unit.moments.weight;
-  const size_t most_shards = sorted_weight > whole.moments.weight / 4 ? std::bit_floor(units.size() / kMinSortedUnits) : count;
+  const size_t most_shards =
+      sorted_weight > whole.moments.weight / 4 ? std::bit_floor(units.size() / kMinSortedUnits) : count;
   if (most_shards >= std::min(count, kMinShards)) {
     count = std::min(count, most_shards);
     if (Shards shards = stripes(units.size(), count); are_mixed(shards, units, {}, whole)) return {std::move(shards)};

@@ -87,7 +87,11 @@ void Workers::check_arithmetic() {
                                              *arithmetics_.begin(), *arithmetics_.rbegin(), consequence));
   }
   if (uses_bf16_ && bf16_kinds_.size() > 1) {
-    context_.warn("mixed_workers", formatted("the workers differ in how they multiply in bf16, {} To avoid that, pass [--param precision=fp32]."_msg, consequence));
+    context_.warn(
+        "mixed_workers",
+        formatted(
+            "the workers differ in how they multiply in bf16, {} To avoid that, pass [--param precision=fp32]."_msg,
+            consequence));
   }
 }
 

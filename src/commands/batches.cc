@@ -20,7 +20,8 @@ void add_batch_options(OptionList& list, BatchOptions& options) {
   list.either("rows", {"train", "test"}, "test", options.test_rows, "Which side of the split. Default: train");
   list.number<uint32_t>("bits", "N", options.bits, 8, 30, "Hashed features share 2^N codes. Default: 20");
   list.number<uint32_t>("rank", "N", options.rank, 0, kMaxRanks - 1, "Which of the processes this is, from 0");
-  list.number<uint32_t>("world-size", "N", options.world_size, 1, kMaxRanks, "How many processes share the rows. Default: 1");
+  list.number<uint32_t>("world-size", "N", options.world_size, 1, kMaxRanks,
+                        "How many processes share the rows. Default: 1");
   add_seed(list, options.seed);
   add_query(list, options.query);
   add_split(list, options);
@@ -130,9 +131,11 @@ class PieceMaker {
 /// The processes on one machine share its memory and cores. torchrun says how many they are.
 BatchOptions with_share_of_machine(BatchOptions options) {
   const char* variable = std::getenv("LOCAL_WORLD_SIZE");
-  const uint32_t processes = std::max(parse_as<uint32_t>(variable != nullptr ? variable : "").value_or(options.world_size), 1U);
+  const uint32_t processes =
+      std::max(parse_as<uint32_t>(variable != nullptr ? variable : "").value_or(options.world_size), 1U);
   options.run.memory = options.run.memory.value_or(machine_memory() / 2 / processes);
-  if (!options.run.project_cores) options.run.threads = options.run.threads.value_or(std::max(machine_cores() / processes, 1U));
+  if (!options.run.project_cores)
+    options.run.threads = options.run.threads.value_or(std::max(machine_cores() / processes, 1U));
   return options;
 }
 
@@ -165,8 +168,12 @@ class Batches::State {
     const FeatureNames names = model_.transforms.feature_names();
     const uint64_t all_rows = options_.test_rows ? totals.rows.of(Side::kTest) : totals.rows.training();
     first_row_ = all_rows * options_.rank / options_.world_size;
-    layout = {model_.target_report(), all_rows * (options_.rank + 1) / options_.world_size - first_row_,
-              names.dense, coded(names.tables, shape_.tables), coded(names.sparse, shape_.sparse), all_rows};
+    layout = {model_.target_report(),
+              all_rows * (options_.rank + 1) / options_.world_size - first_row_,
+              names.dense,
+              coded(names.tables, shape_.tables),
+              coded(names.sparse, shape_.sparse),
+              all_rows};
     const uint64_t row_bytes = 4 * shape_.row_words() + 16 * totals.sparse_values / (totals.rows.total() + 1);
     piece_rows_ = std::max<uint64_t>(kPieceBytes / row_bytes / options_.batch_size, 1) * options_.batch_size;
     const uint64_t piece_values = std::min(totals.sparse_values, 2 * kPieceBytes / sizeof(SparseValue));

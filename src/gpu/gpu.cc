@@ -9,7 +9,7 @@ constexpr size_t kBounceBytes = 4 * kMiB;
 
 }  // namespace
 
-Gpu::Gpu(std::unique_ptr<Device> device, uint64_t limit, MemoryBudget& budget)
+Gpu::Gpu(std::shared_ptr<Device> device, uint64_t limit, MemoryBudget& budget)
     : device_(std::move(device)),
       bounce_memory_(budget.reserve(kBounceBytes, "copying to the GPU")),
       bounce_(pin(kBounceBytes)),

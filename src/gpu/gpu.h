@@ -23,7 +23,7 @@ using PinnedBytes = std::unique_ptr<std::byte, Unpin>;
 /// A job's GPU, with its memory pool and block cache. Use it from one thread at a time.
 class Gpu final : public StageMarker {
  public:
-  Gpu(std::unique_ptr<Device> device, uint64_t limit, MemoryBudget& budget);
+  Gpu(std::shared_ptr<Device> device, uint64_t limit, MemoryBudget& budget);
 
   [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] Pool& pool() { return pool_; }
@@ -47,7 +47,7 @@ class Gpu final : public StageMarker {
   void end_stage() noexcept override { device_->end_range(); }
 
  private:
-  const std::unique_ptr<Device> device_;
+  const std::shared_ptr<Device> device_;
   const Reservation bounce_memory_;
   const PinnedBytes bounce_;
   Pool pool_;

@@ -229,7 +229,8 @@ void TextProbe::scan(const std::function<bool(std::string_view, uint64_t)>& visi
   for (bool going = true; going; context.check_cancelled()) {
     if (shortcuts) passed_over += shortcuts->take(cutter, SIZE_MAX);
     const TextPosition position = cutter.position();
-    const TextChunk chunk = cutter.next(kMarkRecords - records % kMarkRecords, shortcuts ? shortcuts->next_offset() : UINT64_MAX);
+    const TextChunk chunk =
+        cutter.next(kMarkRecords - records % kMarkRecords, shortcuts ? shortcuts->next_offset() : UINT64_MAX);
     file.memory().hold(ReadMemory::Use::kParsing,
                        parsing_bytes(layout.format, chunk.text.size()) + layout.columns.size() * kBytesPerTextColumn);
     going = chunk.records > 0;

@@ -12,6 +12,7 @@
 #include "io/source/lent_table.h"
 #include "job/side_files.h"
 #include "runtime/os/machine.h"
+#include "train/gpu_trials.h"
 #include "train/local_executor.h"
 
 namespace headrace {
@@ -34,9 +35,10 @@ Resources resources_for(const RunOptions& options, uint64_t memory, const JobFil
                       .machine_memory = machine_memory()};
   if (options.project_cores) {
     if (options.threads || !options.scheduler.empty()) {
-      throw Error(ErrorKind::kUsage, "bad_option",
-                  "[--project-cores] runs on one thread of this machine, so it takes no [--threads] or [--scheduler]"_msg,
-                  "Leave one of them out.");
+      throw Error(
+          ErrorKind::kUsage, "bad_option",
+          "[--project-cores] runs on one thread of this machine, so it takes no [--threads] or [--scheduler]"_msg,
+          "Leave one of them out.");
     }
     resources.threads = *options.project_cores;
     resources.is_projection = true;
@@ -74,7 +76,7 @@ Job::Job(const RunOptions& options, const Observer& observer, const JobFiles& na
       in_memory(options.in_memory),
       memory(options.memory.value_or(machine_memory() / 2)),
       context(resources_for(options, memory, named), observer),
-      gpu_session(context, options),
+      gpu_session(context, options, check_learning),
       store(context, options.no_cache || !uses_cache ? Path() : cache_dir_of(options), options.cache_size),
       files(context, store),
       trace(options.trace) {
@@ -85,7 +87,11 @@ Job::Job(const RunOptions& options, const Observer& observer, const JobFiles& na
   for (const auto& [name, table] : in_memory.tables) named_tables.lent[name] = import_table(context, name, table);
   if (!cluster) return;
   named_tables.is_distributed = [this](const std::string& name) { return !cluster->parts_of(name).empty(); };
-  WorkerOptions sent{{.memory = options.memory, .threads = options.threads, .cache_dir = options.cache_dir, .cache_size = options.cache_size, .no_cache = options.no_cache},
+  WorkerOptions sent{{.memory = options.memory,
+                      .threads = options.threads,
+                      .cache_dir = options.cache_dir,
+                      .cache_size = options.cache_size,
+                      .no_cache = options.no_cache},
                      named.has_url()};
   sent.run.device = options.device;
   sent.run.gpu_memory = options.gpu_memory;

@@ -21,10 +21,14 @@ constexpr Bits descending_bits(Bits bits) {
 }
 
 template <class Key>
-void sort_keys(std::span<Key> keys) { std::ranges::sort(keys, std::less()); }
+void sort_keys(std::span<Key> keys) {
+  std::ranges::sort(keys, std::less());
+}
 /// Moves the `count` lowest keys to the front.
 template <class Key>
-void partition_keys(std::span<Key> keys, size_t count) { std::ranges::nth_element(keys, keys.begin() + count, std::less()); }
+void partition_keys(std::span<Key> keys, size_t count) {
+  std::ranges::nth_element(keys, keys.begin() + count, std::less());
+}
 inline void sort_keys(std::span<uint64_t> keys) { vector_kernels().sort_integers(keys.data(), keys.size()); }
 inline void partition_keys(std::span<uint64_t> keys, size_t count) {
   vector_kernels().partition_integers(keys.data(), keys.size(), count);

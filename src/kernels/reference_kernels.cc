@@ -237,7 +237,8 @@ void nearest(const MatrixView& scores, const DenseView& points, const float* cen
 }  // namespace
 
 const Kernels& reference_kernels() {
-  static const Kernels kKernels{"reference", false,
+  static const Kernels kKernels{"reference",
+                                false,
                                 spread<uint32_t>,
                                 spread<double>,
                                 canonicalise,
@@ -259,16 +260,16 @@ const Kernels& reference_kernels() {
                                 table_update,
                                 add_fixed,
                                 add_table_fixed,
-scale_values,
-split_amounts,
+                                scale_values,
+                                split_amounts,
                                 exponentiate,
                                 logistic,
                                 multiply,
                                 nullptr,
                                 adam,
                                 nearest,
-sort_integers,
-partition_integers,
+                                sort_integers,
+                                partition_integers,
                                 reference_tree_kernels()};
   return kKernels;
 }

@@ -4,8 +4,8 @@
 #include <array>
 #include <vector>
 #include "headrace/results.h"
-#include "metrics/paired_losses.h"
 #include "kernels/external_sort.h"
+#include "metrics/paired_losses.h"
 
 namespace headrace {
 

@@ -196,7 +196,10 @@ void add_history(Json& json, const History& history) {
 }
 
 Json json_of(const ProjectedTime& time) {
-  return {{"steps", time.steps}, {"work_seconds", time.work_seconds}, {"serial_seconds", time.serial_seconds}, {"seconds", time.seconds}};
+  return {{"steps", time.steps},
+          {"work_seconds", time.work_seconds},
+          {"serial_seconds", time.serial_seconds},
+          {"seconds", time.seconds}};
 }
 
 Json json_of(const Projection& projection) {

@@ -42,11 +42,12 @@ std::string time_text(const PlanResult& result) {
 
 std::string device_lines(const std::optional<DevicePlan>& plan) {
   if (!plan) return "";
-  const std::string how = plan->parallelism == Parallelism::kNone
-                              ? ""
-                              : formatted(", {} parallel", kParallelismNames.at(static_cast<size_t>(plan->parallelism)));
-  return line("PyTorch", formatted("{} of {}{}. {}", plural(plan->devices, "device"),
-                                   format_bytes(plan->device_bytes), how, plan->reason)) +
+  const std::string how =
+      plan->parallelism == Parallelism::kNone
+          ? ""
+          : formatted(", {} parallel", kParallelismNames.at(static_cast<size_t>(plan->parallelism)));
+  return line("PyTorch", formatted("{} of {}{}. {}", plural(plan->devices, "device"), format_bytes(plan->device_bytes),
+                                   how, plan->reason)) +
          line("", "with Adam in fp32: " + parts_text(plan->memory));
 }
 
@@ -57,11 +58,12 @@ std::string machine_table(const std::vector<RankedMachine>& machines) {
   for (const char* name : {"count", "Gbit/s", "time", "cost"}) table.add_column(name);
   table.add_column("", false);
   for (const RankedMachine& machine : std::span(machines).first(std::min(machines.size(), kMaxMachinesShown))) {
-    for (const std::string& cell : {printable(machine.name), std::string(name_of(machine.strategy)),
-                                    machine.strategy ? format_count(machine.count) : "",
-                                    machine.interconnect > 0 ? format_number(machine.interconnect) : "",
-                                    machine.strategy && !std::isnan(machine.seconds) ? format_duration(machine.seconds) : "",
-                                    machine.cost ? formatted("{:.4f}", *machine.cost) : "", machine.reason})
+    for (const std::string& cell :
+         {printable(machine.name), std::string(name_of(machine.strategy)),
+          machine.strategy ? format_count(machine.count) : "",
+          machine.interconnect > 0 ? format_number(machine.interconnect) : "",
+          machine.strategy && !std::isnan(machine.seconds) ? format_duration(machine.seconds) : "",
+          machine.cost ? formatted("{:.4f}", *machine.cost) : "", machine.reason})
       table.add(cell);
   }
   return "\n" + table.text("  ", false);
@@ -91,7 +93,9 @@ std::string to_json(const PlanResult& result) {
                    {"gpu_bytes", result.least_gpu_bytes}};
   if (const std::optional<DevicePlan>& plan = result.devices) {
     json["devices"] = {{"parallelism", kParallelismNames.at(static_cast<size_t>(plan->parallelism))},
-                       {"count", plan->devices}, {"device_bytes", plan->device_bytes}, {"reason", plan->reason}};
+                       {"count", plan->devices},
+                       {"device_bytes", plan->device_bytes},
+                       {"reason", plan->reason}};
     for (const auto& [part, bytes] : plan->memory) json["devices"]["memory"][part] = bytes;
   }
   for (const RankedMachine& machine : result.machines) {

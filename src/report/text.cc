@@ -127,7 +127,8 @@ std::string describe(const std::optional<Projection>& projection) {
                      format_duration(time.seconds), format_duration(time.serial_seconds));
   };
   const ProjectedTime& job = projection->job;
-  std::string text = line("cores", formatted("a projection, not a measurement: {} cores would do {}", projection->cores, figures(job)));
+  std::string text = line(
+      "cores", formatted("a projection, not a measurement: {} cores would do {}", projection->cores, figures(job)));
   for (const auto& [phase, time] : projection->phases) {
     if (time.seconds >= job.seconds / 20) text += line("", phase + ": " + figures(time));
   }
@@ -144,8 +145,8 @@ std::string describe_run(const CacheReport& cache, const RunReport& run) {
   });
   return line("run", formatted("cache: {}; memory: peak {} of {}", describe_files(cache), format_bytes(run.peak_bytes),
                                format_bytes(run.budget_bytes))) +
-         (run.cluster ? describe(*run.cluster) : "") + (run.gpu ? describe(*run.gpu) : "") + describe(run.profile.projection) +
-         (diagnosis.advice.empty() ? "" : lines_of(diagnosis));
+         (run.cluster ? describe(*run.cluster) : "") + (run.gpu ? describe(*run.gpu) : "") +
+         describe(run.profile.projection) + (diagnosis.advice.empty() ? "" : lines_of(diagnosis));
 }
 
 std::string describe(const EntryTotals& totals) {
@@ -186,7 +187,8 @@ std::string lines_of(const Diagnosis& diagnosis) {
 
 std::string lines_of(const RunReport& run) {
   constexpr double kSlowSeconds = 1;  // Nobody asks why a quicker job was slow.
-  return (run.cluster ? describe(*run.cluster) : "") + (run.gpu ? describe(*run.gpu) : "") + describe(run.profile.projection) +
+  return (run.cluster ? describe(*run.cluster) : "") + (run.gpu ? describe(*run.gpu) : "") +
+         describe(run.profile.projection) +
          line("memory",
               formatted("peak {} of a {} budget", format_bytes(run.peak_bytes), format_bytes(run.budget_bytes))) +
          (run.seconds >= kSlowSeconds ? lines_of(run.profile.diagnosis) : "");

@@ -43,8 +43,8 @@ std::exception_ptr Projector::run(size_t count, unsigned workers, const std::fun
   const ThreadTimeline* timeline = ThreadTimeline::current();
   Loops& loops = loops_[timeline != nullptr ? timeline->activity().phase : "other"];
   ++loops.count;
-  loops.span += std::max(std::ranges::max(busy_until), serial_seconds_) + kHandOverSeconds +
-                kHandOverSecondsPerWorker * workers;
+  loops.span +=
+      std::max(std::ranges::max(busy_until), serial_seconds_) + kHandOverSeconds + kHandOverSecondsPerWorker * workers;
   loops.work += clock_.seconds() - start;
   return nullptr;
 }

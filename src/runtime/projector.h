@@ -29,7 +29,8 @@ class Projector {
   };
 
   /// Runs a loop as `ThreadPool::for_each` would with this many workers. Returns what a task threw, or null.
-  [[nodiscard]] std::exception_ptr run(size_t count, unsigned workers, const std::function<void(size_t index, unsigned worker)>& body);
+  [[nodiscard]] std::exception_ptr run(size_t count, unsigned workers,
+                                       const std::function<void(size_t index, unsigned worker)>& body);
 
   /// `phase_seconds` is the measured time of each phase of the job.
   [[nodiscard]] Projection projection(unsigned cores, const std::map<std::string, double>& phase_seconds) const;

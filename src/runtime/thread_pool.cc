@@ -99,7 +99,8 @@ void ThreadPool::for_each(size_t count, unsigned workers, const Body& body) {
 }
 
 void ThreadPool::for_each_range(size_t size, size_t step, const std::function<void(size_t, size_t)>& body) {
-  for_each((size + step - 1) / step, size_, [&](size_t index, unsigned) { body(index * step, std::min(step, size - index * step)); });
+  for_each((size + step - 1) / step, size_,
+           [&](size_t index, unsigned) { body(index * step, std::min(step, size - index * step)); });
 }
 
 void ThreadPool::run_on_threads(size_t count, unsigned workers, const Body& body) {

@@ -159,8 +159,8 @@ void Dataset::for_each_row_key(const std::string& time, const PartitionLoader::K
   for (const Partition& partition : partitions_) max_rows = std::max(max_rows, partition.stats.rows.total());
   // A partition's keys wait in memory for their turn, so a round takes only as many as would fit with their loaders.
   const uint64_t key_bytes = max_rows * sizeof(uint64_t);
-  const size_t round_size = std::clamp<uint64_t>(context_.budget().available() / (key_bytes + loader_bytes_), 1,
-                                                 context_.pool().size());
+  const size_t round_size =
+      std::clamp<uint64_t>(context_.budget().available() / (key_bytes + loader_bytes_), 1, context_.pool().size());
   const Reservation memory = context_.budget().reserve(round_size * key_bytes, "splitting");
   context_.begin("splitting", static_cast<double>(partitions_.size()));
   for (size_t first = 0; first < partitions_.size(); first += round_size) {
@@ -241,7 +241,8 @@ std::vector<OpenPartition> Dataset::open(std::span<const uint32_t> indices) {
       OpenPartition& open = opened[i];
       if (!open.blocks) open.blocks = store_.find(blocks_id(file, partition.index), indices.size() <= kMaxOpenFiles);
       if (open.partition != nullptr) return;
-      if (auto split = store_.find_value<PartitionSplit>(summary_id(file, rule_, marks_, {partition.file, partition.index}))) {
+      if (auto split =
+              store_.find_value<PartitionSplit>(summary_id(file, rule_, marks_, {partition.file, partition.index}))) {
         open.split = std::move(*split);
         partition.slice.apply(open.split);
         open.partition = &partition;

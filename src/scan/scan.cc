@@ -162,13 +162,15 @@ void Scan::run_row_range(const Pass& pass, uint64_t first, uint64_t end, const C
   scan_range(sides_of(pass, holds_out_validation_), pass.shuffle_seed, first, end, consume);
 }
 
-void Scan::run_test_row_range(std::optional<uint64_t> shuffle_seed, uint64_t first, uint64_t end, const Consumer& consume) {
+void Scan::run_test_row_range(std::optional<uint64_t> shuffle_seed, uint64_t first, uint64_t end,
+                              const Consumer& consume) {
   gpu_ = nullptr;
   identifies_rows_ = false;
   scan_range(bit(Side::kTest), shuffle_seed, first, end, consume);
 }
 
-void Scan::scan_range(Sides sides, std::optional<uint64_t> seed, uint64_t first, uint64_t end, const Consumer& consume) {
+void Scan::scan_range(Sides sides, std::optional<uint64_t> seed, uint64_t first, uint64_t end,
+                      const Consumer& consume) {
   resident_.reset();
   uint64_t row = 0;
   for (const std::vector<uint32_t>& span : plan_spans(sides, seed)) {
@@ -188,7 +190,8 @@ void Scan::scan_range(Sides sides, std::optional<uint64_t> seed, uint64_t first,
       const uint64_t from = std::max(start, first);
       if (from >= std::min(row, end)) continue;
       const Window* next = row < end && w + 1 < windows.size() ? &windows[w + 1] : nullptr;
-      const Features features = load(windows[w], sides, derive(seed, start), granule_of(seed, start == 0), {next, derive(seed, row), layout});
+      const Features features =
+          load(windows[w], sides, derive(seed, start), granule_of(seed, start == 0), {next, derive(seed, row), layout});
       consume(features.slice(from - start, std::min(row, end) - from), 0);
       context_.check_cancelled();
     }
@@ -344,7 +347,8 @@ Scan::Layout::Layout(const Window& window, std::optional<uint64_t> seed, size_t 
   }
 }
 
-Features Scan::load(const Window& window, Sides sides, std::optional<uint64_t> seed, size_t granule, const NextWindow& next) {
+Features Scan::load(const Window& window, Sides sides, std::optional<uint64_t> seed, size_t granule,
+                    const NextWindow& next) {
   const Layout layout = next.layout ? std::move(*next.layout) : Layout(window, seed, granule);
   next.layout.reset();
   choose_reading();

@@ -125,7 +125,8 @@ class Scan {
   /// Bypasses the page cache if the open span suggests that the dataset is far too large for it.
   void choose_reading();
   /// `next` is the window that will follow, if one will.
-  Features load(const Window& window, Sides sides, std::optional<uint64_t> seed, size_t granule, const NextWindow& next);
+  Features load(const Window& window, Sides sides, std::optional<uint64_t> seed, size_t granule,
+                const NextWindow& next);
   // The results of these two point into `worker`.
   const Block& read_block(const BlockRef& ref, Worker& worker);
   RowList select_rows(const BlockRef& ref, Sides sides, Worker& worker) const;

@@ -60,6 +60,18 @@ struct Problem {
   }
 };
 
+/// A small job with which a GPU's self-check tries a learner's kernels.
+struct GpuTrial {
+  ParamValues params;
+  std::optional<uint32_t> epochs = 1;
+  Task task = Task::kBinary;
+  std::string loss;        ///< It is empty for the task's default.
+  bool is_update = false;  ///< It starts from a model that the CPU has learned from a few of the rows.
+  float row_weight = 1;    ///< A large one makes the first gradients overflow fp16.
+  /// How far the model's outputs may be from the CPU's, in their standard deviations. Rounding moves them far less.
+  double tolerance = 0.02;
+};
+
 struct NetworkSize {
   std::vector<uint64_t> layer_weights;
   std::vector<uint64_t> table_weights;
@@ -126,6 +138,7 @@ class Learner {
   std::vector<ParamSpec> params;
   Capabilities capabilities;
   UsualCosts costs;
+  std::vector<GpuTrial> gpu_trials;  ///< Between them, they must launch each of its GPU kernels.
   /// If it is above 0, a cluster makes no more shards than leave each this many training rows.
   uint64_t min_shard_rows = 0;
 
@@ -145,7 +158,9 @@ class Learner {
   /// Estimates the memory that the trainer will reserve.
   [[nodiscard]] virtual TrainerMemory memory(const Problem& problem) const = 0;
   /// Returns nothing unless the model is a neural network.
-  [[nodiscard]] virtual std::optional<NetworkSize> network_size(const Problem& /*problem*/) const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<NetworkSize> network_size(const Problem& /*problem*/) const {
+    return std::nullopt;
+  }
   /// Estimates how many passes the trainer makes when it stops by itself.
   [[nodiscard]] virtual double usual_passes(const Problem& problem) const;
   /// `spec` must outlive the trainer.

@@ -115,7 +115,9 @@ def test_the_slices_of_shared_files_hold_every_row_once(cluster):
     assert model.report.profile.cluster.shards == 4
     # Only the last file has the rare class, so the workers share just a few.
     assert 64 < sum(cluster.cached_blocks().values()) < 100
-    found, expected = (each.predict(frame).probability.mean() for each in (model, headrace.train("data", **options)))
+    found, expected = (
+        np.mean(each.predict(frame)["probability"]) for each in (model, headrace.train("data", **options))
+    )
     assert found == pytest.approx(expected, rel=0.002)
 
 

@@ -57,7 +57,9 @@ class Hosts:
         self.network = Network(5, delay=0.005)
         self.address = f"{protocol}://{self.name_of(SCHEDULER)}:8786"
         self.processes = {}
-        self.spawn(SCHEDULER, "scheduler", PYTHONPATH=str(folder / "bare"), DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL="6s")
+        self.spawn(
+            SCHEDULER, "scheduler", PYTHONPATH=str(folder / "bare"), DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL="6s"
+        )
 
     def name_of(self, host):
         return f"[{address_of(host, ipv6=True)}]" if self.ipv6 else address_of(host)
@@ -66,7 +68,9 @@ class Hosts:
         options = ["--host", f"{self.protocol}://{self.name_of(host)}", "--no-dashboard"]
         command = [*self.network.on(host), sys.executable, "-m", "dask", *arguments, *options]
         with open(self.folder / f"{host}.log", "w") as log:
-            self.processes[host] = subprocess.Popen(command, env=self.env | env, cwd=self.folder, stdout=log, stderr=log)
+            self.processes[host] = subprocess.Popen(
+                command, env=self.env | env, cwd=self.folder, stdout=log, stderr=log
+            )
 
     def stop(self, host):
         process = self.processes.pop(host)
@@ -80,7 +84,9 @@ class Hosts:
             options = ["--nthreads", "1", "--no-nanny", "--name", str(host), "--preload", "counter.py"]
             instructions = "avx2" if host == WORKERS[0] else ""
             cache = str(self.folder / f"cache-{host}")
-            self.spawn(host, "worker", self.address, *options, HEADRACE_CACHE_DIR=cache, HEADRACE_INSTRUCTIONS=instructions)
+            self.spawn(
+                host, "worker", self.address, *options, HEADRACE_CACHE_DIR=cache, HEADRACE_INSTRUCTIONS=instructions
+            )
         wait_for(lambda: all("Registered to" in (self.folder / f"{host}.log").read_text() for host in hosts))
 
     def tasks(self):
@@ -154,7 +160,7 @@ def test_a_cluster_may_use_ipv6_and_tls(tmp_path):
         hosts.have_workers(WORKERS[:2])
         result = hosts.train("linear")
         assert result["model"]["digest"] == digest
-        assert [address.rsplit(":", 1)[0] for address in result["profile"]["cluster"]["workers"]] == [
+        assert [worker["address"].rsplit(":", 1)[0] for worker in result["profile"]["cluster"]["workers"]] == [
             f"tls://{hosts.name_of(host)}" for host in WORKERS[:2]
         ]
 

@@ -62,7 +62,9 @@ def test_a_job_changes_no_setting_of_its_workers(cluster):
         return environment, {pool["filepath"]: pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
 
     def on_each_worker():
-        return cluster.client.gather([cluster.client.submit(settings, workers=[name], pure=False) for name in cluster.workers])
+        return cluster.client.gather(
+            [cluster.client.submit(settings, workers=[name], pure=False) for name in cluster.workers]
+        )
 
     save_parts(with_users(table(), 100), "data", 4)
     before = on_each_worker()

@@ -1,6 +1,7 @@
 #include "base/random.h"
 #include "conformance.h"
 #include "gpu/session/self_check.h"
+#include "train/gpu_trials.h"
 
 namespace headrace {
 namespace {
@@ -141,6 +142,7 @@ std::vector<ConformanceCheck> device_checks() {
            [](const DeviceMaker& make) {
              Bench bench(make);
              check_against_reference(bench.gpu);
+             check_learning(bench.gpu, {std::filesystem::temp_directory_path()});
            }},
           {"products", check_products},
           {"sums", check_sums},

@@ -1,8 +1,11 @@
 #include <chrono>
 #include <csignal>
 
+#include <fstream>
+#include <set>
 #include "base/random.h"
 #include "conformance.h"
+
 #include "gpu/session/self_check.h"
 #include "host_device.h"
 #include "support.h"
@@ -64,6 +67,28 @@ TEST(Kernels, TheOrderOfTheirThreadsChangesNoBit) {
 
 TEST(SelfCheck, NoticesAWrongProduct) {
   EXPECT_EQ(error_of([] { run_check("self_check", {.miscalculates = true}); }), "gpu_self_check");
+}
+
+size_t kernels_in_the_source() {
+  size_t count = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(HEADRACE_SOURCE_DIR "/src")) {
+    std::ifstream file(entry.path().filename() == "gpu_kernels.h" ? entry.path() : Path());
+    for (std::string line; std::getline(file, line);) count += line.starts_with("HEADRACE_GPU_KERNEL(") ? 1 : 0;
+  }
+  return count;
+}
+
+TEST(SelfCheck, LaunchesEveryKernelAndNoticesIfOneDoesNothing) {
+  std::set<std::string> launched;
+  run_check("self_check", {.on_launch = [&](uint32_t, const Kernel& kernel) {
+              launched.insert(kernel.target_type().name());
+              return true;
+            }});
+  EXPECT_EQ(launched.size(), kernels_in_the_source());
+  for (const std::string& broken : launched) {
+    const auto others_run = [&](uint32_t, const Kernel& kernel) { return kernel.target_type().name() != broken; };
+    EXPECT_EQ(error_of([&] { run_check("self_check", {.on_launch = others_run}); }), "gpu_self_check") << broken;
+  }
 }
 
 TEST(Pool, GivesEmptySlabsBackToMakeOneLargeEnough) {

@@ -78,7 +78,7 @@ class HostDevice final : public Device {
   }
 
   void launch(uint32_t count, const Kernel& kernel) override {
-    if (++launches_ > options_.max_launches) throw Error(ErrorKind::kInternal, "gpu_failed", "the GPU is lost");
+    if (options_.on_launch && !options_.on_launch(count, kernel)) return;
     const auto run = [count, kernel, backwards = options_.computes_late] {
       for (uint32_t i = 0; i < count; ++i) kernel(backwards ? count - 1 - i : i);
     };
@@ -115,7 +115,6 @@ class HostDevice final : public Device {
   }
 
   const HostDeviceOptions options_;
-  uint64_t launches_ = 0;
   std::array<Queue, kStreams> queues_;
   std::map<std::byte*, size_t> reserved_;
 };

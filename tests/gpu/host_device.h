@@ -12,7 +12,8 @@ struct HostDeviceOptions {
   bool computes_late = false;
   bool copies_late = false;
   uint64_t bytes = uint64_t{1} << 30;
-  uint64_t max_launches = UINT64_MAX;  ///< Later ones fail, as on a GPU that is lost.
+  /// It sees each launch, and may throw. If it returns false, the kernel does nothing.
+  std::function<bool(uint32_t count, const Kernel&)> on_launch;
   /// These two are to show that the checks notice.
   bool miscalculates = false;
   std::optional<Stream> ignores_waits_of;

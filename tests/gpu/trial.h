@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "data/made_table.h"
 #include "gpu/gpu.h"
-#include "made_table.h"
 #include "model/model.h"
 #include "scan/scan.h"
 #include "train/local_executor.h"
@@ -56,7 +56,7 @@ class Trial {
   Store store;
 
   std::unique_ptr<Gpu> gpu;
-  GpuSession no_gpu{context, run_options};
+  GpuSession no_gpu{context, run_options, {}};
 
   LocalExecutor executor;
   Dataset& dataset = executor.dataset();

@@ -203,7 +203,8 @@ TEST_P(KernelsMatchReference, OnLinearSteps) {
         },
         1e-5);
   }
-  const auto values = generate<SparseValue>([&] { return SparseValue{static_cast<uint32_t>(random.below(100)), static_cast<float>(random.unit())}; });
+  const auto values = generate<SparseValue>(
+      [&] { return SparseValue{static_cast<uint32_t>(random.below(100)), static_cast<float>(random.unit())}; });
   expect_same(Words(2 * count), [&](const Kernels& k, uint32_t* out) {
     Words slots(2 * count + kGranule);
     Floats amounts(slots.size());

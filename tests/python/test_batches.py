@@ -118,7 +118,9 @@ def test_ranks_get_rows_of_their_own_in_the_same_number_of_batches(rows, ranks, 
 def test_ranks_share_the_test_rows_in_order():
     frame = table(5000)
     whole = np.concatenate([batch.dense for batch in headrace.batches(frame, "y", rows="test")])
-    parts = [batch.dense for rank in range(3) for batch in headrace.batches(frame, "y", rows="test", rank=rank, world_size=3)]
+    parts = [
+        batch.dense for rank in range(3) for batch in headrace.batches(frame, "y", rows="test", rank=rank, world_size=3)
+    ]
     np.testing.assert_array_equal(np.concatenate(parts), whole)
 
 

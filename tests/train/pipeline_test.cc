@@ -1,5 +1,5 @@
 // The core from end to end on generated rows, so that the sanitizers see all of it.
-#include "made_table.h"
+#include "data/made_table.h"
 #include "model/file/model_file.h"
 #include "prep/fit_transforms.h"
 #include "support.h"
@@ -30,7 +30,7 @@ class Pipeline : public WithFolder {
     Store store(job, cached ? folder : Path(), {});
 
     const TrainOptions options{.epochs = epochs};
-    GpuSession no_gpu(job, options.run);
+    GpuSession no_gpu(job, options.run, {});
     LocalExecutor executor(
         job, no_gpu, std::make_unique<Dataset>(job, store, table, SplitRule{.target = "label", .test_share = 0.2}));
     const Dataset& dataset = executor.dataset();

@@ -4,8 +4,8 @@
 
 #include "analyze/anomalies/plots.h"
 #include "analyze/anomalies/series_fit.h"
-#include "kernels/kernels.h"
 #include "kernels/external_sort.h"
+#include "kernels/kernels.h"
 
 namespace headrace {
 namespace {

@@ -18,6 +18,7 @@ constexpr uint64_t kMinAutomaticBudget = 2 * kGiB;
 constexpr double kUsualShare = 0.8;
 /// The host memory for the pinned buffers that feed the GPU, with room to spare.
 constexpr uint64_t kFeedingBytes = 256 * kMiB;
+constexpr uint64_t kSelfCheckBytes = 16 * kMiB;
 constexpr const char* kBackEnd = "libheadrace_cuda.so";
 
 Error no_gpu(const std::string& cause, const std::string& remedy) {
@@ -82,6 +83,13 @@ void require_gpu() {
   std::ignore = back_end();
 }
 
+// The check has a pool of its own, so that it leaves nothing in the job's.
+void GpuSession::run_self_check(const std::shared_ptr<Device>& device) {
+  Gpu gpu(device, kSelfCheckBytes, context_.budget());
+  check_against_reference(gpu);
+  check_learning_(gpu, context_.scratch_folders());
+}
+
 void GpuSession::open(uint64_t min_bytes) {
   if (gpu_ != nullptr) return;
   require_gpu();
@@ -91,7 +99,7 @@ void GpuSession::open(uint64_t min_bytes) {
   if (cuda_memory_.bytes() == 0) cuda_memory_ = budget.reserve(kCudaHostBytes, "CUDA");
   const uint64_t before = resident_bytes();
   context_.timed("gpu_start", [&] {
-    std::unique_ptr<Device> device = load_device();
+    const std::shared_ptr<Device> device = load_device();
     const uint64_t free = device->free_bytes();
     const uint64_t limit = options_.gpu_memory.value_or(static_cast<uint64_t>(kUsualShare * static_cast<double>(free)));
     if (const uint64_t room = std::min(limit, free); room < min_bytes)
@@ -101,9 +109,9 @@ void GpuSession::open(uint64_t min_bytes) {
     if (limit > free)
       context_.warn("gpu_memory", formatted("[--gpu-memory] is {}, but the GPU has only {} free"_msg,
                                             format_bytes(limit), format_bytes(free)));
-    gpu = std::make_unique<Gpu>(std::move(device), limit, budget);
+    run_self_check(device);
+    gpu = std::make_unique<Gpu>(device, limit, budget);
     gpu->pool().expect(Feed::kUsualBytes + 256 * kMiB);
-    check_against_reference(*gpu);
   });
   if (const uint64_t taken = std::max(resident_bytes(), before) - before; taken > kCudaHostBytes)
     budget.grow(cuda_memory_, taken - kCudaHostBytes, "CUDA");

@@ -18,8 +18,12 @@ struct LearningCost {
 /// Decides whether a job learns on a GPU, loads the back end, and holds the GPU.
 class GpuSession {
  public:
+  /// The part of the self-check that needs the learners. It gets the folders for scratch files.
+  using LearningCheck = std::function<void(Gpu&, const std::vector<Path>&)>;
+
   /// `options` must outlive the session.
-  GpuSession(Context& context, const RunOptions& options) : context_(context), options_(options) {}
+  GpuSession(Context& context, const RunOptions& options, LearningCheck check_learning)
+      : context_(context), options_(options), check_learning_(std::move(check_learning)) {}
   GpuSession(const GpuSession&) = delete;
   GpuSession& operator=(const GpuSession&) = delete;
   ~GpuSession() { close(); }
@@ -37,10 +41,12 @@ class GpuSession {
   void run_with_cpu_fallback(const std::function<void()>& learn);
 
  private:
+  void run_self_check(const std::shared_ptr<Device>& device);
   void close();
 
   Context& context_;
   const RunOptions& options_;
+  const LearningCheck check_learning_;
   /// The host memory of CUDA's libraries. They stay loaded, even if the GPU is not used after all.
   Reservation cuda_memory_;
   std::unique_ptr<Gpu> gpu_;

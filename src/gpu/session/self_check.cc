@@ -18,9 +18,7 @@ constexpr uint32_t kSlots = 5;
 void expect_close(const Gpu& gpu, const char* what, const auto& found, const auto& wanted) {
   if (std::ranges::equal(found, wanted, [](double a, double b) { return std::abs(a - b) <= 1e-4 * (1 + std::abs(b)); }))
     return;
-  throw Error(ErrorKind::kUsage, "gpu_self_check",
-              formatted("the GPU {} computed wrong {} in a check", printable(gpu.device().name()), what),
-              "Update its driver, or pass [--device cpu]."_msg);
+  throw failed_self_check(gpu, what);
 }
 
 /// Returns random multiples of an eighth in [-1, 1], whose products are exact in every precision.
@@ -84,6 +82,12 @@ void check_losses_and_sums(Gpu& gpu, Random& random) {
 }
 
 }  // namespace
+
+Error failed_self_check(const Gpu& gpu, std::string_view what) {
+  return {ErrorKind::kUsage, "gpu_self_check",
+          formatted("the GPU {} computed wrong {} in a check", printable(gpu.device().name()), what),
+          "Update its driver, or pass [--device cpu]."_msg};
+}
 
 void check_against_reference(Gpu& gpu) {
   Random random(0);

@@ -66,7 +66,8 @@ std::vector<ColumnProfile> profile_columns(TextProbe& probe) {
   uint64_t samples_done = 0;
   const auto close_decided = [&] {
     const uint64_t samples = (visited + probe.passed_over) / sample;
-    if (std::exchange(samples_done, samples) < samples) std::erase_if(open, [&](size_t c) { return !profiles[c].is_open(); });
+    if (std::exchange(samples_done, samples) < samples)
+      std::erase_if(open, [&](size_t c) { return !profiles[c].is_open(); });
   };
   const auto add_row = [&](std::string_view record, uint64_t line) {
     close_decided();

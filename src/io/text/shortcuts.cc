@@ -37,7 +37,8 @@ std::vector<Shortcuts::Step> Shortcuts::scout(uint64_t start, uint64_t end) cons
       size_t records = 0;
       if (matters_) {
         const TextChunk chunk = cutter.next(kStepRecords, end);
-        for_each_record(chunk, dialect_, [&](std::string_view record, uint64_t) { matters = matters || matters_(record); });
+        for_each_record(chunk, dialect_,
+                        [&](std::string_view record, uint64_t) { matters = matters || matters_(record); });
         records = chunk.records;
       } else {
         records = cutter.skip(kStepRecords, end);
@@ -54,8 +55,8 @@ std::vector<Shortcuts::Step> Shortcuts::scout(uint64_t start, uint64_t end) cons
 
 void Shortcuts::scout_from(uint64_t offset) {
   const uint64_t left = file_.source().size() - std::min(offset, file_.source().size());
-  const size_t segments = std::min<uint64_t>((left + kScoutedBytes - 1) / kScoutedBytes,
-                                             kSegmentsForEachScout * context_.pool().size());
+  const size_t segments =
+      std::min<uint64_t>((left + kScoutedBytes - 1) / kScoutedBytes, kSegmentsForEachScout * context_.pool().size());
   const std::optional<Reservation> memory = context_.budget().try_reserve(kScoutBytes, 0, "reading the data");
   const WorkerReservation scouts = context_.pool().reserve_helpers(segments, kScoutBytes, "reading the data");
   std::vector<std::vector<Step>> found(memory && scouts.count > 1 ? segments : 0);

@@ -23,7 +23,7 @@ struct TextProbe {
   std::vector<TextPosition> marks;
   static constexpr size_t kMarkRecords = 1024;
   uint64_t passed_over = 0;  ///< The number of records that `scan` has not visited so far.
-  std::string tail;  ///< The end of the text, once `scan` has reached it.
+  std::string tail;          ///< The end of the text, once `scan` has reached it.
 
   /// Calls `visit(record, line)` for each record from `start` on, until it returns false. If `matters` is given,
   /// records for which it was false at any time before may be passed over.

@@ -82,7 +82,9 @@ class ClusterSession::State {
                     .has_cache = job_.store.has_disk(),
                     .budget_bytes = job_.memory,
                     .peak_bytes = job_.context.peak_bytes(),
-                    .kinds = kinds_of_work(job_.context.profiler().stages(job_.context.seconds())), .arithmetic = arithmetic_name(), .bf16 = has_native_bf16() ? vector_kernels().bf16_name : ""};
+                    .kinds = kinds_of_work(job_.context.profiler().stages(job_.context.seconds())),
+                    .arithmetic = arithmetic_name(),
+                    .bf16 = has_native_bf16() ? vector_kernels().bf16_name : ""};
     if (Gpu* gpu = job_.gpu_session.gpu()) note.tiers["gpu"] = gpu->tier().take_report();
     const std::vector<Warning> warnings = job_.context.warnings();
     for (; warnings_sent_ < warnings.size(); ++warnings_sent_)

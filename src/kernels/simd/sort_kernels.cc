@@ -12,7 +12,9 @@ HWY_BEFORE_NAMESPACE();
 namespace headrace::HWY_NAMESPACE {
 namespace {
 
-void sort_integers(uint64_t* keys, size_t count) { hwy::HWY_NAMESPACE::VQSortStatic(keys, count, hwy::SortAscending()); }
+void sort_integers(uint64_t* keys, size_t count) {
+  hwy::HWY_NAMESPACE::VQSortStatic(keys, count, hwy::SortAscending());
+}
 
 void partition_integers(uint64_t* keys, size_t count, size_t low) {
   hwy::HWY_NAMESPACE::VQSelectStatic(keys, count, low, hwy::SortAscending());

@@ -29,7 +29,8 @@ Kernels allowed_kernels() {
   if (limit.empty()) return make_kernels(/*has_bf16=*/true, /*prefers_amx=*/true);
   static const std::map<std::string, int64_t> kTargets{{"avx512", HWY_AVX3}, {"avx2", HWY_AVX2}, {"sse4", HWY_SSE4}};
   if (!kTargets.contains(limit)) {
-    throw Error(ErrorKind::kUsage, "bad_option", "HEADRACE_INSTRUCTIONS is " + quote(limit), "Set it to avx512, avx2 or sse4, or leave it unset.");
+    throw Error(ErrorKind::kUsage, "bad_option", "HEADRACE_INSTRUCTIONS is " + quote(limit),
+                "Set it to avx512, avx2 or sse4, or leave it unset.");
   }
   hwy::DisableTargets(kTargets.at(limit) - 1);  // The better a target, the lower its bit.
   return make_kernels(/*has_bf16=*/false, /*prefers_amx=*/false);

@@ -22,6 +22,7 @@ class KmeansLearner final : public Learner {
              .load = KmeansModel::load};
     params = {{"k", kInteger, 1, KmeansModel::kMaxClusters, "8", "The number of clusters"}};
     capabilities = {.can_update = true, .uses_gpu = true};
+    gpu_trials = {{.params = {{"k", "3"}}, .epochs = 2}, {.params = {{"k", "3"}}, .is_update = true}};
   }
 
   void settle_params(const Transforms& /*transforms*/, Problem& problem) const override {

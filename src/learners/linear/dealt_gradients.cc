@@ -43,7 +43,8 @@ void list_gradients(const TermGradients& gradients, const SlotAmounts& room, con
 }
 
 /// Halves `all` again and again, until each of `lists` has its share of the slots from `first` up to `end`.
-void split_into(std::span<SlotAmounts> lists, const SlotAmounts& all, size_t first, size_t end, const SlotAmounts& scratch) {
+void split_into(std::span<SlotAmounts> lists, const SlotAmounts& all, size_t first, size_t end,
+                const SlotAmounts& scratch) {
   if (lists.size() == 1) {
     lists[0] = all;
     return;

@@ -34,7 +34,9 @@ struct TermGradients {
 class SlotAmountBuffer {
  public:
   explicit SlotAmountBuffer(size_t capacity) : slots_(capacity), amounts_(capacity) {}
-  [[nodiscard]] static constexpr uint64_t bytes(size_t capacity) { return capacity * (sizeof(uint32_t) + sizeof(float)); }
+  [[nodiscard]] static constexpr uint64_t bytes(size_t capacity) {
+    return capacity * (sizeof(uint32_t) + sizeof(float));
+  }
   [[nodiscard]] SlotAmounts all() const { return {slots_.data(), amounts_.data(), slots_.size()}; }
 
  private:
@@ -56,7 +58,8 @@ class DealtGradients {
   void restart(size_t chunks);
   /// Deals a chunk's gradients into `buckets` buckets from `first_bucket` on, each a range of the term's slots.
   /// Thread-safe for different chunks. `scratch` must have room for kScratchValues.
-  void deal(const TermGradients& gradients, size_t chunk, size_t first_bucket, size_t buckets, const SlotAmounts& scratch);
+  void deal(const TermGradients& gradients, size_t chunk, size_t first_bucket, size_t buckets,
+            const SlotAmounts& scratch);
 
   /// Returns false if the batch had more values than there is room for.
   [[nodiscard]] bool is_complete() const { return !has_overflowed_; }

@@ -26,6 +26,9 @@ class LinearLearner final : public Learner {
                     .can_update = true,
                     .uses_gpu = true,
                     .shares_slots_among_outputs = true};
+    gpu_trials = {{.params = {{"l2", "0.3"}}}, {.params = {{"l2", "0.3"}}, .epochs = {}}, {.task = Task::kMulticlass}};
+    for (const std::string& loss : regression_loss_names())
+      gpu_trials.push_back({.task = Task::kRegression, .loss = loss});
   }
 
   [[nodiscard]] TrainerMemory memory(const Problem& problem) const override {

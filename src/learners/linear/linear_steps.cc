@@ -61,7 +61,8 @@ void adagrad_step(const TermGradients& gradients, float rate, float prior, size_
     for (size_t i = 0; i < term.size; ++i) weights[i].descend(sums[i], sums[i] * sums[i], rate, prior);
   } else if (term.kind == Term::Kind::kTable) {
     const size_t upcoming = term.size > kCachedWeights ? rows_after : 0;
-    vector_kernels().table_update(batch.slot_column(term.index), batch.rows, upcoming, gradients.derivatives, rate, prior, weights);
+    vector_kernels().table_update(batch.slot_column(term.index), batch.rows, upcoming, gradients.derivatives, rate,
+                                  prior, weights);
   } else {
     gradients.for_each_list([&](const SlotAmounts& list) {
       vector_kernels().table_update(list.slots, list.size, 0, list.amounts, rate, prior, weights);

@@ -24,7 +24,9 @@ LinearSweep::LinearSweep(Context& context, const LinearLayout& layout, const Los
       weights_(weights),
       max_batch_rows_(fit_cells(1U << 18, layout.outputs(), 256, kMaxBatchRows)),
       workers_(context,
-               (layout.outputs() + 2) * max_batch_rows_ * sizeof(float) + SlotAmountBuffer::bytes(DealtGradients::kScratchValues), "the model",
+               (layout.outputs() + 2) * max_batch_rows_ * sizeof(float) +
+                   SlotAmountBuffer::bytes(DealtGradients::kScratchValues),
+               "the model",
                [this] {
                  return Worker{std::vector<float>(max_batch_rows_),
                                std::vector<uint32_t>(layout_.outputs() * max_batch_rows_),
@@ -59,11 +61,7 @@ double LinearSweep::run(const Features& rows, const std::function<size_t(size_t)
   Features previous;
   const Stopwatch watch;
   for (size_t done = 0; done < rows.rows; done += previous.rows) {
-    // The batches that are left get about the same size, since a short one takes many threads almost as long.
-    const size_t most = std::min(batch_size(done), max_rows);
-    const size_t left = rows.rows - done;
-    const size_t even = (left / ((left + most - 1) / most) / kGranule + 1) * kGranule;
-    const Features next = rows.slice(done, rows.run_length(done, std::min(even, most)));
+    const Features next = next_batch(rows, done, std::min(batch_size(done), max_rows));
     step_by_weights(previous, next, backward, is_second);
     const double batch_loss = step_by_rows(next, done, options, backward != nullptr);
     if (options.curve != nullptr) options.curve->add_training(batch_loss, next.rows);
@@ -75,7 +73,8 @@ double LinearSweep::run(const Features& rows, const std::function<size_t(size_t)
   return loss;
 }
 
-void LinearSweep::step_by_weights(const Features& previous, const Features& next, const Backward& backward, bool is_second) {
+void LinearSweep::step_by_weights(const Features& previous, const Features& next, const Backward& backward,
+                                  bool is_second) {
   tasks_->run(threads_for(std::max(previous.rows, next.rows)), [&](size_t index, unsigned id) {
     const SweepPlan::Job& job = plan_->jobs()[index];
     const Term& term = job.term;

@@ -23,6 +23,8 @@ namespace {
 
 /// On a cluster, each replica sees at most this many rows between two merges.
 constexpr uint64_t kMaxRoundRows = 1U << 23;
+constexpr uint64_t kLargeTableRows = 1U << 22;
+constexpr size_t kMinLargeGpuStep = 1024;
 /// A large term's mean rate over a round, as a share of its first rate.
 constexpr float kMeanLargeStep = 0.5F;
 
@@ -116,14 +118,19 @@ void LinearTrainer::descend_on_cpu(const Features& rows, std::optional<uint64_t>
     step(gradients, weights, progress_at(done, horizon), rows.rows - done - batch.rows);
     if (curvatures_.empty() || gradients.term.kind <= Term::Kind::kDense || !gradients.is_first_bucket) return;
     float* curvatures = &curvatures_[weights - weights_.data()];
-    layout_.for_each_value(gradients.term, batch, [&](size_t row, size_t i, float value) { curvatures[i] += batch.weights[row] * value * value; });
+    layout_.for_each_value(gradients.term, batch, [&](size_t row, size_t i, float value) {
+      curvatures[i] += batch.weights[row] * value * value;
+    });
   };
   sweep_.run(rows, [&](size_t done) { return batch_size(done); }, backward, {.curve = curve_});
 }
 
 void LinearTrainer::descend_on_gpu(const Features& rows, std::optional<uint64_t> horizon) {
+  // A step takes seven launches whatever its size. On a large table, it can be larger than the CPU's at no loss.
+  const bool is_large = rows_.training() / std::max<uint64_t>(replicas_, 1) >= kLargeTableRows;
   for (size_t done = 0, count = 0; done < rows.rows; done += count) {
-    count = std::min({batch_size(done), gpu_->max_step_rows(), rows.rows - done});
+    const size_t wanted = is_large ? std::max(2 * batch_size(done), kMinLargeGpuStep) : batch_size(done);
+    count = next_batch(rows, done, std::min(wanted, gpu_->max_step_rows())).rows;
     gpu_->step(rows.slice(done, count), progress_at(done, horizon), penalty_for(count));
   }
   if (curve_ != nullptr) curve_->add_training(NAN, rows.rows);

@@ -60,6 +60,13 @@ size_t max_sweep_rows(const LinearLayout& layout, const Features& rows, size_t l
   return std::clamp<size_t>(static_cast<size_t>(kMaxSweepValues / values), 256, limit);
 }
 
+Features next_batch(const Features& rows, size_t done, size_t max_rows) {
+  const size_t left = rows.rows - done;
+  const size_t batches = (left + max_rows - 1) / max_rows;
+  const size_t even = (left / batches / kGranule + 1) * kGranule;
+  return rows.slice(done, rows.run_length(done, std::min(even, max_rows)));
+}
+
 SweepPlan::SweepPlan(const LinearLayout& layout, const Features& rows, unsigned threads, size_t max_batch_rows)
     : max_chunks_(threads + static_cast<size_t>(kMaxSweepValues / kUsualChunkValues)) {
   const std::vector<Term> terms = with_narrow_dense_terms(layout.terms());

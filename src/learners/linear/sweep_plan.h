@@ -1,4 +1,4 @@
-// How the work on a batch of a linear model is shared among threads. Only `max_sweep_rows` can change a result.
+// How a linear model's rows are cut into batches, which follows from the data, and how threads share a batch's work.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +11,10 @@ namespace headrace {
 
 /// Returns the most rows, up to `limit`, that a batch of such rows may have. It is lower where rows have many values.
 [[nodiscard]] size_t max_sweep_rows(const LinearLayout& layout, const Features& rows, size_t limit);
+
+/// Returns the batch that follows `done` rows. Those that are left get about the same size, of at most `max_rows`,
+/// since a short one would take many threads almost as long.
+[[nodiscard]] Features next_batch(const Features& rows, size_t done, size_t max_rows);
 
 class SweepPlan {
  public:

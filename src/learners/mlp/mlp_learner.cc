@@ -50,6 +50,16 @@ class MlpLearner final : public Learner {
         {"bits", kInteger, 8, 30, "21", "Hashed features share 2^bits embeddings", {}, /*changes_features=*/true}};
     capabilities = {.takes_crosses = true, .takes_any_loss = true, .can_update = true, .uses_gpu = true};
     costs = {.extra_bytes = 128 * kMiB, .cell_work = 16};
+    for (const std::string precision : {"fp32", "bf16", "fp16"}) {
+      gpu_trials.push_back({.params = {{"precision", precision},
+                                       {"hidden", "8,8"},
+                                       {"pieces", "2"},
+                                       {"dropout", "0.1"},
+                                       {"batch", "32"},
+                                       {"rate", "20"}},
+                            .row_weight = precision == "fp16" ? 48.0F : 1.0F,
+                            .tolerance = precision == "fp32" ? 0.02 : 0.25});
+    }
   }
 
   void check_params(const Params& values) const override {
@@ -78,8 +88,10 @@ class MlpLearner final : public Learner {
   [[nodiscard]] std::optional<NetworkSize> network_size(const Problem& problem) const override {
     const MlpPlan plan(problem, MlpOptions(problem.params));
     NetworkSize size{.batch_activations = plan.batch * plan.layout.activations()};
-    for (const MlpLayout::Layer& layer : plan.layout.layers()) size.layer_weights.push_back((layer.inputs + 1) * layer.outputs);
-    for (const MlpLayout::Table& table : plan.layout.tables()) size.table_weights.push_back(table.slots * plan.layout.embedding());
+    for (const MlpLayout::Layer& layer : plan.layout.layers())
+      size.layer_weights.push_back((layer.inputs + 1) * layer.outputs);
+    for (const MlpLayout::Table& table : plan.layout.tables())
+      size.table_weights.push_back(table.slots * plan.layout.embedding());
     return size;
   }
 

@@ -82,7 +82,8 @@ std::vector<TablePart> table_parts(const MlpLayout& layout, unsigned threads) {
     const size_t slots = layout.tables()[t].slots;
     for (size_t p = 0; p < count; ++p) parts.push_back({t, slots * p / count, slots * (p + 1) / count});
   }
-  std::ranges::stable_sort(parts, std::greater(), [&](const TablePart& part) { return layout.tables()[part.table].slots; });
+  std::ranges::stable_sort(parts, std::greater(),
+                           [&](const TablePart& part) { return layout.tables()[part.table].slots; });
   return parts;
 }
 

@@ -28,6 +28,7 @@ class PcaLearner final : public Learner {
                .choices = {"exact", "randomised", "randomized"}},
               {"components", kInteger, 1, 32768, "", "The number of components"}};
     capabilities = {.uses_gpu = true};
+    gpu_trials = {{.params = {{"components", "1"}}, .epochs = {}}};
   }
 
   void settle_params(const Transforms& transforms, Problem& problem) const override {

@@ -45,13 +45,14 @@ void Booster::catch_up(const GrowingForest& growing, const RowRange& range) cons
     for (size_t k = 0; k < margins.count; ++k) {
       std::fill_n(margins[k], whole_tiles(range.rows), growing.forest.base[k]);
       if (growing.adds_start)
-        std::transform(margins[k], margins[k] + range.rows, frame.start(Access::kRead)[k] + range.first, margins[k], std::plus());
+        std::transform(margins[k], margins[k] + range.rows, frame.start(Access::kRead)[k] + range.first, margins[k],
+                       std::plus());
     }
   }
   const size_t first_tree = restarts ? growing.first_tree : frame.chunk().trees;
   if (first_tree == binned_.end_tree()) return;
-  binned_.add_to(frame.margins(Access::kChange).from_row(range.first), first_tree, frame.bins(Access::kRead) + range.first,
-                 store_.layout().stride(), range.rows);
+  binned_.add_to(frame.margins(Access::kChange).from_row(range.first), first_tree,
+                 frame.bins(Access::kRead) + range.first, store_.layout().stride(), range.rows);
 }
 
 Booster::ChunkSums Booster::sum_over(const GrowingForest& growing, std::span<const uint32_t> chunks, size_t nodes,

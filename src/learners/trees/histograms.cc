@@ -82,8 +82,8 @@ void Histograms::fill(const Window& window, const Route& route, const SplitSearc
   // Threads take different rows if there is room and work for a copy each, and otherwise different columns.
   const size_t groups = (window.columns.size() + kAbreastColumns - 1) / kAbreastColumns;
   const size_t threads = workers_.prepare(std::max<uint64_t>(window.rows * groups / 4096, 1));
-  const size_t copies = std::min<uint64_t>(
-      {threads, 1 + free_.size() / slots.size(), 1 + window.rows / slots.size() / kRowsForCopy});
+  const size_t copies =
+      std::min<uint64_t>({threads, 1 + free_.size() / slots.size(), 1 + window.rows / slots.size() / kRowsForCopy});
   const size_t slices = std::clamp<size_t>(threads / copies, 1, groups);
   copies_.assign(1, {slots.begin(), slots.end()});
   for (size_t copy = 1; copy < copies; ++copy) {
@@ -133,8 +133,8 @@ void Histograms::add_piece(const RowRange& piece, size_t output, const Route& ro
     starts[node + 1] =
         starts[node] + kernels.find_rows(nodes, rows, static_cast<uint8_t>(node), &worker.rows[starts[node]]);
   const std::span found(worker.rows.data(), starts[slots.size()]);
-  kernels.pack_derivatives(found, derivatives.gradients + piece.first, derivatives.hessians + piece.first, search.gradient_scale(),
-                           search.hessian_scale(), worker.derivatives.data());
+  kernels.pack_derivatives(found, derivatives.gradients + piece.first, derivatives.hessians + piece.first,
+                           search.gradient_scale(), search.hessian_scale(), worker.derivatives.data());
 
   static constexpr auto kAdders = []<size_t... kCounts>(std::index_sequence<kCounts...>) {
     return std::array{add_rows<kCounts + 1, kColumnCells>...};
