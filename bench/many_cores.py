@@ -43,7 +43,7 @@ def cores(bench: Recorder) -> None:
                 for cut, own_times in zip(CUTS, times, strict=True):
                     if state == "cold":
                         bench.clear_cache()
-                    preload(source, bench.cache)
+                    preload(source if state == "cold" else bench.cache)
                     own_times.append(seconds_of(run_headrace(*job, *cut, "-o", bench.model)))
             medians = [statistics.median(own_times) for own_times in times]
             for cut, seconds in zip(CUTS, medians, strict=True):

@@ -42,7 +42,14 @@ def main() -> None:
                 shutil.rmtree(cache, ignore_errors=True)
             os.sync()
             start = time.perf_counter()
-            options: dict[str, Any] = {"model": "linear", "epochs": 1, "split": 0, "memory": "512MiB", "output": model, "quiet": True}
+            options: dict[str, Any] = {
+                "model": "linear",
+                "epochs": 1,
+                "split": 0,
+                "memory": "512MiB",
+                "output": model,
+                "quiet": True,
+            }
             report = headrace.train(data, "label", client=client, **options).report
             seconds = time.perf_counter() - start
             peak = max(client.run(resident_mib, "VmHWM").values())

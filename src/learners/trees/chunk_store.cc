@@ -141,7 +141,9 @@ Frame* ChunkStore::try_add_frame() {
   is_full_ = !memory;
   if (!memory) return nullptr;
   Frame* frame = frames_.emplace_back(std::make_unique<Frame>(*this, std::move(*memory))).get();
-  // Otherwise the thread that bins the first rows would wait for a new page in every column.
+  // Otherwise the thread that bins the first rows would wait for a new page in every column, and many others for it.
+  constexpr uint64_t kManyThreads = 8;
+  if (threads < kManyThreads) return frame;
   context_.pool().for_each_range(layout_.bytes(), 32 * kKiB, [&](size_t first, size_t count) {
     touch_pages(frame->memory_.span().subspan(first, count));
   });
