@@ -23,7 +23,7 @@ GRAPH = {
     "loss": "gpu kernels prep",
     "gpu/session": "gpu kernels loss",
     "model": "loss prep",
-    "metrics": "loss",
+    "metrics": "kernels loss",
     "migration": "model prep scan",
     "model/file": "migration model",
     "export": "model values",

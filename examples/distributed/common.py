@@ -42,10 +42,12 @@ def loss_of(margins: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
 
 
 def finish(loss_sum: float, rows: int, device: torch.device) -> None:
-    """Adds up every rank's share of the test loss, prints the mean, and leaves the process group."""
+    """Adds up every rank's share of the test loss, prints the mean, and ends the process."""
     totals = torch.tensor([loss_sum, rows], dtype=torch.float64, device=device)
     dist.all_reduce(totals)
     if dist.get_rank() == 0:
-        print(f"test log loss {totals[0] / totals[1]:.4f}")
-    dist.barrier()  # Gloo's threads must let go of their last tensors before Python ends.
+        print(f"test log loss {totals[0] / totals[1]:.4f}", flush=True)
+    dist.barrier()
     dist.destroy_process_group()
+    # A thread of Gloo's may still be freeing a tensor, and would abort a Python that is shutting down.
+    os._exit(0)

@@ -56,9 +56,10 @@ class Batches:
         fewest_rows, most_rows = all_rows // source.world_size, -(-all_rows // source.world_size)
         self._count = fewest_rows // self.batch_size if drop_last else -(-most_rows // self.batch_size)
         if self._count > fewest_rows:
+            remedy = "Pass drop_last=True." if fewest_rows >= self.batch_size else "Use fewer ranks."
             raise UsageError(
                 f"{all_rows:,} rows cannot give each of {source.world_size} ranks the same number of batches\n"
-                "  Pass drop_last=True.",
+                f"  {remedy}",
                 "bad_option",
             )
 
@@ -147,5 +148,7 @@ def batches(
     They are of the training rows, shuffled, or with rows="test" of the test rows, in order. With `rank` and
     `world_size`, each process gets its own rows, in the same number of batches.
     """
+    if options.get("rank") is None and options.get("world_size") not in (None, 1):
+        raise UsageError("world_size needs rank\n  Give each process a rank of its own, from 0.", "missing_option")
     request = Request("batches", {"DATA": data, "target": target, "batch_size": batch_size, **options})
     return Batches(request, options.get("rows") != "test" if shuffle is None else shuffle, drop_last)

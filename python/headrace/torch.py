@@ -21,7 +21,7 @@ class BatchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
 
     def __init__(self, data: Data = None, target: str | None = None, **options: Any) -> None:
         is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-        if is_distributed and "world_size" not in options:
+        if is_distributed and not {"rank", "world_size"} & options.keys():
             options |= {"rank": torch.distributed.get_rank(), "world_size": torch.distributed.get_world_size()}
         self._arguments = {"data": data, "target": target, **options}
         self._batches: Batches | None = batches(**self._arguments)

@@ -65,7 +65,8 @@ DevicePlan plan_devices(const NetworkSize& network, uint64_t device_bytes) {
         "The layers are too large to copy to each, so each takes some of them, and batches pass through in "
         "microbatches.";
   }
-  const auto is_too_large = [&](uint64_t count) { return count * kTrainedBytes > weight_room; };
+  plan.devices = std::max(plan.devices, devices_for(weights * kTrainedBytes + activations, room));
+  const auto is_too_large = [&](uint64_t count) { return count * kTrainedBytes > room; };
   if (std::ranges::any_of(network.layer_weights, is_too_large) ||
       std::ranges::any_of(network.table_weights, is_too_large))
     plan.reason += " One layer or table is larger than a device, so it must be cut too, as PyTorch's FSDP does.";

@@ -233,6 +233,10 @@ class Planner {
     if (here.count > 1) {
       result_.strategy = Strategy::kCluster;
       reason = formatted("It takes {} machines like this, through --scheduler: {}.", here.count, here.reason);
+    } else if (!is_timed && result_.least_budget_bytes > budget()) {
+      result_.strategy = Strategy::kOutOfCore;
+      reason = formatted("The network does not fit in the budget of {}. It needs --memory {}, or several devices.",
+                         format_bytes(budget()), size_option(static_cast<double>(result_.least_budget_bytes)));
     } else if (fits_in_memory) {
       result_.strategy = Strategy::kInMemory;
       reason = formatted("The model and all {} of decoded rows fit in the budget of {}.",
@@ -246,7 +250,8 @@ class Planner {
           size_option(static_cast<double>(result_.in_memory_budget_bytes)));
     }
     result_.reasons.insert(result_.reasons.begin(), reason);
-    if (result_.least_budget_bytes > budget() + 48 * kMiB)
+    if (!is_timed && options_.deadline) say("Without a time, it cannot say whether the job would meet the deadline.");
+    if (is_timed && result_.least_budget_bytes > budget() + 48 * kMiB)
       say(formatted("The budget is too small for this model on all rows. Pass --memory {}, or --sample.",
                     size_option(static_cast<double>(result_.least_budget_bytes))));
     if (here.count == 1 && here.seconds > options_.deadline.value_or(INFINITY))

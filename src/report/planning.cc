@@ -46,8 +46,8 @@ std::string device_lines(const std::optional<DevicePlan>& plan) {
       plan->parallelism == Parallelism::kNone
           ? ""
           : formatted(", {} parallel", kParallelismNames.at(static_cast<size_t>(plan->parallelism)));
-  return line("PyTorch", formatted("{} of {}{}. {}", plural(plan->devices, "device"), format_bytes(plan->device_bytes),
-                                   how, plan->reason)) +
+  return line("PyTorch", formatted("to train it there instead, {} of {}{}. {}", plural(plan->devices, "device"),
+                                   format_bytes(plan->device_bytes), how, plan->reason)) +
          line("", "with Adam in fp32: " + parts_text(plan->memory));
 }
 
@@ -125,10 +125,10 @@ std::string to_text(const PlanResult& result) {
          line("", "it reserves for the worst case: " + parts_text(result.memory)) +
          line("least", formatted("a budget of {}, on a machine with {} of RAM{}",
                                  format_bytes(result.least_budget_bytes), format_bytes(result.least_ram_bytes),
-                                 result.least_gpu_bytes > 0
-                                     ? formatted("; to learn on a GPU, {} there", format_bytes(result.least_gpu_bytes))
-                                     : "")) +
-         device_lines(result.devices) + machine_table(result.machines);
+                                 result.least_gpu_bytes > 0 ? formatted("; for headrace to learn on a GPU, {} there",
+                                                                        format_bytes(result.least_gpu_bytes))
+                                                            : "")) +
+         device_lines(result.devices) + lines_of(result.run.profile.projection) + machine_table(result.machines);
 }
 
 std::string to_json(const DoctorResult& result) {

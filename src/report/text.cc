@@ -120,21 +120,6 @@ std::string train_heading(const TrainResult& result) {
                    plural(result.passes, result.model.step));
 }
 
-std::string describe(const std::optional<Projection>& projection) {
-  if (!projection) return "";
-  const auto figures = [](const ProjectedTime& time) {
-    return formatted("{} of work in {}, of which {} is serial", format_duration(time.work_seconds),
-                     format_duration(time.seconds), format_duration(time.serial_seconds));
-  };
-  const ProjectedTime& job = projection->job;
-  std::string text = line(
-      "cores", formatted("a projection, not a measurement: {} cores would do {}", projection->cores, figures(job)));
-  for (const auto& [phase, time] : projection->phases) {
-    if (time.seconds >= job.seconds / 20) text += line("", phase + ": " + figures(time));
-  }
-  return text;
-}
-
 /// Summarises the run in one line, plus any advice that would save much time, for commands whose output is about a
 /// model.
 std::string describe_run(const CacheReport& cache, const RunReport& run) {
@@ -146,7 +131,7 @@ std::string describe_run(const CacheReport& cache, const RunReport& run) {
   return line("run", formatted("cache: {}; memory: peak {} of {}", describe_files(cache), format_bytes(run.peak_bytes),
                                format_bytes(run.budget_bytes))) +
          (run.cluster ? describe(*run.cluster) : "") + (run.gpu ? describe(*run.gpu) : "") +
-         describe(run.profile.projection) + (diagnosis.advice.empty() ? "" : lines_of(diagnosis));
+         lines_of(run.profile.projection) + (diagnosis.advice.empty() ? "" : lines_of(diagnosis));
 }
 
 std::string describe(const EntryTotals& totals) {
@@ -173,6 +158,21 @@ std::string lines_of(const CacheReport& cache) {
   return text;
 }
 
+std::string lines_of(const std::optional<Projection>& projection) {
+  if (!projection) return "";
+  const auto figures = [](const ProjectedTime& time) {
+    return formatted("{} of work in {}, of which {} is serial", format_duration(time.work_seconds),
+                     format_duration(time.seconds), format_duration(time.serial_seconds));
+  };
+  const ProjectedTime& job = projection->job;
+  std::string text = line("cores", formatted("a projection, not a measurement: {} cores would do {}",
+                                             format_count(projection->cores), figures(job)));
+  for (const auto& [phase, time] : projection->phases) {
+    if (time.seconds >= std::max(job.seconds / 20, 0.005)) text += line("", phase + ": " + figures(time));
+  }
+  return text;
+}
+
 std::string lines_of(const Diagnosis& diagnosis) {
   std::string text = line(
       "verdict", formatted("{}: {}", kBottleneckNames.at(static_cast<size_t>(diagnosis.verdict)), diagnosis.reason));
@@ -188,7 +188,7 @@ std::string lines_of(const Diagnosis& diagnosis) {
 std::string lines_of(const RunReport& run) {
   constexpr double kSlowSeconds = 1;  // Nobody asks why a quicker job was slow.
   return (run.cluster ? describe(*run.cluster) : "") + (run.gpu ? describe(*run.gpu) : "") +
-         describe(run.profile.projection) +
+         lines_of(run.profile.projection) +
          line("memory",
               formatted("peak {} of a {} budget", format_bytes(run.peak_bytes), format_bytes(run.budget_bytes))) +
          (run.seconds >= kSlowSeconds ? lines_of(run.profile.diagnosis) : "");

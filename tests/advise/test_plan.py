@@ -113,5 +113,8 @@ def test_a_networks_size_says_how_to_spread_it_over_devices(hr, params, parallel
     assert (plan["count"] - 1) / 4 < sum(memory.values()) / 2**30 < plan["count"]
     if parallelism == "pipeline":
         assert memory["parameters"] == pytest.approx(4 * 5 * 4096**2, rel=0.1)
-        text = hr.run(*command).stdout
+        small = hr.json(*command[:-4], "--gpu-memory", "128MiB", *command[-2:])["devices"]
+        assert small["count"] * 128 * MIB > sum(memory.values()) and "FSDP" in small["reason"]
+        text = hr.run(*command, "--deadline", "1s").stdout
+        assert "network does not fit" in text and "deadline" in text and "--sample" not in text
         assert "pipeline parallel" in text and "too large to try" in text and "nan" not in text

@@ -1,4 +1,4 @@
-"""Clusters whose scheduler, driver and workers each have an address of their own, with 5 ms of delay between any two."""
+"""Clusters whose scheduler, driver and workers each have their own address, with 5 ms of delay between them."""
 
 import contextlib
 import os

@@ -124,7 +124,10 @@ def test_ranks_share_the_test_rows_in_order():
     np.testing.assert_array_equal(np.concatenate(parts), whole)
 
 
-@pytest.mark.parametrize("options", [{"rank": 2, "world_size": 2}, {"rank": 1}, {"world_size": 3, "batch_size": 1}])
+@pytest.mark.parametrize(
+    "options",
+    [{"rank": 2, "world_size": 2}, {"rank": 1}, {"world_size": 2}, {"rank": 0, "world_size": 3, "batch_size": 1}],
+)
 def test_ranks_that_cannot_be_served_are_an_error(options):
     with pytest.raises(headrace.UsageError, match="rank"):
         headrace.batches(table(1000), "y", split=0, **options)

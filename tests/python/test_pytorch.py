@@ -41,7 +41,8 @@ def test_a_data_loader_gives_each_row_once_in_each_epoch_with_or_without_workers
     script = """
 import json, torch, headrace.torch
 found = []
-for options in [{}, {"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}, {"num_workers": 1, "multiprocessing_context": "spawn"}]:
+ways = [{"num_workers": 0}, {"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}]
+for options in [*ways, {"num_workers": 1, "multiprocessing_context": "spawn"}]:
     dataset = headrace.torch.BatchDataset("a.parquet", "y", split=0, batch_size=700)
     loader = torch.utils.data.DataLoader(dataset, batch_size=None, **options)
     found.append([torch.cat([batch.dense[:, 0] for batch in loader]).tolist() for _ in range(2)])
