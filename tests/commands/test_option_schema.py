@@ -56,6 +56,7 @@ VALUES = {
     "bad-rows-file": "bad.csv",
     "memory": "1GiB",
     "threads": "1",
+    "project-cores": "8",
     "cache-size": "1GiB",
     "device": "auto",
     "gpu-memory": "1GiB",
