@@ -1,9 +1,13 @@
-"""What the three examples share: the process group, a network's parts, and the schedule of its learning rate."""
+"""What the three examples share: the process group, a network's parts, and the training loop."""
 
 import os
+from collections.abc import Callable
 
 import torch
 import torch.distributed as dist
+
+from headrace import Batch
+from headrace.torch import BatchDataset
 
 EMBEDDING = 8
 EPOCHS = 2
@@ -32,9 +36,16 @@ def layer(inputs: int, outputs: int, seed: int) -> torch.nn.Linear:
     return torch.nn.Linear(inputs, outputs)
 
 
-def optimiser_for(module: torch.nn.Module, steps: int) -> tuple[torch.optim.Adam, torch.optim.lr_scheduler.LinearLR]:
+def train(module: torch.nn.Module, batches: BatchDataset, find_gradients: Callable[[Batch], object]) -> None:
+    """Takes an Adam step for each batch, at a rate that falls to zero."""
     optimiser = torch.optim.Adam(module.parameters(), lr=3e-3)
-    return optimiser, torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, EPOCHS * len(batches))
+    for _ in range(EPOCHS):
+        for batch in batches:
+            optimiser.zero_grad()
+            find_gradients(batch)
+            optimiser.step()
+            schedule.step()
 
 
 def loss_of(margins: torch.Tensor, label: torch.Tensor) -> torch.Tensor:

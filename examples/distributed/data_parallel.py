@@ -9,7 +9,7 @@ import sys
 
 import torch
 import torch.distributed as dist
-from common import BATCH_SIZE, EMBEDDING, EPOCHS, embedding, finish, layer, loss_of, optimiser_for, start
+from common import BATCH_SIZE, EMBEDDING, embedding, finish, layer, loss_of, start, train
 
 from headrace import Batch
 from headrace.torch import BatchDataset
@@ -40,13 +40,7 @@ def loss_on(batch: Batch) -> torch.Tensor:
 
 
 network = torch.nn.parallel.DistributedDataParallel(Network().to(device))
-optimiser, schedule = optimiser_for(network, EPOCHS * len(training))
-for _ in range(EPOCHS):
-    for batch in training:
-        optimiser.zero_grad()
-        loss_on(batch).backward()
-        optimiser.step()
-        schedule.step()
+train(network, training, lambda batch: loss_on(batch).backward())
 
 with torch.no_grad():
     finish(sum(loss_on(batch).item() * len(batch.dense) for batch in test), test.rows, device)

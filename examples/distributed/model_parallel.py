@@ -9,7 +9,7 @@ import sys
 
 import torch
 import torch.distributed as dist
-from common import BATCH_SIZE, EMBEDDING, EPOCHS, embedding, finish, layer, loss_of, optimiser_for, start
+from common import BATCH_SIZE, EMBEDDING, embedding, finish, layer, loss_of, start, train
 
 from headrace import Batch
 from headrace.torch import BatchDataset
@@ -66,13 +66,7 @@ def loss_on(batch: Batch, learns: bool) -> float:
     return float(loss.item())
 
 
-optimiser, schedule = optimiser_for(torch.nn.ModuleList([tables, layers]), EPOCHS * len(training))
-for _ in range(EPOCHS):
-    for batch in training:
-        optimiser.zero_grad()
-        loss_on(batch, learns=True)
-        optimiser.step()
-        schedule.step()
+train(torch.nn.ModuleList([tables, layers]), training, lambda batch: loss_on(batch, learns=True))
 
 with torch.no_grad():
     finish(sum(loss_on(batch, learns=False) * len(batch.dense) for batch in test), test.rows, device)

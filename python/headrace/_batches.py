@@ -44,7 +44,7 @@ class Batches:
         opening = Job(lambda watch: _engine.Batches(native, watch), request.quiet, self._watch, mailbox=request.mailbox)
         source = opening.finish()[0]
         self._source: _engine.Batches | None = source
-        self._shuffle, self._drop_last = shuffle, drop_last
+        self._shuffle = shuffle
         self._job: weakref.ref[Job[None]] | None = None
         self.batch_size = source.batch_size
         self.epoch = 0
