@@ -25,8 +25,8 @@ void route(const BinTree& tree, const uint8_t* bins, size_t stride, size_t count
   }
 }
 
-void add_leaves(const uint8_t* nodes, size_t count, const float* values, float* margins) {
-  for (size_t r = 0; r < count; ++r) margins[r] += values[nodes[r]];
+void add_leaves(const uint8_t* nodes, size_t count, std::span<const float> leaves, float* margins) {
+  for (size_t r = 0; r < count; ++r) margins[r] += leaves[nodes[r]];
 }
 
 size_t find_rows(const uint8_t* nodes, size_t count, uint8_t node, uint16_t* rows) {

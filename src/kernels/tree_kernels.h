@@ -125,8 +125,8 @@ struct TreeKernels {
   void (*find_bins)(const float* values, size_t count, const BinEdges& edges, uint8_t* bins);
   /// Writes the node at which each row ends, for whole tiles. Column c starts at `bins + c * stride`.
   void (*route)(const BinTree& tree, const uint8_t* bins, size_t stride, size_t count, uint8_t* nodes);
-  /// margins[r] += values[nodes[r]], for whole tiles.
-  void (*add_leaves)(const uint8_t* nodes, size_t count, const float* values, float* margins);
+  /// margins[r] += leaves[nodes[r]], for whole tiles.
+  void (*add_leaves)(const uint8_t* nodes, size_t count, std::span<const float> leaves, float* margins);
   /// Lists the rows that are at `node`, among whole tiles, and returns their number. `rows` needs room for 64 more.
   size_t (*find_rows)(const uint8_t* nodes, size_t count, uint8_t node, uint16_t* rows);
 

@@ -1,4 +1,7 @@
 #include "loss/log_loss.h"
+
+#include <limits>
+
 #include "kernels/kernels.h"
 
 namespace headrace {
@@ -37,8 +40,9 @@ void hessians_from_gradients(const Features& rows, const Outputs& gradients, con
   for (size_t k = 0; k < gradients.count; ++k) {
     for (size_t r = 0; r < rows.rows; ++r) {
       const float size = std::abs(gradients[k][r]);
-      const float weight = rows.weights[r];
-      hessians[k][r] = weight == 0 ? 0 : size * std::max(0.0F, 1 - size / weight);
+      // Without a branch for rows of no weight, whose gradient is 0, this loop runs as vector instructions.
+      const float weight = std::max(rows.weights[r], std::numeric_limits<float>::min());
+      hessians[k][r] = size * std::max(0.0F, 1 - size / weight);
     }
   }
 }

@@ -201,14 +201,16 @@ TEST_P(TreeKernelsMatchLoops, OnRoutingThroughWholeTrees) {
 }
 
 TEST_P(TreeKernelsMatchLoops, OnAddingLeaves) {
-  const Values leaves = between(-1, 1, kByteValues);
-  for (const size_t count : {size_t{0}, kTileRows, 3 * kTileRows}) {
-    const Bins nodes = generate<uint8_t>(count, [&] { return awkward_byte(); });
-    Values wanted = between(-5, 5, count + kSpareCells);
-    Values got = wanted;
-    for (size_t r = 0; r < count; ++r) wanted[r] += leaves[nodes[r]];
-    kernels.add_leaves(nodes.data(), count, leaves.data(), got.data());
-    ASSERT_EQ(got, wanted);
+  for (const size_t leaf_count : {1, 16, 17, 33, 63, 64, 65, 256}) {
+    const Values leaves = between(-1, 1, leaf_count);
+    for (const size_t count : {size_t{0}, kTileRows, 3 * kTileRows}) {
+      const Bins nodes = generate<uint8_t>(count, [&] { return random.below(leaf_count); });
+      Values wanted = between(-5, 5, count + kSpareCells);
+      Values got = wanted;
+      for (size_t r = 0; r < count; ++r) wanted[r] += leaves[nodes[r]];
+      kernels.add_leaves(nodes.data(), count, leaves, got.data());
+      ASSERT_EQ(got, wanted) << leaf_count << " leaves";
+    }
   }
 }
 

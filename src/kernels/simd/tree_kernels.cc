@@ -48,17 +48,16 @@ void find_bins(const float* values, size_t count, const BinEdges& edges, uint8_t
   }
 }
 
-void route(const BinTree& tree, const uint8_t* bins, size_t stride, size_t count, uint8_t* nodes) {
-  // The rows' nodes stay in registers while all splits go by.
+/// Routes `kVectors` vectors of rows, whose nodes stay in registers while all splits go by.
+template <size_t kVectors>
+HWY_INLINE void route_vectors(const BinTree& tree, const uint8_t* bins, size_t stride, uint8_t* nodes) {
   constexpr size_t kLanes = MaxLanes(kBytes);
-  constexpr size_t kVectors = std::min<size_t>(8, kTileRows / kLanes);
   HWY_ALIGN static constexpr std::array<uint8_t, 16> kBits{1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
-  for (size_t first = 0; first < count; first += kVectors * kLanes) {
     VFromD<decltype(kBytes)> at[kVectors];  // NOLINT(modernize-avoid-c-arrays): a template would drop the alignment.
     for (auto& vector : at) vector = Set(kBytes, tree.root);
 
     const auto move_rows = [&](const BinSplit& split, auto passes) HWY_ATTR {
-      const uint8_t* column = bins + split.column * stride + first;
+      const uint8_t* column = bins + split.column * stride;
       const auto from = Set(kBytes, split.from);
       const auto to = Set(kBytes, split.to);
       HWY_UNROLL(8)
@@ -87,24 +86,50 @@ void route(const BinTree& tree, const uint8_t* bins, size_t stride, size_t count
       }
     }
     HWY_UNROLL(8)
-    for (size_t v = 0; v < kVectors; ++v) StoreU(at[v], kBytes, nodes + first + v * kLanes);
+    for (size_t v = 0; v < kVectors; ++v) StoreU(at[v], kBytes, nodes + v * kLanes);
+}
+
+void route(const BinTree& tree, const uint8_t* bins, size_t stride, size_t count, uint8_t* nodes) {
+  // Each split waits for the one before, and eight vectors have enough work to hide that.
+  constexpr size_t kVectors = 8;
+  constexpr size_t kRows = kVectors * MaxLanes(kBytes);
+  size_t first = 0;
+  for (; first + kRows <= count; first += kRows) route_vectors<kVectors>(tree, bins + first, stride, nodes + first);
+  if constexpr (kRows > kTileRows) {
+    if (first < count) route_vectors<kTileRows / MaxLanes(kBytes)>(tree, bins + first, stride, nodes + first);
   }
 }
 
-void add_leaves(const uint8_t* nodes, size_t count, const float* values, float* margins) {
+void add_leaves(const uint8_t* nodes, size_t count, std::span<const float> leaves, float* margins) {
+  const float* values = leaves.data();
 #if HWY_TARGET <= HWY_AVX3
-  for (size_t r = 0; r < count; r += Lanes(kFloats)) {
-    const auto leaves = GatherIndex(kFloats, values, PromoteTo(kInts, LoadU(kFewBytes, nodes + r)));
-    StoreU(Add(LoadU(kFloats, margins + r), leaves), kFloats, margins + r);
-  }
+  constexpr size_t kLanes = MaxLanes(kFloats);
+  const auto add = [=](auto look_up) HWY_ATTR {
+    for (size_t r = 0; r < count; r += kLanes) {
+      const auto found = look_up(PromoteTo(kInts, LoadU(kFewBytes, nodes + r)));
+      StoreU(Add(LoadU(kFloats, margins + r), found), kFloats, margins + r);
+    }
+  };
+  if (leaves.size() > 4 * kLanes) return add([=](auto node) HWY_ATTR { return GatherIndex(kFloats, values, node); });
+  // The leaves of a tree of the usual depth fit in four registers, which are far quicker to look in than memory.
+  const auto table = [=](size_t index) HWY_ATTR {
+    const size_t first = std::min(index * kLanes, leaves.size());
+    return LoadN(kFloats, values + first, leaves.size() - first);
+  };
+  add([first = table(0), second = table(1), third = table(2), fourth = table(3)](auto node) HWY_ATTR {
+    const auto place = IndicesFromVec(kFloats, And(node, Set(kInts, 2 * kLanes - 1)));
+    return IfThenElse(RebindMask(kFloats, TestBit(node, Set(kInts, 2 * kLanes))),
+                      TwoTablesLookupLanes(kFloats, third, fourth, place),
+                      TwoTablesLookupLanes(kFloats, first, second, place));
+  });
 #else
   constexpr FixedTag<float, 4> kFour;
   for (size_t r = 0; r < count; r += 4) {
     uint32_t four = 0;
     std::memcpy(&four, nodes + r, sizeof(four));
-    const auto leaves = Dup128VecFromValues(kFour, values[four & 255], values[four >> 8 & 255],
+    const auto found = Dup128VecFromValues(kFour, values[four & 255], values[four >> 8 & 255],
                                             values[four >> 16 & 255], values[four >> 24]);
-    StoreU(Add(LoadU(kFour, margins + r), leaves), kFour, margins + r);
+    StoreU(Add(LoadU(kFour, margins + r), found), kFour, margins + r);
   }
 #endif
 }

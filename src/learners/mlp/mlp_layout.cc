@@ -108,15 +108,17 @@ void MlpLayout::gather(const Features& rows, const float* weights, float* inputs
   for (size_t t = 0; t < tables_.size(); ++t) {
     const float* table = weights + tables_[t].offset;
     float* out = inputs + direct_ + t * embedding_;
-    if (t < shape_.tables.size() && embedding_ == kUsualEmbedding) {
+    if (t < shape_.tables.size()) {
       const size_t next = std::min(t + 1, shape_.tables.size() - 1);
       const float* next_table = weights + tables_[next].offset;
       const uint32_t* slots = rows.slot_column(t);
       const uint32_t* next_slots = rows.slot_column(next);
-      for (size_t r = 0; r < rows.rows; ++r) {
-        __builtin_prefetch(next_table + next_slots[r] * kUsualEmbedding, 0, 2);
-        std::memcpy(out + r * width, table + slots[r] * kUsualEmbedding, kUsualEmbedding * sizeof(float));
-      }
+      with_embedding_size(embedding_, [=, count = rows.rows](auto size) {
+        for (size_t r = 0; r < count; ++r) {
+          __builtin_prefetch(next_table + next_slots[r] * size, 0, 2);
+          std::memcpy(out + r * width, table + slots[r] * size, size * sizeof(float));
+        }
+      });
       continue;
     }
     for (size_t r = 0; r < rows.rows; ++r) std::fill_n(out + r * width, embedding_, 0.0F);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <type_traits>
 #include <vector>
 
 #include "kernels/multiplier.h"
@@ -12,8 +13,12 @@
 
 namespace headrace {
 
-/// The default size of an embedding, for which loops are compiled apart.
-inline constexpr size_t kUsualEmbedding = 8;
+/// Calls `body(size)`. For the default sizes of an embedding, `size` is a constant, so loops over it are unrolled.
+void with_embedding_size(size_t size, auto body) {
+  if (size == 4) return body(std::integral_constant<size_t, 4>());
+  if (size == 8) return body(std::integral_constant<size_t, 8>());
+  body(size);
+}
 
 struct MlpArchitecture {
   static constexpr uint32_t kPartVersion = 2;

@@ -467,11 +467,7 @@ class MlpTrainer final : public Trainer, public Replication {
       });
       for (size_t i = count - std::min(count, kQueued); i < count; ++i) std::apply(update_slot, queue[i % kQueued]);
     };
-    if (layout_.embedding() == kUsualEmbedding) {
-      update(std::integral_constant<size_t, kUsualEmbedding>());
-    } else {
-      update(layout_.embedding());
-    }
+    with_embedding_size(layout_.embedding(), update);
   }
 
   Context& context_;
