@@ -44,7 +44,7 @@ struct FeatureRows {
 class HEADRACE_API Batches {
  public:
   /// The budget has room for this many FeatureRows in the caller's hands.
-  static constexpr size_t kMaxHeld = 6;
+  static constexpr size_t kMostHeld = 6;
 
   explicit Batches(const BatchOptions& options, const Observer& observer = {});
   ~Batches();

@@ -102,7 +102,7 @@ class PieceMaker {
     size_t values = values_.size();
     for (size_t r = 0; r < rows.rows && !shape_.sparse.empty(); ++r)
       values += rows.sparse_values(r, shape_.sparse.size());
-    const uint64_t bytes = (Batches::kMaxHeld + 4) * values * sizeof(SparseValue);
+    const uint64_t bytes = (Batches::kMostHeld + 4) * values * sizeof(SparseValue);
     if (bytes > value_memory_.bytes())
       context_.budget().grow(value_memory_, bytes - value_memory_.bytes(), "the batches");
   }
@@ -178,9 +178,9 @@ class Batches::State {
     piece_rows_ = std::max<uint64_t>(kPieceBytes / row_bytes / options_.batch_size, 1) * options_.batch_size;
     const uint64_t piece_values = std::min(totals.sparse_values, 2 * kPieceBytes / sizeof(SparseValue));
     job_.context.budget().expect_more(Scan::bytes(dataset, shape_) +
-                                      (kMaxHeld + 4) * piece_values * sizeof(SparseValue));
+                                      (kMostHeld + 4) * piece_values * sizeof(SparseValue));
     memory_ = job_.context.budget().reserve(
-        (kMaxHeld + 2) * std::min(piece_rows_, layout.rows) * 4 * shape_.row_words(), "the batches");
+        (kMostHeld + 2) * std::min(piece_rows_, layout.rows) * 4 * shape_.row_words(), "the batches");
     model_.target.mean = 0;
     model_.target.scale = 1;
     scan_.emplace(job_.context, dataset, model_.transforms,

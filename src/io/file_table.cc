@@ -171,8 +171,14 @@ void FileTable::match(std::vector<Source> sources, Probes probes, const ColumnRe
   add_path_columns();
   schema_ = resolve_schema(context_, groups_, options_, request);
   is_exact_ = request.is_exact;
+  // What a model has learned of conventions only guides the probes. Training found it in the files themselves.
+  ReadOptions decoding = options_;
+  if (request.training_types) decoding.learned = {};
+  options_digest_ = reading_digest(decoding);
   if (request.choose) {
     keep_only(request.choose(schema_));
+  } else if (request.only_numbers && count_kind(schema_, CellKind::kNumber) > 0) {
+    keep_only_numbers(request);
   } else {
     describe_files();
   }
@@ -185,6 +191,17 @@ void FileTable::keep_only(const std::vector<std::string>& names) {
   for (ColumnGroup& group : groups_)
     std::erase_if(group.plans, [&](const ColumnPlan& plan) { return is_left_out(plan.target); });
   describe_files();
+}
+
+void FileTable::keep_only_numbers(const ColumnRequest& request) {
+  std::vector<std::string> kept;
+  for (const Column& column : schema_) {
+    const bool is_asked_for =
+        request.consults(column.name) || (request.wanted && find_column(*request.wanted, column.name));
+    const bool is_kept = is_asked_for || kind_of(column.type) == CellKind::kNumber;
+    (is_kept ? kept : unread_columns_).push_back(column.name);
+  }
+  keep_only(kept);
 }
 
 void FileTable::skip_empty_files(bool needs_rows) {
@@ -259,7 +276,7 @@ void FileTable::describe_files() {
       const ColumnPlan*& first = sources_of_columns_[index];
       if (first == nullptr || first->source.column.type == ColumnType::kNull) first = &plan;
     }
-    plan_digests.push_back(digest_of(group.plans, reading_digest(options_)));
+    plan_digests.push_back(digest_of(group.plans, options_digest_));
     // A skipped row leaves no trace in its block, so the key must cover the columns whose bad cells skip no row.
     if (options_.skip_bad_rows) plan_digests.back() = digest_of(plan_digests.back(), columns.unused);
     if (is_exact_) plan_digests.back() = digest_of(plan_digests.back(), is_exact_);

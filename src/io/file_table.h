@@ -54,6 +54,8 @@ class FileTable final : public Table {
   }
   /// Returns the column names of all files, in order of first appearance.
   [[nodiscard]] std::vector<std::string> names_in_order() const;
+  /// Returns the columns that `ColumnRequest::only_numbers` has left out of the schema.
+  [[nodiscard]] const std::vector<std::string>& unread_columns() const { return unread_columns_; }
   /// Returns every column in the files, whether or not it was requested.
   [[nodiscard]] Schema all_columns() const;
 
@@ -96,6 +98,7 @@ class FileTable final : public Table {
   };
 
   void match(std::vector<Source> sources, Probes probes, const ColumnRequest& request, TableUse use);
+  void keep_only_numbers(const ColumnRequest& request);
   void skip_empty_files(bool needs_rows);
   void add_path_columns();
   void describe_files();
@@ -103,11 +106,13 @@ class FileTable final : public Table {
 
   Context& context_;
   const ReadOptions options_;
+  Digest options_digest_;  ///< Covers the options that blocks depend on.
   bool is_exact_ = false;
   Reservation memory_;
   std::vector<Member> members_;
   std::vector<ColumnGroup> groups_;
   Schema schema_;
+  std::vector<std::string> unread_columns_;
   /// For each column, the plan of the first file with values in it.
   std::vector<const ColumnPlan*> sources_of_columns_;
   std::vector<TableFile> files_;

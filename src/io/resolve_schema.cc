@@ -159,7 +159,8 @@ class Resolver {
       const bool is_used = !unused.contains(lower(name));
       const bool has_type = column != wanted.end() && column->name == name && column->type != ColumnType::kNull;
       ColumnChoice choice = has_type ? as_given(*column, *members) : as_inferred(name, *members, is_used);
-      choice.is_inferred = false;
+      choice.is_inferred = has_type && request_.training_types && !given_type(*request_.training_types, name) &&
+                           !given_type(options_.types, name);
       const auto rules = request_.rules.find(name);
       if (has_type && rules != request_.rules.end()) choice.rules = rules->second;
       choice.rules.expected.is_checked &= !request_.allows_unknown;
@@ -328,8 +329,7 @@ class Resolver {
 
   void add(ColumnChoice choice, const ColumnMembers& members, bool is_used) {
     const std::string folded = lower(choice.column.name);
-    choice.is_unused =
-        !is_used && !request_.consulted.contains(folded) && !request_.consulted.contains(split(folded, '.')[0]);
+    choice.is_unused = !is_used && !request_.consults(folded);
     choice.is_unused |= request_.allows_unknown && !request_.consulted.contains(folded);
     choice.is_utc = request_.zones.contains(folded);
     if (!plan_column(choice, members, options_, !is_used)) {
@@ -373,6 +373,11 @@ void ColumnRequest::want_if_present(const Column& column) {
   if (!wanted || column.name.empty() || find_column(*wanted, column.name)) return;
   wanted->insert(std::ranges::lower_bound(*wanted, column.name, {}, &Column::name), column);
   optional.push_back(column.name);
+}
+
+bool ColumnRequest::consults(const std::string& name) const {
+  const std::string folded = lower(name);
+  return consulted.contains(folded) || consulted.contains(split(folded, '.')[0]);
 }
 
 Schema resolve_schema(Context& context, std::vector<ColumnGroup>& groups, const ReadOptions& options,

@@ -32,6 +32,11 @@ struct ColumnRequest {
   bool shares_types = false;
   /// Whether to add the files' other usable columns to `wanted`, with inferred types.
   bool with_others = false;
+  /// Whether to read only the columns of numbers and times, and those that are wanted or consulted.
+  bool only_numbers = false;
+  /// It is set to read a model's own files again, and holds the types that training was given. The other types then
+  /// count as inferred, as they did in training, so the cached blocks serve again.
+  std::optional<std::map<std::string, std::string>> training_types;
   /// The model's rules for the wanted columns. The rules of other columns are inferred from the files.
   RulesByColumn rules;
   /// By column, the null words that are ordinary values, whatever the files suggest.
@@ -70,9 +75,11 @@ struct ColumnRequest {
 
   /// Adds `column` to `wanted` as an optional column, unless `wanted` is unset or has it already.
   void want_if_present(const Column& column);
+  /// Returns whether `consulted` has this column, or the struct that it is a member of.
+  [[nodiscard]] bool consults(const std::string& name) const;
   void fields(auto& archive) {
-    archive(wanted, optional, unused, consulted, shares_types, with_others, rules, value_words, numbers_with_words,
-            zones, typing, target, target_has_classes, allows_unknown, presence);
+    archive(wanted, optional, unused, consulted, shares_types, with_others, only_numbers, training_types, rules,
+            value_words, numbers_with_words, zones, typing, target, target_has_classes, allows_unknown, presence);
   }
 };
 

@@ -66,7 +66,7 @@ std::string column_table(const DescribeResult& result, bool of_numbers) {
     if (of_numbers) table.add_column(name);
   }
   if (!result.target.empty()) table.add_column("explains");
-  table.add_column(of_numbers ? "histogram" : "commonest", false);
+  table.add_column(of_numbers ? "histogram" : "most frequent", false);
   bool is_empty = true;
   for (const ColumnDescription& column : result.columns) {
     if (column.counts.empty() == of_numbers) continue;

@@ -19,6 +19,8 @@ constexpr double kSpanRows = 1U << 24;
 constexpr double kSpanPartitions = 1U << 14;
 /// The page cache is bypassed if the blocks exceed this many times the machine's memory, since few reads would hit it.
 constexpr double kMaxPageCaches = 2;
+/// This many windows come from disk while one is learned. With two, the disk stays busy when one of them is late.
+constexpr size_t kWindowsAhead = 2;
 
 constexpr unsigned bit(Side side) { return 1U << static_cast<unsigned>(side); }
 
@@ -190,8 +192,8 @@ void Scan::scan_range(Sides sides, std::optional<uint64_t> seed, uint64_t first,
       const uint64_t from = std::max(start, first);
       if (from >= std::min(row, end)) continue;
       const Window* next = row < end && w + 1 < windows.size() ? &windows[w + 1] : nullptr;
-      const Features features =
-          load(windows[w], sides, derive(seed, start), granule_of(seed, start == 0), {next, derive(seed, row), layout});
+      const Features features = load(windows[w], sides, derive(seed, start), granule_of(seed, start == 0),
+                                     {next, {next, next != nullptr ? 1U : 0U}, derive(seed, row), layout});
       consume(features.slice(from - start, std::min(row, end) - from), 0);
       context_.check_cancelled();
     }
@@ -220,6 +222,7 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
     open_span(span);
     const std::vector<Window> windows = plan_windows(sides, derive(seed, ~number));
     std::optional<Layout> layout;
+    size_t asked = 0;  // The windows before this one have been prefetched.
     for (size_t w = 0; w < windows.size(); ++w) {
       uint64_t rows = 0;
       for (const BlockRef& ref : windows[w]) rows += ref.rows;
@@ -227,7 +230,10 @@ void Scan::scan(const std::string& name, Sides sides, std::optional<uint64_t> se
       const bool skipped = number <= windows_done;
       if (!skipped) {
         resident_.reset();
-        const NextWindow next{w + 1 < windows.size() ? &windows[w + 1] : nullptr, derive(seed, number + 1), layout};
+        const size_t first_unasked = std::max(w + 1, asked);
+        asked = std::min(w + 1 + kWindowsAhead, windows.size());
+        const NextWindow next{w + 1 < windows.size() ? &windows[w + 1] : nullptr,
+                              std::span(windows).first(asked).subspan(first_unasked), derive(seed, number + 1), layout};
         const Features features = load(windows[w], sides, derive(seed, number), granule_of(seed, number == 1), next);
         if (!seed && rows == total) resident_ = ResidentRows{sides, gpu_ != nullptr, identifies_rows_};
         consume(features, number);
@@ -352,12 +358,13 @@ Features Scan::load(const Window& window, Sides sides, std::optional<uint64_t> s
   const Layout layout = next.layout ? std::move(*next.layout) : Layout(window, seed, granule);
   next.layout.reset();
   choose_reading();
+  Window prefetched;
+  for (const Window& later : next.prefetched) prefetched.insert(prefetched.end(), later.begin(), later.end());
   for (int attempt = 1;; ++attempt) {
     std::vector<uint8_t> failed(window.size());
     const BlockReader read = [&](size_t i, unsigned worker) -> const Block* {
-      // The next window comes from disk while this one is learned.
-      for (size_t n = i; next.window != nullptr && n < next.window->size(); n += window.size())
-        dataset_.store().prefetch(*open_[(*next.window)[n].partition].blocks, (*next.window)[n].block);
+      for (size_t n = i * prefetched.size() / window.size(); n < (i + 1) * prefetched.size() / window.size(); ++n)
+        dataset_.store().prefetch(*open_[prefetched[n].partition].blocks, prefetched[n].block);
       try {
         return &read_block(window[i], workers_[worker]);
       } catch (const Corrupt&) {

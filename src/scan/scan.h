@@ -106,9 +106,10 @@ class Scan {
     std::vector<size_t> first_value{0};
   };
 
-  /// While a window is loaded, the next one's blocks are prefetched, and its layout is made.
+  /// While a window is loaded, the next one's layout is made, and blocks of later ones are prefetched.
   struct NextWindow {
     const Window* window = nullptr;
+    std::span<const Window> prefetched;
     std::optional<uint64_t> seed;
     std::optional<Layout>& layout;  ///< When a load starts, it holds that load's layout, if that has been made.
   };

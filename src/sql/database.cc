@@ -19,6 +19,8 @@ constexpr double kEngineShare = 0.65;
 /// This larger share is tried if the query does not fit on one thread.
 constexpr double kLastEngineShare = 0.85;
 constexpr int kMaxMemoryFailures = 4;
+/// About what DuckDB holds for one cell.
+constexpr uint64_t kCellBytes = 16;
 
 std::string enclosed(std::string_view text, char mark) {
   std::string out(1, mark);
@@ -176,6 +178,11 @@ void Database::retrying(const std::function<void()>& attempt, bool shows_text) {
   }
 }
 
+Error Database::full_disk(const std::string& reason) const {
+  return files_.out_of_space(formatted("the disk filled up while the query ran: {}", reason),
+                             "about three times the query's input. With a larger [--memory], less spills."_msg);
+}
+
 Error Database::explain(const std::string& message, bool shows_text) const {
   std::vector<std::string> lines;
   for (std::string& line : split(shows_text ? message : message.substr(0, message.find("\n\nLINE ")), '\n')) {
@@ -184,10 +191,7 @@ Error Database::explain(const std::string& message, bool shows_text) const {
   }
   lines.resize(std::min<size_t>(lines.size(), 16));
   const std::string text = join(lines, "\n  ");
-  if (is_disk_full(message)) {
-    return files_.out_of_space(formatted("the disk filled up while the query ran: {}", lines.at(0)),
-                               "about three times the query's input. With a larger [--memory], less spills."_msg);
-  }
+  if (is_disk_full(message)) return full_disk(lines.at(0));
   if (mentions(message, {"extension", "has been disabled"}) && !message.starts_with("Parser")) {
     return {ErrorKind::kUsage, "bad_query", formatted("the query needs an extension of DuckDB: {}", lines.at(0)),
             "headrace downloads none. Give files of any format, and URLs, as [--table NAME=DATA]."_msg};
@@ -222,7 +226,12 @@ void Database::define(const std::string& view, const std::string& query) {
 void Database::set_run_settings(RunSettings settings) {
   if (settings_ == settings) return;
   settings_ = settings;
-  retrying([&] { apply_limits(); });
+  if (worker_) retrying([&] { apply_limits(); });
+}
+
+bool Database::holds_in_memory(uint64_t cells) {
+  widen();
+  return cells * kCellBytes <= engine_bytes() / 2;  // The sorted rows are a second copy.
 }
 
 std::vector<Database::Row> Database::rows(const std::string& query) {
@@ -254,19 +263,21 @@ void Database::bytes(const std::string& query, const Worker::Receiver& receive) 
   });
 }
 
-uint64_t Database::copy(const std::string& query, size_t columns, const Path& path) {
+uint64_t Database::copy(const std::string& query, size_t columns, const Path& path, Output output) {
   widen();
   uint64_t count = 0;
   const auto write = [&](uint64_t group_rows) {
-    const std::string statement = formatted("COPY ({}) TO {} (FORMAT parquet, ROW_GROUP_SIZE {}, USE_TMP_FILE false)",
-                                            query, literal(path.string()), group_rows);
+    const std::string statement =
+        formatted("COPY ({}) TO {} (FORMAT parquet, ROW_GROUP_SIZE {}, {})", query, literal(path.string()), group_rows,
+                  output == Output::kFile ? "USE_TMP_FILE false" : "FILE_SIZE_BYTES '32MB', OVERWRITE");
     worker_.value().request(Message::kRun, statement, [&](ByteView bytes) {
       count = std::stoull(deserialise<std::vector<std::vector<std::string>>>(bytes).at(0).at(0));
     });
   };
   try {
-    // Each thread holds a row group or two, at about 16 bytes for a cell, and DuckDB cannot spill them.
-    retrying([&] { write(std::clamp<uint64_t>(engine_bytes() / threads_ / (columns * 16 * 8), 2048, 122880)); });
+    // Each thread holds a row group or two, and DuckDB cannot spill them.
+    retrying(
+        [&] { write(std::clamp<uint64_t>(engine_bytes() / threads_ / (columns * kCellBytes * 8), 2048, 122880)); });
   } catch (const Error& error) {
     if (!is_budget_refusal(error)) throw;
     // The rows may be long. DuckDB cannot bound an ordered file's row groups by bytes, but it can end one with each

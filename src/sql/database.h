@@ -44,6 +44,8 @@ struct RunSettings {
 class Database {
  public:
   using Row = std::vector<std::optional<std::string>>;
+  /// What `copy` writes: one file, or a folder of files whose footers stay small.
+  enum class Output : uint8_t { kFile, kFolder };
 
   Database(Context& context, FileStore& files) : context_(context), files_(files) {}
 
@@ -58,14 +60,18 @@ class Database {
 
   void define(const std::string& view, const std::string& query);
   void set_run_settings(RunSettings settings);
+  [[nodiscard]] RunSettings run_settings() const { return settings_; }
+  /// Returns whether DuckDB can sort about this many cells without spilling.
+  [[nodiscard]] bool holds_in_memory(uint64_t cells);
+  [[nodiscard]] Error full_disk(const std::string& reason) const;
 
   /// Runs a query and returns its whole result, which must be small.
   [[nodiscard]] std::vector<Row> rows(const std::string& query);
   [[nodiscard]] std::string value(const std::string& query) { return rows(query).at(0).at(0).value_or(""); }
   /// Streams a result of one UTINYINT column, in order.
   void bytes(const std::string& query, const Worker::Receiver& receive);
-  /// Writes the query's result to a Parquet file, and returns the number of rows.
-  uint64_t copy(const std::string& query, size_t columns, const Path& path);
+  /// Writes the query's result as Parquet, and returns the number of rows.
+  uint64_t copy(const std::string& query, size_t columns, const Path& path, Output output = Output::kFile);
   [[nodiscard]] std::vector<ResultColumn> describe(const std::string& query);
   /// Binds a query without running it. Throws an Error that points into the text if the query is not valid.
   void check(const std::string& query);

@@ -1,6 +1,7 @@
 #include "sql/partitions.h"
 #include "data/schema.h"
 #include "io/locate/partition_folders.h"
+#include "sql/sorting.h"
 
 #include <cmath>
 
@@ -24,6 +25,25 @@ std::vector<size_t> find_keys(const std::vector<ResultColumn>& columns, const st
   if (places.size() < columns.size()) return places;
   throw Error(ErrorKind::kUsage, "bad_option", "[--partition-by] leaves no column for the files"_msg,
               "Select at least one more column.");
+}
+
+/// Writes the rows of `query`, whose columns are c1, c2 and so on, sorted by the columns at `places`. Rows with equal
+/// keys keep their order.
+uint64_t copy_by_keys(Context& context, FileStore& files, Database& database, const std::string& query, size_t columns,
+                      std::vector<size_t> places, const Path& path) {
+  UnsortedQuery numbered{.text = formatted("SELECT *, row_number() OVER () FROM ({})", query), .keeps_order = true};
+  places.push_back(columns);
+  std::vector<std::string> terms;
+  for (const size_t place : places) {
+    numbered.terms.push_back({place});
+    terms.push_back(formatted("t.c{}", place + 1));
+  }
+  SortedCopy copy{.unsorted = [&] { return numbered; },
+                  .likely_rows = std::stoull(database.value(formatted("SELECT count(*) FROM ({})", query)))};
+  for (size_t c = 1; c <= columns; ++c) copy.cells.push_back(formatted("t.c{0} AS c{0}", c));
+  copy.sorted = formatted("SELECT {} FROM {} ORDER BY {}", join(copy.cells, ", "),
+                          by_position(numbered.text, columns + 1), join(terms, ", "));
+  return copy_sorted(context, files, database, copy, path);
 }
 
 /// Writes one output file. The query is a plain scan that cannot spill, so a full disk must be the output's.
@@ -66,8 +86,9 @@ std::pair<uint64_t, uint64_t> write_partitions(Context& context, FileStore& file
   // Sorting into one file and cutting it into ranges needs no buffer for each partition, and gives the bytes per row.
   const Path sorted = files.work_folder().new_path(".parquet");
   context.begin("sorting", 1);
-  const uint64_t total =
-      database.copy(keys.empty() ? all : formatted("{} ORDER BY {}", all, join(keys, ", ")), columns.size(), sorted);
+  const uint64_t total = keys.empty() ? database.copy(all, columns.size(), sorted)
+                                      : copy_by_keys(context, files, database, all, columns.size(), places, sorted);
+  database.widen();
   const std::string source = formatted("{} AS t", read_parquet({&sorted, 1}));
   const double row_bytes = static_cast<double>(std::filesystem::file_size(sorted)) / static_cast<double>(total + 1);
   // Each group holds its first row's number, its row count, and then the value of each key.

@@ -44,9 +44,8 @@ bool needs_conversion(const std::string& type, Use use) {
          type.starts_with("UNION") || type.starts_with("TIME") || type == "DATE";
 }
 
-/// Wraps `query` in casts of the types that Parquet, or the reader of the result, would get wrong.
-std::string for_storage(const std::string& query, const std::vector<ResultColumn>& columns, Use use,
-                        bool wide_integers) {
+/// Returns a select list that casts the types that Parquet, or the reader of the result, would get wrong.
+std::vector<std::string> stored_cells(const std::vector<ResultColumn>& columns, Use use, bool wide_integers) {
   std::vector<std::string> cells;
   for (const ResultColumn& column : columns) {
     std::string cell = formatted("t.c{}", cells.size() + 1);
@@ -59,7 +58,11 @@ std::string for_storage(const std::string& query, const std::vector<ResultColumn
       cell = column.type == "INTERVAL" && use == Use::kModel ? formatted("epoch({})", cell) : cell + "::VARCHAR";
     cells.push_back(formatted("{} AS {}", cell, identifier(column.name)));
   }
-  return formatted("SELECT {} FROM {}", join(cells, ", "), by_position(query, columns.size()));
+  return cells;
+}
+
+std::string select_cells(const std::vector<std::string>& cells, const std::string& query) {
+  return formatted("SELECT {} FROM {}", join(cells, ", "), by_position(query, cells.size()));
 }
 
 }  // namespace
@@ -88,7 +91,7 @@ class Query::State {
     report.reason = "it only scans, which is as quick as reading it back";
     prepare_tables({});
     inputs.remember();
-    return for_storage(select_all(query.text()), columns, request.use, true);
+    return select_cells(stored_cells(columns, request.use, true), select_all(query.text()));
   }
 
   std::vector<Source> run() {
@@ -241,7 +244,10 @@ class Query::State {
     if (is_numbered) main_->define(database_, shown, true);
     database_.set_run_settings(repeatable.settings);
     const auto copy = [&](bool wide_integers) {
-      return database_.copy(for_storage(repeatable.text, columns, request.use, wide_integers), columns.size(), path);
+      const std::vector<std::string> cells = stored_cells(columns, request.use, wide_integers);
+      const uint64_t likely_rows = main_ != nullptr ? main_->view.rows(shown) : 0;
+      return copy_sorted(context_, files_, database_,
+                         {select_cells(cells, repeatable.text), repeatable.unsorted, cells, likely_rows}, path);
     };
     try {
       note.rows = copy(false);
@@ -267,6 +273,7 @@ class Query::State {
     for (const size_t p : missing) {
       if (repeatable.order_depends_on_target) parts[p].id = for_target(parts[p].id);
       const auto make = [&](const Path& path) {
+        database_.widen();
         if (main_ != nullptr) main_->define(database_, per_file_ != nullptr ? std::vector{p} : shown);
         return run_once(repeatable, meter, path);
       };

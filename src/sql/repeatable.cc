@@ -310,24 +310,33 @@ RepeatableQuery make_repeatable(Database& database, const Functions& functions, 
   std::vector<std::string> named;
   for (const ResultColumn& column : columns)
     named.push_back(formatted("t.c{} AS {}", named.size() + 1, identifier(column.name)));
-  RepeatableQuery result{
-      formatted("SELECT {} FROM {}", join(named, ", "),
-                by_position(select_all(chosen.text), columns.size() + (chosen.is_numbered ? 1 : 0)))};
+  const std::string rows = by_position(select_all(chosen.text), columns.size() + (chosen.is_numbered ? 1 : 0));
+  const bool has_modifiers = any_part(query.tree(), [](const Json& part) { return has(part, "modifiers"); });
+  RepeatableQuery result{formatted("SELECT {} FROM {}", join(named, ", "), rows)};
   if (chosen.is_numbered) result.numbered_table = order.value().main_table;
+  std::optional<UnsortedQuery> unsorted;
   if (order && !chosen.is_ordered) {
-    std::vector<std::string> cells;
     // Ties are only among rows from one row of the main table, so the target need not come last. That lets one cached
     // result serve every target.
     if (chosen.is_numbered) std::ranges::sort(tie_breakers);
+    std::vector<std::string> cells;
     for (const size_t c : tie_breakers) cells.push_back(formatted("t.c{}", c + 1));
     const std::span hashed = std::span(cells).first(std::max<size_t>(cells.size() - targets, 1));
-    result.text += formatted(
-        " ORDER BY {}, {}",
-        chosen.is_numbered ? formatted("t.c{}", columns.size() + 1) : formatted("hash({})", join(hashed, ", ")),
-        join(cells, ", "));
+    const std::string first_term =
+        chosen.is_numbered ? formatted("t.c{}", columns.size() + 1) : formatted("hash({})", join(hashed, ", "));
+    unsorted = {
+        formatted("SELECT {}, {} FROM {}", join(named, ", "), first_term, rows), {{columns.size()}}, has_modifiers};
+    for (const size_t c : tie_breakers) unsorted->terms.push_back({c});
+    result.text += formatted(" ORDER BY {}, {}", first_term, join(cells, ", "));
+  }
+  // A sort key knows nothing of collations.
+  if (!any_part(query.tree(), [](const Json& part) { return text_of(part, "class") == "COLLATE"; })) {
+    result.unsorted = [&database, columns, unsorted, chosen] {
+      if (unsorted || !chosen.is_ordered) return unsorted;
+      return without_order(database, parse_query(database, chosen.text, "the query"), columns);
+    };
   }
   result.order_depends_on_target = order && (chosen.breaks_ties || (!chosen.is_ordered && !chosen.is_numbered));
-  const bool has_modifiers = any_part(query.tree(), [](const Json& part) { return has(part, "modifiers"); });
   result.settings = {.keeps_order = order || chosen.is_ordered || chosen.is_serial || has_modifiers,
                      .is_serial = chosen.is_serial,
                      .ignores_statistics = query.may_take_extremes_from_statistics()};

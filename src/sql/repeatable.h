@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sql/parsed_query.h"
+#include "sql/sorting.h"
 
 namespace headrace::sql {
 
@@ -16,6 +17,8 @@ struct RepeatableQuery {
   bool order_depends_on_target = false;  ///< The order depends on which column is the target.
   /// The table whose view must have kRowNumber, or "".
   std::string numbered_table;
+  /// Returns the query with its order taken off, if that can be done.
+  std::function<std::optional<UnsortedQuery>()> unsorted = [] { return std::nullopt; };
 };
 
 /// Describes how to order the rows for a model. The query's ORDER BY decides if it has one. Otherwise the rows keep

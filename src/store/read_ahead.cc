@@ -10,9 +10,11 @@ namespace headrace {
 namespace {
 
 constexpr size_t kSectorBytes = AsyncReads::kSectorBytes;
-constexpr size_t kMaxSlots = 256;
+constexpr size_t kMaxSlots = 384;
 constexpr size_t kMinSlots = 16;
-constexpr uint64_t kMaxBufferBytes = 32 * kMiB;
+constexpr uint64_t kMaxBufferBytes = 64 * kMiB;
+/// Reads start this many at a time, unless one of them is needed sooner.
+constexpr size_t kReadsAtOnce = 16;
 
 constexpr size_t whole_sectors(size_t bytes) { return (bytes + kSectorBytes - 1) / kSectorBytes * kSectorBytes; }
 
@@ -45,7 +47,7 @@ bool ReadAhead::ask(const Key& key, const Path& path, uint64_t offset, size_t si
   if (is_unsupported_ || offset % kSectorBytes + size > slot_bytes_) return false;
   const bool is_new = numbers_.try_emplace(key, asked_).second;
   if (is_new) requests_.emplace(asked_++, Request{key, path, offset, size});
-  start_queued();
+  start_queued(kReadsAtOnce);
   return true;
 }
 
@@ -57,11 +59,11 @@ bool ReadAhead::take(const Key& key, std::span<std::byte> into) {
   // Requests that the reader skipped long ago will never be taken, and must not keep their slots.
   while (requests_.begin()->first + slots_ < number) drop_oldest();
   const auto wanted = requests_.find(number);
-  start_queued();
+  if (wanted->second.state == Request::State::kQueued) start_queued(1);
   // If the wanted request still has no slot, older requests give up theirs.
   while (wanted->second.state == Request::State::kQueued && wanted != requests_.begin()) {
     drop_oldest();
-    start_queued();
+    start_queued(1);
   }
   const Request request = retire(wanted);
   if (request.state != Request::State::kRead) return false;
@@ -71,7 +73,7 @@ bool ReadAhead::take(const Key& key, std::span<std::byte> into) {
     std::copy_n(&buffers_[request.slot * slot_bytes_ + request.offset % kSectorBytes], into.size(), into.begin());
   lock.lock();
   free_slots_.push_back(request.slot);
-  start_queued();
+  start_queued(kReadsAtOnce);
   return fits;
 }
 
@@ -80,35 +82,38 @@ void ReadAhead::drop_oldest() {
   if (oldest.state == Request::State::kRead) free_slots_.push_back(oldest.slot);
 }
 
-void ReadAhead::start_queued() {
+void ReadAhead::start_queued(size_t min_count) {
+  if (std::min<uint64_t>(asked_ - first_queued_, free_slots_.size()) < min_count) return;
   for (auto next = requests_.lower_bound(first_queued_); next != requests_.end() && !free_slots_.empty(); ++next) {
     auto& [number, request] = *next;
     first_queued_ = number + 1;
     request.slot = free_slots_.back();
-    request.state = start(number, request) ? Request::State::kReading : Request::State::kFailed;
+    request.state = prepare(number, request) ? Request::State::kReading : Request::State::kFailed;
     if (request.state == Request::State::kReading) free_slots_.pop_back();
   }
+  reads_->submit([&](const AsyncReads::Completion& read) { note(read); });
 }
 
-bool ReadAhead::start(uint64_t number, Request& request) {
+bool ReadAhead::prepare(uint64_t number, Request& request) {
   const size_t lead = request.offset % kSectorBytes;
   const std::span into = buffers_.span().subspan(request.slot * slot_bytes_, whole_sectors(lead + request.size));
-  const AsyncReads::Status status = reads_->start(number, request.path, request.offset - lead, into);
+  const AsyncReads::Status status = reads_->prepare(number, request.path, request.offset - lead, into);
   is_unsupported_ |= status == AsyncReads::Status::kUnsupported;
   return status == AsyncReads::Status::kOk;
+}
+
+void ReadAhead::note(const AsyncReads::Completion& read) {
+  Request& done = requests_.at(read.tag);
+  const bool is_whole = read.status == AsyncReads::Status::kOk && read.bytes >= done.offset % kSectorBytes + done.size;
+  done.state = is_whole ? Request::State::kRead : Request::State::kFailed;
+  is_unsupported_ |= read.status == AsyncReads::Status::kUnsupported;
+  if (!is_whole) free_slots_.push_back(done.slot);
 }
 
 ReadAhead::Request ReadAhead::retire(Requests::iterator request) {
   while (request->second.state == Request::State::kReading) {
     const InStage waiting(InStage::Kind::kBlocking);
-    reads_->wait(request->second.path, [&](const AsyncReads::Completion& read) {
-      Request& done = requests_.at(read.tag);
-      const bool is_whole =
-          read.status == AsyncReads::Status::kOk && read.bytes >= done.offset % kSectorBytes + done.size;
-      done.state = is_whole ? Request::State::kRead : Request::State::kFailed;
-      is_unsupported_ |= read.status == AsyncReads::Status::kUnsupported;
-      if (!is_whole) free_slots_.push_back(done.slot);
-    });
+    reads_->wait(request->second.path, [&](const AsyncReads::Completion& read) { note(read); });
   }
   numbers_.erase(request->second.key);
   return std::move(requests_.extract(request).mapped());

@@ -42,8 +42,10 @@ class ReadAhead {
 
   // The callers of these functions must hold `mutex_`.
   void drop_oldest();
-  void start_queued();
-  [[nodiscard]] bool start(uint64_t number, Request& request);
+  /// Starts queued requests in the free slots, if at least `min_count` can start.
+  void start_queued(size_t min_count);
+  [[nodiscard]] bool prepare(uint64_t number, Request& request);
+  void note(const AsyncReads::Completion& read);
   /// Waits until the kernel has finished a request, and removes it. If it was read, the caller must free its slot.
   Request retire(Requests::iterator request);
 

@@ -56,6 +56,21 @@ const Learner& choose_learner(const TrainOptions& options, const Model* start, b
   return learner;
 }
 
+/// Throws if a parameter is not one of the learner that was taken by default, but of another.
+void check_params_suit(const Learner& learner, const ParamValues& params) {
+  for (const auto& [name, value] : params) {
+    const auto has_it = [&](const Learner* other) {
+      return std::ranges::count(other->params, name, &ParamSpec::name) > 0;
+    };
+    const auto owner = std::ranges::find_if(learners(), has_it);
+    if (has_it(&learner) || owner == learners().end()) continue;
+    throw Error(ErrorKind::kUsage, "unknown_parameter",
+                formatted("[--param] without [--model] is for the {} model, which has no parameter {}"_msg,
+                          learner.name(), quote(name)),
+                formatted("Pass [--model {}]."_msg, (*owner)->name()));
+  }
+}
+
 /// Throws unless the learner has a capability, which `option` needs.
 void require_capability(const Learner& learner, bool Capabilities::* capability, const std::string& option) {
   if (learner.capabilities.*capability) return;
@@ -172,6 +187,8 @@ LearnerSettings read_settings(const TrainOptions& options, const Model* start, b
             formatted("the {} model finds such pairs itself", learner.name()));
   refuse_if(has_crosses && start != nullptr && start->transforms.crosses.empty(), "[--cross]"_msg,
             "[--init] keeps the model's features"_msg);
+
+  if (options.model.empty() && start == nullptr) check_params_suit(learner, options.params);
 
   if (options.task == Task::kRanking || !options.group.empty())
     require_capability(learner, &Capabilities::can_rank, "[--task ranking]"_msg);

@@ -57,9 +57,9 @@ void add_date_formats(OptionList& list, std::vector<std::string>& formats) {
 }
 
 void add_scheduler(OptionList& list, std::string& scheduler) {
-  Option& option =
-      list.text("scheduler", "ADDRESS", scheduler,
-                "Run train, evaluate or predict on this Dask cluster. The options above are then each worker's");
+  Option& option = list.text(
+      "scheduler", "ADDRESS", scheduler,
+      "Run train, evaluate, compare or predict on this Dask cluster. The options above are then each worker's");
   option.tagged(kChangesModelIndirectly).set = [&](Text address) {
     if (address.empty()) throw bad_value("scheduler", address, "Give an address such as tcp://host:8786.");
     scheduler = address;

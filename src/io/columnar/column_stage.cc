@@ -1,5 +1,6 @@
 #include "io/columnar/column_stage.h"
 
+#include "base/text.h"
 #include "kernels/block_codec.h"
 #include "kernels/kernels.h"
 
@@ -42,11 +43,30 @@ void ColumnStage::add_group(std::vector<size_t> indices, const Batch& whole, con
     for (BatchColumn& column : piece.columns) job_.canonicalise_numbers(column);
     piece.view(0, piece.rows, block_);
     pack_block(vector_kernels(), block_, packed_);
-    group.pieces.push_back({first, first + piece.rows, scratch_.append(packed_), packed_.size(),
-                            piece.sparse_values(0, piece.rows) * sizeof(SparseValue)});
+    const std::byte* kept = try_keep(packed_);
+    group.pieces.push_back({first, first + piece.rows, kept, kept != nullptr ? 0 : scratch_.append(packed_),
+                            packed_.size(), piece.sparse_values(0, piece.rows) * sizeof(SparseValue)});
     job_.context.check_cancelled();
   }
   for (BatchColumn& column : piece.columns) group.names.push_back(std::move(column.names));
+}
+
+const std::byte* ColumnStage::try_keep(ByteView bytes) {
+  constexpr size_t kSlabBytes = 8 * kMiB;
+  if (slabs_.empty() || slabs_.back().used + bytes.size() > slabs_.back().bytes.size()) {
+    // This memory cannot be taken back, so it leaves room for what long rows and the job's other parts may yet need.
+    MemoryBudget& budget = job_.context.budget();
+    const size_t size = std::max(kSlabBytes, bytes.size());
+    std::optional<Reservation> memory =
+        budget.try_reserve(size, job_.layout.long_row_bytes + budget.limit() / 8, "reading the data");
+    if (!memory) return nullptr;
+    slabs_.push_back({std::move(*memory), Pages<std::byte>(size)});
+  }
+  Slab& slab = slabs_.back();
+  std::byte* place = slab.bytes.data() + slab.used;
+  std::ranges::copy(bytes, place);
+  slab.used += bytes.size();
+  return place;
 }
 
 ColumnStage::Extent ColumnStage::extent_at(uint64_t first) const {
@@ -63,9 +83,11 @@ void ColumnStage::read(uint64_t first, size_t count, Batch& batch) {
   for (const Group& group : groups_) {
     const Piece& piece = group.piece_at(first);
     const size_t offset = first - piece.first_row;
-    packed_.resize(std::max(packed_.size(), piece.size));
-    scratch_.read(piece.address, std::span(packed_).first(piece.size));
-    unpack_block(packed_, block_);
+    if (piece.in_memory == nullptr) {
+      packed_.resize(std::max(packed_.size(), piece.size));
+      scratch_.read(piece.address, std::span(packed_).first(piece.size));
+    }
+    unpack_block({piece.in_memory != nullptr ? piece.in_memory : packed_.data(), piece.size}, block_);
     for (size_t i = 0; i < group.indices.size(); ++i)
       append_cells(vector_kernels(), block_.columns.at(i), offset, count, batch.columns[group.indices[i]]);
   }

@@ -1,15 +1,17 @@
-// Spills decoded cells to a scratch file, for Parquet files whose columns do not fit in memory side by side.
+// Holds decoded cells, for Parquet files whose columns do not fit in memory side by side.
 #pragma once
 
 #include <functional>
 
 #include "io/source_reader.h"
+#include "runtime/os/pages.h"
 #include "runtime/scratch_file.h"
 
 namespace headrace {
 
-/// Holds a run of rows whose columns are decoded one group at a time. It keeps each group in a scratch file as packed
-/// blocks, and reads them back as whole rows.
+/// Holds a run of rows whose columns are decoded one group at a time. It keeps each group as packed blocks, and reads
+/// them back as whole rows. The blocks stay in memory as far as the budget has room, and otherwise go to a scratch
+/// file.
 class ColumnStage {
  public:
   /// Fills a batch of one group's columns with the next rows: at least one, and at most `max_rows`.
@@ -34,6 +36,7 @@ class ColumnStage {
   struct Piece {
     uint64_t first_row;
     uint64_t end_row;
+    const std::byte* in_memory;  ///< Null if the piece is in the scratch file.
     uint64_t address;
     size_t size;
     uint64_t sparse_bytes;
@@ -48,9 +51,19 @@ class ColumnStage {
     std::vector<Piece> pieces;
   };
 
+  struct Slab {
+    Reservation memory;
+    Pages<std::byte> bytes;
+    size_t used = 0;
+  };
+
+  /// Returns a copy of `bytes` in memory, or null if the budget has no room.
+  [[nodiscard]] const std::byte* try_keep(ByteView bytes);
+
   const ReadJob& job_;
   const uint64_t rows_;
   const size_t piece_rows_;
+  std::vector<Slab> slabs_;
   ScratchFile scratch_;
   std::vector<Group> groups_;
   Bytes packed_;

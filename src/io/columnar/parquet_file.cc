@@ -19,6 +19,14 @@ void add_field_leaves(const parquet::arrow::SchemaField& field, std::vector<int>
 
 }  // namespace
 
+uint64_t parquet_metadata_bytes(const SourceFile& file) {
+  constexpr uint64_t kFooterExpansion = 12;  // Parsed metadata is about this many times its stored size.
+  uint32_t footer = 0;
+  const uint64_t size = file.source().size();
+  if (size > 12) std::ignore = file.read(size - 8, std::as_writable_bytes(std::span(&footer, 1)));
+  return footer > size ? 0 : footer * kFooterExpansion;  // Opening a damaged file will say what is wrong.
+}
+
 std::unique_ptr<parquet::arrow::FileReader> open_parquet_file(const SourceFile& file, uint64_t metadata_bytes) {
   file.memory().hold(ReadMemory::Use::kMetadata, metadata_bytes);
   parquet::ReaderProperties properties(file.memory().page_pool());

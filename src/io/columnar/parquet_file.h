@@ -8,8 +8,11 @@
 
 namespace headrace {
 
-/// If reading all columns side by side would take more than this, they are read in groups, through a scratch file.
+/// If reading all columns side by side would take more than this, they are read in groups.
 inline constexpr uint64_t kSideBySideBytes = 56 * kMiB;
+
+/// Estimates the memory that the file's metadata takes once it is parsed.
+[[nodiscard]] uint64_t parquet_metadata_bytes(const SourceFile& file);
 
 /// Opens Arrow's reader on `file`. `metadata_bytes` is the memory for the parsed footer, if that is known.
 [[nodiscard]] std::unique_ptr<parquet::arrow::FileReader> open_parquet_file(const SourceFile& file,

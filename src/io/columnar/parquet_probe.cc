@@ -22,17 +22,6 @@
 namespace headrace {
 namespace {
 
-/// Parsed metadata is about this many times its stored size.
-constexpr uint64_t kFooterExpansion = 12;
-
-/// Estimates the memory that the file's metadata takes once it is parsed.
-uint64_t metadata_bytes(const SourceFile& file) {
-  uint32_t footer = 0;
-  const uint64_t size = file.source().size();
-  if (size > 12) std::ignore = file.read(size - 8, std::as_writable_bytes(std::span(&footer, 1)));
-  return footer > size ? 0 : footer * kFooterExpansion;  // Opening a damaged file will say what is wrong.
-}
-
 std::shared_ptr<arrow::Schema> schema_of(parquet::arrow::FileReader& reader) {
   std::shared_ptr<arrow::Schema> schema;
   check(reader.GetSchema(&schema));
@@ -177,7 +166,7 @@ void profile_first_rows(const SourceFile& file, const ReadOptions& options, parq
 }  // namespace
 
 void probe_parquet(const SourceFile& file, const ReadOptions& options, FileLayout& layout) {
-  const uint64_t footer_bytes = metadata_bytes(file);
+  const uint64_t footer_bytes = parquet_metadata_bytes(file);
   const auto reader = open_parquet_file(file, footer_bytes);
   const auto metadata = reader->parquet_reader()->metadata();
   const std::shared_ptr<arrow::Schema> schema = schema_of(*reader);
@@ -221,7 +210,7 @@ std::pair<std::shared_ptr<arrow::Schema>, uint64_t> parquet_outline(const Source
 }
 
 void verify_parquet_pages(const SourceFile& file) {
-  const auto reader = open_parquet_file(file, metadata_bytes(file));
+  const auto reader = open_parquet_file(file, parquet_metadata_bytes(file));
   const auto metadata = reader->parquet_reader()->metadata();
   for (int g = 0; g < metadata->num_row_groups(); ++g) {
     const auto group = metadata->RowGroup(g);

@@ -1,4 +1,4 @@
-// Reads a Parquet file's row groups. Columns that do not fit in memory side by side go through a scratch file.
+// Reads a Parquet file's row groups. Columns that do not fit in memory side by side are decoded in groups.
 #include <arrow/device.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
@@ -23,7 +23,7 @@
 namespace headrace {
 namespace {
 
-/// A run of rows that goes through a scratch file has about this many cells.
+/// A run of rows whose columns are decoded in groups has about this many cells.
 constexpr uint64_t kStagedCells = 1U << 26;
 /// A group of columns that are open at the same time, and the memory that they need.
 struct SideBySide {

@@ -285,6 +285,10 @@ ModelSpec TrainingData::new_model(const LossHandle& loss) {
   transforms.keep_extremes = model.target.task == Task::kRegression && !model.loss->has_log_link();
   transforms.hashed_slots = hashed_slots(model.target);
   fit_features(transforms, model);
+  for (const std::string& name : table.unread_columns()) {
+    const bool is_dropped = std::ranges::count(options_.drop, lower(name), lower) > 0;
+    if (!is_dropped) report_.left_out.push_back({name, kNotANumberReason});
+  }
   warn_of_left_out(context_, report_.left_out);
   if (model.transforms.inputs.size() == (transforms.exposure ? 1 : 0)) {
     throw Error(

@@ -11,6 +11,13 @@ ColumnRequest split_columns(const ModelSpec& model) {
   const SplitRule& split = model.record.split;
   ColumnRequest request{.wanted = model.record.schema, .rules = model.conventions.rules};
   for (auto& [name, rules] : request.rules) rules.expected = {};
+  request.training_types.emplace();
+  if (const auto given = model.record.options.find("types"); given != model.record.options.end()) {
+    for (const std::string& pair : headrace::split(given->second, ',')) {
+      const size_t sign = pair.rfind('=');
+      if (sign != std::string::npos) request.training_types->emplace(pair.substr(0, sign), pair.substr(sign + 1));
+    }
+  }
   for (const Column& column : model.record.schema) {
     const bool is_used = find_column(model.transforms.inputs, column.name) || column.name == split.target ||
                          column.name == split.weight || column.name == split.cuts.key || column.name == split.cuts.time;

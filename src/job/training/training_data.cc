@@ -33,6 +33,11 @@ InputRequest input_request(const TrainOptions& options, const TrainingPurpose& p
   request.columns.keys = {lower(options.split_key), lower(options.group)};
   if (options.task == Task::kRanking && options.group.empty()) request.columns.keys.insert("qid");
   for (const std::string& label : options.classes) request.columns.value_words[options.target] |= null_word_bit(label);
+  const Learner* learner = purpose.settings.learner;
+  const bool only_numbers =
+      learner != nullptr && learner->model.features == FeatureStyle::kNumbers && !purpose.has_older_table_choices;
+  request.columns.only_numbers = only_numbers;
+  if (only_numbers) request.columns.consulted.insert("qid");  // It is the split's key by default.
   if (start == nullptr) return request;
   request.model_target = start->target.column.name;
   request.columns.consulted.insert(lower(start->target.group));
@@ -40,6 +45,7 @@ InputRequest input_request(const TrainOptions& options, const TrainingPurpose& p
   request.read = start->conventions.under(options.read);
   request.columns = labelled_columns(*start);
   request.columns.with_others = true;
+  request.columns.only_numbers = only_numbers;
   request.columns.typing = typing;
   request.columns.consulted = consulted;
   std::ranges::copy_if(options.drop, std::back_inserter(request.columns.unused),

@@ -53,40 +53,52 @@ template <size_t kVectors>
 HWY_INLINE void route_vectors(const BinTree& tree, const uint8_t* bins, size_t stride, uint8_t* nodes) {
   constexpr size_t kLanes = MaxLanes(kBytes);
   HWY_ALIGN static constexpr std::array<uint8_t, 16> kBits{1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
-    VFromD<decltype(kBytes)> at[kVectors];  // NOLINT(modernize-avoid-c-arrays): a template would drop the alignment.
-    for (auto& vector : at) vector = Set(kBytes, tree.root);
+  VFromD<decltype(kBytes)> at[kVectors];  // NOLINT(modernize-avoid-c-arrays): a template would drop the alignment.
+  for (auto& vector : at) vector = Set(kBytes, tree.root);
 
-    const auto move_rows = [&](const BinSplit& split, auto passes) HWY_ATTR {
-      const uint8_t* column = bins + split.column * stride;
-      const auto from = Set(kBytes, split.from);
-      const auto to = Set(kBytes, split.to);
-      HWY_UNROLL(8)
-      for (size_t v = 0; v < kVectors; ++v)
-        at[v] = IfThenElse(And(Eq(at[v], from), passes(LoadU(kBytes, column + v * kLanes))), to, at[v]);
-    };
-    // In a single loop with a branch, the compiler would hoist what both kinds share, and run out of registers.
-    for (auto split = tree.splits.begin(), end = tree.splits.end(); split != end;) {
-      for (; split != end && split->set == BinSplit::kNoSet; ++split) {
-        // Adding 128 to both sides turns the unsigned comparison into a signed one, which every processor has.
-        const auto shift = Xor(Set(kBytes, split->first), Set(kBytes, 128));
-        const auto limit = BitCast(kSignedBytes, Xor(Set(kBytes, split->count), Set(kBytes, 128)));
-        move_rows(*split, [&](auto bin) HWY_ATTR {
-          return RebindMask(kBytes, Lt(BitCast(kSignedBytes, Sub(bin, shift)), limit));
-        });
-      }
-      for (; split != end && split->set != BinSplit::kNoSet; ++split) {
-        const auto low_half = LoadDup128(kBytes, tree.sets[split->set].data());
-        const auto high_half = LoadDup128(kBytes, tree.sets[split->set].data() + 16);
-        move_rows(*split, [&](auto bin) HWY_ATTR {
-          const auto place = And(ShiftRight<3>(bin), Set(kBytes, 15));
-          const auto byte = IfThenElse(RebindMask(kBytes, IsNegative(BitCast(kSignedBytes, bin))),
-                                       TableLookupBytes(high_half, place), TableLookupBytes(low_half, place));
-          return TestBit(byte, TableLookupBytes(LoadDup128(kBytes, kBits.data()), And(bin, Set(kBytes, 7))));
-        });
-      }
-    }
+  // `moves` is given the rows' bins, their nodes and the split's node.
+  const auto move_rows = [&](const BinSplit& split, auto moves) HWY_ATTR {
+    const uint8_t* column = bins + split.column * stride;
+    const auto from = Set(kBytes, split.from);
+    const auto to = Set(kBytes, split.to);
     HWY_UNROLL(8)
-    for (size_t v = 0; v < kVectors; ++v) StoreU(at[v], kBytes, nodes + v * kLanes);
+    for (size_t v = 0; v < kVectors; ++v)
+      at[v] = IfThenElse(moves(LoadU(kBytes, column + v * kLanes), at[v], from), to, at[v]);
+  };
+  // In a single loop with a branch, the compiler would hoist what both kinds share, and run out of registers.
+  for (auto split = tree.splits.begin(), end = tree.splits.end(); split != end;) {
+    for (; split != end && split->set == BinSplit::kNoSet; ++split) {
+#if HWY_TARGET <= HWY_AVX3
+      // AVX-512 makes only a few masks in a cycle, so both tests are joined in a vector first.
+      if (split->count == 0) continue;
+      const auto first = Set(kBytes, split->first);
+      const auto last = Set(kBytes, split->count - 1);
+      move_rows(*split, [&](auto bin, auto node, auto from) HWY_ATTR {
+        return Eq(Or(SaturatedSub(Sub(bin, first), last), Xor(node, from)), Zero(kBytes));
+      });
+#else
+      // Adding 128 to both sides turns the unsigned comparison into a signed one, which every processor has.
+      const auto shift = Xor(Set(kBytes, split->first), Set(kBytes, 128));
+      const auto limit = BitCast(kSignedBytes, Xor(Set(kBytes, split->count), Set(kBytes, 128)));
+      move_rows(*split, [&](auto bin, auto node, auto from) HWY_ATTR {
+        return And(Eq(node, from), RebindMask(kBytes, Lt(BitCast(kSignedBytes, Sub(bin, shift)), limit)));
+      });
+#endif
+    }
+    for (; split != end && split->set != BinSplit::kNoSet; ++split) {
+      const auto low_half = LoadDup128(kBytes, tree.sets[split->set].data());
+      const auto high_half = LoadDup128(kBytes, tree.sets[split->set].data() + 16);
+      move_rows(*split, [&](auto bin, auto node, auto from) HWY_ATTR {
+        const auto place = And(ShiftRight<3>(bin), Set(kBytes, 15));
+        const auto byte = IfThenElse(RebindMask(kBytes, IsNegative(BitCast(kSignedBytes, bin))),
+                                     TableLookupBytes(high_half, place), TableLookupBytes(low_half, place));
+        const auto bit = TableLookupBytes(LoadDup128(kBytes, kBits.data()), And(bin, Set(kBytes, 7)));
+        return And(Eq(node, from), TestBit(byte, bit));
+      });
+    }
+  }
+  HWY_UNROLL(8)
+  for (size_t v = 0; v < kVectors; ++v) StoreU(at[v], kBytes, nodes + v * kLanes);
 }
 
 void route(const BinTree& tree, const uint8_t* bins, size_t stride, size_t count, uint8_t* nodes) {
@@ -127,8 +139,8 @@ void add_leaves(const uint8_t* nodes, size_t count, std::span<const float> leave
   for (size_t r = 0; r < count; r += 4) {
     uint32_t four = 0;
     std::memcpy(&four, nodes + r, sizeof(four));
-    const auto found = Dup128VecFromValues(kFour, values[four & 255], values[four >> 8 & 255],
-                                            values[four >> 16 & 255], values[four >> 24]);
+    const auto found = Dup128VecFromValues(kFour, values[four & 255], values[four >> 8 & 255], values[four >> 16 & 255],
+                                           values[four >> 24]);
     StoreU(Add(LoadU(kFour, margins + r), found), kFour, margins + r);
   }
 #endif

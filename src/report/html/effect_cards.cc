@@ -41,9 +41,10 @@ Html category_effect(const ColumnEffect& effect) {
     items.push_back(
         {value_text(point), std::abs(point.means[0]), number(point.means[0]), point.means[0] < 0 ? kOrange : kBlue});
   }
-  if (effect.outputs.size() > 1) return card(effect.column, table(headings, rows), "Its commonest values come first.");
+  if (effect.outputs.size() > 1)
+    return card(effect.column, table(headings, rows), "Its most frequent values come first.");
   return card(effect.column, bars(items),
-              formatted("The mean {}. The commonest values come first.", effect.outputs[0]));
+              formatted("The mean {}. The most frequent values come first.", effect.outputs[0]));
 }
 
 }  // namespace

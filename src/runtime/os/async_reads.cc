@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <utility>
 
 namespace headrace {
 
@@ -21,22 +22,44 @@ std::unique_ptr<AsyncReads> AsyncReads::open(size_t max_reads) {
 
 AsyncReads::~AsyncReads() {
   if (queue_ != 0) ::syscall(SYS_io_destroy, queue_);
+  close_files();
 }
 
-AsyncReads::Status AsyncReads::start(uint64_t tag, const Path& path, uint64_t offset, std::span<std::byte> into) {
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC);
-  if (descriptor < 0) return errno == EINVAL ? Status::kUnsupported : Status::kFailed;
-  iocb read{};
-  read.aio_data = tag;
-  read.aio_lio_opcode = IOCB_CMD_PREAD;
-  read.aio_fildes = descriptor;
-  read.aio_buf = reinterpret_cast<uintptr_t>(into.data());
-  read.aio_nbytes = into.size();
-  read.aio_offset = static_cast<int64_t>(offset);
-  iocb* reads = &read;
-  const bool has_started = ::syscall(SYS_io_submit, queue_, 1L, &reads) == 1;
-  ::close(descriptor);  // The kernel keeps the file open for a read that has started.
-  return has_started ? Status::kOk : Status::kFailed;
+void AsyncReads::close_files() {
+  for (const auto& [path, descriptor] : std::exchange(descriptors_, {})) ::close(descriptor);
+}
+
+AsyncReads::Status AsyncReads::prepare(uint64_t tag, const Path& path, uint64_t offset, std::span<std::byte> into) {
+  auto file = descriptors_.find(path.native());
+  if (file == descriptors_.end()) {
+    const int descriptor = ::open(path.c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC);
+    if (descriptor < 0) return errno == EINVAL ? Status::kUnsupported : Status::kFailed;
+    file = descriptors_.emplace(path.native(), descriptor).first;
+  }
+  prepared_.push_back({tag, file->second, offset, into});
+  return Status::kOk;
+}
+
+void AsyncReads::submit(const std::function<void(const Completion&)>& visit) {
+  constexpr size_t kMaxOpenFiles = 64;
+  std::vector<iocb> reads(prepared_.size());
+  std::vector<iocb*> pointers;
+  for (const Read& prepared : std::exchange(prepared_, {})) {
+    iocb& read = reads[pointers.size()];
+    read.aio_data = prepared.tag;
+    read.aio_lio_opcode = IOCB_CMD_PREAD;
+    read.aio_fildes = prepared.descriptor;
+    read.aio_buf = reinterpret_cast<uintptr_t>(prepared.into.data());
+    read.aio_nbytes = prepared.into.size();
+    read.aio_offset = static_cast<int64_t>(prepared.offset);
+    pointers.push_back(&read);
+  }
+  for (size_t next = 0; next < reads.size();) {
+    const long started = ::syscall(SYS_io_submit, queue_, reads.size() - next, &pointers[next]);
+    if (started <= 0) visit({reads[next].aio_data, Status::kFailed, 0});
+    next += std::max(started, 1L);
+  }
+  if (descriptors_.size() > kMaxOpenFiles) close_files();  // The kernel keeps a file open for a read that has started.
 }
 
 void AsyncReads::wait(const Path& awaited, const std::function<void(const Completion&)>& visit) {

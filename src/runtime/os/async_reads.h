@@ -2,8 +2,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "runtime/os/file.h"
 
@@ -34,16 +37,29 @@ class AsyncReads {
   /// Waits for the reads that are still running.
   ~AsyncReads();
 
-  /// Starts to read from `path` at `offset`. If that succeeds, `into` must stay valid until `wait` reports `tag`.
-  [[nodiscard]] Status start(uint64_t tag, const Path& path, uint64_t offset, std::span<std::byte> into);
+  /// Prepares a read from `path` at `offset`, which the next `submit` starts. If that succeeds, `into` must stay valid
+  /// until `tag` is reported.
+  [[nodiscard]] Status prepare(uint64_t tag, const Path& path, uint64_t offset, std::span<std::byte> into);
+  /// Starts the prepared reads together, which wakes the disk only once. Calls `visit` for those that cannot start.
+  void submit(const std::function<void(const Completion&)>& visit);
   /// Waits until a read ends or a signal arrives, and calls `visit` for the reads that have ended. If the wait itself
   /// fails, it throws a FileError that names `awaited`.
   void wait(const Path& awaited, const std::function<void(const Completion&)>& visit);
 
  private:
-  AsyncReads() = default;
+  struct Read {
+    uint64_t tag;
+    int descriptor;
+    uint64_t offset;
+    std::span<std::byte> into;
+  };
 
-  uint64_t queue_ = 0;  ///< The kernel's handle, or 0 if there is none.
+  AsyncReads() = default;
+  void close_files();
+
+  uint64_t queue_ = 0;                      ///< The kernel's handle, or 0 if there is none.
+  std::map<std::string, int> descriptors_;  ///< The files that were read lately, by their paths.
+  std::vector<Read> prepared_;
 };
 
 }  // namespace headrace
