@@ -14,7 +14,7 @@ from ._estimator_base import Estimator, matrix_of, model_names, names_files
 from ._model import Model
 
 _PARAMS = (
-    "l1 l2 rate bits rounds depth bins min_child_weight subsample colsample "
+    "l1 l2 rate bits rounds depth bins min_child_weight subsample colsample plain "
     "hidden embedding pieces dropout precision batch"
 )
 
@@ -35,6 +35,7 @@ class _Supervised(Estimator):
     min_child_weight: float | None = None
     subsample: float | None = None
     colsample: float | None = None
+    plain: bool | None = None
     hidden: int | Sequence[int] | None = None
     embedding: int | None = None
     pieces: int | None = None

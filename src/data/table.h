@@ -69,6 +69,8 @@ class Table {
   [[nodiscard]] virtual std::unique_ptr<RowReader> open_column(size_t /*file*/, size_t /*column*/) const {
     return nullptr;
   }
+  /// Frees the memory that closed readers have left for the next ones.
+  virtual void release_buffers() const {}
   /// Returns the bytes from which a cluster's workers open the table. They are empty if this process reads the table
   /// itself.
   [[nodiscard]] virtual std::span<const std::byte> description() const { return {}; }

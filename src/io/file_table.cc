@@ -359,6 +359,7 @@ std::unique_ptr<SourceReader> FileTable::open(size_t file, const std::vector<std
     if (column != nullptr && !column->is_from_path()) job.kept.push_back(column);
   }
   job.is_exact = is_exact_;
+  job.slabs = &slabs_;
   return std::make_unique<MemberReader>(job, std::move(columns));
 }
 

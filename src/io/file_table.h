@@ -40,6 +40,7 @@ class FileTable final : public Table {
   [[nodiscard]] const std::vector<TableFile>& files() const override { return files_; }
   [[nodiscard]] std::unique_ptr<RowReader> open(size_t file) const override { return open(file, {}, nullptr); }
   [[nodiscard]] std::unique_ptr<RowReader> open_column(size_t file, size_t column) const override;
+  void release_buffers() const override { slabs_.clear(); }
   [[nodiscard]] std::string spell(size_t column, double value) const override;
 
   /// Opens a reader that also returns the columns in `kept` unchanged, and passes skipped records to `on_bad_row`.
@@ -109,6 +110,7 @@ class FileTable final : public Table {
   Digest options_digest_;  ///< Covers the options that blocks depend on.
   bool is_exact_ = false;
   Reservation memory_;
+  mutable SlabPool slabs_{context_.budget(), "reading the data"};
   std::vector<Member> members_;
   std::vector<ColumnGroup> groups_;
   Schema schema_;

@@ -12,6 +12,7 @@
 #include "io/layout.h"
 #include "io/source/source.h"
 #include "kernels/kernels.h"
+#include "runtime/slab_pool.h"
 
 namespace headrace {
 
@@ -47,7 +48,8 @@ struct ReadJob {
   /// The columns that `take_kept` returns unchanged.
   std::vector<const FileColumn*> kept;
   std::function<void(const BadRow&)> on_bad_row;
-  bool is_exact = false;  ///< Numbers are not rounded to float32.
+  bool is_exact = false;      ///< Numbers are not rounded to float32.
+  SlabPool* slabs = nullptr;  ///< Memory that spares the reader a scratch file, if there is any.
 
   [[nodiscard]] bool has_sparse_columns() const {
     return std::ranges::any_of(plans,

@@ -81,6 +81,7 @@ void BlockSource::read_all(const char* stage, const std::function<void()>& body)
                                               [](const TableFile& file) { return static_cast<double>(file.bytes); }));
   context_.timed("read", body);
   store_.end_pass();
+  table_.release_buffers();
   release_free_memory();
 }
 

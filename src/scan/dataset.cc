@@ -202,6 +202,7 @@ void Dataset::with_loaders(const std::vector<size_t>& task_files,
                 if (loader.decoded()) decoded_files_.insert(task_files[task]);
               });
   });
+  table_.release_buffers();
   release_free_memory();
 }
 

@@ -27,6 +27,7 @@ struct Problem {
   uint64_t seed = 0;
   double label_variance = 0;          ///< The variance of a regression's coded labels.
   bool holds_out_validation = false;  ///< The validation rows may be measured, but not learned from.
+  bool validates_on_latest = false;   ///< The validation rows are the latest training rows, and not a random share.
   bool is_update = false;             ///< Training continues from an earlier model.
   uint64_t earlier_rows = 0;          ///< The rows that the earlier model has seen.
   uint64_t replicas = 0;              ///< The number of shards on a cluster, and otherwise 0.
@@ -55,8 +56,8 @@ struct Problem {
 
   void fields(auto& archive) {
     archive(shape.dense, shape.tables, shape.sparse, shape.crosses, shape.spread_numbers, target, loss, params, rows,
-            epochs, seed, label_variance, holds_out_validation, is_update, earlier_rows, replicas, wants_gpu,
-            directions, measured_rows, effort, max_epochs);
+            epochs, seed, label_variance, holds_out_validation, validates_on_latest, is_update, earlier_rows, replicas,
+            wants_gpu, directions, measured_rows, effort, max_epochs);
   }
 };
 

@@ -159,6 +159,7 @@ TrainedModel train_model(Executor& executor, const TrainRequest& request, Prepar
   Problem& problem = common.problem;
   problem.target = balance.balanced_target();
   problem.holds_out_validation = chooses_threshold || recalibrates;
+  problem.validates_on_latest = std::isfinite(whole_rule.cuts.validation_from);
   problem.is_update = is_update;
   if (model_spec.target.task == Task::kRegression && !request.has_older_table_choices)
     problem.measured_rows = MeasuredRows::kIntervalRows;

@@ -1,6 +1,5 @@
 #include "io/columnar/column_stage.h"
 
-#include "base/text.h"
 #include "kernels/block_codec.h"
 #include "kernels/kernels.h"
 
@@ -32,6 +31,10 @@ ColumnStage::ColumnStage(const ReadJob& job, uint64_t rows)
       piece_rows_(std::min(batch_rows(job.layout.width), kMaxBlockRows)),
       scratch_(job.context) {}
 
+ColumnStage::~ColumnStage() {
+  for (SlabPool::Slab& slab : slabs_) job_.slabs->give_back(std::move(slab));
+}
+
 void ColumnStage::add_group(std::vector<size_t> indices, const Batch& whole, const Decoder& decode) {
   Group& group = groups_.emplace_back(std::move(indices));
   Batch piece({});
@@ -52,20 +55,18 @@ void ColumnStage::add_group(std::vector<size_t> indices, const Batch& whole, con
 }
 
 const std::byte* ColumnStage::try_keep(ByteView bytes) {
-  constexpr size_t kSlabBytes = 8 * kMiB;
-  if (slabs_.empty() || slabs_.back().used + bytes.size() > slabs_.back().bytes.size()) {
-    // This memory cannot be taken back, so it leaves room for what long rows and the job's other parts may yet need.
-    MemoryBudget& budget = job_.context.budget();
-    const size_t size = std::max(kSlabBytes, bytes.size());
-    std::optional<Reservation> memory =
-        budget.try_reserve(size, job_.layout.long_row_bytes + budget.limit() / 8, "reading the data");
-    if (!memory) return nullptr;
-    slabs_.push_back({std::move(*memory), Pages<std::byte>(size)});
+  if (job_.slabs == nullptr || bytes.size() > SlabPool::kSlabBytes) return nullptr;
+  if (slabs_.empty() || used_bytes_ + bytes.size() > SlabPool::kSlabBytes) {
+    // A slab in use cannot be taken back, so it leaves room for what long rows and the job's other parts may yet need.
+    std::optional<SlabPool::Slab> slab =
+        job_.slabs->try_take(job_.layout.long_row_bytes + job_.context.budget().limit() / 8);
+    if (!slab) return nullptr;
+    slabs_.push_back(std::move(*slab));
+    used_bytes_ = 0;
   }
-  Slab& slab = slabs_.back();
-  std::byte* place = slab.bytes.data() + slab.used;
+  std::byte* place = slabs_.back().bytes.data() + used_bytes_;
   std::ranges::copy(bytes, place);
-  slab.used += bytes.size();
+  used_bytes_ += bytes.size();
   return place;
 }
 

@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "io/source_reader.h"
-#include "runtime/os/pages.h"
 #include "runtime/scratch_file.h"
 
 namespace headrace {
@@ -18,6 +17,9 @@ class ColumnStage {
   using Decoder = std::function<void(size_t max_rows, Batch&)>;
 
   ColumnStage(const ReadJob& job, uint64_t rows);
+  ColumnStage(const ColumnStage&) = delete;
+  ColumnStage& operator=(const ColumnStage&) = delete;
+  ~ColumnStage();
 
   /// Decodes and stores one group for the whole run. `indices` says which columns of `whole` the decoder gives.
   void add_group(std::vector<size_t> indices, const Batch& whole, const Decoder& decode);
@@ -51,19 +53,14 @@ class ColumnStage {
     std::vector<Piece> pieces;
   };
 
-  struct Slab {
-    Reservation memory;
-    Pages<std::byte> bytes;
-    size_t used = 0;
-  };
-
   /// Returns a copy of `bytes` in memory, or null if the budget has no room.
   [[nodiscard]] const std::byte* try_keep(ByteView bytes);
 
   const ReadJob& job_;
   const uint64_t rows_;
   const size_t piece_rows_;
-  std::vector<Slab> slabs_;
+  std::vector<SlabPool::Slab> slabs_;
+  size_t used_bytes_ = 0;  ///< How much of the last slab is taken.
   ScratchFile scratch_;
   std::vector<Group> groups_;
   Bytes packed_;

@@ -24,6 +24,8 @@ constexpr double kClearGain = 2e-4;
 constexpr double kPatientRates = 3;
 /// If the search took fewer rows times columns than this, all of its rounds are grown again.
 constexpr double kMaxRegrownCells = 4e9;
+/// That doubles the time, and beyond this many rows a random tenth more does not repay it. The latest rows do.
+constexpr uint64_t kMaxRegrownRows = 1U << 21;
 /// Otherwise a tenth as many rounds see the validation rows, and at least rounds whose rates add up to this.
 constexpr double kFinishingRates = 4;
 /// NDCG is so noisy that an early round often has the best by chance. So a ranking keeps rounds whose rates add up to
@@ -267,9 +269,10 @@ void Schedule::start_finishing() {
   const uint64_t tenth = best / 10 + 1;
   const uint64_t finishing_rounds = std::max(tenth, static_cast<uint64_t>(kFinishingRates / options_.rate));
   const double cells = progress.rows_grown_on * static_cast<double>(table_.bins().size() * problem_.target.outputs());
-  const bool was_quick = cells < kMaxRegrownCells;
+  const bool needs_validation_rows = problem_.validates_on_latest || problem_.rows.training() <= kMaxRegrownRows;
+  const bool regrows_all = needs_validation_rows && cells < kMaxRegrownCells;
   const bool is_over = problem_.holds_out_validation || (best == 0 && problem_.is_update);
-  const bool keeps_all_rounds = options_.uses_windows && !was_quick && !is_over;
+  const bool keeps_all_rounds = options_.uses_windows && !regrows_all && !is_over;
   if (problem_.measured_rows > 0) {
     Forest searched = progress.forest;
     if (!keeps_all_rounds) {
@@ -280,13 +283,13 @@ void Schedule::start_finishing() {
     progress.measured = booster_.sample_margins({searched, current.first_tree, current.adds_start, current.generation},
                                                 table_.tagged_rows());
     progress.measured.are_like_other_rows =
-        was_quick && !problem_.is_update && !progress.choice.linear_start && !progress.choice.statistics;
+        regrows_all && !problem_.is_update && !progress.choice.linear_start && !progress.choice.statistics;
   }
   if (keeps_all_rounds) {
     // Rounds that fresh rows have corrected do little harm, and keeping them saves computing every margin again.
     progress.last_round = progress.forest.rounds() + finishing_rounds;
   } else {
-    const uint64_t regrown = was_quick ? best : std::min(best, finishing_rounds);
+    const uint64_t regrown = regrows_all ? best : std::min(best, finishing_rounds);
     progress.last_round = progress.best_rounds + tenth;
     progress.forest.keep_rounds(progress.best_rounds - (is_over ? 0 : regrown));
     ++progress.generation;
