@@ -11,7 +11,9 @@ import pandas as pd
 import pytest
 from support import PROGRAM, ROOT, save
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# test_guides.py runs these whole, on the data that they describe.
+GUIDES = [ROOT / "docs/tutorial.md", *sorted((ROOT / "docs/how-to").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(set((ROOT / "docs").glob("*.md")) - set(GUIDES))]
 # These have tests of their own, with the servers, devices and libraries that they need.
 NEEDS_MORE = re.compile(r"headrace (serve|bench) |--scheduler|client|cuda|spark|torch|add_history|mlflow")
 
@@ -21,8 +23,6 @@ def blocks(page, language):
 
 
 def commands(page):
-    if page.name == "daily-job.md":  # It is run whole, beside a server.
-        return []
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
     return [line for line in lines if line.startswith("headrace ") and not NEEDS_MORE.search(line)]
 
@@ -45,8 +45,6 @@ def files(hr):
     save(pd.DataFrame({"user": range(200), "age": rng.integers(20, 70, 200)}), "users.csv")
     Path("clean.sql").write_text("FROM data WHERE price > 0")
     Path("features.sql").write_text("FROM orders JOIN users USING (user)")
-    for name in ("train.vw", "test.vw"):
-        Path(name).write_text("".join(f"{i % 2 * 2 - 1} 't{i}|user u{i % 7} |item i{i % 5}\n" for i in range(rows)))
     Path("machines.csv").write_text(blocks(ROOT / "docs/diagnosing.md", "csv")[0])
     hr.train("sales", target="churned")
     for name in ("live.hrm", "candidate.hrm"):
@@ -86,10 +84,12 @@ def test_the_options_page_is_what_make_docs_writes(hr):
         assert re.search(rf"^\| `(-o, )?{flag}\b[^`]*` \| \S", page, re.MULTILINE), flag
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + GUIDES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path
         titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], path
+    for path in re.findall(r'<img src="(?!https?:)([^"]*)"', page.read_text()):
+        assert (page.parent / path).exists(), path

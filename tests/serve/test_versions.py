@@ -2,19 +2,15 @@
 
 import http.client
 import json
-import re
 import shutil
-import subprocess
-from pathlib import Path
 
 import jsonschema
-import numpy as np
 import openapi_spec_validator
 import pandas as pd
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from serving import ROW, publish, records
-from support import PROGRAM, ROOT, eventually, save, table
+from support import eventually, save, table
 
 CHANGES = {
     'predicts "label", not "y"': (lambda rows: rows.rename(columns={"y": "label"}), ["--target", "label"]),
@@ -114,42 +110,3 @@ def test_the_openapi_description_is_valid_and_true(server, models):
             jsonschema.validate(server.request(path, body)[1], response)
         assert not jsonschema.Draft202012Validator(request).is_valid({"x": 1})
         assert not jsonschema.Draft202012Validator(response).is_valid({})
-
-
-def test_the_daily_job_of_the_manual_runs(hr, serve):
-    def bookings(start, days, seed):
-        frame = table(150 * days, seed).rename(columns={"y": "cancelled", "city": "hotel"})
-        dates = pd.Timestamp(start) + pd.to_timedelta(np.arange(len(frame)) // 150, "D")
-        return frame.assign(booking_id=frame.index + 10**6 * seed, arrival_date=dates)
-
-    def shell(script, *arguments):
-        env = {**hr.env, "PATH": f"{PROGRAM.parent}:{hr.env['PATH']}"}
-        return subprocess.run(["sh", "-ec", script, "job", *arguments], env=env, capture_output=True, text=True)
-
-    def succeeds(*arguments):
-        done = shell(*arguments)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return hr.json("inspect", "live.hrm")["model"]["digest"]
-
-    page = (ROOT / "docs/daily-job.md").read_text()
-    once, daily, weekly, change = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
-    save(bookings("2026-01-01", 40, 0), "history/start.parquet")
-    digests = [succeeds(once)]
-    server = serve("models/")
-    for seed, day in enumerate(["20260210", "20260211"], 1):
-        save(bookings(day, 1, seed), "labelled.parquet")
-        save(today := bookings(day, 1, seed + 10).drop(columns="cancelled"), "today.parquet")
-        digests.append(succeeds(daily, day))
-        assert succeeds(daily, day) == digests[-1]
-        eventually(lambda day=day: answering(server, "cancellations") == (day, digests[-1]))
-        served = server.predict("cancellations", today.astype({"arrival_date": str}))
-        assert served.probability.tolist() == pd.read_parquet(f"scores-{day}.parquet").probability.tolist()
-    assert len(set(digests)) == 3
-
-    save(bookings("20260212", 1, 3).eval("x = x * 100"), "labelled.parquet")
-    assert shell(daily, "20260212").returncode == 5 and not Path("models/cancellations/20260212").exists()
-    assert "unit" in Path("labelled-20260212.html").read_text()
-    digests.append(succeeds(weekly))
-    save(bookings("20260213", 1, 4), "tomorrow.parquet")
-    digests.append(succeeds(change))
-    assert len(set(digests)) == 5
