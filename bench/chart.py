@@ -1,36 +1,33 @@
-"""Draw the figures of the suite `rows`.
+"""Draw the figures of the suite `auto`.
 
-usage: chart.py DIR/rows.json docs/images/rows.svg
+usage: chart.py DIR/loss-against-time.json docs/images/loss-against-time.svg
 """
 
 import json
 import sys
 from pathlib import Path
 
-WIDTH, HEIGHT, MARGIN = 300, 170, 50
+from matplotlib import pyplot, ticker
+
+OUR_COLOUR, PEER_COLOUR = "#2563eb", "#6b7280"
+SECONDS_TICKS = (1, 2, 5, 10, 20, 50, 100, 200)
 
 
-def panel(left: int, title: str, points: dict[int, float], top: float) -> str:
-    places = {rows: (WIDTH * rows / max(points), HEIGHT * (1 - value / top)) for rows, value in points.items()}
-    parts = [f'<text y="-22" font-weight="bold">{title}</text>']
-    parts.append(f'<path d="M0 0V{HEIGHT}H{WIDTH}" fill="none" stroke="#999"/>')
-    line = " ".join(f"{x:.0f},{y:.0f}" for x, y in places.values())
-    parts.append(f'<polyline points="{line}" fill="none" stroke="#2563eb" stroke-width="2"/>')
-    for rows, (x, y) in places.items():
-        parts.append(f'<circle cx="{x:.0f}" cy="{y:.0f}" r="3" fill="#2563eb"/>')
-        parts.append(f'<text x="{x:.0f}" y="{y - 8:.0f}" text-anchor="end">{points[rows]:.3g}</text>')
-        parts.append(f'<text x="{x:.0f}" y="{HEIGHT + 16}" text-anchor="middle">{rows // 10**6}</text>')
-    parts.append(f'<text x="{WIDTH // 2}" y="{HEIGHT + 34}" text-anchor="middle">million rows</text>')
-    return f'<g transform="translate({left} {MARGIN})">{"".join(parts)}</g>\n'
+def main() -> None:
+    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "headrace", "font.size": 10})
+    figure, axes = pyplot.subplots(figsize=(8, 4.2), layout="constrained")
+    for name, points in json.loads(Path(sys.argv[1]).read_text()).items():
+        colour = OUR_COLOUR if name.startswith("headrace") else PEER_COLOUR
+        axes.plot(*zip(*points, strict=True), marker="o", color=colour)
+        axes.annotate(name, points[0], xytext=(7, 3), textcoords="offset points", color=colour)
+    axes.set_xscale("log")
+    axes.set_xticks(SECONDS_TICKS, map(str, SECONDS_TICKS))
+    axes.xaxis.set_minor_locator(ticker.NullLocator())
+    axes.set(xlabel="Seconds from Parquet files to a model (log scale)", ylabel="Test log loss (lower is better)")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e5e7eb")
+    figure.savefig(sys.argv[2], metadata={"Date": None, "Creator": None})
 
 
 if __name__ == "__main__":
-    runs = {int(rows): run for rows, run in json.loads(Path(sys.argv[1]).read_text()).items()}
-    seconds, peaks = ({rows: run[index] for rows, run in runs.items()} for index in (0, 1))
-    Path(sys.argv[2]).write_text(
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {2 * WIDTH + 3 * MARGIN} {HEIGHT + 2 * MARGIN}" '
-        'font-family="sans-serif" font-size="12">\n<rect width="100%" height="100%" fill="white"/>\n'
-        + panel(MARGIN, "Seconds, cold", seconds, max(seconds.values()))
-        + panel(WIDTH + 2 * MARGIN, "Peak MiB, in a budget of 512", peaks, 512)
-        + "</svg>\n"
-    )
+    main()

@@ -15,6 +15,7 @@ dependencies:
   - pyspark=4
   - openjdk=21
   - pandas
+  - matplotlib-base
   - fastapi-core
   - uvicorn
   - uvloop

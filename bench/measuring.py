@@ -58,9 +58,10 @@ def run_process(*command: object) -> Measure:
 
 
 class Recorder:
-    def __init__(self, data: Path, repeats: int) -> None:
+    def __init__(self, data: Path, repeats: int, millions: int) -> None:
         self.data = data
         self.repeats = repeats
+        self.millions = millions  # The rows of the largest table.
         self.cache = data / "cache"
         self.model = data / "model.hrm"
         self.results: dict[str, Measure] = {}
@@ -72,10 +73,11 @@ class Recorder:
         self.results[name] = measure
         return measure
 
-    def peer(self, name: str, *inputs: Path) -> Measure:
+    def peer(self, name: str, *inputs: Path, folder: Path | None = None) -> Measure:
+        """Runs one of peers.py on the click log in `folder`, or else on the main one."""
         preload(*inputs)
         python = TORCH_PYTHON if name == "pytorch" else sys.executable
-        output = subprocess.check_output([python, HERE / "peers.py", name, self.data])
+        output = subprocess.check_output([python, HERE / "peers.py", name, folder or self.data])
         result = json.loads(output.splitlines()[-1])
         return self.record(name, Measure(result["seconds"], result["peak_mib"], result.get("log_loss"), result))
 

@@ -11,7 +11,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import advice
@@ -28,8 +28,8 @@ QUERIES = {
     "sort": "SELECT label, i1, i2, c1, c3, c4 FROM clicks ORDER BY c3, i1",
     "group-by": "SELECT c3, count(*) AS n, avg(label) AS rate, sum(i1) AS total FROM clicks GROUP BY c3",
     "join": "SELECT label, i1, c1, users.* FROM clicks JOIN users USING (c3, c4, c12)",
-    "wide sort": "SELECT * FROM clicks ORDER BY c3, i1",
 }
+WIDE_SORT = "SELECT * FROM clicks ORDER BY c3, i1"
 
 
 class Bench(Recorder):
@@ -50,7 +50,7 @@ class Bench(Recorder):
         vw_warm = self.peer("vw-warm", work / "train.cache")
         assert warm.log_loss is not None and vw_warm.log_loss is not None
         self.targets += [
-            ("Warm: times as fast as vw-warm", vw_warm.seconds / warm.seconds, ">=", 25),
+            ("Warm: times as fast as vw-warm", vw_warm.seconds / warm.seconds, ">=", 30),
             (
                 "Cold: times as fast as vw-text and vw-cold",
                 (vw_text.seconds + vw_cold.seconds) / cold.seconds,
@@ -58,7 +58,7 @@ class Bench(Recorder):
                 10,
             ),
             ("Cold: times as fast as sklearn", sklearn.seconds / cold.seconds, ">=", 3),
-            ("Cold: share of decode's time", cold.seconds / decode.seconds, "<=", 0.6),
+            ("Cold: share of decode's time", cold.seconds / decode.seconds, "<=", 0.5),
             ("predict: share of decode's time", predicting.seconds / decode.seconds, "<=", 1),
             ("Log loss, against vw-warm's", warm.log_loss, "<=", vw_warm.log_loss),
             ("Peak MiB in 512 MiB", max(cold.peak_mib, warm.peak_mib), "<=", 512),
@@ -123,13 +123,13 @@ class Bench(Recorder):
                 return measure
         sys.exit(f"DuckDB alone cannot run this in 512 MiB: {query}")
 
-    def queries(self, names: Sequence[str] = ("sort", "group-by", "join")) -> None:
+    def queries(self) -> None:
         options = ["--table", f"clicks={self.data / 'train'}", "--memory", "512MiB", "--cache-dir", self.cache]
         run_headrace("sql", USERS, *options, "-o", self.data / "users.parquet")
-        for name in names:
+        for name in QUERIES:
             users = ["--table", f"users={self.data / 'users.parquet'}"] if "users" in QUERIES[name] else []
             pairs = []
-            for _ in range(1 if name == "wide sort" else self.repeats):
+            for _ in range(self.repeats):
                 self.clear_cache()
                 preload(self.data / "train")
                 run = run_headrace("sql", QUERIES[name], *options, *users, "-o", self.data / "result.parquet")
@@ -140,9 +140,24 @@ class Bench(Recorder):
                 for who, runs in zip(("headrace sql", "DuckDB alone"), zip(*pairs, strict=True), strict=True)
             )
             self.targets += [
-                (f"{name}: times DuckDB's", ours.seconds / alone.seconds, "<=", 1.2),
+                (f"{name}: times DuckDB's", ours.seconds / alone.seconds, "<=", 1.15 if name == "join" else 1.2),
                 (f"{name}: peak MiB", ours.peak_mib, "<=", 512),
             ]
+
+    def wide_sort(self) -> None:
+        train = self.data / "train"
+        options = ["--table", f"clicks={train}", "--memory", "512MiB", "--cache-dir", self.cache]
+        runs = []
+        for _ in range(self.repeats):
+            self.clear_cache()
+            preload(train)
+            runs.append(run_headrace("sql", WIDE_SORT, *options, "-o", self.data / "result.parquet"))
+            runs[-1].peak_mib = runs[-1].report["memory"]["peak_bytes"] / 2**20
+        ours = self.record("headrace sql, wide sort", median_run(runs))
+        self.targets += [
+            ("Wide sort: times decode's time", ours.seconds / self.peer("decode", train).seconds, "<=", 12),
+            ("Wide sort: peak MiB", ours.peak_mib, "<=", 512),
+        ]
 
     def network(self) -> None:
         train, once = self.data / "train", ["--epochs", "1", "--split", "0"]
@@ -171,13 +186,14 @@ class Bench(Recorder):
         options = ["--drop", "label", "--split", "0", "--memory", "512MiB", "--cache-dir", self.cache, "-o", self.model]
         for name, size, factor in (("kmeans", "k=8", 3), ("pca", "components=5", 5)):
             peer = self.peer(name, train)
-            self.clear_cache()
             for state in ("cold", "warm"):
-                preload(train, self.cache)
-                ours = self.record(
-                    f"headrace {name}, {state}",
-                    run_headrace("train", train, "--model", name, "--param", size, *options),
-                )
+                runs = []
+                for _ in range(self.repeats):
+                    if state == "cold":
+                        self.clear_cache()
+                    preload(train, self.cache)
+                    runs.append(run_headrace("train", train, "--model", name, "--param", size, *options))
+                ours = self.record(f"headrace {name}, {state}", median_run(runs))
                 self.targets.append(
                     (f"{name}, {state}: times as fast as sklearn", peer.seconds / ours.seconds, ">=", factor)
                 )
@@ -322,7 +338,7 @@ def main() -> None:
         "trees-rows": trees.more_rows,
         "cluster": Bench.cluster,
         "spark": Bench.spark,
-        "wide-sort": lambda bench: bench.queries(["wide sort"]),
+        "wide-sort": Bench.wide_sort,
         "shapes": Bench.shapes,
     }
     parser = argparse.ArgumentParser(description=__doc__)
@@ -331,13 +347,14 @@ def main() -> None:
     )
     parser.add_argument("--suites", nargs="+", choices=suites, default=list(suites)[:-6])
     parser.add_argument("--repeats", type=int, default=3, help="runs of headrace for each median")
+    parser.add_argument("--millions", type=int, default=100, help="rows for the suites rows and trees-rows, from 100")
     args = parser.parse_args()
     needs_click_log = set(args.suites) != {"losses"}
     if needs_click_log and not (args.dir / "truth.json").exists():
         subprocess.check_call([sys.executable, HERE / "clicks.py", args.dir, "--csv"], stdout=subprocess.DEVNULL)
         time.sleep(SETTLING_SECONDS)
 
-    bench = Bench(args.dir.resolve(), args.repeats)
+    bench = Bench(args.dir.resolve(), args.repeats, args.millions)
     print(f"| {'Run':<36} | Seconds | Peak MiB | Log loss |\n| {'-' * 36} | ------: | -------: | -------: |")
     for name in args.suites:
         suites[name](bench)

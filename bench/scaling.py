@@ -1,7 +1,6 @@
-"""The suites for threads, for 100 million rows, and for tables of other shapes and sizes."""
+"""The suites for threads, for many rows, and for tables of other shapes and sizes."""
 
 import contextlib
-import json
 import os
 import subprocess
 import sys
@@ -20,6 +19,7 @@ from measuring import (
     run_headrace,
     run_process,
 )
+from trees import generated
 
 ONCE = ["--epochs", "1", "--split", "0"]
 PEERS = [sys.executable, str(HERE / "other_tables.py")]
@@ -64,11 +64,7 @@ def evict(folder: Path) -> None:
 
 
 def rows(bench: Recorder) -> None:
-    large = bench.data / "large"
-    if not (large / "truth.json").exists():
-        subprocess.check_call([sys.executable, HERE / "clicks.py", large, "--rows", "100000000", "--files", "200"])
-        time.sleep(SETTLING_SECONDS)
-    files = sorted((large / "train").iterdir())
+    files = sorted((generated(bench, "clicks", bench.millions) / "train").iterdir())
     options = ["--target", "label", *ONCE, "--memory", "512MiB", "--cache-dir", bench.cache, "-o", bench.model]
     cold: dict[int, Measure] = {}
     for millions in (1, 10, 30, 100):
@@ -77,8 +73,6 @@ def rows(bench: Recorder) -> None:
         cold[millions] = bench.record(
             f"{millions}M rows, cold", run_headrace("train", *files[: 2 * millions], *options)
         )
-    points = {millions * 10**6: [run.seconds, run.peak_mib] for millions, run in cold.items()}
-    (bench.data / "rows.json").write_text(json.dumps(points))
     bench.targets += [
         ("100M rows: times the time of 10M", cold[100].seconds / cold[10].seconds, "<=", 12),
         ("100M rows: times the peak of 10M", cold[100].peak_mib / cold[10].peak_mib, "<=", 1.1),
@@ -88,13 +82,16 @@ def rows(bench: Recorder) -> None:
             print("No cgroup can be made here, so there is no run under a cap.")
             return
         capped = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', group]
-        evict(bench.cache)
-        reading = bench.record("reading its cache, capped", run_process(*capped, *PEERS, "read", bench.cache))
-        evict(bench.cache)
-        warm = bench.record(
-            "100M rows, warm, capped", run_process(*capped, HEADRACE, "train", *files, *options, "--json", "--quiet")
-        )
-        bench.targets.append(("Capped: share of the speed of reading", reading.seconds / warm.seconds, ">=", 0.7))
+        commands = {
+            "reading its cache, capped": [*PEERS, "read", bench.cache],
+            "100M rows, warm, capped": [HEADRACE, "train", *files[:200], *options, "--json", "--quiet"],
+        }
+        runs: dict[str, list[Measure]] = {name: [] for name in commands}
+        for name in [*commands] * bench.repeats:
+            evict(bench.cache)
+            runs[name].append(run_process(*capped, *commands[name]))
+        reading, warm = (bench.record(name, median_run(runs[name])) for name in commands)
+        bench.targets.append(("Capped: share of the speed of reading", reading.seconds / warm.seconds, ">=", 0.8))
 
 
 def dense(bench: Recorder) -> None:
@@ -103,6 +100,7 @@ def dense(bench: Recorder) -> None:
         subprocess.check_call([*PEERS, "make", str(folder)])
         time.sleep(SETTLING_SECONDS)
     command = ["train", folder / "train", "--target", "y", *ONCE, "--memory", "512MiB", "--cache-dir", bench.cache]
+    seconds = {}
     for state, before in (("cold", bench.clear_cache), ("warm", lambda: None)):
         runs = []
         for _ in range(bench.repeats):
@@ -110,11 +108,13 @@ def dense(bench: Recorder) -> None:
             preload(folder / "train", bench.cache)
             runs.append(run_headrace(*command, "-o", bench.model))
         rmse = run_headrace("evaluate", bench.model, folder / "test.parquet", "--no-cache").report["metrics"]["rmse"]
-        bench.record(f"dense, {state}: RMSE {rmse:.4f}", median_run(runs))
+        seconds[state] = bench.record(f"dense, {state}: RMSE {rmse:.4f}", median_run(runs)).seconds
     for name in ("decode", "sklearn", "vw-text", "vw-cold", "vw-warm"):
-        run = run_process(*PEERS, name, folder)
-        seconds, rmse = run.report
-        bench.record(f"dense, {name}" + (f": RMSE {rmse:.4f}" if rmse else ""), Measure(seconds, run.peak_mib))
+        runs = [run_process(*PEERS, name, folder) for _ in range(1 if name.startswith("vw") else bench.repeats)]
+        peer = median_run([Measure(run.report[0], run.peak_mib) for run in runs])
+        rmse = runs[0].report[1]
+        seconds[name] = bench.record(f"dense, {name}" + (f": RMSE {rmse:.4f}" if rmse else ""), peer).seconds
+    bench.targets.append(("Dense, cold: share of sklearn's time", seconds["cold"] / seconds["sklearn"], "<=", 0.6))
 
 
 def adult(bench: Recorder) -> None:

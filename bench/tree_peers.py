@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import log_loss
 
+CURVE_ROUNDS = (10, 20, 30, 50, 75, 100)
 FOLDS = 5
 PRIOR_ROWS = 200
 MIN_VALUE_ROWS = 10
@@ -52,16 +53,18 @@ def matrices(data: Path, pattern: str) -> tuple[np.ndarray, np.ndarray, np.ndarr
     return train, test, label
 
 
-def train(data: Path) -> dict[str, float]:
-    """100 rounds with integer gradients, timed from the Parquet files to the model."""
+def train(data: Path) -> dict[str, object]:
+    """100 rounds with integer gradients, timed from the Parquet files to the model, and to some earlier rounds."""
     start = time.perf_counter()
     rows, test, label = matrices(data, "train/*")
     options = {"objective": "binary", "num_leaves": 63, "learning_rate": 0.2, "use_quantized_grad": True, "verbose": -1}
-    model = lightgbm.train(options, lightgbm.Dataset(rows, label), 100)
-    seconds = time.perf_counter() - start
+    times: list[float] = []
+    callbacks = [lambda _: times.append(time.perf_counter() - start)]
+    model = lightgbm.train(options, lightgbm.Dataset(rows, label), 100, callbacks=callbacks)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     truth = pl.read_parquet(data / "test.parquet", columns=["label"])["label"]
-    return {"seconds": seconds, "peak_mib": peak, "log_loss": log_loss(truth, model.predict(test))}
+    curve = [(times[rounds - 1], log_loss(truth, model.predict(test, num_iteration=rounds))) for rounds in CURVE_ROUNDS]
+    return {"seconds": times[-1], "peak_mib": peak, "log_loss": curve[-1][1], "report": curve}
 
 
 def predict(data: Path) -> dict[str, float]:

@@ -28,6 +28,16 @@ def train_cold(bench: Recorder, name: str, folder: Path, *options: str, is_slow:
     return bench.train(name, folder / "train", bench.clear_cache, options, "256MiB", folder / "test.parquet", is_slow)
 
 
+def lightgbm(bench: Recorder, workload: str) -> Measure:
+    """Runs LightGBM once for each workload. The measure's report has its loss against time."""
+    name = f"{workload}: LightGBM, 100 rounds"
+    if name not in bench.results:
+        folder = generated(bench, workload)
+        preload(folder)
+        bench.record(name, Measure(**run_process(sys.executable, HERE / "tree_peers.py", "train", folder).report))
+    return bench.results[name]
+
+
 def rounds_to_reach(bench: Recorder, folder: Path, loss: float) -> int:
     for rounds in ROUNDS:
         options = ["--target", "label", "--model", "trees", "--split", "0", "--epochs", rounds]
@@ -41,10 +51,9 @@ def rounds_to_reach(bench: Recorder, folder: Path, loss: float) -> int:
 def against_lightgbm(bench: Recorder) -> None:
     for workload, (speed_up, margin) in WORKLOADS.items():
         folder = generated(bench, workload)
-        preload(folder)
-        figures = run_process(sys.executable, HERE / "tree_peers.py", "train", folder).report
-        peer = bench.record(f"{workload}: LightGBM, 100 rounds", Measure(**figures))
-        rounds = str(rounds_to_reach(bench, folder, figures["log_loss"]))
+        peer = lightgbm(bench, workload)
+        assert peer.log_loss is not None
+        rounds = str(rounds_to_reach(bench, folder, peer.log_loss))
         quick = train_cold(bench, f"{workload}: trees, {rounds} rounds", folder, "--epochs", rounds)
         alone = train_cold(bench, f"{workload}: the same on one thread", folder, "--epochs", rounds, "--threads", "1")
         default = train_cold(bench, f"{workload}: trees, default options", folder)
@@ -52,7 +61,7 @@ def against_lightgbm(bench: Recorder) -> None:
         bench.targets += [
             (f"{workload}: times as fast to LightGBM's loss", peer.seconds / quick.seconds, ">=", speed_up),
             (f"{workload}: all threads against one", alone.seconds / quick.seconds, ">=", 1.7),
-            (f"{workload}, default: loss below LightGBM's", figures["log_loss"] - default.log_loss, ">=", margin),
+            (f"{workload}, default: loss below LightGBM's", peer.log_loss - default.log_loss, ">=", margin),
             (f"{workload}, default: share of LightGBM's time", default.seconds / peer.seconds, "<=", 0.5),
             (f"{workload}, default: peak MiB", default.peak_mib, "<=", 256),
         ]
@@ -73,11 +82,11 @@ def predicting(bench: Recorder) -> None:
 def more_rows(bench: Recorder) -> None:
     small, large = (
         train_cold(bench, f"clicks: trees, {millions}M rows", generated(bench, "clicks", millions), is_slow=True)
-        for millions in (10, 100)
+        for millions in (10, bench.millions)
     )
     assert small.log_loss is not None and large.log_loss is not None
     bench.targets += [
-        ("Trees, 100M rows: times the time", large.seconds / small.seconds, "<=", 12),
-        ("Trees, 100M rows: times the peak", large.peak_mib / small.peak_mib, "<=", 1.05),
-        ("Trees, 100M rows: log loss", large.log_loss, "<=", small.log_loss),
+        ("Trees, many rows: times the time of a row", large.seconds / small.seconds * 10 / bench.millions, "<=", 1.2),
+        ("Trees, many rows: peak MiB", large.peak_mib, "<=", 256),
+        ("Trees, many rows: log loss", large.log_loss, "<=", small.log_loss),
     ]

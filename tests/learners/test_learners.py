@@ -342,6 +342,7 @@ def test_a_search_gives_the_same_result_in_any_budget(hr):
     ("options", "words"),
     [
         (["--model", "kmeans", "--target", "y"], "--drop y"),
+        (["--target", "y", "--param", "depth=4"], "Pass --model trees"),
         (["--model", "kmeans", "--param", "k=2,3"], "no score to choose"),
         (["--model", "pca", "--param", "components=9"], "only 4 columns"),
         (["--model", "trees", "--target", "y", "--param", "dept=3"], 'Did you mean "depth"'),

@@ -6,8 +6,10 @@ import stat
 import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
-from support import fault, finish, result_of, save, save_parts, table, warnings
+from support import fault, finish, left_out, result_of, save, save_parts, table, warnings
 
 
 def assert_fresh(hr, *arguments, **options):
@@ -274,3 +276,57 @@ def test_after_any_steps_the_cached_run_equals_an_uncached_one(hr, seed):
     for _ in range(30):
         rng.choice(steps)()
         assert_fresh(hr, "data", "--epochs", 2, *rng.choice(options), target=rng.choice(["y", "y", "city"]))
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.parquet"])
+@pytest.mark.parametrize("types", [[], ["--types", "count=int,city=string"]])
+def test_scoring_a_models_own_rows_decodes_nothing_again(hr, name, types):
+    data = save(table(), name)
+    trained = hr.train(data, *types)
+    scored = hr.json("evaluate", "model.hrm", data, "--rows", "test")
+    assert (scored["cache"]["files_built"], scored["cache"]["files_reused"]) == (0, 1)
+    assert scored["metrics"]["log_loss"] == pytest.approx(trained["metrics"]["log_loss"])
+
+
+def test_a_type_that_training_was_given_still_holds_for_its_own_rows(hr):
+    frame = table(30_000).astype({"count": str})
+    frame.loc[29_990, "count"] = "007"
+    trained = hr.train(save(frame, "data.csv"), "--types", "count=int")
+    scored = hr.json("evaluate", "model.hrm", "data.csv", "--rows", "test", "--no-cache")
+    assert scored["metrics"]["log_loss"] == pytest.approx(trained["metrics"]["log_loss"])
+
+
+@pytest.mark.parametrize("model", ["kmeans", "pca"])
+def test_a_model_of_numbers_caches_only_those(hr, model):
+    frame = table(20_000)
+    words = {f"word{i}": frame.city + str(i) for i in range(20)}
+    sizes, results = [], []
+    for data in (save(frame.drop(columns="city"), "numbers.parquet"), save(frame.assign(**words), "all.parquet")):
+        hr.json("cache", "clear")
+        results.append(hr.json("train", data, "--model", model))
+        sizes.append(sum(entry.stat().st_size for entry in hr.entries("blocks")))
+    assert sizes[1] < 1.01 * sizes[0]
+    assert results[0]["metrics"] == results[1]["metrics"]
+    assert set(left_out(results[1])) == {"city", *words}
+    scored = hr.json("evaluate", "model.hrm", "all.parquet", "--rows", "test")
+    assert scored["metrics"] == pytest.approx(results[1]["metrics"])
+
+
+def test_a_model_of_numbers_can_choose_and_split_rows_by_text(hr):
+    frame = table().assign(user=lambda rows: [f"u{i % 50}" for i in rows.index])
+    options = ["--model", "kmeans", "--where", "city = 'Oslo'", "--split-key", "user"]
+    result = hr.json("train", save(frame, "data.csv"), *options)
+    assert result["rows"]["train"] + result["rows"]["test"] == (frame.city == "Oslo").sum()
+    assert result["split"]["column"] == "user"
+
+
+def test_a_wide_parquet_file_needs_no_scratch_file_if_the_budget_has_room(hr):
+    cells = np.random.default_rng(0).normal(size=(50_000, 100)).astype(np.float32)
+    data = save(pd.DataFrame(cells).add_prefix("x").assign(y=cells[:, 0]), "wide.parquet")
+    no_scratch = {**fault("full", 1, "write", hr.cache / "#"), "TMPDIR": str(hr.cache)}  # Unnamed files start with #.
+    options = ["--epochs", 1, "--threads", 1]
+    roomy = hr.digest(data, *options, "--memory", "1GiB", env=no_scratch)
+    hr.json("cache", "clear")
+    message = hr.fails(4, "train", data, "--target", "y", *options, "--memory", "160MiB", env=no_scratch)
+    assert "no room for temporary files" in message
+    assert hr.digest(data, *options, "--memory", "160MiB") == roomy

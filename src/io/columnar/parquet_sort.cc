@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "io/columnar/parquet_file.h"
 #include "io/columnar/parquet_rows.h"
-#include "io/columnar/record_sort.h"
+#include "kernels/record_sort.h"
 #include "runtime/os/machine.h"
 #include "runtime/parallel_stage.h"
 

@@ -1,4 +1,4 @@
-#include "io/columnar/record_sort.h"
+#include "kernels/record_sort.h"
 
 #include <algorithm>
 #include <array>
