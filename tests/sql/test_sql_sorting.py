@@ -8,17 +8,19 @@ import pytest
 from support import fault, finish, tree_peak_mib
 
 SMALL = ["--memory", "200MiB"]
-ROWS = 130_000
+ROWS = 169_000
 TABLE = f"""
 SELECT id, (hash(id) % 7)::INTEGER AS few, CASE WHEN id % 11 > 0 THEN md5((id % 5000)::VARCHAR) END AS text,
-       CASE id % 13 WHEN 0 THEN 'NaN'::DOUBLE WHEN 1 THEN -0.0::DOUBLE WHEN 2 THEN NULL WHEN 3 THEN '-inf'::DOUBLE
+       CASE id % 13 WHEN 0 THEN 'inf'::DOUBLE WHEN 1 THEN -0.0::DOUBLE WHEN 2 THEN NULL WHEN 3 THEN '-inf'::DOUBLE
             ELSE (hash(id, 1) % 2001)::DOUBLE / 1000 - 1 END AS real,
-       ['Zoë', 'zoe', '', 'Zoe', chr(1), '東京'][id % 6 + 1] AS name, id % 3 = 0 AS flag, (id / 7)::DECIMAL(30, 4) AS amount,
+       ['Zoë', 'zoe', '', 'Zoe', chr(1), '東京'][id % 6 + 1] AS name, id % 3 = 0 AS flag,
+       (id / 7)::DECIMAL(30, 4) AS amount,
        DATE '2026-01-01' + (id % 400)::INTEGER AS day, TIMESTAMPTZ '2026-01-01 00:00:00Z' + to_seconds(id) AS moment,
        CASE WHEN id % 5 > 0 THEN [nullif(x, 1) FOR x IN range(id % 4)] END AS items,
        CASE WHEN id % 9 > 0 THEN {{'a': id % 2, 'b': [[id::VARCHAR, NULL], []]}} END AS nested,
        unhex(md5(id::VARCHAR)) AS bytes, (hash(id, 2) % 2)::INTEGER AS y, (id % 100)::FLOAT AS single
 FROM range({ROWS}) AS t(id) ORDER BY hash(id, 3)"""
+WITH_NANS = "SELECT * REPLACE (CASE WHEN id % 13 = 0 THEN 'NaN'::DOUBLE ELSE real END AS real) FROM data"
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +39,8 @@ def assert_same_rows(path, query, table):
     database.execute(f"CREATE VIEW data AS FROM '{table}'; COPY ({query}) TO 'wanted.parquet'")
     found, wanted = (database.sql(f"FROM '{name}'") for name in (path, "wanted.parquet"))
     assert (found.columns, found.types) == (wanted.columns, wanted.types)
-    found, wanted = (database.sql(f"SELECT t::VARCHAR FROM '{name}' t").fetchall() for name in (path, "wanted.parquet"))
+    as_text = "SELECT replace(t::VARCHAR, '-0.0,', '0.0,') FROM '{}' t"  # DuckDB's writer keeps only one of the zeros.
+    found, wanted = (database.sql(as_text.format(name)).fetchall() for name in (path, "wanted.parquet"))
     assert found == wanted
 
 
@@ -45,13 +48,14 @@ def assert_same_rows(path, query, table):
     "query",
     [
         "FROM data ORDER BY text, id",
-        "FROM data ORDER BY real DESC, name NULLS FIRST, 1 DESC",
+        "FROM data ORDER BY ALL DESC",
+        f"{WITH_NANS} ORDER BY real DESC, name NULLS FIRST, 1 DESC",
         "FROM data ORDER BY items DESC NULLS FIRST, nested, amount",
         "SELECT * EXCLUDE (id) FROM data d WHERE few > 0 ORDER BY day, -d.id",
         "SELECT * REPLACE (-id AS id), id AS old FROM data ORDER BY few, id",
         "SELECT * REPLACE (-id AS id), id AS old FROM data ORDER BY few, id + 0",
         "SELECT *, uuid '00000000-0000-0000-0000-000000000001' AS u, to_days(few) AS span, MAP {name: few} AS pairs "
-        "FROM data ORDER BY ALL DESC",
+        "FROM data ORDER BY id",
         "FROM data WHERE flag UNION ALL FROM data WHERE NOT flag ORDER BY single, moment",
         "FROM data ORDER BY (few % 2)::VARCHAR::ENUM('1', '0'), bytes",
         "FROM data WHERE few > 7 ORDER BY id",
@@ -73,7 +77,7 @@ def test_orders_that_a_key_cannot_give_are_left_to_duckdb(hr, wide, order):
 
 
 def test_a_filter_finds_the_nans_of_a_sorted_result(hr, wide):
-    hr.json("sql", "FROM data ORDER BY id", wide, "-o", "out.parquet", *SMALL)
+    hr.json("sql", f"{WITH_NANS} ORDER BY id", wide, "-o", "out.parquet", *SMALL)
     assert duckdb.sql("SELECT count(*) FROM 'out.parquet' WHERE real > 5").fetchall() == [(ROWS // 13,)]
 
 

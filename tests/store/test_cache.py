@@ -321,12 +321,12 @@ def test_a_model_of_numbers_can_choose_and_split_rows_by_text(hr):
 
 
 def test_a_wide_parquet_file_needs_no_scratch_file_if_the_budget_has_room(hr):
-    cells = np.random.default_rng(0).normal(size=(50_000, 100)).astype(np.float32)
-    data = save(pd.DataFrame(cells).add_prefix("x").assign(y=cells[:, 0]), "wide.parquet")
+    cells = np.random.default_rng(0).normal(size=(200_000, 100)).astype(np.float32)
+    data = save(pd.DataFrame(cells).add_prefix("x").assign(y=cells.sum(axis=1)), "wide.parquet")
     no_scratch = {**fault("full", 1, "write", hr.cache / "#"), "TMPDIR": str(hr.cache)}  # Unnamed files start with #.
     options = ["--epochs", 1, "--threads", 1]
     roomy = hr.digest(data, *options, "--memory", "1GiB", env=no_scratch)
     hr.json("cache", "clear")
-    message = hr.fails(4, "train", data, "--target", "y", *options, "--memory", "160MiB", env=no_scratch)
+    message = hr.fails(4, "train", data, "--target", "y", *options, "--memory", "200MiB", env=no_scratch)
     assert "no room for temporary files" in message
-    assert hr.digest(data, *options, "--memory", "160MiB") == roomy
+    assert hr.digest(data, *options, "--memory", "200MiB") == roomy

@@ -39,7 +39,8 @@ parquet::schema::NodePtr copy_of(const parquet::schema::Node& node) {
   const auto& group = static_cast<const GroupNode&>(node);
   parquet::schema::NodeVector fields;
   for (int f = 0; f < group.field_count(); ++f) fields.push_back(copy_of(*group.field(f)));
-  return GroupNode::Make(group.name(), group.repetition(), fields, group.logical_type());
+  return GroupNode::Make(group.name(), group.repetition(), fields,
+                         group.logical_type()->is_none() ? nullptr : group.logical_type());
 }
 
 /// Opens one of the parts, and calls `use` with its reader.
