@@ -35,6 +35,10 @@ struct TableFile {
   uint64_t bytes = 0;
   uint64_t reader_bytes = 0;  ///< The peak memory of a reader of this file.
   uint64_t likely_rows = 0;
+  /// If the table has only some of the file's columns, and its blocks are those of all columns with the others left
+  /// out, these are all columns and the key of their blocks. Otherwise `all_columns` is null.
+  std::shared_ptr<const FileColumns> all_columns;
+  Digest all_columns_key;
   // Only a cluster uses the next two fields.
   bool is_derived = false;  ///< Each worker that reads the file has to make it first.
   std::string lent_part;    ///< The part of a distributed table that the file is made from, if any.

@@ -201,7 +201,17 @@ void FileTable::keep_only_numbers(const ColumnRequest& request) {
     const bool is_kept = is_asked_for || kind_of(column.type) == CellKind::kNumber;
     (is_kept ? kept : unread_columns_).push_back(column.name);
   }
+  describe_files();
+  const std::vector<TableFile> whole_files = files_;
   keep_only(kept);
+  // Skipped rows and sparse cells move the ends of blocks, and the names of categories depend on the other columns.
+  if (unread_columns_.empty() || options_.skip_bad_rows || count_kind(schema_, CellKind::kNumber) < schema_.size())
+    return;
+  for (size_t f = 0; f < files_.size(); ++f) {
+    if (count_kind(whole_files[f].columns->schema, CellKind::kSparse) > 0) continue;
+    files_[f].all_columns = whole_files[f].columns;
+    files_[f].all_columns_key = whole_files[f].key;
+  }
 }
 
 void FileTable::skip_empty_files(bool needs_rows) {

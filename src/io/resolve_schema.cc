@@ -80,6 +80,9 @@ bool plan_column(const ColumnChoice& choice, const ColumnMembers& members, const
       if (is_order_settled) plan.source.spelling.date_orders = orders;
       if (decimals.size() == 1) plan.source.spelling.decimal = *decimals.begin();
     }
+    // An order of dates means nothing to other columns, and must not change their cache key.
+    if (type != ColumnType::kTime && plan.sql_type != ColumnType::kTime)
+      plan.source.spelling.date_orders = kEitherOrder;
     if (item->note.empty() || kind_of(type) != CellKind::kNumber) continue;
     if (item->column.type == ColumnType::kTime && is_order_settled) {
       plan.source.spelling.date_orders = orders;

@@ -38,7 +38,7 @@ void append(Bytes& out, const void* data, size_t size) {
 }
 
 ColumnHeader pack_column(const Kernels& kernels, const ColumnView& column, size_t rows, Bytes& out) {
-  ColumnHeader header{static_cast<uint32_t>(column.encoding), 0, 0};
+  ColumnHeader header{static_cast<uint32_t>(column.encoding), 0, column.base};
   if (column.encoding == Encoding::kSparse) {
     const uint32_t first = column.words()[0];
     header.values = column.words()[rows] - first;

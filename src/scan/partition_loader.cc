@@ -6,9 +6,22 @@
 #include "kernels/kernels.h"
 
 namespace headrace {
-EntryId blocks_id(const TableFile& file, size_t partition) {
-  return {EntryKind::kBlocks, digest_of(file.key, uint64_t{partition})};
+namespace {
+
+EntryId blocks_of_key(const Digest& file_key, size_t partition) {
+  return {EntryKind::kBlocks, digest_of(file_key, uint64_t{partition})};
 }
+
+void write_block(const Block& block, Bytes& packed, EntryWriter& writer) {
+  if (!writer.is_keeping()) return;
+  const InStage stage("serialise");
+  pack_block(vector_kernels(), block, packed);
+  writer.add(packed);
+}
+
+}  // namespace
+
+EntryId blocks_id(const TableFile& file, size_t partition) { return blocks_of_key(file.key, partition); }
 
 EntryId summary_id(const TableFile& file, const SplitRule& rule, const RowMarks& marks, PartitionPlace place) {
   return {EntryKind::kSummary,
@@ -34,8 +47,44 @@ std::string PartitionLoader::describe(size_t partition) const {
 }
 
 void PartitionLoader::build_blocks(size_t partition) {
-  store_.get_or_build(blocks_id(file_, partition), describe(partition), Fallback::kSpan,
-                      [&](EntryWriter& writer) { decode(partition, writer, [](const Block&) {}); });
+  with_repairs([&] {
+    return store_.get_or_build(blocks_id(file_, partition), describe(partition), Fallback::kSpan,
+                               [&](EntryWriter& writer) { make_blocks(partition, writer, [](const Block&) {}); });
+  });
+}
+
+PartitionTail PartitionLoader::make_blocks(size_t partition, EntryWriter& writer, const Visitor& visit) {
+  const EntryHandle whole =
+      file_.all_columns ? store_.find(blocks_of_key(file_.all_columns_key, partition), true) : nullptr;
+  if (!whole) return decode(partition, writer, visit);
+  const auto only_own = [&]<class Item>(std::vector<Item>& items) {
+    const Schema& all = file_.all_columns->schema;
+    expect_intact(items.size() == all.size(), "a block has the wrong columns");
+    std::vector<Item> own;
+    for (const Column& column : file_.columns->schema)
+      own.push_back(std::move(items[find_column(all, column.name).value()]));
+    items = std::move(own);
+  };
+  try {
+    auto tail = whole->value<PartitionTail>(whole->size() - 1);
+    only_own(tail.names);
+    check_forgiven_cells(partition, tail.names);
+    Bytes buffer;
+    Bytes packed;
+    Block block;
+    for (size_t chunk = 0; chunk + 1 < whole->size(); ++chunk) {
+      unpack_block(whole->read(chunk, buffer), block);
+      only_own(block.columns);
+      visit(block);
+      write_block(block, packed, writer);
+      context_.check_cancelled();
+    }
+    writer.add(serialise(tail));
+    return tail;
+  } catch (const Corrupt&) {
+    store_.discard(whole->id());
+    throw;
+  }
 }
 
 PartitionTail PartitionLoader::decode(size_t partition, EntryWriter& writer, const Visitor& visit) {
@@ -50,10 +99,7 @@ PartitionTail PartitionLoader::decode(size_t partition, EntryWriter& writer, con
   Bytes packed;
   BlockCutter cutter(columns.schema, block_rows(columns.width), [&](const Block& block) {
     visit(block);
-    if (!writer.is_keeping()) return;
-    const InStage stage("serialise");
-    pack_block(vector_kernels(), block, packed);
-    writer.add(packed);
+    write_block(block, packed, writer);
   });
   const bool exists = reader_->start(partition);
   // A batch that ends where a block does leaves no rows to copy.
@@ -86,7 +132,7 @@ PartitionTail PartitionLoader::visit_blocks(size_t partition, const Visitor& vis
   EntryHandle entry = store_.find(id, true);
   if (!entry) {
     entry = store_.get_or_build(id, describe(partition), Fallback::kSpanIfRoom,
-                                [&](EntryWriter& writer) { tail = decode(partition, writer, visit); });
+                                [&](EntryWriter& writer) { tail = make_blocks(partition, writer, visit); });
   }
   if (tail) return std::move(*tail);
   try {

@@ -72,6 +72,9 @@ class PartitionLoader {
  private:
   [[nodiscard]] std::string describe(size_t partition) const;
   [[nodiscard]] PartitionPlace place_of(size_t partition, std::span<const Mark> marks) const;
+  /// Makes a partition's blocks from the cached blocks of all of the file's columns if it can, and otherwise decodes
+  /// them.
+  PartitionTail make_blocks(size_t partition, EntryWriter& writer, const Visitor& visit);
   PartitionTail decode(size_t partition, EntryWriter& writer, const Visitor& visit);
   /// Throws if a column that this job uses has a bad cell. An earlier job that did not use the column may have cached
   /// it.

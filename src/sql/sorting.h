@@ -13,6 +13,8 @@ struct SortTerm {
   size_t column = 0;  ///< A zero-based index among the query's columns.
   bool is_descending = false;
   bool has_nulls_first = false;
+  /// Another column that the term may mean. Only DuckDB knows which, so the two must be equal in every row.
+  std::optional<size_t> other_reading;
 };
 
 /// A query without its ORDER BY, and the order that it had.

@@ -11,8 +11,7 @@ LearningCurve labelled(LearningCurve curve, const ModelType& type, const ModelSp
     curve.measure = "squared distance";
     return curve;
   }
-  curve.measure = spec.loss->metric().label;
-  if (!spec.target.exposure.empty()) curve.measure += " for a unit of exposure";
+  curve.measure = loss_measure(spec);
   for (Points* points : {&curve.training, &curve.validation}) {
     for (auto& [step, loss] : *points) loss = spec.loss->metric_value(loss * spec.loss->unit(spec.target));
   }
@@ -20,6 +19,10 @@ LearningCurve labelled(LearningCurve curve, const ModelType& type, const ModelSp
 }
 
 }  // namespace
+
+std::string loss_measure(const ModelSpec& spec) {
+  return std::string(spec.loss->metric().label) + (spec.target.exposure.empty() ? "" : " for a unit of exposure");
+}
 
 FittedModel fit(Executor& executor, TrainSpec spec, const ModelSpec& model_spec, const CheckpointPlan& checkpoints) {
   if (const Ensemble* ensemble = spec.learner->ensemble())

@@ -21,6 +21,9 @@ struct FittedModel {
 [[nodiscard]] FittedModel fit(Executor& executor, TrainSpec spec, const ModelSpec& model_spec,
                               const CheckpointPlan& checkpoints);
 
+/// Returns the name of the loss that learners measure on validation rows, in the units of its score.
+[[nodiscard]] std::string loss_measure(const ModelSpec& spec);
+
 /// Chooses the device for `specs`, and calls `learn`. An ensemble does that for each of its members instead.
 void with_device_for(Executor& executor, std::span<const TrainSpec> specs, const std::function<void()>& learn);
 

@@ -342,7 +342,6 @@ def test_a_search_gives_the_same_result_in_any_budget(hr):
     ("options", "words"),
     [
         (["--model", "kmeans", "--target", "y"], "--drop y"),
-        (["--target", "y", "--param", "depth=4"], "Pass --model trees"),
         (["--model", "kmeans", "--param", "k=2,3"], "no score to choose"),
         (["--model", "pca", "--param", "components=9"], "only 4 columns"),
         (["--model", "trees", "--target", "y", "--param", "dept=3"], 'Did you mean "depth"'),
@@ -367,3 +366,13 @@ def test_declared_classes_may_first_appear_in_an_update(hr, labels):
     assert (first["task"], first["classes"]) == ("multiclass", [str(label) for label in labels])
     assert hr.train(save(frame, "all.csv"), "--init", "model.hrm", "--epochs", 5)["metrics"]["accuracy"] > 0.8
     assert "no number" in hr.fails(2, "train", "all.csv", "--target", "count", "--classes", "many")
+
+
+def test_pca_does_not_take_the_label_of_a_libsvm_file_for_a_feature(hr):
+    Path("rows.svm").write_text("".join(f"{row % 2} 1:{row} 2:{row % 7}\n" for row in range(200)))
+    assert "no column to learn from" in hr.fails(3, "train", "rows.svm", "--model", "pca")
+
+
+def test_a_parameter_of_another_learner_suggests_that_learner(hr):
+    hr.default_model = None
+    assert "Pass --model trees" in hr.fails(2, "train", save(table(), "t.csv"), "--target", "y", "--param", "depth=4")

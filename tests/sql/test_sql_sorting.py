@@ -58,6 +58,9 @@ def assert_same_rows(path, query, table):
         "FROM data ORDER BY id",
         "FROM data WHERE flag UNION ALL FROM data WHERE NOT flag ORDER BY single, moment",
         "FROM data ORDER BY (few % 2)::VARCHAR::ENUM('1', '0'), bytes",
+        "SELECT d.* FROM data d JOIN data e ON e.id = d.id + 1 ORDER BY few, id",
+        "SELECT DISTINCT * FROM data ORDER BY few, id",
+        "SELECT *, count(*) FROM data GROUP BY ALL ORDER BY count(*), id",
         "FROM data WHERE few > 7 ORDER BY id",
     ],
 )
@@ -69,11 +72,28 @@ def test_a_wide_sort_gives_the_rows_and_types_of_duckdb(hr, wide, query):
 
 
 @pytest.mark.parametrize(
-    "order", ["name COLLATE NOCASE, id", "to_days(few * 10) - to_months(y), id", "text, id LIMIT 10"]
+    "query",
+    [
+        "FROM data ORDER BY name COLLATE NOCASE, id",
+        "FROM data ORDER BY to_days(few * 10) - to_months(y), id",
+        "FROM data ORDER BY text, id LIMIT 10",
+        "SELECT * EXCLUDE (few), unnest({'few': -few}) FROM data ORDER BY few, id",
+        "SELECT * EXCLUDE (few), inner_one.few FROM (SELECT *, {'few': -few} AS inner_one FROM data) ORDER BY few, id",
+        "SELECT *, -few AS few FROM data ORDER BY few, id",
+    ],
 )
-def test_orders_that_a_key_cannot_give_are_left_to_duckdb(hr, wide, order):
-    hr.json("sql", f"FROM data ORDER BY {order}", wide, "-o", "out.parquet", "--memory", "256MiB")
-    assert_same_rows("out.parquet", f"FROM data ORDER BY {order}", wide)
+def test_orders_that_a_key_cannot_give_are_left_to_duckdb(hr, wide, query):
+    hr.json("sql", query, wide, "-o", "out.parquet", "--memory", "256MiB")
+    assert not is_sorted_by_headrace("out.parquet")
+    assert_same_rows("out.parquet", query, wide)
+
+
+@pytest.mark.parametrize("name", ["draw", "random()"])
+def test_a_random_number_that_is_selected_is_the_one_that_sorts(hr, wide, name):
+    selected = "random() AS draw" if name == "draw" else name
+    hr.json("sql", f"SELECT *, {selected} FROM data ORDER BY random()", wide, "-o", "out.parquet", *SMALL)
+    assert is_sorted_by_headrace("out.parquet")
+    assert pq.read_table("out.parquet", columns=[name]).to_pandas()[name].is_monotonic_increasing
 
 
 def test_a_filter_finds_the_nans_of_a_sorted_result(hr, wide):

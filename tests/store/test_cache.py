@@ -281,7 +281,7 @@ def test_after_any_steps_the_cached_run_equals_an_uncached_one(hr, seed):
 @pytest.mark.parametrize("name", ["data.csv", "data.parquet"])
 @pytest.mark.parametrize("types", [[], ["--types", "count=int,city=string"]])
 def test_scoring_a_models_own_rows_decodes_nothing_again(hr, name, types):
-    data = save(table(), name)
+    data = save(table().assign(day=lambda rows: [f"{row % 28 + 1}/03/2025" for row in rows.index]), name)
     trained = hr.train(data, *types)
     scored = hr.json("evaluate", "model.hrm", data, "--rows", "test")
     assert (scored["cache"]["files_built"], scored["cache"]["files_reused"]) == (0, 1)
@@ -310,6 +310,28 @@ def test_a_model_of_numbers_caches_only_those(hr, model):
     assert set(left_out(results[1])) == {"city", *words}
     scored = hr.json("evaluate", "model.hrm", "all.parquet", "--rows", "test")
     assert scored["metrics"] == pytest.approx(results[1]["metrics"])
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_model_of_numbers_takes_them_from_the_blocks_of_all_columns(hr, is_damaged):
+    frame = table(5000).assign(large=lambda rows: rows["count"] + 10**9, empty=np.nan)
+    hr.train(save(frame, "data.csv"))
+    if is_damaged:
+        (entry,) = hr.entries("blocks")
+        with entry.open("r+b") as file:
+            file.seek(entry.stat().st_size // 2)
+            file.write(b"damage")
+    cached, plain = (hr.json("train", "data.csv", "--model", "pca", *more) for more in ([], ["--no-cache"]))
+    assert cached["model"] == plain["model"]
+    assert cached["cache"]["files_built"] == is_damaged
+    assert hr.json("train", "data.csv", "--model", "pca")["model"] == plain["model"]
+
+
+def test_a_model_of_numbers_finds_the_bad_cell_that_another_job_forgave(hr):
+    frame = table(30_000).astype({"count": str})
+    frame.loc[29_990, "count"] = "12x"
+    hr.train(save(frame, "data.csv"), "--drop", "count")
+    assert "line 29992" in hr.fails(3, "train", "data.csv", "--model", "pca")
 
 
 def test_a_model_of_numbers_can_choose_and_split_rows_by_text(hr):

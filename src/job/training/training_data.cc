@@ -152,6 +152,8 @@ std::vector<size_t> TrainingData::candidates() const {
   std::set<std::optional<size_t>> excluded{target, find_column(schema, dataset_.rule().weight),
                                            find_column(schema, dataset_.rule().cuts.key),
                                            find_column(schema, dataset_.rule().exposure)};
+  const bool ignores_labels = !purpose_.has_target && purpose_.settings.learner != nullptr;
+  if (ignores_labels && table.has_implied_roles()) excluded.insert(find_column(schema, "label"));
   for (const std::string& name : options_.drop) {
     if (target && find_column(schema, name) == target) {
       throw Error(ErrorKind::kUsage, "bad_option", formatted("[--drop]: {} is the target"_msg, quote(name)),

@@ -233,7 +233,7 @@ class CandidateFitter {
         .curve = std::move(fit_of(heaviest, 0).curve),
         .measured = std::move(blend.measured),
         .ensemble = {
-            .validation_loss = blend.loss, .validation_rows = blend.rows, .measure = model_spec_.loss->metric().label}};
+            .validation_loss = blend.loss, .validation_rows = blend.rows, .measure = loss_measure(model_spec_)}};
     if (spec_.problem.target.shares != model_spec_.target.shares) fitted.ensemble.measure += ", balanced";
     std::vector<AutoModel::Member> members;
     for (size_t m = 0; m < plan_.members.size(); ++m) {
