@@ -16,13 +16,13 @@ namespace {
 /// The position of each sum among those that NumberSums keeps for one number.
 enum NumberSumIndex : size_t { kPresentWeight, kValueSum, kSquareSum, kSumsPerNumber };
 
-/// Adds one number's values to its sums. `missing` may be null.
-void add_number_sums(const float* values, const float* missing, const float* weights, size_t rows, double* sums) {
+/// Adds one number's values to its sums. `present_weight` returns a row's weight, or 0 if its value is missing.
+void add_number_sums(const float* values, const float* weights, auto present_weight, size_t rows, double* sums) {
   constexpr size_t kLanes = 4;
   std::array<std::array<double, kLanes>, kSumsPerNumber> lanes{};
   const auto add_row = [&](size_t r, size_t lane) {
     const double weighted = double{weights[r]} * values[r];
-    lanes[kPresentWeight][lane] += missing != nullptr ? weights[r] * (1 - missing[r]) : weights[r];
+    lanes[kPresentWeight][lane] += present_weight(r);
     lanes[kValueSum][lane] += weighted;
     lanes[kSquareSum][lane] += weighted * values[r];
   };
@@ -43,8 +43,13 @@ Sums NumberSums::run(Context& context, Dataset& dataset) const {
   Scan scan(context, dataset, transforms, {nullptr, dataset.rule().weight, weight_unit});
   scan.run({kName, TrainingRows::kAll, std::nullopt}, 0, [&](const Features& rows, uint64_t) {
     context.pool().for_each(transforms.numbers.size(), context.pool().size(), [&](size_t n, unsigned) {
-      const float* missing = transforms.numbers[n].flags_missing ? rows.dense_column(starts[n] + 1) : nullptr;
-      add_number_sums(rows.dense_column(starts[n]), missing, rows.weights, rows.rows, &sums[kSumsPerNumber * n]);
+      const float* weights = rows.weights;
+      const auto add = [&](auto present_weight) {
+        add_number_sums(rows.dense_column(starts[n]), weights, present_weight, rows.rows, &sums[kSumsPerNumber * n]);
+      };
+      // Two loops without a branch run as vector instructions.
+      if (!transforms.numbers[n].flags_missing) return add([=](size_t r) { return weights[r]; });
+      add([=, missing = rows.dense_column(starts[n] + 1)](size_t r) { return weights[r] * (1 - missing[r]); });
     });
   });
   return {sums};

@@ -37,7 +37,8 @@ def test_one_two_and_four_workers_give_one_digest_and_the_second_run_builds_noth
         models = [headrace.train("data", client=cluster.client, **job) for job in JOBS.values()]
         digests.append([model.digest for model in models])
         assert [model.report.cache.files_built for model in models] == [8, 0, 0, 0, 0]
-        assert list(cluster.cached_blocks().values()) == [8 // count] * count
+        # Each file has blocks of all its columns, and blocks of just its numbers for k-means and PCA.
+        assert list(cluster.cached_blocks().values()) == [2 * 8 // count] * count
     assert digests[0] == digests[1] == digests[2]
 
 
