@@ -17,9 +17,11 @@ def main() -> None:
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "headrace", "font.size": 10})
     figure, axes = pyplot.subplots(figsize=(8, 4.2), layout="constrained")
     for name, points in json.loads(Path(sys.argv[1]).read_text()).items():
-        colour = OUR_COLOUR if name.startswith("headrace") else PEER_COLOUR
+        is_ours = name.startswith("headrace")
+        colour = OUR_COLOUR if is_ours else PEER_COLOUR
         axes.plot(*zip(*points, strict=True), marker="o", color=colour)
-        axes.annotate(name, points[0], xytext=(7, 3), textcoords="offset points", color=colour)
+        label = {"xytext": (0, 8), "ha": "center"} if is_ours else {"xytext": (-8, -3), "ha": "right"}
+        axes.annotate(name, points[-1 if is_ours else 0], textcoords="offset points", color=colour, **label)
     axes.set_xscale("log")
     axes.set_xticks(SECONDS_TICKS, map(str, SECONDS_TICKS))
     axes.xaxis.set_minor_locator(ticker.NullLocator())

@@ -7,7 +7,6 @@ from trees import generated, lightgbm
 
 # For each effort: by how much it must beat LightGBM's loss, and the most of LightGBM's time that it may take.
 EFFORTS = {"quick": (0, 0.1), "standard": (0.0015, 1 / 3)}
-TREE_ROUNDS = (10, 20, 40)
 
 
 def suite(bench: Recorder) -> None:
@@ -36,7 +35,7 @@ def suite(bench: Recorder) -> None:
     vw = bench.peer("vw-cold", folder / "peers/train.vw", folder=folder)
     runs = {
         "headrace auto": list(efforts.values()),
-        "headrace trees": [cold(f"trees, {n} rounds", "--model", "trees", "--epochs", str(n)) for n in TREE_ROUNDS],
+        "headrace trees": [cold("trees, 40 rounds", "--model", "trees", "--epochs", "40")],
         "headrace linear": [cold("linear, one pass", "--model", "linear", "--epochs", "1")],
         "Vowpal Wabbit": [Measure(converting.seconds + vw.seconds, vw.peak_mib, vw.log_loss)],
         "scikit-learn": [bench.peer("sklearn", data, folder=folder)],
