@@ -25,9 +25,8 @@ class TypedLeafReader final : public LeafReader {
   using Value = typename Type::c_type;
 
  public:
-  explicit TypedLeafReader(std::shared_ptr<parquet::ColumnReader> reader)
-      : reader_(std::static_pointer_cast<parquet::TypedColumnReader<Type>>(std::move(reader))),
-        column_(*reader_->descr()) {}
+  explicit TypedLeafReader(const std::shared_ptr<parquet::ColumnReader>& reader)
+      : reader_(std::static_pointer_cast<parquet::TypedColumnReader<Type>>(reader)), column_(*reader_->descr()) {}
 
   void append_cells(Bytes& row) override {
     expect_intact(has_cell(), "a column has fewer values than the file has rows");
@@ -167,7 +166,7 @@ std::unique_ptr<Base> make_for_column(const parquet::ColumnDescriptor& column, a
 
 }  // namespace
 
-std::unique_ptr<LeafReader> LeafReader::of(std::shared_ptr<parquet::ColumnReader> reader) {
+std::unique_ptr<LeafReader> LeafReader::of(const std::shared_ptr<parquet::ColumnReader>& reader) {
   return make_for_column<LeafReader, TypedLeafReader>(*reader->descr(), reader);
 }
 

@@ -18,7 +18,7 @@ namespace headrace {
 /// Reads one leaf column of a row group, a row at a time.
 class LeafReader {
  public:
-  [[nodiscard]] static std::unique_ptr<LeafReader> of(std::shared_ptr<parquet::ColumnReader> reader);
+  [[nodiscard]] static std::unique_ptr<LeafReader> of(const std::shared_ptr<parquet::ColumnReader>& reader);
   virtual ~LeafReader() = default;
 
   /// Adds the next row's cells to `row`.

@@ -1,6 +1,5 @@
 #include "io/columnar/parquet_sort.h"
 
-#include <arrow/io/interfaces.h>
 #include <arrow/memory_pool.h>
 #include <parquet/file_reader.h>
 #include <parquet/file_writer.h>
@@ -8,6 +7,7 @@
 #include <atomic>
 
 #include "base/text.h"
+#include "io/arrow_output.h"
 #include "io/columnar/parquet_file.h"
 #include "io/columnar/parquet_rows.h"
 #include "kernels/record_sort.h"
@@ -107,34 +107,6 @@ uint64_t make_runs(Context& context, std::span<const Path> parts, RecordSort& so
   return rows;
 }
 
-/// Gives Parquet's writer a file. A failure is kept for `check`, since the writer would keep only its message.
-class FileStream final : public arrow::io::OutputStream {
- public:
-  explicit FileStream(const Path& path) : file_(File::create(path, 0666)) { file_.truncate(); }
-
-  void check() const {
-    if (failure_) std::rethrow_exception(failure_);
-  }
-
-  arrow::Status Write(const void* data, int64_t size) override {
-    try {
-      if (!failure_) file_.write(position_, ByteView(static_cast<const std::byte*>(data), size));
-    } catch (const FileError&) {
-      failure_ = std::current_exception();
-    }
-    position_ += size;
-    return arrow::Status::OK();
-  }
-  arrow::Status Close() override { return arrow::Status::OK(); }
-  [[nodiscard]] bool closed() const override { return false; }
-  [[nodiscard]] arrow::Result<int64_t> Tell() const override { return position_; }
-
- private:
-  const File file_;
-  int64_t position_ = 0;
-  std::exception_ptr failure_;
-};
-
 /// Writes records as Parquet, a batch at a time. Threads encode different columns.
 class RecordWriter {
  public:
@@ -143,7 +115,8 @@ class RecordWriter {
       : context_(context),
         group_bytes_(std::min(context.budget().available() / 8, kMaxGroupBytes)),
         batch_bytes_(std::clamp(group_bytes_ / 16, 64 * kKiB, kMaxBatchBytes)),
-        stream_(std::make_shared<FileStream>(path)) {
+        output_(File::create(path, 0666)) {
+    output_.truncate();
     parquet::SchemaDescriptor columns;
     columns.Init(schema);
     // Buffers grow by doubling, and a long value is copied on its way to a compressed page.
@@ -152,7 +125,11 @@ class RecordWriter {
                                            kLongValueCopies * longest_record + columns.num_columns() * kOpenLeafBytes,
                                        kSortOwner);
     batch_.reserve(std::max(batch_bytes_, longest_record));
-    file_ = parquet::ParquetFileWriter::Open(stream_, std::move(schema), properties_for(columns));
+    const auto append = [this, size = uint64_t{0}](ByteView bytes) mutable {
+      output_.write(std::exchange(size, size + bytes.size()), bytes);
+    };
+    file_ = parquet::ParquetFileWriter::Open(std::make_shared<AppendingStream>(append, failure_), std::move(schema),
+                                             properties_for(columns));
     for (int c = 0; c < columns.num_columns(); ++c) leaves_.push_back(LeafWriter::of(*file_->schema()->Column(c)));
   }
 
@@ -167,7 +144,7 @@ class RecordWriter {
   void finish() {
     write_batch();
     file_->Close();
-    stream_->check();
+    if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
@@ -209,7 +186,7 @@ class RecordWriter {
     context_.pool().for_each(leaves_.size(), context_.pool().size(),
                              [&](size_t c, unsigned) { leaves_[c]->write(*group_->column(static_cast<int>(c))); });
     if (std::cmp_greater(pool_.bytes_allocated(), group_bytes_)) std::exchange(group_, nullptr)->Close();
-    stream_->check();
+    if (failure_) std::rethrow_exception(failure_);
     context_.advance(static_cast<double>(rows_.size()), rows_.size());
     rows_.clear();
     batch_.clear();
@@ -220,7 +197,8 @@ class RecordWriter {
   const uint64_t batch_bytes_;
   Reservation memory_;
   arrow::ProxyMemoryPool pool_{arrow::system_memory_pool()};
-  const std::shared_ptr<FileStream> stream_;
+  const File output_;
+  std::exception_ptr failure_;
   std::unique_ptr<parquet::ParquetFileWriter> file_;
   parquet::RowGroupWriter* group_ = nullptr;
   std::vector<std::unique_ptr<LeafWriter>> leaves_;

@@ -3,12 +3,12 @@
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>
 #include <arrow/array/util.h>
-#include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
 #include <arrow/util/compression.h>
 #include <parquet/arrow/writer.h>
 
+#include "io/arrow_output.h"
 #include "io/arrow_status.h"
 #include "io/columnar/array_memory.h"
 #include "io/columnar/arrow_values.h"
@@ -36,30 +36,6 @@ uint64_t parquet_writer_bytes(size_t columns, uint64_t footer_bytes) {
   // Values are copied twice on their way to a page.
   return 3 * row_group_bytes(footer_bytes) + columns * kColumnBytes + footer_bytes;
 }
-
-class DestinationStream final : public arrow::io::OutputStream {
- public:
-  DestinationStream(Destination& destination, std::exception_ptr& failure)
-      : destination_(destination), failure_(failure) {}
-
-  arrow::Status Write(const void* data, int64_t size) override {
-    try {
-      if (!failure_) destination_.append(ByteView(static_cast<const std::byte*>(data), size));
-    } catch (const std::exception&) {
-      failure_ = std::current_exception();  // Parquet's writer would keep only the exception's message.
-    }
-    position_ += size;
-    return arrow::Status::OK();
-  }
-  arrow::Status Close() override { return arrow::Status::OK(); }
-  [[nodiscard]] bool closed() const override { return false; }
-  [[nodiscard]] arrow::Result<int64_t> Tell() const override { return position_; }
-
- private:
-  Destination& destination_;
-  std::exception_ptr& failure_;
-  int64_t position_ = 0;
-};
 
 /// Parses an array's cells as numbers of `Type`. Returns null if some cell is not exactly such a number.
 template <class Type>
@@ -138,9 +114,10 @@ TableWriter::TableWriter(Context& context, const std::string& location, std::sha
   }
   if (dictionaries > kMaxDictionaries) properties.disable_dictionary();
   properties.dictionary_pagesize_limit(static_cast<int64_t>(kDictionaryBytes / std::max<size_t>(dictionaries, 1)));
-  parquet_ = check(parquet::arrow::FileWriter::Open(
-      *schema_, arrow::system_memory_pool(), std::make_shared<DestinationStream>(destination_, failure_),
-      properties.build(), parquet::ArrowWriterProperties::Builder().store_schema()->build()));
+  const auto stream =
+      std::make_shared<AppendingStream>([this](ByteView bytes) { destination_.append(bytes); }, failure_);
+  parquet_ = check(parquet::arrow::FileWriter::Open(*schema_, arrow::system_memory_pool(), stream, properties.build(),
+                                                    parquet::ArrowWriterProperties::Builder().store_schema()->build()));
 }
 
 TableWriter::TableWriter(Context& context, const InMemory& caller, std::shared_ptr<arrow::Schema> schema)
