@@ -23,7 +23,8 @@ bool sorts_before(ByteView a, ByteView b) {
 uint64_t word_of(ByteView record, size_t index) {
   uint64_t word = 0;
   const size_t first = std::min(index * sizeof(word), record.size());
-  std::memcpy(&word, record.data() + first, std::min(sizeof(word), record.size() - first));
+  std::copy_n(record.data() + first, std::min(sizeof(word), record.size() - first),
+              reinterpret_cast<std::byte*>(&word));
   return __builtin_bswap64(word);
 }
 

@@ -153,14 +153,14 @@ class RecordWriter {
 
   std::shared_ptr<parquet::WriterProperties> properties_for(const parquet::SchemaDescriptor& columns) {
     // A dictionary's hash table is up to 32 times its size, and never below 64 KiB.
-    constexpr uint64_t kDictionaryExpansion = 32;
+    constexpr uint64_t kHashTableExpansion = 32;
     constexpr size_t kMaxBoundBytes = 64;
     const uint64_t column_bytes = group_bytes_ / columns.num_columns();
     parquet::WriterProperties::Builder properties;
     properties.memory_pool(&pool_)->compression(arrow::Compression::SNAPPY);
     properties.disable_write_page_index()->max_statistics_size(kMaxBoundBytes);  // Both would swell the footer.
     properties.data_pagesize(static_cast<int64_t>(std::clamp(column_bytes / 16, kKiB, kMiB)));
-    properties.dictionary_pagesize_limit(static_cast<int64_t>(column_bytes / kDictionaryExpansion));
+    properties.dictionary_pagesize_limit(static_cast<int64_t>(column_bytes / kHashTableExpansion));
     if (column_bytes < 256 * kKiB) properties.disable_dictionary();
     for (int c = 0; c < columns.num_columns(); ++c) {
       // The bounds would leave out NaN, which DuckDB takes for the largest number, so its filters would skip rows.

@@ -6,18 +6,24 @@
 namespace headrace {
 namespace {
 
+/// Returns what training was given as --types.
+std::map<std::string, std::string> given_types(const TrainingRecord& record) {
+  std::map<std::string, std::string> types;
+  if (!record.options.contains("types")) return types;
+  for (const std::string& pair : split(record.options.at("types"), ',')) {
+    const size_t sign = pair.rfind('=');
+    if (sign != std::string::npos) types.emplace(pair.substr(0, sign), pair.substr(sign + 1));
+  }
+  return types;
+}
+
 /// Returns a request for all columns, read just as they were for training, since the split hashes every column.
 ColumnRequest split_columns(const ModelSpec& model) {
   const SplitRule& split = model.record.split;
   ColumnRequest request{.wanted = model.record.schema, .rules = model.conventions.rules};
   for (auto& [name, rules] : request.rules) rules.expected = {};
-  request.training_types.emplace();
-  if (const auto given = model.record.options.find("types"); given != model.record.options.end()) {
-    for (const std::string& pair : headrace::split(given->second, ',')) {
-      const size_t sign = pair.rfind('=');
-      if (sign != std::string::npos) request.training_types->emplace(pair.substr(0, sign), pair.substr(sign + 1));
-    }
-  }
+  // An update reads the model's columns with the model's types, and infers none.
+  if (model.record.updates == 0) request.training_types = given_types(model.record);
   for (const Column& column : model.record.schema) {
     const bool is_used = find_column(model.transforms.inputs, column.name) || column.name == split.target ||
                          column.name == split.weight || column.name == split.cuts.key || column.name == split.cuts.time;
