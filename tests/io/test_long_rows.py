@@ -95,8 +95,12 @@ def check_budget(hr, rng, command):
     assert peak <= budget, done.args
 
 
+# With these seeds, the first rows of a Parquet or Arrow file are already too long for the budget.
+REFUSED_WHILE_PROBING = {38, 44, 46}
+
+
 @pytest.mark.soak
-@pytest.mark.parametrize("seed", range(soaked(60)))
+@pytest.mark.parametrize("seed", sorted({*range(soaked(60)), *REFUSED_WHILE_PROBING}))
 def test_each_command_holds_a_random_budget_on_skewed_rows(hr, model, seed):
     rng = random.Random(seed)
     name = list(WRITERS)[seed % len(WRITERS)]

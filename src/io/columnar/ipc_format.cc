@@ -118,6 +118,8 @@ void probe_ipc(const SourceFile& file, const ReadOptions& options, FileLayout& l
   layout.reader_bytes = body + std::max(body, expanded * 3 / 2) + kMiB;
   first.reset();
   batches.reset();
+  // To read only some columns, Arrow allocates a whole body outside the pool that it was given.
+  file.memory().hold(ReadMemory::Use::kUnpacking, body);
   profile_batches(file, options, *schema, open_ipc_batches, layout);
 }
 

@@ -198,6 +198,8 @@ void probe_parquet(const SourceFile& file, const ReadOptions& options, FileLayou
   if (!layout.has_rows || metadata->num_columns() == 0) return;
   layout.has_page_checksums = has_page_checksum(file, *metadata->RowGroup(0)->ColumnChunk(0));
   note_categoricals(*metadata, layout);
+  // The first rows may already be too long for the budget, and the advice must then cover reading all of them.
+  file.memory().expect(layout.reader_bytes + layout.long_row_bytes);
   profile_first_rows(file, options, *reader, *schema, layout);
 }
 
