@@ -21,11 +21,22 @@
 namespace headrace::sql {
 namespace {
 
-/// Ends the process when its parent is gone, or before it outgrows its limit. DuckDB's own limit covers only a part of
-/// what it allocates.
+/// The process ends as soon as it is seen to be larger than this. DuckDB's own limit covers only a part of what it
+/// allocates.
+std::atomic<uint64_t> memory_limit = UINT64_MAX;
+const ResidentMemory kResidentMemory;
+
+/// Safe in a signal handler.
+void end_if_over_limit() {
+  if (kResidentMemory.bytes() > memory_limit) _exit(kOverLimitStatus);
+}
+
+/// Checks the memory limit, and ends the process when its parent is gone.
 class Watchdog {
  public:
   Watchdog() {
+    // A busy machine may hold up the watching thread while DuckDB's threads run on, so those check the limit too.
+    call_at_each_cpu_tick(end_if_over_limit);
     try {
       std::thread([this] { watch(); }).detach();
     } catch (const std::system_error&) {
@@ -35,7 +46,7 @@ class Watchdog {
 
   void set(const std::string& request) {
     const std::scoped_lock lock(mutex_);
-    limit_ = std::stoull(request);
+    memory_limit = std::stoull(request);
     folder_ = request.substr(request.find(' ') + 1);
   }
 
@@ -48,15 +59,11 @@ class Watchdog {
 
  private:
   void watch() {
-    const ResidentMemory memory;
-    while (!has_hung_up(kSocketDescriptor, 2)) {
-      if (memory.bytes() > limit_) _exit(kOverLimitStatus);
-    }
+    while (!has_hung_up(kSocketDescriptor, 2)) end_if_over_limit();
     end_with_parent();
   }
 
   std::mutex mutex_;
-  std::atomic<uint64_t> limit_ = UINT64_MAX;
   std::string folder_;
 };
 

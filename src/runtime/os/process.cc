@@ -4,9 +4,13 @@
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 
@@ -25,6 +29,21 @@ uint64_t ResidentMemory::bytes() const {
   if (::pread(descriptor_, text.data(), text.size() - 1, 0) <= 0) return 0;
   const uint64_t resident_pages = std::strtoull(std::strchr(text.data(), ' '), nullptr, 10);
   return resident_pages * static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
+}
+
+void call_at_each_cpu_tick(void (*check)()) {
+  static std::atomic<void (*)()> function;
+  function = check;
+  struct sigaction action{};
+  action.sa_flags = SA_RESTART;
+  action.sa_handler = [](int) {
+    const int interrupted_errno = errno;
+    function.load()();
+    errno = interrupted_errno;
+  };
+  ::sigaction(SIGPROF, &action, nullptr);
+  const itimerval each_millisecond{{0, 1000}, {0, 1000}};
+  ::setitimer(ITIMER_PROF, &each_millisecond, nullptr);
 }
 
 int64_t thread_id() { return ::syscall(SYS_gettid); }

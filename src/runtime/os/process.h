@@ -30,6 +30,10 @@ class ResidentMemory {
   int descriptor_;
 };
 
+/// Has whichever thread is using the CPU call `check` at each tick of the kernel's clock, from a signal handler. A
+/// process can have one such function.
+void call_at_each_cpu_tick(void (*check)());
+
 /// Returns the kernel's number for the calling thread, which Python calls its native id.
 [[nodiscard]] HEADRACE_API int64_t thread_id();
 
