@@ -22,7 +22,10 @@ import headrace
 
 @pytest.mark.parametrize("kind", ["linear", "trees", "mlp", "kmeans", "pca"])
 @pytest.mark.filterwarnings("ignore:left out")
-def test_python_and_the_program_share_a_digest_a_cache_and_their_models(hr, kind):
+def test_python_and_the_program_share_a_digest_a_cache_and_their_models(hr, monkeypatch, kind):
+    # A model records the second at which it was trained.
+    hr.env["SOURCE_DATE_EPOCH"] = "1767225600"
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", hr.env["SOURCE_DATE_EPOCH"])
     save_parts(table(), "data", 3)
     target = None if kind in ("kmeans", "pca") else "y"
     expected = hr.train("data", "--model", kind, "--seed", 3, target=target)
