@@ -1,17 +1,13 @@
 #include "learners/mlp/mlp_trainer.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <numeric>
 #include <optional>
 #include <span>
-#include <tuple>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -21,6 +17,7 @@
 #include "kernels/multiplier.h"
 #include "learners/mlp/mlp_gpu.h"
 #include "learners/mlp/mlp_model.h"
+#include "learners/mlp/mlp_optimiser.h"
 #include "learners/mlp/mlp_plan.h"
 #include "model/weight_tables.h"
 #include "runtime/worker_states.h"
@@ -34,7 +31,6 @@ using Step = EpochSchedule::Step;
 struct LearningRates {
   double adam;
   float embedding;
-  /// AdaGrad starts as if it had seen this much squared gradient, which damps a rare value's first steps.
   float embedding_prior;
 };
 
@@ -46,7 +42,6 @@ constexpr float kAverageDecay = 0.8F;
 /// A packed sum is precise only from 1 up, so the sums are multiplied by this before they are stored.
 constexpr float kStoredSumUnit = 1000;
 constexpr double kWarmUpSteps = 30;
-constexpr size_t kAdamRun = 2048;
 /// Replicas are averaged kUsualRounds times in a pass, unless a round's steps would then fall outside these bounds.
 constexpr uint64_t kUsualRounds = 4;
 constexpr uint64_t kMinRoundSteps = 16;
@@ -66,27 +61,6 @@ struct SquaredGradients {
   float added;
 };
 
-/// A range of a table's slots, which one thread updates.
-struct TablePart {
-  size_t table;
-  size_t first_slot;
-  size_t end_slot;
-};
-
-/// A row has many values in a sparse feature or a cross, so the threads share those tables. The largest come first.
-std::vector<TablePart> table_parts(const MlpLayout& layout, unsigned threads) {
-  const size_t categories = layout.shape().tables.size();
-  std::vector<TablePart> parts;
-  for (size_t t = 0; t < layout.tables().size(); ++t) {
-    const size_t count = t < categories ? 1 : std::max<size_t>(threads / (layout.tables().size() - categories), 1);
-    const size_t slots = layout.tables()[t].slots;
-    for (size_t p = 0; p < count; ++p) parts.push_back({t, slots * p / count, slots * (p + 1) / count});
-  }
-  std::ranges::stable_sort(parts, std::greater(),
-                           [&](const TablePart& part) { return layout.tables()[part.table].slots; });
-  return parts;
-}
-
 class MlpTrainer final : public Trainer, public Replication {
  public:
   MlpTrainer(const Workspace& workspace, const TrainSpec& spec)
@@ -97,18 +71,13 @@ class MlpTrainer final : public Trainer, public Replication {
         rates_(is_large_table(problem_) ? kLargeTableRates : kSmallTableRates),
         plan_(problem_, options_),
         layout_(plan_.layout),
-        table_parts_(table_parts(layout_, context_.pool().size())),
         memory_(context_.budget().reserve(plan_.memory().total(), "the network")),
         schedule_(problem_.epochs, problem_.rows, EpochSchedule::patience_for_noisy_epochs(problem_.rows),
                   problem_.max_epochs),
         weights_(layout_.size()),
         best_(schedule_.step() == Step::kTrainOnFit ? layout_.size() : 0),
         average_(plan_.averages_epochs ? layout_.size() : 0),
-        moments_(2 * plan_.adam_weights),
-        sums_(layout_.slots()),
-        lane_gradients_(plan_.lanes * layout_.layer_weights()),
-        table_gradients_(plan_.adam_weights),
-        embedding_gradients_(plan_.tiles * plan_.tile * plan_.embedded) {
+        optimiser_(context_.pool(), plan_) {
     initialise(dynamic_cast<const MlpModel*>(spec.start));
     context_.profiler().raise("batch_rows", static_cast<double>(plan_.batch));
     if (options_.precision == Precision::kFp32 && has_native_bf16()) context_.profiler().raise("could_use_bf16", 1);
@@ -119,9 +88,9 @@ class MlpTrainer final : public Trainer, public Replication {
     }
     std::vector<bool> uses_adam;
     for (size_t t = 0; t < layout_.tables().size(); ++t) uses_adam.push_back(plan_.uses_adam(t));
-    gpu_.emplace(
-        *workspace.gpu, layout_, *problem_.loss, options_.gpu_precision, plan_.batch, uses_adam,
-        MlpOnGpu::State{weights_.span(), moments_.span(), sums_.span(), scale_, progress_.loss, progress_.weight});
+    gpu_.emplace(*workspace.gpu, layout_, *problem_.loss, options_.gpu_precision, plan_.batch, uses_adam,
+                 MlpOnGpu::State{weights_.span(), optimiser_.moments.span(), optimiser_.sums.span(), scale_,
+                                 progress_.loss, progress_.weight});
   }
 
   [[nodiscard]] DeviceState* device_state() override { return gpu_ ? &gpu_->device_state() : nullptr; }
@@ -195,7 +164,7 @@ class MlpTrainer final : public Trainer, public Replication {
 
   [[nodiscard]] TrainerState replica_state() override {
     TrainerState state;
-    state.array("weights", weights_).array("sums", sums_).array("moments", moments_);
+    state.array("weights", weights_).array("sums", optimiser_.sums).array("moments", optimiser_.moments);
     state.value("schedule", schedule_).value("progress", progress_).value("noise", noise_).value("loss_scale", scale_);
     return state;
   }
@@ -218,13 +187,14 @@ class MlpTrainer final : public Trainer, public Replication {
     const auto share = static_cast<float>(replica.share);
     const ByteView start_weights = start.at("weights").bytes;
     const ByteView start_sums = start.at("sums").bytes;
-    result.moves = Pages<float>(weights_.size() + sums_.size() + moments_.size());
+    result.moves = Pages<float>(weights_.size() + optimiser_.sums.size() + optimiser_.moments.size());
     float* added = &result.moves[weights_.size()];
-    for (size_t i = 0; i < sums_.size(); ++i) added[i] = sums_[i] - item_at<float>(start_sums, i);
+    for (size_t i = 0; i < optimiser_.sums.size(); ++i) added[i] = optimiser_.sums[i] - item_at<float>(start_sums, i);
     for_each_stiffness(
         share, [&](size_t slot) { return SquaredGradients{item_at<float>(start_sums, slot), added[slot]}; },
         [&](size_t i, float factor) { result.moves[i] = (weights_[i] - item_at<float>(start_weights, i)) * factor; });
-    std::ranges::transform(moments_.span(), added + sums_.size(), [&](float moment) { return share * moment; });
+    std::ranges::transform(optimiser_.moments.span(), added + optimiser_.sums.size(),
+                           [&](float moment) { return share * moment; });
     return result;
   }
 
@@ -241,10 +211,10 @@ class MlpTrainer final : public Trainer, public Replication {
     scale_.factor = std::exp2(static_cast<float>(std::round(sum.sums[kMeanLog2Scale])));
     const float* added = &sum.moves[weights_.size()];
     for_each_stiffness(
-        1, [&](size_t slot) { return SquaredGradients{sums_[slot], added[slot]}; },
+        1, [&](size_t slot) { return SquaredGradients{optimiser_.sums[slot], added[slot]}; },
         [&](size_t i, float factor) { weights_[i] += sum.moves[i] / factor; });
-    for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += added[i];
-    std::copy_n(added + sums_.size(), moments_.size(), moments_.data());
+    for (size_t i = 0; i < optimiser_.sums.size(); ++i) optimiser_.sums[i] += added[i];
+    std::copy_n(added + optimiser_.sums.size(), optimiser_.moments.size(), optimiser_.moments.data());
     noise_ = static_cast<float>(std::clamp(2 * loss / weight, 1e-4, 1.0));
   }
 
@@ -253,7 +223,7 @@ class MlpTrainer final : public Trainer, public Replication {
     if (has_diverged_) throw diverged();
     check_finite(weights);
     std::vector<uint8_t> sums;
-    for (const float sum : sums_.span()) sums.push_back(pack_log_byte(sum * kStoredSumUnit));
+    for (const float sum : optimiser_.sums.span()) sums.push_back(pack_log_byte(sum * kStoredSumUnit));
     return std::make_unique<MlpModel>(spec, options_.architecture, std::move(weights), std::move(sums));
   }
 
@@ -304,8 +274,8 @@ class MlpTrainer final : public Trainer, public Replication {
   void initialise(const MlpModel* start) {
     if (start != nullptr) {
       std::ranges::copy(start->weights(), weights_.data());
-      for (size_t i = 0; i < sums_.size(); ++i)
-        sums_[i] = unpack_log_byte(start->optimizer_state()[i]) / kStoredSumUnit;
+      for (size_t i = 0; i < optimiser_.sums.size(); ++i)
+        optimiser_.sums[i] = unpack_log_byte(start->optimizer_state()[i]) / kStoredSumUnit;
       return;
     }
     // Embeddings start at zero, and those of unseen values stay there.
@@ -330,8 +300,8 @@ class MlpTrainer final : public Trainer, public Replication {
         const Features batch = rows.slice(first, std::min(plan_.batch, rows.rows - first));
         gpu_->forward(batch, dropout(learns));
         if (!learns) continue;
-        const auto [adam, embedding_rate] = next_rates(batch);
-        gpu_->step(batch, adam, embedding_rate, rates_.embedding_prior);
+        const MlpStepRates rates = next_rates(batch);
+        gpu_->step(batch, rates.adam, rates.embedding_rate, rates.embedding_prior);
       }
       gpu_->add_losses(rows);
     }
@@ -346,8 +316,8 @@ class MlpTrainer final : public Trainer, public Replication {
         losses[t] = tile.forward(batch.slice(first, std::min(plan_.tile, batch.rows - first)), weights_.data(),
                                  loss_factor(), dropout(learns), first);
         if (learns)
-          tile.backward(weights_.data(), &lane_gradients_[lane * layout_.layer_weights()], t != lane,
-                        embedding_gradients_.data() + first * plan_.embedded);
+          tile.backward(weights_.data(), optimiser_.layer_gradients(lane), t != lane,
+                        optimiser_.embedding_gradients(first));
       }
     });
     return std::accumulate(losses.begin(), losses.end(), 0.0);
@@ -367,13 +337,8 @@ class MlpTrainer final : public Trainer, public Replication {
     return warm_up * left * (finishes ? 0.1 : 1) / (1 + schedule_.epoch() / 16.0);
   }
 
-  struct StepRates {
-    AdamStep adam;
-    float embedding_rate;  ///< AdaGrad's rate for the large tables.
-  };
-
   /// Counts a step, and returns its rates.
-  StepRates next_rates(const Features& batch) {
+  MlpStepRates next_rates(const Features& batch) {
     ++progress_.steps;
     const auto steps = static_cast<double>(progress_.steps);
     const double pace = this->pace();
@@ -386,88 +351,18 @@ class MlpTrainer final : public Trainer, public Replication {
                                                    std::sqrt(1 - std::pow(AdamStep::kSecondDecay, steps)) /
                                                    (1 - std::pow(AdamStep::kFirstDecay, steps)))};
     progress_.rows += batch.rows;
-    return {adam, rates_.embedding * (0.4F + 0.6F * std::min(static_cast<float>(pace), 1.0F)) *
-                      static_cast<float>(options_.rate)};
-  }
-
-  /// Takes the loss scale out of the gradients. Returns false if they have overflowed.
-  bool unscale(size_t lanes) {
-    const std::span layers = lane_gradients_.span().first(lanes * layout_.layer_weights());
-    const bool is_finite = std::ranges::all_of(layers, [](float gradient) { return std::isfinite(gradient); });
-    for (const std::span<float> gradients : {layers, embedding_gradients_.span()}) {
-      for (float& gradient : gradients) gradient /= scale_.factor;
-    }
-    scale_.update(!is_finite);
-    return is_finite;
+    const float embedding_pace = 0.4F + 0.6F * std::min(static_cast<float>(pace), 1.0F);
+    return {adam, rates_.embedding * embedding_pace * static_cast<float>(options_.rate), rates_.embedding_prior};
   }
 
   void step(const Features& batch) {
-    const auto [adam, embedding_rate] = next_rates(batch);
-    const size_t lanes = std::min(plan_.lanes, (batch.rows + plan_.tile - 1) / plan_.tile);
+    const MlpStepRates rates = next_rates(batch);
     if (scales_loss()) {
-      const bool is_finite = unscale(lanes);
+      const bool is_finite = optimiser_.unscale(batch, scale_.factor);
+      scale_.update(!is_finite);
       if (!is_finite) return;
     }
-    const size_t tables = table_parts_.size();
-    const size_t runs = (layout_.layer_weights() + kAdamRun - 1) / kAdamRun;
-    context_.pool().for_each(tables + runs, context_.pool().size(), [&](size_t job, unsigned) {
-      if (job < tables) {
-        step_table(table_parts_[job], batch, adam, embedding_rate);
-        return;
-      }
-      const size_t first = (job - tables) * kAdamRun;
-      const size_t count = std::min(kAdamRun, layout_.layer_weights() - first);
-      float* total = &lane_gradients_[first];
-      for (size_t lane = 1; lane < lanes; ++lane)
-        std::transform(total, total + count, total + lane * layout_.layer_weights(), total, std::plus());
-      vector_kernels().adam(adam, total, count, &moments_[first], &moments_[plan_.adam_weights + first],
-                            &weights_[first]);
-    });
-  }
-
-  void step_table(const TablePart& part, const Features& batch, const AdamStep& adam, float rate) {
-    const size_t table = part.table;
-    const auto update = [&](auto size) {
-      float* weights = &weights_[layout_.tables()[table].offset];
-      const float* gradients = embedding_gradients_.data() + table * size;
-      const size_t width = plan_.embedded;
-      const size_t state = plan_.moments[table];
-      if (plan_.uses_adam(table)) {
-        const std::span total = table_gradients_.span().subspan(state, layout_.tables()[table].slots * size);
-        std::ranges::fill(total, 0.0F);
-        layout_.for_each_value(table, batch, [&](size_t row, size_t slot, float) {
-          for (size_t e = 0; e < size; ++e) total[slot * size + e] += gradients[row * width + e];
-        });
-        vector_kernels().adam(adam, total.data(), total.size(), &moments_[state], &moments_[plan_.adam_weights + state],
-                              weights);
-        return;
-      }
-      float* sums = &sums_[layout_.first_slot(table)];
-      const auto update_slot = [&](size_t row, size_t slot, float value) {
-        const float* __restrict gradient = gradients + row * width;
-        float* __restrict embedding = weights + slot * size;
-        float squares = 0;
-        for (size_t e = 0; e < size; ++e) squares += gradient[e] * gradient[e];
-        sums[slot] += squares * value * value / static_cast<float>(size);
-        const float length = rate * value / std::sqrt(sums[slot] + rates_.embedding_prior);
-        for (size_t e = 0; e < size; ++e) embedding[e] -= length * gradient[e];
-      };
-      // Values wait in a queue while their weights are fetched.
-      constexpr size_t kQueued = 32;
-      std::array<std::tuple<size_t, size_t, float>, kQueued> queue;
-      size_t count = 0;
-      layout_.for_each_value(table, batch, [&](size_t row, size_t slot, float value) {
-        if (slot < part.first_slot || slot >= part.end_slot) return;
-        __builtin_prefetch(sums + slot);
-        __builtin_prefetch(weights + slot * size);
-        __builtin_prefetch(gradients + row * width);
-        auto& place = queue[count++ % kQueued];
-        if (count > kQueued) std::apply(update_slot, place);
-        place = {row, slot, value};
-      });
-      for (size_t i = count - std::min(count, kQueued); i < count; ++i) std::apply(update_slot, queue[i % kQueued]);
-    };
-    with_embedding_size(layout_.embedding(), update);
+    optimiser_.step(batch, rates, weights_.data());
   }
 
   Context& context_;
@@ -477,7 +372,6 @@ class MlpTrainer final : public Trainer, public Replication {
   const LearningRates rates_;
   const MlpPlan plan_;
   const MlpLayout& layout_;
-  const std::vector<TablePart> table_parts_;
   const Reservation memory_;
   std::optional<WorkerStates<MlpTile>> tiles_;  ///< It is empty when training on a GPU.
   bool has_diverged_ = false;
@@ -487,11 +381,7 @@ class MlpTrainer final : public Trainer, public Replication {
   /// The mean of the epochs' weights. During validation, it has changed places with `weights_`.
   Pages<float> average_;
   uint32_t averaged_epochs_ = 0;
-  Pages<float> moments_;
-  Pages<float> sums_;
-  Pages<float> lane_gradients_;
-  Pages<float> table_gradients_;
-  Pages<float> embedding_gradients_;
+  MlpOptimiser optimiser_;
   struct Progress {
     uint64_t steps = 0;
     uint64_t rows = 0;  ///< This count and the sums below cover the current pass.
