@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/archive.h"
+#include "runtime/os/file.h"
 
 namespace headrace {
 
@@ -17,6 +18,9 @@ class AppendingStream final : public arrow::io::OutputStream {
  public:
   AppendingStream(std::function<void(ByteView)> append, std::exception_ptr& failure)
       : append_(std::move(append)), failure_(failure) {}
+  /// Writes to `file`, from its start.
+  AppendingStream(const File& file, std::exception_ptr& failure)
+      : AppendingStream([this, &file](ByteView bytes) { file.write(position_, bytes); }, failure) {}
 
   arrow::Status Write(const void* data, int64_t size) override {
     try {

@@ -28,11 +28,6 @@ std::string enclosed(std::string_view text, char mark) {
   return out + mark;
 }
 
-bool mentions(const std::string& message, std::initializer_list<std::string_view> phrases) {
-  return std::ranges::any_of(phrases,
-                             [&](std::string_view phrase) { return message.find(phrase) != std::string::npos; });
-}
-
 bool is_disk_full(const std::string& message) {
   return mentions(message,
                   {"No space left on device", "Disk quota exceeded", "File too large", "max_temp_directory_size"});
@@ -43,6 +38,10 @@ bool is_out_of_memory(const std::string& message) {
 }
 
 }  // namespace
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
+  return std::ranges::any_of(phrases, [&](std::string_view phrase) { return text.find(phrase) != text.npos; });
+}
 
 std::string literal(std::string_view text) { return enclosed(text, '\''); }
 

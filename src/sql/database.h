@@ -29,6 +29,9 @@ struct ResultColumn {
 /// Returns `(query) AS t(c1, c2, ...)`, which lets the caller refer to columns whatever their names are.
 [[nodiscard]] std::string by_position(const std::string& query, size_t columns);
 
+/// Returns whether a text from DuckDB, such as an error or the name of a type, contains any of the phrases.
+[[nodiscard]] bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases);
+
 /// Settings that decide how DuckDB runs a statement.
 struct RunSettings {
   bool keeps_order = true;  ///< Joins and groups take less memory if row order need not be kept.

@@ -86,22 +86,18 @@ class TermReader {
   size_t width_;
 };
 
-bool mentions_type(const std::string& type, std::initializer_list<std::string_view> names) {
-  return std::ranges::any_of(names, [&](std::string_view name) { return type.find(name) != std::string::npos; });
-}
-
 /// Returns a query for the stored cells and then each row's key, or nothing if keys would not give the same order.
 std::optional<std::string> with_keys(Database& database, const UnsortedQuery& query, const SortedCopy& copy) {
   const std::vector<ResultColumn> columns = database.describe(select_all(query.text));
   // These types need more in a Parquet file than their schema and cells.
   for (const ResultColumn& column : columns) {
-    if (mentions_type(column.type, {"VARIANT", "GEOMETRY"})) return std::nullopt;
+    if (mentions(column.type, {"VARIANT", "GEOMETRY"})) return std::nullopt;
   }
   std::vector<std::string> arguments;
   for (const SortTerm& term : query.terms) {
     // ORDER BY normalises these types first, and create_sort_key does not.
     const std::string& type = columns.at(term.column).type;
-    if (mentions_type(type, {"INTERVAL", "TIME WITH TIME ZONE"})) return std::nullopt;
+    if (mentions(type, {"INTERVAL", "TIME WITH TIME ZONE"})) return std::nullopt;
     std::string value = formatted("t.c{}", term.column + 1);
     if (term.other_reading) {
       if (columns.at(*term.other_reading).type != type) return std::nullopt;
@@ -146,6 +142,7 @@ std::optional<uint64_t> sort_outside(Context& context, FileStore& files, Databas
   try {
     return sort_parquet(context, parts, path);
   } catch (const FileError& error) {
+    if (!error.out_of_space()) throw;
     throw database.full_disk(error.reason());
   } catch (const Error& error) {
     if (error.code() != ScratchFile::kNoSpace) throw;

@@ -125,10 +125,7 @@ class RecordWriter {
                                            kLongValueCopies * longest_record + columns.num_columns() * kOpenLeafBytes,
                                        kSortOwner);
     batch_.reserve(std::max(batch_bytes_, longest_record));
-    const auto append = [this, size = uint64_t{0}](ByteView bytes) mutable {
-      output_.write(std::exchange(size, size + bytes.size()), bytes);
-    };
-    file_ = parquet::ParquetFileWriter::Open(std::make_shared<AppendingStream>(append, failure_), std::move(schema),
+    file_ = parquet::ParquetFileWriter::Open(std::make_shared<AppendingStream>(output_, failure_), std::move(schema),
                                              properties_for(columns));
     for (int c = 0; c < columns.num_columns(); ++c) leaves_.push_back(LeafWriter::of(*file_->schema()->Column(c)));
   }

@@ -2,7 +2,6 @@
 
 #include <arrow/array/array_base.h>
 #include <arrow/c/bridge.h>
-#include <arrow/io/interfaces.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
@@ -10,6 +9,7 @@
 #include <bit>
 
 #include "base/text.h"
+#include "io/arrow_output.h"
 #include "io/arrow_status.h"
 #include "io/arrow_types.h"
 
@@ -45,26 +45,6 @@ uint64_t referenced_bytes(const arrow::RecordBatch& batch) {
   return arrow::util::ReferencedBufferSize(batch).ValueOr(arrow::util::TotalBufferSize(batch));
 }
 
-class FileStream final : public arrow::io::OutputStream {
- public:
-  explicit FileStream(const File& file) : file_(file) {}
-
-  arrow::Status Write(const void* data, int64_t size) override {
-    return for_arrow<arrow::Status>([&] {
-      file_.write(position_, ByteView(static_cast<const std::byte*>(data), size));
-      position_ += size;
-      return arrow::Status::OK();
-    });
-  }
-  arrow::Status Close() override { return arrow::Status::OK(); }
-  [[nodiscard]] bool closed() const override { return false; }
-  [[nodiscard]] arrow::Result<int64_t> Tell() const override { return position_; }
-
- private:
-  const File& file_;
-  int64_t position_ = 0;
-};
-
 File open_spool(const Context& context) {
   for (const Path& folder : context.scratch_folders()) {
     try {
@@ -79,19 +59,23 @@ File open_spool(const Context& context) {
 /// Writes the batches held so far, and then the rest of the stream, to a temporary file.
 std::shared_ptr<File> spool(Context& context, HeldTable held, arrow::RecordBatchReader& rest) {
   auto file = std::make_shared<File>(open_spool(context));
-  const auto writer = check(arrow::ipc::MakeStreamWriter(std::make_shared<FileStream>(*file), held.schema));
+  std::exception_ptr failure;
+  const auto writer =
+      check(arrow::ipc::MakeStreamWriter(std::make_shared<AppendingStream>(*file, failure), held.schema));
   const bool is_cut = !has_views(arrow::StructType(held.schema->fields()));
   const auto write = [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
     const int64_t pieces = is_cut ? static_cast<int64_t>(referenced_bytes(*batch)) / kSpooledBatchBytes + 1 : 1;
     const int64_t step = batch->num_rows() / pieces + 1;
     for (int64_t first = 0; first < batch->num_rows(); first += step)
       check(writer->WriteRecordBatch(*batch->Slice(first, step)));
+    if (failure) std::rethrow_exception(failure);
     context.advance(0, batch->num_rows());
   };
   context.begin("copying", 1);
   for (auto& batch : held.batches) write(std::exchange(batch, nullptr));
   while (const auto batch = check(rest.Next())) write(batch);
   check(writer->Close());
+  if (failure) std::rethrow_exception(failure);
   return file;
 }
 
