@@ -8,8 +8,10 @@
 //   nfs     only a regular file that is open for writing can be locked for all machines
 //   none    there are no locks     broken  each lock fails with an unexpected error
 // FAULT_CGROUP names a folder that stands for /sys/fs/cgroup. Its file "self" stands for /proc/self/cgroup.
+// FAULT_LATE_WATCHDOG makes a thread that watches for a hang-up wake half a second late, as on a busy machine.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -87,6 +89,11 @@ int fsync(int descriptor) {
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*), void* argument) noexcept {
   return fails("spawn", "", [] {}) ? EAGAIN
                                    : real(pthread_create, "pthread_create")(thread, attributes, body, argument);
+}
+
+int poll(pollfd* descriptors, nfds_t count, int milliseconds) {
+  const bool is_late = !setting("FAULT_LATE_WATCHDOG").empty() && count == 1 && descriptors->events == POLLRDHUP;
+  return real(poll, "poll")(descriptors, count, is_late ? milliseconds + 500 : milliseconds);
 }
 
 int flock(int descriptor, int operation) noexcept {

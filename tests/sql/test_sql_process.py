@@ -1,17 +1,15 @@
 """The process that runs a query: its budget, its spills, and its end."""
 
-import contextlib
 import json
 import os
 import signal
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 from querying import rows
-from support import children, fault, finish, tree_peak_mib
+from support import INJECTOR, children, fault, finish, tree_peak_mib
 
 LARGE = "(SELECT range AS id, md5(range::VARCHAR) || md5((-range)::VARCHAR) AS text FROM range(4000000))"
 
@@ -46,26 +44,10 @@ def test_a_query_that_cannot_fit_says_so_within_the_budget(hr):
     assert done.returncode == 4 and "--memory 544MiB" in done.stderr
 
 
-def starve_watchdog(child):
-    """Puts a child's threads on one core, where the watchdog, its second thread, runs only when the others rest."""
-    threads = sorted(int(task.name) for task in Path(f"/proc/{child}/task").iterdir())
-    for thread in threads:
-        os.sched_setaffinity(thread, [min(os.sched_getaffinity(0))])
-    for watchdog in threads[1:2]:
-        os.sched_setscheduler(watchdog, os.SCHED_IDLE, os.sched_param(0))
-
-
 def test_the_budget_holds_when_a_busy_machine_holds_up_the_watchdog(hr):
     query = "SELECT length(repeat('x', 1000000000 + range)) FROM range(1)"
-    process = hr.start("sql", query, "--memory", "256MiB", "--threads", 1)
-    with ThreadPoolExecutor(1) as sampler:
-        peak = sampler.submit(tree_peak_mib, process)
-        while not peak.done():
-            with contextlib.suppress(OSError):
-                for child in children(process):
-                    starve_watchdog(child)
-            time.sleep(0.002)
-    assert finish(process).returncode == 4 and peak.result() < 256
+    done, peak = hr.measured("sql", query, "--memory", "256MiB", env=INJECTOR | {"FAULT_LATE_WATCHDOG": "1"})
+    assert done.returncode == 4 and peak < 256
 
 
 def test_a_full_spill_disk_is_exit_code_4_and_harms_nothing(hr):

@@ -10,6 +10,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <charconv>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
@@ -26,9 +27,11 @@ ResidentMemory::~ResidentMemory() { ::close(descriptor_); }
 
 uint64_t ResidentMemory::bytes() const {
   std::array<char, 128> text{};
-  if (::pread(descriptor_, text.data(), text.size() - 1, 0) <= 0) return 0;
-  const uint64_t resident_pages = std::strtoull(std::strchr(text.data(), ' '), nullptr, 10);
-  return resident_pages * static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
+  // A preloaded library may wrap `pread` in code that a signal handler must not run.
+  if (::syscall(SYS_pread64, descriptor_, text.data(), text.size() - 1, off_t{0}) <= 0) return 0;
+  uint64_t resident_pages = 0;
+  std::from_chars(std::strchr(text.data(), ' ') + 1, &text.back(), resident_pages);
+  return resident_pages * static_cast<uint64_t>(::getpagesize());
 }
 
 void call_at_each_cpu_tick(void (*check)()) {

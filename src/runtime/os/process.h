@@ -23,7 +23,7 @@ class ResidentMemory {
   ResidentMemory& operator=(const ResidentMemory&) = delete;
   ~ResidentMemory();
 
-  /// Returns 0 if the system does not say.
+  /// Returns 0 if the system does not say. Safe in a signal handler.
   [[nodiscard]] uint64_t bytes() const;
 
  private:
