@@ -142,8 +142,8 @@ struct Kernels {
   /// For each cell that is not missing, adds m = mix32(cell ^ salt) to `low` and m * (salt | 1) to `high`.
   void (*hash_cells)(const uint32_t* cells, size_t count, uint32_t salt, uint32_t* low, uint32_t* high);
 
-  /// Copies to `out` the hashes from 1 to `ceiling` that are not already at `known[hash & mask]`. `out` must have room
-  /// for `count` + 64 hashes.
+  /// Copies to `out` the hashes from 1 to `ceiling` that are not already at `known[hash & mask]`. `count` is at most
+  /// kMaxBlockRows, and `out` must have room for 64 more hashes.
   Sifted (*sift)(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32_t* known, uint32_t mask,
                  uint32_t* out);
 
@@ -157,7 +157,7 @@ struct Kernels {
   /// Applies a NumberScale to at most kMaxBlockRows numbers. `log_scaled` and `missing` may be null.
   void (*standardise)(const ColumnView& numbers, size_t count, const NumberScale& scale, const uint32_t* starts,
                       float* standardised, float* log_scaled, float* missing);
-  /// Applies `VocabularyView::slot`.
+  /// Applies `VocabularyView::slot` to at most kMaxBlockRows hashes.
   void (*exact_slots)(const uint32_t* hashes, size_t count, const VocabularyView& vocabulary, const uint32_t* starts,
                       uint32_t* out);
   /// Applies `hashed_slot`.

@@ -267,20 +267,21 @@ TEST_P(KernelsMatchReference, OnProducts) {
 }
 
 TEST_P(KernelsMatchReference, OnCentres) {
-  constexpr size_t kRows = 7;
   constexpr size_t kInner = 5;
-  const Floats left = floats(1, kRows * kInner);
   const Floats right = floats(1, kInner * count);
-  const Floats scores = floats(1, kRows * count);
-  expect_same(
-      Floats(2 * count),
-      [&](const Kernels& k, float* out) {
-        Words best(count);
-        k.nearest(MatrixView::of(scores.data(), kRows, count), {right.data(), count, kInner, count}, left.data(),
-                  best.data(), out);
-        std::ranges::copy(best, out + count);
-      },
-      1e-5);
+  for (const size_t centres : {1, 4, 7, 8, 16, 17}) {
+    const Floats left = floats(1, centres * kInner);
+    const Floats scores = floats(1, centres * count);
+    expect_same(
+        Floats(2 * count),
+        [&](const Kernels& k, float* out) {
+          Words best(count);
+          k.nearest(MatrixView::of(scores.data(), centres, count), {right.data(), count, kInner, count}, left.data(),
+                    best.data(), out);
+          std::ranges::copy(best, out + count);
+        },
+        1e-5);
+  }
   expect_same(
       Floats(3 * count, 0.5F),
       [&](const Kernels& k, float* out) {

@@ -88,17 +88,21 @@ HWY_INLINE bool all_survive(const double* numbers, size_t count, Change change) 
 NumberRange range(const double* numbers, size_t count) {
   const RebindToSigned<decltype(kDoubles)> counts;
   const auto infinity = Inf(kDoubles);
+  // Two sets of bounds in flight hide the latency of comparing.
   auto lowest = infinity;
   auto highest = Neg(infinity);
+  auto other_lowest = lowest;
+  auto other_highest = highest;
   auto present = Zero(counts);
   for_steps(kDoubles, count, [&](auto step) HWY_ATTR {
     const auto x = step.load(kDoubles, numbers);
     const auto valid = step.within(kDoubles, Eq(x, x));
     present = Sub(present, BitCast(counts, VecFromMask(kDoubles, valid)));
-    lowest = Min(lowest, IfThenElse(valid, x, infinity));
-    highest = Max(highest, IfThenElse(valid, x, Neg(infinity)));
+    lowest = std::exchange(other_lowest, Min(lowest, IfThenElse(valid, x, infinity)));
+    highest = std::exchange(other_highest, Max(highest, IfThenElse(valid, x, Neg(infinity))));
   });
-  NumberRange result{ReduceMin(kDoubles, lowest), ReduceMax(kDoubles, highest), count - ReduceSum(counts, present)};
+  NumberRange result{ReduceMin(kDoubles, Min(lowest, other_lowest)), ReduceMax(kDoubles, Max(highest, other_highest)),
+                     count - ReduceSum(counts, present)};
   result.whole = all_survive(numbers, count, [](auto x) HWY_ATTR { return Trunc(x); });
   result.fits_float =
       (result.whole && result.min >= -0x1p24 && result.max <= 0x1p24) ||
@@ -213,13 +217,14 @@ Sifted sift(const uint32_t* hashes, size_t count, uint32_t ceiling, const uint32
   size_t kept = 0;
   size_t present = 0;
   const bool few_pass = ceiling < UINT32_MAX / 4;
+  HWY_ALIGN std::array<uint32_t, kMaxBlockRows> places;
+  for (size_t i = 0; !few_pass && i < count; ++i) places[i] = hashes[i] & mask;
   for_steps(kWords, count, [&](auto step) HWY_ATTR {
     const auto hash = step.load(kWords, hashes);
     auto wanted = Ne(hash, Zero(kWords));
     present += CountTrue(kWords, wanted);
     wanted = And(wanted, Le(hash, Set(kWords, ceiling)));
-    if (!few_pass)
-      wanted = And(wanted, Ne(GatherIndex(kWords, known, BitCast(kInts, And(hash, Set(kWords, mask)))), hash));
+    if (!few_pass) wanted = And(wanted, Ne(step.look_up(known, places.data()), hash));
     kept += CompressStore(hash, wanted, kWords, out + kept);
   });
   // Where few hashes pass the ceiling, it is quicker to look up only those.
@@ -295,14 +300,23 @@ void exact_slots(const uint32_t* hashes, size_t count, const VocabularyView& giv
     });
     return;
   }
+  // Each look-up has a loop of its own, since it takes its indices from memory.
+  HWY_ALIGN std::array<uint32_t, kMaxBlockRows> room;
+  uint32_t* const indices = room.data();
+  const auto key_of = [=](auto step)
+                          HWY_ATTR { return Or(step.load(kWords, hashes), Set(kWords, vocabulary.ignored_bits)); };
+  for_steps(kWords, count, [=](auto step) HWY_ATTR {
+    step.store(MulHigh(key_of(step), Set(kWords, vocabulary.buckets)), kWords, indices);
+  });
+  for_steps(kWords, count, [=](auto step) HWY_ATTR {
+    const auto mixed =
+        Mul(Xor(key_of(step), step.look_up(vocabulary.seeds, indices)), Set(kWords, VocabularyView::kMultiplier));
+    step.store(MulHigh(mixed, Set(kWords, vocabulary.size)), kWords, indices);
+  });
   for_placed_steps(count, starts, [=](auto step) HWY_ATTR {
     const auto hash = step.load(kWords, hashes);
-    const auto key = Or(hash, Set(kWords, vocabulary.ignored_bits));
-    const auto bucket = MulHigh(key, Set(kWords, vocabulary.buckets));
-    const auto seed = GatherIndex(kWords, vocabulary.seeds, BitCast(kInts, bucket));
-    const auto place =
-        MulHigh(Mul(Xor(key, seed), Set(kWords, VocabularyView::kMultiplier)), Set(kWords, vocabulary.size));
-    const auto known = Eq(GatherIndex(kWords, vocabulary.keys, BitCast(kInts, place)), key);
+    const auto place = step.load(kWords, indices);
+    const auto known = Eq(step.look_up(vocabulary.keys, indices), key_of(step));
     const auto slot = IfThenElse(known, Add(place, Set(kWords, kFirstKnownSlot)), Set(kWords, kUnknownSlot));
     step.store(IfThenZeroElse(Eq(hash, Zero(kWords)), slot), kWords, out);
   });

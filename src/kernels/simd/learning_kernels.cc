@@ -205,15 +205,22 @@ void nearest(const MatrixView& scores, const DenseView& points, const float* cen
       index = IfThenElse(RebindMask(kInts, is_higher), Set(kInts, static_cast<int32_t>(k)), index);
     }
     step.store(BitCast(kWords, index), kWords, best);
-    const auto starts = Mul(index, Set(kInts, static_cast<int32_t>(points.columns)));
-    auto sum = Zero(kFloats);
-    for (size_t c = 0; c < points.columns; ++c) {
-      const auto gap =
-          Sub(step.load(kFloats, points.data + c * points.stride), GatherIndex(kFloats, centres + c, starts));
-      sum = MulAdd(gap, gap, sum);
-    }
-    step.store(sum, kFloats, distances);
+    step.store(Zero(kFloats), kFloats, distances);
   });
+  // A column's coordinates of few centres fit in one vector, and a shuffle is much faster than a gather.
+  const bool has_few_centres = scores.rows <= Lanes(kFloats);
+  const auto columns = Set(kInts, static_cast<int32_t>(points.columns));
+  const auto few_starts = Mul(Min(Iota(kInts, 0), Set(kInts, static_cast<int32_t>(scores.rows - 1))), columns);
+  for (size_t c = 0; c < points.columns; ++c) {
+    const auto few = GatherIndex(kFloats, centres + c, few_starts);
+    for_steps(kFloats, points.rows, [=, cells = points.data + c * points.stride](auto step) HWY_ATTR {
+      const auto index = BitCast(kInts, step.load(kWords, best));
+      const auto centre = has_few_centres ? TableLookupLanes(few, IndicesFromVec(kFloats, index))
+                                          : GatherIndex(kFloats, centres + c, Mul(index, columns));
+      const auto gap = Sub(step.load(kFloats, cells), centre);
+      step.store(MulAdd(gap, gap, step.load(kFloats, distances)), kFloats, distances);
+    });
+  }
 }
 
 }  // namespace

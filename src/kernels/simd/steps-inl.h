@@ -33,6 +33,19 @@ HWY_INLINE V mix(V x) {
   return Xor(x, ShiftRight<16>(x));
 }
 
+#if HWY_TARGET <= HWY_AVX2
+template <class D>
+HWY_INLINE VFromD<D> load_each(D d, const TFromD<D>* table, const uint32_t* at, size_t stride) {
+  if constexpr (MaxLanes(D()) == 4) {
+    return Dup128VecFromValues(d, table[at[0] * stride], table[at[1] * stride], table[at[2] * stride],
+                               table[at[3] * stride]);
+  } else {
+    const Half<D> half;
+    return Combine(d, load_each(half, table, at + Lanes(half), stride), load_each(half, table, at, stride));
+  }
+}
+#endif
+
 /// One vector of a loop. The last step may be partial, but runs the same arithmetic, so a row's position never changes
 /// its result. With kStreams, stores bypass the CPU caches.
 template <bool kPartial, bool kStreams = false>
@@ -66,17 +79,13 @@ struct Step {
     return {first + offset, std::min(count - offset, max_lanes)};
   }
   /// Returns table[indices[i] * stride] for each lane i. `stride` must be a power of two.
-  HWY_INLINE auto look_up(const float* table, const uint32_t* indices, size_t stride) const {
-#if HWY_TARGET == HWY_AVX2  // AVX2's gather is slower than eight loads, especially on cache misses.
-    if constexpr (!kPartial) {
-      const auto four = [=](const uint32_t* at) HWY_ATTR {
-        return Dup128VecFromValues(kHalfFloats, table[at[0] * stride], table[at[1] * stride], table[at[2] * stride],
-                                   table[at[3] * stride]);
-      };
-      return Combine(kFloats, four(indices + first + 4), four(indices + first));
-    }
+  template <class Cell>
+  HWY_INLINE auto look_up(const Cell* table, const uint32_t* indices, size_t stride = 1) const {
+    const Rebind<Cell, decltype(kFloats)> d;
+#if HWY_TARGET <= HWY_AVX2  // x86's gathers take up to twice as long as a load for each lane.
+    if constexpr (!kPartial) return load_each(d, table, indices + first, stride);
 #endif
-    return GatherIndex(kFloats, table, BitCast(kInts, ShiftLeftSame(load(kWords, indices), std::countr_zero(stride))));
+    return GatherIndex(d, table, BitCast(kInts, ShiftLeftSame(load(kWords, indices), std::countr_zero(stride))));
   }
 };
 

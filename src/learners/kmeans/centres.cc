@@ -1,6 +1,7 @@
 #include "learners/kmeans/centres.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
@@ -8,6 +9,33 @@
 #include <vector>
 
 namespace headrace {
+namespace {
+
+/// Each sum is kept in this many parts, since neighbouring rows often share a centre and would wait for each other.
+constexpr size_t kLanes = 4;
+constexpr size_t kColumnsAtOnce = 4;
+
+/// Adds `width` columns from `first` on, weighted, to the totals of their rows' centres. A row's cells go in as one
+/// vector.
+void add_columns(const Features& rows, size_t first, size_t width, const uint32_t* nearest, size_t centres,
+                 double* totals) {
+  using Floats = float __attribute__((vector_size(kColumnsAtOnce * sizeof(float))));
+  using Doubles = double __attribute__((vector_size(kColumnsAtOnce * sizeof(double)), aligned(sizeof(double))));
+  std::array<const float*, kColumnsAtOnce> columns;
+  for (size_t c = 0; c < kColumnsAtOnce; ++c) columns[c] = rows.dense_column(first + std::min(c, width - 1));
+  std::vector<double> lanes(centres * kLanes * kColumnsAtOnce);
+  auto* vectors = reinterpret_cast<Doubles*>(lanes.data());
+  const float* weights = rows.weights;
+  for (size_t r = 0, count = rows.rows; r < count; ++r) {
+    const Floats cells{columns[0][r], columns[1][r], columns[2][r], columns[3][r]};
+    vectors[nearest[r] * kLanes + r % kLanes] += __builtin_convertvector(cells * weights[r], Doubles);
+  }
+  for (size_t c = 0; c < width; ++c) {
+    for (size_t i = 0; i < centres * kLanes; ++i) totals[c * centres + i / kLanes] += lanes[i * kColumnsAtOnce + c];
+  }
+}
+
+}  // namespace
 
 Centres::Centres(const Kernels& kernels, std::span<const float> values, size_t columns)
     : kernels_(kernels), values_(values), columns_(columns) {
@@ -39,16 +67,17 @@ void Centres::assign(ThreadPool& pool, const Features& rows, uint32_t* nearest, 
 }
 
 void CentreSums::add(ThreadPool& pool, const Features& rows, const uint32_t* nearest) {
-  constexpr size_t kLanes = 4;  // Neighbouring rows often share a centre, and would wait for each other's stores.
   const size_t count = weights.size();
   const size_t columns = sums.size() / count;
-  pool.for_each(columns + 1, pool.size(), [&](size_t c, unsigned) {
+  const size_t groups = (columns + kColumnsAtOnce - 1) / kColumnsAtOnce;
+  pool.for_each(groups + 1, pool.size(), [&](size_t group, unsigned) {
+    if (group < groups) {
+      const size_t first = group * kColumnsAtOnce;
+      return add_columns(rows, first, std::min(kColumnsAtOnce, columns - first), nearest, count, &sums[first * count]);
+    }
     std::vector<double> lanes(count * kLanes);
-    const float* values = rows.dense_column(c < columns ? c : 0);
-    for (size_t r = 0; r < rows.rows; ++r)
-      lanes[nearest[r] * kLanes + r % kLanes] += c < columns ? rows.weights[r] * values[r] : rows.weights[r];
-    double* totals = c < columns ? &sums[c * count] : weights.data();
-    for (size_t i = 0; i < lanes.size(); ++i) totals[i / kLanes] += lanes[i];
+    for (size_t r = 0; r < rows.rows; ++r) lanes[nearest[r] * kLanes + r % kLanes] += rows.weights[r];
+    for (size_t i = 0; i < lanes.size(); ++i) weights[i / kLanes] += lanes[i];
   });
 }
 
