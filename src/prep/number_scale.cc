@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "prep/sample_values.h"
 #include "prep/sketches.h"
 
 namespace headrace {
@@ -57,15 +58,13 @@ NumberScale plain_scale(double min, double max) {
 }
 
 NumberScale rough_scale(std::vector<double> sample, double min, double max) {
-  std::erase_if(sample, [](double x) { return std::isnan(x); });
-  std::ranges::sort(sample);
+  sample = sorted_numbers(sample);
   return {
       .origin = sample.empty() ? min : quantile(sample, 0.5), .unit = 1 / (max - min), .low = -1e15F, .high = 1e15F};
 }
 
 NumberScale fit_number_scale(std::vector<double> sample, double min, double max, ScaleOptions options) {
-  std::erase_if(sample, [](double x) { return std::isnan(x); });
-  std::ranges::sort(sample);
+  sample = sorted_numbers(sample);
   if (sample.empty() || sample.front() == sample.back()) {  // The column varies too rarely for the sample to show it.
     const double origin = sample.empty() ? min : sample.front();
     return {.origin = origin, .unit = 1 / (max - min), .low = -kClipReaches, .high = kClipReaches};

@@ -5,13 +5,32 @@
 #include <cmath>
 
 #include "data/cells.h"
+#include "kernels/kernels.h"
 
 namespace headrace {
 
+std::vector<double> sorted_numbers(std::span<const double> sample) {
+  // As integers, negative numbers sort backwards and last, unless all their bits are flipped, and the others' sign bit.
+  constexpr uint64_t kSign = uint64_t{1} << 63;
+  std::vector<uint64_t> keys;
+  keys.reserve(sample.size());
+  for (const double x : sample) {
+    const auto bits = std::bit_cast<uint64_t>(x);
+    if (!std::isnan(x)) keys.push_back(bits >= kSign ? ~bits : bits | kSign);
+  }
+  vector_kernels().sort_integers(keys.data(), keys.size());
+  std::vector<double> numbers(keys.size());
+  std::ranges::transform(keys, numbers.begin(),
+                         [](uint64_t key) { return std::bit_cast<double>(key >= kSign ? key - kSign : ~key); });
+  return numbers;
+}
+
 std::vector<ValueCount> count_values(std::span<const double> sample) {
-  std::vector<ValueCount> counts = ValueGroups(sample).counts;
-  std::erase_if(counts, [](const ValueCount& count) { return std::isnan(count.value); });
-  std::ranges::sort(counts, {}, &ValueCount::value);
+  std::vector<ValueCount> counts;
+  for (const double value : sorted_numbers(sample)) {
+    if (counts.empty() || counts.back().value != value) counts.push_back({value, 0});
+    ++counts.back().rows;
+  }
   return counts;
 }
 

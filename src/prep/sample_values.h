@@ -12,6 +12,9 @@ struct ValueCount {
   uint64_t rows = 0;
 };
 
+/// Returns the values that are not missing, in ascending order.
+[[nodiscard]] std::vector<double> sorted_numbers(std::span<const double> sample);
+
 /// Counts the rows of each distinct value, in ascending order of value. Missing values are left out.
 [[nodiscard]] std::vector<ValueCount> count_values(std::span<const double> sample);
 

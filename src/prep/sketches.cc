@@ -30,7 +30,9 @@ void DistinctSketch::merge(const DistinctSketch& other) {
 
 void DistinctSketch::finish() {
   prune();
-  std::ranges::sort(hashes_);
+  std::vector<uint64_t> keys(hashes_.begin(), hashes_.end());
+  vector_kernels().sort_integers(keys.data(), keys.size());
+  std::ranges::copy(keys, hashes_.begin());
   index_ = {};
 }
 
