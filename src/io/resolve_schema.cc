@@ -129,7 +129,8 @@ class Resolver {
       if (choice.column.type == ColumnType::kUnusable) {
         const auto culprit = std::ranges::find(members, ColumnType::kUnusable,
                                                [](const auto& member) { return member.item->column.type; });
-        if (is_used)
+        const bool is_for_sql = request_.typing == Typing::kStored;  // SQL sees such a column all the same.
+        if (is_used && !is_for_sql)
           context_.warn("unusable_column",
                         formatted("column {} is left out, because {}", quote(name), culprit->item->note));
         continue;

@@ -278,3 +278,10 @@ def test_partitions_are_even_and_lose_nothing(hr):
     Path("sized/notes.txt").write_text("mine")
     assert "notes.txt" in hr.fails(2, "sql", "FROM data", "tiny", "-o", "sized", "--partition-by", "y")
     assert Path("sized/notes.txt").exists()
+
+
+def test_sql_does_not_say_that_it_left_out_a_nested_column_which_it_has(hr):
+    nested = pa.table({"items": [[{"price": 1}], []]})
+    pq.write_table(nested, "nested.parquet")
+    assert hr.json("sql", "FROM data", "nested.parquet", "-o", "out.parquet")["warnings"] == []
+    assert pq.read_table("out.parquet").to_pylist() == nested.to_pylist()
