@@ -38,7 +38,10 @@ std::string canonical_value(const ParamSpec& spec, std::string text) {
 Error unknown_parameter(const std::string& learner, const std::vector<ParamSpec>& table, const std::string& name) {
   std::vector<std::string> known;
   for (const ParamSpec& spec : table) known.push_back(spec.name);
-  const std::string close = nearest(name, known);
+  // Other tools' names often contain ours, as learning_rate and max_depth do.
+  const std::vector<std::string> words = split(name, '_');
+  const auto contained = std::ranges::find_first_of(known, words);
+  const std::string close = contained != known.end() ? *contained : nearest(name, known);
   return {ErrorKind::kUsage, "unknown_parameter",
           formatted("[--param]: the {} model has no parameter {}"_msg, learner, quote(name)),
           (close.empty() ? "" : formatted("Did you mean {}? ", quote(close))) +

@@ -345,6 +345,7 @@ def test_a_search_gives_the_same_result_in_any_budget(hr):
         (["--model", "kmeans", "--param", "k=2,3"], "no score to choose"),
         (["--model", "pca", "--param", "components=9"], "only 4 columns"),
         (["--model", "trees", "--target", "y", "--param", "dept=3"], 'Did you mean "depth"'),
+        (["--model", "trees", "--target", "y", "--param", "learning_rate=0.1"], 'Did you mean "rate"'),
         (["--model", "mlp", "--target", "y", "--param", "precision=fp8"], "bf16"),
         (["--model", "kmeans", "--loss", "squared"], "kmeans has no target"),
         (["--target", "y", "--task", "binary", "--loss", "squared"], "for a regression"),
