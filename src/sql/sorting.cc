@@ -7,7 +7,8 @@
 namespace headrace::sql {
 namespace {
 
-/// With fewer columns, DuckDB's sort is the quicker one even when it spills.
+/// With fewer columns, DuckDB's sort is the quicker one even when it spills. On 10 million rows in 512 MiB, it is still
+/// a little quicker with 14 columns, but takes more than twice as long with 16.
 constexpr size_t kMinWideColumns = 12;
 
 bool is_column_name(const Json& expression) {
