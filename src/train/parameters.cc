@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -35,13 +36,24 @@ std::string canonical_value(const ParamSpec& spec, std::string text) {
   return join(items, ",");
 }
 
+/// Translates the name of a parameter of LightGBM, XGBoost or scikit-learn. Any other name is returned as it is.
+std::string our_name_for(const std::string& name) {
+  static const std::map<std::string, std::string> kNames{{"batch_size", "batch"},      {"lambda_l1", "l1"},
+                                                         {"lambda_l2", "l2"},          {"learning_rate", "rate"},
+                                                         {"max_bin", "bins"},          {"max_depth", "depth"},
+                                                         {"n_clusters", "k"},          {"n_components", "components"},
+                                                         {"n_estimators", "rounds"},   {"num_boost_round", "rounds"},
+                                                         {"num_iterations", "rounds"}, {"reg_alpha", "l1"},
+                                                         {"reg_lambda", "l2"}};
+  const auto found = kNames.find(name);
+  return found == kNames.end() ? name : found->second;
+}
+
 Error unknown_parameter(const std::string& learner, const std::vector<ParamSpec>& table, const std::string& name) {
   std::vector<std::string> known;
   for (const ParamSpec& spec : table) known.push_back(spec.name);
-  // Other tools' names often contain ours, as learning_rate and max_depth do.
-  const std::vector<std::string> words = split(name, '_');
-  const auto contained = std::ranges::find_first_of(known, words);
-  const std::string close = contained != known.end() ? *contained : nearest(name, known);
+  const std::string ours = our_name_for(name);
+  const std::string close = std::ranges::count(known, ours) > 0 ? ours : nearest(name, known);
   return {ErrorKind::kUsage, "unknown_parameter",
           formatted("[--param]: the {} model has no parameter {}"_msg, learner, quote(name)),
           (close.empty() ? "" : formatted("Did you mean {}? ", quote(close))) +
