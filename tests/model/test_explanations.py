@@ -175,11 +175,11 @@ def test_threads_and_the_other_rows_of_a_batch_change_nothing(hr, model):
 
 def test_more_contributions_than_the_budget_holds_are_streamed(hr):
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.integers(0, 2, (300_000, 50), "int8")).add_prefix("x")
-    hr.train(save(frame[:2000].assign(y=frame.x0 + rng.normal(size=300_000)), "t.parquet"))
+    frame = pd.DataFrame(rng.integers(0, 2, (400_000, 50), "int8")).add_prefix("x")
+    hr.train(save(frame[:2000].assign(y=frame.x0 + rng.normal(size=400_000)), "t.parquet"))
     command = ["predict", "model.hrm", save(frame, "many.parquet"), "--explain", "-o", "out.parquet"]
-    assert hr.peak_mib(*command, "--memory", "112MiB") < 112
-    assert pd.read_parquet("out.parquet", columns=["contribution_x49"]).count().item() == 300_000
+    assert hr.peak_mib(*command, "--memory", "136MiB") < 136
+    assert pd.read_parquet("out.parquet", columns=["contribution_x49"]).count().item() == 400_000
 
 
 def test_a_column_named_base_does_not_take_the_place_of_the_base(hr):
