@@ -106,6 +106,12 @@ void Context::advance(double amount, uint64_t rows) {
   if (observer_.on_progress) observer_.on_progress(progress_);
 }
 
+uint64_t Context::room_for_child() const {
+  // The other program's threads and jobs may have grown too, which is none of this job's business.
+  if (outside_bytes_ > 0) return budget_.limit();
+  return budget_.limit() - std::min(resident_bytes(), budget_.limit());
+}
+
 void Context::note_child_peak(uint64_t bytes) {
   const std::scoped_lock lock(mutex_);
   sampled_peak_ = std::max(sampled_peak_, resident_bytes() + bytes);

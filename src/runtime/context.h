@@ -73,6 +73,9 @@ class Context {
   [[nodiscard]] Profiler& profiler() const { return profiler_; }
   [[nodiscard]] double seconds() const { return profiler_.seconds(); }
 
+  /// Returns how much of the budget this process leaves, by what it has resident. That is less than the unreserved
+  /// memory if the heap cannot return what its threads have freed. Inside another program, it returns the whole budget.
+  [[nodiscard]] uint64_t room_for_child() const;
   /// Counts a child process's peak resident memory, on top of what this process holds now.
   void note_child_peak(uint64_t bytes);
   /// Returns the peak resident memory of this process and its children together.

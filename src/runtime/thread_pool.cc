@@ -8,6 +8,8 @@
 #include <system_error>
 #include <utility>
 
+#include "runtime/os/process.h"
+
 namespace headrace {
 namespace {
 
@@ -125,7 +127,7 @@ void ThreadPool::serve(Helper& helper, unsigned worker) {
   ThreadTimeline::current() = timelines_ != nullptr ? &timelines_->at(worker) : nullptr;
   while (true) {
     const uint32_t signal = helper.signal;
-    if (stopping_) return;
+    if (stopping_) return trim_own_heap();
     drain(worker);
     await_change(helper.signal, signal);
   }

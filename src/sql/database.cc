@@ -1,6 +1,7 @@
 #include "sql/database.h"
 
 #include "base/text.h"
+#include "runtime/os/machine.h"
 
 namespace headrace::sql {
 namespace {
@@ -69,10 +70,17 @@ std::string by_position(const std::string& query, size_t columns) {
 
 void Database::widen() {
   if (is_wide_) return;
+  MemoryBudget& budget = context_.budget();
   memory_ = {};
-  const uint64_t spare = context_.budget().available();
-  context_.budget().expect_more(kIdleBytes + 2 * kBytesPerThread);
-  memory_ = context_.budget().reserve(std::max(spare, kNarrowBytes + 2 * kParentBytes) - kParentBytes, "SQL");
+  const uint64_t available = budget.available();
+  budget.expect_more(kIdleBytes + 2 * kBytesPerThread);
+  // What this process holds beyond its reservations is not there for DuckDB, unless it can be freed.
+  if (context_.room_for_child() < available) {
+    budget.reclaim(budget.limit());
+    release_free_memory();
+  }
+  const uint64_t spare = std::min(available, context_.room_for_child());
+  memory_ = budget.reserve(std::max(spare, kNarrowBytes + 2 * kParentBytes) - kParentBytes, "SQL");
   is_wide_ = true;
   engine_share_ = kEngineShare;
   threads_ = std::clamp<unsigned>((memory_.bytes() - kIdleBytes) / kBytesPerThread, 1, context_.pool().size());

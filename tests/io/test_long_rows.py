@@ -132,6 +132,13 @@ def test_a_query_copies_long_lists_from_one_row_group_within_an_ordinary_budget(
     assert np.array_equal(pq.read_table("out.parquet")["items"].combine_chunks().flatten(), items)
 
 
+def test_what_many_threads_have_freed_is_there_for_the_query(hr):
+    WRITERS["rows.csv"](random.Random(6), "rows.csv")
+    options = ["--threads", 64, "--no-cache", "--memory", "203MiB"]
+    done, peak = hr.measured("sql", "FROM data", "rows.csv", "-o", "out.parquet", *options)
+    assert done.returncode == 0 and peak <= 203, done.stderr
+
+
 def test_a_run_of_long_rows_comes_out_whole_from_an_ordinary_budget(hr, model):
     lengths = np.where(np.abs(np.arange(ROWS) - 6000) < 400, 200_000, 8)
     texts = [str(row).ljust(length, "x") for row, length in enumerate(lengths)]

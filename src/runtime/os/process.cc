@@ -14,12 +14,35 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
+#include <new>
 
 namespace headrace {
+namespace {
+
+std::mutex trim_mutex;
+int trim_threshold = 0;  ///< It stays 0 inside another program, whose heap settings are its own.
+
+}  // namespace
 
 void map_blocks_from(size_t bytes) { ::mallopt(M_MMAP_THRESHOLD, static_cast<int>(bytes)); }
 
-void keep_freed_memory(size_t bytes) { ::mallopt(M_TRIM_THRESHOLD, static_cast<int>(bytes)); }
+void keep_freed_memory(size_t bytes) {
+  const std::scoped_lock lock(trim_mutex);
+  trim_threshold = static_cast<int>(bytes);
+  ::mallopt(M_TRIM_THRESHOLD, trim_threshold);
+}
+
+// `malloc_trim` leaves the end of a thread's heap alone. glibc trims that only when the thread frees a large block.
+void trim_own_heap() {
+  constexpr size_t kLargeBlock = size_t{64} * 1024;
+  const std::scoped_lock lock(trim_mutex);
+  if (trim_threshold == 0) return;
+  ::mallopt(M_TRIM_THRESHOLD, 0);
+  void* volatile block = ::operator new(kLargeBlock, std::nothrow);
+  ::operator delete(block);
+  ::mallopt(M_TRIM_THRESHOLD, trim_threshold);
+}
 
 ResidentMemory::ResidentMemory() : descriptor_(::open("/proc/self/statm", O_RDONLY | O_CLOEXEC)) {}
 

@@ -14,6 +14,8 @@ namespace headrace {
 void map_blocks_from(size_t bytes);
 /// Lets the heap keep this much freed memory at its end.
 void keep_freed_memory(size_t bytes);
+/// Returns to the kernel what `keep_freed_memory` has let the calling thread's heap keep. No other thread can do that.
+void trim_own_heap();
 
 /// Reads this process's resident memory without allocating, which a process that is short of memory may not do.
 class ResidentMemory {
