@@ -1,7 +1,6 @@
 #include "sql/database.h"
 
 #include "base/text.h"
-#include "runtime/os/machine.h"
 
 namespace headrace::sql {
 namespace {
@@ -75,10 +74,7 @@ void Database::widen() {
   const uint64_t available = budget.available();
   budget.expect_more(kIdleBytes + 2 * kBytesPerThread);
   // What this process holds beyond its reservations is not there for DuckDB, unless it can be freed.
-  if (context_.room_for_child() < available) {
-    budget.reclaim(budget.limit());
-    release_free_memory();
-  }
+  if (context_.room_for_child() < available) context_.make_room(available);
   const uint64_t spare = std::min(available, context_.room_for_child());
   memory_ = budget.reserve(std::max(spare, kNarrowBytes + 2 * kParentBytes) - kParentBytes, "SQL");
   is_wide_ = true;

@@ -88,21 +88,17 @@ HWY_INLINE bool all_survive(const double* numbers, size_t count, Change change) 
 NumberRange range(const double* numbers, size_t count) {
   const RebindToSigned<decltype(kDoubles)> counts;
   const auto infinity = Inf(kDoubles);
-  // Two sets of bounds in flight hide the latency of comparing.
   auto lowest = infinity;
   auto highest = Neg(infinity);
-  auto other_lowest = lowest;
-  auto other_highest = highest;
   auto present = Zero(counts);
   for_steps(kDoubles, count, [&](auto step) HWY_ATTR {
     const auto x = step.load(kDoubles, numbers);
     const auto valid = step.within(kDoubles, Eq(x, x));
     present = Sub(present, BitCast(counts, VecFromMask(kDoubles, valid)));
-    lowest = std::exchange(other_lowest, Min(lowest, IfThenElse(valid, x, infinity)));
-    highest = std::exchange(other_highest, Max(highest, IfThenElse(valid, x, Neg(infinity))));
+    lowest = Min(lowest, IfThenElse(valid, x, infinity));
+    highest = Max(highest, IfThenElse(valid, x, Neg(infinity)));
   });
-  NumberRange result{ReduceMin(kDoubles, Min(lowest, other_lowest)), ReduceMax(kDoubles, Max(highest, other_highest)),
-                     count - ReduceSum(counts, present)};
+  NumberRange result{ReduceMin(kDoubles, lowest), ReduceMax(kDoubles, highest), count - ReduceSum(counts, present)};
   result.whole = all_survive(numbers, count, [](auto x) HWY_ATTR { return Trunc(x); });
   result.fits_float =
       (result.whole && result.min >= -0x1p24 && result.max <= 0x1p24) ||
