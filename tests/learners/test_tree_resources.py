@@ -11,7 +11,7 @@ from support import Headrace, fault, save, save_parts, table, warnings, with_use
 
 # So many bins make each number 17 bytes of a binned row, so a table that is quick to learn outgrows the tight budget.
 OPTIONS = ["--target", "y", "--model", "trees", "--param", "bins=4096,depth=3,rate=0.7"]
-TIGHT = ["--memory", "116MiB", "--threads", 2]
+TIGHT = ["--memory", "112MiB", "--threads", 2]
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_threads_spilling_and_the_cache_change_no_bit(hr, data, roomy):
     cold = hr.json("train", data, *OPTIONS, *TIGHT)
     warm = hr.json("train", data, *OPTIONS, "--threads", 4)
     assert (cold["cache"]["files_built"], warm["cache"]["files_built"]) == (6, 0)
-    assert binned_bytes(cold) < 0.8 * binned_bytes(roomy) and cold["memory"]["peak_bytes"] < 116 << 20
+    assert binned_bytes(cold) < 0.8 * binned_bytes(roomy) and cold["memory"]["peak_bytes"] < 112 << 20
     assert cold["model"] == warm["model"] == roomy["model"]
     assert cold["metrics"] == warm["metrics"] == roomy["metrics"]
 
